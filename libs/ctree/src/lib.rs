@@ -1,0 +1,31 @@
+//! The typed C program tree that the stages pass along, and its XML form.
+//!
+//! A [`Program`] holds translation units. Each [`Unit`] keeps the user's text beside a tree whose
+//! nodes say which bytes they came from ([`Origin`]). A stage edits by replacing a node
+//! ([`Stmt::replace_with`]), usually with a [`Template`] that has the old node in one of its holes.
+
+mod expr;
+pub mod facts;
+mod ids;
+mod names;
+mod profile;
+mod program;
+mod source;
+mod spelled;
+mod stmt;
+mod symbol;
+mod template;
+mod types;
+mod walk;
+
+pub use expr::*;
+pub use ids::{FileId, LoopId, RecordId, SymbolId, Table, TypeId};
+pub use names::Names;
+pub use profile::*;
+pub use program::*;
+pub use source::*;
+pub use stmt::*;
+pub use symbol::*;
+pub use template::*;
+pub use types::*;
+pub use walk::{Node, NodeMut};

@@ -1,0 +1,120 @@
+//! A program and its translation units.
+
+use crate::{
+    FileId, Function, Loop, LoopId, Node, Origin, Place, Position, RunProfile, SourceFile, Stmt, StmtKind,
+    Symbol, SymbolId, Table, Types,
+};
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Program {
+    pub units: Vec<Unit>,
+    pub profile: Option<RunProfile>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Unit {
+    /// The compiler flags that decide what the text means, one argument each.
+    pub flags: Vec<String>,
+    /// The first is the main file.
+    pub files: Table<FileId, SourceFile>,
+    pub types: Types,
+    pub symbols: Table<SymbolId, Symbol>,
+    /// File-scope declarations, functions and pragmas of `files`, in the order the compiler reads them.
+    pub items: Vec<Stmt>,
+    /// New code that goes before the first byte of the main file.
+    pub prelude: Vec<Stmt>,
+    /// Whether the project's own text mentions `_OPENMP`, so that `-fopenmp` could change its meaning.
+    pub tests_openmp_macro: bool,
+    /// Where the build's compiler may read other code than the tree shows. Such a unit is not rewritten.
+    pub compiler_dependent: Option<Position>,
+}
+
+/// A loop with what surrounds it.
+#[derive(Clone, Copy, Debug)]
+pub struct LoopSite<'a> {
+    pub unit_index: usize,
+    pub unit: &'a Unit,
+    pub function: &'a Function,
+    pub stmt: &'a Stmt,
+    pub looped: &'a Loop,
+    /// The nearest loop around it in the same function.
+    pub parent: Option<LoopId>,
+}
+
+impl LoopSite<'_> {
+    pub fn place(&self) -> Place {
+        self.unit.place_of(self.stmt.origin)
+    }
+}
+
+impl Program {
+    /// Every loop, each before the loops inside it.
+    pub fn loops(&self) -> Vec<LoopSite<'_>> {
+        let mut sites = Vec::new();
+        for (unit_index, unit) in self.units.iter().enumerate() {
+            for function in unit.functions() {
+                let mut pending = vec![(Node::Stmt(&function.body), None)];
+                while let Some((node, mut parent)) = pending.pop() {
+                    if let Node::Stmt(stmt @ Stmt { kind: StmtKind::Loop(looped), .. }) = node {
+                        sites.push(LoopSite { unit_index, unit, function, stmt, looped, parent });
+                        parent = Some(looped.id);
+                    }
+                    pending.extend(node.children().into_iter().rev().map(|child| (child, parent)));
+                }
+            }
+        }
+        sites
+    }
+
+    pub fn for_each_loop_mut(&mut self, mut visit: impl FnMut(&mut Loop)) {
+        for item in self.units.iter_mut().flat_map(|unit| &mut unit.items) {
+            item.walk_stmts_mut(&mut |stmt| {
+                if let StmtKind::Loop(looped) = &mut stmt.kind {
+                    visit(looped);
+                }
+            });
+        }
+    }
+}
+
+impl Unit {
+    pub const MAIN_FILE: FileId = FileId(0);
+
+    pub fn path(&self) -> &str {
+        &self.files[Self::MAIN_FILE].path
+    }
+
+    pub fn has_flag(&self, flag: &str) -> bool {
+        self.flags.iter().any(|given| given == flag)
+    }
+
+    /// The function definitions, those that a stage has put in a template's hole included.
+    pub fn functions(&self) -> Vec<&Function> {
+        let mut functions = Vec::new();
+        for item in &self.items {
+            Node::Stmt(item).walk_while(&mut |node| match node {
+                Node::Stmt(Stmt { kind: StmtKind::Function(function), .. }) => {
+                    functions.push(&**function);
+                    false
+                }
+                Node::Stmt(_) => true,
+                Node::Expr(_) => false,
+            });
+        }
+        functions
+    }
+
+    pub fn place(&self, position: Position) -> Place {
+        let file = &self.files[position.file];
+        let (line, column) = file.line_and_column(position.offset);
+        Place { path: file.path.clone(), line, column }
+    }
+
+    /// New code is on line 0 of the main file.
+    pub fn place_of(&self, origin: Origin) -> Place {
+        match origin.position() {
+            Some(position) => self.place(position),
+            None => Place { path: self.path().to_owned(), line: 0, column: 0 },
+        }
+    }
+}

@@ -1,0 +1,134 @@
+//! Statements, declarations and functions.
+
+use crate::facts::{Decision, LoopFacts};
+use crate::{Expr, LoopId, LoopProfile, Opaque, Origin, SymbolId, Template, WrittenType};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Stmt {
+    pub kind: StmtKind,
+    pub origin: Origin,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum StmtKind {
+    Empty,
+    Expr(Expr),
+    Declaration(Declaration),
+    /// Only at file scope.
+    Function(Box<Function>),
+    Block(Vec<Stmt>),
+    If {
+        condition: Expr,
+        then: Box<Stmt>,
+        otherwise: Option<Box<Stmt>>,
+    },
+    Loop(Box<Loop>),
+    Switch {
+        selector: Expr,
+        body: Box<Stmt>,
+    },
+    /// `last` is the end of a GNU case range.
+    Case {
+        value: Expr,
+        last: Option<Expr>,
+        body: Box<Stmt>,
+    },
+    Default(Box<Stmt>),
+    Label {
+        name: String,
+        body: Box<Stmt>,
+    },
+    Goto(String),
+    Break,
+    Continue,
+    Return(Option<Expr>),
+    /// `text` is what follows `#pragma`. A pragma that governs the next statement (`omp parallel`,
+    /// `GCC unroll`, `bfca skip`) holds it, so that no edit can come between them.
+    Pragma {
+        text: String,
+        body: Option<Box<Stmt>>,
+    },
+    Claim(Box<Claim>),
+    Template(Template),
+    Opaque(Opaque),
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Declaration {
+    pub declarators: Vec<Declarator>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Declarator {
+    pub symbol: SymbolId,
+    /// For a parameter, the type before it is adjusted to a pointer.
+    pub written: WrittenType,
+    /// Whether it says `extern`, and so defines nothing unless it has an initializer.
+    pub is_extern: bool,
+    pub initializer: Option<Expr>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Function {
+    pub symbol: SymbolId,
+    pub parameters: Vec<Declarator>,
+    pub body: Stmt,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LoopKind {
+    For,
+    While,
+    Do,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Loop {
+    pub id: LoopId,
+    /// For a loop that a stage made, the user's loop it stems from.
+    pub derived_from: Option<LoopId>,
+    pub kind: LoopKind,
+    /// A declaration or an expression statement.
+    pub initial: Option<Stmt>,
+    pub condition: Option<Expr>,
+    pub step: Option<Expr>,
+    pub body: Stmt,
+    /// New directives to print on the lines before the loop, each starting with `#pragma`.
+    pub annotations: Vec<String>,
+    pub profile: Option<LoopProfile>,
+    pub facts: Option<LoopFacts>,
+    pub decision: Option<Decision>,
+}
+
+/// Code that a rewriter has taken, and that later stages and later runs leave alone.
+/// In C it is the statement after a comment `/* bfca: NOTE */`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Claim {
+    pub note: String,
+    /// The user's loops that it stands for. Empty when the claim was read back from C.
+    pub loops: Vec<LoopId>,
+    pub body: Stmt,
+    /// Set by a profile of the rewritten program, for the whole of `body`.
+    pub profile: Option<LoopProfile>,
+}
+
+impl Stmt {
+    pub fn new(kind: StmtKind) -> Stmt {
+        Stmt { kind, origin: Origin::New }
+    }
+
+    pub fn as_loop(&self) -> Option<&Loop> {
+        match &self.kind {
+            StmtKind::Loop(looped) => Some(looped),
+            _ => None,
+        }
+    }
+
+    /// Puts what `build` makes of this statement in its place. The text around it stays as it is.
+    /// Inside a function the result must be a single statement, unless the parent is a block.
+    pub fn replace_with(&mut self, build: impl FnOnce(Stmt) -> StmtKind) {
+        let hole = Stmt { kind: StmtKind::Empty, origin: self.origin.of_replacement() };
+        let old = std::mem::replace(self, hole);
+        self.kind = build(old);
+    }
+}

@@ -1,0 +1,201 @@
+//! C types, with their sizes on the analysed target.
+
+use crate::{RecordId, Table, TypeId};
+use std::collections::HashMap;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Type {
+    Void,
+    Bool,
+    /// `name` is the C spelling: `unsigned long`.
+    Integer {
+        name: String,
+        bytes: u32,
+        signed: bool,
+    },
+    Float {
+        name: String,
+        bytes: u32,
+    },
+    Complex(TypeId),
+    Pointer {
+        target: TypeId,
+        bytes: u32,
+    },
+    Array {
+        element: TypeId,
+        length: Length,
+    },
+    Function {
+        result: TypeId,
+        parameters: Vec<TypeId>,
+        variadic: bool,
+        prototype: bool,
+    },
+    Record(RecordId),
+    Enum {
+        tag: Option<String>,
+        underlying: TypeId,
+    },
+    Typedef {
+        name: String,
+        target: TypeId,
+    },
+    Qualified {
+        inner: TypeId,
+        qualifiers: Qualifiers,
+    },
+    /// A type that is not modelled, such as a GNU vector.
+    Opaque {
+        spelling: String,
+        bytes: Option<u64>,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Length {
+    Fixed(u64),
+    /// The expression stands where the type is written: see [`crate::WrittenType`].
+    Variable,
+    Unknown,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Qualifiers {
+    pub constant: bool,
+    pub volatile: bool,
+    pub restrict: bool,
+    pub atomic: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Record {
+    pub tag: Option<String>,
+    pub is_union: bool,
+    /// `None` while the type is incomplete.
+    pub bytes: Option<u64>,
+    pub fields: Vec<Field>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Field {
+    /// Empty for padding bits and for anonymous structs and unions.
+    pub name: String,
+    pub ty: TypeId,
+    pub bit_offset: u64,
+    pub bit_width: Option<u32>,
+}
+
+/// The types of a unit. A type refers only to earlier ones, except through a record's fields.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Types {
+    table: Table<TypeId, Type>,
+    index: HashMap<Type, TypeId>,
+    pub records: Table<RecordId, Record>,
+}
+
+impl Types {
+    pub fn intern(&mut self, ty: Type) -> TypeId {
+        *self.index.entry(ty).or_insert_with_key(|ty| self.table.push(ty.clone()))
+    }
+
+    pub fn table(&self) -> &Table<TypeId, Type> {
+        &self.table
+    }
+
+    /// The type under its typedef names and qualifiers. An enumeration gives its integer type.
+    pub fn resolve(&self, mut id: TypeId) -> &Type {
+        loop {
+            match &self.table[id] {
+                Type::Typedef { target: inner, .. }
+                | Type::Qualified { inner, .. }
+                | Type::Enum { underlying: inner, .. } => id = *inner,
+                plain => return plain,
+            }
+        }
+    }
+
+    /// Qualifiers through typedef names. Those of an array's elements count as the array's.
+    pub fn qualifiers(&self, mut id: TypeId) -> Qualifiers {
+        let mut all = Qualifiers::default();
+        loop {
+            match &self.table[id] {
+                Type::Typedef { target: inner, .. } | Type::Array { element: inner, .. } => id = *inner,
+                Type::Qualified { inner, qualifiers } => {
+                    all.constant |= qualifiers.constant;
+                    all.volatile |= qualifiers.volatile;
+                    all.restrict |= qualifiers.restrict;
+                    all.atomic |= qualifiers.atomic;
+                    id = *inner;
+                }
+                _ => return all,
+            }
+        }
+    }
+
+    /// The size in bytes, where it is a constant.
+    pub fn size_of(&self, id: TypeId) -> Option<u64> {
+        match self.resolve(id) {
+            Type::Bool => Some(1),
+            Type::Integer { bytes, .. } | Type::Float { bytes, .. } | Type::Pointer { bytes, .. } => {
+                Some(u64::from(*bytes))
+            }
+            Type::Complex(part) => self.size_of(*part)?.checked_mul(2),
+            Type::Array { element, length: Length::Fixed(count) } => {
+                self.size_of(*element)?.checked_mul(*count)
+            }
+            Type::Record(record) => self.records[*record].bytes,
+            Type::Opaque { bytes, .. } => *bytes,
+            _ => None,
+        }
+    }
+
+    /// What a pointer points to, or an array's element.
+    pub fn pointee(&self, id: TypeId) -> Option<TypeId> {
+        match self.resolve(id) {
+            Type::Pointer { target: inner, .. } | Type::Array { element: inner, .. } => Some(*inner),
+            _ => None,
+        }
+    }
+
+    pub fn record(&self, id: TypeId) -> Option<&Record> {
+        match self.resolve(id) {
+            Type::Record(record) => Some(&self.records[*record]),
+            _ => None,
+        }
+    }
+
+    /// The fields that lead to the member `name`: more than one when it is in an anonymous member.
+    pub fn member_path(&self, id: TypeId, name: &str) -> Option<Vec<(&Record, &Field)>> {
+        let record = self.record(id)?;
+        record.fields.iter().find_map(|field| {
+            let mut path = match field.name.as_str() {
+                "" => self.member_path(field.ty, name)?,
+                own if own == name => Vec::new(),
+                _ => return None,
+            };
+            path.insert(0, (record, field));
+            Some(path)
+        })
+    }
+
+    pub fn is_pointer(&self, id: TypeId) -> bool {
+        matches!(self.resolve(id), Type::Pointer { .. })
+    }
+
+    pub fn is_array(&self, id: TypeId) -> bool {
+        matches!(self.resolve(id), Type::Array { .. })
+    }
+
+    pub fn is_integer(&self, id: TypeId) -> bool {
+        matches!(self.resolve(id), Type::Integer { .. } | Type::Bool)
+    }
+
+    pub fn is_floating(&self, id: TypeId) -> bool {
+        matches!(self.resolve(id), Type::Float { .. } | Type::Complex(_))
+    }
+
+    pub fn is_scalar(&self, id: TypeId) -> bool {
+        self.is_integer(id) || self.is_floating(id) || self.is_pointer(id)
+    }
+}

@@ -1,0 +1,120 @@
+//! What every stage does at its rim: input, output, messages and exit status.
+
+use anyhow::{Context, Result, bail};
+use std::fs;
+use std::io::{self, ErrorKind, IsTerminal, Read, Write};
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+/// Trees are walked recursively. The pages are only reserved, so this costs nothing until used.
+const STACK_BYTES: usize = 2 << 30;
+
+/// Runs a tool's `main`: status 0 when done, 1 with a message on an error. Bad usage is clap's status 2.
+pub fn run(tool: &str, main: impl FnOnce() -> Result<()> + Send + 'static) -> ExitCode {
+    let outcome = match std::thread::Builder::new().stack_size(STACK_BYTES).spawn(main) {
+        Ok(thread) => thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
+        Err(error) => Err(error).context("cannot start"),
+    };
+    match outcome {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            if !error.is::<AlreadyReported>() {
+                say(&format!("{tool}: error: {error:#}"));
+            }
+            ExitCode::FAILURE
+        }
+    }
+}
+
+/// A failure whose message is on standard error already, such as a compiler's or another stage's.
+#[derive(Debug)]
+pub struct AlreadyReported;
+
+impl std::fmt::Display for AlreadyReported {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        out.write_str("see the message above")
+    }
+}
+
+impl std::error::Error for AlreadyReported {}
+
+/// Writes a line on standard error. Unlike `eprintln!`, it does not panic when that is closed.
+pub fn say(message: &str) {
+    let _ = writeln!(io::stderr(), "{message}");
+}
+
+/// The input and output of a stage that reads the document.
+#[derive(clap::Args, Clone, Debug, Default)]
+pub struct Streams {
+    /// The program document [default: standard input]
+    #[arg(value_name = "XML")]
+    pub input: Option<PathBuf>,
+    /// Write here instead of to standard output
+    #[arg(short, long, value_name = "FILE")]
+    pub output: Option<PathBuf>,
+}
+
+impl Streams {
+    /// The input's name for messages, and its bytes.
+    pub fn read(&self) -> Result<(String, Vec<u8>)> {
+        if let Some(path) = self.input.as_deref().filter(|path| *path != Path::new("-")) {
+            let bytes = fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
+            return Ok((path.display().to_string(), bytes));
+        }
+        if self.input.is_none() && io::stdin().is_terminal() {
+            bail!("no input: name a document, or pipe one in from xmlcetus");
+        }
+        let mut bytes = Vec::new();
+        io::stdin().read_to_end(&mut bytes).context("cannot read standard input")?;
+        Ok(("<stdin>".to_owned(), bytes))
+    }
+
+    /// `sources` are the other files that count as input, and so must not be overwritten.
+    pub fn write(&self, bytes: &[u8], sources: &[PathBuf]) -> Result<()> {
+        let inputs: Vec<PathBuf> = self.input.iter().chain(sources).cloned().collect();
+        write_output(self.output.as_deref(), bytes, &inputs)
+    }
+}
+
+/// Writes to `path`, or to standard output if there is none.
+pub fn write_output(path: Option<&Path>, bytes: &[u8], inputs: &[PathBuf]) -> Result<()> {
+    if let Some(path) = path.filter(|path| *path != Path::new("-")) {
+        refuse_to_overwrite(path, inputs)?;
+        return write_whole(path, bytes);
+    }
+    let mut out = io::stdout().lock();
+    match out.write_all(bytes).and_then(|()| out.flush()) {
+        // The reader has seen enough, as `head` does.
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
+        written => written.context("cannot write standard output"),
+    }
+}
+
+/// Compares files, not names, so that links and other spellings of a path are caught too.
+pub fn refuse_to_overwrite(output: &Path, inputs: &[PathBuf]) -> Result<()> {
+    let identity =
+        |path: &Path| fs::metadata(path).ok().filter(|it| it.is_file()).map(|it| (it.dev(), it.ino()));
+    let target = identity(output);
+    if target.is_some() && inputs.iter().any(|input| identity(input) == target) {
+        bail!("{} is an input and will not be overwritten; choose another output", output.display());
+    }
+    Ok(())
+}
+
+/// The file appears whole or not at all.
+pub fn write_whole(path: &Path, bytes: &[u8]) -> Result<()> {
+    let write = || -> io::Result<()> {
+        // Renaming onto a device or a pipe would replace it.
+        if fs::metadata(path).is_ok_and(|existing| !existing.is_file()) {
+            return fs::write(path, bytes);
+        }
+        let path = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
+        let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+        let mut file =
+            tempfile::Builder::new().permissions(fs::Permissions::from_mode(0o666)).tempfile_in(folder)?;
+        file.write_all(bytes)?;
+        file.persist(&path).map(drop).map_err(|failure| failure.error)
+    };
+    write().map_err(|error| anyhow::anyhow!("cannot write {}: {}", path.display(), error.kind()))
+}

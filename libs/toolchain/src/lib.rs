@@ -1,0 +1,1 @@
+//! Running C compilers and the programs they build.

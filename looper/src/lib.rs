@@ -1,0 +1,1 @@
+//! Works out the facts about each loop, and reports them.

@@ -1,0 +1,1 @@
+//! Chooses loops and rewrites them with OpenMP.

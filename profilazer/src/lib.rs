@@ -1,0 +1,1 @@
+//! Runs a program and records what its loops did.

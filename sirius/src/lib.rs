@@ -1,0 +1,1 @@
+//! Turns the program document back into C.
