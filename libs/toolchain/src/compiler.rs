@@ -1,0 +1,78 @@
+//! The C compiler.
+
+use crate::process::check_for_interruption;
+use crate::{Flags, run_tool};
+use anyhow::{Context, Result, anyhow, bail};
+use std::ffi::OsString;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+#[derive(Clone, Debug)]
+pub struct Compiler {
+    /// A program and its first arguments, as in `ccache gcc`.
+    words: Vec<String>,
+}
+
+impl Compiler {
+    /// The command that the user gave, else `CC`, else `fallback`.
+    pub fn choose(given: Option<&str>, fallback: &str) -> Result<Compiler> {
+        let from_environment = std::env::var("CC").ok().filter(|command| !command.trim().is_empty());
+        let command = given.or(from_environment.as_deref()).unwrap_or(fallback);
+        let words = shlex::split(command).filter(|words| !words.is_empty());
+        Ok(Compiler { words: words.with_context(|| format!("`{command}` is not a compiler command"))? })
+    }
+
+    /// As [`Compiler::choose`] reads it.
+    pub fn command(&self) -> String {
+        shlex::try_join(self.words.iter().map(String::as_str)).unwrap_or_else(|_| self.words.join(" "))
+    }
+
+    /// Compiles and links, or with `-c` only compiles. Returns the compiler's warnings.
+    /// The flags follow the inputs, which is where libraries must stand.
+    pub fn build(&self, inputs: &[PathBuf], flags: &Flags, output: &Path) -> Result<String> {
+        let mut arguments: Vec<OsString> = self.words[1..].iter().map(OsString::from).collect();
+        arguments.extend(inputs.iter().map(|input| not_an_option(input)));
+        arguments.extend(flags.arguments().map(OsString::from));
+        arguments.extend(["-o".into(), not_an_option(output)]);
+        let name = &self.words[0];
+        let command = duct::cmd(name, arguments).stdin_null().stderr_to_stdout().stdout_capture();
+        let done = run_tool(name, &command)?;
+        let messages = String::from_utf8_lossy(&done.stdout).trim_end().to_owned();
+        if !done.status.success() {
+            bail!("`{name}` failed:\n{messages}");
+        }
+        Ok(messages)
+    }
+
+    /// Compiles a C file of our own into `folder`, out of reach of the user's macros and dialect.
+    pub fn build_support(&self, folder: &Path, name: &str, text: &str, flags: &Flags) -> Result<PathBuf> {
+        let source = folder.join(name);
+        let object = source.with_extension("o");
+        fs::write(&source, text).with_context(|| format!("cannot write {}", source.display()))?;
+        self.build(&[source], &flags.with(["-c", "-O2", "-std=gnu11", "-fPIC", "-w"]), &object)?;
+        Ok(object)
+    }
+}
+
+/// Lets `build` write a file beside `output`, and renames it only if that succeeds.
+pub fn build_whole<T>(output: &Path, build: impl FnOnce(&Path) -> Result<T>) -> Result<T> {
+    let cannot_write = |error: std::io::Error| anyhow!("cannot write {}: {}", output.display(), error.kind());
+    if fs::metadata(output).is_ok_and(|existing| !existing.is_file()) {
+        bail!("cannot write {}: it is not a regular file", output.display());
+    }
+    check_for_interruption()?;
+    let parent = output.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    let folder = tempfile::Builder::new().prefix(".bfca-").tempdir_in(parent).map_err(cannot_write)?;
+    let partial = folder.path().join("program");
+    let built = build(&partial)?;
+    fs::rename(&partial, output).map_err(cannot_write)?;
+    Ok(built)
+}
+
+/// A compiler reads `-name` as an option and `@name` as a file of options.
+fn not_an_option(path: &Path) -> OsString {
+    match path.as_os_str().as_encoded_bytes().first() {
+        Some(b'-' | b'@') => Path::new(".").join(path).into(),
+        _ => path.into(),
+    }
+}

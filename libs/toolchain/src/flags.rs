@@ -1,0 +1,139 @@
+//! Compiler flags, each kept together with its value.
+
+use anyhow::{Context, Result};
+
+/// Flags whose value may be the next argument.
+#[rustfmt::skip]
+const TAKE_A_VALUE: &[&str] = &[
+    "-I", "-D", "-U", "-L", "-l", "-B", "-T", "-u", "-z", "-x", "-include", "-imacros", "-isystem", "-iquote",
+    "-idirafter", "-isysroot", "-MF", "-MT", "-MQ", "-Xlinker", "-Xassembler", "-Xpreprocessor", "-Xclang",
+    "-mllvm", "-target", "--param", "--sysroot",
+];
+const HEADER_SEARCH: &[&str] = &["-I", "-iquote", "-isystem", "-idirafter"];
+const FORCED_HEADER: &[&str] = &["-include", "-imacros"];
+const LINK_ONLY: &[&str] = &["-l", "-L", "-Wl,", "-Xlinker", "-z", "-T", "-static", "-rdynamic", "-fuse-ld="];
+
+/// One flag, as the one or two arguments that spell it. An object file or archive counts as a flag.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Flag(Vec<String>);
+
+impl Flag {
+    pub(crate) fn takes_a_value(argument: &str) -> bool {
+        TAKE_A_VALUE.contains(&argument)
+    }
+
+    pub fn name(&self) -> &str {
+        &self.0[0]
+    }
+
+    pub fn is_for_preprocessor(&self) -> bool {
+        self.starts_with_any(&["-D", "-U"]) || self.header_path().is_some()
+    }
+
+    pub fn is_for_linker(&self) -> bool {
+        self.starts_with_any(LINK_ONLY) || !self.name().starts_with('-')
+    }
+
+    /// The option and its path, if the flag names a header or a folder of headers.
+    pub fn header_path(&self) -> Option<(&'static str, &str)> {
+        HEADER_SEARCH.iter().chain(FORCED_HEADER).find_map(|&option| {
+            let joined = self.name().strip_prefix(option)?;
+            Some((option, self.0.get(1).map_or(joined, String::as_str)))
+        })
+    }
+
+    pub fn is_header_search(&self) -> bool {
+        self.starts_with_any(HEADER_SEARCH)
+    }
+
+    fn starts_with_any(&self, prefixes: &[&str]) -> bool {
+        prefixes.iter().any(|prefix| self.name().starts_with(prefix))
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Flags(Vec<Flag>);
+
+impl Flags {
+    pub fn new<S: Into<String>>(arguments: impl IntoIterator<Item = S>) -> Flags {
+        let mut arguments = arguments.into_iter().map(Into::into);
+        let mut flags = Vec::new();
+        while let Some(name) = arguments.next() {
+            let value = if Flag::takes_a_value(&name) { arguments.next() } else { None };
+            flags.push(Flag(std::iter::once(name).chain(value).collect()));
+        }
+        Flags(flags)
+    }
+
+    /// The flags in `CFLAGS`.
+    pub fn from_environment() -> Result<Flags> {
+        let text = std::env::var("CFLAGS").unwrap_or_default();
+        Ok(Flags::new(shlex::split(&text).context("CFLAGS has a quote that is not closed")?))
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &Flag> {
+        self.0.iter()
+    }
+
+    pub fn arguments(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().flat_map(|flag| &flag.0).map(String::as_str)
+    }
+
+    pub fn filter(&self, keep: impl Fn(&Flag) -> bool) -> Flags {
+        self.iter().filter(|flag| keep(flag)).cloned().collect()
+    }
+
+    /// These flags and then `later`, which win where the two disagree.
+    pub fn then(&self, later: &Flags) -> Flags {
+        self.iter().chain(later.iter()).cloned().collect()
+    }
+
+    pub fn with<S: Into<String>>(&self, later: impl IntoIterator<Item = S>) -> Flags {
+        self.then(&Flags::new(later))
+    }
+
+    pub fn has(&self, prefix: &str) -> bool {
+        self.iter().any(|flag| flag.name().starts_with(prefix))
+    }
+
+    pub fn sets_optimization(&self) -> bool {
+        self.has("-O")
+    }
+
+    /// With `-O2` in front, unless a level is given.
+    pub fn optimized(&self) -> Flags {
+        if self.sets_optimization() { self.clone() } else { Flags::new(["-O2"]).then(self) }
+    }
+
+    /// Those that an object of our own needs in order to link with the user's, such as `-m32`.
+    pub fn for_target(&self) -> Flags {
+        self.filter(|flag| {
+            flag.starts_with_any(&["-m32", "-m64", "-mx32", "-mabi", "-target", "--target", "--sysroot"])
+        })
+    }
+}
+
+impl FromIterator<Flag> for Flags {
+    fn from_iter<I: IntoIterator<Item = Flag>>(flags: I) -> Flags {
+        Flags(flags.into_iter().collect())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_value_stays_with_its_flag() {
+        let flags = Flags::new(["-I", "-lib", "-DN=9", "-O3", "-L", "lib", "-lm", "util.o"]);
+        let kept = |keep: fn(&Flag) -> bool| flags.filter(keep).arguments().collect::<Vec<_>>().join(" ");
+        assert_eq!(kept(Flag::is_for_preprocessor), "-I -lib -DN=9");
+        assert_eq!(kept(Flag::is_for_linker), "-L lib -lm util.o");
+    }
+
+    #[test]
+    fn only_a_missing_level_is_supplied() {
+        assert_eq!(Flags::new(["-g"]).optimized(), Flags::new(["-O2", "-g"]));
+        assert_eq!(Flags::new(["-O0"]).optimized(), Flags::new(["-O0"]));
+    }
+}

@@ -1,0 +1,102 @@
+//! Child processes that end when we do.
+//!
+//! Once there is something to clean up, Ctrl-C and SIGTERM only raise a flag. Every wait polls it,
+//! stops its child and returns [`Interrupted`], so that destructors remove the temporary files.
+
+use anyhow::{Context, Result, anyhow};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use std::os::unix::process::CommandExt;
+use std::process::Output;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, LazyLock};
+use std::time::Duration;
+use tempfile::TempDir;
+
+pub(crate) const POLL_INTERVAL: Duration = Duration::from_millis(50);
+/// How long a tool gets to clean up after itself before it is killed.
+const GRACE: Duration = Duration::from_secs(3);
+
+static INTERRUPTED: LazyLock<Arc<AtomicBool>> = LazyLock::new(|| {
+    let flag = Arc::default();
+    for signal in [SIGINT, SIGTERM, SIGHUP].into_iter().filter(|&signal| !is_ignored(signal)) {
+        // If this fails, the signal keeps its usual effect.
+        let _ = signal_hook::flag::register(signal, Arc::clone(&flag));
+    }
+    flag
+});
+
+#[derive(Debug)]
+pub struct Interrupted;
+
+impl std::fmt::Display for Interrupted {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        out.write_str("interrupted")
+    }
+}
+
+impl std::error::Error for Interrupted {}
+
+/// A temporary folder that only this user can read. It is removed on an interruption too.
+pub fn scratch_folder() -> Result<TempDir> {
+    use std::os::unix::fs::PermissionsExt;
+    check_for_interruption()?;
+    let private = std::fs::Permissions::from_mode(0o700);
+    let folder = tempfile::Builder::new().prefix("bfca-").permissions(private).tempdir();
+    folder.context("cannot make a temporary folder (TMPDIR says where)")
+}
+
+/// Runs a compiler or a stage to its end, whatever its exit status.
+pub fn run_tool(name: &str, tool: &duct::Expression) -> Result<Output> {
+    let child = start(tool, SIGTERM)?.map_err(|error| anyhow!("cannot run `{name}`: {}", error.kind()))?;
+    while child.wait_timeout(POLL_INTERVAL)?.is_none() {
+        if let Err(interrupted) = check_for_interruption() {
+            signal_group(&child, SIGTERM);
+            child.wait_timeout(GRACE)?;
+            signal_group(&child, libc::SIGKILL);
+            return Err(interrupted);
+        }
+    }
+    check_for_interruption()?;
+    Ok(child.into_output()?)
+}
+
+pub(crate) fn check_for_interruption() -> Result<()> {
+    if INTERRUPTED.load(Ordering::Relaxed) { Err(Interrupted.into()) } else { Ok(()) }
+}
+
+/// Starts the leader of a new process group. It gets `last_signal` if we are killed outright.
+pub(crate) fn start(command: &duct::Expression, last_signal: i32) -> Result<std::io::Result<duct::Handle>> {
+    check_for_interruption()?;
+    let prepare = move || {
+        // SAFETY: neither call touches memory, and both are allowed between `fork` and `exec`.
+        unsafe {
+            libc::prctl(libc::PR_SET_PDEATHSIG, last_signal as libc::c_ulong);
+            // Outside the terminal's own group, a message would otherwise stop it under `stty tostop`.
+            libc::signal(libc::SIGTTOU, libc::SIG_IGN);
+        }
+        Ok(())
+    };
+    let command = command.unchecked().before_spawn(move |child| {
+        // SAFETY: `prepare` neither allocates nor takes a lock.
+        unsafe { child.process_group(0).pre_exec(prepare) };
+        Ok(())
+    });
+    Ok(command.start())
+}
+
+/// Signals a child and whatever it has started.
+pub(crate) fn signal_group(child: &duct::Handle, signal: i32) {
+    for leader in child.pids() {
+        // SAFETY: `killpg` touches no memory, and `start` made the child the leader of its own group.
+        unsafe { libc::killpg(leader as libc::pid_t, signal) };
+    }
+}
+
+/// As under `nohup`.
+fn is_ignored(signal: i32) -> bool {
+    // SAFETY: zero is a valid `sigaction`, and with no new action the call only fills it in.
+    unsafe {
+        let mut current: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(signal, std::ptr::null(), &mut current) == 0 && current.sa_sigaction == libc::SIG_IGN
+    }
+}
