@@ -9,7 +9,7 @@ const LONG_FLAGS: &[&str] = &["--param", "--sysroot", "--target", "--std", "--co
 
 /// Parses the process's arguments. On bad usage it ends the process with status 2, as clap does.
 ///
-/// A long option may be spelled with one dash, as in `atlas -threads 4`.
+/// A long option with a value may be spelled with one dash, as in `atlas -threads 4`.
 pub fn parse_with_compiler_flags<T: clap::Parser>() -> (T, Flags) {
     let mut command = T::command();
     command.build();
@@ -57,7 +57,9 @@ fn own_option<'a>(command: &'a clap::Command, text: &str) -> Option<(String, &'a
     command.get_arguments().find_map(|option| {
         let short = option.get_short().map(|short| format!("-{short}")).filter(|short| short == text);
         let long = option.get_long().map(|long| format!("--{long}"));
-        Some((short.or(long.filter(|long| long == text || long[1..] == *text))?, option))
+        // `-static` is the compiler's, though `--static` is ours.
+        let may_lose_a_dash = option.get_action().takes_values();
+        Some((short.or(long.filter(|long| long == text || may_lose_a_dash && long[1..] == *text))?, option))
     })
 }
 
@@ -90,7 +92,8 @@ mod tests {
 
     #[test]
     fn flags_may_stand_anywhere_before_the_programs_arguments() {
-        let (own, flags) = split("tool -O2 a.c -I inc -p5 -pthread -threads 4 -o -x --typo -lm -- -O1").unwrap();
+        let (own, flags) =
+            split("tool -O2 a.c -I inc -p5 -pthread -threads 4 -o -x --typo -lm -- -O1").unwrap();
         assert_eq!(own, "tool a.c -p5 --threads 4 -o -x --typo -- -O1");
         assert_eq!(flags, "-O2 -I inc -pthread -lm");
     }

@@ -1,8 +1,7 @@
 //! The C compiler.
 
-use crate::process::check_for_interruption;
-use crate::{Flags, run_tool};
-use anyhow::{Context, Result, anyhow, bail};
+use crate::{Flags, run_tool, scratch_folder_in};
+use anyhow::{Context, Result, bail};
 use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -56,16 +55,15 @@ impl Compiler {
 
 /// Lets `build` write a file beside `output`, and renames it only if that succeeds.
 pub fn build_whole<T>(output: &Path, build: impl FnOnce(&Path) -> Result<T>) -> Result<T> {
-    let cannot_write = |error: std::io::Error| anyhow!("cannot write {}: {}", output.display(), error.kind());
+    let cannot_write = || format!("cannot write {}", output.display());
     if fs::metadata(output).is_ok_and(|existing| !existing.is_file()) {
         bail!("cannot write {}: it is not a regular file", output.display());
     }
-    check_for_interruption()?;
     let parent = output.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    let folder = tempfile::Builder::new().prefix(".bfca-").tempdir_in(parent).map_err(cannot_write)?;
+    let folder = scratch_folder_in(parent).with_context(cannot_write)?;
     let partial = folder.path().join("program");
     let built = build(&partial)?;
-    fs::rename(&partial, output).map_err(cannot_write)?;
+    fs::rename(&partial, output).with_context(cannot_write)?;
     Ok(built)
 }
 

@@ -5,7 +5,9 @@
 
 use anyhow::{Context, Result, anyhow};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;
+use std::path::Path;
 use std::process::Output;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock};
@@ -38,11 +40,16 @@ impl std::error::Error for Interrupted {}
 
 /// A temporary folder that only this user can read. It is removed on an interruption too.
 pub fn scratch_folder() -> Result<TempDir> {
-    use std::os::unix::fs::PermissionsExt;
     check_for_interruption()?;
     let private = std::fs::Permissions::from_mode(0o700);
     let folder = tempfile::Builder::new().prefix("bfca-").permissions(private).tempdir();
     folder.context("cannot make a temporary folder (TMPDIR says where)")
+}
+
+/// A hidden temporary folder in `parent`, from which results can be renamed into place.
+pub fn scratch_folder_in(parent: &Path) -> Result<TempDir> {
+    check_for_interruption()?;
+    tempfile::Builder::new().prefix(".bfca-").tempdir_in(parent).map_err(|error| anyhow!("{}", error.kind()))
 }
 
 /// Runs a compiler or a stage to its end, whatever its exit status.

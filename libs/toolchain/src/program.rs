@@ -98,7 +98,8 @@ impl Invocation<'_> {
             command = command.env(variable, value);
         }
         let Some(path) = &self.options.stdin else { return Ok(command.stdin_null()) };
-        let input = File::open(path).map_err(|error| anyhow!("cannot read {}: {}", path.display(), error.kind()))?;
+        let input =
+            File::open(path).map_err(|error| anyhow!("cannot read {}: {}", path.display(), error.kind()))?;
         if input.metadata()?.is_dir() {
             bail!("cannot read {}: it is a folder", path.display());
         }
