@@ -1,0 +1,118 @@
+//! A folder in which a test types commands as a user would.
+
+#![allow(dead_code, reason = "each test program uses a part")]
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+pub struct Sandbox {
+    root: tempfile::TempDir,
+}
+
+#[derive(Debug)]
+pub struct Done {
+    pub status: i32,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Sandbox {
+    pub fn new() -> Sandbox {
+        let root = tempfile::tempdir().unwrap();
+        for folder in ["work", "tmp"] {
+            fs::create_dir(root.path().join(folder)).unwrap();
+        }
+        Sandbox { root }
+    }
+
+    /// With copies of these files, named from the root of the repository.
+    pub fn with(files: &[&str]) -> Sandbox {
+        let sandbox = Sandbox::new();
+        for file in files {
+            let file = Path::new(env!("CARGO_MANIFEST_DIR")).join(file);
+            fs::copy(&file, sandbox.path("").join(file.file_name().unwrap())).unwrap();
+        }
+        sandbox
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.root.path().join("work").join(name)
+    }
+
+    pub fn write(&self, name: &str, text: &str) {
+        fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        fs::write(self.path(name), text).unwrap();
+    }
+
+    pub fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.path(name)).unwrap()
+    }
+
+    pub fn files(&self) -> Vec<String> {
+        names_in(&self.path(""))
+    }
+
+    /// Runs a bash command with the tools on PATH, and checks that it leaves no temporary file.
+    pub fn run(&self, command: &str) -> Done {
+        let tools = Path::new(env!("CARGO_BIN_EXE_bfca")).parent().unwrap();
+        let temporary = self.root.path().join("tmp");
+        let shell = duct::cmd!("bash", "-o", "pipefail", "-c", command)
+            .dir(self.path(""))
+            .env("PATH", format!("{}:{}", tools.display(), std::env::var("PATH").unwrap()))
+            .env("TMPDIR", &temporary)
+            .env("OMP_NUM_THREADS", "2")
+            // Spinning threads crawl when other tests hold the cores.
+            .env("OMP_WAIT_POLICY", "passive")
+            .env_remove("CC")
+            .env_remove("CFLAGS");
+        let output = shell.stdin_null().stdout_capture().stderr_capture().unchecked().run().unwrap();
+        let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+        let done = Done {
+            status: output.status.code().unwrap(),
+            stdout: text(&output.stdout),
+            stderr: text(&output.stderr),
+        };
+        assert!(!done.stderr.contains("panicked"), "{command}: {}", done.stderr);
+        assert_eq!(names_in(&temporary), [""; 0], "{command} left temporary files");
+        assert!(!self.files().iter().any(|name| name.starts_with('.')), "{command} left {:?}", self.files());
+        done
+    }
+
+    /// Returns the standard output.
+    #[track_caller]
+    pub fn succeeds(&self, command: &str) -> String {
+        let done = self.run(command);
+        assert_eq!(done.status, 0, "{command}\n{}{}", done.stdout, done.stderr);
+        done.stdout
+    }
+
+    /// Checks for status 1, no output, and these words in the message.
+    #[track_caller]
+    pub fn fails(&self, command: &str, words: &[&str]) {
+        let done = self.run(command);
+        assert_eq!((done.status, done.stdout.as_str()), (1, ""), "{command}\n{}", done.stderr);
+        assert_has(&done.stderr, words);
+    }
+}
+
+#[track_caller]
+pub fn assert_has(text: &str, words: &[&str]) {
+    for word in words {
+        assert!(text.contains(word), "no `{word}` in:\n{text}");
+    }
+}
+
+/// The newest clang on PATH.
+pub fn clang() -> String {
+    let mut names = (17..40).rev().map(|version| format!("clang-{version}")).chain(["clang".to_owned()]);
+    names
+        .find(|name| duct::cmd!(name, "--version").stdout_null().run().is_ok())
+        .expect("the tests need clang")
+}
+
+fn names_in(folder: &Path) -> Vec<String> {
+    let mut names: Vec<_> =
+        fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().file_name().display().to_string()).collect();
+    names.sort();
+    names
+}
