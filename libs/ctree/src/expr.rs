@@ -1,7 +1,7 @@
 //! Expressions.
 
 use crate::spelled::spelled;
-use crate::{Origin, Stmt, SymbolId, Template, TypeId};
+use crate::{Origin, Stmt, SymbolId, Tag, Template, TypeId};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Expr {
@@ -87,6 +87,14 @@ pub struct WrittenType {
     pub ty: TypeId,
     /// The length of each variable-length array written here, outermost first.
     pub lengths: Vec<Expr>,
+    /// The tags that a cast, `sizeof` or compound literal defines. A declaration holds its own.
+    pub tags: Vec<Tag>,
+}
+
+impl WrittenType {
+    pub fn plain(ty: TypeId) -> WrittenType {
+        WrittenType { ty, lengths: Vec::new(), tags: Vec::new() }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]

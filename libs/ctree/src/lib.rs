@@ -6,8 +6,11 @@
 
 mod expr;
 pub mod facts;
+pub mod fingerprint;
 mod ids;
+pub mod lex;
 mod names;
+pub mod print;
 mod profile;
 mod program;
 mod source;
@@ -17,6 +20,7 @@ mod symbol;
 mod template;
 mod types;
 mod walk;
+pub mod xml;
 
 pub use expr::*;
 pub use ids::{FileId, LoopId, RecordId, SymbolId, Table, TypeId};
@@ -29,3 +33,6 @@ pub use symbol::*;
 pub use template::*;
 pub use types::*;
 pub use walk::{Node, NodeMut};
+
+/// How deep statements and expressions, or types, may nest. It bounds every recursive walk.
+pub const MAX_DEPTH: usize = 5000;

@@ -1,9 +1,12 @@
 //! A program and its translation units.
 
+use crate::spelled::spelled;
 use crate::{
     FileId, Function, Loop, LoopId, Node, Origin, Place, Position, RunProfile, SourceFile, Stmt, StmtKind,
     Symbol, SymbolId, Table, Types,
 };
+use std::collections::BTreeMap;
+use std::path::PathBuf;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Program {
@@ -27,7 +30,17 @@ pub struct Unit {
     pub tests_openmp_macro: bool,
     /// Where the build's compiler may read other code than the tree shows. Such a unit is not rewritten.
     pub compiler_dependent: Option<Position>,
+    /// Names in the tree that are macros as well, such as `sa_handler`. Printing keeps them from expanding.
+    pub macro_names: BTreeMap<String, MacroKind>,
 }
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum MacroKind {
+    Object,
+    Function,
+}
+
+spelled!(MacroKind { Object = "object", Function = "function" });
 
 /// A loop with what surrounds it.
 #[derive(Clone, Copy, Debug)]
@@ -66,6 +79,15 @@ impl Program {
         sites
     }
 
+    /// The main files and the project's headers.
+    pub fn source_paths(&self) -> Vec<PathBuf> {
+        self.units
+            .iter()
+            .flat_map(|unit| unit.files.iter())
+            .map(|(_, file)| PathBuf::from(&file.path))
+            .collect()
+    }
+
     pub fn for_each_loop_mut(&mut self, mut visit: impl FnMut(&mut Loop)) {
         for item in self.units.iter_mut().flat_map(|unit| &mut unit.items) {
             item.walk_stmts_mut(&mut |stmt| {
@@ -102,6 +124,29 @@ impl Unit {
             });
         }
         functions
+    }
+
+    /// Whether code at this position must stay as it is: see [`crate::Region::is_fixed`].
+    pub fn is_fixed(&self, position: Position) -> bool {
+        let file = &self.files[position.file];
+        file.region_at(position.offset).is_some_and(|index| file.regions[index].is_fixed)
+    }
+
+    /// The items of each region of a file. A new item goes with the one before it, or else the first.
+    pub fn items_by_region(&self, file: FileId) -> Vec<Vec<&Stmt>> {
+        let region_of = |item: &Stmt| {
+            let position = item.origin.position()?;
+            Some((position.file, self.files[position.file].region_at(position.offset)?))
+        };
+        let mut groups = vec![Vec::new(); self.files[file].regions.len()];
+        let mut current = self.items.iter().find_map(region_of);
+        for item in &self.items {
+            current = region_of(item).or(current);
+            if let Some((_, index)) = current.filter(|(owner, _)| *owner == file) {
+                groups[index].push(item);
+            }
+        }
+        groups
     }
 
     pub fn place(&self, position: Position) -> Place {

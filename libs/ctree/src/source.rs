@@ -2,6 +2,7 @@
 
 use crate::FileId;
 use std::fmt;
+use std::ops::Range;
 
 /// The main file of a unit, or one of the project's own headers.
 #[derive(Clone, Debug, PartialEq)]
@@ -10,6 +11,22 @@ pub struct SourceFile {
     pub path: String,
     text: Vec<u8>,
     line_starts: Vec<u32>,
+    /// Where the file-scope items stand, in order. The text between regions is always copied.
+    pub regions: Vec<Region>,
+    /// What `#if` left out inside the regions, with the directives around it, in order.
+    pub skipped: Vec<Range<u32>>,
+    /// Where a macro's value depends on `__LINE__`, in order. `assert` does not count.
+    pub line_uses: Vec<u32>,
+}
+
+/// The text of one file-scope item, or of several that a macro makes together.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Region {
+    pub range: Range<u32>,
+    /// Covers its items as a block's fingerprint covers its statements.
+    pub fingerprint: u32,
+    /// The text cannot be changed: the compiler reads it several times, or it ends in another file.
+    pub is_fixed: bool,
 }
 
 impl SourceFile {
@@ -18,11 +35,21 @@ impl SourceFile {
             |at: usize| text[at] == b'\n' || text[at] == b'\r' && text.get(at + 1) != Some(&b'\n');
         let later_starts = (0..text.len()).filter(|&at| ends_line(at)).map(|at| at as u32 + 1);
         let line_starts = std::iter::once(0).chain(later_starts).collect();
-        Self { path, text, line_starts }
+        Self { path, text, line_starts, regions: Vec::new(), skipped: Vec::new(), line_uses: Vec::new() }
     }
 
     pub fn text(&self) -> &[u8] {
         &self.text
+    }
+
+    pub fn slice(&self, range: Range<u32>) -> &[u8] {
+        &self.text[range.start as usize..range.end as usize]
+    }
+
+    /// The index of the region that holds a byte.
+    pub fn region_at(&self, offset: u32) -> Option<usize> {
+        let index = self.regions.partition_point(|region| region.range.start <= offset).checked_sub(1)?;
+        (offset < self.regions[index].range.end).then_some(index)
     }
 
     /// Both count from 1, and the column counts bytes.
@@ -51,6 +78,16 @@ pub struct Span {
     pub file: FileId,
     pub start: u32,
     pub end: u32,
+}
+
+impl Span {
+    pub fn range(self) -> Range<u32> {
+        self.start..self.end
+    }
+
+    pub fn contains(self, inner: Span) -> bool {
+        self.file == inner.file && self.start <= inner.start && inner.end <= self.end
+    }
 }
 
 /// Where a node came from.

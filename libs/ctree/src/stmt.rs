@@ -1,7 +1,7 @@
 //! Statements, declarations and functions.
 
 use crate::facts::{Decision, LoopFacts};
-use crate::{Expr, LoopId, LoopProfile, Opaque, Origin, SymbolId, Template, WrittenType};
+use crate::{Expr, LoopId, LoopProfile, Opaque, Origin, SymbolId, Template, TypeId, WrittenType};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Stmt {
@@ -56,6 +56,19 @@ pub enum StmtKind {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Declaration {
     pub declarators: Vec<Declarator>,
+    /// The structs, unions and enumerations that it declares, each before those inside it.
+    pub tags: Vec<Tag>,
+    pub is_inline: bool,
+}
+
+/// The declaration of a struct, union or enumeration.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Tag {
+    pub ty: TypeId,
+    /// False for `struct node;`.
+    pub has_body: bool,
+    pub constants: Vec<SymbolId>,
+    pub attributes: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -66,6 +79,8 @@ pub struct Declarator {
     /// Whether it says `extern`, and so defines nothing unless it has an initializer.
     pub is_extern: bool,
     pub initializer: Option<Expr>,
+    /// Those of [`crate::Symbol::attributes`] that are written here.
+    pub attributes: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -73,6 +88,14 @@ pub struct Function {
     pub symbol: SymbolId,
     pub parameters: Vec<Declarator>,
     pub body: Stmt,
+    /// The tags that its result type defines.
+    pub tags: Vec<Tag>,
+    /// Those of [`crate::Symbol::attributes`] that are written on the definition.
+    pub attributes: Vec<String>,
+    pub is_extern: bool,
+    pub is_inline: bool,
+    /// Whether the parameters are declared after their list, as in K&R C.
+    pub is_old_style: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -80,6 +103,16 @@ pub enum LoopKind {
     For,
     While,
     Do,
+}
+
+impl LoopKind {
+    pub fn keyword(self) -> &'static str {
+        match self {
+            LoopKind::For => "for",
+            LoopKind::While => "while",
+            LoopKind::Do => "do",
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]

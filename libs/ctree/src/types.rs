@@ -68,9 +68,33 @@ pub struct Qualifiers {
     pub atomic: bool,
 }
 
+impl Qualifiers {
+    /// As C that every language standard accepts.
+    pub fn words(self) -> Vec<&'static str> {
+        let all = [
+            (self.constant, "const"),
+            (self.volatile, "volatile"),
+            (self.restrict, "__restrict"),
+            (self.atomic, "_Atomic"),
+        ];
+        all.into_iter().filter_map(|(present, word)| present.then_some(word)).collect()
+    }
+
+    pub fn union(self, other: Qualifiers) -> Qualifiers {
+        Qualifiers {
+            constant: self.constant || other.constant,
+            volatile: self.volatile || other.volatile,
+            restrict: self.restrict || other.restrict,
+            atomic: self.atomic || other.atomic,
+        }
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Record {
     pub tag: Option<String>,
+    /// For a record with no tag, other C that names it: a typedef name, or `__typeof__(variable)`.
+    pub alias: Option<String>,
     pub is_union: bool,
     /// `None` while the type is incomplete.
     pub bytes: Option<u64>,
@@ -84,6 +108,7 @@ pub struct Field {
     pub ty: TypeId,
     pub bit_offset: u64,
     pub bit_width: Option<u32>,
+    pub attributes: Vec<String>,
 }
 
 /// The types of a unit. A type refers only to earlier ones, except through a record's fields.
@@ -97,6 +122,12 @@ pub struct Types {
 impl Types {
     pub fn intern(&mut self, ty: Type) -> TypeId {
         *self.index.entry(ty).or_insert_with_key(|ty| self.table.push(ty.clone()))
+    }
+
+    /// Unlike `intern`, gives a repeated type the next id, as a document's numbering requires.
+    pub(crate) fn append(&mut self, ty: Type) {
+        let id = self.table.push(ty.clone());
+        self.index.entry(ty).or_insert(id);
     }
 
     pub fn table(&self) -> &Table<TypeId, Type> {
@@ -122,10 +153,7 @@ impl Types {
             match &self.table[id] {
                 Type::Typedef { target: inner, .. } | Type::Array { element: inner, .. } => id = *inner,
                 Type::Qualified { inner, qualifiers } => {
-                    all.constant |= qualifiers.constant;
-                    all.volatile |= qualifiers.volatile;
-                    all.restrict |= qualifiers.restrict;
-                    all.atomic |= qualifiers.atomic;
+                    all = all.union(*qualifiers);
                     id = *inner;
                 }
                 _ => return all,

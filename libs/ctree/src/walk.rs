@@ -148,7 +148,21 @@ impl<'a> NodeMut<'a> {
         children_mut(self)
     }
 
-    fn reborrow(&mut self) -> NodeMut<'_> {
+    pub fn as_node(&self) -> Node<'_> {
+        match self {
+            NodeMut::Stmt(stmt) => Node::Stmt(stmt),
+            NodeMut::Expr(expr) => Node::Expr(expr),
+        }
+    }
+
+    pub fn origin_mut(&mut self) -> &mut Origin {
+        match self {
+            NodeMut::Stmt(stmt) => &mut stmt.origin,
+            NodeMut::Expr(expr) => &mut expr.origin,
+        }
+    }
+
+    pub fn reborrow(&mut self) -> NodeMut<'_> {
         match self {
             NodeMut::Stmt(stmt) => NodeMut::Stmt(stmt),
             NodeMut::Expr(expr) => NodeMut::Expr(expr),

@@ -1,6 +1,7 @@
 //! What every stage does at its rim: input, output, messages and exit status.
 
 use anyhow::{Context, Result, bail};
+use ctree::Program;
 use std::fs;
 use std::io::{self, ErrorKind, IsTerminal, Read, Write};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
@@ -68,6 +69,16 @@ impl Streams {
         let mut bytes = Vec::new();
         io::stdin().read_to_end(&mut bytes).context("cannot read standard input")?;
         Ok(("<stdin>".to_owned(), bytes))
+    }
+
+    pub fn read_program(&self) -> Result<Program> {
+        let (name, bytes) = self.read()?;
+        Ok(ctree::xml::read(&name, &bytes)?)
+    }
+
+    /// Never overwrites the input or one of the program's source files.
+    pub fn write_program(&self, program: &Program) -> Result<()> {
+        self.write(&ctree::xml::write(program), &program.source_paths())
     }
 
     /// `sources` are the other files that count as input, and so must not be overwritten.
