@@ -1,1 +1,78 @@
-//! Turns C into the program document.
+//! Turns C into the program tree. This is the only crate that knows libclang.
+//!
+//! An [`importer::Importer`] builds each item from clang's cursors, giving every node the stretch of
+//! text that it might own. `markers` then adds the pragmas and claims, and `spans` keeps only the
+//! stretches that are exact.
+
+mod attributes;
+mod cli;
+mod compiler;
+mod declarations;
+mod exprs;
+mod flags;
+mod importer;
+mod items;
+mod libclang;
+mod macros;
+mod markers;
+mod parse;
+mod sources;
+mod spans;
+mod stmts;
+mod symbols;
+mod types;
+mod unexposed;
+
+pub use cli::main;
+
+use anyhow::{Context, Result, bail};
+use compiler::Compiler;
+use ctree::{LoopId, NodeMut, Program, Stmt, StmtKind};
+use std::path::PathBuf;
+
+/// Imports C files as `$CC`, or else gcc, would read them with these flags.
+pub fn import(files: &[PathBuf], flags: &[String]) -> Result<Program> {
+    import_for(&default_compiler(), files, flags)
+}
+
+/// Like [`import`], for a build that uses the compiler `command`.
+pub fn import_for(command: &str, files: &[PathBuf], flags: &[String]) -> Result<Program> {
+    let flags = flags::meaningful(flags)?;
+    let compiler = Compiler::new(command, &flags);
+    let mut program = libclang::with_index(|index| {
+        let mut program = Program::default();
+        for file in files {
+            let path = sources::project_path(file)?;
+            let text = std::fs::read(file).with_context(|| format!("cannot read {}", file.display()))?;
+            if files.len() == 1 && text.trim_ascii().is_empty() {
+                bail!("{path}: empty input: there is no C in it");
+            }
+            if program.units.iter().any(|unit| unit.path() == path) {
+                bail!("{path} is named twice");
+            }
+            program.units.push(parse::unit(index, &path, &flags, &compiler)?);
+        }
+        Ok(program)
+    })?;
+    if program.units.is_empty() {
+        bail!("no C file to import");
+    }
+    let mut next = 0;
+    for item in program.units.iter_mut().flat_map(|unit| &mut unit.items) {
+        number_loops(NodeMut::Stmt(item), &mut next);
+    }
+    program.units.iter_mut().for_each(ctree::fingerprint::seal);
+    Ok(program)
+}
+
+fn default_compiler() -> String {
+    std::env::var("CC").ok().filter(|command| !command.trim().is_empty()).unwrap_or_else(|| "gcc".to_owned())
+}
+
+fn number_loops(mut node: NodeMut, next: &mut u32) {
+    if let NodeMut::Stmt(Stmt { kind: StmtKind::Loop(looped), .. }) = &mut node {
+        looped.id = LoopId(*next);
+        *next += 1;
+    }
+    node.children().into_iter().for_each(|child| number_loops(child, next));
+}

@@ -84,6 +84,15 @@ impl<'a> FilePrinter<'a> {
         }
     }
 
+    /// Adds whole lines of new code at the end of a file in which no item is left.
+    pub fn append(&mut self, items: &[&'a Stmt]) {
+        for region in &self.printer.unit.files[self.file].regions {
+            self.replace(region, &[]);
+        }
+        self.copy_to(self.printer.unit.files[self.file].text().len() as u32);
+        self.insert(items);
+    }
+
     /// Puts `items` in the place of a region that lies after the ones replaced so far.
     pub fn replace(&mut self, region: &Region, items: &[&'a Stmt]) {
         self.copy_to(region.range.start);

@@ -1,0 +1,78 @@
+//! Asks the build's compiler how it reads a file.
+
+use ctree::{FileId, SourceFile, Table, Unit};
+use std::collections::HashMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+pub struct Compiler {
+    command: Vec<String>,
+    flags: Vec<String>,
+}
+
+/// A line of a project file, counted from 1.
+pub type Line = (FileId, u32);
+
+impl Compiler {
+    /// `command` may have arguments, as in `ccache gcc`.
+    pub fn new(command: &str, flags: &[String]) -> Compiler {
+        let words =
+            if Path::new(command).is_file() { vec![command] } else { command.split_whitespace().collect() };
+        Compiler { command: words.into_iter().map(str::to_owned).collect(), flags: flags.to_vec() }
+    }
+
+    /// Its standard output. `None` if it fails or cannot be run.
+    fn run(&self, arguments: &[&str]) -> Option<String> {
+        let (program, own) = self.command.split_first()?;
+        let all = own.iter().chain(&self.flags).map(String::as_str).chain(arguments.iter().copied());
+        let output =
+            duct::cmd(program.as_str(), all).stdin_null().stdout_capture().stderr_null().run().ok()?;
+        Some(String::from_utf8_lossy(&output.stdout).into_owned())
+    }
+
+    pub fn accepts(&self, path: &str) -> bool {
+        self.run(&["-fsyntax-only", "-w", "-xc", path]).is_some()
+    }
+
+    /// The folder of the headers that come with it, such as `omp.h` and `quadmath.h`.
+    pub fn own_headers(&self) -> Option<String> {
+        Some(self.run(&["-print-file-name=include"])?.trim().to_owned())
+            .filter(|path| Path::new(path).is_absolute())
+    }
+
+    /// What follows `#pragma`, for each one in the project's files after macros are expanded.
+    pub fn pragmas(&self, files: &Table<FileId, SourceFile>) -> Option<Vec<(Line, String)>> {
+        let output = self.run(&["-E", "-w", "-xc", &files[Unit::MAIN_FILE].path])?;
+        let pragma =
+            |(line, text): (Line, &str)| Some((line, text.trim().strip_prefix("#pragma ")?.to_owned()));
+        Some(project_lines(&output, files).filter_map(pragma).collect())
+    }
+}
+
+/// The lines of a preprocessor's output that stem from the project's files.
+fn project_lines<'a>(
+    output: &'a str,
+    files: &Table<FileId, SourceFile>,
+) -> impl Iterator<Item = (Line, &'a str)> {
+    let real = |path: &str| fs::canonicalize(path).ok();
+    let ids: HashMap<PathBuf, FileId> =
+        files.iter().filter_map(|(id, file)| Some((real(&file.path)?, id))).collect();
+    let mut known = HashMap::new();
+    let (mut file, mut number) = (None, 0u32);
+    output.lines().filter_map(move |text| {
+        if let Some((line, path)) = line_marker(text) {
+            let unescaped = || path.replace("\\\"", "\"").replace("\\\\", "\\");
+            file = *known.entry(path).or_insert_with(|| ids.get(&real(&unescaped())?).copied());
+            number = line;
+            return None;
+        }
+        number = number.saturating_add(1);
+        Some(((file?, number - 1), text))
+    })
+}
+
+/// `# 12 "file.c" 2`
+fn line_marker(text: &str) -> Option<(u32, &str)> {
+    let (number, rest) = text.strip_prefix("# ")?.split_once(" \"")?;
+    Some((number.parse().ok()?, rest.rsplit_once('"')?.0))
+}

@@ -1,0 +1,130 @@
+//! Compiler flags: which ones decide what the text means, and which of those libclang gets.
+
+use crate::sources::project_path;
+use anyhow::{Context, Result};
+use std::ffi::OsString;
+use std::path::Path;
+
+/// Kept as one argument, with the value joined to the flag.
+const JOINED: [&str; 3] = ["-I", "-D", "-U"];
+/// Kept as two arguments.
+const WITH_PATH: [&str; 6] = ["-include", "-imacros", "-isystem", "-iquote", "-idirafter", "--sysroot"];
+const IGNORED_WITH_VALUE: [&str; 7] = ["-l", "-L", "-MF", "-MT", "-MQ", "-Xlinker", "--param"];
+const KEPT_PREFIXES: [&str; 8] = ["-std=", "--std=", "-f", "-m", "-O", "-ansi", "-nostdinc", "-trigraphs"];
+const IGNORED_PREFIXES: [&str; 6] = ["-W", "-g", "-M", "-pedantic", "-static", "-shared"];
+const IGNORED: [&str; 9] = ["-c", "-s", "-w", "-pg", "-pipe", "-pie", "-no-pie", "-rdynamic", "--coverage"];
+
+/// The `-f` flags that change how C is read. libclang rejects many of gcc's others.
+const READING_FLAGS: [&str; 19] = [
+    "unsigned-char",
+    "signed-char",
+    "short-enums",
+    "short-wchar",
+    "wrapv",
+    "gnu89-inline",
+    "ms-extensions",
+    "fast-math",
+    "finite-math-only",
+    "math-errno",
+    "builtin",
+    "freestanding",
+    "pack-struct",
+    "PIC",
+    "pic",
+    "PIE",
+    "pie",
+    "asm",
+    "common",
+];
+
+/// The flag that takes a value, and the value if it is in the same argument.
+fn with_value(argument: &str) -> Option<(&'static str, Option<&str>)> {
+    let name = JOINED
+        .iter()
+        .chain(&WITH_PATH)
+        .chain(&IGNORED_WITH_VALUE)
+        .find(|name| argument.starts_with(**name))?;
+    let value = &argument[name.len()..];
+    let value = if name.starts_with("--") { value.trim_start_matches('=') } else { value };
+    Some((name, Some(value).filter(|value| !value.is_empty())))
+}
+
+fn is_kept(argument: &str) -> bool {
+    argument == "-pthread" || KEPT_PREFIXES.iter().any(|prefix| argument.starts_with(prefix))
+}
+
+/// Splits a command line into the compiler's flags and the other arguments.
+pub fn separate(
+    mut arguments: impl Iterator<Item = OsString>,
+) -> Result<(Vec<String>, Vec<OsString>), String> {
+    let (mut flags, mut own) = (Vec::new(), Vec::from_iter(arguments.next()));
+    while let Some(argument) = arguments.next() {
+        let text = argument.to_string_lossy().into_owned();
+        let is_ignored =
+            IGNORED.contains(&text.as_str()) || IGNORED_PREFIXES.iter().any(|it| text.starts_with(it));
+        match with_value(&text) {
+            Some((_, None)) => {
+                let value = arguments.next().ok_or_else(|| format!("{text} needs a value"))?;
+                flags.extend([text, value.to_string_lossy().into_owned()]);
+            }
+            Some(_) => flags.push(text),
+            None if is_kept(&text) || is_ignored => flags.push(text),
+            None if text == "--" => own.extend([argument].into_iter().chain(arguments.by_ref())),
+            None => own.push(argument),
+        }
+    }
+    Ok((flags, own))
+}
+
+/// The flags to keep in the document, each in one spelling.
+pub fn meaningful(flags: &[String]) -> Result<Vec<String>> {
+    let mut kept = Vec::new();
+    let mut flags = flags.iter();
+    while let Some(flag) = flags.next() {
+        let Some((name, value)) = with_value(flag) else {
+            kept.extend(is_kept(flag).then(|| flag.replace("--std=", "-std=")));
+            continue;
+        };
+        let value = value
+            .or_else(|| flags.next().map(String::as_str))
+            .with_context(|| format!("{flag} needs a value"))?;
+        match name {
+            "-I" => kept.push(format!("-I{}", project_path(Path::new(value))?)),
+            _ if JOINED.contains(&name) => kept.push(format!("{name}{value}")),
+            _ if WITH_PATH.contains(&name) => kept.extend([name.to_owned(), project_path(Path::new(value))?]),
+            _ => {}
+        }
+    }
+    Ok(kept)
+}
+
+/// libclang's arguments for flags that [`meaningful`] kept.
+pub fn for_libclang(flags: &[String]) -> Vec<String> {
+    // With `-fopenmp` libclang would hide the statements that pragmas govern.
+    let has_openmp = flags.iter().any(|flag| flag == "-fopenmp");
+    let is_passed = |flag: &&String| match flag.strip_prefix("-f") {
+        Some(name) => {
+            READING_FLAGS.contains(&name.trim_start_matches("no-").split('=').next().unwrap_or(name))
+        }
+        None => true,
+    };
+    // Without warnings, old C is no error.
+    let fixed = ["-xc", "-Wno-everything", "-fbracket-depth=2000", "-fno-spell-checking"];
+    let own = fixed.into_iter().chain(has_openmp.then_some("-D_OPENMP=201511")).map(str::to_owned);
+    own.chain(flags.iter().filter(is_passed).cloned()).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn flags_get_one_spelling_and_link_flags_go() {
+        let given = "-I ./inc -D N=9 -UX -lm -L lib -Wall -g -O2 -includepre.h -fopenmp -MF a.d --std=c99";
+        let given: Vec<String> = given.split(' ').map(str::to_owned).collect();
+        assert_eq!(
+            meaningful(&given).unwrap().join(" "),
+            "-Iinc -DN=9 -UX -O2 -include pre.h -fopenmp -std=c99"
+        );
+    }
+}

@@ -1,0 +1,224 @@
+//! Statements. A function here returns `None` for what it does not understand, which becomes opaque.
+
+use crate::importer::Importer;
+use crate::libclang::{self, Location};
+use crate::sources::candidate;
+use clang::{Entity, EntityKind, EntityVisitResult};
+use ctree::lex::{self, Token};
+use ctree::{Loop, LoopId, LoopKind, Node, Origin, Span, Stmt, StmtKind};
+use std::collections::{HashMap, HashSet};
+
+/// What must be known of a whole function before its statements are imported.
+#[derive(Default)]
+pub struct Outline<'tu> {
+    empty_statements: Vec<Entity<'tu>>,
+    /// Where each `for` starts, in source order.
+    loops: Vec<Location>,
+    /// Both are worked out when first needed.
+    lone_semicolons: Option<HashSet<u32>>,
+    headers: Option<HashMap<Location, [bool; 3]>>,
+}
+
+impl<'tu> Outline<'tu> {
+    pub fn of(body: Entity<'tu>) -> Outline<'tu> {
+        let mut outline = Outline::default();
+        let mut seen = HashSet::new();
+        body.visit_children(|entity, _| {
+            match entity.get_kind() {
+                EntityKind::NullStmt => outline.empty_statements.push(entity),
+                EntityKind::ForStmt => {
+                    outline.loops.extend(Some(libclang::extent(entity).0).filter(|it| seen.insert(*it)))
+                }
+                _ => {}
+            }
+            EntityVisitResult::Recurse
+        });
+        outline
+    }
+}
+
+impl<'tu> Importer<'tu> {
+    pub fn stmt(&mut self, entity: Entity<'tu>) -> Stmt {
+        // clang wraps a loop that follows `#pragma GCC unroll`.
+        if entity.get_kind() == EntityKind::UnexposedStmt
+            && let [inner] = entity.get_children()[..]
+            && matches!(inner.get_kind(), EntityKind::ForStmt | EntityKind::WhileStmt | EntityKind::DoStmt)
+        {
+            return self.stmt(inner);
+        }
+        let origin = self.origin(entity);
+        let kind = self.nested(origin, |importer| importer.stmt_kind(entity));
+        let mut stmt = Stmt { kind: kind.unwrap_or_else(|| StmtKind::Opaque(self.opaque(entity))), origin };
+        if let Some(span) = origin.span() {
+            stmt.origin = candidate(Span { end: self.end_of(entity, &stmt, span), ..span });
+        }
+        stmt
+    }
+
+    fn boxed_stmt(&mut self, entity: Entity<'tu>) -> Box<Stmt> {
+        Box::new(self.stmt(entity))
+    }
+
+    fn stmt_kind(&mut self, entity: Entity<'tu>) -> Option<StmtKind> {
+        if entity.is_expression() {
+            return Some(StmtKind::Expr(self.expr(entity)));
+        }
+        let children = entity.get_children();
+        Some(match (entity.get_kind(), children.as_slice()) {
+            (EntityKind::NullStmt, _) => StmtKind::Empty,
+            // `__attribute__((fallthrough));`
+            (EntityKind::UnexposedStmt, [inner]) if inner.get_kind() == EntityKind::NullStmt => {
+                StmtKind::Empty
+            }
+            (EntityKind::DeclStmt, parts) => self.declaration(parts)?,
+            (EntityKind::CompoundStmt, stmts) => {
+                StmtKind::Block(stmts.iter().map(|stmt| self.stmt(*stmt)).collect())
+            }
+            (EntityKind::IfStmt, &[condition, then, ref otherwise @ ..]) => StmtKind::If {
+                condition: self.expr(condition),
+                then: self.boxed_stmt(then),
+                otherwise: otherwise.first().map(|stmt| self.boxed_stmt(*stmt)),
+            },
+            (EntityKind::ForStmt, &[ref header @ .., body]) => {
+                let mut parts = header.iter().copied();
+                let header =
+                    self.header_parts(entity, header)?.map(|is_present| is_present.then(|| parts.next())?);
+                self.looped(LoopKind::For, header, body)
+            }
+            (EntityKind::WhileStmt, &[condition, body]) => {
+                self.looped(LoopKind::While, [None, Some(condition), None], body)
+            }
+            (EntityKind::DoStmt, &[body, condition]) => {
+                self.looped(LoopKind::Do, [None, Some(condition), None], body)
+            }
+            (EntityKind::SwitchStmt, &[selector, body]) => {
+                StmtKind::Switch { selector: self.expr(selector), body: self.boxed_stmt(body) }
+            }
+            (EntityKind::CaseStmt, &[value, ref last @ .., body]) => StmtKind::Case {
+                value: self.expr(value),
+                last: last.first().map(|last| self.expr(*last)),
+                body: self.boxed_stmt(body),
+            },
+            (EntityKind::DefaultStmt, &[body]) => StmtKind::Default(self.boxed_stmt(body)),
+            (EntityKind::LabelStmt, &[body]) => {
+                StmtKind::Label { name: libclang::name(entity), body: self.boxed_stmt(body) }
+            }
+            (EntityKind::GotoStmt, &[label]) => StmtKind::Goto(libclang::name(label)),
+            (EntityKind::BreakStmt, _) => StmtKind::Break,
+            (EntityKind::ContinueStmt, _) => StmtKind::Continue,
+            (EntityKind::ReturnStmt, value) => StmtKind::Return(value.first().map(|value| self.expr(*value))),
+            _ => return None,
+        })
+    }
+
+    fn looped(
+        &mut self,
+        kind: LoopKind,
+        [initial, condition, step]: [Option<Entity<'tu>>; 3],
+        body: Entity<'tu>,
+    ) -> StmtKind {
+        StmtKind::Loop(Box::new(Loop {
+            id: LoopId(0),
+            derived_from: None,
+            kind,
+            initial: initial.map(|initial| self.stmt(initial)),
+            condition: condition.map(|condition| self.expr(condition)),
+            step: step.map(|step| self.expr(step)),
+            body: self.stmt(body),
+            annotations: Vec::new(),
+            profile: None,
+            facts: None,
+            decision: None,
+        }))
+    }
+
+    /// Which parts of a `for` header are there. libclang just leaves the others out.
+    fn header_parts(&mut self, entity: Entity, present: &[Entity]) -> Option<[bool; 3]> {
+        if let 0 | 3 = present.len() {
+            return Some([!present.is_empty(); 3]);
+        }
+        let start = libclang::extent(entity).0;
+        let agrees =
+            |parts: &[bool; 3]| parts.iter().filter(|is_present| **is_present).count() == present.len();
+        let position = self.sources.position(start).filter(|_| !start.is_in_macro());
+        let written = position.and_then(|at| header_of(self.sources.tokens_from(at.file, at.offset + 1)));
+        written.filter(agrees).or_else(|| self.printed_headers().get(&start).copied().filter(agrees))
+    }
+
+    /// The headers of the function as clang prints it, where no macro hides them.
+    fn printed_headers(&mut self) -> &HashMap<Location, [bool; 3]> {
+        self.outline.headers.get_or_insert_with(|| {
+            let text = libclang::printed(self.item.0, true);
+            let tokens: Vec<Token> = lex::tokens(text.as_bytes()).collect();
+            let after_for = (0..tokens.len()).filter(|&at| tokens[at].is("for")).map(|at| &tokens[at + 1..]);
+            let headers: Vec<_> = after_for.filter_map(|rest| header_of(rest.iter().copied())).collect();
+            let loops = &self.outline.loops;
+            loops
+                .iter()
+                .copied()
+                .zip(&headers)
+                .filter(|_| loops.len() == headers.len())
+                .map(|(at, parts)| (at, *parts))
+                .collect()
+        })
+    }
+
+    /// clang's range for a statement leaves out the `;` that ends it, except for a declaration.
+    fn end_of(&mut self, entity: Entity, stmt: &Stmt, span: Span) -> u32 {
+        let lacks_semicolon = match &stmt.kind {
+            StmtKind::Empty | StmtKind::Declaration(_) | StmtKind::Block(_) => false,
+            StmtKind::Expr(_)
+            | StmtKind::Goto(_)
+            | StmtKind::Break
+            | StmtKind::Continue
+            | StmtKind::Return(_) => true,
+            StmtKind::Loop(looped) if looped.kind == LoopKind::Do => true,
+            StmtKind::Opaque(_) => {
+                let last = self.sources.code_before(span.file, span.end);
+                !matches!(entity.get_kind(), EntityKind::DeclStmt | EntityKind::CompoundStmt)
+                    && !last.is_some_and(|it| it.is(";"))
+            }
+            _ => {
+                let last = Node::Stmt(stmt).children().last().map_or(Origin::New, |last| last.origin());
+                return last.span().map_or(span.end, |last| last.end.max(span.end));
+            }
+        };
+        let next = self.sources.code_after(span.file, span.end).filter(|_| lacks_semicolon);
+        let Some((start, end, is_semicolon)) = next.map(|token| (token.start, token.end(), token.is(";")))
+        else {
+            return span.end;
+        };
+        match (is_semicolon, self.sources.ends_call(span.file, span.end)) {
+            (true, true) if self.is_lone_semicolon(start) => span.end,
+            (true, _) => end,
+            // The `;` is in the macro before this point, or else in the one after it.
+            (false, true) => span.end,
+            (false, false) => self
+                .sources
+                .call_around(ctree::Position { file: span.file, offset: start })
+                .map_or(span.end, |call| call.end),
+        }
+    }
+
+    fn is_lone_semicolon(&mut self, offset: u32) -> bool {
+        let position = |entity: &Entity| Some(self.sources.position(libclang::extent(*entity).0)?.offset);
+        let all = || self.outline.empty_statements.iter().filter_map(position).collect();
+        self.outline.lone_semicolons.get_or_insert_with(all).contains(&offset)
+    }
+}
+
+/// Which of the three parts hold anything, given the tokens after `for`.
+fn header_of<'a>(tokens: impl Iterator<Item = Token<'a>>) -> Option<[bool; 3]> {
+    let mut tokens = tokens.filter(Token::is_code);
+    tokens.next().filter(|token| token.is("("))?;
+    let (mut parts, mut part, mut depth) = ([false; 3], 0, 0);
+    for token in tokens {
+        depth += token.nesting();
+        match depth {
+            ..0 => return (part == 2).then_some(parts),
+            0 if token.is(";") => part += 1,
+            _ => *parts.get_mut(part)? = true,
+        }
+    }
+    None
+}
