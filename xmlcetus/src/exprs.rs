@@ -36,7 +36,11 @@ impl<'tu> Importer<'tu> {
 
     fn modelled(&mut self, entity: Entity<'tu>, origin: Origin) -> Option<Expr> {
         let children = entity.get_children();
-        let ty = self.type_of(entity);
+        let is_builtin = entity.get_kind() == EntityKind::DeclRefExpr
+            && entity.get_type().is_some_and(|ty| {
+                ty.get_kind() == clang::TypeKind::Unexposed && ty.get_display_name().starts_with('<')
+            });
+        let ty = self.type_of(if is_builtin { entity.get_reference()? } else { entity });
         let kind = match (entity.get_kind(), children.as_slice()) {
             (EntityKind::IntegerLiteral | EntityKind::CharacterLiteral, _) => integer(entity)?,
             (EntityKind::FloatingLiteral | EntityKind::ImaginaryLiteral, _) => ExprKind::Float(

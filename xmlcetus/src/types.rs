@@ -133,11 +133,10 @@ impl<'tu> Importer<'tu> {
     }
 
     fn opaque_type(&mut self, ty: clang::Type) -> TypeId {
-        let bytes = ty.get_sizeof().ok().map(|bytes| bytes as u64);
-        let inner = self
-            .unit
-            .types
-            .intern(Type::Opaque { spelling: libclang::unqualified(ty).get_display_name(), bytes });
+        let spelling = libclang::unqualified(ty).get_display_name();
+        // Asking for the size of a placeholder, such as `<builtin fn type>`, crashes libclang.
+        let bytes = if spelling.starts_with('<') { None } else { ty.get_sizeof().ok().map(|it| it as u64) };
+        let inner = self.unit.types.intern(Type::Opaque { spelling, bytes });
         let (constant, volatile) = (ty.is_const_qualified(), ty.is_volatile_qualified());
         self.qualified(inner, Qualifiers { constant, volatile, ..Qualifiers::default() })
     }

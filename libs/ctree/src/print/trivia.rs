@@ -113,6 +113,11 @@ fn collect<'a>(file: &'a SourceFile, gap: Range<u32>, found: &mut VecDeque<Token
 fn is_in_tree(token: &Token, file: FileId, node: Option<Node>, children: &[Node]) -> bool {
     let is_elsewhere = |inner: Node| inner.origin().position().is_some_and(|position| position.file != file);
     match (token.directive_name(), node) {
+        (b"include", Some(Node::Stmt(Stmt { kind: StmtKind::Declaration(it), .. })))
+            if !it.tags.is_empty() =>
+        {
+            true
+        }
         (b"include", _) => children.iter().any(|child| child.any(&mut |inner| is_elsewhere(inner))),
         (b"pragma", Some(Node::Expr(_) | Node::Stmt(Stmt { kind: StmtKind::Declaration(_), .. }))) => false,
         (b"pragma", _) => true,
