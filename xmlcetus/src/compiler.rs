@@ -1,7 +1,7 @@
 //! Asks the build's compiler how it reads a file.
 
 use ctree::{FileId, SourceFile, Table, Unit};
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -38,6 +38,18 @@ impl Compiler {
     pub fn own_headers(&self) -> Option<String> {
         Some(self.run(&["-print-file-name=include"])?.trim().to_owned())
             .filter(|path| Path::new(path).is_absolute())
+    }
+
+    /// The lines of the project's files that its conditionals let through.
+    pub fn live_lines(&self, files: &Table<FileId, SourceFile>) -> Option<BTreeSet<Line>> {
+        let output =
+            self.run(&["-E", "-fdirectives-only", "-dD", "-dI", "-w", "-xc", &files[Unit::MAIN_FILE].path])?;
+        Some(
+            project_lines(&output, files)
+                .filter(|(_, text)| !text.trim().is_empty())
+                .map(|(line, _)| line)
+                .collect(),
+        )
     }
 
     /// What follows `#pragma`, for each one in the project's files after macros are expanded.

@@ -198,12 +198,12 @@ impl<'tu> Importer<'tu> {
         }
         match value {
             Some(value) => self.folded(children, ty, value),
-            None => self.size_of_variable_array(entity, children),
+            None => self.size_of_variable_array(entity),
         }
     }
 
     /// `sizeof(T[n][m])`. The element type is known only by its spelling.
-    fn size_of_variable_array(&mut self, entity: Entity<'tu>, children: &[Entity<'tu>]) -> Option<ExprKind> {
+    fn size_of_variable_array(&mut self, entity: Entity<'tu>) -> Option<ExprKind> {
         let span = self.sources.span(entity).filter(|_| !libclang::extent(entity).0.is_in_macro())?;
         let tokens: Vec<_> = self.sources.tokens_in(span).filter(|token| token.is_code()).collect();
         let [keyword, _, inside @ .., _] = tokens.as_slice() else { return None };
@@ -215,7 +215,12 @@ impl<'tu> Importer<'tu> {
         });
         let dimensions =
             outermost.map(|token| token.is("[").then_some(())).collect::<Option<Vec<()>>>()?.len();
-        if !keyword.is("sizeof") || dimensions != expr_children(entity).len() {
+        // libclang lists some lengths twice.
+        let mut lengths = expr_children(entity);
+        let mut seen = std::collections::HashSet::new();
+        lengths.retain(|length| seen.insert(libclang::extent(*length).0));
+        lengths.sort_by_key(|length| std::cmp::Reverse(self.sources.position(libclang::extent(*length).0)));
+        if !keyword.is("sizeof") || dimensions != lengths.len() {
             return None;
         }
         let spelling = String::from_utf8_lossy(&ctree::lex::join(element.iter().copied())).into_owned();
@@ -223,7 +228,7 @@ impl<'tu> Importer<'tu> {
         for _ in 0..dimensions {
             ty = self.unit.types.intern(Type::Array { element: ty, length: ctree::Length::Variable });
         }
-        Some(ExprKind::SizeOf { operand: SizeOperand::Type(self.written(ty, children)?), value: None })
+        Some(ExprKind::SizeOf { operand: SizeOperand::Type(self.written(ty, &lengths)?), value: None })
     }
 
     /// `spans` puts the user's text in place of the number where it can.

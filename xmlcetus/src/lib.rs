@@ -7,6 +7,7 @@
 mod attributes;
 mod cli;
 mod compiler;
+mod conditionals;
 mod declarations;
 mod exprs;
 mod flags;

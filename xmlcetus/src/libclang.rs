@@ -84,6 +84,11 @@ pub fn atomic_value(ty: Type) -> Option<Type> {
     (unwrapped(ty).raw.kind == CXType_Atomic).then(|| rewrapped(ty, clang_Type_getValueType))?
 }
 
+/// `T` for `T _Complex`, a kind that clang-rs reports as unexposed.
+pub fn complex_part(ty: Type) -> Option<Type> {
+    (unwrapped(ty).raw.kind == CXType_Complex).then(|| ty.get_element_type())?
+}
+
 pub fn name(entity: Entity) -> String {
     // SAFETY: the cursor belongs to a live translation unit.
     text_of(unsafe { clang_getCursorSpelling(cursor(entity)) })
@@ -155,16 +160,20 @@ pub fn printed(declaration: Entity, whole: bool) -> String {
 pub fn first_token(entity: Entity) -> String {
     let start = extent(entity).0.0;
     // SAFETY: the location belongs to a live translation unit.
-    spellings(entity, unsafe { clang_getRange(start, start) }).into_iter().next().unwrap_or_default()
+    spellings(entity, unsafe { clang_getRange(start, start) }).into_iter().next().unwrap_or_default().0
 }
 
-/// The tokens of a macro's definition, from its name on.
-pub fn definition_tokens(definition: Entity) -> Vec<String> {
+/// The tokens of a macro's definition from its name on, and whether it takes arguments.
+pub fn definition_tokens(definition: Entity) -> (Vec<String>, bool) {
     // SAFETY: the cursor belongs to a live translation unit.
-    spellings(definition, unsafe { clang_getCursorExtent(cursor(definition)) })
+    let tokens = spellings(definition, unsafe { clang_getCursorExtent(cursor(definition)) });
+    // libclang's own answer is about the name's last definition.
+    let takes_arguments = matches!(&tokens[..], [(name, start), (next, at), ..] if next == "(" && at - start == name.len() as u32);
+    (tokens.into_iter().map(|(text, _)| text).collect(), takes_arguments)
 }
 
-fn spellings(entity: Entity, range: CXSourceRange) -> Vec<String> {
+/// Each token, with a number that counts bytes within its file.
+fn spellings(entity: Entity, range: CXSourceRange) -> Vec<(String, u32)> {
     let (mut tokens, mut count) = (null_mut(), 0);
     // SAFETY: libclang hands out `count` tokens, which are read before they are freed.
     unsafe {
@@ -172,7 +181,8 @@ fn spellings(entity: Entity, range: CXSourceRange) -> Vec<String> {
         clang_tokenize(unit, range, &mut tokens, &mut count);
         let all = (0..count as usize).map(|index| *tokens.add(index));
         let code = all.filter(|token| clang_getTokenKind(*token) != CXToken_Comment);
-        let spellings = code.map(|token| text_of(clang_getTokenSpelling(unit, token))).collect();
+        let spellings =
+            code.map(|token| (text_of(clang_getTokenSpelling(unit, token)), token.int_data[1])).collect();
         clang_disposeTokens(unit, tokens, count);
         spellings
     }
@@ -222,9 +232,18 @@ pub fn location(entity: Entity) -> Location {
     Location(unsafe { clang_getCursorLocation(cursor(entity)) })
 }
 
-pub fn included_file(directive: Entity) -> Option<File> {
-    // SAFETY: the cursor belongs to a live translation unit.
-    Some(File(unsafe { clang_getIncludedFile(cursor(directive)) })).filter(|file| !file.0.is_null())
+/// Each file, once for every time that the preprocessor entered it. The main file is the first.
+pub fn entered_files(root: Entity) -> Vec<File> {
+    extern "C" fn note(file: CXFile, _: *mut CXSourceLocation, _: u32, files: CXClientData) {
+        // SAFETY: `files` is the vector below, which nothing else touches during the call.
+        unsafe { (*files.cast::<Vec<File>>()).push(File(file)) }
+    }
+    let mut files: Vec<File> = Vec::new();
+    // SAFETY: the cursor belongs to a live translation unit, and `note` gets the pointer it expects.
+    unsafe {
+        clang_getInclusions(clang_Cursor_getTranslationUnit(cursor(root)), note, (&raw mut files).cast())
+    };
+    files
 }
 
 type Decompose = unsafe fn(CXSourceLocation, *mut CXFile, *mut u32, *mut u32, *mut u32);

@@ -63,8 +63,7 @@ impl<'tu> Macros<'tu> {
 }
 
 fn definition(entity: Entity) -> Definition {
-    let tokens = libclang::definition_tokens(entity);
-    let takes_arguments = entity.is_function_like_macro();
+    let (tokens, takes_arguments) = libclang::definition_tokens(entity);
     let head = if takes_arguments { tokens.iter().position(|token| token == ")").unwrap_or(0) } else { 0 };
     Definition { takes_arguments, body: tokens.into_iter().skip(head + 1).collect() }
 }

@@ -1,32 +1,58 @@
 //! Gets a translation unit out of libclang, and decides what to do when clang rejects it.
 
 use crate::compiler::Compiler;
+use crate::conditionals::{self, Comparison};
+use crate::flags;
 use crate::importer::Importer;
+use crate::libclang::{self, Location};
 use crate::sources::{Sources, candidate};
-use crate::{flags, libclang};
 use anyhow::{Result, anyhow, bail};
 use clang::diagnostic::{Diagnostic, Severity};
 use clang::source::SourceRange;
-use clang::{EntityKind, Index, TranslationUnit};
+use clang::{Entity, EntityKind, Index, TranslationUnit, Unsaved};
 use ctree::{Opaque, Position, Region, SourceFile, Span, Stmt, StmtKind, Unit};
 
 const ERRORS_SHOWN: usize = 5;
 
 pub fn unit(index: &Index, path: &str, flags: &[String], compiler: &Compiler) -> Result<Unit> {
     let mut arguments = flags::for_libclang(flags);
-    let mut parsed = parse(index, path, &arguments);
-    if !parsed.as_ref().is_ok_and(|parsed| errors(parsed).is_empty()) {
+    let mut first = parse(index, path, &arguments, &[]);
+    if !first.as_ref().is_ok_and(|parsed| errors(parsed).is_empty()) {
         if !compiler.accepts(path) {
-            bail!("{path} does not compile\n{}", report(&parsed?));
+            bail!("{path} does not compile\n{}", report(&first?));
         }
         arguments = closer_to_gcc(arguments, compiler);
-        parsed = parse(index, path, &arguments);
+        first = parse(index, path, &arguments, &[]);
     }
-    Ok(Unit { flags: flags.to_vec(), ..import(&parsed?, path, compiler)? })
+    let first = first?;
+    let reading = Reading::of(&first, path)?;
+    let mut unit = match conditionals::compare(&reading.sources, compiler) {
+        Comparison::Same => reading.import(compiler)?,
+        Comparison::Differs { at, steered } => {
+            let second = parse(index, path, &arguments, &steered)?;
+            let steered = Reading::of(&second, path)?;
+            let is_faithful = errors(&second).len() <= errors(&first).len()
+                && matches!(conditionals::compare(&steered.sources, compiler), Comparison::Same);
+            if is_faithful {
+                steered.import(compiler)?
+            } else {
+                Unit { compiler_dependent: Some(at), ..reading.import(compiler)? }
+            }
+        }
+        Comparison::Unknown(at) => Unit { compiler_dependent: Some(at), ..reading.import(compiler)? },
+    };
+    unit.flags = flags.to_vec();
+    Ok(unit)
 }
 
-fn parse<'i>(index: &'i Index, path: &str, arguments: &[String]) -> Result<TranslationUnit<'i>> {
-    let parsed = index.parser(path).arguments(arguments).detailed_preprocessing_record(true).parse();
+fn parse<'i>(
+    index: &'i Index,
+    path: &str,
+    arguments: &[String],
+    texts: &[Unsaved],
+) -> Result<TranslationUnit<'i>> {
+    let parsed =
+        index.parser(path).arguments(arguments).unsaved(texts).detailed_preprocessing_record(true).parse();
     parsed.map_err(|_| anyhow!("libclang cannot parse {path}; check the flags, such as -std="))
 }
 
@@ -45,27 +71,51 @@ fn errors<'i>(parsed: &'i TranslationUnit) -> Vec<Diagnostic<'i>> {
     all
 }
 
-fn import(parsed: &TranslationUnit, path: &str, compiler: &Compiler) -> Result<Unit> {
-    let root = parsed.get_entity();
-    let top = root.get_children();
-    let mut sources = Sources::read(path, root, &top)?;
-    let location = |error: &Diagnostic| {
-        libclang::range_ends(SourceRange::new(error.get_location(), error.get_location())).0
-    };
-    let errors = errors(parsed);
-    let positions: Vec<Option<Position>> =
-        errors.iter().map(|error| sources.position(location(error))).collect();
-    let functions = top.iter().filter(|it| !errors.is_empty() && it.get_kind() == EntityKind::FunctionDecl);
-    let bodies = functions
-        .filter_map(|it| it.get_children().pop().filter(|body| body.get_kind() == EntityKind::CompoundStmt));
-    let bodies: Vec<Span> = bodies.filter_map(|body| sources.span(body)).collect();
-    let is_in_body =
-        |at: Position| bodies.iter().any(|body| body.file == at.file && body.range().contains(&at.offset));
-    let is_fatal = errors.iter().any(|error| error.get_severity() == Severity::Fatal);
-    if let Some(at) = positions.iter().find(|position| is_fatal || !position.is_some_and(is_in_body)) {
-        return Ok(opaque_unit(sources, at.unwrap_or(Position { file: Unit::MAIN_FILE, offset: 0 })));
+fn location(diagnostic: &Diagnostic) -> Location {
+    libclang::range_ends(SourceRange::new(diagnostic.get_location(), diagnostic.get_location())).0
+}
+
+/// One way in which libclang has read a unit.
+struct Reading<'tu> {
+    parsed: &'tu TranslationUnit<'tu>,
+    top: Vec<Entity<'tu>>,
+    sources: Sources,
+}
+
+impl<'tu> Reading<'tu> {
+    fn of(parsed: &'tu TranslationUnit<'tu>, path: &str) -> Result<Reading<'tu>> {
+        let top = parsed.get_entity().get_children();
+        Ok(Reading { parsed, sources: Sources::read(path, parsed.get_entity(), &top)?, top })
     }
-    Importer::new(root, &top, sources, positions.into_iter().flatten().collect()).into_unit(&top, compiler)
+
+    /// An error inside a function's body spoils that body, and any other spoils the unit.
+    fn import(mut self, compiler: &Compiler) -> Result<Unit> {
+        let errors = errors(self.parsed);
+        let positions: Vec<_> = errors.iter().map(|error| self.sources.position(location(error))).collect();
+        let bodies = if errors.is_empty() { Vec::new() } else { self.bodies() };
+        let is_in_body = |at: Position| {
+            bodies.iter().any(|body| body.file == at.file && body.range().contains(&at.offset))
+        };
+        let is_fatal = errors.iter().any(|error| error.get_severity() == Severity::Fatal);
+        if let Some(at) = positions.iter().find(|position| is_fatal || !position.is_some_and(is_in_body)) {
+            return Ok(opaque_unit(
+                self.sources,
+                at.unwrap_or(Position { file: Unit::MAIN_FILE, offset: 0 }),
+            ));
+        }
+        let positions = positions.into_iter().flatten().collect();
+        Importer::new(self.parsed.get_entity(), &self.top, self.sources, positions)
+            .into_unit(&self.top, compiler)
+    }
+
+    fn bodies(&mut self) -> Vec<Span> {
+        let functions = self.top.iter().filter(|entity| entity.get_kind() == EntityKind::FunctionDecl);
+        let last_children = functions.filter_map(|function| function.get_children().pop());
+        last_children
+            .filter(|it| it.get_kind() == EntityKind::CompoundStmt)
+            .filter_map(|it| self.sources.span(it))
+            .collect()
+    }
 }
 
 /// A unit that only the build's compiler can read. `at` is where clang first failed.
@@ -96,9 +146,7 @@ fn report(parsed: &TranslationUnit) -> String {
 
 fn with_caret(diagnostic: &Diagnostic, severity: &str) -> String {
     let message = format!("{severity}: {}", diagnostic.get_text());
-    let location =
-        libclang::range_ends(SourceRange::new(diagnostic.get_location(), diagnostic.get_location())).0;
-    let Some((file, offset)) = location.written() else { return message };
+    let Some((file, offset)) = location(diagnostic).written() else { return message };
     let file =
         SourceFile::new(file.path().display().to_string(), std::fs::read(file.path()).unwrap_or_default());
     let (line, column) = file.line_and_column(offset);

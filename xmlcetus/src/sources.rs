@@ -38,6 +38,8 @@ pub struct Sources {
 
 #[derive(Default)]
 struct Layout {
+    /// How often the preprocessor entered the file.
+    readings: i32,
     /// Without the tokens in `skipped`.
     tokens: Vec<(TokenKind, Range<u32>)>,
     /// Where each `#if`, `#elif`, `#else` and `#endif` starts, and how it changes their depth.
@@ -52,13 +54,14 @@ impl Sources {
     /// Reads the main file and the project's headers. `top` holds the children of `root`.
     pub fn read(main: &str, root: Entity, top: &[Entity]) -> Result<Sources> {
         let mut sources = Sources { files: Table::default(), layouts: Table::default(), ids: HashMap::new() };
-        let main_file = libclang::extent(root).0.expansion().map(|(file, _)| file);
-        sources.add(main_file, main.to_owned())?;
-        let mut seen: HashSet<File> = main_file.into_iter().collect();
-        let directives = top.iter().filter(|it| it.get_kind() == clang::EntityKind::InclusionDirective);
-        for file in directives.filter_map(|directive| libclang::included_file(*directive)) {
-            if seen.insert(file) && !file.is_system_header(root) {
+        let entered = libclang::entered_files(root);
+        sources.add(entered.first().copied(), main.to_owned())?;
+        for &file in &entered {
+            if !sources.ids.contains_key(&file) && !file.is_system_header(root) {
                 sources.add(Some(file), project_path(&file.path())?)?;
+            }
+            if let Some(&id) = sources.ids.get(&file) {
+                sources.layouts[id].readings += 1;
             }
         }
         sources.lay_out(root, top);
@@ -74,16 +77,9 @@ impl Sources {
     }
 
     fn lay_out(&mut self, root: Entity, top: &[Entity]) {
-        let declarations = top.iter().filter(|entity| entity.is_declaration());
-        let mut live: Vec<Position> =
-            declarations.filter_map(|it| self.position(libclang::extent(*it).0)).collect();
-        live.sort();
         for range in root.get_translation_unit().get_skipped_ranges() {
             let (start, end) = libclang::range_ends(range);
-            // What one inclusion of a header skips, another may read.
-            if let (Some(start), Some(end)) = (self.position(start), self.position(end))
-                && live.partition_point(|it| *it < start) == live.partition_point(|it| *it < end)
-            {
+            if let (Some(start), Some(end)) = (self.position(start), self.position(end)) {
                 self.layouts[start.file].skipped.push(start.offset..end.offset);
             }
         }
@@ -195,6 +191,17 @@ impl Sources {
         &self.layouts[file].skipped
     }
 
+    pub fn is_skipped(&self, file: FileId, offset: u32) -> bool {
+        let skipped = self.skipped(file);
+        skipped
+            .get(skipped.partition_point(|range| range.end <= offset))
+            .is_some_and(|range| range.contains(&offset))
+    }
+
+    pub fn has_conditionals(&self, file: FileId) -> bool {
+        !self.layouts[file].conditionals.is_empty()
+    }
+
     /// Whether each conditional directive in the span has its whole `#if` to `#endif` there.
     pub fn is_balanced(&self, span: Span) -> bool {
         let conditionals = &self.layouts[span.file].conditionals;
@@ -207,9 +214,8 @@ impl Sources {
 
 impl Layout {
     fn split(&mut self, text: &[u8]) {
-        let mut ranges = std::mem::take(&mut self.skipped);
-        ranges.sort_by_key(|range| range.start);
-        let mut ranges = ranges.into_iter().peekable();
+        let mut ranges =
+            always_skipped(&std::mem::take(&mut self.skipped), self.readings).into_iter().peekable();
         for token in lex::tokens(text) {
             match token.directive_name() {
                 b"if" | b"ifdef" | b"ifndef" => self.conditionals.push((token.start, 1)),
@@ -229,6 +235,19 @@ impl Layout {
             }
         }
     }
+}
+
+/// What one reading of a header skips, another may not.
+fn always_skipped(ranges: &[Range<u32>], readings: i32) -> Vec<Range<u32>> {
+    let mut edges: Vec<(u32, i32)> =
+        ranges.iter().flat_map(|range| [(range.start, 1), (range.end, -1)]).collect();
+    edges.sort();
+    let mut skips = 0;
+    let stretches = edges.windows(2).filter(|pair| {
+        skips += pair[0].1;
+        skips >= readings && pair[0].0 < pair[1].0
+    });
+    stretches.map(|pair| pair[0].0..pair[1].0).collect()
 }
 
 /// The origin of a node that may own this text. `spans` decides whether it does.

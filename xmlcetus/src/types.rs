@@ -49,6 +49,10 @@ impl<'tu> Importer<'tu> {
                 qualifiers.atomic = true;
                 self.ty(Some(value))
             }
+            _ if libclang::complex_part(ty).is_some() => {
+                let part = self.ty(libclang::complex_part(ty));
+                self.unit.types.intern(Type::Complex(part))
+            }
             (_, TypeKind::Elaborated) => self.ty(ty.get_elaborated_type()),
             (_, TypeKind::Unexposed | TypeKind::Auto) => return self.inferred(ty),
             _ => {
@@ -77,7 +81,7 @@ impl<'tu> Importer<'tu> {
             TypeKind::ConstantArray => array(Length::Fixed(ty.get_size()? as u64)),
             TypeKind::IncompleteArray => array(Length::Unknown),
             TypeKind::VariableArray => array(Length::Variable),
-            TypeKind::Complex => Type::Complex(self.ty(ty.get_element_type())),
+
             TypeKind::Pointer => Type::Pointer { target: self.ty(ty.get_pointee_type()), bytes: bytes()? },
             TypeKind::FunctionPrototype | TypeKind::FunctionNoPrototype => self.function_type(ty),
             TypeKind::Record => Type::Record(self.record(ty)?),

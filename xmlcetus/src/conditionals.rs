@@ -1,0 +1,141 @@
+//! Checks that libclang and the build's compiler take the same branches of the project's `#if`s.
+//!
+//! The compiler's preprocessor shows which lines it reads. Where libclang read others, it gets the
+//! file again with those conditions overwritten by the compiler's answers, so no offset moves.
+
+use crate::compiler::{Compiler, Line};
+use crate::sources::Sources;
+use clang::Unsaved;
+use ctree::lex::{self, Token, TokenKind, is_line_end};
+use ctree::{FileId, Position, SourceFile};
+use std::collections::BTreeSet;
+
+pub enum Comparison {
+    Same,
+    /// `steered` are the texts that lead libclang into the compiler's branches.
+    Differs {
+        at: Position,
+        steered: Vec<Unsaved>,
+    },
+    /// This condition asks which compiler reads it, and the answer cannot be checked or imposed.
+    Unknown(Position),
+}
+
+/// One arm of an `#if`, with the arms inside it.
+struct Branch<'a> {
+    directive: Token<'a>,
+    /// Whether it holds anything that the compiler's output would show.
+    has_content: bool,
+    read_by_libclang: bool,
+    read_by_compiler: bool,
+}
+
+pub fn compare(sources: &Sources, compiler: &Compiler) -> Comparison {
+    let files: Vec<_> = sources.files.iter().filter(|(id, _)| sources.has_conditionals(*id)).collect();
+    let live = if files.is_empty() { None } else { compiler.live_lines(&sources.files) };
+    let (mut first, mut steered) = (None, Vec::new());
+    for (id, file) in files {
+        let at = |offset| Position { file: id, offset };
+        let Some(live) = live.as_ref().filter(|_| !renumbers_lines(file)) else {
+            match sources.tokens_from(id, 0).chain(dead_conditions(sources, id)).find(asks_for_compiler) {
+                Some(directive) => return Comparison::Unknown(at(directive.start)),
+                None => continue,
+            }
+        };
+        let mut chains = chains(sources, id, live);
+        chains.retain(|chain| chain.iter().any(|branch| branch.read_by_libclang != branch.read_by_compiler));
+        let Some(start) = chains.iter().map(|chain| chain[0].directive.start).min() else { continue };
+        first.get_or_insert(at(start));
+        match steer(file, &chains) {
+            Some(text) => steered.push(Unsaved::new(&file.path, text)),
+            None => return Comparison::Unknown(at(start)),
+        }
+    }
+    first.map_or(Comparison::Same, |at| Comparison::Differs { at, steered })
+}
+
+/// The conditions that libclang found false.
+fn dead_conditions(sources: &Sources, file: FileId) -> impl Iterator<Item = Token<'_>> {
+    sources
+        .skipped(file)
+        .iter()
+        .flat_map(move |range| lex::tokens_in(sources.files[file].text(), range.clone()))
+}
+
+fn renumbers_lines(file: &SourceFile) -> bool {
+    lex::tokens(file.text()).any(|token| matches!(token.directive_name(), b"line" | [b'0'..=b'9', ..]))
+}
+
+/// Whether a directive tests for clang, or for a version or feature of the compiler.
+fn asks_for_compiler(directive: &Token) -> bool {
+    let words: Vec<&[u8]> =
+        directive.directive_tokens().map(|token| token.text).filter(|text| *text != b"(").collect();
+    let is_question = |pair: &[&[u8]]| {
+        let names = [&b"__clang"[..], b"__llvm", b"__has_", b"__GNUC_"];
+        let only_asks_for_gnu =
+            pair[1] == b"__GNUC__" && matches!(pair[0], b"defined" | b"ifdef" | b"ifndef");
+        names.iter().any(|name| pair[1].starts_with(name)) && !only_asks_for_gnu
+    };
+    matches!(directive.directive_name(), [b'i', b'f', ..] | [b'e', b'l', ..])
+        && words.windows(2).any(is_question)
+}
+
+/// The branches of each `#if` of a file.
+fn chains<'a>(sources: &'a Sources, id: FileId, live: &BTreeSet<Line>) -> Vec<Vec<Branch<'a>>> {
+    let file = &sources.files[id];
+    let line = |offset| (id, file.line_and_column(offset).0);
+    let (mut open, mut closed): (Vec<Vec<Branch>>, _) = (Vec::new(), Vec::new());
+    for token in lex::tokens(file.text()) {
+        let branch =
+            Branch { directive: token, has_content: false, read_by_libclang: false, read_by_compiler: false };
+        match token.directive_name() {
+            b"if" | b"ifdef" | b"ifndef" => open.push(vec![branch]),
+            b"elif" | b"elifdef" | b"elifndef" | b"else" => {
+                if let Some(chain) = open.last_mut() {
+                    chain.push(branch);
+                }
+            }
+            b"endif" => closed.extend(open.pop()),
+            name if token.is_code() || matches!(name, b"define" | b"undef" | b"include") => {
+                let by_libclang = !open.is_empty() && !sources.is_skipped(id, token.start);
+                let by_compiler =
+                    !open.is_empty() && live.range(line(token.start)..=line(token.end())).next().is_some();
+                for branch in open.iter_mut().filter_map(|chain| chain.last_mut()) {
+                    branch.has_content = true;
+                    branch.read_by_libclang |= by_libclang;
+                    branch.read_by_compiler |= by_compiler;
+                }
+            }
+            _ => {}
+        }
+    }
+    closed
+}
+
+/// The file with `0` or `1` for these conditions. `None` if libclang cannot be handed such a text.
+fn steer(file: &SourceFile, chains: &[Vec<Branch>]) -> Option<String> {
+    let mut text = file.text().to_vec();
+    for comment in lex::tokens(file.text()).filter(|token| token.kind == TokenKind::Comment) {
+        text[comment.start as usize..comment.end() as usize]
+            .iter_mut()
+            .filter(|byte| !byte.is_ascii())
+            .for_each(|byte| *byte = b'?');
+    }
+    for chain in chains {
+        // If the compiler showed nothing, it may have taken an empty branch.
+        let taken = chain
+            .iter()
+            .position(|it| it.read_by_compiler)
+            .or_else(|| chain.iter().position(|it| !it.has_content));
+        for (index, Branch { directive, .. }) in
+            chain.iter().enumerate().filter(|(_, it)| it.directive.directive_name() != b"else")
+        {
+            let new =
+                format!("#{} {}", if index == 0 { "if" } else { "elif" }, u8::from(taken == Some(index)));
+            let old = &mut text[directive.start as usize..directive.end() as usize];
+            old.iter_mut().filter(|byte| !is_line_end(**byte)).for_each(|byte| *byte = b' ');
+            old.get_mut(..new.len())?.copy_from_slice(new.as_bytes());
+        }
+    }
+    String::from_utf8(text).ok().filter(|text| !text.contains('\0'))
+}
