@@ -2,12 +2,12 @@
 
 use crate::{RenderedFile, render};
 use anyhow::{Context, Result};
-use ctree::{Program, Unit};
+use ctree::Program;
 use std::fs;
 use std::path::{Component, Path, PathBuf};
 
 /// Writes every main file and project header, and returns the main files' new paths in unit order.
-/// Compile them with [`flags_in_folder`], so that headers found through `-I` are the copies.
+/// [`Layout`] says where the headers are, so that `-I` can be pointed at the copies.
 pub fn write_folder(program: &Program, folder: impl AsRef<Path>) -> Result<Vec<PathBuf>> {
     write_files(program, &render(program)?, folder.as_ref(), &[])
 }
@@ -33,35 +33,8 @@ pub(crate) fn write_files(
     Ok(program.units.iter().map(|unit| target(Path::new(unit.path()))).collect())
 }
 
-/// The unit's flags for compiling its copy in `folder`. Each include folder is searched in the copy
-/// first, and the original folders stay for headers that the analysed configuration did not read.
-pub fn flags_in_folder(program: &Program, unit: &Unit, folder: impl AsRef<Path>) -> Vec<String> {
-    let layout = Layout::of(program, folder.as_ref());
-    let copy_of =
-        |path: &str| Some(layout.copy_of(Path::new(path)).filter(|it| it.exists())?.display().to_string());
-    let mut flags = Vec::new();
-    let mut given = unit.flags.iter();
-    while let Some(flag) = given.next() {
-        if let Some(path) = flag.strip_prefix("-I") {
-            flags.extend(copy_of(path).map(|copy| format!("-I{copy}")));
-        }
-        flags.push(flag.clone());
-        if let "-iquote" | "-include" | "-imacros" = flag.as_str()
-            && let Some(path) = given.next()
-        {
-            flags.push(copy_of(path).unwrap_or_else(|| path.clone()));
-            if flag == "-iquote" {
-                flags.extend([flag.clone(), path.clone()]);
-            }
-        }
-    }
-    let home = Path::new(unit.path()).parent().filter(|home| !home.as_os_str().is_empty());
-    flags.extend(["-idirafter".to_owned(), home.unwrap_or(Path::new(".")).display().to_string()]);
-    flags
-}
-
 /// Maps the folder that holds all of a program's files onto the output folder.
-struct Layout<'a> {
+pub struct Layout<'a> {
     working_folder: PathBuf,
     root: PathBuf,
     folder: &'a Path,
@@ -69,7 +42,7 @@ struct Layout<'a> {
 
 impl<'a> Layout<'a> {
     /// The root is the working folder if that holds every file, and else the deepest folder that does.
-    fn of(program: &Program, folder: &'a Path) -> Layout<'a> {
+    pub fn of(program: &Program, folder: &'a Path) -> Layout<'a> {
         let working_folder = std::env::current_dir().unwrap_or_else(|_| PathBuf::from("/"));
         let paths: Vec<PathBuf> =
             program.source_paths().iter().map(|it| normal(&working_folder.join(it))).collect();
@@ -84,7 +57,7 @@ impl<'a> Layout<'a> {
         Layout { root: root.to_owned(), working_folder, folder }
     }
 
-    fn copy_of(&self, path: &Path) -> Option<PathBuf> {
+    pub fn copy_of(&self, path: &Path) -> Option<PathBuf> {
         Some(self.folder.join(normal(&self.working_folder.join(path)).strip_prefix(&self.root).ok()?))
     }
 }

@@ -4,7 +4,7 @@ mod cli;
 mod folder;
 
 pub use cli::main;
-pub use folder::{flags_in_folder, write_folder};
+pub use folder::{Layout, write_folder};
 
 use anyhow::{Result, bail};
 use ctree::print::{FilePrinter, Text};
