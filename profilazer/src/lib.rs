@@ -1,1 +1,130 @@
-//! Runs a program and records what its loops did.
+//! Instruments, builds and runs a program, and records in its document what the loops did.
+//!
+//! The probes go into a copy of the tree. The document that comes out differs only in its profile.
+
+mod accesses;
+mod control;
+mod dependences;
+mod executable;
+mod locals;
+mod outline;
+mod probes;
+mod sampling;
+mod shared;
+mod timers;
+
+use anyhow::{Result, bail};
+use ctree::{LoopId, LoopProfile, Program, RunProfile};
+use executable::Setup;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::time::Duration;
+use timers::Timed;
+use toolchain::{Compiler, Flags, RunOptions};
+
+/// Runs a program and adds each loop's counts and times to its document.
+///
+/// Other flags, such as -O3, -L and -l, go to the C compiler.
+#[derive(clap::Parser, Debug)]
+#[command(
+    name = "profilazer",
+    version,
+    after_help = "Example:\n  xmlcetus prog.c | profilazer -O3 -- 1000 | looper --report text"
+)]
+struct Options {
+    #[command(flatten)]
+    streams: stage::Streams,
+    /// Also record the dependences between iterations, in a second and much slower run
+    #[arg(long, conflicts_with = "timers")]
+    dependences: bool,
+    /// Time only the pieces that a rewriter has claimed, with exact timers
+    #[arg(long, group = "timers")]
+    time_claims: bool,
+    /// Time only the loops with these ids, with exact timers
+    #[arg(long, group = "timers", value_name = "ID,...", value_delimiter = ',')]
+    time_loops: Vec<u32>,
+    /// Keep each timer's best of this many runs
+    #[arg(long, requires = "timers", value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    runs: Option<u32>,
+    /// Accept an exit status other than 0
+    #[arg(long)]
+    any_status: bool,
+    /// An object file or archive to link with; may repeat
+    #[arg(long, value_name = "FILE")]
+    link: Vec<String>,
+    /// The program's argv[0] [default: named after its first file]
+    #[arg(long, value_name = "NAME")]
+    program_name: Option<PathBuf>,
+    /// The C compiler [default: $CC, or cc]
+    #[arg(long, value_name = "COMMAND")]
+    cc: Option<String>,
+    #[command(flatten)]
+    run: RunOptions,
+}
+
+pub fn main() -> ExitCode {
+    let (options, flags) = toolchain::parse_with_compiler_flags::<Options>();
+    stage::run("profilazer", move || {
+        let mut program = options.streams.read_program()?;
+        profile(&mut program, &options, &flags)?;
+        options.streams.write_program(&program)
+    })
+}
+
+fn profile(program: &mut Program, options: &Options, flags: &Flags) -> Result<()> {
+    let Some(first) = program.units.first() else { bail!("the document holds no C file") };
+    // What CFLAGS says about the meaning of the text is in the document already.
+    let from_environment = Flags::from_environment()?.filter(|flag| !flag.is_for_preprocessor());
+    let setup = Setup {
+        compiler: Compiler::choose(options.cc.as_deref(), "cc")?,
+        flags: Flags::new(&options.link).then(&from_environment).then(flags),
+        run: options.run.clone(),
+        name: options
+            .program_name
+            .clone()
+            .unwrap_or_else(|| Path::new(".").join(first.path()).with_extension("")),
+        any_status: options.any_status,
+    };
+    if options.link.is_empty() && !flags.has("-l") && !defines_main(program) {
+        bail!("there is no `main` to run; give xmlcetus all of the program's files, or leave profiling out");
+    }
+
+    let runs = options.runs.unwrap_or(1);
+    let loops: Vec<LoopId> = options.time_loops.iter().copied().map(LoopId).collect();
+    let elapsed = match (options.time_claims, loops.is_empty()) {
+        (true, _) => timers::profile(program, Timed::Claims, runs, &setup)?,
+        (false, false) => timers::profile(program, Timed::Loops(&loops), runs, &setup)?,
+        (false, true) => sampling::profile(program, &setup)?,
+    };
+    let traced_dependences = options.dependences && dependences::trace(program, &setup)?;
+    if options.dependences && !traced_dependences {
+        stage::say(
+            "profilazer: warning: the trace outgrew its memory and covers only the start of the run; use a smaller input",
+        );
+    }
+    let arguments =
+        options.run.arguments.iter().map(|argument| argument.to_string_lossy().into_owned()).collect();
+    program.profile =
+        Some(RunProfile { nanoseconds: elapsed.as_nanos() as u64, arguments, traced_dependences });
+    Ok(())
+}
+
+pub fn defines_main(program: &Program) -> bool {
+    program
+        .units
+        .iter()
+        .any(|unit| unit.functions().iter().any(|function| unit.symbols[function.symbol].name == "main"))
+}
+
+/// A profile with these times out of a run of `whole`, and no counts.
+fn timed(inclusive: Duration, exclusive: Duration, whole: Duration) -> LoopProfile {
+    let (inclusive, exclusive) = (inclusive.min(whole), exclusive.min(whole));
+    let percent = |time: Duration| (10_000.0 * time.div_duration_f64(whole)).round() / 100.0;
+    LoopProfile {
+        inclusive_nanoseconds: inclusive.as_nanos() as u64,
+        inclusive_percent: percent(inclusive),
+        exclusive_nanoseconds: exclusive.as_nanos() as u64,
+        exclusive_percent: percent(exclusive),
+        ..LoopProfile::default()
+    }
+}

@@ -1,91 +1,55 @@
 //! Compiling copies of the user's files, in another folder, as if they were the files themselves.
 
 use crate::Flags;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 impl Flags {
-    /// These flags, for the `copies` of the C files `originals`. The copies and those of the project's
-    /// headers keep their places relative to each other. The copied headers are found first, and
-    /// `__FILE__` keeps its value.
-    pub fn for_copies(&self, originals: &[PathBuf], copies: &[PathBuf]) -> Flags {
-        let mirrors: Vec<Mirror> =
-            originals.iter().zip(copies).map(|(original, copy)| Mirror::new(original, copy)).collect();
-        let mut renamed: Vec<(String, String)> = Vec::new();
+    /// The copies of the C files `originals`, and these flags for them: the copied headers are found
+    /// first, and `__FILE__` keeps its value. `copy_of` says where a file or folder would be copied to.
+    pub fn for_copies(
+        &self,
+        originals: &[PathBuf],
+        copy_of: impl Fn(&Path) -> Option<PathBuf>,
+    ) -> (Vec<PathBuf>, Flags) {
+        let copy_of = |path: &Path| copy_of(path).filter(|copy| copy.exists());
         let mut flags = Flags::default();
+        // What a copy's name starts with, and what the original's does.
+        let mut renamed = Vec::new();
         for flag in self.iter() {
-            let copied = flag.header_path().and_then(|(option, path)| {
-                Some((option, path, mirrors.iter().find_map(|mirror| mirror.copy_of(Path::new(path)))?))
-            });
-            if let Some((option, path, copy)) = &copied {
-                flags = flags.with([(*option).to_owned(), text(copy)]);
-                renamed.push(if flag.is_header_search() {
-                    (prefix(copy), prefix(Path::new(path)))
-                } else {
-                    (text(copy), (*path).to_owned())
-                });
-            }
-            if copied.is_none() || flag.is_header_search() {
-                flags = flags.then(&[flag.clone()].into_iter().collect());
-            }
+            let copied =
+                flag.header_path().and_then(|(option, path)| Some((option, path, copy_of(path.as_ref())?)));
+            flags = match copied {
+                Some((option, path, copy)) if flag.is_header_search() => {
+                    renamed.push((prefix(&copy), prefix(path.as_ref())));
+                    flags.with([option, &text(&copy), option, path])
+                }
+                Some((option, _, copy)) => flags.with([option, &text(&copy)]),
+                None => flags.iter().chain([flag]).cloned().collect(),
+            };
         }
-        let mut by_file = Vec::new();
-        for (original, copy) in originals.iter().zip(copies) {
+        let copies: Vec<PathBuf> =
+            originals.iter().map(|file| copy_of(file).unwrap_or_else(|| file.clone())).collect();
+        for (original, copy) in originals.iter().zip(&copies) {
             let folder = |file: &Path| file.parent().unwrap_or(Path::new("")).to_owned();
             // For a file beside the original that only another compiler or configuration includes.
-            flags = flags.with(["-idirafter".to_owned(), text(&Path::new(".").join(folder(original)))]);
-            renamed.push((prefix(&folder(copy)), prefix(&folder(original))));
-            by_file.push((text(copy), text(original)));
+            flags = flags.with(["-idirafter", &text(&Path::new(".").join(folder(original)))]);
+            renamed
+                .extend([(prefix(&folder(copy)), prefix(&folder(original))), (text(copy), text(original))]);
         }
         // Of the maps that match, compilers take the last.
         renamed.sort_by_key(|(copy, _)| copy.len());
-        flags.with(
-            renamed
-                .iter()
-                .chain(&by_file)
-                .map(|(copy, original)| format!("-fmacro-prefix-map={copy}={original}")),
+        (
+            copies,
+            flags
+                .with(renamed.iter().map(|(copy, original)| format!("-fmacro-prefix-map={copy}={original}"))),
         )
     }
-}
-
-/// A folder of the user's, and the folder that stands for it.
-struct Mirror {
-    original: PathBuf,
-    copy: PathBuf,
-}
-
-impl Mirror {
-    fn new(original: &Path, copy: &Path) -> Mirror {
-        let mut mirror = Mirror { original: normalized(original), copy: copy.to_owned() };
-        while mirror.original.file_name().is_some() && mirror.original.file_name() == mirror.copy.file_name()
-        {
-            mirror.original.pop();
-            mirror.copy.pop();
-        }
-        mirror
-    }
-
-    fn copy_of(&self, path: &Path) -> Option<PathBuf> {
-        Some(self.copy.join(normalized(path).strip_prefix(&self.original).ok()?)).filter(|copy| copy.exists())
-    }
-}
-
-/// Absolute, with no `.` or `..`.
-fn normalized(path: &Path) -> PathBuf {
-    let mut normal = PathBuf::new();
-    for component in std::path::absolute(path).unwrap_or_default().components() {
-        match component {
-            Component::ParentDir => drop(normal.pop()),
-            other => normal.push(other),
-        }
-    }
-    normal
 }
 
 fn text(path: &Path) -> String {
     path.display().to_string()
 }
 
-/// What the names of the files in a folder start with.
 fn prefix(folder: &Path) -> String {
     text(&folder.join(""))
 }

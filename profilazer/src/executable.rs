@@ -1,0 +1,129 @@
+//! Builds an instrumented program and runs it.
+
+use crate::shared::{FINISHED, Layout, Shared};
+use anyhow::{Context, Result, bail};
+use ctree::{Node, Program, Stmt, StmtKind, Unit};
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+use toolchain::{Compiler, Ending, Flag, Flags, Invocation, Keep, RunOptions};
+
+const RUNTIME: &str = include_str!("../c/runtime.c");
+const TRACER: &str = include_str!("../c/tracer.c");
+const WRAPS: &str = "-Wl,--wrap=_exit,--wrap=_Exit,--wrap=quick_exit";
+
+/// How programs are built and run.
+pub struct Setup {
+    pub compiler: Compiler,
+    /// Added to each unit's own.
+    pub flags: Flags,
+    pub run: RunOptions,
+    /// The program's `argv[0]`.
+    pub name: PathBuf,
+    pub any_status: bool,
+}
+
+pub struct Executable<'a> {
+    setup: &'a Setup,
+    layout: Layout,
+    folder: tempfile::TempDir,
+}
+
+pub struct Observed {
+    pub shared: Shared,
+    pub elapsed: Duration,
+}
+
+impl Setup {
+    pub fn build(&self, program: &Program, layout: Layout) -> Result<Executable<'_>> {
+        let folder = toolchain::scratch_folder()?;
+        let mut flags = self.flags.clone();
+        if is_rewritten(program) && !flags.has("-fopenmp") {
+            flags = flags.with(["-fopenmp"]);
+        }
+        let mut link_flags = Flags::default();
+        let mut objects = Vec::new();
+        for (number, unit) in program.units.iter().enumerate() {
+            let own = Flags::new(&unit.flags);
+            let is_repeated = |flag: &Flag| flag.is_for_preprocessor() && own.iter().any(|it| it == flag);
+            let more = flags.filter(|flag| !flag.is_for_linker() && !is_repeated(flag));
+            let place = folder.path().join(number.to_string());
+            objects.push(self.compile(unit, &own.then(&more).optimized(), &place)?);
+            link_flags = link_flags.then(&own.filter(|flag| !flag.is_for_preprocessor()));
+        }
+
+        let link_flags = link_flags.then(&flags).with(["-lm", "-w", WRAPS]);
+        let support_flags = link_flags.for_target().with(layout.definitions());
+        let support = |name, text| self.compiler.build_support(folder.path(), name, text, &support_flags);
+        objects.insert(0, support("runtime.c", RUNTIME)?);
+        if let Layout::Dependences = layout {
+            objects.push(support("tracer.c", TRACER)?);
+        }
+        let linked = self.compiler.build(&objects, &link_flags, &folder.path().join("program"));
+        linked.context("cannot link the program; name all its C files and its libraries (-L, -l)")?;
+        Ok(Executable { setup: self, layout, folder })
+    }
+
+    /// Each unit gets a folder of its own, since units put different probes into a header they share.
+    fn compile(&self, unit: &Unit, flags: &Flags, folder: &Path) -> Result<PathBuf> {
+        let alone = Program { units: vec![unit.clone()], profile: None };
+        sirius::write_folder(&alone, folder)?;
+        let layout = sirius::Layout::of(&alone, folder);
+        let (sources, flags) = flags.for_copies(&[PathBuf::from(unit.path())], |path| layout.copy_of(path));
+        let object = folder.with_extension("o");
+        let built = self.compiler.build(&sources, &flags.with(["-c", "-w"]), &object);
+        built.with_context(|| format!("cannot compile {} with its probes", unit.path()))?;
+        Ok(object)
+    }
+}
+
+fn is_rewritten(program: &Program) -> bool {
+    let is_new_claim = &mut |node| matches!(node, Node::Stmt(Stmt { kind: StmtKind::Claim(claim), .. }) if !claim.loops.is_empty());
+    program.units.iter().flat_map(|unit| &unit.items).any(|item| Node::Stmt(item).any(is_new_claim))
+}
+
+impl Executable<'_> {
+    pub fn run(&self) -> Result<Observed> {
+        Ok(self.run_watched(|_, _| ())?.0)
+    }
+
+    /// Runs `watch` beside the program. It must return once its flag says that the program has ended.
+    pub fn run_watched<T: Send>(
+        &self,
+        watch: impl FnOnce(&Shared, &AtomicBool) -> T + Send,
+    ) -> Result<(Observed, T)> {
+        let folder = self.folder.path();
+        let path = std::path::absolute(folder.join("shared"))?;
+        let shared = Shared::create(&path, self.layout)?;
+        let invocation = Invocation {
+            executable: &folder.join("program"),
+            name: &self.setup.name,
+            options: &self.setup.run,
+            environment: &[("BFCA_PROFILE", &path)],
+            folder,
+            keep: Keep::LastWords,
+        };
+        let ended = AtomicBool::new(false);
+        let (run, watched) = std::thread::scope(|scope| {
+            let watcher = scope.spawn(|| watch(&shared, &ended));
+            let run = invocation.run();
+            ended.store(true, Ordering::Relaxed);
+            (run, watcher.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+        });
+        let run = run?;
+        match run.ending {
+            Ending::Exited(status) if status != 0 && !self.setup.any_status => {
+                bail!("{}\nIf that status is normal, add --any-status.", run.describe("the program"))
+            }
+            Ending::Exited(_) if shared.word(FINISHED) == 0 => {
+                bail!(
+                    "the program ended without calling `exit` (through `exec`, say), so its counts are lost"
+                )
+            }
+            Ending::Exited(_) => Ok((Observed { shared, elapsed: run.elapsed }, watched)),
+            Ending::Crashed { .. } | Ending::TimedOut(_) | Ending::Flooded => {
+                bail!(run.describe("the program"))
+            }
+        }
+    }
+}

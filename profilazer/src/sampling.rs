@@ -1,0 +1,146 @@
+//! Counts and times for every loop, from one run.
+//!
+//! The counts are exact. For the times, the program only stores which loop it is in, and we look at
+//! that from outside about a thousand times a second. A probe never reads a clock, so a loop that
+//! is entered very often costs two stores an entry, and one in a perfect nest costs none.
+
+use crate::control::{self, Observer, Within};
+use crate::executable::{Observed, Setup};
+use crate::outline::{Outline, Slot};
+use crate::probes::probe;
+use crate::shared::{DEPTH, FINISHED, LEAF, Layout, RESULTS, STACK, STACK_MARKS, Shared};
+use anyhow::Result;
+use ctree::{LoopProfile, Program, Stmt};
+use std::ops::Range;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+/// Short runs are sampled more densely, so that they get enough samples too.
+const INTERVALS: [Duration; 2] = [Duration::from_micros(100), Duration::from_millis(1)];
+
+/// Sets the profile of every loop, and returns how long the run took.
+pub fn profile(program: &mut Program, setup: &Setup) -> Result<Duration> {
+    let outline = Outline::new(program);
+    let executable = setup.build(&instrumented(program, &outline), Layout::Counts(outline.loops.len()))?;
+    let (Observed { shared, elapsed }, times) =
+        executable.run_watched(|shared, ended| sample(&outline, shared, ended))?;
+
+    let counts: Vec<[u64; 2]> = shared.rows().collect();
+    program.for_each_loop_mut(|looped| {
+        looped.profile = outline.slot(looped.id).map(|slot| {
+            let [entries, trips] = counts[slot];
+            // The mark of a perfect nest names its innermost loop, even if control never gets there.
+            let hidden =
+                |slot: Slot| if counts[slot][0] == 0 { times.inclusive[slot] } else { Duration::ZERO };
+            let child = outline.loops[slot].only_child.and_then(|child| outline.slot(child));
+            let inclusive = times.inclusive[slot] - hidden(slot);
+            let exclusive = (times.exclusive[slot] + child.map_or(Duration::ZERO, hidden)).min(inclusive);
+            LoopProfile { entries, trips, ..crate::timed(inclusive, exclusive, elapsed) }
+        });
+    });
+    Ok(elapsed)
+}
+
+fn instrumented(program: &Program, outline: &Outline) -> Program {
+    let mut program = program.clone();
+    for (unit, slots) in program.units.iter_mut().zip(&outline.units) {
+        control::instrument(unit, outline, &Marks { outline, slots: slots.clone() });
+        let holes = [("loops", slots.len()), ("results", RESULTS + 2 * slots.start)];
+        unit.prelude.push(probe("counts", &holes));
+    }
+    program
+}
+
+struct Marks<'a> {
+    outline: &'a Outline,
+    slots: Range<Slot>,
+}
+
+impl Marks<'_> {
+    /// The mark on the stack and the leaf's mark while control is `within` a loop; 0 for none.
+    fn marks(&self, within: Within) -> (usize, usize) {
+        let calls = |slot: &Slot| self.outline.loops[*slot].may_call_loops;
+        let caller = self.outline.nest(within).find(calls);
+        let only_child = |slot: &Slot| self.outline.slot(self.outline.loops[*slot].only_child?);
+        let leaf = std::iter::successors(within.filter(|slot| !calls(slot)), only_child).last();
+        let mark = |slot: Within| slot.map_or(0, |slot| slot + 1);
+        (mark(caller), mark(leaf))
+    }
+}
+
+impl Observer for Marks<'_> {
+    const CONDITION_STARTS_ITERATION: bool = false;
+
+    fn prologue(&self) -> Stmt {
+        probe("read_depth", &[("depth", DEPTH)])
+    }
+
+    fn entry(&self, slot: Slot) -> Vec<Stmt> {
+        vec![probe("count_entry", &[("loop", slot - self.slots.start)])]
+    }
+
+    fn iteration(&self, slot: Slot) -> Vec<Stmt> {
+        vec![probe("count_trip", &[("loop", slot - self.slots.start)])]
+    }
+
+    fn movement(&self, from: Option<Within>, to: Within) -> Vec<Stmt> {
+        let (was_caller, was_leaf) = from.map(|from| self.marks(from)).unzip();
+        let (caller, leaf) = self.marks(to);
+        let mut probes = Vec::new();
+        if caller != 0 && was_caller != Some(caller) {
+            probes
+                .push(probe("show_caller", &[("stack", STACK), ("last", STACK_MARKS - 1), ("mark", caller)]));
+        }
+        if was_caller.map(|mark| mark != 0) != Some(caller != 0) {
+            probes.push(probe("show_depth", &[("depth", DEPTH), ("more", usize::from(caller != 0))]));
+        }
+        if was_leaf != Some(leaf) {
+            probes.push(probe("show_leaf", &[("leaf", LEAF), ("mark", leaf)]));
+        }
+        probes
+    }
+
+    fn needs_prologue(&self, slot: Slot) -> bool {
+        self.outline.loops[slot].may_call_loops
+    }
+}
+
+struct Times {
+    inclusive: Vec<Duration>,
+    exclusive: Vec<Duration>,
+}
+
+/// Each sample stands for the time since the one before, so a late sample loses nothing.
+fn sample(outline: &Outline, shared: &Shared, ended: &AtomicBool) -> Times {
+    let loops = outline.loops.len();
+    let mut times = Times { inclusive: vec![Duration::ZERO; loops], exclusive: vec![Duration::ZERO; loops] };
+    // A loop that recursion has entered several times counts once in a sample.
+    let mut counted_in = vec![0u64; loops];
+    let started = Instant::now();
+    let mut before = started;
+    for number in 1.. {
+        std::thread::sleep((started.elapsed() / 1000).clamp(INTERVALS[0], INTERVALS[1]));
+        if ended.load(Ordering::Relaxed) || shared.word(FINISHED) != 0 {
+            break;
+        }
+        let running = running_loops(shared, loops);
+        let weight = before.elapsed();
+        before += weight;
+        if let Some(&innermost) = running.last() {
+            times.exclusive[innermost] += weight;
+        }
+        for slot in running.into_iter().flat_map(|slot| outline.nest(Some(slot))) {
+            if std::mem::replace(&mut counted_in[slot], number) != number {
+                times.inclusive[slot] += weight;
+            }
+        }
+    }
+    times
+}
+
+/// Outermost first. The program could have overwritten anything, so marks are checked.
+fn running_loops(shared: &Shared, loops: usize) -> Vec<Slot> {
+    let (depth, leaf) = (shared.word(DEPTH).min(STACK_MARKS as u64) as usize, shared.word(LEAF));
+    let marks = (0..depth).map(|level| shared.word(STACK + level)).chain([leaf]);
+    marks.filter(|mark| (1..=loops as u64).contains(mark)).map(|mark| mark as usize - 1).collect()
+}
