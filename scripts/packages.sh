@@ -36,7 +36,8 @@ choose_llvm() {
     if can_install; then update_package_lists; fi
     llvm=$(offered_libclang)
     [[ -z $llvm ]] || return 0
-    ! can_install || die "apt offers no libclang 17 or later; install one and set LIBCLANG_PATH"
+    ! can_install || die "apt offers no libclang 17 or later on this release. Add LLVM's own repository,
+    as https://apt.llvm.org describes, and run this again; or set LIBCLANG_PATH to one that you have"
     die "libclang 17 or later is missing, and apt knows of none. As root, run: apt-get update"
 }
 
