@@ -44,12 +44,8 @@ impl Compiler {
     pub fn live_lines(&self, files: &Table<FileId, SourceFile>) -> Option<BTreeSet<Line>> {
         let output =
             self.run(&["-E", "-fdirectives-only", "-dD", "-dI", "-w", "-xc", &files[Unit::MAIN_FILE].path])?;
-        Some(
-            project_lines(&output, files)
-                .filter(|(_, text)| !text.trim().is_empty())
-                .map(|(line, _)| line)
-                .collect(),
-        )
+        let lines = project_lines(&output, files).filter(|(_, text)| !text.trim().is_empty());
+        lines.map(|(line, text)| stems_from(text, files[line.0].line(line.1)?).then_some(line)).collect()
     }
 
     /// What follows `#pragma`, for each one in the project's files after macros are expanded.
@@ -83,8 +79,14 @@ fn project_lines<'a>(
     })
 }
 
+/// Guards against miscounting lines, which would pass off a dead branch as live.
+fn stems_from(output: &str, source: &[u8]) -> bool {
+    let first_word = output.split(|c: char| !c.is_ascii_alphanumeric()).find(|word| !word.is_empty());
+    output.trim_start().starts_with('#') || String::from_utf8_lossy(source).contains(first_word.unwrap_or(""))
+}
+
 /// `# 12 "file.c" 2`
 fn line_marker(text: &str) -> Option<(u32, &str)> {
-    let (number, rest) = text.strip_prefix("# ")?.split_once(" \"")?;
+    let (number, rest) = text.trim_start().strip_prefix("# ")?.split_once(" \"")?;
     Some((number.parse().ok()?, rest.rsplit_once('"')?.0))
 }

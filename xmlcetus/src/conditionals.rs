@@ -5,18 +5,18 @@
 
 use crate::compiler::{Compiler, Line};
 use crate::sources::Sources;
-use clang::Unsaved;
+
 use ctree::lex::{self, Token, TokenKind, is_line_end};
 use ctree::{FileId, Position, SourceFile};
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
+
+/// The texts that libclang reads in place of the files with these paths.
+pub type Steering = BTreeMap<String, String>;
 
 pub enum Comparison {
     Same,
-    /// `steered` are the texts that lead libclang into the compiler's branches.
-    Differs {
-        at: Position,
-        steered: Vec<Unsaved>,
-    },
+    /// The steered texts now lead libclang into the compiler's branches, from this condition on.
+    Steered(Position),
     /// This condition asks which compiler reads it, and the answer cannot be checked or imposed.
     Unknown(Position),
 }
@@ -30,10 +30,10 @@ struct Branch<'a> {
     read_by_compiler: bool,
 }
 
-pub fn compare(sources: &Sources, compiler: &Compiler) -> Comparison {
+pub fn compare(sources: &Sources, compiler: &Compiler, steering: &mut Steering) -> Comparison {
     let files: Vec<_> = sources.files.iter().filter(|(id, _)| sources.has_conditionals(*id)).collect();
     let live = if files.is_empty() { None } else { compiler.live_lines(&sources.files) };
-    let (mut first, mut steered) = (None, Vec::new());
+    let mut first = None;
     for (id, file) in files {
         let at = |offset| Position { file: id, offset };
         let Some(live) = live.as_ref().filter(|_| !renumbers_lines(file)) else {
@@ -46,12 +46,13 @@ pub fn compare(sources: &Sources, compiler: &Compiler) -> Comparison {
         chains.retain(|chain| chain.iter().any(|branch| branch.read_by_libclang != branch.read_by_compiler));
         let Some(start) = chains.iter().map(|chain| chain[0].directive.start).min() else { continue };
         first.get_or_insert(at(start));
-        match steer(file, &chains) {
-            Some(text) => steered.push(Unsaved::new(&file.path, text)),
+        let text = steering.get(&file.path).map_or(file.text(), String::as_bytes);
+        match steer(text, &chains) {
+            Some(text) => drop(steering.insert(file.path.clone(), text)),
             None => return Comparison::Unknown(at(start)),
         }
     }
-    first.map_or(Comparison::Same, |at| Comparison::Differs { at, steered })
+    first.map_or(Comparison::Same, Comparison::Steered)
 }
 
 /// The conditions that libclang found false.
@@ -113,9 +114,9 @@ fn chains<'a>(sources: &'a Sources, id: FileId, live: &BTreeSet<Line>) -> Vec<Ve
 }
 
 /// The file with `0` or `1` for these conditions. `None` if libclang cannot be handed such a text.
-fn steer(file: &SourceFile, chains: &[Vec<Branch>]) -> Option<String> {
-    let mut text = file.text().to_vec();
-    for comment in lex::tokens(file.text()).filter(|token| token.kind == TokenKind::Comment) {
+fn steer(old: &[u8], chains: &[Vec<Branch>]) -> Option<String> {
+    let mut text = old.to_vec();
+    for comment in lex::tokens(old).filter(|token| token.kind == TokenKind::Comment) {
         text[comment.start as usize..comment.end() as usize]
             .iter_mut()
             .filter(|byte| !byte.is_ascii())

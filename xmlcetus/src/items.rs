@@ -6,11 +6,11 @@ use crate::importer::Importer;
 use crate::libclang;
 use crate::markers::Markers;
 use crate::sources::{Sources, candidate};
-use crate::spans::{Clean, opaque_for, settle};
+use crate::spans::{opaque_for, settle_item};
 use anyhow::{Result, bail};
 use clang::{Entity, EntityKind};
 use ctree::lex::{self, Token, TokenKind};
-use ctree::{FileId, MAX_DEPTH, Node, NodeMut, Origin, Position, Region, Span, Stmt, StmtKind, Unit};
+use ctree::{FileId, MAX_DEPTH, Node, Origin, Position, Region, Span, Stmt, StmtKind, Unit};
 use std::collections::HashMap;
 
 /// Macros whose value differs between clang and gcc.
@@ -208,9 +208,8 @@ fn settle_items(sources: &mut Sources, items: Vec<Stmt>) -> Vec<Stmt> {
             run.push(next);
         }
         regions.push((span, run.iter().any(|item| item.origin.span().is_none())));
-        let clean = Clean { start: run.len() == 1, end: run.len() == 1 };
-        let lacking: Vec<bool> =
-            run.iter_mut().map(|item| settle(sources, NodeMut::Stmt(item), clean)).collect();
+        let is_alone = run.len() == 1;
+        let lacking: Vec<bool> = run.iter_mut().map(|item| settle_item(sources, item, is_alone)).collect();
         if lacking.contains(&true) {
             let opaque = opaque_for(sources, span, run.iter().map(Node::Stmt));
             run = vec![Stmt { kind: StmtKind::Opaque(opaque), origin: candidate(span) }];

@@ -1,7 +1,7 @@
 //! Gets a translation unit out of libclang, and decides what to do when clang rejects it.
 
 use crate::compiler::Compiler;
-use crate::conditionals::{self, Comparison};
+use crate::conditionals::{self, Comparison, Steering};
 use crate::flags;
 use crate::importer::Importer;
 use crate::libclang::{self, Location};
@@ -13,11 +13,17 @@ use clang::{Entity, EntityKind, Index, TranslationUnit, Unsaved};
 use ctree::{Opaque, Position, Region, SourceFile, Span, Stmt, StmtKind, Unit};
 
 const ERRORS_SHOWN: usize = 5;
+const STEERING_ROUNDS: usize = 4;
 
 pub fn unit(index: &Index, path: &str, flags: &[String], compiler: &Compiler) -> Result<Unit> {
     let mut arguments = flags::for_libclang(flags);
     let mut first = parse(index, path, &arguments, &[]);
     if !first.as_ref().is_ok_and(|parsed| errors(parsed).is_empty()) {
+        let is_too_deep = |error: &Diagnostic| error.get_text().starts_with("bracket nesting level");
+        if let Some(error) = first.iter().flat_map(errors).find(is_too_deep) {
+            let place = with_caret(&error, "error");
+            bail!("{}; split the code up", place.lines().next().unwrap_or_default().replace("error: ", ""));
+        }
         if !compiler.accepts(path) {
             bail!("{path} does not compile\n{}", report(&first?));
         }
@@ -26,23 +32,42 @@ pub fn unit(index: &Index, path: &str, flags: &[String], compiler: &Compiler) ->
     }
     let first = first?;
     let reading = Reading::of(&first, path)?;
-    let mut unit = match conditionals::compare(&reading.sources, compiler) {
+    let mut steering = Steering::new();
+    let unit = match conditionals::compare(&reading.sources, compiler, &mut steering) {
         Comparison::Same => reading.import(compiler)?,
-        Comparison::Differs { at, steered } => {
-            let second = parse(index, path, &arguments, &steered)?;
-            let steered = Reading::of(&second, path)?;
-            let is_faithful = errors(&second).len() <= errors(&first).len()
-                && matches!(conditionals::compare(&steered.sources, compiler), Comparison::Same);
-            if is_faithful {
-                steered.import(compiler)?
-            } else {
-                Unit { compiler_dependent: Some(at), ..reading.import(compiler)? }
+        Comparison::Steered(at) | Comparison::Unknown(at) => {
+            match steered_unit(index, path, &arguments, compiler, steering, errors(&first).len())? {
+                Some(unit) => unit,
+                None => Unit { compiler_dependent: Some(at), ..reading.import(compiler)? },
             }
         }
-        Comparison::Unknown(at) => Unit { compiler_dependent: Some(at), ..reading.import(compiler)? },
     };
-    unit.flags = flags.to_vec();
-    Ok(unit)
+    Ok(Unit { flags: flags.to_vec(), ..unit })
+}
+
+/// The unit as the compiler's conditionals have it. `None` if libclang cannot follow, or finds more errors there.
+fn steered_unit(
+    index: &Index,
+    path: &str,
+    arguments: &[String],
+    compiler: &Compiler,
+    mut steering: Steering,
+    tolerated_errors: usize,
+) -> Result<Option<Unit>> {
+    // Steering one condition can bring out a difference in a later one.
+    for _ in 0..if steering.is_empty() { 0 } else { STEERING_ROUNDS } {
+        let texts: Vec<Unsaved> = steering.iter().map(|(path, text)| Unsaved::new(path, text)).collect();
+        let parsed = parse(index, path, arguments, &texts)?;
+        let reading = Reading::of(&parsed, path)?;
+        match conditionals::compare(&reading.sources, compiler, &mut steering) {
+            Comparison::Same if errors(&parsed).len() <= tolerated_errors => {
+                return reading.import(compiler).map(Some);
+            }
+            Comparison::Same | Comparison::Unknown(_) => break,
+            Comparison::Steered(_) => {}
+        }
+    }
+    Ok(None)
 }
 
 fn parse<'i>(

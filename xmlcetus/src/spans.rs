@@ -27,43 +27,52 @@ enum Side {
 
 use Side::{Edge, Free, Own};
 
-/// Whether no other node's tokens hide at the start and the end of a node's text.
+/// What is known at one end of a node's text.
 #[derive(Clone, Copy)]
-pub struct Clean {
-    pub start: bool,
-    pub end: bool,
+pub struct End {
+    /// No other node's tokens hide there.
+    is_clean: bool,
+    /// Where the text of the nearest node on that side, other than an ancestor, begins.
+    neighbour: u32,
+}
+
+/// Settles a file-scope item. `is_alone` says that no other item shares a macro call with it.
+pub fn settle_item(sources: &Sources, item: &mut Stmt, is_alone: bool) -> bool {
+    let end = |neighbour| End { is_clean: is_alone, neighbour };
+    settle(sources, NodeMut::Stmt(item), [end(0), end(u32::MAX)])
 }
 
 /// Takes the spans that are not exact from `node` and below. Returns whether it still lacks text.
-pub fn settle(sources: &Sources, mut node: NodeMut, clean: Clean) -> bool {
+fn settle(sources: &Sources, mut node: NodeMut, [start, end]: [End; 2]) -> bool {
     let own = node.as_node().origin().span();
     let spans: Vec<_> = node.as_node().children().iter().map(|child| child.origin().span()).collect();
     let sides = sides(node.as_node());
     debug_assert_eq!(spans.len(), sides.len());
     let mut lacking = Vec::new();
     for (index, (child, (before, after))) in node.reborrow().children().into_iter().zip(sides).enumerate() {
-        let previous = index.checked_sub(1).and_then(|index| spans[index]);
-        let next = spans.get(index + 1).copied().flatten();
+        let floor =
+            index.checked_sub(1).and_then(|index| spans[index]).map_or(0, |it| it.end).max(start.neighbour);
+        let ceiling =
+            spans.get(index + 1).copied().flatten().map_or(u32::MAX, |it| it.start).min(end.neighbour);
+        let (parent_start, parent_end) =
+            (own.map(|it| (it.start, start.is_clean)), own.map(|it| (it.end, end.is_clean)));
         let is_stmt = matches!(child, NodeMut::Stmt(_));
-        let child_clean = spans[index].map_or(Clean { start: false, end: false }, |span| Clean {
-            start: starts_clean(
-                sources,
-                span,
-                before,
-                own.map(|it| (it.start, clean.start)),
-                previous,
-                is_stmt,
-            ),
-            end: ends_clean(sources, span, after, own.map(|it| (it.end, clean.end)), next),
-        });
-        lacking.push(settle(sources, child, child_clean));
+        let starts_clean = spans[index]
+            .is_some_and(|span| starts_clean(sources, span, before, parent_start, floor, is_stmt));
+        let ends_clean =
+            spans[index].is_some_and(|span| ends_clean(sources, span, after, parent_end, ceiling));
+        let ends = [
+            End { is_clean: starts_clean, neighbour: floor },
+            End { is_clean: ends_clean, neighbour: ceiling },
+        ];
+        lacking.push(settle(sources, child, ends));
     }
     if let (NodeMut::Stmt(Stmt { kind: StmtKind::Block(stmts), .. }), Some(own)) = (&mut node, own) {
         merge_lacking(sources, own, stmts, &spans, &mut lacking);
     }
     let lacks_text =
         lacking.contains(&true) || opaque_of(node.as_node()).is_some_and(|it| it.text.is_empty());
-    match own.filter(|&span| clean.start && clean.end && is_whole(sources, node.as_node(), span)) {
+    match own.filter(|&span| start.is_clean && end.is_clean && is_whole(sources, node.as_node(), span)) {
         Some(span) => take_text(sources, node, span, lacks_text),
         None => {
             let origin = node.origin_mut();
@@ -79,11 +88,11 @@ fn starts_clean(
     span: Span,
     side: Side,
     parent: Option<(u32, bool)>,
-    previous: Option<Span>,
+    floor: u32,
     is_stmt: bool,
 ) -> bool {
     let is_plain = !sources.starts_call(span.file, span.start);
-    let floor = previous.map(|it| it.end).max(parent.map(|it| it.0)).unwrap_or(0);
+    let floor = parent.map_or(floor, |(start, _)| floor.max(start));
     match (side, parent) {
         (Edge, Some((start, is_clean))) if start == span.start => return is_clean,
         (_, Some((start, _))) if start >= span.start => return false,
@@ -102,14 +111,8 @@ fn starts_clean(
     })
 }
 
-fn ends_clean(
-    sources: &Sources,
-    span: Span,
-    side: Side,
-    parent: Option<(u32, bool)>,
-    next: Option<Span>,
-) -> bool {
-    let ceiling = next.map(|it| it.start).into_iter().chain(parent.map(|it| it.0)).min().unwrap_or(u32::MAX);
+fn ends_clean(sources: &Sources, span: Span, side: Side, parent: Option<(u32, bool)>, ceiling: u32) -> bool {
+    let ceiling = parent.map_or(ceiling, |(end, _)| ceiling.min(end));
     match (side, parent) {
         (Edge, Some((end, is_clean))) if end == span.end => return is_clean,
         (_, Some((end, _))) if end <= span.end => return false,

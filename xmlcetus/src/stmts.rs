@@ -71,9 +71,7 @@ impl<'tu> Importer<'tu> {
                 StmtKind::Empty
             }
             (EntityKind::DeclStmt, parts) => self.declaration(parts)?,
-            (EntityKind::CompoundStmt, stmts) => {
-                StmtKind::Block(stmts.iter().map(|stmt| self.stmt(*stmt)).collect())
-            }
+            (EntityKind::CompoundStmt, stmts) => self.block(stmts),
             (EntityKind::IfStmt, &[condition, then, ref otherwise @ ..]) => StmtKind::If {
                 condition: self.expr(condition),
                 then: self.boxed_stmt(then),
@@ -109,6 +107,35 @@ impl<'tu> Importer<'tu> {
             (EntityKind::ReturnStmt, value) => StmtKind::Return(value.first().map(|value| self.expr(*value))),
             _ => return None,
         })
+    }
+
+    fn block(&mut self, entities: &[Entity<'tu>]) -> StmtKind {
+        let mut stmts: Vec<Stmt> = Vec::new();
+        for entity in entities {
+            let mut stmt = self.stmt(*entity);
+            if let (StmtKind::Empty, Some(span)) = (&stmt.kind, stmt.origin.span())
+                && let Some(call) = self.empty_call_before(span, stmts.last())
+            {
+                stmt.origin = candidate(Span { start: call.start, ..span });
+            }
+            stmts.push(stmt);
+        }
+        StmtKind::Block(stmts)
+    }
+
+    /// The call in `TRACE(x);` where that expands to nothing, so that the statement keeps it.
+    fn empty_call_before(&mut self, semicolon: Span, previous: Option<&Stmt>) -> Option<Span> {
+        let file = semicolon.file;
+        let call = self.sources.call_around(ctree::Position {
+            file,
+            offset: self.sources.code_before(file, semicolon.start)?.start,
+        })?;
+        let is_unused = match previous {
+            Some(previous) => previous.origin.span()?.end <= call.start,
+            None => self.sources.code_before(file, call.start)?.is("{"),
+        };
+        let name = String::from_utf8_lossy(self.sources.code_after(file, call.start)?.text).into_owned();
+        (is_unused && !self.macros.reach(&name).contains("_Pragma")).then_some(call)
     }
 
     fn looped(

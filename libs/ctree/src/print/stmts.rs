@@ -95,8 +95,9 @@ impl<'a> Printer<'a> {
         let indentation = self.out.indentation();
         let inner = self.out.deeper(&indentation, 1);
         self.out.write("{");
+        let mut previous = block.origin;
         for stmt in stmts {
-            if self.follows_blank_line(stmt.origin) {
+            if self.follows_blank_line(stmt.origin, std::mem::replace(&mut previous, stmt.origin)) {
                 self.out.new_line(b"");
             }
             self.out.new_line(&inner);

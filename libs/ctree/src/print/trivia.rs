@@ -65,12 +65,14 @@ impl<'a> Printer<'a> {
     }
 
     /// Whether a blank line stood before what comes next, which is trivia or the node itself.
-    pub(super) fn follows_blank_line(&self, origin: Origin) -> bool {
-        let Some(span) = origin.span().filter(|span| Some(span.file) == self.trivia.file) else {
-            return false;
-        };
-        let start = self.trivia.pending.front().map_or(span.start, |token| token.start.min(span.start));
-        let file = &self.unit.files[span.file];
+    pub(super) fn follows_blank_line(&self, origin: Origin, previous: Origin) -> bool {
+        let position = origin
+            .position()
+            .filter(|it| Some(it.file) == self.trivia.file && Some(*it) != previous.position());
+        let Some(position) = position else { return false };
+        let start =
+            self.trivia.pending.front().map_or(position.offset, |token| token.start.min(position.offset));
+        let file = &self.unit.files[position.file];
         let (line, column) = file.line_and_column(start);
         let is_blank = |text: &[u8]| text.trim_ascii().is_empty();
         is_blank(file.slice(start + 1 - column..start)) && file.line(line - 1).is_some_and(is_blank)

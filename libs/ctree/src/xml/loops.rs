@@ -57,16 +57,19 @@ fn length(unit: &Unit, stmt: &Stmt) -> u32 {
 fn write_header(mut element: Element, unit: &Unit, looped: &Loop) -> Element {
     let text =
         |expr: &Option<Expr>| expr.as_ref().map(|it| print::expr_as_written(unit, it)).unwrap_or_default();
-    if looped.kind != LoopKind::For {
-        return element.with("condition", text(&looped.condition));
-    }
     let initial = looped.initial.as_ref().map(|it| print::stmt_as_written(unit, it)).unwrap_or_default();
     let texts =
         [initial.trim_end_matches([';', ' ']).to_owned(), text(&looped.condition), text(&looped.step)];
-    for (name, text) in HEADER.iter().zip(&texts) {
+    let parts = header_parts(looped.kind);
+    for (name, text) in HEADER[parts.clone()].iter().zip(&texts[parts.clone()]) {
         element = element.with(name, text);
     }
-    element.list("headerFingerprints", texts.iter().map(|text| hash_of(text)))
+    element.list("headerFingerprints", texts[parts].iter().map(|text| hash_of(text)))
+}
+
+/// Which of `HEADER` a loop has.
+fn header_parts(kind: LoopKind) -> std::ops::Range<usize> {
+    if kind == LoopKind::For { 0..3 } else { 1..2 }
 }
 
 fn hash_of(text: &str) -> String {
@@ -90,10 +93,9 @@ pub fn read_loop(input: Input, kind: LoopKind, reader: &mut Reader) -> Read<Loop
         facts: facts::read_facts(input, reader)?,
         decision: input.child("Decision")?.map(facts::read_decision).transpose()?,
     };
-    if kind == LoopKind::For {
-        apply_header_edits(input, &mut looped, reader)?;
-    } else {
-        input.required("Condition")?;
+    apply_header_edits(input, &mut looped, reader)?;
+    if kind != LoopKind::For && looped.condition.is_none() {
+        return Err(input.fault(format!("<{}> needs a condition", input.name())));
     }
     Ok(looped)
 }
@@ -108,7 +110,9 @@ fn read_annotation(input: Input) -> Read<String> {
 
 /// An edited `initial`, `condition` or `step` attribute takes the place of that subtree, as opaque text.
 fn apply_header_edits(input: Input, looped: &mut Loop, reader: &mut Reader) -> Read<()> {
-    for (name, hash) in HEADER.into_iter().zip(input.list::<String>("headerFingerprints")?) {
+    for (&name, hash) in
+        HEADER[header_parts(looped.kind)].iter().zip(input.list::<String>("headerFingerprints")?)
+    {
         let Some(text) = input.optional::<String>(name)?.filter(|text| hash_of(text) != hash) else {
             continue;
         };
