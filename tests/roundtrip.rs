@@ -42,6 +42,21 @@ fn tricky_c_survives() {
 }
 
 #[test]
+fn any_mix_of_copied_and_printed_nodes_gives_the_same_program() {
+    let (sandbox, programs) = programs_in("tests/roundtrip");
+    for name in programs {
+        let run = "gcc -w -fopenmp -xc - -o program -lm && { ./program; echo $?; }";
+        let expected = sandbox.succeeds(&format!("xmlcetus {name} -o a.xml && cat {name} | {run}"));
+        // A spoilt fingerprint makes a node print from the tree, between copied parents and children.
+        for digits in ["0-7", "89a-f", "02468ace", "13579bdf"] {
+            let spoil =
+                format!(r#"sed -E 's/( span="0:[0-9-]+" fingerprint=")[{digits}][0-9a-f]+/\10/' a.xml"#);
+            assert_eq!(sandbox.succeeds(&format!("{spoil} | sirius | {run}")), expected, "{name}, {digits}");
+        }
+    }
+}
+
+#[test]
 fn the_soundness_programs_survive() {
     let (sandbox, programs) = programs_in("tests/soundness");
     check_programs(&sandbox, &programs, "");
@@ -159,6 +174,7 @@ fn bad_c_gets_one_message_and_no_output() {
     sandbox.fails("xmlcetus deep.c -o out.xml", &["deep.c:1:", "nest"]);
     sandbox.fails("xmlcetus nested.c -o out.xml", &["nested.c:1:", "nest"]);
     sandbox.fails("LIBCLANG_PATH=. xmlcetus broken.c", &["install libclang 17"]);
+    sandbox.fails("LIBCLANG_PATH=$PWD xmlcetus broken.c", &["install libclang 17"]);
     assert!(!sandbox.path("out.xml").exists());
     sandbox.write("good.c", "int x;\n");
     sandbox.fails("xmlcetus good.c -o good.c", &["will not be overwritten"]);

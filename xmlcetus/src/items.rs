@@ -49,7 +49,7 @@ impl<'tu> Importer<'tu> {
         for entity in top.iter().filter(|entity| entity.get_kind() == EntityKind::MacroExpansion) {
             let Some(position) = self.sources.position(libclang::extent(*entity).0) else { continue };
             let is_in_code = |call: &Span| {
-                self.sources.tokens_before(call.file, call.start + 1).next().is_some_and(|it| it.is_code())
+                self.sources.code_after(call.file, call.start).is_some_and(|token| token.start == call.start)
             };
             let Some(call) = self.sources.call_around(position).filter(is_in_code) else { continue };
             let words = self.macros.reach(&libclang::name(*entity));

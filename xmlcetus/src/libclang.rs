@@ -18,6 +18,12 @@ const ADVICE: &str = "install libclang 17 or later (on Debian and Ubuntu: apt in
 pub fn with_index<T: Send>(work: impl FnOnce(&Index) -> Result<T> + Send) -> Result<T> {
     static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
     let _turn = ONE_AT_A_TIME.lock().unwrap_or_else(PoisonError::into_inner);
+    // The loader panics on a path such as `.` or `/`.
+    if let Some(path) =
+        std::env::var_os("LIBCLANG_PATH").map(PathBuf::from).filter(|path| path.file_name().is_none())
+    {
+        bail!("cannot load libclang from LIBCLANG_PATH={}: {ADVICE}", path.display());
+    }
     let run = || {
         let clang = Clang::new().map_err(|_| anyhow!("cannot load libclang: {ADVICE}"))?;
         if !clang_getCursorBinaryOperatorKind::is_loaded() {

@@ -172,7 +172,8 @@ fn take_text(sources: &Sources, node: NodeMut, span: Span, lacks_text: bool) {
     let opaque = is_opaque.then(|| opaque_for(sources, span, [node.as_node()]));
     match (node, opaque) {
         (NodeMut::Stmt(Stmt { kind: StmtKind::Pragma { body: Some(body), .. }, .. }), Some(opaque)) => {
-            body.kind = StmtKind::Opaque(opaque)
+            let origin = Origin::Inside(ctree::Position { file: span.file, offset: span.start });
+            **body = Stmt { kind: StmtKind::Opaque(opaque), origin };
         }
         (NodeMut::Stmt(stmt), Some(opaque)) => stmt.kind = StmtKind::Opaque(opaque),
         (NodeMut::Expr(expr), Some(opaque)) => expr.kind = ExprKind::Opaque(opaque),

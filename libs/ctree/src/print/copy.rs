@@ -37,7 +37,7 @@ impl<'a> Printer<'a> {
     pub(super) fn may_copy(&self, node: Node) -> bool {
         let wanted = match self.text {
             Text::Keep => true,
-            Text::Reprint => needs_its_text(node),
+            Text::Reprint => is_opaque(node),
             Text::Ignore => false,
         };
         wanted && fingerprint::is_current(self.unit, node)
@@ -152,16 +152,12 @@ impl<'a> Printer<'a> {
     }
 }
 
-/// Whether the node is not modelled, or is a pragma that a macro hides in code that is not.
-fn needs_its_text(node: Node) -> bool {
-    match node {
+fn is_opaque(node: Node) -> bool {
+    matches!(
+        node,
         Node::Expr(Expr { kind: ExprKind::Opaque(_), .. })
-        | Node::Stmt(Stmt { kind: StmtKind::Opaque(_), .. }) => true,
-        Node::Stmt(Stmt { kind: StmtKind::Pragma { body: Some(body), .. }, .. }) => {
-            body.origin.span().is_none() && needs_its_text(Node::Stmt(body))
-        }
-        _ => false,
-    }
+            | Node::Stmt(Stmt { kind: StmtKind::Opaque(_), .. })
+    )
 }
 
 /// What `__LINE__` is at an offset, given the file's own `#line` directives.

@@ -2,7 +2,7 @@
 
 use super::exprs::Precedence;
 use super::{Printer, templates};
-use crate::{Expr, Loop, LoopKind, Node, Stmt, StmtKind};
+use crate::{Expr, Loop, LoopKind, Node, Origin, Stmt, StmtKind};
 
 impl<'a> Printer<'a> {
     pub(super) fn stmt(&mut self, stmt: &'a Stmt) {
@@ -70,6 +70,8 @@ impl<'a> Printer<'a> {
             StmtKind::Continue => self.out.write("continue;"),
             StmtKind::Return(None) => self.out.write("return;"),
             StmtKind::Return(Some(value)) => self.between("return ", value, ";"),
+            // The pragma is somewhere inside that text.
+            StmtKind::Pragma { body: Some(body), .. } if hides_pragma(body, stmt) => self.stmt(body),
             StmtKind::Pragma { text, body } => {
                 self.directive(&format!("#pragma {text}"));
                 body.iter().for_each(|body| self.stmt(body));
@@ -193,6 +195,10 @@ impl<'a> Printer<'a> {
         self.out.new_line(indentation);
         self.stmt(body);
     }
+}
+
+fn hides_pragma(body: &Stmt, pragma: &Stmt) -> bool {
+    matches!((&body.kind, body.origin), (StmtKind::Opaque(_), Origin::Inside(at)) if pragma.origin.position() == Some(at))
 }
 
 /// Whether the statement ends in an `if` that has no `else`.
