@@ -160,6 +160,22 @@ fn a_header_changes_only_if_all_its_readers_agree() {
 }
 
 #[test]
+fn c_can_come_through_a_pipe_or_a_flag() {
+    let sandbox = Sandbox::new();
+    sandbox.write("size.h", "enum { SIZE = COUNT };\n");
+    sandbox.write("first.h", "static const long first = 1;\n");
+    sandbox.write("a.c", "#include \"size.h\"\nint a[SIZE + sizeof first];\n");
+    for input in ["< a.c", "- < a.c", "<(cat a.c)"] {
+        sandbox.succeeds(&format!(
+            "xmlcetus -D COUNT=3 -include first.h {input} -o a.xml && sirius a.xml | cmp - a.c"
+        ));
+        assert_has(&sandbox.read("a.xml"), &["path=\"stdin.c\"", "path=\"first.h\"", "length=\"11\""]);
+    }
+    sandbox.fails("xmlcetus < /dev/null", &["<stdin>: empty input"]);
+    sandbox.fails("echo 'int x = ;' | xmlcetus", &["<stdin>:1:9: error: expected expression"]);
+}
+
+#[test]
 fn bad_c_gets_one_message_and_no_output() {
     let sandbox = Sandbox::new();
     sandbox.write("broken.c", "int main(void) {\n\treturn x;\n}\n");

@@ -147,6 +147,14 @@ fn a_block_printed_from_the_tree_keeps_comments_directives_and_empty_macros() {
 }
 
 #[test]
+fn a_macro_that_makes_several_items_is_expanded_as_a_whole() {
+    let head = "#define SPINNER(name) static int name##_on; void name(void) { for (;;); }\nSPINNER(a)\n";
+    let expanded = "static int b_on;\nvoid b(void)\n{\n    #pragma x\n    for (;;)\n        ;\n}";
+    let result = with_loop(&format!("{head}SPINNER(b) // b\n"), 1, annotate("#pragma x"));
+    assert_eq!(result, format!("{head}{expanded} // b\n"));
+}
+
+#[test]
 fn an_else_stays_with_its_if() {
     let wrap =
         |stmt: &mut Stmt| stmt.replace_with(|old| TEMPLATES.stmt("when", &[("loop", old.into())]).kind);

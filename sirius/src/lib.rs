@@ -36,7 +36,8 @@ fn render_with(program: &Program, text: Text) -> Result<Vec<RenderedFile>> {
                 Some((earlier, _)) if earlier.bytes == file.bytes => {}
                 // Units that configure a header differently see different trees in it.
                 Some((earlier, _)) if text == Text::Reprint => {
-                    *earlier = RenderedFile { bytes: source.text().to_vec(), changed: false, ..file };
+                    earlier.bytes = render_file(unit, id, Text::Keep)?;
+                    earlier.changed = earlier.bytes != source.text();
                 }
                 Some((_, first)) => bail!(
                     "{} and {} both include {} and need different changes in it; change it alike in both, or in neither",

@@ -1,16 +1,21 @@
 //! The `xmlcetus` command.
 
+use crate::sources::project_path;
 use crate::{default_compiler, flags, import_for};
+use anyhow::{Context, Result, anyhow, bail};
 use clap::{CommandFactory, Parser};
-use std::path::PathBuf;
+use ctree::{Program, Unit};
+use std::fs::File;
+use std::io::{self, IsTerminal, Read};
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 /// Turns C files into one program document.
 #[derive(Parser)]
-#[command(name = "xmlcetus", version, override_usage = "xmlcetus [OPTIONS] [COMPILER FLAGS] <FILE>...", after_help = AFTER_HELP)]
+#[command(name = "xmlcetus", version, override_usage = "xmlcetus [OPTIONS] [COMPILER FLAGS] [FILE]...", after_help = AFTER_HELP)]
 struct Options {
-    /// The program's C files
-    #[arg(required = true, value_name = "FILE")]
+    /// The program's C files [default: standard input]
+    #[arg(value_name = "FILE")]
     files: Vec<PathBuf>,
     /// Write here instead of to standard output
     #[arg(short, long, value_name = "FILE")]
@@ -36,7 +41,33 @@ pub fn main() -> ExitCode {
     });
     let options = Options::parse_from(own);
     stage::run("xmlcetus", move || {
-        let program = import_for(&options.cc.unwrap_or_else(default_compiler), &options.files, &flags)?;
+        let compiler = options.cc.unwrap_or_else(default_compiler);
+        let program = match options.files.as_slice() {
+            [] if io::stdin().is_terminal() => bail!("no input: name a C file, or pipe one in"),
+            [] => import_stream(io::stdin(), &compiler, &flags)?,
+            [dash] if dash == Path::new("-") => import_stream(io::stdin(), &compiler, &flags)?,
+            [pipe] if pipe.exists() && !pipe.is_file() && !pipe.is_dir() => {
+                let stream = File::open(pipe).with_context(|| format!("cannot read {}", pipe.display()))?;
+                import_stream(stream, &compiler, &flags)?
+            }
+            files => import_for(&compiler, files, &flags)?,
+        };
         stage::write_output(options.output.as_deref(), &ctree::xml::write(&program), &program.source_paths())
     })
+}
+
+/// Imports C that can be read only once, as if it were the file `stdin.c` in the working folder.
+fn import_stream(mut stream: impl Read, compiler: &str, flags: &[String]) -> Result<Program> {
+    const NAME: &str = "stdin.c";
+    let folder = tempfile::tempdir().context("cannot make a temporary folder")?;
+    let copy = folder.path().join(NAME);
+    File::create(&copy)
+        .and_then(|mut file| io::copy(&mut stream, &mut file))
+        .context("cannot read the input")?;
+    let flags = [&["-iquote".to_owned(), ".".to_owned()], flags].concat();
+    let spelled = project_path(&copy)?;
+    let renamed = |error: anyhow::Error| anyhow!(format!("{error:#}").replace(&spelled, "<stdin>"));
+    let mut program = import_for(compiler, &[copy], &flags).map_err(renamed)?;
+    program.units[0].files[Unit::MAIN_FILE].path = NAME.to_owned();
+    Ok(program)
 }

@@ -4,7 +4,7 @@ use super::exprs::{Precedence, required_of};
 use super::writer::indentation_of;
 use super::{Printer, Text, span_of};
 use crate::lex::{self, Token, TokenKind, is_line_end};
-use crate::{Expr, ExprKind, Node, SourceFile, Span, Stmt, StmtKind, fingerprint};
+use crate::{Expr, ExprKind, FileId, Node, SourceFile, Span, Stmt, StmtKind, fingerprint};
 
 /// A nearest descendant with a span, and the node that holds it.
 pub struct Part<'a> {
@@ -103,9 +103,19 @@ impl<'a> Printer<'a> {
         let mut tokens = lex::tokens_in(file.text(), span.start..first_use);
         let mark = tokens.find(starts_line).map_or(first_use, |token| token.start);
         self.copy_lines(file.slice(span.start..mark), shift);
-        self.keep_line_number(presumed_line(file, mark));
+        let number = self.presumed_line(span.file, mark);
+        self.keep_line_number(number);
         self.copy_lines(file.slice(mark..span.end), shift);
-        self.out.line_number = presumed_line(file, span.end);
+        self.out.line_number = self.presumed_line(span.file, span.end);
+    }
+
+    /// What `__LINE__` is at an offset, given the file's own `#line` directives.
+    fn presumed_line(&mut self, id: FileId, offset: u32) -> u32 {
+        let file = &self.unit.files[id];
+        let line = file.line_and_column(offset).0;
+        let marks = self.line_marks.entry(id).or_insert_with(|| line_marks(file));
+        let last = marks[..marks.partition_point(|&(first, _)| first <= line)].last();
+        last.map_or(line, |&(first, number)| number.saturating_add(line - first))
     }
 
     fn keep_line_number(&mut self, number: u32) {
@@ -160,13 +170,11 @@ fn is_opaque(node: Node) -> bool {
     )
 }
 
-/// What `__LINE__` is at an offset, given the file's own `#line` directives.
-fn presumed_line(file: &SourceFile, offset: u32) -> u32 {
-    let line_at = |offset| file.line_and_column(offset).0;
-    let renumbering = |token: Token| {
+/// For each `#line` directive, the line after it and the number it gives that line.
+fn line_marks(file: &SourceFile) -> Vec<(u32, u32)> {
+    let mark = |token: Token| {
         let number = token.directive_tokens().find(|word| !word.is("line"))?;
-        let number: u32 = std::str::from_utf8(number.text).ok()?.parse().ok()?;
-        Some(number.saturating_add(line_at(offset)).saturating_sub(line_at(token.end()) + 1))
+        Some((file.line_and_column(token.end()).0 + 1, std::str::from_utf8(number.text).ok()?.parse().ok()?))
     };
-    lex::tokens(file.slice(0..offset)).filter_map(renumbering).last().unwrap_or_else(|| line_at(offset))
+    lex::tokens(file.text()).filter_map(mark).collect()
 }

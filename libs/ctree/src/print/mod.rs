@@ -19,6 +19,7 @@ pub use types::declaration;
 use crate::lex::BYTE_ORDER_MARK;
 use crate::{Expr, FileId, Node, Region, Span, Stmt, Tag, Unit, fingerprint};
 use exprs::Precedence;
+use std::collections::HashMap;
 use std::ops::Range;
 use trivia::Trivia;
 use writer::Writer;
@@ -128,11 +129,13 @@ struct Printer<'a> {
     trivia: Trivia<'a>,
     /// The tags whose definition is still to print, where their type is first named.
     tags: Vec<&'a Tag>,
+    /// The `#line` directives of the files whose line numbers have been needed.
+    line_marks: HashMap<FileId, Vec<(u32, u32)>>,
 }
 
 impl<'a> Printer<'a> {
     fn new(unit: &'a Unit, text: Text, out: Writer) -> Printer<'a> {
-        Printer { unit, text, out, trivia: Trivia::default(), tags: Vec::new() }
+        Printer { unit, text, out, trivia: Trivia::default(), tags: Vec::new(), line_marks: HashMap::new() }
     }
 
     /// What `print` writes, without comments or line ends. It is not added to the output.
