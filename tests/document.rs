@@ -194,6 +194,7 @@ fn pragmas_hold_the_statements_they_govern() {
     assert_eq!(query(&sandbox, r#"count(//Pragma[@text="omp atomic"]/OpaqueStatement)"#), "1");
     assert_eq!(query(&sandbox, "//Claim[Pragma/ForLoop]/@note"), "taken earlier");
     assert_eq!(query(&sandbox, "count(//Block/Pragma[not(*)])"), "3");
+    assert_eq!(query(&sandbox, "//Items/Pragma/@text"), "omp declare simd");
 }
 
 #[test]

@@ -32,7 +32,11 @@ fn edited(source: &str, edit: impl FnOnce(&mut Unit)) -> String {
     std::fs::write(&path, source).unwrap();
     let mut program = xmlcetus::import(&[path], &[]).unwrap();
     edit(&mut program.units[0]);
-    let read: Program = xml::read("a.xml", &xml::write(&program)).unwrap();
+    let document = xml::write(&program);
+    let validate = duct::cmd!("xmllint", "--noout", "--schema", "libs/ctree/schema/program.xsd", "-");
+    let verdict = validate.stdin_bytes(document.clone()).stderr_to_stdout().unchecked().read().unwrap();
+    assert_eq!(verdict, "- validates");
+    let read: Program = xml::read("a.xml", &document).unwrap();
     assert_eq!(read, program);
     String::from_utf8(sirius::render(&read).unwrap().remove(0).bytes).unwrap()
 }

@@ -6,6 +6,7 @@
 #define PARALLEL_SUM(i, n) PRAGMA(omp parallel for reduction(+ : total)) for (int i = 0; i < n; i++)
 #define COUNT_SAFELY(x) do { _Pragma("omp atomic") x++; } while (0)
 
+PRAGMA(omp declare simd)
 static int jump(int which) {
     __label__ done;
     static void *targets[] = {&&one, &&two};

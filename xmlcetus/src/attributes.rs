@@ -30,11 +30,8 @@ fn in_text(text: &str) -> Vec<String> {
     while let [first, after @ ..] = rest {
         let (inside, next) = group(if first.nesting() > 0 { rest } else { after });
         match (first.text, inside) {
-            (b"__attribute__", [_, attribute @ .., _]) | (b"[", [_, attribute @ .., _])
-                if inside[0].nesting() > 0 && (first.is("__attribute__") || inside[0].is("[")) =>
-            {
-                found.push(portable(&joined(attribute)));
-            }
+            (b"__attribute__", [_, attribute @ .., _]) => found.push(portable(&joined(attribute))),
+            (b"[", [inner, attribute @ .., _]) if inner.is("[") => found.push(portable(&joined(attribute))),
             (b"asm" | b"__asm" | b"__asm__", _) => found.push(format!("asm({})", joined(inside))),
             (b"_Alignas" | b"alignas", _) => found.push(format!("_Alignas({})", joined(inside))),
             (b"_Noreturn", _) => found.push("noreturn".to_owned()),

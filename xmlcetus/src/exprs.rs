@@ -36,6 +36,7 @@ impl<'tu> Importer<'tu> {
 
     fn modelled(&mut self, entity: Entity<'tu>, origin: Origin) -> Option<Expr> {
         let children = entity.get_children();
+        // The name of a builtin has only a placeholder for a type.
         let is_builtin = entity.get_kind() == EntityKind::DeclRefExpr
             && entity.get_type().is_some_and(|ty| {
                 ty.get_kind() == clang::TypeKind::Unexposed && ty.get_display_name().starts_with('<')

@@ -32,7 +32,7 @@ impl<'tu> Importer<'tu> {
                 file.path
             );
         }
-        widen(&self.sources, &mut items);
+        widen(&self.sources, &markers, &mut items);
         let items = with_markers(&self.sources, &mut markers, items);
         self.unit.items = settle_items(&mut self.sources, items);
         let mentions_openmp = |text: &[u8]| {
@@ -130,7 +130,7 @@ impl<'tu> Importer<'tu> {
 }
 
 /// Adds to each item what clang leaves out of its range: attributes, empty macros and the `;`.
-fn widen(sources: &Sources, items: &mut [Stmt]) {
+fn widen(sources: &Sources, markers: &Markers, items: &mut [Stmt]) {
     let mut ends = HashMap::new();
     for index in 0..items.len() {
         let Some(mut span) = items[index].origin.span() else { continue };
@@ -145,7 +145,8 @@ fn widen(sources: &Sources, items: &mut [Stmt]) {
                 semicolon_end(sources, Span { start: span.end, end: limit, ..span }).unwrap_or(span.end);
         }
         if items[index].kind != StmtKind::Empty {
-            span.start = first_specifier(sources, span, ends.get(&span.file).copied().unwrap_or(0));
+            let floor = ends.get(&span.file).copied().max(markers.end_before(span));
+            span.start = first_specifier(sources, span, floor.unwrap_or(0));
         }
         ends.insert(span.file, span.end);
         items[index].origin = candidate(span);
@@ -168,14 +169,13 @@ fn first_specifier(sources: &Sources, span: Span, floor: u32) -> u32 {
     let line = |offset| file.line_and_column(offset).0;
     let (mut start, mut nearest, mut depth) = (span.start, span.start, 0);
     for token in sources.tokens_before(span.file, span.start).take_while(|token| token.start >= floor) {
-        let is_boundary =
-            token.kind == TokenKind::Directive || token.is(";") || token.is("}") || token.is("_Pragma");
+        let is_boundary = token.kind == TokenKind::Directive || token.is(";") || token.is("}");
         if is_boundary || depth == 0 && line(token.end()) + 1 < line(nearest) {
             break;
         }
         depth += token.nesting();
         nearest = token.start;
-        if depth == 0 && token.kind == TokenKind::Word {
+        if depth == 0 && (token.kind == TokenKind::Word || token.is("[")) {
             start = token.start;
         }
     }

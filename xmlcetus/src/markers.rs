@@ -46,6 +46,12 @@ impl Markers {
         Markers(found.into_iter().map(|marker| (start_of(marker.span), marker)).collect())
     }
 
+    /// Where the last marker before a span ends.
+    pub fn end_before(&self, span: Span) -> Option<u32> {
+        let (_, last) = self.0.range(Position { file: span.file, offset: 0 }..start_of(span)).next_back()?;
+        Some(last.span.end)
+    }
+
     /// Removes the markers that start in `from..to` of a file.
     fn take(&mut self, file: FileId, from: u32, to: u32) -> Vec<Marker> {
         let range = Position { file, offset: from }..Position { file, offset: to.max(from) };
