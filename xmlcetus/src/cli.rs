@@ -59,7 +59,7 @@ pub fn main() -> ExitCode {
 /// Imports C that can be read only once, as if it were the file `stdin.c` in the working folder.
 fn import_stream(mut stream: impl Read, compiler: &str, flags: &[String]) -> Result<Program> {
     const NAME: &str = "stdin.c";
-    let folder = tempfile::tempdir().context("cannot make a temporary folder")?;
+    let folder = stage::temporary_folder()?;
     let copy = folder.path().join(NAME);
     File::create(&copy)
         .and_then(|mut file| io::copy(&mut stream, &mut file))

@@ -129,3 +129,9 @@ pub fn write_whole(path: &Path, bytes: &[u8]) -> Result<()> {
     };
     write().map_err(|error| anyhow::anyhow!("cannot write {}: {}", path.display(), error.kind()))
 }
+
+/// A private folder that is removed when it is dropped.
+pub fn temporary_folder() -> Result<tempfile::TempDir> {
+    let private = fs::Permissions::from_mode(0o700);
+    tempfile::Builder::new().permissions(private).tempdir().context("cannot make a temporary folder")
+}
