@@ -73,6 +73,13 @@ fn the_trace_finds_the_dependences_that_occur_and_no_others() {
 }
 
 #[test]
+fn the_trace_keeps_the_meaning_of_every_dialect() {
+    for compiler in ["gcc".to_owned(), clang()] {
+        check_expectations("dialects.c", "", &format!("--cc {compiler} --dependences"));
+    }
+}
+
+#[test]
 fn only_the_profile_is_added_to_the_document() {
     let sandbox = Sandbox::with(&["tests/profile/control.c"]);
     sandbox
