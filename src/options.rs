@@ -1,0 +1,102 @@
+//! The command line.
+
+use regex::bytes::Regex;
+use std::path::PathBuf;
+use toolchain::RunOptions;
+
+const EXAMPLES: &str = "\
+Examples:
+  bfca auto a.c b.c -o prog -O2 -lm -- 1000    make it parallel, check it and time it
+  bfca -c prog.c -- 1000                       report on the loops; write prog.xml
+  bfca -x prog.xml -p 5                        write prog.spec.c, with the loop on line 5 parallel";
+
+/// Makes sequential C programs parallel, with the same result.
+///
+/// Compiler flags (-O3, -I, -D, -l and so on) may stand anywhere before `--`.
+#[derive(clap::Parser, Debug)]
+#[command(name = "bfca", version, after_help = EXAMPLES, arg_required_else_help = true)]
+#[command(args_conflicts_with_subcommands = true, subcommand_negates_reqs = true)]
+#[command(group = clap::ArgGroup::new("mode").required(true))]
+pub struct Options {
+    #[command(subcommand)]
+    pub command: Option<Command>,
+    /// Profile and analyse the C files: report on their loops and write NAME.xml
+    #[arg(short = 'c', group = "mode")]
+    pub classify: bool,
+    /// Rewrite the document from -c: write NAME.spec.xml and NAME.spec.c
+    #[arg(short = 'x', group = "mode", conflicts_with_all = ["stdin", "timeout", "arguments", "never_run"])]
+    pub transform: bool,
+    /// With -x, make this loop parallel; may repeat [default: the loops that pay]
+    #[arg(short = 'p', value_name = "[FILE:]LINE[:COLUMN]", conflicts_with = "classify")]
+    pub loops: Vec<String>,
+    /// With -c, also trace which dependences really occur
+    #[arg(long, conflicts_with_all = ["transform", "never_run"])]
+    pub dependences: bool,
+    /// With -c, accept an exit status other than 0
+    #[arg(long, conflicts_with = "transform")]
+    pub any_status: bool,
+    #[command(flatten)]
+    pub common: Common,
+}
+
+#[derive(clap::Subcommand, Debug)]
+pub enum Command {
+    /// Profile, choose loops, rewrite, build, compare with the original, and time
+    #[command(
+        after_help = "Compiler flags may stand anywhere before `--`. The program is run several times.\n\n\
+        Example:\n  bfca auto a.c b.c -o prog -O2 -Iinclude -lm -- 1000"
+    )]
+    Auto(AutoOptions),
+}
+
+#[derive(clap::Args, Debug)]
+pub struct Common {
+    /// C files, objects and archives; with -x, the document
+    #[arg(value_name = "FILES", required = true)]
+    pub files: Vec<PathBuf>,
+    /// The file to write [default: named after the first input]
+    #[arg(short, long, value_name = "FILE")]
+    pub output: Option<PathBuf>,
+    /// Never run the program: estimate which loops pay
+    #[arg(long = "static")]
+    pub never_run: bool,
+    /// Allow floating-point sums and products to be reordered
+    #[arg(long)]
+    pub reassociate: bool,
+    /// A table of what library functions read and write; may repeat
+    #[arg(long, value_name = "FILE")]
+    pub effects: Vec<PathBuf>,
+    /// The C compiler [default: $CC, or cc]
+    #[arg(long, value_name = "COMMAND")]
+    pub cc: Option<String>,
+    /// The stages and thresholds [default: ./pipeline.toml, if there is one]
+    #[arg(long, value_name = "FILE")]
+    pub pipeline: Option<PathBuf>,
+    #[command(flatten)]
+    pub run: RunOptions,
+}
+
+#[derive(clap::Args, Debug)]
+pub struct AutoOptions {
+    #[command(flatten)]
+    pub common: Common,
+    /// A file that the program writes, to compare as well; may repeat
+    #[arg(long = "output-file", value_name = "FILE")]
+    pub output_files: Vec<PathBuf>,
+    /// Leave lines that match out of the comparison; may repeat
+    #[arg(long, value_name = "REGEX", value_parser = |pattern: &str| Regex::new(pattern))]
+    pub ignore: Vec<Regex>,
+    /// Let printed numbers differ by this much, absolute plus relative [default: 1e-8 with --reassociate]
+    #[arg(long, value_name = "T", value_parser = tolerance)]
+    pub tolerance: Option<f64>,
+    /// A shell command that replaces the comparison; $1 and $2 are the two standard outputs
+    #[arg(long, value_name = "COMMAND", conflicts_with_all = ["ignore", "tolerance", "never_run"])]
+    pub verify_with: Option<String>,
+}
+
+fn tolerance(text: &str) -> Result<f64, &'static str> {
+    text.parse()
+        .ok()
+        .filter(|value: &f64| value.is_finite() && *value >= 0.0)
+        .ok_or("expected a number, 0 or more")
+}
