@@ -1,6 +1,10 @@
 //! What the analysis found out about a loop, and what a rewriter decided to do with it.
+//!
+//! Expressions here are valid where the loop stands, after its first clause has run.
 
 use crate::spelled::spelled;
+use crate::{BinaryOp, Expr, LoopId, Place, SymbolId};
+use std::fmt;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Verdict {
@@ -10,11 +14,11 @@ pub enum Verdict {
     Sequential,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum DependenceKind {
-    Flow,
-    Anti,
-    Output,
+impl Verdict {
+    /// Whether the iterations are known to be independent, perhaps after a check.
+    pub fn is_independent(self) -> bool {
+        matches!(self, Verdict::Parallel | Verdict::Guarded)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -25,6 +29,322 @@ pub struct LoopFacts {
     pub reassociates: bool,
     /// The reason for the verdict, in one line.
     pub reason: String,
+    /// Why no stage may rewrite it, such as that it has OpenMP already.
+    pub left_alone: Option<String>,
+    pub pointer_arithmetic: bool,
+    pub io_calls: Vec<String>,
+    pub memory_calls: Vec<String>,
+    pub variables: Vec<Variable>,
+    pub obstacles: Vec<Obstacle>,
+    /// Present when the loop is well-formed.
+    pub plan: Option<Plan>,
+}
+
+/// A variable that can be named at the loop. A pointer stands also for what is reached through it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Variable {
+    pub symbol: SymbolId,
+    pub name: String,
+    pub class: Class,
+    pub control: bool,
+    /// By the body, that is.
+    pub read: bool,
+    pub written: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Class {
+    /// Declared in the body.
+    Local,
+    Private,
+    Shared,
+    Reduction,
+    Speculative,
+}
+
+/// Something that keeps a loop from being `parallel`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Obstacle {
+    pub cause: Cause,
+    /// The variable or function at fault.
+    pub subject: String,
+    /// For a dependence, the access of the earlier iteration and then that of the later.
+    pub witnesses: Vec<Witness>,
+    /// The guard's checks rule it out.
+    pub guarded: bool,
+    /// What change would free the loop.
+    pub advice: String,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Cause {
+    /// One that is not `certain` could only not be ruled out.
+    Dependence {
+        kind: DependenceKind,
+        certain: bool,
+        distance: Option<u64>,
+    },
+    Effect {
+        kind: EffectKind,
+    },
+    /// How the loop is written, or a limit of the analysis.
+    Form {
+        what: String,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum DependenceKind {
+    Flow,
+    Anti,
+    Output,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum EffectKind {
+    Io,
+    State,
+    Exit,
+    Errno,
+    Volatile,
+    ThreadLocal,
+    FloatingEnvironment,
+    OpenMp,
+    Unknown,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Witness {
+    pub place: Place,
+    pub text: String,
+    /// The functions that lead there from the loop.
+    pub calls: Vec<String>,
+}
+
+/// What it takes to run a loop's iterations apart.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Plan {
+    /// Whether OpenMP takes the loop as it is written. Its index is then the only induction, and
+    /// the expressions here are valid before the first clause too.
+    pub canonical: bool,
+    /// The number of iterations, or less than 1 if there are none.
+    pub trips: Option<Expr>,
+    pub inductions: Vec<Induction>,
+    pub copies: Vec<OwnCopy>,
+    /// To be evaluated in order, until one fails.
+    pub guard: Vec<Check>,
+    /// Thread-local variables that the loop reads.
+    pub thread_locals: Vec<SymbolId>,
+    /// The loop may set `errno`, and something may read it afterwards.
+    pub keeps_errno: bool,
+    /// Macros whose values the verdict depends on.
+    pub constants: Vec<Constant>,
+    pub work: Work,
+    /// Set when a loop and the one inside it can run as a pipeline: how many steps of the inner loop
+    /// a dependence may reach back.
+    pub pipeline_skew: Option<u64>,
+    /// How many of the loops just before it, in the same block, touch none of what it does.
+    pub independent_of_previous: u64,
+    /// The loops in the functions that it may call.
+    pub reaches: Vec<LoopId>,
+    /// The variables that it uses among those that some loop needs to be thread-private.
+    pub statics: Vec<StaticName>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Induction {
+    pub symbol: SymbolId,
+    /// In elements, for a pointer.
+    pub step: Option<Expr>,
+    pub live_out: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Constant {
+    pub name: String,
+    pub value: i128,
+}
+
+/// A variable with static storage, by a unit that declares it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct StaticName {
+    pub unit: u64,
+    pub index: u64,
+}
+
+/// Memory of which each thread needs its own.
+#[derive(Clone, Debug, PartialEq)]
+pub struct OwnCopy {
+    pub name: String,
+    pub subject: Subject,
+    pub role: Role,
+    /// The lvalues that stand for it in the loop's text, by their numbers in a walk of the loop.
+    pub sites: Vec<u32>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Subject {
+    Named {
+        symbol: SymbolId,
+    },
+    /// A variable that the loop's callees use by name. `symbol` is given if the loop can name it too.
+    Static {
+        name: StaticName,
+        symbol: Option<SymbolId>,
+    },
+    /// A scalar that does not move during the loop, such as `p->sum`.
+    Location {
+        lvalue: Expr,
+    },
+    /// Bytes behind a pointer that does not change. The sites are where the pointer is read.
+    Buffer {
+        extent: Extent,
+    },
+    /// Whatever the sites touch. It cannot be copied, so each update must be atomic.
+    Scattered {},
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Role {
+    /// Each iteration writes what it reads, except, with `copy_in`, parts that none writes.
+    Private {
+        copy_in: bool,
+        copy_out: CopyOut,
+    },
+    /// Some iterations assign it, and the last such value is used afterwards.
+    LastAssigned {},
+    Fold {
+        operator: BinaryOp,
+    },
+    Extremum {
+        rule: Extremum,
+    },
+    /// Assigned together with the extremum that is this copy of the plan.
+    Companion {
+        of: u64,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CopyOut {
+    Nothing,
+    /// The last iteration writes all of it.
+    Whole,
+    /// The last iteration writes all that any does, which may be only a part, or nothing.
+    Part,
+}
+
+/// When a new value takes the place of the current one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Extremum {
+    Less,
+    LessOrEqual,
+    Greater,
+    GreaterOrEqual,
+    /// These four take a NaN, and drop it again at the next value.
+    NotLess,
+    NotLessOrEqual,
+    NotGreater,
+    NotGreaterOrEqual,
+    Fmin,
+    Fmax,
+}
+
+impl Extremum {
+    /// For `new OP current`, or its negation.
+    pub fn new(op: BinaryOp, negated: bool, has_nan: bool) -> Extremum {
+        use Extremum::*;
+        let (plain, opposite, negation) = match op {
+            BinaryOp::Lt => (Less, GreaterOrEqual, NotLess),
+            BinaryOp::Le => (LessOrEqual, Greater, NotLessOrEqual),
+            BinaryOp::Gt => (Greater, LessOrEqual, NotGreater),
+            _ => (GreaterOrEqual, Less, NotGreaterOrEqual),
+        };
+        match (negated, has_nan) {
+            (false, _) => plain,
+            (true, false) => opposite,
+            (true, true) => negation,
+        }
+    }
+
+    pub fn is_minimum(self) -> bool {
+        use Extremum::*;
+        matches!(self, Less | LessOrEqual | NotGreater | NotGreaterOrEqual | Fmin)
+    }
+
+    pub fn takes_nan(self) -> bool {
+        use Extremum::*;
+        matches!(self, NotLess | NotLessOrEqual | NotGreater | NotGreaterOrEqual)
+    }
+}
+
+/// The bytes `start..end` from a pointer.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Extent {
+    pub base: Expr,
+    pub start: Expr,
+    pub end: Expr,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Check {
+    Holds {
+        condition: Expr,
+    },
+    /// With `may_coincide`, equal bases pass too.
+    Apart {
+        first: Extent,
+        second: Extent,
+        may_coincide: bool,
+    },
+    /// Nothing in `first` lies between two things in `second`, or the other way round.
+    HullsApart {
+        first: Vec<Touch>,
+        second: Vec<Touch>,
+    },
+    /// No iteration touches what another writes.
+    Distinct {
+        writes: Vec<Touch>,
+        reads: Vec<Touch>,
+    },
+}
+
+/// What one access touches, to be found by walking the iterations before the loop runs.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Touch {
+    /// The first is the loop itself.
+    pub steps: Vec<Step>,
+    pub extent: Extent,
+    /// It must not meet a write of its own iteration either.
+    pub exclusive: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Step {
+    /// `counter` runs from 0 to below `trips`.
+    Repeat {
+        counter: String,
+        trips: Expr,
+    },
+    When {
+        condition: Expr,
+    },
+}
+
+/// An estimate of one iteration, in simple operations.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Work {
+    /// To be multiplied by the factors.
+    pub operations: u64,
+    /// Trip counts of inner loops.
+    pub factors: Vec<Expr>,
+    /// With a guess for each factor.
+    pub guess: u64,
+    pub constant_trips: Option<u64>,
+    /// Some iterations may take much longer than others.
+    pub uneven: bool,
+    /// It has no inner loop and no call, and walks its arrays element by element.
+    pub vectorizable: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -34,5 +354,75 @@ pub struct Decision {
     pub reason: String,
 }
 
+impl fmt::Display for Witness {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        if !self.text.is_empty() {
+            write!(out, "`{}` ", self.text)?;
+        }
+        write!(out, "at {}", self.place)?;
+        if !self.calls.is_empty() {
+            write!(out, " (in {})", self.calls.join(" -> "))?;
+        }
+        Ok(())
+    }
+}
+
+impl fmt::Display for Obstacle {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let subject = &self.subject;
+        let verbs = match &self.cause {
+            Cause::Dependence { kind, certain, distance } => {
+                write!(out, "{}{kind} dependence on `{subject}`", if *certain { "" } else { "possible " })?;
+                distance.iter().try_for_each(|distance| write!(out, ", distance {distance}"))?;
+                match kind {
+                    DependenceKind::Flow => [": written by", ", then read by"],
+                    DependenceKind::Anti => [": read by", ", then written by"],
+                    DependenceKind::Output => [": written by", ", then written by"],
+                }
+            }
+            Cause::Effect { kind } => {
+                match kind {
+                    EffectKind::Io => write!(out, "input or output through `{subject}` must keep its order"),
+                    EffectKind::State => write!(out, "`{subject}` changes the C library's own state"),
+                    EffectKind::Exit => write!(out, "`{subject}` may leave the loop"),
+                    EffectKind::Errno => write!(out, "`errno` is used inside the loop"),
+                    EffectKind::Volatile => write!(
+                        out,
+                        "`{subject}` is volatile or atomic, so its accesses must keep their order"
+                    ),
+                    EffectKind::ThreadLocal => {
+                        write!(out, "`{subject}` is thread-local, so other threads would use another one")
+                    }
+                    EffectKind::FloatingEnvironment => {
+                        write!(out, "`{subject}` acts on one thread's floating-point environment")
+                    }
+                    EffectKind::OpenMp => write!(out, "it has OpenMP inside"),
+                    EffectKind::Unknown if subject.contains(' ') => {
+                        write!(out, "the effects of {subject} are unknown")
+                    }
+                    EffectKind::Unknown => write!(out, "the effects of `{subject}` are unknown"),
+                }?;
+                [":", " and"]
+            }
+            Cause::Form { what } => {
+                out.write_str(what)?;
+                [":", " and"]
+            }
+        };
+        verbs.iter().zip(&self.witnesses).try_for_each(|(verb, witness)| write!(out, "{verb} {witness}"))
+    }
+}
+
 spelled!(Verdict { Parallel = "parallel", Guarded = "guarded", Speculative = "speculative", Sequential = "sequential" });
 spelled!(DependenceKind { Flow = "flow", Anti = "anti", Output = "output" });
+spelled!(Class { Local = "local", Private = "private", Shared = "shared", Reduction = "reduction", Speculative = "speculative" });
+spelled!(CopyOut { Nothing = "nothing", Whole = "whole", Part = "part" });
+spelled!(EffectKind {
+    Io = "io", State = "state", Exit = "exit", Errno = "errno", Volatile = "volatile", ThreadLocal = "thread-local",
+    FloatingEnvironment = "floating-environment", OpenMp = "openmp", Unknown = "unknown",
+});
+spelled!(Extremum {
+    Less = "less", LessOrEqual = "less-or-equal", Greater = "greater", GreaterOrEqual = "greater-or-equal",
+    NotLess = "not-less", NotLessOrEqual = "not-less-or-equal", NotGreater = "not-greater",
+    NotGreaterOrEqual = "not-greater-or-equal", Fmin = "fmin", Fmax = "fmax",
+});

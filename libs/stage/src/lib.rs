@@ -1,5 +1,9 @@
 //! What every stage does at its rim: input, output, messages and exit status.
 
+mod choice;
+
+pub use choice::LoopChoice;
+
 use anyhow::{Context, Result, bail};
 use ctree::Program;
 use std::fs;

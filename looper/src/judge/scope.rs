@@ -1,0 +1,151 @@
+//! What can be named at a loop, and what is still needed after it.
+
+use super::Judge;
+use crate::symbolic::AtomId;
+use crate::syntax::named_by;
+use crate::whole::{Flow, ObjectId, Targets};
+use ctree::{Expr, LoopSite, Node, Stmt, StmtKind, SymbolId, Unit};
+use std::collections::{BTreeSet, HashMap};
+
+/// For each symbol declared at file scope, the first item that declares it.
+pub fn first_items(unit: &Unit) -> HashMap<SymbolId, usize> {
+    let mut first = HashMap::new();
+    for (at, item) in unit.items.iter().enumerate() {
+        let symbols: Vec<SymbolId> = match &item.kind {
+            StmtKind::Declaration(declaration) => {
+                declaration.declarators.iter().map(|it| it.symbol).collect()
+            }
+            StmtKind::Function(function) => vec![function.symbol],
+            _ => Vec::new(),
+        };
+        symbols.into_iter().for_each(|symbol| _ = first.entry(symbol).or_insert(at));
+    }
+    first
+}
+
+pub fn declared_in(node: Node) -> BTreeSet<SymbolId> {
+    let mut declared = BTreeSet::new();
+    node.walk(&mut |node| {
+        if let Node::Stmt(Stmt { kind: StmtKind::Declaration(declaration), .. }) = node {
+            declared.extend(
+                declaration
+                    .declarators
+                    .iter()
+                    .map(|it| it.symbol)
+                    .chain(declaration.tags.iter().flat_map(|tag| tag.constants.iter().copied())),
+            );
+        }
+    });
+    declared
+}
+
+/// The loop's own text.
+pub struct Text {
+    /// In the order of their first mention.
+    pub mentioned: Vec<SymbolId>,
+    pub declared_in_body: BTreeSet<SymbolId>,
+    /// The number of each expression in a walk of the loop.
+    pub numbers: HashMap<*const Expr, u32>,
+}
+
+impl Text {
+    pub fn of(site: &LoopSite) -> Text {
+        let mut text = Text {
+            mentioned: Vec::new(),
+            declared_in_body: declared_in(Node::Stmt(&site.looped.body)),
+            numbers: HashMap::new(),
+        };
+        let (mut count, mut seen) = (0, BTreeSet::new());
+        Node::Stmt(site.stmt).walk(&mut |node| {
+            text.mentioned.extend(named_by(node).iter().filter(|symbol| seen.insert(**symbol)));
+            if let Node::Expr(expr) = node {
+                text.numbers.insert(expr, count);
+            }
+            count += 1;
+        });
+        text
+    }
+}
+
+impl Judge<'_, '_, '_> {
+    pub(super) fn object(&self, symbol: SymbolId) -> ObjectId {
+        self.whole.objects.of(self.site.unit_index, symbol)
+    }
+
+    /// The symbol that names an object just before the loop's body.
+    pub(super) fn visible(&self, object: ObjectId) -> Option<SymbolId> {
+        let (unit, function) = (self.site.unit, self.site.function);
+        let symbol = self.whole.objects.symbol_in(self.site.unit_index, object)?;
+        if self.text.mentioned.contains(&symbol) {
+            return Some(symbol).filter(|symbol| !self.text.declared_in_body.contains(symbol));
+        }
+        let first = &self.context.first_items;
+        let is_declared = first.get(&symbol).is_some_and(|item| *item < self.context.item_of(function));
+        let is_hidden = || {
+            let locals = declared_in(Node::Stmt(&function.body))
+                .into_iter()
+                .chain(function.parameters.iter().map(|it| it.symbol));
+            locals.into_iter().any(|local| unit.symbols[local].name == unit.symbols[symbol].name)
+        };
+        (is_declared && !is_hidden()).then_some(symbol)
+    }
+
+    pub(super) fn callers(&self) -> &BTreeSet<ObjectId> {
+        self.notes.callers.get_or_init(|| self.whole.summaries.callers_of(self.machine.function()))
+    }
+
+    /// Whether an automatic object can exist only while one iteration runs.
+    pub(super) fn lives_in_one_iteration(&self, object: ObjectId) -> bool {
+        let is_alone = !self.whole.summaries.starts_threads;
+        self.machine.is_local(object)
+            && is_alone
+            && self.whole.objects[object].frame.is_some_and(|frame| !self.callers().contains(&frame))
+    }
+
+    /// Whether a pointer to the object may outlast the iteration that made it, or was made before.
+    pub(super) fn is_retained(&self, object: ObjectId) -> bool {
+        self.whole
+            .pointers
+            .holders_of(object)
+            .is_none_or(|holders| holders.iter().any(|holder| !self.lives_in_one_iteration(*holder)))
+    }
+
+    pub(super) fn is_live_after(&self, object: ObjectId) -> bool {
+        let Some(named) =
+            self.whole.objects[object].named.filter(|_| self.whole.objects[object].frame.is_some())
+        else {
+            return self.is_read_elsewhere(&Targets::one(object));
+        };
+        let flow = self.notes.flow.get_or_init(|| Flow::of(self.site.unit, self.site.function));
+        flow.is_used_after(self.site.looped.id, named.id) || self.is_retained(object)
+    }
+
+    pub(super) fn is_read_elsewhere(&self, objects: &Targets) -> bool {
+        let (summaries, function) = (&self.whole.summaries, self.machine.function());
+        // Summaries leave out what a function does to its own variables by name.
+        objects.iter().any(|object| self.whole.objects[object].frame.is_some())
+            || self
+                .site
+                .stmt
+                .origin
+                .span()
+                .is_none_or(|span| summaries.is_read_outside(objects, function, span, &self.whole.pointers))
+    }
+
+    /// Whether the program could see that each thread has this base at another address.
+    pub(super) fn is_address_seen(&self, base: AtomId) -> bool {
+        let terms = &self.machine.terms;
+        self.trace.leaks.iter().any(|(pointer, holder)| {
+            let may_be_it = *pointer == base
+                || terms[*pointer].scope.is_some()
+                    && terms[*pointer]
+                        .targets
+                        .as_ref()
+                        .zip(terms[base].targets.as_ref())
+                        .is_some_and(|(a, b)| self.whole.pointers.may_meet(a, b));
+            let is_temporary =
+                |holder: ObjectId| self.whole.objects[holder].frame.is_some() && !self.is_live_after(holder);
+            may_be_it && !holder.is_some_and(is_temporary)
+        })
+    }
+}

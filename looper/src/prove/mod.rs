@@ -1,0 +1,62 @@
+//! Questions about the accesses of a trace, put to isl. An answer that cannot be had is "may".
+
+mod coverage;
+mod overlap;
+mod system;
+
+pub use coverage::Exposure;
+pub use overlap::{Meeting, Order, Span};
+
+use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
+
+const OPERATIONS_PER_QUESTION: u32 = 400_000;
+
+pub struct Prover {
+    context: isl::Context,
+    /// Loops of one program are much alike, so questions come again.
+    empty: RefCell<HashMap<String, bool>>,
+    questions_left: Cell<u32>,
+    ran_out: Cell<bool>,
+}
+
+impl Prover {
+    pub fn new() -> Prover {
+        Prover {
+            context: isl::Context::new(OPERATIONS_PER_QUESTION),
+            empty: RefCell::default(),
+            questions_left: Cell::new(0),
+            ran_out: Cell::new(false),
+        }
+    }
+
+    pub fn start_loop(&self, questions: u32) {
+        self.questions_left.set(questions);
+        self.ran_out.set(false);
+    }
+
+    /// Whether some answer since [`Prover::start_loop`] was cut short.
+    pub fn ran_out(&self) -> bool {
+        self.ran_out.get()
+    }
+
+    /// Runs `question` if the budget allows. One that fails has been costly, and counts for many.
+    fn ask<'c, T>(&'c self, question: impl FnOnce(&'c isl::Context) -> Option<T>) -> Option<T> {
+        let left = self.questions_left.get();
+        self.context.renew_budget();
+        let answer = (left > 0).then(|| question(&self.context)).flatten();
+        self.questions_left.set(left.saturating_sub(if answer.is_some() { 1 } else { 200 }));
+        self.ran_out.set(self.ran_out.get() || answer.is_none());
+        answer
+    }
+
+    fn is_empty(&self, set: String) -> bool {
+        if let Some(known) = self.empty.borrow().get(&set) {
+            // It counts all the same, so that a loop's verdict does not depend on the loops before it.
+            return self.ask(|_| Some(*known)).unwrap_or(false);
+        }
+        let answer = self.ask(|context| context.set(&set)?.is_empty());
+        self.empty.borrow_mut().extend(answer.map(|answer| (set, answer)));
+        answer.unwrap_or(false)
+    }
+}

@@ -1,0 +1,67 @@
+//! One loop's verdict, with the source that it rests on.
+
+use ctree::facts::{CopyOut, OwnCopy, Role, Subject};
+use ctree::{LoopSite, Place, Program};
+
+pub fn explain(program: &Program, site: &LoopSite) -> String {
+    let Some(facts) = &site.looped.facts else { return String::new() };
+    let mut lines = vec![format!("{}: {}: {}", site.place(), facts.verdict, facts.reason)];
+    lines.extend(quote(program, &site.place(), site.looped.kind.keyword()));
+    let note = |text: &str| format!("  = {text}");
+    lines.extend(facts.left_alone.iter().map(|why| note(&format!("it is left alone: {why}"))));
+    lines.extend(
+        facts.reassociates.then(|| {
+            note("the reduction reorders floating-point operations, so it needs --reassociate or -p")
+        }),
+    );
+    lines.extend(facts.plan.iter().flat_map(|plan| &plan.copies).map(|copy| note(&describe(copy))));
+    for obstacle in &facts.obstacles {
+        lines.push(format!("\n{}{obstacle}", if obstacle.guarded { "checked at run time: " } else { "" }));
+        for (number, witness) in obstacle.witnesses.iter().enumerate() {
+            lines.extend(quote(program, &witness.place, &witness.text));
+            if obstacle.witnesses.len() == 2 {
+                lines
+                    .last_mut()
+                    .into_iter()
+                    .for_each(|line| line.push_str([" in one iteration", " in a later one"][number]));
+            }
+        }
+        lines.extend(super::observed(program, site, obstacle).map(|seen| note(&seen)));
+        lines.push(note(&format!("to free the loop: {}", obstacle.advice)));
+    }
+    lines.join("\n") + "\n"
+}
+
+fn describe(copy: &OwnCopy) -> String {
+    let role = match &copy.role {
+        Role::Fold { operator } if copy.subject == (Subject::Scattered {}) => {
+            format!("is only updated with `{operator}`, which can be done atomically")
+        }
+        Role::Private { copy_out: CopyOut::Nothing, .. } => "is scratch space for each iteration".to_owned(),
+        Role::Private { .. } => "is scratch space, and keeps the last iteration's values".to_owned(),
+        Role::LastAssigned {} => "keeps the value of the last iteration that assigns it".to_owned(),
+        Role::Fold { operator } => format!("is a reduction with `{operator}`"),
+        Role::Extremum { rule } => format!("is a {}", if rule.is_minimum() { "minimum" } else { "maximum" }),
+        Role::Companion { .. } => "is assigned together with a minimum or maximum".to_owned(),
+    };
+    format!("`{}` {role}", copy.name)
+}
+
+/// The line, with a mark under `text` if it stands there as written.
+fn quote(program: &Program, place: &Place, text: &str) -> Vec<String> {
+    let file =
+        program.units.iter().flat_map(|unit| unit.files.iter()).find(|(_, file)| file.path == place.path);
+    let Some(line) = file.and_then(|(_, file)| file.line(place.line)) else { return Vec::new() };
+    let (before, rest) = line.split_at((place.column.saturating_sub(1) as usize).min(line.len()));
+    let shown = |bytes: &[u8]| {
+        String::from_utf8_lossy(bytes)
+            .replace('\t', "    ")
+            .replace(char::is_control, " ")
+            .replace('\u{feff}', "")
+    };
+    let marked = if rest.starts_with(text.as_bytes()) { text.chars().count().max(1) } else { 1 };
+    vec![
+        format!("{:>6} | {}", place.line, shown(line)),
+        format!("{:>6} | {}{}", "", " ".repeat(shown(before).chars().count()), "^".repeat(marked)),
+    ]
+}

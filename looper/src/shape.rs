@@ -1,0 +1,93 @@
+//! How control moves through a loop or a function, read from its syntax.
+
+use ctree::{Loop, LoopId, Node, Stmt, StmtKind};
+use std::collections::HashMap;
+
+/// The first `break`, `return` or `goto` that leaves the loop.
+pub fn early_exit(looped: &Loop) -> Option<&Stmt> {
+    let mut labels = Vec::new();
+    Node::Stmt(&looped.body).walk(&mut |node| {
+        if let Node::Stmt(Stmt { kind: StmtKind::Label { name, .. }, .. }) = node {
+            labels.push(name.as_str());
+        }
+    });
+    find_exit(Node::Stmt(&looped.body), &labels, true)
+}
+
+fn find_exit<'p>(node: Node<'p>, labels: &[&str], break_leaves: bool) -> Option<&'p Stmt> {
+    let mut break_leaves = break_leaves;
+    if let Node::Stmt(stmt) = node {
+        match &stmt.kind {
+            StmtKind::Return(_) => return Some(stmt),
+            StmtKind::Break if break_leaves => return Some(stmt),
+            StmtKind::Goto(label) if !labels.contains(&label.as_str()) => return Some(stmt),
+            StmtKind::Loop(_) | StmtKind::Switch { .. } => break_leaves = false,
+            _ => {}
+        }
+    }
+    node.children().into_iter().find_map(|child| find_exit(child, labels, break_leaves))
+}
+
+/// The jumps of a function that do not simply go forwards, within or out of loops.
+#[derive(Default)]
+pub struct Tangles<'p> {
+    /// For each loop that such a jump enters or lies in, the jump.
+    pub loops: HashMap<LoopId, &'p Stmt>,
+    pub any: bool,
+}
+
+#[derive(Default)]
+struct Survey<'p> {
+    around: Vec<LoopId>,
+    /// For each jump and label: when it was seen, and the loops around it.
+    gotos: Vec<(&'p Stmt, &'p str, usize, Vec<LoopId>)>,
+    labels: HashMap<&'p str, Vec<(usize, Vec<LoopId>)>>,
+    seen: usize,
+    tangles: Tangles<'p>,
+}
+
+impl<'p> Tangles<'p> {
+    pub fn of(body: &'p Stmt) -> Tangles<'p> {
+        let mut survey = Survey::default();
+        survey.visit(Node::Stmt(body), 0);
+        for (goto, name, when, around_goto) in &survey.gotos {
+            let labels = survey.labels.get(name).map_or(&[][..], Vec::as_slice);
+            survey.tangles.any |= labels.is_empty();
+            for (label_when, around_label) in labels {
+                if labels.len() > 1 || label_when < when || !around_goto.starts_with(around_label) {
+                    survey.tangles.note(goto, around_label);
+                }
+            }
+        }
+        survey.tangles
+    }
+
+    fn note(&mut self, jump: &'p Stmt, loops: &[LoopId]) {
+        self.any = true;
+        loops.iter().for_each(|id| _ = self.loops.entry(*id).or_insert(jump));
+    }
+}
+
+impl<'p> Survey<'p> {
+    /// `switch_depth` is the number of loops around the nearest `switch`.
+    fn visit(&mut self, node: Node<'p>, mut switch_depth: usize) {
+        let depth = self.around.len();
+        self.seen += 1;
+        if let Node::Stmt(stmt) = node {
+            match &stmt.kind {
+                StmtKind::Loop(looped) => self.around.push(looped.id),
+                StmtKind::Switch { .. } => switch_depth = depth,
+                StmtKind::Case { .. } | StmtKind::Default(_) if depth > switch_depth => {
+                    self.tangles.note(stmt, &self.around)
+                }
+                StmtKind::Goto(name) => self.gotos.push((stmt, name, self.seen, self.around.clone())),
+                StmtKind::Label { name, .. } => {
+                    self.labels.entry(name).or_default().push((self.seen, self.around.clone()))
+                }
+                _ => {}
+            }
+        }
+        node.children().into_iter().for_each(|child| self.visit(child, switch_depth));
+        self.around.truncate(depth);
+    }
+}

@@ -1,0 +1,359 @@
+//! The state of a symbolic run, and how two ways through the code come together.
+
+use super::Poly;
+use super::terms::{AtomId, CondId, LevelId, PathId, Scalar, Scope, Step, Terms};
+use super::trace::{Event, Part, Region, Trace};
+use crate::whole::{Definition, Disturbance, Notes, ObjectId, Spot, Targets, Whole};
+use ctree::facts::EffectKind;
+use ctree::{LoopId, LoopSite, Node, Stmt, SymbolId, TypeId, Unit};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::rc::Rc;
+
+const MOST_RUNS: usize = 8;
+const MOST_STEPS: u64 = 150_000;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Options {
+    pub follows_calls: bool,
+    /// Takes each macro that stands for a number as an unknown, to see whether its value matters.
+    pub macros_vary: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Value {
+    Scalar(Poly),
+    /// The scalars of a small struct, by offset.
+    Fields(Vec<(u64, Scalar, Poly)>),
+    Opaque,
+}
+
+/// Base, varying offset and constant offset.
+pub type Address = (AtomId, Poly, i128);
+
+#[derive(Clone, Debug)]
+pub struct Cell {
+    pub value: Poly,
+    pub ty: Scalar,
+    pub region: Region,
+}
+
+#[derive(Clone, Debug)]
+pub struct State {
+    pub is_live: bool,
+    pub path: PathId,
+    pub cells: BTreeMap<Address, Rc<Cell>>,
+    pub defined: BTreeSet<(AtomId, i128, u64)>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Target<'p> {
+    Break(*const Stmt),
+    Continue(*const Stmt),
+    /// With the depth of calls.
+    Label(usize, &'p str),
+    Return(usize),
+}
+
+/// A way through the code that waits for its target to be reached.
+pub struct Jump<'p> {
+    pub serial: u64,
+    pub target: Target<'p>,
+    pub state: State,
+    pub value: Value,
+}
+
+pub struct Frame<'p> {
+    pub unit: usize,
+    pub notes: Rc<Notes<'p>>,
+    pub chain: Rc<[ObjectId]>,
+}
+
+pub struct Machine<'w, 'p> {
+    pub whole: &'w Whole<'p>,
+    pub site: LoopSite<'p>,
+    pub options: Options,
+    pub terms: Terms,
+    pub trace: Trace<'p>,
+    /// Conditions that a guard will test, and that the run takes as true.
+    pub given: Vec<CondId>,
+    /// The automatic objects that the loop's body declares.
+    pub declared: BTreeSet<ObjectId>,
+    pub(super) function: ObjectId,
+    pub(super) state: State,
+    pub(super) frames: Vec<Frame<'p>>,
+    pub(super) levels: Vec<LevelId>,
+    pub(super) jumps: Vec<Jump<'p>>,
+    pub(super) writes: HashMap<LoopId, BTreeSet<Region>>,
+    pub(super) lengths: HashMap<ObjectId, Vec<Poly>>,
+    pub(super) writes_grew: bool,
+    pub(super) is_recording: bool,
+    pub(super) part: Part,
+    /// How often the code now running runs in one iteration, at a guess.
+    pub(super) frequency: f64,
+    steps: u64,
+    serials: u64,
+    /// The serial of the latest way that ended for good.
+    pub(super) last_dead_end: u64,
+}
+
+impl State {
+    fn start() -> State {
+        State { is_live: true, path: PathId::START, cells: BTreeMap::new(), defined: BTreeSet::new() }
+    }
+}
+
+impl<'w, 'p> Machine<'w, 'p> {
+    pub fn new(whole: &'w Whole<'p>, site: LoopSite<'p>, options: Options) -> Self {
+        let notes = whole.notes(Definition { unit: site.unit_index, function: site.function });
+        let mut declared = BTreeSet::new();
+        Node::Stmt(&site.looped.body).walk(&mut |node| match node {
+            Node::Stmt(Stmt { kind: ctree::StmtKind::Declaration(declaration), .. }) => {
+                declared.extend(
+                    declaration.declarators.iter().map(|it| whole.objects.of(site.unit_index, it.symbol)),
+                );
+            }
+            Node::Expr(expr @ ctree::Expr { kind: ctree::ExprKind::CompoundLiteral { .. }, .. }) => {
+                _ = declared.insert(whole.objects.of_literal(expr))
+            }
+            _ => {}
+        });
+        declared.retain(|object| whole.objects[*object].frame.is_some());
+        Machine {
+            whole,
+            site,
+            options,
+            terms: Terms::new(),
+            trace: Trace::default(),
+            given: Vec::new(),
+            declared,
+            function: whole.objects.of(site.unit_index, site.function.symbol),
+            state: State::start(),
+            frames: vec![Frame { unit: site.unit_index, notes, chain: Rc::new([]) }],
+            levels: Vec::new(),
+            jumps: Vec::new(),
+            writes: HashMap::new(),
+            lengths: HashMap::new(),
+            writes_grew: false,
+            is_recording: false,
+            part: Part::Body,
+            frequency: 1.0,
+            steps: 0,
+            serials: 0,
+            last_dead_end: 0,
+        }
+    }
+
+    /// Fills `trace`.
+    pub fn run(&mut self) {
+        for _ in 0..MOST_RUNS {
+            (self.trace, self.state, self.steps, self.writes_grew) =
+                (Trace::default(), State::start(), 0, false);
+            self.jumps.clear();
+            self.lengths.clear();
+            self.outermost_loop();
+            if self.trace.is_incomplete && self.options.follows_calls {
+                self.options.follows_calls = false;
+            } else if !self.writes_grew || self.trace.is_incomplete {
+                return;
+            }
+        }
+        self.trace.is_incomplete = true;
+    }
+
+    pub fn function(&self) -> ObjectId {
+        self.function
+    }
+
+    pub(super) fn frame(&self) -> &Frame<'p> {
+        self.frames.last().expect("the loop's own frame stays")
+    }
+
+    pub(super) fn unit(&self) -> &'p Unit {
+        &self.whole.program.units[self.frame().unit]
+    }
+
+    pub(super) fn object(&self, symbol: SymbolId) -> ObjectId {
+        self.whole.objects.of(self.frame().unit, symbol)
+    }
+
+    pub(super) fn scalar(&self, ty: TypeId) -> Option<Scalar> {
+        Scalar::of(&self.unit().types, ty)
+    }
+
+    pub(super) fn scope(&self) -> Scope {
+        self.levels.last().copied()
+    }
+
+    pub(super) fn spot(&self, node: Node<'p>) -> Spot<'p> {
+        Spot::of(self.frame().unit, node)
+    }
+
+    /// Whether each iteration has an object of its own by this name.
+    pub fn is_local(&self, object: ObjectId) -> bool {
+        self.whole.objects[object]
+            .frame
+            .is_some_and(|frame| frame != self.function || self.declared.contains(&object))
+    }
+
+    /// Counts a step against the budget, and returns whether to go on.
+    pub(super) fn step(&mut self) -> bool {
+        self.steps += 1;
+        self.trace.is_incomplete |= self.steps > MOST_STEPS;
+        !self.trace.is_incomplete
+    }
+
+    pub(super) fn is_observed(&self) -> bool {
+        self.is_recording && self.state.is_live
+    }
+
+    pub(super) fn spend(&mut self, operations: f64) {
+        if let Some(level) = self.scope().filter(|_| self.is_observed()) {
+            self.trace.total_work += operations * self.frequency;
+            self.trace.work.entry(level).and_modify(|(_, work)| *work += operations);
+        }
+    }
+
+    pub(super) fn unknown(&mut self, ty: Scalar, targets: Option<Targets>) -> Poly {
+        let targets =
+            (ty == Scalar::Pointer).then(|| targets.unwrap_or_else(|| self.whole.pointers.anything.clone()));
+        self.terms.unknown(self.scope(), ty.range(), targets).into()
+    }
+
+    pub(super) fn unknown_condition(&mut self) -> CondId {
+        let flag = self.unknown(Scalar::Bool, None);
+        self.terms.at_least_zero(&flag + -1)
+    }
+
+    pub(super) fn disturb(&mut self, kind: EffectKind, name: &'p str, node: Node<'p>) {
+        self.note(Disturbance { kind, name, spot: self.spot(node), chain: Vec::new() });
+    }
+
+    pub(super) fn note(&mut self, mut disturbance: Disturbance<'p>) {
+        if self.is_observed() {
+            disturbance.chain.splice(0..0, self.frame().chain.iter().copied());
+            self.trace.events.push(Event { disturbance, path: self.state.path });
+        }
+    }
+
+    /// The condition, with what the guard establishes taken as known.
+    pub(super) fn under_guard(&mut self, cond: CondId) -> CondId {
+        let parts = self.terms.conjuncts(cond);
+        let is_refuted = parts.iter().chain([&cond]).any(|part| self.given.contains(&self.terms.not(*part)));
+        match () {
+            () if is_refuted => CondId::FALSE,
+            () if self.given.contains(&cond) => CondId::TRUE,
+            () => cond,
+        }
+    }
+
+    pub(super) fn assume(&mut self, cond: CondId) {
+        let cond = self.under_guard(cond);
+        self.state.is_live &= cond != CondId::FALSE;
+        self.state.path = self.terms.extend_by(self.state.path, cond);
+    }
+
+    /// Runs both arms of a choice, and joins them.
+    pub(super) fn fork(
+        &mut self,
+        cond: CondId,
+        then: impl FnOnce(&mut Self) -> Value,
+        otherwise: impl FnOnce(&mut Self) -> Value,
+    ) -> Value {
+        let (cond, before) = (self.under_guard(cond), self.state.clone());
+        self.assume(cond);
+        let first = then(self);
+        let taken = std::mem::replace(&mut self.state, before);
+        let opposite = self.terms.not(cond);
+        self.assume(opposite);
+        let second = otherwise(self);
+        self.join(taken, first, second)
+    }
+
+    /// A choice inside an expression, where no label can be.
+    pub(super) fn branch(
+        &mut self,
+        cond: CondId,
+        then: impl FnOnce(&mut Self) -> Value,
+        otherwise: impl FnOnce(&mut Self) -> Value,
+    ) -> Value {
+        let (path, was_live, waiting) = (self.state.path, self.state.is_live, self.waiting());
+        let value = self.fork(cond, then, otherwise);
+        self.rejoin(path, was_live, waiting);
+        value
+    }
+
+    /// Tells apart the sets of ways that have left the flow and not come back.
+    pub(super) fn waiting(&self) -> (usize, u64, u64) {
+        (self.jumps.len(), self.jumps.iter().map(|jump| jump.serial).max().unwrap_or(0), self.last_dead_end)
+    }
+
+    /// When every way that began on `path` has come together again, that is the path once more.
+    pub(super) fn rejoin(&mut self, path: PathId, was_live: bool, waiting: (usize, u64, u64)) {
+        if was_live && self.waiting() == waiting {
+            self.state.path = path;
+        }
+    }
+
+    pub(super) fn jump(&mut self, target: Target<'p>, value: Value) {
+        if self.state.is_live {
+            self.serials += 1;
+            self.jumps.push(Jump { serial: self.serials, target, state: self.state.clone(), value });
+            self.state.is_live = false;
+        }
+    }
+
+    pub(super) fn dead_end(&mut self) {
+        if std::mem::replace(&mut self.state.is_live, false) {
+            self.serials += 1;
+            self.last_dead_end = self.serials;
+        }
+    }
+
+    /// Joins in the jumps to `target`.
+    pub(super) fn arrive(&mut self, target: Target<'p>) -> Value {
+        let arrivals: Vec<_> = self.jumps.extract_if(.., |jump| jump.target == target).collect();
+        arrivals.into_iter().rev().fold(Value::Opaque, |value, jump| self.join(jump.state, jump.value, value))
+    }
+
+    /// Joins `other`, which excludes the current state, into it.
+    pub(super) fn join(&mut self, other: State, other_value: Value, own_value: Value) -> Value {
+        if !other.is_live {
+            return own_value;
+        }
+        if !self.state.is_live {
+            self.state = other;
+            return other_value;
+        }
+        let (theirs, ours) = (self.terms.steps(other.path), self.terms.steps(self.state.path));
+        let shared = theirs.iter().zip(&ours).take_while(|(a, b)| a == b).count();
+        let common = self.terms.prefixes(other.path).nth(theirs.len() - shared).unwrap_or(PathId::START);
+        let [taken, own] = [theirs, ours].map(|steps| {
+            let conds: Vec<_> = steps[shared..]
+                .iter()
+                .filter_map(|step| if let Step::Holds(cond) = step { Some(*cond) } else { None })
+                .collect();
+            self.terms.all(conds)
+        });
+        let either = if self.terms.not(taken) == own { CondId::TRUE } else { self.terms.any([taken, own]) };
+        // Ways that no condition tells apart, such as two cases of a `switch` on an unmodelled value.
+        let taken =
+            if taken == CondId::TRUE || own == CondId::TRUE { self.unknown_condition() } else { taken };
+        self.state.path = self.terms.extend_by(common, either);
+        self.state.defined.retain(|bytes| other.defined.contains(bytes));
+        self.state.cells.retain(|address, cell| match other.cells.get(address) {
+            Some(theirs) if theirs.ty == cell.ty => {
+                if theirs.value != cell.value {
+                    Rc::make_mut(cell).value = self.terms.select(taken, &theirs.value, &cell.value);
+                }
+                true
+            }
+            _ => false,
+        });
+        match (other_value, own_value) {
+            (Value::Scalar(theirs), Value::Scalar(ours)) => {
+                Value::Scalar(self.terms.select(taken, &theirs, &ours))
+            }
+            _ => Value::Opaque,
+        }
+    }
+}

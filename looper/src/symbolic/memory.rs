@@ -1,0 +1,364 @@
+//! Loads and stores: what value each gives, and how each is recorded.
+
+use super::Poly;
+use super::machine::{Address, Cell, Machine, Value};
+use super::places::Place;
+use super::terms::{Atom, AtomId, Scalar};
+use super::trace::{Access, Region, Root};
+use crate::whole::{Lane, ObjectId, Targets};
+use ctree::facts::EffectKind;
+use ctree::{Length, Node, Type, TypeId};
+use std::rc::Rc;
+
+const MOST_FIELDS: usize = 16;
+
+fn bytes(ty: Scalar) -> u64 {
+    match ty {
+        Scalar::Bool => 1,
+        Scalar::Int { bits, .. } => u64::from(bits / 8),
+        Scalar::Float { bytes } => u64::from(bytes),
+        Scalar::Pointer => 8,
+    }
+}
+
+impl<'p> Machine<'_, 'p> {
+    pub fn address_of(&mut self, object: ObjectId) -> AtomId {
+        self.terms.atom(Atom::Address(object), Scalar::Pointer.range(), Some(Targets::one(object)))
+    }
+
+    pub fn object_at(&self, base: AtomId) -> Option<ObjectId> {
+        if let Atom::Address(object) = self.terms[base].atom { Some(object) } else { None }
+    }
+
+    fn root(&self, base: AtomId) -> Root {
+        let info = &self.terms[base];
+        match &info.atom {
+            Atom::Fresh(_) => Root::Fresh,
+            Atom::Address(_) => Root::Base { base, depth: 0 },
+            _ if info.scope.is_none()
+                && !self.terms.closure([base]).iter().any(|it| self.terms.is_unknown(*it)) =>
+            {
+                Root::Base { base, depth: 0 }
+            }
+            Atom::Load { address, .. } => match self.terms.base(address).map(|table| self.root(table)) {
+                Some(Root::Base { base, depth }) => Root::Base { base, depth: depth + 1 },
+                _ => Root::Wild,
+            },
+            _ => Root::Wild,
+        }
+    }
+
+    pub(super) fn region(&self, base: Option<AtomId>, lane: Lane, ty: Option<Scalar>) -> Region {
+        let ty = match ty.filter(|_| !self.unit().has_flag("-fno-strict-aliasing")) {
+            Some(Scalar::Int { bits: 8, .. }) => None,
+            Some(Scalar::Int { bits, .. }) => Some(Scalar::Int { bits, signed: true }),
+            other => other,
+        };
+        let targets = base
+            .and_then(|base| self.terms[base].targets.clone())
+            .unwrap_or_else(|| self.whole.pointers.anything.clone());
+        Region { root: base.map_or(Root::Wild, |base| self.root(base)), lane, ty, targets }
+    }
+
+    fn split(&self, address: &Poly) -> Option<Address> {
+        let base = self.terms.base(address)?;
+        Some((base, (address - &base.into()).without_constant(), address.constant_part()))
+    }
+
+    /// Whether no other iteration can have this base.
+    fn is_own(&self, base: AtomId) -> bool {
+        matches!(self.terms[base].atom, Atom::Fresh(_))
+            || self.object_at(base).is_some_and(|object| self.is_local(object))
+    }
+
+    /// The scalars of a small struct, with their offsets and lanes.
+    fn fields(&self, ty: TypeId, at: u64, lane: Lane, found: &mut Vec<(u64, Scalar, Lane)>) -> Option<()> {
+        let types = &self.unit().types;
+        match types.resolve(ty) {
+            Type::Record(record) if !types.records[*record].is_union => {
+                let mut fields =
+                    types.records[*record].fields.iter().filter(|field| field.bit_width.is_none());
+                fields.try_for_each(|field| {
+                    self.fields(
+                        field.ty,
+                        at + field.bit_offset / 8,
+                        Lane::Member(field.bit_offset / 8),
+                        found,
+                    )
+                })?;
+            }
+            Type::Array { element, length: Length::Fixed(count @ ..=4) } => {
+                (0..*count).try_for_each(|index| {
+                    self.fields(*element, at + index * types.size_of(*element)?, lane, found)
+                })?;
+            }
+            _ => found.extend(self.scalar(ty).filter(|ty| !ty.is_float()).map(|ty| (at, ty, lane))),
+        }
+        (found.len() <= MOST_FIELDS).then_some(())
+    }
+
+    pub(super) fn scalar_fields(&self, ty: TypeId) -> Vec<(u64, Scalar, Lane)> {
+        let mut found = Vec::new();
+        self.fields(ty, 0, Lane::Any, &mut found).map_or(Vec::new(), |()| found)
+    }
+
+    /// The value at an address, and whether it was forwarded from a store. Records nothing.
+    pub(super) fn peek(
+        &mut self,
+        address: &Poly,
+        ty: Scalar,
+        lane: Lane,
+        is_typed: bool,
+    ) -> (Option<Poly>, bool) {
+        let key = self.split(address);
+        if let Some(cell) =
+            key.as_ref().and_then(|key| self.state.cells.get(key)).filter(|cell| cell.ty == ty)
+        {
+            return (Some(cell.value.clone()), true);
+        }
+        let base = key.as_ref().map(|key| key.0);
+        if let Some(constant) = key.as_ref().and_then(|key| self.constant_at(key, ty)) {
+            return (Some(constant), false);
+        }
+        let region = self.region(base, lane, Some(ty).filter(|_| is_typed));
+        let targets = (ty == Scalar::Pointer).then(|| self.whole.pointers.load(&region.targets, lane));
+        let written = self.writes.get(&self.site.looped.id).filter(|_| !self.levels.is_empty());
+        let is_stable = matches!(region.root, Root::Base { .. })
+            && base.is_some_and(|base| !self.is_own(base))
+            && !written.into_iter().flatten().any(|write| write.overlaps(&region, &self.whole.pointers));
+        if ty.is_float() && !(is_stable && self.terms.scope(address).is_none()) {
+            return (None, false);
+        }
+        if is_stable {
+            return (
+                Some(
+                    self.terms.atom(Atom::Load { address: address.clone(), ty }, ty.range(), targets).into(),
+                ),
+                false,
+            );
+        }
+        let value = self.unknown(ty, targets);
+        if let Some(key) = key.filter(|_| region.root != Root::Wild) {
+            self.state.cells.insert(key, Rc::new(Cell { value: value.clone(), ty, region }));
+        }
+        (Some(value), false)
+    }
+
+    /// The value of a `const` integer variable that is initialised with a number.
+    fn constant_at(&mut self, (base, varying, offset): &Address, ty: Scalar) -> Option<Poly> {
+        let object = &self.whole.objects[self.object_at(*base)?];
+        let named = object.named.filter(|_| !object.irregular)?;
+        let types = &self.whole.program.units[named.unit].types;
+        let is_whole =
+            *offset == 0 && *varying == Poly::default() && Scalar::of(types, named.symbol.ty) == Some(ty);
+        // One that a macro sets belongs to the configuration.
+        match object
+            .initializer
+            .map(ctree::Expr::bare)
+            .filter(|it| crate::macros::constant_name(&self.whole.program.units[named.unit], it).is_none())?
+            .kind
+        {
+            ctree::ExprKind::Integer { value, .. }
+                if is_whole
+                    && types.qualifiers(named.symbol.ty).constant
+                    && matches!(ty, Scalar::Int { .. }) =>
+            {
+                Some(self.terms.wrap(&value.into(), ty))
+            }
+            _ => None,
+        }
+    }
+
+    pub(super) fn load(&mut self, place: &Place<'p>) -> Value {
+        if self.is_volatile(place) || place.bit_field.is_some() {
+            self.record(place, false);
+            return Value::Opaque;
+        }
+        let mut parts = Vec::new();
+        let mut is_forwarded = false;
+        let scalar = self.scalar(place.ty);
+        for (at, ty, lane) in
+            scalar.map_or_else(|| self.scalar_fields(place.ty), |ty| vec![(0, ty, place.lane)])
+        {
+            let (value, forwarded) = self.peek(
+                &(&place.address + i128::from(at)),
+                ty,
+                if place.in_union { Lane::Any } else { lane },
+                !place.in_union,
+            );
+            is_forwarded |= forwarded;
+            parts.extend(value.map(|value| (at, ty, value)));
+        }
+        let is_load = |atom: &AtomId| matches!(self.terms[*atom].atom, Atom::Load { .. });
+        let loaded = parts.iter().filter_map(|(_, _, value)| value.as_atom().filter(is_load)).collect();
+        if let Some(access) = self.record(place, false) {
+            (access.is_forwarded, access.loaded) = (is_forwarded, loaded);
+        }
+        match scalar {
+            Some(_) => parts.pop().map_or(Value::Opaque, |(_, _, value)| Value::Scalar(value)),
+            None => Value::Fields(parts),
+        }
+    }
+
+    fn is_volatile(&mut self, place: &Place<'p>) -> bool {
+        let qualifiers = self.unit().types.qualifiers(place.ty);
+        let base = self.terms.base(&place.address);
+        let is_volatile = qualifiers.volatile || qualifiers.atomic;
+        if is_volatile && !base.is_some_and(|base| self.is_own(base)) {
+            let name = base
+                .and_then(|base| self.object_at(base))
+                .map_or("memory", |object| self.whole.objects.name(object));
+            self.disturb(EffectKind::Volatile, name, place.node);
+        }
+        is_volatile
+    }
+
+    pub(super) fn store(&mut self, place: &Place<'p>, value: &Value) {
+        let is_plain = !self.is_volatile(place) && place.bit_field.is_none();
+        if place.bit_field.is_some() {
+            self.record(place, false);
+        }
+        if let Some(access) = self.record(place, true) {
+            access.is_certain = place.bit_field.is_none();
+        }
+        let scalar = self.scalar(place.ty).filter(|_| is_plain);
+        let size = self.size_of_place(place);
+        let region =
+            self.region(self.terms.base(&place.address), place.lane, scalar.filter(|_| !place.in_union));
+        self.overwrite(&place.address, size.as_ref(), region, place.bit_field.is_none());
+        let parts = match (value, scalar) {
+            (Value::Scalar(value), Some(ty)) => vec![(0, ty, place.lane, value)],
+            (Value::Fields(fields), None) if is_plain => {
+                let lanes = self.scalar_fields(place.ty);
+                let lane = |at: u64| {
+                    lanes
+                        .iter()
+                        .find(|field| field.0 == at && !place.in_union)
+                        .map_or(Lane::Any, |field| field.2)
+                };
+                fields.iter().map(|(at, ty, value)| (*at, *ty, lane(*at), value)).collect()
+            }
+            _ => Vec::new(),
+        };
+        for (at, ty, lane, value) in parts {
+            self.leak(value, Some(&place.address));
+            self.poke(&(&place.address + i128::from(at)), ty, lane, !place.in_union, value.clone());
+        }
+    }
+
+    /// Notes that a pointer's value is kept at `holder`, or is looked at.
+    pub(super) fn leak(&mut self, value: &Poly, holder: Option<&Poly>) {
+        let holder = holder.and_then(|holder| self.terms.base(holder));
+        if let Some(pointer) =
+            self.terms.base(value).filter(|_| self.is_observed() && !holder.is_some_and(|it| self.is_own(it)))
+        {
+            self.trace.leaks.push((pointer, holder.and_then(|holder| self.object_at(holder))));
+        }
+    }
+
+    /// Makes later loads give `value`. Records nothing.
+    pub(super) fn poke(&mut self, address: &Poly, ty: Scalar, lane: Lane, is_typed: bool, value: Poly) {
+        let Some(key) = self.split(address) else { return };
+        let region = self.region(Some(key.0), lane, Some(ty).filter(|_| is_typed));
+        if region.root != Root::Wild {
+            self.state.cells.insert(key, Rc::new(Cell { value, ty, region }));
+        }
+    }
+
+    /// Forgets what a write may change, and tells the loops around that they write it.
+    pub(super) fn overwrite(
+        &mut self,
+        address: &Poly,
+        size: Option<&Poly>,
+        region: Region,
+        is_certain: bool,
+    ) {
+        let (key, size) = (self.split(address), size.and_then(Poly::as_constant));
+        let pointers = &self.whole.pointers;
+        self.state.cells.retain(|(base, varying, offset), cell| match (&key, size) {
+            (Some(key), Some(size)) if key.0 == *base && key.1 == *varying => {
+                offset + i128::from(bytes(cell.ty)) <= key.2 || key.2 + size <= *offset
+            }
+            _ => !cell.region.overlaps(&region, pointers),
+        });
+        if let (Some((base, varying, offset)), Some(size)) = (key, size)
+            && is_certain
+            && varying == Poly::default()
+            && self.terms[base].scope.is_none()
+            && !self.is_own(base)
+        {
+            self.state.defined.insert((base, offset, size.max(0) as u64));
+        }
+        for level in self.levels.iter().filter(|_| self.state.is_live) {
+            let writes = self.writes.entry(self.terms[*level].id).or_default();
+            if !writes.contains(&region) {
+                writes.insert(region.clone());
+                self.writes_grew = true;
+            }
+        }
+    }
+
+    fn size_of_place(&self, place: &Place) -> Option<Poly> {
+        place.bit_field.or_else(|| self.unit().types.size_of(place.ty)).map(|size| i128::from(size).into())
+    }
+
+    fn record(&mut self, place: &Place<'p>, is_write: bool) -> Option<&mut Access<'p>> {
+        self.spend(1.0);
+        let ty = self.scalar(place.ty).filter(|_| place.bit_field.is_none());
+        let update = match place.node {
+            Node::Expr(lvalue) if place.bit_field.is_none() => {
+                self.frame().notes.tags.get(&std::ptr::from_ref(lvalue)).copied()
+            }
+            _ => None,
+        };
+        self.trace.uses_floats |= self.unit().types.is_floating(place.ty);
+        let region = self.region(self.terms.base(&place.address), place.lane, ty.filter(|_| !place.in_union));
+        let access = self.touch(&place.address, self.size_of_place(place), region, is_write, place.node)?;
+        (access.ty, access.update, access.assumes) = (ty, update, place.assumes.clone());
+        Some(access)
+    }
+
+    /// Records an access, unless it is to the iteration's own memory.
+    pub(super) fn touch(
+        &mut self,
+        address: &Poly,
+        size: Option<Poly>,
+        region: Region,
+        is_write: bool,
+        node: Node<'p>,
+    ) -> Option<&mut Access<'p>> {
+        let base = self.terms.base(address);
+        if !self.is_observed() || base.is_some_and(|base| self.is_own(base)) {
+            return None;
+        }
+        let offset = base.map_or_else(Poly::default, |base| address - &base.into());
+        let is_covered = match (base, offset.as_constant(), size.as_ref().and_then(Poly::as_constant)) {
+            (Some(base), Some(offset), Some(size)) if !is_write => {
+                let mut before = self.state.defined.range((base, i128::MIN, 0)..=(base, offset, u64::MAX));
+                before.any(|(_, start, length)| offset + size <= start + i128::from(*length))
+            }
+            _ => false,
+        };
+        self.trace.accesses.push(Access {
+            base,
+            offset,
+            is_certain: size.is_some() && base.is_some(),
+            size: size.filter(|_| base.is_some()),
+            region,
+            ty: None,
+            is_write,
+            path: self.state.path,
+            is_covered,
+            is_forwarded: false,
+            loaded: Vec::new(),
+            update: None,
+            assumes: Vec::new(),
+            spot: self.spot(node),
+            chain: Rc::clone(&self.frame().chain),
+            summarises: None,
+            part: self.part,
+            work_before: self.trace.total_work,
+        });
+        self.trace.accesses.last_mut()
+    }
+}

@@ -1,0 +1,188 @@
+//! Polynomials with integer coefficients over atoms.
+
+use super::AtomId;
+use std::collections::BTreeMap;
+use std::ops::{Add, Mul, Neg, Sub};
+
+/// Atoms in order, with repeats for powers. The empty one is 1.
+pub type Monomial = Vec<AtomId>;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Poly(BTreeMap<Monomial, i128>);
+
+impl From<i128> for Poly {
+    fn from(constant: i128) -> Poly {
+        Poly::term(Vec::new(), constant)
+    }
+}
+
+impl From<AtomId> for Poly {
+    fn from(atom: AtomId) -> Poly {
+        Poly::term(vec![atom], 1)
+    }
+}
+
+impl Poly {
+    pub fn term(monomial: Monomial, coefficient: i128) -> Poly {
+        let mut poly = Poly::default();
+        poly.add_term(monomial, coefficient);
+        poly
+    }
+
+    /// Saturates. Arithmetic on tame polynomials that saturates gives one that is not tame.
+    pub fn add_term(&mut self, monomial: Monomial, coefficient: i128) {
+        let sum = self.0.remove(&monomial).unwrap_or(0).saturating_add(coefficient);
+        if sum != 0 {
+            self.0.insert(monomial, sum);
+        }
+    }
+
+    /// Small enough to compute with exactly.
+    pub fn is_tame(&self) -> bool {
+        self.0.len() <= 32
+            && self.terms().all(|(monomial, it)| {
+                monomial.len() <= 5 && it.unsigned_abs() <= 1 << if monomial.is_empty() { 66 } else { 56 }
+            })
+    }
+
+    pub fn terms(&self) -> impl Iterator<Item = (&Monomial, i128)> {
+        self.0.iter().map(|(monomial, coefficient)| (monomial, *coefficient))
+    }
+
+    pub fn atoms(&self) -> impl Iterator<Item = AtomId> + '_ {
+        self.0.keys().flatten().copied()
+    }
+
+    pub fn contains(&self, atom: AtomId) -> bool {
+        self.atoms().any(|it| it == atom)
+    }
+
+    pub fn constant_part(&self) -> i128 {
+        self.0.get([].as_slice()).copied().unwrap_or(0)
+    }
+
+    pub fn without_constant(&self) -> Poly {
+        self.filter(|monomial| !monomial.is_empty())
+    }
+
+    pub fn filter(&self, mut keep: impl FnMut(&Monomial) -> bool) -> Poly {
+        Poly(
+            self.0
+                .iter()
+                .filter(|(monomial, _)| keep(monomial))
+                .map(|(monomial, it)| (monomial.clone(), *it))
+                .collect(),
+        )
+    }
+
+    pub fn as_constant(&self) -> Option<i128> {
+        self.0.keys().all(Vec::is_empty).then(|| self.constant_part())
+    }
+
+    pub fn as_atom(&self) -> Option<AtomId> {
+        match self.terms().collect::<Vec<_>>()[..] {
+            [(monomial, 1)] if monomial.len() == 1 => Some(monomial[0]),
+            _ => None,
+        }
+    }
+
+    /// The greatest common divisor of the coefficients; 0 for the zero polynomial.
+    pub fn content(&self) -> i128 {
+        self.0.values().fold(0, |divisor, coefficient| gcd(divisor, *coefficient))
+    }
+
+    pub fn divided_exactly(&self, divisor: i128) -> Option<Poly> {
+        (divisor != 0 && self.content() % divisor == 0)
+            .then(|| Poly(self.0.iter().map(|(monomial, it)| (monomial.clone(), it / divisor)).collect()))
+    }
+
+    /// `(q, r)` with `self = factor * q + r`, where `factor` divides no term of `r`.
+    pub fn divided_by(&self, factor: &[AtomId]) -> (Poly, Poly) {
+        let (mut quotient, mut remainder) = (Poly::default(), Poly::default());
+        for (monomial, coefficient) in self.terms() {
+            let mut rest = monomial.clone();
+            let divides = factor
+                .iter()
+                .all(|atom| rest.iter().position(|it| it == atom).map(|at| rest.remove(at)).is_some());
+            if divides {
+                quotient.add_term(rest, coefficient)
+            } else {
+                remainder.add_term(monomial.clone(), coefficient)
+            }
+        }
+        (quotient, remainder)
+    }
+
+    /// `(slope, rest)` with `self = slope * atom + rest`, if the atom is not squared.
+    pub fn linear_in(&self, atom: AtomId) -> Option<(Poly, Poly)> {
+        Some(self.divided_by(&[atom])).filter(|(slope, _)| !slope.contains(atom))
+    }
+
+    pub fn map_atoms(&self, mut replace: impl FnMut(AtomId) -> Poly) -> Poly {
+        self.terms().fold(Poly::default(), |sum, (monomial, coefficient)| {
+            &sum + &monomial.iter().fold(Poly::from(coefficient), |product, atom| &product * &replace(*atom))
+        })
+    }
+}
+
+fn gcd(a: i128, b: i128) -> i128 {
+    if b == 0 { a.saturating_abs() } else { gcd(b, a.wrapping_rem(b)) }
+}
+
+impl Add for &Poly {
+    type Output = Poly;
+
+    fn add(self, other: &Poly) -> Poly {
+        let mut sum = self.clone();
+        other.terms().for_each(|(monomial, coefficient)| sum.add_term(monomial.clone(), coefficient));
+        sum
+    }
+}
+
+impl Add<i128> for &Poly {
+    type Output = Poly;
+
+    fn add(self, constant: i128) -> Poly {
+        self + &Poly::from(constant)
+    }
+}
+
+impl Sub for &Poly {
+    type Output = Poly;
+
+    fn sub(self, other: &Poly) -> Poly {
+        self + &-other
+    }
+}
+
+impl Neg for &Poly {
+    type Output = Poly;
+
+    fn neg(self) -> Poly {
+        self * -1
+    }
+}
+
+impl Mul for &Poly {
+    type Output = Poly;
+
+    fn mul(self, other: &Poly) -> Poly {
+        let mut product = Poly::default();
+        for (left, a) in self.terms() {
+            for (right, b) in other.terms() {
+                let mut monomial = [left.as_slice(), right].concat();
+                monomial.sort_unstable();
+                product.add_term(monomial, a.saturating_mul(b));
+            }
+        }
+        product
+    }
+}
+
+impl Mul<i128> for &Poly {
+    type Output = Poly;
+
+    fn mul(self, factor: i128) -> Poly {
+        self * &Poly::from(factor)
+    }
+}

@@ -1,0 +1,190 @@
+//! The things that a pointer can point to. Names with external linkage are linked across units here.
+
+use ctree::{
+    Expr, ExprKind, Function, Linkage, Node, Program, Stmt, StmtKind, Storage, Symbol, SymbolId, SymbolKind,
+    Unit,
+};
+use std::collections::HashMap;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ObjectId(pub u32);
+
+impl ObjectId {
+    /// Memory that the program was not seen to create, and every object that has escaped to it.
+    pub const UNKNOWN: ObjectId = ObjectId(0);
+    /// The C library's own: its streams and tables, and the strings of `argv`.
+    pub const LIBRARY: ObjectId = ObjectId(1);
+    pub const ERRNO: ObjectId = ObjectId(2);
+    /// String literals, which are never written.
+    pub const LITERALS: ObjectId = ObjectId(3);
+
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Named<'p> {
+    pub unit: usize,
+    pub id: SymbolId,
+    pub symbol: &'p Symbol,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Definition<'p> {
+    pub unit: usize,
+    pub function: &'p Function,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Object<'p> {
+    /// The variable or function. Heap memory and compound literals have no name.
+    pub named: Option<Named<'p>>,
+    pub definition: Option<Definition<'p>>,
+    /// The function in whose frame it lives.
+    pub frame: Option<ObjectId>,
+    /// Whether the program holds the variable's definition, and not just an `extern`.
+    pub defined: bool,
+    pub initializer: Option<&'p Expr>,
+    /// The linker may give it a second name or another definition.
+    pub irregular: bool,
+}
+
+impl Object<'_> {
+    pub fn storage(&self) -> Option<Storage> {
+        self.named?.symbol.storage()
+    }
+
+    pub fn is_function(&self) -> bool {
+        self.named.is_some_and(|named| named.symbol.kind == SymbolKind::Function)
+    }
+
+    pub fn is_external(&self) -> bool {
+        self.named.is_some_and(|named| named.symbol.linkage == Linkage::External)
+    }
+
+    pub fn is_from_system(&self) -> bool {
+        self.named.is_some_and(|named| named.symbol.position.is_none())
+    }
+}
+
+pub struct Objects<'p> {
+    all: Vec<Object<'p>>,
+    of_symbols: Vec<Vec<ObjectId>>,
+    of_literals: HashMap<*const Expr, ObjectId>,
+    pub main: Option<ObjectId>,
+}
+
+impl<'p> Objects<'p> {
+    pub fn link(program: &'p Program) -> Objects<'p> {
+        let all = vec![Object::default(); ObjectId::LITERALS.index() + 1];
+        let mut objects = Objects { all, of_symbols: Vec::new(), of_literals: HashMap::new(), main: None };
+        let mut externals = HashMap::new();
+        for (index, unit) in program.units.iter().enumerate() {
+            let of_symbols = unit.symbols.iter().map(|(id, symbol)| {
+                let mut create = || {
+                    objects
+                        .add(Object { named: Some(Named { unit: index, id, symbol }), ..Object::default() })
+                };
+                let object = match symbol.linkage {
+                    Linkage::External => *externals.entry(symbol.name.as_str()).or_insert_with(create),
+                    Linkage::Internal | Linkage::None => create(),
+                };
+                let renamed = symbol.position.is_some() && symbol.has_attribute("asm");
+                let replaceable =
+                    ["alias", "weak", "weakref", "ifunc"].iter().any(|name| symbol.has_attribute(name));
+                objects.all[object.index()].irregular |= renamed || replaceable;
+                object
+            });
+            let of_symbols = of_symbols.collect();
+            objects.of_symbols.push(of_symbols);
+            unit.items.iter().for_each(|item| objects.define(index, unit, Node::Stmt(item), None));
+        }
+        objects.main = externals.get("main").copied().filter(|main| objects[*main].definition.is_some());
+        objects
+    }
+
+    fn define(&mut self, index: usize, unit: &'p Unit, node: Node<'p>, mut frame: Option<ObjectId>) {
+        let mut declarators = [].iter();
+        match node {
+            Node::Stmt(Stmt { kind: StmtKind::Function(function), .. }) => {
+                let id = self.of(index, function.symbol);
+                let object = &mut self.all[id.index()];
+                // Each unit may hold its own copy of an inline function. Which one runs is not known.
+                object.irregular |= object.definition.is_some();
+                object.definition = Some(Definition { unit: index, function });
+                (frame, declarators) = (Some(id), function.parameters.iter());
+            }
+            Node::Stmt(Stmt { kind: StmtKind::Declaration(declaration), .. }) => {
+                declarators = declaration.declarators.iter()
+            }
+            Node::Expr(literal @ Expr { kind: ExprKind::CompoundLiteral { .. }, .. }) => {
+                let id = self.add(Object { frame, ..Object::default() });
+                self.of_literals.insert(literal, id);
+            }
+            _ => {}
+        }
+        for declarator in declarators {
+            let symbol = &unit.symbols[declarator.symbol];
+            let id = self.of(index, declarator.symbol);
+            let object = &mut self.all[id.index()];
+            if symbol.storage().is_some() && (!declarator.is_extern || declarator.initializer.is_some()) {
+                object.defined = true;
+                if declarator.initializer.is_some() || object.initializer.is_none() {
+                    object.named = Some(Named { unit: index, id: declarator.symbol, symbol });
+                    object.initializer = declarator.initializer.as_ref();
+                }
+            }
+            if matches!(symbol.storage(), Some(Storage::Automatic | Storage::Register)) {
+                object.frame = frame;
+            }
+        }
+        node.children().into_iter().for_each(|child| self.define(index, unit, child, frame));
+    }
+
+    pub fn add(&mut self, object: Object<'p>) -> ObjectId {
+        self.all.push(object);
+        ObjectId(self.all.len() as u32 - 1)
+    }
+
+    pub fn of(&self, unit: usize, symbol: SymbolId) -> ObjectId {
+        self.of_symbols[unit][symbol.0 as usize]
+    }
+
+    /// The symbol by which a unit knows an object, if it does.
+    pub fn symbol_in(&self, unit: usize, object: ObjectId) -> Option<SymbolId> {
+        match self[object].named? {
+            named if named.unit == unit => Some(named.id),
+            _ => self.of_symbols[unit].iter().position(|id| *id == object).map(|at| SymbolId(at as u32)),
+        }
+    }
+
+    pub fn of_literal(&self, literal: &Expr) -> ObjectId {
+        self.of_literals.get(&std::ptr::from_ref(literal)).copied().unwrap_or(ObjectId::UNKNOWN)
+    }
+
+    /// The body that a call is certain to run.
+    pub fn body(&self, function: ObjectId) -> Option<Definition<'p>> {
+        self[function].definition.filter(|_| !self[function].irregular)
+    }
+
+    pub fn name(&self, object: ObjectId) -> &'p str {
+        match self[object].named {
+            Some(named) => &named.symbol.name,
+            None if object == ObjectId::ERRNO => "errno",
+            None => "memory",
+        }
+    }
+
+    pub fn ids(&self) -> impl Iterator<Item = ObjectId> + use<> {
+        (0..self.all.len() as u32).map(ObjectId)
+    }
+}
+
+impl<'p> std::ops::Index<ObjectId> for Objects<'p> {
+    type Output = Object<'p>;
+
+    fn index(&self, id: ObjectId) -> &Object<'p> {
+        &self.all[id.index()]
+    }
+}

@@ -1,0 +1,13 @@
+//# The pieces of run-time checks that the tree has no typed node for.
+
+//@ word
+$word
+
+//@ cast
+(($type)$value)
+
+//@ bytes
+(*($type *)((char *)$base + $offset))
+
+//@ length
+(long)(sizeof($array) / sizeof($element))
