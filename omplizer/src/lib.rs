@@ -1,1 +1,43 @@
 //! Chooses loops and rewrites them with OpenMP.
+//!
+//! [`choose`] decides which. For each, a [`draft::Draft`] collects the clauses and statements that
+//! its plan calls for, and [`rewrite`] puts them in the simplest shape that holds them all.
+
+mod checks;
+mod choose;
+mod clauses;
+mod cli;
+mod code;
+mod copies;
+mod draft;
+mod duplicate;
+mod environment;
+mod heap;
+mod iterations;
+mod nest;
+mod pipeline;
+mod region;
+mod rewrite;
+mod speculative;
+
+pub use choose::Options;
+pub use cli::main;
+
+use anyhow::Result;
+use ctree::Program;
+
+/// Rewrites the loops that `options` name or, if they name none, those that should pay. Returns warnings.
+pub fn parallelize(program: &mut Program, options: &Options) -> Result<Vec<String>> {
+    let mut choice = choose::choose(program, options)?;
+    if !choice.orders.is_empty() {
+        environment::keep_openmp_dormant(program)?;
+        rewrite::rewrite(program, &mut choice);
+        environment::make_thread_private(program, &choice.thread_private);
+    }
+    program.for_each_loop_mut(|looped| {
+        if let Some(decision) = choice.decisions.remove(&looped.id) {
+            looped.decision = Some(decision);
+        }
+    });
+    Ok(choice.warnings)
+}

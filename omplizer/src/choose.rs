@@ -1,0 +1,323 @@
+//! Which loops to rewrite: those that the user names, or the outermost that should pay.
+
+use crate::{copies, environment, nest};
+use anyhow::{Result, bail};
+use ctree::facts::{Check, Decision, LoopFacts, Plan, StaticName, Subject, Verdict};
+use ctree::{LoopId, LoopSite, Program};
+use stage::LoopChoice;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+/// What it costs to start and end a parallel loop when its threads are awake.
+const ENTRY_NANOSECONDS: f64 = 1500.0;
+/// A loop with less to do than this, in the analysis's simple operations, runs on one thread.
+pub const LEAST_OPERATIONS: u64 = 25_000;
+const OPERATIONS_PER_NANOSECOND: f64 = 4.0;
+const GUESSED_TRIPS: f64 = 1000.0;
+/// An iteration must do this much before an atomic update or an inspection of it is worthwhile.
+const HEAVY_ITERATION: u64 = 100;
+
+#[derive(clap::Args, Clone, Debug, Default)]
+pub struct Options {
+    /// Rewrite this loop, even if it is too small to pay; may be repeated
+    #[arg(short = 'p', long = "parallelize", value_name = "[FILE:]LINE[:COLUMN]")]
+    pub loops: Vec<LoopChoice>,
+    /// Also choose loops whose floating-point sums or products must be reordered
+    #[arg(long)]
+    pub reassociate: bool,
+    /// Never choose the loop with this `id`; may be repeated
+    #[arg(long, value_name = "ID")]
+    pub skip: Vec<u32>,
+    /// Leave loops that take less than this share of the profiled run
+    #[arg(long, value_name = "PERCENT", default_value_t = 0.1)]
+    pub min_percent: f64,
+}
+
+/// How a chosen loop is to be rewritten.
+#[derive(Clone, Copy, Debug)]
+pub struct Order {
+    /// It runs in parallel however small it is.
+    pub is_forced: bool,
+    pub is_speculative: bool,
+    pub may_reassociate: bool,
+}
+
+#[derive(Default)]
+pub struct Choice {
+    pub orders: BTreeMap<LoopId, Order>,
+    pub decisions: HashMap<LoopId, Decision>,
+    pub thread_private: BTreeSet<StaticName>,
+    pub warnings: Vec<String>,
+}
+
+#[derive(Clone, Copy)]
+struct Candidate<'p> {
+    site: LoopSite<'p>,
+    facts: &'p LoopFacts,
+    plan: &'p Plan,
+}
+
+struct Chooser<'p> {
+    program: &'p Program,
+    options: &'p Options,
+    parents: HashMap<LoopId, LoopId>,
+    chosen: Vec<Candidate<'p>>,
+    choice: Choice,
+}
+
+pub fn choose(program: &Program, options: &Options) -> Result<Choice> {
+    let sites = program.loops();
+    let is_users = |site: &&LoopSite| site.looped.derived_from.is_none();
+    if sites.iter().filter(is_users).any(|site| site.looped.facts.is_none()) {
+        bail!("the document has no facts about its loops; pass it through looper first");
+    }
+    let parents = sites.iter().filter_map(|site| Some((site.looped.id, site.parent?))).collect();
+    let mut chooser = Chooser { program, options, parents, chosen: Vec::new(), choice: Choice::default() };
+    if options.loops.is_empty() {
+        chooser.by_gain(&sites);
+    } else {
+        let mut named = options.loops.iter().map(|choice| choice.find(&sites)).collect::<Result<Vec<_>>>()?;
+        named.sort_by_key(|site| site.looped.id);
+        named.dedup_by_key(|site| site.looped.id);
+        named.into_iter().try_for_each(|site| chooser.by_order(site))?;
+    }
+    Ok(chooser.choice)
+}
+
+fn thread_private(plan: &Plan) -> impl Iterator<Item = StaticName> {
+    plan.copies
+        .iter()
+        .filter_map(|copy| if let Subject::Static { name, .. } = copy.subject { Some(name) } else { None })
+}
+
+impl<'p> Chooser<'p> {
+    fn leave(&mut self, site: LoopSite, reason: String) {
+        if site.looped.decision.as_ref().is_none_or(|earlier| !earlier.chosen) {
+            self.choice.decisions.insert(site.looped.id, Decision { chosen: false, reason });
+        }
+    }
+
+    fn take(&mut self, candidate: Candidate<'p>, order: Order) {
+        if !order.is_speculative {
+            self.choice.thread_private.extend(thread_private(candidate.plan));
+        }
+        self.choice.orders.insert(candidate.site.looped.id, order);
+        self.chosen.push(candidate);
+    }
+
+    fn encloses(&self, outer: LoopId, inner: LoopId) -> bool {
+        std::iter::successors(self.parents.get(&inner), |id| self.parents.get(id)).any(|id| *id == outer)
+    }
+
+    fn contains(&self, outer: Candidate, inner: Candidate) -> bool {
+        let (id, inner) = (outer.site.looped.id, inner.site.looped.id);
+        self.encloses(id, inner) || id != inner && outer.plan.reaches.contains(&inner)
+    }
+
+    /// A chosen loop that shares a variable which this one needs to be thread-private, or the reverse.
+    fn rival(&self, candidate: Candidate) -> Option<Candidate<'p>> {
+        let needs_shared = |plan: &Plan, name: StaticName| {
+            plan.statics.contains(&name) && !thread_private(plan).any(|own| own == name)
+        };
+        let clashes = |a: &Plan, b: &Plan| thread_private(a).any(|name| needs_shared(b, name));
+        self.chosen
+            .iter()
+            .copied()
+            .find(|other| clashes(candidate.plan, other.plan) || clashes(other.plan, candidate.plan))
+    }
+
+    fn by_order(&mut self, site: LoopSite<'p>) -> Result<()> {
+        let place = site.place();
+        let Some(facts) = &site.looped.facts else {
+            bail!("{place}: a stage made this loop, and it has no facts")
+        };
+        if let Some(why) = environment::why_fixed(self.program, &site) {
+            bail!("{place}: this loop cannot be rewritten: {why}");
+        }
+        let around = self.chosen.iter().find(|outer| self.encloses(outer.site.looped.id, site.looped.id));
+        let left = facts.left_alone.clone().or(around
+            .map(|outer| format!("it is inside the loop at {}, which is chosen too", outer.site.place())));
+        if let Some(why) = left
+            .or((facts.well_formed && facts.plan.is_none())
+                .then(|| "it has been rewritten already".to_owned()))
+        {
+            self.choice.warnings.push(format!("{place}: warning: this loop is left as it is: {why}"));
+            self.leave(site, why);
+            return Ok(());
+        }
+        let Some(plan) = &facts.plan else {
+            let advice = facts.obstacles.first().map(|it| format!("; {}", it.advice)).unwrap_or_default();
+            bail!("{place}: this loop is not well-formed: {}{advice}", facts.reason);
+        };
+        let candidate = Candidate { site, facts, plan };
+        let is_proved = facts.verdict.is_independent() || plan.pipeline_skew.is_some();
+        let hindrance = self.rival(candidate).map(|other| {
+            format!(
+                "it shares a variable with the loop at {}, and only one of them can have it thread-private",
+                other.site.place()
+            )
+        });
+        let hindrance = hindrance.or_else(|| self.why_unwritable(candidate)).filter(|_| is_proved);
+        let mut warn =
+            |level: &str, text: String| self.choice.warnings.push(format!("{place}: {level}: {text}"));
+        if let Some(why) = &hindrance {
+            warn("warning", format!("this loop is speculated, because {why}"));
+        } else if facts.verdict == Verdict::Sequential {
+            warn(
+                "warning",
+                format!("this loop is sequential, so speculating it will not pay: {}", facts.reason),
+            );
+        } else if facts.reassociates {
+            warn("note", "the reduction reorders floating-point operations, so the last digits of its result may change".to_owned());
+        }
+        self.take(
+            candidate,
+            Order {
+                is_forced: true,
+                is_speculative: !is_proved || hindrance.is_some(),
+                may_reassociate: true,
+            },
+        );
+        Ok(())
+    }
+
+    fn why_unwritable(&self, Candidate { site, facts, plan }: Candidate) -> Option<String> {
+        environment::why_unwritable(self.program, &site, plan)
+            .or_else(|| copies::why_unwritable(&site, facts, plan))
+    }
+
+    fn by_gain(&mut self, sites: &[LoopSite<'p>]) {
+        let mut candidates = Vec::new();
+        for site in sites {
+            match self.appraise(*site) {
+                Ok(candidate) => candidates.push(candidate),
+                Err(reason) => self.leave(*site, reason),
+            }
+        }
+        candidates.sort_by(|a, b| b.1.total_cmp(&a.1));
+        for &(candidate, gain) in &candidates {
+            let outer = self.chosen.iter().find(|other| self.contains(**other, candidate));
+            let inner = self.chosen.iter().find(|other| self.contains(candidate, **other));
+            let reason = match (outer, inner, self.rival(candidate)) {
+                (Some(outer), ..) => format!("it runs inside the parallel loop at {}", outer.site.place()),
+                (_, Some(inner), _) => format!("the loop at {} inside it gains more", inner.site.place()),
+                (.., Some(rival)) => format!(
+                    "it shares a variable with the parallel loop at {}, and only one of them can have it thread-private",
+                    rival.site.place()
+                ),
+                _ if self.program.profile.is_some()
+                    && self.gain_inside(candidate, &candidates) > 1.1 * gain =>
+                {
+                    "the loops inside it gain more".to_owned()
+                }
+                _ => {
+                    self.take(
+                        candidate,
+                        Order {
+                            is_forced: false,
+                            is_speculative: false,
+                            may_reassociate: self.options.reassociate,
+                        },
+                    );
+                    continue;
+                }
+            };
+            self.leave(candidate.site, reason);
+        }
+    }
+
+    /// The gain of the outermost candidates in the loop's own text.
+    fn gain_inside(&self, outer: Candidate, candidates: &[(Candidate, f64)]) -> f64 {
+        let inside: Vec<_> = candidates
+            .iter()
+            .filter(|(inner, _)| self.encloses(outer.site.looped.id, inner.site.looped.id))
+            .collect();
+        inside
+            .iter()
+            .filter(|(inner, _)| !inside.iter().any(|(other, _)| self.contains(*other, *inner)))
+            .map(|(_, gain)| gain)
+            .sum()
+    }
+
+    /// The nanoseconds that the loop should save, or why it is no candidate.
+    fn appraise(&self, site: LoopSite<'p>) -> Result<(Candidate<'p>, f64), String> {
+        let facts = site.looped.facts.as_ref().ok_or("a stage made it")?;
+        if let Some(why) = facts.left_alone.clone().or_else(|| environment::why_fixed(self.program, &site)) {
+            return Err(why);
+        }
+        let plan = facts
+            .plan
+            .as_ref()
+            .filter(|plan| facts.verdict.is_independent() || plan.pipeline_skew.is_some())
+            .ok_or_else(|| facts.reason.clone())?;
+        let candidate = Candidate { site, facts, plan };
+        let gain = self.gain(candidate)?;
+        if facts.reassociates && !self.options.reassociate {
+            return Err(
+                "it needs --reassociate, since its floating-point reduction would be reordered".to_owned()
+            );
+        }
+        if self.options.skip.contains(&site.looped.id.0) {
+            return Err("it was ruled out with --skip".to_owned());
+        }
+        self.why_unwritable(candidate).map_or(Ok((candidate, gain)), Err)
+    }
+
+    fn gain(&self, Candidate { site, plan, .. }: Candidate) -> Result<f64, String> {
+        let (entries, trips, nanoseconds) = match (&self.program.profile, &site.looped.profile) {
+            (Some(_), Some(seen))
+                if seen.entries > 0 && seen.inclusive_percent >= self.options.min_percent =>
+            {
+                (
+                    seen.entries as f64,
+                    seen.trips as f64 / seen.entries as f64,
+                    seen.inclusive_nanoseconds as f64 / seen.entries as f64,
+                )
+            }
+            (Some(_), Some(seen)) if seen.entries > 0 => {
+                return Err(format!("it takes less than {}% of the run", self.options.min_percent));
+            }
+            (Some(_), _) => return Err("it did not run".to_owned()),
+            (None, _) => {
+                let trips = plan.work.constant_trips.map_or(GUESSED_TRIPS, |trips| trips as f64);
+                let is_bounded =
+                    plan.work.constant_trips.is_some() && plan.work.factors.is_empty() && !plan.work.uneven;
+                let operations = trips * plan.work.guess as f64;
+                if is_bounded && operations < LEAST_OPERATIONS as f64 {
+                    return Err("it has too little work to pay for its threads".to_owned());
+                }
+                (1.0, trips, operations.max(LEAST_OPERATIONS as f64) / OPERATIONS_PER_NANOSECOND)
+            }
+        };
+        let is_watched = plan.copies.iter().any(|copy| copy.subject == Subject::Scattered {})
+            || plan
+                .guard
+                .iter()
+                .any(|check| matches!(check, Check::Distinct { .. } | Check::HullsApart { .. }));
+        if is_watched && nanoseconds / trips.max(1.0) * OPERATIONS_PER_NANOSECOND < HEAVY_ITERATION as f64 {
+            return Err("its iterations are too short to pay for atomic updates or an inspection".to_owned());
+        }
+        let threads = self
+            .program
+            .profile
+            .as_ref()
+            .and_then(|_| std::thread::available_parallelism().ok())
+            .map_or(2, usize::from)
+            .max(2) as f64;
+        let shares =
+            if nest::collapses(site.looped) { trips * nest::FEW_TRIPS as f64 } else { trips }.max(1.0);
+        let saved = nanoseconds * (1.0 - (shares / threads).ceil() / shares);
+        let (saved, cost) = if plan.pipeline_skew.is_some() {
+            (saved * 0.7, ENTRY_NANOSECONDS * 4.0)
+        } else {
+            (saved, ENTRY_NANOSECONDS)
+        };
+        match saved - cost {
+            gain if gain > 0.0 => Ok(gain * entries),
+            _ if trips < 2.0 => Err("it has too few iterations".to_owned()),
+            _ => Err(format!(
+                "each entry takes about {:.1} µs, too little to pay for its threads",
+                nanoseconds / 1000.0
+            )),
+        }
+    }
+}

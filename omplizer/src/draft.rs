@@ -1,0 +1,65 @@
+//! The parts of one loop's parallel version, by where they go:
+//!
+//! ```c
+//! {
+//!     outer...
+//!     if (tests... && reservations...) {
+//!         before...
+//!         #pragma omp parallel clauses...
+//!         {
+//!             locals... starts...
+//!             #pragma omp for
+//!             for (...) { each... body }
+//!             ends...
+//!             merges...   // one thread after another
+//!         }
+//!         after...
+//!     } else
+//!         the original loop
+//!     releases...
+//! }
+//! ```
+
+use crate::clauses::Clauses;
+use ctree::{Expr, Stmt};
+
+#[derive(Default)]
+pub struct Draft {
+    pub reservations: Vec<Expr>,
+    pub outer: Vec<Stmt>,
+    pub before: Vec<Stmt>,
+    pub clauses: Clauses,
+    /// Variables that no clause may list, because they are thread-private.
+    pub unlisted: Vec<String>,
+    pub locals: Vec<Stmt>,
+    pub starts: Vec<Stmt>,
+    pub each: Vec<Stmt>,
+    pub ends: Vec<Stmt>,
+    pub merges: Vec<Stmt>,
+    pub after: Vec<Stmt>,
+    pub releases: Vec<Stmt>,
+    /// The merges are right only if each thread had one run of iterations, in the threads' order.
+    pub needs_static_schedule: bool,
+    /// The parallel version is right only if there is an iteration.
+    pub needs_an_iteration: bool,
+    /// The names of the iteration's number and of the trip count, once something uses them.
+    pub numbering: Option<(String, String)>,
+    /// What was done beyond a plain directive, for the comment and the decision.
+    pub remarks: Vec<String>,
+}
+
+impl Draft {
+    pub fn needs_own_region(&self) -> bool {
+        [&self.locals, &self.starts, &self.ends, &self.merges].iter().any(|part| !part.is_empty())
+    }
+
+    /// Whether a directive on the loop is all that it takes.
+    pub fn is_plain(&self) -> bool {
+        let is_bare = [&self.outer, &self.before, &self.each, &self.after].iter().all(|part| part.is_empty());
+        is_bare && !self.needs_own_region() && !self.needs_an_iteration && self.numbering.is_none()
+    }
+
+    pub fn numbering(&mut self, code: &mut crate::code::Code) -> (String, String) {
+        self.numbering.get_or_insert_with(|| (code.fresh("number"), code.fresh("trips"))).clone()
+    }
+}

@@ -1,0 +1,76 @@
+//! A sweep as a pipeline: the nest is cut into tiles, and a tile waits for those that it depends on.
+//!
+//! If no dependence reaches back in the inner loop, each thread takes one band of rows. Otherwise the
+//! threads take single rows in turn, each a tile behind the row above.
+
+use crate::clauses::{Sharing, clause};
+use crate::code::{self, Code};
+use crate::draft::Draft;
+use crate::iterations::{advanced, first_value};
+use crate::nest::{only_inner, plan_of};
+use ctree::facts::Plan;
+use ctree::{Fill, Loop, Stmt};
+
+/// Returns the name of the loop's trip count, and the statement that sets its index from `count`.
+fn axis(
+    code: &mut Code,
+    draft: &mut Draft,
+    looped: &Loop,
+    stem: &str,
+    count: &str,
+) -> Option<(String, Stmt)> {
+    let plan = plan_of(looped)?;
+    let (index, (value, is_declared)) = (plan.inductions.first()?, first_value(looped)?);
+    let name = code.name(index.symbol);
+    let (trips, first, ty) =
+        (code.fresh(stem), code.fresh(&[name, "first"].join("_")), code.type_name(value.ty, value));
+    draft.before.extend([
+        code::define("long", &trips, plan.trips.clone()?),
+        code::define(&ty, &first, value.clone()),
+    ]);
+    [&trips, &first].into_iter().for_each(|name| draft.clauses.add(Sharing::First, name));
+    if is_declared {
+        draft.unlisted.push(name.to_owned());
+    } else {
+        draft.clauses.add(Sharing::Private, name);
+    }
+    let at = |count: &str| advanced(code, index, &ty, &first, count);
+    draft
+        .after
+        .extend((index.live_out && !is_declared && stem == "rows").then(|| code::assign(name, at(&trips))));
+    Some((
+        trips,
+        if is_declared { code::define(&ty, name, at(count)) } else { code::assign(name, at(count)) },
+    ))
+}
+
+/// The body of the parallel region.
+pub fn tiles(code: &mut Code, draft: &mut Draft, looped: &Loop, plan: &Plan) -> Option<Stmt> {
+    let (inner, skew) = (only_inner(looped)?, plan.pipeline_skew?);
+    let names = ["height", "width", "bands", "tiles", "band", "tile", "row", "column"]
+        .map(|stem| (stem, code.fresh(stem)));
+    let [.., (_, band), (_, tile), (_, row), (_, column)] = &names;
+    let (rows, set_row) = axis(code, draft, looped, "rows", row)?;
+    let (columns, set_column) = axis(code, draft, inner, "columns", column)?;
+    let threads = code.helper("threads");
+    let height = if skew == 0 {
+        code.expr("share_of", &[("rows", (&rows).into()), ("threads", (&threads).into())])
+    } else {
+        code.word(1)
+    };
+    let above = |offset: &str| clause("depend", &["sink: ", band, " - 1, ", tile, offset].concat());
+    let waits = if skew == 0 { above("") } else { [above(""), above(" + 1")].join(" ") };
+    let mut holes: Vec<(&str, Fill)> = names.iter().map(|(hole, name)| (*hole, name.into())).collect();
+    holes.extend([
+        ("band_height", height.into()),
+        ("least_width", skew.max(1).to_string().into()),
+        ("threads", threads.into()),
+        ("rows", rows.into()),
+        ("columns", columns.into()),
+        ("waits", waits.into()),
+        ("set_row", set_row.into()),
+        ("set_column", set_column.into()),
+        ("body", inner.body.clone().into()),
+    ]);
+    Some(code::stmt("pipeline", &holes))
+}

@@ -1,0 +1,201 @@
+//# The shapes that a rewritten loop takes, and the statements inside them.
+
+//@ word
+$word
+
+//@ list
+$stmts
+
+//@ block
+{
+    $stmts
+}
+
+//@ either
+if ($test) {
+    $parallel
+} else {
+    $original
+}
+
+//@ when
+if ($test) {
+    $parallel
+}
+
+//@ directive
+#pragma omp $text
+$body
+
+//@ barrier
+#pragma omp barrier
+
+//@ assertion
+__extension__ _Static_assert($name == $value, "this loop was parallelized for that value of $name");
+
+//@ declare
+$declarator;
+
+//@ define
+$declarator = $value;
+
+//@ assign
+$target = $value;
+
+//@ discard
+(void)$value;
+
+//@ as_double
+((double)$value)
+
+//# The iterations by number, for loops that OpenMP does not take as they are written.
+//@ counted
+#pragma omp $text
+for ($counter = 0; $counter < $trips; $counter++) {
+    $body
+}
+
+//# The arithmetic is unsigned, so that it wraps as the variable itself would.
+//@ advanced
+($type)($first + (unsigned long)$count * $step)
+
+//@ advanced_by_one
+($type)($first + $count)
+
+//@ advanced_pointer
+($first + $count * $step)
+
+//# Each thread in turn. With a static schedule that is the order of their iterations.
+//@ in_thread_order
+#pragma omp for ordered schedule(static, 1) nowait
+for ($turn = 0; $turn < $threads(); $turn++) {
+    #pragma omp ordered
+    {
+        $merges
+    }
+}
+
+//@ merge_if
+if ($test) {
+    $assignments
+}
+
+//@ noted
+($flag = 1, $assignment)
+
+//@ noted_with_nan
+($assignment, $flag |= 1 + ($name != $name))
+
+//@ pointed_to
+(*$pointer)
+
+//@ fill
+for ($at = 0; $mine != $into && $at < $count; $at++)
+    $mine[$at] = $identity;
+
+//@ merge_elements
+for ($at = 0; $mine != $into && $at < $count; $at++)
+    if ($test)
+        $into[$at] $assign $value;
+
+//@ merge_all_elements
+for ($at = 0; $mine != $into && $at < $count; $at++)
+    $into[$at] $assign $value;
+
+//@ copy
+__builtin_memcpy($to, $from, $bytes);
+
+//@ copy_if_ran
+if ($ran && $to != (void *)$from)
+    __builtin_memcpy($to, $from, $bytes);
+
+//@ reserve
+void *$pool = 0;
+
+//@ reserved
+(($pool = $reserve($bytes)) != 0)
+
+//@ release
+__builtin_free($pool);
+
+//@ size_of
+sizeof($name)
+
+//@ call
+$function($first, $second)
+
+//@ shifted
+((void *)((unsigned long)$pointer $sign $offset))
+
+//@ once
+do
+    $body
+while (0);
+
+//@ errno
+(*$location())
+
+//# Bands of rows go to the threads in turn. A tile starts when those above it are done.
+//@ pipeline
+{
+    const long $height = $band_height;
+    const long $width = $columns / (8 * $threads()) + $least_width;
+    const long $bands = ($rows + $height - 1) / $height, $tiles = ($columns + $width - 1) / $width;
+    long $band, $tile, $row, $column;
+    #pragma omp for ordered(2) schedule(static, 1) nowait
+    for ($band = 0; $band < $bands; $band++)
+        for ($tile = 0; $tile < $tiles; $tile++) {
+            #pragma omp ordered $waits
+            for ($row = $band * $height; $row < ($band + 1) * $height && $row < $rows; $row++) {
+                $set_row
+                for ($column = $tile * $width; $column < ($tile + 1) * $width && $column < $columns; $column++) {
+                    $set_column
+                    $body
+                }
+            }
+            #pragma omp ordered depend(source)
+        }
+}
+
+//@ share_of
+(($rows + $threads() - 1) / $threads())
+
+//# A pragma of the user's that their build does not switch on.
+//@ dormant
+#if 0 /* bfca: the build that was analysed does not enable OpenMP */
+#pragma $text
+#endif
+$body
+
+//@ hide_openmp
+#undef _OPENMP /* bfca: the build that was analysed does not enable OpenMP */
+
+//@ thread_private_before
+#pragma omp threadprivate($name)
+
+$item
+
+//@ thread_private_after
+$item
+#pragma omp threadprivate($name)
+
+//@ type_of
+__typeof__($example)
+
+//@ cast
+(($type)$value)
+
+//@ nan
+__builtin_nanf("")
+
+//@ infinity
+__builtin_inff()
+
+//@ count_of
+(long)($bytes / sizeof($type))
+
+//@ unless_first
+($thread() ? $own : $original)
+
+//@ unless_last
+($number + 1 < $trips ? $own : $original)

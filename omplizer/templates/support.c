@@ -1,0 +1,156 @@
+//# Helpers that go at the top of a rewritten file. They need no header, so that they cannot get in
+//# the way of a feature-test macro, and they are C89 with the GNU builtins.
+
+//@ threads
+extern int $threads(void) __asm__("omp_get_num_threads");
+
+//@ errno
+extern int *$errno(void) __asm__("__errno_location");
+
+//@ apart
+/* bfca: whether the bytes a[a_start..a_end) and b[b_start..b_end) do not overlap. */
+static int $apart(const void *a, long a_start, long a_end, const void *b, long b_start, long b_end)
+{
+    return (unsigned long)a + a_end <= (unsigned long)b + b_start
+        || (unsigned long)b + b_end <= (unsigned long)a + a_start;
+}
+
+//@ widen
+/* bfca: widens a range of addresses to take in base[start..end). */
+static void $widen(unsigned long *hull, const void *base, long start, long end)
+{
+    if (start < end && (unsigned long)base + start < hull[0])
+        hull[0] = (unsigned long)base + start;
+    if (start < end && (unsigned long)base + end > hull[1])
+        hull[1] = (unsigned long)base + end;
+}
+
+//@ pool
+/* bfca: room for one copy of some bytes for each thread, on cache lines of its own. */
+extern int $thread(void) __asm__("omp_get_thread_num");
+extern int $most_threads(void) __asm__("omp_get_max_threads");
+
+static void *$reserve(long bytes)
+{
+    return bytes < 0 || bytes >> 40 ? 0 : __builtin_malloc((bytes + 128) * $most_threads() + 64);
+}
+
+static void *$slice(void *pool, long bytes)
+{
+    return (void *)(((unsigned long)pool + (bytes + 128) * $thread() + 63) & ~63UL);
+}
+
+//@ inspection
+/* bfca: tells whether any iteration of a loop touches bytes that another writes. The writes are
+   noted first, then sealed, and then the reads are checked against them. */
+struct $range {
+    unsigned long start, end;
+    long iteration;
+};
+
+struct $inspection {
+    struct $range *writes;
+    unsigned long count, room, start, end, grain;
+    int *owners; /* the writer of each grain, plus one, if all writes are one grain long */
+    int failed;
+};
+
+static void $note_write(struct $inspection *s, const void *base, long start, long end, long iteration)
+{
+    struct $range range, *writes = s->writes;
+    range.start = (unsigned long)base + start;
+    range.end = (unsigned long)base + end;
+    range.iteration = iteration;
+    if (start >= end || s->failed)
+        return;
+    if (s->count == s->room)
+        writes = __builtin_realloc(writes, (s->room = 2 * s->room + 1024) * sizeof range);
+    s->failed = !writes;
+    if (s->failed)
+        return;
+    s->grain = !s->count || s->grain == range.end - range.start ? range.end - range.start : 0;
+    s->start = s->count && s->start < range.start ? s->start : range.start;
+    s->end = s->end > range.end ? s->end : range.end;
+    s->writes = writes;
+    s->writes[s->count++] = range;
+}
+
+static void $sift(struct $range *heap, unsigned long at, unsigned long count)
+{
+    struct $range moved = heap[at];
+    unsigned long child;
+    for (; (child = 2 * at + 1) < count; at = child) {
+        child += child + 1 < count && heap[child].start < heap[child + 1].start;
+        if (heap[child].start <= moved.start)
+            break;
+        heap[at] = heap[child];
+    }
+    heap[at] = moved;
+}
+
+static void $seal(struct $inspection *s)
+{
+    struct $range *writes = s->writes, largest;
+    unsigned long at, kept = 0;
+    int sorted = 1, on_grid = s->grain && (s->end - s->start) / s->grain / 16 <= s->count;
+    for (at = 1; at < s->count; at++)
+        sorted &= writes[at - 1].start <= writes[at].start;
+    for (at = 0; on_grid && at < s->count; at++)
+        on_grid = (writes[at].start - s->start) % s->grain == 0 && writes[at].iteration < 0x7fffffff;
+    if (on_grid && !s->failed)
+        s->owners = __builtin_calloc((s->end - s->start) / s->grain, sizeof(int));
+    for (at = 0; s->owners && at < s->count; at++) {
+        int *owner = &s->owners[(writes[at].start - s->start) / s->grain];
+        s->failed |= *owner && *owner != writes[at].iteration + 1;
+        *owner = (int)writes[at].iteration + 1;
+    }
+    if (s->owners || s->failed || !s->count)
+        return;
+    for (at = s->count / 2; !sorted && at-- > 0;)
+        $sift(writes, at, s->count);
+    for (at = s->count; !sorted && at-- > 1;) {
+        largest = writes[0];
+        writes[0] = writes[at];
+        writes[at] = largest;
+        $sift(writes, 0, at);
+    }
+    for (at = 1; at < s->count; at++) {
+        if (writes[at].start >= writes[kept].end)
+            writes[++kept] = writes[at];
+        else if (writes[at].iteration != writes[kept].iteration)
+            s->failed = 1;
+        else if (writes[at].end > writes[kept].end)
+            writes[kept].end = writes[at].end;
+    }
+    s->count = kept + 1;
+}
+
+__attribute__((unused))
+static void $check_read(struct $inspection *s, const void *base, long from, long to, long iteration)
+{
+    unsigned long start = (unsigned long)base + from, end = (unsigned long)base + to, low = 0, high = s->count;
+    if (from >= to || s->failed || end <= s->start || start >= s->end)
+        return;
+    if (s->owners) {
+        low = start > s->start ? (start - s->start) / s->grain : 0;
+        for (; s->start + low * s->grain < (end < s->end ? end : s->end); low++)
+            s->failed |= s->owners[low] && s->owners[low] != iteration + 1;
+        return;
+    }
+    while (low < high) {
+        unsigned long middle = low + (high - low) / 2;
+        if (s->writes[middle].end <= start)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    for (; low < s->count && s->writes[low].start < end; low++)
+        s->failed |= s->writes[low].iteration != iteration;
+}
+
+static int $finish(struct $inspection *s)
+{
+    __builtin_free(s->writes);
+    __builtin_free(s->owners);
+    return !s->failed;
+}
