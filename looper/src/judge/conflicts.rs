@@ -45,6 +45,8 @@ pub struct Conflict {
     pub accesses: [usize; 2],
     /// Absent when the bases may or may not be the same.
     pub meeting: Option<Meeting>,
+    /// It stands for whatever else its families may have in common, which nobody has asked.
+    pub is_unexamined: bool,
 }
 
 impl Access<'_> {
@@ -284,8 +286,26 @@ impl<'p> Judge<'_, '_, 'p> {
         }
     }
 
-    /// The ways in which two families with equal bases meet.
-    pub(super) fn conflicts(&self, families: [usize; 2], slots: &[(Poly, Poly)]) -> Vec<Conflict> {
+    /// The ways in which the pairs, whose bases are equal, meet. Once `enough` are found, the remaining
+    /// pairs are taken to meet without asking.
+    pub(super) fn conflicts_among<'a>(
+        &self,
+        pairs: impl IntoIterator<Item = ([usize; 2], &'a [(Poly, Poly)])>,
+        enough: usize,
+    ) -> Vec<Conflict> {
+        let mut conflicts = Vec::new();
+        for (families, slots) in pairs {
+            let found =
+                if conflicts.len() < enough { self.conflicts(families, slots, enough) } else { Vec::new() };
+            conflicts.extend(found);
+            if conflicts.len() >= enough {
+                conflicts.push(Conflict { is_unexamined: true, ..self.possible_conflict(families) });
+            }
+        }
+        conflicts
+    }
+
+    fn conflicts(&self, families: [usize; 2], slots: &[(Poly, Poly)], enough: usize) -> Vec<Conflict> {
         let order = self.order_for(families);
         let [first, second] = families.map(|family| &self.families[family]);
         let meeting = |first: &Span, second: &Span, reversed: bool| {
@@ -307,10 +327,14 @@ impl<'p> Judge<'_, '_, 'p> {
             for ((a, one), (b, other)) in
                 first.pieces.iter().flat_map(|a| second.pieces.iter().map(move |b| (a, b)))
             {
+                if conflicts.len() >= enough {
+                    break;
+                }
                 conflicts.extend(meeting(a, b, reversed).map(|it| Conflict {
                     families: turned(families),
                     accesses: turned([*one, *other]),
                     meeting: Some(it),
+                    is_unexamined: false,
                 }));
             }
         }
@@ -323,6 +347,7 @@ impl<'p> Judge<'_, '_, 'p> {
             families,
             accesses: families.map(|family| self.families[family].members[0]),
             meeting: None,
+            is_unexamined: false,
         }
     }
 }

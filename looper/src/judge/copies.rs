@@ -33,25 +33,32 @@ impl Judge<'_, '_, '_> {
         self.owned.iter().any(|owned| members.iter().any(|at| owned.uses.accesses.contains(at)))
     }
 
-    /// Returns the conflicts that remain.
-    pub(super) fn copy_away(&mut self, base: AtomId, mut conflicts: Vec<Conflict>) -> Vec<Conflict> {
-        let whole = match self.machine.object_at(base) {
+    /// Returns whether all that is reached from the base could be copied.
+    pub(super) fn copy_whole(&mut self, base: AtomId) -> bool {
+        let owned = match self.machine.object_at(base) {
+            _ if self.is_address_seen(base) => None,
             Some(object) => self.copy_variable(object, base),
-            None if conflicts.iter().all(|it| self.is_fixed_scalar(it.accesses[0])) => None,
-            None => self.copy_buffer(base),
+            None => self.attempt(|judge| judge.copy_buffer(base)),
         };
-        if let Some(owned) = whole.filter(|_| !self.is_address_seen(base)) {
-            self.owned.push(owned);
-            return Vec::new();
-        }
+        owned.map(|owned| self.owned.push(owned)).is_some()
+    }
+
+    /// Copies the scalars that stay in one place, and drops the conflicts that this ends.
+    pub(super) fn copy_members(&mut self, base: AtomId, conflicts: &mut Vec<Conflict>) {
+        let variable_size = self.machine.object_at(base).and_then(|it| self.size_of_variable(it));
         let mut tried = BTreeSet::new();
         for at in conflicts
             .iter()
             .flat_map(|conflict| self.families[conflict.families[0]].members.clone())
             .collect::<Vec<_>>()
         {
-            if self.is_fixed_scalar(at) && tried.insert(self.trace.accesses[at].offset.clone()) {
-                let owned = self.copy_location(at, base);
+            let is_all_of_it = variable_size
+                .is_some_and(|size| self.trace.accesses[at].size == Some(i128::from(size).into()));
+            if self.is_fixed_scalar(at)
+                && !is_all_of_it
+                && tried.insert(self.trace.accesses[at].offset.clone())
+            {
+                let owned = self.attempt(|judge| judge.copy_location(at, base));
                 self.owned.extend(owned);
             }
         }
@@ -60,16 +67,6 @@ impl Judge<'_, '_, '_> {
             members.into_iter().all(|at| judge.owned.iter().any(|owned| owned.uses.accesses.contains(at)))
         };
         conflicts.retain(|conflict| !conflict.families.iter().any(|family| is_settled(self, family)));
-        if !conflicts.is_empty()
-            && self.machine.object_at(base).is_none()
-            && !self.is_address_seen(base)
-            && !self.owned.iter().any(|it| it.uses.base == base)
-            && let Some(owned) = self.copy_buffer(base)
-        {
-            self.owned.push(owned);
-            return Vec::new();
-        }
-        conflicts
     }
 
     fn is_fixed_scalar(&self, at: usize) -> bool {
@@ -92,7 +89,7 @@ impl Judge<'_, '_, '_> {
             (types.size_of(named.symbol.ty).map(|size| (0, size)), types.is_scalar(named.symbol.ty));
         let uses = Uses { accesses: self.accesses_from(base), base, bytes, is_scalar, object: Some(object) };
         let symbol = self.visible(object);
-        let role = self.role(&uses, || self.is_live_after(object))?;
+        let role = self.role(&uses, |is_scratch| self.is_live_after(object, is_scratch))?;
         let element = std::iter::successors(Some(named.symbol.ty), |ty| {
             types.pointee(*ty).filter(|_| types.is_array(*ty))
         })
@@ -153,7 +150,7 @@ impl Judge<'_, '_, '_> {
         });
         let is_advanced = self.trace.inductions.iter().any(|induction| induction.initial.contains(base));
         let sites = self.sites(&loads).filter(|_| is_plain && !is_advanced)?;
-        let role = self.role(&uses, || self.is_read_elsewhere(&targets))?;
+        let role = self.role(&uses, |_| self.is_read_elsewhere(&targets))?;
         // The extent may be wider than the allocation, so nothing may read all of it.
         let is_whole_numbers = self.each(&uses.accesses).all(|it| {
             it.size.as_ref().and_then(|size| it.offset.divided_exactly(size.as_constant()?)).is_some()
@@ -202,7 +199,7 @@ impl Judge<'_, '_, '_> {
         let bytes =
             model.offset.as_constant().zip(model.size.as_ref()?.as_constant().map(|size| size as u64));
         let uses = Uses { accesses: same, base, bytes, is_scalar: true, object: None };
-        let role = self.role(&uses, || true)?;
+        let role = self.role(&uses, |_| true)?;
         let address = &model.offset + &base.into();
         let (mut lvalue, _) = self.lvalue(&address, model.ty?).filter(|(_, is_typed)| *is_typed)?;
         lvalue.ty = model.spot.expr?.ty;

@@ -143,7 +143,7 @@ impl Judge<'_, '_, '_> {
             all.push(Induction {
                 symbol: induction.symbol,
                 step,
-                live_out: self.is_live_after(induction.object),
+                live_out: self.is_live_after(induction.object, false),
             });
         }
         all
@@ -164,11 +164,12 @@ impl Judge<'_, '_, '_> {
         let terms = &self.machine.terms;
         let last = self.trace.level.and_then(|level| terms[level].last.as_ref());
         let atoms = terms.closure(last.into_iter().flat_map(Poly::atoms));
-        let suspects = self
-            .aliased
-            .iter()
-            .copied()
-            .chain(self.conflicts.iter().filter(|it| it.meeting.is_none()).flat_map(|it| it.families));
+        let suspects = self.aliased.iter().copied().chain(
+            self.conflicts
+                .iter()
+                .filter(|it| it.meeting.is_none() && !it.is_unexamined)
+                .flat_map(|it| it.families),
+        );
         let mut accesses = suspects.flat_map(|family| self.each(&self.families[family].members));
         accesses.any(|access| {
             !access.is_write

@@ -10,6 +10,8 @@ use ctree::facts::Subject;
 use std::collections::{BTreeMap, BTreeSet};
 
 const MOST_CHECKS: usize = 40;
+/// With more than these on one array, neither a test of sizes nor a pipeline is likely.
+const CONFLICTS_TO_EXAMINE: usize = 40;
 
 fn families_of(conflicts: &[Conflict]) -> BTreeSet<usize> {
     conflicts.iter().flat_map(|conflict| conflict.families).collect()
@@ -18,23 +20,28 @@ fn families_of(conflicts: &[Conflict]) -> BTreeSet<usize> {
 impl Judge<'_, '_, '_> {
     /// `seeks_guards` is off for a loop that no guard could free.
     pub(super) fn resolve(&mut self, seeks_guards: bool) {
-        let (mut by_base, mut by_tops, mut others) = (BTreeMap::new(), BTreeMap::new(), Vec::new());
+        let (mut by_base, mut by_tops, mut in_rows, mut others) =
+            (BTreeMap::new(), BTreeMap::new(), Vec::new(), Vec::new());
         for pair in self.pairs() {
             match &pair.relation {
                 Relation::Same(slots) if slots.is_empty() => by_base
                     .entry(self.access(pair.families[0]).base)
                     .or_insert_with(Vec::new)
                     .push(pair.families),
-                Relation::Same(slots) => others.extend(self.conflicts(pair.families, slots)),
+                Relation::Same(slots) => in_rows.push((pair.families, slots.clone())),
                 Relation::Tops([(a, _), (b, _)], _) => {
                     by_tops.entry((*a.min(b), *a.max(b))).or_insert_with(Vec::new).push(pair)
                 }
                 Relation::Unknown => others.push(self.possible_conflict(pair.families)),
             }
         }
+        let enough = if seeks_guards { CONFLICTS_TO_EXAMINE } else { 2 };
+        others.extend(
+            self.conflicts_among(in_rows.iter().map(|(families, slots)| (*families, &slots[..])), enough),
+        );
         let mut left = Vec::new();
         for (base, pairs) in by_base.into_iter().filter_map(|(base, pairs)| Some((base?, pairs))) {
-            left.extend(self.resolve_base(base, &pairs));
+            left.extend(self.resolve_base(base, &pairs, enough));
         }
         for fallen in self.settle_companions() {
             left.extend(self.carried_through(&fallen.uses.accesses));
@@ -60,7 +67,7 @@ impl Judge<'_, '_, '_> {
             && self.access(conflict.families[0]).base.is_some_and(|base| self.is_scalar_variable(base))
     }
 
-    fn resolve_base(&mut self, base: AtomId, pairs: &[[usize; 2]]) -> Vec<Conflict> {
+    fn resolve_base(&mut self, base: AtomId, pairs: &[[usize; 2]], enough: usize) -> Vec<Conflict> {
         let object = self.machine.object_at(base);
         let is_induction = self.trace.inductions.iter().any(|induction| Some(induction.object) == object);
         if is_induction
@@ -69,12 +76,25 @@ impl Judge<'_, '_, '_> {
         {
             return Vec::new();
         }
-        let conflicts = if self.is_scalar_variable(base) {
-            self.carried_through(&self.accesses_from(base))
-        } else {
-            pairs.iter().flat_map(|families| self.conflicts(*families, &[])).collect()
+        let find = |judge: &Self, enough| match judge.is_scalar_variable(base) {
+            true => judge.carried_through(&judge.accesses_from(base)),
+            false => judge.conflicts_among(pairs.iter().map(|families| (*families, &[][..])), enough),
         };
-        if conflicts.is_empty() || is_induction { conflicts } else { self.copy_away(base, conflicts) }
+        let first = find(self, 1);
+        if first.is_empty() || is_induction {
+            return first;
+        }
+        if object.is_some() && self.copy_whole(base) {
+            return Vec::new();
+        }
+        let mut conflicts = find(self, enough);
+        self.copy_members(base, &mut conflicts);
+        let is_untouched = !self.owned.iter().any(|owned| owned.uses.base == base);
+        if object.is_none() && !conflicts.is_empty() && is_untouched && self.copy_whole(base) {
+            Vec::new()
+        } else {
+            conflicts
+        }
     }
 
     /// The conflict of a scalar with itself that says most: its last write with its first exposed read.
@@ -103,6 +123,7 @@ impl Judge<'_, '_, '_> {
             families: [family(write), family(later)],
             accesses: [write, later],
             meeting: Some(meeting),
+            is_unexamined: false,
         }]
     }
 
@@ -133,7 +154,7 @@ impl Judge<'_, '_, '_> {
                 left.extend(group.iter().cloned());
             } else if is_closed && is_exact && self.make_atomic(&families) {
                 continue;
-            } else if group.iter().all(|it| self.depends_on_data(it))
+            } else if group.iter().all(|it| it.is_unexamined || self.depends_on_data(it))
                 && self.require_distinct(&families).is_some()
             {
                 group.iter().for_each(|conflict| self.note_guarded(conflict, Remedy::Inspection));
@@ -199,7 +220,7 @@ impl Judge<'_, '_, '_> {
             let is_plain = |family: &usize| !self.families[*family].is_relied_on && !self.is_owned(*family);
             may_coincide = may_coincide
                 && pair.families.iter().all(is_plain)
-                && self.conflicts(pair.families, slots).is_empty();
+                && self.conflicts_among([(pair.families, &slots[..])], 1).is_empty();
         }
         let spans: [Vec<Span>; 2] = spans.map(|spans| spans.into_iter().collect());
         let is_guarded = !is_hopeless

@@ -106,8 +106,8 @@ impl<'p> Judge<'_, '_, 'p> {
         self.whole.program.units[named.unit].types.size_of(named.symbol.ty)
     }
 
-    /// `is_live` is asked only if the answer matters.
-    pub(super) fn role(&self, uses: &Uses, is_live: impl Fn() -> bool) -> Option<Role> {
+    /// `is_live` is asked only if the answer matters, and is told whether every read is covered.
+    pub(super) fn role(&self, uses: &Uses, is_live: impl Fn(bool) -> bool) -> Option<Role> {
         let has_sites = || self.sites(&uses.accesses).is_some();
         match self.common_update(&uses.accesses) {
             Some(Update::Fold(BinaryOp::And | BinaryOp::Or)) if !uses.is_scalar || !has_sites() => None,
@@ -159,29 +159,25 @@ impl<'p> Judge<'_, '_, 'p> {
                 && self.is_unconditional(read.path)
                 && certain.iter().all(|(_, is_before)| !is_before);
             worst = worst.max(if is_plainly_carried {
-                Exposure::Carried { inexact: false }
+                Exposure::Carried
             } else {
                 self.prover.exposure(&self.machine.terms, self.trace, &read.span(), &certain, &possible)
             });
-            if matches!(worst, Exposure::Carried { .. }) {
+            if worst == Exposure::Carried {
                 break;
             }
         }
         worst
     }
 
-    fn private_role(&self, uses: &Uses, is_live: impl Fn() -> bool) -> Option<Role> {
-        let copy_in = match self.exposure(uses) {
-            Exposure::Covered => false,
-            Exposure::Entry => true,
-            Exposure::Carried { inexact } => {
-                return (inexact && self.is_replayed_scratch(uses) && !is_live())
-                    .then_some(Role::Private { copy_in: false, copy_out: CopyOut::Nothing });
-            }
-        };
+    fn private_role(&self, uses: &Uses, is_live: impl Fn(bool) -> bool) -> Option<Role> {
+        if self.is_replayed_scratch(uses) && !is_live(true) {
+            return Some(Role::Private { copy_in: false, copy_out: CopyOut::Nothing });
+        }
+        let copy_in = Some(self.exposure(uses)).filter(|it| *it != Exposure::Carried)? == Exposure::Entry;
         let is_automatic = uses.object.is_some_and(|object| self.whole.objects[object].frame.is_some());
         let writes = || self.each(&uses.accesses).filter(|access| access.is_write);
-        let copy_out = if !is_live() && (is_automatic || !copy_in) {
+        let copy_out = if !is_live(!copy_in) && (is_automatic || !copy_in) {
             CopyOut::Nothing
         } else if uses
             .bytes
@@ -254,7 +250,19 @@ impl<'p> Judge<'_, '_, 'p> {
         else {
             return false;
         };
-        let Some(symbol) = object.named.map(|named| named.id) else { return false };
+        let terms = &self.machine.terms;
+        let is_curved = |write: &Access| {
+            write.is_write
+                && write
+                    .offset
+                    .terms()
+                    .any(|(product, _)| product.iter().filter(|it| terms[**it].scope.is_some()).count() > 1)
+        };
+        let Some(symbol) =
+            object.named.map(|named| named.id).filter(|_| self.each(&uses.accesses).any(is_curved))
+        else {
+            return false;
+        };
         let mut scope = None;
         let is_this_loop =
             |node: Node| matches!(node, Node::Stmt(stmt) if std::ptr::eq(stmt, self.site.stmt));

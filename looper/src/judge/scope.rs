@@ -110,14 +110,15 @@ impl Judge<'_, '_, '_> {
             .is_none_or(|holders| holders.iter().any(|holder| !self.lives_in_one_iteration(*holder)))
     }
 
-    pub(super) fn is_live_after(&self, object: ObjectId) -> bool {
+    /// `is_scratch` says that each iteration writes all that it reads of the object.
+    pub(super) fn is_live_after(&self, object: ObjectId, is_scratch: bool) -> bool {
         let Some(named) =
             self.whole.objects[object].named.filter(|_| self.whole.objects[object].frame.is_some())
         else {
             return self.is_read_elsewhere(&Targets::one(object));
         };
         let flow = self.notes.flow.get_or_init(|| Flow::of(self.site.unit, self.site.function));
-        flow.is_used_after(self.site.looped.id, named.id) || self.is_retained(object)
+        flow.is_used_after(self.site.looped.id, named.id, is_scratch) || self.is_retained(object)
     }
 
     pub(super) fn is_read_elsewhere(&self, objects: &Targets) -> bool {
@@ -143,8 +144,9 @@ impl Judge<'_, '_, '_> {
                         .as_ref()
                         .zip(terms[base].targets.as_ref())
                         .is_some_and(|(a, b)| self.whole.pointers.may_meet(a, b));
-            let is_temporary =
-                |holder: ObjectId| self.whole.objects[holder].frame.is_some() && !self.is_live_after(holder);
+            let is_temporary = |holder: ObjectId| {
+                self.whole.objects[holder].frame.is_some() && !self.is_live_after(holder, false)
+            };
             may_be_it && !holder.is_some_and(is_temporary)
         })
     }

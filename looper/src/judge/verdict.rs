@@ -260,12 +260,14 @@ impl<'p> Judge<'_, '_, 'p> {
                 && event.disturbance.chain.is_empty()
         };
         total < SUBSTANTIAL_WORK && self.trace.events.iter().any(is_always_in_order)
-            || self.conflicts.iter().take(4 * MOST_OBSTACLES).any(waits)
+            || self.conflicts.iter().filter(|it| !it.is_unexamined).take(4 * MOST_OBSTACLES).any(waits)
     }
 
     /// The most telling first.
     fn all_obstacles(&self, mut blockers: Vec<Obstacle>) -> Vec<Obstacle> {
-        let mut conflicts: Vec<&Conflict> = self.conflicts.iter().collect();
+        let is_alone = self.conflicts.iter().all(|it| it.is_unexamined);
+        let mut conflicts: Vec<&Conflict> =
+            self.conflicts.iter().filter(|it| is_alone || !it.is_unexamined).collect();
         conflicts.sort_by_cached_key(|it| {
             (
                 !self.is_certain(it),

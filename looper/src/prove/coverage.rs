@@ -14,8 +14,8 @@ pub enum Exposure {
     Covered,
     /// That, or from before the loop.
     Entry,
-    /// An earlier iteration. `inexact` says that some write could not be described exactly.
-    Carried { inexact: bool },
+    /// An earlier iteration.
+    Carried,
 }
 
 /// One byte of a span, and the writes that may stand in for it.
@@ -100,6 +100,7 @@ impl<'t, 'a> Question<'t, 'a> {
     }
 
     fn set<'c>(&self, context: &'c isl::Context, text: &str) -> Option<isl::Set<'c>> {
+        context.renew_budget();
         context.set(&format!("{{ [{}] : {text} }}", self.system.names(|variable| variable.side == 0)))
     }
 }
@@ -117,18 +118,18 @@ impl Prover {
     ) -> Exposure {
         let levels = terms.levels_of(read.path);
         let outermost = levels[..levels.len().min(1)].to_vec();
-        let Some(mut question) = Question::new(terms, trace, read, outermost.clone()) else {
-            return Exposure::Carried { inexact: false };
+        let Some(mut question) =
+            self.has_budget().then(|| Question::new(terms, trace, read, outermost.clone())).flatten()
+        else {
+            return Exposure::Carried;
         };
-        let (mut covers, mut from_earlier_passes, mut inexact) = (Vec::new(), Vec::new(), false);
+        let (mut covers, mut from_earlier_passes) = (Vec::new(), Vec::new());
         for (write, is_before) in certain.iter().take(MOST_COVERING_WRITES) {
             let together =
                 levels.iter().zip(terms.levels_of(write.path)).take_while(|(a, b)| *a == b).count();
             if *is_before {
                 let side = question.side(&levels[..together], true);
-                let cover = question.touches(&side, write, Vec::new());
-                inexact |= cover.is_none();
-                covers.extend(cover);
+                covers.extend(question.touches(&side, write, Vec::new()));
             }
             for depth in 1..together {
                 let side = question.side(&levels[..depth], true);
@@ -153,12 +154,12 @@ impl Prover {
             }
             for rival in &rivals {
                 if !left.intersect(&question.set(context, rival)?)?.is_empty()? {
-                    return Some(Exposure::Carried { inexact });
+                    return Some(Exposure::Carried);
                 }
             }
             Some(Exposure::Entry)
         });
-        answer.unwrap_or(Exposure::Carried { inexact: false })
+        answer.unwrap_or(Exposure::Carried)
     }
 
     /// Whether the `certain` writes of the last iteration cover `write` of every iteration.

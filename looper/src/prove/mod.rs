@@ -10,7 +10,7 @@ pub use overlap::{Meeting, Order, Span};
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 
-const OPERATIONS_PER_QUESTION: u32 = 400_000;
+const OPERATIONS_PER_QUESTION: u32 = 200_000;
 
 pub struct Prover {
     context: isl::Context,
@@ -38,6 +38,11 @@ impl Prover {
     /// Whether some answer since [`Prover::start_loop`] was cut short.
     pub fn ran_out(&self) -> bool {
         self.ran_out.get()
+    }
+
+    fn has_budget(&self) -> bool {
+        self.ran_out.set(self.ran_out.get() || self.questions_left.get() == 0);
+        self.questions_left.get() > 0
     }
 
     /// Runs `question` if the budget allows. One that fails has been costly, and counts for many.

@@ -112,7 +112,7 @@ impl<'t> Question<'t> {
 
 impl Prover {
     pub fn may_meet(&self, terms: &Terms, trace: &Trace, meeting: &Meeting, order: Order) -> bool {
-        let question = Question::new(terms, trace, meeting, order);
+        let question = self.has_budget().then(|| Question::new(terms, trace, meeting, order)).flatten();
         !question.is_some_and(|it| self.is_empty(it.system.set(&[it.both_run, it.meet].concat())))
     }
 
@@ -125,7 +125,7 @@ impl Prover {
         meeting: &Meeting,
         can_test: impl Fn(&Poly) -> bool,
     ) -> Option<CondId> {
-        let question = Question::new(terms, trace, meeting, Order::Later)?;
+        let question = self.has_budget().then(|| Question::new(terms, trace, meeting, Order::Later))??;
         let system = &question.system;
         let is_parameter =
             |variable: &super::system::Variable| variable.invariant.as_ref().is_some_and(&can_test);

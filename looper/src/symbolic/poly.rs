@@ -1,14 +1,14 @@
 //! Polynomials with integer coefficients over atoms.
 
 use super::AtomId;
-use std::collections::BTreeMap;
+
 use std::ops::{Add, Mul, Neg, Sub};
 
 /// Atoms in order, with repeats for powers. The empty one is 1.
 pub type Monomial = Vec<AtomId>;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Poly(BTreeMap<Monomial, i128>);
+pub struct Poly(Vec<(Monomial, i128)>);
 
 impl From<i128> for Poly {
     fn from(constant: i128) -> Poly {
@@ -31,9 +31,13 @@ impl Poly {
 
     /// Saturates. Arithmetic on tame polynomials that saturates gives one that is not tame.
     pub fn add_term(&mut self, monomial: Monomial, coefficient: i128) {
-        let sum = self.0.remove(&monomial).unwrap_or(0).saturating_add(coefficient);
-        if sum != 0 {
-            self.0.insert(monomial, sum);
+        match self.0.binary_search_by(|(other, _)| other.cmp(&monomial)) {
+            Ok(at) => match self.0[at].1.saturating_add(coefficient) {
+                0 => _ = self.0.remove(at),
+                sum => self.0[at].1 = sum,
+            },
+            Err(at) if coefficient != 0 => self.0.insert(at, (monomial, coefficient)),
+            Err(_) => {}
         }
     }
 
@@ -50,7 +54,7 @@ impl Poly {
     }
 
     pub fn atoms(&self) -> impl Iterator<Item = AtomId> + '_ {
-        self.0.keys().flatten().copied()
+        self.0.iter().flat_map(|(monomial, _)| monomial).copied()
     }
 
     pub fn contains(&self, atom: AtomId) -> bool {
@@ -58,7 +62,7 @@ impl Poly {
     }
 
     pub fn constant_part(&self) -> i128 {
-        self.0.get([].as_slice()).copied().unwrap_or(0)
+        self.0.first().filter(|(monomial, _)| monomial.is_empty()).map_or(0, |(_, constant)| *constant)
     }
 
     pub fn without_constant(&self) -> Poly {
@@ -76,11 +80,11 @@ impl Poly {
     }
 
     pub fn as_constant(&self) -> Option<i128> {
-        self.0.keys().all(Vec::is_empty).then(|| self.constant_part())
+        self.atoms().next().is_none().then(|| self.constant_part())
     }
 
     pub fn as_atom(&self) -> Option<AtomId> {
-        match self.terms().collect::<Vec<_>>()[..] {
+        match &self.0[..] {
             [(monomial, 1)] if monomial.len() == 1 => Some(monomial[0]),
             _ => None,
         }
@@ -88,7 +92,7 @@ impl Poly {
 
     /// The greatest common divisor of the coefficients; 0 for the zero polynomial.
     pub fn content(&self) -> i128 {
-        self.0.values().fold(0, |divisor, coefficient| gcd(divisor, *coefficient))
+        self.terms().fold(0, |divisor, (_, coefficient)| gcd(divisor, coefficient))
     }
 
     pub fn divided_exactly(&self, divisor: i128) -> Option<Poly> {
@@ -119,9 +123,15 @@ impl Poly {
     }
 
     pub fn map_atoms(&self, mut replace: impl FnMut(AtomId) -> Poly) -> Poly {
-        self.terms().fold(Poly::default(), |sum, (monomial, coefficient)| {
-            &sum + &monomial.iter().fold(Poly::from(coefficient), |product, atom| &product * &replace(*atom))
-        })
+        let mut sum = Poly::default();
+        for (monomial, coefficient) in self.terms() {
+            let product =
+                monomial.iter().map(|atom| replace(*atom)).reduce(|product, factor| &product * &factor);
+            for (monomial, factor) in product.unwrap_or_else(|| 1.into()).0 {
+                sum.add_term(monomial, factor.saturating_mul(coefficient));
+            }
+        }
+        sum
     }
 }
 
@@ -143,7 +153,9 @@ impl Add<i128> for &Poly {
     type Output = Poly;
 
     fn add(self, constant: i128) -> Poly {
-        self + &Poly::from(constant)
+        let mut sum = self.clone();
+        sum.add_term(Vec::new(), constant);
+        sum
     }
 }
 
@@ -151,7 +163,11 @@ impl Sub for &Poly {
     type Output = Poly;
 
     fn sub(self, other: &Poly) -> Poly {
-        self + &-other
+        let mut difference = self.clone();
+        other.terms().for_each(|(monomial, coefficient)| {
+            difference.add_term(monomial.clone(), coefficient.saturating_neg())
+        });
+        difference
     }
 }
 
@@ -183,6 +199,11 @@ impl Mul<i128> for &Poly {
     type Output = Poly;
 
     fn mul(self, factor: i128) -> Poly {
-        self * &Poly::from(factor)
+        Poly(
+            self.terms()
+                .filter(|_| factor != 0)
+                .map(|(monomial, it)| (monomial.clone(), it.saturating_mul(factor)))
+                .collect(),
+        )
     }
 }

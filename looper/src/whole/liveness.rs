@@ -5,6 +5,7 @@
 use crate::syntax::{chain, is_unevaluated, is_unmodelled, named_by};
 use ctree::{BinaryOp, Expr, ExprKind, Function, LoopId, LoopKind, Node, Stmt, StmtKind, SymbolId, Unit};
 use std::collections::HashMap;
+use std::ops::Range;
 
 #[derive(Default)]
 struct Point {
@@ -19,7 +20,8 @@ pub struct Flow<'p> {
     unit: &'p Unit,
     points: Vec<Point>,
     labels: HashMap<&'p str, usize>,
-    after_loops: HashMap<LoopId, usize>,
+    /// The point after each loop, and the points of its body.
+    loops: HashMap<LoopId, (usize, Range<usize>)>,
     /// Control may move in ways that the graph does not show.
     is_irregular: bool,
 }
@@ -39,20 +41,21 @@ impl<'p> Flow<'p> {
             unit,
             points: vec![Point::default()],
             labels: HashMap::new(),
-            after_loops: HashMap::new(),
+            loops: HashMap::new(),
             is_irregular: false,
         };
         flow.stmt(&function.body, RETURN, Jumps { breaks: RETURN, continues: RETURN, switch: RETURN });
         flow
     }
 
-    pub fn is_used_after(&self, looped: LoopId, variable: SymbolId) -> bool {
-        let Some(start) = self.after_loops.get(&looped).filter(|_| !self.is_irregular) else { return true };
+    /// `is_scratch` says that the loop's own body reads only what it has just written.
+    pub fn is_used_after(&self, looped: LoopId, variable: SymbolId, is_scratch: bool) -> bool {
+        let Some((start, body)) = self.loops.get(&looped).filter(|_| !self.is_irregular) else { return true };
         let mut seen = vec![false; self.points.len()];
         let mut pending = vec![*start];
         while let Some(at) = pending.pop() {
             let point = &self.points[at];
-            if point.uses.contains(&variable) {
+            if point.uses.contains(&variable) && !(is_scratch && body.contains(&at)) {
                 return true;
             }
             if point.defines != Some(variable) && !std::mem::replace(&mut seen[at], true) {
@@ -145,10 +148,11 @@ impl<'p> Flow<'p> {
                 self.expr(condition, branches)
             }
             StmtKind::Loop(looped) => {
-                self.after_loops.insert(looped.id, next);
                 let test = self.point(Vec::new());
                 let step = looped.step.as_ref().map_or(test, |step| self.expr(step, vec![test]));
+                let first_point = self.points.len();
                 let body = self.stmt(&looped.body, step, Jumps { breaks: next, continues: step, ..jumps });
+                self.loops.insert(looped.id, (next, first_point..self.points.len()));
                 let condition = looped
                     .condition
                     .as_ref()
