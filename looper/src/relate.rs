@@ -116,7 +116,7 @@ fn confirm_pipelines(sites: &[LoopSite], judged: &mut Judgements) {
 
 fn list_reached_loops(whole: &Whole, sites: &[LoopSite], judged: &mut Judgements) {
     let mut loops_in: HashMap<ObjectId, Vec<LoopId>> = HashMap::new();
-    for site in sites.iter().filter(|site| judged[&site.looped.id].facts.well_formed) {
+    for site in sites {
         loops_in.entry(function_of(whole, site)).or_default().push(site.looped.id);
     }
     for judgement in judged.values_mut() {

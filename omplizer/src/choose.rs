@@ -12,6 +12,8 @@ const ENTRY_NANOSECONDS: f64 = 1500.0;
 /// A loop with less to do than this, in the analysis's simple operations, runs on one thread.
 pub const LEAST_OPERATIONS: u64 = 25_000;
 const OPERATIONS_PER_NANOSECOND: f64 = 4.0;
+/// An outer loop keeps its data with one thread for longer, which the estimate does not see.
+const INNER_ADVANTAGE: f64 = 1.2;
 const GUESSED_TRIPS: f64 = 1000.0;
 /// An iteration must do this much before an atomic update or an inspection of it is worthwhile.
 const HEAVY_ITERATION: u64 = 100;
@@ -89,6 +91,13 @@ fn thread_private(plan: &Plan) -> impl Iterator<Item = StaticName> {
         .filter_map(|copy| if let Subject::Static { name, .. } = copy.subject { Some(name) } else { None })
 }
 
+fn rivalry(rival: Candidate) -> String {
+    format!(
+        "it shares a variable with the parallel loop at {}, and only one of them can have it thread-private",
+        rival.site.place()
+    )
+}
+
 impl<'p> Chooser<'p> {
     fn leave(&mut self, site: LoopSite, reason: String) {
         if site.looped.decision.as_ref().is_none_or(|earlier| !earlier.chosen) {
@@ -150,12 +159,7 @@ impl<'p> Chooser<'p> {
         };
         let candidate = Candidate { site, facts, plan };
         let is_proved = facts.verdict.is_independent() || plan.pipeline_skew.is_some();
-        let hindrance = self.rival(candidate).map(|other| {
-            format!(
-                "it shares a variable with the loop at {}, and only one of them can have it thread-private",
-                other.site.place()
-            )
-        });
+        let hindrance = self.rival(candidate).map(rivalry);
         let hindrance = hindrance.or_else(|| self.why_unwritable(candidate)).filter(|_| is_proved);
         let mut warn =
             |level: &str, text: String| self.choice.warnings.push(format!("{place}: {level}: {text}"));
@@ -193,22 +197,29 @@ impl<'p> Chooser<'p> {
                 Err(reason) => self.leave(*site, reason),
             }
         }
-        candidates.sort_by(|a, b| b.1.total_cmp(&a.1));
+        let mut kept = Vec::new();
         for &(candidate, gain) in &candidates {
+            if self.program.profile.is_some()
+                && self.gain_inside(candidate, &candidates) > INNER_ADVANTAGE * gain
+            {
+                self.leave(candidate.site, "the loops inside it gain more".to_owned());
+            } else {
+                kept.push((candidate, gain));
+            }
+        }
+        let depth = |inner: Candidate| kept.iter().filter(|(outer, _)| self.contains(*outer, inner)).count();
+        let mut ranked: Vec<_> = kept
+            .iter()
+            .map(|(candidate, gain)| (depth(*candidate), std::cmp::Reverse(*gain as u64), *candidate))
+            .collect();
+        ranked.sort_by_key(|(depth, gain, _)| (*depth, *gain));
+        for (.., candidate) in ranked {
             let outer = self.chosen.iter().find(|other| self.contains(**other, candidate));
             let inner = self.chosen.iter().find(|other| self.contains(candidate, **other));
             let reason = match (outer, inner, self.rival(candidate)) {
                 (Some(outer), ..) => format!("it runs inside the parallel loop at {}", outer.site.place()),
-                (_, Some(inner), _) => format!("the loop at {} inside it gains more", inner.site.place()),
-                (.., Some(rival)) => format!(
-                    "it shares a variable with the parallel loop at {}, and only one of them can have it thread-private",
-                    rival.site.place()
-                ),
-                _ if self.program.profile.is_some()
-                    && self.gain_inside(candidate, &candidates) > 1.1 * gain =>
-                {
-                    "the loops inside it gain more".to_owned()
-                }
+                (_, Some(inner), _) => format!("it may run the parallel loop at {}", inner.site.place()),
+                (.., Some(rival)) => rivalry(rival),
                 _ => {
                     self.take(
                         candidate,
@@ -225,12 +236,9 @@ impl<'p> Chooser<'p> {
         }
     }
 
-    /// The gain of the outermost candidates in the loop's own text.
+    /// The gain of the outermost candidates that run inside the loop.
     fn gain_inside(&self, outer: Candidate, candidates: &[(Candidate, f64)]) -> f64 {
-        let inside: Vec<_> = candidates
-            .iter()
-            .filter(|(inner, _)| self.encloses(outer.site.looped.id, inner.site.looped.id))
-            .collect();
+        let inside: Vec<_> = candidates.iter().filter(|(inner, _)| self.contains(outer, *inner)).collect();
         inside
             .iter()
             .filter(|(inner, _)| !inside.iter().any(|(other, _)| self.contains(*other, *inner)))
@@ -303,11 +311,12 @@ impl<'p> Chooser<'p> {
             .and_then(|_| std::thread::available_parallelism().ok())
             .map_or(2, usize::from)
             .max(2) as f64;
-        let shares =
-            if nest::collapses(site.looped) { trips * nest::FEW_TRIPS as f64 } else { trips }.max(1.0);
+        let shares = if nest::collapses(site.looped) { trips * nest::FEW_TRIPS as f64 } else { trips }
+            .round()
+            .max(1.0);
         let saved = nanoseconds * (1.0 - (shares / threads).ceil() / shares);
         let (saved, cost) = if plan.pipeline_skew.is_some() {
-            (saved * 0.7, ENTRY_NANOSECONDS * 4.0)
+            (saved * 0.6, ENTRY_NANOSECONDS * 4.0)
         } else {
             (saved, ENTRY_NANOSECONDS)
         };

@@ -8,7 +8,7 @@ use crate::code::{self, Code};
 use crate::draft::Draft;
 use crate::iterations::{advanced, first_value};
 use crate::nest::{only_inner, plan_of};
-use ctree::facts::Plan;
+
 use ctree::{Fill, Loop, Stmt};
 
 /// Returns the name of the loop's trip count, and the statement that sets its index from `count`.
@@ -44,9 +44,9 @@ fn axis(
     ))
 }
 
-/// The body of the parallel region.
-pub fn tiles(code: &mut Code, draft: &mut Draft, looped: &Loop, plan: &Plan) -> Option<Stmt> {
-    let (inner, skew) = (only_inner(looped)?, plan.pipeline_skew?);
+/// What the parallel region does, given the body of the inner loop.
+pub fn tiles(code: &mut Code, draft: &mut Draft, looped: &Loop, body: &Stmt) -> Option<Stmt> {
+    let (inner, skew) = (only_inner(looped)?, plan_of(looped)?.pipeline_skew?);
     let names = ["height", "width", "bands", "tiles", "band", "tile", "row", "column"]
         .map(|stem| (stem, code.fresh(stem)));
     let [.., (_, band), (_, tile), (_, row), (_, column)] = &names;
@@ -70,7 +70,7 @@ pub fn tiles(code: &mut Code, draft: &mut Draft, looped: &Loop, plan: &Plan) -> 
         ("waits", waits.into()),
         ("set_row", set_row.into()),
         ("set_column", set_column.into()),
-        ("body", inner.body.clone().into()),
+        ("body", body.clone().into()),
     ]);
     Some(code::stmt("pipeline", &holes))
 }

@@ -227,14 +227,14 @@ impl Rewriter<'_, '_> {
         let has_fallback =
             is_numbered || is_pipeline || !plan.guard.is_empty() || !self.draft.reservations.is_empty();
         let mut outer = self.constants();
-        let (mut tests, mut fallback) =
-            (Vec::new(), if has_fallback { duplicate(self.code, source) } else { source.clone() });
+        // Where the parallel version has another form, the user's loops live on in the fallback.
+        let (edited, mut fallback) = match (is_numbered || is_pipeline, has_fallback) {
+            (true, _) => (duplicate(self.code, &edited), source.clone()),
+            (false, true) => (edited, duplicate(self.code, source)),
+            (false, false) => (edited, source.clone()),
+        };
         let StmtKind::Loop(kept) = &mut fallback.kind else { return None };
-        if is_numbered || is_pipeline {
-            // The user's loop lives on only as the fallback.
-            (kept.id, kept.derived_from) = (self.original.id, self.original.derived_from);
-            (kept.facts, kept.profile) = (self.original.facts.clone(), self.original.profile.clone());
-        }
+        let mut tests = Vec::new();
         if let Some((_, trips)) = self.draft.numbering.clone() {
             outer.extend(kept.initial.take());
             outer.push(code::define("long", &trips, plan.trips.clone()?));
@@ -287,7 +287,7 @@ impl Rewriter<'_, '_> {
         let parallel = || vec!["parallel".to_owned()];
         let StmtKind::Loop(looped) = &mut edited.kind else { return None };
         if self.plan.pipeline_skew.is_some() {
-            let tiles = pipeline::tiles(code, draft, looped, self.plan)?;
+            let tiles = pipeline::tiles(code, draft, self.original, &nest::only_inner(looped)?.body)?;
             return Some(directive(
                 [parallel(), data_clauses(unit, &tiles, draft.clauses.clone(), &draft.unlisted)].concat(),
                 tiles,

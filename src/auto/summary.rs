@@ -49,12 +49,17 @@ impl<'a> Loops<'a> {
     /// The hot loops that are not parallel and not inside one that is. Without a profile, the outermost.
     pub fn left(&self, findings: &Findings, hot_percent: f64) -> String {
         let chosen: HashSet<LoopId> = self.chosen().map(|site| site.looped.id).collect();
+        let plans = chosen.iter().filter_map(|id| self.before[id].looped.facts.as_ref()?.plan.as_ref());
+        let called: HashSet<LoopId> = plans.flat_map(|plan| &plan.reaches).copied().collect();
         let is_left = |site: &&LoopSite| {
             let before = &self.before[&site.looped.id];
             let mut nest = std::iter::successors(Some(site.looped.id), |id| self.before.get(id)?.parent);
             let is_hot = percent(before)
                 .map_or(before.parent.is_none() && findings.is_estimate, |it| it >= hot_percent);
-            is_hot && !nest.any(|id| chosen.contains(&id))
+            // A callee's loop that takes longer than the chosen ones runs outside them too.
+            let is_covered = called.contains(&site.looped.id)
+                && percent(before).is_none_or(|it| it <= self.chosen_percent());
+            is_hot && !is_covered && !nest.any(|id| chosen.contains(&id))
         };
         let row = |site: &LoopSite| {
             let id = site.looped.id;

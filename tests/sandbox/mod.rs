@@ -110,6 +110,14 @@ pub fn clang() -> String {
         .expect("the tests need clang")
 }
 
+/// The compiler for a build under ThreadSanitizer, and the settings to run it with. The sanitizer
+/// learns of OpenMP's synchronisation from the Archer library.
+pub fn thread_sanitizer() -> (String, String) {
+    let archer = duct::cmd!(clang(), "-print-file-name=libarcher.so").read().unwrap();
+    let settings = format!("OMP_TOOL_LIBRARIES={archer} TSAN_OPTIONS=ignore_noninstrumented_modules=1");
+    (format!("{} -O1 -fsanitize=thread", clang()), settings)
+}
+
 fn names_in(folder: &Path) -> Vec<String> {
     let mut names: Vec<_> =
         fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().file_name().display().to_string()).collect();
