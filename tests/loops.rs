@@ -101,7 +101,9 @@ impl Case {
             for (threads, program) in
                 [(1, "./parallel"), (2, "./parallel"), (3, "./parallel"), (8, "./parallel"), (3, checked)]
             {
-                let got = self.sandbox.succeeds(&format!("OMP_NUM_THREADS={threads} {program} {argument}"));
+                let got = self
+                    .sandbox
+                    .succeeds(&format!("OMP_NUM_THREADS={threads} timeout 30 env {program} {argument}"));
                 assert_eq!(got, expected, "{}: {program} {argument} on {threads} threads", self.name);
             }
         }

@@ -22,10 +22,7 @@ pub enum Update {
     /// Assigned whenever the extremum is.
     Companion,
     /// A load that a thread with its own copy may make when the sequential program would not.
-    /// After `x &&` it may lie past the end of the data.
-    Ahead {
-        may_overrun: bool,
-    },
+    Ahead,
 }
 
 pub type Tags = HashMap<*const Expr, (Update, Group)>;
@@ -96,7 +93,8 @@ impl<'p> Finder<'_, 'p> {
     }
 
     fn tag(&mut self, lvalue: &Expr, update: Update, group: &Expr) {
-        self.tags.insert(lvalue.bare(), (update, group.bare()));
+        // The outer statement comes first, and what it controls is no update of its own.
+        self.tags.entry(lvalue.bare()).or_insert((update, group.bare()));
     }
 
     /// Whether evaluating it twice gives the same, and does nothing else.
@@ -178,7 +176,7 @@ impl<'p> Finder<'_, 'p> {
                 .iter()
                 .position(|operand| same(operand, target))
                 .filter(|_| self.unit.types.is_integer(target.ty))?;
-            self.tag_ahead(&operands[at + 1..], true, target)?;
+            self.tag_ahead(&operands[at + 1..], target)?;
             operands[at]
         } else {
             self.accumulator(op, target, value)?
@@ -216,7 +214,7 @@ impl<'p> Finder<'_, 'p> {
 
     /// Marks the loads of expressions that will be evaluated more often than before, if nothing else
     /// in them can trap.
-    fn tag_ahead(&mut self, exprs: &[&'p Expr], may_overrun: bool, group: &Expr) -> Option<()> {
+    fn tag_ahead(&mut self, exprs: &[&'p Expr], group: &Expr) -> Option<()> {
         let mut loads = Vec::new();
         let mut traps = exprs.iter().any(|expr| !self.is_pure(expr));
         for expr in exprs {
@@ -240,8 +238,7 @@ impl<'p> Finder<'_, 'p> {
                 _ => {}
             });
         }
-        (!traps)
-            .then(|| loads.into_iter().for_each(|load| self.tag(load, Update::Ahead { may_overrun }, group)))
+        (!traps).then(|| loads.into_iter().for_each(|load| self.tag(load, Update::Ahead, group)))
     }
 
     /// Whether every value of the expression, as it is before any conversion, is one of `ty` too.
@@ -354,7 +351,7 @@ impl<'p> Finder<'_, 'p> {
     }
 
     fn tag_choice(&mut self, target: &'p Expr, choice: Choice<'p>) -> Option<()> {
-        self.tag_ahead(&choice.ahead, false, target)?;
+        self.tag_ahead(&choice.ahead, target)?;
         choice
             .current
             .into_iter()

@@ -119,7 +119,16 @@ impl Copier<'_, '_> {
             Subject::Location { lvalue } => {
                 let (name, type_name) = (self.code.fresh(&copy.name), self.code.type_name(lvalue.ty, lvalue));
                 self.draft.before.push(code::define(&type_name, &name, lvalue.clone()));
-                self.draft.after.push(code::assign(lvalue.clone(), &name));
+                // Where no iteration has written it, it may lie in memory that cannot be written.
+                let template = match self.code.unit.types.is_floating(lvalue.ty) {
+                    _ if !self.has_branches() => "assign",
+                    true => "assign_if_bits_differ",
+                    false => "assign_if_different",
+                };
+                self.draft.after.push(code::stmt(
+                    template,
+                    &[("target", lvalue.clone().into()), ("value", (&name).into())],
+                ));
                 copy.sites.iter().for_each(|site| {
                     self.edits.entry(*site).or_default().rename = Some(self.code.word(&name))
                 });
@@ -180,7 +189,10 @@ impl Copier<'_, '_> {
             )
         };
         self.stmt.as_loop().is_none_or(|looped| {
-            Node::Stmt(&looped.body).any(&mut |node| matches!(node, Node::Stmt(stmt) if !is_straight(stmt)))
+            Node::Stmt(&looped.body).any(&mut |node| match node {
+                Node::Stmt(stmt) => !is_straight(stmt),
+                Node::Expr(expr) => matches!(expr.kind, ExprKind::Conditional { .. }),
+            })
         })
     }
 

@@ -3,7 +3,8 @@
 
 use crate::code;
 use anyhow::{Result, bail};
-use ctree::facts::{Plan, StaticName, Subject};
+use ctree::BinaryOp;
+use ctree::facts::{Plan, Role, StaticName, Subject};
 use ctree::lex::{self, TokenKind};
 use ctree::{
     Expr, ExprKind, Linkage, LoopSite, Node, Position, Program, Stmt, StmtKind, Storage, SymbolId, Unit,
@@ -62,8 +63,7 @@ fn macros(unit: &Unit) -> Vec<(&[u8], bool)> {
 
 /// Why a loop that is proved parallel cannot be written so.
 pub fn why_unwritable(program: &Program, site: &LoopSite, plan: &Plan) -> Option<String> {
-    let has_extremum =
-        plan.copies.iter().any(|copy| matches!(copy.role, ctree::facts::Role::Extremum { .. }));
+    let has_extremum = plan.copies.iter().any(|copy| matches!(copy.role, Role::Extremum { .. }));
     let is_in_the_way = |(name, has_arguments): &(&[u8], bool)| {
         DIRECTIVE_WORDS.split_whitespace().any(|word| word.as_bytes() == *name)
             || has_extremum && !has_arguments && matches!(*name, b"min" | b"max")
@@ -74,12 +74,32 @@ pub fn why_unwritable(program: &Program, site: &LoopSite, plan: &Plan) -> Option
             String::from_utf8_lossy(name)
         ));
     }
+    if let Some(why) = why_openmp_would_fail(program, site, plan) {
+        return Some(why);
+    }
+    let is_unlistable = &mut |node| match node {
+        Node::Stmt(Stmt { kind: StmtKind::Declaration(it), .. }) => {
+            it.declarators.iter().any(|it| it.is_extern && site.unit.symbols[it.symbol].storage().is_some())
+        }
+        Node::Expr(Expr { kind: ExprKind::Name(symbol), .. }) => {
+            let symbol = &site.unit.symbols[*symbol];
+            symbol.storage().is_some()
+                && symbol.position.is_some()
+                && site.unit.macro_names.get(&symbol.name) == Some(&ctree::MacroKind::Object)
+        }
+        _ => false,
+    };
+    if Node::Stmt(site.stmt).any(is_unlistable) {
+        return Some(
+            "a variable in it is declared `extern` there or is also a macro, so no clause can name it"
+                .to_owned(),
+        );
+    }
     let is_variable = |symbol: SymbolId| {
         matches!(site.unit.symbols[symbol].storage(), Some(Storage::Static | Storage::Thread))
     };
     let is_odd = |it: &ctree::Declarator| {
-        is_variable(it.symbol)
-            && (it.is_extern || !site.unit.types.qualifiers(site.unit.symbols[it.symbol].ty).constant)
+        is_variable(it.symbol) && !site.unit.types.qualifiers(site.unit.symbols[it.symbol].ty).constant
     };
     let declares_static = Node::Stmt(site.stmt).any(&mut |node| matches!(node, Node::Stmt(Stmt { kind: StmtKind::Declaration(it), .. }) if it.declarators.iter().any(is_odd)));
     let may_be_copied = !plan.canonical
@@ -106,6 +126,31 @@ pub fn why_unwritable(program: &Program, site: &LoopSite, plan: &Plan) -> Option
         Subject::Static { name, .. } => why_not_thread_private(program, name)
             .map(|why| format!("`{}` cannot be made thread-private: {why}", copy.name)),
         _ => None,
+    })
+}
+
+/// What the program does that the OpenMP runtime would not survive.
+fn why_openmp_would_fail(program: &Program, site: &LoopSite, plan: &Plan) -> Option<String> {
+    let is_native = |copy: &ctree::facts::OwnCopy| {
+        let is_clause = matches!(
+            copy.role,
+            Role::Private { .. } | Role::Fold { operator: BinaryOp::Add | BinaryOp::Mul }
+        );
+        is_clause && crate::copies::is_on_the_stack(site.unit, copy)
+    };
+    let asks_for_threads =
+        plan.keeps_errno || plan.pipeline_skew.is_some() || !plan.copies.iter().all(is_native);
+    program.units.iter().find_map(|unit| {
+        let forks = unit.symbols.iter().any(|(_, symbol)| {
+            symbol.position.is_none() && ["fork", "forkpty", "daemon"].contains(&symbol.name.as_str())
+        });
+        let mut defined = unit.functions().into_iter().map(|function| &unit.symbols[function.symbol]);
+        let stub = defined.find(|it| {
+            it.name.starts_with("omp_get_")
+                && (it.linkage == Linkage::External || asks_for_threads && std::ptr::eq(unit, site.unit))
+        });
+        let stub = stub.map(|it| format!("the program's own `{}` would take the place of OpenMP's", it.name));
+        stub.or(forks.then(|| "the program forks, and gcc's OpenMP hangs in a child process".to_owned()))
     })
 }
 

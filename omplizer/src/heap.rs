@@ -192,6 +192,16 @@ fn stand_in_for_variable(copier: &mut Copier, symbol: SymbolId, pointer: Expr, i
             }) => {
                 is_seen_whole |= whole.as_name() == Some(symbol);
             }
+            // These can hold a `sizeof` or `typeof` that the tree has only the result of.
+            Node::Expr(Expr { kind: ExprKind::Folded { .. }, .. }) => is_seen_whole = true,
+            Node::Stmt(ctree::Stmt { kind: ctree::StmtKind::Declaration(declaration), .. }) => {
+                let is_plain = |ty| {
+                    code.arithmetic_name(types.pointee(ty).filter(|_| types.is_pointer(ty)).unwrap_or(ty))
+                        .is_some()
+                };
+                is_seen_whole |= !declaration.tags.is_empty()
+                    || !declaration.declarators.iter().all(|it| is_plain(it.written.ty));
+            }
             _ => {}
         }
         count += 1;

@@ -70,7 +70,15 @@ pub fn collapses(looped: &Loop) -> bool {
     let mut header = inner.initial.iter().map(Node::Stmt).chain(inner.condition.iter().map(Node::Expr));
     let has_loops_inside =
         Node::Stmt(&inner.body).any(&mut |node| matches!(node, Node::Stmt(stmt) if stmt.as_loop().is_some()));
-    let is_coarse = |plan: &Plan| (has_loops_inside || !plan.work.vectorizable) && plan.constants.is_empty();
+    // The threads now split the inner loop, so what it would copy must be copied alike.
+    let copies_alike = |plan: &Plan| {
+        plan.copies
+            .iter()
+            .all(|own| outer.copies.iter().any(|it| it.subject == own.subject && it.role == own.role))
+    };
+    let is_coarse = |plan: &Plan| {
+        copies_alike(plan) && (has_loops_inside || !plan.work.vectorizable) && plan.constants.is_empty()
+    };
     usual_trips(looped).is_some_and(|trips| trips < FEW_TRIPS)
         && outer.pipeline_skew.is_none()
         && is_parallel(inner)

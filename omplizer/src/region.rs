@@ -8,7 +8,8 @@ use crate::code::{self, Code};
 use crate::iterations::first_value;
 use crate::nest::plan_of;
 use crate::rewrite::{Plain, annotate, claim, data_clauses, drop_plan, if_clause, rewrite_loop};
-use ctree::{Expr, ExprKind, Loop, Node, NodeMut, Origin, Span, Stmt, StmtKind, Unit, fingerprint};
+use ctree::facts::Induction;
+use ctree::{Expr, ExprKind, Loop, Node, NodeMut, Origin, Span, Stmt, StmtKind, Storage, Unit, fingerprint};
 
 /// `parallel for ...`, with `default(none)` first as in the paper.
 pub fn combined(construct: &[String], data: Vec<String>, condition: Option<String>) -> Vec<String> {
@@ -92,7 +93,7 @@ impl Walker<'_, '_> {
         let words = combined(&plain.construct, data_clauses(unit, stmt, plain.clauses, &[]), condition);
         claim(stmt, plain.note, vec![plain.id], |mut old| {
             annotate(&mut old, &words);
-            old
+            if_entered(plain.entry, old)
         });
     }
 
@@ -135,8 +136,15 @@ impl Walker<'_, '_> {
         let is_chosen = |stmt: &Stmt| {
             stmt.as_loop().and_then(|it| self.choice.orders.get(&it.id)).is_some_and(|order| !order.is_forced)
         };
+        let is_own = |index: &Induction| {
+            !index.live_out
+                && matches!(
+                    self.code.unit.symbols[index.symbol].storage(),
+                    Some(Storage::Automatic | Storage::Register)
+                )
+        };
         let counts_alone = plan_of(looped).is_some_and(|plan| {
-            plan.canonical && plan.constants.is_empty() && plan.inductions.iter().all(|it| !it.live_out)
+            plan.canonical && plan.constants.is_empty() && plan.inductions.iter().all(is_own)
         });
         counts_alone
             && stmts.iter().all(is_chosen)
@@ -192,11 +200,13 @@ impl Walker<'_, '_> {
             .map(|it| self.code.name(it.symbol))
             .collect();
         let body = if let StmtKind::Loop(looped) = &mut stmt.kind { &mut looped.body } else { &mut *stmt };
-        let (mut shared, mut since_barrier) = (header, 0);
+        let (mut shared, mut since_barrier, is_block) = (header, 0, matches!(body.kind, StmtKind::Block(_)));
         for (at, (inner, (plain, _))) in statements(body).iter_mut().zip(&members).enumerate() {
             since_barrier += 1;
             let goes_on =
                 members.get(at + 1).map_or(!repeats, |(_, independent)| *independent >= since_barrier);
+            // A loop that may be skipped cannot be trusted with the barrier that earlier loops need.
+            let needs_barrier = !goes_on && plain.entry.is_some();
             since_barrier *= u64::from(goes_on);
             shared.extend(
                 free_variables(unit, Node::Stmt(inner))
@@ -208,10 +218,17 @@ impl Walker<'_, '_> {
                 &[
                     plain.construct.clone(),
                     plain.clauses.spelled(),
-                    goes_on.then(|| "nowait".to_owned()).into_iter().collect(),
+                    (goes_on || needs_barrier).then(|| "nowait".to_owned()).into_iter().collect(),
                 ]
                 .concat(),
             );
+            if plain.entry.is_some() {
+                let barrier = needs_barrier.then(|| code::stmt("barrier", &[]));
+                let together = if is_block { code::list } else { code::block };
+                inner.replace_with(|old| {
+                    together([if_entered(plain.entry.clone(), old)].into_iter().chain(barrier).collect()).kind
+                });
+            }
         }
         shared
             .into_iter()
@@ -250,6 +267,13 @@ impl Walker<'_, '_> {
         claim(stmt, note.to_owned(), members.iter().map(|(plain, _)| plain.id).collect(), |old| {
             code::stmt("directive", &[("text", words.join(" ").into()), ("body", old.into())])
         });
+    }
+}
+
+fn if_entered(entry: Option<Expr>, looped: Stmt) -> Stmt {
+    match entry {
+        Some(test) => code::stmt("when", &[("test", test.into()), ("parallel", looped.into())]),
+        None => looped,
     }
 }
 

@@ -34,6 +34,8 @@ pub struct Plain {
     pub construct: Vec<String>,
     pub clauses: Clauses,
     pub is_worthwhile: Option<Expr>,
+    /// The test that must come first, if the compiler could miscount the loop when it is empty.
+    pub entry: Option<Expr>,
     pub note: String,
 }
 
@@ -127,11 +129,17 @@ pub fn rewrite_loop(code: &mut Code, stmt: &mut Stmt, order: Order, choice: &mut
     {
         *stmt = edited;
         let is_worthwhile = rewriter.is_worthwhile();
+        let entry = plan
+            .inductions
+            .first()
+            .filter(|_| plan.may_miscount)
+            .and_then(|index| iterations::is_entered(rewriter.code, original, index.symbol));
         return Some(Plain {
             id: original.id,
             construct: rewriter.construct,
             clauses: rewriter.draft.clauses,
             is_worthwhile,
+            entry,
             note,
         });
     }
@@ -239,8 +247,16 @@ impl Rewriter<'_, '_> {
             outer.extend(kept.initial.take());
             outer.push(code::define("long", &trips, plan.trips.clone()?));
             tests.push(self.code.binary(BinaryOp::Gt, self.code.word(trips), self.code.word(0)));
-        } else if self.draft.needs_an_iteration || is_pipeline {
-            tests.push(iterations::is_entered(self.code, self.original, plan.inductions.first()?.symbol)?);
+        } else if self.draft.needs_an_iteration || plan.may_miscount || is_pipeline {
+            for looped in
+                std::iter::once(self.original).chain(nest::only_inner(self.original).filter(|_| is_pipeline))
+            {
+                tests.push(iterations::is_entered(
+                    self.code,
+                    looped,
+                    nest::plan_of(looped)?.inductions.first()?.symbol,
+                )?);
+            }
         }
         let (in_test, in_clause) =
             if has_fallback { (self.is_worthwhile(), None) } else { (None, self.is_worthwhile()) };

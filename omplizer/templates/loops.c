@@ -42,6 +42,14 @@ $declarator = $value;
 //@ assign
 $target = $value;
 
+//@ assign_if_different
+if ($target != $value)
+    $target = $value;
+
+//@ assign_if_bits_differ
+if (__builtin_memcmp(&$target, &$value, sizeof $value) != 0)
+    $target = $value;
+
 //@ discard
 (void)$value;
 

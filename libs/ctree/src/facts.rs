@@ -127,6 +127,8 @@ pub struct Plan {
     /// Whether OpenMP takes the loop as it is written. Its index is then the only induction, and
     /// the expressions here are valid before the first clause too.
     pub canonical: bool,
+    /// If it is empty, its bounds may lie so far apart that a compiler's count of it overflows.
+    pub may_miscount: bool,
     /// The number of iterations, or less than 1 if there are none.
     pub trips: Option<Expr>,
     pub inductions: Vec<Induction>,

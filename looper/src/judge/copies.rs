@@ -18,6 +18,12 @@ pub struct Owned {
     pub uses: Uses,
 }
 
+/// Such a struct cannot be assigned, so no copy of it can be brought back.
+fn has_constant_member(types: &ctree::Types, ty: ctree::TypeId) -> bool {
+    let mut fields = types.record(ty).into_iter().flat_map(|record| &record.fields);
+    fields.any(|field| types.qualifiers(field.ty).constant || has_constant_member(types, field.ty))
+}
+
 impl Judge<'_, '_, '_> {
     pub(super) fn accesses_from(&self, base: AtomId) -> Vec<usize> {
         let families = (0..self.families.len()).filter(|family| self.access(*family).base == Some(base));
@@ -102,7 +108,10 @@ impl Judge<'_, '_, '_> {
         let is_complete = symbol.is_none_or(|it| {
             self.site.unit.types.size_of(self.site.unit.symbols[it].ty) == bytes.map(|(_, size)| size)
         }) && (bytes.is_some() || self.whole.objects[object].frame.is_some());
-        if !is_complete || matches!(role, Role::Fold { .. } | Role::Extremum { .. }) && !is_elementwise {
+        if !is_complete
+            || has_constant_member(types, element)
+            || matches!(role, Role::Fold { .. } | Role::Extremum { .. }) && !is_elementwise
+        {
             return None;
         }
         let subject = match symbol {

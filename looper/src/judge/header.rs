@@ -6,6 +6,16 @@ use crate::syntax::{assigns, mentions};
 use ctree::facts::Induction;
 use ctree::{BinaryOp, Expr, ExprKind, LoopKind, SymbolId, Type};
 
+/// A compiler adds the step to the bound, in the index's type. With a longer step that may overflow.
+const LONGEST_UNCHECKED_STEP: i128 = 8;
+
+fn subtracts(step: &Expr) -> bool {
+    match &step.kind {
+        ExprKind::Assign { op: None, value, .. } => matches!(value.kind, ExprKind::Binary(BinaryOp::Sub, ..)),
+        kind => matches!(kind, ExprKind::Assign { op: Some(BinaryOp::Sub), .. }),
+    }
+}
+
 /// Whether this is the variable's name, with no parentheses around it.
 fn is_bare(expr: &Expr, index: SymbolId) -> bool {
     match &expr.kind {
@@ -93,9 +103,15 @@ impl Judge<'_, '_, '_> {
             .as_constant()
             .zip(step)
             .map(|(last, step)| (last + 2) * step.abs());
-        let counts_safely = !is_narrow
-            || distance
-                .map_or(step.is_some_and(|it| it.abs() == 1) || start.low >= 0 || !rises, |it| it < 1 << 31);
+        let has_fixed_end =
+            if rises { start.low >= 0 } else { matches!(bound.bare().kind, ExprKind::Integer { .. }) };
+        let is_short_step =
+            step.is_some_and(|step| step.abs() == 1 || step.abs() <= LONGEST_UNCHECKED_STEP && has_fixed_end);
+        let adds = !matches!(&looped.step.as_ref()?.kind, ExprKind::Unary(op, _) if op.step() == Some(-1))
+            && !subtracts(looped.step.as_ref()?);
+        let is_unsigned = matches!(induction.ty, Scalar::Int { signed: false, .. });
+        let counts_safely = (!is_narrow || distance.map_or(is_short_step, |it| it < 1 << 31))
+            && (!is_unsigned || adds == rises);
         let is_enumeration =
             std::iter::successors(Some(&unit.types.table()[unit.symbols[index].ty]), |ty| match ty {
                 Type::Typedef { target: inner, .. } | Type::Qualified { inner, .. } => {
@@ -116,6 +132,40 @@ impl Judge<'_, '_, '_> {
             && !is_enumeration
             && step.is_none_or(|step| (step > 0) == rises))
         .then_some(())
+    }
+
+    /// gcc subtracts a canonical loop's bounds before it compares them. That overflows for an empty range
+    /// from `INT_MAX` to `INT_MIN`, and a wider bound is cut to the index's type first.
+    pub(super) fn may_miscount(&self) -> bool {
+        let (looped, types) = (self.site.looped, &self.site.unit.types);
+        let (Some(index), Some(ExprKind::Binary(_, left, right))) =
+            (self.trace.inductions.first(), looped.condition.as_ref().map(|it| &it.kind))
+        else {
+            return false;
+        };
+        let (compared, bound) = if is_bare(left, index.symbol) { (left, right) } else { (right, left) };
+        let first = plain_initial(looped).into_iter().flatten().map(|(_, first)| first);
+        let is_free = |end: &&Expr| {
+            crate::syntax::any_expr(ctree::Node::Expr(end), |part| {
+                part.as_name().is_some_and(|it| self.site.unit.symbols[it].storage().is_some())
+            })
+        };
+        let offset = self
+            .trace
+            .level
+            .and_then(|level| self.machine.terms[level].last.as_ref())
+            .map_or(0, |last| last.constant_part() + 1);
+        let is_wider = types.size_of(compared.ty) > types.size_of(self.site.unit.symbols[index.symbol].ty);
+        matches!(index.ty, Scalar::Int { signed: true, .. })
+            && match first.chain([&**bound]).filter(is_free).collect::<Vec<_>>()[..] {
+                [] => false,
+                // With `n - 1` as a bound, the program itself overflows at the type's limit.
+                [only] => {
+                    is_wider && is_free(&&**bound)
+                        || offset < 0 && !matches!(only.bare().kind, ExprKind::Binary(BinaryOp::Sub, ..))
+                }
+                _ => true,
+            }
     }
 
     pub(super) fn trips(&self) -> Option<Expr> {
@@ -140,10 +190,16 @@ impl Judge<'_, '_, '_> {
                     self.express(&step)
                 }
             });
+            let is_set_first = plain_initial(self.site.looped)
+                .into_iter()
+                .flatten()
+                .any(|(symbol, _)| symbol == induction.symbol);
+            // The next entry of the loop starts from a static variable's last value.
+            let carries_over = self.whole.objects[induction.object].frame.is_none() && !is_set_first;
             all.push(Induction {
                 symbol: induction.symbol,
                 step,
-                live_out: self.is_live_after(induction.object, false),
+                live_out: carries_over || self.is_live_after(induction.object, false),
             });
         }
         all

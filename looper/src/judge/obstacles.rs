@@ -87,18 +87,39 @@ impl<'p> Judge<'_, '_, 'p> {
     /// Whether the conflict happens in any long enough run, whatever the data.
     pub(super) fn is_certain(&self, conflict: &Conflict) -> bool {
         let terms = &self.machine.terms;
-        let is_fixed = |atom: &AtomId| matches!(terms[*atom].atom, Atom::Counter(_) | Atom::Stepped(_) | Atom::Floor(..) | Atom::Modulo(..) | Atom::Wrap(..) | Atom::Select(..));
-        let is_known = |atoms: Vec<AtomId>| terms.closure(atoms).iter().all(|atom| is_fixed(atom) || terms[*atom].scope.is_none());
+        let is_fixed = |atom: &AtomId| {
+            matches!(
+                terms[*atom].atom,
+                Atom::Counter(_)
+                    | Atom::Stepped(_)
+                    | Atom::Floor(..)
+                    | Atom::Modulo(..)
+                    | Atom::Wrap(..)
+                    | Atom::Select(..)
+            )
+        };
+        let is_known = |atoms: Vec<AtomId>| {
+            terms.closure(atoms).iter().all(|atom| is_fixed(atom) || terms[*atom].scope.is_none())
+        };
         let is_regular = |at: &usize| {
             let access = &self.trace.accesses[*at];
             let is_taken = |step| match step {
-                Step::Enter(level) => terms[level].last.as_ref().is_some_and(|last| is_known(last.atoms().collect())) || Some(level) == self.trace.level,
+                Step::Enter(level) => {
+                    terms[level].last.as_ref().is_some_and(|last| is_known(last.atoms().collect()))
+                        || Some(level) == self.trace.level
+                }
                 Step::Holds(cond) => terms.closure(terms.atoms_of(cond)).iter().all(is_fixed),
             };
-            access.is_certain && is_known(access.offset.atoms().collect()) && terms.steps(access.path).into_iter().all(is_taken)
+            access.is_certain
+                && is_known(access.offset.atoms().collect())
+                && terms.steps(access.path).into_iter().all(is_taken)
         };
-        let slots = |meeting: &crate::prove::Meeting| meeting.slots.iter().flat_map(|(a, b)| a.atoms().chain(b.atoms())).collect();
-        conflict.meeting.as_ref().is_some_and(|it| is_known(slots(it))) && conflict.accesses.iter().all(is_regular) && !self.prover.ran_out()
+        let slots = |meeting: &crate::prove::Meeting| {
+            meeting.slots.iter().flat_map(|(a, b)| a.atoms().chain(b.atoms())).collect()
+        };
+        conflict.meeting.as_ref().is_some_and(|it| is_known(slots(it)))
+            && conflict.accesses.iter().all(is_regular)
+            && !self.prover.ran_out()
     }
 
     pub(super) fn kind_of(&self, conflict: &Conflict) -> DependenceKind {

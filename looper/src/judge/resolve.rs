@@ -223,8 +223,13 @@ impl Judge<'_, '_, '_> {
                 && self.conflicts_among([(pair.families, &slots[..])], 1).is_empty();
         }
         let spans: [Vec<Span>; 2] = spans.map(|spans| spans.into_iter().collect());
-        let is_only_target = |variable: AtomId, pointer: AtomId| self.is_scalar_variable(variable) && self.machine.terms[pointer].targets == self.machine.terms[variable].targets;
-let is_guarded = !is_hopeless && !is_only_target(bases[0], bases[1]) && !is_only_target(bases[1], bases[0])
+        let is_only_target = |variable: AtomId, pointer: AtomId| {
+            self.is_scalar_variable(variable)
+                && self.machine.terms[pointer].targets == self.machine.terms[variable].targets
+        };
+        let is_guarded = !is_hopeless
+            && !is_only_target(bases[0], bases[1])
+            && !is_only_target(bases[1], bases[0])
             && self.guard.checks.len() < MOST_CHECKS
             && (self.require_apart([(bases[0], &spans[0]), (bases[1], &spans[1])], may_coincide).is_some()
                 || is_direct && self.require_hulls_apart([&families[0], &families[1]]).is_some());

@@ -67,12 +67,11 @@ impl<'p> Judge<'_, '_, 'p> {
     fn may_load_ahead(&self, group: Group) -> bool {
         let terms = &self.machine.terms;
         self.trace.accesses.iter().all(|load| {
-            let Some((Update::Ahead { may_overrun }, _)) = load.update.filter(|(_, own)| *own == group)
-            else {
+            if load.update != Some((Update::Ahead, group)) {
                 return true;
-            };
+            }
             let is_made_anyway = self.trace.accesses.iter().any(|other| {
-                let is_ahead = matches!(other.update, Some((Update::Ahead { .. }, _)));
+                let is_ahead = matches!(other.update, Some((Update::Ahead, _)));
                 !is_ahead
                     && other.base.is_some()
                     && (other.base, other.offset.without_constant())
@@ -80,11 +79,7 @@ impl<'p> Judge<'_, '_, 'p> {
                     && (other.offset == load.offset || other.region.lane != load.region.lane)
                     && terms.prefixes(load.path).any(|prefix| prefix == other.path)
             });
-            let is_regular = terms.closure(load.offset.atoms().chain(load.base)).into_iter().all(|atom| {
-                terms[atom].scope.is_none() || matches!(terms[atom].atom, Atom::Counter(_) | Atom::Stepped(_))
-            });
-            is_made_anyway
-                || load.base.is_some() && (is_regular && !may_overrun || self.is_inside_its_variable(load))
+            is_made_anyway || self.is_inside_its_variable(load)
         })
     }
 
@@ -115,7 +110,7 @@ impl<'p> Judge<'_, '_, 'p> {
             Some(Update::Extremum(rule)) => {
                 (!rule.takes_nan() || uses.is_scalar && has_sites()).then_some(Role::Extremum { rule })
             }
-            Some(Update::Companion | Update::Ahead { .. }) | None => self.private_role(uses, is_live),
+            Some(Update::Companion | Update::Ahead) | None => self.private_role(uses, is_live),
         }
     }
 
@@ -286,6 +281,15 @@ impl<'p> Judge<'_, '_, 'p> {
 
     /// Whether each update is a statement of its own, of the form that `omp atomic` takes.
     pub(super) fn are_atomic_statements(&self, accesses: &[usize]) -> bool {
+        // Anything else would need libatomic.
+        let is_aligned = |access: &Access| {
+            access.ty.is_some()
+                && access
+                    .size
+                    .as_ref()
+                    .and_then(Poly::as_constant)
+                    .is_some_and(|size| size <= 8 && access.offset.divided_exactly(size).is_some())
+        };
         let mut targets = BTreeSet::new();
         Node::Stmt(&self.site.looped.body).walk(&mut |node| {
             if let Node::Stmt(ctree::Stmt { kind: ctree::StmtKind::Expr(expr), .. }) = node
@@ -295,8 +299,7 @@ impl<'p> Judge<'_, '_, 'p> {
             }
         });
         self.each(accesses).all(|access| {
-            access.ty.is_some()
-                && access.spot.expr.is_some_and(|it| targets.contains(&std::ptr::from_ref(it)))
+            is_aligned(access) && access.spot.expr.is_some_and(|it| targets.contains(&std::ptr::from_ref(it)))
         })
     }
 }

@@ -76,6 +76,14 @@ impl Judge<'_, '_, '_> {
     pub(super) fn visible(&self, object: ObjectId) -> Option<SymbolId> {
         let (unit, function) = (self.site.unit, self.site.function);
         let symbol = self.whole.objects.symbol_in(self.site.unit_index, object)?;
+        let declared_first =
+            self.site.looped.initial.iter().flat_map(|initial| declared_in(Node::Stmt(initial)));
+        if declared_first
+            .into_iter()
+            .any(|other| other != symbol && unit.symbols[other].name == unit.symbols[symbol].name)
+        {
+            return None;
+        }
         if self.text.mentioned.contains(&symbol) {
             return Some(symbol).filter(|symbol| !self.text.declared_in_body.contains(symbol));
         }
@@ -123,13 +131,18 @@ impl Judge<'_, '_, '_> {
 
     pub(super) fn is_read_elsewhere(&self, objects: &Targets) -> bool {
         let (summaries, function) = (&self.whole.summaries, self.machine.function());
-        // Summaries leave out what a function does to its own variables by name.
-        objects.iter().any(|object| self.whole.objects[object].frame.is_some())
-            || self
-                .site
-                .stmt
+        let after_initial = |span: ctree::Span| match &self.site.looped.initial {
+            Some(initial) => initial
                 .origin
                 .span()
+                .map(|first| ctree::Span { start: first.end, ..span })
+                .or(self.site.looped.body.origin.span()),
+            None => Some(span),
+        };
+        let repeated = self.site.stmt.origin.span().and_then(after_initial);
+        // Summaries leave out what a function does to its own variables by name.
+        objects.iter().any(|object| self.whole.objects[object].frame.is_some())
+            || repeated
                 .is_none_or(|span| summaries.is_read_outside(objects, function, span, &self.whole.pointers))
     }
 

@@ -27,7 +27,12 @@ impl<'p> Judge<'_, '_, 'p> {
         self.group_families(canonical);
         blockers.extend(self.guard_effects(ruled_out));
         self.resolve(blockers.is_empty());
-        let mut plan = Plan { canonical, thread_locals, ..Plan::default() };
+        let mut plan = Plan {
+            canonical,
+            may_miscount: canonical && self.may_miscount(),
+            thread_locals,
+            ..Plan::default()
+        };
         if well_formed {
             blockers.extend(self.complete(&mut plan));
         }
@@ -131,6 +136,19 @@ impl<'p> Judge<'_, '_, 'p> {
         );
 
         let objects = &self.whole.objects;
+        let sees_errno = |access: &&crate::symbolic::Access| {
+            self.trace.sets_errno && self.whole.pointers.may_reach(&access.region.targets, ObjectId::ERRNO)
+        };
+        if let Some(access) =
+            self.trace.accesses.iter().find(sees_errno).filter(|_| seen.insert((EffectKind::Errno, "errno")))
+        {
+            blockers.push(self.effect(&Disturbance {
+                kind: EffectKind::Errno,
+                name: "errno",
+                spot: access.spot,
+                chain: access.chain.to_vec(),
+            }));
+        }
         let mut thread_locals = BTreeSet::new();
         for access in &self.trace.accesses {
             let Some((base, object)) =

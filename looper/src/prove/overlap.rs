@@ -53,8 +53,8 @@ struct Question<'t> {
     both_run: Vec<String>,
     meet: Vec<String>,
     later_counter: String,
-/// That the inner loops around both accesses have gone some way.
-inner_loops_run: String,
+    /// That the inner loops around both accesses have gone some way.
+    inner_loops_run: String,
 }
 
 impl<'t> Question<'t> {
@@ -108,10 +108,18 @@ impl<'t> Question<'t> {
             ]);
         }
         let later_counter = system.linear_on(b, &counter);
-        let inner = [(a, &meeting.first), (b, &meeting.second)].map(|(side, span)| terms.levels_of(span.path).into_iter().skip(1).map(move |level| (side, level)));
-let is_open = |level: LevelId| terms[level].last.as_ref().is_some_and(|last| last.as_constant().is_none());
-let inner: Vec<String> = inner.into_iter().flatten().filter(|(_, level)| is_open(*level)).map(|(side, level)| format!("{} >= 3", system.linear_on(side, &terms[level].counter.into()))).collect();
-Some(Question { system, both_run, meet, later_counter, inner_loops_run: all(&inner) })
+        let inner = [(a, &meeting.first), (b, &meeting.second)].map(|(side, span)| {
+            terms.levels_of(span.path).into_iter().skip(1).map(move |level| (side, level))
+        });
+        let is_open =
+            |level: LevelId| terms[level].last.as_ref().is_some_and(|last| last.as_constant().is_none());
+        let inner: Vec<String> = inner
+            .into_iter()
+            .flatten()
+            .filter(|(_, level)| is_open(*level))
+            .map(|(side, level)| format!("{} >= 3", system.linear_on(side, &terms[level].counter.into())))
+            .collect();
+        Some(Question { system, both_run, meet, later_counter, inner_loops_run: all(&inner) })
     }
 }
 
@@ -147,8 +155,12 @@ impl Prover {
                 context.set(&format!("[{names}] -> {{ [{others}] : {runs} and {also} }}"))?.parameters()
             };
             let meets = sizes(&all(&question.meet))?.without_divisions()?.coalesce()?;
-            let mut long_runs =
-                [1 << 20, 64, 8].iter().map(|trips| sizes(&format!("{} >= {trips} and {}", question.later_counter, question.inner_loops_run)));
+            // In a nest, a test that lets the outer loop be long also limits the inner ones, as a row's length does.
+            let lengths: &[u32] =
+                if question.inner_loops_run == all(&[]) { &[1 << 20, 64, 8] } else { &[64, 8] };
+            let mut long_runs = lengths.iter().map(|trips| {
+                sizes(&format!("{} >= {trips} and {}", question.later_counter, question.inner_loops_run))
+            });
             let longest =
                 long_runs.find(|sizes| sizes.as_ref().is_none_or(|sizes| sizes.is_empty() != Some(true)));
             if longest

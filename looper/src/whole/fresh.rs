@@ -95,16 +95,21 @@ impl<'a, 'p> Allocators<'a, 'p> {
             self.objects.ids().filter_map(|id| self.objects[id].definition).map(|it| (it.unit, it.function))
         {
             Node::Stmt(&function.body).walk(&mut |node| match node {
-                Node::Expr(store @ Expr { kind: ExprKind::Assign { op: None, value, .. }, .. })
-                    if self.is_fresh(unit, value) =>
+                // A variable's allocation may go on into a table, so variables are no tables themselves.
+                Node::Expr(store @ Expr { kind: ExprKind::Assign { op: None, target, value }, .. })
+                    if target.as_name().is_none() && self.is_fresh(unit, value) =>
                 {
                     stores.insert(std::ptr::from_ref(store));
                 }
                 Node::Stmt(Stmt { kind: StmtKind::Block(stmts), .. }) => {
+                    let is_returned = |holder| {
+                        self.wrappers.contains(&self.objects.of(unit, function.symbol))
+                            && returns(&function.body, holder)
+                    };
                     for (at, stmt) in stmts.iter().enumerate() {
                         let holder = self
                             .fresh_holder(unit, stmt)
-                            .filter(|it| self.is_plain_local(unit, &function.body, *it));
+                            .filter(|it| self.is_plain_local(unit, &function.body, *it) && !is_returned(*it));
                         stores.extend(
                             holder
                                 .and_then(|holder| first_store(holder, &stmts[at + 1..]))
@@ -132,6 +137,10 @@ impl<'a, 'p> Allocators<'a, 'p> {
         };
         (!is_zero(value) && self.is_fresh(unit, value)).then_some(holder)
     }
+}
+
+fn returns(body: &Stmt, variable: SymbolId) -> bool {
+    Node::Stmt(body).any(&mut |node| matches!(node, Node::Stmt(Stmt { kind: StmtKind::Return(Some(value)), .. }) if without_casts(value).kind == ExprKind::Name(variable)))
 }
 
 /// The first `slot = holder;` among `stmts`, if it runs at most once for each value of `holder`.

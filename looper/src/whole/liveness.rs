@@ -121,7 +121,12 @@ impl<'p> Flow<'p> {
             StmtKind::Declaration(declaration) => {
                 declaration.declarators.iter().rev().fold(next, |next, declarator| {
                     let symbol = &self.unit.symbols[declarator.symbol];
-                    self.is_irregular |= symbol.has_attribute("cleanup");
+                    let types = &self.unit.types;
+                    // `typeof` can hide the expression of a variable length.
+                    let hides_length = types.is_array(symbol.ty)
+                        && types.size_of(symbol.ty).is_none()
+                        && declarator.written.lengths.is_empty();
+                    self.is_irregular |= hides_length || symbol.has_attribute("cleanup");
                     let is_automatic = matches!(
                         symbol.storage(),
                         Some(ctree::Storage::Automatic | ctree::Storage::Register)

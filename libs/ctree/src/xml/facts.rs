@@ -192,7 +192,7 @@ structs! {
     Obstacle { subject: "subject", guarded: "guarded", advice: "advice", cause: "Cause", witnesses: "Witnesses" }
     Witness { place: "place", text: "text", calls: "calls" }
     Plan {
-        canonical: "canonical", keeps_errno: "keepsErrno", thread_locals: "threadLocals",
+        canonical: "canonical", may_miscount: "mayMiscount", keeps_errno: "keepsErrno", thread_locals: "threadLocals",
         pipeline_skew: "pipelineSkew", independent_of_previous: "independentOfPrevious", reaches: "reaches",
         trips: "Trips", inductions: "Inductions", copies: "Copies", guard: "Guard", constants: "Constants",
         statics: "Statics", work: "Work"
