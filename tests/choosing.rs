@@ -51,7 +51,7 @@ int main(int argc, char **argv) {
     int n = 299 + argc;
     (void)argv;
     for (int i = 0; i < n; i++)
-        fill(a[i], n, i);
+        fill((double *)a + i * n, n, i);
     for (int i = 0; i < 3; i++)
         a[i][i] += 1;
     for (int i = 0; i < n; i++)
@@ -68,7 +68,7 @@ fn takes_the_outermost_loop_also_across_calls() {
     assert_eq!(chosen_lines(&sandbox), [10]);
     assert_has(
         &text,
-        &["#pragma omp parallel for default(none) schedule(static) shared(n, a) if((double)n * n >"],
+        &["#pragma omp parallel for default(none) schedule(static) shared(n, a) if(((double)n) * n >"],
     );
     assert_left(&sandbox, 4, "inside the parallel loop at a.c:10");
     assert_left(&sandbox, 12, "too little work");

@@ -94,7 +94,7 @@ impl Case {
             "gcc -O2 -fopenmp new.c {ROOT}/tests/support/regions.c {wraps} -o parallel -lm"
         ));
         let (sanitizer, settings) = thread_sanitizer();
-        self.sandbox.succeeds(&format!("{sanitizer} -fopenmp new.c -o checked -lm"));
+        self.sandbox.succeeds(&format!("{sanitizer} -fopenmp new.c -o checked -lm -latomic"));
         for argument in ["", "x"] {
             let expected = self.sandbox.succeeds(&format!("./original {argument}"));
             let checked = &format!("{settings} ./checked");
@@ -169,7 +169,7 @@ macro_rules! programs {
     };
 }
 
-programs!(counting, effects, extrema, pointers, reductions, scratch, subscripts, sweeps);
+programs!(corners, counting, effects, extrema, pointers, reductions, scratch, subscripts, sweeps);
 
 fn check_labels(half: usize) {
     let mut paths: Vec<_> = std::fs::read_dir(Path::new(ROOT).join("tests/soundness"))

@@ -9,13 +9,15 @@ const LOOPS: Templates = Templates(include_str!("../templates/loops.c"));
 pub const CHECKS: Templates = Templates(include_str!("../templates/checks.c"));
 const SUPPORT: Templates = Templates(include_str!("../templates/support.c"));
 
-/// Each support template, and the names that it defines.
-const HELPERS: [(&str, &[&str]); 6] = [
+/// Each support template, and the names that call for it.
+const HELPERS: [(&str, &[&str]); 8] = [
     ("threads", &["threads"]),
+    ("thread", &["thread", "slice"]),
+    ("await", &["await", "yield"]),
     ("errno", &["errno"]),
     ("apart", &["apart"]),
     ("widen", &["widen"]),
-    ("pool", &["thread", "most_threads", "reserve", "slice"]),
+    ("pool", &["most_threads", "reserve", "slice"]),
     ("inspection", &["range", "inspection", "note_write", "sift", "seal", "check_read", "finish"]),
 ];
 
@@ -63,8 +65,8 @@ pub fn define(ty: &str, name: &str, value: impl Into<Fill>) -> Stmt {
 impl<'u> Code<'u> {
     pub fn new(unit: &'u Unit, int: TypeId, next_loop: u32) -> Code<'u> {
         let mut names = Names::new(unit);
-        let helpers =
-            HELPERS.iter().flat_map(|(_, defined)| *defined).map(|name| (*name, names.fresh(name))).collect();
+        let defined: BTreeSet<&str> = HELPERS.iter().flat_map(|(_, defined)| *defined).copied().collect();
+        let helpers = defined.into_iter().map(|name| (name, names.fresh(name))).collect();
         Code { unit, int, locals: names.clone(), names, helpers, used_helpers: BTreeSet::new(), next_loop }
     }
 

@@ -42,8 +42,14 @@ pub fn is_on_the_stack(unit: &Unit, copy: &OwnCopy) -> bool {
                 && !std::iter::successors(Some(ty), |ty| unit.types.pointee(*ty))
                     .any(|ty| unit.types.is_integer(ty));
             let is_merged_by_value = matches!(copy.role, Role::LastAssigned {} | Role::Companion { .. });
+            // clang crashes on a reduction clause for an array of `_Bool`.
+            let is_folded_flags = matches!(copy.role, Role::Fold { .. } | Role::Extremum { .. })
+                && unit.types.is_array(ty)
+                && std::iter::successors(Some(ty), |ty| unit.types.pointee(*ty))
+                    .any(|ty| *unit.types.resolve(ty) == ctree::Type::Bool);
             is_merged_by_value
                 || !is_float_extremum
+                    && !is_folded_flags
                     && unit.types.size_of(ty).is_some_and(|size| size <= LARGEST_ON_THE_STACK)
         }
         Subject::Location { .. } => true,
@@ -69,6 +75,17 @@ pub fn why_unwritable(site: &LoopSite, facts: &LoopFacts, plan: &Plan) -> Option
         || plan.canonical && (plan.inductions.len() != 1 || site.looped.condition.is_none())
     {
         return Some("its facts do not fit it; run looper again".to_owned());
+    }
+    let is_too_large = |copy: &&OwnCopy| match copy.subject {
+        Subject::Named { symbol } if is_on_the_stack(site.unit, copy) => site
+            .unit
+            .types
+            .size_of(site.unit.symbols[symbol].ty)
+            .is_none_or(|size| size > LARGEST_ON_THE_STACK),
+        _ => false,
+    };
+    if let Some(copy) = plan.copies.iter().find(is_too_large) {
+        return Some(format!("`{}` is too large for a copy on each thread's stack", copy.name));
     }
     let needs_count =
         !plan.canonical || !facts.verdict.is_independent() || plan.copies.iter().any(needs_count);

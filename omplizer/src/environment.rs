@@ -13,7 +13,7 @@ use std::collections::BTreeSet;
 
 /// Macros are expanded in directives, so the user must not have one by any of these names.
 const DIRECTIVE_WORDS: &str = "omp parallel simd collapse schedule dynamic monotonic none private firstprivate \
-    lastprivate shared reduction copyin nowait ordered depend sink source atomic barrier threadprivate";
+    lastprivate shared reduction copyin nowait ordered atomic barrier threadprivate";
 
 fn why_text_is_fixed(program: &Program, unit: &Unit, position: Position) -> Option<String> {
     let path = &unit.files[position.file].path;
@@ -116,10 +116,11 @@ pub fn why_unwritable(program: &Program, site: &LoopSite, plan: &Plan) -> Option
     let redefines = lex::tokens(text).any(|token| {
         token.kind == TokenKind::Directive
             && matches!(token.directive_name(), b"define" | b"undef" | b"include")
+            || token.is("__COUNTER__")
     });
     if may_be_copied && (declares_static || redefines) {
         return Some(
-            "it declares a static variable or a macro, which a second copy of it would duplicate".to_owned(),
+            "it has a static variable, a macro definition or `__COUNTER__`, which a second copy of it would duplicate".to_owned(),
         );
     }
     plan.copies.iter().find_map(|copy| match copy.subject {

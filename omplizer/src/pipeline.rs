@@ -3,13 +3,16 @@
 //! If no dependence reaches back in the inner loop, each thread takes one band of rows. Otherwise the
 //! threads take single rows in turn, each a tile behind the row above.
 
-use crate::clauses::{Sharing, clause};
+use crate::clauses::Sharing;
 use crate::code::{self, Code};
 use crate::draft::Draft;
 use crate::iterations::{advanced, first_value};
 use crate::nest::{only_inner, plan_of};
 
 use ctree::{Fill, Loop, Stmt};
+
+/// Further threads would spend their time filling the pipeline.
+const MOST_LANES: u32 = 64;
 
 /// Returns the name of the loop's trip count, and the statement that sets its index from `count`.
 fn axis(
@@ -47,27 +50,26 @@ fn axis(
 /// What the parallel region does, given the body of the inner loop.
 pub fn tiles(code: &mut Code, draft: &mut Draft, looped: &Loop, body: &Stmt) -> Option<Stmt> {
     let (inner, skew) = (only_inner(looped)?, plan_of(looped)?.pipeline_skew?);
-    let names = ["height", "width", "bands", "tiles", "band", "tile", "row", "column"]
+    let names = ["done", "lanes", "height", "width", "bands", "tiles", "band", "tile", "row", "column"]
         .map(|stem| (stem, code.fresh(stem)));
-    let [.., (_, band), (_, tile), (_, row), (_, column)] = &names;
+    let [(_, done), .., (_, row), (_, column)] = &names;
     let (rows, set_row) = axis(code, draft, looped, "rows", row)?;
     let (columns, set_column) = axis(code, draft, inner, "columns", column)?;
-    let threads = code.helper("threads");
-    let height = if skew == 0 {
-        code.expr("share_of", &[("rows", (&rows).into()), ("threads", (&threads).into())])
-    } else {
-        code.word(1)
-    };
-    let above = |offset: &str| clause("depend", &["sink: ", band, " - 1, ", tile, offset].concat());
-    let waits = if skew == 0 { above("") } else { [above(""), above(" + 1")].join(" ") };
     let mut holes: Vec<(&str, Fill)> = names.iter().map(|(hole, name)| (*hole, name.into())).collect();
+    holes.extend(["threads", "thread", "await"].map(|helper| (helper, code.helper(helper).into())));
+    holes.extend([("rows", rows.into()), ("most_lanes", MOST_LANES.to_string().into())]);
+    draft.before.push(code::stmt("progress", &holes));
+    draft.clauses.add(Sharing::Shared, done);
+    let (height, awaited) = if skew == 0 {
+        (code.expr("share_of", &holes), code.expr("tile_above", &holes))
+    } else {
+        (code.word(1), code.expr("tile_above_and_next", &holes))
+    };
     holes.extend([
         ("band_height", height.into()),
         ("least_width", skew.max(1).to_string().into()),
-        ("threads", threads.into()),
-        ("rows", rows.into()),
         ("columns", columns.into()),
-        ("waits", waits.into()),
+        ("awaited", awaited.into()),
         ("set_row", set_row.into()),
         ("set_column", set_column.into()),
         ("body", body.clone().into()),

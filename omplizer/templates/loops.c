@@ -143,17 +143,19 @@ while (0);
 //@ errno
 (*$location())
 
-//# Bands of rows go to the threads in turn. A tile starts when those above it are done.
+//# Bands of rows go to the threads in turn. A tile starts when those above it are done. OpenMP's own
+//# `ordered(2)` would say this too, but clang's runtime hangs on a wait for a tile beyond the last.
 //@ pipeline
 {
+    const long $lanes = $threads() < $most_lanes ? $threads() : $most_lanes;
     const long $height = $band_height;
-    const long $width = $columns / (8 * $threads()) + $least_width;
+    const long $width = $columns / (8 * $lanes) + $least_width;
     const long $bands = ($rows + $height - 1) / $height, $tiles = ($columns + $width - 1) / $width;
     long $band, $tile, $row, $column;
-    #pragma omp for ordered(2) schedule(static, 1) nowait
-    for ($band = 0; $band < $bands; $band++)
+    for ($band = $thread(); $band < $bands && $thread() < $lanes; $band += $lanes)
         for ($tile = 0; $tile < $tiles; $tile++) {
-            #pragma omp ordered $waits
+            if ($band > 0)
+                $await($done[($band - 1) % $lanes], ($band - 1) * $tiles + $awaited);
             for ($row = $band * $height; $row < ($band + 1) * $height && $row < $rows; $row++) {
                 $set_row
                 for ($column = $tile * $width; $column < ($tile + 1) * $width && $column < $columns; $column++) {
@@ -161,12 +163,22 @@ while (0);
                     $body
                 }
             }
-            #pragma omp ordered depend(source)
+            __atomic_store_n($done[$band % $lanes], $band * $tiles + $tile + 1, __ATOMIC_RELEASE);
         }
 }
 
+//# The number of the last tile that each thread has finished, on a cache line of its own.
+//@ progress
+long $done[$most_lanes][8] = {{0}};
+
+//@ tile_above
+$tile + 1
+
+//@ tile_above_and_next
+($tile + 2 < $tiles ? $tile + 2 : $tiles)
+
 //@ share_of
-(($rows + $threads() - 1) / $threads())
+(($rows + $lanes - 1) / $lanes)
 
 //# A pragma of the user's that their build does not switch on.
 //@ dormant

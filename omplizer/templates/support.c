@@ -4,6 +4,21 @@
 //@ threads
 extern int $threads(void) __asm__("omp_get_num_threads");
 
+//@ thread
+extern int $thread(void) __asm__("omp_get_thread_num");
+
+//@ await
+/* bfca: waits until another thread's counter has reached a value. */
+extern int $yield(void) __asm__("sched_yield");
+
+static void $await(const long *counter, long value)
+{
+    unsigned spins = 0;
+    while (__atomic_load_n(counter, __ATOMIC_ACQUIRE) < value)
+        if (++spins > 2000)
+            $yield();
+}
+
 //@ errno
 extern int *$errno(void) __asm__("__errno_location");
 
@@ -27,7 +42,6 @@ static void $widen(unsigned long *hull, const void *base, long start, long end)
 
 //@ pool
 /* bfca: room for one copy of some bytes for each thread, on cache lines of its own. */
-extern int $thread(void) __asm__("omp_get_thread_num");
 extern int $most_threads(void) __asm__("omp_get_max_threads");
 
 static void *$reserve(long bytes)

@@ -6,7 +6,7 @@ static unsigned grid[70][90], line[90];
 static void sweep(int rows, int columns) {
     int i, j;
     unsigned sum = 0, carried = 0;
-    for (i = 1; i < rows; i++) /* expect: pipeline; writes ordered(2) */
+    for (i = 1; i < rows; i++) /* expect: pipeline; writes bfca_await( */
         for (j = 1; j < columns; j++) {
             sum = grid[i - 1][j] * 3 + grid[i][j - 1];
             grid[i][j] = sum + i;

@@ -158,8 +158,8 @@ impl Judge<'_, '_, '_> {
             load.ty == Some(Scalar::Pointer) && load.part == crate::symbolic::Part::Body && !load.is_forwarded
         });
         let is_advanced = self.trace.inductions.iter().any(|induction| induction.initial.contains(base));
-        let sites = self.sites(&loads).filter(|_| is_plain && !is_advanced)?;
-        let role = self.role(&uses, |_| self.is_read_elsewhere(&targets))?;
+        let sites = self.replaceable_sites(&loads).filter(|_| is_plain && !is_advanced)?;
+        let role = self.role(&uses, |_| self.is_read_elsewhere(&targets, |it| it == base))?;
         // The extent may be wider than the allocation, so nothing may read all of it.
         let is_whole_numbers = self.each(&uses.accesses).all(|it| {
             it.size.as_ref().and_then(|size| it.offset.divided_exactly(size.as_constant()?)).is_some()
@@ -197,7 +197,7 @@ impl Judge<'_, '_, '_> {
                 let other = &self.trace.accesses[*other];
                 (&other.offset, other.ty) == (&model.offset, model.ty)
             });
-        let sites = self.sites(&same).filter(|_| self.each(&same).any(|it| it.is_write))?;
+        let sites = self.replaceable_sites(&same).filter(|_| self.each(&same).any(|it| it.is_write))?;
         let everywhere = crate::prove::Span { path: self.outermost_path(), ..model.span() };
         let spans: BTreeSet<_> = self.each(&others).map(Access::span).collect();
         if spans.into_iter().any(|second| {

@@ -228,9 +228,25 @@ impl Judge<'_, '_, '_> {
         Some(match operation {
             // The program may divide only where it has seen that it can.
             Operation::Binary(op @ (BinaryOp::Div | BinaryOp::Rem))
-                if !ty.is_float() && operands[1].0.as_constant().is_none_or(|it| it == 0) =>
+                if !ty.is_float() && operands[1].0.as_constant().is_none_or(|it| it == 0 || it == -1) =>
             {
-                self.choice(operand(1)?, self.binary(*op, operand(0)?, operand(1)?), self.number(0))
+                let result =
+                    self.choice(operand(1)?, self.binary(*op, operand(0)?, operand(1)?), self.number(0));
+                if matches!(ty, Scalar::Int { signed: true, .. })
+                    && self.machine.terms.plain_range(&operands[1].0).low < 0
+                {
+                    // The least number divided by -1 traps too.
+                    let by_minus_one = match op {
+                        BinaryOp::Div => {
+                            let wide = self.cast(Scalar::Int { bits: 64, signed: false }, operand(0)?);
+                            self.cast(ty, self.node(ExprKind::Unary(ctree::UnaryOp::Negate, Box::new(wide))))
+                        }
+                        _ => self.number(0),
+                    };
+                    self.choice(self.binary(BinaryOp::Eq, operand(1)?, self.number(-1)), by_minus_one, result)
+                } else {
+                    result
+                }
             }
             Operation::Binary(op) => self.binary(*op, operand(0)?, operand(1)?),
             Operation::Unary(op) => self.node(ExprKind::Unary(*op, Box::new(operand(0)?))),

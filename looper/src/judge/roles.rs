@@ -41,6 +41,16 @@ impl<'p> Judge<'_, '_, 'p> {
         Some(sites?.into_iter().collect())
     }
 
+    /// The same, if no effect is lost when other lvalues take their place.
+    pub(super) fn replaceable_sites(&self, accesses: &[usize]) -> Option<Vec<u32>> {
+        let acts = |part: &ctree::Expr| {
+            assigned(part).is_some() || matches!(part.kind, ExprKind::Call { .. } | ExprKind::Statements(_))
+        };
+        let mut lvalues = self.each(accesses).filter_map(|access| access.spot.expr);
+        self.sites(accesses)
+            .filter(|_| !lvalues.any(|lvalue| crate::syntax::any_expr(Node::Expr(lvalue), acts)))
+    }
+
     pub(super) fn is_unconditional(&self, path: PathId) -> bool {
         self.machine.terms.steps(path).len() == 1
     }

@@ -1,7 +1,7 @@
 //! What can be named at a loop, and what is still needed after it.
 
 use super::Judge;
-use crate::symbolic::AtomId;
+use crate::symbolic::{Access, AtomId};
 use crate::syntax::named_by;
 use crate::whole::{Flow, ObjectId, Targets};
 use ctree::{Expr, LoopSite, Node, Stmt, StmtKind, SymbolId, Unit};
@@ -123,13 +123,32 @@ impl Judge<'_, '_, '_> {
         let Some(named) =
             self.whole.objects[object].named.filter(|_| self.whole.objects[object].frame.is_some())
         else {
-            return self.is_read_elsewhere(&Targets::one(object));
+            let is_own = |base| self.machine.object_at(base) == Some(object);
+            return self.is_read_elsewhere(&Targets::one(object), is_own);
         };
         let flow = self.notes.flow.get_or_init(|| Flow::of(self.site.unit, self.site.function));
+        // The paths that a guard rules out are not in the trace, and a later entry may take them.
+        let is_scratch = is_scratch && self.machine.given.is_empty();
         flow.is_used_after(self.site.looped.id, named.id, is_scratch) || self.is_retained(object)
     }
 
-    pub(super) fn is_read_elsewhere(&self, objects: &Targets) -> bool {
+    /// Whether an entry of the loop whose guard fails may read what an earlier entry left.
+    fn is_read_by_fallback(&self, objects: &Targets, is_own: impl Fn(AtomId) -> bool) -> bool {
+        let is_entered_once = self.whole.objects.main == Some(self.machine.function())
+            && self.site.parent.is_none()
+            && !self.notes.tangles.any
+            && !self.whole.summaries.is_called(self.machine.function());
+        let reads_otherwise = |access: &Access| {
+            !access.is_write
+                && !access.base.is_some_and(&is_own)
+                && self.whole.pointers.may_meet(&access.region.targets, objects)
+        };
+        !is_entered_once
+            && (!self.machine.given.is_empty() || self.trace.accesses.iter().any(reads_otherwise))
+    }
+
+    /// Other than by the loop's own accesses from a base for which `is_own` holds.
+    pub(super) fn is_read_elsewhere(&self, objects: &Targets, is_own: impl Fn(AtomId) -> bool) -> bool {
         let (summaries, function) = (&self.whole.summaries, self.machine.function());
         let after_initial = |span: ctree::Span| match &self.site.looped.initial {
             Some(initial) => initial
@@ -142,6 +161,7 @@ impl Judge<'_, '_, '_> {
         let repeated = self.site.stmt.origin.span().and_then(after_initial);
         // Summaries leave out what a function does to its own variables by name.
         objects.iter().any(|object| self.whole.objects[object].frame.is_some())
+            || self.is_read_by_fallback(objects, is_own)
             || repeated
                 .is_none_or(|span| summaries.is_read_outside(objects, function, span, &self.whole.pointers))
     }

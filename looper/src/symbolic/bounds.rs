@@ -19,7 +19,7 @@ impl End {
 
 impl Terms {
     /// Looks at each atom alone, so it misses that `n - i` is positive in a loop up to `n`.
-    fn plain_range(&self, poly: &Poly) -> Range {
+    pub fn plain_range(&self, poly: &Poly) -> Range {
         let mut sum = Range { low: 0, high: 0 };
         for (monomial, coefficient) in poly.terms() {
             let product =

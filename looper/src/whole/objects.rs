@@ -46,7 +46,7 @@ pub struct Object<'p> {
     /// Whether the program holds the variable's definition, and not just an `extern`.
     pub defined: bool,
     pub initializer: Option<&'p Expr>,
-    /// The linker may give it a second name or another definition.
+    /// The linker may give it a second name or another definition, or OpenMP a copy in each thread.
     pub irregular: bool,
 }
 
@@ -117,6 +117,16 @@ impl<'p> Objects<'p> {
             }
             Node::Stmt(Stmt { kind: StmtKind::Declaration(declaration), .. }) => {
                 declarators = declaration.declarators.iter()
+            }
+            Node::Stmt(Stmt { kind: StmtKind::Pragma { text, .. }, .. })
+                if text.starts_with("omp") && text.contains("threadprivate") =>
+            {
+                let listed: Vec<&str> = text.split(['(', ',', ')']).skip(1).map(str::trim).collect();
+                for (id, symbol) in unit.symbols.iter() {
+                    let object = self.of(index, id);
+                    self.all[object.index()].irregular |=
+                        symbol.storage() == Some(Storage::Static) && listed.contains(&symbol.name.as_str());
+                }
             }
             Node::Expr(literal @ Expr { kind: ExprKind::CompoundLiteral { .. }, .. }) => {
                 let id = self.add(Object { frame, ..Object::default() });

@@ -276,6 +276,10 @@ impl<'p> Summaries<'p> {
         }
         objects.iter().any(|object| pointers.is_escaped(object))
     }
+
+    pub fn is_called(&self, function: ObjectId) -> bool {
+        self.callers.get(&function).is_some_and(|callers| callers.iter().any(|it| *it != ObjectId::UNKNOWN))
+    }
 }
 
 fn lies_in(origin: Origin, span: Span) -> bool {
@@ -400,7 +404,9 @@ impl<'p> Scan<'_, 'p> {
         let is_own = root.is_some_and(|root| {
             self.objects[root].frame == Some(self.function) || self.objects[root].storage().is_none()
         });
-        if root.is_some_and(|root| self.objects[root].storage() == Some(ctree::Storage::Thread)) {
+        if root.is_some_and(|root| {
+            self.objects[root].storage() == Some(ctree::Storage::Thread) || self.objects[root].irregular
+        }) {
             self.disturb(
                 EffectKind::ThreadLocal,
                 root.map_or("", |root| self.objects.name(root)),
