@@ -1,7 +1,7 @@
 //! The `looper` command.
 
 use crate::{Library, report};
-use anyhow::{Context, Result};
+use anyhow::Result;
 use clap::{Parser, ValueEnum};
 use stage::LoopChoice;
 use std::path::PathBuf;
@@ -42,11 +42,7 @@ pub fn main() -> ExitCode {
 }
 
 fn run(options: &Options) -> Result<()> {
-    let mut library = Library::standard();
-    for path in &options.effects {
-        let bytes = std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
-        library.extend(&path.display().to_string(), &String::from_utf8_lossy(&bytes))?;
-    }
+    let library = Library::with_files(&options.effects)?;
     let mut program = options.streams.read_program()?;
     let only_prints = options.report.is_some() || !options.explain.is_empty();
     // A document that has its facts may have got them with effects files that are not given now.

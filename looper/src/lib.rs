@@ -9,24 +9,24 @@ mod cli;
 mod judge;
 mod library;
 mod macros;
+pub mod memory;
 mod prove;
 mod relate;
 pub mod report;
 mod shape;
 mod symbolic;
-mod syntax;
+pub mod syntax;
 mod updates;
 mod whole;
 
 pub use cli::main;
-pub use library::Library;
+pub use library::{Behaviour, Effect, Library, Returns, Section};
 
-use ctree::{Program, Type};
+use ctree::Program;
 
 /// Gives every loop its facts, in place of any that it had.
 pub fn analyse(program: &mut Program, library: &Library) {
-    let long = Type::Integer { name: "long".to_owned(), bytes: 8, signed: true };
-    let longs: Vec<_> = program.units.iter_mut().map(|unit| unit.types.intern(long.clone())).collect();
+    let longs = memory::intern_longs(program);
     let mut judged = {
         let (whole, prover) = (whole::Whole::analyse(program, library), prove::Prover::new());
         let contexts: Vec<_> =

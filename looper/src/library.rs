@@ -1,9 +1,10 @@
 //! What functions without a body do: the built-in table of libc and libm, and the user's additions.
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail};
 use serde::Deserialize;
 use std::collections::HashMap;
 use std::num::NonZeroUsize;
+use std::path::PathBuf;
 use std::rc::Rc;
 
 const FORMAT_VERSION: u32 = 1;
@@ -115,6 +116,16 @@ impl Library {
             .extend("library.toml", include_str!("../data/library.toml"))
             .expect("the built-in table is valid");
         library
+    }
+
+    /// The standard table with the user's effects files.
+    pub fn with_files(paths: &[PathBuf]) -> Result<Library> {
+        let mut library = Library::standard();
+        for path in paths {
+            let bytes = std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
+            library.extend(&path.display().to_string(), &String::from_utf8_lossy(&bytes))?;
+        }
+        Ok(library)
     }
 
     /// Adds the functions of an effects file. They replace earlier ones of the same name.

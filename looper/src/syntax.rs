@@ -136,7 +136,7 @@ pub fn is_in_union(unit: &Unit, lvalue: &Expr) -> bool {
     here || enclosing(unit, lvalue).is_some_and(|outer| is_in_union(unit, outer))
 }
 
-pub fn lane(unit: &Unit, lvalue: &Expr) -> Lane {
+pub(crate) fn lane(unit: &Unit, lvalue: &Expr) -> Lane {
     if !unit.types.is_scalar(lvalue.ty) || is_in_union(unit, lvalue) {
         return Lane::Any;
     }

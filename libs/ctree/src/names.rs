@@ -11,6 +11,15 @@ pub struct Names {
 }
 
 impl Names {
+    /// For names that several units share.
+    pub fn of_all(units: &[Unit]) -> Names {
+        Names { taken: units.iter().flat_map(|unit| Names::new(unit).taken).collect() }
+    }
+
+    pub fn is_taken(&self, name: &str) -> bool {
+        self.taken.contains(name)
+    }
+
     pub fn new(unit: &Unit) -> Names {
         let texts = unit.files.iter().map(|(_, file)| file.text());
         let flags = unit.flags.iter().map(|flag| flag.strip_prefix("-D").unwrap_or(flag).as_bytes());

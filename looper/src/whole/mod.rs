@@ -1,5 +1,6 @@
 //! What is worked out once for the whole program: objects, pointers, and the effects of calls.
 
+mod aim;
 mod constraints;
 mod fresh;
 mod liveness;
@@ -8,6 +9,7 @@ mod points_to;
 mod solver;
 mod summary;
 
+pub use aim::Aim;
 pub use liveness::Flow;
 pub use objects::{Definition, Object, ObjectId, Objects};
 pub use points_to::{PointsTo, Targets};

@@ -4,13 +4,13 @@
 //! through pointers. Code that is not seen is one more function, [`ObjectId::UNKNOWN`], which touches
 //! everything that has escaped and calls every function that has.
 
-use super::{ObjectId, Objects, PointsTo, Targets};
+use super::{Aim, ObjectId, Objects, PointsTo, Targets};
 use crate::library::{Behaviour, Effect, Library, Returns, plain_name};
 use crate::syntax::{
     self, assigned, enclosing, is_unevaluated, is_unmodelled, may_convert, pointer_and_index,
 };
 use ctree::facts::EffectKind;
-use ctree::{BinaryOp, Expr, ExprKind, Node, Origin, Program, Span, Stmt, StmtKind, Type, UnaryOp, Unit};
+use ctree::{Expr, ExprKind, Node, Origin, Program, Span, Stmt, StmtKind, Type, UnaryOp, Unit};
 use petgraph::graph::{DiGraph, NodeIndex};
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque};
 use std::rc::Rc;
@@ -310,53 +310,8 @@ struct Scan<'a, 'p> {
 }
 
 impl<'p> Scan<'_, 'p> {
-    fn holders(&self, lvalue: &Expr) -> Targets {
-        let lvalue = lvalue.without_parens();
-        if let Some(outer) = enclosing(self.unit, lvalue) {
-            return self.holders(outer);
-        }
-        match &lvalue.kind {
-            ExprKind::Name(symbol) => Targets::one(self.objects.of(self.index, *symbol)),
-            ExprKind::String(_) => Targets::one(ObjectId::LITERALS),
-            ExprKind::CompoundLiteral { .. } => Targets::one(self.objects.of_literal(lvalue)),
-            ExprKind::Member { base: pointer, .. } | ExprKind::Unary(UnaryOp::Deref, pointer) => {
-                self.pointees(pointer)
-            }
-            ExprKind::Index { base, index } => self.pointees(pointer_and_index(self.unit, base, index).0),
-            _ => self.pointers.anything.clone(),
-        }
-    }
-
-    fn pointees(&self, expr: &Expr) -> Targets {
-        let types = &self.unit.types;
-        let expr = expr.without_parens();
-        match &expr.kind {
-            _ if matches!(types.resolve(expr.ty), Type::Array { .. } | Type::Function { .. }) => {
-                self.holders(expr)
-            }
-            _ if syntax::is_zero(expr) => Targets::default(),
-            _ if !types.is_pointer(expr.ty) => self.pointers.anything.clone(),
-            ExprKind::Name(_)
-            | ExprKind::Index { .. }
-            | ExprKind::Member { .. }
-            | ExprKind::Unary(UnaryOp::Deref, _) => {
-                self.pointers.load(&self.holders(expr), syntax::lane(self.unit, expr))
-            }
-            ExprKind::Unary(UnaryOp::AddressOf, lvalue) => self.holders(lvalue),
-            ExprKind::Binary(BinaryOp::Sub | BinaryOp::Add, left, right) => {
-                self.pointees(pointer_and_index(self.unit, left, right).0)
-            }
-            ExprKind::Unary(_, inner)
-            | ExprKind::Binary(_, _, inner)
-            | ExprKind::Assign { target: inner, .. }
-            | ExprKind::Cast { operand: inner, .. }
-            | ExprKind::Convert(inner) => self.pointees(inner),
-            ExprKind::Conditional { condition, then, otherwise } => {
-                self.pointees(then.as_ref().unwrap_or(condition)).union(&self.pointees(otherwise))
-            }
-            ExprKind::Call { .. } => self.pointers.result_of(expr),
-            _ => self.pointers.anything.clone(),
-        }
+    fn aim(&self) -> Aim<'_, 'p> {
+        Aim { unit: self.unit, index: self.index, objects: self.objects, pointers: self.pointers }
     }
 
     fn touch(&mut self, targets: Targets, write: bool, expr: &'p Expr) {
@@ -422,7 +377,7 @@ impl<'p> Scan<'_, 'p> {
         if qualifiers.volatile || qualifiers.atomic {
             self.disturb(EffectKind::Volatile, name, Node::Expr(lvalue));
         }
-        let targets = self.holders(lvalue);
+        let targets = self.aim().holders(lvalue);
         for (wanted, write) in [(reads, false), (writes, true)] {
             if wanted {
                 self.touch(targets.clone(), write, lvalue);
@@ -473,7 +428,7 @@ impl<'p> Scan<'_, 'p> {
                         return self.locate(lvalue);
                     }
                     ExprKind::Call { callee, arguments } => {
-                        let callees = self.pointees(callee);
+                        let callees = self.aim().pointees(callee);
                         self.call(&callees, arguments, expr);
                     }
                     _ => {}
@@ -536,7 +491,7 @@ impl<'p> Scan<'_, 'p> {
                 sections.iter().flat_map(|it| it.arguments(arguments.len())).map(|at| &arguments[at])
             {
                 if self.unit.types.is_pointer(argument.ty) {
-                    self.touch(self.pointees(argument), write, call);
+                    self.touch(self.aim().pointees(argument), write, call);
                 }
             }
         }
@@ -551,7 +506,7 @@ impl<'p> Scan<'_, 'p> {
         }
         if let Some(callback) = known.calls.and_then(|it| arguments.get(it.index())) {
             // A library function as the callback, such as strcmp, reads what the caller reads.
-            self.call(&self.pointees(callback), &[], call);
+            self.call(&self.aim().pointees(callback), &[], call);
         }
         let summary = &mut self.direct.summary;
         summary.sets_errno |= known.sets_errno;

@@ -1,0 +1,249 @@
+//! Decides, from timings alone, whether to speculate, with which mechanism and on how many threads.
+//!
+//! It times the plain loop, tries each mechanism for a short period, and keeps the best if that is
+//! faster. While one pays, its periods grow, each after a new timing of the plain loop. When none
+//! does, the loop rests for twice as long as the time before.
+
+/// All times are in nanoseconds.
+const PROBE: u64 = 60_000;
+const TRIAL: u64 = 1_000_000;
+const LONGEST_PERIOD: u64 = 16_000_000;
+/// Less work than this does not pay for waking the workers.
+const LEAST_WORK: u64 = 150_000;
+const CHUNK: u64 = 16_000;
+const LEAST_CHUNKS: u64 = 32;
+/// Speed-ups, in percent.
+const PAYS: u64 = 105;
+const GOOD_PER_WORKER: u64 = 45;
+/// A mechanism that is only fair is compared with the others again after this many periods.
+const PERIODS_BETWEEN_TRIALS: u32 = 24;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stretch {
+    /// That many iterations run plainly.
+    Rest(u64),
+    /// The same, and their time is to be reported.
+    Probe(u64),
+    Speculate(Period),
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Period {
+    pub iterations: u64,
+    /// It ends after this long, even with iterations left.
+    pub patience: u64,
+    pub chunk: u64,
+    pub chunk_time: u64,
+    pub mechanism: u32,
+    pub workers: u32,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Tally {
+    pub iterations: u64,
+    pub time: u64,
+    pub kept: u64,
+    pub squashed: u64,
+}
+
+/// What a loop has to work with.
+#[derive(Clone, Copy)]
+pub struct Means {
+    pub mechanisms: u32,
+    pub workers: u32,
+    pub is_forced: bool,
+    pub block: Option<u64>,
+}
+
+/// All zero at first.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Governor {
+    pub rest: u64,
+    /// Picoseconds for a plain iteration, or 0 if not known.
+    cost: u64,
+    is_cost_fresh: bool,
+    /// The probe or period so far. It may span several entries of the loop.
+    sum: Tally,
+    mechanism: u32,
+    /// How many periods the mechanism has paid for. 0 while mechanisms are on trial.
+    wins: u32,
+    has_just_lost: bool,
+    best_mechanism: u32,
+    best_gain: u64,
+    failures: u32,
+    /// The number of workers is halved this often.
+    halvings: u32,
+}
+
+fn scaled(value: u64, by: u64, over: u64) -> u64 {
+    value.saturating_mul(by) / over.max(1)
+}
+
+impl Governor {
+    fn iterations_in(&self, time: u64) -> u64 {
+        scaled(time, 1000, self.cost).max(1)
+    }
+
+    pub fn least_trips(&self) -> u64 {
+        if self.cost == 0 { 0 } else { self.iterations_in(LEAST_WORK).max(2) }
+    }
+
+    /// Called for an entry that is too short, now and then.
+    pub fn doubt_cost(&mut self) {
+        (self.cost, self.is_cost_fresh, self.sum) = (0, false, Tally::default());
+    }
+
+    fn period_time(&self) -> u64 {
+        (TRIAL << self.wins.min(8)).min(LONGEST_PERIOD).max(scaled(self.cost, LEAST_CHUNKS, 1000))
+    }
+
+    /// What to do next, with `left` iterations to go.
+    pub fn plan(&mut self, left: u64, means: Means) -> Stretch {
+        if means.is_forced {
+            return Stretch::Speculate(self.forced_period(left, means));
+        }
+        if self.rest > 0 {
+            let count = self.rest.min(left);
+            self.rest -= count;
+            return Stretch::Rest(count);
+        }
+        if !self.is_cost_fresh {
+            let guess = if self.cost == 0 { 1 } else { self.iterations_in(PROBE) };
+            return Stretch::Probe(guess.max(self.sum.iterations).min(left));
+        }
+        if left < self.least_trips() {
+            return Stretch::Rest(left);
+        }
+        let workers = (means.workers >> self.halvings).max(1);
+        let chunk = means.block.unwrap_or_else(|| self.iterations_in(CHUNK));
+        let iterations = self.iterations_in(self.period_time()).max(chunk.saturating_mul(LEAST_CHUNKS));
+        let iterations = iterations.saturating_mul(u64::from(workers) + 1);
+        Stretch::Speculate(Period {
+            // A short tail would run plainly.
+            iterations: if left / 2 < iterations { left } else { iterations },
+            patience: scaled(self.cost, iterations, 1000),
+            chunk,
+            chunk_time: scaled(self.cost, chunk, 1000),
+            mechanism: self.mechanism,
+            workers,
+        })
+    }
+
+    fn forced_period(&self, left: u64, means: Means) -> Period {
+        let chunks = 4 * (u64::from(means.workers) + 1);
+        let by_time = if self.cost == 0 { 16 } else { self.iterations_in(CHUNK) };
+        let chunk = means.block.unwrap_or_else(|| (left / chunks / 4).clamp(1, by_time));
+        Period {
+            iterations: chunk.saturating_mul(chunks << self.wins.min(6)).min(left),
+            patience: u64::MAX,
+            chunk,
+            chunk_time: scaled(self.cost, chunk, 1000),
+            mechanism: self.mechanism,
+            workers: means.workers,
+        }
+    }
+
+    /// Adds to the sum, and hands that over once it covers `enough` time.
+    fn gather(&mut self, tally: Tally, enough: u64) -> Option<Tally> {
+        let sum = &mut self.sum;
+        (sum.iterations, sum.time) = (sum.iterations + tally.iterations, sum.time + tally.time);
+        (sum.kept, sum.squashed) = (sum.kept + tally.kept, sum.squashed + tally.squashed);
+        (sum.time >= enough && sum.iterations > 0).then(|| core::mem::take(sum))
+    }
+
+    pub fn probed(&mut self, tally: Tally) {
+        if let Some(sum) = self.gather(tally, PROBE / 2) {
+            (self.cost, self.is_cost_fresh) = (scaled(sum.time, 1000, sum.iterations).max(1), true);
+        }
+    }
+
+    pub fn speculated(&mut self, tally: Tally, means: Means) {
+        if means.is_forced {
+            self.cost = scaled(tally.time, 1000, tally.iterations).max(1);
+            self.wins = if tally.kept * 4 >= tally.iterations { self.wins.saturating_add(1) } else { 0 };
+            self.mechanism = (self.mechanism + u32::from(self.wins == 0)) % means.mechanisms;
+            return;
+        }
+        let Some(sum) = self.gather(tally, self.period_time() / 4) else { return };
+        let gain = scaled(self.cost, sum.iterations, sum.time * 10);
+        // A probe that was interrupted makes any period look good, even one that kept nothing.
+        let gain = gain.min(scaled(sum.iterations, 120, sum.iterations.saturating_sub(sum.kept)));
+        let gain = if sum.kept * 20 < sum.iterations { 0 } else { gain };
+        let workers = (means.workers >> self.halvings).max(1);
+        if sum.squashed * 3 > sum.kept && workers > 1 {
+            self.halvings += 1;
+        } else if sum.squashed * 20 < sum.kept {
+            self.halvings = self.halvings.saturating_sub(1);
+        }
+        self.is_cost_fresh = false;
+        let is_good = gain >= 100 + GOOD_PER_WORKER * u64::from(workers);
+        if self.wins == 0 { self.judge_trial(gain, is_good, means) } else { self.judge_period(gain, is_good) }
+    }
+
+    fn judge_trial(&mut self, gain: u64, is_good: bool, means: Means) {
+        if gain > self.best_gain {
+            (self.best_gain, self.best_mechanism) = (gain, self.mechanism);
+        }
+        if !is_good && self.mechanism + 1 < means.mechanisms {
+            self.mechanism += 1;
+        } else if core::mem::take(&mut self.best_gain) >= PAYS {
+            (self.mechanism, self.wins, self.has_just_lost) = (self.best_mechanism, 1, false);
+        } else {
+            self.mechanism = 0;
+            self.rest = self.iterations_in(self.period_time().saturating_mul(1 << self.failures.min(8)));
+            self.failures = self.failures.saturating_add(1);
+        }
+    }
+
+    fn judge_period(&mut self, gain: u64, is_good: bool) {
+        let has_lost = gain < PAYS;
+        if has_lost && self.has_just_lost || !is_good && self.wins % PERIODS_BETWEEN_TRIALS == 0 {
+            (self.mechanism, self.wins) = (0, 0);
+        } else if !has_lost {
+            (self.wins, self.failures) = (self.wins.saturating_add(1), self.failures.saturating_sub(1));
+        }
+        self.has_just_lost = has_lost;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Runs a second of a loop whose iterations take 100 ns plainly, and these times under each mechanism.
+    /// Returns how long that takes, in percent.
+    fn simulate(costs: &[u64]) -> u64 {
+        let means = Means { mechanisms: costs.len() as u32, workers: 1, is_forced: false, block: None };
+        let (mut governor, mut left, mut total) = (Governor::default(), 10_000_000, 0);
+        while left > 0 {
+            let stretch = governor.plan(left, means);
+            let (iterations, cost) = match stretch {
+                Stretch::Rest(count) | Stretch::Probe(count) => (count, 100),
+                Stretch::Speculate(period) => {
+                    let cost = costs[period.mechanism as usize];
+                    (period.iterations.min(period.patience / cost), cost)
+                }
+            };
+            let tally = Tally { iterations, time: iterations * cost, kept: iterations / 2, squashed: 0 };
+            match stretch {
+                Stretch::Rest(_) => {}
+                Stretch::Probe(_) => governor.probed(tally),
+                Stretch::Speculate(_) => governor.speculated(tally, means),
+            }
+            (left, total) = (left - iterations, total + tally.time);
+        }
+        total / 10_000_000
+    }
+
+    #[test]
+    fn the_best_mechanism_is_found() {
+        assert!(simulate(&[300, 55, 80]) <= 56);
+        assert!(simulate(&[90, 300, 75]) <= 77);
+    }
+
+    #[test]
+    fn failed_trials_cost_little() {
+        assert!(simulate(&[400]) <= 102);
+        assert!(simulate(&[400, 150, 1000]) <= 105);
+    }
+}

@@ -1,0 +1,490 @@
+//! The calling thread's side of a loop. It returns to the loop whenever there is something to run for
+//! real, so that the loop keeps its own code, its thread and all its ways out.
+
+use crate::abi::{Environment, Orders, READ_MOSTLY, Site};
+use crate::atomic::AtomicU64;
+use crate::atomic::Ordering::Relaxed;
+use crate::attempt::{Job, MOST_CELLS, Workspace};
+use crate::board::Chunk;
+use crate::governor::{Governor, Means, Period, Stretch, Tally};
+use crate::log::{Log, MOST_RECORDS, Record};
+use crate::team::{self, BOARD, Team};
+use crate::worker::{self, Round};
+use crate::{cpu, settings, site, sys};
+use core::mem::MaybeUninit;
+
+/// A stopped iteration that takes longer than this says nothing about the mechanism.
+const LONG_ITERATION: u64 = 30_000;
+/// How long the leader waits for a worker when speculation is forced.
+const FORCED_WAIT_FOR_CLAIM: u64 = 200_000_000;
+const FORCED_WAIT_FOR_FINISH: u64 = 3_000_000;
+/// Keeps tickets and iteration numbers far from overflow.
+const LONGEST_ROUND: u64 = 1 << 16;
+
+#[repr(C)]
+pub struct Loop {
+    orders: Orders,
+    site: &'static Site,
+    trips: i64,
+    mode: Mode,
+    counts: bool,
+    /// Set unless the mode has been `Plain` from the start.
+    steering: MaybeUninit<Steering>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Mode {
+    Steered,
+    Plain,
+    /// The loop has been told to run to its end.
+    LetGo,
+    Ended,
+}
+
+struct Steering {
+    site: &'static Site,
+    environment: Environment,
+    /// The next iteration, and the first that is not to be speculated.
+    at: i64,
+    end: i64,
+    means: Means,
+    governor: Governor,
+    /// What the loop is running now, and since when.
+    errand: Errand,
+    errand_start: u64,
+    period: Option<Underway>,
+}
+
+#[derive(Clone, Copy)]
+enum Errand {
+    Other,
+    Probe(u64),
+    Chunk,
+    StoppedIteration,
+}
+
+struct Underway {
+    plan: Period,
+    first: i64,
+    /// Moved on by the time that does not count.
+    start: u64,
+    kept: u64,
+    squashed: u64,
+    round: Option<Round>,
+    ticket: u64,
+    /// The validated log that is being committed, and how many of its records have been.
+    log: Option<(*const Log, usize)>,
+}
+
+/// Iterations for the loop to run for real. The first may resume after a part that is done.
+struct Run {
+    count: i64,
+    errand: Errand,
+    resume: i16,
+    handed: *const u8,
+}
+
+impl Run {
+    fn new(count: i64, errand: Errand) -> Run {
+        Run { count, errand, resume: 0, handed: core::ptr::null() }
+    }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn atlas_begin(this: *mut Loop, site: &'static Site, trips: i64, environment: Environment) {
+    let (settings, trips) = (settings::get(), trips.clamp(0, 1 << 60));
+    let mechanisms =
+        site.mechanisms.iter().take_while(|it| it.run.is_some() && it.cells as usize <= MOST_CELLS);
+    let is_plain = settings.workers == 0 || !settings.is_forced && site.state.waves_through(trips as u64);
+    let mechanisms = if is_plain { 0 } else { mechanisms.count() as u32 };
+    if settings.has_statistics {
+        site::report_at_exit(site);
+    }
+    // SAFETY: the header's atlas_loop is large enough.
+    let this = unsafe {
+        (&raw mut (*this).orders).write(Orders {
+            at: 0,
+            until: 0,
+            moved: 0,
+            resume: 0,
+            handed: core::ptr::null(),
+        });
+        (&raw mut (*this).site).write(site);
+        ((*this).trips, (*this).counts, (*this).mode) = (trips, settings.has_statistics, Mode::Plain);
+        &mut *this
+    };
+    if mechanisms > 0 {
+        let mut governor = site.state.governor();
+        if (trips as u64) < governor.least_trips() {
+            governor.doubt_cost();
+        }
+        this.mode = Mode::Steered;
+        this.steering.write(Steering {
+            site,
+            environment,
+            at: 0,
+            end: (trips as u64).min(settings::most_iterations()) as i64,
+            means: Means {
+                mechanisms,
+                workers: settings.workers,
+                is_forced: settings.is_forced,
+                block: settings::block(),
+            },
+            governor,
+            errand: Errand::Other,
+            errand_start: 0,
+            period: None,
+        });
+    }
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn atlas_next(this: &mut Loop, is_as_predicted: core::ffi::c_int) -> i64 {
+    let before = this.orders.until;
+    let mut run = None;
+    this.orders.at = before;
+    if this.mode == Mode::Steered {
+        // SAFETY: it is set in this mode.
+        let steering = unsafe { this.steering.assume_init_mut() };
+        run = if is_as_predicted != 0 { steering.next() } else { None };
+        this.orders.at = steering.at;
+        match &run {
+            Some(run) => steering.at += run.count,
+            None => steering.finish(),
+        }
+    }
+    let orders = &mut this.orders;
+    (orders.moved, orders.resume) = ((orders.at != before).into(), 0);
+    let count = match run {
+        Some(run) => {
+            (orders.until, orders.resume, orders.handed) =
+                (orders.at + run.count, run.resume.into(), run.handed);
+            run.count
+        }
+        None => {
+            (orders.until, this.mode) = (this.trips.max(orders.at), Mode::LetGo);
+            i64::MAX
+        }
+    };
+    // Counted ahead, since the loop may end the program.
+    if this.counts && this.orders.until < 1 << 60 {
+        this.site.state.iterations.fetch_add((this.orders.until - before) as u64, Relaxed);
+    }
+    count
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn atlas_end(this: &mut Loop, left: i64) {
+    let Orders { at, until, .. } = this.orders;
+    let surplus = match core::mem::replace(&mut this.mode, Mode::Ended) {
+        Mode::Steered => {
+            // SAFETY: it is set in this mode.
+            unsafe { this.steering.assume_init_mut() }.finish();
+            left
+        }
+        Mode::LetGo if left > 0 && until < 1 << 60 => until - at - (i64::MAX - left),
+        Mode::LetGo if left > 0 => left - i64::MAX,
+        Mode::Plain | Mode::LetGo | Mode::Ended => 0,
+    };
+    if this.counts {
+        this.site.state.iterations.fetch_sub(surplus as u64, Relaxed);
+    }
+}
+
+fn count(sum: &mut u64, statistic: &AtomicU64, amount: u64) {
+    *sum += amount;
+    if amount > 0 && settings::get().has_statistics {
+        statistic.fetch_add(amount, Relaxed);
+    }
+}
+
+impl Steering {
+    fn frame(&self) -> usize {
+        core::ptr::from_ref(self).addr()
+    }
+
+    /// `None` when the rest of the loop is to run plainly.
+    fn next(&mut self) -> Option<Run> {
+        self.note_errand();
+        let run = loop {
+            if self.period.is_some() {
+                match self.speculate() {
+                    Some(run) => break run,
+                    None => self.end_period(),
+                }
+            }
+            let left = Some((self.end - self.at) as u64).filter(|left| *left > 0)?;
+            match self.governor.plan(left, self.means) {
+                Stretch::Probe(count) => break Run::new(count as i64, Errand::Probe(count)),
+                Stretch::Rest(count) => {
+                    self.release();
+                    break Run::new(count as i64, Errand::Other);
+                }
+                Stretch::Speculate(plan) => {
+                    let (first, start) = (self.at, cpu::nanoseconds());
+                    self.period = Some(Underway {
+                        plan,
+                        first,
+                        start,
+                        kept: 0,
+                        squashed: 0,
+                        round: None,
+                        ticket: 0,
+                        log: None,
+                    });
+                }
+            }
+        };
+        self.errand = run.errand;
+        if !matches!(run.errand, Errand::Other) {
+            self.errand_start = cpu::nanoseconds();
+        }
+        Some(run)
+    }
+
+    fn note_errand(&mut self) {
+        let time = || cpu::since(self.errand_start);
+        match (self.errand, &mut self.period) {
+            (Errand::Probe(iterations), _) => {
+                self.governor.probed(Tally { iterations, time: time(), ..Tally::default() })
+            }
+            (Errand::Chunk, Some(period)) => {
+                period.plan.chunk_time = (3 * period.plan.chunk_time + time()) / 4
+            }
+            (Errand::StoppedIteration, Some(period)) => period.start += time().saturating_sub(LONG_ITERATION),
+            _ => {}
+        }
+    }
+
+    fn release(&self) {
+        team::with(|team| team.release_for(self.frame()));
+    }
+
+    fn finish(&mut self) {
+        self.release();
+        self.end_period();
+        self.site.state.keep(&self.governor);
+    }
+
+    fn end_period(&mut self) {
+        if let Some(Underway { first, start, kept, squashed, .. }) = self.period.take() {
+            let tally =
+                Tally { iterations: (self.at - first) as u64, time: cpu::since(start), kept, squashed };
+            self.governor.speculated(tally, self.means);
+        }
+    }
+
+    /// Goes on with the period. `None` when that is over.
+    fn speculate(&mut self) -> Option<Run> {
+        let frame = self.frame();
+        let period = self.period.as_mut()?;
+        let end = period.first + period.plan.iterations as i64;
+        if period.round.is_none() {
+            team::acquire();
+        }
+        let led = team::with(|team| {
+            let (site, environment, is_forced) = (self.site, self.environment, self.means.is_forced);
+            Leader { team, period, at: &mut self.at, end, site, environment, is_forced }.lead(frame)
+        });
+        match led {
+            Some(Ok(run)) => run,
+            // The team was lost in the middle of a round, and may be had again.
+            None if period.round.take().is_some() => self.speculate(),
+            _ => (self.at < end).then(|| Run::new(end - self.at, Errand::Other)),
+        }
+    }
+}
+
+struct Leader<'a> {
+    team: &'a mut Team,
+    period: &'a mut Underway,
+    at: &'a mut i64,
+    end: i64,
+    site: &'static Site,
+    environment: Environment,
+    is_forced: bool,
+}
+
+struct NoTeam;
+
+impl Leader<'_> {
+    fn lead(&mut self, frame: usize) -> Result<Option<Run>, NoTeam> {
+        if self.period.round.as_ref().is_some_and(|round| !self.team.is_open(round)) {
+            self.period.round = None;
+        }
+        if self.period.round.as_ref().is_some_and(|round| round.float_control != cpu::float_state().control) {
+            self.close();
+        }
+        loop {
+            if self.period.round.is_some()
+                && let Some(run) = self.commit_validated()
+            {
+                return Ok(Some(run));
+            }
+            let now = cpu::nanoseconds();
+            let is_futile = self.is_forced && self.period.kept == 0 && self.period.squashed > 2;
+            let is_late = now.saturating_sub(self.period.start) > self.period.plan.patience;
+            if *self.at >= self.end || (is_late || is_futile) && *self.at > self.period.first {
+                self.close();
+                return Ok(None);
+            }
+            let round = match self.period.round {
+                Some(round) if *self.at < round.end => {
+                    self.period.ticket += 1;
+                    BOARD.advance(self.period.ticket);
+                    worker::wake_sleepers();
+                    round
+                }
+                _ => self.open(frame)?,
+            };
+            self.team.free_stuck_workers(now);
+            if let Some(run) = self.start_chunk(&round) {
+                return Ok(Some(run));
+            }
+        }
+    }
+
+    fn close(&mut self) {
+        if self.period.round.take().is_some() {
+            self.team.close();
+        }
+    }
+
+    fn open(&mut self, frame: usize) -> Result<Round, NoTeam> {
+        let plan = self.period.plan;
+        let mechanism = self.site.mechanisms[plan.mechanism as usize];
+        let run = mechanism.run.ok_or(NoTeam)?;
+        self.close();
+        let workers = self.team.prepare(frame, plan.workers).ok_or(NoTeam)?;
+        let chunk = plan.chunk.min(if mechanism.kind == READ_MOSTLY { 1 << 32 } else { MOST_RECORDS as u64 });
+        let mut round = Round {
+            job: Job { guard: self.site.guard, run, environment: self.environment, kind: mechanism.kind },
+            first_ticket: 0,
+            first: *self.at,
+            end: self.end.min(*self.at + (chunk * LONGEST_ROUND) as i64),
+            chunk: chunk as i64,
+            float_control: cpu::float_state().control,
+            workers,
+            stride: if self.is_forced { workers + 1 } else { 0 },
+        };
+        self.team.open(&mut round);
+        (self.period.round, self.period.ticket, self.period.log) = (Some(round), round.first_ticket, None);
+        Ok(round)
+    }
+
+    fn keep(&mut self, iterations: u64) {
+        count(&mut self.period.kept, &self.site.state.speculated, iterations);
+    }
+
+    fn squash(&mut self) {
+        count(&mut self.period.squashed, &self.site.state.squashes, 1);
+    }
+
+    /// The log of the chunk at the head, unless the leader is to run that itself.
+    fn await_log(&mut self, round: &Round) -> Option<&'static Log> {
+        let (ticket, start) = (self.period.ticket, cpu::nanoseconds());
+        let (for_claim, for_finish) = match round.stride {
+            0 => (0, 20_000),
+            _ if round.is_for_leader(ticket) => (0, 0),
+            _ => (FORCED_WAIT_FOR_CLAIM, FORCED_WAIT_FOR_FINISH),
+        };
+        let (mut waited, mut claimed_after) = (0, 0);
+        loop {
+            match BOARD.look(ticket) {
+                Chunk::Finished(number) => {
+                    // SAFETY: the worker leaves the log alone until the head has passed its ticket.
+                    let log = unsafe { &*worker::log(number) };
+                    // An exception that the program has not seen yet is raised by running for real.
+                    if log.raised & !cpu::float_state().raised == 0 {
+                        return Some(log);
+                    }
+                    break;
+                }
+                Chunk::Free if waited >= for_claim => {
+                    BOARD.take(ticket);
+                    return None;
+                }
+                Chunk::Free => claimed_after = waited,
+                Chunk::Claimed if waited > claimed_after + for_finish + 4 * self.period.plan.chunk_time => {
+                    break;
+                }
+                Chunk::Claimed => {}
+            }
+            cpu::pause(waited);
+            waited = cpu::since(start);
+            self.team.free_stuck_workers(start + waited);
+            worker::wake_sleepers();
+        }
+        BOARD.take(ticket);
+        self.squash();
+        None
+    }
+
+    fn start_chunk(&mut self, round: &Round) -> Option<Run> {
+        let iterations = round.iterations(self.period.ticket);
+        let attempted = self.await_log(round);
+        if round.job.kind != READ_MOSTLY {
+            let Some(log) = attempted else {
+                return Some(Run::new(iterations.end - iterations.start, Errand::Chunk));
+            };
+            log.warm_up();
+            self.period.log = Some((log, 0));
+            return None;
+        }
+        let log = attempted.unwrap_or_else(|| {
+            let (memory, start) = (self.team.memory, cpu::nanoseconds());
+            // SAFETY: the memory is the leader's, and what the job reads is up to date.
+            let log = sys::keeping_errno(|| unsafe {
+                Workspace::run(
+                    &raw mut (*memory).workspace,
+                    round.job,
+                    iterations.clone(),
+                    &raw mut (*memory).log,
+                );
+                &(*memory).log
+            });
+            self.period.plan.chunk_time = (3 * self.period.plan.chunk_time + cpu::since(start)) / 4;
+            log
+        });
+        // SAFETY: since the round opened, nothing has been written that a read-mostly chunk reads.
+        unsafe { log.apply(Record::default(), log.records[0]) };
+        self.keep(attempted.map_or(0, |log| log.count));
+        *self.at += log.count as i64;
+        (*self.at < iterations.end).then(|| {
+            self.close();
+            self.squash();
+            Run::new(1, Errand::StoppedIteration)
+        })
+    }
+
+    /// Commits iterations until one must run for real, in whole or in part, or the chunk is over.
+    fn commit_validated(&mut self) -> Option<Run> {
+        let (log, first) = self.period.log.take()?;
+        // SAFETY: the round is open and the head has not moved, so the worker leaves the log alone.
+        let log = unsafe { &*log };
+        let records = &log.records[..log.count as usize];
+        let mut before = first.checked_sub(1).map_or(Record::default(), |at| records[at]);
+        for (number, &record) in records.iter().enumerate().skip(first) {
+            // SAFETY: every earlier iteration has been carried out.
+            let is_valid = record.resume != Record::STOPPED && unsafe { log.is_valid(before, record) };
+            if is_valid {
+                // SAFETY: it is valid.
+                unsafe { log.apply(before, record) };
+            }
+            if !is_valid || record.resume != 0 {
+                self.period.log = Some((log, number + 1));
+                self.keep((number - first) as u64 + u64::from(is_valid));
+                if !is_valid {
+                    self.squash();
+                    return Some(Run::new(1, Errand::Other));
+                }
+                let handed = log.handed[before.handed as usize..].as_ptr();
+                return Some(Run { resume: record.resume, handed, ..Run::new(1, Errand::Other) });
+            }
+            (before, *self.at) = (record, *self.at + 1);
+        }
+        self.keep((records.len() - first) as u64);
+        let left = self.period.round?.iterations(self.period.ticket).end - *self.at;
+        (left > 0).then(|| Run::new(left, Errand::Other))
+    }
+}

@@ -1,0 +1,128 @@
+//! What an attempt at a chunk leaves behind, and how the leader checks and applies it.
+
+use crate::abi::{Load, Store};
+use crate::cpu;
+
+pub const MOST_LOADS: usize = 1 << 18;
+pub const MOST_STORES: usize = 1 << 16;
+pub const MOST_RECORDS: usize = 1 << 13;
+pub const MOST_HANDED: usize = 1 << 18;
+/// Checking is a series of cache misses whose addresses are all known beforehand.
+const LOOK_AHEAD: usize = 24;
+
+/// Where one iteration's entries end.
+#[derive(Clone, Copy, Default)]
+pub struct Record {
+    pub loads: u32,
+    pub stores: u32,
+    pub handed: u32,
+    /// [`Record::STOPPED`], 0 for a whole iteration, or where the real one is to resume.
+    pub resume: i16,
+    /// What the iteration left in `errno`, or 0.
+    pub errno: i16,
+}
+
+impl Record {
+    pub const STOPPED: i16 = -1;
+}
+
+#[repr(C)]
+pub struct Log {
+    /// In a validated chunk, the number of records. In a read-mostly one, the number of whole
+    /// iterations, which the first record covers together.
+    pub count: u64,
+    /// The floating-point exceptions that the chunk raised.
+    pub raised: u64,
+    pub records: [Record; MOST_RECORDS],
+    pub loads: [Load; MOST_LOADS],
+    pub stores: [Store; MOST_STORES],
+    pub handed: [u8; MOST_HANDED],
+}
+
+/// The low `size` bytes of a word.
+pub fn low_bytes(size: usize) -> u64 {
+    u64::MAX >> (64 - 8 * size)
+}
+
+/// Reads up to 8 bytes, through the aligned words that hold them.
+///
+/// # Safety
+/// The bytes are mapped, or the caller is an attempt, for which a fault is harmless.
+#[inline]
+pub unsafe fn peek(address: usize, size: usize) -> u64 {
+    let (word, offset) = ((address & !7) as *const u64, address & 7);
+    // SAFETY: an aligned word lies in one page, and each word read holds one of the bytes.
+    unsafe {
+        let mut value = word.read_volatile() >> (8 * offset);
+        if offset + size > 8 {
+            value |= word.add(1).read_volatile() << (64 - 8 * offset);
+        }
+        value & low_bytes(size)
+    }
+}
+
+impl Log {
+    pub fn warm_up(&self) {
+        let last = self.records[self.count.max(1) as usize - 1];
+        self.loads[..LOOK_AHEAD.min(last.loads as usize)]
+            .iter()
+            .for_each(|it| cpu::prefetch((it.head >> 4) as usize));
+    }
+
+    /// Whether memory still holds every value that the iteration loaded.
+    ///
+    /// # Safety
+    /// All earlier iterations have been carried out. The real iteration would then make the first load
+    /// too, and each later one if those before it match.
+    #[inline]
+    pub unsafe fn is_valid(&self, before: Record, record: Record) -> bool {
+        (before.loads as usize..record.loads as usize).all(|at| {
+            cpu::prefetch((self.loads[(at + LOOK_AHEAD) % MOST_LOADS].head >> 4) as usize);
+            let load = self.loads[at % MOST_LOADS];
+            // SAFETY: as above.
+            unsafe { peek((load.head >> 4) as usize, (load.head & 15) as usize) == load.value }
+        })
+    }
+
+    /// Carries out the iteration's stores.
+    ///
+    /// # Safety
+    /// The iteration is valid, so the real one would store to the same addresses.
+    #[inline]
+    pub unsafe fn apply(&self, before: Record, record: Record) {
+        for at in before.stores as usize..record.stores as usize {
+            cpu::prefetch(self.stores[(at + LOOK_AHEAD) % MOST_STORES].at.addr());
+            // SAFETY: as above.
+            unsafe { carry_out(self.stores[at % MOST_STORES]) }
+        }
+        if record.errno != 0 {
+            crate::sys::set_errno(record.errno.into());
+        }
+    }
+}
+
+/// # Safety
+/// The program itself would make this store.
+#[inline]
+unsafe fn carry_out(Store { at, value, how }: Store) {
+    const WHOLE: usize = Store::MASKED | 0xff;
+    const LOW_HALF: usize = Store::MASKED | 0x0f;
+    const HIGH_HALF: usize = Store::MASKED | 0xf0;
+    // SAFETY: exactly the bytes that the program stored to are written, and a function is one that
+    // the program gave to ATLAS_ACCUMULATE.
+    unsafe {
+        match how {
+            8 | WHOLE => at.cast::<u64>().write_unaligned(value),
+            4 | LOW_HALF => at.cast::<u32>().write_unaligned(value as u32),
+            HIGH_HALF => at.add(4).cast::<u32>().write_unaligned((value >> 32) as u32),
+            2 => at.cast::<u16>().write_unaligned(value as u16),
+            1 => at.write(value as u8),
+            Store::FIRST_FUNCTION.. => {
+                core::mem::transmute::<usize, extern "C" fn(*mut u8, u64)>(how)(at, value)
+            }
+            _ => (0..8)
+                .filter(|byte| how >> byte & 1 == 1)
+                .for_each(|byte| at.add(byte).write((value >> (8 * byte)) as u8)),
+        }
+    }
+}

@@ -1,0 +1,223 @@
+//! Runs the compiler.
+
+use crate::cli::Options;
+use crate::lower::{self, Lowered};
+use crate::output::HEADER;
+use crate::preprocessed;
+use anyhow::{Context, Result, anyhow};
+use std::fs;
+use std::path::{Path, PathBuf};
+use toolchain::{Compiler, Flags, Interrupted};
+
+const DEFAULTS: &str = include_str!("defaults.c");
+const ARCHIVE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/libatlas.a"));
+/// A worker may be interrupted anywhere, so it must never be in the dynamic linker.
+const BIND_NOW: &str = "-Wl,-z,now";
+/// clang's reductions of `long double` and complex numbers need it.
+const ATOMICS: [&str; 3] = ["-Wl,--push-state,--as-needed", "-latomic", "-Wl,--pop-state"];
+
+pub fn write_runtime(folder: &Path) -> Result<()> {
+    fs::create_dir_all(folder).with_context(|| format!("cannot create {}", folder.display()))?;
+    stage::write_whole(&folder.join("atlas.h"), HEADER.as_bytes())?;
+    stage::write_whole(&folder.join("libatlas.a"), ARCHIVE)
+}
+
+struct Input {
+    path: PathBuf,
+    /// If it has speculative directives: its preprocessed text without them, and their places.
+    sequential: Option<(Vec<u8>, Vec<String>)>,
+}
+
+pub struct Build<'a> {
+    options: &'a Options,
+    compiler: Compiler,
+    flags: Flags,
+    inputs: Vec<Input>,
+    scratch: tempfile::TempDir,
+}
+
+fn is_c(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension == "c")
+}
+
+fn pass_on(warnings: String) {
+    if !warnings.is_empty() {
+        stage::say(&warnings);
+    }
+}
+
+impl<'a> Build<'a> {
+    pub fn new(
+        options: &'a Options,
+        compiler: Compiler,
+        flags: &Flags,
+        paths: Vec<PathBuf>,
+    ) -> Result<Build<'a>> {
+        let scratch = toolchain::scratch_folder()?;
+        let runtime = scratch.path().join("runtime");
+        write_runtime(&runtime)?;
+        let mut flags = flags.optimized().with(["-lm", "-idirafter", &runtime.to_string_lossy()]);
+        if !flags.iter().any(|flag| flag.name() == "-fopenmp" || flag.name().starts_with("-fopenmp=")) {
+            flags = flags.with(["-fopenmp"]);
+        }
+        let mut build = Build { options, compiler, flags, inputs: Vec::new(), scratch };
+        for path in paths {
+            fs::File::open(&path)
+                .map_err(|error| anyhow!("cannot read {}: {}", path.display(), error.kind()))?;
+            let sequential =
+                if is_c(&path) { build.without_directives(&path, &build.compile_flags())? } else { None };
+            build.inputs.push(Input { path, sequential });
+        }
+        Ok(build)
+    }
+
+    fn compile_flags(&self) -> Flags {
+        self.flags.filter(|flag| !flag.is_for_linker())
+    }
+
+    /// After preprocessing, every directive is one line, wherever and however it was written.
+    fn without_directives(&self, path: &Path, flags: &Flags) -> Result<Option<(Vec<u8>, Vec<String>)>> {
+        let output = self.scratch.path().join("preprocessed.i");
+        self.compiler.build(&[path.to_owned()], &flags.with(["-E"]), &output)?;
+        Ok(Some(preprocessed::remove_directives(&fs::read(&output)?))
+            .filter(|(_, places)| !places.is_empty()))
+    }
+
+    fn sources(&self) -> Vec<PathBuf> {
+        self.inputs.iter().map(|input| input.path.clone()).filter(|path| is_c(path)).collect()
+    }
+
+    /// `None` if no loop is to be speculated.
+    pub fn lower(&self) -> Result<Option<Lowered>> {
+        if self.inputs.iter().all(|input| input.sequential.is_none()) {
+            return Ok(None);
+        }
+        let is_in_the_way = |name: &str| {
+            matches!(name, "-m32" | "-mx32")
+                || name.starts_with("-fsanitize=")
+                || name == "-finstrument-functions"
+        };
+        if let Some(flag) = self.flags.iter().find(|flag| is_in_the_way(flag.name())) {
+            self.give_up(&format!("the runtime does not work with {}", flag.name()));
+            return Ok(None);
+        }
+        let flags: Vec<String> = self.compile_flags().arguments().map(str::to_owned).collect();
+        let program = xmlcetus::import_for(&self.compiler.command(), &self.sources(), &flags)?;
+        let lowered = lower::lower(program, &looper::Library::with_files(&self.options.effects)?)?;
+        lowered.warnings.iter().for_each(|warning| stage::say(warning));
+        lowered.notes.iter().filter(|_| !self.options.quiet).for_each(|note| stage::say(note));
+        Ok(Some(lowered))
+    }
+
+    fn give_up(&self, why: &str) {
+        for place in self.inputs.iter().flat_map(|input| &input.sequential).flat_map(|(_, places)| places) {
+            stage::say(&format!("{place}: warning: this loop is built to run sequentially, because {why}"));
+        }
+    }
+
+    /// The C files, each under its name if there are several.
+    pub fn text_of(&self, lowered: Option<&Lowered>) -> Result<Vec<u8>> {
+        let mut files = Vec::new();
+        for (number, path) in self.sources().into_iter().enumerate() {
+            match lowered.and_then(|lowered| lowered.units[number].as_ref()) {
+                Some(unit) => files
+                    .extend(unit.files()?.into_iter().filter(|it| it.changed).map(|it| (it.path, it.bytes))),
+                None => files.push((path.clone(), fs::read(&path)?)),
+            }
+        }
+        let heading = |path: &Path| {
+            if files.len() > 1 { format!("/* ==== {} ==== */\n", path.display()) } else { String::new() }
+        };
+        Ok(files
+            .iter()
+            .flat_map(|(path, bytes)| [heading(path).into_bytes(), bytes.clone()])
+            .flatten()
+            .collect())
+    }
+
+    pub fn link(&self, lowered: Option<&Lowered>, executable: &Path) -> Result<()> {
+        let Some(lowered) = lowered else { return self.link_objects(self.objects(None)?, executable) };
+        match self.objects(Some(lowered)) {
+            Ok(objects) => self.link_objects(objects, executable),
+            Err(error) if error.is::<Interrupted>() => Err(error),
+            Err(error) => {
+                // If the fault is in the user's C, this reports it.
+                let objects = self.objects(None)?;
+                let text = format!("{error:#}");
+                let cause =
+                    text.lines().find_map(|line| line.split_once("error: ")).map_or(&*text, |it| it.1);
+                self.give_up(&format!("the speculative version does not compile ({cause})"));
+                self.link_objects(objects, executable)
+            }
+        }
+    }
+
+    /// What to give the compiler in place of each input.
+    fn objects(&self, lowered: Option<&Lowered>) -> Result<Vec<PathBuf>> {
+        let mut units = lowered.into_iter().flat_map(|lowered| &lowered.units);
+        let mut objects = Vec::new();
+        for (number, input) in self.inputs.iter().enumerate() {
+            let object = self.scratch.path().join(format!("{number}.o"));
+            let unit = if is_c(&input.path) { units.next().and_then(Option::as_ref) } else { None };
+            match (unit, &input.sequential) {
+                (Some(unit), _) => {
+                    let (source, flags) =
+                        unit.write(&object.with_extension(""), &input.path, &self.compile_flags())?;
+                    match self.without_directives(&source, &flags)? {
+                        Some((text, places)) => {
+                            self.compile_leftovers(&text, &places, &flags.with(["-w"]), &object)?
+                        }
+                        None => drop(self.compiler.build(&[source], &flags.with(["-c", "-w"]), &object)?),
+                    }
+                }
+                (None, Some((text, places))) => {
+                    let places = if lowered.is_some() { &places[..] } else { &[] };
+                    self.compile_leftovers(text, places, &self.compile_flags(), &object)?;
+                }
+                (None, None) => {
+                    objects.push(input.path.clone());
+                    continue;
+                }
+            }
+            objects.push(object);
+        }
+        Ok(objects)
+    }
+
+    /// Compiles preprocessed C, and warns of the directives that had to be taken out of it.
+    fn compile_leftovers(&self, text: &[u8], places: &[String], flags: &Flags, object: &Path) -> Result<()> {
+        for place in places {
+            stage::say(&format!(
+                "{place}: warning: this loop is built to run sequentially, because its directive is in text that cannot be changed"
+            ));
+        }
+        let source = object.with_extension("i");
+        fs::write(&source, text)?;
+        self.compiler
+            .build(&[source], &flags.filter(|flag| !flag.is_for_preprocessor()).with(["-c"]), object)
+            .map(pass_on)
+    }
+
+    fn link_objects(&self, mut objects: Vec<PathBuf>, executable: &Path) -> Result<()> {
+        let options = self.options;
+        let values = [
+            ("THREADS", options.threads.map(i64::from)),
+            ("BLOCK", options.block.map(i64::from)),
+            ("ITERATIONS", options.max_iterations),
+            ("ELEMENTS", options.max_elements),
+        ];
+        if values.iter().any(|(_, value)| value.is_some()) {
+            let flags = self
+                .flags
+                .for_target()
+                .with(values.map(|(name, value)| format!("-D{name}={}", value.unwrap_or(0))));
+            objects.push(self.compiler.build_support(self.scratch.path(), "defaults.c", DEFAULTS, &flags)?);
+        }
+        if !self.flags.has("-m32") && !self.flags.has("-mx32") {
+            objects.push(self.scratch.path().join("runtime/libatlas.a"));
+        }
+        let flags = self.flags.with([BIND_NOW]).with(ATOMICS);
+        toolchain::build_whole(executable, |partial| self.compiler.build(&objects, &flags, partial))
+            .map(pass_on)
+    }
+}

@@ -1,0 +1,280 @@
+//! The function that attempts a chunk of iterations, and the environment through which it sees the loop.
+
+use crate::clone::{Binding, Cloner, Event, declarator};
+use crate::frame::{Frame, Passing, layers};
+use crate::mechanism::{Mechanism, Part, statements};
+use crate::output::{ATTEMPT, name, word};
+use crate::ways::Way;
+use ctree::{
+    BinaryOp, Declaration, Declarator, Expr, ExprKind, Length, LoopKind, Names, Node, NodeMut, Origin, Stmt,
+    StmtKind, SymbolId, Type, Unit, WrittenType,
+};
+
+/// One pointer of the environment.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Slot {
+    Variable(SymbolId),
+    /// The variable length at this one of the [`layers`] of the variable's type.
+    Length(SymbolId, usize),
+    /// Of the induction with this number.
+    First(usize),
+    Step(usize),
+}
+
+/// The slots, each with the name of the calling thread's variable that it points to, where it has one.
+pub struct Environment {
+    pub slots: Vec<(Slot, String)>,
+    pub name: String,
+}
+
+/// A step that names no variable is written out, for the compiler to fold.
+fn is_constant(step: &Expr) -> bool {
+    crate::frame::mentioned_in([Node::Expr(step)]).is_empty()
+}
+
+impl Environment {
+    pub fn new(unit: &Unit, frame: &Frame, names: &mut Names) -> Environment {
+        let mut slots = Vec::new();
+        for variable in &frame.variables {
+            let symbol = &unit.symbols[variable.symbol];
+            slots.extend(
+                (variable.passing != Passing::Own)
+                    .then(|| (Slot::Variable(variable.symbol), names.fresh(&symbol.name))),
+            );
+            let lengths = layers(&unit.types, symbol.ty)
+                .enumerate()
+                .filter(|(_, it)| matches!(it, Type::Array { length: Length::Variable, .. }));
+            slots.extend(
+                lengths.map(|(layer, _)| (Slot::Length(variable.symbol, layer), names.fresh("length"))),
+            );
+        }
+        for (number, induction) in frame.inductions.iter().enumerate() {
+            slots.push((Slot::First(number), names.fresh("first")));
+            slots.extend((!is_constant(&induction.step)).then(|| (Slot::Step(number), names.fresh("step"))));
+        }
+        Environment { slots, name: names.fresh("environment") }
+    }
+
+    fn name_of(&self, slot: Slot) -> Option<&String> {
+        self.slots.iter().find(|(it, _)| *it == slot).map(|(_, name)| name)
+    }
+
+    /// The value of an induction at the start of an iteration.
+    pub fn prediction(&self, unit: &Unit, frame: &Frame, induction: usize, number: Expr) -> Expr {
+        let ty = unit.symbols[frame.inductions[induction].symbol].ty;
+        let step = self
+            .name_of(Slot::Step(induction))
+            .map_or_else(|| frame.inductions[induction].step.clone(), |name| word(name, ty));
+        let first = self.name_of(Slot::First(induction)).expect("each induction has one");
+        let template = if unit.types.is_pointer(ty) { "walk" } else { "count" };
+        ATTEMPT.expr(
+            template,
+            ty,
+            &[("first", first.into()), ("number", number.into()), ("step", step.into())],
+        )
+    }
+}
+
+pub struct Chunk {
+    pub name: String,
+    pub description: String,
+    /// The static variables of functions that it uses.
+    pub statics: Vec<(usize, SymbolId)>,
+}
+
+pub struct ChunkWriter<'a, 'p> {
+    pub cloner: Cloner<'a, 'p>,
+    pub frame: &'a Frame,
+    pub environment: &'a Environment,
+}
+
+fn declaration_of(declarator: Declarator) -> Stmt {
+    Stmt::new(StmtKind::Declaration(Declaration { declarators: vec![declarator], ..Declaration::default() }))
+}
+
+impl ChunkWriter<'_, '_> {
+    /// What the header does, and each statement of the body.
+    pub fn survey(mut self) -> (Part, Vec<Part>) {
+        self.declarations();
+        self.opening("");
+        self.closing("");
+        let header = Part::new(self.cloner.take());
+        let body = statements(&self.cloner.scene.site.looped.body);
+        let survey = |stmt| {
+            self.cloner.sequence(std::slice::from_ref(stmt), |_| Vec::new());
+            Part::new(self.cloner.take())
+        };
+        (header, body.iter().map(survey).collect())
+    }
+
+    /// Adds the function and its clones to the units. `None` if every iteration would stop.
+    /// `resume` is the number by which the calling thread knows where the rest starts.
+    pub fn write(mut self, mechanism: &Mechanism, resume: usize) -> Option<Chunk> {
+        let site = self.cloner.scene.site;
+        let [number, limit, next] = ["number", "limit", "next"].map(|stem| self.cloner.names.fresh(stem));
+        let (declarations, mut iteration) = (self.declarations(), self.opening(&number));
+        let hand_over = |cloner: &mut Cloner| {
+            let Some(handed) = &mechanism.handed else { return Vec::new() };
+            let mut hand = |symbol: &SymbolId| {
+                let template = if site.unit.types.is_scalar(site.unit.symbols[*symbol].ty) {
+                    "hand"
+                } else {
+                    "hand_bytes"
+                };
+                let variable = cloner.variable(*symbol);
+                cloner.stmt(template, &[("variable", variable.into())])
+            };
+            let mut stmts: Vec<Stmt> = handed.iter().map(&mut hand).collect();
+            stmts.extend([
+                cloner.stmt("done", &[("resume", resume.to_string().into())]),
+                Stmt::new(StmtKind::Goto(next.clone())),
+            ]);
+            stmts
+        };
+        let body = self.cloner.sequence(&statements(&site.looped.body)[..mechanism.split], hand_over);
+        iteration.push(self.cloner.stmt("once", &[("stmts", body.into())]));
+        iteration.extend(self.closing(&number));
+        let (is_doomed, events) = self.cloner.take();
+        if is_doomed {
+            return None;
+        }
+        if mechanism.ways.is_read_mostly {
+            let defers = events.iter().any(|event| matches!(event, Event::Access(_, Way::Deferred)));
+            iteration.insert(
+                0,
+                self.cloner.stmt(
+                    "start",
+                    &[("number", (&number).into()), ("defers", u8::from(defers).to_string().into())],
+                ),
+            );
+        } else {
+            iteration.push(self.cloner.stmt("done", &[("resume", "0".into())]));
+            let label = StmtKind::Label { name: next, body: Box::new(Stmt::new(StmtKind::Empty)) };
+            iteration.extend(mechanism.handed.is_some().then(|| Stmt::new(label)));
+        }
+        let (name, description) =
+            (self.cloner.names.fresh("chunk"), mechanism.describe(self.cloner.scene, &events));
+        let statics = self.cloner.emit(events);
+        let holes = [
+            ("name", (&name).into()),
+            ("place", site.place().to_string().replace("*/", "* /").into()),
+            ("description", description.replace('`', "").into()),
+            ("attempt", (&self.cloner.words.attempt).into()),
+            ("own", (&self.cloner.words.own).into()),
+            ("environment", (&self.environment.name).into()),
+            ("number", number.into()),
+            ("limit", limit.into()),
+            ("declarations", declarations.into()),
+            ("iteration", iteration.into()),
+        ];
+        let output = self.cloner.output();
+        output.unit.prelude.push(ATTEMPT.stmt("chunk_declaration", &holes));
+        output.definitions.push(ATTEMPT.stmt("chunk", &holes));
+        Some(Chunk { name, description, statics })
+    }
+
+    fn slot_holes(&self, slot: Slot) -> Vec<(&'static str, ctree::Fill)> {
+        let at = self.environment.slots.iter().position(|(it, _)| *it == slot).unwrap_or_default();
+        vec![("environment", (&self.environment.name).into()), ("slot", at.to_string().into())]
+    }
+
+    fn declarations(&mut self) -> Vec<Stmt> {
+        let mut stmts: Vec<Stmt> =
+            self.frame.declarations.iter().map(|it| Stmt::new(StmtKind::Declaration(it.clone()))).collect();
+        stmts
+            .iter_mut()
+            .for_each(|stmt| NodeMut::Stmt(stmt).walk(&mut |mut node| *node.origin_mut() = Origin::New));
+        for variable in &self.frame.variables {
+            stmts.push(self.declare(variable.symbol, variable.passing));
+            if variable.passing == Passing::Own {
+                stmts.extend(self.cloner.register(variable.symbol));
+            }
+        }
+        for (slot, name) in &self.environment.slots {
+            let mut holes = self.slot_holes(*slot);
+            holes.push(("name", name.into()));
+            match *slot {
+                Slot::First(number) => {
+                    holes.push(("model", self.cloner.variable(self.frame.inductions[number].symbol).into()));
+                    stmts.push(ATTEMPT.stmt("capture_like", &holes));
+                }
+                Slot::Step(_) => stmts.push(ATTEMPT.stmt("capture_long", &holes)),
+                Slot::Variable(_) | Slot::Length(..) => {}
+            }
+        }
+        stmts
+    }
+
+    fn declare(&mut self, id: SymbolId, passing: Passing) -> Stmt {
+        let unit = self.cloner.scene.site.unit;
+        let (symbol, mut holes) = (&unit.symbols[id], self.slot_holes(Slot::Variable(id)));
+        let is_length = |slot: &&(Slot, String)| matches!(slot.0, Slot::Length(owner, _) if owner == id);
+        let lengths = self.environment.slots.iter().filter(is_length);
+        let lengths = lengths
+            .map(|(slot, _)| ATTEMPT.expr("captured_long", symbol.ty, &self.slot_holes(*slot)))
+            .collect();
+        let output = self.cloner.output();
+        let (binding, ty, template) = match (passing, self.environment.name_of(Slot::Variable(id))) {
+            (Passing::Copy | Passing::Address, Some(pointer)) => {
+                let ty = output.pointer_to(symbol.ty);
+                (Binding::Pointer(output.add_local(pointer.clone(), ty)), ty, Some("address"))
+            }
+            _ => {
+                let local = output.add_local(symbol.name.clone(), symbol.ty);
+                holes.push(("variable", name(local, symbol.ty).into()));
+                let template = if unit.types.is_pointer(symbol.ty) { "captured_pointer" } else { "captured" };
+                (Binding::Local(local), symbol.ty, (passing == Passing::Value).then_some(template))
+            }
+        };
+        self.cloner.bindings.insert(id, binding);
+        let (Binding::Local(local) | Binding::Pointer(local)) = binding;
+        let initializer = template.map(|template| ATTEMPT.expr(template, ty, &holes));
+        declaration_of(Declarator {
+            initializer,
+            ..declarator(local, WrittenType { ty, lengths, tags: Vec::new() })
+        })
+    }
+
+    fn test(&mut self, kind_is_do: bool) -> Option<Stmt> {
+        let looped = self.cloner.scene.site.looped;
+        let condition = self
+            .cloner
+            .value(looped.condition.as_ref().filter(|_| (looped.kind == LoopKind::Do) == kind_is_do)?);
+        Some(self.cloner.stmt("stop_unless", &[("condition", condition.into())]))
+    }
+
+    /// Sets the inductions and tests the condition.
+    fn opening(&mut self, number: &str) -> Vec<Stmt> {
+        let (unit, mut stmts) = (self.cloner.scene.site.unit, Vec::new());
+        for (at, induction) in self.frame.inductions.iter().enumerate() {
+            let predicted =
+                self.environment.prediction(unit, self.frame, at, word(number, induction.step.ty));
+            stmts.push(Stmt::new(StmtKind::Expr(self.cloner.set_variable(induction.symbol, predicted))));
+        }
+        stmts.extend(self.test(false));
+        stmts
+    }
+
+    /// Takes the step, and checks that the next iteration starts as predicted.
+    fn closing(&mut self, number: &str) -> Vec<Stmt> {
+        let site = self.cloner.scene.site;
+        let mut stmts: Vec<Stmt> =
+            site.looped.step.iter().map(|step| Stmt::new(StmtKind::Expr(self.cloner.effect(step)))).collect();
+        stmts.extend(self.test(true));
+        for (at, induction) in self.frame.inductions.iter().enumerate() {
+            let ty = induction.step.ty;
+            let next = Expr::new(
+                ExprKind::Binary(BinaryOp::Add, Box::new(word(number, ty)), Box::new(word("1", ty))),
+                ty,
+            );
+            let predicted = self.environment.prediction(site.unit, self.frame, at, next);
+            let is_same = ExprKind::Binary(
+                BinaryOp::Eq,
+                Box::new(self.cloner.read_variable(induction.symbol)),
+                Box::new(predicted),
+            );
+            stmts.push(self.cloner.stmt("stop_unless", &[("condition", Expr::new(is_same, ty).into())]));
+        }
+        stmts
+    }
+}

@@ -1,0 +1,79 @@
+//! The `atlas` command.
+
+use crate::build::{self, Build};
+use anyhow::Result;
+use std::path::PathBuf;
+use std::process::ExitCode;
+use toolchain::{Compiler, Flags};
+
+/// Compiles and links C with OpenMP directives and `speculative` clauses. Other flags go to the C compiler.
+#[derive(clap::Parser, Debug)]
+#[command(
+    name = "atlas",
+    version,
+    after_help = "Example:\n  atlas -threads 4 -c prog.spec.c -e prog -O2 -lm"
+)]
+#[command(group = clap::ArgGroup::new("inputs").required(true).multiple(true))]
+#[command(group = clap::ArgGroup::new("outputs").required(true).multiple(true))]
+pub struct Options {
+    /// A C file; may repeat
+    #[arg(short = 'c', value_name = "FILE", group = "inputs")]
+    sources: Vec<PathBuf>,
+    /// More C files, objects and archives
+    #[arg(value_name = "FILES", group = "inputs")]
+    more_inputs: Vec<PathBuf>,
+    /// The executable to write
+    #[arg(short = 'e', value_name = "PROGRAM", group = "outputs")]
+    executable: Option<PathBuf>,
+    /// Print the C that speculative loops are lowered to
+    #[arg(long, group = "outputs")]
+    emit_c: bool,
+    /// Write the runtime, atlas.h and libatlas.a, into this folder
+    #[arg(long, value_name = "FOLDER", groups = ["inputs", "outputs"])]
+    runtime: Option<PathBuf>,
+    /// Threads to use unless OMP_NUM_THREADS is set [default: one per core]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(i32).range(1..))]
+    pub threads: Option<i32>,
+    /// Iterations per chunk of speculative loops, and of `schedule(runtime)` loops unless OMP_SCHEDULE is set
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(i32).range(1..))]
+    pub block: Option<i32>,
+    /// Speculate at most this many iterations each time a loop is entered
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(i64).range(1..))]
+    pub max_iterations: Option<i64>,
+    /// Log at most this many loads, and this many stores, for a chunk
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(i64).range(1..))]
+    pub max_elements: Option<i64>,
+    /// A table of what library functions do, as for looper; may repeat
+    #[arg(long, value_name = "FILE")]
+    pub effects: Vec<PathBuf>,
+    /// Do not say how each loop is speculated
+    #[arg(long)]
+    pub quiet: bool,
+    /// The C compiler [default: $CC, or cc]
+    #[arg(long, value_name = "COMMAND")]
+    cc: Option<String>,
+}
+
+pub fn main() -> ExitCode {
+    // Otherwise libclang parses on a thread of its own, whose small stack deep code overflows.
+    // SAFETY: no other thread has started yet.
+    unsafe { std::env::set_var("LIBCLANG_NOTHREADS", "1") };
+    let (options, flags) = toolchain::parse_with_compiler_flags::<Options>();
+    stage::run("atlas", move || run(&options, &flags))
+}
+
+fn run(options: &Options, flags: &Flags) -> Result<()> {
+    options.runtime.iter().try_for_each(|folder| build::write_runtime(folder))?;
+    let inputs = [options.sources.as_slice(), &options.more_inputs].concat();
+    if options.executable.is_none() && !options.emit_c {
+        return Ok(());
+    }
+    options.executable.iter().try_for_each(|output| stage::refuse_to_overwrite(output, &inputs))?;
+    let compiler = Compiler::choose(options.cc.as_deref(), "cc")?;
+    let build = Build::new(options, compiler, &Flags::from_environment()?.then(flags), inputs)?;
+    let lowered = build.lower()?;
+    if options.emit_c {
+        stage::write_output(None, &build.text_of(lowered.as_ref())?, &[])?;
+    }
+    options.executable.iter().try_for_each(|executable| build.link(lowered.as_ref(), executable))
+}

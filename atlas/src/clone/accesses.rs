@@ -1,0 +1,301 @@
+//! Loads and stores.
+
+use super::{Cloner, Event};
+use crate::output::word;
+use crate::ways::{Access, Kind, Way};
+use ctree::{BinaryOp, Expr, ExprKind, Fill, SymbolId, Type, TypeId, UnaryOp, Unit};
+use looper::memory::Region;
+use looper::syntax::{any_expr, enclosing, record_of, root_variable};
+
+fn parts<'p>(unit: &'p Unit, lvalue: &'p Expr) -> impl Iterator<Item = &'p Expr> {
+    std::iter::successors(Some(lvalue.without_parens()), |inner| enclosing(unit, inner))
+}
+
+/// Whether it lies in a literal or in a function's result.
+fn is_temporary(unit: &Unit, lvalue: &Expr) -> bool {
+    parts(unit, lvalue).last().is_some_and(|outermost| !super::exprs::is_lvalue(unit, outermost))
+}
+
+/// Whether it is a bit-field or a part of a complex number, and so has no address.
+fn is_partial(unit: &Unit, lvalue: &Expr) -> bool {
+    match &lvalue.kind {
+        ExprKind::Member { base, name, arrow } => {
+            let field = record_of(unit, base, *arrow).and_then(|ty| unit.types.member_path(ty, name)?.pop());
+            field.is_none_or(|(_, field)| field.bit_width.is_some())
+        }
+        kind => matches!(kind, ExprKind::Unary(UnaryOp::Real | UnaryOp::Imaginary, _)),
+    }
+}
+
+/// Rebuilds a partial lvalue around what `wrap` makes of the whole that it lies in.
+fn around_whole(unit: &Unit, partial: Expr, wrap: impl FnOnce(Expr) -> Expr) -> Expr {
+    let kind = match partial.kind {
+        ExprKind::Member { base, name, arrow } => {
+            let ty = record_of(unit, &base, arrow).unwrap_or(base.ty);
+            let whole = if arrow { Expr::new(ExprKind::Unary(UnaryOp::Deref, base), ty) } else { *base };
+            ExprKind::Member { base: Box::new(wrap(whole)), name, arrow: false }
+        }
+        ExprKind::Unary(op @ (UnaryOp::Real | UnaryOp::Imaginary), whole) => {
+            ExprKind::Unary(op, Box::new(wrap(*whole)))
+        }
+        stop => stop,
+    };
+    Expr::new(kind, partial.ty)
+}
+
+/// The C name of an arithmetic type that fits in a word.
+fn word_type(unit: &Unit, ty: TypeId) -> Option<&str> {
+    match unit.types.resolve(ty) {
+        Type::Integer { name, bytes: ..=8, .. } | Type::Float { name, bytes: ..=8 } => Some(name),
+        _ => None,
+    }
+}
+
+/// A literal whose address is taken would end with the macro's block.
+fn points_into_literal(unit: &Unit, value: &Expr) -> bool {
+    any_expr(ctree::Node::Expr(value), |part| match &part.kind {
+        ExprKind::CompoundLiteral { .. } => unit.types.is_array(part.ty),
+        ExprKind::Unary(UnaryOp::AddressOf, lvalue) => is_temporary(unit, lvalue),
+        _ => false,
+    })
+}
+
+fn spelling(way: Way) -> &'static str {
+    match way {
+        Way::Plain => "ATLAS_PLAIN",
+        Way::Logged => "ATLAS_LOGGED",
+        Way::Buffered => "ATLAS_BUFFERED",
+        Way::Deferred => "ATLAS_DEFERRED",
+        Way::Stops | Way::Scratch { .. } => "ATLAS_STOPS",
+    }
+}
+
+/// How a load, a store or both reach one place.
+#[derive(Clone, Copy)]
+pub(super) struct Route {
+    pub load: Way,
+    pub store: Way,
+    pub root: Option<SymbolId>,
+    pub may_be_own: bool,
+}
+
+impl Route {
+    pub fn always_stops(self) -> bool {
+        self.store == Way::Stops && !self.may_be_own
+    }
+}
+
+impl<'p> Cloner<'_, 'p> {
+    fn note(&mut self, region: &Region, root: Option<SymbolId>, kind: Kind) -> Way {
+        let access = Access { region: region.clone(), kind, root: root.map(|root| self.object(root)) };
+        let surveyed = if kind == Kind::Load { Way::Plain } else { Way::Deferred };
+        let way = self.ways.map_or(surveyed, |ways| ways.of(self.scene, &access));
+        self.here.events.push(Event::Access(access, way));
+        way
+    }
+
+    pub(super) fn route(
+        &mut self,
+        region: &Region,
+        root: Option<SymbolId>,
+        loads: bool,
+        stores: bool,
+    ) -> Route {
+        Route {
+            load: if loads { self.note(region, root, Kind::Load) } else { Way::Plain },
+            store: if stores { self.note(region, root, Kind::Store) } else { Way::Stops },
+            root,
+            may_be_own: root.is_none() && self.scene.reaches_own(region),
+        }
+    }
+
+    /// The route as an `atlas_way`.
+    pub(super) fn way(&mut self, route: Route, ty: TypeId) -> Fill {
+        if let (Some(root), (Way::Scratch { first, count }, _) | (_, Way::Scratch { first, count })) =
+            (route.root, (route.load, route.store))
+        {
+            let holes = [
+                ("variable", self.variable(root).into()),
+                ("first", first.to_string().into()),
+                ("count", count.to_string().into()),
+            ];
+            return self.expr("scratch", ty, &holes).into();
+        }
+        let shared = self.expr(
+            "shared",
+            ty,
+            &[("load", spelling(route.load).into()), ("store", spelling(route.store).into())],
+        );
+        if route.may_be_own { self.expr("own_or", ty, &[("way", shared.into())]) } else { shared }.into()
+    }
+
+    fn keeps_order(&self, lvalue: &Expr) -> bool {
+        let qualifiers = self.here.unit.types.qualifiers(lvalue.ty);
+        qualifiers.volatile || qualifiers.atomic
+    }
+
+    fn note_own_load(&mut self, root: SymbolId) {
+        let object = self.object(root);
+        self.here.events.extend(self.scene.memory.is_addressed(object).then_some(Event::OwnLoad(object)));
+    }
+
+    pub(super) fn load(&mut self, lvalue: &'p Expr) -> Expr {
+        let (unit, place) = (self.here.unit, self.place(lvalue));
+        let root = root_variable(unit, lvalue);
+        match root {
+            Some(root) if self.is_own(root) => self.note_own_load(root),
+            _ if is_temporary(unit, lvalue) => {}
+            _ if self.keeps_order(lvalue) => return self.stop(lvalue.ty),
+            _ => {
+                let route = self.route(&self.scene.memory.region(self.here.index, lvalue), root, true, false);
+                return match route.load {
+                    Way::Plain => place,
+                    _ if is_partial(unit, lvalue) => {
+                        around_whole(unit, place, |whole| self.get(route, whole))
+                    }
+                    _ => self.get(route, place),
+                };
+            }
+        }
+        place
+    }
+
+    fn get(&mut self, route: Route, place: Expr) -> Expr {
+        let (ty, way) = (place.ty, self.way(route, place.ty));
+        self.expr("get", ty, &[("way", way), ("lvalue", place.into())])
+    }
+
+    fn put(&mut self, route: Route, place: Expr, value: Expr) -> Expr {
+        let (ty, way) = (place.ty, self.way(route, place.ty));
+        self.expr("put", ty, &[("way", way), ("lvalue", place.into()), ("value", value.into())])
+    }
+
+    pub fn read_variable(&mut self, symbol: SymbolId) -> Expr {
+        let place = self.variable(symbol);
+        if self.is_own(symbol) {
+            return place;
+        }
+        let route = self.route(&Region::of(self.object(symbol)), Some(symbol), true, false);
+        self.get(route, place)
+    }
+
+    pub fn set_variable(&mut self, symbol: SymbolId, value: Expr) -> Expr {
+        let place = self.variable(symbol);
+        let ty = place.ty;
+        if self.is_own(symbol) {
+            return Expr::new(
+                ExprKind::Assign { op: None, target: Box::new(place), value: Box::new(value) },
+                ty,
+            );
+        }
+        let route = self.route(&Region::of(self.object(symbol)), Some(symbol), false, true);
+        if route.always_stops() { self.stop(ty) } else { self.put(route, place, value) }
+    }
+
+    /// An assignment, `++` or `--`.
+    pub(super) fn write(&mut self, expr: &'p Expr, target: &'p Expr, is_unused: bool) -> Expr {
+        let (unit, first_event) = (self.here.unit, self.here.events.len());
+        let (operator, given) = match &expr.kind {
+            ExprKind::Assign { op, value, .. } => (*op, Some(&**value)),
+            ExprKind::Unary(op, _) if op.step() == Some(1) => (Some(BinaryOp::Add), None),
+            _ => (Some(BinaryOp::Sub), None),
+        };
+        let (place, root) = (self.place(target), root_variable(unit, target));
+        let own = root.filter(|root| self.is_own(*root));
+        let is_out_of_reach = || {
+            is_temporary(unit, target)
+                || is_partial(unit, target)
+                || self.keeps_order(target)
+                || points_into_literal(unit, expr)
+        };
+        if own.is_none() && is_out_of_reach() {
+            return self.stop(expr.ty);
+        }
+        own.filter(|_| operator.is_some()).into_iter().for_each(|root| self.note_own_load(root));
+        let region = self.scene.memory.region(self.here.index, target);
+        let types =
+            word_type(unit, target.ty).zip(given.map_or(Some("int"), |value| word_type(unit, value.ty)));
+        let may_accumulate =
+            own.is_none() && is_unused && (root.is_some() || !self.scene.reaches_own(&region));
+        let accumulation = operator
+            .zip(types)
+            .filter(|_| may_accumulate && self.note(&region, root, Kind::Accumulation) == Way::Deferred);
+        let route = (own.is_none() && accumulation.is_none())
+            .then(|| self.route(&region, root, operator.is_some(), true));
+        let value_event = self.here.events.len();
+        let value = given.map(|value| self.value(value));
+        if self.order_matters(&[first_event, value_event]) || route.is_some_and(Route::always_stops) {
+            return self.stop(expr.ty);
+        }
+        let apply_to = |target: Expr, value: Option<Expr>| {
+            let kind = match (&expr.kind, value) {
+                (ExprKind::Unary(op, _), _) => ExprKind::Unary(*op, Box::new(target)),
+                (_, value) => ExprKind::Assign {
+                    op: operator,
+                    target: Box::new(target),
+                    value: Box::new(value.expect("an assignment has one")),
+                },
+            };
+            Expr::new(kind, expr.ty)
+        };
+        match (route, accumulation, value) {
+            (Some(route), _, Some(value)) if operator.is_none() => self.put(route, place, value),
+            (Some(route), _, value) => {
+                let (way, change) = (self.way(route, expr.ty), apply_to(word("atlas_it", target.ty), value));
+                self.expr(
+                    "change",
+                    expr.ty,
+                    &[("way", way), ("lvalue", place.into()), ("change", change.into())],
+                )
+            }
+            (None, Some((operator, types)), value) => {
+                self.accumulate(operator, types, place, value.unwrap_or_else(|| word("1", expr.ty)))
+            }
+            (None, None, value) => {
+                apply_to(own.into_iter().fold(place, |place, root| self.checked(root, target, place)), value)
+            }
+        }
+    }
+
+    /// A stale index must not reach the rest of the stack.
+    fn checked(&mut self, root: SymbolId, target: &Expr, place: Expr) -> Expr {
+        let unit = self.here.unit;
+        let is_computed = |part: &Expr| matches!(&part.kind, ExprKind::Index { index, .. } if !matches!(index.bare().kind, ExprKind::Integer { .. }));
+        if !parts(unit, target).any(is_computed) {
+            return place;
+        }
+        let variable = self.variable(root);
+        let within = |lvalue: Expr| {
+            self.expr("within", lvalue.ty, &[("variable", variable.into()), ("lvalue", lvalue.into())])
+        };
+        if is_partial(unit, target) { around_whole(unit, place, within) } else { within(place) }
+    }
+
+    fn accumulate(
+        &mut self,
+        operator: BinaryOp,
+        (ty, value_type): (&str, &str),
+        place: Expr,
+        value: Expr,
+    ) -> Expr {
+        let apply = self.names.fresh("apply");
+        let holes = [
+            ("name", (&apply).into()),
+            ("type", ty.into()),
+            ("value_type", value_type.into()),
+            ("operator", operator.spelling().into()),
+        ];
+        self.here.events.push(Event::Declaration(self.here.index, self.stmt("apply", &holes)));
+        let ty = place.ty;
+        self.expr(
+            "accumulate",
+            ty,
+            &[
+                ("apply", apply.into()),
+                ("type", value_type.into()),
+                ("lvalue", place.into()),
+                ("value", value.into()),
+            ],
+        )
+    }
+}

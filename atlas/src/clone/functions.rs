@@ -1,0 +1,205 @@
+//! The clones of functions. Each takes the attempt and the list of its own variables first.
+
+use super::{Cloner, Event, Here};
+use ctree::{
+    Declaration, Declarator, ExprKind, Function, Linkage, Node, Stmt, StmtKind, SymbolId, SymbolKind, Type,
+    TypeId, Types, WrittenType,
+};
+use looper::memory::{Definition, ObjectId};
+use looper::syntax::any_expr;
+use std::collections::BTreeSet;
+
+/// Attributes that change what a function computes, or whether it compiles.
+const KEPT_ATTRIBUTES: [&str; 3] = ["target", "optimize", "noinline"];
+
+#[derive(Default)]
+pub(super) struct Clone {
+    name: String,
+    /// Absent while it is being made, and if it is sure to stop.
+    function: Option<Function>,
+    is_doomed: bool,
+    pub events: Vec<Event>,
+}
+
+pub fn declarator(symbol: SymbolId, written: WrittenType) -> Declarator {
+    Declarator { symbol, written, is_extern: false, initializer: None, attributes: Vec::new() }
+}
+
+/// What decides how a function is called: the size and kind of its result and of each parameter.
+pub fn shape(types: &Types, function: TypeId) -> Option<Vec<(Option<u64>, bool, bool)>> {
+    let Type::Function { result, parameters, prototype: true, variadic: false } = types.resolve(function)
+    else {
+        return None;
+    };
+    let size = |ty| {
+        if types.is_array(ty) || matches!(types.resolve(ty), Type::Function { .. }) {
+            Some(8)
+        } else {
+            types.size_of(ty)
+        }
+    };
+    Some(
+        [result]
+            .into_iter()
+            .chain(parameters)
+            .map(|ty| (size(*ty), types.is_floating(*ty), types.record(*ty).is_some()))
+            .collect(),
+    )
+}
+
+impl<'p> Cloner<'_, 'p> {
+    /// The symbol by which a unit can call a function's clone. `None` if the call could only stop.
+    pub(super) fn clone_of(&mut self, function: ObjectId, unit: usize) -> Option<SymbolId> {
+        let definition = self.scene.memory.body(function)?;
+        if !self.clones.contains_key(&function) {
+            let name = self.names.fresh(self.scene.memory.name(function));
+            self.clones.insert(function, Clone { name, ..Clone::default() });
+            self.make(function, definition);
+        }
+        let symbol = self.symbol(function, definition, unit).filter(|_| !self.clones[&function].is_doomed)?;
+        self.here.events.push(Event::Call(function, unit));
+        Some(symbol)
+    }
+
+    /// A function type with the two extra parameters. Without a prototype, the definition gives the rest.
+    pub(super) fn extended(
+        &mut self,
+        unit: usize,
+        ty: TypeId,
+        definition: Option<&Function>,
+    ) -> Option<TypeId> {
+        let output = &mut self.outputs[unit];
+        let Type::Function { result, mut parameters, variadic, prototype } =
+            output.unit.types.resolve(ty).clone()
+        else {
+            return None;
+        };
+        if !prototype || definition.is_some_and(|it| it.is_old_style) {
+            parameters = definition?.parameters.iter().map(|it| output.unit.symbols[it.symbol].ty).collect();
+        }
+        parameters
+            .splice(0..0, ["atlas_attempt", "const atlas_own"].map(|name| output.pointer_to_own_type(name)));
+        Some(output.unit.types.intern(Type::Function { result, parameters, variadic, prototype: true }))
+    }
+
+    fn symbol(&mut self, function: ObjectId, definition: Definition, unit: usize) -> Option<SymbolId> {
+        if let Some(symbol) = self.symbols.get(&(function, unit)) {
+            return Some(*symbol);
+        }
+        let is_home = unit == definition.unit;
+        (is_home || !definition.function.is_old_style).then_some(())?;
+        let declared = self.outputs[unit].unit.symbols[self.scene.memory.symbol_in(unit, function)?].ty;
+        let ty = self.extended(unit, declared, is_home.then_some(definition.function))?;
+        let symbol =
+            self.outputs[unit].add_symbol(self.clones[&function].name.clone(), SymbolKind::Function, ty);
+        self.symbols.insert((function, unit), symbol);
+        Some(symbol)
+    }
+
+    fn make(&mut self, function: ObjectId, definition: Definition<'p>) {
+        let here = Here {
+            index: definition.unit,
+            unit: &self.scene.memory.program().units[definition.unit],
+            function: definition.function,
+            is_loop_text: false,
+            own: self.words.own.clone(),
+            breakable: 0,
+            labels: crate::frame::labels_in(Node::Stmt(&definition.function.body)),
+            is_doomed: false,
+            events: Vec::new(),
+        };
+        let outer = std::mem::replace(&mut self.here, here);
+        let made = self
+            .symbol(function, definition, definition.unit)
+            .map(|symbol| self.function(symbol, definition.function));
+        let here = std::mem::replace(&mut self.here, outer);
+        let clone = self.clones.entry(function).or_default();
+        (clone.is_doomed, clone.events, clone.function) =
+            (here.is_doomed || made.is_none(), here.events, made);
+    }
+
+    fn function(&mut self, symbol: SymbolId, original: &'p Function) -> Function {
+        let mut parameters = Vec::new();
+        for (name, ty) in [(&self.words.attempt, "atlas_attempt"), (&self.words.own, "const atlas_own")] {
+            let ty = self.output().pointer_to_own_type(ty);
+            parameters.push(declarator(self.output().add_local(name.clone(), ty), WrittenType::plain(ty)));
+        }
+        let mut stmts = Vec::new();
+        for parameter in &original.parameters {
+            let mut written = self.written(&parameter.written);
+            // A parameter list can hold no statements.
+            let is_wrapped = |length: &ctree::Expr| {
+                any_expr(Node::Expr(length), |it| matches!(it.kind, ExprKind::Template(_)))
+            };
+            if written.lengths.iter().any(is_wrapped) {
+                self.here.is_doomed = true;
+                written.lengths.iter_mut().for_each(|length| *length = self.word("1", length));
+            }
+            parameters.push(Declarator {
+                written,
+                ..declarator(parameter.symbol, WrittenType::plain(parameter.written.ty))
+            });
+            stmts.extend(self.register(parameter.symbol));
+        }
+        match &original.body.kind {
+            StmtKind::Block(body) if !self.here.is_doomed => {
+                stmts.extend(self.sequence(body, |_| Vec::new()))
+            }
+            _ => stmts.push(self.stop_stmt()),
+        }
+        let is_kept = |text: &&String| {
+            KEPT_ATTRIBUTES.contains(&text.split('(').next().unwrap_or(text).trim_matches('_'))
+        };
+        Function {
+            symbol,
+            parameters,
+            body: Stmt::new(StmtKind::Block(stmts)),
+            tags: Vec::new(),
+            attributes: self.here.unit.symbols[original.symbol]
+                .attributes
+                .iter()
+                .filter(is_kept)
+                .cloned()
+                .collect(),
+            is_extern: false,
+            is_inline: false,
+            is_old_style: false,
+        }
+    }
+
+    /// Adds what the events need to the ends of the units. Returns the static variables that they use.
+    pub fn emit(&mut self, events: Vec<Event>) -> Vec<(usize, SymbolId)> {
+        let (mut uses, mut statics) = (BTreeSet::new(), Vec::new());
+        for event in events {
+            match event {
+                Event::Call(function, unit) => uses.extend(
+                    [unit]
+                        .into_iter()
+                        .chain(self.scene.memory.body(function).map(|it| it.unit))
+                        .map(|unit| (function, unit)),
+                ),
+                Event::Declaration(unit, stmt) => self.outputs[unit].declarations.push(stmt),
+                Event::Definition(unit, stmt) => self.outputs[unit].definitions.push(stmt),
+                Event::Static(unit, symbol) => statics.push((unit, symbol)),
+                Event::Access(..) | Event::OwnLoad(_) | Event::Work => {}
+            }
+        }
+        for &(function, unit) in &uses {
+            let (symbol, output) = (self.symbols[&(function, unit)], &mut self.outputs[unit]);
+            let is_shared = uses.range((function, 0)..=(function, usize::MAX)).count() > 1;
+            output.unit.symbols[symbol].linkage =
+                if is_shared { Linkage::External } else { Linkage::Internal };
+            let declarators = vec![declarator(symbol, WrittenType::plain(output.unit.symbols[symbol].ty))];
+            output.declarations.push(Stmt::new(StmtKind::Declaration(Declaration {
+                declarators,
+                ..Declaration::default()
+            })));
+            if self.scene.memory.body(function).is_some_and(|definition| definition.unit == unit) {
+                let made = self.clones.get_mut(&function).and_then(|clone| clone.function.take());
+                let inlined = made.map(|made| Function { is_inline: !is_shared, ..made });
+                output.definitions.extend(inlined.map(|made| Stmt::new(StmtKind::Function(Box::new(made)))));
+            }
+        }
+        statics
+    }
+}

@@ -1,0 +1,184 @@
+//! Makes the version of a loop's text, and of its callees, that an attempt runs.
+//!
+//! The clone writes only to its own stack and to the runtime's logs, whatever stale values it has
+//! read. Anything else becomes a stop, after which the iteration runs for real; so a stop is always
+//! right, and code that is sure to reach one is replaced by it.
+//!
+//! The same walk first runs without [`Ways`], as a survey of the accesses that they must cover.
+
+mod accesses;
+mod calls;
+mod exprs;
+mod functions;
+mod stmts;
+
+pub use functions::declarator;
+
+use crate::output::{ATTEMPT, Output};
+use crate::scene::Scene;
+use crate::ways::{Access, Way, Ways};
+use ctree::{
+    Expr, ExprKind, Fill, Names, Node, Stmt, StmtKind, SymbolId, Type, TypeId, UnaryOp, Unit, WrittenType,
+};
+use looper::memory::ObjectId;
+use std::collections::{BTreeMap, BTreeSet};
+
+/// What a piece of cloned code does or needs.
+#[derive(Clone)]
+pub enum Event {
+    Access(Access, Way),
+    /// A load of one of the attempt's own variables that a callee may write.
+    OwnLoad(ObjectId),
+    /// A clone is used in this unit.
+    Call(ObjectId, usize),
+    /// A loop or a call, which makes it worth overlapping.
+    Work,
+    Declaration(usize, Stmt),
+    Definition(usize, Stmt),
+    /// A function's static variable is used.
+    Static(usize, SymbolId),
+}
+
+/// What a variable around the loop is called in the clone.
+#[derive(Clone, Copy)]
+pub enum Binding {
+    Local(SymbolId),
+    Pointer(SymbolId),
+}
+
+/// The names that all generated functions use for the same things.
+pub struct Words {
+    pub attempt: String,
+    pub own: String,
+}
+
+/// The function, or the loop's text, that is being cloned.
+struct Here<'p> {
+    index: usize,
+    unit: &'p Unit,
+    function: &'p ctree::Function,
+    is_loop_text: bool,
+    /// The list of the attempt's own variables, as C.
+    own: String,
+    /// The loops, and the loops and switches, that the current statement is in.
+    breakable: usize,
+    /// Those that a `goto` can reach.
+    labels: Vec<&'p str>,
+    /// Whether the code since the last branch is sure to stop.
+    is_doomed: bool,
+    events: Vec<Event>,
+}
+
+pub struct Cloner<'a, 'p> {
+    pub scene: &'a Scene<'a, 'p>,
+    ways: Option<&'a Ways>,
+    pub outputs: &'a mut [Output],
+    pub names: &'a mut Names,
+    pub words: &'a Words,
+    pub bindings: BTreeMap<SymbolId, Binding>,
+    clones: BTreeMap<ObjectId, functions::Clone>,
+    /// Each clone's symbol in each unit that uses it.
+    symbols: BTreeMap<(ObjectId, usize), SymbolId>,
+    here: Here<'p>,
+}
+
+/// Whether the layout of a struct could depend on where in the unit it is defined.
+pub fn packs(unit: &Unit) -> bool {
+    let is_pack = &mut |node| matches!(node, Node::Stmt(Stmt { kind: StmtKind::Pragma { text, .. }, .. }) if text.starts_with("pack"));
+    unit.items.iter().any(|item| Node::Stmt(item).any(is_pack))
+}
+
+impl<'a, 'p> Cloner<'a, 'p> {
+    pub fn new(
+        scene: &'a Scene<'a, 'p>,
+        ways: Option<&'a Ways>,
+        outputs: &'a mut [Output],
+        names: &'a mut Names,
+        words: &'a Words,
+    ) -> Self {
+        let site = scene.site;
+        let here = Here {
+            index: site.unit_index,
+            unit: site.unit,
+            function: site.function,
+            is_loop_text: true,
+            own: words.own.clone(),
+            breakable: 0,
+            labels: crate::frame::labels_in(Node::Stmt(&site.looped.body)),
+            is_doomed: false,
+            events: Vec::new(),
+        };
+        Cloner {
+            scene,
+            ways,
+            outputs,
+            names,
+            words,
+            bindings: BTreeMap::new(),
+            clones: BTreeMap::new(),
+            symbols: BTreeMap::new(),
+            here,
+        }
+    }
+
+    pub fn output(&mut self) -> &mut Output {
+        &mut self.outputs[self.here.index]
+    }
+
+    /// Whether what was cloned since the last call is sure to stop, and its events with its callees'.
+    pub fn take(&mut self) -> (bool, Vec<Event>) {
+        let (mut events, mut seen) = (std::mem::take(&mut self.here.events), BTreeSet::new());
+        let mut at = 0;
+        while let Some(event) = events.get(at) {
+            if let Event::Call(function, _) = *event
+                && seen.insert(function)
+            {
+                events.extend(self.clones[&function].events.iter().cloned());
+            }
+            at += 1;
+        }
+        (std::mem::take(&mut self.here.is_doomed), events)
+    }
+
+    fn object(&self, symbol: SymbolId) -> ObjectId {
+        self.scene.memory.object(self.here.index, symbol)
+    }
+
+    /// Fills `$attempt` and `$own` too.
+    fn holes<'h>(&self, holes: &[(&'h str, Fill)]) -> Vec<(&'h str, Fill)> {
+        [holes, &[("attempt", (&self.words.attempt).into()), ("own", (&self.here.own).into())]].concat()
+    }
+
+    pub fn expr(&self, template: &str, ty: TypeId, holes: &[(&str, Fill)]) -> Expr {
+        ATTEMPT.expr(template, ty, &self.holes(holes))
+    }
+
+    pub fn stmt(&self, template: &str, holes: &[(&str, Fill)]) -> Stmt {
+        ATTEMPT.stmt(template, &self.holes(holes))
+    }
+
+    /// A stop that can stand wherever an expression of this type can.
+    fn stop(&mut self, ty: TypeId) -> Expr {
+        self.here.is_doomed = true;
+        let call = Box::new(self.expr("stop", ty, &[]));
+        if *self.here.unit.types.resolve(ty) == Type::Void {
+            return Expr::new(ExprKind::Cast { to: WrittenType::plain(ty), operand: call }, ty);
+        }
+        let pointer = self.output().pointer_to(ty);
+        let cast = Expr::new(ExprKind::Cast { to: WrittenType::plain(pointer), operand: call }, pointer);
+        Expr::new(ExprKind::Unary(UnaryOp::Deref, Box::new(cast)), ty)
+    }
+
+    fn stop_stmt(&mut self) -> Stmt {
+        self.here.is_doomed = true;
+        let void = self.output().unit.types.intern(Type::Void);
+        Stmt::new(StmtKind::Expr(self.expr("stop", void, &[])))
+    }
+
+    /// Clones something that may not run. Also returns whether that is sure to stop if it does.
+    fn branch<T>(&mut self, clone: impl FnOnce(&mut Self) -> T) -> (T, bool) {
+        let outer = std::mem::take(&mut self.here.is_doomed);
+        let cloned = clone(self);
+        (cloned, std::mem::replace(&mut self.here.is_doomed, outer))
+    }
+}

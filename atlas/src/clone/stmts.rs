@@ -1,0 +1,241 @@
+//! Statements and declarations.
+
+use super::{Cloner, Event};
+use crate::frame::{LARGEST_PRIVATE, has_case, labels_in};
+use crate::scene::is_automatic;
+use ctree::{Declaration, Declarator, Length, Loop, LoopKind, Node, Stmt, StmtKind, Storage, SymbolId, Type};
+
+/// The workers' stacks have a guard that is larger than this.
+const LARGEST_LOCAL: u64 = 16 << 20;
+
+fn is_jumped_into(stmt: &Stmt) -> bool {
+    has_case(Node::Stmt(stmt)) || !labels_in(Node::Stmt(stmt)).is_empty()
+}
+
+/// Whether it may jump to somewhere other than its end.
+fn may_jump(node: Node, is_in_loop: bool) -> bool {
+    match node {
+        Node::Stmt(Stmt { kind: StmtKind::Return(_) | StmtKind::Goto(_), .. }) => true,
+        Node::Stmt(Stmt { kind: StmtKind::Break | StmtKind::Continue, .. }) => !is_in_loop,
+        _ => {
+            let is_in_loop = is_in_loop || matches!(node, Node::Stmt(Stmt { kind: StmtKind::Loop(_), .. }));
+            node.children().into_iter().any(|child| may_jump(child, is_in_loop))
+        }
+    }
+}
+
+impl<'p> Cloner<'_, 'p> {
+    /// The statements of a block, and then what `tail` makes in their scope.
+    pub fn sequence(&mut self, stmts: &'p [Stmt], tail: impl FnOnce(&mut Self) -> Vec<Stmt>) -> Vec<Stmt> {
+        let (own, first_event) = (self.here.own.clone(), self.here.events.len());
+        let last_target = stmts.iter().rposition(is_jumped_into);
+        let (mut cloned, mut is_straight) = (Vec::new(), last_target.is_none());
+        for (at, stmt) in stmts.iter().enumerate() {
+            let (is_skippable, own_event) =
+                (last_target.is_some_and(|target| at <= target), self.here.events.len());
+            let (made, stops) = self.branch(|it| match &stmt.kind {
+                StmtKind::Declaration(declaration) => it.declaration(declaration, is_skippable),
+                _ => vec![it.statement(stmt)],
+            });
+            if stops && !is_skippable {
+                self.here.events.truncate(if is_straight { first_event } else { own_event });
+                cloned.truncate(if is_straight { 0 } else { usize::MAX });
+                cloned.push(self.branch(Cloner::stop_stmt).0);
+                (self.here.is_doomed, self.here.own) = (self.here.is_doomed || is_straight, own);
+                return cloned;
+            }
+            cloned.extend(
+                stops
+                    .then(|| self.branch(Cloner::stop_stmt).0)
+                    .filter(|_| matches!(stmt.kind, StmtKind::Declaration(_))),
+            );
+            cloned.extend(made);
+            is_straight &= !may_jump(Node::Stmt(stmt), false);
+        }
+        cloned.extend(tail(self));
+        self.here.own = own;
+        cloned
+    }
+
+    /// Lets pointers store into one of the attempt's variables, from here to the end of the block.
+    pub fn register(&mut self, symbol: SymbolId) -> Option<Stmt> {
+        self.ways
+            .filter(|ways| self.is_own(symbol) && ways.is_pointed_into(self.scene, self.object(symbol)))?;
+        let (name, variable) = (self.names.fresh("own"), self.variable(symbol));
+        let outer = std::mem::replace(&mut self.here.own, format!("&{name}"));
+        Some(
+            self.stmt(
+                "own",
+                &[("name", name.into()), ("variable", variable.into()), ("outer", outer.into())],
+            ),
+        )
+    }
+
+    /// A jump past the declaration would leave what `register` adds unset.
+    fn declaration(&mut self, declaration: &'p Declaration, is_skippable: bool) -> Vec<Stmt> {
+        let unit = self.here.unit;
+        self.here.is_doomed |= !declaration.tags.is_empty() && super::packs(unit);
+        let (mut stmts, mut declarators) = (Vec::new(), Vec::new());
+        for declarator in &declaration.declarators {
+            let symbol = &unit.symbols[declarator.symbol];
+            if matches!(symbol.storage(), Some(Storage::Static | Storage::Thread)) && !declarator.is_extern {
+                continue;
+            }
+            let is_beside_original =
+                self.here.is_loop_text && self.ways.is_some_and(|ways| ways.is_read_mostly);
+            let is_large = unit.types.size_of(symbol.ty)
+                > Some(if is_beside_original { LARGEST_PRIVATE } else { LARGEST_LOCAL });
+            self.here.is_doomed |=
+                is_automatic(symbol.storage()) && is_large || symbol.has_attribute("cleanup");
+            let mut written = self.written(&declarator.written);
+            if symbol.storage().is_some()
+                && unit.types.is_array(symbol.ty)
+                && unit.types.size_of(symbol.ty).is_none()
+                && !declarator.is_extern
+            {
+                stmts.push(self.limit_lengths(&mut written));
+            }
+            let initializer = declarator.initializer.as_ref().map(|value| self.value(value));
+            let attributes =
+                declarator.attributes.iter().filter(|it| !it.contains("cleanup")).cloned().collect();
+            declarators.push(Declarator {
+                written,
+                initializer,
+                attributes,
+                symbol: declarator.symbol,
+                is_extern: declarator.is_extern,
+            });
+        }
+        let symbols: Vec<SymbolId> =
+            declarators.iter().map(|it| it.symbol).filter(|_| !is_skippable).collect();
+        let kept =
+            Declaration { declarators, tags: declaration.tags.clone(), is_inline: declaration.is_inline };
+        stmts.push(Stmt::new(StmtKind::Declaration(kept)));
+        stmts.extend(symbols.into_iter().filter_map(|symbol| self.register(symbol)));
+        stmts
+    }
+
+    /// A stale length must not move the stack pointer past the guard.
+    fn limit_lengths(&mut self, written: &mut ctree::WrittenType) -> Stmt {
+        let (types, room) = (&self.here.unit.types, self.names.fresh("room"));
+        let (mut ty, mut factor, mut lengths) = (written.ty, 1u64, written.lengths.iter_mut());
+        while let Type::Array { element, length } = &types.table()[ty] {
+            match (length, *length == Length::Variable) {
+                (Length::Fixed(count), _) => factor = factor.saturating_mul(*count),
+                (_, true) => lengths.next().into_iter().for_each(|length| {
+                    *length = self.expr(
+                        "length",
+                        length.ty,
+                        &[("room", (&room).into()), ("length", length.clone().into())],
+                    );
+                }),
+                _ => {}
+            }
+            ty = *element;
+        }
+        let bytes =
+            types.size_of(ty).map(|size| size.saturating_mul(factor)).filter(|bytes| *bytes <= LARGEST_LOCAL);
+        self.here.is_doomed |= bytes.is_none();
+        self.stmt("room", &[("name", room.into()), ("bytes", bytes.unwrap_or(1).to_string().into())])
+    }
+
+    pub(super) fn statement(&mut self, stmt: &'p Stmt) -> Stmt {
+        let first_event = self.here.events.len();
+        let (kind, stops) = self.branch(|it| it.kind_of(stmt));
+        match kind {
+            Some(kind) if !stops || is_jumped_into(stmt) => Stmt::new(kind),
+            _ => {
+                self.here.events.truncate(first_event);
+                self.stop_stmt()
+            }
+        }
+    }
+
+    fn inner(&mut self, stmt: &'p Stmt) -> Box<Stmt> {
+        Box::new(self.branch(|it| it.statement(stmt)).0)
+    }
+
+    fn kind_of(&mut self, stmt: &'p Stmt) -> Option<StmtKind> {
+        Some(match &stmt.kind {
+            StmtKind::Expr(expr) => StmtKind::Expr(self.effect(expr)),
+            StmtKind::Block(stmts) => StmtKind::Block(self.sequence(stmts, |_| Vec::new())),
+            StmtKind::If { condition, then, otherwise } => {
+                let condition = self.value(condition);
+                let (then, first_stops) = self.branch(|it| Box::new(it.statement(then)));
+                let (otherwise, second_stops) =
+                    self.branch(|it| otherwise.as_ref().map(|stmt| Box::new(it.statement(stmt))));
+                self.here.is_doomed |= first_stops && second_stops;
+                StmtKind::If { condition, then, otherwise }
+            }
+            StmtKind::Loop(looped) => self.looped(looped),
+            StmtKind::Switch { selector, body } => {
+                StmtKind::Switch { selector: self.selector(selector), body: self.breakable(body) }
+            }
+            StmtKind::Case { value, last, body } => StmtKind::Case {
+                value: self.value(value),
+                last: last.as_ref().map(|it| self.value(it)),
+                body: self.inner(body),
+            },
+            StmtKind::Default(body) => StmtKind::Default(self.inner(body)),
+            StmtKind::Label { name, body } => StmtKind::Label { name: name.clone(), body: self.inner(body) },
+            StmtKind::Goto(label) if self.here.labels.contains(&label.as_str()) => stmt.kind.clone(),
+            StmtKind::Break if self.here.breakable > 0 => StmtKind::Break,
+            StmtKind::Return(value) if !self.here.is_loop_text => {
+                StmtKind::Return(value.as_ref().map(|it| self.value(it)))
+            }
+            StmtKind::Pragma { text, .. } if text.starts_with("omp") || text.starts_with("acc") => {
+                return None;
+            }
+            StmtKind::Pragma { body: Some(body), .. } => self.statement(body).kind,
+            StmtKind::Claim(claim) => self.statement(&claim.body).kind,
+            StmtKind::Empty | StmtKind::Continue | StmtKind::Pragma { .. } => stmt.kind.clone(),
+            StmtKind::Goto(_)
+            | StmtKind::Break
+            | StmtKind::Return(_)
+            | StmtKind::Declaration(_)
+            | StmtKind::Function(_)
+            | StmtKind::Template(_)
+            | StmtKind::Opaque(_) => return None,
+        })
+    }
+
+    fn breakable(&mut self, body: &'p Stmt) -> Box<Stmt> {
+        self.here.breakable += 1;
+        let body = self.inner(body);
+        self.here.breakable -= 1;
+        body
+    }
+
+    /// The first clause goes before the loop, where it may be several statements.
+    fn looped(&mut self, looped: &'p Loop) -> StmtKind {
+        let is_entered_at_top = !is_jumped_into(&looped.body) || !has_case(Node::Stmt(&looped.body));
+        let rest = |it: &mut Self| {
+            let (condition, stops) =
+                it.branch(|it| looped.condition.as_ref().map(|condition| it.value(condition)));
+            it.here.is_doomed |= stops && looped.kind != LoopKind::Do;
+            let (body, (step, _)) = (
+                *it.breakable(&looped.body),
+                it.branch(|it| looped.step.as_ref().map(|step| it.effect(step))),
+            );
+            it.here.events.push(Event::Work);
+            let (id, kind) = (looped.id, looped.kind);
+            let made = Loop {
+                id,
+                kind,
+                condition,
+                step,
+                body,
+                initial: None,
+                derived_from: None,
+                annotations: Vec::new(),
+                profile: None,
+                facts: None,
+                decision: None,
+            };
+            vec![Stmt::new(StmtKind::Loop(Box::new(made)))]
+        };
+        self.here.is_doomed |= !is_entered_at_top;
+        let mut stmts = self.sequence(looped.initial.as_slice(), rest);
+        if stmts.len() == 1 { stmts.remove(0).kind } else { StmtKind::Block(stmts) }
+    }
+}

@@ -1,0 +1,190 @@
+//! Lowers every speculative loop of a program.
+
+use crate::chunk::{ChunkWriter, Environment};
+use crate::clone::{Cloner, Words, declarator};
+use crate::directive::{self, Directive};
+use crate::frame::Frame;
+use crate::output::{HEADER, Output, name};
+use crate::real::{self, RealLoop};
+use crate::scene::Scene;
+use crate::{mechanism, statics};
+use anyhow::{Result, bail};
+use ctree::facts::LoopFacts;
+use ctree::{
+    Declaration, Declarator, Expr, ExprKind, LoopId, LoopSite, Names, Node, Program, Stmt, StmtKind, Type,
+    UnaryOp, Unit, WrittenType,
+};
+use looper::Library;
+use looper::memory::{Memory, ObjectId};
+use std::collections::{BTreeMap, BTreeSet};
+
+pub struct Lowered {
+    /// `None` for a unit that stays as it is.
+    pub units: Vec<Option<Output>>,
+    pub notes: Vec<String>,
+    pub warnings: Vec<String>,
+}
+
+struct Lowering<'a, 'p> {
+    memory: &'a Memory<'p>,
+    names: Names,
+    words: Words,
+    outputs: Vec<Output>,
+    /// The functions that may run while a loop speculates.
+    involved: BTreeSet<ObjectId>,
+}
+
+pub fn lower(mut program: Program, library: &Library) -> Result<Lowered> {
+    let mut names = Names::of_all(&program.units);
+    let clash = clashing_name(&names);
+    let directives = directive::take_all(&mut program)?;
+    let is_claim = &mut |node| matches!(node, Node::Stmt(Stmt { kind: StmtKind::Claim(_), .. }));
+    let has_other_claims =
+        program.units.iter().flat_map(|unit| &unit.items).any(|item| Node::Stmt(item).any(is_claim));
+    program.units.iter_mut().for_each(|unit| name_conditions(unit, &directives, &mut names));
+
+    let memory = Memory::analyse(&mut program, library);
+    let words = Words { attempt: names.fresh("attempt"), own: names.fresh("own") };
+    let outputs = memory.program().units.iter().cloned().map(Output::new).collect();
+    let mut lowering = Lowering { memory: &memory, names, words, outputs, involved: BTreeSet::new() };
+    let (mut notes, mut warnings, mut loops) = (Vec::new(), Vec::new(), BTreeMap::new());
+    let sites = memory.program().loops();
+    for (number, (site, directive)) in
+        sites.iter().filter_map(|it| Some((it, directives.get(&it.looped.id)?))).enumerate()
+    {
+        let (place, facts) = (site.place(), memory.facts(*site));
+        // The lists were written before other loops were rewritten, which blurs the analysis.
+        if let Some(fault) =
+            directive.fault(site, &facts).filter(|_| !(directive.is_claimed && has_other_claims))
+        {
+            bail!("{}: {fault}", directive.place);
+        }
+        lowering.outputs[site.unit_index].is_changed = true;
+        match clash.clone().map_or_else(|| lowering.plan(*site, &facts, number), Err) {
+            Ok(planned) => {
+                let ways: Vec<&str> =
+                    planned.mechanisms.iter().map(|(.., chunk)| chunk.description.as_str()).collect();
+                match &ways[..] {
+                    [] => warnings.push(format!("{place}: warning: no part of an iteration can be speculated, so this loop runs sequentially")),
+                    ways => notes.push(format!("{place}: note: speculated by {}", ways.join("; or, if that is slower, by "))),
+                }
+                loops.insert(site.looped.id, planned);
+            }
+            Err(why) => warnings
+                .push(format!("{place}: warning: this loop is built to run sequentially, because {why}")),
+        }
+    }
+    Ok(Lowered { units: lowering.finish(&loops), notes, warnings })
+}
+
+/// Why the runtime's header cannot be put before the program, if it cannot.
+fn clashing_name(names: &Names) -> Option<String> {
+    let is_included = names.is_taken("atlas_begin") && names.is_taken("atlas_next");
+    let words = HEADER.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
+    let clash = words
+        .filter(|word| word.starts_with("atlas_") || word.starts_with("ATLAS_"))
+        .find(|word| names.is_taken(word))?;
+    (!is_included).then(|| format!("the program uses the runtime's name `{clash}`"))
+}
+
+/// `if (test(i)) ...` becomes `int t = !!test(i); if (t) ...`, so that a prefix can end between the two.
+fn name_conditions(unit: &mut Unit, directives: &BTreeMap<LoopId, Directive>, names: &mut Names) {
+    let mut output = Output::new(std::mem::take(unit));
+    let mut items = std::mem::take(&mut output.unit.items);
+    let int = output.unit.types.intern(Type::Integer { name: "int".to_owned(), bytes: 4, signed: true });
+    let mut split = |mut stmt: Stmt| {
+        let StmtKind::If { condition, .. } = &mut stmt.kind else { return vec![stmt] };
+        if !looper::syntax::calls(condition) || condition.origin.span().is_none() {
+            return vec![stmt];
+        }
+        let (symbol, mut value) = (output.add_local(names.fresh("holds"), int), condition.clone());
+        condition.replace_with(|_| name(symbol, int).kind);
+        condition.ty = int;
+        ctree::NodeMut::Expr(&mut value).walk(&mut |mut node| {
+            let origin = node.origin_mut();
+            *origin = origin.position().map_or(*origin, ctree::Origin::Inside);
+        });
+        let not = |operand| Expr::new(ExprKind::Unary(UnaryOp::Not, Box::new(operand)), int);
+        let declarators = vec![Declarator {
+            initializer: Some(not(not(value))),
+            ..declarator(symbol, WrittenType::plain(int))
+        }];
+        vec![Stmt::new(StmtKind::Declaration(Declaration { declarators, ..Declaration::default() })), stmt]
+    };
+    for item in &mut items {
+        item.walk_stmts_mut(&mut |stmt| match &mut stmt.kind {
+            StmtKind::Loop(looped)
+                if directives.contains_key(&looped.id)
+                    && !Node::Stmt(&looped.body).any(&mut looper::syntax::is_unmodelled) =>
+            {
+                if !matches!(looped.body.kind, StmtKind::Block(_)) {
+                    looped.body.replace_with(|only| StmtKind::Block(vec![only]));
+                }
+                if let StmtKind::Block(stmts) = &mut looped.body.kind {
+                    *stmts = std::mem::take(stmts).into_iter().flat_map(&mut split).collect();
+                }
+            }
+            _ => {}
+        });
+    }
+    *unit = Unit { items, ..output.unit };
+}
+
+impl<'p> Lowering<'_, 'p> {
+    /// Adds the loop's chunk functions to the units. The error says why it cannot have any.
+    fn plan(&mut self, site: LoopSite<'p>, facts: &LoopFacts, number: usize) -> Result<RealLoop, String> {
+        let mut units = self.memory.program().units.iter();
+        if let Some(place) = units.find_map(|unit| Some(unit.place(unit.compiler_dependent?))) {
+            return Err(format!("{place} may read differently to the compiler that builds it"));
+        }
+        let mut scene = Scene::of(self.memory, site);
+        let frame = Frame::of(&mut scene, facts)?;
+        let environment = Environment::new(site.unit, &frame, &mut self.names);
+        self.involved.extend(scene.callees.iter().chain([&scene.function]));
+
+        // The survey leaves unused types and symbols behind, but no code.
+        let mut names = self.names.clone();
+        let cloner = Cloner::new(&scene, None, &mut self.outputs, &mut names, &self.words);
+        let (header, parts) = ChunkWriter { cloner, frame: &frame, environment: &environment }.survey();
+        let mut mechanisms = Vec::new();
+        for (at, mechanism) in mechanism::candidates(&scene, &frame, &header, &parts).into_iter().enumerate()
+        {
+            let cloner =
+                Cloner::new(&scene, Some(&mechanism.ways), &mut self.outputs, &mut self.names, &self.words);
+            let chunk =
+                ChunkWriter { cloner, frame: &frame, environment: &environment }.write(&mechanism, at + 1);
+            mechanisms.extend(chunk.map(|chunk| (mechanism, at + 1, chunk)));
+        }
+        Ok(RealLoop { place: site.place(), number, frame, environment, mechanisms })
+    }
+
+    fn finish(mut self, loops: &BTreeMap<LoopId, RealLoop>) -> Vec<Option<Output>> {
+        let chunks = loops.values().flat_map(|planned| &planned.mechanisms);
+        for &(unit, symbol) in chunks.flat_map(|(.., chunk)| &chunk.statics) {
+            statics::hoist(&mut self.outputs[unit].unit, symbol, &mut self.names);
+        }
+        for (index, output) in self.outputs.iter_mut().enumerate() {
+            let mut items = std::mem::take(&mut output.unit.items);
+            for item in &mut items {
+                let is_changeable = item.origin.position().is_none_or(|at| !output.unit.is_fixed(at));
+                item.walk_stmts_mut(&mut |stmt| match &stmt.kind {
+                    StmtKind::Loop(looped) => loops
+                        .get(&looped.id)
+                        .into_iter()
+                        .for_each(|it| it.rewrite(&mut output.unit, &mut self.names, stmt)),
+                    StmtKind::Function(it)
+                        if is_changeable && self.involved.contains(&self.memory.object(index, it.symbol)) =>
+                    {
+                        output.is_changed |= real::announce_disturbances(&output.unit, stmt)
+                    }
+                    _ => {}
+                });
+            }
+            output.unit.items = items;
+        }
+        self.outputs
+            .into_iter()
+            .map(|output| (output.is_changed || !output.definitions.is_empty()).then_some(output))
+            .collect()
+    }
+}

@@ -1,0 +1,96 @@
+//! A unit as it is being lowered, and the code that is added at its end.
+
+use anyhow::{Context, Result};
+use ctree::{
+    Expr, ExprKind, Fill, Linkage, Opaque, Program, Stmt, StmtKind, Storage, Symbol, SymbolId, SymbolKind,
+    Templates, Type, TypeId, Unit, print,
+};
+use sirius::RenderedFile;
+use std::path::{Path, PathBuf};
+use toolchain::Flags;
+
+pub const HEADER: &str = include_str!("../../atlas-rt/include/atlas.h");
+pub const ATTEMPT: Templates = Templates(include_str!("../templates/attempt.c"));
+pub const REAL: Templates = Templates(include_str!("../templates/real.c"));
+
+#[derive(Clone)]
+pub struct Output {
+    /// Its types and symbols have the ids of the analysed unit's, and more.
+    pub unit: Unit,
+    /// At the end of the file every type and variable of the unit is declared.
+    pub declarations: Vec<Stmt>,
+    pub definitions: Vec<Stmt>,
+    pub is_changed: bool,
+}
+
+pub fn name(symbol: SymbolId, ty: TypeId) -> Expr {
+    Expr::new(ExprKind::Name(symbol), ty)
+}
+
+/// An identifier or a number as an expression.
+pub fn word(text: impl Into<String>, ty: TypeId) -> Expr {
+    ATTEMPT.expr("word", ty, &[("word", Fill::Word(text.into()))])
+}
+
+pub fn string_literal(text: &str) -> String {
+    let escaped = text.bytes().map(|byte| match byte {
+        b' '..=b'~' if !b"\"\\?".contains(&byte) => char::from(byte).to_string(),
+        _ => format!("\\{byte:03o}"),
+    });
+    format!("\"{}\"", escaped.collect::<String>())
+}
+
+impl Output {
+    pub fn new(unit: Unit) -> Output {
+        Output { unit, declarations: Vec::new(), definitions: Vec::new(), is_changed: false }
+    }
+
+    pub fn pointer_to(&mut self, target: TypeId) -> TypeId {
+        self.unit.types.intern(Type::Pointer { target, bytes: 8 })
+    }
+
+    pub fn pointer_to_own_type(&mut self, spelling: &str) -> TypeId {
+        let target = self.unit.types.intern(Type::Opaque { spelling: spelling.to_owned(), bytes: None });
+        self.pointer_to(target)
+    }
+
+    pub fn add_symbol(&mut self, name: String, kind: SymbolKind, ty: TypeId) -> SymbolId {
+        self.unit.symbols.push(Symbol {
+            name,
+            kind,
+            ty,
+            linkage: Linkage::None,
+            position: None,
+            attributes: Vec::new(),
+        })
+    }
+
+    pub fn add_local(&mut self, name: String, ty: TypeId) -> SymbolId {
+        self.add_symbol(name, SymbolKind::Variable(Storage::Automatic), ty)
+    }
+
+    /// The main file and the project's headers.
+    pub fn files(&self) -> Result<Vec<RenderedFile>> {
+        let mut unit = self.unit.clone();
+        let header = Opaque { text: HEADER.to_owned(), mentions: Vec::new() };
+        unit.prelude.insert(0, Stmt::new(StmtKind::Opaque(header)));
+        let mut files = sirius::render(&Program { units: vec![unit], profile: None })?;
+        for item in self.declarations.iter().chain(&self.definitions) {
+            files[0].bytes.extend(format!("\n{}\n", print::stmt(&self.unit, item)).into_bytes());
+        }
+        Ok(files)
+    }
+
+    /// Writes the files into a folder. Returns the main one, and the flags that make it stand for `original`.
+    pub fn write(&self, folder: &Path, original: &Path, flags: &Flags) -> Result<(PathBuf, Flags)> {
+        let files = Unit { files: self.unit.files.clone(), ..Unit::default() };
+        let layout = sirius::Layout::of(&Program { units: vec![files], profile: None }, folder);
+        for file in self.files()? {
+            let path = layout.copy_of(&file.path).context("a file lies outside the program's folder")?;
+            std::fs::create_dir_all(path.parent().unwrap_or(folder))?;
+            std::fs::write(&path, &file.bytes).with_context(|| format!("cannot write {}", path.display()))?;
+        }
+        let (mut copies, flags) = flags.for_copies(&[original.to_owned()], |path| layout.copy_of(path));
+        Ok((copies.remove(0), flags))
+    }
+}

@@ -1,0 +1,239 @@
+//! The loop as the calling thread runs it: the user's own body, once, in stretches that the runtime gives.
+
+use crate::chunk::{Chunk, Environment, Slot};
+use crate::frame::{Frame, Passing, layers};
+use crate::mechanism::Mechanism;
+use crate::output::{REAL, name, string_literal, word};
+use ctree::{
+    BinaryOp, Expr, ExprKind, Fill, LoopKind, Names, NodeMut, Place, Stmt, StmtKind, SymbolId, Type, UnaryOp,
+    Unit,
+};
+
+/// Before one of these, the workers must be idle and the program's signal handlers back in place.
+const DISTURBING: [&str; 19] = [
+    "longjmp",
+    "_longjmp",
+    "siglongjmp",
+    "setcontext",
+    "swapcontext",
+    "pthread_exit",
+    "thrd_exit",
+    "signal",
+    "sigaction",
+    "sigset",
+    "dlclose",
+    "feclearexcept",
+    "fesetenv",
+    "feholdexcept",
+    "feupdateenv",
+    "fesetexceptflag",
+    "exit",
+    "quick_exit",
+    "raise",
+];
+
+pub struct RealLoop {
+    pub place: Place,
+    /// Its number among the program's speculative loops.
+    pub number: usize,
+    pub frame: Frame,
+    pub environment: Environment,
+    /// Each with the number of the place where the calling thread resumes.
+    pub mechanisms: Vec<(Mechanism, usize, Chunk)>,
+}
+
+fn assign(target: Expr, value: Expr) -> Stmt {
+    REAL.stmt("assign", &[("target", target.into()), ("value", value.into())])
+}
+
+impl RealLoop {
+    pub fn rewrite(&self, unit: &mut Unit, names: &mut Names, stmt: &mut Stmt) {
+        let [site, state, left] = ["site", "loop", "left"].map(|stem| names.fresh(stem));
+        let any = unit.types.intern(Type::Void);
+        stmt.replace_with(|old| {
+            let StmtKind::Loop(mut looped) = old.kind else { return old.kind };
+            let resume = self.add_resumptions(unit, names, &mut looped.body, &state);
+            let variable = |symbol: SymbolId| name(symbol, unit.symbols[symbol].ty);
+            let at = |field: &str, induction| {
+                let number = ExprKind::Member {
+                    base: Box::new(word(&state, any)),
+                    name: field.to_owned(),
+                    arrow: false,
+                };
+                self.environment.prediction(unit, &self.frame, induction, Expr::new(number, any))
+            };
+            let inductions =
+                || self.frame.inductions.iter().enumerate().map(|(number, it)| (number, variable(it.symbol)));
+            let both =
+                |op, left, right| Expr::new(ExprKind::Binary(op, Box::new(left), Box::new(right)), any);
+            let checks =
+                inductions().map(|(number, index)| both(BinaryOp::Eq, index, at("atlas_until", number)));
+            let shared = self.environment.slots.iter().filter_map(|(slot, copy)| match slot {
+                Slot::Variable(symbol) if self.frame.passing(*symbol) == Some(Passing::Copy) => {
+                    Some((variable(*symbol), word(copy, any)))
+                }
+                _ => None,
+            });
+            let run = [
+                ("left", (&left).into()),
+                ("condition", looped.condition.unwrap_or_else(|| word("1", any)).into()),
+                ("step", looped.step.unwrap_or_else(|| REAL.expr("nothing", any, &[])).into()),
+                ("body", looped.body.into()),
+            ];
+            let holes = [
+                ("initial", Vec::from_iter(looped.initial).into()),
+                ("site", site.into()),
+                ("place", string_literal(&self.place.to_string()).into()),
+                ("number", self.number.to_string().into()),
+                ("mechanisms", self.mechanism_table()),
+                ("loop", (&state).into()),
+                ("left", (&left).into()),
+                ("trips", self.frame.trips.clone().unwrap_or_else(|| word("ATLAS_UNCOUNTED", any)).into()),
+                (
+                    "copies",
+                    self.environment
+                        .slots
+                        .iter()
+                        .filter_map(|(slot, copy)| self.copy(unit, *slot, copy, &left))
+                        .collect::<Vec<_>>()
+                        .into(),
+                ),
+                ("environment", (&self.environment.name).into()),
+                ("addresses", self.addresses(unit)),
+                (
+                    "publish",
+                    shared.clone().map(|(variable, copy)| assign(copy, variable)).collect::<Vec<_>>().into(),
+                ),
+                (
+                    "is_as_predicted",
+                    checks
+                        .reduce(|all, next| both(BinaryOp::And, all, next))
+                        .unwrap_or_else(|| word("1", any))
+                        .into(),
+                ),
+                ("collect", shared.map(|(variable, copy)| assign(variable, copy)).collect::<Vec<_>>().into()),
+                (
+                    "advance",
+                    inductions()
+                        .map(|(number, index)| assign(index, at("atlas_at", number)))
+                        .collect::<Vec<_>>()
+                        .into(),
+                ),
+                ("resume", resume.into()),
+                ("run", REAL.stmt(if looped.kind == LoopKind::Do { "run_do" } else { "run" }, &run).into()),
+            ];
+            REAL.stmt("loop", &holes).kind
+        });
+    }
+
+    fn mechanism_table(&self) -> Fill {
+        let row = |(mechanism, _, chunk): &(Mechanism, usize, Chunk)| {
+            let kind = if mechanism.ways.is_read_mostly { "ATLAS_READ_MOSTLY" } else { "ATLAS_VALIDATED" };
+            format!("{{ {}, {kind}, {} }}", chunk.name, mechanism.ways.cells)
+        };
+        let rows: Vec<String> = self.mechanisms.iter().map(row).collect();
+        if rows.is_empty() { "{ 0, 0, 0 }".into() } else { rows.join(", ").into() }
+    }
+
+    fn addresses(&self, unit: &Unit) -> Fill {
+        let address = |(slot, copy): &(Slot, String)| match slot {
+            Slot::Variable(symbol) if self.frame.passing(*symbol) == Some(Passing::Address) => {
+                format!("(void *)&{}", unit.symbols[*symbol].name)
+            }
+            _ => format!("(void *)&{copy}"),
+        };
+        self.environment
+            .slots
+            .iter()
+            .map(address)
+            .chain(["0".to_owned()])
+            .collect::<Vec<_>>()
+            .join(", ")
+            .into()
+    }
+
+    /// The declaration of the variable that a slot points to.
+    fn copy(&self, unit: &Unit, slot: Slot, copy: &String, left: &String) -> Option<Stmt> {
+        let variable = |symbol: SymbolId| name(symbol, unit.symbols[symbol].ty);
+        let (template, hole, value) = match slot {
+            Slot::Variable(symbol) if self.frame.passing(symbol) == Some(Passing::Address) => return None,
+            Slot::Variable(symbol) => ("copy", "variable", variable(symbol)),
+            Slot::First(number) => ("copy", "variable", variable(self.frame.inductions[number].symbol)),
+            Slot::Step(number) => ("step", "step", self.frame.inductions[number].step.clone()),
+            Slot::Length(symbol, layer) => {
+                let outer = layers(&unit.types, unit.symbols[symbol].ty)
+                    .take(layer)
+                    .filter(|it| !matches!(it, Type::Qualified { .. }));
+                let first = |whole: Expr, _| {
+                    Expr::new(ExprKind::Unary(UnaryOp::Deref, Box::new(whole)), unit.symbols[symbol].ty)
+                };
+                ("length", "array", outer.fold(variable(symbol), first))
+            }
+        };
+        Some(REAL.stmt(template, &[("name", copy.into()), ("left", left.into()), (hole, value.into())]))
+    }
+
+    /// Puts a label where each prefix ends. Returns the jumps to them.
+    fn add_resumptions(
+        &self,
+        unit: &mut Unit,
+        names: &mut Names,
+        body: &mut Stmt,
+        state: &String,
+    ) -> Vec<Stmt> {
+        let mut jumps = Vec::new();
+        for (mechanism, resume, _) in self.mechanisms.iter().rev() {
+            let (Some(handed), StmtKind::Block(stmts)) = (&mechanism.handed, &mut body.kind) else {
+                continue;
+            };
+            stmts.iter_mut().for_each(|stmt| make_assignable(unit, stmt, handed));
+            let take = |symbol: &SymbolId| {
+                let ty = unit.symbols[*symbol].ty;
+                let template = if unit.types.is_scalar(ty) { "take" } else { "take_bytes" };
+                REAL.stmt(template, &[("loop", state.into()), ("variable", name(*symbol, ty).into())])
+            };
+            let (label, takes) = (names.fresh("resume"), handed.iter().map(take).collect::<Vec<_>>());
+            stmts.insert(
+                mechanism.split,
+                REAL.stmt("resume", &[("label", (&label).into()), ("takes", takes.into())]),
+            );
+            jumps.push(REAL.stmt(
+                "go_to",
+                &[("loop", state.into()), ("resume", resume.to_string().into()), ("label", label.into())],
+            ));
+        }
+        jumps
+    }
+}
+
+fn make_assignable(unit: &mut Unit, stmt: &mut Stmt, handed: &[SymbolId]) {
+    let StmtKind::Declaration(declaration) = &mut stmt.kind else { return };
+    for declarator in declaration.declarators.iter_mut().filter(|it| handed.contains(&it.symbol)) {
+        if let Type::Qualified { inner, mut qualifiers } =
+            unit.types.table()[unit.symbols[declarator.symbol].ty].clone()
+        {
+            qualifiers.constant = false;
+            declarator.written.ty = unit.types.intern(Type::Qualified { inner, qualifiers });
+            unit.symbols[declarator.symbol].ty = declarator.written.ty;
+        }
+    }
+}
+
+/// Has the runtime step back before each call in the function that it could not live with.
+/// Returns whether there is one.
+pub fn announce_disturbances(unit: &Unit, function: &mut Stmt) -> bool {
+    let mut is_changed = false;
+    NodeMut::Stmt(function).walk(&mut |node| {
+        let NodeMut::Expr(expr) = node else { return };
+        let ExprKind::Call { callee, .. } = &expr.kind else { return };
+        if callee
+            .as_name()
+            .is_some_and(|it| DISTURBING.contains(&unit.symbols[it].name.trim_start_matches("__builtin_")))
+        {
+            let ty = expr.ty;
+            expr.replace_with(|call| REAL.expr("leave", ty, &[("call", call.into())]).kind);
+            is_changed = true;
+        }
+    });
+    is_changed
+}

@@ -1,0 +1,262 @@
+//! What the real loop may touch, and which objects an attempt has its own instances of.
+
+use ctree::{Expr, ExprKind, LoopSite, Node, Stmt, StmtKind, Storage, SymbolId, Type, UnaryOp};
+use looper::memory::{Memory, ObjectId, Region};
+use looper::syntax::{
+    assigned, enclosing, is_unevaluated, is_unmodelled, may_convert, named_by, root_variable,
+};
+use looper::{Behaviour, Effect, Returns};
+use std::collections::BTreeSet;
+
+pub struct Scene<'a, 'p> {
+    pub memory: &'a Memory<'p>,
+    pub site: LoopSite<'p>,
+    pub function: ObjectId,
+    /// The functions that the loop may call.
+    pub callees: BTreeSet<ObjectId>,
+    /// Those that may have a frame when the loop is entered.
+    active: BTreeSet<ObjectId>,
+    writes: BTreeSet<Region>,
+    /// What is read or written other than by its name in the loop's own text.
+    hidden: BTreeSet<Region>,
+    /// The loop may wait for other threads, or do things that are not modelled.
+    may_see_anything_change: bool,
+    /// The variables of the loop's function that each attempt declares for itself.
+    pub own: BTreeSet<ObjectId>,
+}
+
+/// The condition, the body and the step.
+pub fn repeated_parts<'p>(site: &LoopSite<'p>) -> impl Iterator<Item = Node<'p>> + use<'p> {
+    let looped = site.looped;
+    looped.condition.iter().chain(&looped.step).map(Node::Expr).chain([Node::Stmt(&looped.body)])
+}
+
+/// The variables that are declared in a node.
+pub fn declared_in(node: Node) -> Vec<SymbolId> {
+    let mut declared = Vec::new();
+    node.walk(&mut |node| {
+        if let Node::Stmt(Stmt { kind: StmtKind::Declaration(declaration), .. }) = node {
+            declared.extend(declaration.declarators.iter().map(|it| it.symbol));
+        }
+    });
+    declared
+}
+
+pub fn is_automatic(storage: Option<Storage>) -> bool {
+    matches!(storage, Some(Storage::Automatic | Storage::Register))
+}
+
+impl<'a, 'p> Scene<'a, 'p> {
+    pub fn of(memory: &'a Memory<'p>, site: LoopSite<'p>) -> Scene<'a, 'p> {
+        let function = memory.object(site.unit_index, site.function.symbol);
+        let mut active = memory.callers_of(function);
+        active.insert(function);
+        let locals = declared_in(Node::Stmt(&site.looped.body)).into_iter();
+        let locals = locals.filter(|symbol| is_automatic(site.unit.symbols[*symbol].storage()));
+        let mut scene = Scene {
+            memory,
+            site,
+            function,
+            callees: BTreeSet::new(),
+            active,
+            writes: BTreeSet::new(),
+            hidden: BTreeSet::new(),
+            may_see_anything_change: false,
+            own: locals.map(|symbol| memory.object(site.unit_index, symbol)).collect(),
+        };
+        repeated_parts(&site).for_each(|part| scene.scan(site.unit_index, part, true));
+        scene
+    }
+
+    fn scan(&mut self, index: usize, node: Node<'p>, is_loop_text: bool) {
+        let unit = &self.memory.program().units[index];
+        node.walk_while(&mut |node| {
+            let is_openmp = matches!(node, Node::Stmt(Stmt { kind: StmtKind::Pragma { text, .. }, .. }) if text.starts_with("omp"));
+            let has_cleanup = matches!(node, Node::Stmt(Stmt { kind: StmtKind::Declaration(it), .. })
+                if it.declarators.iter().any(|it| unit.symbols[it.symbol].has_attribute("cleanup")));
+            self.may_see_anything_change |= is_openmp;
+            if is_unmodelled(node) || has_cleanup {
+                self.may_see_anything_change = true;
+                for region in named_by(node).iter().map(|symbol| Region::of(self.memory.object(index, *symbol))) {
+                    self.touch(region, true);
+                }
+                self.call_unknown();
+            }
+            let Node::Expr(expr) = node else { return true };
+            if let Some(target) = assigned(expr) {
+                self.access(index, target, true, is_loop_text);
+            }
+            match &expr.kind {
+                ExprKind::Name(symbol) if unit.symbols[*symbol].storage().is_none() => {}
+                ExprKind::Member { .. } | ExprKind::Index { .. } | ExprKind::Unary(UnaryOp::Deref, _) | ExprKind::Name(_) => {
+                    self.access(index, expr, false, is_loop_text)
+                }
+                ExprKind::Call { callee, arguments } => {
+                    for function in self.memory.pointees(index, callee).objects() {
+                        self.call(index, function, arguments, expr);
+                    }
+                }
+                _ => {}
+            }
+            !is_unevaluated(expr)
+        });
+    }
+
+    fn access(&mut self, index: usize, lvalue: &Expr, is_write: bool, is_loop_text: bool) {
+        let unit = &self.memory.program().units[index];
+        let root = root_variable(unit, lvalue);
+        let is_on_the_stack = root.is_some_and(|root| is_automatic(unit.symbols[root].storage()));
+        let is_temporary = std::iter::successors(Some(lvalue), |inner| enclosing(unit, inner))
+            .last()
+            .is_some_and(|outer| matches!(outer.kind, ExprKind::Call { .. }));
+        if is_on_the_stack && !is_loop_text
+            || is_temporary
+            || matches!(unit.types.resolve(lvalue.ty), Type::Function { .. })
+        {
+            return;
+        }
+        let qualifiers = unit.types.qualifiers(lvalue.ty);
+        let is_irregular =
+            root.is_some_and(|root| self.memory.describe(self.memory.object(index, root)).irregular);
+        self.may_see_anything_change |=
+            qualifiers.volatile && !is_on_the_stack || qualifiers.atomic || is_irregular && is_write;
+        let region = self.memory.region(index, lvalue);
+        if root.is_none() || !is_loop_text {
+            self.touch(region, is_write);
+        } else if is_write {
+            self.writes.insert(region);
+        }
+    }
+
+    fn touch(&mut self, region: Region, is_write: bool) {
+        self.writes.extend(is_write.then(|| region.clone()));
+        self.hidden.insert(region);
+    }
+
+    fn call(&mut self, index: usize, function: ObjectId, arguments: &'p [Expr], call: &'p Expr) {
+        if let Some(definition) = self.memory.body(function) {
+            if self.callees.insert(function) {
+                let lengths = definition.function.parameters.iter().flat_map(|it| &it.written.lengths);
+                let parts = lengths.map(Node::Expr).chain([Node::Stmt(&definition.function.body)]);
+                parts.for_each(|part| self.scan(definition.unit, part, false));
+            }
+        } else if let Some(known) = self.memory.behaviour(function) {
+            self.call_library(index, known, arguments, call);
+        } else if function == ObjectId::UNKNOWN || self.memory.describe(function).is_function() {
+            self.may_see_anything_change |= self.memory.describe(function).definition.is_some();
+            self.call_unknown();
+        }
+    }
+
+    fn call_unknown(&mut self) {
+        if self.callees.insert(ObjectId::UNKNOWN) {
+            let (reads, writes) = self.memory.touched_by(ObjectId::UNKNOWN);
+            self.touch(reads, false);
+            self.touch(writes, true);
+            self.touch(Region::of(ObjectId::LIBRARY), true);
+            // A lock may be among them, behind which another thread writes what it likes.
+            self.may_see_anything_change |= self.memory.starts_threads();
+            for function in self.memory.reached_from(ObjectId::UNKNOWN) {
+                if let Some(definition) = self.memory.body(function).filter(|_| self.callees.insert(function))
+                {
+                    self.scan(definition.unit, Node::Stmt(&definition.function.body), false);
+                }
+            }
+        }
+    }
+
+    fn call_library(&mut self, index: usize, known: &Behaviour, arguments: &'p [Expr], call: &'p Expr) {
+        let types = &self.memory.program().units[index].types;
+        let counts = known.format.is_some_and(|format| may_convert(arguments.get(format.index()), 'n'));
+        for (sections, is_write) in [(&known.reads, counts), (&known.writes, true)] {
+            let touched = sections
+                .iter()
+                .flat_map(|section| section.arguments(arguments.len()))
+                .map(|at| &arguments[at]);
+            for pointer in touched.filter(|argument| types.is_pointer(argument.ty)) {
+                self.touch(self.memory.pointees(index, pointer), is_write);
+            }
+        }
+        // New memory may have been something else when an attempt read it.
+        if known.returns == Some(Returns::Allocation) {
+            self.touch(self.memory.pointees(index, call), true);
+        }
+        self.may_see_anything_change |=
+            known.allocates_into.is_some() || known.effect == Some(Effect::Threads);
+        self.may_see_anything_change |= known.effect.is_some() && self.memory.starts_threads();
+        self.writes.extend(known.effect.map(|_| Region::of(ObjectId::LIBRARY)));
+        self.writes.insert(Region::of(ObjectId::ERRNO));
+        if known.unknown_memory {
+            self.call_unknown();
+        }
+        if let Some(callback) = known.calls.and_then(|it| arguments.get(it.index())) {
+            for function in self.memory.pointees(index, callback).objects() {
+                self.call(index, function, &[], call);
+            }
+        }
+    }
+
+    /// Whether an attempt may have an instance of the object on its stack.
+    pub fn may_be_own(&self, object: ObjectId) -> bool {
+        let described = self.memory.describe(object);
+        self.own.contains(&object)
+            || described.frame.is_some_and(|it| {
+                self.callees.contains(&it) || it == self.function && described.named.is_none()
+            })
+    }
+
+    /// Whether an attempt may reach an instance of the object that is not its own.
+    pub fn may_be_shared(&self, object: ObjectId) -> bool {
+        let is_older = match self.memory.describe(object).frame {
+            Some(frame) if self.own.contains(&object) => self.callees.contains(&frame),
+            Some(frame) => self.active.contains(&frame) || !self.callees.contains(&frame),
+            None => !self.own.contains(&object) && object != ObjectId::LITERALS,
+        };
+        is_older
+            || self.may_be_own(object)
+                && self.memory.is_addressed(object)
+                && (self.memory.is_escaped(object) || self.memory.starts_threads())
+    }
+
+    pub fn reaches_own(&self, region: &Region) -> bool {
+        let has_escaped =
+            || self.memory.objects().any(|it| self.memory.is_escaped(it) && self.may_be_own(it));
+        region.objects().any(|object| self.may_be_own(object) || object == ObjectId::UNKNOWN && has_escaped())
+    }
+
+    pub fn reaches_shared(&self, region: &Region) -> bool {
+        region.objects().any(|object| self.may_be_shared(object))
+    }
+
+    pub fn overlap(&self, left: &Region, right: &Region) -> bool {
+        self.memory.may_overlap(left, right, |object| self.may_be_shared(object))
+    }
+
+    /// Whether the region may change while the loop runs.
+    pub fn may_change(&self, region: &Region) -> bool {
+        let is_exposed = |object| {
+            self.may_be_shared(object)
+                && (self.memory.describe(object).frame.is_none() || self.memory.is_addressed(object))
+        };
+        self.may_see_anything_change && region.objects().any(is_exposed)
+            || self.writes.iter().any(|it| self.overlap(it, region))
+    }
+
+    /// Whether the loop uses the variable only by its name, in its own text.
+    pub fn uses_only_by_name(&self, object: ObjectId) -> bool {
+        let is_exposed = self.memory.describe(object).frame.is_none() || self.memory.is_addressed(object);
+        !(self.may_see_anything_change && is_exposed)
+            && !self.hidden.iter().any(|region| self.memory.may_reach(region, object))
+    }
+
+    /// Whether pointers to one of the attempt's own objects are held only by the loop's callees.
+    pub fn is_only_lent(&self, object: ObjectId) -> bool {
+        let is_in_callee = |holder: &ObjectId| {
+            self.memory
+                .describe(*holder)
+                .frame
+                .is_some_and(|it| self.callees.contains(&it) && !self.active.contains(&it))
+        };
+        self.memory.holders_of(object).is_some_and(|holders| holders.iter().all(is_in_callee))
+    }
+}

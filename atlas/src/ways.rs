@@ -1,0 +1,131 @@
+//! How each access of an attempt is carried out.
+//!
+//! A load of memory that the loop never writes is left as it is. A store that no load of the attempt
+//! can see is deferred. The rest is where iterations may meet: a read-mostly attempt stops at those
+//! stores, and a validated one keeps them in scratch cells or in its write buffer.
+
+use crate::scene::Scene;
+use ctree::{Type, Types};
+use looper::memory::{ObjectId, Region};
+use std::collections::{BTreeMap, BTreeSet};
+
+const MOST_CELLS_OF_A_VARIABLE: u64 = 1 << 15;
+const MOST_CELLS: u64 = 1 << 18;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Kind {
+    Load,
+    Store,
+    /// An update, such as `+=`, whose value is not used.
+    Accumulation,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Access {
+    pub region: Region,
+    pub kind: Kind,
+    /// The variable, if the access goes by its name.
+    pub root: Option<ObjectId>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Way {
+    Plain,
+    Logged,
+    Buffered,
+    Deferred,
+    Stops,
+    Scratch { first: u64, count: u64 },
+}
+
+pub struct Ways {
+    pub is_read_mostly: bool,
+    /// The stores that a load may see, or that must keep their order with one that it may.
+    meeting: BTreeSet<Region>,
+    stores: BTreeSet<Region>,
+    pub scratch: BTreeMap<ObjectId, Way>,
+    pub cells: u64,
+}
+
+/// How many scalars of at most a word the type consists of, if of nothing else.
+fn cells_of(types: &Types, ty: ctree::TypeId) -> Option<u64> {
+    match types.resolve(ty) {
+        Type::Array { element, .. } => {
+            cells_of(types, *element)?.checked_mul(types.size_of(ty)?.checked_div(types.size_of(*element)?)?)
+        }
+        Type::Bool | Type::Integer { .. } | Type::Float { .. } | Type::Pointer { .. } => {
+            (types.size_of(ty)? <= 8).then_some(1)
+        }
+        _ => None,
+    }
+}
+
+impl Ways {
+    pub fn new(scene: &Scene, accesses: &BTreeSet<Access>, is_read_mostly: bool) -> Ways {
+        let regions = |is_load: bool| -> BTreeSet<Region> {
+            accesses
+                .iter()
+                .filter(|it| (it.kind == Kind::Load) == is_load)
+                .map(|it| it.region.clone())
+                .collect()
+        };
+        let mut ways = Ways {
+            is_read_mostly,
+            meeting: BTreeSet::new(),
+            stores: regions(false),
+            scratch: BTreeMap::new(),
+            cells: 0,
+        };
+        let mut pending: Vec<Region> = regions(true).into_iter().collect();
+        while let Some(seen) = pending.pop() {
+            for store in ways.stores.iter().filter(|store| scene.overlap(store, &seen)) {
+                pending
+                    .extend((ways.meeting.insert(store.clone()) && !is_read_mostly).then(|| store.clone()));
+            }
+        }
+        if !is_read_mostly {
+            ways.find_scratch(scene, accesses);
+        }
+        ways
+    }
+
+    fn find_scratch(&mut self, scene: &Scene, accesses: &BTreeSet<Access>) {
+        let memory = scene.memory;
+        let stored = accesses.iter().filter(|it| self.meeting.contains(&it.region));
+        for variable in stored.filter_map(|access| access.root).collect::<BTreeSet<_>>() {
+            let Some(named) = memory.describe(variable).named else { continue };
+            let count = cells_of(&memory.program().units[named.unit].types, named.symbol.ty);
+            let is_only_named =
+                accesses.iter().all(|it| it.root.is_some() || !memory.may_reach(&it.region, variable));
+            if let Some(count @ 1..=MOST_CELLS_OF_A_VARIABLE) =
+                count.filter(|it| is_only_named && self.cells + it <= MOST_CELLS)
+            {
+                self.scratch.insert(variable, Way::Scratch { first: self.cells, count });
+                self.cells += count;
+            }
+        }
+    }
+
+    pub fn of(&self, scene: &Scene, access: &Access) -> Way {
+        let region = &access.region;
+        let meets = || self.meeting.iter().any(|store| scene.overlap(store, region));
+        match access.root.and_then(|root| self.scratch.get(&root)) {
+            Some(way) => *way,
+            None if access.kind == Kind::Load => match () {
+                () if self.is_read_mostly || !scene.may_change(region) => Way::Plain,
+                () if meets() => Way::Buffered,
+                () => Way::Logged,
+            },
+            None if !scene.reaches_shared(region) || !self.stores.contains(region) => Way::Stops,
+            None if !self.meeting.contains(region) => Way::Deferred,
+            None if self.is_read_mostly => Way::Stops,
+            None => Way::Buffered,
+        }
+    }
+
+    /// Whether the attempt may store into the object through a pointer.
+    pub fn is_pointed_into(&self, scene: &Scene, object: ObjectId) -> bool {
+        scene.memory.is_addressed(object)
+            && self.stores.iter().any(|region| scene.memory.may_reach(region, object))
+    }
+}

@@ -1,0 +1,151 @@
+//# The code that runs speculatively. Arguments of macros are in parentheses, as they may hold commas.
+
+//@ word
+$word
+
+//@ stop
+atlas_stop($attempt)
+
+//@ stop_unless
+if (!$condition)
+    atlas_stop($attempt);
+
+//@ shared
+atlas_shared($load, $store)
+
+//@ own_or
+atlas_own_or($own, $way)
+
+//@ scratch
+atlas_scratch(&$variable, $first, $count)
+
+//@ get
+ATLAS_GET($attempt, $way, ($lvalue))
+
+//@ put
+ATLAS_PUT($attempt, $way, ($lvalue), ($value))
+
+//@ change
+ATLAS_CHANGE($attempt, $way, ($lvalue), ($change))
+
+//@ accumulate
+ATLAS_ACCUMULATE($attempt, $apply, ($lvalue), $type, ($value))
+
+//@ apply
+static void $name(void *atlas_p, atlas_word atlas_v)
+{
+    $value_type atlas_it;
+    __builtin_memcpy(&atlas_it, &atlas_v, sizeof atlas_it);
+    *($type *)atlas_p ${operator}= atlas_it;
+}
+
+//@ within
+ATLAS_WITHIN($attempt, $variable, ($lvalue))
+
+//@ owned
+ATLAS_OWNED($attempt, $own, ($pointer))
+
+//@ pin
+ATLAS_PIN(($value))
+
+//@ own
+const atlas_own $name = { &$variable, sizeof $variable, $outer };
+
+//@ room
+unsigned long $name = $bytes;
+
+//@ length
+atlas_length($attempt, &$room, $length)
+
+//@ copy
+atlas_copy($attempt, $into, $out_of, $to, $from, $size)
+
+//@ fill
+atlas_fill($attempt, $way, $to, $byte, $size)
+
+//@ indirect
+__extension__({
+    __auto_type atlas_f = ($pointer);
+    void *atlas_clone = 0;
+    $lookups
+    if (!atlas_clone)
+        atlas_stop($attempt);
+    $call;
+})
+
+//@ lookup
+if (!atlas_clone)
+    atlas_clone = $finder((void *)atlas_f);
+
+//@ either_call
+(atlas_clone == (void *)atlas_f ? $direct : $cloned)
+
+//@ finder_declaration
+void *$name(void *) __attribute__((__visibility__("hidden")));
+
+//@ finder
+void *$name(void *atlas_f)
+{
+    $cases
+    return 0;
+}
+
+//@ finder_case
+if (atlas_f == (void *)$function)
+    return (void *)$clone;
+
+//@ chunk_declaration
+static atlas_chunk $name;
+
+//@ chunk
+/* $place: $description */
+static void $name(atlas_attempt *$attempt, void *const *$environment)
+{
+    const atlas_own *$own = 0;
+    long $number = atlas_first($attempt), $limit = atlas_limit($attempt);
+    $declarations
+    for (; $number < $limit; $number++) {
+        $iteration
+    }
+}
+
+//@ captured
+*(__typeof__($variable) *)$environment[$slot]
+
+//@ captured_pointer
+*(void **)$environment[$slot]
+
+//@ address
+$environment[$slot]
+
+//@ captured_long
+*(long *)$environment[$slot]
+
+//@ capture_like
+__typeof__($model) $name = *(__typeof__($name) *)$environment[$slot];
+
+//@ capture_long
+const long $name = *(long *)$environment[$slot];
+
+//@ start
+atlas_start($attempt, $number, $defers);
+
+//@ once
+do {
+    $stmts
+} while (0);
+
+//@ done
+atlas_done($attempt, $resume);
+
+//@ hand
+ATLAS_HAND($attempt, $variable);
+
+//@ hand_bytes
+atlas_hand($attempt, &$variable, sizeof $variable);
+
+//@ count
+(__typeof__($first))((unsigned long)$first + (unsigned long)$number * $step)
+
+//@ walk
+($first + $number * $step)
