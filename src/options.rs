@@ -92,6 +92,9 @@ pub struct AutoOptions {
     /// A shell command that replaces the comparison; $1 and $2 are the two standard outputs
     #[arg(long, value_name = "COMMAND", conflicts_with_all = ["ignore", "tolerance", "never_run"])]
     pub verify_with: Option<String>,
+    /// Use only loops that are proved independent, so that the C needs OpenMP alone
+    #[arg(long)]
+    pub no_speculation: bool,
 }
 
 fn tolerance(text: &str) -> Result<f64, &'static str> {

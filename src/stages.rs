@@ -93,7 +93,14 @@ impl Stages<'_> {
     }
 
     pub fn build(&self, arguments: Arguments) -> Result<()> {
-        self.must_succeed("atlas", &self.command("atlas", arguments).stdin_null().stdout_null()).map(drop)
+        self.must_succeed(
+            "atlas",
+            &self
+                .command("atlas", arguments.and(self.effects().0).and(["--quiet"]))
+                .stdin_null()
+                .stdout_null(),
+        )
+        .map(drop)
     }
 
     /// The document that one stage makes of another, outside the pipeline. `None` if the stage fails.

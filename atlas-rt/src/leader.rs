@@ -27,7 +27,8 @@ pub struct Loop {
     site: &'static Site,
     trips: i64,
     mode: Mode,
-    counts: bool,
+    /// When the loop was entered, if statistics are kept.
+    entered: Option<u64>,
     /// Set unless the mode has been `Plain` from the start.
     steering: MaybeUninit<Steering>,
 }
@@ -110,7 +111,8 @@ unsafe extern "C" fn atlas_begin(this: *mut Loop, site: &'static Site, trips: i6
             handed: core::ptr::null(),
         });
         (&raw mut (*this).site).write(site);
-        ((*this).trips, (*this).counts, (*this).mode) = (trips, settings.has_statistics, Mode::Plain);
+        ((*this).trips, (*this).mode) = (trips, Mode::Plain);
+        (&raw mut (*this).entered).write(settings.has_statistics.then(cpu::nanoseconds));
         &mut *this
     };
     if mechanisms > 0 {
@@ -167,7 +169,7 @@ extern "C" fn atlas_next(this: &mut Loop, is_as_predicted: core::ffi::c_int) -> 
         }
     };
     // Counted ahead, since the loop may end the program.
-    if this.counts && this.orders.until < 1 << 60 {
+    if this.entered.is_some() && this.orders.until < 1 << 60 {
         this.site.state.iterations.fetch_add((this.orders.until - before) as u64, Relaxed);
     }
     count
@@ -186,7 +188,8 @@ extern "C" fn atlas_end(this: &mut Loop, left: i64) {
         Mode::LetGo if left > 0 => left - i64::MAX,
         Mode::Plain | Mode::LetGo | Mode::Ended => 0,
     };
-    if this.counts {
+    if let Some(start) = this.entered.take() {
+        this.site.state.time.fetch_add(cpu::since(start), Relaxed);
         this.site.state.iterations.fetch_sub(surplus as u64, Relaxed);
     }
 }

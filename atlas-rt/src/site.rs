@@ -4,7 +4,7 @@ use crate::abi::Site;
 use crate::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use crate::atomic::{AtomicBool, AtomicPtr, AtomicU64};
 use crate::governor::Governor;
-use crate::sys;
+use crate::{cpu, sys};
 use core::cell::UnsafeCell;
 use core::ffi::CStr;
 
@@ -25,9 +25,14 @@ pub struct State {
     pub iterations: AtomicU64,
     pub speculated: AtomicU64,
     pub squashes: AtomicU64,
+    /// By the processor's clock, whose rate `report` works out.
+    pub time: AtomicU64,
 }
 
 static LISTED: AtomicPtr<Site> = AtomicPtr::new(core::ptr::null_mut());
+
+/// Both clocks, when the first loop was entered.
+static START: [AtomicU64; 2] = [const { AtomicU64::new(0) }; 2];
 
 impl State {
     /// Whether an entry should run plainly without so much as a look at the clock.
@@ -74,23 +79,31 @@ pub fn report_at_exit(site: &'static Site) {
         link = unsafe { &(*other).state.next };
     }
     if core::ptr::eq(link, &LISTED) {
+        START[0].store(cpu::nanoseconds(), Relaxed);
+        START[1].store(sys::true_nanoseconds(), Relaxed);
         // SAFETY: `report` may run at any time.
         sys::keeping_errno(|| unsafe { sys::atexit(report) });
     }
 }
 
 extern "C" fn report() {
+    let elapsed =
+        [cpu::since(START[0].load(Relaxed)), sys::true_nanoseconds().saturating_sub(START[1].load(Relaxed))];
+    let nanoseconds_per_1024 = elapsed[1].saturating_mul(1024) / elapsed[0].max(1);
     let mut link = &LISTED;
     // SAFETY: listed sites are static.
     while let Some(site) = unsafe { link.load(Acquire).as_ref() } {
         let state = &site.state;
         // SAFETY: a site's place is a string literal.
         let place = unsafe { CStr::from_ptr(site.place) }.to_str().unwrap_or("?");
+        let microseconds = state.time.load(Relaxed).saturating_mul(nanoseconds_per_1024) / 1024 / 1000;
         sys::say(format_args!(
-            "atlas: {place} iterations={} speculated={} squashes={} site={}\n",
+            "atlas: {place} iterations={} speculated={} squashes={} seconds={}.{:06} site={}\n",
             state.iterations.load(Relaxed),
             state.speculated.load(Relaxed),
             state.squashes.load(Relaxed),
+            microseconds / 1_000_000,
+            microseconds % 1_000_000,
             site.number,
         ));
         link = &state.next;

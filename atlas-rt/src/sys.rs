@@ -107,6 +107,16 @@ pub fn sleep_while(word: &AtomicU32, value: u32, nanoseconds: u64) {
     unsafe { syscall(FUTEX, word.as_ptr(), WAIT_PRIVATE, c_long::from(value), timeout.as_ptr()) };
 }
 
+/// Asks the kernel itself, since a program or its tests may replace libc's clock.
+pub fn true_nanoseconds() -> u64 {
+    const CLOCK_GETTIME: c_long = if cfg!(target_arch = "x86_64") { 228 } else { 113 };
+    const MONOTONIC: c_long = 1;
+    let mut time = [0u64; 2];
+    // SAFETY: it has the size of a timespec.
+    unsafe { syscall(CLOCK_GETTIME, MONOTONIC, time.as_mut_ptr()) };
+    time[0] * 1_000_000_000 + time[1]
+}
+
 pub fn wake_all(word: &AtomicU32) {
     const WAKE_PRIVATE: c_long = 129;
     // SAFETY: the address is valid.

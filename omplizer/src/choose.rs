@@ -18,6 +18,13 @@ const GUESSED_TRIPS: f64 = 1000.0;
 /// An iteration must do this much before an atomic update or an inspection of it is worthwhile.
 const HEAVY_ITERATION: u64 = 100;
 
+/// What a loop needs for speculation to be tried: its share of the run, and trips and time per entry.
+const SPECULATED_PERCENT: f64 = 2.0;
+const SPECULATED_TRIPS: u64 = 48;
+const SPECULATED_NANOSECONDS: u64 = 200_000;
+/// The share of a loop's time that speculation is expected to save.
+const SPECULATED_SAVING: f64 = 0.3;
+
 #[derive(clap::Args, Clone, Debug, Default)]
 pub struct Options {
     /// Rewrite this loop, even if it is too small to pay; may be repeated
@@ -29,6 +36,12 @@ pub struct Options {
     /// Never choose the loop with this `id`; may be repeated
     #[arg(long, value_name = "ID")]
     pub skip: Vec<u32>,
+    /// Also speculate hot loops that are not proved independent; needs a profile
+    #[arg(long)]
+    pub speculate: bool,
+    /// Treat the guarded loop with this `id` as not proved; may be repeated
+    #[arg(long, value_name = "ID")]
+    pub no_guard: Vec<u32>,
     /// Leave loops that take less than this share of the profiled run
     #[arg(long, value_name = "PERCENT", default_value_t = 0.1)]
     pub min_percent: f64,
@@ -76,11 +89,14 @@ pub fn choose(program: &Program, options: &Options) -> Result<Choice> {
     let mut chooser = Chooser { program, options, parents, chosen: Vec::new(), choice: Choice::default() };
     if options.loops.is_empty() {
         chooser.by_gain(&sites);
+        sites.iter().filter(|_| options.speculate).for_each(|site| chooser.by_chance(*site));
+        chooser.settle_thread_private();
     } else {
         let mut named = options.loops.iter().map(|choice| choice.find(&sites)).collect::<Result<Vec<_>>>()?;
         named.sort_by_key(|site| site.looped.id);
         named.dedup_by_key(|site| site.looped.id);
         named.into_iter().try_for_each(|site| chooser.by_order(site))?;
+        chooser.settle_thread_private();
     }
     Ok(chooser.choice)
 }
@@ -105,10 +121,12 @@ impl<'p> Chooser<'p> {
         }
     }
 
+    fn settle_thread_private(&mut self) {
+        let proved = self.chosen.iter().filter(|it| !self.choice.orders[&it.site.looped.id].is_speculative);
+        self.choice.thread_private = proved.flat_map(|it| thread_private(it.plan)).collect();
+    }
+
     fn take(&mut self, candidate: Candidate<'p>, order: Order) {
-        if !order.is_speculative {
-            self.choice.thread_private.extend(thread_private(candidate.plan));
-        }
         self.choice.orders.insert(candidate.site.looped.id, order);
         self.chosen.push(candidate);
     }
@@ -142,7 +160,10 @@ impl<'p> Chooser<'p> {
         if let Some(why) = environment::why_fixed(self.program, &site) {
             bail!("{place}: this loop cannot be rewritten: {why}");
         }
-        let around = self.chosen.iter().find(|outer| self.encloses(outer.site.looped.id, site.looped.id));
+        let can_nest = |outer: LoopId| self.choice.orders[&outer].is_speculative;
+        let mut around =
+            self.chosen.iter().filter(|outer| self.encloses(outer.site.looped.id, site.looped.id));
+        let around = around.find(|outer| !can_nest(outer.site.looped.id));
         let left = facts.left_alone.clone().or(around
             .map(|outer| format!("it is inside the loop at {}, which is chosen too", outer.site.place())));
         if let Some(why) = left
@@ -236,6 +257,40 @@ impl<'p> Chooser<'p> {
         }
     }
 
+    /// Speculates the loop if it is hot, unless proved loops in it or around it do better. Speculative
+    /// loops may nest: an inner one gets the workers while an iteration of the outer runs for real.
+    fn by_chance(&mut self, site: LoopSite<'p>) {
+        let id = site.looped.id;
+        let (Some(facts), Some(seen)) = (&site.looped.facts, &site.looped.profile) else { return };
+        let Some(plan) = &facts.plan else { return };
+        let is_unproved =
+            facts.verdict == Verdict::Speculative || facts.verdict == Verdict::Guarded && !facts.reassociates;
+        let is_free = facts.left_alone.is_none() && environment::why_fixed(self.program, &site).is_none();
+        let is_hot = seen.inclusive_percent >= SPECULATED_PERCENT
+            && seen.trips >= SPECULATED_TRIPS * seen.entries
+            && seen.inclusive_nanoseconds >= SPECULATED_NANOSECONDS * seen.entries;
+        let candidate = Candidate { site, facts, plan };
+        let proved = || {
+            self.chosen.iter().copied().filter(|it| !self.choice.orders[&it.site.looped.id].is_speculative)
+        };
+        let is_taken = self.options.skip.contains(&id.0)
+            || proved().any(|it| it.site.looped.id == id || self.contains(it, candidate));
+        let inside: Vec<Candidate> = proved().filter(|inner| self.contains(candidate, *inner)).collect();
+        let gain_inside: f64 = inside.iter().filter_map(|inner| self.gain(*inner).ok()).sum();
+        if !(is_unproved && is_free && is_hot)
+            || is_taken
+            || gain_inside >= SPECULATED_SAVING * seen.inclusive_nanoseconds as f64
+        {
+            return;
+        }
+        for inner in inside {
+            self.choice.orders.remove(&inner.site.looped.id);
+            self.chosen.retain(|it| it.site.looped.id != inner.site.looped.id);
+            self.leave(inner.site, format!("it runs inside the speculative loop at {}", site.place()));
+        }
+        self.take(candidate, Order { is_forced: false, is_speculative: true, may_reassociate: false });
+    }
+
     /// The gain of the outermost candidates that run inside the loop.
     fn gain_inside(&self, outer: Candidate, candidates: &[(Candidate, f64)]) -> f64 {
         let inside: Vec<_> = candidates.iter().filter(|(inner, _)| self.contains(outer, *inner)).collect();
@@ -266,6 +321,9 @@ impl<'p> Chooser<'p> {
         }
         if self.options.skip.contains(&site.looped.id.0) {
             return Err("it was ruled out with --skip".to_owned());
+        }
+        if self.options.no_guard.contains(&site.looped.id.0) && facts.verdict == Verdict::Guarded {
+            return Err("its guard was ruled out with --no-guard".to_owned());
         }
         self.why_unwritable(candidate).map_or(Ok((candidate, gain)), Err)
     }

@@ -59,6 +59,9 @@ impl Walker<'_, '_> {
             stmt.as_loop().and_then(|it| Some((it, *self.choice.orders.get(&it.id)?)))
         {
             let independent = plan_of(looped).map_or(0, |plan| plan.independent_of_previous);
+            if order.is_speculative {
+                self.children(NodeMut::Stmt(stmt));
+            }
             return rewrite_loop(self.code, stmt, order, self.choice).map(|plain| (plain, independent));
         }
         if stmt.as_loop().is_some_and(|looped| self.holds_only_choices(looped)) {
@@ -134,7 +137,7 @@ impl Walker<'_, '_> {
             std::slice::from_ref(&looped.body)
         };
         let is_chosen = |stmt: &Stmt| {
-            stmt.as_loop().and_then(|it| self.choice.orders.get(&it.id)).is_some_and(|order| !order.is_forced)
+            stmt.as_loop().and_then(|it| self.choice.orders.get(&it.id)).is_some_and(|order| !order.is_forced && !order.is_speculative)
         };
         let is_own = |index: &Induction| {
             !index.live_out

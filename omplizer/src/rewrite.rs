@@ -99,7 +99,10 @@ pub fn rewrite_loop(code: &mut Code, stmt: &mut Stmt, order: Order, choice: &mut
     };
     if order.is_speculative {
         let note = "speculative, since iterations may depend on each other";
-        decide(note);
+        decide(&format!(
+            "speculated, since its iterations may depend on each other: {}",
+            facts.obstacles.first().map_or(facts.reason.clone(), ToString::to_string)
+        ));
         claim(stmt, note.to_owned(), vec![original.id], |mut old| {
             if let StmtKind::Loop(looped) = &mut old.kind {
                 looped.annotations.push(speculative::directive(code.unit, original, facts, plan));

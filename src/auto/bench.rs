@@ -108,13 +108,23 @@ impl<'a> Bench<'a> {
     }
 
     pub fn run(&self, built: &Built, playback: Playback, timeout: Option<Duration>) -> Result<Observation> {
+        self.run_with(built, playback, timeout, &[])
+    }
+
+    pub fn run_with(
+        &self,
+        built: &Built,
+        playback: Playback,
+        timeout: Option<Duration>,
+        environment: &[(&str, &Path)],
+    ) -> Result<Observation> {
         self.reset_output_files()?;
         let folder = &built.0;
         let invocation = Invocation {
             executable: &folder.join("program"),
             name: &self.name,
             options: &RunOptions { timeout: timeout.or(self.options.timeout), ..self.options.clone() },
-            environment: &[self.clock.environment(playback)],
+            environment: &[&[self.clock.environment(playback)], environment].concat(),
             folder,
             keep: Keep::Everything,
         };

@@ -7,6 +7,7 @@ mod contest;
 mod load;
 mod numbers;
 mod results;
+mod speculation;
 mod summary;
 mod tuning;
 
@@ -147,7 +148,11 @@ impl Job<'_> {
         let profiled = stages.profile(imported, Some(bench.profiling(Arguments::default(), None)?))?;
         let analysed = self.analyse(&profiled)?;
         let ticks = Ticks::now();
-        let (choice, findings) = Tuner { stages, bench, analysed: &analysed, run_time, patience }.tune()?;
+        let tuner = Tuner { stages, bench, analysed: &analysed, run_time, patience };
+        let (mut choice, mut findings) = tuner.tune()?;
+        if !self.options.no_speculation {
+            choice = tuner.speculate(&mut findings, |choice| self.export(choice))?;
+        }
         let exported = self.export(&choice)?;
         let outcome = exported.as_ref().map(|rewritten| {
             let rules = Rules { ignore: &self.options.ignore, tolerance: self.tolerance() };

@@ -28,7 +28,11 @@ pub struct Choice {
 
 impl Choice {
     pub fn new(stages: &Stages, analysed: &Path, skipped: &BTreeSet<LoopId>) -> Result<Choice> {
-        let document = stages.rewrite(analysed, skip_arguments(skipped))?;
+        Choice::with(stages, analysed, skip_arguments(skipped))
+    }
+
+    pub fn with(stages: &Stages, analysed: &Path, arguments: Arguments) -> Result<Choice> {
+        let document = stages.rewrite(analysed, arguments)?;
         Ok(Choice { program: read_document(&document)?, document })
     }
 
@@ -59,6 +63,8 @@ pub struct Findings {
     /// By the loops that the claim stands for.
     pub trials: BTreeMap<Vec<LoopId>, Trial>,
     pub skipped: BTreeSet<LoopId>,
+    /// The speculative loops whose time is part of another's.
+    pub nested: BTreeSet<LoopId>,
     /// Whether the program was never run.
     pub is_estimate: bool,
 }
@@ -68,9 +74,24 @@ impl Findings {
         self.trials.iter().find(|(loops, _)| loops.contains(&id)).map(|(_, trial)| *trial)
     }
 
+    /// Records the speculative loops of the final choice, each with whether it is nested, and forgets
+    /// the loops that they have displaced.
+    pub fn adopt(&mut self, choice: &Choice, speculative: impl Iterator<Item = (LoopId, Trial, bool)>) {
+        let chosen: BTreeSet<LoopId> =
+            claims(&choice.program).iter().flat_map(|claim| &claim.loops).copied().collect();
+        self.trials
+            .retain(|loops, _| loops.iter().any(|id| chosen.contains(id) || self.skipped.contains(id)));
+        for (id, trial, is_nested) in speculative {
+            self.skipped.remove(&id);
+            self.trials.insert(vec![id], trial);
+            self.nested.extend(is_nested.then_some(id));
+        }
+    }
+
     /// The sum over the choices that stay.
     pub fn kept(&self) -> Trial {
-        let kept = self.trials.iter().filter(|(loops, _)| !loops.iter().any(|id| self.skipped.contains(id)));
+        let is_out = |id: &LoopId| self.skipped.contains(id) || self.nested.contains(id);
+        let kept = self.trials.iter().filter(|(loops, _)| !loops.iter().any(is_out));
         kept.fold(Trial { original: 0.0, parallel: 0.0 }, |sum, (_, trial)| Trial {
             original: sum.original + trial.original,
             parallel: sum.parallel + trial.parallel,
@@ -141,7 +162,7 @@ impl Tuner<'_> {
         counted.map(|(_, trial)| trial.original).sum::<f64>() / self.run_time.as_secs_f64()
     }
 
-    fn runs(&self) -> u32 {
+    pub fn runs(&self) -> u32 {
         ((self.stages.pipeline.auto.measure_seconds / self.run_time.as_secs_f64()) as u32).clamp(1, MOST_RUNS)
     }
 
@@ -157,19 +178,9 @@ impl Tuner<'_> {
         let Some(timed) = self.profile(&choice.document, Arguments::default().and(["--time-claims"]))? else {
             return Ok(false);
         };
-        let missing = pieces
-            .iter()
-            .flat_map(|claim| replaced_loops(claim))
-            .filter(|id| !original_times.contains_key(id));
-        let missing: Vec<String> = missing.map(|id| id.0.to_string()).collect();
-        if !missing.is_empty() {
-            self.stages.progress.step("timing the loops that they replace");
-            let arguments = Arguments::default().option("--time-loops", [missing.join(",")]);
-            let Some(original) = self.profile(self.analysed, arguments)? else { return Ok(false) };
-            let sites = original.loops();
-            original_times.extend(sites.iter().filter_map(|site| {
-                Some((site.looped.id, site.looped.profile.as_ref()?.inclusive_nanoseconds))
-            }));
+        let replaced: Vec<LoopId> = pieces.iter().flat_map(|claim| replaced_loops(claim)).collect();
+        if !self.time_originals(&replaced, original_times)? {
+            return Ok(false);
         }
         for claim in claims(&timed) {
             let original: u64 = replaced_loops(claim).iter().filter_map(|id| original_times.get(id)).sum();
@@ -177,6 +188,22 @@ impl Tuner<'_> {
             let measured = Trial { original: original as f64 / 1e9, parallel: parallel as f64 / 1e9 };
             let best = findings.trials.entry(claim.loops.clone()).or_insert(measured);
             best.parallel = best.parallel.min(measured.parallel);
+        }
+        Ok(true)
+    }
+
+    /// Adds the nanoseconds that these loops take in the original. Returns false if a run failed.
+    pub fn time_originals(&self, loops: &[LoopId], times: &mut BTreeMap<LoopId, u64>) -> Result<bool> {
+        let missing: Vec<String> =
+            loops.iter().filter(|id| !times.contains_key(id)).map(|id| id.0.to_string()).collect();
+        if !missing.is_empty() {
+            self.stages.progress.step("timing the loops that they replace");
+            let arguments = Arguments::default().option("--time-loops", [missing.join(",")]);
+            let Some(original) = self.profile(self.analysed, arguments)? else { return Ok(false) };
+            let sites = original.loops();
+            times.extend(sites.iter().filter_map(|site| {
+                Some((site.looped.id, site.looped.profile.as_ref()?.inclusive_nanoseconds))
+            }));
         }
         Ok(true)
     }

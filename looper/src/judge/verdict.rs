@@ -267,9 +267,12 @@ impl<'p> Judge<'_, '_, 'p> {
     fn is_serial(&self) -> bool {
         let total = self.trace.total_work;
         let waits = |conflict: &Conflict| {
-            let is_late = total >= SUBSTANTIAL_WORK
-                && self.is_in_scalar_variable(conflict)
-                && self.trace.accesses[conflict.accesses[1]].work_before > total / 2.0;
+            let read = &self.trace.accesses[conflict.accesses[1]];
+            let is_one_place = self.is_in_scalar_variable(conflict)
+                || read.size.is_some() && read.offset.as_constant().is_some();
+            // The work of inner loops and of recursion is only guessed, so a large amount counts whatever its share.
+            let is_late = is_one_place
+                && read.work_before >= (total / 2.0).clamp(SUBSTANTIAL_WORK / 2.0, SUBSTANTIAL_WORK);
             self.kind_of(conflict) == DependenceKind::Flow && !is_late && self.distance(conflict).is_some()
         };
         let is_always_in_order = |event: &crate::symbolic::Event| {
