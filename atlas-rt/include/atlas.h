@@ -15,18 +15,18 @@ __extension__ typedef unsigned long long atlas_word;
 
 typedef struct { atlas_word atlas_head, atlas_value; } atlas_load_entry;
 typedef struct { void *atlas_at; atlas_word atlas_value; unsigned long atlas_how; } atlas_store_entry;
-typedef struct { atlas_word atlas_value, atlas_stamp; } atlas_cell;
+typedef struct { atlas_word atlas_value; unsigned short atlas_is_set; } atlas_cell;
 
 typedef struct atlas_attempt {
     long atlas_index, atlas_limit;
     atlas_load_entry *atlas_loads, *atlas_loads_end;
     atlas_store_entry *atlas_stores, *atlas_stores_end, *atlas_stores_mark;
     char *atlas_handed, *atlas_handed_end;
-    atlas_cell *atlas_cells;
-    atlas_word atlas_stamp, atlas_filter;
+    atlas_word atlas_filter;
     char *atlas_stack_top;
     volatile long atlas_inside;
     atlas_word atlas_escape[64];
+    atlas_cell atlas_cells[1 << 18];
 } atlas_attempt;
 
 typedef void atlas_chunk(atlas_attempt *, void *const *);
@@ -40,13 +40,13 @@ typedef struct {
     long atlas_number;
     int (*atlas_guard)(atlas_attempt *, atlas_chunk *, void *const *);
     atlas_mechanism atlas_mechanisms[4];
-    atlas_word atlas_state[32];
+    atlas_word atlas_state[64];
 } atlas_site;
 
 typedef struct {
     long atlas_at, atlas_until, atlas_moved, atlas_resume;
     const char *atlas_handed;
-    atlas_word atlas_state[59];
+    atlas_word atlas_state[91];
 } atlas_loop;
 
 /* ---- The calling thread ---- */
@@ -227,7 +227,7 @@ ATLAS_INLINE atlas_cell *atlas_cell_of(atlas_attempt *atlas_a, atlas_way atlas_w
         if (atlas_k >= atlas_w.atlas_cell_count)
             atlas_stop(atlas_a);
     }
-    return atlas_a->atlas_cells + atlas_w.atlas_first_cell + atlas_k;
+    return &atlas_a->atlas_cells[atlas_w.atlas_first_cell + atlas_k];
 }
 
 /* The calling thread may be writing there: one volatile load gives the value that is used and logged. */
@@ -283,8 +283,8 @@ ATLAS_INLINE void atlas_get(atlas_attempt *atlas_a, atlas_way atlas_w, void *atl
     atlas_word atlas_v;
     if (atlas_w.atlas_cell_count) {
         atlas_cell *atlas_c = atlas_cell_of(atlas_a, atlas_w, atlas_p, atlas_size);
-        atlas_v = __builtin_expect(atlas_c->atlas_stamp == atlas_a->atlas_stamp, 1) ?
-                      atlas_c->atlas_value : atlas_fetch(atlas_a, atlas_p, atlas_size);
+        atlas_v = __builtin_expect(atlas_c->atlas_is_set, 1) ?
+                      atlas_c->atlas_value : atlas_get_word(atlas_a, ATLAS_LOGGED, atlas_p, atlas_size);
         __builtin_memcpy(atlas_to, &atlas_v, atlas_size);
     } else if (atlas_w.atlas_load == ATLAS_PLAIN || (atlas_w.atlas_may_own && atlas_is_stacked(atlas_a, atlas_p))) {
         __builtin_memcpy(atlas_to, atlas_p, atlas_size);
@@ -303,9 +303,9 @@ ATLAS_INLINE void atlas_put(atlas_attempt *atlas_a, atlas_way atlas_w, void *atl
     atlas_word atlas_v = 0;
     if (atlas_w.atlas_cell_count) {
         atlas_cell *atlas_c = atlas_cell_of(atlas_a, atlas_w, atlas_p, atlas_size);
-        if (__builtin_expect(atlas_c->atlas_stamp != atlas_a->atlas_stamp, 0)) {
-            atlas_c->atlas_stamp = atlas_a->atlas_stamp;
+        if (__builtin_expect(!atlas_c->atlas_is_set, 0)) {
             atlas_defer(atlas_a, atlas_p, 0x200 | atlas_size, (unsigned long)atlas_c);
+            atlas_c->atlas_is_set = 1;
         }
         __builtin_memcpy(&atlas_v, atlas_from, atlas_size);
         atlas_c->atlas_value = atlas_v;

@@ -9,6 +9,7 @@ pub type Guard = unsafe extern "C" fn(*mut Attempt, ChunkFunction, Environment) 
 
 pub const READ_MOSTLY: i64 = 1;
 pub const MOST_MECHANISMS: usize = 4;
+pub const MOST_CELLS: usize = 1 << 18;
 
 #[repr(C)]
 #[derive(Clone, Copy)]
@@ -35,11 +36,12 @@ impl Store {
     pub const FIRST_FUNCTION: usize = 0x400;
 }
 
-/// An element of checked private scratch. Its value counts in the iteration that has this stamp.
+/// An element of checked private scratch. None is set when an iteration starts.
 #[repr(C)]
+#[derive(Clone, Copy)]
 pub struct Cell {
     pub value: u64,
-    pub stamp: u64,
+    pub is_set: u16,
 }
 
 #[repr(C)]
@@ -54,14 +56,13 @@ pub struct Attempt {
     pub stores_mark: *mut Store,
     pub handed: *mut u8,
     pub handed_end: *mut u8,
-    pub cells: *mut Cell,
-    pub stamp: u64,
     /// A bit for each buffered word's address, modulo 64.
     pub filter: u64,
     pub stack_top: *const u8,
     /// Whether `escape` can be jumped to.
     pub inside: i64,
     pub escape: [u64; 64],
+    pub cells: [Cell; MOST_CELLS],
 }
 
 #[repr(C)]
@@ -92,4 +93,4 @@ pub struct Orders {
 }
 
 const _: () =
-    assert!(size_of::<crate::site::State>() <= 32 * 8 && size_of::<crate::leader::Loop>() <= 64 * 8);
+    assert!(size_of::<crate::site::State>() <= 64 * 8 && size_of::<crate::leader::Loop>() <= 96 * 8);

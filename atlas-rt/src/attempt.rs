@@ -9,7 +9,6 @@ use crate::{settings, sys};
 use core::ffi::c_int;
 use core::ops::Range;
 
-pub const MOST_CELLS: usize = 1 << 18;
 const LEAST_TABLE: usize = 256;
 
 /// Why a chunk function was left.
@@ -24,6 +23,7 @@ pub struct Job {
     pub run: ChunkFunction,
     pub environment: Environment,
     pub kind: i64,
+    pub cells: usize,
 }
 
 /// A place in the write buffer's table. It counts in the iteration that has this stamp.
@@ -38,11 +38,11 @@ struct Bucket {
 pub struct Workspace {
     attempt: Attempt,
     log: *mut Log,
+    errno: *mut c_int,
     buffered: usize,
     table_size: usize,
     table_stamp: u64,
     table: [Bucket; 2 * MOST_STORES],
-    cells: [Cell; MOST_CELLS],
 }
 
 impl Workspace {
@@ -56,12 +56,13 @@ impl Workspace {
         // SAFETY: as above. No reference is held while the program's code runs.
         unsafe {
             let attempt = &raw mut (*this).attempt;
-            ((*this).log, (*log).count) = (log, 0);
+            ((*this).log, (*log).count, (*log).total) = (log, 0, Record::default());
             ((*attempt).index, (*attempt).limit) = (iterations.start, iterations.end);
-            ((*attempt).cells, (*attempt).stack_top) = ((&raw mut (*this).cells).cast(), &raw const top);
+            ((*attempt).stack_top, (*this).errno) = (&raw const top, sys::__errno_location());
             (*this).rewind(Record::default());
             loop {
                 let why = (job.guard)(attempt, job.run, job.environment);
+                (*this).clear_cells(why, job.cells);
                 if why == CALLED_OFF {
                     return false;
                 }
@@ -90,6 +91,29 @@ impl Workspace {
         }
     }
 
+    /// After a signal the log need not list every cell that is set.
+    fn clear_cells(&mut self, why: c_int, count: usize) {
+        match why {
+            FAULTED | CALLED_OFF => self.attempt.cells[..count].fill(Cell { value: 0, is_set: 0 }),
+            STOPPED if count > 0 => self.collect_cells(),
+            _ => {}
+        }
+    }
+
+    /// Moves the values of the cells that this iteration has set into its stores.
+    fn collect_cells(&mut self) {
+        for store in self.own_stores() {
+            // SAFETY: it is an entry of this iteration, and with that flag its value is a cell's address.
+            unsafe {
+                if (*store).how & !0xff == Store::IN_CELL {
+                    let offset = (*store).value as usize - self.attempt.cells.as_ptr().addr();
+                    let cell = &mut self.attempt.cells[offset / size_of::<Cell>()];
+                    ((*store).value, (*store).how, cell.is_set) = (cell.value, (*store).how & 0xff, 0);
+                }
+            }
+        }
+    }
+
     /// Starts an iteration whose entries follow those of `last`.
     fn rewind(&mut self, last: Record) {
         let (log, attempt, most) = (self.log, &mut self.attempt, settings::most_elements());
@@ -110,21 +134,22 @@ impl Workspace {
 
     fn start_iteration(&mut self) {
         let attempt = &mut self.attempt;
-        (attempt.stores_mark, attempt.filter, attempt.stamp) = (attempt.stores, 0, attempt.stamp + 1);
+        (attempt.stores_mark, attempt.filter) = (attempt.stores, 0);
         (self.buffered, self.table_size, self.table_stamp) = (0, LEAST_TABLE, self.table_stamp + 1);
-        sys::set_errno(0);
+        // SAFETY: it is this thread's.
+        unsafe { *self.errno = 0 };
     }
 
     fn record(&self, resume: i16) -> Record {
         let (log, attempt) = (self.log, &self.attempt);
-        // SAFETY: the cursors point into the log.
+        // SAFETY: the cursors point into the log, and `errno` is this thread's.
         unsafe {
             Record {
                 loads: attempt.loads.offset_from((&raw const (*log).loads).cast()) as u32,
                 stores: attempt.stores.offset_from((&raw const (*log).stores).cast()) as u32,
                 handed: attempt.handed.offset_from((&raw const (*log).handed).cast()) as u32,
                 resume,
-                errno: sys::errno() as i16,
+                errno: *self.errno as i16,
             }
         }
     }
@@ -133,16 +158,14 @@ impl Workspace {
         // SAFETY: the log is ours.
         let log = unsafe { &mut *self.log };
         log.records[log.count as usize % MOST_RECORDS] = record;
-        log.count += 1;
+        (log.count, log.total) = (log.count + 1, record);
         self.attempt.index += 1;
     }
 
     /// Marks the iteration that was left. Returns whether to go on with the next.
     fn skip_iteration(&mut self) -> bool {
         // SAFETY: the log is ours.
-        let log = unsafe { &*self.log };
-        let last =
-            log.count.checked_sub(1).map_or(Record::default(), |at| log.records[at as usize % MOST_RECORDS]);
+        let last = unsafe { (*self.log).total };
         let is_full =
             self.attempt.loads == self.attempt.loads_end || self.attempt.stores == self.attempt.stores_end;
         if self.attempt.index < self.attempt.limit {
@@ -160,9 +183,7 @@ impl Workspace {
         }
         let record = self.record(0);
         // SAFETY: the log is ours.
-        unsafe {
-            ((*self.log).records[0], (*self.log).count) = (record, (reached - iterations.start) as u64)
-        };
+        unsafe { ((*self.log).total, (*self.log).count) = (record, (reached - iterations.start) as u64) };
         why != FAULTED
     }
 
@@ -268,15 +289,7 @@ unsafe extern "C" fn atlas_stop(this: *mut Workspace) -> ! {
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn atlas_done(this: &mut Workspace, resume: i64) {
-    for store in this.own_stores() {
-        // SAFETY: it is an entry of this iteration, and with that flag its value is a cell's address.
-        unsafe {
-            if (*store).how & !0xff == Store::IN_CELL {
-                ((*store).value, (*store).how) =
-                    ((*((*store).value as *const Cell)).value, (*store).how & 0xff);
-            }
-        }
-    }
+    this.collect_cells();
     this.push(this.record(resume as i16));
     this.start_iteration();
 }

@@ -30,6 +30,11 @@ mod processor {
         unsafe { asm!("prefetcht0 [{}]", in(reg) address, options(nostack, preserves_flags, readonly)) }
     }
 
+    pub fn prefetch_to_write(address: usize) {
+        // SAFETY: a prefetch never faults.
+        unsafe { asm!("prefetchw [{}]", in(reg) address, options(nostack, preserves_flags, readonly)) }
+    }
+
     pub fn float_state() -> FloatState {
         let (mut sse, mut control, mut status) = (0u32, 0u16, 0u16);
         // SAFETY: each instruction stores into a variable of its size.
@@ -72,6 +77,11 @@ mod processor {
     pub fn prefetch(address: usize) {
         // SAFETY: a prefetch never faults.
         unsafe { asm!("prfm pldl1keep, [{}]", in(reg) address, options(nostack, preserves_flags, readonly)) }
+    }
+
+    pub fn prefetch_to_write(address: usize) {
+        // SAFETY: a prefetch never faults.
+        unsafe { asm!("prfm pstl1keep, [{}]", in(reg) address, options(nostack, preserves_flags, readonly)) }
     }
 
     pub fn float_state() -> FloatState {

@@ -11,12 +11,19 @@ const LONGEST_PERIOD: u64 = 16_000_000;
 /// Less work than this does not pay for waking the workers.
 const LEAST_WORK: u64 = 150_000;
 const CHUNK: u64 = 16_000;
+const LEAST_CHUNK: u64 = 2_500;
+/// What a chunk costs the leader, over the number of chunks that a restart loses.
+const CHUNK_OVERHEAD: u64 = 200;
 const LEAST_CHUNKS: u64 = 32;
+const LEAST_HEAD_START: u32 = 2;
+const MOST_HEAD_START: u32 = 8;
 /// Speed-ups, in percent.
 const PAYS: u64 = 105;
 const GOOD_PER_WORKER: u64 = 45;
-/// A mechanism that is only fair is compared with the others again after this many periods.
-const PERIODS_BETWEEN_TRIALS: u32 = 24;
+const EXCELLENT_PER_WORKER: u64 = 70;
+/// A mechanism that pays is compared with all the others soon after, and then at this interval.
+const FIRST_COMPARISON: u32 = 5;
+const PERIODS_BETWEEN_COMPARISONS: u32 = 40;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stretch {
@@ -36,6 +43,7 @@ pub struct Period {
     pub chunk_time: u64,
     pub mechanism: u32,
     pub workers: u32,
+    pub head_start: u32,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -44,6 +52,10 @@ pub struct Tally {
     pub time: u64,
     pub kept: u64,
     pub squashed: u64,
+    /// How long the leader waited for workers.
+    pub waited: u64,
+    /// How often a read-mostly round ended at a store.
+    pub restarts: u64,
 }
 
 /// What a loop has to work with.
@@ -68,11 +80,17 @@ pub struct Governor {
     /// How many periods the mechanism has paid for. 0 while mechanisms are on trial.
     wins: u32,
     has_just_lost: bool,
+    periods: u32,
+    /// Whether the trials go on after a good one.
+    is_comparing: bool,
     best_mechanism: u32,
     best_gain: u64,
     failures: u32,
     /// The number of workers is halved this often.
     halvings: u32,
+    more_head_start: u32,
+    /// How much less than `CHUNK` a chunk of the first mechanism is to take.
+    chunk_cut: u64,
 }
 
 fn scaled(value: u64, by: u64, over: u64) -> u64 {
@@ -115,17 +133,19 @@ impl Governor {
             return Stretch::Rest(left);
         }
         let workers = (means.workers >> self.halvings).max(1);
-        let chunk = means.block.unwrap_or_else(|| self.iterations_in(CHUNK));
+        let chunk_time = if self.mechanism == 0 { CHUNK - self.chunk_cut } else { CHUNK };
+        let chunk = means.block.unwrap_or_else(|| self.iterations_in(chunk_time));
         let iterations = self.iterations_in(self.period_time()).max(chunk.saturating_mul(LEAST_CHUNKS));
         let iterations = iterations.saturating_mul(u64::from(workers) + 1);
         Stretch::Speculate(Period {
             // A short tail would run plainly.
             iterations: if left / 2 < iterations { left } else { iterations },
-            patience: scaled(self.cost, iterations, 1000),
+            patience: scaled(self.cost, iterations, if self.wins == 0 { 2000 } else { 1000 }),
             chunk,
             chunk_time: scaled(self.cost, chunk, 1000),
             mechanism: self.mechanism,
             workers,
+            head_start: LEAST_HEAD_START + self.more_head_start,
         })
     }
 
@@ -140,6 +160,7 @@ impl Governor {
             chunk_time: scaled(self.cost, chunk, 1000),
             mechanism: self.mechanism,
             workers: means.workers,
+            head_start: LEAST_HEAD_START,
         }
     }
 
@@ -148,6 +169,7 @@ impl Governor {
         let sum = &mut self.sum;
         (sum.iterations, sum.time) = (sum.iterations + tally.iterations, sum.time + tally.time);
         (sum.kept, sum.squashed) = (sum.kept + tally.kept, sum.squashed + tally.squashed);
+        (sum.waited, sum.restarts) = (sum.waited + tally.waited, sum.restarts + tally.restarts);
         (sum.time >= enough && sum.iterations > 0).then(|| core::mem::take(sum))
     }
 
@@ -175,9 +197,27 @@ impl Governor {
         } else if sum.squashed * 20 < sum.kept {
             self.halvings = self.halvings.saturating_sub(1);
         }
+        if self.mechanism == 0 {
+            // Short chunks cost more to hand over, and long ones lose more at each restart.
+            let between_restarts = sum.time.checked_div(sum.restarts).unwrap_or(u64::MAX);
+            self.chunk_cut =
+                CHUNK - between_restarts.saturating_mul(CHUNK_OVERHEAD).isqrt().clamp(LEAST_CHUNK, CHUNK);
+        }
+        // Running further ahead evens out uneven chunks, but finds staler data.
+        self.more_head_start = match sum.waited * 100 / sum.time.max(1) {
+            3.. if sum.squashed * 10 < sum.kept && sum.restarts == 0 => {
+                (self.more_head_start + 1).min(MOST_HEAD_START - LEAST_HEAD_START)
+            }
+            _ if sum.squashed > 0 && sum.waited * 100 < sum.time => self.more_head_start.saturating_sub(1),
+            _ => self.more_head_start,
+        };
         self.is_cost_fresh = false;
         let is_good = gain >= 100 + GOOD_PER_WORKER * u64::from(workers);
-        if self.wins == 0 { self.judge_trial(gain, is_good, means) } else { self.judge_period(gain, is_good) }
+        if self.wins == 0 {
+            self.judge_trial(gain, is_good && !self.is_comparing, means)
+        } else {
+            self.judge_period(gain, means)
+        }
     }
 
     fn judge_trial(&mut self, gain: u64, is_good: bool, means: Means) {
@@ -185,19 +225,25 @@ impl Governor {
             (self.best_gain, self.best_mechanism) = (gain, self.mechanism);
         }
         if !is_good && self.mechanism + 1 < means.mechanisms {
-            self.mechanism += 1;
+            // Against the same timing of the plain loop, whose noise then favours none.
+            (self.mechanism, self.is_cost_fresh) = (self.mechanism + 1, true);
         } else if core::mem::take(&mut self.best_gain) >= PAYS {
-            (self.mechanism, self.wins, self.has_just_lost) = (self.best_mechanism, 1, false);
+            (self.mechanism, self.wins, self.has_just_lost) =
+                (self.best_mechanism, if self.is_comparing { 3 } else { 1 }, false);
         } else {
-            self.mechanism = 0;
+            (self.mechanism, self.is_comparing) = (0, false);
             self.rest = self.iterations_in(self.period_time().saturating_mul(1 << self.failures.min(8)));
             self.failures = self.failures.saturating_add(1);
         }
     }
 
-    fn judge_period(&mut self, gain: u64, is_good: bool) {
+    fn judge_period(&mut self, gain: u64, means: Means) {
         let has_lost = gain < PAYS;
-        if has_lost && self.has_just_lost || !is_good && self.wins % PERIODS_BETWEEN_TRIALS == 0 {
+        self.periods = self.periods.wrapping_add(1);
+        self.is_comparing = gain < 100 + EXCELLENT_PER_WORKER * u64::from(means.workers)
+            && means.mechanisms > 1
+            && self.periods % PERIODS_BETWEEN_COMPARISONS == FIRST_COMPARISON;
+        if has_lost && self.has_just_lost || self.is_comparing {
             (self.mechanism, self.wins) = (0, 0);
         } else if !has_lost {
             (self.wins, self.failures) = (self.wins.saturating_add(1), self.failures.saturating_sub(1));
@@ -224,7 +270,8 @@ mod tests {
                     (period.iterations.min(period.patience / cost), cost)
                 }
             };
-            let tally = Tally { iterations, time: iterations * cost, kept: iterations / 2, squashed: 0 };
+            let tally =
+                Tally { iterations, time: iterations * cost, kept: iterations / 2, ..Tally::default() };
             match stretch {
                 Stretch::Rest(_) => {}
                 Stretch::Probe(_) => governor.probed(tally),

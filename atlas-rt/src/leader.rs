@@ -1,13 +1,13 @@
 //! The calling thread's side of a loop. It returns to the loop whenever there is something to run for
 //! real, so that the loop keeps its own code, its thread and all its ways out.
 
-use crate::abi::{Environment, Orders, READ_MOSTLY, Site};
+use crate::abi::{Environment, MOST_CELLS, Orders, READ_MOSTLY, Site};
 use crate::atomic::AtomicU64;
 use crate::atomic::Ordering::Relaxed;
-use crate::attempt::{Job, MOST_CELLS, Workspace};
+use crate::attempt::{Job, Workspace};
 use crate::board::Chunk;
 use crate::governor::{Governor, Means, Period, Stretch, Tally};
-use crate::log::{Log, MOST_RECORDS, Record};
+use crate::log::{self, Log, MOST_RECORDS, Record};
 use crate::team::{self, BOARD, Team};
 use crate::worker::{self, Round};
 use crate::{cpu, settings, site, sys};
@@ -69,8 +69,8 @@ struct Underway {
     first: i64,
     /// Moved on by the time that does not count.
     start: u64,
-    kept: u64,
-    squashed: u64,
+    /// Its iterations and time are filled in at the end.
+    tally: Tally,
     round: Option<Round>,
     ticket: u64,
     /// The validated log that is being committed, and how many of its records have been.
@@ -229,8 +229,7 @@ impl Steering {
                         plan,
                         first,
                         start,
-                        kept: 0,
-                        squashed: 0,
+                        tally: Tally::default(),
                         round: None,
                         ticket: 0,
                         log: None,
@@ -270,9 +269,8 @@ impl Steering {
     }
 
     fn end_period(&mut self) {
-        if let Some(Underway { first, start, kept, squashed, .. }) = self.period.take() {
-            let tally =
-                Tally { iterations: (self.at - first) as u64, time: cpu::since(start), kept, squashed };
+        if let Some(Underway { first, start, tally, .. }) = self.period.take() {
+            let tally = Tally { iterations: (self.at - first) as u64, time: cpu::since(start), ..tally };
             self.governor.speculated(tally, self.means);
         }
     }
@@ -325,7 +323,7 @@ impl Leader<'_> {
                 return Ok(Some(run));
             }
             let now = cpu::nanoseconds();
-            let is_futile = self.is_forced && self.period.kept == 0 && self.period.squashed > 2;
+            let is_futile = self.is_forced && self.period.tally.kept == 0 && self.period.tally.squashed > 2;
             let is_late = now.saturating_sub(self.period.start) > self.period.plan.patience;
             if *self.at >= self.end || (is_late || is_futile) && *self.at > self.period.first {
                 self.close();
@@ -361,13 +359,20 @@ impl Leader<'_> {
         let workers = self.team.prepare(frame, plan.workers).ok_or(NoTeam)?;
         let chunk = plan.chunk.min(if mechanism.kind == READ_MOSTLY { 1 << 32 } else { MOST_RECORDS as u64 });
         let mut round = Round {
-            job: Job { guard: self.site.guard, run, environment: self.environment, kind: mechanism.kind },
+            job: Job {
+                guard: self.site.guard,
+                run,
+                environment: self.environment,
+                kind: mechanism.kind,
+                cells: mechanism.cells as usize,
+            },
             first_ticket: 0,
             first: *self.at,
             end: self.end.min(*self.at + (chunk * LONGEST_ROUND) as i64),
             chunk: chunk as i64,
             float_control: cpu::float_state().control,
             workers,
+            head_start: plan.head_start.into(),
             stride: if self.is_forced { workers + 1 } else { 0 },
         };
         self.team.open(&mut round);
@@ -376,11 +381,11 @@ impl Leader<'_> {
     }
 
     fn keep(&mut self, iterations: u64) {
-        count(&mut self.period.kept, &self.site.state.speculated, iterations);
+        count(&mut self.period.tally.kept, &self.site.state.speculated, iterations);
     }
 
     fn squash(&mut self) {
-        count(&mut self.period.squashed, &self.site.state.squashes, 1);
+        count(&mut self.period.tally.squashed, &self.site.state.squashes, 1);
     }
 
     /// The log of the chunk at the head, unless the leader is to run that itself.
@@ -414,6 +419,7 @@ impl Leader<'_> {
                 Chunk::Claimed => {}
             }
             cpu::pause(waited);
+            self.period.tally.waited += cpu::since(start).saturating_sub(waited);
             waited = cpu::since(start);
             self.team.free_stuck_workers(start + waited);
             worker::wake_sleepers();
@@ -428,9 +434,15 @@ impl Leader<'_> {
         let attempted = self.await_log(round);
         if round.job.kind != READ_MOSTLY {
             let Some(log) = attempted else {
+                // What the next commit needs is fetched while this chunk runs.
+                if let Chunk::Finished(number) = BOARD.look(self.period.ticket + 1) {
+                    // SAFETY: the worker leaves the log alone until the head has passed its ticket.
+                    unsafe { &*worker::log(number) }.warm_up(usize::MAX);
+                }
+
                 return Some(Run::new(iterations.end - iterations.start, Errand::Chunk));
             };
-            log.warm_up();
+            log.warm_up(log::LOOK_AHEAD);
             self.period.log = Some((log, 0));
             return None;
         }
@@ -450,12 +462,13 @@ impl Leader<'_> {
             log
         });
         // SAFETY: since the round opened, nothing has been written that a read-mostly chunk reads.
-        unsafe { log.apply(Record::default(), log.records[0]) };
+        unsafe { log.apply(Record::default(), log.total) };
         self.keep(attempted.map_or(0, |log| log.count));
         *self.at += log.count as i64;
         (*self.at < iterations.end).then(|| {
             self.close();
             self.squash();
+            self.period.tally.restarts += 1;
             Run::new(1, Errand::StoppedIteration)
         })
     }

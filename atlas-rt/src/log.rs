@@ -8,7 +8,9 @@ pub const MOST_STORES: usize = 1 << 16;
 pub const MOST_RECORDS: usize = 1 << 13;
 pub const MOST_HANDED: usize = 1 << 18;
 /// Checking is a series of cache misses whose addresses are all known beforehand.
-const LOOK_AHEAD: usize = 24;
+pub const LOOK_AHEAD: usize = 24;
+/// More than this would push itself out of the cache.
+const MOST_PREFETCHES: usize = 160;
 
 /// Where one iteration's entries end.
 #[derive(Clone, Copy, Default)]
@@ -28,9 +30,11 @@ impl Record {
 
 #[repr(C)]
 pub struct Log {
-    /// In a validated chunk, the number of records. In a read-mostly one, the number of whole
-    /// iterations, which the first record covers together.
+    /// In a validated chunk, the number of records. In a read-mostly one, which has none, the number
+    /// of whole iterations.
     pub count: u64,
+    /// Where the entries of the last iteration end.
+    pub total: Record,
     /// The floating-point exceptions that the chunk raised.
     pub raised: u64,
     pub records: [Record; MOST_RECORDS],
@@ -61,12 +65,33 @@ pub unsafe fn peek(address: usize, size: usize) -> u64 {
     }
 }
 
+fn lines<T>(items: &[T], count: usize) -> impl Iterator<Item = usize> {
+    const LINE: usize = 64;
+    let start = items.as_ptr().addr();
+    (start..start + count.min(items.len()) * size_of::<T>()).step_by(LINE).take(MOST_PREFETCHES)
+}
+
 impl Log {
-    pub fn warm_up(&self) {
-        let last = self.records[self.count.max(1) as usize - 1];
-        self.loads[..LOOK_AHEAD.min(last.loads as usize)]
+    /// The cache lines of its entries, which move between two cores.
+    pub fn for_each_line(&self, visit: fn(usize)) {
+        let Record { loads, stores, handed, .. } = self.total;
+        lines(&self.records, if loads + stores + handed > 0 { self.count as usize } else { 0 })
+            .for_each(visit);
+        lines(&self.loads, loads as usize).for_each(visit);
+        lines(&self.stores, stores as usize).for_each(visit);
+        lines(&self.handed, handed as usize).for_each(visit);
+    }
+
+    /// Prefetches the log, and what its first `entries` loads and stores touch.
+    pub fn warm_up(&self, entries: usize) {
+        self.for_each_line(cpu::prefetch);
+        let first = |count: u32| entries.min(MOST_PREFETCHES).min(count as usize);
+        self.stores[..first(self.total.stores)]
             .iter()
-            .for_each(|it| cpu::prefetch((it.head >> 4) as usize));
+            .for_each(|store| cpu::prefetch_to_write(store.at.addr()));
+        self.loads[..first(self.total.loads)]
+            .iter()
+            .for_each(|load| cpu::prefetch((load.head >> 4) as usize));
     }
 
     /// Whether memory still holds every value that the iteration loaded.
@@ -77,7 +102,9 @@ impl Log {
     #[inline]
     pub unsafe fn is_valid(&self, before: Record, record: Record) -> bool {
         (before.loads as usize..record.loads as usize).all(|at| {
-            cpu::prefetch((self.loads[(at + LOOK_AHEAD) % MOST_LOADS].head >> 4) as usize);
+            if at + LOOK_AHEAD < self.total.loads as usize {
+                cpu::prefetch((self.loads[(at + LOOK_AHEAD) % MOST_LOADS].head >> 4) as usize);
+            }
             let load = self.loads[at % MOST_LOADS];
             // SAFETY: as above.
             unsafe { peek((load.head >> 4) as usize, (load.head & 15) as usize) == load.value }
@@ -91,7 +118,9 @@ impl Log {
     #[inline]
     pub unsafe fn apply(&self, before: Record, record: Record) {
         for at in before.stores as usize..record.stores as usize {
-            cpu::prefetch(self.stores[(at + LOOK_AHEAD) % MOST_STORES].at.addr());
+            if at + LOOK_AHEAD < self.total.stores as usize {
+                cpu::prefetch_to_write(self.stores[(at + LOOK_AHEAD) % MOST_STORES].at.addr());
+            }
             // SAFETY: as above.
             unsafe { carry_out(self.stores[at % MOST_STORES]) }
         }

@@ -75,8 +75,5 @@ fn number(name: &CStr) -> Option<u64> {
 }
 
 fn cores() -> u64 {
-    let mut set = [0u64; 64];
-    // SAFETY: the size is that of the set.
-    unsafe { sys::sched_getaffinity(0, size_of_val(&set), set.as_mut_ptr()) };
-    set.iter().map(|word| u64::from(word.count_ones())).sum::<u64>().max(1)
+    sys::allowed_cores().iter().map(|word| u64::from(word.count_ones())).sum::<u64>().max(1)
 }

@@ -41,11 +41,13 @@ unsafe extern "C" {
     pub safe fn pthread_self() -> Thread;
     pub safe fn sched_yield() -> c_int;
     pub safe fn raise(signal: c_int) -> c_int;
-    safe fn __errno_location() -> *mut c_int;
+    pub safe fn __errno_location() -> *mut c_int;
     pub fn _longjmp(buffer: *mut c_void, value: c_int) -> !;
     pub fn getenv(name: *const c_char) -> *const c_char;
     pub fn atexit(function: extern "C" fn()) -> c_int;
-    pub fn sched_getaffinity(process: c_int, size: usize, set: *mut u64) -> c_int;
+    safe fn sched_getcpu() -> c_int;
+    fn sched_getaffinity(process: c_int, size: usize, set: *mut u64) -> c_int;
+    fn pthread_setaffinity_np(thread: Thread, size: usize, set: *const u64) -> c_int;
     pub fn sigaction(signal: c_int, action: *const Action, old: *mut Action) -> c_int;
     pub fn sigaltstack(stack: *const SignalStack, old: *mut SignalStack) -> c_int;
     pub fn pthread_sigmask(how: c_int, set: *const SignalSet, old: *mut SignalSet) -> c_int;
@@ -98,6 +100,28 @@ pub fn reserve<T>() -> Option<*mut T> {
         mmap(core::ptr::null_mut(), size_of::<T>(), READ_WRITE, PRIVATE_ANONYMOUS_NORESERVE, -1, 0)
     };
     (at.addr() != usize::MAX).then_some(at.cast())
+}
+
+/// The cores that this thread may run on, a bit each.
+pub fn allowed_cores() -> [u64; 64] {
+    let mut set = [0; 64];
+    // SAFETY: the size is that of the set.
+    unsafe { sched_getaffinity(0, size_of_val(&set), set.as_mut_ptr()) };
+    set
+}
+
+/// Linux may queue a new thread behind its creator, for milliseconds. This moves it without pinning it.
+///
+/// # Safety
+/// The thread has not been joined.
+pub unsafe fn move_off_this_core(thread: Thread) {
+    let (all, core) = (allowed_cores(), sched_getcpu() as usize);
+    let mut others = all;
+    others[core / 64 % all.len()] &= !(1 << (core % 64));
+    for set in [others, all] {
+        // SAFETY: as above, and the size is that of the set.
+        unsafe { pthread_setaffinity_np(thread, size_of_val(&set), set.as_ptr()) };
+    }
 }
 
 pub fn sleep_while(word: &AtomicU32, value: u32, nanoseconds: u64) {

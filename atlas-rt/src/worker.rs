@@ -11,11 +11,9 @@ use core::ffi::c_void;
 use core::ops::Range;
 use core::ptr::null_mut;
 
-const LOGS: usize = 8;
+const LOGS: usize = 12;
 /// A frame that stale data made too large still ends in the guard, as frames and arrays are limited.
 const STACK: usize = 64 << 20;
-/// The chunks that a worker leaves to the leader ahead of its own, so that the leader need not wait.
-const HEAD_START: u64 = 2;
 const SPIN: u64 = 200_000;
 /// After this long without work the thread ends, so that it cannot keep a program alive.
 const RETIREMENT: u64 = 500_000_000;
@@ -31,6 +29,8 @@ pub struct Round {
     pub chunk: i64,
     pub float_control: u64,
     pub workers: u64,
+    /// The chunks that a worker leaves to the leader ahead of its own, so that the leader need not wait.
+    pub head_start: u64,
     /// Not 0 if the leader runs only every chunk of this number, and waits for the others.
     pub stride: u64,
 }
@@ -50,14 +50,14 @@ impl Round {
     fn next_claim(&self) -> Option<u64> {
         let head = BOARD.head();
         let end = self.first_ticket + ((self.end - self.first) as u64).div_ceil(self.chunk as u64);
-        let reach = head + (6 + 3 * self.workers).min(SLOTS as u64);
+        let reach = head + (2 + 3 * (self.head_start + self.workers)).min(SLOTS as u64);
         let first = head + u64::from(self.stride == 0);
         let mut free = (first..end.min(reach)).filter(|ticket| BOARD.look(*ticket) == Chunk::Free);
         if self.stride != 0 {
             return free.find(|ticket| !self.is_for_leader(*ticket));
         }
-        let (count, last) = free.take(HEAD_START as usize + 1).enumerate().last()?;
-        (count as u64 == HEAD_START || end <= reach).then_some(last)
+        let (count, last) = free.take(self.head_start as usize + 1).enumerate().last()?;
+        (count as u64 == self.head_start || end <= reach).then_some(last)
     }
 }
 
@@ -130,6 +130,9 @@ impl Worker {
                 sys::pthread_create(&raw mut thread, &raw const attributes, serve, number as *mut c_void);
             sys::pthread_sigmask(sys::SIG_SETMASK, &raw const mask, null_mut());
             sys::pthread_attr_destroy(&raw mut attributes);
+            if error == 0 {
+                sys::move_off_this_core(thread);
+            }
             error == 0
         };
         self.thread.store(if has_started { thread } else { 0 }, Release);
@@ -252,6 +255,7 @@ impl Server {
             // the handlers installed until it has seen this worker idle.
             unsafe {
                 let log = &raw mut (*self.memory).logs[log_number];
+                (*log).for_each_line(cpu::prefetch_to_write);
                 let is_useful = Workspace::run(
                     &raw mut (*self.memory).workspace,
                     round.job,

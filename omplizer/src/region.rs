@@ -137,7 +137,9 @@ impl Walker<'_, '_> {
             std::slice::from_ref(&looped.body)
         };
         let is_chosen = |stmt: &Stmt| {
-            stmt.as_loop().and_then(|it| self.choice.orders.get(&it.id)).is_some_and(|order| !order.is_forced && !order.is_speculative)
+            stmt.as_loop()
+                .and_then(|it| self.choice.orders.get(&it.id))
+                .is_some_and(|order| !order.is_forced && !order.is_speculative)
         };
         let is_own = |index: &Induction| {
             !index.live_out

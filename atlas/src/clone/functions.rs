@@ -12,12 +12,17 @@ use std::collections::BTreeSet;
 /// Attributes that change what a function computes, or whether it compiles.
 const KEPT_ATTRIBUTES: [&str; 3] = ["target", "optimize", "noinline"];
 
+/// In nodes.
+const SMALL_FUNCTION: usize = 80;
+
 #[derive(Default)]
 pub(super) struct Clone {
     name: String,
     /// Absent while it is being made, and if it is sure to stop.
     function: Option<Function>,
     is_doomed: bool,
+    /// The compiler would inline the original, and must not be put off by the clone's checks.
+    is_small: bool,
     pub events: Vec<Event>,
 }
 
@@ -113,7 +118,10 @@ impl<'p> Cloner<'_, 'p> {
             .symbol(function, definition, definition.unit)
             .map(|symbol| self.function(symbol, definition.function));
         let here = std::mem::replace(&mut self.here, outer);
-        let clone = self.clones.entry(function).or_default();
+        let (clone, mut size) = (self.clones.entry(function).or_default(), 0);
+        Node::Stmt(&definition.function.body).walk(&mut |_| size += 1);
+        clone.is_small =
+            size <= SMALL_FUNCTION && !here.events.iter().any(|event| matches!(event, Event::Call(..)));
         (clone.is_doomed, clone.events, clone.function) =
             (here.is_doomed || made.is_none(), here.events, made);
     }
@@ -196,7 +204,12 @@ impl<'p> Cloner<'_, 'p> {
             })));
             if self.scene.memory.body(function).is_some_and(|definition| definition.unit == unit) {
                 let made = self.clones.get_mut(&function).and_then(|clone| clone.function.take());
-                let inlined = made.map(|made| Function { is_inline: !is_shared, ..made });
+                let inlined = made.map(|mut made| {
+                    let is_forced =
+                        !is_shared && self.clones[&function].is_small && made.attributes.is_empty();
+                    made.attributes.extend(is_forced.then(|| "__always_inline__".to_owned()));
+                    Function { is_inline: !is_shared, ..made }
+                });
                 output.definitions.extend(inlined.map(|made| Stmt::new(StmtKind::Function(Box::new(made)))));
             }
         }
