@@ -51,7 +51,68 @@ fn a_speculative_loop_gives_the_sequential_result() {
         let done = sandbox
             .run(&format!("CC={compiler} atlas -c chain.c -e chain -Werror && OMP_NUM_THREADS=4 ./chain"));
         assert_eq!(done.stdout, expected, "{}", done.stderr);
-        assert_has(&done.stderr, &["chain.c:5: warning:", "sequentially"]);
+        assert_has(&done.stderr, &["chain.c:7: note: speculated by"]);
+    }
+}
+
+#[test]
+fn a_directive_that_a_macro_makes_is_lowered_too() {
+    let sandbox = Sandbox::new();
+    let directive = "#pragma omp parallel for default(none) private(i) \\\n        speculative(chain)";
+    let made = "#define SPECULATE _Pragma(\"omp parallel for speculative(chain)\")\n    SPECULATE";
+    assert!(SPECULATIVE.contains(directive));
+    sandbox.write("chain.c", &SPECULATIVE.replace(directive, made));
+    let done = sandbox.run("atlas -c chain.c -e chain && ATLAS_FALLBACK=0 ATLAS_STATS=1 ./chain");
+    assert_eq!(done.stdout, sandbox.succeeds("cc -w chain.c -o plain && ./plain"));
+    assert_has(&done.stderr, &["atlas: chain.c:7 iterations=99999 "]);
+}
+
+#[test]
+fn a_faulty_directive_is_refused_at_its_line() {
+    let sandbox = Sandbox::new();
+    for (old, new, message) in [
+        ("speculative(chain)", "speculative()", "may race on `chain`"),
+        ("speculative(chain)", "shared(chain) speculative(i)", "may race on `chain`"),
+        (
+            "speculative(chain)",
+            "speculative(chain, chian)",
+            "`chian` in `speculative(...)` is not a variable",
+        ),
+        ("speculative(chain)", "speculative(chain", "not closed"),
+        ("omp parallel for", "omp task", "belongs on `omp parallel for`"),
+        ("for (i = 1; i < 100000; i++)", "if ((i = 1))", "a loop must follow"),
+    ] {
+        sandbox.write("chain.c", &SPECULATIVE.replace(old, new));
+        sandbox.fails("atlas -c chain.c -e chain", &["chain.c:5: ", message]);
+    }
+}
+
+#[test]
+fn what_cannot_be_speculated_is_built_sequentially_with_the_reason() {
+    let sandbox = Sandbox::new();
+    sandbox.write("chain.c", SPECULATIVE);
+    sandbox.write("named.c", &[SPECULATIVE, "int atlas_site;\n"].concat());
+    for (name, flags, reason) in
+        [("chain.c", "-fsanitize=undefined", "-fsanitize"), ("named.c", "", "`atlas_site`")]
+    {
+        let done = sandbox.run(&format!("atlas -c {name} -e chain {flags} && ./chain"));
+        assert_eq!(done.stdout, sandbox.succeeds(&format!("cc -w {name} -o plain && ./plain")));
+        assert_has(&done.stderr, &["warning: this loop is built to run sequentially", reason]);
+    }
+}
+
+#[test]
+fn the_lowered_c_builds_with_gcc_and_clang_alone() {
+    let sandbox = Sandbox::new();
+    sandbox.write("chain.c", &SPECULATIVE.replace("__FILE__", "\"\""));
+    let expected = sandbox.succeeds("cc -w chain.c -o plain && ./plain");
+    sandbox.succeeds("atlas --emit-c -c chain.c > lowered.c && atlas --runtime lib");
+    assert!(!sandbox.read("lowered.c").contains("#pragma omp"));
+    for compiler in ["gcc -std=c89".to_owned(), "gcc -O3".to_owned(), clang() + " -std=c11 -O2"] {
+        let command = format!(
+            "{compiler} -Wall -Werror lowered.c lib/libatlas.a -pthread -o chain && ATLAS_FALLBACK=0 ./chain"
+        );
+        assert_eq!(sandbox.succeeds(&command), expected);
     }
 }
 

@@ -54,6 +54,8 @@ pub struct Tally {
     pub squashed: u64,
     /// How long the leader waited for workers.
     pub waited: u64,
+    /// How long it ran chunks of its own.
+    pub worked: u64,
     /// How often a read-mostly round ended at a store.
     pub restarts: u64,
 }

@@ -77,6 +77,13 @@ struct Underway {
     log: Option<(*const Log, usize)>,
 }
 
+impl Underway {
+    fn note_own_chunk(&mut self, time: u64) {
+        self.plan.chunk_time = (3 * self.plan.chunk_time + time) / 4;
+        self.tally.worked += time;
+    }
+}
+
 /// Iterations for the loop to run for real. The first may resume after a part that is done.
 struct Run {
     count: i64,
@@ -250,9 +257,7 @@ impl Steering {
             (Errand::Probe(iterations), _) => {
                 self.governor.probed(Tally { iterations, time: time(), ..Tally::default() })
             }
-            (Errand::Chunk, Some(period)) => {
-                period.plan.chunk_time = (3 * period.plan.chunk_time + time()) / 4
-            }
+            (Errand::Chunk, Some(period)) => period.note_own_chunk(time()),
             (Errand::StoppedIteration, Some(period)) => period.start += time().saturating_sub(LONG_ITERATION),
             _ => {}
         }
@@ -271,6 +276,7 @@ impl Steering {
     fn end_period(&mut self) {
         if let Some(Underway { first, start, tally, .. }) = self.period.take() {
             let tally = Tally { iterations: (self.at - first) as u64, time: cpu::since(start), ..tally };
+            self.site.state.serial.fetch_add(tally.time.saturating_sub(tally.worked + tally.waited), Relaxed);
             self.governor.speculated(tally, self.means);
         }
     }
@@ -458,7 +464,7 @@ impl Leader<'_> {
                 );
                 &(*memory).log
             });
-            self.period.plan.chunk_time = (3 * self.period.plan.chunk_time + cpu::since(start)) / 4;
+            self.period.note_own_chunk(cpu::since(start));
             log
         });
         // SAFETY: since the round opened, nothing has been written that a read-mostly chunk reads.

@@ -27,6 +27,8 @@ pub struct State {
     pub squashes: AtomicU64,
     /// By the processor's clock, whose rate `report` works out.
     pub time: AtomicU64,
+    /// The leader's time in commits, and in what attempts left for it to run.
+    pub serial: AtomicU64,
 }
 
 static LISTED: AtomicPtr<Site> = AtomicPtr::new(core::ptr::null_mut());
@@ -96,15 +98,18 @@ extern "C" fn report() {
         let state = &site.state;
         // SAFETY: a site's place is a string literal.
         let place = unsafe { CStr::from_ptr(site.place) }.to_str().unwrap_or("?");
-        let microseconds = state.time.load(Relaxed).saturating_mul(nanoseconds_per_1024) / 1024 / 1000;
+        let [time, serial] = [&state.time, &state.serial]
+            .map(|it| it.load(Relaxed).saturating_mul(nanoseconds_per_1024) / 1024 / 1000);
         sys::say(format_args!(
-            "atlas: {place} iterations={} speculated={} squashes={} seconds={}.{:06} site={}\n",
+            "atlas: {place} iterations={} speculated={} squashes={} seconds={}.{:06} site={} serial={}.{:06}\n",
             state.iterations.load(Relaxed),
             state.speculated.load(Relaxed),
             state.squashes.load(Relaxed),
-            microseconds / 1_000_000,
-            microseconds % 1_000_000,
+            time / 1_000_000,
+            time % 1_000_000,
             site.number,
+            serial / 1_000_000,
+            serial % 1_000_000,
         ));
         link = &state.next;
     }

@@ -36,7 +36,7 @@ pub struct Options {
     /// Never choose the loop with this `id`; may be repeated
     #[arg(long, value_name = "ID")]
     pub skip: Vec<u32>,
-    /// Also speculate hot loops that are not proved independent; needs a profile
+    /// Also speculate the profile's hot loops that are not proved independent. With -p, speculate in place of a guard
     #[arg(long)]
     pub speculate: bool,
     /// Treat the guarded loop with this `id` as not proved; may be repeated
@@ -179,7 +179,10 @@ impl<'p> Chooser<'p> {
             bail!("{place}: this loop is not well-formed: {}{advice}", facts.reason);
         };
         let candidate = Candidate { site, facts, plan };
-        let is_proved = facts.verdict.is_independent() || plan.pipeline_skew.is_some();
+        let is_proved = match self.options.speculate {
+            true => facts.verdict == Verdict::Parallel,
+            false => facts.verdict.is_independent() || plan.pipeline_skew.is_some(),
+        };
         let hindrance = self.rival(candidate).map(rivalry);
         let hindrance = hindrance.or_else(|| self.why_unwritable(candidate)).filter(|_| is_proved);
         let mut warn =
@@ -191,7 +194,7 @@ impl<'p> Chooser<'p> {
                 "warning",
                 format!("this loop is sequential, so speculating it will not pay: {}", facts.reason),
             );
-        } else if facts.reassociates {
+        } else if facts.reassociates && is_proved {
             warn("note", "the reduction reorders floating-point operations, so the last digits of its result may change".to_owned());
         }
         self.take(
