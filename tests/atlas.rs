@@ -102,6 +102,25 @@ fn what_cannot_be_speculated_is_built_sequentially_with_the_reason() {
 }
 
 #[test]
+fn one_loop_that_cannot_be_lowered_leaves_the_others_speculated() {
+    let sandbox = Sandbox::new();
+    let unnameable = "static struct { int a; } make(int a) { return (__typeof__(make(0))){ a }; }
+void other(int *to) {
+    #pragma omp parallel for speculative(to)
+    for (int i = 0; i < 9; i++)
+        to[i] = make(i).a;
+}
+";
+    sandbox.write("chain.c", &[SPECULATIVE, unnameable].concat());
+    let done = sandbox.run("atlas -c chain.c -e chain");
+    assert_has(
+        &done.stderr,
+        &["chain.c:7: note: speculated", "chain.c:15: warning: this loop is built to run sequentially"],
+    );
+    assert_eq!(sandbox.succeeds("./chain"), sandbox.succeeds("cc -w chain.c -o plain && ./plain"));
+}
+
+#[test]
 fn the_lowered_c_builds_with_gcc_and_clang_alone() {
     let sandbox = Sandbox::new();
     sandbox.write("chain.c", &SPECULATIVE.replace("__FILE__", "\"\""));

@@ -63,6 +63,17 @@ int main(int argc, char **argv) {
 ";
 
 #[test]
+fn speculates_hot_loops_only_when_asked_and_profiled() {
+    let sandbox = Sandbox::with(&["benchmarks/mec2d.c"]);
+    sandbox.succeeds("xmlcetus mec2d.c | tee plain.xml | profilazer -lm -- 2000000 | looper > timed.xml");
+    let speculated =
+        |command: &str| sandbox.succeeds(&format!("{command} | sirius")).matches("speculative(c)").count();
+    assert_eq!(speculated("omplizer timed.xml"), 0);
+    assert_eq!(speculated("looper plain.xml | omplizer --speculate"), 0);
+    assert!(speculated("omplizer timed.xml --speculate") >= 2);
+}
+
+#[test]
 fn takes_the_outermost_loop_also_across_calls() {
     let (sandbox, text) = rewritten(NESTS, "", "");
     assert_eq!(chosen_lines(&sandbox), [10]);

@@ -53,7 +53,7 @@ impl Case {
             }
         }
         sandbox.write("case.c", &text);
-        sandbox.succeeds(&format!("gcc -O1 -frounding-math case.c {others} -o original -lm"));
+        sandbox.succeeds(&format!("gcc -O1 case.c {others} -o original -lm"));
         sandbox.succeeds(&format!(
             "xmlcetus case.c {others} | looper | omplizer --speculate {orders} | sirius -o new/"
         ));
@@ -106,11 +106,11 @@ impl Case {
     }
 
     fn check_everywhere(&self) {
-        for options in ["-O2".to_owned(), "-O0".to_owned(), format!("-O2 --cc {}", clang())] {
-            let (notes, mut sums) = (
-                self.build(&(options + " -frounding-math")),
-                vec![Statistics::default(); self.clauses.len()],
-            );
+        for (compiler, level) in [("gcc".to_owned(), "-O2"), ("gcc".to_owned(), "-O0"), (clang(), "-O2")] {
+            let flags = format!("{level} -frounding-math -w");
+            self.sandbox.succeeds(&format!("{compiler} {flags} case.c {} -o original -lm", self.others));
+            let notes = self.build(&format!("--cc {compiler} {flags}"));
+            let mut sums = vec![Statistics::default(); self.clauses.len()];
             for (threads, block) in [(1, 0), (2, 0), (2, 1), (3, 7), (8, 0), (16, 3)] {
                 add_statistics(
                     &mut sums,
@@ -131,6 +131,26 @@ fn each_mechanism_keeps_work() {
 #[test]
 fn speculation_follows_calls_pointers_and_files() {
     Case::marked("language.c", "elsewhere.c").check_everywhere();
+}
+
+#[test]
+fn a_clone_means_what_its_original_means() {
+    Case::marked("corners.c", "").check_everywhere();
+}
+
+#[test]
+fn a_product_is_not_parted_from_its_sum_where_they_may_be_fused() {
+    let sandbox = Sandbox::new();
+    let body = "for (int i = 0; i < n; i++) sum[at[i]] += x[i] * 3;";
+    let pragma = "#pragma omp parallel for speculative(sum)";
+    sandbox.write(
+        "a.c",
+        &format!("void f(int n, int *at, double *x) {{\nstatic double sum[9];\n{pragma}\n{body}\n}}\n"),
+    );
+    let defers = |flags: &str| {
+        sandbox.run(&format!("atlas --emit-c -c a.c -march=native {flags}")).stderr.contains("deferred")
+    };
+    assert!(defers("-ffp-contract=off") && !defers(""));
 }
 
 #[test]

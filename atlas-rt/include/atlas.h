@@ -24,6 +24,7 @@ typedef struct atlas_attempt {
     char *atlas_handed, *atlas_handed_end;
     atlas_word atlas_filter;
     char *atlas_stack_top;
+    unsigned long atlas_stack_room;
     volatile long atlas_inside;
     atlas_word atlas_escape[64];
     atlas_cell atlas_cells[1 << 18];
@@ -174,6 +175,13 @@ ATLAS_OUTLINE int atlas_is_stacked(const atlas_attempt *atlas_a, const void *atl
             atlas_stop(a); \
         atlas_p; \
     })
+
+/* At the start of a recursive function. The calling thread's stack is the program's, and must not overflow. */
+ATLAS_INLINE void atlas_check_depth(atlas_attempt *atlas_a)
+{
+    if ((unsigned long)(atlas_a->atlas_stack_top - (char *)__builtin_frame_address(0)) > atlas_a->atlas_stack_room)
+        atlas_stop(atlas_a);
+}
 
 /* One length of a variable-length array, whose size so far is `bytes`. */
 ATLAS_INLINE long atlas_length(atlas_attempt *atlas_a, unsigned long *atlas_bytes, long atlas_n)

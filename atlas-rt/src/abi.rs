@@ -59,6 +59,7 @@ pub struct Attempt {
     /// A bit for each buffered word's address, modulo 64.
     pub filter: u64,
     pub stack_top: *const u8,
+    pub stack_room: usize,
     /// Whether `escape` can be jumped to.
     pub inside: i64,
     pub escape: [u64; 64],

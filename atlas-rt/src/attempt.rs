@@ -76,6 +76,11 @@ impl Workspace {
         }
     }
 
+    /// How deep recursion may go, in bytes.
+    pub fn set_stack_room(&mut self, bytes: usize) {
+        self.attempt.stack_room = bytes;
+    }
+
     /// Ends the attempt that this thread is in, if it is in one.
     ///
     /// # Safety

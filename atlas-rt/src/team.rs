@@ -17,6 +17,8 @@ pub const SLOTS: usize = 256;
 /// A worker that stays on a dead ticket for this long is taken to be in an endless loop.
 const STUCK: u64 = 100_000;
 
+const LEADERS_STACK_ROOM: usize = 48 << 10;
+
 pub static BOARD: Board<SLOTS, ROUND_WORDS, MOST_WORKERS> = Board {
     head: Line(AtomicU64::new(1)),
     plan: Line((AtomicU64::new(0), [const { AtomicU64::new(0) }; ROUND_WORDS])),
@@ -129,8 +131,11 @@ impl Team {
     fn set_up(&mut self, frame: usize, wanted: usize) -> Option<u64> {
         if self.memory.is_null() {
             self.memory = sys::reserve()?;
-            // SAFETY: the function may run in the child of any fork.
-            unsafe { sys::pthread_atfork(None, None, Some(after_fork)) };
+            // SAFETY: the memory is ours, and the function may run in the child of any fork.
+            unsafe {
+                (*self.memory).workspace.set_stack_room(LEADERS_STACK_ROOM);
+                sys::pthread_atfork(None, None, Some(after_fork));
+            }
         }
         let workers = WORKERS.iter().enumerate().take(wanted);
         let ready = workers.take_while(|(number, worker)| worker.is_alive() || worker.start(*number)).count();

@@ -44,7 +44,7 @@ impl Round {
     }
 
     pub fn is_for_leader(&self, ticket: u64) -> bool {
-        self.stride != 0 && (ticket - self.first_ticket) % self.stride == 0
+        self.stride != 0 && (ticket - self.first_ticket).is_multiple_of(self.stride)
     }
 
     fn next_claim(&self) -> Option<u64> {
@@ -185,6 +185,7 @@ extern "C" fn serve(number: *mut c_void) -> *mut c_void {
     worker.is_kicked.store(false, Relaxed);
     // SAFETY: the memory is this thread's, and stays.
     unsafe {
+        (*memory).workspace.set_stack_room(STACK / 2);
         let stack = &raw mut (*memory).signal_stack;
         sys::sigaltstack(
             &sys::SignalStack { base: stack.cast(), flags: 0, size: size_of_val(&*stack) },

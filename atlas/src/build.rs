@@ -2,7 +2,7 @@
 
 use crate::cli::Options;
 use crate::lower::{self, Lowered};
-use crate::output::HEADER;
+use crate::output::{HEADER, Output};
 use crate::preprocessed;
 use anyhow::{Context, Result, anyhow};
 use std::fs;
@@ -38,6 +38,15 @@ pub struct Build<'a> {
 
 fn is_c(path: &Path) -> bool {
     path.extension().is_some_and(|extension| extension == "c")
+}
+
+/// A compiler's first error, in a few words. An interruption stays an error.
+fn cause(error: anyhow::Error) -> Result<String> {
+    if error.is::<Interrupted>() {
+        return Err(error);
+    }
+    let text = format!("{error:#}");
+    Ok(text.lines().find_map(|line| line.split_once("error: ")).map_or(&*text, |it| it.1).to_owned())
 }
 
 fn pass_on(warnings: String) {
@@ -87,13 +96,13 @@ impl<'a> Build<'a> {
         self.inputs.iter().map(|input| input.path.clone()).filter(|path| is_c(path)).collect()
     }
 
-    /// `None` if no loop is to be speculated.
+    /// `None` if no loop is to be speculated. Otherwise the changed units have been compiled.
     pub fn lower(&self) -> Result<Option<Lowered>> {
         if self.inputs.iter().all(|input| input.sequential.is_none()) {
             return Ok(None);
         }
         let is_in_the_way = |name: &str| {
-            matches!(name, "-m32" | "-mx32")
+            matches!(name, "-m32" | "-mx32" | "-mfpmath=387")
                 || name.starts_with("-fsanitize=")
                 || name == "-finstrument-functions"
         };
@@ -102,11 +111,78 @@ impl<'a> Build<'a> {
             return Ok(None);
         }
         let flags: Vec<String> = self.compile_flags().arguments().map(str::to_owned).collect();
-        let program = xmlcetus::import_for(&self.compiler.command(), &self.sources(), &flags)?;
-        let lowered = lower::lower(program, &looper::Library::with_files(&self.options.effects)?)?;
+        let program = match xmlcetus::import_for(&self.compiler.command(), &self.sources(), &flags) {
+            Ok(program) => program,
+            Err(error) => {
+                self.report_faults_of_source()?;
+                self.give_up(&format!("the program cannot be analysed ({})", cause(error)?));
+                return Ok(None);
+            }
+        };
+        let library = looper::Library::with_files(&self.options.effects)?;
+        let mut lowered = lower::lower(program.clone(), &library, |_| None)?;
+        if let Some(fault) = self.compile(&lowered)? {
+            self.report_faults_of_source()?;
+            let alone = |number| {
+                self.compile(&lower::lower(program.clone(), &library, |it| (it != number).then(String::new))?)
+            };
+            let faults = (0..lowered.loops).map(alone).collect::<Result<Vec<_>>>()?;
+            lowered = lower::lower(program, &library, |number| faults[number].clone())?;
+            if self.compile(&lowered)?.is_some() {
+                self.give_up(&fault);
+                return Ok(None);
+            }
+        }
         lowered.warnings.iter().for_each(|warning| stage::say(warning));
         lowered.notes.iter().filter(|_| !self.options.quiet).for_each(|note| stage::say(note));
         Ok(Some(lowered))
+    }
+
+    fn object(&self, input: usize) -> PathBuf {
+        self.scratch.path().join(format!("{input}.o"))
+    }
+
+    /// Each input with its changed unit, if it has one.
+    fn with_units<'l>(&self, lowered: Option<&'l Lowered>) -> Vec<(usize, &Input, Option<&'l Output>)> {
+        let mut units = lowered.into_iter().flat_map(|lowered| &lowered.units);
+        let unit_of = |(number, input)| {
+            (
+                number,
+                input,
+                Some(input).filter(|it: &&Input| is_c(&it.path)).and_then(|_| units.next()?.as_ref()),
+            )
+        };
+        self.inputs.iter().enumerate().map(unit_of).collect()
+    }
+
+    /// Compiles the changed units. Returns why that fails, if it does.
+    fn compile(&self, lowered: &Lowered) -> Result<Option<String>> {
+        for (number, input, unit) in self.with_units(Some(lowered)) {
+            let (Some(unit), object) = (unit, self.object(number)) else { continue };
+            let compile = || {
+                let (source, flags) =
+                    unit.write(&object.with_extension(""), &input.path, &self.compile_flags().with(["-w"]))?;
+                match self.without_directives(&source, &flags)? {
+                    Some((text, places)) => self.compile_leftovers(&text, &places, &flags, &object),
+                    None => self.compiler.build(&[source], &flags.with(["-c"]), &object).map(drop),
+                }
+            };
+            if let Err(error) = compile() {
+                return Ok(Some(format!("its speculative version does not compile ({})", cause(error)?)));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Fails with the compiler's own message if the user's C is at fault.
+    fn report_faults_of_source(&self) -> Result<()> {
+        let flags = self
+            .compile_flags()
+            .filter(|flag| !flag.name().starts_with("-fopenmp"))
+            .with(["-fsyntax-only", "-w"]);
+        self.sources()
+            .into_iter()
+            .try_for_each(|source| self.compiler.build(&[source], &flags, &self.object(0)).map(drop))
     }
 
     fn give_up(&self, why: &str) {
@@ -136,52 +212,19 @@ impl<'a> Build<'a> {
     }
 
     pub fn link(&self, lowered: Option<&Lowered>, executable: &Path) -> Result<()> {
-        let Some(lowered) = lowered else { return self.link_objects(self.objects(None)?, executable) };
-        match self.objects(Some(lowered)) {
-            Ok(objects) => self.link_objects(objects, executable),
-            Err(error) if error.is::<Interrupted>() => Err(error),
-            Err(error) => {
-                // If the fault is in the user's C, this reports it.
-                let objects = self.objects(None)?;
-                let text = format!("{error:#}");
-                let cause =
-                    text.lines().find_map(|line| line.split_once("error: ")).map_or(&*text, |it| it.1);
-                self.give_up(&format!("the speculative version does not compile ({cause})"));
-                self.link_objects(objects, executable)
-            }
-        }
-    }
-
-    /// What to give the compiler in place of each input.
-    fn objects(&self, lowered: Option<&Lowered>) -> Result<Vec<PathBuf>> {
-        let mut units = lowered.into_iter().flat_map(|lowered| &lowered.units);
         let mut objects = Vec::new();
-        for (number, input) in self.inputs.iter().enumerate() {
-            let object = self.scratch.path().join(format!("{number}.o"));
-            let unit = if is_c(&input.path) { units.next().and_then(Option::as_ref) } else { None };
-            match (unit, &input.sequential) {
-                (Some(unit), _) => {
-                    let (source, flags) =
-                        unit.write(&object.with_extension(""), &input.path, &self.compile_flags())?;
-                    match self.without_directives(&source, &flags)? {
-                        Some((text, places)) => {
-                            self.compile_leftovers(&text, &places, &flags.with(["-w"]), &object)?
-                        }
-                        None => drop(self.compiler.build(&[source], &flags.with(["-c", "-w"]), &object)?),
-                    }
-                }
-                (None, Some((text, places))) => {
-                    let places = if lowered.is_some() { &places[..] } else { &[] };
-                    self.compile_leftovers(text, places, &self.compile_flags(), &object)?;
-                }
-                (None, None) => {
-                    objects.push(input.path.clone());
-                    continue;
-                }
+        for (number, input, unit) in self.with_units(lowered) {
+            if let (None, Some((text, places))) = (unit, &input.sequential) {
+                let places = if lowered.is_some() { &places[..] } else { &[] };
+                self.compile_leftovers(text, places, &self.compile_flags(), &self.object(number))?;
             }
-            objects.push(object);
+            objects.push(if unit.is_some() || input.sequential.is_some() {
+                self.object(number)
+            } else {
+                input.path.clone()
+            });
         }
-        Ok(objects)
+        self.link_objects(objects, executable)
     }
 
     /// Compiles preprocessed C, and warns of the directives that had to be taken out of it.

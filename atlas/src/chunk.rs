@@ -1,13 +1,13 @@
 //! The function that attempts a chunk of iterations, and the environment through which it sees the loop.
 
-use crate::clone::{Binding, Cloner, Event, declarator};
+use crate::clone::{Binding, Cloner, Event, declarator, kept_attributes};
 use crate::frame::{Frame, Passing, layers};
 use crate::mechanism::{Mechanism, Part, statements};
 use crate::output::{ATTEMPT, name, word};
 use crate::ways::Way;
 use ctree::{
     BinaryOp, Declaration, Declarator, Expr, ExprKind, Length, LoopKind, Names, Node, NodeMut, Origin, Stmt,
-    StmtKind, SymbolId, Type, Unit, WrittenType,
+    StmtKind, Storage, SymbolId, SymbolKind, Type, Unit, WrittenType,
 };
 
 /// One pointer of the environment.
@@ -155,8 +155,12 @@ impl ChunkWriter<'_, '_> {
         let (name, description) =
             (self.cloner.names.fresh("chunk"), mechanism.describe(self.cloner.scene, &events));
         let statics = self.cloner.emit(events);
+        let holes =
+            [("number", (&number).into()), ("limit", (&limit).into()), ("iteration", iteration.into())];
+        let body = self.in_scopes([declarations, vec![ATTEMPT.stmt("iterations", &holes)]].concat());
         let holes = [
             ("name", (&name).into()),
+            ("attributes", kept_attributes(site.unit, site.function).join(", ").into()),
             ("place", site.place().to_string().replace("*/", "* /").into()),
             ("description", description.replace('`', "").into()),
             ("attempt", (&self.cloner.words.attempt).into()),
@@ -164,8 +168,7 @@ impl ChunkWriter<'_, '_> {
             ("environment", (&self.environment.name).into()),
             ("number", number.into()),
             ("limit", limit.into()),
-            ("declarations", declarations.into()),
-            ("iteration", iteration.into()),
+            ("body", body.into()),
         ];
         let output = self.cloner.output();
         output.unit.prelude.push(ATTEMPT.stmt("chunk_declaration", &holes));
@@ -178,12 +181,30 @@ impl ChunkWriter<'_, '_> {
         vec![("environment", (&self.environment.name).into()), ("slot", at.to_string().into())]
     }
 
+    /// Each of the function's own type declarations opens a block, since one may hide another.
+    fn in_scopes(&mut self, inner: Vec<Stmt>) -> Vec<Stmt> {
+        let output = self.cloner.output();
+        self.frame.declarations.iter().rev().fold(inner, |inner, declaration| {
+            let mut declaration = declaration.clone();
+            for declarator in declaration.declarators.iter_mut().filter(|it| !it.is_extern) {
+                let symbol = output.unit.symbols[declarator.symbol].clone();
+                if symbol.storage().is_some() {
+                    let stand_in =
+                        output.add_symbol(symbol.name, SymbolKind::Variable(Storage::Static), symbol.ty);
+                    *declarator = Declarator {
+                        attributes: vec!["__unused__".to_owned()],
+                        ..self::declarator(stand_in, WrittenType::plain(symbol.ty))
+                    };
+                }
+            }
+            let mut stmt = Stmt::new(StmtKind::Declaration(declaration));
+            NodeMut::Stmt(&mut stmt).walk(&mut |mut node| *node.origin_mut() = Origin::New);
+            vec![stmt, Stmt::new(StmtKind::Block(inner))]
+        })
+    }
+
     fn declarations(&mut self) -> Vec<Stmt> {
-        let mut stmts: Vec<Stmt> =
-            self.frame.declarations.iter().map(|it| Stmt::new(StmtKind::Declaration(it.clone()))).collect();
-        stmts
-            .iter_mut()
-            .for_each(|stmt| NodeMut::Stmt(stmt).walk(&mut |mut node| *node.origin_mut() = Origin::New));
+        let mut stmts = Vec::new();
         for variable in &self.frame.variables {
             stmts.push(self.declare(variable.symbol, variable.passing));
             if variable.passing == Passing::Own {

@@ -43,7 +43,8 @@ pub struct Frame {
     pub variables: Vec<Variable>,
     pub inductions: Vec<Induction>,
     pub trips: Option<Expr>,
-    /// The types, constants and external names that the function declares before the loop.
+    /// The types, constants and external names that the function declares before the loop, and the
+    /// variables by which a struct without a tag is known.
     pub declarations: Vec<Declaration>,
 }
 
@@ -62,6 +63,16 @@ pub fn has_variable_length(types: &Types, ty: TypeId) -> bool {
         Type::Typedef { target, .. } => has_variable_length(types, *target),
         _ => matches!(layer, Type::Array { length: Length::Variable, .. }),
     })
+}
+
+fn has_constant_part(types: &Types, ty: TypeId) -> bool {
+    let element = std::iter::successors(Some(ty), |ty| types.pointee(*ty).filter(|_| types.is_array(*ty)))
+        .last()
+        .unwrap_or(ty);
+    types.qualifiers(ty).constant
+        || types
+            .record(element)
+            .is_some_and(|record| record.fields.iter().any(|it| has_constant_part(types, it.ty)))
 }
 
 pub fn mentioned_in<'p>(nodes: impl IntoIterator<Item = Node<'p>>) -> BTreeSet<SymbolId> {
@@ -91,7 +102,7 @@ pub fn has_case(node: Node) -> bool {
     }
 }
 
-fn gotos_in(node: Node, is_counted: impl Fn(&str) -> bool) -> usize {
+pub fn gotos_in(node: Node, is_counted: impl Fn(&str) -> bool) -> usize {
     let mut count = 0;
     node.walk(&mut |node| {
         count +=
@@ -146,7 +157,12 @@ impl Frame {
                 () if is_small && !addressed.contains(&id) && !scene.may_change(&Region::of(object)) => {
                     Passing::Value
                 }
-                () if is_small && !memory.is_addressed(object) => Passing::Copy,
+                () if is_small
+                    && !memory.is_addressed(object)
+                    && !has_constant_part(&unit.types, symbol.ty) =>
+                {
+                    Passing::Copy
+                }
                 () if storage == Storage::Register => {
                     return Err(format!("`{}` is a register variable", symbol.name));
                 }
@@ -252,9 +268,11 @@ fn declarations_before(site: &LoopSite) -> Result<Vec<Declaration>, String> {
         for earlier in before {
             if let Node::Stmt(Stmt { kind: StmtKind::Declaration(declaration), .. }) = earlier {
                 let mut kept = declaration.clone();
+                let has_no_tag =
+                    |tag: &ctree::Tag| unit.types.record(tag.ty).is_some_and(|record| record.tag.is_none());
                 kept.declarators.retain(|it| {
                     let symbol = &unit.symbols[it.symbol];
-                    (it.is_extern || symbol.storage().is_none())
+                    (it.is_extern || symbol.storage().is_none() || declaration.tags.iter().any(has_no_tag))
                         && !has_variable_length(&unit.types, symbol.ty)
                 });
                 found.extend((!kept.declarators.is_empty() || !kept.tags.is_empty()).then_some(kept));
@@ -263,7 +281,7 @@ fn declarations_before(site: &LoopSite) -> Result<Vec<Declaration>, String> {
         let Some(at) = inner else { break };
         node = children[at];
     }
-    // They are repeated in one block, where a name must not come to mean another type.
+    // The variables are declared after all of them, where a name must not have come to mean another type.
     let typedefs = found.iter().flat_map(|it| &it.declarators).map(|it| &unit.symbols[it.symbol]);
     let mut typedefs =
         typedefs.filter(|symbol| symbol.kind == SymbolKind::Typedef).map(|symbol| &symbol.name);

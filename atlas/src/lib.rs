@@ -11,6 +11,7 @@ mod cli;
 mod clone;
 mod directive;
 mod frame;
+mod fusing;
 mod lower;
 mod mechanism;
 mod output;

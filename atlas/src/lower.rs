@@ -21,6 +21,7 @@ use std::collections::{BTreeMap, BTreeSet};
 pub struct Lowered {
     /// `None` for a unit that stays as it is.
     pub units: Vec<Option<Output>>,
+    pub loops: usize,
     pub notes: Vec<String>,
     pub warnings: Vec<String>,
 }
@@ -34,7 +35,12 @@ struct Lowering<'a, 'p> {
     involved: BTreeSet<ObjectId>,
 }
 
-pub fn lower(mut program: Program, library: &Library) -> Result<Lowered> {
+/// `refuse` may give a reason not to speculate the loop with a number.
+pub fn lower(
+    mut program: Program,
+    library: &Library,
+    refuse: impl Fn(usize) -> Option<String>,
+) -> Result<Lowered> {
     let mut names = Names::of_all(&program.units);
     let clash = clashing_name(&names);
     let directives = directive::take_all(&mut program)?;
@@ -60,7 +66,7 @@ pub fn lower(mut program: Program, library: &Library) -> Result<Lowered> {
             bail!("{}: {fault}", directive.place);
         }
         lowering.outputs[site.unit_index].is_changed = true;
-        match clash.clone().map_or_else(|| lowering.plan(*site, &facts, number), Err) {
+        match refuse(number).or(clash.clone()).map_or_else(|| lowering.plan(*site, &facts, number), Err) {
             Ok(planned) => {
                 let ways: Vec<&str> =
                     planned.mechanisms.iter().map(|(.., chunk)| chunk.description.as_str()).collect();
@@ -68,13 +74,14 @@ pub fn lower(mut program: Program, library: &Library) -> Result<Lowered> {
                     [] => warnings.push(format!("{place}: warning: no part of an iteration can be speculated, so this loop runs sequentially")),
                     ways => notes.push(format!("{place}: note: speculated by {}", ways.join("; or, if that is slower, by "))),
                 }
+                lowering.outputs[site.unit_index].calls_runtime = true;
                 loops.insert(site.looped.id, planned);
             }
             Err(why) => warnings
                 .push(format!("{place}: warning: this loop is built to run sequentially, because {why}")),
         }
     }
-    Ok(Lowered { units: lowering.finish(&loops), notes, warnings })
+    Ok(Lowered { loops: directives.len(), units: lowering.finish(&loops), notes, warnings })
 }
 
 /// Why the runtime's header cannot be put before the program, if it cannot.
@@ -137,6 +144,20 @@ impl<'p> Lowering<'_, 'p> {
         if let Some(place) = units.find_map(|unit| Some(unit.place(unit.compiler_dependent?))) {
             return Err(format!("{place} may read differently to the compiler that builds it"));
         }
+        let changes_code = [
+            "GCC target",
+            "GCC optimize",
+            "GCC pop_options",
+            "STDC",
+            "clang fp",
+            "clang attribute",
+            "float_control",
+        ];
+        if let Some(unit) =
+            self.memory.program().units.iter().find(|unit| crate::clone::has_pragma(unit, &changes_code))
+        {
+            return Err(format!("a pragma changes how parts of {} are compiled", unit.path()));
+        }
         let mut scene = Scene::of(self.memory, site);
         let frame = Frame::of(&mut scene, facts)?;
         let environment = Environment::new(site.unit, &frame, &mut self.names);
@@ -175,7 +196,7 @@ impl<'p> Lowering<'_, 'p> {
                     StmtKind::Function(it)
                         if is_changeable && self.involved.contains(&self.memory.object(index, it.symbol)) =>
                     {
-                        output.is_changed |= real::announce_disturbances(&output.unit, stmt)
+                        output.calls_runtime |= real::announce_disturbances(&output.unit, stmt)
                     }
                     _ => {}
                 });
@@ -184,7 +205,10 @@ impl<'p> Lowering<'_, 'p> {
         }
         self.outputs
             .into_iter()
-            .map(|output| (output.is_changed || !output.definitions.is_empty()).then_some(output))
+            .map(|output| {
+                (output.is_changed || output.calls_runtime || !output.definitions.is_empty())
+                    .then_some(output)
+            })
             .collect()
     }
 }

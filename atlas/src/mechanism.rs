@@ -2,6 +2,7 @@
 
 use crate::clone::Event;
 use crate::frame::{Frame, Passing, has_variable_length, labels_in, mentioned_in};
+use crate::fusing::Products;
 use crate::scene::{Scene, is_automatic};
 use crate::ways::{Access, Kind, Way, Ways};
 use ctree::{Node, Stmt, StmtKind, SymbolId, Type};
@@ -97,6 +98,9 @@ fn handover(scene: &Scene, frame: &Frame, split: usize) -> Option<Vec<SymbolId>>
         objects.chain(memory.objects().filter(is_literal)).all(|object| scene.is_only_lent(object));
     (is_self_contained && !declared.iter().any(|it| has_variable_length(&unit.types, unit.symbols[*it].ty)))
         .then_some(())?;
+    let is_hidden =
+        |outer: SymbolId| declared.iter().any(|it| unit.symbols[*it].name == unit.symbols[outer].name);
+    (!frame.variables.iter().any(|it| it.passing == Passing::Own && is_hidden(it.symbol))).then_some(())?;
     let later = site
         .looped
         .condition
@@ -109,8 +113,19 @@ fn handover(scene: &Scene, frame: &Frame, split: usize) -> Option<Vec<SymbolId>>
     let handed: Vec<SymbolId> = own.into_iter().filter(|symbol| needed.contains(symbol)).collect();
     let size = |symbol: &SymbolId| {
         let ty = unit.symbols[*symbol].ty;
-        let can_be_set = !unit.types.qualifiers(ty).constant
-            || matches!(&unit.types.table()[ty], Type::Qualified { inner, .. } if !unit.types.qualifiers(*inner).constant);
+        // `_Generic` could tell that the `const` has been taken off.
+        let may_lose_const = || {
+            matches!(&unit.types.table()[ty], Type::Qualified { inner, .. } if !unit.types.qualifiers(*inner).constant)
+                && !unit.files.iter().any(|(_, file)| {
+                    ctree::lex::tokens(file.text())
+                        .any(|it| it.text.windows(8).any(|word| word == b"_Generic"))
+                })
+        };
+        let can_be_set = (!unit.types.qualifiers(ty).constant || may_lose_const())
+            && (unit.types.is_scalar(ty)
+                || unit.symbols[*symbol].storage() != Some(ctree::Storage::Register))
+            && !Products::of(memory, site.unit_index, site.function)
+                .is_some_and(|products| products.may_hold(*symbol));
         unit.types.size_of(ty).filter(|_| can_be_set)
     };
     (handed.iter().map(size).sum::<Option<u64>>()? <= LARGEST_HANDOVER).then_some(handed)

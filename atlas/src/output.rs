@@ -3,9 +3,10 @@
 use anyhow::{Context, Result};
 use ctree::{
     Expr, ExprKind, Fill, Linkage, Opaque, Program, Stmt, StmtKind, Storage, Symbol, SymbolId, SymbolKind,
-    Templates, Type, TypeId, Unit, print,
+    Templates, Type, TypeId, Unit, lex, print,
 };
 use sirius::RenderedFile;
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use toolchain::Flags;
 
@@ -21,6 +22,7 @@ pub struct Output {
     pub declarations: Vec<Stmt>,
     pub definitions: Vec<Stmt>,
     pub is_changed: bool,
+    pub calls_runtime: bool,
 }
 
 pub fn name(symbol: SymbolId, ty: TypeId) -> Expr {
@@ -42,7 +44,13 @@ pub fn string_literal(text: &str) -> String {
 
 impl Output {
     pub fn new(unit: Unit) -> Output {
-        Output { unit, declarations: Vec::new(), definitions: Vec::new(), is_changed: false }
+        Output {
+            unit,
+            declarations: Vec::new(),
+            definitions: Vec::new(),
+            is_changed: false,
+            calls_runtime: false,
+        }
     }
 
     pub fn pointer_to(&mut self, target: TypeId) -> TypeId {
@@ -73,11 +81,20 @@ impl Output {
     pub fn files(&self) -> Result<Vec<RenderedFile>> {
         let mut unit = self.unit.clone();
         let header = Opaque { text: HEADER.to_owned(), mentions: Vec::new() };
-        unit.prelude.insert(0, Stmt::new(StmtKind::Opaque(header)));
-        let mut files = sirius::render(&Program { units: vec![unit], profile: None })?;
-        for item in self.declarations.iter().chain(&self.definitions) {
-            files[0].bytes.extend(format!("\n{}\n", print::stmt(&self.unit, item)).into_bytes());
+        if self.calls_runtime || !self.definitions.is_empty() {
+            unit.prelude.insert(0, Stmt::new(StmtKind::Opaque(header)));
         }
+        let mut files = sirius::render(&Program { units: vec![unit], profile: None })?;
+        let items = self.declarations.iter().chain(&self.definitions);
+        let tail: String = items.map(|item| format!("\n{}\n", print::stmt(&self.unit, item))).collect();
+        // The added code has its macros expanded, and one that is defined later may be named like a variable.
+        let words: BTreeSet<&[u8]> = lex::tokens(tail.as_bytes()).map(|token| token.text).collect();
+        for (name, _) in self.unit.defined_macros().into_iter().filter(|(name, _)| words.contains(name)) {
+            let directive =
+                ATTEMPT.stmt("undefine", &[("name", String::from_utf8_lossy(name).into_owned().into())]);
+            files[0].bytes.extend(["\n", &print::stmt(&self.unit, &directive)].concat().into_bytes());
+        }
+        files[0].bytes.extend(tail.into_bytes());
         Ok(files)
     }
 

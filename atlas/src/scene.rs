@@ -183,10 +183,9 @@ impl<'a, 'p> Scene<'a, 'p> {
         }
         self.may_see_anything_change |=
             known.allocates_into.is_some() || known.effect == Some(Effect::Threads);
-        self.may_see_anything_change |= known.effect.is_some() && self.memory.starts_threads();
-        self.writes.extend(known.effect.map(|_| Region::of(ObjectId::LIBRARY)));
         self.writes.insert(Region::of(ObjectId::ERRNO));
-        if known.unknown_memory {
+        // A stream or a generator may write to memory, or call a function, that it was given earlier.
+        if known.unknown_memory || known.effect.is_some_and(|effect| effect != Effect::Exit) {
             self.call_unknown();
         }
         if let Some(callback) = known.calls.and_then(|it| arguments.get(it.index())) {
@@ -245,8 +244,8 @@ impl<'a, 'p> Scene<'a, 'p> {
     /// Whether the loop uses the variable only by its name, in its own text.
     pub fn uses_only_by_name(&self, object: ObjectId) -> bool {
         let is_exposed = self.memory.describe(object).frame.is_none() || self.memory.is_addressed(object);
-        !(self.may_see_anything_change && is_exposed)
-            && !self.hidden.iter().any(|region| self.memory.may_reach(region, object))
+        let may_be_touched_elsewhere = self.may_see_anything_change && is_exposed;
+        !may_be_touched_elsewhere && !self.hidden.iter().any(|region| self.memory.may_reach(region, object))
     }
 
     /// Whether pointers to one of the attempt's own objects are held only by the loop's callees.

@@ -1,10 +1,11 @@
 //! A function's static variable moves to file scope, so that the function and its clones share it.
 
-use crate::frame::mentioned_in;
+use crate::frame::{layers, mentioned_in};
 use crate::output::REAL;
 use crate::scene::declared_in;
 use ctree::{
-    Declaration, ExprKind, Function, Names, Node, NodeMut, Origin, Stmt, StmtKind, SymbolId, SymbolKind, Unit,
+    Declaration, ExprKind, Function, Names, Node, NodeMut, Origin, SizeOperand, Stmt, StmtKind, SymbolId,
+    Type, TypeId, Unit,
 };
 use looper::syntax::{any_expr, is_unmodelled, named_by};
 
@@ -21,25 +22,37 @@ pub fn can_hoist(unit: &Unit, function: &Function, symbol: SymbolId) -> bool {
     let mut own: Vec<SymbolId> =
         function.parameters.iter().map(|it| it.symbol).chain([function.symbol]).collect();
     own.extend(declared_in(body));
-    let is_in_the_way = &mut |node| match node {
-        Node::Stmt(stmt @ Stmt { kind: StmtKind::Declaration(declaration), .. }) => {
-            let is_type = |it: &ctree::Declarator| unit.symbols[it.symbol].kind == SymbolKind::Typedef;
-            let needs_function = || {
-                mentioned_in([node]).iter().any(|it| own.contains(it))
-                    || any_expr(
-                        node,
-                        |it| matches!(&it.kind, ExprKind::String(text) if text.starts_with("__")),
-                    )
-                    || node.any(&mut is_unmodelled)
-            };
-            !declaration.tags.is_empty()
-                || declaration.declarators.iter().any(is_type)
-                || declares(stmt, symbol).is_some() && needs_function()
+    let mut own_types = Vec::new();
+    body.walk(&mut |node| {
+        if let Node::Stmt(Stmt { kind: StmtKind::Declaration(declaration), .. }) = node {
+            own.extend(declaration.tags.iter().flat_map(|tag| &tag.constants));
+            own_types.extend(declaration.tags.iter().map(|tag| &unit.types.table()[tag.ty]));
         }
+    });
+    let is_own_type = |ty: TypeId| {
+        layers(&unit.types, ty).any(|layer| match layer {
+            Type::Typedef { name, .. } => own.iter().any(|it| unit.symbols[*it].name == *name),
+            _ => own_types.contains(&layer),
+        })
+    };
+    let is_in_the_way = &mut |node: Node| match node {
+        Node::Stmt(stmt) if declares(stmt, symbol).is_some() => {
+            declared_in(node).iter().any(|it| is_own_type(unit.symbols[*it].ty))
+                || mentioned_in([node]).iter().any(|it| own.contains(it))
+                || any_expr(node, |it| {
+                    is_own_type(it.ty)
+                        || matches!(&it.kind, ExprKind::String(text) | ExprKind::Folded { text, .. } if text.starts_with('_'))
+                })
+                || any_expr(
+                    node,
+                    |it| matches!(&it.kind, ExprKind::SizeOf { operand: SizeOperand::Type(of), .. } if is_own_type(of.ty)),
+                )
+                || node.any(&mut is_unmodelled)
+        }
+        Node::Stmt(Stmt { kind: StmtKind::Pragma { text, .. }, .. }) => text.starts_with("omp"),
         _ => is_unmodelled(node) && !named_by(node).is_empty(),
     };
-    let names_it = |node: Node| matches!(node, Node::Stmt(Stmt { kind: StmtKind::Pragma { text, .. }, .. }) if text.starts_with("omp"));
-    !body.any(is_in_the_way) && !body.any(&mut |node| names_it(node))
+    !body.any(is_in_the_way)
 }
 
 /// It moves with the other variables of its declaration. Nothing happens if it has moved already.

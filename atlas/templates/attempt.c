@@ -10,6 +10,9 @@ atlas_stop($attempt)
 if (!$condition)
     atlas_stop($attempt);
 
+//@ check_depth
+atlas_check_depth($attempt);
+
 //@ shared
 atlas_shared($load, $store)
 
@@ -95,18 +98,20 @@ if (atlas_f == (void *)$function)
     return (void *)$clone;
 
 //@ chunk_declaration
-static atlas_chunk $name;
+static atlas_chunk $name __attribute__(($attributes));
 
 //@ chunk
 /* $place: $description */
 static void $name(atlas_attempt *$attempt, void *const *$environment)
 {
-    const atlas_own *$own = 0;
+    const atlas_own *$own __attribute__((__unused__)) = 0;
     long $number = atlas_first($attempt), $limit = atlas_limit($attempt);
-    $declarations
-    for (; $number < $limit; $number++) {
-        $iteration
-    }
+    $body
+}
+
+//@ iterations
+for (; $number < $limit; $number++) {
+    $iteration
 }
 
 //@ captured
@@ -149,3 +154,6 @@ atlas_hand($attempt, &$variable, sizeof $variable);
 
 //@ walk
 ($first + $number * $step)
+
+//@ undefine
+#undef $name

@@ -42,25 +42,6 @@ pub fn why_fixed(program: &Program, site: &LoopSite) -> Option<String> {
     why_text_is_fixed(program, site.unit, site.stmt.origin.position()?)
 }
 
-/// Each macro that the unit defines, and whether it takes arguments.
-fn macros(unit: &Unit) -> Vec<(&[u8], bool)> {
-    let directives = unit
-        .files
-        .iter()
-        .flat_map(|(_, file)| lex::tokens(file.text()))
-        .filter(|token| token.kind == TokenKind::Directive && token.directive_name() == b"define");
-    let defined = directives.filter_map(|directive| {
-        let mut words = directive.directive_tokens().skip_while(|word| !word.is("define")).skip(1);
-        let name = words.next()?;
-        Some((name.text, words.next().is_some_and(|next| next.is("(") && next.start == name.end())))
-    });
-    defined
-        .chain(unit.flags.iter().filter_map(|flag| {
-            Some((flag.strip_prefix("-D")?.split(['=', '(']).next()?.as_bytes(), flag.contains('(')))
-        }))
-        .collect()
-}
-
 /// Why a loop that is proved parallel cannot be written so.
 pub fn why_unwritable(program: &Program, site: &LoopSite, plan: &Plan) -> Option<String> {
     let has_extremum = plan.copies.iter().any(|copy| matches!(copy.role, Role::Extremum { .. }));
@@ -68,7 +49,7 @@ pub fn why_unwritable(program: &Program, site: &LoopSite, plan: &Plan) -> Option
         DIRECTIVE_WORDS.split_whitespace().any(|word| word.as_bytes() == *name)
             || has_extremum && !has_arguments && matches!(*name, b"min" | b"max")
     };
-    if let Some((name, _)) = macros(site.unit).into_iter().find(is_in_the_way) {
+    if let Some((name, _)) = site.unit.defined_macros().into_iter().find(is_in_the_way) {
         return Some(format!(
             "the macro `{}` would change its OpenMP directive",
             String::from_utf8_lossy(name)

@@ -313,10 +313,9 @@ impl Rewriter<'_, '_> {
             ));
         }
         let mut each = std::mem::take(&mut draft.each);
-        let numbered = draft.numbering.clone().map(|names| {
+        let numbered = draft.numbering.clone().inspect(|names| {
             each.extend(iterations::number(code, draft, self.original, self.plan));
             draft.clauses.add(Sharing::Private, &names.0);
-            names
         });
         if !each.is_empty() {
             looped.body.replace_with(|old| if numbered.is_some() { code::list([each, vec![old]].concat()) } else { code::block([each, vec![old]].concat()) }.kind);

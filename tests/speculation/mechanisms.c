@@ -63,7 +63,7 @@ int main(void) {
     for (int i = 0; i < N; i++) /* speculate: checked private scratch (`stack`, `top`) with deferred operations; keeps */
         steps[i] = walk(mix(i));
     for (int i = 0; i < N; i++) { /* speculate: write buffer; keeps; squashes */
-        unsigned *cell = &cells[mix(i) % 200];
+        unsigned *cell = &cells[i * i % 200];
         *cell += i;
         cells[mix(*cell) % N] ^= *cell;
     }

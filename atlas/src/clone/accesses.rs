@@ -1,11 +1,12 @@
 //! Loads and stores.
 
 use super::{Cloner, Event};
+use crate::fusing::Products;
 use crate::output::word;
 use crate::ways::{Access, Kind, Way};
 use ctree::{BinaryOp, Expr, ExprKind, Fill, SymbolId, Type, TypeId, UnaryOp, Unit};
-use looper::memory::Region;
-use looper::syntax::{any_expr, enclosing, record_of, root_variable};
+use looper::memory::{ObjectId, Region};
+use looper::syntax::{any_expr, assigned, enclosing, record_of, root_variable};
 
 fn parts<'p>(unit: &'p Unit, lvalue: &'p Expr) -> impl Iterator<Item = &'p Expr> {
     std::iter::successors(Some(lvalue.without_parens()), |inner| enclosing(unit, inner))
@@ -129,9 +130,26 @@ impl<'p> Cloner<'_, 'p> {
         if route.may_be_own { self.expr("own_or", ty, &[("way", shared.into())]) } else { shared }.into()
     }
 
+    /// Whether only the calling thread can make the access.
     fn keeps_order(&self, lvalue: &Expr) -> bool {
         let qualifiers = self.here.unit.types.qualifiers(lvalue.ty);
-        qualifiers.volatile || qualifiers.atomic
+        qualifiers.volatile
+            || qualifiers.atomic
+            || self.may_be_errno(&self.scene.memory.region(self.here.index, lvalue))
+    }
+
+    pub(super) fn may_be_errno(&self, region: &Region) -> bool {
+        self.scene.memory.may_reach(region, ObjectId::ERRNO)
+    }
+
+    /// Whether the value means the same once it has been stored in a variable of its type.
+    fn can_wait(&self, value: &Expr) -> bool {
+        let here = &self.here;
+        let changes_bit_field = any_expr(ctree::Node::Expr(value), |it| {
+            assigned(it).is_some_and(|target| is_partial(here.unit, target))
+        });
+        !changes_bit_field
+            && !Products::of(self.scene.memory, here.index, here.function).is_some_and(|it| it.may_be(value))
     }
 
     fn note_own_load(&mut self, root: SymbolId) {
@@ -215,8 +233,10 @@ impl<'p> Cloner<'_, 'p> {
         let region = self.scene.memory.region(self.here.index, target);
         let types =
             word_type(unit, target.ty).zip(given.map_or(Some("int"), |value| word_type(unit, value.ty)));
-        let may_accumulate =
-            own.is_none() && is_unused && (root.is_some() || !self.scene.reaches_own(&region));
+        let may_accumulate = own.is_none()
+            && is_unused
+            && given.is_none_or(|value| self.can_wait(value))
+            && (root.is_some() || !self.scene.reaches_own(&region));
         let accumulation = operator
             .zip(types)
             .filter(|_| may_accumulate && self.note(&region, root, Kind::Accumulation) == Way::Deferred);
@@ -224,7 +244,10 @@ impl<'p> Cloner<'_, 'p> {
             .then(|| self.route(&region, root, operator.is_some(), true));
         let value_event = self.here.events.len();
         let value = given.map(|value| self.value(value));
-        if self.order_matters(&[first_event, value_event]) || route.is_some_and(Route::always_stops) {
+        if self.order_matters(&[first_event, value_event])
+            || self.calls_interfere(first_event, value_event)
+            || route.is_some_and(Route::always_stops)
+        {
             return self.stop(expr.ty);
         }
         let apply_to = |target: Expr, value: Option<Expr>| {

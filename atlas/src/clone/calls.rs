@@ -77,6 +77,10 @@ impl<'p> Cloner<'_, 'p> {
         ty: TypeId,
     ) -> Option<Expr> {
         let (memory, index) = (self.scene.memory, self.here.index);
+        let is_errno = |it: &Expr| {
+            self.here.unit.types.is_pointer(it.ty) && self.may_be_errno(&memory.pointees(index, it))
+        };
+        (!arguments.iter().any(is_errno)).then_some(())?;
         match (memory.name(function), arguments) {
             ("memcpy" | "memmove" | "memset", [to, from, _]) => {
                 let into = Some(self.route(&memory.pointees(index, to), None, false, true))
@@ -120,6 +124,7 @@ impl<'p> Cloner<'_, 'p> {
                 self.route(&memory.pointees(index, &arguments[at]), None, false, true)
                     .may_be_own
                     .then_some(())?;
+                self.here.events.push(Event::Lent(memory.pointees(index, &arguments[at])));
                 cloned[at] = self.expr("owned", arguments[at].ty, &[("pointer", cloned[at].clone().into())]);
             }
         }

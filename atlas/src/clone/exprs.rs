@@ -1,7 +1,7 @@
 //! Expressions, apart from their loads, stores and calls.
 
 use super::{Binding, Cloner, Event};
-use crate::output::{name, string_literal, word};
+use crate::output::{name, word};
 use crate::scene::is_automatic;
 use crate::ways::{Kind, Way};
 use ctree::{
@@ -60,9 +60,8 @@ impl<'p> Cloner<'_, 'p> {
     pub(super) fn place(&mut self, expr: &'p Expr) -> Expr {
         let (types, expr) = (&self.here.unit.types, expr.without_parens());
         let kind = match &expr.kind {
-            ExprKind::String(text) if text.starts_with("__") => {
-                ExprKind::String(string_literal(&self.here.unit.symbols[self.here.function.symbol].name))
-            }
+            // The clone's `__func__` is another array.
+            ExprKind::String(text) if text.starts_with("__") => return self.stop(expr.ty),
             ExprKind::Integer { .. } | ExprKind::Float(_) | ExprKind::String(_) => expr.kind.clone(),
             ExprKind::Folded { value, .. } => return self.constant(*value, expr),
             ExprKind::SizeOf { value: Some(value), .. } => return self.constant((*value).into(), expr),
@@ -220,6 +219,7 @@ impl<'p> Cloner<'_, 'p> {
         let all = || events.iter().enumerate().skip(starts.first().copied().unwrap_or(usize::MAX));
         let mut calls = all().filter_map(|(at, event)| match event {
             Event::Call(function, _) => Some((operand_of(at), memory.touched_by(*function).1)),
+            Event::Lent(region) => Some((operand_of(at), region.clone())),
             _ => None,
         });
         calls.any(|(operand, written)| {
@@ -231,6 +231,26 @@ impl<'p> Cloner<'_, 'p> {
                 }
                 _ => false,
             })
+        })
+    }
+
+    /// Whether a call or store among the events from `first` on meets one among those from `second` on.
+    pub(super) fn calls_interfere(&self, first: usize, second: usize) -> bool {
+        let (memory, events) = (self.scene.memory, &self.here.events);
+        let touched = |event: &Event| match event {
+            Event::Call(function, _) => Some(memory.touched_by(*function)),
+            Event::Lent(region) => Some((region.clone(), region.clone())),
+            _ => None,
+        };
+        let meet = |left, right| memory.may_overlap(left, right, |_| true);
+        let (earlier, later): (Vec<_>, Vec<_>) = (
+            events[first..second].iter().filter_map(touched).collect(),
+            events[second..].iter().filter_map(touched).collect(),
+        );
+        earlier.iter().any(|left| {
+            later
+                .iter()
+                .any(|right| meet(&left.1, &right.0) || meet(&left.0, &right.1) || meet(&left.1, &right.1))
         })
     }
 

@@ -23,7 +23,14 @@ pub(super) struct Clone {
     is_doomed: bool,
     /// The compiler would inline the original, and must not be put off by the clone's checks.
     is_small: bool,
+    is_recursive: bool,
     pub events: Vec<Event>,
+}
+
+pub fn kept_attributes(unit: &ctree::Unit, function: &Function) -> Vec<String> {
+    let is_kept =
+        |text: &&String| KEPT_ATTRIBUTES.contains(&text.split('(').next().unwrap_or(text).trim_matches('_'));
+    unit.symbols[function.symbol].attributes.iter().filter(is_kept).cloned().collect()
 }
 
 pub fn declarator(symbol: SymbolId, written: WrittenType) -> Declarator {
@@ -60,6 +67,8 @@ impl<'p> Cloner<'_, 'p> {
             let name = self.names.fresh(self.scene.memory.name(function));
             self.clones.insert(function, Clone { name, ..Clone::default() });
             self.make(function, definition);
+        } else if let Some(clone) = self.clones.get_mut(&function).filter(|clone| clone.function.is_none()) {
+            clone.is_recursive = true;
         }
         let symbol = self.symbol(function, definition, unit).filter(|_| !self.clones[&function].is_doomed)?;
         self.here.events.push(Event::Call(function, unit));
@@ -114,9 +123,14 @@ impl<'p> Cloner<'_, 'p> {
             events: Vec::new(),
         };
         let outer = std::mem::replace(&mut self.here, here);
-        let made = self
+        let mut made = self
             .symbol(function, definition, definition.unit)
             .map(|symbol| self.function(symbol, definition.function));
+        if let (Some(StmtKind::Block(stmts)), true) =
+            (made.as_mut().map(|it| &mut it.body.kind), self.clones[&function].is_recursive)
+        {
+            stmts.insert(0, self.stmt("check_depth", &[]));
+        }
         let here = std::mem::replace(&mut self.here, outer);
         let (clone, mut size) = (self.clones.entry(function).or_default(), 0);
         Node::Stmt(&definition.function.body).walk(&mut |_| size += 1);
@@ -155,20 +169,12 @@ impl<'p> Cloner<'_, 'p> {
             }
             _ => stmts.push(self.stop_stmt()),
         }
-        let is_kept = |text: &&String| {
-            KEPT_ATTRIBUTES.contains(&text.split('(').next().unwrap_or(text).trim_matches('_'))
-        };
         Function {
             symbol,
             parameters,
             body: Stmt::new(StmtKind::Block(stmts)),
             tags: Vec::new(),
-            attributes: self.here.unit.symbols[original.symbol]
-                .attributes
-                .iter()
-                .filter(is_kept)
-                .cloned()
-                .collect(),
+            attributes: kept_attributes(self.here.unit, original),
             is_extern: false,
             is_inline: false,
             is_old_style: false,
@@ -189,7 +195,7 @@ impl<'p> Cloner<'_, 'p> {
                 Event::Declaration(unit, stmt) => self.outputs[unit].declarations.push(stmt),
                 Event::Definition(unit, stmt) => self.outputs[unit].definitions.push(stmt),
                 Event::Static(unit, symbol) => statics.push((unit, symbol)),
-                Event::Access(..) | Event::OwnLoad(_) | Event::Work => {}
+                Event::Access(..) | Event::OwnLoad(_) | Event::Lent(_) | Event::Work => {}
             }
         }
         for &(function, unit) in &uses {

@@ -12,7 +12,7 @@ mod exprs;
 mod functions;
 mod stmts;
 
-pub use functions::declarator;
+pub use functions::{declarator, kept_attributes};
 
 use crate::output::{ATTEMPT, Output};
 use crate::scene::Scene;
@@ -20,7 +20,7 @@ use crate::ways::{Access, Way, Ways};
 use ctree::{
     Expr, ExprKind, Fill, Names, Node, Stmt, StmtKind, SymbolId, Type, TypeId, UnaryOp, Unit, WrittenType,
 };
-use looper::memory::ObjectId;
+use looper::memory::{ObjectId, Region};
 use std::collections::{BTreeMap, BTreeSet};
 
 /// What a piece of cloned code does or needs.
@@ -29,6 +29,8 @@ pub enum Event {
     Access(Access, Way),
     /// A load of one of the attempt's own variables that a callee may write.
     OwnLoad(ObjectId),
+    /// A library function writes the attempt's own memory.
+    Lent(Region),
     /// A clone is used in this unit.
     Call(ObjectId, usize),
     /// A loop or a call, which makes it worth overlapping.
@@ -82,10 +84,16 @@ pub struct Cloner<'a, 'p> {
     here: Here<'p>,
 }
 
-/// Whether the layout of a struct could depend on where in the unit it is defined.
+/// Whether a pragma that starts in one of these ways may not apply alike to all of the unit's functions.
+pub fn has_pragma(unit: &Unit, starts: &[&str]) -> bool {
+    let is_one = &mut |node| matches!(node, Node::Stmt(Stmt { kind: StmtKind::Pragma { text, .. }, .. }) if starts.iter().any(|it| text.starts_with(it)));
+    let mut items = unit.items.iter().skip_while(|item| !matches!(item.kind, StmtKind::Function(_)));
+    items.any(|item| Node::Stmt(item).any(is_one))
+}
+
+/// Whether the layout of a function's own struct could differ at the end of the unit.
 pub fn packs(unit: &Unit) -> bool {
-    let is_pack = &mut |node| matches!(node, Node::Stmt(Stmt { kind: StmtKind::Pragma { text, .. }, .. }) if text.starts_with("pack"));
-    unit.items.iter().any(|item| Node::Stmt(item).any(is_pack))
+    has_pragma(unit, &["pack"])
 }
 
 impl<'a, 'p> Cloner<'a, 'p> {

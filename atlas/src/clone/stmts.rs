@@ -1,7 +1,7 @@
 //! Statements and declarations.
 
 use super::{Cloner, Event};
-use crate::frame::{LARGEST_PRIVATE, has_case, labels_in};
+use crate::frame::{LARGEST_PRIVATE, gotos_in, has_case, labels_in};
 use crate::scene::is_automatic;
 use ctree::{Declaration, Declarator, Length, Loop, LoopKind, Node, Stmt, StmtKind, Storage, SymbolId, Type};
 
@@ -31,12 +31,10 @@ impl<'p> Cloner<'_, 'p> {
         let last_target = stmts.iter().rposition(is_jumped_into);
         let (mut cloned, mut is_straight) = (Vec::new(), last_target.is_none());
         for (at, stmt) in stmts.iter().enumerate() {
-            let (is_skippable, own_event) =
-                (last_target.is_some_and(|target| at <= target), self.here.events.len());
-            let (made, stops) = self.branch(|it| match &stmt.kind {
-                StmtKind::Declaration(declaration) => it.declaration(declaration, is_skippable),
-                _ => vec![it.statement(stmt)],
-            });
+            let is_skippable =
+                last_target.is_some_and(|target| at <= target) && self.is_entered_midway(&stmts[at..]);
+            let own_event = self.here.events.len();
+            let (made, stops) = self.item(stmt, is_skippable);
             if stops && !is_skippable {
                 self.here.events.truncate(if is_straight { first_event } else { own_event });
                 cloned.truncate(if is_straight { 0 } else { usize::MAX });
@@ -44,17 +42,29 @@ impl<'p> Cloner<'_, 'p> {
                 (self.here.is_doomed, self.here.own) = (self.here.is_doomed || is_straight, own);
                 return cloned;
             }
-            cloned.extend(
-                stops
-                    .then(|| self.branch(Cloner::stop_stmt).0)
-                    .filter(|_| matches!(stmt.kind, StmtKind::Declaration(_))),
-            );
             cloned.extend(made);
             is_straight &= !may_jump(Node::Stmt(stmt), false);
         }
         cloned.extend(tail(self));
         self.here.own = own;
         cloned
+    }
+
+    /// Whether a jump from elsewhere may land among these statements.
+    fn is_entered_midway(&self, stmts: &[Stmt]) -> bool {
+        let labels: Vec<&str> = stmts.iter().flat_map(|stmt| labels_in(Node::Stmt(stmt))).collect();
+        let jumps_in = |stmt: &Stmt| gotos_in(Node::Stmt(stmt), |label| labels.contains(&label));
+        stmts.iter().any(|stmt| has_case(Node::Stmt(stmt)))
+            || jumps_in(&self.here.function.body) > stmts.iter().map(jumps_in).sum()
+    }
+
+    /// A statement or a declaration, and whether it is sure to stop.
+    fn item(&mut self, stmt: &'p Stmt, is_skippable: bool) -> (Vec<Stmt>, bool) {
+        let StmtKind::Declaration(declaration) = &stmt.kind else {
+            return self.branch(|it| vec![it.statement(stmt)]);
+        };
+        let (made, stops) = self.branch(|it| it.declaration(declaration, is_skippable));
+        (stops.then(|| self.branch(Cloner::stop_stmt).0).into_iter().chain(made).collect(), stops)
     }
 
     /// Lets pointers store into one of the attempt's variables, from here to the end of the block.
@@ -208,7 +218,6 @@ impl<'p> Cloner<'_, 'p> {
 
     /// The first clause goes before the loop, where it may be several statements.
     fn looped(&mut self, looped: &'p Loop) -> StmtKind {
-        let is_entered_at_top = !is_jumped_into(&looped.body) || !has_case(Node::Stmt(&looped.body));
         let rest = |it: &mut Self| {
             let (condition, stops) =
                 it.branch(|it| looped.condition.as_ref().map(|condition| it.value(condition)));
@@ -234,8 +243,12 @@ impl<'p> Cloner<'_, 'p> {
             };
             vec![Stmt::new(StmtKind::Loop(Box::new(made)))]
         };
-        self.here.is_doomed |= !is_entered_at_top;
-        let mut stmts = self.sequence(looped.initial.as_slice(), rest);
+        let mut stmts = match &looped.initial {
+            Some(initial) if is_jumped_into(&looped.body) => {
+                [self.item(initial, true).0, rest(self)].concat()
+            }
+            initial => self.sequence(initial.as_slice(), rest),
+        };
         if stmts.len() == 1 { stmts.remove(0).kind } else { StmtKind::Block(stmts) }
     }
 }

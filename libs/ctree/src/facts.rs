@@ -185,6 +185,7 @@ pub struct OwnCopy {
 }
 
 #[derive(Clone, Debug, PartialEq)]
+#[allow(clippy::large_enum_variant, reason = "a plan has only a few")]
 pub enum Subject {
     Named {
         symbol: SymbolId,
@@ -289,6 +290,7 @@ pub struct Extent {
 }
 
 #[derive(Clone, Debug, PartialEq)]
+#[allow(clippy::large_enum_variant, reason = "a plan has only a few")]
 pub enum Check {
     Holds {
         condition: Expr,

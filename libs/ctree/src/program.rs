@@ -1,5 +1,6 @@
 //! A program and its translation units.
 
+use crate::lex::{self, TokenKind};
 use crate::spelled::spelled;
 use crate::{
     FileId, Function, Loop, LoopId, Node, Origin, Place, Position, RunProfile, SourceFile, Stmt, StmtKind,
@@ -108,6 +109,25 @@ impl Unit {
 
     pub fn has_flag(&self, flag: &str) -> bool {
         self.flags.iter().any(|given| given == flag)
+    }
+
+    /// Each macro that the unit defines, and whether it takes arguments.
+    pub fn defined_macros(&self) -> Vec<(&[u8], bool)> {
+        let directives = self
+            .files
+            .iter()
+            .flat_map(|(_, file)| lex::tokens(file.text()))
+            .filter(|token| token.kind == TokenKind::Directive && token.directive_name() == b"define");
+        let defined = directives.filter_map(|directive| {
+            let mut words = directive.directive_tokens().skip_while(|word| !word.is("define")).skip(1);
+            let name = words.next()?;
+            Some((name.text, words.next().is_some_and(|next| next.is("(") && next.start == name.end())))
+        });
+        defined
+            .chain(self.flags.iter().filter_map(|flag| {
+                Some((flag.strip_prefix("-D")?.split(['=', '(']).next()?.as_bytes(), flag.contains('(')))
+            }))
+            .collect()
     }
 
     /// The function definitions, those that a stage has put in a template's hole included.

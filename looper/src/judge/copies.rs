@@ -167,9 +167,9 @@ impl Judge<'_, '_, '_> {
         let is_typed = self.sites(&uses.accesses).is_some()
             && is_whole_numbers
             && self.element_of_buffer(loads[0], uses.accesses[0]);
-        if !matches!(role, Role::Private { copy_in: false, .. })
-            && !(matches!(role, Role::Fold { .. }) && is_typed)
-        {
+        let can_be_copied = matches!(role, Role::Private { copy_in: false, .. })
+            || matches!(role, Role::Fold { .. }) && is_typed;
+        if !can_be_copied {
             return None;
         }
         let spans: Vec<_> = self.each(&uses.accesses).map(Access::span).collect();
