@@ -95,6 +95,15 @@ pub struct AutoOptions {
     /// Use only loops that are proved independent, so that the C needs OpenMP alone
     #[arg(long)]
     pub no_speculation: bool,
+    /// Keep to pragmas: do not reorder or tile loop nests
+    #[arg(long)]
+    pub no_restructure: bool,
+    /// Start no more trials of restructured nests after this long
+    #[arg(long, value_name = "SECONDS", default_value_t = 120)]
+    pub tune_seconds: u64,
+    /// Restructure nests as this file says, such as an earlier run's bfca-out/choices.toml
+    #[arg(long, value_name = "FILE", conflicts_with = "no_restructure")]
+    pub choices: Option<PathBuf>,
 }
 
 fn tolerance(text: &str) -> Result<f64, &'static str> {

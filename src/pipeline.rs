@@ -10,7 +10,7 @@ use toml::de::{DeTable, DeValue};
 
 const BUILT_IN: &str = include_str!("../pipeline.toml");
 const VERSION: u32 = 1;
-pub const OWN_STAGES: [&str; 5] = ["xmlcetus", "profilazer", "looper", "omplizer", "sirius"];
+pub const OWN_STAGES: [&str; 6] = ["xmlcetus", "profilazer", "looper", "tiler", "omplizer", "sirius"];
 
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -96,9 +96,12 @@ impl Pipeline {
     fn check_stages(&self) -> Result<(), Problem> {
         let names: Vec<&str> = self.stages().collect();
         let own = names.iter().copied().filter(|name| OWN_STAGES.contains(name));
-        if !own.eq(OWN_STAGES) || names.first() != OWN_STAGES.first() || names.last() != OWN_STAGES.last() {
+        let wanted = OWN_STAGES
+            .into_iter()
+            .filter(|name| *name != "tiler" || names.windows(2).any(|pair| pair == ["tiler", "omplizer"]));
+        if !own.eq(wanted) || names.first() != OWN_STAGES.first() || names.last() != OWN_STAGES.last() {
             let message = format!(
-                "the stages must be {}, in this order, with yours between them",
+                "the stages must be {}, in this order, with yours between them; tiler may be left out, and none may follow it but omplizer",
                 OWN_STAGES.join(", ")
             );
             return Err(Problem(self.stages.span(), message));
@@ -127,7 +130,7 @@ impl Pipeline {
     }
 
     pub fn has_user_stages(&self) -> bool {
-        self.stages.get_ref().len() > OWN_STAGES.len()
+        self.stages().any(|name| !OWN_STAGES.contains(&name))
     }
 
     /// A stage's program and first arguments. A bare name is looked for beside this executable, then on PATH.

@@ -77,6 +77,22 @@ impl Stages<'_> {
         Ok(self.must_succeed("looper", &command.stdin_path(document).stdout_capture())?.stdout)
     }
 
+    /// The variants that there are of each hot nest.
+    pub fn offers(&self, document: &Path) -> Result<tiler::Choices> {
+        self.progress.step("looking for better loop orders");
+        let command =
+            self.command("tiler", self.effects().and(["--list"])).stdin_path(document).stdout_capture();
+        tiler::Choices::parse(
+            "tiler's list",
+            &String::from_utf8_lossy(&self.must_succeed("tiler", &command)?.stdout),
+        )
+    }
+
+    pub fn restructure(&self, document: &Path, arguments: Arguments) -> Result<PathBuf> {
+        self.progress.step("restructuring nests");
+        self.run_from("tiler", Some(document), Some(arguments.and(self.effects().0)))
+    }
+
     pub fn rewrite(&self, document: &Path, arguments: Arguments) -> Result<PathBuf> {
         self.progress.step("choosing loops");
         self.run_from(

@@ -132,6 +132,12 @@ impl<'p> Memory<'p> {
         self.whole.pointers.may_reach(&region.targets, object)
     }
 
+    /// Whether different elements of a table of pointers, such as `rows[i]`, lead to different allocations.
+    pub fn holds_distinct_allocations(&self, index: usize, element: &Expr) -> bool {
+        let lane = crate::syntax::lane(&self.whole.program.units[index], element);
+        self.whole.pointers.holds_distinct_allocations(&self.aim(index).holders(element), lane)
+    }
+
     pub fn is_escaped(&self, object: ObjectId) -> bool {
         self.whole.pointers.is_escaped(object)
     }

@@ -119,10 +119,13 @@ fn list_reached_loops(whole: &Whole, sites: &[LoopSite], judged: &mut Judgements
     for site in sites {
         loops_in.entry(function_of(whole, site)).or_default().push(site.looped.id);
     }
-    for judgement in judged.values_mut() {
-        let is_independent = judgement.facts.verdict.is_independent();
+    for site in sites {
+        let Some(judgement) = judged.get_mut(&site.looped.id) else { continue };
+        // For every loop of a large program, the lists would be most of the document.
+        let may_be_chosen = judgement.facts.verdict.is_independent()
+            || site.looped.profile.as_ref().is_some_and(|it| it.inclusive_percent >= 1.0);
         if let Some(plan) =
-            judgement.facts.plan.as_mut().filter(|plan| is_independent || plan.pipeline_skew.is_some())
+            judgement.facts.plan.as_mut().filter(|plan| may_be_chosen || plan.pipeline_skew.is_some())
         {
             let reached = whole.summaries.reached_from(judgement.callees.iter().copied());
             plan.reaches =

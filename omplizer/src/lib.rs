@@ -29,8 +29,12 @@ use ctree::Program;
 /// Rewrites the loops that `options` name or, if they name none, those that should pay. Returns warnings.
 pub fn parallelize(program: &mut Program, options: &Options) -> Result<Vec<String>> {
     let mut choice = choose::choose(program, options)?;
-    if !choice.orders.is_empty() {
+    let is_rewritten =
+        program.loops().iter().any(|site| site.looped.decision.as_ref().is_some_and(|it| it.chosen));
+    if is_rewritten || !choice.orders.is_empty() {
         environment::keep_openmp_dormant(program)?;
+    }
+    if !choice.orders.is_empty() {
         rewrite::rewrite(program, &mut choice);
         environment::make_thread_private(program, &choice.thread_private);
     }

@@ -6,6 +6,7 @@ mod compare;
 mod contest;
 mod load;
 mod numbers;
+mod restructuring;
 mod results;
 mod speculation;
 mod summary;
@@ -123,7 +124,9 @@ impl Job<'_> {
     fn estimate(&self, imported: &Path) -> Result<Plan> {
         let analysed = self.analyse(&self.stages.profile(imported, None)?)?;
         let findings = Findings { is_estimate: true, ..Findings::default() };
-        let choice = Choice::new(&self.stages, &analysed, &findings.skipped)?;
+        let restructured =
+            if self.restructures() { self.restructure_untimed(&analysed)? } else { analysed.clone() };
+        let choice = Choice::new(&self.stages, &restructured, &findings.skipped)?;
         let rewritten = self.export(&choice)?;
         let conclusion = match rewritten {
             Some(_) => {
@@ -132,6 +135,21 @@ impl Job<'_> {
             None => NOTHING_TO_GAIN,
         };
         Ok(Plan { analysed, choice, findings, rewritten, conclusion: conclusion.to_owned() })
+    }
+
+    fn restructures(&self) -> bool {
+        !self.options.no_restructure && self.stages.pipeline.stages().any(|stage| stage == "tiler")
+    }
+
+    /// By the user's file of choices, or else by the model's first ones.
+    fn restructure_untimed(&self, analysed: &Path) -> Result<PathBuf> {
+        let document = self
+            .stages
+            .restructure(analysed, Arguments::default().option("--choices", &self.options.choices))?;
+        if let Some(given) = &self.options.choices {
+            fs::copy(given, self.results.path().join(results::CHOICES))?;
+        }
+        Ok(document)
     }
 
     fn measure(&self, imported: &Path, program: &Program) -> Result<Plan> {
@@ -150,8 +168,25 @@ impl Job<'_> {
         let ticks = Ticks::now();
         let tuner = Tuner { stages, bench, analysed: &analysed, run_time, patience };
         let (mut choice, mut findings) = tuner.tune()?;
+        let restructured = match &self.options.choices {
+            _ if !self.restructures() => analysed.clone(),
+            Some(_) => self.restructure_untimed(&analysed)?,
+            None => {
+                let budget = Duration::from_secs(self.options.tune_seconds);
+                tuner.restructure(
+                    &choice,
+                    &mut findings,
+                    &self.results.path().join(results::CHOICES),
+                    budget,
+                )?
+            }
+        };
+        if self.restructures() {
+            choice = Choice::new(&stages, &restructured, &findings.skipped)?;
+        }
         if !self.options.no_speculation {
-            choice = tuner.speculate(&mut findings, |choice| self.export(choice))?;
+            choice = Tuner { analysed: &restructured, ..tuner }
+                .speculate(&mut findings, |choice| self.export(choice))?;
         }
         let exported = self.export(&choice)?;
         let outcome = exported.as_ref().map(|rewritten| {

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 pub const FOLDER: &str = "bfca-out";
 pub const SOURCES: &str = "src";
 pub const REPORT: &str = "report.txt";
+pub const CHOICES: &str = "choices.toml";
 pub const SUMMARY: &str = "summary.txt";
 /// What the two versions did, after a mismatch.
 pub const ORIGINAL: &str = "original";

@@ -4,6 +4,7 @@
 
 use super::bench::{Rewritten, Version};
 use super::clock::Playback;
+use super::restructuring::Nesting;
 use super::tuning::{Choice, Findings, Trial, Tuner, skip_arguments};
 use crate::inputs::read_document;
 use anyhow::Result;
@@ -13,6 +14,8 @@ use regex::Regex;
 use std::collections::{BTreeMap, BTreeSet};
 use toolchain::{Ending, Flags};
 
+/// A guard that inspects the loop's indices may cost more than speculating. One that gains less is compared with that.
+const GOOD_GUARD: f64 = 1.5;
 /// A loop that kept less than this share of its iterations was not made faster by speculating.
 const LEAST_KEPT: f64 = 0.05;
 
@@ -42,14 +45,6 @@ fn sites(program: &Program) -> Vec<Option<LoopId>> {
     sites
 }
 
-fn runs_inside(analysed: &Program, inner: LoopId, outer: LoopId) -> bool {
-    let sites: BTreeMap<_, _> = analysed.loops().into_iter().map(|site| (site.looped.id, site)).collect();
-    let plan = sites[&outer].looped.facts.as_ref().and_then(|facts| facts.plan.as_ref());
-    let is_called = plan.is_some_and(|plan| plan.reaches.contains(&inner));
-    inner != outer
-        && (is_called || std::iter::successors(Some(inner), |id| sites[id].parent).any(|id| id == outer))
-}
-
 impl Tuner<'_> {
     /// Adds the speculative loops that pay to a tuned choice. `export` writes a choice's C.
     pub fn speculate(
@@ -62,14 +57,25 @@ impl Tuner<'_> {
             site.looped.facts.as_ref().is_some_and(|it| it.verdict == Verdict::Guarded)
         };
         let guarded = analysed.loops().into_iter().filter(is_guarded).map(|site| site.looped.id);
-        let unguarded: BTreeSet<LoopId> = guarded.filter(|id| findings.skipped.contains(id)).collect();
-        let mut skipped = &findings.skipped - &unguarded;
+        let is_disappointing =
+            |id: &LoopId| findings.trial_of(*id).is_some_and(|trial| trial.speedup() < GOOD_GUARD);
+        let mut unguarded: BTreeSet<LoopId> =
+            guarded.filter(|id| findings.skipped.contains(id) || is_disappointing(id)).collect();
+        let (nesting, mut skipped) = (Nesting::of(&analysed), &findings.skipped - &unguarded);
         let mut original_times = BTreeMap::new();
-        for _ in 0..self.stages.pipeline.auto.rounds {
+        let mut rounds = self.stages.pipeline.auto.rounds;
+        while rounds > 0 {
             let arguments =
                 skip_arguments(&skipped).option("--no-guard", unguarded.iter().map(|id| id.0.to_string()));
             let choice = Choice::with(&self.stages, self.analysed, arguments.and(["--speculate"]))?;
             let loops: Vec<LoopId> = sites(&choice.program).into_iter().flatten().collect();
+            // A guard that is not replaced stays.
+            let before = unguarded.len();
+            unguarded.retain(|id| loops.contains(id) || findings.skipped.contains(id));
+            if unguarded.len() < before {
+                continue;
+            }
+            rounds -= 1;
             let Some(rewritten) = loops.first().map(|_| export(&choice)).transpose()?.flatten() else {
                 break;
             };
@@ -84,13 +90,15 @@ impl Tuner<'_> {
                 let original = original_times.get(id).map_or(0.0, |time| *time as f64 / 1e9);
                 Trial { original, parallel: measured.get(id).map_or(original, |it| it.seconds).max(1e-9) }
             };
+            let with_guard = |id: &LoopId| {
+                findings.trial_of(*id).filter(|_| !findings.skipped.contains(id)).map(Trial::speedup)
+            };
             let loses = |id: &LoopId| {
-                measured.get(id).is_none_or(|it| it.kept < LEAST_KEPT)
-                    || trial(id).speedup() < self.stages.pipeline.auto.min_choice_speedup
+                let to_beat = with_guard(id).unwrap_or(1.0) * self.stages.pipeline.auto.min_choice_speedup;
+                measured.get(id).is_none_or(|it| it.kept < LEAST_KEPT) || trial(id).speedup() < to_beat
             };
-            let is_inside = |id: &LoopId, others: &[LoopId]| {
-                others.iter().any(|outer| runs_inside(&analysed, *id, *outer))
-            };
+            let is_inside =
+                |id: &LoopId, others: &[LoopId]| others.iter().any(|outer| nesting.runs_inside(*id, *outer));
             let losers: Vec<LoopId> = loops.iter().copied().filter(loses).collect();
             if losers.is_empty() {
                 findings.adopt(&choice, loops.iter().map(|id| (*id, trial(id), is_inside(id, &loops))));
@@ -98,9 +106,11 @@ impl Tuner<'_> {
             }
             // An inner loop gets no workers while the one around it has them, so it is tried again.
             for id in losers.iter().filter(|id| !is_inside(id, &losers)) {
-                findings.trials.insert(vec![*id], trial(id));
-                findings.skipped.insert(*id);
-                skipped.insert(*id);
+                if findings.skipped.contains(id) || !unguarded.remove(id) {
+                    findings.trials.insert(vec![*id], trial(id));
+                    findings.skipped.insert(*id);
+                    skipped.insert(*id);
+                }
             }
         }
         Choice::new(&self.stages, self.analysed, &findings.skipped)

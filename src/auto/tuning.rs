@@ -99,6 +99,7 @@ impl Findings {
     }
 }
 
+#[derive(Clone, Copy)]
 pub struct Tuner<'a> {
     pub stages: Stages<'a>,
     pub bench: &'a Bench<'a>,
@@ -208,7 +209,7 @@ impl Tuner<'_> {
         Ok(true)
     }
 
-    fn profile(&self, document: &Path, what: Arguments) -> Result<Option<Program>> {
+    pub fn profile(&self, document: &Path, what: Arguments) -> Result<Option<Program>> {
         let arguments =
             self.bench.profiling(what.option("--runs", [self.runs().to_string()]), Some(self.patience))?;
         self.stages.try_aside("profilazer", document, arguments)
@@ -221,7 +222,7 @@ fn untried(choice: &Choice, findings: &Findings) -> Vec<LoopId> {
 }
 
 /// The pieces that were rewritten in this run, as opposed to those that the user's C has already.
-fn claims(program: &Program) -> Vec<&Claim> {
+pub fn claims(program: &Program) -> Vec<&Claim> {
     let mut claims = Vec::new();
     for item in program.units.iter().flat_map(|unit| &unit.items) {
         Node::Stmt(item).walk_while(&mut |node| match node {

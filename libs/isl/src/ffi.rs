@@ -64,3 +64,62 @@ unsafe extern "C" {
     pub fn isl_val_get_num_si(value: *mut Val) -> c_long;
     pub fn isl_val_free(value: *mut Val) -> *mut Val;
 }
+
+opaque!(UnionSet, UnionMap, Constraints, Schedule, AstBuild, AstNode, AstNodeList, AstExpr, Id);
+
+unsafe extern "C" {
+    pub fn free(memory: *mut c_char);
+
+    pub fn isl_union_set_read_from_str(context: *mut Ctx, text: *const c_char) -> *mut UnionSet;
+    pub fn isl_union_map_read_from_str(context: *mut Ctx, text: *const c_char) -> *mut UnionMap;
+    pub fn isl_union_map_coalesce(map: *mut UnionMap) -> *mut UnionMap;
+    pub fn isl_union_map_copy(map: *mut UnionMap) -> *mut UnionMap;
+    pub fn isl_union_map_to_str(map: *mut UnionMap) -> *mut c_char;
+    pub fn isl_union_map_free(map: *mut UnionMap) -> *mut UnionMap;
+
+    pub fn isl_options_set_schedule_maximize_band_depth(context: *mut Ctx, value: c_int) -> c_int;
+    pub fn isl_options_set_schedule_whole_component(context: *mut Ctx, value: c_int) -> c_int;
+    pub fn isl_options_set_schedule_max_coefficient(context: *mut Ctx, value: c_int) -> c_int;
+    pub fn isl_options_set_schedule_max_constant_term(context: *mut Ctx, value: c_int) -> c_int;
+    pub fn isl_schedule_constraints_on_domain(domain: *mut UnionSet) -> *mut Constraints;
+    pub fn isl_schedule_constraints_set_validity(
+        on: *mut Constraints,
+        map: *mut UnionMap,
+    ) -> *mut Constraints;
+    pub fn isl_schedule_constraints_set_proximity(
+        on: *mut Constraints,
+        map: *mut UnionMap,
+    ) -> *mut Constraints;
+    pub fn isl_schedule_constraints_compute_schedule(on: *mut Constraints) -> *mut Schedule;
+    pub fn isl_schedule_get_map(schedule: *mut Schedule) -> *mut UnionMap;
+    pub fn isl_schedule_free(schedule: *mut Schedule) -> *mut Schedule;
+
+    pub fn isl_ast_build_alloc(context: *mut Ctx) -> *mut AstBuild;
+    pub fn isl_ast_build_node_from_schedule_map(build: *mut AstBuild, map: *mut UnionMap) -> *mut AstNode;
+    pub fn isl_ast_build_free(build: *mut AstBuild) -> *mut AstBuild;
+    pub fn isl_ast_node_get_type(node: *mut AstNode) -> c_int;
+    pub fn isl_ast_node_free(node: *mut AstNode) -> *mut AstNode;
+    pub fn isl_ast_node_for_get_iterator(node: *mut AstNode) -> *mut AstExpr;
+    pub fn isl_ast_node_for_get_init(node: *mut AstNode) -> *mut AstExpr;
+    pub fn isl_ast_node_for_get_cond(node: *mut AstNode) -> *mut AstExpr;
+    pub fn isl_ast_node_for_get_inc(node: *mut AstNode) -> *mut AstExpr;
+    pub fn isl_ast_node_for_get_body(node: *mut AstNode) -> *mut AstNode;
+    pub fn isl_ast_node_if_get_cond(node: *mut AstNode) -> *mut AstExpr;
+    pub fn isl_ast_node_if_get_then(node: *mut AstNode) -> *mut AstNode;
+    pub fn isl_ast_node_if_has_else(node: *mut AstNode) -> c_int;
+    pub fn isl_ast_node_if_get_else(node: *mut AstNode) -> *mut AstNode;
+    pub fn isl_ast_node_block_get_children(node: *mut AstNode) -> *mut AstNodeList;
+    pub fn isl_ast_node_user_get_expr(node: *mut AstNode) -> *mut AstExpr;
+    pub fn isl_ast_node_list_size(list: *mut AstNodeList) -> c_int;
+    pub fn isl_ast_node_list_get_at(list: *mut AstNodeList, at: c_int) -> *mut AstNode;
+    pub fn isl_ast_node_list_free(list: *mut AstNodeList) -> *mut AstNodeList;
+    pub fn isl_ast_expr_get_type(expr: *mut AstExpr) -> c_int;
+    pub fn isl_ast_expr_get_id(expr: *mut AstExpr) -> *mut Id;
+    pub fn isl_ast_expr_get_val(expr: *mut AstExpr) -> *mut Val;
+    pub fn isl_ast_expr_get_op_type(expr: *mut AstExpr) -> c_int;
+    pub fn isl_ast_expr_get_op_n_arg(expr: *mut AstExpr) -> c_int;
+    pub fn isl_ast_expr_get_op_arg(expr: *mut AstExpr, at: c_int) -> *mut AstExpr;
+    pub fn isl_ast_expr_free(expr: *mut AstExpr) -> *mut AstExpr;
+    pub fn isl_id_get_name(id: *mut Id) -> *const c_char;
+    pub fn isl_id_free(id: *mut Id) -> *mut Id;
+}

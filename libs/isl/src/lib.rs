@@ -4,6 +4,9 @@
 //! take as "unknown".
 
 mod ffi;
+mod schedule;
+
+pub use schedule::{Code, Operator, Term};
 
 use std::ffi::{CString, c_int};
 use std::marker::PhantomData;
@@ -32,6 +35,11 @@ impl Context {
             ffi::isl_ctx_set_max_operations(context.as_ptr(), operations.into());
             Context(context)
         }
+    }
+
+    pub fn set_budget(&self, operations: u32) {
+        // SAFETY: the context lives as long as `self`.
+        unsafe { ffi::isl_ctx_set_max_operations(self.0.as_ptr(), operations.into()) }
     }
 
     pub fn renew_budget(&self) {
@@ -134,6 +142,12 @@ impl<'c> Set<'c> {
             ffi::isl_basic_set_list_free(list);
             pieces.filter(|_| count >= 0)
         }
+    }
+}
+
+impl Clone for Set<'_> {
+    fn clone(&self) -> Self {
+        Set::own(self.share()).expect("copying only counts a reference")
     }
 }
 

@@ -3,7 +3,7 @@
 use super::Judge;
 use crate::prove::{Meeting, Order, Span};
 use crate::symbolic::{Access, Atom, AtomId, Part, PathId, Poly, Root, Scalar};
-use crate::syntax::{any_expr, assigned};
+use crate::syntax::walk_exprs;
 use crate::whole::{Lane, ObjectId};
 use ctree::{ExprKind, Node};
 use std::collections::{BTreeMap, BTreeSet};
@@ -144,17 +144,30 @@ impl<'p> Judge<'_, '_, 'p> {
         self.families.sort_by_key(|family| family.members[0]);
     }
 
-    /// The pairs with a write among them whose bases may be the same.
-    pub(super) fn pairs(&self) -> Vec<Pair> {
+    /// The pairs of these families with a write among them whose bases may be the same.
+    pub(super) fn pairs(&self, families: &[usize]) -> Vec<Pair> {
         let mut pairs = Vec::new();
-        for write in (0..self.families.len()).filter(|at| self.access(*at).is_write) {
-            for other in (0..self.families.len()).filter(|at| *at >= write || !self.access(*at).is_write) {
+        for &write in families.iter().filter(|at| self.access(**at).is_write) {
+            for &other in families.iter().filter(|at| **at >= write || !self.access(**at).is_write) {
                 pairs.extend(
                     self.relation([write, other]).map(|relation| Pair { families: [write, other], relation }),
                 );
             }
         }
         pairs
+    }
+
+    /// The families that there is time to compare with each other, and the rest. A variable that only its
+    /// name can reach meets no other, so it is always compared.
+    pub(super) fn affordable_families(&self, most_pairs: usize) -> (Vec<usize>, Vec<usize>) {
+        let writes = (0..self.families.len()).filter(|at| self.access(*at).is_write).count();
+        (0..self.families.len()).partition(|at| {
+            let object = self.access(*at).base.and_then(|base| self.machine.object_at(base));
+            writes * self.families.len() <= most_pairs
+                || object.is_some_and(|it| {
+                    self.whole.objects[it].frame.is_some() && !self.whole.pointers.is_addressed(it)
+                })
+        })
     }
 
     fn may_share_an_object(&self, write: &Access, other: &Access) -> bool {
@@ -257,11 +270,16 @@ impl<'p> Judge<'_, '_, 'p> {
             .filter(|object| !self.whole.pointers.is_addressed(*object))?;
         let parameter =
             self.site.function.parameters.iter().find(|it| self.object(it.symbol) == object)?.symbol;
-        let sets = |expr: &ctree::Expr| {
-            matches!(expr.kind, ExprKind::Assign { op: None, .. })
-                && assigned(expr).and_then(ctree::Expr::as_name) == Some(parameter)
-        };
-        (!any_expr(Node::Stmt(&self.site.function.body), sets)).then(|| &self.site.unit.symbols[parameter])
+        let assigned = self.notes.assigned.get_or_init(|| {
+            let mut assigned = BTreeSet::new();
+            walk_exprs(Node::Stmt(&self.site.function.body), &mut |expr| {
+                if let ExprKind::Assign { op: None, target, .. } = &expr.kind {
+                    assigned.extend(target.as_name());
+                }
+            });
+            assigned
+        });
+        (!assigned.contains(&parameter)).then(|| &self.site.unit.symbols[parameter])
     }
 
     /// Whether `pointer` is a `restrict` parameter, and `other` cannot have been computed from it.

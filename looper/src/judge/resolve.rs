@@ -10,6 +10,9 @@ use ctree::facts::Subject;
 use std::collections::{BTreeMap, BTreeSet};
 
 const MOST_CHECKS: usize = 40;
+/// Of writes with accesses, in one loop.
+const MOST_PAIRS: usize = 1_000_000;
+const MOST_PAIRS_WITHOUT_HOPE: usize = 10_000;
 /// With more than these on one array, neither a test of sizes nor a pipeline is likely.
 const CONFLICTS_TO_EXAMINE: usize = 40;
 
@@ -22,7 +25,16 @@ impl Judge<'_, '_, '_> {
     pub(super) fn resolve(&mut self, seeks_guards: bool) {
         let (mut by_base, mut by_tops, mut in_rows, mut others) =
             (BTreeMap::new(), BTreeMap::new(), Vec::new(), Vec::new());
-        for pair in self.pairs() {
+        let (compared, rest) =
+            self.affordable_families(if seeks_guards { MOST_PAIRS } else { MOST_PAIRS_WITHOUT_HOPE });
+        if let Some(&write) = rest.iter().find(|at| self.access(**at).is_write) {
+            others.extend(
+                rest.iter()
+                    .map(|other| Conflict { is_unexamined: true, ..self.possible_conflict([write, *other]) }),
+            );
+            self.aliased.extend(rest);
+        }
+        for pair in self.pairs(&compared) {
             match &pair.relation {
                 Relation::Same(slots) if slots.is_empty() => by_base
                     .entry(self.access(pair.families[0]).base)
@@ -248,7 +260,7 @@ impl Judge<'_, '_, '_> {
             })
         };
         let mut families: BTreeSet<usize> = self
-            .pairs()
+            .pairs(&self.affordable_families(MOST_PAIRS).0)
             .into_iter()
             .flat_map(|pair| pair.families)
             .filter(|family| !is_copied_whole(*family))

@@ -13,6 +13,8 @@ use std::collections::BTreeSet;
 const QUESTIONS: u32 = 6000;
 /// For a loop that cannot be parallel anyway, whose variables still need their classes.
 const QUESTIONS_WITHOUT_HOPE: u32 = 150;
+/// For one that is not well-formed, whose classes are only reported.
+const QUESTIONS_WITHOUT_COUNT: u32 = 12;
 const MOST_OBSTACLES: usize = 12;
 /// Below this many operations, an iteration has no part worth overlapping with another.
 const SUBSTANTIAL_WORK: f64 = 400.0;
@@ -22,7 +24,11 @@ impl<'p> Judge<'_, '_, 'p> {
         let mut blockers = self.malformations();
         let mut well_formed = blockers.is_empty();
         let thread_locals = self.add_effects(&mut blockers);
-        self.prover.start_loop(if blockers.is_empty() { QUESTIONS } else { QUESTIONS_WITHOUT_HOPE });
+        self.prover.start_loop(match () {
+            () if blockers.is_empty() => QUESTIONS,
+            () if well_formed => QUESTIONS_WITHOUT_HOPE,
+            () => QUESTIONS_WITHOUT_COUNT,
+        });
         let canonical = well_formed && self.is_canonical();
         self.group_families(canonical);
         blockers.extend(self.guard_effects(ruled_out));

@@ -10,6 +10,7 @@ pub use overlap::{Meeting, Order, Span};
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 
+const LEAST_OPERATIONS: u32 = 6_000;
 const OPERATIONS_PER_QUESTION: u32 = 200_000;
 
 pub struct Prover {
@@ -30,7 +31,9 @@ impl Prover {
         }
     }
 
+    /// A loop that gets few questions gets only easy ones.
     pub fn start_loop(&self, questions: u32) {
+        self.context.set_budget(questions.saturating_mul(100).clamp(LEAST_OPERATIONS, OPERATIONS_PER_QUESTION));
         self.questions_left.set(questions);
         self.ran_out.set(false);
     }

@@ -39,6 +39,8 @@ pub struct Notes<'p> {
     pub tangles: Tangles<'p>,
     pub flow: OnceCell<Flow<'p>>,
     pub callers: OnceCell<BTreeSet<ObjectId>>,
+    /// The variables that a plain `=` sets.
+    pub assigned: OnceCell<BTreeSet<ctree::SymbolId>>,
 }
 
 impl<'p> Whole<'p> {
@@ -57,6 +59,7 @@ impl<'p> Whole<'p> {
                 tangles: Tangles::of(&definition.function.body),
                 flow: OnceCell::new(),
                 callers: OnceCell::new(),
+                assigned: OnceCell::new(),
             })
         });
         Rc::clone(found)

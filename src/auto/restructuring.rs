@@ -1,0 +1,126 @@
+//! Times the variants that `tiler` offers for each hot nest, and keeps those that beat the pragmas.
+
+use super::tuning::{Choice, Findings, Trial, Tuner, claims};
+use crate::inputs::read_document;
+use crate::stages::Arguments;
+use anyhow::Result;
+use ctree::{LoopId, LoopSite, Program};
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+use tiler::Choices;
+
+/// How the loops of the analysed program stand to each other.
+pub struct Nesting<'a>(BTreeMap<LoopId, LoopSite<'a>>);
+
+impl<'a> Nesting<'a> {
+    pub fn of(analysed: &'a Program) -> Nesting<'a> {
+        Nesting(analysed.loops().into_iter().map(|site| (site.looped.id, site)).collect())
+    }
+
+    /// Whether one loop is in another, or in a function that the other may call.
+    pub fn runs_inside(&self, inner: LoopId, outer: LoopId) -> bool {
+        let plan = self.0.get(&outer).and_then(|site| site.looped.facts.as_ref()?.plan.as_ref());
+        let mut around = std::iter::successors(Some(inner), |id| self.0.get(id)?.parent);
+        inner != outer
+            && (plan.is_some_and(|plan| plan.reaches.contains(&inner)) || around.any(|id| id == outer))
+    }
+
+    fn at(&self, choice: &tiler::Choice) -> Option<LoopId> {
+        self.0.values().find(|site| site.place() == choice.place()).map(|site| site.looped.id)
+    }
+
+    fn seconds(&self, id: LoopId) -> f64 {
+        self.0
+            .get(&id)
+            .and_then(|site| site.looped.profile.as_ref())
+            .map_or(0.0, |it| it.inclusive_nanoseconds as f64 / 1e9)
+    }
+
+    /// What the kept choices save within a nest. One that also covers other loops counts in proportion.
+    fn saving(&self, findings: &Findings, nest: LoopId) -> f64 {
+        let saving = |(loops, trial): (&Vec<LoopId>, &Trial)| {
+            let within = loops
+                .iter()
+                .filter(|id| **id == nest || self.runs_inside(**id, nest))
+                .map(|id| self.seconds(*id));
+            (trial.original - trial.parallel) * within.sum::<f64>()
+                / loops.iter().map(|id| self.seconds(*id)).sum::<f64>().max(1e-9)
+        };
+        findings
+            .trials
+            .iter()
+            .filter(|(loops, _)| !loops.iter().any(|id| findings.skipped.contains(id)))
+            .map(saving)
+            .sum()
+    }
+}
+
+impl Tuner<'_> {
+    /// Writes the best choices to `saved`, and returns the document with those nests restructured.
+    pub fn restructure(
+        &self,
+        plain: &Choice,
+        findings: &mut Findings,
+        saved: &Path,
+        budget: Duration,
+    ) -> Result<PathBuf> {
+        let (start, analysed) = (Instant::now(), read_document(self.analysed)?);
+        let (nesting, parallel) = (Nesting::of(&analysed), claims(&plain.program));
+        let mut offers = BTreeMap::<LoopId, Vec<tiler::Choice>>::new();
+        for offer in self.stages.offers(self.analysed)?.nests {
+            let is_free = |id: &LoopId| {
+                !parallel.iter().flat_map(|claim| &claim.loops).any(|outer| nesting.runs_inside(*id, *outer))
+            };
+            nesting
+                .at(&offer)
+                .filter(is_free)
+                .into_iter()
+                .for_each(|id| offers.entry(id).or_default().push(offer.clone()));
+        }
+        let apply = |nests: Vec<tiler::Choice>| {
+            stage::write_whole(saved, Choices::new(nests).text()?.as_bytes())?;
+            self.stages.restructure(self.analysed, Arguments::default().option("--choices", [saved]))
+        };
+        let mut best = BTreeMap::<LoopId, (f64, tiler::Choice)>::new();
+        // One run times a variant of every nest.
+        for round in (0..offers.values().map(Vec::len).max().unwrap_or(0))
+            .take_while(|round| *round == 0 || start.elapsed() < budget)
+        {
+            let document =
+                apply(offers.values().filter_map(|variants| variants.get(round).cloned()).collect())?;
+            self.stages.progress.step("timing restructured nests");
+            let Some(timed) = self.profile(&document, Arguments::default().and(["--time-claims"]))? else {
+                continue;
+            };
+            for claim in claims(&timed) {
+                let (id, seconds) = (
+                    claim.loops[0],
+                    claim.profile.as_ref().map_or(f64::MAX, |it| it.inclusive_nanoseconds as f64 / 1e9),
+                );
+                let offer = offers
+                    .get(&id)
+                    .and_then(|variants| variants.get(round))
+                    .filter(|_| best.get(&id).is_none_or(|it| seconds < it.0));
+                best.extend(offer.map(|offer| (id, (seconds, offer.clone()))));
+            }
+        }
+        let mut originals = BTreeMap::new();
+        self.time_originals(&best.keys().copied().collect::<Vec<_>>(), &mut originals)?;
+        let mut kept = Vec::new();
+        for (id, (seconds, offer)) in best {
+            let original = originals.get(&id).map_or(0.0, |time| *time as f64 / 1e9);
+            if seconds * self.stages.pipeline.auto.min_choice_speedup
+                <= original - nesting.saving(findings, id)
+            {
+                findings
+                    .trials
+                    .retain(|loops, _| !loops.iter().all(|it| *it == id || nesting.runs_inside(*it, id)));
+                findings.trials.insert(vec![id], Trial { original, parallel: seconds.max(1e-9) });
+                findings.skipped.remove(&id);
+                kept.push(offer);
+            }
+        }
+        apply(kept)
+    }
+}

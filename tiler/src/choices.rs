@@ -1,0 +1,59 @@
+//! The file that says which variant each nest gets.
+
+use crate::Variant;
+use anyhow::{Context, Result, anyhow, bail};
+use serde::{Deserialize, Serialize};
+use std::path::Path;
+
+const VERSION: u32 = 1;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Choices {
+    version: u32,
+    #[serde(default, rename = "nest", skip_serializing_if = "Vec::is_empty")]
+    pub nests: Vec<Choice>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Choice {
+    /// Where its outermost loop starts.
+    pub file: String,
+    pub line: u32,
+    pub column: u32,
+    pub variant: Variant,
+}
+
+impl Choice {
+    pub fn place(&self) -> ctree::Place {
+        ctree::Place { path: self.file.clone(), line: self.line, column: self.column }
+    }
+}
+
+impl Choices {
+    pub fn new(nests: Vec<Choice>) -> Choices {
+        Choices { version: VERSION, nests }
+    }
+
+    pub fn read(path: &Path) -> Result<Choices> {
+        let bytes = std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
+        Choices::parse(&path.display().to_string(), &String::from_utf8_lossy(&bytes))
+    }
+
+    pub fn parse(name: &str, text: &str) -> Result<Choices> {
+        let text = text.trim_start_matches('\u{feff}');
+        let version = text.parse::<toml::Table>().ok().and_then(|table| table.get("version")?.as_integer());
+        if let Some(version) = version.filter(|version| *version != i64::from(VERSION)) {
+            bail!("{name} has version {version}, and this tiler reads version {VERSION}");
+        }
+        toml::from_str(text).map_err(|error| {
+            let line = error.span().map_or(1, |span| text[..span.start].matches('\n').count() + 1);
+            anyhow!("{name}:{line}: {}", error.message())
+        })
+    }
+
+    pub fn text(&self) -> Result<String> {
+        Ok(toml::to_string(self)?)
+    }
+}

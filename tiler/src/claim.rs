@@ -1,0 +1,131 @@
+//! Takes nests for this stage, so that later ones leave them and what is around them alone.
+
+use crate::Variant;
+use crate::code::{Helpers, NEST};
+use ctree::facts::{Decision, Subject};
+use ctree::{Claim, Fill, LoopId, LoopSite, Node, Program, Stmt, StmtKind};
+use std::collections::{BTreeMap, BTreeSet};
+
+/// Macros are expanded in directives, so the user must not have one by any of these names.
+const DIRECTIVE_WORDS: [&str; 7] = ["omp", "parallel", "simd", "schedule", "dynamic", "nowait", "unroll"];
+
+pub struct Rewrite {
+    pub root: LoopId,
+    pub variant: Variant,
+    pub note: String,
+    pub holes: Vec<(&'static str, Fill)>,
+}
+
+/// Why the nest's text must stay as it is, if it must.
+pub fn check(program: &Program, site: &LoopSite) -> Result<(), String> {
+    let unit = site.unit;
+    let position = site.stmt.origin.position().ok_or("a stage made it")?;
+    let readers = program
+        .units
+        .iter()
+        .filter(|it| it.files.iter().any(|(_, file)| file.path == unit.files[position.file].path));
+    let is_governed = &mut |node| matches!(node, Node::Stmt(Stmt { kind: StmtKind::Pragma { body: Some(body), .. }, .. }) if std::ptr::eq(&**body, site.stmt));
+    let text = site.stmt.origin.span().map_or(&[][..], |span| unit.files[span.file].slice(span.range()));
+    let is_unrepeatable =
+        |token: ctree::lex::Token| token.kind == ctree::lex::TokenKind::Directive || token.is("__COUNTER__");
+    let forks = |unit: &ctree::Unit| {
+        unit.symbols.iter().any(|(_, it)| ["fork", "forkpty", "daemon"].contains(&it.name.as_str()))
+    };
+    let stubs = |unit: &ctree::Unit| {
+        unit.functions().iter().any(|it| unit.symbols[it.symbol].name.starts_with("omp_get_"))
+    };
+    let is_c89 = |flag: &String| {
+        flag == "-ansi"
+            || flag.starts_with("-std=") && ["89", "90", "199409"].iter().any(|year| flag.ends_with(year))
+    };
+    let reason = match () {
+        () if unit.is_fixed(position) || readers.count() > 1 => "its text is compiled more than once",
+        () if Node::Stmt(&site.function.body).any(is_governed) => "a pragma of its own governs it",
+        () if ctree::lex::tokens(text).any(is_unrepeatable) => {
+            "it has a preprocessor directive or `__COUNTER__` inside"
+        }
+        () if unit
+            .defined_macros()
+            .iter()
+            .any(|(name, _)| DIRECTIVE_WORDS.iter().any(|it| it.as_bytes() == *name)) =>
+        {
+            "a macro is named like a word of OpenMP's"
+        }
+        () if program.units.iter().any(|unit| forks(unit) || stubs(unit)) => {
+            "the program forks, or defines OpenMP's functions itself"
+        }
+        () if unit.flags.iter().any(is_c89) => "the new loops need C99",
+        () => {
+            return site.looped.facts.as_ref().and_then(|facts| facts.left_alone.clone()).map_or(Ok(()), Err);
+        }
+    };
+    Err(reason.to_owned())
+}
+
+pub fn apply(program: &mut Program, rewrites: Vec<Rewrite>, helpers: &[Helpers]) {
+    let mut rewrites: BTreeMap<LoopId, Rewrite> = rewrites.into_iter().map(|it| (it.root, it)).collect();
+    let reasons = reasons_to_leave(program, &rewrites.keys().copied().collect());
+    program.for_each_loop_mut(|looped| {
+        looped.decision = rewrites
+            .get(&looped.id)
+            .map(|it| Decision { chosen: true, reason: it.note.clone() })
+            .or(looped.decision.take());
+        if let Some((facts, reason)) = looped.facts.as_mut().zip(reasons.get(&looped.id)) {
+            (facts.left_alone, facts.plan) = (Some(reason.clone()), None);
+        }
+    });
+    for (unit, helpers) in program.units.iter_mut().zip(helpers) {
+        let before = rewrites.len();
+        for item in &mut unit.items {
+            item.walk_stmts_mut(&mut |stmt| {
+                let Some(Rewrite { root, note, mut holes, .. }) =
+                    stmt.as_loop().and_then(|it| rewrites.remove(&it.id))
+                else {
+                    return;
+                };
+                stmt.replace_with(|original| {
+                    holes.push(("original", original.into()));
+                    StmtKind::Claim(Box::new(Claim {
+                        note,
+                        loops: vec![root],
+                        body: NEST.stmt("nest", &holes),
+                        profile: None,
+                    }))
+                });
+            });
+        }
+        unit.prelude.extend((rewrites.len() < before).then(|| NEST.stmt("helpers", &helpers.holes())));
+    }
+}
+
+fn reasons_to_leave(program: &Program, roots: &BTreeSet<LoopId>) -> BTreeMap<LoopId, String> {
+    let sites: BTreeMap<LoopId, LoopSite> =
+        program.loops().into_iter().map(|site| (site.looped.id, site)).collect();
+    let outwards = |id: LoopId| std::iter::successors(Some(id), |id| sites[id].parent);
+    let plan = |id: &LoopId| sites[id].looped.facts.as_ref().and_then(|facts| facts.plan.as_ref());
+    let mut reasons = BTreeMap::new();
+    for root in roots {
+        let (place, own) = (sites[root].place(), plan(root));
+        for id in sites.keys() {
+            let needs_own_copy = |copy: &ctree::facts::OwnCopy| matches!(copy.subject, Subject::Static { name, .. } if own.is_some_and(|it| it.statics.contains(&name)));
+            let relation = match () {
+                () if outwards(*id).any(|it| it == *root)
+                    || own.is_some_and(|it| it.reaches.contains(id)) =>
+                {
+                    "it is part of"
+                }
+                () if outwards(*root).any(|it| it == *id)
+                    || plan(id).is_some_and(|it| it.reaches.contains(root)) =>
+                {
+                    "it runs"
+                }
+                () if plan(id).is_some_and(|it| it.copies.iter().any(needs_own_copy)) => {
+                    "it needs a thread-private copy of a variable of"
+                }
+                () => continue,
+            };
+            reasons.insert(*id, format!("{relation} the restructured nest at {place}"));
+        }
+    }
+    reasons
+}

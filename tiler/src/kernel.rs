@@ -1,0 +1,225 @@
+//! A matrix product as C: packed panels, and a block of the result in vector registers.
+
+use crate::code::{Writer, binary};
+use crate::poly::Poly;
+use crate::product::{Formula, Product, shadow};
+use ctree::{BinaryOp, Expr, ExprKind, Fill, Names, Node, Stmt, StmtKind, Templates, Type, UnaryOp};
+
+const PRODUCT: Templates = Templates(include_str!("../templates/product.c"));
+const LOCALS: &str = "vector lanes width row_panels column_panels terms rights lefts panel term r c i j k left right group start \
+    across down top bottom side far some_from some_to all_from all_to is_whole block sums";
+/// The widest that a block can be: two vectors of sixteen floats.
+const WIDEST: i64 = 32;
+
+struct Kernel<'a> {
+    writer: &'a Writer<'a>,
+    product: &'a Product,
+    holes: Vec<(&'static str, Fill)>,
+}
+
+/// With sixteen vector registers, two for each row and room for the operands.
+fn height(product: &Product) -> i64 {
+    if product.operands.iter().all(|side| side.len() == 1) { 6 } else { 4 }
+}
+
+/// The bytes that the panels need at most, and the three lengths, which must be positive.
+pub fn needs(writer: &Writer, product: &Product) -> Option<(Poly, Vec<Poly>)> {
+    let lengths: Vec<Poly> =
+        product.loops.iter().map(|it| Some(writer.nest.span(*it)?.1)).collect::<Option<_>>()?;
+    let side = |at: usize, padding: i64| {
+        (lengths[at].clone() + padding.into()) * (product.operands[at].len() as i64).into()
+    };
+    let elements = (side(0, height(product)) + side(1, WIDEST)) * lengths[2].clone();
+    Some((elements * (writer.unit.types.size_of(product.ty)? as i64).into() + 64.into(), lengths))
+}
+
+pub fn write(writer: &Writer, product: &Product, pool: &str, names: &Names) -> Option<Stmt> {
+    let Type::Float { name: ty, .. } = writer.unit.types.resolve(product.ty) else { return None };
+    let mut names = names.clone();
+    let mut holes: Vec<(&str, Fill)> =
+        LOCALS.split_whitespace().map(|stem| (stem, names.fresh(stem).into())).collect();
+    holes.extend(writer.helpers.holes());
+    holes.extend([
+        ("type", ty.into()),
+        ("pool", pool.into()),
+        ("height", height(product).to_string().into()),
+    ]);
+    holes.extend(
+        ["left_count", "right_count"]
+            .into_iter()
+            .zip(&product.operands)
+            .map(|(hole, side)| (hole, side.len().to_string().into())),
+    );
+    for (index, [first, count]) in product.loops.iter().zip([
+        ["first_row", "rows"],
+        ["first_column", "columns"],
+        ["first_term", "term_count"],
+    ]) {
+        let (low, length) = writer.nest.span(*index)?;
+        holes.extend(
+            [(first, low), (count, length)]
+                .map(|(hole, poly)| (hole, writer.poly(&poly, &|_| writer.word(0)).into())),
+        );
+    }
+    Some(Kernel { writer, product, holes }.whole())
+}
+
+impl Kernel<'_> {
+    fn with(&self, more: &[(&'static str, Fill)]) -> Vec<(&'static str, Fill)> {
+        [more, &self.holes].concat()
+    }
+
+    fn local(&self, hole: &str) -> Expr {
+        match self.holes.iter().find(|(name, _)| *name == hole) {
+            Some((_, Fill::Word(name))) => self.writer.word(name),
+            _ => self.writer.word(hole),
+        }
+    }
+
+    fn piece(&self, template: &str, numbers: &[(&'static str, usize)]) -> Expr {
+        let numbers: Vec<_> =
+            numbers.iter().map(|(hole, number)| (*hole, number.to_string().into())).collect();
+        PRODUCT.expr(template, self.writer.ty, &self.with(&numbers))
+    }
+
+    fn role(&self, index: usize) -> usize {
+        self.product.loops.iter().position(|it| *it == index).unwrap_or_default()
+    }
+
+    fn at_point(&self, value: &Poly) -> Expr {
+        self.writer.poly(value, &|index| self.local(["i", "j", "k"][self.role(index)]))
+    }
+
+    /// The greatest value in the block, or with `-1` the least.
+    fn at_corner(&self, value: &Poly, sign: i64) -> Expr {
+        let corner = |index| {
+            [["top", "bottom"], ["side", "far"]][self.role(index) % 2]
+                [usize::from(value.coefficient(index) * sign > 0)]
+        };
+        self.writer.poly(value, &|index| self.local(corner(index)))
+    }
+
+    fn hold(&self, bounds: &[Poly], value: impl Fn(&Poly) -> Expr) -> Fill {
+        self.writer
+            .all(bounds.iter().map(|bound| binary(BinaryOp::Ge, value(bound), self.writer.word(0))))
+            .into()
+    }
+
+    fn indices(&self, code: &[&Expr]) -> Fill {
+        let values = self.product.loops.into_iter().zip(["i", "j", "k"].map(|it| self.local(it)));
+        self.writer.indices(values, &code.iter().map(|it| Node::Expr(it)).collect::<Vec<_>>()).into()
+    }
+
+    fn set(&self, target: Expr, value: Expr) -> Stmt {
+        PRODUCT.stmt("set", &[("target", target.into()), ("value", value.into())])
+    }
+
+    fn pack(&self, side: usize) -> Fill {
+        let (operands, statement) =
+            (&self.product.operands[side], &self.writer.nest.statements[self.product.statement]);
+        let slots =
+            || (0..operands.len()).map(|number| self.piece(["left", "right"][side], &[("number", number)]));
+        let holes = [
+            ("inside", self.hold(&shadow(statement, self.product.loops[1 - side]), |it| self.at_point(it))),
+            ("indices", self.indices(&operands.iter().collect::<Vec<_>>())),
+            (
+                "values",
+                slots()
+                    .zip(operands)
+                    .map(|(slot, value)| self.set(slot, value.clone()))
+                    .collect::<Vec<_>>()
+                    .into(),
+            ),
+            ("zeros", slots().map(|slot| self.set(slot, self.writer.word(0))).collect::<Vec<_>>().into()),
+        ];
+        PRODUCT.stmt("pack", &holes).into()
+    }
+
+    /// For one element, or for one of the two vectors of a row.
+    fn update(&self, half: Option<usize>) -> Expr {
+        let element =
+            || half.map_or_else(|| self.piece("held", &[]), |half| self.piece("sum", &[("half", half)]));
+        let value = Box::new(self.formula(&self.product.formula, half, &element));
+        Expr::new(
+            ExprKind::Assign { op: self.product.operator, target: Box::new(element()), value },
+            self.writer.ty,
+        )
+    }
+
+    fn formula(&self, formula: &Formula, half: Option<usize>, element: &dyn Fn() -> Expr) -> Expr {
+        match (formula, half) {
+            (Formula::Element, _) => element(),
+            (Formula::Left(number), _) => self.piece("left", &[("number", *number)]),
+            (Formula::Right(number), None) => self.piece("right", &[("number", *number)]),
+            (Formula::Right(number), Some(half)) => {
+                self.piece("right_vector", &[("number", *number), ("half", half)])
+            }
+            (Formula::Negated(inner), _) => Expr::new(
+                ExprKind::Unary(UnaryOp::Negate, Box::new(self.formula(inner, half, element))),
+                self.writer.ty,
+            ),
+            (Formula::Binary(op, left, right), _) => {
+                binary(*op, self.formula(left, half, element), self.formula(right, half, element))
+            }
+        }
+    }
+
+    fn whole(&self) -> Stmt {
+        let (writer, term, element) = (self.writer, self.product.loops[2], &self.product.element);
+        let statement = &writer.nest.statements[self.product.statement];
+        let elements = shadow(statement, term);
+        let term_bounds: Vec<Poly> =
+            statement.domain.iter().filter(|bound| bound.uses(term)).cloned().collect();
+        let limit = |sign: i64, corner: i64| -> Fill {
+            let bounds = term_bounds.iter().filter(|bound| bound.coefficient(term) == sign);
+            let values = bounds.map(|bound| self.at_corner(&(bound.split(term).1 * (-sign).into()), corner));
+            values
+                .reduce(|a, b| writer.call(if sign > 0 { "max" } else { "min" }, a, b))
+                .unwrap_or_else(|| writer.word(0))
+                .into()
+        };
+        let moved = |stmt: Stmt| {
+            let holes = [
+                ("move", stmt.into()),
+                ("indices", self.indices(&[element])),
+                ("inside", self.hold(&elements, |it| self.at_point(it))),
+            ];
+            PRODUCT.stmt("move", &self.with(&holes)).into()
+        };
+        let edge = |from: Expr, to: Expr| -> Fill {
+            let holes = [
+                ("from", from.into()),
+                ("to", to.into()),
+                ("update", self.update(None).into()),
+                ("inside", self.hold(&term_bounds, |it| self.at_point(it))),
+            ];
+            let is_ragged = term_bounds.iter().any(|bound| bound.indices().count() > 1);
+            Vec::from_iter(is_ragged.then(|| PRODUCT.stmt("edge", &self.with(&holes)))).into()
+        };
+        let holes = [
+            ("pack_left", self.pack(0)),
+            ("pack_right", self.pack(1)),
+            ("some_low", limit(1, -1)),
+            ("some_high", limit(-1, 1)),
+            ("all_low", limit(1, 1)),
+            ("all_high", limit(-1, -1)),
+            ("all_inside", self.hold(&elements, |it| self.at_corner(it, -1))),
+            ("some_inside", self.hold(&elements, |it| self.at_corner(it, 1))),
+            ("load", moved(self.set(self.piece("held", &[]), element.clone()))),
+            ("store", moved(self.set(element.clone(), self.piece("held", &[])))),
+            (
+                "before",
+                edge(self.local("some_from"), binary(BinaryOp::Sub, self.local("all_from"), writer.word(1))),
+            ),
+            (
+                "after",
+                edge(binary(BinaryOp::Add, self.local("all_to"), writer.word(1)), self.local("some_to")),
+            ),
+            (
+                "updates",
+                [0, 1].map(|half| Stmt::new(StmtKind::Expr(self.update(Some(half))))).to_vec().into(),
+            ),
+        ];
+        PRODUCT.stmt("product", &self.with(&holes))
+    }
+}

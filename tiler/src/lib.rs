@@ -1,0 +1,182 @@
+//! Reorders affine loop nests for the cache, SIMD and threads, with bit-identical results.
+//!
+//! [`extract`] makes a model of a nest, and [`dependences`] says which orders are right for it.
+//! [`variants`] builds a few schedules from the steps in [`reorder`] and [`skew`], and checks each as a
+//! whole. [`loops`] and [`kernel`] write one as C, and [`guard`] keeps the original beside it.
+
+mod choices;
+mod claim;
+mod cli;
+mod code;
+mod dependences;
+mod extract;
+mod guard;
+mod kernel;
+mod loops;
+mod nest;
+mod poly;
+mod product;
+mod reorder;
+mod skew;
+mod tree;
+mod variants;
+
+pub use choices::{Choice, Choices};
+pub use cli::main;
+pub use variants::Variant;
+
+use anyhow::{Result, bail};
+use claim::Rewrite;
+use code::Helpers;
+use ctree::{LoopId, LoopSite, Names, Node, Program, StmtKind};
+use dependences::Dependences;
+use looper::memory::Memory;
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+use variants::Proposer;
+
+/// The new loops count with `int`, which leaves room for skewed sums of sizes up to this.
+const LARGEST_SIZE: i64 = 1 << 25;
+const ISL_OPERATIONS: u32 = 1_500_000;
+
+#[derive(clap::Args, Clone, Debug)]
+pub struct Options {
+    /// Rewrite just the nests in this file, as it says
+    #[arg(long, value_name = "FILE")]
+    pub choices: Option<PathBuf>,
+    /// Give every nest this variant, if it has it
+    #[arg(long, value_enum, conflicts_with = "choices")]
+    pub variant: Option<Variant>,
+    /// Leave nests that take less than this share of the profiled run
+    #[arg(long, value_name = "PERCENT", default_value_t = 1.0)]
+    pub min_percent: f64,
+    /// At run time, take the original loops if the nest has fewer iterations than this
+    #[arg(long, value_name = "N", default_value_t = 50_000)]
+    pub least_work: u32,
+    /// A table of what library functions do, as for looper; may repeat
+    #[arg(long, value_name = "FILE")]
+    pub effects: Vec<PathBuf>,
+    /// Say why each hot nest that is left has no variant
+    #[arg(long)]
+    pub explain: bool,
+}
+
+#[derive(Default)]
+pub struct Outcome {
+    pub offers: Vec<Choice>,
+    pub messages: Vec<String>,
+}
+
+/// With `only_lists`, finds every variant and changes nothing.
+pub fn restructure(program: &mut Program, options: &Options, only_lists: bool) -> Result<Outcome> {
+    if program.loops().iter().any(|site| site.looped.derived_from.is_none() && site.looped.facts.is_none()) {
+        bail!("the document has no facts about its loops; pass it through looper first");
+    }
+    let (library, choices) = (
+        looper::Library::with_files(&options.effects)?,
+        options.choices.as_deref().map(Choices::read).transpose()?,
+    );
+    let (mut outcome, mut rewrites, mut done) = (Outcome::default(), Vec::new(), BTreeSet::<LoopId>::new());
+    let mut names: Vec<Names> = program.units.iter().map(Names::new).collect();
+    let helpers: Vec<Helpers> = names.iter_mut().map(Helpers::new).collect();
+    let (memory, context) = (Memory::analyse(program, &library), isl::Context::new(ISL_OPERATIONS));
+    for site in memory.program().loops() {
+        let chosen = choices
+            .as_ref()
+            .map(|it| it.nests.iter().find(|it| it.place() == site.place()).map(|it| it.variant));
+        let is_hot = memory.program().profile.is_none()
+            || site.looped.profile.as_ref().is_some_and(|it| it.inclusive_percent >= options.min_percent);
+        let is_nest = Node::Stmt(&site.looped.body)
+            .any(&mut |node| matches!(node, Node::Stmt(it) if matches!(it.kind, StmtKind::Loop(_))));
+        if site.parent.is_some_and(|parent| done.contains(&parent)) {
+            done.insert(site.looped.id);
+        } else if is_nest && chosen.map_or(is_hot, |variant| variant.is_some()) {
+            let job =
+                Job { memory: &memory, context: &context, site, helpers: &helpers[site.unit_index], options };
+            match job.rewrites(
+                names[site.unit_index].clone(),
+                chosen.flatten().or(options.variant),
+                only_lists,
+            ) {
+                Ok(found) => {
+                    let place = site.place();
+                    outcome.offers.extend(found.iter().map(|it| Choice {
+                        file: place.path.clone(),
+                        line: place.line,
+                        column: place.column,
+                        variant: it.variant,
+                    }));
+                    rewrites.extend(found.into_iter().take(1));
+                    done.insert(site.looped.id);
+                }
+                Err(why) if options.explain || chosen.is_some() => {
+                    outcome.messages.push(format!("{}: note: not restructured: {why}", site.place()))
+                }
+                Err(_) => {}
+            }
+        }
+    }
+    let places: Vec<_> = memory.program().loops().iter().map(LoopSite::place).collect();
+    for stale in choices.iter().flat_map(|it| &it.nests).filter(|it| !places.contains(&it.place())) {
+        outcome.messages.push(format!(
+            "{}: warning: no loop starts here any more, so its choice is ignored",
+            stale.place()
+        ));
+    }
+    drop(memory);
+    if !only_lists {
+        claim::apply(program, rewrites, &helpers);
+    }
+    Ok(outcome)
+}
+
+struct Job<'a, 'p> {
+    memory: &'a Memory<'p>,
+    context: &'a isl::Context,
+    site: LoopSite<'p>,
+    helpers: &'a Helpers,
+    options: &'a Options,
+}
+
+impl Job<'_, '_> {
+    /// The variant that is wanted; or else the most promising, or with `wants_all` every one.
+    fn rewrites(
+        &self,
+        mut names: Names,
+        wanted: Option<Variant>,
+        wants_all: bool,
+    ) -> Result<Vec<Rewrite>, String> {
+        let site = self.site;
+        claim::check(self.memory.program(), &site)?;
+        let nest = extract::extract(self.memory, site, &mut names)?;
+        let dependences =
+            Dependences::of(&nest, self.context).ok_or("its dependences are too many to work out")?;
+        let proposer = Proposer::new(site.unit, &dependences);
+        let proposals = match wanted {
+            None if wants_all => proposer.all(),
+            None => Variant::ALL
+                .into_iter()
+                .take(3)
+                .find_map(|it| Some((it, proposer.propose(it)?)))
+                .into_iter()
+                .collect(),
+            Some(variant) => proposer.propose(variant).map(|parts| (variant, parts)).into_iter().collect(),
+        };
+        let write = |(variant, parts): (Variant, Vec<variants::Part>)| {
+            let least_work = self.options.least_work;
+            let around = guard::Surroundings {
+                unit: site.unit,
+                context: self.context,
+                helpers: self.helpers,
+                names: names.clone(),
+                least_work,
+            };
+            let (holes, note) =
+                (guard::write(around, &nest, &parts)?, variants::describe(&nest.original, &parts));
+            Some(Rewrite { root: site.looped.id, variant, note, holes })
+        };
+        Some(proposals.into_iter().filter_map(write).collect::<Vec<_>>())
+            .filter(|it| !it.is_empty())
+            .ok_or("no better order was found".to_owned())
+    }
+}
