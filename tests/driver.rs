@@ -46,7 +46,14 @@ fn the_examples_become_parallel_with_the_same_output() {
         assert_has(&sandbox.read(&format!("bfca-out/src/{name}.c")), &["#pragma omp parallel"]);
         assert_has(
             &sandbox.succeeds("ls bfca-out"),
-            &["1-xmlcetus.xml", "2-profilazer.xml", "3-looper.xml", "4-omplizer.xml", "report.txt"],
+            &[
+                "1-xmlcetus.xml",
+                "2-profilazer.xml",
+                "3-looper.xml",
+                "4-tiler.xml",
+                "5-omplizer.xml",
+                "report.txt",
+            ],
         );
         let expected = sandbox.succeeds(&format!("cc -O2 {name}.c -o plain -lm && ./plain 333 7"));
         assert_eq!(sandbox.succeeds(&format!("OMP_NUM_THREADS=3 ./{name} 333 7")), expected);
@@ -279,4 +286,22 @@ fn an_interruption_leaves_no_process_and_no_file() {
         ));
         assert_eq!(sandbox.files(), ["hang.c"]);
     }
+}
+
+#[test]
+fn the_benchmark_command_prints_ratios_and_notices_a_different_result() {
+    let sandbox = Sandbox::with(&["scripts/benchmark"]);
+    let program = r#"int printf(const char *, ...);
+int main(int argc, char **argv) { printf("%s %d\nhot_seconds=%d\n", argv[argc - 1], RESULT, TIME); return 0; }
+"#;
+    sandbox.write("a.c", program);
+    let compare = |other: &str| {
+        sandbox.run(&format!("./benchmark -n 2 -c 'cc -DRESULT=1 -DTIME=6' -c 'cc {other}' 'a.c -- x'"))
+    };
+    assert_eq!(
+        compare("-DRESULT=1 -DTIME=2").stdout,
+        "a.c x, cc -DRESULT=1 -DTIME=2: 3.00x (3.00 to 3.00)\n"
+    );
+    let wrong = compare("-DRESULT=2 -DTIME=2");
+    assert!(wrong.status == 1 && wrong.stdout.contains("the result differs"), "{wrong:?}");
 }

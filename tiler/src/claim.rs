@@ -62,6 +62,21 @@ pub fn check(program: &Program, site: &LoopSite) -> Result<(), String> {
     Err(reason.to_owned())
 }
 
+/// The loops that run inside one that is independent. Taking such a nest would keep that from the threads.
+pub fn in_parallel_loops(program: &Program) -> BTreeSet<LoopId> {
+    let (mut independent, mut inside) = (BTreeSet::new(), BTreeSet::new());
+    for site in program.loops() {
+        if site.parent.is_some_and(|parent| independent.contains(&parent) || inside.contains(&parent)) {
+            inside.insert(site.looped.id);
+        }
+        if let Some(facts) = site.looped.facts.as_ref().filter(|facts| facts.verdict.is_independent()) {
+            independent.insert(site.looped.id);
+            inside.extend(facts.plan.iter().flat_map(|plan| &plan.reaches));
+        }
+    }
+    inside
+}
+
 pub fn apply(program: &mut Program, rewrites: Vec<Rewrite>, helpers: &[Helpers]) {
     let mut rewrites: BTreeMap<LoopId, Rewrite> = rewrites.into_iter().map(|it| (it.root, it)).collect();
     let reasons = reasons_to_leave(program, &rewrites.keys().copied().collect());

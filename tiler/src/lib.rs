@@ -80,6 +80,7 @@ pub fn restructure(program: &mut Program, options: &Options, only_lists: bool) -
     let mut names: Vec<Names> = program.units.iter().map(Names::new).collect();
     let helpers: Vec<Helpers> = names.iter_mut().map(Helpers::new).collect();
     let (memory, context) = (Memory::analyse(program, &library), isl::Context::new(ISL_OPERATIONS));
+    let in_parallel_loops = claim::in_parallel_loops(memory.program());
     for site in memory.program().loops() {
         let chosen = choices
             .as_ref()
@@ -88,6 +89,8 @@ pub fn restructure(program: &mut Program, options: &Options, only_lists: bool) -
             || site.looped.profile.as_ref().is_some_and(|it| it.inclusive_percent >= options.min_percent);
         let is_nest = Node::Stmt(&site.looped.body)
             .any(&mut |node| matches!(node, Node::Stmt(it) if matches!(it.kind, StmtKind::Loop(_))));
+        let is_asked_for = only_lists || chosen.is_some() || options.variant.is_some();
+        let is_hot = is_hot && (is_asked_for || !in_parallel_loops.contains(&site.looped.id));
         if site.parent.is_some_and(|parent| done.contains(&parent)) {
             done.insert(site.looped.id);
         } else if is_nest && chosen.map_or(is_hot, |variant| variant.is_some()) {
@@ -154,12 +157,7 @@ impl Job<'_, '_> {
         let proposer = Proposer::new(site.unit, &dependences);
         let proposals = match wanted {
             None if wants_all => proposer.all(),
-            None => Variant::ALL
-                .into_iter()
-                .take(3)
-                .find_map(|it| Some((it, proposer.propose(it)?)))
-                .into_iter()
-                .collect(),
+            None => proposer.favourite().into_iter().collect(),
             Some(variant) => proposer.propose(variant).map(|parts| (variant, parts)).into_iter().collect(),
         };
         let write = |(variant, parts): (Variant, Vec<variants::Part>)| {

@@ -93,6 +93,21 @@ impl<'a> Proposer<'a> {
         ((is_new || frees_a_loop()) && all.allow(&Tree::Sequence(checked))).then_some(parts)
     }
 
+    /// The one to take without timing any: kernels if there are some, and else tiles where the order of
+    /// the loops is poor or where only a wavefront frees a deep nest.
+    pub fn favourite(&self) -> Option<(Variant, Vec<Part>)> {
+        let split = self.propose(Variant::Split);
+        if split.iter().flatten().any(|part| matches!(part, Part::Product(_))) {
+            return split.map(|parts| (Variant::Split, parts));
+        }
+        let is_wavefront =
+            |part: &Part| matches!(part, Part::Loops(tree) if tree.any_loop(&|row, _| row.is_wavefront()));
+        let pays = |parts: &Vec<Part>| {
+            if parts.iter().any(is_wavefront) { self.split.height() > 2 } else { split.is_some() }
+        };
+        self.propose(Variant::Tiles).filter(pays).map(|parts| (Variant::Tiles, parts))
+    }
+
     /// Those that differ from each other.
     pub fn all(&self) -> Vec<(Variant, Vec<Part>)> {
         let mut found: Vec<(Variant, Vec<Part>)> = Vec::new();

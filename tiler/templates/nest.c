@@ -83,6 +83,9 @@ static __inline__ int $apart(const void *a, double a_from, double a_to, const vo
     double distance = (double)(long)((unsigned long)b - (unsigned long)a);
     return a_to <= distance + b_from || distance + b_to <= a_from;
 }
+#ifdef __clang__
+#pragma clang diagnostic ignored "-Wpass-failed"
+#endif
 #if defined __AVX512F__
 #define $vector_bytes 64
 #elif defined __AVX__

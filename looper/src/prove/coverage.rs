@@ -118,8 +118,10 @@ impl Prover {
     ) -> Exposure {
         let levels = terms.levels_of(read.path);
         let outermost = levels[..levels.len().min(1)].to_vec();
-        let Some(mut question) =
-            self.has_budget().then(|| Question::new(terms, trace, read, outermost.clone())).flatten()
+        let Some(mut question) = self
+            .can_afford(certain.len() + possible.len())
+            .then(|| Question::new(terms, trace, read, outermost.clone()))
+            .flatten()
         else {
             return Exposure::Carried;
         };

@@ -10,6 +10,7 @@ pub use overlap::{Meeting, Order, Span};
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 
+const FEW_QUESTIONS: u32 = 200;
 const LEAST_OPERATIONS: u32 = 6_000;
 const OPERATIONS_PER_QUESTION: u32 = 200_000;
 
@@ -33,7 +34,8 @@ impl Prover {
 
     /// A loop that gets few questions gets only easy ones.
     pub fn start_loop(&self, questions: u32) {
-        self.context.set_budget(questions.saturating_mul(100).clamp(LEAST_OPERATIONS, OPERATIONS_PER_QUESTION));
+        self.context
+            .set_budget(questions.saturating_mul(100).clamp(LEAST_OPERATIONS, OPERATIONS_PER_QUESTION));
         self.questions_left.set(questions);
         self.ran_out.set(false);
     }
@@ -46,6 +48,15 @@ impl Prover {
     fn has_budget(&self) -> bool {
         self.ran_out.set(self.ran_out.get() || self.questions_left.get() == 0);
         self.questions_left.get() > 0
+    }
+
+    /// Whether to ask a question that is made of this many sets. Near the end of the budget each counts.
+    fn can_afford(&self, sets: usize) -> bool {
+        let left = self.questions_left.get();
+        if left <= FEW_QUESTIONS {
+            self.questions_left.set(left.saturating_sub(u32::try_from(sets).unwrap_or(u32::MAX)));
+        }
+        self.has_budget()
     }
 
     /// Runs `question` if the budget allows. One that fails has been costly, and counts for many.

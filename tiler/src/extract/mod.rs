@@ -115,6 +115,7 @@ fn plan_of(looped: &Loop) -> Result<&Plan, Refusal> {
         .and_then(|facts| facts.plan.as_ref())
         .ok_or("a loop in it is not well-formed")?;
     match () {
+        () if !plan.thread_locals.is_empty() => Err("it reads a thread-local variable".to_owned()),
         () if plan.keeps_errno => Err("the program may read the `errno` that it sets".to_owned()),
         () if plan.inductions.iter().any(|it| it.live_out) => {
             Err("an index is used after its loop".to_owned())
@@ -396,7 +397,18 @@ impl<'p> Extractor<'_, 'p> {
                 }
             });
         }
-        let Scope { loops, domain, multiples, preamble, .. } = scope.clone();
+        let Scope { loops, domain, multiples, preamble: offered, .. } = scope.clone();
+        let mut preamble: Vec<Stmt> = Vec::new();
+        for stmt in offered.into_iter().rev() {
+            let is_used = |symbol| {
+                code.iter()
+                    .chain(&preamble)
+                    .any(|it| Node::Stmt(it).any(&mut |node| named_by(node).contains(&symbol)))
+            };
+            if !matches!(&stmt.kind, StmtKind::Declaration(it) if !is_used(it.declarators[0].symbol)) {
+                preamble.insert(0, stmt);
+            }
+        }
         let mut accesses = std::mem::take(&mut self.accesses);
         let mut seen = BTreeSet::new();
         accesses.retain(|it| seen.insert((it.array, it.subscripts.clone(), it.is_write)));

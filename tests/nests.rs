@@ -1,0 +1,129 @@
+//! `tiler`: every variant of every nest is compiled, run at awkward sizes and compared bit for bit.
+//!
+//! In `tests/nests`, a nest's first line holds `/* nest: WORDS */`. Some variant's comment must have
+//! those words. With `no kernel` none may be a matrix product, and `left, WORDS` gives why it has none.
+
+mod sandbox;
+
+use sandbox::{Sandbox, assert_has, clang};
+use std::collections::BTreeMap;
+
+const VARIANTS: [&str; 5] = ["split", "fused", "tiles", "small-tiles", "serial"];
+const SIZES: [&str; 7] = ["0 3 3", "1 1 1", "2 3 1", "7 5 13", "37 67 31", "96 48 256", "131 113 293"];
+
+fn analysed(name: &str) -> (Sandbox, BTreeMap<u32, String>) {
+    let sandbox =
+        Sandbox::with(&["tests/loops/show.h", "tests/nests/arrays.h", &format!("tests/nests/{name}")]);
+    let (mut text, mut marks) = (String::new(), BTreeMap::new());
+    for (number, line) in (1..).zip(sandbox.read(name).lines()) {
+        let (code, mark) = line.split_once("/* nest: ").unwrap_or((line, ""));
+        marks.extend(mark.strip_suffix(" */").map(|words| (number, words.to_owned())));
+        text += &[code, "\n"].concat();
+    }
+    sandbox.write("case.c", &text);
+    sandbox
+        .succeeds("xmlcetus case.c | looper > case.xml && gcc -O1 -ffp-contract=off case.c -o original -lm");
+    (sandbox, marks)
+}
+
+fn check(name: &str) {
+    let (sandbox, marks) = analysed(name);
+    let expected = SIZES.map(|sizes| sandbox.succeeds(&format!("./original {sizes}")));
+    let mut done = BTreeMap::<u32, String>::new();
+    for variant in VARIANTS {
+        sandbox.succeeds(&format!(
+            "tiler --variant {variant} --least-work 0 case.xml -o new.xml && sirius new.xml -o new.c"
+        ));
+        let program = ctree::xml::read("new.xml", sandbox.read("new.xml").as_bytes()).unwrap();
+        for site in program.loops() {
+            let decision = site.looped.decision.iter().filter(|it| it.chosen);
+            done.entry(site.place().line).or_default().extend(decision.map(|it| it.reason.as_str()));
+        }
+        let compilers = ["gcc -O2 -march=native".to_owned(), clang() + " -O1"];
+        for compiler in &compilers[..if variant == "split" { 2 } else { 1 }] {
+            sandbox
+                .succeeds(&format!("{compiler} -Wall -Werror -ffp-contract=off -fopenmp new.c -o new -lm"));
+            for (sizes, expected) in SIZES.iter().zip(&expected) {
+                assert_eq!(
+                    sandbox.succeeds(&format!("OMP_NUM_THREADS=3 ./new {sizes}")),
+                    *expected,
+                    "{variant} {compiler} {sizes}"
+                );
+            }
+        }
+    }
+    let notes = sandbox.run("tiler --explain --variant split case.xml > /dev/null").stderr;
+    for (line, words) in &marks {
+        let note =
+            notes.lines().find(|note| note.starts_with(&format!("case.c:{line}: "))).unwrap_or_default();
+        match (words.as_str(), words.strip_prefix("left, ")) {
+            (_, Some(reason)) => assert!(done[line].is_empty() && note.contains(reason), "{line}: {note}"),
+            ("no kernel", _) => assert!(
+                !done[line].is_empty() && !done[line].contains("product"),
+                "{line}: {} {note}",
+                done[line]
+            ),
+            _ => assert!(done[line].contains(words), "{line}: {} {note}", done[line]),
+        }
+    }
+}
+
+#[test]
+fn matrix_products() {
+    check("products.c");
+}
+
+#[test]
+fn other_orders() {
+    check("orders.c");
+}
+
+#[test]
+fn the_new_code_runs_unless_the_nest_is_small_and_a_second_run_changes_nothing() {
+    let (sandbox, _) = analysed("products.c");
+    sandbox.succeeds("tiler case.xml | sirius > new.c");
+    let support = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/regions.c");
+    let wraps = "-Wl,--wrap=GOMP_parallel,--wrap=GOMP_parallel_loop_dynamic,--wrap=GOMP_parallel_loop_nonmonotonic_dynamic";
+    sandbox.succeeds(&format!("gcc -O1 -fopenmp new.c {support} {wraps} -o new"));
+    let regions = |sizes: &str| {
+        sandbox
+            .run(&format!("./new {sizes}"))
+            .stderr
+            .trim()
+            .strip_prefix("regions=")
+            .unwrap()
+            .parse::<u32>()
+            .unwrap()
+    };
+    assert!(regions("90 90 90") >= regions("5 5 5") + 5);
+    assert_eq!(sandbox.succeeds("xmlcetus new.c | looper | tiler | sirius"), sandbox.read("new.c"));
+}
+
+#[test]
+fn choices_are_saved_and_replayed_without_a_run() {
+    let (sandbox, _) = analysed("products.c");
+    let auto = "bfca auto case.c -o fast -O2 -ffp-contract=off --no-speculation";
+    assert_has(
+        &sandbox.succeeds(&format!("{auto} --tune-seconds 0 -- 280 280 280")),
+        &["Verified: the same output"],
+    );
+    assert_has(&sandbox.read("bfca-out/choices.toml"), &["version = 1"]);
+    sandbox.write(
+        "mine.toml",
+        "version = 1\n[[nest]]\nfile = \"case.c\"\nline = 5\ncolumn = 5\nvariant = \"split\"\n",
+    );
+    let summary = sandbox.succeeds(&format!("{auto} --static --choices mine.toml"));
+    assert_eq!(summary.matches("matrix product").count(), 1, "{summary}");
+    assert_eq!(sandbox.succeeds("./fast 90 91 92"), sandbox.succeeds("./original 90 91 92"));
+    assert!(!sandbox.succeeds(&format!("{auto} --static --no-restructure")).contains("matrix product"));
+
+    sandbox.write("moved.toml", &sandbox.read("mine.toml").replace("line = 5", "line = 4"));
+    assert_has(
+        &sandbox.run("tiler --choices moved.toml case.xml").stderr,
+        &["case.c:4: warning: no loop starts here"],
+    );
+    sandbox.write("typo.toml", &sandbox.read("mine.toml").replace("split", "spilt"));
+    sandbox.fails("tiler --choices typo.toml case.xml", &["typo.toml:6:", "spilt"]);
+    sandbox.write("newer.toml", "version = 2\nmore = 1\n");
+    sandbox.fails("tiler --choices newer.toml case.xml", &["has version 2"]);
+}
