@@ -1,7 +1,7 @@
 //! How control moves through a loop or a function, read from its syntax.
 
 use ctree::{Loop, LoopId, Node, Stmt, StmtKind};
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 /// The first `break`, `return` or `goto` that leaves the loop.
 pub fn early_exit(looped: &Loop) -> Option<&Stmt> {
@@ -26,6 +26,25 @@ fn find_exit<'p>(node: Node<'p>, labels: &[&str], break_leaves: bool) -> Option<
         }
     }
     node.children().into_iter().find_map(|child| find_exit(child, labels, break_leaves))
+}
+
+/// The loops in code that a stage has rewritten.
+pub fn claimed_loops(body: &Stmt) -> BTreeSet<LoopId> {
+    let mut claimed = BTreeSet::new();
+    Node::Stmt(body).walk_while(&mut |node| {
+        let is_claim = matches!(node, Node::Stmt(Stmt { kind: StmtKind::Claim(_), .. }));
+        if is_claim {
+            node.walk(&mut |inner| {
+                claimed.extend(if let Node::Stmt(stmt) = inner {
+                    stmt.as_loop().map(|it| it.id)
+                } else {
+                    None
+                })
+            });
+        }
+        !is_claim
+    });
+    claimed
 }
 
 /// The jumps of a function that do not simply go forwards, within or out of loops.

@@ -13,7 +13,7 @@ use std::collections::BTreeSet;
 const QUESTIONS: u32 = 6000;
 /// For a loop that cannot be parallel anyway, whose variables still need their classes.
 const QUESTIONS_WITHOUT_HOPE: u32 = 150;
-/// For one that is not well-formed, whose classes are only reported.
+/// For one that is not well-formed or that a stage has taken, whose classes are only reported.
 const QUESTIONS_WITHOUT_COUNT: u32 = 12;
 const MOST_OBSTACLES: usize = 12;
 /// Below this many operations, an iteration has no part worth overlapping with another.
@@ -25,6 +25,7 @@ impl<'p> Judge<'_, '_, 'p> {
         let mut well_formed = blockers.is_empty();
         let thread_locals = self.add_effects(&mut blockers);
         self.prover.start_loop(match () {
+            () if self.notes.claimed.contains(&self.site.looped.id) => QUESTIONS_WITHOUT_COUNT,
             () if blockers.is_empty() => QUESTIONS,
             () if well_formed => QUESTIONS_WITHOUT_HOPE,
             () => QUESTIONS_WITHOUT_COUNT,

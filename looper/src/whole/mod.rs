@@ -37,6 +37,7 @@ pub struct Whole<'p> {
 pub struct Notes<'p> {
     pub tags: Tags,
     pub tangles: Tangles<'p>,
+    pub claimed: BTreeSet<ctree::LoopId>,
     pub flow: OnceCell<Flow<'p>>,
     pub callers: OnceCell<BTreeSet<ObjectId>>,
     /// The variables that a plain `=` sets.
@@ -57,6 +58,7 @@ impl<'p> Whole<'p> {
             Rc::new(Notes {
                 tags: updates::find(self, definition.unit, definition.function),
                 tangles: Tangles::of(&definition.function.body),
+                claimed: crate::shape::claimed_loops(&definition.function.body),
                 flow: OnceCell::new(),
                 callers: OnceCell::new(),
                 assigned: OnceCell::new(),
