@@ -176,7 +176,7 @@ fn reaching_a_cap_changes_no_result() {
 }
 
 #[test]
-fn the_papers_session_runs_as_printed() {
+fn the_papers_commands_run_as_printed() {
     let sandbox = Sandbox::new();
     sandbox.succeeds(&format!("cp {ROOT}/tests/speculation/figure3.c program.c"));
     let report = sandbox.succeeds("bfca -c program.c");

@@ -63,6 +63,13 @@ static int left_alone(int n, int m) {
         for (int i = 0; i < n; i++)
             if ((c[i][j] += 1) > 1e300)
                 printf("large\n");
+    for (int j = 0; j < m; j++) { /* nest: left, one `j` in it hides another */
+        double last = j;
+        for (int i = 0; i < n; i++) {
+            int j = i % 3;
+            last = b[i][0] += last / 2 + j;
+        }
+    }
     return j;
 }
 

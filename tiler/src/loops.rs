@@ -106,16 +106,7 @@ impl Printer<'_> {
                     statement.loops.iter().copied().zip(values),
                     &own.iter().map(Node::Stmt).collect::<Vec<_>>(),
                 );
-                // The user's code may declare a name that hides one of these.
-                let hides = statement.code.iter().any(|it| matches!(it.kind, StmtKind::Declaration(_)));
-                block(
-                    [
-                        indices,
-                        statement.preamble.clone(),
-                        if hides { vec![block(statement.code.clone())] } else { statement.code.clone() },
-                    ]
-                    .concat(),
-                )
+                block([indices, own].concat())
             }
             Code::For { .. } => self.looped(code, counters)?,
         })

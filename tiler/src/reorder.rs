@@ -153,10 +153,12 @@ pub fn tile(tree: &Tree, dependences: &Dependences, [length, width]: [i64; 2]) -
         .enumerate()
         .map(|(at, row)| row.tiled(if at == innermost { width } else { length }))
         .collect();
+    tiles.retain(|row| !row.has_one_tile(dependences.nest));
     let within = tiles.iter().fold(dependences.clone(), |left, row| left.inside(row));
     match tiles.iter().position(|row| dependences.is_free(row)) {
         Some(free) => tiles[..=free].rotate_right(1),
-        None => tiles[0] = tiles[0].plus(&tiles[1]),
+        None if tiles.len() > 1 => tiles[0] = tiles[0].plus(&tiles[1]),
+        None => {}
     }
     Some(Tree::nested(&tiles, interchange(&distribute(tree, &within), &within, None)))
 }

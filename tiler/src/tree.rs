@@ -50,6 +50,13 @@ impl Row {
         self.0[0].1 > 1
     }
 
+    /// Whether one tile holds all of a short loop.
+    pub fn has_one_tile(&self, nest: &Nest) -> bool {
+        let (values, size) = &self.0[0];
+        let tile = |value, sign| Some(nest.bound(value, sign)?.as_constant()?.div_euclid(*size));
+        values.values().all(|value| tile(value, -1) == Some(0) && tile(value, 1) == Some(0))
+    }
+
     pub fn is_wavefront(&self) -> bool {
         self.0.len() > 1
     }

@@ -36,6 +36,7 @@ impl<'p> Extractor<'_, 'p> {
             }
             StmtKind::Declaration(declaration) => declaration.declarators.iter().try_for_each(|declarator| {
                 let symbol = &self.unit.symbols[declarator.symbol];
+                self.hides_nothing(declarator.symbol, scope)?;
                 let is_value =
                     self.unit.types.is_scalar(symbol.ty) || self.unit.types.record(symbol.ty).is_some();
                 if !matches!(symbol.storage(), Some(Storage::Automatic | Storage::Register))

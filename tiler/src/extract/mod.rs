@@ -244,10 +244,10 @@ impl<'p> Extractor<'_, 'p> {
         walk_exprs(Node::Stmt(&looped.body), &mut |it| {
             is_assigned |= assigned(it).and_then(Expr::as_name) == Some(index)
         });
-        let (ty, name) = (self.unit.symbols[index].ty, &self.unit.symbols[index].name);
-        let is_hidden = scope.meanings.keys().any(|it| self.unit.symbols[*it].name == *name);
+        let ty = self.unit.symbols[index].ty;
+        self.hides_nothing(index, scope)?;
         let (&Type::Integer { bytes: 4..=8, signed, .. }, true) =
-            (self.unit.types.resolve(ty), self.is_plain_scalar(index) && !is_assigned && !is_hidden)
+            (self.unit.types.resolve(ty), self.is_plain_scalar(index) && !is_assigned)
         else {
             return Err(refusal());
         };
@@ -341,7 +341,8 @@ impl<'p> Extractor<'_, 'p> {
         let mut parts = Vec::new();
         for declarator in &declaration.declarators {
             let (symbol, name) = (declarator.symbol, &self.unit.symbols[declarator.symbol].name);
-            if !self.is_plain_scalar(symbol) || !declaration.tags.is_empty() || self.is_name_reused(symbol) {
+            self.hides_nothing(symbol, scope)?;
+            if !self.is_plain_scalar(symbol) || !declaration.tags.is_empty() {
                 return Err(format!("`{name}` is declared around an inner loop, and is not a plain number"));
             }
             if self.define(symbol, declarator.initializer.as_ref(), scope) {
@@ -363,14 +364,14 @@ impl<'p> Extractor<'_, 'p> {
         Ok(parts)
     }
 
-    /// Whether the nest mentions another variable of that name, which a moved declaration could hide.
-    fn is_name_reused(&self, symbol: SymbolId) -> bool {
-        let is_namesake = |other: &SymbolId| {
-            *other != symbol && self.unit.symbols[*other].name == self.unit.symbols[symbol].name
-        };
-        Node::Stmt(self.site.stmt).any(&mut |node| {
-            named_by(node).iter().any(|it| is_namesake(it) && !self.changing.contains_key(it))
-        })
+    /// New code names the indices and sizes around a statement, so no declaration may hide one of them.
+    fn hides_nothing(&self, symbol: SymbolId, scope: &Scope) -> Result<(), Refusal> {
+        let name = &self.unit.symbols[symbol].name;
+        let is_namesake = |other: &SymbolId| *other != symbol && self.unit.symbols[*other].name == *name;
+        let is_outside =
+            &mut |node| named_by(node).iter().any(|it| is_namesake(it) && !self.changing.contains_key(it));
+        let hides = scope.meanings.keys().any(is_namesake) || Node::Stmt(self.site.stmt).any(is_outside);
+        if hides { Err(format!("one `{name}` in it hides another")) } else { Ok(()) }
     }
 
     /// Notes the value of an integer that is set only here.
