@@ -27,7 +27,10 @@ impl Judge<'_, '_, '_> {
             (BTreeMap::new(), BTreeMap::new(), Vec::new(), Vec::new());
         let (compared, rest) =
             self.affordable_families(if seeks_guards { MOST_PAIRS } else { MOST_PAIRS_WITHOUT_HOPE });
-        if let Some(&write) = rest.iter().find(|at| self.access(**at).is_write) {
+        // One write stands for all that were not compared, so no guard may take its conflicts away.
+        let uncompared_write = rest.iter().copied().find(|at| self.access(*at).is_write);
+        let seeks_guards = seeks_guards && uncompared_write.is_none();
+        if let Some(write) = uncompared_write {
             others.extend(
                 rest.iter()
                     .map(|other| Conflict { is_unexamined: true, ..self.possible_conflict([write, *other]) }),
