@@ -171,6 +171,7 @@ impl Job<'_> {
         let restructured = match &self.options.choices {
             _ if !self.restructures() => analysed.clone(),
             Some(_) => self.restructure_untimed(&analysed)?,
+            None if stages.pipeline.auto.rounds == 0 => self.restructure_untimed(&analysed)?,
             None => {
                 let budget = Duration::from_secs(self.options.tune_seconds);
                 tuner.restructure(
