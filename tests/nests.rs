@@ -1,14 +1,15 @@
 //! `tiler`: every variant of every nest is compiled, run at awkward sizes and compared bit for bit.
 //!
 //! In `tests/nests`, a nest's first line holds `/* nest: WORDS */`. Some variant's comment must have
-//! those words. With `no kernel` none may be a matrix product, and `left, WORDS` gives why it has none.
+//! those words. With `no kernel` none may be a matrix product, with `alone` none is fused with a
+//! neighbour, and `left, WORDS` gives why it has none.
 
 mod sandbox;
 
 use sandbox::{Sandbox, assert_has, clang};
 use std::collections::BTreeMap;
 
-const VARIANTS: [&str; 5] = ["split", "fused", "tiles", "small-tiles", "serial"];
+const VARIANTS: [&str; 6] = ["split", "fused", "tiles", "small-tiles", "serial", "joined"];
 const SIZES: [&str; 7] = ["0 3 3", "1 1 1", "2 3 1", "7 5 13", "37 67 31", "96 48 256", "131 113 293"];
 
 fn analysed(name: &str) -> (Sandbox, BTreeMap<u32, String>) {
@@ -58,6 +59,7 @@ fn check(name: &str) {
             notes.lines().find(|note| note.starts_with(&format!("case.c:{line}: "))).unwrap_or_default();
         match (words.as_str(), words.strip_prefix("left, ")) {
             (_, Some(reason)) => assert!(done[line].is_empty() && note.contains(reason), "{line}: {note}"),
+            ("alone", _) => assert!(!done[line].contains("fused"), "{line}: {}", done[line]),
             ("no kernel", _) => assert!(
                 !done[line].is_empty() && !done[line].contains("product"),
                 "{line}: {} {note}",
@@ -76,6 +78,36 @@ fn matrix_products() {
 #[test]
 fn other_orders() {
     check("orders.c");
+}
+
+#[test]
+fn temporaries_and_bounds() {
+    check("temporaries.c");
+}
+
+#[test]
+fn neighbours_and_batches() {
+    check("neighbours.c");
+}
+
+#[test]
+fn gcc_vectorises_every_loop_that_is_marked_for_it() {
+    for (name, variant) in [("products.c", "tiles"), ("neighbours.c", "joined"), ("neighbours.c", "serial")] {
+        let (sandbox, _) = analysed(name);
+        sandbox.succeeds(&format!("tiler --variant {variant} case.xml | sirius > new.c"));
+        let said = sandbox.run("gcc -O3 -march=native -fopenmp -fno-builtin -fopt-info-vec-optimized -c new.c").stderr;
+        let vectorised = said.lines().filter(|it| it.contains("loop vectorized"));
+        let vectorised: Vec<usize> = vectorised.filter_map(|it| it.split(':').nth(1)?.parse().ok()).collect();
+        let text = sandbox.read("new.c");
+        let lines: Vec<&str> = text.lines().collect();
+        let indent = |at: usize| lines[at].len() - lines[at].trim_start().len();
+        let marks: Vec<usize> = (0..lines.len()).filter(|at| lines[*at].ends_with("omp simd")).collect();
+        assert!(!marks.is_empty(), "{name} {variant}");
+        for mark in marks {
+            let end = (mark + 2..lines.len()).find(|at| indent(*at) <= indent(mark + 1)).unwrap();
+            assert!(vectorised.iter().any(|it| (mark..=end).contains(it)), "{}", lines[mark..end].join("\n"));
+        }
+    }
 }
 
 #[test]

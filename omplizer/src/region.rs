@@ -9,7 +9,7 @@ use crate::iterations::first_value;
 use crate::nest::plan_of;
 use crate::rewrite::{Plain, annotate, claim, data_clauses, drop_plan, if_clause, rewrite_loop};
 use ctree::facts::Induction;
-use ctree::{Expr, ExprKind, Loop, Node, NodeMut, Origin, Span, Stmt, StmtKind, Storage, Unit, fingerprint};
+use ctree::{Expr, ExprKind, Loop, Node, NodeMut, Stmt, StmtKind, Storage, neighbours};
 
 /// `parallel for ...`, with `default(none)` first as in the paper.
 pub fn combined(construct: &[String], data: Vec<String>, condition: Option<String>) -> Vec<String> {
@@ -103,30 +103,18 @@ impl Walker<'_, '_> {
     /// Gives each run of plain loops in a block its region.
     fn group(&mut self, body: &mut Stmt, mut members: Vec<Option<Member>>) {
         let unit = self.code.unit;
-        let was_current = fingerprint::is_current(unit, Node::Stmt(body));
         while let Some(last) = members.iter().rposition(Option::is_some) {
             let stmts = statements(body);
             let joins = |at: &usize| {
                 members[*at].as_ref().is_some_and(|(plain, _)| !self.choice.orders[&plain.id].is_forced)
-                    && covering(unit, &stmts[*at..=last]).is_some()
+                    && neighbours::covering(unit, &stmts[*at..=last]).is_some()
             };
             let first = (0..last).rev().take_while(joins).last().unwrap_or(last);
-            let mut run: Vec<Member> = members.drain(first..).flatten().collect();
-            let span = covering(unit, &stmts[first..=last]);
-            let (StmtKind::Block(stmts), Some(span), 2..) = (&mut body.kind, span, run.len()) else {
-                run.drain(..).for_each(|(plain, _)| self.alone(&mut statements(body)[last], plain));
-                continue;
-            };
-            let mut block = Stmt {
-                kind: StmtKind::Block(stmts.drain(first..=last).collect()),
-                origin: Origin::Replaces(span),
-            };
-            self.share_region(&mut block, run, Clauses::default(), false);
-            stmts.insert(first, block);
-        }
-        // The block's own text is as it was: one statement now stands where several did.
-        if let (Origin::Text { span, .. }, true) = (body.origin, was_current) {
-            body.origin = Origin::Text { span, fingerprint: fingerprint::of_node(unit, Node::Stmt(body)) };
+            let run: Vec<Member> = members.drain(first..).flatten().collect();
+            match (run.len() > 1).then(|| neighbours::group(unit, body, first..last + 1)).flatten() {
+                Some(block) => self.share_region(block, run, Clauses::default(), false),
+                None => run.into_iter().for_each(|(plain, _)| self.alone(&mut statements(body)[last], plain)),
+            }
         }
     }
 
@@ -287,16 +275,4 @@ fn statements(body: &mut Stmt) -> &mut [Stmt] {
         Stmt { kind: StmtKind::Block(stmts), .. } => stmts,
         single => std::slice::from_mut(single),
     }
-}
-
-/// The text of neighbouring statements, if only blanks and comments lie between them.
-fn covering(unit: &Unit, stmts: &[Stmt]) -> Option<Span> {
-    let spans: Vec<Span> = stmts.iter().map(|stmt| stmt.origin.span()).collect::<Option<_>>()?;
-    let is_blank = |pair: &[Span]| {
-        let between = || ctree::lex::tokens_in(unit.files[pair[0].file].text(), pair[0].end..pair[1].start);
-        pair[0].file == pair[1].file
-            && pair[0].end <= pair[1].start
-            && between().all(|token| token.kind == ctree::lex::TokenKind::Comment)
-    };
-    spans.windows(2).all(is_blank).then_some(Span { end: spans.last()?.end, ..spans[0] })
 }

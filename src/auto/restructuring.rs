@@ -8,7 +8,10 @@ use ctree::{LoopId, LoopSite, Program};
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
-use tiler::Choices;
+use tiler::{Choices, Variant};
+
+type Offers = BTreeMap<LoopId, Vec<tiler::Choice>>;
+type Fastest = BTreeMap<Vec<LoopId>, (f64, tiler::Choice)>;
 
 /// How the loops of the analysed program stand to each other.
 pub struct Nesting<'a>(BTreeMap<LoopId, LoopSite<'a>>);
@@ -67,60 +70,66 @@ impl Tuner<'_> {
     ) -> Result<PathBuf> {
         let (start, analysed) = (Instant::now(), read_document(self.analysed)?);
         let (nesting, parallel) = (Nesting::of(&analysed), claims(&plain.program));
-        let mut offers = BTreeMap::<LoopId, Vec<tiler::Choice>>::new();
-        for offer in self.stages.offers(self.analysed)?.nests {
-            let is_free = |id: &LoopId| {
-                !parallel.iter().flat_map(|claim| &claim.loops).any(|outer| nesting.runs_inside(*id, *outer))
-            };
-            nesting
-                .at(&offer)
-                .filter(is_free)
-                .into_iter()
-                .for_each(|id| offers.entry(id).or_default().push(offer.clone()));
-        }
-        let apply = |nests: Vec<tiler::Choice>| {
-            stage::write_whole(saved, Choices::new(nests).text()?.as_bytes())?;
-            self.stages.restructure(self.analysed, Arguments::default().option("--choices", [saved]))
+        let is_free = |id: &LoopId| {
+            !parallel.iter().flat_map(|claim| &claim.loops).any(|outer| nesting.runs_inside(*id, *outer))
         };
-        let mut best = BTreeMap::<LoopId, (f64, tiler::Choice)>::new();
-        // One run times a variant of every nest.
-        for round in (0..offers.values().map(Vec::len).max().unwrap_or(0))
-            .take_while(|round| *round == 0 || start.elapsed() < budget)
-        {
-            let document =
-                apply(offers.values().filter_map(|variants| variants.get(round).cloned()).collect())?;
+        let [mut alone, mut joined] = [const { Offers::new() }; 2];
+        for offer in self.stages.offers(self.analysed)?.nests {
+            let offers = if offer.variant == Variant::Joined { &mut joined } else { &mut alone };
+            if let Some(id) = nesting.at(&offer).filter(is_free) {
+                offers.entry(id).or_default().push(offer);
+            }
+        }
+        let mut kept = BTreeMap::<LoopId, tiler::Choice>::new();
+        // Fused nests have to beat the best that each of them does alone.
+        for offers in [alone, joined] {
+            let best = self.time_offers(&offers, saved, budget.saturating_sub(start.elapsed()))?;
+            let mut originals = BTreeMap::new();
+            self.time_originals(&best.keys().flatten().copied().collect::<Vec<_>>(), &mut originals)?;
+            for (roots, (seconds, offer)) in best {
+                let original = roots.iter().filter_map(|id| originals.get(id)).sum::<u64>() as f64 / 1e9;
+                let saving: f64 = roots.iter().map(|id| nesting.saving(findings, *id)).sum();
+                if seconds * self.stages.pipeline.auto.min_choice_speedup > original - saving {
+                    continue;
+                }
+                let is_covered =
+                    |id: &LoopId| roots.iter().any(|root| id == root || nesting.runs_inside(*id, *root));
+                findings.trials.retain(|loops, _| !loops.iter().all(is_covered));
+                findings.skipped.retain(|id| !roots.contains(id));
+                kept.retain(|id, _| !is_covered(id));
+                kept.insert(roots[0], offer);
+                findings.trials.insert(roots, Trial { original, parallel: seconds.max(1e-9) });
+            }
+        }
+        self.apply(kept.into_values().collect(), saved)
+    }
+
+    fn apply(&self, nests: Vec<tiler::Choice>, saved: &Path) -> Result<PathBuf> {
+        stage::write_whole(saved, Choices::new(nests).text()?.as_bytes())?;
+        self.stages.restructure(self.analysed, Arguments::default().option("--choices", [saved]))
+    }
+
+    /// The fastest offer and its seconds, by the loops that it stands for. One run times an offer of every nest.
+    fn time_offers(&self, offers: &Offers, saved: &Path, budget: Duration) -> Result<Fastest> {
+        let (start, mut best) = (Instant::now(), Fastest::new());
+        let rounds = 0..offers.values().map(Vec::len).max().unwrap_or(0);
+        for round in rounds.take_while(|round| *round == 0 || start.elapsed() < budget) {
+            let nests = offers.values().filter_map(|variants| variants.get(round).cloned());
+            let document = self.apply(nests.collect(), saved)?;
             self.stages.progress.step("timing restructured nests");
             let Some(timed) = self.profile(&document, Arguments::default().and(["--time-claims"]))? else {
                 continue;
             };
             for claim in claims(&timed) {
-                let (id, seconds) = (
-                    claim.loops[0],
-                    claim.profile.as_ref().map_or(f64::MAX, |it| it.inclusive_nanoseconds as f64 / 1e9),
-                );
-                let offer = offers
-                    .get(&id)
-                    .and_then(|variants| variants.get(round))
-                    .filter(|_| best.get(&id).is_none_or(|it| seconds < it.0));
-                best.extend(offer.map(|offer| (id, (seconds, offer.clone()))));
+                let seconds =
+                    claim.profile.as_ref().map_or(f64::MAX, |it| it.inclusive_nanoseconds as f64 / 1e9);
+                let offer = offers.get(&claim.loops[0]).and_then(|variants| variants.get(round));
+                if let Some(offer) = offer.filter(|_| best.get(&claim.loops).is_none_or(|it| seconds < it.0))
+                {
+                    best.insert(claim.loops.clone(), (seconds, offer.clone()));
+                }
             }
         }
-        let mut originals = BTreeMap::new();
-        self.time_originals(&best.keys().copied().collect::<Vec<_>>(), &mut originals)?;
-        let mut kept = Vec::new();
-        for (id, (seconds, offer)) in best {
-            let original = originals.get(&id).map_or(0.0, |time| *time as f64 / 1e9);
-            if seconds * self.stages.pipeline.auto.min_choice_speedup
-                <= original - nesting.saving(findings, id)
-            {
-                findings
-                    .trials
-                    .retain(|loops, _| !loops.iter().all(|it| *it == id || nesting.runs_inside(*it, id)));
-                findings.trials.insert(vec![id], Trial { original, parallel: seconds.max(1e-9) });
-                findings.skipped.remove(&id);
-                kept.push(offer);
-            }
-        }
-        apply(kept)
+        Ok(best)
     }
 }

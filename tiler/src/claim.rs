@@ -3,14 +3,17 @@
 use crate::Variant;
 use crate::code::{Helpers, NEST};
 use ctree::facts::{Decision, Subject};
-use ctree::{Claim, Fill, LoopId, LoopSite, Node, Program, Stmt, StmtKind};
+use ctree::{Claim, Fill, LoopId, LoopSite, Node, Program, Stmt, StmtKind, neighbours};
 use std::collections::{BTreeMap, BTreeSet};
 
 /// Macros are expanded in directives, so the user must not have one by any of these names.
 const DIRECTIVE_WORDS: [&str; 7] = ["omp", "parallel", "simd", "schedule", "dynamic", "nowait", "unroll"];
 
+const MOST_JOINED: usize = 6;
+
 pub struct Rewrite {
-    pub root: LoopId,
+    /// The nest, and any after it that are fused with it.
+    pub roots: Vec<LoopId>,
     pub variant: Variant,
     pub note: String,
     pub holes: Vec<(&'static str, Fill)>,
@@ -62,6 +65,23 @@ pub fn check(program: &Program, site: &LoopSite) -> Result<(), String> {
     Err(reason.to_owned())
 }
 
+/// A loop, and those that follow it with nothing between them.
+pub fn with_followers<'p>(site: LoopSite<'p>, all: &[LoopSite<'p>]) -> Vec<LoopSite<'p>> {
+    let mut rest: &[Stmt] = &[];
+    Node::Stmt(&site.function.body).walk(&mut |node| {
+        if let Node::Stmt(Stmt { kind: StmtKind::Block(stmts), .. }) = node
+            && let Some(at) = stmts.iter().position(|it| std::ptr::eq(it, site.stmt))
+        {
+            rest = &stmts[at..];
+        }
+    });
+    let followers = (1..rest.len().min(MOST_JOINED)).map_while(|at| {
+        neighbours::covering(site.unit, &rest[..=at])?;
+        all.iter().find(|it| std::ptr::eq(it.stmt, &rest[at])).copied()
+    });
+    [site].into_iter().chain(followers).collect()
+}
+
 /// The loops that run inside one that is independent. Taking such a nest would keep that from the threads.
 pub fn in_parallel_loops(program: &Program) -> BTreeSet<LoopId> {
     let (mut independent, mut inside) = (BTreeSet::new(), BTreeSet::new());
@@ -78,39 +98,58 @@ pub fn in_parallel_loops(program: &Program) -> BTreeSet<LoopId> {
 }
 
 pub fn apply(program: &mut Program, rewrites: Vec<Rewrite>, helpers: &[Helpers]) {
-    let mut rewrites: BTreeMap<LoopId, Rewrite> = rewrites.into_iter().map(|it| (it.root, it)).collect();
-    let reasons = reasons_to_leave(program, &rewrites.keys().copied().collect());
+    let notes: BTreeMap<LoopId, String> =
+        rewrites.iter().flat_map(|it| it.roots.iter().map(|root| (*root, it.note.clone()))).collect();
+    let mut rewrites: BTreeMap<LoopId, Rewrite> = rewrites.into_iter().map(|it| (it.roots[0], it)).collect();
+    let reasons = reasons_to_leave(program, &notes.keys().copied().collect());
     program.for_each_loop_mut(|looped| {
-        looped.decision = rewrites
-            .get(&looped.id)
-            .map(|it| Decision { chosen: true, reason: it.note.clone() })
-            .or(looped.decision.take());
+        let decision = notes.get(&looped.id).map(|note| Decision { chosen: true, reason: note.clone() });
+        looped.decision = decision.or(looped.decision.take());
         if let Some((facts, reason)) = looped.facts.as_mut().zip(reasons.get(&looped.id)) {
             (facts.left_alone, facts.plan) = (Some(reason.clone()), None);
         }
     });
     for (unit, helpers) in program.units.iter_mut().zip(helpers) {
         let before = rewrites.len();
-        for item in &mut unit.items {
+        let mut items = std::mem::take(&mut unit.items);
+        let mut lengths: BTreeMap<LoopId, usize> =
+            rewrites.iter().map(|(id, it)| (*id, it.roots.len())).collect();
+        lengths.retain(|_, length| *length > 1);
+        for item in &mut items {
             item.walk_stmts_mut(&mut |stmt| {
-                let Some(Rewrite { root, note, mut holes, .. }) =
-                    stmt.as_loop().and_then(|it| rewrites.remove(&it.id))
-                else {
-                    return;
-                };
-                stmt.replace_with(|original| {
-                    holes.push(("original", original.into()));
-                    StmtKind::Claim(Box::new(Claim {
-                        note,
-                        loops: vec![root],
-                        body: NEST.stmt("nest", &holes),
-                        profile: None,
-                    }))
-                });
+                while let StmtKind::Block(stmts) = &stmt.kind
+                    && let Some((at, length)) = (stmts.iter().enumerate())
+                        .find_map(|(at, it)| Some((at, lengths.remove(&it.as_loop()?.id)?)))
+                {
+                    let rewrite = stmts[at].as_loop().and_then(|it| rewrites.remove(&it.id));
+                    rewrite
+                        .zip(neighbours::group(unit, stmt, at..at + length))
+                        .into_iter()
+                        .for_each(|(it, group)| claim(group, it));
+                }
+                let is_alone = |id: &LoopId| !lengths.contains_key(id);
+                if let Some(rewrite) =
+                    stmt.as_loop().map(|it| it.id).filter(is_alone).and_then(|id| rewrites.remove(&id))
+                {
+                    claim(stmt, rewrite);
+                }
             });
         }
+        unit.items = items;
         unit.prelude.extend((rewrites.len() < before).then(|| NEST.stmt("helpers", &helpers.holes())));
     }
+}
+
+fn claim(stmt: &mut Stmt, Rewrite { roots, note, mut holes, .. }: Rewrite) {
+    stmt.replace_with(|original| {
+        holes.push(("original", original.into()));
+        StmtKind::Claim(Box::new(Claim {
+            note,
+            loops: roots,
+            body: NEST.stmt("nest", &holes),
+            profile: None,
+        }))
+    });
 }
 
 fn reasons_to_leave(program: &Program, roots: &BTreeSet<LoopId>) -> BTreeMap<LoopId, String> {

@@ -1,8 +1,10 @@
 //! Small pieces of new code, and the names that all of a nest's code shares.
 
-use crate::nest::Nest;
+use crate::nest::{Element, Local, Nest, Statement, names};
 use crate::poly::{Poly, Var};
-use ctree::{BinaryOp, Expr, ExprKind, Fill, Names, Node, Stmt, Templates, TypeId, Unit, print};
+use ctree::{
+    BinaryOp, Expr, ExprKind, Fill, Length, Names, Node, Stmt, Templates, Type, TypeId, Types, Unit, print,
+};
 
 pub const NEST: Templates = Templates(include_str!("../templates/nest.c"));
 const HELPERS: [&str; 5] = ["min", "max", "floor", "apart", "vector_bytes"];
@@ -32,6 +34,22 @@ pub fn poly(poly: &Poly, ty: TypeId, variable: &dyn Fn(Var) -> Expr) -> Expr {
         })
     });
     sum.unwrap_or_else(|| word(0, ty))
+}
+
+pub fn element(types: &Types, ty: TypeId) -> Option<Element> {
+    match types.resolve(ty) {
+        Type::Integer { name, .. } | Type::Float { name, .. } => {
+            Some(Element { number: name.clone(), lengths: String::new() })
+        }
+        Type::Array { element: inner, length: Length::Fixed(length) } => {
+            element(types, *inner).map(|it| Element { lengths: format!("[{length}]{}", it.lengths), ..it })
+        }
+        _ => None,
+    }
+}
+
+pub fn set(target: Expr, value: Expr) -> Stmt {
+    NEST.stmt("set", &[("target", target.into()), ("value", value.into())])
 }
 
 /// The functions and the macro at the top of a rewritten file.
@@ -104,10 +122,24 @@ impl Writer<'_> {
             let id = self.nest.levels[level].index;
             let declarator =
                 print::declaration(&self.unit.types, self.unit.symbols[id].ty, &self.unit.symbols[id].name);
-            let is_used =
-                code.iter().any(|node| node.any(&mut |it| looper::syntax::named_by(it).contains(&id)));
+            let is_used = code.iter().any(|node| names(*node, id));
             is_used.then(|| NEST.stmt("index", &[("declarator", declarator.into()), ("value", value.into())]))
         };
         values.into_iter().filter_map(declare).collect()
+    }
+
+    /// Code from a statement, after the declarations that it needs.
+    pub fn instance(&self, statement: &Statement, indices: Vec<(usize, Expr)>, code: Vec<Stmt>) -> Vec<Stmt> {
+        let declare = |Local { symbol, value }: &Local| {
+            let symbol = &self.unit.symbols[*symbol];
+            let declarator =
+                ("declarator", print::declaration(&self.unit.types, symbol.ty, &symbol.name).into());
+            match value {
+                Some(value) => NEST.stmt("define", &[declarator, ("value", value.clone().into())]),
+                None => NEST.stmt("declare", &[declarator]),
+            }
+        };
+        let own = [statement.locals_of(&code).into_iter().map(declare).collect(), code].concat();
+        [self.indices(indices, &own.iter().map(Node::Stmt).collect::<Vec<_>>()), own].concat()
     }
 }

@@ -32,16 +32,8 @@ pub fn condition(
 ) -> Option<String> {
     let (earlier, later) = (&nest.statements[from], &nest.statements[to]);
     let pairs = earlier.accesses.iter().flat_map(|a| later.accesses.iter().map(move |b| (a, b)));
-    let meeting = |(a, b): (&Access, &Access)| {
-        let both = a.subscripts.iter().zip(&b.subscripts).filter_map(|(x, y)| x.as_ref().zip(y.as_ref()));
-        let equal: Vec<String> = both
-            .map(|(x, y)| format!("{} = {}", x.text("x"), y.text("y")))
-            .chain(["0 = 0".to_owned()])
-            .collect();
-        format!("({})", equal.join(" and "))
-    };
     let mut meetings: Vec<String> =
-        pairs.filter(|(a, b)| a.array == b.array && counts(a, b)).map(meeting).collect();
+        pairs.filter(|(a, b)| a.array == b.array && counts(a, b)).map(|(a, b)| a.meets(b)).collect();
     meetings.sort();
     meetings.dedup();
     let (mut orders, mut equal) = (Vec::new(), "0 = 0".to_owned());
@@ -131,7 +123,7 @@ impl<'a> Dependences<'a> {
     pub fn allow(&self, tree: &Tree) -> bool {
         match tree {
             Tree::Leaf(_) => self.all.is_empty(),
-            Tree::Loop { row, run: Run::InOrder | Run::Jammed(_), body } => {
+            Tree::Loop { row, run: Run::InOrder | Run::Jammed(_) | Run::Kernel, body } => {
                 self.is_forward(row) && self.inside(row).allow(body)
             }
             Tree::Loop { row, body, .. } => self.is_free(row) && self.inside(row).allow(body),

@@ -1,9 +1,10 @@
 //! Puts a nest's new code behind the checks that it needs, with the original as the other branch.
 
 use crate::code::{Helpers, NEST, Writer, binary};
-use crate::nest::Nest;
+use crate::dependences::Dependences;
+use crate::nest::Expansion;
 use crate::poly::{Poly, Var};
-use crate::variants::Part;
+use crate::variants::Schedule;
 use crate::{LARGEST_SIZE, kernel, loops};
 use ctree::{BinaryOp, Expr, ExprKind, Fill, Names, Type, TypeId, Unit, print};
 use std::collections::BTreeSet;
@@ -12,7 +13,7 @@ const LARGEST_POOL: i64 = 1 << 32;
 
 pub struct Surroundings<'a> {
     pub unit: &'a Unit,
-    pub context: &'a isl::Context,
+    pub dependences: &'a Dependences<'a>,
     pub helpers: &'a Helpers,
     pub names: Names,
     /// Fewer statement instances than this run as they were written.
@@ -20,7 +21,8 @@ pub struct Surroundings<'a> {
 }
 
 /// The holes of the template `nest`, but for the original.
-pub fn write(mut around: Surroundings, nest: &Nest, parts: &[Part]) -> Option<Vec<(&'static str, Fill)>> {
+pub fn write(mut around: Surroundings, schedule: &Schedule) -> Option<Vec<(&'static str, Fill)>> {
+    let nest = around.dependences.nest;
     let (unit, ty): (_, TypeId) = (around.unit, around.unit.symbols[nest.levels.first()?.index].ty);
     let is_int = |size: &Expr| {
         matches!(unit.types.resolve(size.ty), Type::Integer { bytes: 4, signed: true, .. })
@@ -34,21 +36,17 @@ pub fn write(mut around: Surroundings, nest: &Nest, parts: &[Part]) -> Option<Ve
 
     let mut assumptions: BTreeSet<Poly> = nest.assumptions.iter().cloned().collect();
     let (mut new, mut pools) = (Vec::new(), Vec::new());
-    for part in parts {
-        new.push(match part {
-            Part::Loops(tree) => loops::write(&writer, around.context, tree, &around.names)?,
-            Part::Product(product) => {
-                let (bytes, lengths) = kernel::needs(&writer, product)?;
-                assumptions.extend(
-                    lengths
-                        .into_iter()
-                        .map(|it| it - 1.into())
-                        .chain([Poly::from(LARGEST_POOL) - bytes.clone()]),
-                );
-                pools.push(writer.wide(&bytes));
-                kernel::write(&writer, product, &pool, &around.names)?
-            }
-        });
+    for product in &schedule.products {
+        let (bytes, lengths) = kernel::needs(&writer, product)?;
+        let work = lengths.iter().cloned().fold(Poly::from(1), |work, length| work * length);
+        assumptions.extend(lengths.into_iter().map(|it| it - 1.into()));
+        assumptions.extend((around.least_work > 0).then(|| work - i64::from(around.least_work).into()));
+        assumptions.insert(Poly::from(LARGEST_POOL) - bytes.clone());
+        pools.push(writer.wide(&bytes));
+    }
+    let kernels = loops::Kernels { products: &schedule.products, pool: &pool };
+    for part in schedule.tree.parts() {
+        new.extend(loops::write(&writer, around.dependences, part, kernels, &around.names)?);
     }
     let deepest = nest.statements.iter().max_by_key(|statement| statement.loops.len())?;
     let work =
@@ -70,19 +68,19 @@ pub fn write(mut around: Surroundings, nest: &Nest, parts: &[Part]) -> Option<Ve
         let condition = Box::new(binary(BinaryOp::Gt, a.clone(), b.clone()));
         Expr::new(ExprKind::Conditional { condition, then: Some(Box::new(a)), otherwise: Box::new(b) }, ty)
     };
-    let element = |ty| match unit.types.resolve(ty) {
-        Type::Integer { name, .. } | Type::Float { name, .. } => name.clone(),
-        _ => print::declaration(&unit.types, ty, ""),
+    let pointer = |it: &Expansion| match &*it.element.lengths {
+        "" => format!("{} *{}", it.element.number, it.name),
+        lengths => format!("{} (*{}){lengths}", it.element.number, it.name),
     };
-    let buffers = nest.expansions.iter().map(|it| (element(it.ty), &it.name, writer.wide(&it.count)));
+    let buffers = nest.expansions.iter().map(|it| (pointer(it), &it.name, writer.wide(&it.count)));
     let buffers: Vec<_> = buffers
-        .chain(pools.into_iter().reduce(larger).map(|bytes| ("char".to_owned(), &pool, bytes)))
+        .chain(pools.into_iter().reduce(larger).map(|bytes| (format!("char *{pool}"), &pool, bytes)))
         .collect();
-    let allocate = |(ty, name, count): &(String, &String, Expr)| {
+    let allocate = |(declarator, name, count): &(String, &String, Expr)| {
         NEST.stmt(
             "buffer",
             &[
-                ("type", ty.into()),
+                ("declarator", declarator.into()),
                 ("name", (*name).into()),
                 ("count", count.clone().into()),
                 ("fits", (&fits).into()),

@@ -1,9 +1,10 @@
 //! A matrix product as C: packed panels, and a block of the result in vector registers.
 
-use crate::code::{Writer, binary};
+use crate::code::{Writer, binary, set};
 use crate::poly::Poly;
 use crate::product::{Formula, Product, shadow};
 use ctree::{BinaryOp, Expr, ExprKind, Fill, Names, Node, Stmt, StmtKind, Templates, Type, UnaryOp};
+use std::collections::BTreeMap;
 
 const PRODUCT: Templates = Templates(include_str!("../templates/product.c"));
 const LOCALS: &str = "vector lanes width row_panels column_panels terms rights lefts panel term r c i j k left right group start \
@@ -14,6 +15,8 @@ const WIDEST: i64 = 32;
 struct Kernel<'a> {
     writer: &'a Writer<'a>,
     product: &'a Product,
+    /// The values of the indices of the loops around it.
+    around: &'a BTreeMap<usize, Expr>,
     holes: Vec<(&'static str, Fill)>,
 }
 
@@ -33,7 +36,13 @@ pub fn needs(writer: &Writer, product: &Product) -> Option<(Poly, Vec<Poly>)> {
     Some((elements * (writer.unit.types.size_of(product.ty)? as i64).into() + 64.into(), lengths))
 }
 
-pub fn write(writer: &Writer, product: &Product, pool: &str, names: &Names) -> Option<Stmt> {
+pub fn write(
+    writer: &Writer,
+    product: &Product,
+    pool: &str,
+    around: &BTreeMap<usize, Expr>,
+    names: &Names,
+) -> Option<Stmt> {
     let Type::Float { name: ty, .. } = writer.unit.types.resolve(product.ty) else { return None };
     let mut names = names.clone();
     let mut holes: Vec<(&str, Fill)> =
@@ -61,7 +70,7 @@ pub fn write(writer: &Writer, product: &Product, pool: &str, names: &Names) -> O
                 .map(|(hole, poly)| (hole, writer.poly(&poly, &|_| writer.word(0)).into())),
         );
     }
-    Some(Kernel { writer, product, holes }.whole())
+    Some(Kernel { writer, product, around, holes }.whole())
 }
 
 impl Kernel<'_> {
@@ -86,8 +95,14 @@ impl Kernel<'_> {
         self.product.loops.iter().position(|it| *it == index).unwrap_or_default()
     }
 
+    fn spelled(&self, value: &Poly, local: impl Fn(usize) -> &'static str) -> Expr {
+        self.writer.poly(value, &|index| {
+            self.around.get(&index).cloned().unwrap_or_else(|| self.local(local(index)))
+        })
+    }
+
     fn at_point(&self, value: &Poly) -> Expr {
-        self.writer.poly(value, &|index| self.local(["i", "j", "k"][self.role(index)]))
+        self.spelled(value, |index| ["i", "j", "k"][self.role(index)])
     }
 
     /// The greatest value in the block, or with `-1` the least.
@@ -96,7 +111,7 @@ impl Kernel<'_> {
             [["top", "bottom"], ["side", "far"]][self.role(index) % 2]
                 [usize::from(value.coefficient(index) * sign > 0)]
         };
-        self.writer.poly(value, &|index| self.local(corner(index)))
+        self.spelled(value, corner)
     }
 
     fn hold(&self, bounds: &[Poly], value: impl Fn(&Poly) -> Expr) -> Fill {
@@ -108,10 +123,6 @@ impl Kernel<'_> {
     fn indices(&self, code: &[&Expr]) -> Fill {
         let values = self.product.loops.into_iter().zip(["i", "j", "k"].map(|it| self.local(it)));
         self.writer.indices(values, &code.iter().map(|it| Node::Expr(it)).collect::<Vec<_>>()).into()
-    }
-
-    fn set(&self, target: Expr, value: Expr) -> Stmt {
-        PRODUCT.stmt("set", &[("target", target.into()), ("value", value.into())])
     }
 
     fn pack(&self, side: usize) -> Fill {
@@ -126,11 +137,11 @@ impl Kernel<'_> {
                 "values",
                 slots()
                     .zip(operands)
-                    .map(|(slot, value)| self.set(slot, value.clone()))
+                    .map(|(slot, value)| set(slot, value.clone()))
                     .collect::<Vec<_>>()
                     .into(),
             ),
-            ("zeros", slots().map(|slot| self.set(slot, self.writer.word(0))).collect::<Vec<_>>().into()),
+            ("zeros", slots().map(|slot| set(slot, self.writer.word(0))).collect::<Vec<_>>().into()),
         ];
         PRODUCT.stmt("pack", &holes).into()
     }
@@ -205,8 +216,8 @@ impl Kernel<'_> {
             ("all_high", limit(-1, -1)),
             ("all_inside", self.hold(&elements, |it| self.at_corner(it, -1))),
             ("some_inside", self.hold(&elements, |it| self.at_corner(it, 1))),
-            ("load", moved(self.set(self.piece("held", &[]), element.clone()))),
-            ("store", moved(self.set(element.clone(), self.piece("held", &[])))),
+            ("load", moved(set(self.piece("held", &[]), element.clone()))),
+            ("store", moved(set(element.clone(), self.piece("held", &[])))),
             (
                 "before",
                 edge(self.local("some_from"), binary(BinaryOp::Sub, self.local("all_from"), writer.word(1))),

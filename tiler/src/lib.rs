@@ -1,7 +1,7 @@
 //! Reorders affine loop nests for the cache, SIMD and threads, with bit-identical results.
 //!
 //! [`extract`] makes a model of a nest, and [`dependences`] says which orders are right for it.
-//! [`variants`] builds a few schedules from the steps in [`reorder`] and [`skew`], and checks each as a
+//! [`variants`] builds a few schedules from the steps in [`reorder`], [`fuse`] and [`skew`], and checks each as a
 //! whole. [`loops`] and [`kernel`] write one as C, and [`guard`] keeps the original beside it.
 
 mod choices;
@@ -10,13 +10,16 @@ mod cli;
 mod code;
 mod dependences;
 mod extract;
+mod fuse;
 mod guard;
 mod kernel;
 mod loops;
 mod nest;
 mod poly;
 mod product;
+mod registers;
 mod reorder;
+mod scratch;
 mod skew;
 mod tree;
 mod variants;
@@ -80,46 +83,53 @@ pub fn restructure(program: &mut Program, options: &Options, only_lists: bool) -
     let mut names: Vec<Names> = program.units.iter().map(Names::new).collect();
     let helpers: Vec<Helpers> = names.iter_mut().map(Helpers::new).collect();
     let (memory, context) = (Memory::analyse(program, &library), isl::Context::new(ISL_OPERATIONS));
-    let in_parallel_loops = claim::in_parallel_loops(memory.program());
-    for site in memory.program().loops() {
+    let (in_parallel_loops, sites) = (claim::in_parallel_loops(memory.program()), memory.program().loops());
+    let mut joined = BTreeSet::<LoopId>::new();
+    for &site in &sites {
+        let id = site.looped.id;
+        if done.contains(&id) || site.parent.is_some_and(|parent| done.contains(&parent)) {
+            done.insert(id);
+            continue;
+        }
         let chosen = choices
             .as_ref()
             .map(|it| it.nests.iter().find(|it| it.place() == site.place()).map(|it| it.variant));
         let is_hot = memory.program().profile.is_none()
             || site.looped.profile.as_ref().is_some_and(|it| it.inclusive_percent >= options.min_percent);
+        let is_asked_for = only_lists || options.variant.is_some() || !in_parallel_loops.contains(&id);
+        if !chosen.map_or(is_hot && is_asked_for, |variant| variant.is_some()) {
+            continue;
+        }
+        let (wanted, names) = (chosen.flatten().or(options.variant), &names[site.unit_index]);
+        let job =
+            Job { memory: &memory, context: &context, names, helpers: &helpers[site.unit_index], options };
         let is_nest = Node::Stmt(&site.looped.body)
             .any(&mut |node| matches!(node, Node::Stmt(it) if matches!(it.kind, StmtKind::Loop(_))));
-        let is_asked_for = only_lists || chosen.is_some() || options.variant.is_some();
-        let is_hot = is_hot && (is_asked_for || !in_parallel_loops.contains(&site.looped.id));
-        if site.parent.is_some_and(|parent| done.contains(&parent)) {
-            done.insert(site.looped.id);
-        } else if is_nest && chosen.map_or(is_hot, |variant| variant.is_some()) {
-            let job =
-                Job { memory: &memory, context: &context, site, helpers: &helpers[site.unit_index], options };
-            match job.rewrites(
-                names[site.unit_index].clone(),
-                chosen.flatten().or(options.variant),
-                only_lists,
-            ) {
-                Ok(found) => {
-                    let place = site.place();
-                    outcome.offers.extend(found.iter().map(|it| Choice {
-                        file: place.path.clone(),
-                        line: place.line,
-                        column: place.column,
-                        variant: it.variant,
-                    }));
-                    rewrites.extend(found.into_iter().take(1));
-                    done.insert(site.looped.id);
-                }
-                Err(why) if options.explain || chosen.is_some() => {
-                    outcome.messages.push(format!("{}: note: not restructured: {why}", site.place()))
-                }
-                Err(_) => {}
-            }
+        let mut found = match wanted {
+            Some(Variant::Joined) => job.joined(&claim::with_followers(site, &sites)),
+            _ if is_nest => job.rewrites(&[site], wanted, only_lists),
+            _ => Ok(Vec::new()),
         }
+        .unwrap_or_else(|why| {
+            let note = format!("{}: note: not restructured: {why}", site.place());
+            outcome.messages.extend((options.explain || chosen.is_some()).then_some(note));
+            Vec::new()
+        });
+        done.extend(found.iter().flat_map(|it| &it.roots));
+        if only_lists && wanted.is_none() && !joined.contains(&id) {
+            found.extend(job.joined(&claim::with_followers(site, &sites)).unwrap_or_default());
+            joined.extend(found.iter().flat_map(|it| &it.roots));
+        }
+        let ctree::Place { path, line, column } = site.place();
+        outcome.offers.extend(found.iter().map(|it| Choice {
+            file: path.clone(),
+            line,
+            column,
+            variant: it.variant,
+        }));
+        rewrites.extend(found.into_iter().take(1));
     }
-    let places: Vec<_> = memory.program().loops().iter().map(LoopSite::place).collect();
+    let places: Vec<_> = sites.iter().map(LoopSite::place).collect();
     for stale in choices.iter().flat_map(|it| &it.nests).filter(|it| !places.contains(&it.place())) {
         outcome.messages.push(format!(
             "{}: warning: no loop starts here any more, so its choice is ignored",
@@ -136,42 +146,43 @@ pub fn restructure(program: &mut Program, options: &Options, only_lists: bool) -
 struct Job<'a, 'p> {
     memory: &'a Memory<'p>,
     context: &'a isl::Context,
-    site: LoopSite<'p>,
+    names: &'a Names,
     helpers: &'a Helpers,
     options: &'a Options,
 }
 
-impl Job<'_, '_> {
+impl<'p> Job<'_, 'p> {
+    /// The first of the nests, fused with as many of the others as can be.
+    fn joined(&self, nests: &[LoopSite<'p>]) -> Result<Vec<Rewrite>, String> {
+        let join = |count| self.rewrites(&nests[..count], Some(Variant::Joined), false).ok();
+        (2..=nests.len()).map_while(join).last().ok_or("no loop that follows can be fused with it".to_owned())
+    }
+
     /// The variant that is wanted; or else the most promising, or with `wants_all` every one.
     fn rewrites(
         &self,
-        mut names: Names,
+        region: &[LoopSite<'p>],
         wanted: Option<Variant>,
         wants_all: bool,
     ) -> Result<Vec<Rewrite>, String> {
-        let site = self.site;
-        claim::check(self.memory.program(), &site)?;
-        let nest = extract::extract(self.memory, site, &mut names)?;
+        let (unit, mut names) = (region[0].unit, self.names.clone());
+        region.iter().try_for_each(|site| claim::check(self.memory.program(), site))?;
+        let mut nest = extract::extract(self.memory, region, &mut names)?;
+        scratch::expand(&mut nest, unit, self.context);
         let dependences =
-            Dependences::of(&nest, self.context).ok_or("its dependences are too many to work out")?;
-        let proposer = Proposer::new(site.unit, &dependences);
+            &Dependences::of(&nest, self.context).ok_or("its dependences are too many to work out")?;
+        let proposer = Proposer::new(unit, dependences);
         let proposals = match wanted {
             None if wants_all => proposer.all(),
             None => proposer.favourite().into_iter().collect(),
-            Some(variant) => proposer.propose(variant).map(|parts| (variant, parts)).into_iter().collect(),
+            Some(variant) => proposer.propose(variant).map(|it| (variant, it)).into_iter().collect(),
         };
-        let write = |(variant, parts): (Variant, Vec<variants::Part>)| {
-            let least_work = self.options.least_work;
-            let around = guard::Surroundings {
-                unit: site.unit,
-                context: self.context,
-                helpers: self.helpers,
-                names: names.clone(),
-                least_work,
-            };
+        let write = |(variant, schedule): (Variant, variants::Schedule)| {
+            let (helpers, least_work) = (self.helpers, self.options.least_work);
+            let around = guard::Surroundings { unit, dependences, helpers, names: names.clone(), least_work };
             let (holes, note) =
-                (guard::write(around, &nest, &parts)?, variants::describe(&nest.original, &parts));
-            Some(Rewrite { root: site.looped.id, variant, note, holes })
+                (guard::write(around, &schedule)?, variants::describe(&nest.original, &schedule));
+            Some(Rewrite { roots: region.iter().map(|it| it.looped.id).collect(), variant, note, holes })
         };
         Some(proposals.into_iter().filter_map(write).collect::<Vec<_>>())
             .filter(|it| !it.is_empty())

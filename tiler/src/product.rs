@@ -3,15 +3,20 @@
 //! It updates one element for each pair of a row index and a column index, once for each value of a third
 //! index, from values that depend on the row or the column but not on both. The kernel computes those
 //! values first, and then updates each element in the original order. That is right if the statement's
-//! writes reach none of its own later reads, other than of the element itself.
+//! writes reach none of its own later reads, other than of the element itself. Any further loops
+//! stay around the kernel.
 
 use crate::dependences::{Dependences, condition};
-use crate::nest::{Access, Statement};
+use crate::nest::{Access, Nest, Statement, substitute};
 use crate::poly::Poly;
-use crate::tree::Tree;
-use ctree::{BinaryOp, Expr, ExprKind, Node, Stmt, StmtKind, Type, TypeId, UnaryOp, Unit, print};
+use crate::tree::{Row, Run, Tree};
+use ctree::{
+    BinaryOp, Expr, ExprKind, Node, NodeMut, Stmt, StmtKind, Type, TypeId, UnaryOp, Unit, WrittenType, print,
+};
 use looper::syntax::{any_expr, assigned, mentions};
 
+/// A side that is known to be shorter than this would leave most of a block empty.
+const SHORTEST: i64 = 8;
 const MOST_OPERANDS: usize = 3;
 
 /// A part of the update.
@@ -38,47 +43,96 @@ pub struct Product {
     pub operands: [Vec<Expr>; 2],
 }
 
+/// The statement's one expression, with the values of the variables that are defined around it.
+fn inlined(unit: &Unit, statement: &Statement) -> Option<Expr> {
+    let [Stmt { kind: StmtKind::Expr(expr), .. }] = &statement.code[..] else { return None };
+    statement.locals_of(&statement.code).iter().rev().try_fold(expr.clone(), |mut expr, local| {
+        let (operand, ty) = (Box::new(local.value.clone()?), unit.symbols[local.symbol].ty);
+        let kind = if unit.types.is_integer(ty) && matches!(operand.kind, ExprKind::Convert(_)) {
+            ExprKind::Cast { to: WrittenType { ty, lengths: Vec::new(), tags: Vec::new() }, operand }
+        } else {
+            ExprKind::Paren(operand)
+        };
+        substitute(NodeMut::Expr(&mut expr), local.symbol, &Expr::new(kind, ty));
+        Some(expr)
+    })
+}
+
 impl Product {
-    pub fn find(unit: &Unit, tree: &Tree, dependences: &Dependences) -> Option<Product> {
+    /// In a perfect nest around one statement. Also returns the nest with the kernel's loops innermost.
+    pub fn find(unit: &Unit, tree: &Tree, dependences: &Dependences) -> Option<(Product, Tree)> {
         let (nest, (rows, &Tree::Leaf(number))) = (dependences.nest, tree.chain()) else { return None };
         let statement = &nest.statements[number];
-        let [Stmt { kind: StmtKind::Expr(Expr { kind: ExprKind::Assign { op, target, value }, .. }), .. }] =
-            &statement.code[..]
-        else {
-            return None;
-        };
+        let ExprKind::Assign { op, target, value } = inlined(unit, statement)?.kind else { return None };
         let [written] = statement.accesses.iter().filter(|it| it.is_write).collect::<Vec<_>>()[..] else {
             return None;
         };
-        let depends = |index: &usize| written.subscripts.iter().flatten().any(|it| it.uses(*index));
-        let (kept, terms): (Vec<usize>, Vec<usize>) = statement.loops.iter().copied().partition(depends);
-        let (&[first, second], &[term]) = (&kept[..], &terms[..]) else { return None };
-        let is_last = written.subscripts.last()?.as_ref()?.coefficient(first).abs() == 1
-            && written.subscripts.len() > 1;
-        let loops = if is_last { [second, first, term] } else { [first, second, term] };
-        let rises = rows
-            .iter()
-            .any(|row| row.index(number) == Some(term) && row.text(number, "x") == format!("(1x{term})"));
         let is_plain = statement.multiples.is_empty()
-            && statement.preamble.is_empty()
-            && statement.domain.iter().all(|bound| loops.iter().all(|it| bound.coefficient(*it).abs() <= 1))
             && matches!(unit.types.resolve(target.ty), Type::Float { bytes: 4 | 8, .. })
             && matches!(op, None | Some(BinaryOp::Add | BinaryOp::Sub))
-            && !any_expr(Node::Expr(value), |it| assigned(it).is_some());
-        (rises && is_plain && is_self_contained(dependences, number, written, loops)).then_some(())?;
-        let mut product = Product {
-            statement: number,
-            loops,
-            ty: target.ty,
-            element: (**target).clone(),
-            operator: *op,
-            formula: Formula::Element,
-            operands: Default::default(),
+            && !any_expr(Node::Expr(&value), |it| assigned(it).is_some());
+        let depends = |index: &usize| written.subscripts.iter().flatten().any(|it| it.uses(*index));
+        let (mut kept, terms): (Vec<usize>, Vec<usize>) =
+            rows.iter().filter_map(|it| it.index(number)).partition(depends);
+        let term = *terms.last().filter(|it| is_plain && nest.levels[**it].rises)?;
+        let last = written.subscripts.last()?.as_ref()?;
+        let column = kept.remove(
+            kept.iter().rposition(|it| last.coefficient(*it).abs() == 1).or(kept.len().checked_sub(1))?,
+        );
+        kept.iter().rev().find_map(|&row| {
+            let loops = [row, column, term];
+            let mut product = Product {
+                statement: number,
+                loops,
+                ty: target.ty,
+                element: (*target).clone(),
+                operator: op,
+                formula: Formula::Element,
+                operands: Default::default(),
+            };
+            product.formula = product.split(unit, &value, loops.map(|it| nest.levels[it].index))?;
+            let (inner, outer): (Vec<Row>, Vec<Row>) =
+                rows.iter().cloned().partition(|it| it.index(number).is_some_and(|it| loops.contains(&it)));
+            let kernel = inner.into_iter().rev().fold(Tree::Leaf(number), |body, row| Tree::Loop {
+                row,
+                run: Run::Kernel,
+                body: Box::new(body),
+            });
+            let order = Tree::nested(&outer, kernel);
+            let is_short = |index: &usize| {
+                nest.span(*index).and_then(|it| it.1.as_constant()).is_some_and(|it| it < SHORTEST)
+            };
+            (product.operands.iter().all(|side| (1..=MOST_OPERANDS).contains(&side.len()))
+                && !loops.iter().any(is_short)
+                && statement
+                    .domain
+                    .iter()
+                    .all(|bound| loops.iter().all(|it| bound.coefficient(*it).abs() <= 1))
+                && product.is_self_contained(dependences, written)
+                && dependences.allow(&order))
+            .then_some((product, order))
+        })
+    }
+
+    pub fn outer_loops(&self, nest: &Nest) -> Vec<usize> {
+        nest.statements[self.statement].loops.iter().copied().filter(|it| !self.loops.contains(it)).collect()
+    }
+
+    /// Whether different rows or columns have different elements, and no other read sees an earlier write.
+    fn is_self_contained(&self, dependences: &Dependences, written: &Access) -> bool {
+        let (number, [row, column, _]) = (self.statement, self.loops);
+        let together: String =
+            self.outer_loops(dependences.nest).iter().map(|it| format!(" and x{it} = y{it}")).collect();
+        let is_empty = |counts: &dyn Fn(&Access, &Access) -> bool, also: String| {
+            condition(dependences.nest, number, number, counts).is_none_or(|it| {
+                dependences
+                    .set(number, number, &format!("{it} and ({also}){together}"))
+                    .and_then(|set| set.is_empty())
+                    == Some(true)
+            })
         };
-        let indices = loops.map(|it| nest.levels[it].index);
-        product.formula = product.split(unit, value, indices)?;
-        let is_worthwhile = product.operands.iter().all(|side| (1..=MOST_OPERANDS).contains(&side.len()));
-        is_worthwhile.then_some(product)
+        is_empty(&|a, b| a.is_write && b.is_write, format!("x{row} != y{row} or x{column} != y{column}"))
+            && is_empty(&|a, b| a.is_write && b.subscripts != written.subscripts, "0 = 0".to_owned())
     }
 
     fn split(
@@ -108,23 +162,6 @@ impl Product {
             _ => None,
         }
     }
-}
-
-/// Whether different rows or columns have different elements, and no other read sees an earlier write.
-fn is_self_contained(
-    dependences: &Dependences,
-    number: usize,
-    written: &Access,
-    [row, column, _]: [usize; 3],
-) -> bool {
-    let is_empty = |counts: &dyn Fn(&Access, &Access) -> bool, also: String| {
-        condition(dependences.nest, number, number, counts).is_none_or(|it| {
-            dependences.set(number, number, &format!("{it} and ({also})")).and_then(|set| set.is_empty())
-                == Some(true)
-        })
-    };
-    is_empty(&|a, b| a.is_write && b.is_write, format!("x{row} != y{row} or x{column} != y{column}"))
-        && is_empty(&|a, b| a.is_write && b.subscripts != written.subscripts, "0 = 0".to_owned())
 }
 
 /// The bounds under which the domain has a point for some value of the index. With unit coefficients

@@ -58,14 +58,14 @@ fn inner_cost(tree: &Tree, dependences: &Dependences, depth: usize) -> (u64, boo
                 .into_iter()
                 .filter(|it| nest.statements[*it].loops.len() == depth)
                 .collect();
+            let waits = !hot.is_empty() && !dependences.is_free(row);
             let is_jammed = body.any_loop(&|_, _| true);
-            let waits = !hot.is_empty() && !is_jammed && !dependences.is_free(row);
-            (strides(nest, &hot, row) + u64::from(waits || is_jammed) * WAITING * hot.len() as u64, waits)
+            (strides(nest, &hot, row) + u64::from(waits) * WAITING * hot.len() as u64, waits && !is_jammed)
         }
     }
 }
 
-fn cost(tree: &Tree, dependences: &Dependences) -> (u64, bool) {
+pub fn cost(tree: &Tree, dependences: &Dependences) -> (u64, bool) {
     let depth = tree.statements().iter().map(|it| dependences.nest.statements[*it].loops.len()).max();
     inner_cost(tree, dependences, depth.unwrap_or(0))
 }
@@ -102,22 +102,13 @@ fn sink(tree: &Tree, row: &Row, run: Run) -> Tree {
     }
 }
 
-/// Orders loops so that the innermost ones walk memory in small steps and do not wait. A loop that moves
-/// inwards past several others does so in strips of this length, or whole.
-pub fn interchange(tree: &Tree, dependences: &Dependences, strip: Option<i64>) -> Tree {
-    let (rows, inner) = tree.chain();
-    if rows.is_empty() {
-        let each = |part: &Tree| interchange(part, &dependences.among(&part.statements()), strip);
-        return if let Tree::Sequence(parts) = tree {
-            Tree::sequence(parts.iter().map(each))
-        } else {
-            tree.clone()
-        };
-    }
-    let statements = tree.statements();
+/// The best order of the perfectly nested outer loops, whose statements may be distributed again.
+pub fn permute(tree: &Tree, dependences: &Dependences, distributes: bool) -> Tree {
+    let ((rows, inner), statements) = (tree.chain(), tree.statements());
     let mut sorted = rows.clone();
     sorted.sort_by_key(|row| std::cmp::Reverse(strides(dependences.nest, &statements, row)));
-    let moved_last = (0..rows.len() - 1).map(|at| [&rows[..at], &rows[at + 1..], &rows[at..=at]].concat());
+    let moved_last =
+        (0..rows.len().saturating_sub(1)).map(|at| [&rows[..at], &rows[at + 1..], &rows[at..=at]].concat());
     let orders = [sorted]
         .into_iter()
         .chain(moved_last)
@@ -125,19 +116,67 @@ pub fn interchange(tree: &Tree, dependences: &Dependences, strip: Option<i64>) -
         .map(|order| Tree::nested(&order, inner.clone()));
     let orders = orders
         .filter(|order| dependences.allow(order))
-        .map(|order| if strip.is_none() { distribute(&order, dependences) } else { order });
-    let best = [tree.clone()].into_iter().chain(orders).min_by_key(|order| cost(order, dependences).0);
-    let Some(Tree::Loop { row, body, .. }) = &best else { return best.unwrap_or_default() };
+        .map(|order| if distributes { distribute(&order, dependences) } else { order });
+    [tree.clone()]
+        .into_iter()
+        .chain(orders)
+        .min_by_key(|order| cost(order, dependences).0)
+        .unwrap_or_default()
+}
 
+/// Whether the iterations of the loop add to elements that an inner loop runs through.
+fn accumulates(nest: &Nest, statements: &[usize], row: &Row) -> bool {
+    statements.iter().any(|it| {
+        let mut written = nest.statements[*it].accesses.iter().filter(|it| it.is_write && it.is_certain);
+        row.index(*it)
+            .is_some_and(|index| written.any(|it| !it.subscripts.is_empty() && stride(it, index) == 0))
+    })
+}
+
+/// Orders loops so that the innermost ones walk memory in small steps and do not wait. A loop that moves
+/// inwards past several others does so in strips of this length, or whole.
+pub fn interchange(tree: &Tree, dependences: &Dependences, strip: Option<i64>) -> Tree {
+    let best =
+        if tree.chain().0.is_empty() { tree.clone() } else { permute(tree, dependences, strip.is_none()) };
+    let (row, body) = match &best {
+        Tree::Loop { row, body, .. } => (row, body),
+        Tree::Leaf(_) => return best,
+        Tree::Sequence(parts) => {
+            let each = |part: &Tree| interchange(part, &dependences.among(&part.statements()), strip);
+            return Tree::sequence(parts.iter().map(each));
+        }
+    };
     let kept = Tree::looped(row.clone(), interchange(body, &dependences.inside(row), strip));
     let (now, waits) = cost(&kept, dependences);
     let sunk = sink(body, row, Run::InOrder);
-    let sunk = strip.map_or(sunk.clone(), |length| Tree::looped(row.tiled(length), sunk));
-    if body.height() > 0 && dependences.allow(&sunk) && cost(&sunk, dependences).0 < now {
-        return sunk;
+    let inside = strip.map_or(dependences.clone(), |length| dependences.inside(&row.tiled(length)));
+    let stripped = |body: Tree| strip.map_or(body.clone(), |length| Tree::looped(row.tiled(length), body));
+    if body.height() > 0 && dependences.allow(&stripped(sunk.clone())) && cost(&sunk, &inside).0 < now {
+        return stripped(jam_all(&sunk, &inside));
     }
-    let jammed = Tree::looped(row.tiled(JAM), sink(body, row, Run::Jammed(JAM)));
-    if waits && body.height() == 1 && dependences.allow(&jammed) { jammed } else { kept }
+    jam(&best, dependences, waits).unwrap_or(kept)
+}
+
+/// Unrolls a loop into the innermost ones, if those wait or it adds to their elements.
+fn jam(tree: &Tree, dependences: &Dependences, waits: bool) -> Option<Tree> {
+    let Tree::Loop { row, body, .. } = tree else { return None };
+    let inner: Vec<usize> =
+        body.parts().iter().filter(|it| it.height() > 0).flat_map(Tree::statements).collect();
+    (body.height() == 1 && !row.is_tile() && (waits || accumulates(dependences.nest, &inner, row)))
+        .then(|| Tree::looped(row.tiled(JAM), sink(body, row, Run::Jammed(JAM))))
+        .filter(|jammed| dependences.allow(jammed))
+}
+
+fn jam_all(tree: &Tree, dependences: &Dependences) -> Tree {
+    match tree {
+        Tree::Sequence(parts) => {
+            Tree::sequence(parts.iter().map(|part| jam_all(part, &dependences.among(&part.statements()))))
+        }
+        Tree::Loop { row, body, .. } if body.height() > 1 => {
+            Tree::looped(row.clone(), jam_all(body, &dependences.inside(row)))
+        }
+        _ => jam(tree, dependences, false).unwrap_or_else(|| tree.clone()),
+    }
 }
 
 /// Tiles the outer loops that allow it. If no loop over tiles is free, they run as a wavefront.
@@ -163,6 +202,11 @@ pub fn tile(tree: &Tree, dependences: &Dependences, [length, width]: [i64; 2]) -
     Some(Tree::nested(&tiles, interchange(&distribute(tree, &within), &within, None)))
 }
 
+/// Whether the row is a whole loop of the user's, or the groups of one that is jammed.
+fn is_outermost_of_its_loop(row: &Row, body: &Tree) -> bool {
+    !row.is_tile() || body.any_loop(&|_, run| matches!(run, Run::Jammed(_))) && *row == row.tiled(JAM)
+}
+
 /// Marks the outermost free loops for threads, if there are any, and the innermost for vectors.
 pub fn assign(tree: &Tree, dependences: &Dependences, has_threads: bool, is_outermost: bool) -> Tree {
     let (nest, statements) = (dependences.nest, tree.statements());
@@ -180,7 +224,7 @@ pub fn assign(tree: &Tree, dependences: &Dependences, has_threads: bool, is_oute
         && has_threads
         && !is_free
         && tree.height() == 2
-        && !row.is_tile()
+        && is_outermost_of_its_loop(row, body)
         && inner.covers(&statements)
         && dependences.is_free(inner)
     {
@@ -194,7 +238,7 @@ pub fn assign(tree: &Tree, dependences: &Dependences, has_threads: bool, is_oute
         () if is_free && has_threads && (body.height() > 0 || is_outermost) => {
             Run::Shared { is_even: is_rectangular && !row.is_tile() }
         }
-        () if is_free && !body.any_loop(&|_, _| true) => Run::Vector,
+        () if is_free && body.height() == 0 => Run::Vector,
         () => *run,
     };
     let has_threads = has_threads && !matches!(run, Run::Shared { .. });

@@ -1,7 +1,7 @@
 //! A schedule: the order in which a nest's statement instances run.
 
 use crate::nest::Nest;
-use crate::poly::Poly;
+use crate::poly::{Poly, Var};
 use std::collections::BTreeMap;
 
 /// The value of one loop for each statement in it: a sum of quotients, rounded down.
@@ -18,6 +18,8 @@ pub enum Run {
     Vector,
     /// It has at most this many iterations, which are written out to overlap in the processor.
     Jammed(i64),
+    /// It is one of the three loops of a matrix product, for which a kernel stands.
+    Kernel,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -44,6 +46,23 @@ impl Row {
 
     pub fn plus(&self, other: &Row) -> Row {
         Row([&self.0[..], &other.0].concat())
+    }
+
+    /// With the other's values, so many iterations later, for these statements.
+    pub fn joined(&self, other: &Row, statements: &[usize], lag: i64) -> Row {
+        let added = statements.iter().map(|it| (*it, other.0[0].0[it].clone() + lag.into()));
+        Row::new(self.0[0].0.clone().into_iter().chain(added).collect())
+    }
+
+    pub fn rises(&self, statement: usize) -> bool {
+        self.index(statement).is_some_and(|it| self.0[0].0[&statement].coefficient(it) > 0)
+    }
+
+    /// Whether its value is just one of the user's indices.
+    pub fn is_index(&self, statement: usize) -> bool {
+        !self.is_tile()
+            && !self.is_wavefront()
+            && self.index(statement).is_some_and(|it| self.0[0].0[&statement] == Var::Index(it).into())
     }
 
     pub fn is_tile(&self) -> bool {
@@ -157,22 +176,27 @@ impl Tree {
         }
     }
 
-    /// As a map of isl's, whose dimensions are the steps of [`Tree::path`].
+    /// As a map of isl's, whose dimensions are the steps of [`Tree::path`]. A kernel is one instance.
     pub fn text(&self, nest: &Nest) -> String {
         let statements = self.statements();
         let depth = statements.iter().map(|it| self.path(*it).len()).max().unwrap_or(0);
         let piece = |&number: &usize| {
-            let steps = self
-                .path(number)
-                .into_iter()
+            let (statement, path) = (&nest.statements[number], self.path(number));
+            let (kernel, path): (Vec<_>, Vec<_>) =
+                path.into_iter().partition(|it| matches!(it, Ok((_, Run::Kernel))));
+            let hidden: Vec<usize> =
+                kernel.iter().flatten().filter_map(|(row, _)| row.index(number)).collect();
+            let steps = path
+                .iter()
                 .map(|step| step.map_or_else(|at| at.to_string(), |(row, _)| row.text(number, "x")));
             let steps: Vec<String> = steps.chain(std::iter::repeat("0".to_owned())).take(depth).collect();
-            let statement = &nest.statements[number];
+            let indices: Vec<String> =
+                statement.loops.iter().filter(|it| !hidden.contains(it)).map(|it| format!("x{it}")).collect();
             format!(
                 "S{number}[{}] -> [{}] : {}",
-                statement.indices("x").join(", "),
+                indices.join(", "),
                 steps.join(", "),
-                statement.domain_text("x")
+                statement.domain_without(&hidden, "x")
             )
         };
         format!("{}{{ {} }}", nest.parameters(), statements.iter().map(piece).collect::<Vec<_>>().join("; "))

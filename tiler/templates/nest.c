@@ -9,17 +9,34 @@ $declarator;
 //@ index
 const $declarator = $value;
 
-//@ list
-$stmts
+//@ define
+$declarator = $value;
+
+//@ set
+$target = $value;
 
 //@ block
 {
     $stmts
 }
 
+//# In here a `continue` ends the iteration, as it did.
+//@ once
+do {
+    $stmts
+} while (0);
+
+//@ advance
+$counter += $step
+
 //@ for
-for (int $counter = $first; $condition; $counter += $step)
+for (int $counter = $first; $condition; $advance)
     $body
+
+//@ for_block
+for (int $counter = $first; $condition; $advance) {
+    $body
+}
 
 //@ shared
 #pragma omp parallel for schedule($schedule)
@@ -29,15 +46,31 @@ $loop
 #pragma omp simd
 $loop
 
-//@ jammed
-if ($last - $first == $count - 1) {
-    #pragma GCC unroll $count
-    for (int $step = 0; $step < $count; $step++) {
-        const int $counter = $first + $step;
-        $body
-    }
+//@ lanes
+#pragma GCC unroll $count
+for (int $lane = 0; $lane < $count; $lane++) {
+    $body
+}
+
+//@ lanes_or_edge
+if ($is_full) {
+    $unrolled
 } else {
-    $loop
+    $edge
+}
+
+//@ lanes_between_edges
+{
+    int $from = $first, $to = $last;
+    while ($from <= $to && !$starts_full)
+        $from++;
+    while ($from <= $to && !$ends_full)
+        $to--;
+    $before
+    if ($from <= $to) {
+        $unrolled
+    }
+    $after
 }
 
 //@ call
@@ -56,7 +89,7 @@ const int $name = (int)$value;
 $apart($first, $first_from * sizeof *$first, $first_to * sizeof *$first, $second, $second_from * sizeof *$second, $second_to * sizeof *$second)
 
 //@ buffer
-$type *$name = $fits ? __builtin_malloc((unsigned long)$count * sizeof *$name) : 0;
+$declarator = $fits ? __builtin_malloc((unsigned long)$count * sizeof *$name) : 0;
 
 //@ free
 __builtin_free($name);

@@ -75,9 +75,6 @@ if ($inside) {
     $zeros
 }
 
-//@ set
-$target = $value;
-
 //@ left
 $left[$number * $height + $r]
 

@@ -10,6 +10,7 @@ pub mod fingerprint;
 mod ids;
 pub mod lex;
 mod names;
+pub mod neighbours;
 pub mod print;
 mod profile;
 mod program;

@@ -1,10 +1,12 @@
 //! Makes sure that different arrays are different memory, and that a written one has affine subscripts.
 
 use super::{Extractor, Refusal};
-use crate::nest::{Access, Extent};
+use crate::code::element;
+use crate::nest::{Access, Expansion, Extent, Scratch, Statement, names};
 use crate::poly::{Poly, Var};
-use ctree::{Expr, Storage, SymbolId, Type, print};
+use ctree::{Expr, ExprKind, Node, Storage, SymbolId, Type, print};
 use looper::memory::Region;
+use looper::syntax::any_expr;
 use std::collections::BTreeSet;
 
 #[derive(Default)]
@@ -47,8 +49,11 @@ impl Array {
             .map(|it| (&unit.symbols[it], memory.describe(memory.object(extractor.site.unit_index, it))));
         let is_parameter =
             extractor.site.function.parameters.iter().any(|it| Some(it.symbol) == base.as_name());
-        let has_extent =
-            !is_spread && (is_pointer || types.is_array(base.ty)) && extractor.is_known_on_entry(base);
+        let is_declared = symbols.iter().any(|it| extractor.declared.contains_key(it));
+        let has_extent = !is_spread
+            && !is_declared
+            && (is_pointer || types.is_array(base.ty))
+            && extractor.is_known_on_entry(base);
         Array {
             name: print::expr(unit, base),
             symbols,
@@ -89,7 +94,7 @@ impl Extractor<'_, '_> {
             let own = &self.arrays[array];
             let meets =
                 |other: &Region| own.regions.iter().any(|it| self.memory.may_overlap(it, other, |_| true));
-            if own.must_not_change || self.read_by_callees.iter().any(meets) {
+            if own.must_not_change || self.unchanging.iter().any(meets) {
                 return Err(format!(
                     "it writes `{}`, which a bound, a pointer or a callee may depend on",
                     own.name
@@ -123,32 +128,89 @@ impl Extractor<'_, '_> {
                 );
             }
         }
+        for array in 0..self.arrays.len() {
+            let scratch = self.scratch(array);
+            if let (None, Some(_)) =
+                (&scratch, self.arrays[array].symbols.iter().find(|it| self.declared.contains_key(it)))
+            {
+                return Err(format!("the part of `{}` that it uses cannot be told", self.arrays[array].name));
+            }
+            self.nest.scratch.extend(scratch);
+        }
         written.into_iter().try_for_each(|array| self.unflatten(array))
     }
 
-    /// Ranges of the first subscript that cover all the accesses.
+    /// The array, if the iterations of some loop all use the same part of it.
+    fn scratch(&mut self, array: usize) -> Option<Scratch> {
+        let (&[symbol], types) = (&self.arrays[array].symbols[..], &self.unit.types) else { return None };
+        let (declared, variable) = (self.declared.get(&symbol).cloned(), &self.unit.symbols[symbol]);
+        let is_measured =
+            |it: &Expr| matches!(it.kind, ExprKind::SizeOf { .. }) && names(Node::Expr(it), symbol);
+        let is_only_use = self.arrays.iter().filter(|it| it.symbols.contains(&symbol)).count() == 1
+            && !self.region.iter().any(|it| any_expr(Node::Stmt(it.stmt), is_measured));
+        let has_base =
+            declared.is_some() || self.arrays[array].base.as_ref().is_some_and(|it| it.as_name().is_some());
+        (is_only_use && has_base && self.accesses_of(array).any(|it| it.is_write)).then_some(())?;
+        let element = match types.resolve(variable.ty) {
+            Type::Array { element: inner, .. } | Type::Pointer { target: inner, .. } => {
+                element(types, *inner)?
+            }
+            _ => return None,
+        };
+        let users: Vec<&Statement> =
+            self.nest.statements.iter().filter(|it| it.accesses.iter().any(|it| it.array == array)).collect();
+        let reuses = |(depth, index): &(usize, usize)| {
+            users.iter().all(|it| it.loops.get(*depth) == Some(index))
+                && users.iter().any(|it| it.loops.len() > depth + 1)
+                && !self
+                    .accesses_of(array)
+                    .flat_map(|it| it.subscripts.iter().flatten())
+                    .any(|it| it.uses(*index))
+        };
+        let around = users[0].loops.iter().copied().enumerate().take_while(reuses).map(|(_, index)| index);
+        let loops = Some(declared.clone().unwrap_or_else(|| around.collect())).filter(|it| !it.is_empty())?;
+        let ranges = self.ranges(array)?;
+        // One range has to hold the others, which the guard checks.
+        let last =
+            ranges.iter().map(|it| &it.1).max_by_key(|it| (it.as_constant().is_none(), it.as_constant()))?;
+        let least =
+            ranges.iter().flat_map(|(first, end)| [first.clone(), last.clone() - end.clone()]).collect();
+        let copy =
+            Expansion { name: self.names.fresh(&variable.name), element, count: last.clone() + 1.into() };
+        Some(Scratch { array, symbol, loops, copy, least, is_declared: declared.is_some() })
+    }
+
     fn extent(&mut self, array: usize) -> Option<Vec<Extent>> {
         let base = self.arrays[array].base.clone()?;
+        Some(
+            self.ranges(array)?
+                .into_iter()
+                .map(|(first, last)| Extent { base: base.clone(), first, last })
+                .collect(),
+        )
+    }
+
+    /// Ranges of the first subscript that cover all the accesses.
+    fn ranges(&mut self, array: usize) -> Option<Vec<(Poly, Poly)>> {
         let subscripts: BTreeSet<Poly> =
             self.accesses_of(array).map(|it| it.subscripts.first()?.clone()).collect::<Option<_>>()?;
-        let mut extents: Vec<Extent> = Vec::new();
+        let mut ranges: Vec<(Poly, Poly)> = Vec::new();
         for subscript in subscripts {
             let (first, last) = (self.nest.bound(&subscript, -1)?, self.nest.bound(&subscript, 1)?);
             self.assume(subscript - first.clone()).ok()?;
-            let offsets = |known: &Extent| {
-                (first.clone() - known.first.clone())
+            let offsets = |known: &(Poly, Poly)| {
+                (first.clone() - known.0.clone())
                     .as_constant()
-                    .zip((last.clone() - known.last.clone()).as_constant())
+                    .zip((last.clone() - known.1.clone()).as_constant())
             };
-            match extents.iter_mut().find_map(|known| Some((offsets(known)?, known))) {
+            match ranges.iter_mut().find_map(|known| Some((offsets(known)?, known))) {
                 Some(((below, above), known)) => {
-                    (known.first, known.last) =
-                        (known.first.clone() + below.min(0).into(), known.last.clone() + above.max(0).into())
+                    *known = (known.0.clone() + below.min(0).into(), known.1.clone() + above.max(0).into())
                 }
-                None => extents.push(Extent { base: base.clone(), first, last }),
+                None => ranges.push((first, last)),
             }
         }
-        Some(extents)
+        Some(ranges)
     }
 
     /// `a[i * n + j]` becomes `a[i][j]`, on the assumption that `0 <= j < n`.

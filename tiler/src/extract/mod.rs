@@ -5,20 +5,20 @@
 
 mod accesses;
 mod arrays;
+mod bounds;
+mod places;
 mod values;
+mod variables;
 
-use crate::code::{NEST, word};
-use crate::nest::{Access, Expansion, Level, Nest, Statement};
-use crate::poly::{Poly, Var};
+use crate::code::NEST;
+use crate::nest::{Access, Local, Nest, Statement};
+use crate::poly::Poly;
 use crate::tree::{Row, Tree};
 use arrays::Array;
-use ctree::facts::{Cause, CopyOut, Plan, Role, Subject, Verdict};
-use ctree::{
-    BinaryOp, Expr, ExprKind, Loop, LoopKind, LoopSite, Names, Node, NodeMut, Stmt, StmtKind, Storage,
-    SymbolId, Type, Unit,
-};
+use ctree::facts::{Cause, Plan};
+use ctree::{Expr, ExprKind, Loop, LoopSite, Names, Node, Stmt, StmtKind, SymbolId, Unit};
 use looper::memory::Memory;
-use looper::syntax::{assigned, chain, named_by, root_variable, walk_exprs};
+use looper::syntax::{assigned, named_by, root_variable};
 use std::collections::{BTreeMap, BTreeSet};
 
 const MOST_STATEMENTS: usize = 40;
@@ -32,6 +32,8 @@ enum Meaning {
     Index(usize),
     /// An integer that is set once.
     Value(Poly),
+    /// A pointer, a minimum or a maximum that is set once, to a value that nothing in the nest changes.
+    Alias(Expr),
     /// It lives within one statement.
     Temporary,
     Expanded {
@@ -47,12 +49,18 @@ struct Scope {
     domain: Vec<Poly>,
     multiples: Vec<(Poly, i64)>,
     meanings: BTreeMap<SymbolId, Meaning>,
-    preamble: Vec<Stmt>,
+    locals: Vec<Local>,
+    /// Those whose only assignment is still to come.
+    undefined: BTreeSet<SymbolId>,
+    /// Whether this is a whole innermost body with a `continue`.
+    may_skip: bool,
 }
 
 struct Extractor<'a, 'p> {
     memory: &'a Memory<'p>,
+    /// The first of the neighbouring nests.
     site: LoopSite<'p>,
+    region: &'a [LoopSite<'p>],
     unit: &'p Unit,
     names: &'a mut Names,
     nest: Nest,
@@ -62,13 +70,16 @@ struct Extractor<'a, 'p> {
     /// Those of the statement that is being read.
     accesses: Vec<Access>,
     is_conditional: bool,
-    /// What the functions that it calls may read.
-    read_by_callees: Vec<looper::memory::Region>,
+    /// What the functions that it calls may read, and its tables of rows.
+    unchanging: Vec<looper::memory::Region>,
+    /// The arrays that it declares, with the loops around each.
+    declared: BTreeMap<SymbolId, Vec<usize>>,
 }
 
-pub fn extract<'p>(memory: &Memory<'p>, site: LoopSite<'p>, names: &mut Names) -> Result<Nest, Refusal> {
-    let mut changing = BTreeMap::new();
-    Node::Stmt(site.stmt).walk(&mut |node| match node {
+/// `region` is one nest, or several that follow each other.
+pub fn extract<'p>(memory: &Memory<'p>, region: &[LoopSite<'p>], names: &mut Names) -> Result<Nest, Refusal> {
+    let (site, mut changing) = (*region.first().ok_or("it has no loop")?, BTreeMap::new());
+    let mut count = |node| match node {
         Node::Stmt(Stmt { kind: StmtKind::Declaration(it), .. }) => it
             .declarators
             .iter()
@@ -78,10 +89,12 @@ pub fn extract<'p>(memory: &Memory<'p>, site: LoopSite<'p>, names: &mut Names) -
             .into_iter()
             .for_each(|it| *changing.entry(it).or_default() += 1),
         Node::Stmt(_) => {}
-    });
+    };
+    region.iter().for_each(|it| Node::Stmt(it.stmt).walk(&mut count));
     let mut extractor = Extractor {
         memory,
         site,
+        region,
         unit: site.unit,
         names,
         nest: Nest::default(),
@@ -89,19 +102,32 @@ pub fn extract<'p>(memory: &Memory<'p>, site: LoopSite<'p>, names: &mut Names) -
         changing,
         accesses: Vec::new(),
         is_conditional: false,
-        read_by_callees: Vec::new(),
+        unchanging: Vec::new(),
+        declared: BTreeMap::new(),
     };
-    let facts = site.looped.facts.as_ref().ok_or("it has no facts")?;
-    if let Some(effect) = facts.obstacles.iter().find(|it| matches!(it.cause, Cause::Effect { .. })) {
-        return Err(effect.to_string());
+    let mut parts = Vec::new();
+    for site in region {
+        let facts = site.looped.facts.as_ref().ok_or("it has no facts")?;
+        if let Some(effect) = facts.obstacles.iter().find(|it| matches!(it.cause, Cause::Effect { .. })) {
+            return Err(effect.to_string());
+        }
+        parts.push(extractor.looped(site.looped, Scope::default())?);
     }
-    extractor.nest.original = extractor.looped(site.looped, Scope::default())?;
+    extractor.nest.original = Tree::sequence(parts);
     extractor.separate_arrays()?;
     Ok(extractor.nest)
 }
 
 fn has_loop(stmt: &Stmt) -> bool {
     Node::Stmt(stmt).any(&mut |node| matches!(node, Node::Stmt(Stmt { kind: StmtKind::Loop(_), .. })))
+}
+
+/// The variable and the value of `name = value;`.
+fn assignment(stmt: &Stmt) -> Option<(SymbolId, &Expr)> {
+    let StmtKind::Expr(Expr { kind: ExprKind::Assign { op: None, target, value }, .. }) = &stmt.kind else {
+        return None;
+    };
+    Some((target.as_name()?, value))
 }
 
 fn statements(body: &Stmt) -> &[Stmt] {
@@ -124,194 +150,56 @@ fn plan_of(looped: &Loop) -> Result<&Plan, Refusal> {
     }
 }
 
-impl<'p> Extractor<'_, 'p> {
-    /// Whether each iteration sets the scalar before it reads it, and nothing reads it afterwards.
-    fn is_private(&self, looped: &Loop, symbol: SymbolId) -> bool {
-        let is_dead = Role::Private { copy_in: false, copy_out: CopyOut::Nothing };
-        let is_unconditional = |facts: &&ctree::facts::LoopFacts| {
-            facts.verdict != Verdict::Guarded
-                || !facts.obstacles.iter().any(|it| matches!(it.cause, Cause::Effect { .. }))
-        };
-        let plan = looped.facts.as_ref().filter(is_unconditional).and_then(|facts| facts.plan.as_ref());
-        self.is_plain_scalar(symbol)
-            && plan.is_some_and(|plan| {
-                plan.copies
-                    .iter()
-                    .any(|copy| copy.subject == Subject::Named { symbol } && copy.role == is_dead)
-            })
-    }
-
-    fn is_plain_scalar(&self, id: SymbolId) -> bool {
-        let (symbol, types) = (&self.unit.symbols[id], &self.unit.types);
-        matches!(symbol.storage(), Some(Storage::Automatic | Storage::Register))
-            && matches!(types.resolve(symbol.ty), Type::Integer { .. } | Type::Float { .. })
-            && !types.qualifiers(symbol.ty).volatile
-            && !self.memory.is_addressed(self.memory.object(self.site.unit_index, id))
-    }
-
-    fn looped(&mut self, looped: &'p Loop, mut scope: Scope) -> Result<Tree, Refusal> {
+impl Extractor<'_, '_> {
+    fn looped(&mut self, looped: &Loop, mut scope: Scope) -> Result<Tree, Refusal> {
         plan_of(looped)?;
         let (index, row) = self.header(looped, &mut scope)?;
         let privates: Vec<SymbolId> =
             self.changing.keys().copied().filter(|it| *it != index && self.is_private(looped, *it)).collect();
+        let stmts = statements(&looped.body);
+        let has = |test: fn(&StmtKind) -> bool| {
+            Node::Stmt(&looped.body).any(&mut |node| matches!(node, Node::Stmt(it) if test(&it.kind)))
+        };
+        let skips = has(|it| *it == StmtKind::Continue);
         let body = if has_loop(&looped.body) {
-            for symbol in privates
-                .into_iter()
-                .filter(|symbol| self.is_used_here(&looped.body, *symbol))
-                .collect::<Vec<_>>()
+            for symbol in
+                privates.into_iter().filter(|it| self.is_used_here(&looped.body, *it)).collect::<Vec<_>>()
             {
-                self.expand(symbol, &mut scope)?;
+                if stmts.iter().any(|it| assignment(it).is_some_and(|(target, _)| target == symbol))
+                    && self.is_set_once(symbol)
+                {
+                    scope.undefined.insert(symbol);
+                } else {
+                    self.expand(symbol, &mut scope)?;
+                }
             }
-            self.sequence(statements(&looped.body), scope.clone())?
+            self.sequence(stmts, scope)?
         } else if privates.is_empty()
-            && !statements(&looped.body).iter().any(|it| matches!(it.kind, StmtKind::Declaration(_)))
+            && !skips
+            && !stmts.iter().any(|it| matches!(it.kind, StmtKind::Declaration(_)))
         {
-            self.sequence(statements(&looped.body), scope.clone())?
+            self.sequence(stmts, scope)?
         } else {
-            let mut inner = scope.clone();
             for symbol in privates {
-                inner.meanings.insert(symbol, Meaning::Temporary);
-                let declared = ctree::print::declaration(
-                    &self.unit.types,
-                    self.unit.symbols[symbol].ty,
-                    &self.unit.symbols[symbol].name,
-                );
-                inner.preamble.push(NEST.stmt("declare", &[("declarator", declared.into())]));
+                scope.meanings.insert(symbol, Meaning::Temporary);
+                scope.locals.push(Local { symbol, value: None });
             }
-            self.statement(statements(&looped.body), inner)?
+            scope.may_skip = skips;
+            self.statement(stmts, scope)?
         };
         let rows = body.statements().into_iter().map(|statement| (statement, row.clone())).collect();
         Ok(Tree::looped(Row::new(rows), body))
     }
 
-    /// Whether the body uses the variable other than within inner loops to which it is private, or that it counts.
-    fn is_used_here(&self, body: &Stmt, symbol: SymbolId) -> bool {
-        let mut is_used = false;
-        Node::Stmt(body).walk_while(&mut |node| {
-            is_used |= named_by(node).contains(&symbol);
-            let Node::Stmt(Stmt { kind: StmtKind::Loop(inner), .. }) = node else { return true };
-            !self.is_private(inner, symbol)
-                && inner.step.as_ref().and_then(assigned).and_then(Expr::as_name) != Some(symbol)
-        });
-        is_used
-    }
-
-    fn expand(&mut self, symbol: SymbolId, scope: &mut Scope) -> Result<(), Refusal> {
-        let (ty, name) = (self.unit.symbols[symbol].ty, self.names.fresh(&self.unit.symbols[symbol].name));
-        let (mut position, mut count) = (Poly::default(), Poly::from(1));
-        for &index in &scope.loops {
-            let (low, length) = self.nest.span(index).ok_or("a bound is not affine")?;
-            self.nest.assumptions.push(length.clone() - 1.into());
-            (position, count) = (position * length.clone() + Var::Index(index).into() - low, count * length);
-        }
-        self.nest.assumptions.push(Poly::from(1 << 27) - count.clone());
-        let index = |level: usize| Expr::new(ExprKind::Name(self.nest.levels[level].index), ty);
-        let position = crate::code::poly(&position, ty, &|var| match var {
-            Var::Index(level) => index(level),
-            Var::Size(size) => self.nest.sizes[size].clone(),
-        });
-        let element =
-            Expr::new(ExprKind::Index { base: Box::new(word(&name, ty)), index: Box::new(position) }, ty);
-        scope.meanings.insert(
-            symbol,
-            Meaning::Expanded { array: self.arrays.len(), loops: scope.loops.clone(), element },
-        );
-        self.arrays.push(Array::own(&name));
-        self.nest.expansions.push(Expansion { name, ty, count });
-        Ok(())
-    }
-
-    /// Adds the loop to the scope. Returns its index, and what rises from one iteration to the next.
-    fn header(&mut self, looped: &'p Loop, scope: &mut Scope) -> Result<(SymbolId, Poly), Refusal> {
-        let refusal = || "a loop in it does not count with one index and a constant step".to_owned();
-        let (index, first) =
-            match looped.initial.as_ref().filter(|_| looped.kind == LoopKind::For).map(|it| &it.kind) {
-                Some(StmtKind::Expr(Expr { kind: ExprKind::Assign { op: None, target, value }, .. })) => {
-                    target.as_name().zip(Some(&**value))
-                }
-                Some(StmtKind::Declaration(it)) if it.declarators.len() == 1 => {
-                    Some(it.declarators[0].symbol).zip(it.declarators[0].initializer.as_ref())
-                }
-                _ => None,
-            }
-            .ok_or_else(refusal)?;
-        let step = looped
-            .step
-            .as_ref()
-            .map(Expr::without_parens)
-            .filter(|it| assigned(it).and_then(Expr::as_name) == Some(index));
-        let mut is_assigned = false;
-        walk_exprs(Node::Stmt(&looped.body), &mut |it| {
-            is_assigned |= assigned(it).and_then(Expr::as_name) == Some(index)
-        });
-        let ty = self.unit.symbols[index].ty;
-        self.hides_nothing(index, scope)?;
-        let (&Type::Integer { bytes: 4..=8, signed, .. }, true) =
-            (self.unit.types.resolve(ty), self.is_plain_scalar(index) && !is_assigned)
-        else {
-            return Err(refusal());
-        };
-        let first = self.affine(first, scope)?;
-        let (number, own) = (self.nest.levels.len(), Poly::from(Var::Index(self.nest.levels.len())));
-        scope.meanings.insert(index, Meaning::Index(number));
-        self.nest.levels.push(Level { index, low: first.clone(), high: first.clone() });
-        let amount = match &step.ok_or_else(refusal)?.kind {
-            ExprKind::Unary(op, _) => op.step().map(|it| it as i64),
-            ExprKind::Assign { op: Some(BinaryOp::Add), value, .. } => {
-                self.affine(value, scope)?.as_constant()
-            }
-            ExprKind::Assign { op: Some(BinaryOp::Sub), value, .. } => {
-                self.affine(value, scope)?.as_constant().map(|it| -it)
-            }
-            ExprKind::Assign { op: None, value, .. } => {
-                (self.affine(value, scope)? - own.clone()).as_constant()
-            }
-            _ => None,
-        };
-        let amount = amount.filter(|it| (1..=1024).contains(&it.abs())).ok_or_else(refusal)?;
-        let direction = Poly::from(amount.signum());
-        let limits = self.conditions(looped.condition.as_ref().ok_or_else(refusal)?, scope)?;
-        (limits.iter().all(|limit| limit.coefficient(number) == -amount.signum())
-            && scope.loops.len() < DEEPEST)
-            .then_some(())
-            .ok_or_else(refusal)?;
-        let last = limits[0].split(number).1 * direction.clone();
-        let level = &mut self.nest.levels[number];
-        *(if amount > 0 { &mut level.high } else { &mut level.low }) = last.clone();
-        // Again, now that what it assumes can be worked out for the index's whole range.
-        self.conditions(looped.condition.as_ref().ok_or_else(refusal)?, scope)?;
-        if !signed && amount < 0 {
-            self.assume(last + amount.into())?;
-        }
-        scope.loops.push(number);
-        scope.domain.extend(limits.into_iter().chain([(own.clone() - first.clone()) * direction.clone()]));
-        scope.multiples.extend((amount.abs() > 1).then(|| (own.clone() - first, amount.abs())));
-        Ok((index, own * direction))
-    }
-
-    /// Polynomials that are all at least 0 exactly if the condition holds.
-    fn conditions(&mut self, condition: &'p Expr, scope: &Scope) -> Result<Vec<Poly>, Refusal> {
-        let mut all = Vec::new();
-        for part in chain(condition, BinaryOp::And) {
-            let ExprKind::Binary(op, left, right) = &part.bare().kind else {
-                return Err(self.not_affine(part));
-            };
-            let excess = self.affine(left, scope)? - self.affine(right, scope)?;
-            all.extend(match op {
-                BinaryOp::Lt => vec![-excess - 1.into()],
-                BinaryOp::Le => vec![-excess],
-                BinaryOp::Gt => vec![excess - 1.into()],
-                BinaryOp::Ge => vec![excess],
-                BinaryOp::Eq => vec![excess.clone(), -excess],
-                _ => return Err(self.not_affine(part)),
-            });
-        }
-        Ok(all)
-    }
-
-    fn sequence(&mut self, stmts: &'p [Stmt], mut scope: Scope) -> Result<Tree, Refusal> {
+    fn sequence(&mut self, stmts: &[Stmt], mut scope: Scope) -> Result<Tree, Refusal> {
         let mut parts = Vec::new();
         for stmt in stmts {
+            if let Some((symbol, value)) = assignment(stmt).filter(|(it, _)| scope.undefined.remove(it)) {
+                if self.define_around_loops(symbol, Some(value), &mut scope) {
+                    continue;
+                }
+                self.expand(symbol, &mut scope)?;
+            }
             match &stmt.kind {
                 StmtKind::Empty => {}
                 StmtKind::Loop(looped) => parts.push(self.looped(looped, scope.clone())?),
@@ -335,85 +223,38 @@ impl<'p> Extractor<'_, 'p> {
         Ok(Tree::sequence(parts))
     }
 
-    /// One whose variables live across loops.
-    fn declaration(&mut self, stmt: &'p Stmt, scope: &mut Scope) -> Result<Vec<Tree>, Refusal> {
-        let StmtKind::Declaration(declaration) = &stmt.kind else { return Ok(Vec::new()) };
-        let mut parts = Vec::new();
-        for declarator in &declaration.declarators {
-            let (symbol, name) = (declarator.symbol, &self.unit.symbols[declarator.symbol].name);
-            self.hides_nothing(symbol, scope)?;
-            if !self.is_plain_scalar(symbol) || !declaration.tags.is_empty() {
-                return Err(format!("`{name}` is declared around an inner loop, and is not a plain number"));
-            }
-            if self.define(symbol, declarator.initializer.as_ref(), scope) {
-                let alone =
-                    ctree::Declaration { declarators: vec![declarator.clone()], ..declaration.clone() };
-                scope.preamble.push(Stmt::new(StmtKind::Declaration(alone)));
-            } else if self.is_used_here(self.site.stmt, symbol) || declarator.initializer.is_some() {
-                self.expand(symbol, scope)?;
-                if let Some(value) = &declarator.initializer {
-                    self.read(value, scope)?;
-                    self.variable(symbol, true, scope)?;
-                    let (target, ty) = (Box::new(Expr::new(ExprKind::Name(symbol), value.ty)), value.ty);
-                    let set =
-                        Expr::new(ExprKind::Assign { op: None, target, value: Box::new(value.clone()) }, ty);
-                    parts.push(self.finish_statement(vec![Stmt::new(StmtKind::Expr(set))], scope)?);
-                }
-            }
-        }
-        Ok(parts)
-    }
-
-    /// New code names the indices and sizes around a statement, so no declaration may hide one of them.
-    fn hides_nothing(&self, symbol: SymbolId, scope: &Scope) -> Result<(), Refusal> {
-        let name = &self.unit.symbols[symbol].name;
-        let is_namesake = |other: &SymbolId| *other != symbol && self.unit.symbols[*other].name == *name;
-        let is_outside =
-            &mut |node| named_by(node).iter().any(|it| is_namesake(it) && !self.changing.contains_key(it));
-        let hides = scope.meanings.keys().any(is_namesake) || Node::Stmt(self.site.stmt).any(is_outside);
-        if hides { Err(format!("one `{name}` in it hides another")) } else { Ok(()) }
-    }
-
-    /// Notes the value of an integer that is set only here.
-    fn define(&mut self, symbol: SymbolId, value: Option<&'p Expr>, scope: &mut Scope) -> bool {
-        let is_set_once = self.changing.get(&symbol) == Some(&1) && self.is_plain_scalar(symbol);
-        let known = value.filter(|_| is_set_once).and_then(|value| self.polynomial(value, scope));
-        known.map(|poly| scope.meanings.insert(symbol, Meaning::Value(poly))).is_some()
-    }
-
-    fn statement(&mut self, stmts: &'p [Stmt], mut scope: Scope) -> Result<Tree, Refusal> {
+    fn statement(&mut self, stmts: &[Stmt], mut scope: Scope) -> Result<Tree, Refusal> {
         let outer = scope.clone();
+        self.is_conditional = outer.may_skip;
         stmts.iter().try_for_each(|stmt| self.scan(stmt, &mut scope))?;
-        self.finish_statement(stmts.to_vec(), &outer)
+        self.is_conditional = false;
+        let once = || vec![NEST.stmt("once", &[("stmts", stmts.to_vec().into())])];
+        self.finish_statement(if outer.may_skip { once() } else { stmts.to_vec() }, &outer)
     }
 
-    fn finish_statement(&mut self, mut code: Vec<Stmt>, scope: &Scope) -> Result<Tree, Refusal> {
-        for stmt in &mut code {
-            NodeMut::Stmt(stmt).walk(&mut |node| {
-                if let NodeMut::Expr(expr) = node
-                    && let ExprKind::Name(symbol) = expr.kind
-                    && let Some(Meaning::Expanded { element, .. }) = scope.meanings.get(&symbol)
-                {
-                    expr.replace_with(|_| element.kind.clone());
-                }
-            });
-        }
-        let Scope { loops, domain, multiples, preamble: offered, .. } = scope.clone();
-        let mut preamble: Vec<Stmt> = Vec::new();
-        for stmt in offered.into_iter().rev() {
-            let is_used = |symbol| {
-                code.iter()
-                    .chain(&preamble)
-                    .any(|it| Node::Stmt(it).any(&mut |node| named_by(node).contains(&symbol)))
-            };
-            if !matches!(&stmt.kind, StmtKind::Declaration(it) if !is_used(it.declarators[0].symbol)) {
-                preamble.insert(0, stmt);
+    fn finish_statement(&mut self, code: Vec<Stmt>, scope: &Scope) -> Result<Tree, Refusal> {
+        let Scope { loops, domain, multiples, locals, meanings, .. } = scope.clone();
+        let mut accesses = std::mem::take(&mut self.accesses);
+        let is_around =
+            |symbol: &SymbolId| meanings.get(symbol).is_some_and(|it| !matches!(it, Meaning::Temporary));
+        let is_own = |symbol: &SymbolId| {
+            self.changing.contains_key(symbol)
+                && !is_around(symbol)
+                && !self.unit.types.is_array(self.unit.symbols[*symbol].ty)
+        };
+        let mut seen = BTreeSet::new();
+        accesses.retain_mut(|it| {
+            it.lvalue.take_if(|lvalue| Node::Expr(lvalue).any(&mut |node| named_by(node).iter().any(is_own)));
+            let text = it.lvalue.as_ref().map(|it| ctree::print::expr(self.unit, it));
+            seen.insert((it.array, it.subscripts.clone(), it.is_write, it.is_certain, text))
+        });
+        let mut statement = Statement { loops, domain, multiples, locals, code, accesses };
+        for (symbol, meaning) in &meanings {
+            if let Meaning::Expanded { element, .. } = meaning {
+                statement.substitute(*symbol, element);
             }
         }
-        let mut accesses = std::mem::take(&mut self.accesses);
-        let mut seen = BTreeSet::new();
-        accesses.retain(|it| seen.insert((it.array, it.subscripts.clone(), it.is_write)));
-        self.nest.statements.push(Statement { loops, domain, multiples, preamble, code, accesses });
+        self.nest.statements.push(statement);
         let number = self.nest.statements.len() - 1;
         (number < MOST_STATEMENTS)
             .then_some(Tree::Leaf(number))

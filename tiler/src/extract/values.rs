@@ -5,13 +5,13 @@ use crate::poly::{Poly, Var};
 use ctree::{BinaryOp, Expr, ExprKind, Node, Type, UnaryOp, print};
 use looper::syntax::{any_expr, same};
 
-impl<'p> Extractor<'_, 'p> {
+impl Extractor<'_, '_> {
     pub(super) fn not_affine(&self, expr: &Expr) -> Refusal {
         format!("`{}` is not affine", print::expr_as_written(self.unit, expr))
     }
 
     /// For a bound or a condition, which the new code evaluates with `int`.
-    pub(super) fn affine(&mut self, expr: &'p Expr, scope: &Scope) -> Result<Poly, Refusal> {
+    pub(super) fn affine(&mut self, expr: &Expr, scope: &Scope) -> Result<Poly, Refusal> {
         let is_moderate = |poly: &Poly| {
             poly.terms()
                 .all(|(product, it)| it.abs() <= if product.is_empty() { crate::LARGEST_SIZE } else { 4 })
@@ -33,7 +33,7 @@ impl<'p> Extractor<'_, 'p> {
         Ok(())
     }
 
-    pub(super) fn polynomial(&mut self, expr: &'p Expr, scope: &Scope) -> Option<Poly> {
+    pub(super) fn polynomial(&mut self, expr: &Expr, scope: &Scope) -> Option<Poly> {
         let (types, expr) = (&self.unit.types, expr.without_parens());
         let &Type::Integer { bytes, signed, .. } = types.resolve(expr.ty) else { return None };
         let (poly, may_wrap) = match &expr.kind {
@@ -75,7 +75,7 @@ impl<'p> Extractor<'_, 'p> {
     }
 
     /// An integer that is the same throughout the nest, and that can be evaluated before it.
-    fn size(&mut self, expr: &'p Expr, scope: &Scope) -> Option<Poly> {
+    fn size(&mut self, expr: &Expr, scope: &Scope) -> Option<Poly> {
         (self.unit.types.is_integer(expr.ty) && self.is_known_on_entry(expr)).then_some(())?;
         let (before, was_conditional) =
             (self.accesses.len(), std::mem::replace(&mut self.is_conditional, true));

@@ -1,0 +1,199 @@
+//! An lvalue as a base that does not change, followed by subscripts and members.
+
+use super::arrays::Array;
+use super::{Extractor, Meaning, Refusal, Scope};
+use crate::nest::Access;
+use crate::poly::Poly;
+use ctree::{BinaryOp, Expr, ExprKind, Length, Node, Type, UnaryOp};
+use looper::syntax::{any_expr, is_in_union, pointer_and_index, record_of};
+
+/// One subscript: a constant, and what is added to it or taken from it.
+#[derive(Default)]
+struct Step<'e> {
+    constant: i64,
+    terms: Vec<(&'e Expr, i64)>,
+    /// Of the array that it is in.
+    length: Option<i64>,
+    /// Whether pointer arithmetic leads to it, with which programs do cross from one row into the next.
+    is_derived: bool,
+}
+
+struct Place<'e> {
+    base: &'e Expr,
+    is_pointer: bool,
+    /// Whether it goes through pointers that differ from one iteration to the next.
+    is_spread: bool,
+    /// Whether different subscripts are different memory.
+    is_exact: bool,
+    /// Outermost first.
+    steps: Vec<Step<'e>>,
+}
+
+impl Extractor<'_, '_> {
+    /// Takes the offsets off a pointer and into the step, through the variables that stand for it.
+    fn peel<'e>(&self, pointer: &'e Expr, step: &mut Step<'e>, scope: &'e Scope) -> &'e Expr {
+        let (unit, types) = (self.unit, &self.unit.types);
+        let target = |it: &Expr| types.pointee(it.ty).map(|it| types.resolve(it));
+        let mut offset = |left, right, sign| {
+            let (inner, index) = pointer_and_index(unit, left, right);
+            step.terms.push((index, sign));
+            inner
+        };
+        let inner = match &pointer.without_parens().kind {
+            ExprKind::Convert(inner) if types.is_pointer(inner.ty) && target(inner) == target(pointer) => {
+                inner
+            }
+            ExprKind::Binary(BinaryOp::Add, left, right) => offset(left, right, 1),
+            ExprKind::Binary(BinaryOp::Sub, left, right) => offset(left, right, -1),
+            ExprKind::Unary(UnaryOp::AddressOf, element) => match &element.without_parens().kind {
+                ExprKind::Index { base, index } => offset(base, index, 1),
+                _ => return pointer,
+            },
+            ExprKind::Name(symbol) => match scope.meanings.get(symbol) {
+                Some(Meaning::Alias(value)) => value,
+                _ => return pointer,
+            },
+            _ => return pointer,
+        };
+        step.is_derived = true;
+        self.peel(inner, step, scope)
+    }
+
+    /// The place of what a pointer points to, after this step.
+    fn pointed_to<'e>(
+        &mut self,
+        pointer: &'e Expr,
+        mut step: Step<'e>,
+        scope: &'e Scope,
+    ) -> Option<Place<'e>> {
+        let types = &self.unit.types;
+        let pointer = self.peel(pointer, &mut step, scope);
+        let part = match &pointer.without_parens().kind {
+            ExprKind::Convert(array) if types.is_array(array.ty) => array.without_parens(),
+            _ => pointer.without_parens(),
+        };
+        // A conversion that is left changes what is pointed to.
+        (!matches!(part.kind, ExprKind::Convert(_))).then_some(())?;
+        let is_changing = any_expr(
+            Node::Expr(part),
+            |it| matches!(it.kind, ExprKind::Name(symbol) if self.changing.contains_key(&symbol) && !types.is_array(it.ty)),
+        );
+        let mut place = if let Type::Array { element, length } = types.resolve(part.ty) {
+            (types.resolve(types.pointee(pointer.ty)?) == types.resolve(*element)).then_some(())?;
+            step.length = if let Length::Fixed(length) = length { Some(*length as i64) } else { None };
+            self.place(part, scope)?
+        } else if is_changing
+            && matches!(part.kind, ExprKind::Index { .. })
+            && self.memory.holds_distinct_allocations(self.site.unit_index, part)
+        {
+            self.unchanging.push(self.memory.region(self.site.unit_index, part));
+            Place { is_spread: true, ..self.place(part, scope)? }
+        } else {
+            Place {
+                base: pointer,
+                is_pointer: true,
+                is_spread: is_changing,
+                is_exact: !is_changing,
+                steps: Vec::new(),
+            }
+        };
+        place.steps.push(step);
+        Some(place)
+    }
+
+    fn place<'e>(&mut self, lvalue: &'e Expr, scope: &'e Scope) -> Option<Place<'e>> {
+        let (unit, lvalue) = (self.unit, lvalue.without_parens());
+        match &lvalue.kind {
+            ExprKind::Name(_) => Some(Place {
+                base: lvalue,
+                is_pointer: false,
+                is_spread: false,
+                is_exact: true,
+                steps: Vec::new(),
+            }),
+            ExprKind::Member { base, name, arrow } => {
+                let [(_, field)] = unit.types.member_path(record_of(unit, base, *arrow)?, name)?[..] else {
+                    return None;
+                };
+                (field.bit_width.is_none() && !is_in_union(unit, lvalue)).then_some(())?;
+                let mut place = if *arrow {
+                    self.pointed_to(base, Step::default(), scope)
+                } else {
+                    self.place(base, scope)
+                }?;
+                place.steps.push(Step { constant: field.bit_offset as i64, ..Step::default() });
+                Some(place)
+            }
+            ExprKind::Index { base, index } => {
+                let (pointer, index) = pointer_and_index(unit, base, index);
+                unit.types.is_pointer(pointer.ty).then_some(())?;
+                self.pointed_to(pointer, Step { terms: vec![(index, 1)], ..Step::default() }, scope)
+            }
+            ExprKind::Unary(UnaryOp::Deref, pointer) => self.pointed_to(pointer, Step::default(), scope),
+            _ => None,
+        }
+    }
+
+    fn subscript(&mut self, step: &Step, scope: &Scope) -> Option<Poly> {
+        step.terms.iter().try_fold(Poly::from(step.constant), |sum, (term, sign)| {
+            Some(sum + self.polynomial(term, scope)? * (*sign).into())
+        })
+    }
+
+    /// Whether the pointer has the same value wherever in the iteration it is worked out.
+    pub(super) fn is_steady_pointer(&mut self, pointer: &Expr, scope: &Scope) -> bool {
+        let place =
+            self.unit.types.is_pointer(pointer.ty).then(|| self.pointed_to(pointer, Step::default(), scope));
+        place.flatten().is_some_and(|place| {
+            place.is_exact
+                && place.steps.iter().all(|step| self.subscript(step, scope).is_some())
+                && (!place.is_pointer || self.read_pointer(place.base, &mut scope.clone()).is_ok())
+        })
+    }
+
+    pub(super) fn access(&mut self, lvalue: &Expr, is_write: bool, scope: &mut Scope) -> Result<(), Refusal> {
+        let (qualifiers, outer) = (self.unit.types.qualifiers(lvalue.ty), scope.clone());
+        let place = self.place(lvalue, &outer).filter(|it| it.is_exact || !is_write);
+        let Place { base, is_pointer, is_spread, steps, .. } = place
+            .filter(|_| !qualifiers.volatile && !qualifiers.atomic)
+            .ok_or_else(|| self.unsupported(lvalue))?;
+        let is_own = !is_pointer
+            && base.as_name().map_or(Ok(false), |symbol| self.variable(symbol, is_write, scope))?;
+        let mut subscripts = Vec::new();
+        for (position, step) in steps.iter().enumerate() {
+            step.terms.iter().try_for_each(|(term, _)| self.read(term, scope))?;
+            let subscript = self.subscript(step, scope);
+            if let (Some(subscript), Some(length)) = (&subscript, step.length)
+                && position > 0
+                && (step.is_derived || !self.is_conditional)
+            {
+                self.assume(subscript.clone())
+                    .and(self.assume(Poly::from(length - 1) - subscript.clone()))?;
+            }
+            subscripts.push(subscript);
+        }
+        if is_own {
+            return (!is_spread).then_some(()).ok_or_else(|| self.unsupported(lvalue));
+        }
+        if is_pointer {
+            self.read_pointer(base, scope)?;
+        }
+        let found = Array::new(self, base, lvalue, is_pointer, is_spread);
+        let array = self.arrays.iter().position(|known| known.is_same(&found)).unwrap_or(self.arrays.len());
+        match self.arrays.get_mut(array) {
+            Some(known) => known.absorb(found),
+            None => self.arrays.push(found),
+        }
+        let (is_certain, lvalue) = (!self.is_conditional, Some(lvalue.without_parens().clone()));
+        self.accesses.push(Access { array, subscripts, is_write, is_certain, lvalue });
+        Ok(())
+    }
+
+    fn read_pointer(&mut self, pointer: &Expr, scope: &mut Scope) -> Result<(), Refusal> {
+        let before = self.accesses.len();
+        let read = self.read(pointer, scope);
+        let accesses = self.accesses.split_off(before);
+        accesses.iter().for_each(|access| self.arrays[access.array].must_not_change = true);
+        if accesses.iter().any(|access| access.is_write) { Err(self.unsupported(pointer)) } else { read }
+    }
+}

@@ -1,0 +1,303 @@
+//! A schedule as C loops, around the user's own statements.
+
+mod jam;
+
+use crate::code::{NEST, Writer, binary};
+use crate::dependences::Dependences;
+use crate::kernel;
+use crate::product::Product;
+use crate::tree::{Row, Run, Tree};
+use ctree::{BinaryOp, Expr, ExprKind, Names, Stmt, StmtKind, Type, UnaryOp};
+use isl::{Code, Operator, Term};
+use std::collections::BTreeMap;
+
+/// More statements than this would take too long to compile.
+const MOST_COPIES: usize = 400;
+
+/// The statements that a kernel stands for, and the name of the memory for their panels.
+#[derive(Clone, Copy)]
+pub struct Kernels<'a> {
+    pub products: &'a [Product],
+    pub pool: &'a str,
+}
+
+struct Printer<'a> {
+    writer: &'a Writer<'a>,
+    dependences: &'a Dependences<'a>,
+    kernels: Kernels<'a>,
+    tree: &'a Tree,
+    copies: usize,
+    /// A statement, one of its elements, and the variable that holds it for now.
+    replaced: Vec<(usize, Expr, Expr)>,
+}
+
+/// The loops around some point.
+#[derive(Clone)]
+struct Counters {
+    names: Names,
+    /// By isl's name for each counter.
+    values: BTreeMap<String, Expr>,
+    /// The user's indices that a loop here counts with.
+    own: Vec<String>,
+}
+
+/// One of isl's loops, and what the schedule says of it.
+struct Range<'a> {
+    counter: &'a str,
+    dimension: usize,
+    first: &'a Term,
+    condition: &'a Term,
+    /// What the counter is compared with, and whether it stays below that.
+    limit: Option<(&'a Term, bool)>,
+    step: &'a Term,
+    body: &'a Code,
+    row: Row,
+    run: Run,
+}
+
+pub fn write(
+    writer: &Writer,
+    dependences: &Dependences,
+    tree: &Tree,
+    kernels: Kernels,
+    names: &Names,
+) -> Option<Vec<Stmt>> {
+    dependences.context.renew_budget();
+    let code = dependences.context.generate(&tree.text(writer.nest))?;
+    let counters = Counters { names: names.clone(), values: BTreeMap::new(), own: Vec::new() };
+    Printer { writer, dependences, kernels, tree, copies: 0, replaced: Vec::new() }.stmts(&code, &counters)
+}
+
+fn number_in(name: &str) -> Option<usize> {
+    name.get(1..)?.parse().ok()
+}
+
+fn instances(code: &Code) -> Vec<(usize, &[Term])> {
+    match code {
+        Code::For { body, .. } => instances(body),
+        Code::If { then, otherwise, .. } => {
+            [then].into_iter().chain(otherwise).flat_map(|it| instances(it)).collect()
+        }
+        Code::Block(parts) => parts.iter().flat_map(instances).collect(),
+        Code::Instance(name, point) => number_in(name).map(|it| (it, &point[..])).into_iter().collect(),
+    }
+}
+
+/// One statement, whose declarations reach no further.
+fn scoped(mut stmts: Vec<Stmt>) -> Stmt {
+    match &stmts[..] {
+        [only] if !matches!(only.kind, StmtKind::Declaration(_)) => stmts.remove(0),
+        _ => NEST.stmt("block", &[("stmts", stmts.into())]),
+    }
+}
+
+impl Counters {
+    fn with(&self, range: &Range, value: Expr) -> Counters {
+        let mut inner = self.clone();
+        inner.values.insert(range.counter.to_owned(), value);
+        inner
+    }
+}
+
+impl Range<'_> {
+    fn is_simple(&self) -> bool {
+        self.limit.is_some() && *self.step == Term::Number(1)
+    }
+}
+
+impl Printer<'_> {
+    fn term(&self, term: &Term, counters: &Counters) -> Option<Expr> {
+        let (writer, ty) = (self.writer, self.writer.ty);
+        let (operator, operands) = match term {
+            Term::Name(name) if name.starts_with('p') => {
+                return Some(writer.word(writer.sizes.get(number_in(name)?)?));
+            }
+            Term::Name(name) => return counters.values.get(name).cloned(),
+            Term::Number(value) => return Some(writer.poly(&(*value).into(), &|_| writer.word(0))),
+            Term::Apply(operator, operands) => (*operator, operands),
+        };
+        let mut operands =
+            operands.iter().map(|it| self.term(it, counters)).collect::<Option<Vec<_>>>()?.into_iter();
+        match operator {
+            Operator::Binary(op) => Some(binary(op.parse().ok()?, operands.next()?, operands.next()?)),
+            Operator::Negate => {
+                Some(Expr::new(ExprKind::Unary(UnaryOp::Negate, Box::new(operands.next()?)), ty))
+            }
+            Operator::Max => operands.reduce(|a, b| writer.call("max", a, b)),
+            Operator::Min => operands.reduce(|a, b| writer.call("min", a, b)),
+            Operator::FloorDivide => operands.reduce(|a, b| writer.call("floor", a, b)),
+            Operator::Choose => {
+                let mut next = || operands.next().map(Box::new);
+                Some(Expr::new(
+                    ExprKind::Conditional { condition: next()?, then: Some(next()?), otherwise: next()? },
+                    ty,
+                ))
+            }
+            Operator::Call => None,
+        }
+    }
+
+    /// The code as all that is in some braces.
+    fn body(&mut self, code: &Code, counters: &Counters) -> Option<Vec<Stmt>> {
+        let Code::Instance(name, point) = code else { return self.stmts(code, counters) };
+        self.copies += 1;
+        let number = number_in(name).filter(|_| self.copies <= MOST_COPIES)?;
+        let Some(product) = self.kernels.products.iter().find(|it| it.statement == number) else {
+            return self.instance(number, point, self.code_of(number), counters);
+        };
+        let values = point.iter().map(|it| self.term(it, counters)).collect::<Option<Vec<_>>>()?;
+        let around = product.outer_loops(self.writer.nest).into_iter().zip(values).collect();
+        let kernel = kernel::write(self.writer, product, self.kernels.pool, &around, &counters.names)?;
+        Some(self.writer.instance(
+            &self.writer.nest.statements[number],
+            self.undeclared(around, counters),
+            vec![kernel],
+        ))
+    }
+
+    fn instance(
+        &self,
+        number: usize,
+        point: &[Term],
+        code: Vec<Stmt>,
+        counters: &Counters,
+    ) -> Option<Vec<Stmt>> {
+        let statement = self.writer.nest.statements.get(number)?;
+        let values = point.iter().map(|it| self.term(it, counters)).collect::<Option<Vec<_>>>()?;
+        Some(self.writer.instance(
+            statement,
+            self.undeclared(statement.loops.iter().copied().zip(values), counters),
+            code,
+        ))
+    }
+
+    fn undeclared(
+        &self,
+        indices: impl IntoIterator<Item = (usize, Expr)>,
+        counters: &Counters,
+    ) -> Vec<(usize, Expr)> {
+        indices.into_iter().filter(|(level, _)| !counters.own.contains(&self.index(*level).name)).collect()
+    }
+
+    fn index(&self, level: usize) -> &ctree::Symbol {
+        &self.writer.unit.symbols[self.writer.nest.levels[level].index]
+    }
+
+    fn stmts(&mut self, code: &Code, counters: &Counters) -> Option<Vec<Stmt>> {
+        let stmt = match code {
+            Code::Block(parts) => {
+                return Some(
+                    parts.iter().map(|it| self.stmts(it, counters)).collect::<Option<Vec<_>>>()?.concat(),
+                );
+            }
+            Code::If { condition, then, otherwise } => {
+                let condition = self.term(condition, counters)?;
+                let mut branch =
+                    |code| Some(Box::new(Stmt::new(StmtKind::Block(self.body(code, counters)?))));
+                let (then, otherwise) = (branch(then)?, otherwise.as_deref().map(branch));
+                Stmt::new(StmtKind::If {
+                    condition,
+                    then,
+                    otherwise: otherwise.map_or(Some(None), |it| it.map(Some))?,
+                })
+            }
+            Code::Instance(..) => scoped(self.body(code, counters)?),
+            Code::For { .. } => self.looped(&self.range(code)?, counters)?,
+        };
+        Some(vec![stmt])
+    }
+
+    fn range<'a>(&self, code: &'a Code) -> Option<Range<'a>> {
+        let Code::For { counter, first, condition, step, body } = code else { return None };
+        let dimension = number_in(counter)?;
+        let (row, run) = (*self.tree.path(instances(body).first()?.0).get(dimension)?).ok()?;
+        let limit = match condition {
+            Term::Apply(Operator::Binary(op @ ("<" | "<=")), sides)
+                if sides[0] == Term::Name(counter.clone()) =>
+            {
+                Some((&sides[1], *op == "<"))
+            }
+            _ => None,
+        };
+        Some(Range { counter, dimension, first, condition, limit, step, body, row: row.clone(), run })
+    }
+
+    fn last(&self, range: &Range, counters: &Counters) -> Option<Expr> {
+        let (limit, stays_below) = range.limit?;
+        let limit = self.term(limit, counters)?;
+        Some(if stays_below { binary(BinaryOp::Sub, limit, self.writer.word(1)) } else { limit })
+    }
+
+    /// Names the loop's counter: as the user's index if it is that, and else after it.
+    fn enter(&self, range: &Range, outer: &Counters) -> (String, Counters) {
+        let (row, types) = (&range.row, &self.writer.unit.types);
+        let statements: Vec<usize> = instances(range.body).iter().map(|it| it.0).collect();
+        let index = |statement: &usize| row.index(*statement).map(|it| self.index(it));
+        let stem = statements.first().and_then(index).map_or("at", |it| &it.name);
+        let is_own = statements.iter().all(|statement| {
+            row.is_index(*statement)
+                && index(statement).is_some_and(|it| {
+                    it.name == stem
+                        && matches!(types.resolve(it.ty), Type::Integer { bytes: 4, signed: true, .. })
+                })
+        });
+        let mut inner = outer.clone();
+        let name = match () {
+            () if is_own && !outer.own.iter().any(|it| it == stem) => {
+                inner.own.push(stem.to_owned());
+                stem.to_owned()
+            }
+            () if row.is_wavefront() => inner.names.fresh("wave"),
+            () => inner.names.fresh(&[stem, if row.is_tile() { "_tile" } else { "" }].concat()),
+        };
+        (name.clone(), inner.with(range, self.writer.word(name)))
+    }
+
+    fn for_loop(
+        &self,
+        name: &str,
+        first: Expr,
+        condition: Expr,
+        step: Option<Expr>,
+        body: Vec<Stmt>,
+    ) -> Stmt {
+        let is_one = matches!(&body[..], [only] if !matches!(only.kind, StmtKind::Declaration(_)));
+        let advance = step.map_or(self.writer.word(format!("{name}++")), |step| {
+            NEST.expr("advance", self.writer.ty, &[("counter", name.into()), ("step", step.into())])
+        });
+        let holes = [
+            ("counter", name.into()),
+            ("first", first.into()),
+            ("condition", condition.into()),
+            ("advance", advance.into()),
+            ("body", body.into()),
+        ];
+        NEST.stmt(if is_one { "for" } else { "for_block" }, &holes)
+    }
+
+    fn plain(&mut self, range: &Range, outer: &Counters) -> Option<Stmt> {
+        let (name, inner) = self.enter(range, outer);
+        let (first, condition) = (self.term(range.first, &inner)?, self.term(range.condition, &inner)?);
+        let step = Some(self.term(range.step, &inner)?).filter(|_| *range.step != Term::Number(1));
+        let body = self.body(range.body, &inner)?;
+        Some(self.for_loop(&name, first, condition, step, body))
+    }
+
+    fn looped(&mut self, range: &Range, outer: &Counters) -> Option<Stmt> {
+        if let Some(jam) = self.as_jam(range) {
+            return self.jam(&jam, outer);
+        }
+        let plain = self.plain(range, outer)?;
+        let has_lanes = instances(range.body)
+            .iter()
+            .any(|it| self.tree.path(it.0)[range.dimension + 1..].iter().any(Result::is_ok));
+        Some(match (range.run, range.limit) {
+            (Run::Shared { is_even }, Some(_)) => NEST.stmt(
+                "shared",
+                &[("schedule", if is_even { "static" } else { "dynamic" }.into()), ("loop", plain.into())],
+            ),
+            (Run::Vector, Some(_)) if !has_lanes => NEST.stmt("vector", &[("loop", plain.into())]),
+            _ => plain,
+        })
+    }
+}
