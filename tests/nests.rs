@@ -95,7 +95,9 @@ fn gcc_vectorises_every_loop_that_is_marked_for_it() {
     for (name, variant) in [("products.c", "tiles"), ("neighbours.c", "joined"), ("neighbours.c", "serial")] {
         let (sandbox, _) = analysed(name);
         sandbox.succeeds(&format!("tiler --variant {variant} case.xml | sirius > new.c"));
-        let said = sandbox.run("gcc -O3 -march=native -fopenmp -fno-builtin -fopt-info-vec-optimized -c new.c").stderr;
+        let said = sandbox
+            .run("gcc -O3 -march=native -fopenmp -fno-builtin -fopt-info-vec-optimized -c new.c")
+            .stderr;
         let vectorised = said.lines().filter(|it| it.contains("loop vectorized"));
         let vectorised: Vec<usize> = vectorised.filter_map(|it| it.split(':').nth(1)?.parse().ok()).collect();
         let text = sandbox.read("new.c");

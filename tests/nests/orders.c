@@ -51,6 +51,13 @@ static void flattened(size_t n, size_t m, size_t pitch, float *to, const float *
         }
 }
 
+static void pivots(int n) {
+    for (int k = 0; k < n; k++) /* nest: cut at the pivot */
+        for (int i = 0; i < n; i++)
+            for (int j = n - 1; j >= 0; j--)
+                c[i][j] = c[i][j] * 0.5 + (c[i][k] - c[k][j]) * 0.25;
+}
+
 static int left_alone(int n, int m) {
     int i, j = 0;
     for (j = 0; j < m; j++) /* nest: left, an index is used after its loop */
@@ -76,6 +83,7 @@ static int left_alone(int n, int m) {
 static void run(int n, int m, int p) {
     stencils(n, m, p);
     columns(n, m, p);
+    pivots(n);
     flattened(n, m, m, line, line + SIDE * SIDE);
     flattened(n, m, m / 2, line, line + SIDE * SIDE);
     flattened(n, m, m, line + 1, line);

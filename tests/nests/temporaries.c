@@ -69,6 +69,19 @@ static void pointers(int n, int m, int p, float *to, const float *left, const fl
     }
 }
 
+static void passed_scratch(int n, int m, double *room) {
+    for (int i = 0; i < n; i++) { /* nest: matrix product */
+        for (int j = 0; j < m; j++) {
+            room[j] = 0;
+            for (int k = 0; k < m; k++)
+                room[j] += c[i][k] * b[k][j] * 0.01;
+        }
+        for (int j = 0; j < m; j++)
+            c[i][j] = room[j];
+    }
+    SHOW(sums);
+}
+
 static void clipped(int n, int m, int p) {
     for (int j = 0; j < m; j++) { /* nest: reordered */
         int last = MIN(n - 1, j + p);
@@ -90,5 +103,7 @@ static void run(int n, int m, int p) {
     scratch(n, m, p);
     pointers(n, m, p, line, line + SIDE * SIDE, line + 2 * SIDE * SIDE);
     pointers(n % 9, m % 9, p % 9, line, line + 2, line + 2 * SIDE * SIDE);
+    passed_scratch(n, m, sums);
+    passed_scratch(n, m, c[1]);
     clipped(n, m, p);
 }

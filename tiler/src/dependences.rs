@@ -4,6 +4,7 @@
 //! element goes through the same values in the same order. Where isl gives no answer, they may depend.
 
 use crate::nest::{Access, Nest};
+use crate::poly::Poly;
 use crate::tree::{Row, Run, Tree};
 use isl::{Context, Set};
 
@@ -103,6 +104,16 @@ impl<'a> Dependences<'a> {
     /// Whether the iterations of a loop over the row are independent.
     pub fn is_free(&self, row: &Row) -> bool {
         self.none(row, "<") && self.none(row, ">")
+    }
+
+    /// Whether they are once the iteration in which the index is the pivot is taken out.
+    pub fn is_free_but_for(&self, index: usize, pivot: &Poly) -> bool {
+        let [x, y] = ["x", "y"].map(|prefix| pivot.text(prefix));
+        let condition = format!("x{index} != y{index} and x{index} != {x} and y{index} != {y}");
+        self.all.iter().all(|it| {
+            self.set(it.from, it.to, &condition).and_then(|set| it.pairs.intersect(&set)?.is_empty())
+                == Some(true)
+        })
     }
 
     /// Those within one iteration of a loop over the row.

@@ -15,6 +15,7 @@ mod guard;
 mod kernel;
 mod loops;
 mod nest;
+mod pivot;
 mod poly;
 mod product;
 mod registers;
@@ -169,6 +170,7 @@ impl<'p> Job<'_, 'p> {
         region.iter().try_for_each(|site| claim::check(self.memory.program(), site))?;
         let mut nest = extract::extract(self.memory, region, &mut names)?;
         scratch::expand(&mut nest, unit, self.context);
+        pivot::cut(&mut nest, self.context);
         let dependences =
             &Dependences::of(&nest, self.context).ok_or("its dependences are too many to work out")?;
         let proposer = Proposer::new(unit, dependences);
@@ -180,8 +182,7 @@ impl<'p> Job<'_, 'p> {
         let write = |(variant, schedule): (Variant, variants::Schedule)| {
             let (helpers, least_work) = (self.helpers, self.options.least_work);
             let around = guard::Surroundings { unit, dependences, helpers, names: names.clone(), least_work };
-            let (holes, note) =
-                (guard::write(around, &schedule)?, variants::describe(&nest.original, &schedule));
+            let (holes, note) = (guard::write(around, &schedule)?, variants::describe(&nest, &schedule));
             Some(Rewrite { roots: region.iter().map(|it| it.looped.id).collect(), variant, note, holes })
         };
         Some(proposals.into_iter().filter_map(write).collect::<Vec<_>>())

@@ -32,6 +32,7 @@ pub struct Local {
     pub value: Option<Expr>,
 }
 
+#[derive(Clone)]
 pub struct Statement {
     /// Outermost first.
     pub loops: Vec<usize>,
@@ -87,6 +88,8 @@ pub struct Nest {
     pub levels: Vec<Level>,
     pub statements: Vec<Statement>,
     pub original: Tree,
+    /// Whether a loop of the user's stands there in three parts.
+    pub is_cut: bool,
     pub expansions: Vec<Expansion>,
     pub scratch: Vec<Scratch>,
     /// The model is right if each of these is at least 0, and the extents of each pair do not overlap.

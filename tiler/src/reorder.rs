@@ -230,10 +230,13 @@ pub fn assign(tree: &Tree, dependences: &Dependences, has_threads: bool, is_oute
     {
         return assign(&Tree::looped(inner.tiled(COLUMNS), tree.clone()), dependences, true, is_outermost);
     }
-    let is_rectangular = statements
-        .iter()
-        .flat_map(|it| &nest.statements[*it].domain)
-        .all(|bound| bound.indices().count() <= 1);
+    let is_rectangular = statements.iter().all(|&it| {
+        let inner: Vec<usize> =
+            body.path(it).into_iter().flatten().filter_map(|(row, _)| row.index(it)).collect();
+        let mut own =
+            nest.statements[it].domain.iter().filter(|bound| row.index(it).is_some_and(|it| bound.uses(it)));
+        own.all(|bound| !inner.iter().any(|it| bound.uses(*it)))
+    });
     let run = match () {
         () if is_free && has_threads && (body.height() > 0 || is_outermost) => {
             Run::Shared { is_even: is_rectangular && !row.is_tile() }

@@ -2,6 +2,7 @@
 
 use crate::dependences::Dependences;
 use crate::fuse::{fuse, rejoin};
+use crate::nest::Nest;
 use crate::product::Product;
 use crate::reorder::{assign, cost, distribute, interchange, permute, tile};
 use crate::skew;
@@ -67,7 +68,8 @@ impl<'a> Proposer<'a> {
             Variant::Joined => &self.joined()?,
             _ => &self.split,
         };
-        let (mut parts, mut products, mut is_new) = (Vec::new(), Vec::new(), variant == Variant::Joined);
+        let (mut parts, mut products, mut is_new) =
+            (Vec::new(), Vec::new(), variant == Variant::Joined || all.nest.is_cut);
         for (at, part) in whole.parts().iter().enumerate() {
             let own = all.among(&part.statements());
             if let Some(tree) =
@@ -149,6 +151,12 @@ impl<'a> Proposer<'a> {
         if split.as_ref().is_some_and(|it| !it.products.is_empty()) {
             return split.map(|it| (Variant::Split, it));
         }
+        if all.nest.is_cut {
+            return self
+                .propose(Variant::Fused)
+                .filter(|it| has_threads(&it.tree))
+                .map(|it| (Variant::Fused, it));
+        }
         let pays = |Schedule { tree, .. }: &Schedule| {
             if tree.any_loop(&|row, _| row.is_wavefront()) {
                 return self.split.height() > 2;
@@ -183,10 +191,12 @@ fn has_threads(tree: &Tree) -> bool {
 }
 
 /// What was done, in a few words.
-pub fn describe(original: &Tree, Schedule { tree, products }: &Schedule) -> String {
+pub fn describe(nest: &Nest, Schedule { tree, products }: &Schedule) -> String {
+    let original = &nest.original;
     let is_jammed = tree.any_loop(&|_, run| matches!(run, Run::Jammed(_)));
     let is_wavefront = tree.any_loop(&|row, _| row.is_wavefront());
     let words = [
+        (nest.is_cut, "cut at the pivot"),
         (tree.parts().len() > original.parts().len(), "distributed"),
         (original.parts().len() > 1, "fused"),
         (!products.is_empty(), "with a packed, register-blocked matrix product"),

@@ -146,7 +146,9 @@ impl Extractor<'_, '_> {
         let (declared, variable) = (self.declared.get(&symbol).cloned(), &self.unit.symbols[symbol]);
         let is_measured =
             |it: &Expr| matches!(it.kind, ExprKind::SizeOf { .. }) && names(Node::Expr(it), symbol);
-        let is_only_use = self.arrays.iter().filter(|it| it.symbols.contains(&symbol)).count() == 1
+        let is_user =
+            |at: &usize| self.arrays[*at].symbols.contains(&symbol) && self.accesses_of(*at).next().is_some();
+        let is_only_use = (0..self.arrays.len()).filter(is_user).count() == 1
             && !self.region.iter().any(|it| any_expr(Node::Stmt(it.stmt), is_measured));
         let has_base =
             declared.is_some() || self.arrays[array].base.as_ref().is_some_and(|it| it.as_name().is_some());
