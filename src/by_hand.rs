@@ -4,6 +4,7 @@ use crate::inputs::{Inputs, read_document};
 use crate::options::Options;
 use crate::pipeline::Pipeline;
 use crate::progress::Progress;
+use crate::schemes::is_scheme;
 use crate::stages::{Arguments, Stages};
 use anyhow::{Result, bail};
 use ctree::{Node, Origin, Program, Unit};
@@ -20,9 +21,8 @@ pub fn classify(options: &Options, flags: &Flags, pipeline: &Pipeline) -> Result
 
     let imported = stages.import(&inputs)?;
     let program = read_document(&imported)?;
-    let output = common.output.clone().unwrap_or_else(|| inputs.sources[0].with_extension("xml"));
-    let protected =
-        [program.source_paths(), inputs.files(), common.run.stdin.iter().cloned().collect()].concat();
+    let output = common.output.clone().unwrap_or_else(|| inputs.first().with_extension("xml"));
+    let protected = [program.source_paths(), inputs.protected(common)].concat();
     stage::refuse_to_overwrite(&output, &protected)?;
 
     let can_run = profilazer::defines_main(&program) || !inputs.linked.is_empty();
@@ -42,16 +42,20 @@ pub fn classify(options: &Options, flags: &Flags, pipeline: &Pipeline) -> Result
     stage::write_output(None, &report, &[])
 }
 
-pub fn transform(options: &Options, pipeline: &Pipeline) -> Result<()> {
+pub fn transform(options: &Options, flags: &Flags, pipeline: &Pipeline) -> Result<()> {
     let common = &options.common;
     let [input] = common.files.as_slice() else { bail!("-x takes one document, as `bfca -c` writes it") };
-    let mut protected = read_document(input)?.source_paths();
-    protected.push(input.clone());
     let (scratch, progress) = (toolchain::scratch_folder()?, Progress::new());
     let stages =
         Stages { pipeline, options: common, progress: &progress, folder: scratch.path(), folder_name: "." };
+    let analysed = match is_scheme(input) {
+        true => stages.analyse(&stages.import(&Inputs::new(common, flags, pipeline)?)?)?,
+        false if common.rules.is_empty() => input.clone(),
+        false => bail!("rules apply before the analysis; give --rules to `bfca -c`"),
+    };
+    let protected = [read_document(&analysed)?.source_paths(), vec![input.clone()]].concat();
 
-    let rewritten = stages.rewrite(input, Arguments::default().option("-p", &options.loops))?;
+    let rewritten = stages.rewrite(&analysed, Arguments::default().option("-p", &options.loops))?;
     let is_one_file = changes_one_file(&read_document(&rewritten)?);
     let source = common
         .output

@@ -2,14 +2,16 @@
 
 use crate::options::Common;
 use crate::pipeline::Pipeline;
+use crate::schemes::{Schemes, is_scheme};
 use anyhow::{Context, Result, anyhow, bail};
 use ctree::Program;
 use std::path::{Path, PathBuf};
 use toolchain::{Compiler, Flags};
 
 pub struct Inputs {
-    /// At least one.
+    /// At least one, as the document names them. The C of the schemes comes first.
     pub sources: Vec<PathBuf>,
+    pub schemes: Option<Schemes>,
     /// Objects and archives.
     pub linked: Vec<PathBuf>,
     pub compiler: Compiler,
@@ -26,14 +28,21 @@ impl Inputs {
         }
         let (linked, sources): (Vec<_>, Vec<_>) =
             options.files.iter().map(|file| not_an_option(file)).partition(|file| is_linked(file));
+        let (schemes, mut sources): (Vec<_>, Vec<_>) = sources.into_iter().partition(|file| is_scheme(file));
+        let schemes = (!schemes.is_empty()).then(|| Schemes::generate(&schemes)).transpose()?;
+        sources.splice(0..0, schemes.iter().map(|it| it.name.clone()));
         if sources.is_empty() {
             bail!("no C file is given");
         }
         let settings = &pipeline.compiler;
-        let flags = Flags::new(&settings.flags).then(&Flags::from_environment()?).then(given);
+        let flags = Flags::new(&settings.flags)
+            .then(&Flags::from_environment()?)
+            .then(given)
+            .with(schemes.iter().flat_map(|it| &it.flags));
         let added_optimization = (!flags.sets_optimization()).then(|| settings.optimization.clone());
         Ok(Inputs {
             sources,
+            schemes,
             linked,
             compiler: Compiler::choose(options.cc.as_deref(), &settings.command)?,
             flags: Flags::new(&added_optimization).then(&flags),
@@ -41,8 +50,31 @@ impl Inputs {
         })
     }
 
+    /// The C that a compiler can read.
+    pub fn c_files(&self) -> Vec<PathBuf> {
+        let generated = Vec::from_iter(self.schemes.iter().map(Schemes::c_file));
+        [&generated, &self.sources[generated.len()..]].concat()
+    }
+
+    /// What is compiled and linked.
     pub fn files(&self) -> Vec<PathBuf> {
-        [self.sources.as_slice(), &self.linked].concat()
+        [self.c_files(), self.linked.clone()].concat()
+    }
+
+    /// What no output may replace.
+    pub fn protected(&self, options: &Common) -> Vec<PathBuf> {
+        let others = options.run.stdin.iter().chain(&options.effects).chain(&options.rules);
+        self.files()
+            .iter()
+            .chain(self.schemes.iter().flat_map(|it| &it.files))
+            .chain(others)
+            .cloned()
+            .collect()
+    }
+
+    /// The file after which outputs are named.
+    pub fn first(&self) -> &Path {
+        self.schemes.as_ref().map_or(&self.sources[0], |it| &it.files[0])
     }
 }
 

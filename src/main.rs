@@ -6,6 +6,7 @@ mod inputs;
 mod options;
 mod pipeline;
 mod progress;
+mod schemes;
 mod stages;
 
 use options::{Command, Options};
@@ -20,7 +21,7 @@ fn main() -> std::process::ExitCode {
         None => {
             let pipeline = Pipeline::load(options.common.pipeline.as_deref())?;
             if options.transform {
-                by_hand::transform(&options, &pipeline)
+                by_hand::transform(&options, &flags, &pipeline)
             } else {
                 by_hand::classify(&options, &flags, &pipeline)
             }

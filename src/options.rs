@@ -51,7 +51,7 @@ pub enum Command {
 
 #[derive(clap::Args, Debug)]
 pub struct Common {
-    /// C files, objects and archives; with -x, the document
+    /// C files, schemes, objects and archives; with -x, the document or a scheme
     #[arg(value_name = "FILES", required = true)]
     pub files: Vec<PathBuf>,
     /// The file to write [default: named after the first input]
@@ -66,6 +66,9 @@ pub struct Common {
     /// A table of what library functions read and write; may repeat
     #[arg(long, value_name = "FILE")]
     pub effects: Vec<PathBuf>,
+    /// Rewrite the program by these rules first; may repeat
+    #[arg(long, value_name = "FILE")]
+    pub rules: Vec<PathBuf>,
     /// The C compiler [default: $CC, or cc]
     #[arg(long, value_name = "COMMAND")]
     pub cc: Option<String>,

@@ -115,7 +115,7 @@ impl Pipeline {
             ));
         }
         for (name, command) in &self.commands {
-            if !names.contains(&name.as_str()) && name != "atlas" {
+            if !names.contains(&name.as_str()) && !["atlas", "termware"].contains(&name.as_str()) {
                 return Err(Problem(command.span(), format!("`{name}` is not in `stages`")));
             }
             if command.get_ref().is_empty() {

@@ -53,12 +53,20 @@ impl Arguments {
 impl Stages<'_> {
     pub fn import(&self, inputs: &Inputs) -> Result<PathBuf> {
         self.progress.step("reading the C");
-        let arguments = Arguments::default().option("--cc", [inputs.compiler.command()]).and(&inputs.sources);
-        self.run_from(
-            "xmlcetus",
-            None,
-            Some(arguments.and(inputs.flags.filter(|flag| !flag.is_for_linker()).arguments())),
-        )
+        let arguments =
+            Arguments::default().option("--cc", [inputs.compiler.command()]).and(inputs.c_files());
+        let arguments = arguments.and(inputs.flags.filter(|flag| !flag.is_for_linker()).arguments());
+        let imported = self.run_from("xmlcetus", None, Some(arguments))?;
+        inputs.schemes.iter().try_for_each(|it| it.rename_in(&imported))?;
+        if self.options.rules.is_empty() {
+            return Ok(imported);
+        }
+        self.progress.step("applying the rules");
+        let (command, output) = (
+            self.command("termware", self.effects().option("--rules", &self.options.rules)),
+            self.folder.join("1-termware.xml"),
+        );
+        self.must_succeed("termware", &command.stdin_path(&imported).stdout_path(&output)).map(|_| output)
     }
 
     /// With no arguments, only the user's stages after profilazer run.
@@ -168,7 +176,8 @@ impl Stages<'_> {
         self.progress.say(
             &String::from_utf8_lossy(&done.stderr).replace(&*self.folder.to_string_lossy(), self.folder_name),
         );
-        let has_said_why = (OWN_STAGES.contains(&stage) || stage == "atlas") && !done.stderr.is_empty();
+        let has_said_why = (OWN_STAGES.contains(&stage) || ["atlas", "termware"].contains(&stage))
+            && !done.stderr.is_empty();
         match done.status.code() {
             Some(0) => Ok(done),
             Some(1 | 2) if has_said_why => Err(stage::AlreadyReported.into()),

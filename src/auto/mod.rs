@@ -34,7 +34,7 @@ use tuning::{Choice, Findings, Tuner};
 
 pub fn run(options: &AutoOptions, flags: &Flags, pipeline: &Pipeline) -> Result<()> {
     let inputs = Inputs::new(&options.common, flags, pipeline)?;
-    let default_output = || PathBuf::from(inputs.sources[0].file_stem().unwrap_or("a.out".as_ref()));
+    let default_output = || PathBuf::from(inputs.first().file_stem().unwrap_or("a.out".as_ref()));
     let output = options.common.output.clone().unwrap_or_else(default_output);
     let (results, progress) = (Results::new()?, Progress::new());
     let stages = Stages {
@@ -98,8 +98,7 @@ impl Job<'_> {
     /// Finds out now what would otherwise be found out after minutes of work.
     fn check_outputs(&self, program: &Program) -> Result<()> {
         let common = &self.options.common;
-        let others = common.run.stdin.iter().chain(&common.effects).cloned().collect();
-        let protected = [program.source_paths(), self.inputs.files(), others].concat();
+        let protected = [program.source_paths(), self.inputs.protected(common)].concat();
         results::refuse_to_replace(&protected)?;
         for output in self.options.output_files.iter().map(PathBuf::as_path).chain([self.output]) {
             stage::refuse_to_overwrite(output, &protected)?;
@@ -239,7 +238,10 @@ impl Job<'_> {
     fn export(&self, choice: &Choice) -> Result<Option<Rewritten>> {
         let folder = self.results.path().join(results::SOURCES);
         self.stages.export(&choice.document, Arguments::default().option("-o", [folder.join("")]))?;
-        if choice.is_empty() && !self.stages.pipeline.has_user_stages() {
+        if choice.is_empty()
+            && !self.stages.pipeline.has_user_stages()
+            && self.options.common.rules.is_empty()
+        {
             return Ok(None);
         }
         let layout = sirius::Layout::of(&choice.program, &folder);

@@ -99,6 +99,55 @@ static void clipped(int n, int m, int p) {
         }
 }
 
+#define LIKE(variable, value) ((__typeof__(variable))(value))
+
+static void awkward(int n, long far, double rows[SIDE][n + 1]) {
+    for (int i = 0; i < n; i++) /* nest: unrolled and jammed */
+        for (int j = 0; j < 1; j++)
+            for (int k = 0; k < n; k++)
+                c[i][j] += a[i][k] * b[k][j];
+    for (int i = 0; i < n; i++) { /* nest: no kernel */
+        double *row = a[i];
+        for (int j = 0; j < n; j++)
+            for (int k = 0; k < n; k++)
+                c[i][j] += row[k] * sizeof row * b[k][j];
+    }
+    for (int j = far; j < far + n; j++) { /* nest: reordered */
+        double column[1000];
+        for (int i = 0; i < n; i++)
+            column[i] = a[i][j - far];
+        column[999] = 1;
+        for (int i = 0; i < n; i++)
+            b[i][j - far] = column[n - 1 - i];
+    }
+    for (int i = 1; i < n; i++) { /* nest: left, cannot be told */
+        double *row = &rows[i][0];
+        for (int j = 0; j < n; j++)
+            row[j] += 1;
+    }
+    for (int j = 0; j < n; j++) { /* nest: left, the part of `unused` */
+        char unused[7];
+        for (int i = 0; i < n; i++)
+            a[i][j] += sizeof unused;
+    }
+    for (int j = 0; j < n; j++) { /* nest: left, `typeof` */
+        float scale = b[0][j];
+        for (int i = 0; i < n; i++)
+            a[i][j] = LIKE(scale, a[i][j]) * scale;
+    }
+    for (int j = 0; j < n; j++) { /* nest: left, it declares `sum` */
+        double sum = {1};
+        for (int i = 0; i < n; i++)
+            b[i][j] = sum += a[i][j];
+    }
+    for (int i = 0; i < n; i++) { /* nest: left, one `c` in it hides another */
+        double *row = c[i];
+        c[i][0] = 1;
+        for (int c = 0; c < n; c++)
+            row[c] += 1;
+    }
+}
+
 static void run(int n, int m, int p) {
     scratch(n, m, p);
     pointers(n, m, p, line, line + SIDE * SIDE, line + 2 * SIDE * SIDE);
@@ -106,4 +155,5 @@ static void run(int n, int m, int p) {
     passed_scratch(n, m, sums);
     passed_scratch(n, m, c[1]);
     clipped(n, m, p);
+    awkward(n, 3000000, (void *)b);
 }

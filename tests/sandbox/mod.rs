@@ -124,3 +124,19 @@ fn names_in(folder: &Path) -> Vec<String> {
     names.sort();
     names
 }
+
+/// The blocks of one language in a page of the manual.
+pub fn blocks_in(page: &str, language: &str) -> Vec<String> {
+    let text = fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join("docs").join(page)).unwrap();
+    let blocks = text.split("```").skip(1).step_by(2);
+    blocks.filter_map(|it| it.strip_prefix(language)?.strip_prefix('\n')).map(str::to_owned).collect()
+}
+
+/// The command that compiles a file of CUDA kernels, and prints the PTX.
+pub fn cuda_compiler() -> String {
+    let stub = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/cuda_stub.h");
+    format!(
+        "{} -x cuda -nocudainc -nocudalib --cuda-device-only -include '{stub}' -Werror -O1 -S -o -",
+        clang()
+    )
+}

@@ -9,6 +9,10 @@ use std::collections::{BTreeMap, BTreeSet};
 /// Macros are expanded in directives, so the user must not have one by any of these names.
 const DIRECTIVE_WORDS: [&str; 7] = ["omp", "parallel", "simd", "schedule", "dynamic", "nowait", "unroll"];
 
+/// The tree does not show which variables these name.
+const MEASURES: [&str; 7] =
+    ["typeof", "__typeof", "__typeof__", "_Alignof", "__alignof__", "alignof", "_Generic"];
+
 const MOST_JOINED: usize = 6;
 
 pub struct Rewrite {
@@ -56,6 +60,9 @@ pub fn check(program: &Program, site: &LoopSite) -> Result<(), String> {
         }
         () if program.units.iter().any(|unit| forks(unit) || stubs(unit)) => {
             "the program forks, or defines OpenMP's functions itself"
+        }
+        () if unit.words_behind(text).iter().any(|word| MEASURES.iter().any(|it| it.as_bytes() == *word)) => {
+            "it has a `typeof`, an `alignof` or a `_Generic`"
         }
         () if unit.flags.iter().any(is_c89) => "the new loops need C99",
         () => {

@@ -117,11 +117,14 @@ impl Nest {
         Some((low.clone(), high - low + 1.into()))
     }
 
-    /// A polynomial in the user's own indices and sizes.
+    /// A polynomial in the user's own indices and sizes, in a type in which it cannot overflow.
     pub fn spelled(&self, poly: &Poly, ty: ctree::TypeId) -> Expr {
-        crate::code::poly(poly, ty, &|var| match var {
-            Var::Index(level) => Expr::new(ExprKind::Name(self.levels[level].index), ty),
-            Var::Size(size) => self.sizes[size].clone(),
+        crate::code::poly(poly, ty, &|var| {
+            let value = match var {
+                Var::Index(level) => Expr::new(ExprKind::Name(self.levels[level].index), ty),
+                Var::Size(size) => self.sizes[size].clone(),
+            };
+            crate::code::NEST.expr("as_long", ty, &[("value", value.into())])
         })
     }
 

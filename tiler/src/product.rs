@@ -46,6 +46,8 @@ pub struct Product {
 /// The statement's one expression, with the values of the variables that are defined around it.
 fn inlined(unit: &Unit, statement: &Statement) -> Option<Expr> {
     let [Stmt { kind: StmtKind::Expr(expr), .. }] = &statement.code[..] else { return None };
+    let is_size = |it: &Expr| matches!(it.kind, ExprKind::SizeOf { .. });
+    (statement.locals.is_empty() || !any_expr(Node::Expr(expr), is_size)).then_some(())?;
     statement.locals_of(&statement.code).iter().rev().try_fold(expr.clone(), |mut expr, local| {
         let (operand, ty) = (Box::new(local.value.clone()?), unit.symbols[local.symbol].ty);
         let kind = if unit.types.is_integer(ty) && matches!(operand.kind, ExprKind::Convert(_)) {

@@ -76,6 +76,9 @@ if ($is_full) {
 //@ call
 $function($first, $second)
 
+//@ as_long
+(long)$value
+
 //@ as_double
 (double)$value
 

@@ -6,7 +6,7 @@ use crate::{
     FileId, Function, Loop, LoopId, Node, Origin, Place, Position, RunProfile, SourceFile, Stmt, StmtKind,
     Symbol, SymbolId, Table, Types,
 };
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -130,6 +130,20 @@ impl Unit {
             .collect()
     }
 
+    /// The words of some text, and of the project's macros that it may expand.
+    pub fn words_behind<'a>(&'a self, text: &'a [u8]) -> BTreeSet<&'a [u8]> {
+        let directives = self.files.iter().flat_map(|(_, file)| lex::tokens(file.text()));
+        let definitions = directives.filter(|it| it.directive_name() == b"define");
+        let mut macros: Vec<Vec<&[u8]>> =
+            definitions.map(|it| it.directive_tokens().skip(1).map(|it| it.text).collect()).collect();
+        let mut words: BTreeSet<&[u8]> = lex::tokens(text).map(|it| it.text).collect();
+        while let Some(at) = macros.iter().position(|it| it.first().is_some_and(|name| words.contains(name)))
+        {
+            words.extend(macros.swap_remove(at));
+        }
+        words
+    }
+
     /// The function definitions, those that a stage has put in a template's hole included.
     pub fn functions(&self) -> Vec<&Function> {
         let mut functions = Vec::new();
@@ -170,9 +184,7 @@ impl Unit {
     }
 
     pub fn place(&self, position: Position) -> Place {
-        let file = &self.files[position.file];
-        let (line, column) = file.line_and_column(position.offset);
-        Place { path: file.path.clone(), line, column }
+        self.files[position.file].place(position.offset)
     }
 
     /// New code is on line 0 of the main file.

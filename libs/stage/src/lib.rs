@@ -139,3 +139,16 @@ pub fn temporary_folder() -> Result<tempfile::TempDir> {
     let private = fs::Permissions::from_mode(0o700);
     tempfile::Builder::new().permissions(private).tempdir().context("cannot make a temporary folder")
 }
+
+pub fn read_text(path: &Path) -> Result<String> {
+    fs::read(path)
+        .map(|it| decode(&it))
+        .map_err(|error| anyhow::anyhow!("cannot read {}: {}", path.display(), error.kind()))
+}
+
+/// Text as editors save it: UTF-8 with or without a mark, UTF-16 with one, or else Windows-1252.
+pub fn decode(bytes: &[u8]) -> String {
+    let guess =
+        if std::str::from_utf8(bytes).is_ok() { encoding_rs::UTF_8 } else { encoding_rs::WINDOWS_1252 };
+    guess.decode(bytes).0.into_owned()
+}

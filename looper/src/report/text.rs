@@ -93,7 +93,7 @@ fn length(site: &LoopSite) -> u32 {
     Node::Stmt(site.stmt).walk(&mut |node| {
         end = end.max(node.origin().span().filter(|span| span.file == start.file).map_or(0, |span| span.end))
     });
-    site.unit.files[start.file].line_and_column(end).0 - site.place().line + 1
+    site.unit.files[start.file].place(end).line.saturating_sub(site.place().line) + 1
 }
 
 fn describe(program: &Program, site: &LoopSite, facts: &LoopFacts) -> Vec<String> {

@@ -128,14 +128,14 @@ impl Extractor<'_, '_> {
                 );
             }
         }
-        for array in 0..self.arrays.len() {
-            let scratch = self.scratch(array);
-            if let (None, Some(_)) =
-                (&scratch, self.arrays[array].symbols.iter().find(|it| self.declared.contains_key(it)))
-            {
-                return Err(format!("the part of `{}` that it uses cannot be told", self.arrays[array].name));
-            }
-            self.nest.scratch.extend(scratch);
+        self.nest.scratch = (0..self.arrays.len()).filter_map(|array| self.scratch(array)).collect();
+        if let Some(lost) =
+            self.declared.keys().find(|it| self.nest.scratch.iter().all(|own| own.symbol != **it))
+        {
+            return Err(format!(
+                "the part of `{}` that it uses cannot be told",
+                self.unit.symbols[*lost].name
+            ));
         }
         written.into_iter().try_for_each(|array| self.unflatten(array))
     }

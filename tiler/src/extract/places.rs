@@ -81,7 +81,9 @@ impl Extractor<'_, '_> {
         let mut place = if let Type::Array { element, length } = types.resolve(part.ty) {
             (types.resolve(types.pointee(pointer.ty)?) == types.resolve(*element)).then_some(())?;
             step.length = if let Length::Fixed(length) = length { Some(*length as i64) } else { None };
-            self.place(part, scope)?
+            // The guard cannot check that a pointer stays in a row of variable length.
+            self.place(part, scope)
+                .filter(|it| step.length.is_some() || !step.is_derived || it.steps.is_empty())?
         } else if is_changing
             && matches!(part.kind, ExprKind::Index { .. })
             && self.memory.holds_distinct_allocations(self.site.unit_index, part)

@@ -93,13 +93,13 @@ impl Extractor<'_, '_> {
         if !declaration.tags.is_empty() {
             return Err("it declares a type".to_owned());
         }
-        let mut parts = Vec::new();
+        let (mut parts, is_list) = (Vec::new(), |it: &Expr| matches!(it.bare().kind, ExprKind::InitList(_)));
         for declarator in &declaration.declarators {
             let (symbol, name) = (declarator.symbol, &self.unit.symbols[declarator.symbol].name);
             self.hides_nothing(symbol, scope)?;
             if self.is_scratch(declarator) {
                 self.declared.insert(symbol, scope.loops.clone());
-            } else if !self.is_plain_variable(symbol) {
+            } else if !self.is_plain_variable(symbol) || declarator.initializer.iter().any(is_list) {
                 return Err(format!("it declares `{name}` around an inner loop"));
             } else if self.define_around_loops(symbol, declarator.initializer.as_ref(), scope) {
             } else if let Some(value) = &declarator.initializer {
@@ -128,8 +128,10 @@ impl Extractor<'_, '_> {
     pub(super) fn hides_nothing(&self, symbol: SymbolId, scope: &Scope) -> Result<(), Refusal> {
         let name = &self.unit.symbols[symbol].name;
         let is_namesake = |other: &SymbolId| *other != symbol && self.unit.symbols[*other].name == *name;
-        let is_outside =
-            &mut |node| named_by(node).iter().any(|it| is_namesake(it) && !self.changing.contains_key(it));
+        let is_temporary = |it: &SymbolId| {
+            self.changing.contains_key(it) && !self.unit.types.is_array(self.unit.symbols[*it].ty)
+        };
+        let is_outside = &mut |node| named_by(node).iter().any(|it| is_namesake(it) && !is_temporary(it));
         let hides = scope.meanings.keys().any(is_namesake)
             || self.region.iter().any(|it| Node::Stmt(it.stmt).any(is_outside));
         if hides { Err(format!("one `{name}` in it hides another")) } else { Ok(()) }

@@ -43,6 +43,8 @@ impl Printer<'_> {
         let Run::Jammed(count) = lanes.run else { return None };
         (outer.is_simple()
             && lanes.is_simple()
+            && lanes.dimension == outer.dimension + 1
+            && !outer.row.is_tile()
             && !matches!(outer.run, Run::Shared { .. })
             && is_monotone(lanes.first, outer.counter, Some(Operator::Max))
             && is_monotone(lanes.limit?.0, outer.counter, Some(Operator::Min)))
@@ -100,9 +102,8 @@ impl Printer<'_> {
         let statements: Vec<usize> = points.iter().map(|it| it.0).collect();
         let path = self.tree.path(*statements.first()?);
         let rows: Vec<_> = path[..=lanes.dimension].iter().flatten().map(|(row, _)| *row).collect();
-        let can_hold = (is_straight(lanes.body)
-            || matches!(lanes.body, Code::Block(all) if all.iter().all(is_straight)))
-            && lanes.dimension == jam.outer.dimension + 1;
+        let can_hold =
+            is_straight(lanes.body) || matches!(lanes.body, Code::Block(all) if all.iter().all(is_straight));
         let all = if can_hold { held(writer.unit, self.dependences, &statements, &rows) } else { Vec::new() };
         let lane = around.names.fresh("lane");
         let names: Vec<String> = all.iter().map(|_| around.names.fresh("held")).collect();

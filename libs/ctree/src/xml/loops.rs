@@ -50,8 +50,8 @@ fn length(unit: &Unit, stmt: &Stmt) -> u32 {
         end = end.max(span.map_or(0, |span| span.end));
         span.is_none()
     });
-    let line = |offset| unit.files[start.file].line_and_column(offset).0;
-    line(end) - line(start.offset) + 1
+    let line = |offset| unit.files[start.file].place(offset).line;
+    line(end).saturating_sub(line(start.offset)) + 1
 }
 
 fn write_header(mut element: Element, unit: &Unit, looped: &Loop) -> Element {

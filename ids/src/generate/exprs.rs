@@ -1,0 +1,199 @@
+//! Expressions.
+
+use super::Generator;
+use crate::operators::Target;
+use crate::precedence::{self, ASSIGNMENT, CHOICE, LOGIC, POSTFIX, PREFIX};
+use crate::source::Located;
+use crate::strings;
+use crate::tree::{Expr, ExprKind, Meaning};
+use crate::types::{BOOL, INT, Type};
+
+impl Generator<'_> {
+    /// In parentheses if it binds more loosely than `least`.
+    pub(super) fn expr(&mut self, it: &Expr, least: u8) -> Located<String> {
+        if it.target().is_some_and(|target| self.is_watched(target)) {
+            return it.at.fail("a WAIT depends on this variable, so change it in a statement of its own");
+        }
+        if self.target != Target::C && !it.ty.is_array() && !it.ty.is_unknown() {
+            self.declarator(&it.ty, "", it.at)?;
+        }
+        let (text, own) = if self.is_watched(it) { (self.locked_read(it)?, PREFIX) } else { self.bare(it)? };
+        Ok(if own < least { format!("({text})") } else { text })
+    }
+
+    fn list(&mut self, all: &[Expr]) -> Located<String> {
+        Ok(all.iter().map(|it| self.expr(it, ASSIGNMENT)).collect::<Located<Vec<_>>>()?.join(", "))
+    }
+
+    fn bare(&mut self, it: &Expr) -> Located<(String, u8)> {
+        let is_java = self.target == Target::Java;
+        let text = match &it.kind {
+            ExprKind::Integer(value, _) if is_java => {
+                format!("{value}{}", if it.ty == INT || it.ty.is_unknown() { "" } else { "L" })
+            }
+            ExprKind::Integer(value, suffix) => {
+                format!(
+                    "{value}{}{suffix}",
+                    if *value > i64::MAX as u64 && !suffix.contains('U') { "U" } else { "" }
+                )
+            }
+            ExprKind::Real(text) => text.clone(),
+            ExprKind::Truth(value) => value.to_string(),
+            ExprKind::Null => "NULL".to_owned(),
+            ExprKind::Text(bytes) => strings::encode(bytes),
+            ExprKind::Unary(operator, operand) if operator == "&" && operand.ty.is_array() => {
+                return Ok((
+                    format!("({}){}", self.declarator(&it.ty, "", it.at)?, self.expr(operand, PREFIX)?),
+                    PREFIX,
+                ));
+            }
+            _ if is_java
+                && it.ty == BOOL
+                && it.target().is_some()
+                && !matches!(&it.kind, ExprKind::Assign(operator, _) if operator == ":=") =>
+            {
+                return self.lacks("arithmetic on a bool", it.at);
+            }
+            ExprKind::Unary(operator, operand) => {
+                match (operator.strip_prefix('x'), self.expr(operand, POSTFIX)?) {
+                    (Some(operator), operand) => operand + operator,
+                    (None, operand) => format!("{operator}{operand}"),
+                }
+            }
+            ExprKind::Binary(operator, _) if operator == "," && is_java => {
+                return self.lacks("the comma", it.at);
+            }
+            ExprKind::Binary(_, both) if self.target != Target::C && both[0].ty.is_address() => {
+                return self.lacks("comparing texts or arrays", it.at);
+            }
+            ExprKind::Binary(operator, both) => {
+                let [left, right] = precedence::of_operands(operator, both);
+                format!("{} {operator} {}", self.expr(&both[0], left)?, self.expr(&both[1], right)?)
+            }
+            ExprKind::Assign(operator, both) => {
+                format!(
+                    "{} {} {}",
+                    self.expr(&both[0], PREFIX)?,
+                    operator.trim_start_matches(':'),
+                    self.expr(&both[1], ASSIGNMENT)?
+                )
+            }
+            ExprKind::Choice(all) => {
+                let is_arithmetic = precedence::of(&all[0]) > precedence::of_operator("<");
+                let condition = self.expr(&all[0], if is_arithmetic { PREFIX } else { LOGIC })?;
+                format!("{condition} ? {} : {}", self.expr(&all[1], CHOICE)?, self.expr(&all[2], CHOICE)?)
+            }
+            ExprKind::Index(both) => self.index(it, both)?,
+            ExprKind::Member(base, field) => self.expr(base, POSTFIX)? + field,
+            ExprKind::Cast(inner, _) if inner.ty.is_number() && it.ty.is_number() => {
+                return self.converted(inner, it, true);
+            }
+            ExprKind::Cast(inner, ty) if self.target == Target::C => {
+                let own = if matches!(inner.kind, ExprKind::List(_)) { POSTFIX } else { PREFIX };
+                return Ok((
+                    format!("({}){}", self.declarator(ty, "", it.at)?, self.expr(inner, PREFIX)?),
+                    own,
+                ));
+            }
+            ExprKind::SizeOf(ty) if self.target == Target::C => {
+                format!("sizeof({})", self.declarator(ty, "", it.at)?)
+            }
+            ExprKind::List(all) if all.is_empty() => "{0}".to_owned(),
+            ExprKind::List(all) => format!("{{{}}}", self.list(all)?),
+            ExprKind::Labelled(label, value) => format!("{label} = {}", self.expr(value, ASSIGNMENT)?),
+            ExprKind::Apply(all) => format!("{}({})", self.expr(&all[0], POSTFIX)?, self.list(&all[1..])?),
+            ExprKind::Meant(meaning, operands) => return self.meant(meaning, operands, it),
+            ExprKind::Cast(..) | ExprKind::SizeOf(_) | ExprKind::Name(_) | ExprKind::Call(_) => {
+                return self.lacks("this", it.at);
+            }
+        };
+        Ok((text, precedence::of(it)))
+    }
+
+    fn meant(&mut self, meaning: &Meaning, operands: &[Expr], it: &Expr) -> Located<(String, u8)> {
+        let text = match meaning {
+            Meaning::Variable(id) => {
+                let variable = &self.checked.variables[*id];
+                self.globals.extend(variable.is_global.then_some(*id));
+                self.renamed.get(id).unwrap_or(&variable.spelled).clone()
+            }
+            Meaning::Imported(name) => name.clone(),
+            Meaning::Function(number) => self.checked.routines[*number].spelled.clone(),
+            Meaning::Call(number) => {
+                if let Some(own) = operands
+                    .iter()
+                    .find(|it| self.target.is_device() && it.ty.is_array() && !self.is_flat(it))
+                {
+                    return own
+                        .at
+                        .fail("in a kernel, only the kernel's parameters can be passed on as arrays");
+                }
+                let arguments =
+                    Vec::from_iter(self.order(*number).into_iter().map(|at| operands[at].clone()));
+                format!("{}({})", self.checked.routines[*number].spelled, self.list(&arguments)?)
+            }
+            Meaning::Operator(number) => {
+                let text = self.operator(*number, operands, it)?;
+                if is_one_call(&text) { text } else { format!("({text})") }
+            }
+            Meaning::Kernel(name, _) => strings::encode(name.as_bytes()),
+            Meaning::Converted => return self.converted(&operands[0], it, false),
+        };
+        Ok((text, POSTFIX))
+    }
+
+    fn converted(&mut self, from: &Expr, it: &Expr, is_written: bool) -> Located<(String, u8)> {
+        let (to, own) =
+            (self.declarator(it.ty.plain(), "", it.at)?, self.declarator(from.ty.plain(), "", it.at)?);
+        let is_java = self.target == Target::Java;
+        // C compilers warn where a conversion that is not written may change a constant.
+        let is_silent = self.target == Target::C
+            && !is_written
+            && (it.ty.common(&from.ty) == it.ty || !from.ty.is_real() && !from.variables().is_empty());
+        let text = match () {
+            () if it.ty == BOOL && to != own => {
+                return Ok((
+                    format!("{} != 0", self.expr(from, precedence::of_operator("+"))?),
+                    precedence::of_operator("|"),
+                ));
+            }
+            () if to == own || is_silent => {
+                return Ok((self.expr(from, precedence::of(from))?, precedence::of(from)));
+            }
+            () if is_java && from.ty == BOOL => format!("({} ? 1 : 0)", self.expr(from, LOGIC)?),
+            () => self.expr(from, PREFIX)?,
+        };
+        Ok((if is_java && from.ty == BOOL && it.ty == INT { text } else { format!("({to}){text}") }, PREFIX))
+    }
+
+    /// Whether it is a kernel's array parameter, or a part of one.
+    fn is_flat(&self, it: &Expr) -> bool {
+        self.target.is_device()
+            && it.root().is_some_and(|id| self.checked.routines[self.routine].parameters.contains(&id))
+    }
+
+    fn index(&mut self, it: &Expr, [base, index]: &[Expr; 2]) -> Located<String> {
+        if base.ty == Type::Text && self.target != Target::C {
+            return self.lacks("a subscript of a text", it.at);
+        }
+        if !(self.is_flat(it) && it.ty.is_array()) {
+            return Ok(format!("{}[{}]", self.expr(base, POSTFIX)?, self.as_int(index)?));
+        }
+        let factors = [index].into_iter().chain(it.ty.lengths()).map(|it| self.expr(it, PREFIX));
+        let offset = factors.collect::<Located<Vec<_>>>()?.join(" * ");
+        Ok(format!("({} + (long){offset})", self.expr(base, POSTFIX)?))
+    }
+}
+
+/// Whether the text is a name, or a name and its arguments.
+fn is_one_call(text: &str) -> bool {
+    let rest = text.trim_start_matches(|it: char| it.is_alphanumeric() || "_.".contains(it));
+    let mut depths = rest.chars().scan(0, |depth, it| {
+        *depth += i32::from(it == '(') - i32::from(it == ')');
+        Some(*depth)
+    });
+    rest.is_empty()
+        || rest.starts_with('(')
+            && !rest.contains('"')
+            && depths.position(|it| it == 0) == Some(rest.len() - 1)
+}

@@ -1,0 +1,8 @@
+/* What nvcc declares by itself, so that clang can compile a kernel with no CUDA toolkit. */
+#include <__clang_cuda_builtin_vars.h>
+#define __global__ __attribute__((global))
+#define __device__ __attribute__((device))
+#define __shared__ __attribute__((shared))
+__device__ double pow(double, double), sqrt(double), fabs(double), fmax(double, double);
+__device__ float sqrtf(float), fabsf(float);
+__device__ int abs(int);
