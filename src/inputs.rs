@@ -72,6 +72,10 @@ impl Inputs {
             .collect()
     }
 
+    pub fn default_output(&self) -> PathBuf {
+        PathBuf::from(self.first().file_stem().unwrap_or("a.out".as_ref()))
+    }
+
     /// The file after which outputs are named.
     pub fn first(&self) -> &Path {
         self.schemes.as_ref().map_or(&self.sources[0], |it| &it.files[0])

@@ -3,11 +3,14 @@
 mod auto;
 mod by_hand;
 mod inputs;
+mod offload;
 mod options;
 mod pipeline;
 mod progress;
+mod results;
 mod schemes;
 mod stages;
+mod sweep;
 
 use options::{Command, Options};
 use pipeline::Pipeline;
@@ -18,6 +21,10 @@ fn main() -> std::process::ExitCode {
         Some(Command::Auto(auto)) => {
             auto::run(auto, &flags, &Pipeline::load(auto.common.pipeline.as_deref())?)
         }
+        Some(Command::Offload(offload)) => {
+            offload::run(offload, &flags, &Pipeline::load(offload.common.pipeline.as_deref())?)
+        }
+        Some(Command::Devices) => stage::write_output(None, loopripper::devices::listing()?.as_bytes(), &[]),
         None => {
             let pipeline = Pipeline::load(options.common.pipeline.as_deref())?;
             if options.transform {

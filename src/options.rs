@@ -7,6 +7,7 @@ use toolchain::RunOptions;
 const EXAMPLES: &str = "\
 Examples:
   bfca auto a.c b.c -o prog -O2 -lm -- 1000    make it parallel, check it and time it
+  bfca offload prog.c -p 5 -o prog -O2 -lm     run the nest on line 5 on OpenCL devices
   bfca -c prog.c -- 1000                       report on the loops; write prog.xml
   bfca -x prog.xml -p 5                        write prog.spec.c, with the loop on line 5 parallel";
 
@@ -47,6 +48,50 @@ pub enum Command {
         Example:\n  bfca auto a.c b.c -o prog -O2 -Iinclude -lm -- 1000"
     )]
     Auto(AutoOptions),
+    /// Build the program with loop nests on OpenCL or CUDA devices
+    #[command(after_help = "Example:\n  bfca offload prog.c -p 5 -o prog -O2 -lm")]
+    Offload(OffloadOptions),
+    /// List the OpenCL devices
+    Devices,
+}
+
+#[derive(clap::Args, Debug)]
+pub struct Devices {
+    /// The devices' language
+    #[arg(long, value_enum, default_value = "opencl")]
+    pub target: loopripper::Target,
+    /// The percentage of the iterations that the host's threads take, or `measured`
+    #[arg(long, value_name = "PERCENT", value_parser = cpu_share)]
+    pub cpu_share: Option<String>,
+}
+
+#[derive(clap::Args, Debug)]
+pub struct OffloadOptions {
+    #[command(flatten)]
+    pub common: Common,
+    /// Offload the nest that starts here; may repeat [default: the hot nests, from a profiled run]
+    #[arg(short = 'p', value_name = "[FILE:]LINE[:COLUMN]")]
+    pub loops: Vec<String>,
+    /// The nest reads only the first COUNT elements of this array; may repeat
+    #[arg(long = "in", value_name = "ARRAY[COUNT]")]
+    pub inputs: Vec<String>,
+    /// The nest reads and writes only the first COUNT elements of this array; may repeat
+    #[arg(long = "out", value_name = "ARRAY[COUNT]")]
+    pub outputs: Vec<String>,
+    #[command(flatten)]
+    pub devices: Devices,
+    /// Share the work among MPI ranks too; builds with $MPICC, or mpicc
+    #[arg(long)]
+    pub mpi: bool,
+    /// Run the program with each share for the host, and plot the times in this file
+    #[arg(long, value_name = "FILE.svg", conflicts_with = "never_run")]
+    pub sweep: Option<PathBuf>,
+}
+
+fn cpu_share(text: &str) -> Result<String, &'static str> {
+    let number = text.trim_end_matches('%');
+    let is_valid = text == "measured" || number.parse().is_ok_and(|it: f64| (0.0..=100.0).contains(&it));
+    is_valid.then(|| number.to_owned()).ok_or("expected a percentage from 0 to 100, or `measured`")
 }
 
 #[derive(clap::Args, Debug)]
@@ -98,6 +143,11 @@ pub struct AutoOptions {
     /// Use only loops that are proved independent, so that the C needs OpenMP alone
     #[arg(long)]
     pub no_speculation: bool,
+    /// Try the hot nests on the devices too, and keep them there if that wins
+    #[arg(long, conflicts_with_all = ["never_run", "choices"])]
+    pub offload: bool,
+    #[command(flatten)]
+    pub devices: Devices,
     /// Keep to pragmas: do not reorder or tile loop nests
     #[arg(long)]
     pub no_restructure: bool,

@@ -10,6 +10,8 @@ use toml::de::{DeTable, DeValue};
 
 const BUILT_IN: &str = include_str!("../pipeline.toml");
 const VERSION: u32 = 1;
+/// Ours too, but run only where a command asks for them.
+pub const SIDE_STAGES: [&str; 3] = ["atlas", "termware", "loopripper"];
 pub const OWN_STAGES: [&str; 6] = ["xmlcetus", "profilazer", "looper", "tiler", "omplizer", "sirius"];
 
 #[derive(Debug, Deserialize)]
@@ -115,7 +117,7 @@ impl Pipeline {
             ));
         }
         for (name, command) in &self.commands {
-            if !names.contains(&name.as_str()) && !["atlas", "termware"].contains(&name.as_str()) {
+            if !names.contains(&name.as_str()) && !SIDE_STAGES.contains(&name.as_str()) {
                 return Err(Problem(command.span(), format!("`{name}` is not in `stages`")));
             }
             if command.get_ref().is_empty() {

@@ -2,8 +2,9 @@
 
 use crate::inputs::Inputs;
 use crate::options::Common;
-use crate::pipeline::{OWN_STAGES, Pipeline};
+use crate::pipeline::{OWN_STAGES, Pipeline, SIDE_STAGES};
 use crate::progress::Progress;
+use crate::results;
 use anyhow::{Result, bail};
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
@@ -18,6 +19,12 @@ pub struct Stages<'a> {
     pub folder: &'a Path,
     /// What messages call the folder.
     pub folder_name: &'a str,
+}
+
+/// The rewritten C files, and the flags that make them mean what the originals mean.
+pub struct Rewritten {
+    pub sources: Vec<PathBuf>,
+    pub flags: toolchain::Flags,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -101,6 +108,29 @@ impl Stages<'_> {
         self.run_from("tiler", Some(document), Some(arguments.and(self.effects().0)))
     }
 
+    pub fn offload(&self, document: &Path, arguments: Arguments) -> Result<PathBuf> {
+        self.progress.step("making kernels");
+        let arguments = arguments.and(self.effects().0).switch("--reassociate", self.options.reassociate);
+        let (command, output) = (self.command("loopripper", arguments), self.folder.join("3-loopripper.xml"));
+        self.must_succeed("loopripper", &command.stdin_path(document).stdout_path(&output)).map(|_| output)
+    }
+
+    /// Writes the C of `document`, which holds `program`, into a folder that will be published.
+    pub fn export_folder(
+        &self,
+        document: &Path,
+        program: &ctree::Program,
+        inputs: &Inputs,
+        folder: &Path,
+    ) -> Result<Rewritten> {
+        self.export(document, Arguments::default().option("-o", [folder.join("")]))?;
+        let layout = sirius::Layout::of(program, folder);
+        let (sources, flags) = inputs.flags.for_copies(&inputs.sources, |path| layout.copy_of(path));
+        let published = Path::new(results::FOLDER).join(results::SOURCES);
+        let debug_map = format!("-fdebug-prefix-map={}={}", folder.display(), published.display());
+        Ok(Rewritten { flags: flags.with([debug_map]), sources })
+    }
+
     pub fn rewrite(&self, document: &Path, arguments: Arguments) -> Result<PathBuf> {
         self.progress.step("choosing loops");
         self.run_from(
@@ -176,8 +206,8 @@ impl Stages<'_> {
         self.progress.say(
             &String::from_utf8_lossy(&done.stderr).replace(&*self.folder.to_string_lossy(), self.folder_name),
         );
-        let has_said_why = (OWN_STAGES.contains(&stage) || ["atlas", "termware"].contains(&stage))
-            && !done.stderr.is_empty();
+        let has_said_why =
+            (OWN_STAGES.contains(&stage) || SIDE_STAGES.contains(&stage)) && !done.stderr.is_empty();
         match done.status.code() {
             Some(0) => Ok(done),
             Some(1 | 2) if has_said_why => Err(stage::AlreadyReported.into()),

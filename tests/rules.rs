@@ -117,6 +117,16 @@ rule twice(integer c, statement body) { if (c == 9) body; } -> { if (c < 9) ; el
 }
 
 #[test]
+fn the_programs_own_names_keep_their_meaning() {
+    let sandbox = Sandbox::new();
+    let program =
+        "static double pow(double a, int b) { return a + b; }\ntypedef struct { int x; } T; T a[2][2];
+int main(void) { double x = 3; int T = 1; return pow(x, 2) + a[T][T].x; }\n";
+    sandbox.write("a.c", program);
+    assert_eq!(sandbox.succeeds("xmlcetus a.c | termware -r simplify -r linearise | sirius"), program);
+}
+
+#[test]
 fn outdated_facts_are_dropped_and_mistakes_are_located() {
     let sandbox = Sandbox::new();
     sandbox.write(

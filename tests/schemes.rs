@@ -45,7 +45,7 @@ fn the_examples_print_the_same_in_every_language() {
 fn conversions_names_and_threads_mean_the_same_in_every_language() {
     let sandbox = Sandbox::with(&["tests/schemes/portable.saa", "examples/schemes/queue.saa"]);
     let expected = "4 7 -56 true false 0.333333 -0.000000 2.500000 6000000000 naïve \"??/\"\n5 6 1.500000 2 3 \n\
-        18.000000 2009\n2.000000 2001\nturn of 2 0\nturn of 1 1\nturn of 0 2\n84 6\ntrue false true\n5 calls\nstatus 3";
+        18.000000 2009\n2.000000 2001\n0.000000 4 -2\n0.750000 4 -2\nturn of 2 0\nturn of 1 1\nturn of 0 2\n84 6\ntrue false true\n5 calls\nstatus 3";
     assert_eq!(everywhere(&sandbox, "portable.saa", ""), expected);
     for (scheme, sanitizer) in [
         ("portable", "gcc -fsanitize=address".to_owned()),
@@ -129,6 +129,8 @@ fn mistakes_are_quoted_and_explained() {
         ("IF TRUE BREAK END IF", "expected THEN"),
         ("DECLARE x: int x := 1", "`;`"),
         ("FOR (i FROM 0 TO 3) PARALLEL (BREAK) END OF LOOP", "a PARALLEL lies between"),
+        ("DECLARE i: int; PARALLEL (FOR (i FROM 0 TO 3) END OF LOOP)", "count with one `i`"),
+        ("DECLARE x: double := 1e400", "out of the range"),
         ("DECLARE a: int[3]; a := 1", "element by element"),
         ("CONSTANT c = 1; \"Read (c)\"", "cannot be changed"),
         ("DECLARE x: double; x := x % 2", "expected an integer"),
@@ -141,6 +143,13 @@ fn mistakes_are_quoted_and_explained() {
         sandbox.write("bad.saa", &format!("\"main\" ====\n{body}\n"));
         sandbox.fails("ids generate bad.saa", &["bad.saa:2:", words, &body[..body.len().min(12)], "^"]);
     }
+    sandbox.write(
+        "rows.saa",
+        "\"main\" ==== DECLARE a: int[3][3]; f(a, 2) \"f(a: int[n][n], n: int)\" ==== a[1][1] := 1",
+    );
+    sandbox.fails("ids generate rows.saa | gcc -x c - && ./a.out", &["rows do not have the length"]);
+    sandbox.write("hidden.c", "int g; int main(void) { int g = 5; { extern int g; return g; } }");
+    sandbox.fails("ids scheme hidden.c", &["hidden.c:1: a scheme cannot say an `extern`"]);
 }
 
 #[test]

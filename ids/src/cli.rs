@@ -86,7 +86,7 @@ fn run(options: &Options, flags: &Flags) -> Result<()> {
         Command::Generate { files, to, entry, lines } => {
             let program = read(files, &options.operators)?;
             let is_class = |it: &&str| {
-                it.starts_with(|it: char| it.is_ascii_uppercase())
+                it.starts_with(|it: char| it.is_ascii_alphabetic())
                     && it.chars().all(|it| it.is_ascii_alphanumeric())
             };
             let class =

@@ -154,6 +154,7 @@ impl Type {
         match self.plain() {
             Type::Number(0) => "bool",
             Type::Number(FIRST_REAL..) => "real",
+            Type::Number(10 | 11) => "unsigned",
             Type::Number(_) => "integer",
             Type::Text => "text",
             Type::Array(..) => "array",

@@ -21,6 +21,7 @@ mod whole;
 
 pub use cli::main;
 pub use library::{Behaviour, Effect, Library, Returns, Section};
+pub use macros::constant_name;
 
 use ctree::Program;
 

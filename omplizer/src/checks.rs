@@ -5,6 +5,29 @@ use ctree::facts::{Check, Extent, Step, Touch};
 use ctree::{BinaryOp, Expr, Fill, Stmt};
 use std::collections::BTreeSet;
 
+/// Writes guards for another stage.
+pub struct Guards<'u>(Code<'u>);
+
+impl<'u> Guards<'u> {
+    pub fn new(unit: &'u ctree::Unit, stage: &str) -> Guards<'u> {
+        // Guards are only printed, so any type will do for them.
+        Guards(Code::with_prefix(unit, ctree::TypeId(0), 0, &[stage, "_"].concat()))
+    }
+
+    pub fn tests(&mut self, guard: &[Check]) -> Vec<Expr> {
+        tests(&mut self.0, guard)
+    }
+
+    pub fn inspections(&mut self, guard: &[Check], passed: &str) -> Vec<Stmt> {
+        inspections(&mut self.0, guard, passed)
+    }
+
+    /// What must stand at the top of the file.
+    pub fn support(&self) -> Vec<Stmt> {
+        self.0.support()
+    }
+}
+
 /// The checks that are expressions.
 pub fn tests(code: &mut Code, guard: &[Check]) -> Vec<Expr> {
     let mut test = |check: &Check| match check {

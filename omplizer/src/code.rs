@@ -64,9 +64,14 @@ pub fn define(ty: &str, name: &str, value: impl Into<Fill>) -> Stmt {
 
 impl<'u> Code<'u> {
     pub fn new(unit: &'u Unit, int: TypeId, next_loop: u32) -> Code<'u> {
+        Code::with_prefix(unit, int, next_loop, "")
+    }
+
+    /// The prefix keeps its helpers apart from those of another stage.
+    pub fn with_prefix(unit: &'u Unit, int: TypeId, next_loop: u32, prefix: &str) -> Code<'u> {
         let mut names = Names::new(unit);
         let defined: BTreeSet<&str> = HELPERS.iter().flat_map(|(_, defined)| *defined).copied().collect();
-        let helpers = defined.into_iter().map(|name| (name, names.fresh(name))).collect();
+        let helpers = defined.into_iter().map(|name| (name, names.fresh(&[prefix, name].concat()))).collect();
         Code { unit, int, locals: names.clone(), names, helpers, used_helpers: BTreeSet::new(), next_loop }
     }
 

@@ -20,8 +20,10 @@ mod region;
 mod rewrite;
 mod speculative;
 
+pub use checks::Guards;
 pub use choose::Options;
 pub use cli::main;
+pub use environment::why_fixed;
 
 use anyhow::Result;
 use ctree::Program;

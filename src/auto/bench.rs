@@ -3,19 +3,13 @@
 use super::clock::{Clock, Playback};
 use super::compare::{Behaviour, Stream};
 use crate::inputs::Inputs;
-use crate::stages::{Arguments, Stages};
+use crate::stages::{Arguments, Rewritten, Stages};
 use anyhow::{Context, Result};
 use ctree::Program;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 use toolchain::{Flags, Invocation, Keep, Run, RunOptions};
-
-/// The rewritten C files, and the flags that make them mean what the originals mean.
-pub struct Rewritten {
-    pub sources: Vec<PathBuf>,
-    pub flags: Flags,
-}
 
 #[derive(Clone, Copy)]
 pub enum Version<'a> {

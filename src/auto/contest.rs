@@ -1,9 +1,10 @@
 //! Runs the two versions in turn. Every parallel run is checked, and every run is timed.
 
-use super::bench::{Bench, Built, Observation, Rewritten, Version, save};
+use super::bench::{Bench, Built, Observation, Version, save};
 use super::clock::Playback;
 use super::compare::{Agreement, Behaviour, Difference, Rules};
 use super::tuning::Trial;
+use crate::stages::Rewritten;
 use crate::stages::Stages;
 use anyhow::Result;
 use std::time::Duration;

@@ -6,8 +6,8 @@ mod compare;
 mod contest;
 mod load;
 mod numbers;
+mod offloading;
 mod restructuring;
-mod results;
 mod speculation;
 mod summary;
 mod tuning;
@@ -16,15 +16,15 @@ use crate::inputs::{Inputs, read_document};
 use crate::options::AutoOptions;
 use crate::pipeline::Pipeline;
 use crate::progress::Progress;
-use crate::stages::{Arguments, Stages};
+use crate::results::{self, Results};
+use crate::stages::{Arguments, Rewritten, Stages};
 use anyhow::{Result, bail};
-use bench::{Bench, Observation, Rewritten, Version};
+use bench::{Bench, Observation, Version};
 use clock::Playback;
 use compare::Rules;
 use contest::{Contest, Outcome};
 use ctree::Program;
 use load::Ticks;
-use results::Results;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -34,8 +34,7 @@ use tuning::{Choice, Findings, Tuner};
 
 pub fn run(options: &AutoOptions, flags: &Flags, pipeline: &Pipeline) -> Result<()> {
     let inputs = Inputs::new(&options.common, flags, pipeline)?;
-    let default_output = || PathBuf::from(inputs.first().file_stem().unwrap_or("a.out".as_ref()));
-    let output = options.common.output.clone().unwrap_or_else(default_output);
+    let output = options.common.output.clone().unwrap_or_else(|| inputs.default_output());
     let (results, progress) = (Results::new()?, Progress::new());
     let stages = Stages {
         pipeline,
@@ -181,7 +180,9 @@ impl Job<'_> {
                 )?
             }
         };
-        if self.restructures() {
+        let offloaded = if self.options.offload { self.offload(&tuner, &mut findings)? } else { None };
+        let restructured = offloaded.unwrap_or(restructured);
+        if restructured != analysed {
             choice = Choice::new(&stages, &restructured, &findings.skipped)?;
         }
         if !self.options.no_speculation {
@@ -237,19 +238,35 @@ impl Job<'_> {
     /// Writes the C. Returns `None` if no stage has a reason to have changed it.
     fn export(&self, choice: &Choice) -> Result<Option<Rewritten>> {
         let folder = self.results.path().join(results::SOURCES);
-        self.stages.export(&choice.document, Arguments::default().option("-o", [folder.join("")]))?;
-        if choice.is_empty()
-            && !self.stages.pipeline.has_user_stages()
-            && self.options.common.rules.is_empty()
-        {
-            return Ok(None);
+        let mut rewritten =
+            self.stages.export_folder(&choice.document, &choice.program, self.inputs, &folder)?;
+        if tuning::claims(&choice.program).iter().any(|it| it.note.starts_with(loopripper::NOTE)) {
+            let runtime = self.results.path().join(results::RUNTIME).join("loopripper.o");
+            rewritten.flags =
+                rewritten.flags.with([runtime.to_string_lossy()]).with(loopripper::runtime::LINK_FLAGS);
         }
-        let layout = sirius::Layout::of(&choice.program, &folder);
-        let (sources, flags) =
-            self.inputs.flags.for_copies(&self.inputs.sources, |path| layout.copy_of(path));
-        let published = Path::new(results::FOLDER).join(results::SOURCES);
-        let debug_map = format!("-fdebug-prefix-map={}={}", folder.display(), published.display());
-        Ok(Some(Rewritten { flags: flags.with([debug_map]), sources }))
+        let may_differ = !choice.is_empty()
+            || self.stages.pipeline.has_user_stages()
+            || !self.options.common.rules.is_empty();
+        Ok(may_differ.then_some(rewritten))
+    }
+
+    /// The document with the nests that win on the devices offloaded, and the others restructured as before.
+    fn offload(&self, tuner: &Tuner, findings: &mut Findings) -> Result<Option<PathBuf>> {
+        let (devices, folder) = (&self.options.devices, self.results.path());
+        let runtime =
+            crate::offload::build_runtime(self.inputs, devices, false, &folder.join(results::RUNTIME))?;
+        let arguments = Arguments::default()
+            .and(crate::offload::target_arguments(devices))
+            .switch("--exact", self.tolerance().is_none());
+        let (offloaded, saved) =
+            (tuner.offload(&arguments, &runtime, findings)?, folder.join(results::CHOICES));
+        match offloaded {
+            Some(document) if saved.exists() => {
+                Tuner { analysed: &document, ..*tuner }.restructure_the_rest(&saved).map(Some)
+            }
+            other => Ok(other),
+        }
     }
 
     fn tolerance(&self) -> Option<f64> {

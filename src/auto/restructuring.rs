@@ -40,6 +40,28 @@ impl<'a> Nesting<'a> {
             .map_or(0.0, |it| it.inclusive_nanoseconds as f64 / 1e9)
     }
 
+    fn covers(&self, roots: &[LoopId], id: LoopId) -> bool {
+        roots.iter().any(|root| id == *root || self.runs_inside(id, *root))
+    }
+
+    /// Records a new version of some nests in place of what was kept in them, if it is that much faster.
+    pub fn adopt(
+        &self,
+        findings: &mut Findings,
+        roots: Vec<LoopId>,
+        trial: Trial,
+        least_speedup: f64,
+    ) -> bool {
+        let saving: f64 = roots.iter().map(|id| self.saving(findings, *id)).sum();
+        let wins = trial.parallel * least_speedup <= (trial.original - saving).max(0.0);
+        if wins {
+            findings.trials.retain(|loops, _| !loops.iter().all(|id| self.covers(&roots, *id)));
+            findings.skipped.retain(|id| !roots.contains(id));
+            findings.trials.insert(roots, trial);
+        }
+        wins
+    }
+
     /// What the kept choices save within a nest. One that also covers other loops counts in proportion.
     fn saving(&self, findings: &Findings, nest: LoopId) -> f64 {
         let saving = |(loops, trial): (&Vec<LoopId>, &Trial)| {
@@ -88,20 +110,27 @@ impl Tuner<'_> {
             self.time_originals(&best.keys().flatten().copied().collect::<Vec<_>>(), &mut originals)?;
             for (roots, (seconds, offer)) in best {
                 let original = roots.iter().filter_map(|id| originals.get(id)).sum::<u64>() as f64 / 1e9;
-                let saving: f64 = roots.iter().map(|id| nesting.saving(findings, *id)).sum();
-                if seconds * self.stages.pipeline.auto.min_choice_speedup > original - saving {
-                    continue;
+                let trial = Trial { original, parallel: seconds.max(1e-9) };
+                if nesting.adopt(findings, roots.clone(), trial, self.stages.pipeline.auto.min_choice_speedup)
+                {
+                    kept.retain(|id, _| !nesting.covers(&roots, *id));
+                    kept.insert(roots[0], offer);
                 }
-                let is_covered =
-                    |id: &LoopId| roots.iter().any(|root| id == root || nesting.runs_inside(*id, *root));
-                findings.trials.retain(|loops, _| !loops.iter().all(is_covered));
-                findings.skipped.retain(|id| !roots.contains(id));
-                kept.retain(|id, _| !is_covered(id));
-                kept.insert(roots[0], offer);
-                findings.trials.insert(roots, Trial { original, parallel: seconds.max(1e-9) });
             }
         }
         self.apply(kept.into_values().collect(), saved)
+    }
+
+    /// Applies those of the saved choices whose nests no other stage has taken since.
+    pub fn restructure_the_rest(&self, saved: &Path) -> Result<PathBuf> {
+        let (program, mut nests) = (read_document(self.analysed)?, Choices::read(saved)?.nests);
+        let free = program
+            .loops()
+            .into_iter()
+            .filter(|it| it.looped.facts.as_ref().is_some_and(|it| it.left_alone.is_none()));
+        let places = Vec::from_iter(free.map(|it| it.place()));
+        nests.retain(|it| places.contains(&it.place()));
+        self.apply(nests, saved)
     }
 
     fn apply(&self, nests: Vec<tiler::Choice>, saved: &Path) -> Result<PathBuf> {

@@ -1,7 +1,7 @@
 //! Makes a rule's replacement in the program's own symbols and types. `None` means that it would not be valid C there.
 
 use crate::conditions::constant;
-use crate::matching::{Bindings, Bound, statement_variable};
+use crate::matching::{Bindings, Bound, is_meant, statement_variable};
 use crate::rules::Rule;
 use crate::typing::{self, generic};
 use ctree::{
@@ -70,6 +70,7 @@ impl<'a> Builder<'a, '_> {
                         ..own.clone()
                     }))
                 })?;
+                is_meant(own, &self.unit.symbols[found]).then_some(())?;
                 self.named.push(found);
                 found
             }

@@ -24,6 +24,11 @@ pub struct Matcher<'a, 'u> {
     pub bindings: Bindings<'a>,
 }
 
+/// A name from a system header does not mean the program's own `static` of that name.
+pub fn is_meant(rules: &ctree::Symbol, programs: &ctree::Symbol) -> bool {
+    rules.position.is_some() || rules.linkage == programs.linkage
+}
+
 fn unbraced(stmt: &Stmt) -> &Stmt {
     match &stmt.kind {
         StmtKind::Block(all) if all.len() == 1 && !matches!(all[0].kind, StmtKind::Declaration(_)) => {
@@ -112,6 +117,7 @@ impl<'a> Matcher<'a, '_> {
             (ExprKind::Name(one), ExprKind::Name(other)) => {
                 let (one, other) = (&self.rule.unit.symbols[*one], &self.unit.symbols[*other]);
                 one.name == other.name
+                    && is_meant(one, other)
                     && (one.linkage == Linkage::None) == (other.linkage == Linkage::None)
                     && one.storage().is_some() == other.storage().is_some()
             }

@@ -57,6 +57,8 @@ struct Surroundings {
     result: Option<TypeId>,
     locals: Vec<SymbolId>,
     addressed: BTreeSet<SymbolId>,
+    /// Whether it declares a struct, a union or an enumeration.
+    has_tags: bool,
     /// The functions and globals that replacements name.
     named: BTreeSet<SymbolId>,
 }
@@ -137,7 +139,8 @@ impl<'a> Rewriter<'a> {
         } else {
             None
         };
-        self.function = Surroundings { result, locals, ..Surroundings::default() };
+        let has_tags = Node::Stmt(&function.body).any(&mut |it| matches!(it, Node::Stmt(Stmt { kind: StmtKind::Declaration(it), .. }) if !it.tags.is_empty()));
+        self.function = Surroundings { result, locals, has_tags, ..Surroundings::default() };
         self.note_addresses(Node::Stmt(&function.body));
     }
 
@@ -328,6 +331,21 @@ impl<'a> Rewriter<'a> {
         });
     }
 
+    /// Whether new code spells a type with a name that may mean something else in this function.
+    fn writes_hidden_type(&self, node: Node) -> bool {
+        let types = match node {
+            _ if node.origin() != Origin::New => Vec::new(),
+            Node::Expr(Expr { kind: ExprKind::Cast { to, .. }, .. }) => vec![to.ty],
+            _ => scopes::declared_by(node).iter().map(|it| self.unit.symbols[*it].ty).collect(),
+        };
+        let spelled =
+            String::from_iter(types.into_iter().map(|it| print::declaration(&self.unit.types, it, "") + " "));
+        spelled.split(|it: char| !it.is_alphanumeric() && it != '_').any(|word| {
+            self.function.has_tags && ["struct", "union", "enum"].contains(&word)
+                || self.function.locals.iter().any(|it| self.unit.symbols[*it].name == word)
+        })
+    }
+
     fn apply(&mut self, rule: &Rule, old: &[Node], following: &[Stmt], is_place: bool) -> Option<Side> {
         let mut matcher = Matcher { rule, unit: self.unit, bindings: Default::default() };
         let bindings = matcher.all(rule.pattern.nodes(), old.to_vec()).then_some(matcher.bindings)?;
@@ -351,6 +369,7 @@ impl<'a> Rewriter<'a> {
         };
         (!named.iter().any(is_hidden) && scopes::are_kept(self.unit, old, &new.nodes(), following))
             .then_some(())?;
+        (!new.nodes().into_iter().any(|it| it.any(&mut |it| self.writes_hidden_type(it)))).then_some(())?;
         self.function.named.extend(named);
         Some(new)
     }

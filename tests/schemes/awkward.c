@@ -1,4 +1,5 @@
 /* C that a scheme says in another way. */
+#define _POSIX_C_SOURCE 200809L
 #include <assert.h>
 #include <math.h>
 #include <stdio.h>
@@ -37,6 +38,7 @@ int main(int argc, char **argv) {
     assert(first.next->next == &last);
     end = (END++, -1u > 0) + - -END;
     strcat(text, __func__);
+    end += strerror_r(1, text + 12, 4) > 0;
     printf("%d %d %d %s %s %s %ld\n", (*all)[0], pick[1](5), classify(12), text, words[1], words[2], now.tv_nsec);
     printf("%d %d %a %lld\n", end, first.next->value.whole, fmod(7.5f, 2), -9223372036854775807LL - 1);
     return !end == 0;

@@ -2,7 +2,6 @@
 
 use crate::Variant;
 use crate::code::{Helpers, NEST};
-use ctree::facts::{Decision, Subject};
 use ctree::{Claim, Fill, LoopId, LoopSite, Node, Program, Stmt, StmtKind, neighbours};
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -108,14 +107,7 @@ pub fn apply(program: &mut Program, rewrites: Vec<Rewrite>, helpers: &[Helpers])
     let notes: BTreeMap<LoopId, String> =
         rewrites.iter().flat_map(|it| it.roots.iter().map(|root| (*root, it.note.clone()))).collect();
     let mut rewrites: BTreeMap<LoopId, Rewrite> = rewrites.into_iter().map(|it| (it.roots[0], it)).collect();
-    let reasons = reasons_to_leave(program, &notes.keys().copied().collect());
-    program.for_each_loop_mut(|looped| {
-        let decision = notes.get(&looped.id).map(|note| Decision { chosen: true, reason: note.clone() });
-        looped.decision = decision.or(looped.decision.take());
-        if let Some((facts, reason)) = looped.facts.as_mut().zip(reasons.get(&looped.id)) {
-            (facts.left_alone, facts.plan) = (Some(reason.clone()), None);
-        }
-    });
+    ctree::claims::take(program, &notes, "restructured");
     for (unit, helpers) in program.units.iter_mut().zip(helpers) {
         let before = rewrites.len();
         let mut items = std::mem::take(&mut unit.items);
@@ -157,36 +149,4 @@ fn claim(stmt: &mut Stmt, Rewrite { roots, note, mut holes, .. }: Rewrite) {
             profile: None,
         }))
     });
-}
-
-fn reasons_to_leave(program: &Program, roots: &BTreeSet<LoopId>) -> BTreeMap<LoopId, String> {
-    let sites: BTreeMap<LoopId, LoopSite> =
-        program.loops().into_iter().map(|site| (site.looped.id, site)).collect();
-    let outwards = |id: LoopId| std::iter::successors(Some(id), |id| sites[id].parent);
-    let plan = |id: &LoopId| sites[id].looped.facts.as_ref().and_then(|facts| facts.plan.as_ref());
-    let mut reasons = BTreeMap::new();
-    for root in roots {
-        let (place, own) = (sites[root].place(), plan(root));
-        for id in sites.keys() {
-            let needs_own_copy = |copy: &ctree::facts::OwnCopy| matches!(copy.subject, Subject::Static { name, .. } if own.is_some_and(|it| it.statics.contains(&name)));
-            let relation = match () {
-                () if outwards(*id).any(|it| it == *root)
-                    || own.is_some_and(|it| it.reaches.contains(id)) =>
-                {
-                    "it is part of"
-                }
-                () if outwards(*root).any(|it| it == *id)
-                    || plan(id).is_some_and(|it| it.reaches.contains(root)) =>
-                {
-                    "it runs"
-                }
-                () if plan(id).is_some_and(|it| it.copies.iter().any(needs_own_copy)) => {
-                    "it needs a thread-private copy of a variable of"
-                }
-                () => continue,
-            };
-            reasons.insert(*id, format!("{relation} the restructured nest at {place}"));
-        }
-    }
-    reasons
 }

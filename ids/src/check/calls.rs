@@ -178,6 +178,12 @@ impl Checker<'_> {
                 .fail("store this in a variable first: the operator would work it out more than once");
         }
         self.measure(&checked.ty, 0, at);
+        // Its code may use only the length.
+        checked
+            .root()
+            .filter(|_| checked.ty.is_array())
+            .into_iter()
+            .for_each(|id| self.out.variables[id].mentions -= 1);
         Ok(checked)
     }
 

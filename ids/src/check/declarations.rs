@@ -15,8 +15,7 @@ static RESERVED: LazyLock<HashSet<&str>> = LazyLock::new(|| {
         .flat_map(str::split_whitespace)
         .collect()
 });
-const RESERVED_STARTS: [&str; 9] =
-    ["ids_", "cl", "CL_", "pthread_", "get_", "M_", "__", "PTHREAD_", "atomic_"];
+const RESERVED_STARTS: [&str; 9] = ["ids_", "cl", "CL_", "pthread_", "get_", "M_", "__", "sched_", "atomic_"];
 
 impl Checker<'_> {
     pub(super) fn spell(&self, name: &str) -> String {
@@ -28,7 +27,8 @@ impl Checker<'_> {
         };
         let is_reserved =
             [&stem[..], stem.trim_end_matches(['f', 'l'])].iter().any(|it| RESERVED.contains(it));
-        if is_reserved || stem.ends_with("_t") || RESERVED_STARTS.iter().any(has_start) {
+        let is_like_a_macro = stem.contains('_') && stem.len() > 3 && !stem.contains(char::is_lowercase);
+        if is_reserved || is_like_a_macro || stem.ends_with("_t") || RESERVED_STARTS.iter().any(has_start) {
             stem.push('_');
         }
         if stem.starts_with(|it: char| it.is_ascii_digit()) {
@@ -39,7 +39,7 @@ impl Checker<'_> {
         };
         [stem.clone()]
             .into_iter()
-            .chain((2..).map(|number| format!("{stem}{number}")))
+            .chain((2..).map(|number| format!("{stem}_{number}")))
             .find(is_free)
             .unwrap_or(stem)
     }

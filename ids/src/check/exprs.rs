@@ -176,6 +176,17 @@ impl Checker<'_> {
                     Some('l') => "long double",
                     _ => "double",
                 };
+                let value = text
+                    .trim_end_matches(['f', 'F'])
+                    .parse()
+                    .map(|it: f64| if name == "float" { f64::from(it as f32) } else { it });
+                let has_digit = text
+                    .split(['e', 'E'])
+                    .next()
+                    .is_some_and(|it| it.contains(|it| ('1'..='9').contains(&it)));
+                if value.is_ok_and(|it| it.is_infinite() || it == 0.0 && has_digit) {
+                    return at.fail(format!("this number is out of the range of a {name}"));
+                }
                 (expr.kind.clone(), Type::named(name))
             }
             ExprKind::Truth(_) => (expr.kind.clone(), BOOL),
@@ -227,7 +238,8 @@ impl Checker<'_> {
                 else {
                     return mismatch(&base, "an array");
                 };
-                (ExprKind::Index(Box::new([base, index])), ty)
+                let promoted = index.ty.common(&INT);
+                (ExprKind::Index(Box::new([base, convert(index, &promoted)])), ty)
             }
             ExprKind::Member(base, field) => self.member(base, field)?,
             ExprKind::Cast(inner, ty) => {

@@ -111,16 +111,24 @@ impl Checker<'_> {
 
     fn count(&mut self, count: &Count, body: &[Stmt]) -> Located<StepKind> {
         let (Parameter { name, ty, at }, depth) = (&count.counter, self.captures.len());
-        let is_own =
-            |id: &usize| !self.out.variables[*id].is_global && self.out.variables[*id].depth == depth;
         let counter = Expr { at: *at, ..Expr::name(name) };
-        let first = if ty.is_none() && self.visible().find(|it| it.0 == name).is_some_and(|it| is_own(&it.1))
-        {
+        let declared =
+            self.visible().find(|it| it.0 == name && ty.is_none()).map(|it| &self.out.variables[it.1]);
+        let declared = declared.filter(|it| it.storage != Storage::Constant);
+        if declared.is_some_and(|it| depth > if it.is_global { 0 } else { it.depth }) {
+            return at.fail(format!(
+                "all the threads would count with one `{name}`; write `{name}: int` to give the loop its own"
+            ));
+        }
+        let first = if declared.is_some() {
             StepKind::Do(self.expr(&Expr::assign(":=", counter.clone(), count.first.clone()))?)
         } else {
             let ty = match ty {
                 Some(ty) => self.datatype(ty, *at, None)?,
-                None => self.type_of(&count.first)?.common(&self.type_of(&count.limit)?),
+                None => [&count.first, &count.limit]
+                    .into_iter()
+                    .chain(&count.step)
+                    .try_fold(INT, |ty, it| Ok(ty.common(&self.type_of(it)?)))?,
             };
             if !ty.is_number() {
                 return at.fail("a loop counts from a number to a number");
@@ -128,6 +136,11 @@ impl Checker<'_> {
             let value = self.value_as(&count.first, &ty)?;
             StepKind::Define(self.define(name, ty, Storage::Plain, Some(value), *at)?)
         };
+        if !self.type_of(&counter)?.is_real()
+            && count.step.as_ref().map(|it| self.type_of(it)).transpose()?.is_some_and(|it| it.is_real())
+        {
+            return at.fail("an integer cannot count in steps that are real");
+        }
         let is_negative = |it: &Expr| {
             self.fold(it).map_or(matches!(&it.kind, ExprKind::Unary(sign, _) if sign == "-"), |it| it < 0)
         };

@@ -77,9 +77,24 @@ fn defines(unit: &Unit, declarator: &c::Declarator) -> bool {
 }
 
 fn system_headers(unit: &Unit) -> Vec<String> {
-    let mut headers = Vec::new();
+    let is_feature = |it: &&str| {
+        it.starts_with('_')
+            && it.split('=').next().is_some_and(|name| name.ends_with("_SOURCE") || name.ends_with("_BITS"))
+    };
+    let mut headers = Vec::from_iter(
+        unit.flags.iter().filter_map(|it| it.strip_prefix("-D")).filter(is_feature).map(str::to_owned),
+    );
     for (_, file) in unit.files.iter() {
         let is_read = |it: &c::lex::Token| !file.skipped.iter().any(|range| range.contains(&it.start));
+        for directive in
+            c::lex::tokens(file.text()).filter(|it| it.directive_name() == b"define").filter(is_read)
+        {
+            let words = Vec::from_iter(
+                directive.directive_tokens().skip(1).map(|it| String::from_utf8_lossy(it.text)),
+            )
+            .join("=");
+            headers.extend(Some(words.as_str()).filter(is_feature).map(str::to_owned));
+        }
         for directive in
             c::lex::tokens(file.text()).filter(|it| it.directive_name() == b"include").filter(is_read)
         {
@@ -307,8 +322,8 @@ impl<'a> Translator<'a> {
             let mut fields = Vec::new();
             for field in &record.fields {
                 self.check_attributes(&field.attributes)?;
-                if field.name.is_empty() {
-                    return self.refuse("a member with no name");
+                if ["", "true", "false", "bool"].contains(&field.name.as_str()) {
+                    return self.refuse("a member with no name, or named like a truth value");
                 }
                 fields.push((field.name.clone(), self.plain_type(field.ty)?, field.bit_width.map(u64::from)));
             }

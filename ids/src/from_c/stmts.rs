@@ -27,6 +27,19 @@ impl Translator<'_> {
             C::Empty => return Ok(Vec::new()),
             C::Expr(it) => return self.effect(it),
             C::Declaration(it) => {
+                let symbols = &self.unit.symbols;
+                let is_hidden = |id: c::SymbolId| {
+                    self.defined.iter().any(|it| {
+                        symbols[*it].linkage == c::Linkage::None && symbols[*it].name == symbols[id].name
+                    })
+                };
+                if it
+                    .declarators
+                    .iter()
+                    .any(|it| symbols[it.symbol].linkage != c::Linkage::None && is_hidden(it.symbol))
+                {
+                    return self.refuse("an `extern` in a block, of a name that a local variable has too");
+                }
                 let own = Vec::from_iter(it.declarators.iter().filter(|it| defines(self.unit, it)));
                 return own
                     .into_iter()
@@ -191,7 +204,11 @@ impl Translator<'_> {
                 match &stmt.kind {
                     C::Case { last: Some(_), .. } => return self.refuse("a range of cases"),
                     C::Case { value, .. } => {
-                        let test = Expr::binary("==", Expr::name(&name), self.expr(value)?);
+                        let mut own = self.expr(value)?;
+                        if self.unit.types.resolve(value.bare().ty) != self.unit.types.resolve(selector.ty) {
+                            own = Expr::new(ExprKind::Cast(Box::new(own), self.plain_type(selector.ty)?));
+                        }
+                        let test = Expr::binary("==", Expr::name(&name), own);
                         let same = arms.pop_if(|it| it.0 == stmts.len());
                         arms.push((
                             stmts.len(),

@@ -47,7 +47,7 @@ impl Generator<'_> {
                     PREFIX,
                 ));
             }
-            _ if is_java
+            _ if self.target != Target::C
                 && it.ty == BOOL
                 && it.target().is_some()
                 && !matches!(&it.kind, ExprKind::Assign(operator, _) if operator == ":=") =>
@@ -128,9 +128,10 @@ impl Generator<'_> {
                         .at
                         .fail("in a kernel, only the kernel's parameters can be passed on as arrays");
                 }
-                let arguments =
-                    Vec::from_iter(self.order(*number).into_iter().map(|at| operands[at].clone()));
-                format!("{}({})", self.checked.routines[*number].spelled, self.list(&arguments)?)
+                let arguments = self.arguments(*number, operands)?;
+                let ordered =
+                    Vec::from_iter(self.order(*number).into_iter().map(|at| arguments[at].as_str()));
+                format!("{}({})", self.checked.routines[*number].spelled, ordered.join(", "))
             }
             Meaning::Operator(number) => {
                 let text = self.operator(*number, operands, it)?;
@@ -142,12 +143,45 @@ impl Generator<'_> {
         Ok((text, POSTFIX))
     }
 
+    /// C finds an array's rows by the lengths in the heading, so the call checks those that are not constants.
+    fn arguments(&mut self, routine: usize, operands: &[Expr]) -> Located<Vec<String>> {
+        let mut texts = operands.iter().map(|it| self.expr(it, ASSIGNMENT)).collect::<Located<Vec<_>>>()?;
+        let parameters = &self.checked.routines[routine].parameters;
+        let has_effect = |it: &Expr| {
+            it.target().is_some()
+                || matches!(it.kind, ExprKind::Meant(Meaning::Call(_) | Meaning::Operator(_), _))
+        };
+        let is_repeatable = |id: &usize| {
+            parameters.iter().zip(operands).all(|(own, it)| own != id || it.find(&has_effect).is_none())
+        };
+        let passed = Vec::from_iter(parameters.iter().copied().zip(texts.iter().map(|it| format!("({it})"))));
+        for (at, id) in parameters.iter().enumerate().filter(|_| self.target == Target::C).collect::<Vec<_>>()
+        {
+            let (wanted, given) = (self.checked.variables[*id].ty.row(), operands[at].ty.row());
+            for (wanted, own) in wanted
+                .lengths()
+                .into_iter()
+                .zip(given.lengths())
+                .filter(|it| it.0 != it.1 && it.0.variables().iter().all(is_repeatable))
+            {
+                let (own, outer) = (self.expr(own, POSTFIX)?, self.renamed.clone());
+                self.renamed.extend(passed.iter().cloned());
+                texts[at] =
+                    format!("(ids_check_rows({own} == {}), {})", self.expr(wanted, POSTFIX)?, texts[at]);
+                self.renamed = outer;
+                self.need("rows");
+            }
+        }
+        Ok(texts)
+    }
+
     fn converted(&mut self, from: &Expr, it: &Expr, is_written: bool) -> Located<(String, u8)> {
         let (to, own) =
             (self.declarator(it.ty.plain(), "", it.at)?, self.declarator(from.ty.plain(), "", it.at)?);
         let is_java = self.target == Target::Java;
         // C compilers warn where a conversion that is not written may change a constant.
         let is_silent = self.target == Target::C
+            && from.ty != BOOL
             && !is_written
             && (it.ty.common(&from.ty) == it.ty || !from.ty.is_real() && !from.variables().is_empty());
         let text = match () {

@@ -87,16 +87,15 @@ impl Generator<'_> {
             return Ok(all.into_iter().map(|(name, text)| (name, text.into())).collect());
         }
         let length = match (self.target, lengths[0]) {
-            (Target::Java, _) => format!("{code}.length"),
-            (Target::Cpp, _) => format!("(long){code}.size()"),
+            (Target::Java, None) => format!("{code}.length"),
+            (Target::Cpp, None) => format!("(long){code}.size()"),
             (_, Some(length)) => self.expr(length, POSTFIX)?,
             (_, None) => return it.at.fail(
                 "this operator needs the array's length: give it in the parameter's type, as in double[n]",
             ),
         };
-        let is_int = self.target == Target::Java
-            || self.target != Target::Cpp
-                && lengths[0].is_some_and(|it| matches!(it.ty, INT | Type::Unknown));
+        let is_int =
+            lengths[0].map_or(self.target == Target::Java, |it| matches!(it.ty, INT | Type::Unknown));
         all.extend([
             ("bytes", format!("{length} * sizeof {code}[0]")),
             ("length", if is_int { length } else { format!("(int){length}") }),

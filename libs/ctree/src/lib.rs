@@ -4,6 +4,7 @@
 //! nodes say which bytes they came from ([`Origin`]). A stage edits by replacing a node
 //! ([`Stmt::replace_with`]), usually with a [`Template`] that has the old node in one of its holes.
 
+pub mod claims;
 mod expr;
 pub mod facts;
 pub mod fingerprint;

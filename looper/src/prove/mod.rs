@@ -1,6 +1,7 @@
 //! Questions about the accesses of a trace, put to isl. An answer that cannot be had is "may".
 
 mod coverage;
+mod digits;
 mod overlap;
 mod system;
 

@@ -125,6 +125,15 @@ impl<'t> Question<'t> {
 
 impl Prover {
     pub fn may_meet(&self, terms: &Terms, trace: &Trace, meeting: &Meeting, order: Order) -> bool {
+        let digits = self.by_digits(terms, trace, meeting).filter(|(_, needed)| needed.is_empty());
+        digits
+            .iter()
+            .map(|it| &it.0)
+            .chain([meeting])
+            .all(|it| self.may_meet_as_given(terms, trace, it, order))
+    }
+
+    fn may_meet_as_given(&self, terms: &Terms, trace: &Trace, meeting: &Meeting, order: Order) -> bool {
         let question = self.has_budget().then(|| Question::new(terms, trace, meeting, order)).flatten();
         !question.is_some_and(|it| self.is_empty(it.system.set(&[it.both_run, it.meet].concat())))
     }
@@ -138,6 +147,14 @@ impl Prover {
         meeting: &Meeting,
         can_test: impl Fn(&Poly) -> bool,
     ) -> Option<CondId> {
+        if let Some((digits, needed)) = self.by_digits(terms, trace, meeting)
+            && needed.iter().flat_map(Poly::atoms).all(|it| can_test(&it.into()))
+            && !needed.is_empty()
+            && !self.may_meet_as_given(terms, trace, &digits, Order::Later)
+        {
+            let tests: Vec<CondId> = needed.into_iter().map(|it| terms.at_least_zero(it)).collect();
+            return Some(terms.all(tests)).filter(|cond| *cond != CondId::FALSE);
+        }
         let question = self.has_budget().then(|| Question::new(terms, trace, meeting, Order::Later))??;
         let system = &question.system;
         let is_parameter =

@@ -6,6 +6,8 @@ use std::path::{Path, PathBuf};
 
 pub const FOLDER: &str = "bfca-out";
 pub const SOURCES: &str = "src";
+/// That of offloaded loops.
+pub const RUNTIME: &str = "runtime";
 pub const REPORT: &str = "report.txt";
 pub const CHOICES: &str = "choices.toml";
 pub const SUMMARY: &str = "summary.txt";
@@ -64,7 +66,7 @@ pub fn refuse_to_replace(inputs: &[PathBuf]) -> Result<()> {
 fn earlier_results() -> std::io::Result<Vec<PathBuf>> {
     let is_ours = |name: &str| {
         let is_numbered = name.split_once('-').is_some_and(|(number, _)| number.parse::<u32>().is_ok());
-        [SOURCES, REPORT, SUMMARY, ORIGINAL, PARALLEL].contains(&name)
+        [SOURCES, RUNTIME, REPORT, SUMMARY, ORIGINAL, PARALLEL].contains(&name)
             || is_numbered && name.ends_with(".xml")
     };
     let entries = fs::read_dir(FOLDER)?.collect::<Result<Vec<_>, _>>()?;

@@ -1,0 +1,22 @@
+#define LR_MIN(a, b) ((a) < (b) ? (a) : (b))
+#define LR_TRIPS(distance, step) ((distance) > 0 ? ((distance) + (step) - 1) / (step) : 0)
+#define LR_START(axis) (bfca_range.first[axis] + LR_ITEM(axis) * bfca_range.block[axis])
+#define LR_END(axis) LR_MIN(LR_START(axis) + bfca_range.block[axis], bfca_range.end[axis])
+/* A work-item's iterations along an axis: one on a GPU, and a block of them on a CPU. */
+#define LR_EACH(axis, at, trips) for (long at = LR_START(axis), at##_end = LR_MIN(LR_END(axis), (trips)); at < at##_end; at++)
+#ifdef LR_GPU
+/* Those beyond the end have no lane, but stay with their group for its barriers. */
+#define LR_STRIPS(at, trips, most) for (long at = LR_START(0), at##_end = LR_MIN(bfca_range.end[0], (trips)), \
+    bfca_lanes = at < at##_end, at##_due = at - LR_MEMBER < at##_end; at##_due; at##_due = 0)
+#define LR_LANES(most) 1
+#define LR_EACH_LANE for (int bfca_lane = 0; bfca_lane < 1 && bfca_lanes; bfca_lane++)
+#define LR_SHARE(at, count) for (int at = LR_MEMBER; at < (count); at += LR_MEMBERS)
+#else
+/* Neighbouring iterations move through the inner loops together, as the lanes of a vector do. */
+#define LR_STRIPS(at, trips, most) for (long at = LR_START(0), at##_end = LR_MIN(LR_END(0), (trips)), bfca_lanes; \
+    (bfca_lanes = LR_MIN(at##_end - at, most)) > 0; at += most)
+#define LR_LANES(most) most
+#define LR_EACH_LANE LR_INDEPENDENT for (int bfca_lane = 0; bfca_lane < (int)bfca_lanes; bfca_lane++)
+#define LR_SHARE(at, count) for (int at = 0; at < (count); at++)
+#define LR_BARRIER (void)0
+#endif

@@ -1,0 +1,38 @@
+/* bfca: what offloaded loops need from their runtime, loopripper.c. */
+enum { LR_MOST_ARRAYS = 24, LR_READ = 1, LR_WRITE = 2, LR_MAYBE = 4, LR_FILL = 8 };
+enum { LR_DOUBLES = 1, LR_LINEAR = 2, LR_INSPECTS = 4, LR_RESIDENT = 8, LR_RAGGED = -1 };
+#define LR_NO_ROW (-__LONG_MAX__ - 1)
+typedef struct { long first[3], end[3], block[3], shift[LR_MOST_ARRAYS]; } lr_range;
+typedef struct lr_footprint lr_footprint;
+typedef struct lr_kernel {
+    const char *place, *name, *source;
+    int arrays, chunk_axis, lanes, flags;
+    unsigned long values_bytes, sums_bytes;
+    void (*run)(const void *values, const lr_range *range, char *const *arrays, char *sums);
+    void (*footprint)(lr_footprint *found, const void *values, char *const *arrays, long first, long end);
+    void (*combine)(void *sums, const void *part);
+    struct lr_state *state;
+} lr_kernel;
+int lr_is_on(void);
+void lr_register(lr_kernel *kernel);
+void lr_launch(lr_kernel *kernel, const void *values, char *const *arrays, const long trips[3], void *sums);
+void lr_finish(void);
+void lr_touch(lr_footprint *found, int array, long row, const volatile void *start, long bytes, int mode);
+void lr_widen(lr_footprint *found, long trips);
+long lr_next_end(long at, long end);
+
+/* A kernel's text is compiled here for the host's threads, and kept as a string for the devices. */
+#define LR_SOURCE(name, ...) static const char name[] = #__VA_ARGS__; __VA_ARGS__
+#define LR_KERNEL static
+#define LR_FUNCTION static __inline__
+#define LR_GLOBAL
+#define LR_LOCAL
+#define LR_BOOL _Bool
+#define LR_FLOAT(name) __builtin_##name##f
+#define LR_DOUBLE(name) __builtin_##name
+#define LR_CLASS(name) __builtin_##name
+#define LR_ABS __builtin_labs
+#define LR_INFINITY __builtin_inff
+#define LR_ITEM(axis) 0
+#define LR_ROW(table, row) ((char *const *)(table))[row]
+#define LR_INDEPENDENT

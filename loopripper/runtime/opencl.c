@@ -1,0 +1,163 @@
+/* OpenCL devices. The library is loaded at run time, so the program needs none to build or to start. */
+
+/* The constants of the OpenCL 1.2 specification that are used. */
+enum {
+    TYPE_CPU = 2, TYPE_GPU = 4, DEVICE_TYPE = 0x1000, COMPUTE_UNITS = 0x1002, ADDRESS_BITS = 0x100D,
+    MAX_ALLOCATION = 0x1010, SINGLE_CONFIG = 0x101B, GLOBAL_MEMORY = 0x101F, DEVICE_NAME = 0x102B, DRIVER_VERSION = 0x102D,
+    DOUBLE_CONFIG = 0x1032, UNIFIED_MEMORY = 0x1035, ROUNDED_DIVIDE = 128, READ_WRITE = 1, USE_HOST_POINTER = 8, MAP_READ = 1,
+    BINARY_SIZES = 0x1165, BINARIES = 0x1166, KERNEL_GROUP = 0x11B0
+};
+
+static struct {
+    int (*clGetPlatformIDs)(unsigned, void **, unsigned *);
+    int (*clGetDeviceIDs)(void *, uint64_t, unsigned, void **, unsigned *);
+    int (*clGetDeviceInfo)(void *, unsigned, size_t, void *, size_t *);
+    void *(*clCreateContext)(void *, unsigned, void **, void *, void *, int *);
+    void *(*clCreateCommandQueue)(void *, void *, uint64_t, int *);
+    void *(*clCreateProgramWithSource)(void *, unsigned, const char **, const size_t *, int *);
+    void *(*clCreateProgramWithBinary)(void *, unsigned, void **, const size_t *, char **, int *, int *);
+    int (*clBuildProgram)(void *, unsigned, void **, const char *, void *, void *);
+    int (*clGetProgramInfo)(void *, unsigned, size_t, void *, size_t *);
+    int (*clReleaseProgram)(void *);
+    void *(*clCreateKernel)(void *, const char *, int *);
+    int (*clGetKernelWorkGroupInfo)(void *, void *, unsigned, size_t, void *, size_t *);
+    void *(*clCreateBuffer)(void *, uint64_t, size_t, void *, int *);
+    int (*clReleaseMemObject)(void *);
+    int (*clEnqueueWriteBuffer)(void *, void *, unsigned, size_t, size_t, const void *, unsigned, void *, void *);
+    int (*clEnqueueReadBuffer)(void *, void *, unsigned, size_t, size_t, void *, unsigned, void *, void *);
+    void *(*clEnqueueMapBuffer)(void *, void *, unsigned, uint64_t, size_t, size_t, unsigned, void *, void *, int *);
+    int (*clEnqueueUnmapMemObject)(void *, void *, void *, unsigned, void *, void *);
+    int (*clSetKernelArg)(void *, unsigned, size_t, const void *);
+    int (*clEnqueueNDRangeKernel)(void *, void *, unsigned, const size_t *, const size_t *, const size_t *, unsigned, void *, void *);
+    int (*clFinish)(void *);
+} cl;
+
+/* 0 if the device does not say. */
+static uint64_t number_of(void *device, unsigned what) {
+    union { uint64_t wide; uint32_t narrow; } value = {0};
+    size_t size = 0;
+    return cl.clGetDeviceInfo(device, what, sizeof value, &value, &size) ? 0 : size == 4 ? value.narrow : value.wide;
+}
+
+static int find_devices(executor *devices) {
+    void *library = dlopen(setting("LOOPRIPPER_LIBRARY", "libOpenCL.so.1"), RTLD_NOW), *platforms[MOST_DEVICES], *handles[MOST_DEVICES];
+    unsigned platform_count = 0, count = 0, own_count;
+    FIND(library, cl, clGetPlatformIDs), FIND(library, cl, clGetDeviceIDs), FIND(library, cl, clGetDeviceInfo);
+    FIND(library, cl, clCreateContext), FIND(library, cl, clCreateCommandQueue), FIND(library, cl, clCreateProgramWithSource);
+    FIND(library, cl, clCreateProgramWithBinary), FIND(library, cl, clBuildProgram), FIND(library, cl, clGetProgramInfo);
+    FIND(library, cl, clReleaseProgram), FIND(library, cl, clCreateKernel), FIND(library, cl, clGetKernelWorkGroupInfo);
+    FIND(library, cl, clCreateBuffer), FIND(library, cl, clReleaseMemObject), FIND(library, cl, clEnqueueWriteBuffer);
+    FIND(library, cl, clEnqueueReadBuffer), FIND(library, cl, clEnqueueMapBuffer), FIND(library, cl, clEnqueueUnmapMemObject);
+    FIND(library, cl, clSetKernelArg), FIND(library, cl, clEnqueueNDRangeKernel), FIND(library, cl, clFinish);
+    if (!library)
+        return note("there is no OpenCL library");
+    /* Otherwise PoCL makes the whole program ignore a division by zero. */
+    setenv("POCL_SIGFPE_HANDLER", "0", 0);
+    if (cl.clGetPlatformIDs(MOST_DEVICES, platforms, &platform_count))
+        platform_count = 0;
+    for (unsigned at = 0; at < LEAST(platform_count, MOST_DEVICES) && count < MOST_DEVICES; at++)
+        if (!cl.clGetDeviceIDs(platforms[at], 0xFFFFFFFF, MOST_DEVICES - count, handles + count, &own_count))
+            count = LEAST(count + own_count, MOST_DEVICES);
+    for (unsigned at = 0; at < count; at++) {
+        executor *device = &devices[at];
+        void *handle = device->handle = handles[at];
+        if (cl.clGetDeviceInfo(handle, DEVICE_NAME, sizeof device->name, device->name, NULL))
+            strcpy(device->name, "device");
+        device->is_gpu = (number_of(handle, DEVICE_TYPE) & (TYPE_CPU | TYPE_GPU)) != TYPE_CPU;
+        device->units = number_of(handle, COMPUTE_UNITS);
+        device->memory = number_of(handle, GLOBAL_MEMORY) / 8 * 7, device->largest_buffer = number_of(handle, MAX_ALLOCATION);
+        device->shares_memory = number_of(handle, UNIFIED_MEMORY) != 0, device->has_doubles = number_of(handle, DOUBLE_CONFIG) != 0;
+        device->rounds_floats = (number_of(handle, SINGLE_CONFIG) & ROUNDED_DIVIDE) != 0;
+        if (number_of(handle, ADDRESS_BITS) != 64)
+            device->is_broken = !note("%s has no 64-bit addresses", device->name);
+    }
+    return count ? (int)count : note("there is no OpenCL device");
+}
+
+static int open_lane(lane *own) {
+    executor *device = own->on;
+    int status = 0;
+    if (!device->context)
+        device->context = cl.clCreateContext(NULL, 1, &device->handle, NULL, NULL, &status);
+    if (!status)
+        own->queue = cl.clCreateCommandQueue(device->context, device->handle, 0, &status);
+    return status;
+}
+
+static void *build(lane *own, const lr_kernel *kernel) {
+    executor *device = own->on;
+    char path[PATH_MAX], driver[200] = "", options[100], *binary;
+    sprintf(options, "-w%s%s", device->is_gpu ? " -DLR_GPU" : "", device->rounds_floats ? " -cl-fp32-correctly-rounded-divide-sqrt" : "");
+    if (cl.clGetDeviceInfo(device->handle, DRIVER_VERSION, sizeof driver, driver, NULL))
+        *driver = 0;
+    const char *texts[] = {opencl_prelude, kernel->source, options, device->name, driver};
+    int is_cached = cache_path(path, sizeof path, texts, 5), status = -1;
+    size_t size;
+    void *program = NULL;
+    if (is_cached && (binary = cache_read(path, &size))) {
+        program = cl.clCreateProgramWithBinary(device->context, 1, &device->handle, &size, &binary, NULL, &status);
+        status = status ? status : cl.clBuildProgram(program, 1, &device->handle, options, NULL, NULL);
+        free(binary);
+    }
+    if (status) {
+        if (program)
+            cl.clReleaseProgram(program);
+        program = cl.clCreateProgramWithSource(device->context, 2, texts, NULL, &status);
+        status = status ? status : cl.clBuildProgram(program, 1, &device->handle, options, NULL, NULL);
+        if (!status && is_cached && !cl.clGetProgramInfo(program, BINARY_SIZES, sizeof size, &size, NULL) && size) {
+            binary = allocate(size, 1);
+            if (!cl.clGetProgramInfo(program, BINARIES, sizeof binary, &binary, NULL))
+                cache_write(path, binary, size);
+            free(binary);
+        }
+    }
+    void *built = status ? NULL : cl.clCreateKernel(program, kernel->name, &status);
+    if (status)
+        note("%s cannot build the kernel (error %d)", device->name, status);
+    return status ? NULL : built;
+}
+
+static size_t group_size(lane *own, void *built) {
+    size_t most = 1;
+    return cl.clGetKernelWorkGroupInfo(built, own->on->handle, KERNEL_GROUP, sizeof most, &most, NULL) ? 1 : LEAST(most, GROUP);
+}
+
+/* With `host`, the buffer is that memory itself. */
+static void *create_buffer(lane *own, size_t bytes, void *host) {
+    int status;
+    void *buffer = cl.clCreateBuffer(own->on->context, READ_WRITE | (host ? USE_HOST_POINTER : 0), bytes, host, &status);
+    return status ? NULL : buffer;
+}
+
+static void release_buffer(lane *own, void *buffer) {
+    int status = cl.clReleaseMemObject(buffer);
+    if (status)
+        note("%s cannot release a buffer (error %d)", own->on->name, status);
+}
+
+static int push(lane *own, void *buffer, size_t offset, size_t bytes, const void *from) {
+    return cl.clEnqueueWriteBuffer(own->queue, buffer, 1, offset, bytes, from, 0, NULL, NULL);
+}
+
+static int pull(lane *own, void *buffer, size_t offset, size_t bytes, void *to) {
+    return cl.clEnqueueReadBuffer(own->queue, buffer, 1, offset, bytes, to, 0, NULL, NULL);
+}
+
+/* Makes a kernel's writes to the host's own memory visible, once the queue has finished. */
+static int publish(lane *own, void *buffer, size_t offset, size_t bytes) {
+    int status;
+    void *mapped = cl.clEnqueueMapBuffer(own->queue, buffer, 0, MAP_READ, offset, bytes, 0, NULL, NULL, &status);
+    return status ? status : cl.clEnqueueUnmapMemObject(own->queue, buffer, mapped, 0, NULL, NULL);
+}
+
+/* If this fails, the kernel has not started. */
+static int start_kernel(lane *own, void *built, const launch *job, lr_range *range, void **buffers, const size_t *items, size_t group) {
+    size_t local[3] = {group, 1, 1};
+    int status = cl.clSetKernelArg(built, 0, job->kernel->values_bytes, job->values);
+    status = status ? status : cl.clSetKernelArg(built, 1, sizeof *range, range);
+    for (int at = 0; at <= job->kernel->arrays && !status; at++)
+        status = cl.clSetKernelArg(built, 2 + at, sizeof *buffers, &buffers[at]);
+    return status ? status : cl.clEnqueueNDRangeKernel(own->queue, built, 3, NULL, items, local, 0, NULL, NULL);
+}
+
+static int finish_kernel(lane *own) { return cl.clFinish(own->queue); }

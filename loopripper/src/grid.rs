@@ -1,0 +1,216 @@
+//! Which loops of a kernel become work-items, and along which axes.
+//!
+//! Axis 0 has the loop that walks memory in the smallest steps, so that neighbouring work-items touch
+//! neighbouring elements. Axis 2 has the one with the largest, along which chunks are cut. Axis 1 has the rest.
+
+use crate::code::{self, statements};
+use crate::header::Header;
+use ctree::facts::{Check, CopyOut, Role, Subject};
+use ctree::{BinaryOp, Expr, ExprKind, Loop, LoopSite, Node, NodeMut, Stmt, StmtKind, SymbolId, Unit};
+use looper::memory::Memory;
+use looper::syntax::{any_expr, assigned, calls, mentions, root_variable, same, walk_exprs};
+use std::collections::{BTreeMap, BTreeSet};
+
+pub struct Dimension {
+    pub header: Header,
+    pub axis: usize,
+    /// Its bounds depend on the loops around it.
+    pub is_ragged: bool,
+    /// What an inner loop needs to be independent, in each iteration of those around it.
+    pub guard: Vec<Check>,
+}
+
+pub struct Grid {
+    /// As the loops are nested.
+    pub dimensions: Vec<Dimension>,
+    pub body: Stmt,
+}
+
+/// 0 if the subscript does not move with the index, 1 for single elements, and more for each size that multiplies it.
+fn stride(subscript: &Expr, index: SymbolId, values: &BTreeMap<SymbolId, &Expr>) -> u32 {
+    let of = |part: &Expr| stride(part, index, values);
+    match &subscript.bare().kind {
+        ExprKind::Name(id) if *id == index => 1,
+        ExprKind::Name(id) => values.get(id).map_or(0, |it| {
+            stride(it, index, &values.iter().filter(|it| it.0 != id).map(|(id, it)| (*id, *it)).collect())
+        }),
+        ExprKind::Binary(BinaryOp::Mul, left, right) if of(left) + of(right) > 0 => {
+            let factors = |it: &Expr| looper::syntax::chain(it, BinaryOp::Mul).len() as u32;
+            if of(left) > 0 { of(left) + factors(right) } else { of(right) + factors(left) }
+        }
+        ExprKind::Index { base, index } if of(base) + of(index) > 0 => {
+            (of(base) + 4 * u32::from(of(base) > 0)).max(of(index))
+        }
+        _ => code::operands(subscript.bare()).into_iter().map(of).max().unwrap_or(0),
+    }
+}
+
+/// Of each whole access in the code, with how many loops are around it there.
+pub fn strides(body: &Stmt, index: SymbolId) -> Vec<(u32, usize)> {
+    fn visit(node: Node, depth: usize, each: &mut dyn FnMut(&Expr, usize)) {
+        match node {
+            Node::Expr(it) if matches!(it.kind, ExprKind::Index { .. }) => each(it, depth),
+            _ => node.children().into_iter().for_each(|it| {
+                visit(it, depth + usize::from(matches!(node, Node::Stmt(it) if it.as_loop().is_some())), each)
+            }),
+        }
+    }
+    let (mut values, mut all) = (BTreeMap::new(), Vec::new());
+    Node::Stmt(body).walk(&mut |node| match node {
+        Node::Stmt(Stmt { kind: StmtKind::Declaration(it), .. }) => {
+            values.extend(it.declarators.iter().filter_map(|it| Some((it.symbol, it.initializer.as_ref()?))))
+        }
+        Node::Expr(Expr { kind: ExprKind::Assign { op: None, target, value }, .. }) => {
+            values.extend(target.as_name().map(|it| (it, &**value)))
+        }
+        _ => {}
+    });
+    visit(Node::Stmt(body), 0, &mut |access, depth| all.push((stride(access, index, &values), depth)));
+    all
+}
+
+/// Whether it can be worked out wherever its variables are known, with no fault.
+pub fn is_arithmetic(expr: &Expr) -> bool {
+    !any_expr(Node::Expr(expr), |it| match &it.kind {
+        ExprKind::Binary(BinaryOp::Div | BinaryOp::Rem, _, by) => {
+            !matches!(by.bare().kind, ExprKind::Integer { value: 1.., .. })
+        }
+        ExprKind::Index { .. } | ExprKind::Call { .. } | ExprKind::Unary(ctree::UnaryOp::Deref, _) => true,
+        _ => false,
+    })
+}
+
+/// Its header and its guard, if its iterations need only variables of their own.
+fn free_loop(unit: &Unit, looped: &Loop) -> Option<(Header, Vec<Check>)> {
+    let facts = looped.facts.as_ref().filter(|it| it.verdict.is_independent())?;
+    let (plan, header) = (facts.plan.as_ref()?, Header::of(unit, looped)?);
+    let is_dead = Role::Private { copy_in: false, copy_out: CopyOut::Nothing };
+    (plan.canonical
+        && plan.inductions.iter().all(|it| !it.live_out)
+        && plan.copies.iter().all(|it| it.role == is_dead && matches!(it.subject, Subject::Named { .. }))
+        && plan.guard.iter().all(|it| matches!(it, Check::Holds { .. } | Check::Apart { .. }))
+        && header.bounds().into_iter().all(is_arithmetic))
+    .then(|| (header, plan.guard.clone()))
+}
+
+/// `changing` are the variables that differ between the kernel's iterations.
+pub fn find(
+    memory: &Memory,
+    site: &LoopSite,
+    root: Header,
+    changing: &BTreeSet<SymbolId>,
+    is_single: bool,
+) -> Grid {
+    let unit = site.unit;
+    let mut grid = Grid {
+        dimensions: vec![Dimension { header: root, axis: 0, is_ragged: false, guard: Vec::new() }],
+        body: site.looped.body.clone(),
+    };
+    while !is_single && grid.dimensions.iter().all(|it| !it.is_ragged) {
+        let next = match statements(&grid.body) {
+            [Stmt { kind: StmtKind::Loop(inner), .. }] => {
+                free_loop(unit, inner).map(|it| (it, inner.body.clone()))
+            }
+            _ => None,
+        };
+        let Some(((header, guard), body)) = next.or_else(|| hoisted(memory, site, &grid.body)) else { break };
+        let indices = BTreeSet::from_iter(grid.dimensions.iter().map(|it| it.header.index));
+        let is_ragged = !header.names().is_disjoint(&indices);
+        let cost =
+            |index| strides(&body, index).iter().map(|it| it.0 * (1 << (2 * it.1.min(8)))).sum::<u32>();
+        if header.names().intersection(changing).any(|it| !indices.contains(it))
+            || is_ragged && indices.iter().any(|it| cost(*it) < cost(header.index))
+        {
+            break;
+        }
+        grid.dimensions.push(Dimension { header, axis: 0, is_ragged, guard });
+        grid.body = body;
+    }
+    let mut order: Vec<usize> = (0..grid.dimensions.len()).rev().collect();
+    order.sort_by_key(|at| {
+        (
+            !grid.dimensions[*at].is_ragged,
+            strides(&grid.body, grid.dimensions[*at].header.index).iter().map(|it| it.0).sum::<u32>(),
+        )
+    });
+    for (rank, at) in order.iter().enumerate().skip(1) {
+        grid.dimensions[*at].axis = if rank + 1 == order.len() { 2 } else { 1 };
+    }
+    grid
+}
+
+/// Takes a loop out of `for j {..} for k { for j {..} }`. That is right if each value of `j` has its own column
+/// of every array that is written.
+fn hoisted(memory: &Memory, site: &LoopSite, body: &Stmt) -> Option<((Header, Vec<Check>), Stmt)> {
+    let (unit, mut found) = (site.unit, Vec::new());
+    let mut rest = without_columns(unit, body, &mut found)?;
+    let (header, others) = found.split_first().map(|(first, others)| (first.clone(), others))?;
+    others
+        .iter()
+        .all(|it| it.is_like(&header) && unit.symbols[it.index].name == unit.symbols[header.index].name)
+        .then_some(())?;
+    NodeMut::Stmt(&mut rest).walk(&mut |node| {
+        if let NodeMut::Expr(Expr { kind: ExprKind::Name(id), .. }) = node
+            && others.iter().any(|it| it.index == *id)
+        {
+            *id = header.index;
+        }
+    });
+    let (mut accesses, mut written) = (Vec::new(), Vec::new());
+    walk_exprs(Node::Stmt(&rest), &mut |it| {
+        written.extend(
+            assigned(it).map(Expr::without_parens).filter(|it| {
+                root_variable(unit, it).is_none_or(|id| unit.types.is_array(unit.symbols[id].ty))
+            }),
+        );
+        let is_access = matches!(
+            it.kind,
+            ExprKind::Index { .. } | ExprKind::Member { .. } | ExprKind::Unary(ctree::UnaryOp::Deref, _)
+        );
+        accesses.extend((is_access && !unit.types.is_array(it.ty)).then_some(it));
+    });
+    let inner = &(&code::declared(Node::Stmt(&rest)) | &code::changed(unit, Node::Stmt(&rest)));
+    let is_own_column = |it: &Expr| {
+        let ExprKind::Index { base, index } = &it.kind else { return false };
+        let terms = looper::syntax::chain(index.bare(), BinaryOp::Add);
+        let moves = |it: &Expr| {
+            mentions(it, header.index)
+                || code::named(Node::Expr(it))
+                    .iter()
+                    .any(|id| inner.contains(id) && !unit.types.is_array(unit.symbols[*id].ty))
+        };
+        !moves(base) && terms.iter().filter(|it| moves(it)).map(|it| it.as_name()).eq([Some(header.index)])
+    };
+    let region = |it: &Expr| memory.region(site.unit_index, it);
+    let is_safe = |own: &&Expr| {
+        is_own_column(own)
+            && accesses
+                .iter()
+                .all(|it| same(it, own) || !memory.may_overlap(&region(it), &region(own), |_| true))
+    };
+    (written.iter().all(is_safe) && !any_expr(Node::Stmt(&rest), calls))
+        .then_some(((header, Vec::new()), rest))
+}
+
+/// The statement with each innermost loop replaced by its body, if nothing else in it does any work.
+fn without_columns(unit: &Unit, stmt: &Stmt, found: &mut Vec<Header>) -> Option<Stmt> {
+    let has_loop =
+        |it: &Stmt| Node::Stmt(it).any(&mut |node| matches!(node, Node::Stmt(it) if it.as_loop().is_some()));
+    match &stmt.kind {
+        StmtKind::Block(all) => {
+            all.iter().map(|it| without_columns(unit, it, found)).collect::<Option<_>>().map(code::block)
+        }
+        StmtKind::Loop(looped) if has_loop(&looped.body) => {
+            let header = Header::of(unit, looped).filter(|it| it.bounds().into_iter().all(is_arithmetic))?;
+            let body = without_columns(unit, &looped.body, found).filter(|_| {
+                found.iter().all(|it| !header.names().contains(&it.index) && it.index != header.index)
+            })?;
+            Some(Stmt::new(StmtKind::Loop(Box::new(Loop { body, ..(**looped).clone() }))))
+        }
+        StmtKind::Loop(looped) if !code::jumps(&looped.body, &StmtKind::Continue) => {
+            found.push(free_loop(unit, looped)?.0);
+            Some(looped.body.clone())
+        }
+        _ => None,
+    }
+}

@@ -1,0 +1,266 @@
+//! Lays out a body with inner loops so that neighbouring iterations move through those loops together.
+//!
+//! A loop whose bounds are the same for all of them stays outside, and each statement runs once for each
+//! lane. On a CPU the lanes become vectors. On a GPU each work-item has one lane, and what all the lanes
+//! read in an innermost loop goes through local memory.
+
+use crate::code::{self, number, statements};
+use crate::grid::{is_arithmetic, strides};
+use crate::header::Header;
+use crate::lower::{Lowering, Space};
+use crate::slice::Survey;
+use ctree::{Expr, ExprKind, Node, NodeMut, Stmt, StmtKind, SymbolId, print};
+use looper::syntax::{any_expr, same};
+use std::collections::BTreeSet;
+
+/// Where they walk along rows, enough to stream from memory. Elsewhere, enough to fill the pipelines.
+const ALONG_ROWS: u32 = 256;
+const ACROSS_ROWS: u32 = 4;
+const TILE: u32 = 64;
+const MOST_SHARED: usize = 16;
+
+pub struct Laid {
+    pub lanes: u32,
+    /// Declarations for the top of the kernel.
+    pub shared: Vec<Stmt>,
+    pub stmts: Vec<Stmt>,
+}
+
+struct Layout<'l, 'a, 'p> {
+    lowering: &'l mut Lowering<'a, 'p>,
+    /// Declares the lane's own index.
+    index: Stmt,
+    /// The variables that are the same in all lanes.
+    uniform: BTreeSet<SymbolId>,
+    /// Those that have an element for each lane.
+    expanded: BTreeSet<SymbolId>,
+    written: Vec<Space>,
+    shared: Vec<Stmt>,
+    has_loop: bool,
+}
+
+/// `None` if there is no such loop. `privates` are the body's variables that it does not declare.
+pub fn lay_out(
+    lowering: &mut Lowering,
+    survey: &Survey,
+    body: &Stmt,
+    own: &Header,
+    at: &str,
+    outer: &[SymbolId],
+    privates: &[SymbolId],
+) -> Option<Laid> {
+    (!code::jumps(body, &StmtKind::Continue) && !own.names().iter().any(|it| privates.contains(it)))
+        .then_some(())?;
+    let all = strides(body, own.index);
+    let deepest = all.iter().map(|it| it.1).max()?;
+    let lanes = if all.iter().all(|it| it.1 < deepest || it.0 <= 1) { ALONG_ROWS } else { ACROSS_ROWS };
+    let written = survey.written.clone();
+    let uniform = lowering
+        .values
+        .iter()
+        .chain(&lowering.arrays)
+        .map(|it| it.symbol)
+        .chain(outer.iter().copied())
+        .collect();
+    let first = lowering.fresh("strip");
+    let unit = &lowering.unit;
+    let from_strip =
+        Header { first: Expr { ty: unit.symbols[own.index].ty, ..code::word(&first) }, ..own.clone() };
+    let start = code::define(
+        ["const", &print::declaration(&unit.types, unit.symbols[own.index].ty, &first)].join(" "),
+        own.nth(unit, code::word(at)),
+    );
+    let index = from_strip.define(unit, code::word("bfca_lane"));
+    let expanded = privates.iter().copied().collect();
+    let mut layout =
+        Layout { lowering, index, uniform, expanded, written, shared: Vec::new(), has_loop: false };
+    let mut stmts = layout.sequence(statements(body))?;
+    let used: BTreeSet<SymbolId> = stmts.iter().flat_map(|it| code::named(Node::Stmt(it))).collect();
+    let mut declarations = vec![start];
+    for id in layout.expanded.intersection(&used) {
+        let (unit, name) = (&layout.lowering.unit, &layout.lowering.unit.symbols[*id].name);
+        // Two of one name would collide here, and a pointer or an array in each lane would be too much.
+        let is_alone = layout
+            .expanded
+            .iter()
+            .chain(&layout.uniform)
+            .chain([&own.index])
+            .filter(|it| used.contains(it) && unit.symbols[**it].name == *name)
+            .count()
+            == 1;
+        (is_alone
+            && unit.types.pointee(unit.symbols[*id].ty).is_none()
+            && unit.types.size_of(unit.symbols[*id].ty) <= Some(64))
+        .then_some(())?;
+        declarations.push(code::declare(print::declaration(
+            &unit.types,
+            unit.symbols[*id].ty,
+            &format!("{name}[LR_LANES({lanes})]"),
+        )));
+    }
+    stmts.splice(0..0, declarations);
+    layout.has_loop.then_some(Laid { lanes, shared: layout.shared, stmts })
+}
+
+impl Layout<'_, '_, '_> {
+    fn uniform_header(&self, stmt: &Stmt) -> Option<Header> {
+        let looped = stmt.as_loop().filter(|it| !code::jumps(&it.body, &StmtKind::Continue))?;
+        let is_dead = looped.facts.as_ref()?.plan.as_ref()?.inductions.iter().all(|it| !it.live_out);
+        let returns =
+            Node::Stmt(stmt).any(&mut |it| matches!(it, Node::Stmt(Stmt { kind: StmtKind::Return(_), .. })));
+        Header::of(&self.lowering.unit, looped).filter(|it| {
+            is_dead
+                && !returns
+                && it.names().is_subset(&self.uniform)
+                && it.bounds().into_iter().all(is_arithmetic)
+        })
+    }
+
+    fn has_structure(&self, stmt: &Stmt) -> bool {
+        self.uniform_header(stmt).is_some()
+            || matches!(&stmt.kind, StmtKind::Block(all) if all.iter().any(|it| self.has_structure(it)))
+    }
+
+    fn sequence(&mut self, stmts: &[Stmt]) -> Option<Vec<Stmt>> {
+        let (mut done, mut pending, is_plain) =
+            (Vec::new(), Vec::new(), !stmts.iter().any(|it| self.has_structure(it)));
+        for stmt in stmts {
+            match &stmt.kind {
+                _ if self.has_structure(stmt) => {
+                    done.extend(self.in_lanes(std::mem::take(&mut pending)));
+                    done.extend(match self.uniform_header(stmt).zip(stmt.as_loop()) {
+                        Some((header, looped)) => vec![self.looped(&header, &looped.body)?],
+                        None => self.sequence(statements(stmt))?,
+                    });
+                }
+                StmtKind::Declaration(it) if !is_plain => {
+                    for declarator in &it.declarators {
+                        self.expanded.insert(declarator.symbol);
+                        let Some(value) = &declarator.initializer else { continue };
+                        (!matches!(value.kind, ExprKind::InitList(_))).then_some(())?;
+                        pending.push(code::set(
+                            Expr::new(ExprKind::Name(declarator.symbol), value.ty),
+                            value.clone(),
+                        ));
+                    }
+                }
+                _ => pending.push(stmt.clone()),
+            }
+        }
+        done.extend(self.in_lanes(pending));
+        Some(done)
+    }
+
+    fn in_lanes(&self, mut stmts: Vec<Stmt>) -> Option<Stmt> {
+        let is_expanded = |id: SymbolId| self.expanded.contains(&id) && !self.uniform.contains(&id);
+        for stmt in &mut stmts {
+            NodeMut::Stmt(stmt).walk(&mut |node| match node {
+                NodeMut::Expr(it) if matches!(it.kind, ExprKind::Name(id) if is_expanded(id)) => it
+                    .replace_with(|name| ExprKind::Index {
+                        base: Box::new(name),
+                        index: Box::new(code::word("bfca_lane")),
+                    }),
+                NodeMut::Expr(it) => {
+                    if let ExprKind::Name(id) = it.kind
+                        && self.expanded.contains(&id)
+                    {
+                        *it = code::word(&self.lowering.unit.symbols[id].name);
+                    }
+                }
+                NodeMut::Stmt(_) => {}
+            });
+        }
+        (!stmts.is_empty())
+            .then(|| code::stmt("each_lane", &[("stmts", [vec![self.index.clone()], stmts].concat().into())]))
+    }
+
+    fn looped(&mut self, header: &Header, body: &Stmt) -> Option<Stmt> {
+        let [at, tile, trips, size] = ["step", "tile", "count", "size"].map(|stem| self.lowering.fresh(stem));
+        self.has_loop = true;
+        self.uniform.insert(header.index);
+        let (mut body, mut loads) = (body.clone(), Vec::new());
+        for access in if self.has_structure(&body) { Vec::new() } else { self.reused(&body, header.index) } {
+            let name = self.lowering.fresh("reused");
+            let (slot, ty) = (
+                code::word(format!("{name}[{at}]")),
+                print::declaration(&self.lowering.unit.types, access.ty, ""),
+            );
+            self.shared.push(code::stmt(
+                "shared",
+                &[("type", ty.into()), ("name", name.into()), ("length", number(TILE))],
+            ));
+            NodeMut::Stmt(&mut body).walk(&mut |node| match node {
+                NodeMut::Expr(it)
+                    if !matches!(it.kind, ExprKind::Convert(_) | ExprKind::Paren(_)) && same(it, &access) =>
+                {
+                    *it = slot.clone()
+                }
+                _ => {}
+            });
+            loads.push(code::set(slot, access));
+        }
+        let stmts = self.sequence(statements(&body))?;
+        self.uniform.remove(&header.index);
+        let unit = &self.lowering.unit;
+        if loads.is_empty() {
+            let stmts = [vec![header.define(unit, code::word(&at))], stmts].concat();
+            return Some(code::stmt(
+                "counted",
+                &[
+                    ("at", at.into()),
+                    ("from", "0".into()),
+                    ("to", header.trips(unit).into()),
+                    ("stmts", stmts.into()),
+                ],
+            ));
+        }
+        let index = header.define(unit, code::word(format!("({tile} + {at})")));
+        let names = [("at", at), ("tile", tile), ("trips", trips), ("size", size)]
+            .map(|(hole, name)| (hole, name.into()));
+        let holes = [
+            ("count", header.trips(unit).into()),
+            ("length", number(TILE)),
+            ("index", index.into()),
+            ("loads", loads.into()),
+            ("stmts", stmts.into()),
+        ];
+        Some(code::stmt("tiled", &[&names[..], &holes].concat()))
+    }
+
+    /// The numbers that every lane is certain to read in each iteration, from memory that nothing writes.
+    fn reused(&self, body: &Stmt, index: SymbolId) -> Vec<Expr> {
+        let (mut found, types) = (Vec::<Expr>::new(), &self.lowering.unit.types);
+        let is_candidate = |it: &Expr| {
+            let names = code::named(Node::Expr(it));
+            matches!(it.kind, ExprKind::Index { .. } | ExprKind::Member { .. })
+                && (types.is_floating(it.ty) || matches!(types.resolve(it.ty), ctree::Type::Integer { .. }))
+                && names.contains(&index)
+                && names.is_subset(&self.uniform)
+                && !any_expr(Node::Expr(it), |part| {
+                    self.lowering.way_to(part).is_some()
+                        && self.lowering.place(part).is_none_or(|it| self.written.contains(&it))
+                })
+        };
+        for stmt in statements(body)
+            .iter()
+            .filter(|it| matches!(it.kind, StmtKind::Expr(_) | StmtKind::Declaration(_)))
+        {
+            Node::Stmt(stmt).walk_while(&mut |node| match node {
+                Node::Expr(it) if is_candidate(it) => {
+                    found.extend((!found.iter().any(|known| same(known, it))).then(|| it.clone()));
+                    false
+                }
+                Node::Expr(it) => !matches!(
+                    it.kind,
+                    ExprKind::Conditional { .. }
+                        | ExprKind::Binary(ctree::BinaryOp::And | ctree::BinaryOp::Or, ..)
+                ),
+                Node::Stmt(_) => true,
+            });
+        }
+        let takes_address =
+            any_expr(Node::Stmt(body), |it| matches!(it.kind, ExprKind::Unary(ctree::UnaryOp::AddressOf, _)));
+        found.truncate(if takes_address { 0 } else { MOST_SHARED.saturating_sub(self.shared.len()) });
+        found
+    }
+}

@@ -1,0 +1,119 @@
+//! Calls: of the math library, and of the program's own functions.
+
+use super::{Frame, Helper, Lowering};
+use crate::{Refusal, code};
+use ctree::{Expr, ExprKind, Node, StmtKind, SymbolId, SymbolKind, Type, WrittenType};
+use looper::syntax::direct_callee;
+
+/// Their results are the same everywhere.
+const EXACT: &str =
+    "sqrt fabs floor ceil trunc round rint fmin fmax fmod copysign fma fdim remainder nextafter ldexp logb";
+const INEXACT: &str = "pow exp exp2 expm1 log log2 log10 log1p sin cos tan asin acos atan atan2 sinh cosh tanh asinh acosh atanh cbrt hypot erf erfc tgamma";
+const MOST_HELPERS: usize = 200;
+
+fn is_in(list: &str, name: &str) -> bool {
+    list.split(' ').any(|it| it == name)
+}
+
+impl Lowering<'_, '_> {
+    pub(super) fn call(&mut self, it: &mut Expr) -> Result<(), Refusal> {
+        let old = it.clone();
+        let ExprKind::Call { callee, arguments } = &mut it.kind else { return Ok(()) };
+        let Some(function) = direct_callee(&self.unit, callee) else {
+            return self.refuse(&old, "calls through a pointer");
+        };
+        arguments.iter_mut().try_for_each(|it| self.expr(it))?;
+        let object = self.memory.object(self.site.unit_index, function);
+        if let Some(definition) = self.memory.body(object) {
+            if definition.unit != self.site.unit_index {
+                return self.refuse(&old, "calls a function in another file");
+            }
+            if self.active.contains(&function) || self.helpers.len() >= MOST_HELPERS {
+                return self.refuse(&old, "is recursive, or makes too many calls for a device");
+            }
+            **callee = self.copy(function, definition.function, arguments).map(|it| self.name_of(it))?;
+            return Ok(());
+        }
+        let name = self.memory.name(object);
+        let stem = name.strip_suffix('f').filter(|it| is_in(EXACT, it) || is_in(INEXACT, it));
+        self.is_inexact |= is_in(INEXACT, stem.unwrap_or(name));
+        **callee = code::word(match (stem, name) {
+            (Some(stem), _) => format!("LR_FLOAT({stem})"),
+            _ if is_in(EXACT, name) || is_in(INEXACT, name) => format!("LR_DOUBLE({name})"),
+            (_, "isnan" | "isfinite") => format!("LR_CLASS({name})"),
+            (_, "abs" | "labs" | "llabs") => "LR_ABS".to_owned(),
+            (_, "inff" | "huge_valf" | "inf" | "huge_val") => "LR_INFINITY".to_owned(),
+            _ => return self.refuse(&old, "calls a function that a device does not have"),
+        });
+        // The device's functions are overloaded, so each conversion is written out.
+        for argument in arguments.iter_mut().filter(|it| matches!(it.kind, ExprKind::Convert(_))) {
+            argument.replace_with(|old| ExprKind::Cast {
+                to: WrittenType::plain(old.ty),
+                operand: Box::new(old),
+            });
+        }
+        if name.ends_with("abs") && self.unit.types.is_integer(old.ty)
+            || name.contains("inf") && arguments.is_empty()
+            || name == "huge_val"
+        {
+            let to = WrittenType::plain(self.types.map(&mut self.unit.types, old.ty, false)?);
+            it.replace_with(|call| ExprKind::Cast { to, operand: Box::new(call) });
+        }
+        Ok(())
+    }
+
+    /// What the copy uses from outside is added to the arguments.
+    fn copy(
+        &mut self,
+        id: SymbolId,
+        function: &ctree::Function,
+        arguments: &mut Vec<Expr>,
+    ) -> Result<SymbolId, Refusal> {
+        let own = self.unit.symbols[id].clone();
+        let &Type::Function { result, variadic: false, .. } = self.unit.types.resolve(own.ty) else {
+            return Err(format!("`{}` takes `...`", own.name));
+        };
+        if self.unit.types.is_pointer(result) || arguments.len() != function.parameters.len() {
+            return Err(format!("`{}` returns a pointer, or is not called as it is defined", own.name));
+        }
+        let outer = std::mem::take(&mut self.frame);
+        self.active.push(id);
+        let (mut parameters, mut body) = (Vec::new(), function.body.clone());
+        for (parameter, argument) in function.parameters.iter().zip(arguments.iter()) {
+            parameters.push(self.local(parameter.symbol)?);
+            if self.unit.types.is_pointer(self.unit.symbols[parameter.symbol].ty) {
+                self.aim(parameters[parameters.len() - 1], argument)?;
+            }
+        }
+        self.stmt(&mut body)?;
+        self.settle(&mut body);
+        self.active.pop();
+        let Frame { used, .. } = std::mem::replace(&mut self.frame, outer);
+        parameters.extend(&used);
+        arguments.extend(used.iter().map(|it| self.name_of(*it)));
+        self.frame.used.extend(used);
+        let (name, result) = (
+            format!("{}_{}{}", self.types.prefix, own.name, self.helpers.len() + 1),
+            self.types.map(&mut self.unit.types, result, false)?,
+        );
+        let symbol = self.symbol(name, result);
+        self.unit.symbols[symbol].kind = SymbolKind::Function;
+        self.helpers.push(Helper { symbol, parameters, body });
+        Ok(symbol)
+    }
+
+    pub fn helper(&self, call: &Expr) -> Option<&Helper> {
+        let ExprKind::Call { callee, .. } = &call.kind else { return None };
+        self.helpers.iter().find(|it| callee.as_name() == Some(it.symbol))
+    }
+
+    /// Whether the code uses a pointer or an array, itself or in a callee.
+    pub fn uses_memory(&self, node: Node) -> bool {
+        node.any(&mut |it| match it {
+            Node::Expr(it) => {
+                self.unit.types.pointee(it.ty).is_some() && self.space(it) != Some(super::Space::Private)
+            }
+            Node::Stmt(it) => matches!(it.kind, StmtKind::Opaque(_)),
+        })
+    }
+}

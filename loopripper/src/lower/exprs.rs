@@ -1,0 +1,230 @@
+//! Expressions, and what they use from outside.
+
+use super::{Capture, Lowering, MOST_ARRAYS, Space};
+use crate::types::safe_name;
+use crate::{Refusal, code};
+use ctree::{
+    Expr, ExprKind, Length, Node, NodeMut, Origin, SymbolId, SymbolKind, Type, TypeId, UnaryOp, WrittenType,
+    print,
+};
+use looper::syntax::{assigned, same};
+
+impl Lowering<'_, '_> {
+    /// Whether it is a variable from outside, or a member of what one is or points to.
+    fn is_outside(&self, it: &Expr) -> bool {
+        match &it.without_parens().kind {
+            ExprKind::Name(id) => {
+                self.unit.symbols[*id].storage().is_some() && !self.frame.locals.contains_key(id)
+            }
+            // What a pointer leads to may be written, unless it is a pointer itself.
+            ExprKind::Member { base, arrow, .. } => {
+                self.is_outside(base)
+                    && (!arrow || self.unit.types.is_pointer(it.ty) || self.unit.types.is_integer(it.ty))
+            }
+            _ => false,
+        }
+    }
+
+    fn capture(&mut self, it: &Expr) -> Result<SymbolId, Refusal> {
+        let (ty, is_array) = (it.ty, !self.unit.types.is_scalar(it.ty) || self.unit.types.is_pointer(it.ty));
+        let text = print::expr(&self.unit, it);
+        if let Some(known) = self
+            .values
+            .iter()
+            .chain(&self.arrays)
+            .find(|known| known.outside.ty == ty && print::expr(&self.unit, &known.outside) == text)
+        {
+            self.frame.used.insert(known.symbol);
+            return Ok(known.symbol);
+        }
+        for id in code::named(Node::Expr(it)) {
+            self.check_visible(id).or_else(|why| self.refuse(it, why))?;
+        }
+        let stem = text
+            .split(|it: char| !it.is_alphanumeric() && it != '_')
+            .filter(|it| !it.is_empty())
+            .collect::<Vec<_>>()
+            .join("_");
+        let name = match it.kind {
+            ExprKind::Name(_) => safe_name(&stem),
+            ExprKind::SizeOf { .. } => self.fresh("size"),
+            _ => self.fresh(&stem),
+        };
+        let target = self.unit.types.pointee(ty).unwrap_or(ty);
+        let rows = self
+            .unit
+            .types
+            .is_pointer(target)
+            .then(|| self.types.map(&mut self.unit.types, target, true))
+            .transpose()?;
+        let is_opaque = rows.is_some()
+            || matches!(self.unit.types.resolve(target), Type::Array { .. })
+                && self.unit.types.size_of(target).is_none();
+        let target = if is_opaque { self.unit.types.intern(Type::Void) } else { target };
+        let own = if is_array { self.unit.types.intern(Type::Pointer { target, bytes: 8 }) } else { ty };
+        let own = self.types.map(&mut self.unit.types, own, true)?;
+        let symbol = self.symbol(name, own);
+        if is_array {
+            self.spaces.insert(symbol, Space::Array(self.arrays.len()));
+        }
+        if is_array { &mut self.arrays } else { &mut self.values }.push(Capture {
+            outside: it.clone(),
+            symbol,
+            rows,
+        });
+        self.frame.used.insert(symbol);
+        (self.arrays.len() <= MOST_ARRAYS)
+            .then_some(symbol)
+            .ok_or(format!("it uses more than {MOST_ARRAYS} arrays"))
+    }
+
+    /// The launch has to name what a callee names.
+    fn check_visible(&self, id: SymbolId) -> Result<(), &'static str> {
+        let (unit, function) = (self.site.unit, self.site.function);
+        let own = &unit.symbols[id];
+        let mut locals = code::declared(Node::Stmt(&function.body))
+            .into_iter()
+            .chain(function.parameters.iter().map(|it| it.symbol));
+        let is_later = own
+            .position
+            .zip(self.site.stmt.origin.position())
+            .is_some_and(|(own, here)| own.file == here.file && own.offset > here.offset);
+        match !self.active.is_empty() && (is_later || locals.any(|it| unit.symbols[it].name == own.name)) {
+            true => Err("cannot be named at the loop"),
+            false => Ok(()),
+        }
+    }
+
+    fn mapped(&mut self, ty: TypeId) -> Result<TypeId, Refusal> {
+        self.types.map(&mut self.unit.types, ty, false)
+    }
+
+    pub fn expr(&mut self, it: &mut Expr) -> Result<(), Refusal> {
+        let old = it.clone();
+        let types = &self.unit.types;
+        if let Some(&(_, sum)) = self.sums.iter().find(|own| {
+            self.active.is_empty() && !matches!(it.kind, ExprKind::Convert(_)) && same(&own.0, it)
+        }) {
+            *it = self.name_of(sum);
+            return Ok(());
+        }
+        if assigned(it).is_some_and(|target| {
+            self.is_outside(target) && self.sums.iter().all(|own| !same(&own.0, target))
+        }) {
+            return self.refuse(it, "changes a variable that all iterations share");
+        }
+        let is_variable_size = matches!(it.kind, ExprKind::SizeOf { value: None, .. })
+            && code::named(Node::Expr(it)).iter().all(|it| !self.frame.locals.contains_key(it));
+        let address =
+            if let ExprKind::Unary(UnaryOp::AddressOf, inner) = &it.kind { Some(&**inner) } else { None };
+        if address.is_some_and(|it| self.is_outside(it) && types.is_scalar(it.ty)) {
+            return self.refuse(it, "takes the address of a variable outside the loop");
+        }
+        if is_variable_size || self.is_outside(it) && !matches!(it.kind, ExprKind::Paren(_)) {
+            let is_record = types.record(it.ty).is_some();
+            let name = self.capture(it).map(|symbol| self.name_of(symbol))?;
+            *it = if is_record {
+                Expr::new(ExprKind::Unary(UnaryOp::Deref, Box::new(name)), it.ty)
+            } else {
+                name
+            };
+            return Ok(());
+        }
+        match &mut it.kind {
+            ExprKind::Name(id) => match (self.frame.locals.get(id), self.unit.symbols[*id].kind) {
+                (Some(own), _) => *id = *own,
+                (_, SymbolKind::EnumConstant(value)) => it.kind = ExprKind::Integer { value, spelling: None },
+                _ => return self.refuse(&old, "is a function, used as a value"),
+            },
+            ExprKind::Integer { value, .. } | ExprKind::Folded { value, .. } => {
+                it.kind = ExprKind::Integer { value: *value, spelling: None }
+            }
+            ExprKind::SizeOf { value: Some(value), .. } => {
+                it.kind = ExprKind::Integer { value: (*value).into(), spelling: None }
+            }
+            ExprKind::Float(_) => {}
+            ExprKind::Call { .. } => self.call(it)?,
+            ExprKind::Paren(_)
+            | ExprKind::Unary(..)
+            | ExprKind::Binary(..)
+            | ExprKind::Assign { .. }
+            | ExprKind::Index { .. } => self.children(NodeMut::Expr(it))?,
+            ExprKind::Conditional { then: Some(_), .. }
+            | ExprKind::Member { .. }
+            | ExprKind::Cast { .. }
+            | ExprKind::Convert(_) => self.children(NodeMut::Expr(it))?,
+            ExprKind::InitList(all) if all.iter().all(|it| it.designators.is_empty()) => {
+                self.children(NodeMut::Expr(it))?
+            }
+            _ => return self.refuse(it, "has no counterpart on a device"),
+        }
+        it.origin = Origin::New;
+        self.finish(it, &old)
+    }
+
+    /// Once its operands are lowered.
+    fn finish(&mut self, it: &mut Expr, old: &Expr) -> Result<(), Refusal> {
+        let types = &self.unit.types;
+        let is_pointer = types.is_pointer(it.ty);
+        if let ExprKind::Index { base, index } = &it.kind
+            && is_pointer
+            && let Some((table, rows)) = self.arrays.iter().find_map(|own| {
+                (Some(own.symbol) == base.as_name())
+                    .then_some(own.rows)
+                    .flatten()
+                    .map(|rows| (own.symbol, rows))
+            })
+        {
+            let holes = [
+                ("type", print::declaration(types, rows, "").into()),
+                ("table", self.name_of(table).into()),
+                ("row", (**index).clone().into()),
+            ];
+            *it = Expr { ty: rows, ..code::expr("row", &holes) };
+            return Ok(());
+        }
+        let is_table =
+            |it: &&Expr| self.arrays.iter().any(|own| own.rows.is_some() && it.as_name() == Some(own.symbol));
+        let is_read = matches!(
+            it.kind,
+            ExprKind::Index { .. } | ExprKind::Member { .. } | ExprKind::Unary(UnaryOp::Deref, _)
+        );
+        let is_decay = matches!(it.kind, ExprKind::Convert(_) | ExprKind::Paren(_) | ExprKind::Call { .. });
+        let has_variable_rows =
+            is_read && matches!(types.resolve(it.ty), Type::Array { length: Length::Variable, .. });
+        if is_read && (is_pointer || self.place(it).is_none())
+            || has_variable_rows
+            || !is_decay && code::operands(it).iter().any(is_table)
+        {
+            return self.refuse(old, "goes through a pointer that a device cannot follow");
+        }
+        if assigned(it).is_some_and(|it| matches!(it.without_parens().kind, ExprKind::Template(_))) {
+            return self.refuse(old, "changes a pointer in memory");
+        }
+        let operands = code::operands(it);
+        let tests_pointer = !is_pointer
+            && !is_read
+            && !matches!(it.kind, ExprKind::Call { .. })
+            && operands.iter().any(|it| types.is_pointer(it.ty));
+        if tests_pointer
+            && !matches!(&operands[..], [a, b] if self.space(a).is_some() && self.space(a) == self.space(b) && !matches!(self.space(a), Some(Space::Rows(_))))
+        {
+            return self.refuse(old, "depends on an address, which differs on a device");
+        }
+        let is_global = is_pointer && self.space(it) != Some(Space::Private);
+        match &mut it.kind {
+            ExprKind::Assign { op: None, target, value } if is_pointer => {
+                target.as_name().iter().try_for_each(|pointer| self.aim(*pointer, value))?
+            }
+            ExprKind::Cast { to, .. } => {
+                *to = WrittenType::plain(self.types.map(&mut self.unit.types, to.ty, is_global)?)
+            }
+            ExprKind::Member { name, .. } => *name = safe_name(name),
+            _ => {}
+        }
+        if !is_pointer && !self.unit.types.is_array(it.ty) {
+            it.ty = self.mapped(it.ty)?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,46 @@
+//! The runtime's C files, which are compiled with the user's program.
+
+use crate::Target;
+use anyhow::{Context, Result};
+use std::path::{Path, PathBuf};
+
+macro_rules! files {
+    ($($name:literal)*) => { [$(($name, include_str!(concat!("../runtime/", $name)))),*] };
+}
+
+const FILES: [(&str, &str); 9] = files!("loopripper.c" "shared.h" "footprint.c" "opencl.c" "cuda.c" "chunk.c" "schedule.c" "ranks.c" "start.c");
+const COMMON: &str = include_str!("../runtime/common.h");
+pub const LINK_FLAGS: [&str; 3] = ["-fopenmp", "-pthread", "-ldl"];
+
+/// What stands at the top of a C file with offloaded loops.
+pub(crate) fn interface() -> String {
+    [include_str!("../runtime/interface.h"), COMMON].concat()
+}
+
+/// What a device's compiler reads before a kernel.
+pub(crate) fn prelude(target: Target) -> String {
+    let own = match target {
+        Target::Opencl => include_str!("../runtime/opencl.h"),
+        Target::Cuda => include_str!("../runtime/cuda.h"),
+    };
+    [own, include_str!("../runtime/device.h"), COMMON].concat()
+}
+
+/// Returns the one file to compile.
+pub fn write(folder: &Path) -> Result<PathBuf> {
+    std::fs::create_dir_all(folder).with_context(|| format!("cannot create {}", folder.display()))?;
+    let literal = |target| {
+        prelude(target).split_inclusive('\n').map(|line| format!("\n    {line:?}")).collect::<String>()
+    };
+    let preludes = format!(
+        include_str!("../runtime/preludes.h"),
+        cuda = literal(Target::Cuda),
+        opencl = literal(Target::Opencl)
+    );
+    for (name, text) in
+        FILES.into_iter().chain([("interface.h", interface().as_str()), ("preludes.h", preludes.as_str())])
+    {
+        stage::write_whole(&folder.join(name), text.as_bytes())?;
+    }
+    Ok(folder.join(FILES[0].0))
+}

@@ -1,0 +1,71 @@
+//! What a loop's plan says of its variables, as far as a kernel can do that.
+
+use crate::Refusal;
+use ctree::facts::{CopyOut, Extremum, Plan, Role, Subject};
+use ctree::{BinaryOp, Expr, ExprKind, SymbolId, Unit};
+
+#[derive(Clone, Copy)]
+pub enum Merge {
+    Fold(BinaryOp),
+    /// With the comparison by which a new value wins, and whether it also wins over a NaN.
+    Extremum(BinaryOp, bool),
+}
+
+#[derive(Default)]
+pub struct Variables {
+    pub privates: Vec<SymbolId>,
+    pub sums: Vec<(Expr, Merge)>,
+}
+
+impl Merge {
+    /// What a work-item starts with. An extremum starts with the variable's own value.
+    pub fn identity(self, is_floating: bool) -> Option<&'static str> {
+        match self {
+            Merge::Fold(BinaryOp::Mul | BinaryOp::And) => Some("1"),
+            Merge::Fold(BinaryOp::BitAnd) => Some("-1"),
+            Merge::Fold(_) => Some(if is_floating { "-0.0f" } else { "0" }),
+            Merge::Extremum(..) => None,
+        }
+    }
+}
+
+pub fn of(unit: &Unit, plan: &Plan) -> Result<Variables, Refusal> {
+    let mut found = Variables::default();
+    for copy in &plan.copies {
+        let refuse = |why: &str| Err(format!("`{}` {why}", copy.name));
+        let lvalue = match &copy.subject {
+            Subject::Named { symbol } => Expr::new(ExprKind::Name(*symbol), unit.symbols[*symbol].ty),
+            Subject::Location { lvalue } => lvalue.clone(),
+            Subject::Static { .. } => return refuse("is a static variable that its callees change"),
+            Subject::Buffer { .. } => return refuse("points to memory that every iteration uses"),
+            Subject::Scattered {} => return refuse("is updated at places that depend on the data"),
+        };
+        let merge = match (&copy.role, &copy.subject) {
+            (Role::Private { copy_in: false, copy_out: CopyOut::Nothing }, Subject::Named { symbol }) => {
+                found.privates.push(*symbol);
+                continue;
+            }
+            (Role::Private { .. } | Role::LastAssigned {} | Role::Companion { .. }, _) => {
+                return refuse("carries a value into the iterations, or out of one of them");
+            }
+            _ if !unit.types.is_scalar(lvalue.ty)
+                || unit.types.is_pointer(lvalue.ty)
+                || *unit.types.resolve(lvalue.ty) == ctree::Type::Bool =>
+            {
+                return refuse("is reduced, and is no single number");
+            }
+            (Role::Fold { operator }, _) => {
+                Merge::Fold(if *operator == BinaryOp::Sub { BinaryOp::Add } else { *operator })
+            }
+            (Role::Extremum { rule }, _) => match rule {
+                Extremum::Less | Extremum::Fmin => Merge::Extremum(BinaryOp::Lt, *rule == Extremum::Fmin),
+                Extremum::Greater | Extremum::Fmax => Merge::Extremum(BinaryOp::Gt, *rule == Extremum::Fmax),
+                Extremum::LessOrEqual => Merge::Extremum(BinaryOp::Le, false),
+                Extremum::GreaterOrEqual => Merge::Extremum(BinaryOp::Ge, false),
+                _ => return refuse("is an extremum whose value depends on where a NaN stands"),
+            },
+        };
+        found.sums.push((lvalue, merge));
+    }
+    Ok(found)
+}

@@ -1,0 +1,236 @@
+//# An offloaded nest: its kernels before the function, and a launch where each loop stood.
+
+//@ word
+$word
+
+//@ declare
+$declarator;
+
+//@ define
+$declarator = $value;
+
+//@ set
+$target = $value;
+
+//@ cast
+($type)$value
+
+//@ when_else
+if ($condition) {
+    $stmts
+} else {
+    $otherwise
+}
+
+//@ trips
+LR_TRIPS((long)$high - (long)$low + $extra, $step)
+
+//@ nth
+($type)($first + $at * $step)
+
+//@ unless_null
+($pointer ? $value : 0)
+
+//@ row
+(($type)LR_ROW($table, $row))
+
+//@ record
+struct $name {
+    $fields
+};
+
+//@ function
+LR_FUNCTION $head
+$body
+
+//@ unpack_value
+const $declarator = bfca_values.$name;
+
+//@ unpack_array
+$declarator = ($type)($memory);
+
+//@ each
+LR_EACH($axis, $at, $trips) {
+    $stmts
+}
+
+//@ strips
+LR_STRIPS($at, $trips, $lanes) {
+    $stmts
+}
+
+//@ each_lane
+LR_EACH_LANE {
+    $stmts
+}
+
+//@ shared
+LR_LOCAL $type $name[$length];
+
+//# What all the lanes read in an inner loop is loaded once, a tile at a time.
+//@ tiled
+for (long $tile = 0, $trips = $count; $tile < $trips; $tile += $length) {
+    const int $size = (int)LR_MIN($trips - $tile, $length);
+    LR_BARRIER;
+    LR_SHARE($at, $size) {
+        $index
+        $loads
+    }
+    LR_BARRIER;
+    for (int $at = 0; $at < $size; $at++) {
+        $index
+        $stmts
+    }
+}
+
+//@ counted
+for (long $at = $from, ${at}_end = $to; $at < ${at}_end; ${at}++) {
+    $stmts
+}
+
+//@ both_ends
+for (long $at = $from, ${at}_end = $to; $at < ${at}_end; $at = lr_next_end($at, ${at}_end)) {
+    $stmts
+}
+
+//@ as_it_is
+for (;;) {
+    $tested
+    if (!$condition)
+        break;
+    $stmts
+}
+
+//@ digit
+const long $at = bfca_rest % $trips;
+bfca_rest /= $trips;
+
+//@ touch
+lr_touch(bfca_found, $array, $row, $address, $bytes, $mode);
+
+//@ address
+&$lvalue
+
+//@ size
+sizeof $lvalue
+
+//@ widen
+lr_widen(bfca_found, $trips);
+
+//@ slice_function
+static void $name($parameters)
+{
+    $stmts
+}
+
+//@ kernel_function
+LR_KERNEL void ${name}(struct ${name}_values bfca_values, lr_range bfca_range, $memories)
+{
+    $stmts
+}
+
+//@ keep_sums
+((LR_GLOBAL struct ${name}_sums *)bfca_sums)[LR_ITEM(0)].$sum = $sum;
+
+//@ fold
+bfca_all->$sum = bfca_all->$sum $operator bfca_part->$sum;
+
+//@ extremum
+if (bfca_part->$sum $operator bfca_all->$sum)
+    bfca_all->$sum = bfca_part->$sum;
+
+//@ extremum_or_nan
+if (bfca_part->$sum $operator bfca_all->$sum || bfca_all->$sum != bfca_all->$sum)
+    bfca_all->$sum = bfca_part->$sum;
+
+//@ combine
+static void ${name}_combine(void *bfca_into, const void *bfca_from)
+{
+    struct ${name}_sums *bfca_all = bfca_into;
+    const struct ${name}_sums *bfca_part = bfca_from;
+    $stmts
+}
+
+//@ kernel
+/* bfca: the loop at $place as a kernel. */
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wunused"
+#pragma GCC diagnostic ignored "-Wunused-variable"
+#pragma GCC diagnostic ignored "-Wunused-but-set-variable"
+#pragma GCC diagnostic ignored "-Wunused-parameter"
+#pragma GCC diagnostic ignored "-Wparentheses"
+LR_SOURCE(${name}_source,
+    $source
+)
+
+static void ${name}_on_host(const void *bfca_given, const lr_range *bfca_range, char *const *bfca_arrays, char *bfca_sums)
+{
+    $name(*(const struct ${name}_values *)bfca_given, *bfca_range, $arguments);
+}
+
+$slices
+/* bfca: the memory that a chunk of its iterations touches. */
+static void ${name}_footprint(lr_footprint *bfca_found, const void *bfca_given, char *const *bfca_arrays, long bfca_first, long bfca_end)
+{
+    const struct ${name}_values bfca_values = *(const struct ${name}_values *)bfca_given;
+    $footprint
+}
+$combine
+#pragma GCC diagnostic pop
+
+static lr_kernel ${name}_kernel = {
+    $nest, "$name", ${name}_source, $arrays, $chunk_axis, $lanes, $flags,
+    sizeof(struct ${name}_values), $sums_bytes, ${name}_on_host, ${name}_footprint, $combiner, 0
+};
+__attribute__((constructor(101))) static void ${name}_register(void) { lr_register(&${name}_kernel); }
+
+//@ same_constant
+_Static_assert($name == $value, "offload this loop again: its kernel was made for another $name");
+
+//@ same_layout
+_Static_assert(sizeof *$pointer == $bytes, "offload this loop again: its kernel was made for another layout");
+
+//@ set_value
+bfca_values.$name = $value;
+
+//@ set_array
+bfca_arrays[$number] = (char *)$value;
+
+//@ set_trips
+bfca_trips[$axis] *= $trips;
+
+//@ require
+$passed = $passed && $test;
+
+//@ call_launch
+lr_launch(&${name}_kernel, &bfca_values, bfca_arrays, bfca_trips, $sums);
+
+//@ launch
+{
+    $assertions
+    struct ${name}_values bfca_values = {0};
+    char *bfca_arrays[LR_MOST_ARRAYS];
+    long bfca_trips[3] = {1, 1, 1};
+    $stmts
+}
+
+//@ guarded
+{
+    int $passed = lr_is_on() && $trips > 0;
+    $checks
+    if ($passed)
+        $launch
+    else {
+        lr_finish();
+        $original
+    }
+}
+
+//@ finish
+lr_finish();
+
+//@ then_finish
+{
+    $nest
+    lr_finish();
+}
