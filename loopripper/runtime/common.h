@@ -1,3 +1,8 @@
+#ifndef LR_POW
+#define LR_EXP LR_DOUBLE(exp)
+#define LR_LOG LR_DOUBLE(log)
+#define LR_POW LR_DOUBLE(pow)
+#endif
 #define LR_MIN(a, b) ((a) < (b) ? (a) : (b))
 #define LR_TRIPS(distance, step) ((distance) > 0 ? ((distance) + (step) - 1) / (step) : 0)
 #define LR_START(axis) (bfca_range.first[axis] + LR_ITEM(axis) * bfca_range.block[axis])
@@ -9,6 +14,7 @@
 #define LR_STRIPS(at, trips, most) for (long at = LR_START(0), at##_end = LR_MIN(bfca_range.end[0], (trips)), \
     bfca_lanes = at < at##_end, at##_due = at - LR_MEMBER < at##_end; at##_due; at##_due = 0)
 #define LR_LANES(most) 1
+#define LR_INDEPENDENT
 #define LR_EACH_LANE for (int bfca_lane = 0; bfca_lane < 1 && bfca_lanes; bfca_lane++)
 #define LR_SHARE(at, count) for (int at = LR_MEMBER; at < (count); at += LR_MEMBERS)
 #else
@@ -16,7 +22,7 @@
 #define LR_STRIPS(at, trips, most) for (long at = LR_START(0), at##_end = LR_MIN(LR_END(0), (trips)), bfca_lanes; \
     (bfca_lanes = LR_MIN(at##_end - at, most)) > 0; at += most)
 #define LR_LANES(most) most
-#define LR_EACH_LANE LR_INDEPENDENT for (int bfca_lane = 0; bfca_lane < (int)bfca_lanes; bfca_lane++)
+#define LR_EACH_LANE for (int bfca_lane = 0; bfca_lane < (int)bfca_lanes; bfca_lane++)
 #define LR_SHARE(at, count) for (int at = 0; at < (count); at++)
 #define LR_BARRIER (void)0
 #endif

@@ -124,14 +124,28 @@ static void add_lane(executor *on, int is_second) {
         on->is_broken = !note("%s cannot be opened (error %d)", on->name, status);
 }
 
+/* Drivers finish a kernel at its first launch, which would spoil the first measure of their speed. */
+static void warm_up(lane *own, lr_kernel *kernel) {
+    void *built = kernel->state->records[own->number].built, *values = allocate(kernel->values_bytes, 1), *buffers[LR_MOST_ARRAYS + 1] = {0};
+    size_t group = own->on->is_gpu ? group_size(own, built) : 1, items[3] = {group, 1, 1};
+    launch job = {kernel, values, NULL, {0, 0, 0}, 0, 0, NULL};
+    lr_range nothing = {{0}, {0}, {0}, {0}};
+    void *sums = buffers[kernel->arrays] = create_buffer(own, MOST(kernel->sums_bytes, 1) * group, NULL);
+    if (!sums || start_kernel(own, built, &job, &nothing, buffers, items, group) || finish_kernel(own))
+        own->on->is_broken = !note("%s cannot run a kernel", own->on->name);
+    if (sums)
+        release_buffer(own, sums);
+    free(values);
+}
+
 static void build_all(void) {
     for (lr_kernel *kernel = kernels; kernel; kernel = kernel->state->next) {
         kernel->state->records = allocate(lane_count, sizeof(record));
         for (lane *own = lanes; own < host; own++)
             if (kernel->flags & LR_DOUBLES && !own->on->has_doubles)
                 note("%s has no double precision", own->on->name);
-            else if (!own->on->is_broken)
-                kernel->state->records[own->number].built = build(own, kernel);
+            else if (!own->on->is_broken && (kernel->state->records[own->number].built = build(own, kernel)))
+                warm_up(own, kernel);
     }
 }
 
@@ -139,6 +153,9 @@ static void build_all(void) {
 __attribute__((constructor(102))) static void start(void) {
     static executor devices[MOST_DEVICES], own = {.name = "host", .kind = HOST};
     const char *share = setting("LOOPRIPPER_CPU_SHARE", LR_CPU_SHARE), *wanted = setting("LOOPRIPPER_DEVICES", NULL);
+    /* Some drivers call rand, and the program must still get its own numbers. */
+    static int32_t own_numbers[32];
+    char *programs_numbers = initstate(1, (char *)own_numbers, sizeof own_numbers);
     int error = errno, others = join_ranks();
     is_on = !wanted || strcmp(wanted, "none") != 0;
     is_share_given = *share != 0;
@@ -170,5 +187,6 @@ __attribute__((constructor(102))) static void start(void) {
         _exit(0);
     }
     atexit(stop);
+    setstate(programs_numbers);
     errno = error;
 }

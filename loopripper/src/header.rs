@@ -100,7 +100,7 @@ impl Header {
         });
         let (low, high) = if self.step > 0 { (first, limit) } else { (limit, first) };
         code::expr(
-            "trips",
+            if looper::syntax::is_zero(&low) && !self.is_inclusive { "trips_from_zero" } else { "trips" },
             &[
                 ("low", low.into()),
                 ("high", high.into()),

@@ -267,10 +267,12 @@ impl<'a, 'p> Kernel<'a, 'p> {
             )
         });
         let unit = &self.lowering.unit;
+        let hint = self.lowering.hint(&grid.body);
         let each = |axis: usize, at: &str, trips: Expr, stmts: Vec<Stmt>| {
             code::stmt(
                 "each",
                 &[
+                    ("hint", if axis == 0 { hint } else { "" }.into()),
                     ("axis", number(axis)),
                     ("at", at.into()),
                     ("trips", trips.into()),

@@ -15,6 +15,8 @@ use std::collections::BTreeSet;
 
 /// Where they walk along rows, enough to stream from memory. Elsewhere, enough to fill the pipelines.
 const ALONG_ROWS: u32 = 256;
+/// With loops around the lanes, what a strip reads should stay in the cache for the next row.
+const ALONG_ROWS_AGAIN: u32 = 64;
 const ACROSS_ROWS: u32 = 4;
 const TILE: u32 = 64;
 const MOST_SHARED: usize = 16;
@@ -36,7 +38,10 @@ struct Layout<'l, 'a, 'p> {
     expanded: BTreeSet<SymbolId>,
     written: Vec<Space>,
     shared: Vec<Stmt>,
+    /// Those of them that a lane has used so.
+    spread: BTreeSet<SymbolId>,
     has_loop: bool,
+    hint: &'static str,
 }
 
 /// `None` if there is no such loop. `privates` are the body's variables that it does not declare.
@@ -53,7 +58,11 @@ pub fn lay_out(
         .then_some(())?;
     let all = strides(body, own.index);
     let deepest = all.iter().map(|it| it.1).max()?;
-    let lanes = if all.iter().all(|it| it.1 < deepest || it.0 <= 1) { ALONG_ROWS } else { ACROSS_ROWS };
+    let lanes = match (all.iter().all(|it| it.1 < deepest || it.0 <= 1), outer) {
+        (true, []) => ALONG_ROWS,
+        (true, _) => ALONG_ROWS_AGAIN,
+        (false, _) => ACROSS_ROWS,
+    };
     let written = survey.written.clone();
     let uniform = lowering
         .values
@@ -72,12 +81,22 @@ pub fn lay_out(
     );
     let index = from_strip.define(unit, code::word("bfca_lane"));
     let expanded = privates.iter().copied().collect();
-    let mut layout =
-        Layout { lowering, index, uniform, expanded, written, shared: Vec::new(), has_loop: false };
+    let hint = lowering.hint(body);
+    let mut layout = Layout {
+        hint,
+        lowering,
+        index,
+        uniform,
+        expanded,
+        written,
+        shared: Vec::new(),
+        has_loop: false,
+        spread: Default::default(),
+    };
     let mut stmts = layout.sequence(statements(body))?;
     let used: BTreeSet<SymbolId> = stmts.iter().flat_map(|it| code::named(Node::Stmt(it))).collect();
     let mut declarations = vec![start];
-    for id in layout.expanded.intersection(&used) {
+    for id in &layout.spread {
         let (unit, name) = (&layout.lowering.unit, &layout.lowering.unit.symbols[*id].name);
         // Two of one name would collide here, and a pointer or an array in each lane would be too much.
         let is_alone = layout
@@ -151,27 +170,28 @@ impl Layout<'_, '_, '_> {
         Some(done)
     }
 
-    fn in_lanes(&self, mut stmts: Vec<Stmt>) -> Option<Stmt> {
-        let is_expanded = |id: SymbolId| self.expanded.contains(&id) && !self.uniform.contains(&id);
+    fn in_lanes(&mut self, mut stmts: Vec<Stmt>) -> Option<Stmt> {
         for stmt in &mut stmts {
-            NodeMut::Stmt(stmt).walk(&mut |node| match node {
-                NodeMut::Expr(it) if matches!(it.kind, ExprKind::Name(id) if is_expanded(id)) => it
-                    .replace_with(|name| ExprKind::Index {
+            NodeMut::Stmt(stmt).walk(&mut |node| {
+                if let NodeMut::Expr(it) = node
+                    && let ExprKind::Name(id) = it.kind
+                    && self.expanded.contains(&id)
+                    && !self.uniform.contains(&id)
+                {
+                    self.spread.insert(id);
+                    it.replace_with(|name| ExprKind::Index {
                         base: Box::new(name),
                         index: Box::new(code::word("bfca_lane")),
-                    }),
-                NodeMut::Expr(it) => {
-                    if let ExprKind::Name(id) = it.kind
-                        && self.expanded.contains(&id)
-                    {
-                        *it = code::word(&self.lowering.unit.symbols[id].name);
-                    }
+                    });
                 }
-                NodeMut::Stmt(_) => {}
             });
         }
-        (!stmts.is_empty())
-            .then(|| code::stmt("each_lane", &[("stmts", [vec![self.index.clone()], stmts].concat().into())]))
+        (!stmts.is_empty()).then(|| {
+            code::stmt(
+                "each_lane",
+                &[("hint", self.hint.into()), ("stmts", [vec![self.index.clone()], stmts].concat().into())],
+            )
+        })
     }
 
     fn looped(&mut self, header: &Header, body: &Stmt) -> Option<Stmt> {

@@ -24,9 +24,10 @@ pub fn holes(kernel: &Kernel, guards: &mut Guards) -> Vec<(&'static str, Fill)> 
     };
     let mut checks =
         [require(guards, &kernel.plan.guard), guards.inspections(&kernel.plan.guard, PASSED)].concat();
-    let mut inner = Vec::new();
+    // An inner loop's guard is checked in each iteration of the loops whose indices it names.
+    let mut inner = Vec::<Stmt>::new();
     for (depth, dimension) in kernel.grid.dimensions.iter().enumerate().rev() {
-        if !inner.is_empty() {
+        if inner.iter().any(|it| code::named(Node::Stmt(it)).contains(&dimension.header.index)) {
             let at = format!("bfca_check{depth}");
             let stmts = [vec![dimension.header.define(unit, code::word(&at))], inner].concat();
             inner = vec![code::stmt(

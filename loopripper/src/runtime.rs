@@ -20,7 +20,9 @@ pub(crate) fn interface() -> String {
 /// What a device's compiler reads before a kernel.
 pub(crate) fn prelude(target: Target) -> String {
     let own = match target {
-        Target::Opencl => include_str!("../runtime/opencl.h"),
+        Target::Opencl => {
+            concat!(include_str!("../runtime/opencl.h"), include_str!("../runtime/vector_math.h"))
+        }
         Target::Cuda => include_str!("../runtime/cuda.h"),
     };
     [own, include_str!("../runtime/device.h"), COMMON].concat()

@@ -25,6 +25,9 @@ if ($condition) {
 //@ trips
 LR_TRIPS((long)$high - (long)$low + $extra, $step)
 
+//@ trips_from_zero
+LR_TRIPS((long)$high, $step)
+
 //@ nth
 ($type)($first + $at * $step)
 
@@ -50,7 +53,7 @@ const $declarator = bfca_values.$name;
 $declarator = ($type)($memory);
 
 //@ each
-LR_EACH($axis, $at, $trips) {
+${hint}LR_EACH($axis, $at, $trips) {
     $stmts
 }
 
@@ -60,7 +63,7 @@ LR_STRIPS($at, $trips, $lanes) {
 }
 
 //@ each_lane
-LR_EACH_LANE {
+${hint}LR_EACH_LANE {
     $stmts
 }
 
@@ -206,21 +209,19 @@ $passed = $passed && $test;
 lr_launch(&${name}_kernel, &bfca_values, bfca_arrays, bfca_trips, $sums);
 
 //@ launch
-{
-    $assertions
-    struct ${name}_values bfca_values = {0};
-    char *bfca_arrays[LR_MOST_ARRAYS];
-    long bfca_trips[3] = {1, 1, 1};
-    $stmts
-}
+$assertions
+struct ${name}_values bfca_values = {0};
+char *bfca_arrays[LR_MOST_ARRAYS];
+long bfca_trips[3] = {1, 1, 1};
+$stmts
 
 //@ guarded
 {
     int $passed = lr_is_on() && $trips > 0;
     $checks
-    if ($passed)
+    if ($passed) {
         $launch
-    else {
+    } else {
         lr_finish();
         $original
     }

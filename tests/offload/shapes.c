@@ -85,7 +85,7 @@ static void indirect(int n, double *to, const double *from) {
         to[i] = sum;
     }
     for (long i = 0; i < n; i++) /* offload: order[i] */
-        if (from[i] > 0.3)
+        if (starts[i] % 3)
             to[order[i]] = i;
     SHOW(c), SHOW(line);
 }

@@ -199,7 +199,10 @@ pub fn tile(tree: &Tree, dependences: &Dependences, [length, width]: [i64; 2]) -
         None if tiles.len() > 1 => tiles[0] = tiles[0].plus(&tiles[1]),
         None => {}
     }
-    Some(Tree::nested(&tiles, interchange(&distribute(tree, &within), &within, None)))
+    // Distributing first may part statements that have to move together, such as an update and its division.
+    let orders = [tree.clone(), permute(tree, &within, true)]
+        .map(|it| interchange(&distribute(&it, &within), &within, None));
+    orders.into_iter().min_by_key(|it| cost(it, &within).0).map(|it| Tree::nested(&tiles, it))
 }
 
 /// Whether the row is a whole loop of the user's, or the groups of one that is jammed.

@@ -39,6 +39,7 @@ impl Lowering<'_, '_> {
         self.is_inexact |= is_in(INEXACT, stem.unwrap_or(name));
         **callee = code::word(match (stem, name) {
             (Some(stem), _) => format!("LR_FLOAT({stem})"),
+            (_, "exp" | "log" | "pow") => format!("LR_{}", name.to_uppercase()),
             _ if is_in(EXACT, name) || is_in(INEXACT, name) => format!("LR_DOUBLE({name})"),
             (_, "isnan" | "isfinite") => format!("LR_CLASS({name})"),
             (_, "abs" | "labs" | "llabs") => "LR_ABS".to_owned(),
@@ -105,6 +106,21 @@ impl Lowering<'_, '_> {
     pub fn helper(&self, call: &Expr) -> Option<&Helper> {
         let ExprKind::Call { callee, .. } = &call.kind else { return None };
         self.helpers.iter().find(|it| callee.as_name() == Some(it.symbol))
+    }
+
+    /// What may stand before a loop over iterations of the body. A compiler that vectorises such a loop on our
+    /// word would have all its iterations share the variables that are in memory.
+    pub fn hint(&self, body: &ctree::Stmt) -> &'static str {
+        let is_own_memory = |it: &Expr| {
+            self.unit.types.record(it.ty).is_some() && self.place(it) == Some(super::Space::Private)
+                || self.unit.types.pointee(it.ty).is_some() && self.space(it) == Some(super::Space::Private)
+        };
+        let mut all = self.helpers.iter().map(|it| &it.body).chain([body]);
+        if !self.sums.is_empty() || all.any(|it| looper::syntax::any_expr(Node::Stmt(it), is_own_memory)) {
+            ""
+        } else {
+            "LR_INDEPENDENT "
+        }
     }
 
     /// Whether the code uses a pointer or an array, itself or in a callee.
