@@ -169,6 +169,18 @@ fn a_failed_rank_ends_the_job() {
 }
 
 #[test]
+fn the_vectorisable_math_is_within_the_ulps_that_opencl_allows() {
+    let sandbox = Sandbox::with(&["tests/offload/math.c"]);
+    let done = sandbox.run(&on_pocl("bfca offload math.c -p 18 -O2 > /dev/null && ./math"));
+    assert_eq!(
+        (done.stdout.as_str(), stats(&done.stderr, "iterations")),
+        ("", vec!["200000"]),
+        "{}",
+        done.stderr
+    );
+}
+
+#[test]
 fn counts_pass_two_to_the_31st() {
     let sandbox = Sandbox::new();
     sandbox.write("a.c", "#include <stdio.h>\nint main(void) {\n unsigned long sum = 0;\n for (long i = 0; i < 5000000000; i++) sum += i;\n printf(\"%lu\", sum);\n}\n");

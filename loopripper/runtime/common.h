@@ -15,6 +15,7 @@
     bfca_lanes = at < at##_end, at##_due = at - LR_MEMBER < at##_end; at##_due; at##_due = 0)
 #define LR_LANES(most) 1
 #define LR_INDEPENDENT
+#define LR_ONE_BY_ONE
 #define LR_EACH_LANE for (int bfca_lane = 0; bfca_lane < 1 && bfca_lanes; bfca_lane++)
 #define LR_SHARE(at, count) for (int at = LR_MEMBER; at < (count); at += LR_MEMBERS)
 #else

@@ -36,3 +36,4 @@ long lr_next_end(long at, long end);
 #define LR_ITEM(axis) 0
 #define LR_ROW(table, row) ((char *const *)(table))[row]
 #define LR_INDEPENDENT
+#define LR_ONE_BY_ONE

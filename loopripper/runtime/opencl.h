@@ -20,4 +20,5 @@
 #else
 #define LR_LOCAL
 #define LR_INDEPENDENT _Pragma("clang loop vectorize(assume_safety)")
+#define LR_ONE_BY_ONE _Pragma("clang loop vectorize(disable)")
 #endif

@@ -14,10 +14,10 @@ use looper::syntax::{any_expr, same};
 use std::collections::BTreeSet;
 
 /// Where they walk along rows, enough to stream from memory. Elsewhere, enough to fill the pipelines.
-const ALONG_ROWS: u32 = 256;
+const ALONG_ROWS: u32 = 1024;
 /// With loops around the lanes, what a strip reads should stay in the cache for the next row.
 const ALONG_ROWS_AGAIN: u32 = 64;
-const ACROSS_ROWS: u32 = 4;
+const ACROSS_ROWS: u32 = 8;
 const TILE: u32 = 64;
 const MOST_SHARED: usize = 16;
 
@@ -81,7 +81,7 @@ pub fn lay_out(
     );
     let index = from_strip.define(unit, code::word("bfca_lane"));
     let expanded = privates.iter().copied().collect();
-    let hint = lowering.hint(body);
+    let hint = if lanes == ACROSS_ROWS { "LR_ONE_BY_ONE " } else { lowering.hint(body) };
     let mut layout = Layout {
         hint,
         lowering,
