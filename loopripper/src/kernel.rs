@@ -65,6 +65,9 @@ impl<'a, 'p> Kernel<'a, 'p> {
         let grid = grid::find(around.memory, &site, header, &changing, !variables.sums.is_empty());
 
         let (mut unit, mut body) = (site.unit.clone(), grid.body.clone());
+        if !variables.sums.is_empty() {
+            body = variables::with_sums_spelled_alike(plan, site.stmt, &site.looped.body);
+        }
         let is_variable = |it: &Expr| {
             matches!(unit.types.resolve(it.ty), Type::Array { .. })
                 && unit.types.size_of(it.ty).is_none()
@@ -135,7 +138,7 @@ impl<'a, 'p> Kernel<'a, 'p> {
         footprint.extend(sliced);
 
         let (lanes, work) = self.work(grid, privates, &counters, &trips);
-        let (starts, ends, combine) = self.sums()?;
+        let [starts, ends, combine] = self.sums()?;
         let lowering = &self.lowering;
         let memories =
             (0..lowering.arrays.len()).map(|at| format!("bfca_memory{at}")).chain(["bfca_sums".to_owned()]);
@@ -334,7 +337,7 @@ impl<'a, 'p> Kernel<'a, 'p> {
     }
 
     /// What a work-item does before and after its iterations, and the function that merges two results.
-    fn sums(&mut self) -> Result<(Vec<Stmt>, Vec<Stmt>, Vec<Stmt>), Refusal> {
+    fn sums(&mut self) -> Result<[Vec<Stmt>; 3], Refusal> {
         let [mut starts, mut ends, mut merges] = [const { Vec::new() }; 3];
         for ((lvalue, symbol), merge) in self.lowering.sums.clone().into_iter().zip(self.merges.clone()) {
             let identity = merge.identity(self.site.unit.types.is_floating(lvalue.ty));
@@ -359,7 +362,7 @@ impl<'a, 'p> Kernel<'a, 'p> {
         }
         let combine = (!merges.is_empty())
             .then(|| code::stmt("combine", &[("name", (&self.name).into()), ("stmts", merges.into())]));
-        Ok((starts, ends, Vec::from_iter(combine)))
+        Ok([starts, ends, Vec::from_iter(combine)])
     }
 
     fn definitions(&self) -> Vec<Stmt> {

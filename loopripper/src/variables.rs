@@ -2,7 +2,7 @@
 
 use crate::Refusal;
 use ctree::facts::{CopyOut, Extremum, Plan, Role, Subject};
-use ctree::{BinaryOp, Expr, ExprKind, SymbolId, Unit};
+use ctree::{BinaryOp, Expr, ExprKind, Node, NodeMut, Stmt, SymbolId, Unit};
 
 #[derive(Clone, Copy)]
 pub enum Merge {
@@ -68,4 +68,25 @@ pub fn of(unit: &Unit, plan: &Plan) -> Result<Variables, Refusal> {
         found.sums.push((lvalue, merge));
     }
     Ok(found)
+}
+
+/// A copy of a statement in the loop, in which each reduced location is spelled as the plan spells it.
+pub fn with_sums_spelled_alike(plan: &Plan, looped: &Stmt, part: &Stmt) -> Stmt {
+    fn respell(plan: &Plan, mut node: NodeMut, next: &mut u32) {
+        let copy = plan.copies.iter().find(|copy| copy.sites.contains(next));
+        *next += 1;
+        node.reborrow().children().into_iter().for_each(|child| respell(plan, child, next));
+        if let (Some(Subject::Location { lvalue }), NodeMut::Expr(site)) = (copy.map(|it| &it.subject), node)
+        {
+            *site = lvalue.clone();
+        }
+    }
+    let (mut before, mut copy) = (0, part.clone());
+    Node::Stmt(looped).any(&mut |node| {
+        let is_part = matches!(node, Node::Stmt(stmt) if std::ptr::eq(stmt, part));
+        before += u32::from(!is_part);
+        is_part
+    });
+    respell(plan, NodeMut::Stmt(&mut copy), &mut before);
+    copy
 }

@@ -113,6 +113,20 @@ static void flattened(int p, int q, int r, int s, double *to) {
     SHOW(line);
 }
 
+static void stored_sums(int n, int at, body *one) {
+    static long table[SIDE][SIDE];
+    for (int k = 0; k < n; k++) /* offload: bfca_sums */
+        table[at][at] += order[k];
+    for (int k = 0; k < n; k++) { /* offload: bfca_sums */
+        table[1 + at][SIDE - 1 - at] += order[k];
+        *(table[at + 1] + (SIDE - at - 1)) += k;
+    }
+    for (int k = 0; k < n; k++) /* offload: bfca_sums */
+        if (line[k] > (*one).mass)
+            (*one).mass = line[k];
+    printf("%ld %ld %a\n", table[at][at], table[at + 1][SIDE - 1 - at], (double)one->mass);
+}
+
 /* The condition keeps the loop within `few`, which is shorter than the loop. */
 static void conditional(int n) {
     double *few = calloc(3, sizeof *few);
@@ -149,5 +163,6 @@ int main(int argc, char **argv) {
     reductions(n, m);
     flattened(3, m / 8, 5, n / 2, line);
     conditional(n);
+    stored_sums(n, m, bodies + m);
     return 0;
 }

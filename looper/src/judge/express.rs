@@ -379,10 +379,13 @@ impl Judge<'_, '_, '_> {
         let element = types.pointee(array.ty)?;
         let size = i128::from(types.size_of(element).filter(|size| *size > 0)?);
         let mut index = Poly::default();
-        offset
-            .terms()
-            .filter(|(monomial, it)| !monomial.is_empty() && it % size == 0)
-            .for_each(|(monomial, it)| index.add_term(monomial.clone(), it / size));
+        // A diagonal steps by a row and an element, and must not come out as one long subscript.
+        for (monomial, bytes) in offset.terms().filter(|(monomial, _)| !monomial.is_empty()) {
+            let elements = (bytes.abs() + (size - 1) / 2) / size * bytes.signum();
+            if elements != 0 && (bytes % size == 0 || types.is_array(element)) {
+                index.add_term(monomial.clone(), elements);
+            }
+        }
         let is_settled = (offset - &(&index * size)).as_constant().is_some();
         let index = &index
             + if is_settled {
