@@ -2,36 +2,48 @@
 
 mod auto;
 mod by_hand;
+mod check;
+mod doctor;
 mod inputs;
 mod offload;
 mod options;
+mod patch;
+mod patched;
 mod pipeline;
 mod progress;
 mod results;
+mod rewritten;
+mod runtime;
 mod schemes;
 mod stages;
 mod sweep;
+mod wrapper;
 
-use options::{Command, Options};
+use options::{Command, Options, Sources};
 use pipeline::Pipeline;
 
 fn main() -> std::process::ExitCode {
+    let arguments = Vec::from_iter(std::env::args_os().skip(1));
+    // What follows `cc` is the compiler's, even where it looks like an option of ours.
+    if let [command, rest @ ..] = &arguments[..]
+        && command == "cc"
+        && !matches!(rest, [only] if only == "--help" || only == "-h")
+    {
+        return wrapper::main(rest.to_vec());
+    }
     let (options, flags) = toolchain::parse_with_compiler_flags::<Options>();
+    let pipeline = |sources: &Sources| Pipeline::load(sources.pipeline.as_deref());
     stage::run("bfca", move || match &options.command {
-        Some(Command::Auto(auto)) => {
-            auto::run(auto, &flags, &Pipeline::load(auto.common.pipeline.as_deref())?)
-        }
-        Some(Command::Offload(offload)) => {
-            offload::run(offload, &flags, &Pipeline::load(offload.common.pipeline.as_deref())?)
-        }
+        Some(Command::Auto(auto)) => auto::run(auto, &flags, &pipeline(&auto.common.sources)?),
+        Some(Command::Offload(offload)) => offload::run(offload, &flags, &pipeline(&offload.common.sources)?),
+        Some(Command::Check(check)) => check::run(check, &flags, &pipeline(&check.sources)?),
         Some(Command::Devices) => stage::write_output(None, loopripper::devices::listing()?.as_bytes(), &[]),
-        None => {
-            let pipeline = Pipeline::load(options.common.pipeline.as_deref())?;
-            if options.transform {
-                by_hand::transform(&options, &flags, &pipeline)
-            } else {
-                by_hand::classify(&options, &flags, &pipeline)
-            }
+        Some(Command::Runtime(runtime)) => runtime::run(runtime, &flags),
+        Some(Command::Doctor) => doctor::run(),
+        Some(Command::Cc { .. }) => anyhow::bail!("`cc` must be the first argument"),
+        None if options.transform => {
+            by_hand::transform(&options, &flags, &pipeline(&options.common.sources)?)
         }
+        None => by_hand::classify(&options, &flags, &pipeline(&options.common.sources)?),
     })
 }

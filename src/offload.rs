@@ -2,34 +2,33 @@
 
 use crate::inputs::{Inputs, read_document};
 use crate::options::{Devices, OffloadOptions};
+use crate::patch::Patch;
 use crate::pipeline::Pipeline;
 use crate::progress::Progress;
 use crate::results::{self, Results};
+use crate::rewritten::Rewritten;
+use crate::runtime::{build_runtime, linker};
 use crate::stages::{Arguments, Stages};
 use crate::sweep;
 use anyhow::{Result, bail};
 use loopripper::Target;
-use std::path::{Path, PathBuf};
-use toolchain::{Compiler, Flags};
+use std::fs;
+use toolchain::Flags;
 
 pub fn run(options: &OffloadOptions, flags: &Flags, pipeline: &Pipeline) -> Result<()> {
-    let (common, inputs) = (&options.common, Inputs::new(&options.common, flags, pipeline)?);
-    let output = common.output.clone().unwrap_or_else(|| inputs.default_output());
+    let (common, inputs) = (&options.common, Inputs::new(&options.common.sources, flags, pipeline)?);
     let (results, progress) = (Results::new()?, Progress::new());
-    let stages = Stages {
-        pipeline,
-        options: common,
-        progress: &progress,
-        folder: results.path(),
-        folder_name: results::FOLDER,
-    };
+    let stages = Stages::new(pipeline, common, &progress, results.path(), results::FOLDER)?;
     let imported = stages.import(&inputs)?;
-    let protected = [read_document(&imported)?.source_paths(), inputs.protected(common)].concat();
+    let original = read_document(&imported)?;
+    let output = common.output.clone().unwrap_or_else(|| inputs.default_output(&original));
+    let protected = [inputs.protected(&original), Vec::from_iter(common.run.stdin.clone())].concat();
     results::refuse_to_replace(&protected)?;
     options.sweep.iter().chain([&output]).try_for_each(|it| stage::refuse_to_overwrite(it, &protected))?;
 
+    let name = common.run.needs_copy().then_some(&output);
     let profiling = (options.loops.is_empty() && !common.never_run)
-        .then(|| Arguments::default().for_profiling(&inputs, &common.run));
+        .then(|| Arguments::default().option("--program-name", name).for_profiling(&inputs, &common.run));
     let analysed = stages.analyse(&stages.profile(&imported, profiling)?)?;
     let arguments = Arguments::default()
         .option("-p", &options.loops)
@@ -46,24 +45,39 @@ pub fn run(options: &OffloadOptions, flags: &Flags, pipeline: &Pipeline) -> Resu
         bail!("no hot nest can be offloaded; name one with -p to see why");
     }
 
-    progress.step("building the program");
+    let (originals, folder) = (inputs.compilations(&program), results.path().join(results::SOURCES));
     let rewritten =
-        stages.export_folder(&document, &program, &inputs, &results.path().join(results::SOURCES))?;
-    let runtime =
-        build_runtime(&inputs, &options.devices, options.mpi, &results.path().join(results::RUNTIME))?;
+        Rewritten::export(&stages, &document, &program, &originals, inputs.common_flags(), &folder)?;
+    if options.patching.is_wanted() || common.run.build.is_some() {
+        let patch = Patch::of(&stages, &inputs.compiler, &rewritten)?;
+        fs::write(results.path().join(results::PATCH), patch.text())?;
+        results.publish()?;
+        progress.finish();
+        return patch.deliver(&options.patching, &summary);
+    }
+
+    progress.step("building the program");
+    let runtime = build_runtime(
+        &inputs.compiler,
+        &inputs.flags,
+        &options.devices,
+        options.mpi,
+        &results.path().join(results::RUNTIME),
+    )?;
     // The user's files are not compiled with -fopenmp, which would wake their own pragmas.
-    let (scratch, compile) =
-        (toolchain::scratch_folder()?, rewritten.flags.filter(|it| !it.is_for_linker()).with(["-c"]));
-    let mut objects = Vec::new();
+    let (scratch, mut objects) = (toolchain::scratch_folder()?, Vec::new());
     for (number, source) in rewritten.sources.iter().enumerate() {
         objects.push(scratch.path().join(format!("{number}.o")));
-        progress.say(&inputs.compiler.build(std::slice::from_ref(source), &compile, &objects[number])?);
+        let flags = source.flags.then(&rewritten.flags).filter(|it| !it.is_for_linker()).with(["-c"]);
+        progress.say(&inputs.compiler.build(std::slice::from_ref(&source.file), &flags, &objects[number])?);
     }
     let (files, link) = (
         [objects, inputs.linked.clone(), vec![runtime]].concat(),
         inputs.flags.with(loopripper::runtime::LINK_FLAGS).with(["-lm"]),
     );
-    toolchain::build_whole(&output, |partial| linker(&inputs, options.mpi)?.build(&files, &link, partial))?;
+    toolchain::build_whole(&output, |partial| {
+        linker(&inputs.compiler, options.mpi)?.build(&files, &link, partial)
+    })?;
     let curve =
         options.sweep.as_deref().map(|plot| sweep::run(&output, &common.run, plot, &progress)).transpose()?;
     results.publish()?;
@@ -74,28 +88,4 @@ pub fn run(options: &OffloadOptions, flags: &Flags, pipeline: &Pipeline) -> Resu
 
 pub fn target_arguments(devices: &Devices) -> [&'static str; 2] {
     ["--target", if devices.target == Target::Cuda { "cuda" } else { "opencl" }]
-}
-
-fn linker(inputs: &Inputs, has_ranks: bool) -> Result<Compiler> {
-    let wrapper = std::env::var("MPICC").unwrap_or("mpicc".to_owned());
-    if has_ranks { Compiler::choose(Some(&wrapper), "") } else { Ok(inputs.compiler.clone()) }
-}
-
-/// Returns the object file, which stays in `folder` with its C.
-pub fn build_runtime(inputs: &Inputs, devices: &Devices, has_ranks: bool, folder: &Path) -> Result<PathBuf> {
-    let source = loopripper::runtime::write(folder)?;
-    let share = devices.cpu_share.iter().map(|it| format!("-DLR_CPU_SHARE=\"{it}\""));
-    let switches = [(devices.target == Target::Cuda, "-DLR_CUDA"), (has_ranks, "-DLR_MPI")]
-        .into_iter()
-        .filter(|it| it.0)
-        .map(|it| it.1);
-    let flags = inputs
-        .flags
-        .for_target()
-        .with(["-c", "-O2", "-std=gnu11", "-fPIC", "-fopenmp"])
-        .with(switches)
-        .with(share);
-    linker(inputs, has_ranks)?
-        .build(std::slice::from_ref(&source), &flags, &source.with_extension("o"))
-        .map(|_| source.with_extension("o"))
 }

@@ -8,6 +8,7 @@ const EXAMPLES: &str = "\
 Examples:
   bfca auto a.c b.c -o prog -O2 -lm -- 1000    make it parallel, check it and time it
   bfca offload prog.c -p 5 -o prog -O2 -lm     run the nest on line 5 on OpenCL devices
+  bfca auto --compile-commands build --static --diff > parallel.patch
   bfca -c prog.c -- 1000                       report on the loops; write prog.xml
   bfca -x prog.xml -p 5                        write prog.spec.c, with the loop on line 5 parallel";
 
@@ -22,7 +23,7 @@ pub struct Options {
     #[command(subcommand)]
     pub command: Option<Command>,
     /// Profile and analyse the C files: report on their loops and write NAME.xml
-    #[arg(short = 'c', group = "mode")]
+    #[arg(short = 'c', group = "mode", conflicts_with_all = ["diff", "apply"])]
     pub classify: bool,
     /// Rewrite the document from -c: write NAME.spec.xml and NAME.spec.c
     #[arg(short = 'x', group = "mode", conflicts_with_all = ["stdin", "timeout", "arguments", "never_run"])]
@@ -36,8 +37,13 @@ pub struct Options {
     /// With -c, accept an exit status other than 0
     #[arg(long, conflicts_with = "transform")]
     pub any_status: bool,
+    /// With -c, the format of the report
+    #[arg(long, value_name = "FORMAT", default_value = "text", conflicts_with = "transform")]
+    pub report: looper::report::Format,
     #[command(flatten)]
     pub common: Common,
+    #[command(flatten)]
+    pub patching: Patching,
 }
 
 #[derive(clap::Subcommand, Debug)]
@@ -52,7 +58,69 @@ pub enum Command {
     #[command(after_help = "Example:\n  bfca offload prog.c -p 5 -o prog -O2 -lm")]
     Offload(OffloadOptions),
     /// List the OpenCL devices
+    #[command(after_help = "Example:\n  bfca devices")]
     Devices,
+    /// Fail if a loop is less parallel than in a baseline, or if an OpenMP loop has a race
+    #[command(
+        after_help = "Examples:\n  bfca check --compile-commands build --update\n  bfca check --compile-commands build"
+    )]
+    Check(CheckOptions),
+    /// Compile as cc does, with the loops that are proved independent made parallel
+    #[command(after_help = "The real compiler is $BFCA_CC, or cc.\n\nExample:\n  make CC=\"bfca cc\"")]
+    Cc {
+        /// The compiler's arguments
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        arguments: Vec<std::ffi::OsString>,
+    },
+    /// Write the libraries and the header that speculative and offloaded loops need
+    #[command(after_help = "Example:\n  bfca runtime third_party/bfca")]
+    Runtime(RuntimeOptions),
+    /// Check what BFCA needs on this machine, and say how to get what is missing
+    #[command(after_help = "Example:\n  CC=clang bfca doctor")]
+    Doctor,
+}
+
+#[derive(clap::Args, Debug)]
+pub struct Patching {
+    /// Print a patch for the sources; a summary then goes to standard error
+    #[arg(long)]
+    pub diff: bool,
+    /// Change the sources in place
+    #[arg(long)]
+    pub apply: bool,
+}
+
+impl Patching {
+    pub fn is_wanted(&self) -> bool {
+        self.diff || self.apply
+    }
+}
+
+#[derive(clap::Args, Debug)]
+pub struct CheckOptions {
+    #[command(flatten)]
+    pub sources: Sources,
+    /// The verdicts to keep [default: bfca-baseline.json, if there is one]
+    #[arg(long, value_name = "FILE")]
+    pub baseline: Option<PathBuf>,
+    /// Write today's verdicts as the baseline
+    #[arg(long)]
+    pub update: bool,
+}
+
+#[derive(clap::Args, Debug)]
+pub struct RuntimeOptions {
+    /// The folder to write them into
+    #[arg(value_name = "DIR")]
+    pub folder: PathBuf,
+    #[command(flatten)]
+    pub devices: Devices,
+    /// Let offloaded loops use MPI ranks; builds with $MPICC, or mpicc
+    #[arg(long)]
+    pub mpi: bool,
+    /// The C compiler [default: $CC, or cc]
+    #[arg(long, value_name = "COMMAND")]
+    pub cc: Option<String>,
 }
 
 #[derive(clap::Args, Debug)]
@@ -69,6 +137,8 @@ pub struct Devices {
 pub struct OffloadOptions {
     #[command(flatten)]
     pub common: Common,
+    #[command(flatten)]
+    pub patching: Patching,
     /// Offload the nest that starts here; may repeat [default: the hot nests, from a profiled run]
     #[arg(short = 'p', value_name = "[FILE:]LINE[:COLUMN]")]
     pub loops: Vec<String>,
@@ -84,7 +154,7 @@ pub struct OffloadOptions {
     #[arg(long)]
     pub mpi: bool,
     /// Run the program with each share for the host, and plot the times in this file
-    #[arg(long, value_name = "FILE.svg", conflicts_with = "never_run")]
+    #[arg(long, value_name = "FILE.svg", conflicts_with_all = ["never_run", "diff", "apply", "build", "commands"])]
     pub sweep: Option<PathBuf>,
 }
 
@@ -94,11 +164,39 @@ fn cpu_share(text: &str) -> Result<String, &'static str> {
     is_valid.then(|| number.to_owned()).ok_or("expected a percentage from 0 to 100, or `measured`")
 }
 
+/// What the program is, and how to read it.
+#[derive(clap::Args, Debug, Default)]
+pub struct Sources {
+    /// C files, schemes, objects and archives; with -x, the document or a scheme
+    #[arg(value_name = "FILES", required_unless_present = "compile_commands")]
+    pub files: Vec<PathBuf>,
+    /// Take the C files, or just those named, and their flags from this compile_commands.json or its folder
+    #[arg(long, value_name = "PATH")]
+    pub compile_commands: Option<PathBuf>,
+    /// Of a project with several programs, take the one whose `main` is in this file
+    #[arg(long, value_name = "FILE", requires = "compile_commands")]
+    pub main: Option<PathBuf>,
+    /// Assume that other code calls these files too, even if they have a `main`
+    #[arg(long)]
+    pub library: bool,
+    /// A table of what library functions read and write; may repeat
+    #[arg(long, value_name = "FILE")]
+    pub effects: Vec<PathBuf>,
+    /// Rewrite the program by these rules first; may repeat
+    #[arg(long, value_name = "FILE")]
+    pub rules: Vec<PathBuf>,
+    /// The C compiler [default: the database's, $CC, or cc]
+    #[arg(long, value_name = "COMMAND")]
+    pub cc: Option<String>,
+    /// The stages and thresholds [default: ./pipeline.toml, if there is one]
+    #[arg(long, value_name = "FILE")]
+    pub pipeline: Option<PathBuf>,
+}
+
 #[derive(clap::Args, Debug)]
 pub struct Common {
-    /// C files, schemes, objects and archives; with -x, the document or a scheme
-    #[arg(value_name = "FILES", required = true)]
-    pub files: Vec<PathBuf>,
+    #[command(flatten)]
+    pub sources: Sources,
     /// The file to write [default: named after the first input]
     #[arg(short, long, value_name = "FILE")]
     pub output: Option<PathBuf>,
@@ -108,18 +206,6 @@ pub struct Common {
     /// Allow floating-point sums and products to be reordered
     #[arg(long)]
     pub reassociate: bool,
-    /// A table of what library functions read and write; may repeat
-    #[arg(long, value_name = "FILE")]
-    pub effects: Vec<PathBuf>,
-    /// Rewrite the program by these rules first; may repeat
-    #[arg(long, value_name = "FILE")]
-    pub rules: Vec<PathBuf>,
-    /// The C compiler [default: $CC, or cc]
-    #[arg(long, value_name = "COMMAND")]
-    pub cc: Option<String>,
-    /// The stages and thresholds [default: ./pipeline.toml, if there is one]
-    #[arg(long, value_name = "FILE")]
-    pub pipeline: Option<PathBuf>,
     #[command(flatten)]
     pub run: RunOptions,
 }
@@ -128,6 +214,8 @@ pub struct Common {
 pub struct AutoOptions {
     #[command(flatten)]
     pub common: Common,
+    #[command(flatten)]
+    pub patching: Patching,
     /// A file that the program writes, to compare as well; may repeat
     #[arg(long = "output-file", value_name = "FILE")]
     pub output_files: Vec<PathBuf>,

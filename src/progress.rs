@@ -21,6 +21,10 @@ impl Progress {
         Progress { bar, said: RefCell::default() }
     }
 
+    pub fn hidden() -> Progress {
+        Progress { bar: ProgressBar::hidden(), said: RefCell::default() }
+    }
+
     pub fn step(&self, what: &str) {
         self.bar.reset_elapsed();
         self.bar.set_message(what.to_owned());

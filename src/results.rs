@@ -9,6 +9,8 @@ pub const SOURCES: &str = "src";
 /// That of offloaded loops.
 pub const RUNTIME: &str = "runtime";
 pub const REPORT: &str = "report.txt";
+pub const PAGE: &str = "report.html";
+pub const PATCH: &str = "changes.patch";
 pub const CHOICES: &str = "choices.toml";
 pub const SUMMARY: &str = "summary.txt";
 /// What the two versions did, after a mismatch.
@@ -66,7 +68,7 @@ pub fn refuse_to_replace(inputs: &[PathBuf]) -> Result<()> {
 fn earlier_results() -> std::io::Result<Vec<PathBuf>> {
     let is_ours = |name: &str| {
         let is_numbered = name.split_once('-').is_some_and(|(number, _)| number.parse::<u32>().is_ok());
-        [SOURCES, RUNTIME, REPORT, SUMMARY, ORIGINAL, PARALLEL].contains(&name)
+        [SOURCES, RUNTIME, REPORT, PAGE, PATCH, SUMMARY, ORIGINAL, PARALLEL].contains(&name)
             || is_numbered && name.ends_with(".xml")
     };
     let entries = fs::read_dir(FOLDER)?.collect::<Result<Vec<_>, _>>()?;

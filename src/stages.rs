@@ -1,11 +1,11 @@
 //! Runs the stages. Each leaves its document in one folder, as `NUMBER-STAGE.xml`.
 
 use crate::inputs::Inputs;
-use crate::options::Common;
+use crate::options::{Common, Sources};
 use crate::pipeline::{OWN_STAGES, Pipeline, SIDE_STAGES};
 use crate::progress::Progress;
-use crate::results;
 use anyhow::{Result, bail};
+use looper::report::Format;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::process::Output;
@@ -14,17 +14,12 @@ use toolchain::RunOptions;
 #[derive(Clone, Copy)]
 pub struct Stages<'a> {
     pub pipeline: &'a Pipeline,
-    pub options: &'a Common,
+    pub options: &'a Sources,
+    pub reassociate: bool,
     pub progress: &'a Progress,
     pub folder: &'a Path,
     /// What messages call the folder.
     pub folder_name: &'a str,
-}
-
-/// The rewritten C files, and the flags that make them mean what the originals mean.
-pub struct Rewritten {
-    pub sources: Vec<PathBuf>,
-    pub flags: toolchain::Flags,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -49,19 +44,47 @@ impl Arguments {
     pub fn for_profiling(self, inputs: &Inputs, run: &RunOptions) -> Arguments {
         self.option("--cc", [inputs.compiler.command()])
             .option("--link", &inputs.linked)
-            .and(inputs.flags.filter(|flag| !flag.is_for_preprocessor()).arguments())
+            .and(inputs.common_flags().arguments())
+            .option("--build", &run.build)
+            .option("--run", &run.commands)
             .option("--stdin", &run.stdin)
             .option("--timeout", run.timeout.map(|limit| limit.as_secs_f64().to_string()))
-            .and(["--"])
+            .switch("--", !run.arguments.is_empty())
             .and(&run.arguments)
     }
 }
 
-impl Stages<'_> {
+impl<'a> Stages<'a> {
+    /// Their documents go into `folder`, which messages call `folder_name`.
+    pub fn new(
+        pipeline: &'a Pipeline,
+        options: &'a Common,
+        progress: &'a Progress,
+        folder: &'a Path,
+        folder_name: &'a str,
+    ) -> Result<Stages<'a>> {
+        options.run.stdin.iter().try_for_each(|file| crate::inputs::must_exist(file))?;
+        if !options.never_run {
+            options.run.check()?;
+        }
+        Ok(Stages {
+            pipeline,
+            options: &options.sources,
+            reassociate: options.reassociate,
+            progress,
+            folder,
+            folder_name,
+        })
+    }
+
     pub fn import(&self, inputs: &Inputs) -> Result<PathBuf> {
         self.progress.step("reading the C");
-        let arguments =
-            Arguments::default().option("--cc", [inputs.compiler.command()]).and(inputs.c_files());
+        let arguments = Arguments::default()
+            .option("--cc", [inputs.compiler.command()])
+            .and(inputs.c_files())
+            .option("--compile-commands", &inputs.database)
+            .option("--main", &self.options.main)
+            .switch("--library", self.options.library);
         let arguments = arguments.and(inputs.flags.filter(|flag| !flag.is_for_linker()).arguments());
         let imported = self.run_from("xmlcetus", None, Some(arguments))?;
         inputs.schemes.iter().try_for_each(|it| it.rename_in(&imported))?;
@@ -87,8 +110,8 @@ impl Stages<'_> {
         self.run_from("looper", Some(document), Some(self.effects()))
     }
 
-    pub fn report(&self, document: &Path) -> Result<Vec<u8>> {
-        let command = self.command("looper", self.effects().and(["--report", "text"]));
+    pub fn report(&self, document: &Path, format: Format, more: Arguments) -> Result<Vec<u8>> {
+        let command = self.command("looper", more.and(["--report", format.name()]));
         Ok(self.must_succeed("looper", &command.stdin_path(document).stdout_capture())?.stdout)
     }
 
@@ -110,34 +133,14 @@ impl Stages<'_> {
 
     pub fn offload(&self, document: &Path, arguments: Arguments) -> Result<PathBuf> {
         self.progress.step("making kernels");
-        let arguments = arguments.and(self.effects().0).switch("--reassociate", self.options.reassociate);
+        let arguments = arguments.and(self.effects().0).switch("--reassociate", self.reassociate);
         let (command, output) = (self.command("loopripper", arguments), self.folder.join("3-loopripper.xml"));
         self.must_succeed("loopripper", &command.stdin_path(document).stdout_path(&output)).map(|_| output)
     }
 
-    /// Writes the C of `document`, which holds `program`, into a folder that will be published.
-    pub fn export_folder(
-        &self,
-        document: &Path,
-        program: &ctree::Program,
-        inputs: &Inputs,
-        folder: &Path,
-    ) -> Result<Rewritten> {
-        self.export(document, Arguments::default().option("-o", [folder.join("")]))?;
-        let layout = sirius::Layout::of(program, folder);
-        let (sources, flags) = inputs.flags.for_copies(&inputs.sources, |path| layout.copy_of(path));
-        let published = Path::new(results::FOLDER).join(results::SOURCES);
-        let debug_map = format!("-fdebug-prefix-map={}={}", folder.display(), published.display());
-        Ok(Rewritten { flags: flags.with([debug_map]), sources })
-    }
-
     pub fn rewrite(&self, document: &Path, arguments: Arguments) -> Result<PathBuf> {
         self.progress.step("choosing loops");
-        self.run_from(
-            "omplizer",
-            Some(document),
-            Some(arguments.switch("--reassociate", self.options.reassociate)),
-        )
+        self.run_from("omplizer", Some(document), Some(arguments.switch("--reassociate", self.reassociate)))
     }
 
     /// Writes C to standard output, which is returned, or with `-o` into a folder.
@@ -155,6 +158,13 @@ impl Stages<'_> {
                 .stdout_null(),
         )
         .map(drop)
+    }
+
+    /// Runs atlas in a folder of rewritten C, so that what it writes names the files as the user does.
+    pub fn lower(&self, folder: &Path, arguments: Arguments) -> Result<()> {
+        let effects = self.options.effects.iter().map(std::path::absolute).collect::<Result<Vec<_>, _>>()?;
+        let command = self.command("atlas", arguments.option("--effects", effects).and(["--quiet"]));
+        self.must_succeed("atlas", &command.dir(folder).stdin_null().stdout_null()).map(drop)
     }
 
     /// The document that one stage makes of another, outside the pipeline. `None` if the stage fails.

@@ -39,6 +39,7 @@ pub fn run(program: &Path, options: &RunOptions, plot: &Path, progress: &Progres
         let mut best = [f64::MAX; 3];
         for _ in 0..RUNS {
             let run = Invocation {
+                copy: None,
                 executable: &executable,
                 name: &executable,
                 options,

@@ -2,19 +2,21 @@
 
 use crate::cli::Options;
 use crate::lower::{self, Lowered};
-use crate::output::{HEADER, Output};
+use crate::output::{HEADER, Header, Output};
 use crate::preprocessed;
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, bail};
+use ctree::{Program, Unit};
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
-use toolchain::{Compiler, Flags, Interrupted};
+use toolchain::{Compilation, Compiler, Flags, Interrupted};
 
 const DEFAULTS: &str = include_str!("defaults.c");
 const ARCHIVE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/libatlas.a"));
 /// A worker may be interrupted anywhere, so it must never be in the dynamic linker.
-const BIND_NOW: &str = "-Wl,-z,now";
+pub const BIND_NOW: &str = "-Wl,-z,now";
 /// clang's reductions of `long double` and complex numbers need it.
-const ATOMICS: [&str; 3] = ["-Wl,--push-state,--as-needed", "-latomic", "-Wl,--pop-state"];
+pub const ATOMICS: [&str; 3] = ["-Wl,--push-state,--as-needed", "-latomic", "-Wl,--pop-state"];
 
 pub fn write_runtime(folder: &Path) -> Result<()> {
     fs::create_dir_all(folder).with_context(|| format!("cannot create {}", folder.display()))?;
@@ -24,6 +26,8 @@ pub fn write_runtime(folder: &Path) -> Result<()> {
 
 struct Input {
     path: PathBuf,
+    /// Those that come before the common ones.
+    flags: Flags,
     /// If it has speculative directives: its preprocessed text without them, and their places.
     sequential: Option<(Vec<u8>, Vec<String>)>,
 }
@@ -60,28 +64,33 @@ impl<'a> Build<'a> {
         options: &'a Options,
         compiler: Compiler,
         flags: &Flags,
-        paths: Vec<PathBuf>,
+        files: Vec<Compilation>,
     ) -> Result<Build<'a>> {
         let scratch = toolchain::scratch_folder()?;
         let runtime = scratch.path().join("runtime");
         write_runtime(&runtime)?;
-        let mut flags = flags.optimized().with(["-lm", "-idirafter", &runtime.to_string_lossy()]);
+        let mut flags = flags.with(["-lm", "-idirafter", &runtime.to_string_lossy()]);
+        if !files.iter().any(|it| it.flags.sets_optimization()) {
+            flags = flags.optimized();
+        }
         if !flags.iter().any(|flag| flag.name() == "-fopenmp" || flag.name().starts_with("-fopenmp=")) {
             flags = flags.with(["-fopenmp"]);
         }
         let mut build = Build { options, compiler, flags, inputs: Vec::new(), scratch };
-        for path in paths {
+        for Compilation { file: path, flags } in files {
             fs::File::open(&path)
                 .map_err(|error| anyhow!("cannot read {}: {}", path.display(), error.kind()))?;
-            let sequential =
-                if is_c(&path) { build.without_directives(&path, &build.compile_flags())? } else { None };
-            build.inputs.push(Input { path, sequential });
+            let mut input = Input { path, flags, sequential: None };
+            if is_c(&input.path) {
+                input.sequential = build.without_directives(&input.path, &build.compile_flags(&input))?;
+            }
+            build.inputs.push(input);
         }
         Ok(build)
     }
 
-    fn compile_flags(&self) -> Flags {
-        self.flags.filter(|flag| !flag.is_for_linker())
+    fn compile_flags(&self, input: &Input) -> Flags {
+        input.flags.then(&self.flags).filter(|flag| !flag.is_for_linker())
     }
 
     /// After preprocessing, every directive is one line, wherever and however it was written.
@@ -92,8 +101,11 @@ impl<'a> Build<'a> {
             .filter(|(_, places)| !places.is_empty()))
     }
 
-    fn sources(&self) -> Vec<PathBuf> {
-        self.inputs.iter().map(|input| input.path.clone()).filter(|path| is_c(path)).collect()
+    fn sources(&self) -> Vec<Compilation> {
+        let sources = self.inputs.iter().filter(|input| is_c(&input.path));
+        sources
+            .map(|input| Compilation { file: input.path.clone(), flags: self.compile_flags(input) })
+            .collect()
     }
 
     /// `None` if no loop is to be speculated. Otherwise the changed units have been compiled.
@@ -106,12 +118,13 @@ impl<'a> Build<'a> {
                 || name.starts_with("-fsanitize=")
                 || name == "-finstrument-functions"
         };
-        if let Some(flag) = self.flags.iter().find(|flag| is_in_the_way(flag.name())) {
+        if let Some(flag) =
+            self.sources().iter().flat_map(|it| it.flags.iter()).find(|flag| is_in_the_way(flag.name()))
+        {
             self.give_up(&format!("the runtime does not work with {}", flag.name()));
             return Ok(None);
         }
-        let flags: Vec<String> = self.compile_flags().arguments().map(str::to_owned).collect();
-        let program = match xmlcetus::import_for(&self.compiler.command(), &self.sources(), &flags) {
+        let mut program = match xmlcetus::import_each(&self.compiler.command(), &self.sources()) {
             Ok(program) => program,
             Err(error) => {
                 self.report_faults_of_source()?;
@@ -119,6 +132,7 @@ impl<'a> Build<'a> {
                 return Ok(None);
             }
         };
+        program.units.iter_mut().for_each(|unit| unit.has_unseen_callers = self.options.library);
         let library = looper::Library::with_files(&self.options.effects)?;
         let mut lowered = lower::lower(program.clone(), &library, |_| None)?;
         if let Some(fault) = self.compile(&lowered)? {
@@ -160,8 +174,11 @@ impl<'a> Build<'a> {
         for (number, input, unit) in self.with_units(Some(lowered)) {
             let (Some(unit), object) = (unit, self.object(number)) else { continue };
             let compile = || {
-                let (source, flags) =
-                    unit.write(&object.with_extension(""), &input.path, &self.compile_flags().with(["-w"]))?;
+                let (source, flags) = unit.write(
+                    &object.with_extension(""),
+                    &input.path,
+                    &self.compile_flags(input).with(["-w"]),
+                )?;
                 match self.without_directives(&source, &flags)? {
                     Some((text, places)) => self.compile_leftovers(&text, &places, &flags, &object),
                     None => self.compiler.build(&[source], &flags.with(["-c"]), &object).map(drop),
@@ -176,13 +193,13 @@ impl<'a> Build<'a> {
 
     /// Fails with the compiler's own message if the user's C is at fault.
     fn report_faults_of_source(&self) -> Result<()> {
-        let flags = self
-            .compile_flags()
-            .filter(|flag| !flag.name().starts_with("-fopenmp"))
-            .with(["-fsyntax-only", "-w"]);
-        self.sources()
-            .into_iter()
-            .try_for_each(|source| self.compiler.build(&[source], &flags, &self.object(0)).map(drop))
+        self.sources().into_iter().try_for_each(|source| {
+            let flags = source
+                .flags
+                .filter(|flag| !flag.name().starts_with("-fopenmp"))
+                .with(["-fsyntax-only", "-w"]);
+            self.compiler.build(&[source.file], &flags, &self.object(0)).map(drop)
+        })
     }
 
     fn give_up(&self, why: &str) {
@@ -194,10 +211,14 @@ impl<'a> Build<'a> {
     /// The C files, each under its name if there are several.
     pub fn text_of(&self, lowered: Option<&Lowered>) -> Result<Vec<u8>> {
         let mut files = Vec::new();
-        for (number, path) in self.sources().into_iter().enumerate() {
+        for (number, Compilation { file: path, .. }) in self.sources().into_iter().enumerate() {
             match lowered.and_then(|lowered| lowered.units[number].as_ref()) {
-                Some(unit) => files
-                    .extend(unit.files()?.into_iter().filter(|it| it.changed).map(|it| (it.path, it.bytes))),
+                Some(unit) => files.extend(
+                    unit.files(Header::Copied)?
+                        .into_iter()
+                        .filter(|it| it.changed)
+                        .map(|it| (it.path, it.bytes)),
+                ),
                 None => files.push((path.clone(), fs::read(&path)?)),
             }
         }
@@ -211,20 +232,43 @@ impl<'a> Build<'a> {
             .collect())
     }
 
+    /// In the layout that `sirius` would give them.
+    pub fn write_changed(&self, lowered: Option<&Lowered>, folder: &Path) -> Result<()> {
+        let lowered = lowered.context("no speculative loop could be lowered")?;
+        let (mut files, units) = (BTreeMap::new(), lowered.units.iter().flatten());
+        for unit in units.clone() {
+            for file in unit.files(Header::Included)? {
+                let readers = lowered.readers[&file.path];
+                if file.changed && readers > 1 {
+                    bail!("speculation would change {}, which several files include", file.path.display());
+                }
+                files.extend(file.changed.then_some((file.path, file.bytes)));
+            }
+        }
+        let units = units.map(|it| Unit { files: it.unit.files.clone(), ..Unit::default() }).collect();
+        let layout = sirius::Layout::of(&Program { units, profile: None }, folder);
+        for (path, bytes) in &files {
+            let target = layout.copy_of(path).context("a file lies outside the program's folder")?;
+            fs::create_dir_all(target.with_file_name(""))?;
+            stage::write_output(Some(&target), bytes, std::slice::from_ref(path))?;
+        }
+        Ok(())
+    }
+
     pub fn link(&self, lowered: Option<&Lowered>, executable: &Path) -> Result<()> {
-        let mut objects = Vec::new();
+        let mut files = Vec::new();
         for (number, input, unit) in self.with_units(lowered) {
             if let (None, Some((text, places))) = (unit, &input.sequential) {
                 let places = if lowered.is_some() { &places[..] } else { &[] };
-                self.compile_leftovers(text, places, &self.compile_flags(), &self.object(number))?;
+                self.compile_leftovers(text, places, &self.compile_flags(input), &self.object(number))?;
             }
-            objects.push(if unit.is_some() || input.sequential.is_some() {
-                self.object(number)
-            } else {
-                input.path.clone()
+            let is_compiled = unit.is_some() || input.sequential.is_some();
+            files.push(match is_compiled {
+                true => Compilation::plain(self.object(number)),
+                false => Compilation { file: input.path.clone(), flags: input.flags.clone() },
             });
         }
-        self.link_objects(objects, executable)
+        self.link_files(&files, executable)
     }
 
     /// Compiles preprocessed C, and warns of the directives that had to be taken out of it.
@@ -241,8 +285,8 @@ impl<'a> Build<'a> {
             .map(pass_on)
     }
 
-    fn link_objects(&self, mut objects: Vec<PathBuf>, executable: &Path) -> Result<()> {
-        let options = self.options;
+    fn link_files(&self, files: &[Compilation], executable: &Path) -> Result<()> {
+        let (options, mut objects) = (self.options, Vec::new());
         let values = [
             ("THREADS", options.threads.map(i64::from)),
             ("BLOCK", options.block.map(i64::from)),
@@ -260,7 +304,9 @@ impl<'a> Build<'a> {
             objects.push(self.scratch.path().join("runtime/libatlas.a"));
         }
         let flags = self.flags.with([BIND_NOW]).with(ATOMICS);
-        toolchain::build_whole(executable, |partial| self.compiler.build(&objects, &flags, partial))
-            .map(pass_on)
+        toolchain::build_whole(executable, |partial| {
+            self.compiler.build_program(files, &objects, &flags, partial)
+        })
+        .map(pass_on)
     }
 }

@@ -4,7 +4,7 @@ use crate::build::{self, Build};
 use anyhow::Result;
 use std::path::PathBuf;
 use std::process::ExitCode;
-use toolchain::{Compiler, Flags};
+use toolchain::{Compilation, Compiler, Database, Flags};
 
 /// Compiles and links C with OpenMP directives and `speculative` clauses. Other flags go to the C compiler.
 #[derive(clap::Parser, Debug)]
@@ -22,12 +22,21 @@ pub struct Options {
     /// More C files, objects and archives
     #[arg(value_name = "FILES", group = "inputs")]
     more_inputs: Vec<PathBuf>,
+    /// Take the C files, each with its own flags, from this compile_commands.json or its folder
+    #[arg(long, value_name = "PATH", group = "inputs")]
+    compile_commands: Option<PathBuf>,
+    /// Assume that other code calls these files too, even if they have a `main`
+    #[arg(long)]
+    pub library: bool,
     /// The executable to write
     #[arg(short = 'e', value_name = "PROGRAM", group = "outputs")]
     executable: Option<PathBuf>,
     /// Print the C that speculative loops are lowered to
     #[arg(long, group = "outputs")]
     emit_c: bool,
+    /// Write the files that lowering changes into this folder. They include <atlas.h>
+    #[arg(long, value_name = "FOLDER", group = "outputs")]
+    emit_into: Option<PathBuf>,
     /// Write the runtime, atlas.h and libatlas.a, into this folder
     #[arg(long, value_name = "FOLDER", groups = ["inputs", "outputs"])]
     runtime: Option<PathBuf>,
@@ -64,16 +73,21 @@ pub fn main() -> ExitCode {
 
 fn run(options: &Options, flags: &Flags) -> Result<()> {
     options.runtime.iter().try_for_each(|folder| build::write_runtime(folder))?;
-    let inputs = [options.sources.as_slice(), &options.more_inputs].concat();
-    if options.executable.is_none() && !options.emit_c {
+    if options.executable.is_none() && !options.emit_c && options.emit_into.is_none() {
         return Ok(());
     }
-    options.executable.iter().try_for_each(|output| stage::refuse_to_overwrite(output, &inputs))?;
-    let compiler = Compiler::choose(options.cc.as_deref(), "cc")?;
+    let database = options.compile_commands.as_deref().map(Database::read).transpose()?;
+    let compiler =
+        Compiler::choose(options.cc.as_deref(), database.as_ref().map_or("cc", |it| &it.compiler))?;
+    let mut inputs = database.map_or(Vec::new(), |it| it.compilations);
+    inputs.extend(options.sources.iter().chain(&options.more_inputs).map(Compilation::plain));
+    let paths = Vec::from_iter(inputs.iter().map(|it| it.file.clone()));
+    options.executable.iter().try_for_each(|output| stage::refuse_to_overwrite(output, &paths))?;
     let build = Build::new(options, compiler, &Flags::from_environment()?.then(flags), inputs)?;
     let lowered = build.lower()?;
     if options.emit_c {
         stage::write_output(None, &build.text_of(lowered.as_ref())?, &[])?;
     }
+    options.emit_into.iter().try_for_each(|folder| build.write_changed(lowered.as_ref(), folder))?;
     options.executable.iter().try_for_each(|executable| build.link(lowered.as_ref(), executable))
 }

@@ -3,21 +3,17 @@
 use anyhow::{Result, bail};
 use ctree::facts::{Class, LoopFacts};
 use ctree::{LoopId, LoopSite, Node, NodeMut, Place, Program, Stmt, StmtKind, Unit};
-use regex::Regex;
 use std::collections::BTreeMap;
-use std::sync::LazyLock;
-
-static CLAUSE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(\w+)\s*\(([^)]*)\)?").expect("it is valid"));
 
 pub struct Directive {
     pub place: Place,
-    text: String,
+    words: ctree::Directive,
     /// Whether a stage wrote it.
     pub is_claimed: bool,
 }
 
 fn is_speculative(text: &str) -> bool {
-    text.starts_with("omp") && CLAUSE.captures_iter(text).any(|clause| &clause[1] == "speculative")
+    text.starts_with("omp") && ctree::Directive::parse(text).arguments("speculative").next().is_some()
 }
 
 /// Removes the directives from the program, so that their loops are analysed as sequential ones.
@@ -44,7 +40,11 @@ fn take(unit: &Unit, mut node: NodeMut, found: &mut BTreeMap<LoopId, Directive>)
         if let StmtKind::Pragma { text, body } = &pragma.kind
             && is_speculative(text)
         {
-            let directive = Directive { place: unit.place_of(pragma.origin), text: text.clone(), is_claimed };
+            let directive = Directive {
+                place: unit.place_of(pragma.origin),
+                words: ctree::Directive::parse(text),
+                is_claimed,
+            };
             let Some((body, looped)) = body.as_deref().and_then(|body| Some((body, body.as_loop()?))) else {
                 bail!("{}: a loop must follow a directive with `speculative`", directive.place);
             };
@@ -72,23 +72,13 @@ fn forget_text(node: NodeMut, span: Option<ctree::Span>) {
 
 impl Directive {
     fn check_form(&self) -> Result<()> {
-        let words: Vec<&str> = self.text.split_whitespace().collect();
-        if words.get(1) != Some(&"parallel") {
+        if !self.words.starts_with(&["omp", "parallel"]) {
             bail!("{}: `speculative` belongs on `omp parallel for` or `omp parallel`", self.place);
         }
-        if self.text.matches('(').count() != self.text.matches(')').count() {
+        if !self.words.is_balanced {
             bail!("{}: a parenthesis of this directive is not closed", self.place);
         }
         Ok(())
-    }
-
-    fn listed(&self, kinds: &[&str]) -> Vec<String> {
-        let clauses = CLAUSE.captures_iter(&self.text).filter(|clause| kinds.contains(&&clause[1]));
-        let lists: Vec<String> = clauses.map(|clause| clause[2].to_owned()).collect();
-        let name = |item: &str| {
-            item.split('[').next().unwrap_or(item).rsplit(':').next().unwrap_or(item).trim().to_owned()
-        };
-        lists.iter().flat_map(|list| list.split(',')).map(name).filter(|name| !name.is_empty()).collect()
     }
 
     /// What is wrong with the lists, if anything.
@@ -96,11 +86,17 @@ impl Directive {
         let is_variable = |name: &String| {
             site.unit.symbols.iter().any(|(_, it)| it.name == *name && it.storage().is_some())
         };
-        if let Some(name) = self.listed(&["speculative"]).into_iter().find(|name| !is_variable(name)) {
+        if let Some(name) = self.words.listed(&["speculative"]).into_iter().find(|name| !is_variable(name)) {
             return Some(format!("`{name}` in `speculative(...)` is not a variable"));
         }
-        let covered =
-            self.listed(&["speculative", "private", "firstprivate", "lastprivate", "reduction", "linear"]);
+        let covered = self.words.listed(&[
+            "speculative",
+            "private",
+            "firstprivate",
+            "lastprivate",
+            "reduction",
+            "linear",
+        ]);
         let declares = |symbol| {
             Node::Stmt(site.stmt).any(&mut |node| {
                 matches!(node, Node::Stmt(Stmt { kind: StmtKind::Declaration(it), .. }) if it.declarators.iter().any(|it| it.symbol == symbol))

@@ -21,4 +21,5 @@ mod scene;
 mod statics;
 mod ways;
 
+pub use build::{ATOMICS, BIND_NOW, write_runtime};
 pub use cli::main;

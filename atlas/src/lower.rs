@@ -22,6 +22,8 @@ pub struct Lowered {
     /// `None` for a unit that stays as it is.
     pub units: Vec<Option<Output>>,
     pub loops: usize,
+    /// How many units include each file.
+    pub readers: BTreeMap<std::path::PathBuf, usize>,
     pub notes: Vec<String>,
     pub warnings: Vec<String>,
 }
@@ -81,7 +83,9 @@ pub fn lower(
                 .push(format!("{place}: warning: this loop is built to run sequentially, because {why}")),
         }
     }
-    Ok(Lowered { loops: directives.len(), units: lowering.finish(&loops), notes, warnings })
+    let mut readers = BTreeMap::new();
+    memory.program().source_paths().into_iter().for_each(|path| *readers.entry(path).or_default() += 1);
+    Ok(Lowered { readers, loops: directives.len(), units: lowering.finish(&loops), notes, warnings })
 }
 
 /// Why the runtime's header cannot be put before the program, if it cannot.

@@ -25,6 +25,13 @@ pub struct Output {
     pub calls_runtime: bool,
 }
 
+/// How a lowered file gets the runtime's header.
+#[derive(Clone, Copy)]
+pub enum Header {
+    Copied,
+    Included,
+}
+
 pub fn name(symbol: SymbolId, ty: TypeId) -> Expr {
     Expr::new(ExprKind::Name(symbol), ty)
 }
@@ -32,6 +39,16 @@ pub fn name(symbol: SymbolId, ty: TypeId) -> Expr {
 /// An identifier or a number as an expression.
 pub fn word(text: impl Into<String>, ty: TypeId) -> Expr {
     ATTEMPT.expr("word", ty, &[("word", Fill::Word(text.into()))])
+}
+
+/// Keeps a later run off the code.
+pub fn claim(note: &str, body: Stmt) -> Stmt {
+    Stmt::new(StmtKind::Claim(Box::new(ctree::Claim {
+        note: note.to_owned(),
+        loops: Vec::new(),
+        body,
+        profile: None,
+    })))
 }
 
 pub fn string_literal(text: &str) -> String {
@@ -78,15 +95,23 @@ impl Output {
     }
 
     /// The main file and the project's headers.
-    pub fn files(&self) -> Result<Vec<RenderedFile>> {
+    pub fn files(&self, header: Header) -> Result<Vec<RenderedFile>> {
         let mut unit = self.unit.clone();
-        let header = Opaque { text: HEADER.to_owned(), mentions: Vec::new() };
+        let text = match header {
+            Header::Copied => HEADER,
+            Header::Included => "#include <atlas.h>",
+        };
+        let header = Opaque { text: text.to_owned(), mentions: Vec::new() };
         if self.calls_runtime || !self.definitions.is_empty() {
             unit.prelude.insert(0, Stmt::new(StmtKind::Opaque(header)));
         }
         let mut files = sirius::render(&Program { units: vec![unit], profile: None })?;
-        let items = self.declarations.iter().chain(&self.definitions);
-        let tail: String = items.map(|item| format!("\n{}\n", print::stmt(&self.unit, item))).collect();
+        let claimed = self
+            .definitions
+            .iter()
+            .map(|it| claim("a version of the code above, for speculating threads", it.clone()));
+        let items = self.declarations.iter().cloned().chain(claimed);
+        let tail: String = items.map(|item| format!("\n{}\n", print::stmt(&self.unit, &item))).collect();
         // The added code has its macros expanded, and one that is defined later may be named like a variable.
         let words: BTreeSet<&[u8]> = lex::tokens(tail.as_bytes()).map(|token| token.text).collect();
         for (name, _) in self.unit.defined_macros().into_iter().filter(|(name, _)| words.contains(name)) {
@@ -94,7 +119,11 @@ impl Output {
                 ATTEMPT.stmt("undefine", &[("name", String::from_utf8_lossy(name).into_owned().into())]);
             files[0].bytes.extend(["\n", &print::stmt(&self.unit, &directive)].concat().into_bytes());
         }
-        files[0].bytes.extend(tail.into_bytes());
+        let has_returns = self.unit.files[Unit::MAIN_FILE].text().windows(2).any(|it| it == b"\r\n");
+        files[0].changed |= !tail.is_empty();
+        files[0].bytes.extend(
+            if has_returns { tail.replace("\r\n", "\n").replace('\n', "\r\n") } else { tail }.into_bytes(),
+        );
         Ok(files)
     }
 
@@ -102,7 +131,7 @@ impl Output {
     pub fn write(&self, folder: &Path, original: &Path, flags: &Flags) -> Result<(PathBuf, Flags)> {
         let files = Unit { files: self.unit.files.clone(), ..Unit::default() };
         let layout = sirius::Layout::of(&Program { units: vec![files], profile: None }, folder);
-        for file in self.files()? {
+        for file in self.files(Header::Copied)? {
             let path = layout.copy_of(&file.path).context("a file lies outside the program's folder")?;
             std::fs::create_dir_all(path.parent().unwrap_or(folder))?;
             std::fs::write(&path, &file.bytes).with_context(|| format!("cannot write {}", path.display()))?;

@@ -122,7 +122,11 @@ impl RealLoop {
                 ("resume", resume.into()),
                 ("run", REAL.stmt(if looped.kind == LoopKind::Do { "run_do" } else { "run" }, &run).into()),
             ];
-            REAL.stmt("loop", &holes).kind
+            crate::output::claim(
+                "speculative, since iterations may depend on each other",
+                REAL.stmt("loop", &holes),
+            )
+            .kind
         });
     }
 

@@ -104,8 +104,12 @@ fn run(options: &Options, flags: &Flags) -> Result<()> {
             (print::document(&program.items), program.files)
         }
         Command::Scheme { file } => {
-            let flags: Vec<String> =
-                flags.filter(|it| !it.is_for_linker()).arguments().map(str::to_owned).collect();
+            let flags: Vec<String> = Flags::from_environment()?
+                .then(flags)
+                .filter(|it| !it.is_for_linker())
+                .arguments()
+                .map(str::to_owned)
+                .collect();
             let imported = xmlcetus::import_for(
                 &Compiler::choose(None, "gcc")?.command(),
                 std::slice::from_ref(file),

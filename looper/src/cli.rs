@@ -1,8 +1,9 @@
 //! The `looper` command.
 
+use crate::report::{Format, Outcome};
 use crate::{Library, report};
 use anyhow::Result;
-use clap::{Parser, ValueEnum};
+use clap::Parser;
 use stage::LoopChoice;
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -24,20 +25,25 @@ struct Options {
     /// A TOML file that says what the functions of your libraries do
     #[arg(long, value_name = "FILE")]
     effects: Vec<PathBuf>,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-enum Format {
-    Text,
+    /// For the HTML report: the rewritten document, which says what was done to each loop
+    #[arg(long, value_name = "XML", requires = "report")]
+    rewritten: Option<PathBuf>,
+    /// For the HTML report: a patch to show
+    #[arg(long, value_name = "FILE", requires = "report")]
+    patch: Option<PathBuf>,
+    /// For the HTML report: the speed-up that was measured, on as many threads as OpenMP uses here
+    #[arg(long, value_name = "RATIO", requires = "rewritten")]
+    speedup: Option<f64>,
 }
 
 const EXAMPLES: &str = "Examples:
   xmlcetus a.c b.c | looper > prog.xml
   looper --report text prog.xml
+  looper --report html prog.xml -o report.html
   looper --explain a.c:42 prog.xml";
 
 pub fn main() -> ExitCode {
-    let options = Options::parse();
+    let options = stage::parse::<Options>();
     stage::run("looper", move || run(&options))
 }
 
@@ -50,11 +56,15 @@ fn run(options: &Options) -> Result<()> {
         || !options.effects.is_empty()
         || program.loops().iter().any(|site| site.looped.facts.is_none())
     {
+        crate::steering::warnings(&program).iter().for_each(|warning| stage::say(warning));
         crate::analyse(&mut program, &library);
     }
     let sites = program.loops();
     let text = match options.report {
         Some(Format::Text) => report::text(&program),
+        Some(Format::Json) => report::json(&program),
+        Some(Format::Sarif) => report::sarif(&program),
+        Some(Format::Html) => report::html(&program, &outcome(options)?),
         None if only_prints => options
             .explain
             .iter()
@@ -64,4 +74,18 @@ fn run(options: &Options) -> Result<()> {
         None => return options.streams.write_program(&program),
     };
     options.streams.write(text.as_bytes(), &[program.source_paths(), options.effects.clone()].concat())
+}
+
+fn outcome(options: &Options) -> Result<Outcome> {
+    let read = |path: &PathBuf| stage::Streams { input: Some(path.clone()), output: None }.read_program();
+    let rewritten = options.rewritten.as_ref().map(read).transpose()?.unwrap_or_default();
+    let done = |site: ctree::LoopSite| {
+        Some((site.looped.id, site.looped.decision.clone().filter(|it| it.chosen)?.reason))
+    };
+    Ok(Outcome {
+        chosen: rewritten.loops().into_iter().filter_map(done).collect(),
+        patch: options.patch.as_deref().map(stage::read_text).transpose()?,
+        speedup: options.speedup,
+        threads: stage::threads(),
+    })
 }

@@ -1,6 +1,6 @@
 //! Answers about single accesses, for a stage that must treat each of them in its own way.
 
-use crate::judge::{Court, UnitContext};
+use crate::judge::{Court, Stance, UnitContext};
 use crate::library::{Behaviour, Library, plain_name};
 use crate::prove::Prover;
 use crate::syntax::{enclosing, is_in_union, record_of};
@@ -60,7 +60,9 @@ impl<'p> Memory<'p> {
     /// The facts about one loop, without those on how it stands to others.
     pub fn facts(&self, site: LoopSite<'p>) -> LoopFacts {
         let context = UnitContext::new(site.unit, self.longs[site.unit_index]);
-        Court { whole: &self.whole, prover: &Prover::new(), context: &context }.judge(site).facts
+        Court { whole: &self.whole, prover: &Prover::new(), context: &context, stance: Stance::Wary }
+            .judge(site)
+            .facts
     }
 
     pub fn object(&self, unit: usize, symbol: SymbolId) -> ObjectId {

@@ -1,9 +1,10 @@
 //! Facts about how loops stand to each other, once each has been judged.
 
 use crate::judge::{Judgement, only_inner};
+use crate::steering::SKIP;
 use crate::whole::{ObjectId, Whole};
 use ctree::facts::{CopyOut, Role, StaticName, Subject};
-use ctree::{LoopId, LoopSite, Node, Stmt, StmtKind};
+use ctree::{Directive, LoopId, LoopSite, Node, Stmt, StmtKind};
 use std::collections::{BTreeSet, HashMap};
 
 pub type Judgements = HashMap<LoopId, Judgement>;
@@ -33,10 +34,24 @@ fn taken(stmt: &Stmt) -> Option<&'static str> {
 fn leave_alone(whole: &Whole, sites: &[LoopSite], judged: &mut Judgements) {
     let mut reasons: HashMap<LoopId, String> = HashMap::new();
     let mut called = BTreeSet::new();
+    let made_by_stage = |item: &Stmt| match &item.kind {
+        StmtKind::Claim(claim) => match &claim.body.kind {
+            StmtKind::Function(function) => Some(std::ptr::from_ref(&**function)),
+            _ => None,
+        },
+        _ => None,
+    };
+    let made: BTreeSet<_> =
+        whole.program.units.iter().flat_map(|unit| &unit.items).filter_map(made_by_stage).collect();
     for (function, definition) in
         whole.objects.ids().filter_map(|id| Some((id, whole.objects[id].definition?)))
     {
-        let mut pending = vec![(Node::Stmt(&definition.function.body), None, Vec::new())];
+        let mut reason = None;
+        if made.contains(&std::ptr::from_ref(definition.function)) {
+            reason = Some("it has been rewritten already");
+            called.insert(function);
+        }
+        let mut pending = vec![(Node::Stmt(&definition.function.body), reason, Vec::new())];
         while let Some((node, mut reason, mut around)) = pending.pop() {
             if let Node::Stmt(stmt) = node {
                 if let Some(why) = taken(stmt) {
@@ -52,6 +67,10 @@ fn leave_alone(whole: &Whole, sites: &[LoopSite], judged: &mut Judgements) {
                             .flat_map(|span| whole.summaries.called_within(function, span)),
                     );
                     reason = reason.or(Some(why));
+                }
+                if matches!(&stmt.kind, StmtKind::Pragma { text, .. } if Directive::parse(text).starts_with(&SKIP))
+                {
+                    reason = reason.or(Some("you have marked it with `#pragma bfca skip`"));
                 }
                 if let Some(looped) = stmt.as_loop() {
                     reasons.extend(reason.map(|why| (looped.id, why.to_owned())));

@@ -10,9 +10,10 @@
 /* A work-item's iterations along an axis: one on a GPU, and a block of them on a CPU. */
 #define LR_EACH(axis, at, trips) for (long at = LR_START(axis), at##_end = LR_MIN(LR_END(axis), (trips)); at < at##_end; at++)
 #ifdef LR_GPU
-/* Those beyond the end have no lane, but stay with their group for its barriers. */
+/* Those beyond the end have no lane, but stay with their group for its barriers. Without the last
+   barrier, PoCL sends a whole group the way of its first member at the final test of `bfca_lanes`. */
 #define LR_STRIPS(at, trips, most) for (long at = LR_START(0), at##_end = LR_MIN(bfca_range.end[0], (trips)), \
-    bfca_lanes = at < at##_end, at##_due = at - LR_MEMBER < at##_end; at##_due; at##_due = 0)
+    bfca_lanes = at < at##_end, at##_due = at - LR_MEMBER < at##_end; at##_due; LR_BARRIER, at##_due = 0)
 #define LR_LANES(most) 1
 #define LR_INDEPENDENT
 #define LR_ONE_BY_ONE

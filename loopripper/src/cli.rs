@@ -31,7 +31,7 @@ struct Command {
 }
 
 pub fn main() -> ExitCode {
-    let command = Command::parse();
+    let command = stage::parse::<Command>();
     stage::run("loopripper", move || run(&command))
 }
 

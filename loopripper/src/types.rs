@@ -7,11 +7,16 @@ use ctree::{Length, RecordId, Type, TypeId, Types, print};
 const RESERVED: &str = "kernel global local constant private generic half bool uchar ushort uint ulong pipe read_only write_only \
     read_write true false new delete class this template typename namespace using public protected virtual friend operator try \
     catch throw and or not xor export explicit mutable barrier threadIdx blockIdx blockDim gridDim warpSize size_t ptrdiff_t \
-    float2 float3 float4 double2 double3 double4 int2 int3 int4 vec_step sampler_t event_t quad uniform \
-    M_PI M_E MAXFLOAT INFINITY NAN INT_MAX INT_MIN FLT_MAX DBL_MAX NULL";
+    float2 float3 float4 double2 double3 double4 int2 int3 int4 vec_step sampler_t event_t quad uniform";
+/// A device's compiler has hundreds of macros and functions that start so.
+const RESERVED_STARTS: &str = "get_ cl_ lr_ as_ convert_ vload vstore atomic_ image M_ CL_ CLK_ LR_ FLT_ DBL_ HALF_ FP_ HUGE_ POCL_ LLVM_ CLANG_";
+const RESERVED_ENDS: &str = "_MAX _MIN _BIT MAXFLOAT INFINITY NAN NULL";
 
 pub fn safe_name(name: &str) -> String {
-    if RESERVED.split_whitespace().any(|it| it == name) { format!("bfca_{name}") } else { name.to_owned() }
+    let is_reserved = RESERVED.split_whitespace().any(|it| it == name)
+        || RESERVED_STARTS.split(' ').any(|it| name.starts_with(it))
+        || RESERVED_ENDS.split(' ').any(|it| name.ends_with(it));
+    if is_reserved { format!("bfca_{name}") } else { name.to_owned() }
 }
 
 #[derive(Default)]

@@ -1,6 +1,6 @@
 //! Which loops to rewrite: those that the user names, or the outermost that should pay.
 
-use crate::{copies, environment, nest};
+use crate::{copies, environment, headers, nest};
 use anyhow::{Result, bail};
 use ctree::facts::{Check, Decision, LoopFacts, Plan, StaticName, Subject, Verdict};
 use ctree::{LoopId, LoopSite, Program};
@@ -56,7 +56,7 @@ pub struct Order {
     pub may_reassociate: bool,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Choice {
     pub orders: BTreeMap<LoopId, Order>,
     pub decisions: HashMap<LoopId, Decision>,
@@ -75,18 +75,31 @@ struct Chooser<'p> {
     program: &'p Program,
     options: &'p Options,
     parents: HashMap<LoopId, LoopId>,
+    /// For a loop in a shared header that may be rewritten, that loop in all the units.
+    twins: HashMap<LoopId, Vec<Candidate<'p>>>,
     chosen: Vec<Candidate<'p>>,
     choice: Choice,
 }
 
-pub fn choose(program: &Program, options: &Options) -> Result<Choice> {
+/// The `disputed` loops are in a header, and would come out differently in its units.
+pub fn choose(program: &Program, options: &Options, disputed: &BTreeSet<LoopId>) -> Result<Choice> {
     let sites = program.loops();
     let is_users = |site: &&LoopSite| site.looped.derived_from.is_none();
     if sites.iter().filter(is_users).any(|site| site.looped.facts.is_none()) {
         bail!("the document has no facts about its loops; pass it through looper first");
     }
     let parents = sites.iter().filter_map(|site| Some((site.looped.id, site.parent?))).collect();
-    let mut chooser = Chooser { program, options, parents, chosen: Vec::new(), choice: Choice::default() };
+    let mut chooser = Chooser {
+        program,
+        options,
+        parents,
+        twins: HashMap::new(),
+        chosen: Vec::new(),
+        choice: Choice::default(),
+    };
+    for sites in headers::shared_loops(program).iter().filter(|it| !disputed.contains(&it[0].looped.id)) {
+        chooser.pair_up(sites);
+    }
     if options.loops.is_empty() {
         chooser.by_gain(&sites);
         sites.iter().filter(|_| options.speculate).for_each(|site| chooser.by_chance(*site));
@@ -127,8 +140,42 @@ impl<'p> Chooser<'p> {
     }
 
     fn take(&mut self, candidate: Candidate<'p>, order: Order) {
-        self.choice.orders.insert(candidate.site.looped.id, order);
-        self.chosen.push(candidate);
+        for each in self.with_twins(candidate) {
+            self.choice.orders.insert(each.site.looped.id, order);
+            self.choice.decisions.remove(&each.site.looped.id);
+            self.chosen.push(each);
+        }
+    }
+
+    fn with_twins(&self, candidate: Candidate<'p>) -> Vec<Candidate<'p>> {
+        self.twins.get(&candidate.site.looped.id).cloned().unwrap_or_else(|| vec![candidate])
+    }
+
+    /// Lets the loops be chosen together, if each is proved and needs nothing outside its text.
+    fn pair_up(&mut self, sites: &[LoopSite<'p>]) {
+        let candidate = |site: &LoopSite<'p>| {
+            let facts = site
+                .looped
+                .facts
+                .as_ref()
+                .filter(|it| it.verdict.is_independent() && it.left_alone.is_none())?;
+            let candidate = Candidate {
+                site: *site,
+                facts,
+                plan: facts.plan.as_ref().filter(|it| it.statics.is_empty())?,
+            };
+            environment::why_fixed_for_all(site)
+                .or(self.why_unwritable(candidate))
+                .is_none()
+                .then_some(candidate)
+        };
+        if let Some(all) = sites.iter().map(candidate).collect::<Option<Vec<_>>>() {
+            self.twins.extend(sites.iter().map(|site| (site.looped.id, all.clone())));
+        }
+    }
+
+    fn why_fixed(&self, site: &LoopSite) -> Option<String> {
+        environment::why_fixed(self.program, site).filter(|_| !self.twins.contains_key(&site.looped.id))
     }
 
     fn encloses(&self, outer: LoopId, inner: LoopId) -> bool {
@@ -157,7 +204,10 @@ impl<'p> Chooser<'p> {
         let Some(facts) = &site.looped.facts else {
             bail!("{place}: a stage made this loop, and it has no facts")
         };
-        if let Some(why) = environment::why_fixed(self.program, &site) {
+        let is_proof_wanted = |_: &_| !self.options.speculate;
+        if let Some(why) = environment::why_fixed(self.program, &site)
+            .filter(|_| self.twins.get(&site.looped.id).filter(is_proof_wanted).is_none())
+        {
             bail!("{place}: this loop cannot be rewritten: {why}");
         }
         let can_nest = |outer: LoopId| self.choice.orders[&outer].is_speculative;
@@ -238,8 +288,12 @@ impl<'p> Chooser<'p> {
             .collect();
         ranked.sort_by_key(|(depth, gain, _)| (*depth, *gain));
         for (.., candidate) in ranked {
-            let outer = self.chosen.iter().find(|other| self.contains(**other, candidate));
-            let inner = self.chosen.iter().find(|other| self.contains(candidate, **other));
+            if self.choice.orders.contains_key(&candidate.site.looped.id) {
+                continue;
+            }
+            let all = self.with_twins(candidate);
+            let outer = self.chosen.iter().find(|other| all.iter().any(|it| self.contains(**other, *it)));
+            let inner = self.chosen.iter().find(|other| all.iter().any(|it| self.contains(*it, **other)));
             let reason = match (outer, inner, self.rival(candidate)) {
                 (Some(outer), ..) => format!("it runs inside the parallel loop at {}", outer.site.place()),
                 (_, Some(inner), _) => format!("it may run the parallel loop at {}", inner.site.place()),
@@ -282,6 +336,7 @@ impl<'p> Chooser<'p> {
         let gain_inside: f64 = inside.iter().filter_map(|inner| self.gain(*inner).ok()).sum();
         if !(is_unproved && is_free && is_hot)
             || is_taken
+            || inside.iter().any(|it| self.twins.contains_key(&it.site.looped.id))
             || gain_inside >= SPECULATED_SAVING * seen.inclusive_nanoseconds as f64
         {
             return;
@@ -307,7 +362,7 @@ impl<'p> Chooser<'p> {
     /// The nanoseconds that the loop should save, or why it is no candidate.
     fn appraise(&self, site: LoopSite<'p>) -> Result<(Candidate<'p>, f64), String> {
         let facts = site.looped.facts.as_ref().ok_or("a stage made it")?;
-        if let Some(why) = facts.left_alone.clone().or_else(|| environment::why_fixed(self.program, &site)) {
+        if let Some(why) = facts.left_alone.clone().or_else(|| self.why_fixed(&site)) {
             return Err(why);
         }
         let plan = facts
@@ -322,7 +377,7 @@ impl<'p> Chooser<'p> {
                 "it needs --reassociate, since its floating-point reduction would be reordered".to_owned()
             );
         }
-        if self.options.skip.contains(&site.looped.id.0) {
+        if self.with_twins(candidate).iter().any(|it| self.options.skip.contains(&it.site.looped.id.0)) {
             return Err("it was ruled out with --skip".to_owned());
         }
         if self.options.no_guard.contains(&site.looped.id.0) && facts.verdict == Verdict::Guarded {

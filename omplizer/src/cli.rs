@@ -22,7 +22,7 @@ const EXAMPLES: &str = "Examples:
   omplizer -p 5 -p 40 a.xml -o a.spec.xml";
 
 pub fn main() -> ExitCode {
-    let command = Command::parse();
+    let command = stage::parse::<Command>();
     stage::run("omplizer", move || run(&command))
 }
 

@@ -15,31 +15,29 @@ use std::collections::BTreeSet;
 const DIRECTIVE_WORDS: &str = "omp parallel simd collapse schedule dynamic monotonic none private firstprivate \
     lastprivate shared reduction copyin nowait ordered atomic barrier threadprivate";
 
-fn why_text_is_fixed(program: &Program, unit: &Unit, position: Position) -> Option<String> {
-    let path = &unit.files[position.file].path;
-    let readers =
-        program.units.iter().filter(|unit| unit.files.iter().any(|(_, file)| file.path == *path)).count();
-    match () {
-        () if unit.is_fixed(position) => {
-            Some("the compiler reads its text more than once, or only in part".to_owned())
-        }
-        () if readers > 1 => Some(format!("{readers} files of the program share {path}")),
-        () => None,
-    }
+fn why_shared(program: &Program, unit: &Unit, position: Position) -> Option<String> {
+    let (path, readers) = (&unit.files[position.file].path, program.readers(&unit.files[position.file].path));
+    (readers > 1).then(|| format!("{readers} files of the program share {path}"))
 }
 
+/// Why the loop cannot be rewritten in its own unit alone.
 pub fn why_fixed(program: &Program, site: &LoopSite) -> Option<String> {
+    why_fixed_for_all(site).or_else(|| why_shared(program, site.unit, site.stmt.origin.position()?))
+}
+
+/// Why it cannot be rewritten, even if all the units that share its text agree.
+pub fn why_fixed_for_all(site: &LoopSite) -> Option<String> {
     if let Some(position) = site.unit.compiler_dependent {
         return Some(format!(
             "{} may read differently to the compiler that builds it",
             site.unit.place(position)
         ));
     }
-    let is_governed = &mut |node| matches!(node, Node::Stmt(Stmt { kind: StmtKind::Pragma { text, body: Some(body) }, .. }) if std::ptr::eq(&**body, site.stmt) && !text.starts_with("omp"));
+    let is_governed = &mut |node| matches!(node, Node::Stmt(Stmt { kind: StmtKind::Pragma { text, body: Some(body) }, .. }) if std::ptr::eq(&**body, site.stmt) && !text.starts_with("omp") && !text.starts_with("bfca"));
     if Node::Stmt(&site.function.body).any(is_governed) {
         return Some("a pragma of its own governs it".to_owned());
     }
-    why_text_is_fixed(program, site.unit, site.stmt.origin.position()?)
+    site.unit.why_kept(site.stmt.origin.position()?)
 }
 
 /// Why a loop that is proved parallel cannot be written so.
@@ -171,7 +169,8 @@ fn place_of_directive(unit: &Unit, symbol: SymbolId) -> Option<(usize, bool)> {
     let declaration = unit.items[..first_use].iter().rposition(|item| declares(item, symbol))?;
     let is_in_main_file = |at: &usize| {
         unit.items.get(*at).and_then(|item| item.origin.span()).is_some_and(|span| {
-            span.file == Unit::MAIN_FILE && !unit.is_fixed(Position { file: span.file, offset: span.start })
+            span.file == Unit::MAIN_FILE
+                && unit.why_kept(Position { file: span.file, offset: span.start }).is_none()
         })
     };
     (declaration..=first_use).find(is_in_main_file).map(|at| (at, at == declaration))
@@ -185,7 +184,7 @@ fn why_not_thread_private(program: &Program, name: StaticName) -> Option<String>
             _ if unit.compiler_dependent.is_some() || unit.has_flag("-fcommon") => {
                 Some(format!("{} cannot be changed", unit.path()))
             }
-            Linkage::None => why_text_is_fixed(program, unit, symbol.position?),
+            Linkage::None => unit.why_kept(symbol.position?).or(why_shared(program, unit, symbol.position?)),
             _ => place_of_directive(unit, *id)
                 .filter(|_| unit.types.size_of(symbol.ty).is_some())
                 .is_none()

@@ -12,6 +12,7 @@ mod copies;
 mod draft;
 mod duplicate;
 mod environment;
+mod headers;
 mod heap;
 mod iterations;
 mod nest;
@@ -30,7 +31,7 @@ use ctree::Program;
 
 /// Rewrites the loops that `options` name or, if they name none, those that should pay. Returns warnings.
 pub fn parallelize(program: &mut Program, options: &Options) -> Result<Vec<String>> {
-    let mut choice = choose::choose(program, options)?;
+    let mut choice = headers::choose_alike(program, options)?;
     let is_rewritten =
         program.loops().iter().any(|site| site.looped.decision.as_ref().is_some_and(|it| it.chosen));
     if is_rewritten || !choice.orders.is_empty() {

@@ -20,8 +20,9 @@ struct unit {
     void (*report)(void);
 };
 
-static struct unit *units;
-static long observed_process;
+/* A project's shared libraries are linked with this file too, and must share these. */
+struct unit *units __asm__("__bfca_units");
+long observed_process __asm__("__bfca_observed_process");
 
 static void map_shared(int flags, int file)
 {
@@ -42,6 +43,8 @@ __attribute__((constructor(101))) static void attach(void)
     if (file >= 0) {
         map_shared(MAP_SHARED, file);
         syscall(SYS_close, file);
+        /* A command may run several processes in turn, whose figures add up. */
+        __bfca_shared[LEAF] = __bfca_shared[DEPTH] = __bfca_shared[FINISHED] = 0;
         unsetenv("BFCA_PROFILE");
         pthread_atfork(0, 0, detach_child);
         observed_process = syscall(SYS_getpid);
@@ -94,13 +97,16 @@ void __bfca_stop_timer(const long *number)
 __attribute__((destructor(101))) static void finish(void)
 {
     /* The child of a `vfork` shares our memory, and leaves through `_exit`. */
-    if (syscall(SYS_getpid) != observed_process || __bfca_shared[FINISHED])
+    if (syscall(SYS_getpid) != observed_process)
         return;
+    observed_process = 0;
     for (struct unit *unit = units; unit; unit = unit->next)
         unit->report();
     for (long number = 0; number < TIMERS; number++)
-        if (timer_of(number)->open > 0)
+        if (timer_of(number)->open > 0) {
             timer_of(number)->total += now() - timer_of(number)->started;
+            timer_of(number)->open = 0;
+        }
     __bfca_shared[FINISHED] = 1;
 }
 

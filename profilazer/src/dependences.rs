@@ -49,7 +49,7 @@ fn dependence(row: [u64; 6], places: &[Place]) -> Option<ObservedDependence> {
 }
 
 /// In source order. The accesses in one macro call share a place, and become one entry.
-fn merged(mut dependences: Vec<ObservedDependence>) -> Vec<ObservedDependence> {
+pub fn merged(mut dependences: Vec<ObservedDependence>) -> Vec<ObservedDependence> {
     let key = |it: &ObservedDependence| (it.source.clone(), it.sink.clone(), it.kind);
     dependences.sort_by_key(key);
     dependences.dedup_by(|next, kept| {

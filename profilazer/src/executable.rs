@@ -6,11 +6,13 @@ use ctree::{Node, Program, Stmt, StmtKind, Unit};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
-use toolchain::{Compiler, Ending, Flag, Flags, Invocation, Keep, RunOptions};
+use toolchain::{Additions, Compiler, Ending, Flag, Flags, Invocation, Keep, ProjectCopy, RunOptions};
 
 const RUNTIME: &str = include_str!("../c/runtime.c");
 const TRACER: &str = include_str!("../c/tracer.c");
 const WRAPS: &str = "-Wl,--wrap=_exit,--wrap=_Exit,--wrap=quick_exit";
+/// The libraries that a project loads use its executable's runtime, and stay until that has reported.
+const ONE_RUNTIME: &str = "-Wl,--export-dynamic,-z,nodelete";
 
 /// How programs are built and run.
 pub struct Setup {
@@ -27,6 +29,7 @@ pub struct Executable<'a> {
     setup: &'a Setup,
     layout: Layout,
     folder: tempfile::TempDir,
+    copy: Option<ProjectCopy>,
 }
 
 pub struct Observed {
@@ -55,13 +58,25 @@ impl Setup {
         let link_flags = link_flags.then(&flags).with(["-lm", "-w", WRAPS]);
         let support_flags = link_flags.for_target().with(layout.definitions());
         let support = |name, text| self.compiler.build_support(folder.path(), name, text, &support_flags);
-        objects.insert(0, support("runtime.c", RUNTIME)?);
+        let mut runtime = vec![support("runtime.c", RUNTIME)?];
         if let Layout::Dependences = layout {
-            objects.push(support("tracer.c", TRACER)?);
+            runtime.push(support("tracer.c", TRACER)?);
         }
-        let linked = self.compiler.build(&objects, &link_flags, &folder.path().join("program"));
-        linked.context("cannot link the program; name all its C files and its libraries (-L, -l)")?;
-        Ok(Executable { setup: self, layout, folder })
+        let copy = self.run.needs_copy().then(|| ProjectCopy::new(&self.compiler)).transpose()?;
+        if let Some((copy, command)) = copy.as_ref().zip(self.run.build.as_ref()) {
+            let sources = Vec::from_iter(program.units.iter().map(|unit| PathBuf::from(unit.path())));
+            let link = Flags::new(runtime.iter().map(|it| it.to_string_lossy()))
+                .then(&flags.filter(|flag| flag.is_for_linker() || flag.is_for_both_steps()))
+                .with([WRAPS, ONE_RUNTIME, "-lm"]);
+            let objects = sources.iter().cloned().zip(objects).collect();
+            copy.build(command, &sources, &Additions { link, objects, ..Additions::default() })?;
+        } else {
+            let output =
+                copy.as_ref().map_or(Ok(folder.path().join("program")), |it| it.target(&self.name))?;
+            let linked = self.compiler.build(&[runtime, objects].concat(), &link_flags, &output);
+            linked.context("cannot link the program; name all its C files and its libraries (-L, -l)")?;
+        }
+        Ok(Executable { setup: self, layout, folder, copy })
     }
 
     /// Each unit gets a folder of its own, since units put different probes into a header they share.
@@ -99,6 +114,7 @@ impl Executable<'_> {
             executable: &folder.join("program"),
             name: &self.setup.name,
             options: &self.setup.run,
+            copy: self.copy.as_ref(),
             environment: &[("BFCA_PROFILE", &path)],
             folder,
             keep: Keep::LastWords,
@@ -114,6 +130,9 @@ impl Executable<'_> {
         match run.ending {
             Ending::Exited(status) if status != 0 && !self.setup.any_status => {
                 bail!("{}\nIf that status is normal, add --any-status.", run.describe("the program"))
+            }
+            Ending::Exited(_) if shared.word(FINISHED) == 0 && self.copy.is_some() => {
+                bail!("--run started no program that was built from these files, or that did not call `exit`")
             }
             Ending::Exited(_) if shared.word(FINISHED) == 0 => {
                 bail!(

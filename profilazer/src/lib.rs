@@ -7,6 +7,7 @@ mod control;
 mod dependences;
 mod executable;
 mod locals;
+mod merge;
 mod outline;
 mod probes;
 mod sampling;
@@ -46,6 +47,9 @@ struct Options {
     /// Keep each timer's best of this many runs
     #[arg(long, requires = "timers", value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     runs: Option<u32>,
+    /// Add this run to the profile that the document has, in place of replacing that
+    #[arg(long, conflicts_with = "timers")]
+    merge: bool,
     /// Accept an exit status other than 0
     #[arg(long)]
     any_status: bool,
@@ -66,7 +70,9 @@ pub fn main() -> ExitCode {
     let (options, flags) = toolchain::parse_with_compiler_flags::<Options>();
     stage::run("profilazer", move || {
         let mut program = options.streams.read_program()?;
+        let earlier = options.merge.then(|| merge::Earlier::of(&program)).flatten();
         profile(&mut program, &options, &flags)?;
+        earlier.into_iter().for_each(|it| it.add_to(&mut program));
         options.streams.write_program(&program)
     })
 }
@@ -85,8 +91,17 @@ fn profile(program: &mut Program, options: &Options, flags: &Flags) -> Result<()
             .unwrap_or_else(|| Path::new(".").join(first.path()).with_extension("")),
         any_status: options.any_status,
     };
-    if options.link.is_empty() && !flags.has("-l") && !defines_main(program) {
+    if options.link.is_empty() && !flags.has("-l") && options.run.build.is_none() && !defines_main(program) {
         bail!("there is no `main` to run; give xmlcetus all of the program's files, or leave profiling out");
+    }
+
+    options.run.check()?;
+    if let ([one, other, ..], None) = (&program.mains()[..], &options.run.build) {
+        bail!(
+            "both {} and {} define `main`; give --build and --run, or choose one with --main",
+            one.path(),
+            other.path()
+        );
     }
 
     let runs = options.runs.unwrap_or(1);
@@ -102,18 +117,20 @@ fn profile(program: &mut Program, options: &Options, flags: &Flags) -> Result<()
             "profilazer: warning: the trace outgrew its memory and covers only the start of the run; use a smaller input",
         );
     }
-    let arguments =
-        options.run.arguments.iter().map(|argument| argument.to_string_lossy().into_owned()).collect();
+    let arguments = options
+        .run
+        .arguments
+        .iter()
+        .map(|it| it.to_string_lossy().into_owned())
+        .chain(options.run.commands.clone())
+        .collect();
     program.profile =
         Some(RunProfile { nanoseconds: elapsed.as_nanos() as u64, arguments, traced_dependences });
     Ok(())
 }
 
 pub fn defines_main(program: &Program) -> bool {
-    program
-        .units
-        .iter()
-        .any(|unit| unit.functions().iter().any(|function| unit.symbols[function.symbol].name == "main"))
+    !program.mains().is_empty()
 }
 
 /// A profile with these times out of a run of `whole`, and no counts.

@@ -11,6 +11,7 @@ pub type Slot = usize;
 
 #[derive(Debug)]
 pub struct ProbedLoop {
+    pub id: LoopId,
     /// The nearest probed loop around it in the same function.
     pub parent: Option<Slot>,
     /// Whether a loop of another function may run inside it.
@@ -57,7 +58,12 @@ impl Outline {
             if let Some(looped) = looped {
                 self.slots.insert(looped.id, self.loops.len());
                 let may_call_loops = node.any(&mut |inner| may_run_loops(unit, loopless, inner));
-                self.loops.push(ProbedLoop { parent, may_call_loops, only_child: only_child(looped) });
+                self.loops.push(ProbedLoop {
+                    id: looped.id,
+                    parent,
+                    may_call_loops,
+                    only_child: only_child(looped),
+                });
                 parent = self.slot(looped.id);
             }
             if is_sealed(stmt, unit) {

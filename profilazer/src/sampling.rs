@@ -11,6 +11,7 @@ use crate::probes::probe;
 use crate::shared::{DEPTH, FINISHED, LEAF, Layout, RESULTS, STACK, STACK_MARKS, Shared};
 use anyhow::Result;
 use ctree::{LoopProfile, Program, Stmt};
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
@@ -35,7 +36,15 @@ pub fn profile(program: &mut Program, setup: &Setup) -> Result<Duration> {
             let child = outline.loops[slot].only_child.and_then(|child| outline.slot(child));
             let inclusive = times.inclusive[slot] - hidden(slot);
             let exclusive = (times.exclusive[slot] + child.map_or(Duration::ZERO, hidden)).min(inclusive);
-            LoopProfile { entries, trips, ..crate::timed(inclusive, exclusive, elapsed) }
+            let callers = times.callers[slot]
+                .iter()
+                .map(|(caller, time)| (outline.loops[*caller].id, time.as_nanos() as u64));
+            LoopProfile {
+                entries,
+                trips,
+                callers: callers.collect(),
+                ..crate::timed(inclusive, exclusive, elapsed)
+            }
         });
     });
     Ok(elapsed)
@@ -108,30 +117,42 @@ impl Observer for Marks<'_> {
 struct Times {
     inclusive: Vec<Duration>,
     exclusive: Vec<Duration>,
+    /// For the outermost loop of a function, by the nearest loop of its callers.
+    callers: Vec<BTreeMap<Slot, Duration>>,
 }
 
 /// Each sample stands for the time since the one before, so a late sample loses nothing.
 fn sample(outline: &Outline, shared: &Shared, ended: &AtomicBool) -> Times {
     let loops = outline.loops.len();
-    let mut times = Times { inclusive: vec![Duration::ZERO; loops], exclusive: vec![Duration::ZERO; loops] };
+    let mut times = Times {
+        inclusive: vec![Duration::ZERO; loops],
+        exclusive: vec![Duration::ZERO; loops],
+        callers: vec![BTreeMap::new(); loops],
+    };
     // A loop that recursion has entered several times counts once in a sample.
     let mut counted_in = vec![0u64; loops];
     let started = Instant::now();
     let mut before = started;
     for number in 1.. {
         std::thread::sleep((started.elapsed() / 1000).clamp(INTERVALS[0], INTERVALS[1]));
-        if ended.load(Ordering::Relaxed) || shared.word(FINISHED) != 0 {
+        if ended.load(Ordering::Relaxed) {
             break;
         }
-        let running = running_loops(shared, loops);
+        let running = if shared.word(FINISHED) == 0 { running_loops(shared, loops) } else { Vec::new() };
         let weight = before.elapsed();
         before += weight;
         if let Some(&innermost) = running.last() {
             times.exclusive[innermost] += weight;
         }
-        for slot in running.into_iter().flat_map(|slot| outline.nest(Some(slot))) {
-            if std::mem::replace(&mut counted_in[slot], number) != number {
+        for (level, &innermost) in running.iter().enumerate() {
+            for slot in outline.nest(Some(innermost)) {
+                if std::mem::replace(&mut counted_in[slot], number) == number {
+                    continue;
+                }
                 times.inclusive[slot] += weight;
+                if let (None, Some(caller)) = (outline.loops[slot].parent, level.checked_sub(1)) {
+                    *times.callers[slot].entry(running[caller]).or_default() += weight;
+                }
             }
         }
     }

@@ -56,6 +56,8 @@ impl Layout {
         let values = [
             ("SHARED_WORDS", self.words()),
             ("PAGE_BYTES", PAGE_BYTES),
+            ("LEAF", LEAF),
+            ("DEPTH", DEPTH),
             ("FINISHED", FINISHED),
             ("INCOMPLETE", INCOMPLETE),
             ("RESULTS", RESULTS),

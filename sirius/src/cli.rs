@@ -26,7 +26,7 @@ const EXAMPLES: &str = "Examples:
   xmlcetus a.c b.c | looper | omplizer | sirius -o parallel/";
 
 pub fn main() -> ExitCode {
-    let options = Options::parse();
+    let options = stage::parse::<Options>();
     stage::run("sirius", move || run(&options))
 }
 

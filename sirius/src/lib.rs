@@ -9,6 +9,7 @@ pub use folder::{Layout, write_folder};
 use anyhow::{Result, bail};
 use ctree::print::{FilePrinter, Text};
 use ctree::{FileId, Node, Position, Program, Region, Stmt, Unit, fingerprint};
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 /// The new text of a main file or of one of the project's headers.
@@ -22,6 +23,17 @@ pub struct RenderedFile {
 /// Every file of the program once, in the order in which the units first name them.
 pub fn render(program: &Program) -> Result<Vec<RenderedFile>> {
     render_with(program, Text::Keep)
+}
+
+/// The headers that their units change in different ways.
+pub fn disputed_files(program: &Program) -> BTreeSet<String> {
+    let mut texts = BTreeMap::<&String, BTreeSet<Option<Vec<u8>>>>::new();
+    for unit in &program.units {
+        for (id, file) in unit.files.iter().skip(1) {
+            texts.entry(&file.path).or_default().insert(render_file(unit, id, Text::Keep).ok());
+        }
+    }
+    texts.into_iter().filter(|(_, texts)| texts.len() > 1).map(|(path, _)| path.clone()).collect()
 }
 
 fn render_with(program: &Program, text: Text) -> Result<Vec<RenderedFile>> {

@@ -1,52 +1,21 @@
-//! Builds the two versions of the program, and runs them under the same conditions.
+//! Runs the two versions of the program under the same conditions.
 
+use super::builder::{Builder, Version};
 use super::clock::{Clock, Playback};
 use super::compare::{Behaviour, Stream};
-use crate::inputs::Inputs;
-use crate::stages::{Arguments, Rewritten, Stages};
+use crate::stages::Arguments;
 use anyhow::{Context, Result};
-use ctree::Program;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
-use toolchain::{Flags, Invocation, Keep, Run, RunOptions};
+use toolchain::{Flags, Invocation, Keep, ProjectCopy, Run, RunOptions};
 
-#[derive(Clone, Copy)]
-pub enum Version<'a> {
-    Original,
-    Parallel(&'a Rewritten),
+/// A version on the replayed clock.
+pub struct Built {
+    /// It holds what the last run left, and the `program` unless that is in a copy of the project.
+    pub folder: PathBuf,
+    copy: Option<ProjectCopy>,
 }
-
-impl Version<'_> {
-    /// The executable appears whole or not at all.
-    pub fn build(self, stages: &Stages, inputs: &Inputs, more: &Flags, output: &Path) -> Result<()> {
-        match self {
-            Version::Original => {
-                stages.progress.step("building the original");
-                let flags = inputs.flags.then(more).with(["-lm"]);
-                toolchain::build_whole(output, |partial| {
-                    inputs.compiler.build(&inputs.files(), &flags, partial)
-                })
-                .map(drop)
-            }
-            Version::Parallel(rewritten) => {
-                stages.progress.step("building the parallel program");
-                let files = Arguments::default()
-                    .option("-c", &rewritten.sources)
-                    .and(&inputs.linked)
-                    .option("-e", [output]);
-                stages.build(
-                    files
-                        .option("--cc", [inputs.compiler.command()])
-                        .and(rewritten.flags.then(more).arguments()),
-                )
-            }
-        }
-    }
-}
-
-/// A folder with a `program` on the replayed clock, and what its last run left.
-pub struct Built(pub PathBuf);
 
 pub struct Observation {
     pub run: Run,
@@ -54,8 +23,7 @@ pub struct Observation {
 }
 
 pub struct Bench<'a> {
-    stages: Stages<'a>,
-    inputs: &'a Inputs,
+    builder: Builder<'a>,
     /// What the program sees as `argv[0]`.
     pub name: PathBuf,
     pub options: RunOptions,
@@ -66,15 +34,9 @@ pub struct Bench<'a> {
 }
 
 impl<'a> Bench<'a> {
-    pub fn new(
-        stages: Stages<'a>,
-        inputs: &'a Inputs,
-        program: &Program,
-        name: &Path,
-        output_files: &[PathBuf],
-    ) -> Result<Bench<'a>> {
+    pub fn new(builder: Builder<'a>, name: &Path, output_files: &[PathBuf]) -> Result<Bench<'a>> {
         let scratch = toolchain::scratch_folder()?;
-        let mut options = stages.options.run.clone();
+        let mut options = builder.run.clone();
         // A pipe can be read only once.
         if let Some(pipe) = options.stdin.as_mut().filter(|path| !path.is_file()) {
             let copy = scratch.path().join("stdin");
@@ -85,20 +47,19 @@ impl<'a> Bench<'a> {
             .iter()
             .map(|path| Ok((path.clone(), read_if_present(path)?)))
             .collect::<Result<_>>()?;
-        let clock = Clock::new(program, inputs, scratch.path())?;
-        Ok(Bench { stages, inputs, name: Path::new(".").join(name), options, clock, output_files, scratch })
+        let clock = Clock::new(builder.program, builder.inputs, scratch.path())?;
+        Ok(Bench { builder, name: Path::new(".").join(name), options, clock, output_files, scratch })
     }
 
     pub fn build(&self, version: Version, label: &str, more: &Flags) -> Result<Built> {
         let folder = self.scratch.path().join(label);
         fs::create_dir_all(&folder)?;
-        version.build(
-            &self.stages,
-            self.inputs,
-            &more.then(&self.clock.flags).with(["-w"]),
-            &folder.join("program"),
-        )?;
-        Ok(Built(folder))
+        let flags = more.then(&self.clock.flags);
+        if self.options.needs_copy() {
+            return Ok(Built { copy: Some(self.builder.in_copy(version, &flags, &self.name)?), folder });
+        }
+        self.builder.executable(version, &flags.with(["-w"]), &folder.join("program"))?;
+        Ok(Built { folder, copy: None })
     }
 
     pub fn run(&self, built: &Built, playback: Playback, timeout: Option<Duration>) -> Result<Observation> {
@@ -112,24 +73,27 @@ impl<'a> Bench<'a> {
         timeout: Option<Duration>,
         environment: &[(&str, &Path)],
     ) -> Result<Observation> {
-        self.reset_output_files()?;
-        let folder = &built.0;
+        let (folder, copy) = (&built.folder, built.copy.as_ref());
+        let located = |path: &Path| copy.map_or(path.to_owned(), |copy| copy.path_of(path));
+        self.output_files.iter().try_for_each(|(path, before)| put(&located(path), before.as_deref()))?;
         let invocation = Invocation {
             executable: &folder.join("program"),
             name: &self.name,
             options: &RunOptions { timeout: timeout.or(self.options.timeout), ..self.options.clone() },
-            environment: &[&[self.clock.environment(playback)], environment].concat(),
+            copy,
+            environment: &[&[self.clock.start(playback)?], environment].concat(),
             folder,
             keep: Keep::Everything,
         };
         let run = invocation.run()?;
         let standard = [("standard output", "stdout"), ("standard error", "stderr")]
             .map(|(name, file)| (name.to_owned(), folder.join(file)));
-        let files = self.output_files.iter().map(|(path, _)| (path.display().to_string(), path.clone()));
+        let files = self.output_files.iter().map(|(path, _)| (path.display().to_string(), located(path)));
+        let as_in_original = |bytes: Vec<u8>| copy.map(|copy| copy.as_in_original(&bytes)).unwrap_or(bytes);
         let streams = standard
             .into_iter()
             .chain(files)
-            .map(|(name, path)| Ok(Stream { name, bytes: read_if_present(&path)? }));
+            .map(|(name, path)| Ok(Stream { name, bytes: read_if_present(&path)?.map(as_in_original) }));
         Ok(Observation {
             behaviour: Behaviour { ending: run.ending, streams: streams.collect::<Result<_>>()? },
             run,
@@ -143,17 +107,18 @@ impl<'a> Bench<'a> {
         Ok(first
             .and(["--any-status"])
             .option("--program-name", [&self.name])
-            .for_profiling(self.inputs, &options))
+            .for_profiling(self.builder.inputs, &options))
     }
 
     /// Each run starts from the same files, so that one that appends, or writes nothing, is judged fairly.
     fn reset_output_files(&self) -> Result<()> {
-        self.output_files.iter().try_for_each(|(path, before)| put(path, before.as_deref()))
+        let mut files = self.output_files.iter().filter(|_| !self.options.needs_copy());
+        files.try_for_each(|(path, before)| put(path, before.as_deref()))
     }
 
-    /// Leaves the output files as that run left them.
+    /// Leaves the output files as that run left them, unless it ran in a copy.
     pub fn restore(&self, behaviour: &Behaviour) -> Result<()> {
-        let written = behaviour.streams.iter().skip(2);
+        let written = behaviour.streams.iter().skip(2).filter(|_| !self.options.needs_copy());
         self.output_files
             .iter()
             .zip(written)

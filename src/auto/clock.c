@@ -26,15 +26,16 @@ enum mode { RECORD, REPLAY, SKEW, REAL };
 enum kind { CLOCK_IDS = 16, OTHER_ID = CLOCK_IDS, TIME, CLOCK, TIMES, USAGE = TIMES + 5, KINDS = USAGE + 7 };
 
 struct tape {
-    long long length, unused;
+    long long length, position; /* All the processes of a run move along one tape. */
     struct {
         long long kind, value;
     } readings[TAPE_BYTES / 16 - 1];
 };
 
-static enum mode mode = REAL;
-static struct tape *tape;
-static long long position, offsets[KINDS], firsts[KINDS];
+/* A project's shared libraries are linked with this file too, and must share these. */
+enum mode mode __asm__("__bfca_clock_mode") = REAL;
+struct tape *tape __asm__("__bfca_clock_tape");
+static long long offsets[KINDS], firsts[KINDS];
 
 static void use_real_time(void)
 {
@@ -50,7 +51,7 @@ __attribute__((constructor(101))) static void load_tape(void)
         int file = path ? syscall(SYS_openat, AT_FDCWD, path, O_RDWR) : -1;
         if (file < 0)
             continue;
-        tape = mmap(0, sizeof *tape, PROT_READ | (wanted == RECORD ? PROT_WRITE : 0), MAP_SHARED, file, 0);
+        tape = mmap(0, sizeof *tape, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
         mode = tape == MAP_FAILED ? REAL : wanted;
         syscall(SYS_close, file);
         unsetenv(variables[wanted]);
@@ -64,7 +65,7 @@ static long long reading(int kind, long long real, long long unit)
 {
     if (mode == REAL)
         return real + offsets[kind];
-    long long at = __atomic_fetch_add(&position, 1, __ATOMIC_RELAXED);
+    long long at = __atomic_fetch_add(&tape->position, 1, __ATOMIC_RELAXED);
     if (mode == RECORD && at < (long long)(sizeof tape->readings / sizeof *tape->readings)) {
         tape->readings[at].kind = kind;
         tape->readings[at].value = real;

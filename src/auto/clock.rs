@@ -5,6 +5,7 @@ use anyhow::Result;
 use ctree::{Linkage, Program, SymbolKind};
 use std::fs::File;
 use std::io::Read;
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use toolchain::Flags;
 
@@ -20,6 +21,7 @@ const ONE_BUILD_TIME: [&str; 4] = [
 ];
 /// Four million readings. The file is sparse.
 const TAPE_BYTES: u64 = 64 << 20;
+const POSITION_OFFSET: u64 = 8;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Playback {
@@ -47,13 +49,15 @@ impl Clock {
         Ok(Clock { tape, flags: flags.with(wrapped().map(|name| format!("-Wl,--wrap={name}"))) })
     }
 
-    pub fn environment(&self, playback: Playback) -> (&'static str, &Path) {
+    /// Rewinds the tape, and returns the variable that has a run use it.
+    pub fn start(&self, playback: Playback) -> Result<(&'static str, &Path)> {
+        File::options().write(true).open(&self.tape)?.write_all_at(&[0; 8], POSITION_OFFSET)?;
         let variable = match playback {
             Playback::Record => "BFCA_RECORD_CLOCK",
             Playback::Replay => "BFCA_REPLAY_CLOCK",
             Playback::Skew => "BFCA_SKEW_CLOCK",
         };
-        (variable, &self.tape)
+        Ok((variable, &self.tape))
     }
 
     pub fn readings(&self) -> Result<u64> {

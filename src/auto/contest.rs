@@ -1,10 +1,11 @@
 //! Runs the two versions in turn. Every parallel run is checked, and every run is timed.
 
-use super::bench::{Bench, Built, Observation, Version, save};
+use super::bench::{Bench, Built, Observation, save};
+use super::builder::Version;
 use super::clock::Playback;
 use super::compare::{Agreement, Behaviour, Difference, Rules};
 use super::tuning::Trial;
-use crate::stages::Rewritten;
+use crate::rewritten::Rewritten;
 use crate::stages::Stages;
 use anyhow::Result;
 use std::time::Duration;
@@ -160,11 +161,17 @@ impl Contest<'_> {
         got: &Behaviour,
     ) -> Result<Result<Evidence, Difference>> {
         self.stages.progress.step("running --verify-with");
-        save(&self.first_run.behaviour, &self.original.0)?;
-        save(got, &parallel.0)?;
-        let shell =
-            duct::cmd!("sh", "-c", command, "sh", self.original.0.join("stdout"), parallel.0.join("stdout"));
-        let shell = shell.env("BFCA_ORIGINAL", &self.original.0).env("BFCA_PARALLEL", &parallel.0);
+        save(&self.first_run.behaviour, &self.original.folder)?;
+        save(got, &parallel.folder)?;
+        let shell = duct::cmd!(
+            "sh",
+            "-c",
+            command,
+            "sh",
+            self.original.folder.join("stdout"),
+            parallel.folder.join("stdout")
+        );
+        let shell = shell.env("BFCA_ORIGINAL", &self.original.folder).env("BFCA_PARALLEL", &parallel.folder);
         let done = toolchain::run_tool("sh", &shell.stdin_null().stderr_to_stdout().stdout_capture())?;
         if done.status.success() {
             return Ok(Ok(Evidence::UsersCommand));

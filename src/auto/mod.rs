@@ -1,6 +1,7 @@
 //! `bfca auto`: profile, choose, rewrite and build; then check the result and time it.
 
 mod bench;
+mod builder;
 mod clock;
 mod compare;
 mod contest;
@@ -14,17 +15,21 @@ mod tuning;
 
 use crate::inputs::{Inputs, read_document};
 use crate::options::AutoOptions;
+use crate::patch::Patch;
 use crate::pipeline::Pipeline;
 use crate::progress::Progress;
 use crate::results::{self, Results};
-use crate::stages::{Arguments, Rewritten, Stages};
+use crate::rewritten::Rewritten;
+use crate::stages::{Arguments, Stages};
 use anyhow::{Result, bail};
-use bench::{Bench, Observation, Version};
+use bench::{Bench, Observation};
+use builder::{Builder, Version};
 use clock::Playback;
 use compare::Rules;
 use contest::{Contest, Outcome};
 use ctree::Program;
 use load::Ticks;
+use looper::report::Format;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -33,26 +38,26 @@ use toolchain::{Ending, Flags};
 use tuning::{Choice, Findings, Tuner};
 
 pub fn run(options: &AutoOptions, flags: &Flags, pipeline: &Pipeline) -> Result<()> {
-    let inputs = Inputs::new(&options.common, flags, pipeline)?;
-    let output = options.common.output.clone().unwrap_or_else(|| inputs.default_output());
+    let inputs = Inputs::new(&options.common.sources, flags, pipeline)?;
     let (results, progress) = (Results::new()?, Progress::new());
-    let stages = Stages {
-        pipeline,
-        options: &options.common,
-        progress: &progress,
-        folder: results.path(),
-        folder_name: results::FOLDER,
-    };
-    let job = Job { options, inputs: &inputs, output: &output, stages, results: &results };
+    let stages = Stages::new(pipeline, &options.common, &progress, results.path(), results::FOLDER)?;
+    let imported = stages.import(&inputs)?;
+    let program = read_document(&imported)?;
+    let output = options.common.output.clone().unwrap_or_else(|| inputs.default_output(&program));
+    let builder = Builder { stages, inputs: &inputs, program: &program, run: &options.common.run };
+    let job = Job { options, inputs: &inputs, output: &output, stages, builder, results: &results };
 
-    let summary = job.deliver();
+    let summary = job.deliver(&imported);
     // After a failure, the rewritten C is what the user will want to look at.
     let is_interrupted = summary.as_ref().is_err_and(|error| error.is::<toolchain::Interrupted>());
     if results.path().join(results::SOURCES).exists() && !is_interrupted {
         results.publish()?;
     }
     progress.finish();
-    stage::write_output(None, summary?.as_bytes(), &[])
+    match summary? {
+        (summary, Some(patch)) => patch.deliver(&options.patching, &summary),
+        (summary, None) => stage::write_output(None, summary.as_bytes(), &[]),
+    }
 }
 
 struct Job<'a> {
@@ -60,6 +65,7 @@ struct Job<'a> {
     inputs: &'a Inputs,
     output: &'a Path,
     stages: Stages<'a>,
+    builder: Builder<'a>,
     results: &'a Results,
 }
 
@@ -71,35 +77,66 @@ struct Plan {
     /// `None` to deliver the plain build.
     rewritten: Option<Rewritten>,
     conclusion: String,
+    speedup: Option<f64>,
 }
 
 const NOTHING_TO_GAIN: &str =
     "Nothing to gain: no loop is both safe to run in parallel and faster that way.\n";
 
 impl Job<'_> {
-    /// Writes the executable, and returns the summary.
-    fn deliver(&self) -> Result<String> {
-        let imported = self.stages.import(self.inputs)?;
-        let program = read_document(&imported)?;
-        self.check_outputs(&program)?;
-        let plan = if self.options.common.never_run {
-            self.estimate(&imported)?
-        } else {
-            self.measure(&imported, &program)?
-        };
+    /// Whether the user wants changes to their sources, rather than an executable.
+    fn wants_patch(&self) -> bool {
+        self.options.patching.is_wanted() || self.options.common.run.build.is_some()
+    }
+
+    fn wants_executable(&self) -> bool {
+        let common = &self.options.common;
+        common.run.build.is_none() && (common.output.is_some() || !self.wants_patch())
+    }
+
+    /// Writes the executable. Returns the summary, and the patch if one is wanted.
+    fn deliver(&self, imported: &Path) -> Result<(String, Option<Patch>)> {
+        self.check_outputs(self.builder.program)?;
+        let plan =
+            if self.options.common.never_run { self.estimate(imported)? } else { self.measure(imported)? };
         let summary = self.summarize(&plan)?;
+        let patch = plan
+            .rewritten
+            .as_ref()
+            .map_or(Ok(Patch::default()), |it| Patch::of(&self.stages, &self.inputs.compiler, it));
+        self.write_page(&plan, patch.as_ref().ok())?;
+        let patch = self.wants_patch().then_some(patch).transpose()?;
         let version = plan.rewritten.as_ref().map_or(Version::Original, Version::Parallel);
-        version.build(&self.stages, self.inputs, &Flags::default(), self.output)?;
+        if self.wants_executable() {
+            self.builder.executable(version, &Flags::default(), self.output)?;
+        } else if self.options.common.never_run && self.options.common.run.build.is_some() {
+            self.builder.in_copy(version, &Flags::default(), self.output)?;
+        }
         fs::write(self.results.path().join(results::SUMMARY), &summary)?;
-        Ok(summary)
+        Ok((summary, patch))
+    }
+
+    fn write_page(&self, plan: &Plan, patch: Option<&Patch>) -> Result<()> {
+        let patch_file = self.results.path().join(results::PATCH);
+        patch.iter().try_for_each(|patch| fs::write(&patch_file, patch.text()))?;
+        let arguments = Arguments::default()
+            .option("--rewritten", plan.rewritten.as_ref().map(|_| &plan.choice.document))
+            .option("--patch", patch.map(|_| &patch_file))
+            .option("--speedup", plan.speedup.map(|it| it.to_string()));
+        let page = self.stages.report(&plan.analysed, Format::Html, arguments)?;
+        Ok(fs::write(self.results.path().join(results::PAGE), page)?)
     }
 
     /// Finds out now what would otherwise be found out after minutes of work.
     fn check_outputs(&self, program: &Program) -> Result<()> {
         let common = &self.options.common;
-        let protected = [program.source_paths(), self.inputs.protected(common)].concat();
+        let protected = [self.inputs.protected(program), Vec::from_iter(common.run.stdin.clone())].concat();
+        if self.wants_patch() && self.inputs.schemes.is_some() {
+            bail!("a scheme cannot be patched; generate its C with `ids generate` first");
+        }
         results::refuse_to_replace(&protected)?;
-        for output in self.options.output_files.iter().map(PathBuf::as_path).chain([self.output]) {
+        let executable = self.wants_executable().then_some(self.output);
+        for output in self.options.output_files.iter().map(PathBuf::as_path).chain(executable) {
             stage::refuse_to_overwrite(output, &protected)?;
             if fs::metadata(output).is_ok_and(|existing| !existing.is_file()) {
                 bail!("cannot write {}: it is not a regular file", output.display());
@@ -108,12 +145,22 @@ impl Job<'_> {
         if let Some(folder) = self.output.parent().filter(|folder| !Path::new(".").join(folder).is_dir()) {
             bail!("cannot write {}: there is no folder {}", self.output.display(), folder.display());
         }
+        if common.run.build.is_some() || common.never_run && !self.wants_executable() {
+            return Ok(());
+        }
+        if let [one, other, ..] = program.mains()[..] {
+            bail!(
+                "both {} and {} define `main`; choose one with --main, or give --build and --run, or --static and --diff",
+                one.path(),
+                other.path()
+            );
+        }
         if !profilazer::defines_main(program)
             && self.inputs.linked.is_empty()
             && !self.inputs.flags.iter().any(is_other_library)
         {
             bail!(
-                "there is no `main`, so there is no program to build; `bfca -c` and `bfca -x` take a library"
+                "there is no `main`, so there is no program to build; `bfca -c`, `bfca -x` and `--static --diff` take a library"
             );
         }
         Ok(())
@@ -132,7 +179,7 @@ impl Job<'_> {
             }
             None => NOTHING_TO_GAIN,
         };
-        Ok(Plan { analysed, choice, findings, rewritten, conclusion: conclusion.to_owned() })
+        Ok(Plan { analysed, choice, findings, rewritten, conclusion: conclusion.to_owned(), speedup: None })
     }
 
     fn restructures(&self) -> bool {
@@ -150,9 +197,9 @@ impl Job<'_> {
         Ok(document)
     }
 
-    fn measure(&self, imported: &Path, program: &Program) -> Result<Plan> {
+    fn measure(&self, imported: &Path) -> Result<Plan> {
         let stages = self.stages;
-        let bench = &Bench::new(stages, self.inputs, program, self.output, &self.options.output_files)?;
+        let bench = &Bench::new(self.builder, self.output, &self.options.output_files)?;
         let original = &bench.build(Version::Original, "original", &Flags::default())?;
         stages.progress.step("running the original");
         let first_run = &bench.run(original, Playback::Record, None)?;
@@ -207,13 +254,19 @@ impl Job<'_> {
             .hold()
         });
         bench.restore(&first_run.behaviour)?;
-        let (pays, mut conclusion) = self.conclude(outcome.transpose()?, first_run, &findings)?;
+        let outcome = outcome.transpose()?;
+        let speedup = if let Some(Outcome::Agreed { times, pays: true, .. }) = &outcome {
+            Some(times.speedup())
+        } else {
+            None
+        };
+        let (pays, mut conclusion) = self.conclude(outcome, first_run, &findings)?;
         if exported.is_some() || !findings.trials.is_empty() {
             conclusion += &summary::load(
                 ticks.zip(Ticks::now()).map_or(0.0, |(then, now)| now.others_share_since(then)),
             );
         }
-        Ok(Plan { analysed, choice, findings, rewritten: exported.filter(|_| pays), conclusion })
+        Ok(Plan { analysed, choice, findings, rewritten: exported.filter(|_| pays), conclusion, speedup })
     }
 
     fn check_first_run(&self, first_run: &Observation) -> Result<()> {
@@ -231,31 +284,37 @@ impl Job<'_> {
 
     fn analyse(&self, document: &Path) -> Result<PathBuf> {
         let analysed = self.stages.analyse(document)?;
-        fs::write(self.results.path().join(results::REPORT), self.stages.report(&analysed)?)?;
+        fs::write(
+            self.results.path().join(results::REPORT),
+            self.stages.report(&analysed, Format::Text, Arguments::default())?,
+        )?;
         Ok(analysed)
     }
 
     /// Writes the C. Returns `None` if no stage has a reason to have changed it.
     fn export(&self, choice: &Choice) -> Result<Option<Rewritten>> {
         let folder = self.results.path().join(results::SOURCES);
+        let (originals, flags) = (self.inputs.compilations(&choice.program), self.inputs.common_flags());
         let mut rewritten =
-            self.stages.export_folder(&choice.document, &choice.program, self.inputs, &folder)?;
-        if tuning::claims(&choice.program).iter().any(|it| it.note.starts_with(loopripper::NOTE)) {
-            let runtime = self.results.path().join(results::RUNTIME).join("loopripper.o");
-            rewritten.flags =
-                rewritten.flags.with([runtime.to_string_lossy()]).with(loopripper::runtime::LINK_FLAGS);
-        }
+            Rewritten::export(&self.stages, &choice.document, &choice.program, &originals, flags, &folder)?;
+        rewritten.offload_runtime =
+            Some(self.results.path().join(results::RUNTIME).join("loopripper.o")).filter(|it| it.exists());
         let may_differ = !choice.is_empty()
             || self.stages.pipeline.has_user_stages()
-            || !self.options.common.rules.is_empty();
+            || !self.options.common.sources.rules.is_empty();
         Ok(may_differ.then_some(rewritten))
     }
 
     /// The document with the nests that win on the devices offloaded, and the others restructured as before.
     fn offload(&self, tuner: &Tuner, findings: &mut Findings) -> Result<Option<PathBuf>> {
         let (devices, folder) = (&self.options.devices, self.results.path());
-        let runtime =
-            crate::offload::build_runtime(self.inputs, devices, false, &folder.join(results::RUNTIME))?;
+        let runtime = crate::runtime::build_runtime(
+            &self.inputs.compiler,
+            &self.inputs.flags,
+            devices,
+            false,
+            &folder.join(results::RUNTIME),
+        )?;
         let arguments = Arguments::default()
             .and(crate::offload::target_arguments(devices))
             .switch("--exact", self.tolerance().is_none());
@@ -332,15 +391,16 @@ impl Job<'_> {
             }
         }
         text += &plan.conclusion;
-        if let Some(level) = &self.inputs.added_optimization {
-            text += &format!("No -O flag was given, so every build uses {level}.\n");
+        if let Some(level) = self.inputs.added_optimization() {
+            text += &match self.options.common.run.build {
+                Some(_) => "The project's build sets no -O flag. Add one first, since that may gain more than threads.\n".to_owned(),
+                None => format!("No -O flag was given, so every build uses {level}.\n"),
+            };
         }
-        Ok(text
-            + &format!(
-                "Wrote {}{build}. The C and the report are in {}/.\n",
-                self.output.display(),
-                results::FOLDER
-            ))
+        if self.wants_executable() {
+            text += &format!("Wrote {}{build}. ", self.output.display());
+        }
+        Ok(text + &format!("The C and the report are in {}/.\n", results::FOLDER))
     }
 }
 

@@ -2,12 +2,12 @@
 //!
 //! The runtime's own statistics say how long each loop took and how much speculative work it kept.
 
-use super::bench::Version;
+use super::builder::Version;
 use super::clock::Playback;
 use super::restructuring::Nesting;
 use super::tuning::{Choice, Findings, Trial, Tuner, skip_arguments};
 use crate::inputs::read_document;
-use crate::stages::Rewritten;
+use crate::rewritten::Rewritten;
 use anyhow::Result;
 use ctree::facts::Verdict;
 use ctree::{LoopId, Node, Program, Stmt, StmtKind};

@@ -23,6 +23,11 @@ impl<'a> Loops<'a> {
         sites.retain(|site| site.looped.derived_from.is_none() && before.contains_key(&site.looped.id));
         let percent = |site: &LoopSite| percent(&before[&site.looped.id]).unwrap_or_default();
         sites.sort_by(|left, right| percent(right).total_cmp(&percent(left)));
+        // A loop in a header is told of once, where it is hottest.
+        let mut units = HashMap::new();
+        sites.retain(|site| {
+            *units.entry(before[&site.looped.id].place()).or_insert(site.unit_index) == site.unit_index
+        });
         Loops { sites, before }
     }
 
@@ -107,9 +112,8 @@ impl<'a> Loops<'a> {
         if with_flag.percent(first).is_none() {
             return lead + ".\n";
         }
-        let threads = threads();
-        let bound =
-            |loops: &Loops| 1.0 / (1.0 - loops.chosen_percent() / 100.0 * (1.0 - 1.0 / threads as f64));
+        let threads = stage::threads();
+        let bound = |loops: &Loops| looper::report::bound(loops.chosen_percent() / 100.0, threads);
         format!(
             "{lead}: up to {:.2}x on {threads} threads, against up to {:.2}x now.\n",
             bound(with_flag),
@@ -134,15 +138,6 @@ fn percent(site: &LoopSite) -> Option<f64> {
 
 fn section(heading: &str, rows: Vec<String>) -> String {
     if rows.is_empty() { String::new() } else { format!("{heading}\n{}\n", rows.join("\n")) }
-}
-
-/// As many as OpenMP will use.
-fn threads() -> usize {
-    let asked =
-        std::env::var("OMP_NUM_THREADS").ok().and_then(|list| list.split(',').next()?.trim().parse().ok());
-    asked
-        .filter(|&count| count > 0)
-        .unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from))
 }
 
 pub fn evidence(evidence: Evidence, tolerance: Option<f64>) -> String {
@@ -172,7 +167,7 @@ pub fn evidence(evidence: Evidence, tolerance: Option<f64>) -> String {
 }
 
 pub fn speedup(times: &Times, loops_alone: Trial, is_clear: bool) -> String {
-    let threads = threads();
+    let threads = stage::threads();
     let mut text = format!(
         "Speed-up: {:.2}x on {threads} thread{} ({:.3} s to {:.3} s, the best of {} runs each).\n",
         times.speedup(),

@@ -183,11 +183,29 @@ impl Tuner<'_> {
         if !self.time_originals(&replaced, original_times)? {
             return Ok(false);
         }
+        // A loop in a header is in several units, which win or lose together.
+        let twins = timed.twins();
+        let first_twin = |id: LoopId| {
+            twins
+                .iter()
+                .find(|sites| sites.iter().any(|it| it.looped.id == id))
+                .map_or(id, |sites| sites[0].looped.id)
+        };
+        let mut sums = BTreeMap::<LoopId, Trial>::new();
         for claim in claims(&timed) {
             let original: u64 = replaced_loops(claim).iter().filter_map(|id| original_times.get(id)).sum();
             let parallel = claim.profile.as_ref().map_or(0, |profile| profile.inclusive_nanoseconds).max(1);
-            let measured = Trial { original: original as f64 / 1e9, parallel: parallel as f64 / 1e9 };
-            let best = findings.trials.entry(claim.loops.clone()).or_insert(measured);
+            let sum =
+                sums.entry(first_twin(claim.loops[0])).or_insert(Trial { original: 0.0, parallel: 0.0 });
+            (sum.original, sum.parallel) =
+                (sum.original + original as f64 / 1e9, sum.parallel + parallel as f64 / 1e9);
+        }
+        for (first, measured) in sums {
+            let members = claims(&timed).into_iter().filter(|claim| first_twin(claim.loops[0]) == first);
+            let best = findings
+                .trials
+                .entry(members.flat_map(|claim| claim.loops.clone()).collect())
+                .or_insert(measured);
             best.parallel = best.parallel.min(measured.parallel);
         }
         Ok(true)

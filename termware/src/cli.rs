@@ -33,7 +33,7 @@ struct Command {
 }
 
 pub fn main() -> ExitCode {
-    let command = Command::parse();
+    let command = stage::parse::<Command>();
     stage::run("termware", move || run(&command))
 }
 

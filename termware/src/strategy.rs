@@ -90,7 +90,7 @@ impl<'a> Rewriter<'a> {
             let position = item
                 .origin
                 .position()
-                .filter(|it| !self.unit.is_fixed(*it) && self.unit.compiler_dependent.is_none());
+                .filter(|it| self.unit.why_kept(*it).is_none() && self.unit.compiler_dependent.is_none());
             if let (StmtKind::Function(function), Some(position)) = (&mut item.kind, position) {
                 self.enter(function);
                 self.statement(&mut function.body)?;

@@ -113,8 +113,7 @@ static void flattened(int p, int q, int r, int s, double *to) {
     SHOW(line);
 }
 
-static void stored_sums(int n, int at, body *one) {
-    static long table[SIDE][SIDE];
+static void stored_sums(int n, int at, body *one, long (*table)[SIDE]) {
     for (int k = 0; k < n; k++) /* offload: bfca_sums */
         table[at][at] += order[k];
     for (int k = 0; k < n; k++) { /* offload: bfca_sums */
@@ -125,6 +124,25 @@ static void stored_sums(int n, int at, body *one) {
         if (line[k] > (*one).mass)
             (*one).mass = line[k];
     printf("%ld %ld %a\n", table[at][at], table[at + 1][SIDE - 1 - at], (double)one->mass);
+}
+
+static void odd_ends(int n, int m, int *constants) {
+    static int product[SIDE][SIDE];
+    int CHAR_BIT = 0, get_global_id = 2;
+    for (int i = 0; i < m; i++) /* offload: LR_BARRIER */
+        for (int j = 0; j < n; j++) {
+            int sum = 0;
+            for (int k = 0; k < 50; k++)
+                sum += order[i * SIDE + k] % 9 * starts[j] + order[k * SIDE + j];
+            product[i][j] = sum;
+        }
+    for (int i = 0; i < n; i++) { /* offload: bfca_CHAR_BIT */
+        if (constants[i] < 0)
+            constants[i] = 0;
+        if (i + get_global_id > CHAR_BIT)
+            CHAR_BIT = i + get_global_id;
+    }
+    SHOW(product), SHOW(CHAR_BIT);
 }
 
 /* The condition keeps the loop within `few`, which is shorter than the loop. */
@@ -163,6 +181,9 @@ int main(int argc, char **argv) {
     reductions(n, m);
     flattened(3, m / 8, 5, n / 2, line);
     conditional(n);
-    stored_sums(n, m, bodies + m);
+    static long table[SIDE][SIDE];
+    static const int constants[SIDE] = {1, 2};
+    stored_sums(n, m, bodies + m, table);
+    odd_ends(n, m, (int *)constants);
     return 0;
 }

@@ -26,10 +26,7 @@ pub struct Rewrite {
 pub fn check(program: &Program, site: &LoopSite) -> Result<(), String> {
     let unit = site.unit;
     let position = site.stmt.origin.position().ok_or("a stage made it")?;
-    let readers = program
-        .units
-        .iter()
-        .filter(|it| it.files.iter().any(|(_, file)| file.path == unit.files[position.file].path));
+    let readers = program.readers(&unit.files[position.file].path);
     let is_governed = &mut |node| matches!(node, Node::Stmt(Stmt { kind: StmtKind::Pragma { body: Some(body), .. }, .. }) if std::ptr::eq(&**body, site.stmt));
     let text = site.stmt.origin.span().map_or(&[][..], |span| unit.files[span.file].slice(span.range()));
     let is_unrepeatable =
@@ -45,7 +42,10 @@ pub fn check(program: &Program, site: &LoopSite) -> Result<(), String> {
             || flag.starts_with("-std=") && ["89", "90", "199409"].iter().any(|year| flag.ends_with(year))
     };
     let reason = match () {
-        () if unit.is_fixed(position) || readers.count() > 1 => "its text is compiled more than once",
+        () if unit.is_fixed(position) || readers > 1 => "its text is compiled more than once",
+        () if unit.why_kept(position).is_some() => {
+            "its file is generated, or included by files that were not analysed"
+        }
         () if Node::Stmt(&site.function.body).any(is_governed) => "a pragma of its own governs it",
         () if ctree::lex::tokens(text).any(is_unrepeatable) => {
             "it has a preprocessor directive or `__COUNTER__` inside"

@@ -25,7 +25,7 @@ struct Command {
 }
 
 pub fn main() -> ExitCode {
-    let command = Command::parse();
+    let command = stage::parse::<Command>();
     stage::run("tiler", move || run(&command))
 }
 

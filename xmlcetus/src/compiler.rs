@@ -6,7 +6,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 pub struct Compiler {
-    command: Vec<String>,
+    command: Option<toolchain::Compiler>,
     flags: Vec<String>,
 }
 
@@ -16,18 +16,23 @@ pub type Line = (FileId, u32);
 impl Compiler {
     /// `command` may have arguments, as in `ccache gcc`.
     pub fn new(command: &str, flags: &[String]) -> Compiler {
-        let words =
-            if Path::new(command).is_file() { vec![command] } else { command.split_whitespace().collect() };
-        Compiler { command: words.into_iter().map(str::to_owned).collect(), flags: flags.to_vec() }
+        let command =
+            if Path::new(command).is_file() { toolchain::quoted(command) } else { command.to_owned() };
+        Compiler { command: toolchain::Compiler::choose(Some(&command), "").ok(), flags: flags.to_vec() }
     }
 
     /// Its standard output. `None` if it fails or cannot be run.
     fn run(&self, arguments: &[&str]) -> Option<String> {
-        let (program, own) = self.command.split_first()?;
-        let all = own.iter().chain(&self.flags).map(String::as_str).chain(arguments.iter().copied());
-        let output =
-            duct::cmd(program.as_str(), all).stdin_null().stdout_capture().stderr_null().run().ok()?;
+        let command = self
+            .command
+            .as_ref()?
+            .with_arguments(self.flags.iter().map(String::as_str).chain(arguments.iter().copied()));
+        let output = command.stdin_null().stdout_capture().stderr_null().run().ok()?;
         Some(String::from_utf8_lossy(&output.stdout).into_owned())
+    }
+
+    pub fn preprocessed(&self, path: &str) -> Option<String> {
+        self.run(&["-E", "-P", "-w", "-xc", path])
     }
 
     pub fn accepts(&self, path: &str) -> bool {

@@ -82,6 +82,12 @@ pub fn meaningful(flags: &[String]) -> Result<Vec<String>> {
     let mut flags = flags.iter();
     while let Some(flag) = flags.next() {
         let Some((name, value)) = with_value(flag) else {
+            let passed = flag.strip_prefix("-Wp,").into_iter().flat_map(|list| list.split(','));
+            kept.extend(
+                passed
+                    .filter(|it| it.len() > 2 && (it.starts_with("-D") || it.starts_with("-U")))
+                    .map(str::to_owned),
+            );
             kept.extend(is_kept(flag).then(|| flag.replace("--std=", "-std=")));
             continue;
         };
@@ -96,6 +102,18 @@ pub fn meaningful(flags: &[String]) -> Result<Vec<String>> {
         }
     }
     Ok(kept)
+}
+
+/// Those of the flags that give the same preprocessed text another meaning.
+pub fn dialect(flags: &[String]) -> Vec<String> {
+    let words = ["char", "short-", "wrapv", "pack-struct", "strict-aliasing", "openmp", "m32", "common"];
+    let is_option = |flag: &&String| flag.starts_with("-f") || flag.starts_with("-m");
+    flags
+        .iter()
+        .filter(is_option)
+        .filter(|flag| words.iter().any(|word| flag.contains(word)))
+        .cloned()
+        .collect()
 }
 
 /// libclang's arguments for flags that [`meaningful`] kept.

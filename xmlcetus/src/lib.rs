@@ -17,6 +17,7 @@ mod libclang;
 mod macros;
 mod markers;
 mod parse;
+mod project;
 mod sources;
 mod spans;
 mod stmts;
@@ -30,6 +31,7 @@ use anyhow::{Context, Result, bail};
 use compiler::Compiler;
 use ctree::{LoopId, NodeMut, Program, Stmt, StmtKind};
 use std::path::PathBuf;
+use toolchain::{Compilation, Flags};
 
 /// Imports C files as `$CC`, or else gcc, would read them with these flags.
 pub fn import(files: &[PathBuf], flags: &[String]) -> Result<Program> {
@@ -38,11 +40,19 @@ pub fn import(files: &[PathBuf], flags: &[String]) -> Result<Program> {
 
 /// Like [`import`], for a build that uses the compiler `command`.
 pub fn import_for(command: &str, files: &[PathBuf], flags: &[String]) -> Result<Program> {
-    let flags = flags::meaningful(flags)?;
-    let compiler = Compiler::new(command, &flags);
+    let flags = Flags::new(flags);
+    import_each(
+        command,
+        &Vec::from_iter(files.iter().map(|file| Compilation { file: file.clone(), flags: flags.clone() })),
+    )
+}
+
+/// Like [`import_for`], for files that each have their own flags.
+pub fn import_each(command: &str, files: &[Compilation]) -> Result<Program> {
     let mut program = libclang::with_index(|index| {
         let mut program = Program::default();
-        for file in files {
+        for Compilation { file, flags } in files {
+            let flags = flags::meaningful(&Vec::from_iter(flags.arguments().map(str::to_owned)))?;
             let path = sources::project_path(file)?;
             let text = std::fs::read(file).with_context(|| format!("cannot read {}", file.display()))?;
             if files.len() == 1 && text.trim_ascii().is_empty() {
@@ -51,7 +61,7 @@ pub fn import_for(command: &str, files: &[PathBuf], flags: &[String]) -> Result<
             if program.units.iter().any(|unit| unit.path() == path) {
                 bail!("{path} is named twice");
             }
-            program.units.push(parse::unit(index, &path, &flags, &compiler)?);
+            program.units.push(parse::unit(index, &path, &flags, &Compiler::new(command, &flags))?);
         }
         Ok(program)
     })?;
@@ -67,7 +77,12 @@ pub fn import_for(command: &str, files: &[PathBuf], flags: &[String]) -> Result<
 }
 
 fn default_compiler() -> String {
-    std::env::var("CC").ok().filter(|command| !command.trim().is_empty()).unwrap_or_else(|| "gcc".to_owned())
+    toolchain::Compiler::choose(None, "gcc").map_or("gcc".to_owned(), |it| it.command())
+}
+
+/// Loads libclang, and names its version.
+pub fn libclang_version() -> Result<String> {
+    libclang::with_index(|_| Ok(clang::get_version()))
 }
 
 fn number_loops(mut node: NodeMut, next: &mut u32) {

@@ -179,11 +179,9 @@ impl Checker<'_> {
         }
         self.measure(&checked.ty, 0, at);
         // Its code may use only the length.
-        checked
-            .root()
-            .filter(|_| checked.ty.is_array())
-            .into_iter()
-            .for_each(|id| self.out.variables[id].mentions -= 1);
+        checked.root().filter(|_| checked.ty.is_array()).into_iter().for_each(|id| {
+            self.out.variables[id].mentions = self.out.variables[id].mentions.saturating_sub(1)
+        });
         Ok(checked)
     }
 

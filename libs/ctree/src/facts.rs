@@ -27,6 +27,8 @@ pub struct LoopFacts {
     pub well_formed: bool,
     /// The verdict holds only if a floating-point sum or product may be reordered.
     pub reassociates: bool,
+    /// The verdict rests on the user's `#pragma bfca independent`.
+    pub asserted: bool,
     /// The reason for the verdict, in one line.
     pub reason: String,
     /// Why no stage may rewrite it, such as that it has OpenMP already.

@@ -5,6 +5,7 @@
 //! ([`Stmt::replace_with`]), usually with a [`Template`] that has the old node in one of its holes.
 
 pub mod claims;
+mod directive;
 mod expr;
 pub mod facts;
 pub mod fingerprint;
@@ -24,6 +25,7 @@ mod types;
 mod walk;
 pub mod xml;
 
+pub use directive::Directive;
 pub use expr::*;
 pub use ids::{FileId, LoopId, RecordId, SymbolId, Table, TypeId};
 pub use names::Names;

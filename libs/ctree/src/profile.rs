@@ -21,6 +21,8 @@ pub struct LoopProfile {
     /// Without the loops inside it, those of its callees included.
     pub exclusive_nanoseconds: u64,
     pub exclusive_percent: f64,
+    /// The nanoseconds that it took while a loop of a calling function was the nearest around it.
+    pub callers: Vec<(crate::LoopId, u64)>,
     pub dependences: Vec<ObservedDependence>,
 }
 

@@ -31,6 +31,8 @@ pub struct Unit {
     pub tests_openmp_macro: bool,
     /// Where the build's compiler may read other code than the tree shows. Such a unit is not rewritten.
     pub compiler_dependent: Option<Position>,
+    /// Whether code that is not in the document may use its external names, even if there is a `main`.
+    pub has_unseen_callers: bool,
     /// Names in the tree that are macros as well, such as `sa_handler`. Printing keeps them from expanding.
     pub macro_names: BTreeMap<String, MacroKind>,
 }
@@ -58,6 +60,22 @@ pub struct LoopSite<'a> {
 impl LoopSite<'_> {
     pub fn place(&self) -> Place {
         self.unit.place_of(self.stmt.origin)
+    }
+
+    pub fn function_name(&self) -> &str {
+        &self.unit.symbols[self.function.symbol].name
+    }
+
+    /// The last line of its text.
+    pub fn last_line(&self) -> u32 {
+        let Some(start) = self.stmt.origin.position() else { return 0 };
+        let mut end = start.offset;
+        Node::Stmt(self.stmt).walk_while(&mut |node| {
+            let span = node.origin().span().filter(|span| span.file == start.file);
+            end = end.max(span.map_or(0, |span| span.end));
+            span.is_none()
+        });
+        self.unit.files[start.file].place(end).line.max(self.place().line)
     }
 }
 
@@ -87,6 +105,32 @@ impl Program {
             .flat_map(|unit| unit.files.iter())
             .map(|(_, file)| PathBuf::from(&file.path))
             .collect()
+    }
+
+    /// The units that include a file.
+    pub fn readers(&self, path: &str) -> usize {
+        self.units.iter().filter(|unit| unit.files.iter().any(|(_, file)| file.path == path)).count()
+    }
+
+    /// The units that define `main`. A project may have several.
+    pub fn mains(&self) -> Vec<&Unit> {
+        let has_main =
+            |unit: &&Unit| unit.functions().iter().any(|it| unit.symbols[it.symbol].name == "main");
+        self.units.iter().filter(has_main).collect()
+    }
+
+    /// Each loop of the text, with all that stand for it: one in a header is in each unit that includes it.
+    pub fn twins(&self) -> Vec<Vec<LoopSite<'_>>> {
+        let (mut groups, mut numbers, mut seen) =
+            (Vec::<Vec<LoopSite>>::new(), BTreeMap::new(), BTreeMap::new());
+        for site in self.loops() {
+            // One macro call may make several loops.
+            let ordinal = seen.entry((site.unit_index, site.place())).and_modify(|it| *it += 1).or_insert(0);
+            let number = *numbers.entry((site.place(), *ordinal)).or_insert(groups.len());
+            groups.resize_with(groups.len().max(number + 1), Vec::new);
+            groups[number].push(site);
+        }
+        groups
     }
 
     pub fn for_each_loop_mut(&mut self, mut visit: impl FnMut(&mut Loop)) {
@@ -160,10 +204,42 @@ impl Unit {
         functions
     }
 
+    /// The names that it gives the linker a definition of.
+    pub fn external_definitions(&self) -> BTreeSet<&str> {
+        let mut symbols = Vec::from_iter(
+            self.functions().iter().filter(|it| !it.is_inline || it.is_extern).map(|it| it.symbol),
+        );
+        for item in &self.items {
+            if let StmtKind::Declaration(declaration) = &item.kind {
+                let defined =
+                    declaration.declarators.iter().filter(|it| !it.is_extern || it.initializer.is_some());
+                symbols
+                    .extend(defined.map(|it| it.symbol).filter(|it| self.symbols[*it].storage().is_some()));
+            }
+        }
+        let symbols = symbols.into_iter().map(|id| &self.symbols[id]);
+        symbols.filter(|it| it.linkage == crate::Linkage::External).map(|it| it.name.as_str()).collect()
+    }
+
     /// Whether code at this position must stay as it is: see [`crate::Region::is_fixed`].
     pub fn is_fixed(&self, position: Position) -> bool {
         let file = &self.files[position.file];
         file.region_at(position.offset).is_some_and(|index| file.regions[index].is_fixed)
+    }
+
+    /// Why no rewriter may change the text at a position, whatever other units do.
+    pub fn why_kept(&self, position: Position) -> Option<String> {
+        let file = &self.files[position.file];
+        match file.kept {
+            _ if self.is_fixed(position) => {
+                Some("the compiler reads its text more than once, or only in part".to_owned())
+            }
+            Some(crate::Kept::Generated) => Some(format!("the build generates {}", file.path)),
+            Some(crate::Kept::Shared) => {
+                Some(format!("files that were not analysed may include {}", file.path))
+            }
+            None => None,
+        }
     }
 
     /// The items of each region of a file. A new item goes with the one before it, or else the first.

@@ -23,7 +23,18 @@ pub struct SourceFile {
     pub skipped: Vec<Range<u32>>,
     /// Where a macro's value depends on `__LINE__`, in order. `assert` does not count.
     pub line_uses: Vec<u32>,
+    /// Why no rewriter may change it. Probes, which go into a copy, still may.
+    pub kept: Option<Kept>,
 }
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kept {
+    Generated,
+    /// Files that are not in the document may include it.
+    Shared,
+}
+
+crate::spelled::spelled!(Kept { Generated = "generated", Shared = "shared" });
 
 /// The text of one file-scope item, or of several that a macro makes together.
 #[derive(Clone, Debug, PartialEq)]
@@ -42,7 +53,16 @@ impl SourceFile {
         let later_starts = (0..text.len()).filter(|&at| ends_line(at)).map(|at| at as u32 + 1);
         let line_starts = std::iter::once(0).chain(later_starts).collect();
         let (marks, regions) = (scheme_marks(&text), Vec::new());
-        Self { path, text, line_starts, marks, regions, skipped: Vec::new(), line_uses: Vec::new() }
+        Self {
+            path,
+            text,
+            line_starts,
+            marks,
+            regions,
+            skipped: Vec::new(),
+            line_uses: Vec::new(),
+            kept: None,
+        }
     }
 
     pub fn place(&self, offset: u32) -> Place {

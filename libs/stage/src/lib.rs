@@ -1,8 +1,10 @@
 //! What every stage does at its rim: input, output, messages and exit status.
 
 mod choice;
+mod manual;
 
 pub use choice::LoopChoice;
+pub use manual::{command, parse, parse_from};
 
 use anyhow::{Context, Result, bail};
 use ctree::Program;
@@ -129,6 +131,9 @@ pub fn write_whole(path: &Path, bytes: &[u8]) -> Result<()> {
         let mut file =
             tempfile::Builder::new().permissions(fs::Permissions::from_mode(0o666)).tempfile_in(folder)?;
         file.write_all(bytes)?;
+        if let Ok(existing) = fs::metadata(&path) {
+            file.as_file().set_permissions(existing.permissions())?;
+        }
         file.persist(&path).map(drop).map_err(|failure| failure.error)
     };
     write().map_err(|error| anyhow::anyhow!("cannot write {}: {}", path.display(), error.kind()))
@@ -151,4 +156,20 @@ pub fn decode(bytes: &[u8]) -> String {
     let guess =
         if std::str::from_utf8(bytes).is_ok() { encoding_rs::UTF_8 } else { encoding_rs::WINDOWS_1252 };
     guess.decode(bytes).0.into_owned()
+}
+
+/// `FILE:LINE:COLUMN: message`
+pub fn json_fault(path: &Path, error: &serde_json::Error) -> String {
+    let message = error.to_string();
+    let message = message.rsplit_once(" at line ").map_or(message.as_str(), |(message, _)| message);
+    format!("{}:{}:{}: {message}", path.display(), error.line(), error.column())
+}
+
+/// As many as OpenMP will use.
+pub fn threads() -> usize {
+    let asked =
+        std::env::var("OMP_NUM_THREADS").ok().and_then(|list| list.split(',').next()?.trim().parse().ok());
+    asked
+        .filter(|&count| count > 0)
+        .unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from))
 }

@@ -11,10 +11,10 @@ const LONG_FLAGS: &[&str] = &["--param", "--sysroot", "--target", "--std", "--co
 ///
 /// A long option with a value may be spelled with one dash, as in `atlas -threads 4`.
 pub fn parse_with_compiler_flags<T: clap::Parser>() -> (T, Flags) {
-    let mut command = T::command();
+    let mut command = stage::command::<T>();
     command.build();
     match separate(&command, std::env::args_os()) {
-        Ok((own, flags)) => (T::parse_from(own), flags),
+        Ok((own, flags)) => (stage::parse_from(own), flags),
         Err(problem) => command.error(ErrorKind::InvalidValue, problem).exit(),
     }
 }

@@ -1,6 +1,6 @@
 //! The C compiler.
 
-use crate::{Flags, run_tool, scratch_folder_in};
+use crate::{Compilation, Flags, run_tool, scratch_folder_in};
 use anyhow::{Context, Result, bail};
 use std::ffi::OsString;
 use std::fs;
@@ -13,9 +13,12 @@ pub struct Compiler {
 }
 
 impl Compiler {
-    /// The command that the user gave, else `CC`, else `fallback`.
+    /// The command that the user gave, else `BFCA_CC`, else `CC`, else `fallback`.
     pub fn choose(given: Option<&str>, fallback: &str) -> Result<Compiler> {
-        let from_environment = std::env::var("CC").ok().filter(|command| !command.trim().is_empty());
+        // Under `make CC="bfca cc"`, that names us.
+        let is_usable = |command: &String| !command.trim().is_empty() && !command.contains("bfca cc");
+        let from_environment =
+            ["BFCA_CC", "CC"].iter().find_map(|name| std::env::var(name).ok().filter(is_usable));
         let command = given.or(from_environment.as_deref()).unwrap_or(fallback);
         let words = shlex::split(command).filter(|words| !words.is_empty());
         Ok(Compiler { words: words.with_context(|| format!("`{command}` is not a compiler command"))? })
@@ -26,15 +29,54 @@ impl Compiler {
         shlex::try_join(self.words.iter().map(String::as_str)).unwrap_or_else(|_| self.words.join(" "))
     }
 
+    /// The compiler itself, without a launcher or flags.
+    pub fn program(&self) -> &str {
+        self.words.iter().take_while(|word| !word.starts_with('-')).last().unwrap_or(&self.words[0])
+    }
+
+    pub fn with_arguments(
+        &self,
+        arguments: impl IntoIterator<Item = impl Into<OsString>>,
+    ) -> duct::Expression {
+        let own = self.words[1..].iter().map(OsString::from);
+        duct::cmd(&self.words[0], own.chain(arguments.into_iter().map(Into::into)))
+    }
+
+    /// Compiles each C file with its own flags and then the common ones, and links them with `linked`.
+    pub fn build_program(
+        &self,
+        sources: &[Compilation],
+        linked: &[PathBuf],
+        common: &Flags,
+        output: &Path,
+    ) -> Result<String> {
+        let (scratch, mut inputs, mut messages) = (crate::scratch_folder()?, Vec::new(), Vec::new());
+        let mut link = Flags::default();
+        for (number, source) in sources.iter().enumerate() {
+            if source.flags == Flags::default() {
+                inputs.push(source.file.clone());
+                continue;
+            }
+            inputs.push(scratch.path().join(format!("{number}.o")));
+            let flags = source.flags.then(common).filter(|flag| !flag.is_for_linker()).with(["-c"]);
+            messages.push(self.build(std::slice::from_ref(&source.file), &flags, &inputs[number])?);
+            link = link.then(
+                &source.flags.filter(|flag| flag.is_for_both_steps() && !link.iter().any(|it| it == flag)),
+            );
+        }
+        messages.push(self.build(&[&inputs, linked].concat(), &link.then(common), output)?);
+        messages.retain(|it| !it.is_empty());
+        Ok(messages.join("\n"))
+    }
+
     /// Compiles and links, or with `-c` only compiles. Returns the compiler's warnings.
     /// The flags follow the inputs, which is where libraries must stand.
     pub fn build(&self, inputs: &[PathBuf], flags: &Flags, output: &Path) -> Result<String> {
-        let mut arguments: Vec<OsString> = self.words[1..].iter().map(OsString::from).collect();
-        arguments.extend(inputs.iter().map(|input| not_an_option(input)));
+        let mut arguments: Vec<OsString> = inputs.iter().map(|input| not_an_option(input)).collect();
         arguments.extend(flags.arguments().map(OsString::from));
         arguments.extend(["-o".into(), not_an_option(output)]);
         let name = &self.words[0];
-        let command = duct::cmd(name, arguments).stdin_null().stderr_to_stdout().stdout_capture();
+        let command = self.with_arguments(arguments).stdin_null().stderr_to_stdout().stdout_capture();
         let done = run_tool(name, &command)?;
         let messages = String::from_utf8_lossy(&done.stdout).trim_end().to_owned();
         if !done.status.success() {
@@ -73,4 +115,9 @@ fn not_an_option(path: &Path) -> OsString {
         Some(b'-' | b'@') => Path::new(".").join(path).into(),
         _ => path.into(),
     }
+}
+
+/// As one word of a shell command.
+pub fn quoted(word: &str) -> String {
+    shlex::try_quote(word).map_or(word.to_owned(), Into::into)
 }

@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 const TAKE_A_VALUE: &[&str] = &[
     "-I", "-D", "-U", "-L", "-l", "-B", "-T", "-u", "-z", "-x", "-include", "-imacros", "-isystem", "-iquote",
     "-idirafter", "-isysroot", "-MF", "-MT", "-MQ", "-Xlinker", "-Xassembler", "-Xpreprocessor", "-Xclang",
-    "-mllvm", "-target", "--param", "--sysroot",
+    "-mllvm", "-o", "-target", "--param", "--sysroot",
 ];
 const HEADER_SEARCH: &[&str] = &["-I", "-iquote", "-isystem", "-idirafter"];
 const FORCED_HEADER: &[&str] = &["-include", "-imacros"];
@@ -34,12 +34,54 @@ impl Flag {
         self.starts_with_any(LINK_ONLY) || !self.name().starts_with('-')
     }
 
+    /// Whether a file that is compiled with it must be linked with it too.
+    pub fn is_for_both_steps(&self) -> bool {
+        self.starts_with_any(&[
+            "-pthread",
+            "-fopenmp",
+            "-fsanitize",
+            "-flto",
+            "-fprofile-",
+            "-m32",
+            "-mx32",
+            "--sysroot",
+        ])
+    }
+
     /// The option and its path, if the flag names a header or a folder of headers.
     pub fn header_path(&self) -> Option<(&'static str, &str)> {
-        HEADER_SEARCH.iter().chain(FORCED_HEADER).find_map(|&option| {
-            let joined = self.name().strip_prefix(option)?;
-            Some((option, self.0.get(1).map_or(joined, String::as_str)))
-        })
+        HEADER_SEARCH.iter().chain(FORCED_HEADER).find_map(|&option| Some((option, self.value_of(option)?)))
+    }
+
+    /// The value, joined to the option or not.
+    pub fn value_of(&self, option: &str) -> Option<&str> {
+        let joined = self.name().strip_prefix(option)?;
+        Some(self.0.get(1).map_or(joined, String::as_str))
+    }
+
+    /// Whether it can change how the text is read, or what it means.
+    pub fn affects_meaning(&self) -> bool {
+        self.is_for_preprocessor()
+            || self.starts_with_any(&[
+                "-std=",
+                "--std=",
+                "-f",
+                "-m",
+                "-O",
+                "-ansi",
+                "-nostdinc",
+                "-trigraphs",
+                "-pthread",
+                "--sysroot",
+                "-Wp,-D",
+                "-Wp,-U",
+            ]) && self.name() != "-mllvm"
+    }
+
+    /// Whether it says what the compiler is to write, and where.
+    pub fn is_about_outputs(&self) -> bool {
+        matches!(self.name(), "-c" | "-S" | "-E")
+            || self.starts_with_any(&["-o", "-M", "-Wp,-M", "-save-temps"])
     }
 
     pub fn is_header_search(&self) -> bool {

@@ -3,12 +3,17 @@
 mod arguments;
 mod compiler;
 mod copies;
+mod database;
 mod flags;
 mod process;
 mod program;
+mod project;
+mod relocation;
 
 pub use arguments::parse_with_compiler_flags;
-pub use compiler::{Compiler, build_whole};
+pub use compiler::{Compiler, build_whole, quoted};
+pub use database::{Compilation, DATABASE_NAME, Database};
 pub use flags::{Flag, Flags};
 pub use process::{Interrupted, run_tool, scratch_folder, scratch_folder_in};
 pub use program::{Ending, Invocation, Keep, Run, RunOptions};
+pub use project::{Additions, ProjectCopy, find_program};

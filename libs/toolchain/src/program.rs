@@ -1,5 +1,6 @@
 //! Running the user's program.
 
+use crate::ProjectCopy;
 use crate::process::{POLL_INTERVAL, check_for_interruption, signal_group, start};
 use anyhow::{Context, Result, anyhow, bail};
 use std::ffi::OsString;
@@ -23,9 +24,30 @@ pub struct RunOptions {
     /// Stop any run of the program that takes longer than this
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
     pub timeout: Option<Duration>,
+    /// Build with this shell command, in a scratch copy of the working folder
+    #[arg(long, value_name = "COMMAND")]
+    pub build: Option<String>,
+    /// Run this shell command in such a copy, in place of the program; may repeat, and profiles merge
+    #[arg(long = "run", value_name = "COMMAND", conflicts_with = "arguments")]
+    pub commands: Vec<String>,
     /// The program's arguments
     #[arg(last = true, value_name = "ARGS")]
     pub arguments: Vec<OsString>,
+}
+
+impl RunOptions {
+    /// Whether the program is built and run in a [`ProjectCopy`].
+    pub fn needs_copy(&self) -> bool {
+        self.build.is_some() || !self.commands.is_empty()
+    }
+
+    /// For a command that is going to run the program.
+    pub fn check(&self) -> Result<()> {
+        if self.build.is_some() && self.commands.is_empty() {
+            bail!("--build needs --run, a command that runs what it has built");
+        }
+        Ok(())
+    }
 }
 
 fn seconds(text: &str) -> Result<Duration, &'static str> {
@@ -48,6 +70,8 @@ pub struct Invocation<'a> {
     /// What the program sees as `argv[0]`.
     pub name: &'a Path,
     pub options: &'a RunOptions,
+    /// Where the options' commands run in place of the executable.
+    pub copy: Option<&'a ProjectCopy>,
     pub environment: &'a [(&'a str, &'a Path)],
     pub folder: &'a Path,
     pub keep: Keep,
@@ -90,10 +114,13 @@ impl Invocation<'_> {
 
     fn command(&self) -> Result<duct::Expression> {
         let name = self.name.to_owned();
-        let mut command = duct::cmd(self.executable, &self.options.arguments).before_spawn(move |child| {
-            child.arg0(&name);
-            Ok(())
-        });
+        let mut command = match self.copy {
+            Some(copy) => copy.shell(&self.options.commands),
+            None => duct::cmd(self.executable, &self.options.arguments).before_spawn(move |child| {
+                child.arg0(&name);
+                Ok(())
+            }),
+        };
         for (variable, value) in self.environment {
             command = command.env(variable, value);
         }

@@ -137,7 +137,9 @@ impl Judge<'_, '_, '_> {
             .objects
             .symbol_in(self.site.unit_index, object)
             .is_some_and(|it| self.text.declared_in_body.contains(&it));
-        let may_have_threads = self.whole.summaries.starts_threads || self.whole.objects.main.is_none();
+        let may_have_threads = self.whole.summaries.starts_threads
+            || self.whole.objects.main.is_none()
+            || self.site.unit.has_unseen_callers;
         let is_simple = matches!(role, Role::Private { .. } | Role::Fold { .. })
             || matches!(role, Role::Extremum { rule } if !rule.takes_nan());
         !self.is_retained(object)

@@ -11,11 +11,13 @@ mod pipeline;
 mod resolve;
 mod roles;
 mod scope;
+mod stance;
 mod variables;
 mod verdict;
 mod work;
 
 pub use pipeline::only_inner;
+pub use stance::Stance;
 
 use crate::prove::Prover;
 use crate::symbolic::{AtomId, CondId, Machine, Options, Scope, Step, Trace};
@@ -71,6 +73,7 @@ struct Judge<'j, 'w, 'p> {
     whole: &'w Whole<'p>,
     prover: &'j Prover,
     context: &'j UnitContext,
+    stance: Stance,
     site: LoopSite<'p>,
     notes: Rc<Notes<'p>>,
     text: &'j scope::Text,
@@ -98,6 +101,7 @@ pub struct Court<'a, 'p> {
     pub whole: &'a Whole<'p>,
     pub prover: &'a Prover,
     pub context: &'a UnitContext,
+    pub stance: Stance,
 }
 
 impl<'a, 'p> Court<'a, 'p> {
@@ -180,12 +184,15 @@ impl<'a, 'p> Court<'a, 'p> {
         for (at, access) in trace.accesses.iter().enumerate() {
             access.loaded.iter().for_each(|atom| loads.entry(*atom).or_default().push(at));
         }
+        let notes = self.whole.notes(Definition { unit: site.unit_index, function: site.function });
+        let is_asserted = self.stance == Stance::Wary && notes.asserted.contains(&site.looped.id);
         let judge = Judge {
             whole: self.whole,
             prover: self.prover,
             context: self.context,
             site,
-            notes: self.whole.notes(Definition { unit: site.unit_index, function: site.function }),
+            notes,
+            stance: if is_asserted { Stance::Trusting } else { self.stance },
             text,
             machine,
             trace,

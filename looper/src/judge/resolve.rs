@@ -51,6 +51,7 @@ impl Judge<'_, '_, '_> {
             }
         }
         let enough = if seeks_guards { CONFLICTS_TO_EXAMINE } else { 2 };
+        let seeks_guards = seeks_guards && self.stance == super::Stance::Wary;
         others.extend(
             self.conflicts_among(in_rows.iter().map(|(families, slots)| (*families, &slots[..])), enough),
         );
@@ -194,7 +195,7 @@ impl Judge<'_, '_, '_> {
         !self.is_certain(conflict) && conflict.accesses.iter().any(is_indirect)
     }
 
-    fn part_by_sizes(&mut self, conflict: &Conflict) -> Option<String> {
+    pub(super) fn part_by_sizes(&mut self, conflict: &Conflict) -> Option<String> {
         let meeting =
             conflict.meeting.as_ref().filter(|_| self.order_for(conflict.families) == Order::Later)?;
         let spans = [&meeting.first, &meeting.second];

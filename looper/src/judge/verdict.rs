@@ -1,7 +1,7 @@
 //! Puts the findings about a loop together.
 
 use super::conflicts::Conflict;
-use super::{Judge, Judgement};
+use super::{Judge, Judgement, Stance};
 use crate::shape::early_exit;
 use crate::whole::{Disturbance, ObjectId, Targets};
 use ctree::facts::{
@@ -26,14 +26,15 @@ impl<'p> Judge<'_, '_, 'p> {
         let thread_locals = self.add_effects(&mut blockers);
         self.prover.start_loop(match () {
             () if self.notes.claimed.contains(&self.site.looped.id) => QUESTIONS_WITHOUT_COUNT,
-            () if blockers.is_empty() => QUESTIONS,
+            () if blockers.is_empty() || self.stance != Stance::Wary => QUESTIONS,
             () if well_formed => QUESTIONS_WITHOUT_HOPE,
             () => QUESTIONS_WITHOUT_COUNT,
         });
         let canonical = well_formed && self.is_canonical();
         self.group_families(canonical);
         blockers.extend(self.guard_effects(ruled_out));
-        self.resolve(blockers.is_empty());
+        self.resolve(blockers.is_empty() || self.stance != Stance::Wary);
+        self.give_benefit_of_doubt(&mut blockers);
         let mut plan = Plan {
             canonical,
             may_miscount: canonical && self.may_miscount(),
@@ -43,9 +44,10 @@ impl<'p> Judge<'_, '_, 'p> {
         if well_formed {
             blockers.extend(self.complete(&mut plan));
         }
-        plan.pipeline_skew = (blockers.is_empty() && !self.conflicts.is_empty() && canonical)
-            .then(|| self.pipeline_skew())
-            .flatten();
+        plan.pipeline_skew =
+            (self.stance == Stance::Wary && blockers.is_empty() && !self.conflicts.is_empty() && canonical)
+                .then(|| self.pipeline_skew())
+                .flatten();
         let is_free = blockers.is_empty() && self.conflicts.is_empty();
         if well_formed
             && !is_free
@@ -69,6 +71,7 @@ impl<'p> Judge<'_, '_, 'p> {
             well_formed,
             reassociates: (is_free || plan.pipeline_skew.is_some())
                 && self.owned.iter().any(|owned| self.reassociates(owned)),
+            asserted: is_free && self.stance == Stance::Trusting,
             reason: self.reason(verdict, &obstacles, &plan),
             left_alone: None,
             pointer_arithmetic: self.has_pointer_arithmetic(),
@@ -334,7 +337,12 @@ impl<'p> Judge<'_, '_, 'p> {
             format!(" but for the reduction of {}", combined.join(", "))
         };
         let first = obstacles.first().map(Obstacle::to_string).unwrap_or_default();
+        let is_asserted = self.stance == Stance::Trusting;
         match verdict {
+            Verdict::Parallel | Verdict::Guarded if is_asserted => {
+                format!("iterations are independent{but_for}, by your assertion and not by proof")
+            }
+            _ if is_asserted => format!("your assertion of independence cannot be followed: {first}"),
             Verdict::Parallel => format!("iterations are independent{but_for}"),
             Verdict::Guarded if self.provisos.len() > 3 => format!(
                 "iterations are independent{but_for} if {}, and {} more checks pass",

@@ -1,5 +1,6 @@
 //! One loop's verdict, with the source that it rests on.
 
+use super::{shown, split_line};
 use ctree::facts::{CopyOut, OwnCopy, Role, Subject};
 use ctree::{LoopSite, Place, Program};
 
@@ -49,19 +50,10 @@ fn describe(copy: &OwnCopy) -> String {
 
 /// The line, with a mark under `text` if it stands there as written.
 fn quote(program: &Program, place: &Place, text: &str) -> Vec<String> {
-    let file =
-        program.units.iter().flat_map(|unit| unit.files.iter()).find(|(_, file)| file.path == place.path);
-    let Some(line) = file.and_then(|(_, file)| file.line(place.line)) else { return Vec::new() };
-    let (before, rest) = line.split_at((place.column.saturating_sub(1) as usize).min(line.len()));
-    let shown = |bytes: &[u8]| {
-        String::from_utf8_lossy(bytes)
-            .replace('\t', "    ")
-            .replace(char::is_control, " ")
-            .replace('\u{feff}', "")
-    };
-    let marked = if rest.starts_with(text.as_bytes()) { text.chars().count().max(1) } else { 1 };
+    let Some((before, rest)) = split_line(program, place) else { return Vec::new() };
+    let marked = if rest.starts_with(text) { text.chars().count().max(1) } else { 1 };
     vec![
-        format!("{:>6} | {}", place.line, shown(line)),
-        format!("{:>6} | {}{}", "", " ".repeat(shown(before).chars().count()), "^".repeat(marked)),
+        format!("{:>6} | {}{}", place.line, shown(&before), shown(&rest)),
+        format!("{:>6} | {}{}", "", " ".repeat(shown(&before).chars().count()), "^".repeat(marked)),
     ]
 }

@@ -1,63 +1,49 @@
 //! The plain report: a table of the hottest loops, then `file:line:` lines about each loop.
 
-use ctree::facts::{Class, LoopFacts, Variable, Verdict};
-use ctree::{LoopSite, Node, Program, Unit, print};
+use super::overview::{Entry, Kind, Overview};
+use ctree::facts::{Class, Variable, Verdict};
+use ctree::{Program, Unit, print};
 
 const HOTTEST: usize = 10;
 
 pub fn text(program: &Program) -> String {
-    let sites = program.loops();
-    let loops: Vec<(&LoopSite, &LoopFacts)> =
-        sites.iter().filter_map(|site| Some((site, site.looped.facts.as_ref()?))).collect();
-    if loops.is_empty() {
+    let overview = Overview::of(program);
+    if overview.entries.is_empty() {
         return "The program has no loops.\n".to_owned();
     }
-    let mut lines = table(program, &loops);
-    for (site, facts) in loops {
+    let mut lines = table(&overview);
+    lines.extend(overview.shares().map(|shares| {
+        let listed = shares.iter().filter(|(kind, share)| **kind != Kind::Reassociating || **share > 0.0);
+        let parts =
+            Vec::from_iter(listed.map(|(kind, share)| format!("{:.1}% {}", 100.0 * share, kind.words())));
+        format!("Of the run's time: {}.", parts.join(", "))
+    }));
+    for entry in &overview.entries {
         lines.push(String::new());
         lines.extend(
-            describe(program, site, facts).into_iter().map(|line| format!("{}: {line}", site.place())),
+            describe(program, entry).into_iter().map(|line| format!("{}: {line}", entry.site.place())),
         );
     }
-    lines.join("\n") + "\n"
+    lines.iter().map(|line| super::shown(line) + "\n").collect()
 }
 
-fn verdict(facts: &LoopFacts) -> String {
-    if facts.reassociates {
-        format!("{} with --reassociate", facts.verdict)
-    } else {
-        facts.verdict.to_string()
-    }
-}
-
-fn table(program: &Program, loops: &[(&LoopSite, &LoopFacts)]) -> Vec<String> {
-    let is_profiled = program.profile.is_some();
-    let heat = |(site, facts): &&(&LoopSite, &LoopFacts)| match &site.looped.profile {
-        Some(profile) => profile.inclusive_nanoseconds,
-        None if is_profiled => 0,
-        None => facts
-            .plan
-            .as_ref()
-            .map_or(0, |plan| plan.work.guess.saturating_mul(plan.work.constant_trips.unwrap_or(64))),
-    };
-    let mut hottest: Vec<_> = loops.iter().collect();
-    hottest.sort_by_key(|it| std::cmp::Reverse(heat(it)));
+fn table(overview: &Overview) -> Vec<String> {
+    let (is_profiled, loops) = (overview.program.profile.is_some(), &overview.entries);
     let mut rows = vec![
         ["Loop", "Function", "Inclusive", "Exclusive", "Entries", "Iterations", "Verdict"].map(str::to_owned),
     ];
-    for (site, facts) in hottest.into_iter().take(HOTTEST) {
-        let profile = site.looped.profile.clone().unwrap_or_default();
+    for entry in super::hottest_first(overview).into_iter().take(HOTTEST).map(|at| &loops[at]) {
+        let profile = entry.profile.clone().unwrap_or_default();
         let [inclusive, exclusive] =
             [profile.inclusive_percent, profile.exclusive_percent].map(|percent| format!("{percent:.1}%"));
-        let function = site.unit.symbols[site.function.symbol].name.clone();
         rows.push([
-            site.place().to_string(),
-            function,
+            entry.site.place().to_string(),
+            entry.site.function_name().to_owned(),
             inclusive,
             exclusive,
             profile.entries.to_string(),
             profile.trips.to_string(),
-            verdict(facts),
+            entry.verdict(),
         ]);
     }
     let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
@@ -68,7 +54,7 @@ fn table(program: &Program, loops: &[(&LoopSite, &LoopFacts)]) -> Vec<String> {
     let title =
         if is_profiled { "Hottest loops:" } else { "Largest loops, by estimate (there is no profile):" };
     let counts = Verdict::ALL.iter().map(|verdict| {
-        format!("{} {verdict}", loops.iter().filter(|(_, facts)| facts.verdict == *verdict).count())
+        format!("{} {verdict}", loops.iter().filter(|it| it.facts.verdict == *verdict).count())
     });
     let mut lines = vec![title.to_owned()];
     lines.extend(rows.iter().map(|row| {
@@ -87,21 +73,13 @@ fn typed(unit: &Unit, variable: &Variable) -> String {
     }
 }
 
-fn length(site: &LoopSite) -> u32 {
-    let Some(start) = site.stmt.origin.position() else { return 0 };
-    let mut end = start.offset;
-    Node::Stmt(site.stmt).walk(&mut |node| {
-        end = end.max(node.origin().span().filter(|span| span.file == start.file).map_or(0, |span| span.end))
-    });
-    site.unit.files[start.file].place(end).line.saturating_sub(site.place().line) + 1
-}
-
-fn describe(program: &Program, site: &LoopSite, facts: &LoopFacts) -> Vec<String> {
-    let mut lines =
-        vec![format!("Line number: {}", site.place().line), format!("Number of lines: {}", length(site))];
-    if let Some(profile) =
-        site.looped.profile.clone().or(program.profile.as_ref().map(|_| Default::default()))
-    {
+fn describe(program: &Program, entry: &Entry) -> Vec<String> {
+    let (site, facts, line) = (&entry.site, entry.facts, entry.site.place().line);
+    let mut lines = vec![
+        format!("Line number: {line}"),
+        format!("Number of lines: {}", (site.last_line() + 1).saturating_sub(line)),
+    ];
+    if let Some(profile) = &entry.profile {
         lines.push(format!("Inclusive Time Percent: {:.1}", profile.inclusive_percent));
         lines.push(format!("Exclusive Time Percent: {:.1}", profile.exclusive_percent));
         lines.push(format!("Entries: {}, iterations: {}", profile.entries, profile.trips));
@@ -147,7 +125,7 @@ fn describe(program: &Program, site: &LoopSite, facts: &LoopFacts) -> Vec<String
         if facts.well_formed { "" } else { "not " },
         site.looped.kind.keyword().to_uppercase()
     ));
-    lines.push(format!("Verdict: {}: {}.", verdict(facts), facts.reason));
+    lines.push(format!("Verdict: {}: {}.", entry.verdict(), facts.reason));
     lines.extend(facts.left_alone.iter().map(|why| format!("It is left alone: {why}.")));
     for (number, obstacle) in facts.obstacles.iter().enumerate() {
         if number > 0 || obstacle.guarded {

@@ -100,7 +100,12 @@ impl<'a, 'p> Constraints<'a, 'p> {
             let runs_unasked = object.named.is_some_and(|it| {
                 ["constructor", "destructor", "used"].iter().any(|name| it.symbol.has_attribute(name))
             });
-            if is_foreign || object.irregular || runs_unasked || is_open && object.is_external() && !is_main {
+            if is_foreign
+                || object.irregular
+                || object.is_exposed
+                || runs_unasked
+                || is_open && object.is_external() && !is_main
+            {
                 self.solver.insert(Solver::ESCAPED, id);
             }
         }

@@ -38,6 +38,7 @@ pub struct Notes<'p> {
     pub tags: Tags,
     pub tangles: Tangles<'p>,
     pub claimed: BTreeSet<ctree::LoopId>,
+    pub asserted: BTreeSet<ctree::LoopId>,
     pub flow: OnceCell<Flow<'p>>,
     pub callers: OnceCell<BTreeSet<ObjectId>>,
     /// The variables that a plain `=` sets.
@@ -46,7 +47,16 @@ pub struct Notes<'p> {
 
 impl<'p> Whole<'p> {
     pub fn analyse(program: &'p Program, library: &'p Library) -> Whole<'p> {
+        Whole::with_exposed(program, library, &[])
+    }
+
+    pub fn with_exposed(
+        program: &'p Program,
+        library: &'p Library,
+        exposed: &[(usize, ctree::SymbolId)],
+    ) -> Whole<'p> {
         let mut objects = Objects::link(program);
+        exposed.iter().for_each(|(unit, symbol)| objects.expose(*unit, *symbol));
         let pointers = PointsTo::solve(program, &mut objects, library);
         let summaries = Summaries::compute(program, library, &objects, &pointers);
         Whole { program, library, objects, pointers, summaries, notes: RefCell::default() }
@@ -59,6 +69,7 @@ impl<'p> Whole<'p> {
                 tags: updates::find(self, definition.unit, definition.function),
                 tangles: Tangles::of(&definition.function.body),
                 claimed: crate::shape::claimed_loops(&definition.function.body),
+                asserted: crate::steering::asserted_loops(&definition.function.body),
                 flow: OnceCell::new(),
                 callers: OnceCell::new(),
                 assigned: OnceCell::new(),

@@ -4,7 +4,7 @@ use ctree::{
     Expr, ExprKind, Function, Linkage, Node, Program, Stmt, StmtKind, Storage, Symbol, SymbolId, SymbolKind,
     Unit,
 };
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ObjectId(pub u32);
@@ -48,6 +48,8 @@ pub struct Object<'p> {
     pub initializer: Option<&'p Expr>,
     /// The linker may give it a second name or another definition, or OpenMP a copy in each thread.
     pub irregular: bool,
+    /// A function that is taken to have callers which are not seen.
+    pub is_exposed: bool,
 }
 
 impl Object<'_> {
@@ -72,14 +74,21 @@ pub struct Objects<'p> {
     all: Vec<Object<'p>>,
     of_symbols: Vec<Vec<ObjectId>>,
     of_literals: HashMap<*const Expr, ObjectId>,
+    has_several_mains: bool,
     pub main: Option<ObjectId>,
 }
 
 impl<'p> Objects<'p> {
     pub fn link(program: &'p Program) -> Objects<'p> {
         let all = vec![Object::default(); ObjectId::LITERALS.index() + 1];
-        let mut objects = Objects { all, of_symbols: Vec::new(), of_literals: HashMap::new(), main: None };
-        let mut externals = HashMap::new();
+        let mut objects = Objects {
+            all,
+            of_symbols: Vec::new(),
+            of_literals: HashMap::new(),
+            has_several_mains: program.mains().len() > 1,
+            main: None,
+        };
+        let (mut externals, separate) = (HashMap::new(), names_of_separate_programs(program));
         for (index, unit) in program.units.iter().enumerate() {
             let of_symbols = unit.symbols.iter().map(|(id, symbol)| {
                 let mut create = || {
@@ -87,6 +96,7 @@ impl<'p> Objects<'p> {
                         .add(Object { named: Some(Named { unit: index, id, symbol }), ..Object::default() })
                 };
                 let object = match symbol.linkage {
+                    Linkage::External if separate.contains(symbol.name.as_str()) => create(),
                     Linkage::External => *externals.entry(symbol.name.as_str()).or_insert_with(create),
                     Linkage::Internal | Linkage::None => create(),
                 };
@@ -100,7 +110,10 @@ impl<'p> Objects<'p> {
             objects.of_symbols.push(of_symbols);
             unit.items.iter().for_each(|item| objects.define(index, unit, Node::Stmt(item), None));
         }
-        objects.main = externals.get("main").copied().filter(|main| objects[*main].definition.is_some());
+        objects.main = externals
+            .get("main")
+            .copied()
+            .filter(|main| objects[*main].definition.is_some() && !objects.has_several_mains);
         objects
     }
 
@@ -139,6 +152,11 @@ impl<'p> Objects<'p> {
             let id = self.of(index, declarator.symbol);
             let object = &mut self.all[id.index()];
             if symbol.storage().is_some() && (!declarator.is_extern || declarator.initializer.is_some()) {
+                // Units that do not use it alone may mean either of two definitions.
+                object.irregular |= object.initializer.is_some() && declarator.initializer.is_some()
+                    || self.has_several_mains
+                        && object.defined
+                        && object.named.is_some_and(|it| it.unit != index);
                 object.defined = true;
                 if declarator.initializer.is_some() || object.initializer.is_none() {
                     object.named = Some(Named { unit: index, id: declarator.symbol, symbol });
@@ -150,6 +168,11 @@ impl<'p> Objects<'p> {
             }
         }
         node.children().into_iter().for_each(|child| self.define(index, unit, child, frame));
+    }
+
+    pub fn expose(&mut self, unit: usize, function: SymbolId) {
+        let id = self.of(unit, function);
+        self.all[id.index()].is_exposed = true;
     }
 
     pub fn add(&mut self, object: Object<'p>) -> ObjectId {
@@ -189,6 +212,24 @@ impl<'p> Objects<'p> {
     pub fn ids(&self) -> impl Iterator<Item = ObjectId> + use<> {
         (0..self.all.len() as u32).map(ObjectId)
     }
+}
+
+/// In a project of several programs, the external names that each unit which has them defines for itself.
+fn names_of_separate_programs(program: &Program) -> BTreeSet<&str> {
+    let (mut separate, mut joined) = (BTreeSet::new(), BTreeSet::new());
+    let has_several = program.mains().len() > 1;
+    for unit in program.units.iter().filter(|_| has_several) {
+        // The linker may merge definitions that are common, or that a shared library has.
+        let may_merge = ["-fcommon", "-fPIC", "-fpic"].iter().any(|flag| unit.has_flag(flag));
+        let defined = unit.external_definitions();
+        for (_, symbol) in unit.symbols.iter().filter(|(_, it)| it.linkage == Linkage::External) {
+            let is_own = defined.contains(symbol.name.as_str())
+                && !symbol.has_attribute("weak")
+                && (!may_merge || symbol.name == "main");
+            if is_own { &mut separate } else { &mut joined }.insert(symbol.name.as_str());
+        }
+    }
+    &separate - &joined
 }
 
 impl<'p> std::ops::Index<ObjectId> for Objects<'p> {

@@ -85,7 +85,8 @@ impl PointsTo {
             };
             is_absent && !object.is_from_system()
         };
-        let is_unread = program.units.iter().any(|unit| unit.compiler_dependent.is_some());
+        let is_unread =
+            program.units.iter().any(|unit| unit.compiler_dependent.is_some() || unit.has_unseen_callers);
         let is_open = objects.main.is_none() || is_unread || used.iter().any(is_missing);
         let fresh_stores = Allocators::find(program, objects, library).stores();
         let copied = allocating_functions(program, objects, library);

@@ -237,7 +237,18 @@ impl<'a, 'p> Lowering<'a, 'p> {
         self.children(NodeMut::Stmt(stmt))
     }
 
-    fn children(&mut self, node: NodeMut) -> Result<(), Refusal> {
+    fn children(&mut self, mut node: NodeMut) -> Result<(), Refusal> {
+        let condition = match &mut node {
+            NodeMut::Stmt(Stmt { kind: StmtKind::If { condition, .. }, .. }) => Some(condition),
+            NodeMut::Stmt(Stmt { kind: StmtKind::Loop(looped), .. }) => looped.condition.as_mut(),
+            NodeMut::Expr(Expr { kind: ExprKind::Conditional { condition, .. }, .. }) => {
+                Some(&mut **condition)
+            }
+            _ => None,
+        };
+        if let Some(pointer) = condition.filter(|it| self.unit.types.is_pointer(it.ty)) {
+            return self.refuse(pointer, "is tested for null, which no pointer is on a device");
+        }
         node.children().into_iter().try_for_each(|child| match child {
             NodeMut::Stmt(it) => self.stmt(it),
             NodeMut::Expr(it) => self.expr(it),

@@ -171,7 +171,9 @@ impl Slicer<'_, '_, '_> {
         self.rely_on(&known);
         self.found.doubtful_touches += usize::from(is_doubtful);
         let fills = self.context.is_top && !reads && !self.context.is_doubtful;
-        let modes = [(reads, "LR_READ"), (writes, "LR_WRITE"), (is_doubtful, "LR_MAYBE"), (fills, "LR_FILL")];
+        // What is written only maybe may be constant, so only the bytes that change can go back.
+        let is_maybe = is_doubtful || self.context.is_doubtful && writes && !was_written;
+        let modes = [(reads, "LR_READ"), (writes, "LR_WRITE"), (is_maybe, "LR_MAYBE"), (fills, "LR_FILL")];
         let mode = modes.iter().filter(|it| it.0).map(|it| it.1).collect::<Vec<_>>().join(" | ");
         let of = |template| Fill::from(code::expr(template, &[("lvalue", lvalue.clone().into())]));
         done.push(code::stmt(

@@ -90,6 +90,7 @@ impl Survey {
             .filter(|it| it.1.len() > 1)
             .map(|it| *it.0)
             .chain(survey.addressed.clone())
+            .chain(lowering.sums.iter().map(|it| it.1))
             .collect();
         survey.needed.extend(&tested - &survey.unsteady);
         let mut pending = Vec::from_iter(survey.needed.clone());
@@ -99,7 +100,9 @@ impl Survey {
             );
         }
         survey.needed.retain(|id| {
-            unit.types.is_integer(unit.symbols[*id].ty) || unit.types.is_pointer(unit.symbols[*id].ty)
+            let ty = unit.symbols[*id].ty;
+            (unit.types.is_integer(ty) || unit.types.is_pointer(ty))
+                && lowering.sums.iter().all(|it| it.1 != *id)
         });
         survey
     }

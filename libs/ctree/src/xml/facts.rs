@@ -246,6 +246,7 @@ pub fn write_facts(looped: Element, unit: &Unit, facts: &LoopFacts) -> Element {
     let element = Element::new("Facts")
         .with("reason", &facts.reason)
         .optional("leftAlone", facts.left_alone.as_ref())
+        .flag("asserted", facts.asserted)
         .flag("pointerArithmetic", facts.pointer_arithmetic)
         .list("ioCalls", &facts.io_calls)
         .list("memoryCalls", &facts.memory_calls);
@@ -266,6 +267,7 @@ pub fn read_facts(looped: Input, reader: &mut Reader) -> Read<Option<LoopFacts>>
         well_formed: looped.get("wellFormed")?,
         reassociates: looped.flag("reassociates")?,
         reason: facts.get("reason")?,
+        asserted: facts.flag("asserted")?,
         left_alone: facts.optional("leftAlone")?,
         pointer_arithmetic: facts.flag("pointerArithmetic")?,
         io_calls: facts.list("ioCalls")?,

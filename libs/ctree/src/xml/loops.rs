@@ -155,6 +155,8 @@ pub fn write_profile(element: Element, profile: Option<&LoopProfile>) -> Element
         .with("absTimePercent", profile.inclusive_percent)
         .with("selfTime", profile.exclusive_nanoseconds)
         .with("selfTimePercent", profile.exclusive_percent)
+        .list("callerLoops", profile.callers.iter().map(|(id, _)| id.0))
+        .list("callerTimes", profile.callers.iter().map(|(_, time)| time))
         .children(profile.dependences.iter().map(dependence))
 }
 
@@ -181,6 +183,7 @@ pub fn read_profile(input: Input) -> Read<Option<LoopProfile>> {
         inclusive_percent: percent("absTimePercent")?,
         exclusive_nanoseconds: input.get("selfTime")?,
         exclusive_percent: percent("selfTimePercent")?,
+        callers: input.list("callerLoops")?.into_iter().map(LoopId).zip(input.list("callerTimes")?).collect(),
         dependences: input.all("ObservedDependence").map(dependence).collect::<Read<_>>()?,
     }))
 }

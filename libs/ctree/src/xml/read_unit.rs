@@ -26,6 +26,7 @@ pub fn unit(input: Input, loop_ids: &mut HashSet<LoopId>) -> Read<Unit> {
     reader.unit.macro_names =
         input.all("MacroName").map(|it| Ok((it.get("name")?, it.get("kind")?))).collect::<Read<_>>()?;
     reader.unit.tests_openmp_macro = input.flag("testsOpenmpMacro")?;
+    reader.unit.has_unseen_callers = input.flag("hasUnseenCallers")?;
     reader.unit.compiler_dependent = reader.position(input, "compilerDependent")?;
     types(input.required("Types")?, input.required("Records")?, &mut reader)?;
     let symbols = input.required("Symbols")?;
@@ -61,6 +62,7 @@ fn file(input: Input) -> Read<SourceFile> {
     if std::path::Path::new(&file.path).file_name().is_none() {
         return Err(input.bad("path", "expected the path of a file"));
     }
+    file.kept = input.optional("kept")?;
     file.line_uses = input.list("lineUses")?;
     if !file.line_uses.is_sorted() || file.line_uses.last().is_some_and(|&last| last >= size) {
         return Err(input.bad("lineUses", "expected rising offsets inside the file"));

@@ -8,6 +8,7 @@ pub fn unit(out: &mut Output, unit: &Unit) {
     let element = Element::new("Unit")
         .with("path", unit.path())
         .flag("testsOpenmpMacro", unit.tests_openmp_macro)
+        .flag("hasUnseenCallers", unit.has_unseen_callers)
         .position("compilerDependent", unit.compiler_dependent);
     out.inside(element, |out| {
         unit.flags.iter().for_each(|flag| out.add(Element::new("Flag").with("value", flag)));
@@ -46,6 +47,7 @@ fn file(id: u32, file: &SourceFile) -> Element {
     Element::new("File")
         .with("id", id)
         .with("path", &file.path)
+        .optional("kept", file.kept)
         .list("lineUses", &file.line_uses)
         .child(
             Element::new("Source").hash("fingerprint", fingerprint::of_bytes(file.text())).text(file.text()),

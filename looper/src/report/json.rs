@@ -1,0 +1,75 @@
+//! The report for scripts.
+
+use super::overview::{Entry, Overview};
+use ctree::facts::{Cause, Obstacle, Variable, Witness};
+use ctree::{Place, Program};
+use serde_json::{Map, Value, json};
+
+const VERSION: u32 = 1;
+
+pub fn json(program: &Program) -> String {
+    let overview = Overview::of(program);
+    let percents = overview.shares().map(|shares| {
+        Map::from_iter(
+            shares.iter().map(|(kind, share)| (kind.key().to_owned(), json!((share * 1e4).round() / 100.0))),
+        )
+    });
+    let report = json!({
+        "version": VERSION,
+        "seconds": program.profile.as_ref().map(|run| run.nanoseconds as f64 / 1e9),
+        "timePercent": percents,
+        "loops": Vec::from_iter(overview.entries.iter().map(entry)),
+    });
+    format!("{report:#}\n")
+}
+
+fn at(place: &Place, mut rest: Value) -> Value {
+    (rest["file"], rest["line"], rest["column"]) =
+        (json!(place.path), json!(place.line), json!(place.column));
+    rest
+}
+
+fn entry(Entry { site, facts, profile, .. }: &Entry) -> Value {
+    let variable = |it: &Variable| json!({ "name": it.name, "class": it.class.to_string(), "control": it.control, "read": it.read, "written": it.written });
+    let profile = profile.as_ref().map(|it| {
+        json!({
+            "entries": it.entries,
+            "iterations": it.trips,
+            "inclusivePercent": it.inclusive_percent,
+            "exclusivePercent": it.exclusive_percent,
+        })
+    });
+    let rest = json!({
+        "lastLine": site.last_line(),
+        "function": site.function_name(),
+        "kind": site.looped.kind.keyword(),
+        "verdict": facts.verdict.to_string(),
+        "reason": facts.reason,
+        "wellFormed": facts.well_formed,
+        "reassociates": facts.reassociates,
+        "asserted": facts.asserted,
+        "leftAlone": facts.left_alone,
+        "profile": profile,
+        "variables": Vec::from_iter(facts.variables.iter().map(variable)),
+        "obstacles": Vec::from_iter(facts.obstacles.iter().map(obstacle)),
+    });
+    at(&site.place(), rest)
+}
+
+fn obstacle(it: &Obstacle) -> Value {
+    let access = |it: &Witness| at(&it.place, json!({ "text": it.text, "calls": it.calls }));
+    let dependence = match &it.cause {
+        Cause::Dependence { kind, certain, distance } => {
+            json!({ "kind": kind.to_string(), "certain": certain, "distance": distance })
+        }
+        Cause::Effect { .. } | Cause::Form { .. } => Value::Null,
+    };
+    json!({
+        "message": it.to_string(),
+        "subject": it.subject,
+        "dependence": dependence,
+        "checkedAtRunTime": it.guarded,
+        "advice": it.advice,
+        "accesses": Vec::from_iter(it.witnesses.iter().map(access)),
+    })
+}

@@ -1,0 +1,92 @@
+//! `bfca check`: fails if a loop has lost parallelism that a baseline records, or if an OpenMP loop has a race.
+
+mod baseline;
+mod pairing;
+
+use crate::inputs::{Inputs, read_document};
+use crate::options::CheckOptions;
+use crate::pipeline::Pipeline;
+use crate::progress::Progress;
+use crate::stages::Stages;
+use anyhow::{Result, bail};
+use baseline::{Baseline, Current};
+use std::path::PathBuf;
+use toolchain::Flags;
+
+const DEFAULT_BASELINE: &str = "bfca-baseline.json";
+
+pub fn run(options: &CheckOptions, flags: &Flags, pipeline: &Pipeline) -> Result<()> {
+    let path = options.baseline.clone().unwrap_or(PathBuf::from(DEFAULT_BASELINE));
+    let is_compared = !options.update && (options.baseline.is_some() || path.exists());
+    let baseline = is_compared.then(|| Baseline::read(&path)).transpose()?;
+
+    let inputs = Inputs::new(&options.sources, flags, pipeline)?;
+    let (scratch, progress) = (toolchain::scratch_folder()?, Progress::new());
+    let stages = Stages {
+        pipeline,
+        options: &options.sources,
+        reassociate: false,
+        progress: &progress,
+        folder: scratch.path(),
+        folder_name: ".",
+    };
+    let program = read_document(&stages.analyse(&stages.profile(&stages.import(&inputs)?, None)?)?)?;
+    progress.step("looking for races");
+    let races = looper::races::faults(&program, &looper::Library::with_files(&options.sources.effects)?);
+    progress.finish();
+
+    let mut errors = Vec::from_iter(races.iter().map(|it| format!("{}: error: {}\n", it.place, it.message)));
+    let current = Current::all_of(&program);
+    let remarks = match &baseline {
+        Some(baseline) => compare(baseline, &current, &mut errors),
+        None if options.update => {
+            stage::write_output(
+                Some(&path),
+                Baseline::of(&current).text()?.as_bytes(),
+                &inputs.protected(&program),
+            )?;
+            let free = current.iter().filter(|it| it.record.standing.is_independent()).count();
+            format!("Wrote {}: {free} of {} loops are parallel or guarded.\n", path.display(), current.len())
+        }
+        None => format!(
+            "There is no {DEFAULT_BASELINE}, so only OpenMP loops were checked. --update writes one.\n"
+        ),
+    };
+    stage::write_output(None, [errors.concat(), remarks].concat().as_bytes(), &[])?;
+    if !errors.is_empty() {
+        bail!("the check found {} problem{}", errors.len(), if errors.len() == 1 { "" } else { "s" });
+    }
+    Ok(())
+}
+
+/// Returns what is worth saying besides the errors.
+fn compare(baseline: &Baseline, current: &[Current], errors: &mut Vec<String>) -> String {
+    let (mut remarks, mut kept, mut gained) = (String::new(), 0, 0);
+    let partners = pairing::pair(&baseline.loops, &Vec::from_iter(current.iter().map(|it| &it.record)));
+    for (old, partner) in baseline.loops.iter().zip(partners) {
+        match partner.map(|at| &current[at]) {
+            Some(new) if !old.standing.is_independent() => {
+                gained += usize::from(new.record.standing.is_independent())
+            }
+            Some(new) if new.record.standing.is_worse_than(old.standing) => errors.push(format!(
+                "{}: error: this loop was {}, and is now {}: {}\n",
+                new.place,
+                old.standing.words(),
+                new.record.standing.words(),
+                new.reason
+            )),
+            Some(_) => kept += 1,
+            None if old.standing.is_independent() => {
+                remarks +=
+                    &format!("{}: note: the loop `{}` of `{}` is gone\n", old.file, old.header, old.function)
+            }
+            None => {}
+        }
+    }
+    let recorded = baseline.loops.iter().filter(|it| it.standing.is_independent()).count();
+    remarks += &format!("{kept} of the baseline's {recorded} parallel and guarded loops still are.\n");
+    if gained > 0 {
+        remarks += &format!("{gained} more are now; --update records them.\n");
+    }
+    remarks
+}

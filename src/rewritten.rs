@@ -1,0 +1,99 @@
+//! The rewritten C in a folder, and what it takes to build it.
+
+use crate::results;
+use crate::stages::{Arguments, Stages};
+use anyhow::Result;
+use ctree::{Node, Program, Stmt, StmtKind};
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use toolchain::{Compilation, Compiler, Database, Flags};
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Needs {
+    pub openmp: bool,
+    pub speculation: bool,
+    pub offload: bool,
+}
+
+pub struct Rewritten {
+    pub folder: PathBuf,
+    /// The copies of the C files, with the flags that make each mean what its original means.
+    pub sources: Vec<Compilation>,
+    /// For all of them.
+    pub flags: Flags,
+    /// By its path, where each C file and header is in the folder, and the text that was analysed.
+    pub originals: BTreeMap<PathBuf, (PathBuf, Vec<u8>)>,
+    pub needs: Needs,
+    pub offload_runtime: Option<PathBuf>,
+    has_unseen_callers: bool,
+}
+
+impl Needs {
+    /// Of the loops that were rewritten in this run.
+    fn of(program: &Program) -> Needs {
+        let mut needs = Needs::default();
+        let mut note = |node| match node {
+            Node::Stmt(Stmt { kind: StmtKind::Claim(claim), .. }) if !claim.loops.is_empty() => {
+                needs.openmp = true;
+                needs.offload |= claim.note.starts_with(loopripper::NOTE);
+            }
+            Node::Stmt(Stmt { kind: StmtKind::Loop(looped), .. }) => {
+                needs.speculation |= looped.annotations.iter().any(|it| it.contains(" speculative("))
+            }
+            _ => {}
+        };
+        program.units.iter().flat_map(|unit| &unit.items).for_each(|item| Node::Stmt(item).walk(&mut note));
+        needs
+    }
+}
+
+impl Rewritten {
+    /// Writes the C of `document`, which holds `program`. `originals` are its C files.
+    pub fn export(
+        stages: &Stages,
+        document: &Path,
+        program: &Program,
+        originals: &[Compilation],
+        flags: Flags,
+        folder: &Path,
+    ) -> Result<Rewritten> {
+        let folder = &std::path::absolute(folder)?;
+        stages.export(document, Arguments::default().option("-o", [folder.join("")]))?;
+        let layout = sirius::Layout::of(program, folder);
+        let copy = |original: &Compilation| {
+            let (mut files, flags) =
+                original.flags.for_copies(std::slice::from_ref(&original.file), |path| layout.copy_of(path));
+            Compilation { file: files.remove(0), flags }
+        };
+        let files = program.units.iter().flat_map(|unit| unit.files.iter()).filter_map(|(_, file)| {
+            let inside = layout.copy_of(file.path.as_ref())?.strip_prefix(folder).ok()?.to_owned();
+            Some((PathBuf::from(&file.path), (inside, file.text().to_vec())))
+        });
+        let published = Path::new(results::FOLDER).join(results::SOURCES);
+        Ok(Rewritten {
+            folder: folder.clone(),
+            sources: originals.iter().map(copy).collect(),
+            flags: flags.with([format!("-fdebug-prefix-map={}={}", folder.display(), published.display())]),
+            originals: files.collect(),
+            needs: Needs::of(program),
+            offload_runtime: None,
+            has_unseen_callers: program.units.iter().any(|unit| unit.has_unseen_callers),
+        })
+    }
+
+    /// The arguments that give atlas the C files, through a database in `scratch`.
+    pub fn for_atlas(&self, compiler: &Compiler, scratch: &Path) -> Result<Arguments> {
+        let database = std::path::absolute(scratch.join(toolchain::DATABASE_NAME))?;
+        std::fs::write(&database, Database::text("cc", &self.sources)?)?;
+        let arguments = Arguments::default()
+            .option("--compile-commands", [database])
+            .option("--cc", [compiler.command()]);
+        Ok(arguments.switch("--library", self.has_unseen_callers))
+    }
+
+    pub fn offload_flags(&self) -> Flags {
+        let runtime = self.offload_runtime.iter().filter(|_| self.needs.offload);
+        let objects = runtime.filter_map(|it| Some(std::path::absolute(it).ok()?.display().to_string()));
+        Flags::new(objects).with(loopripper::runtime::LINK_FLAGS.into_iter().filter(|_| self.needs.offload))
+    }
+}

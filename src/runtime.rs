@@ -1,0 +1,67 @@
+//! `bfca runtime`: what a patched project needs to build its speculative and offloaded loops without BFCA.
+
+use crate::options::{Devices, RuntimeOptions};
+use anyhow::{Context, Result, bail};
+use loopripper::Target;
+use std::fs;
+use std::path::{Path, PathBuf};
+use toolchain::{Compiler, Flags};
+
+const FOR_BUILD_SYSTEMS: [(&str, &str); 2] = [
+    ("pkgconfig/bfca.pc", include_str!("templates/bfca.pc")),
+    ("cmake/bfca/bfca-config.cmake", include_str!("templates/bfca-config.cmake")),
+];
+
+pub fn run(options: &RuntimeOptions, flags: &Flags) -> Result<()> {
+    let (compiler, scratch) = (Compiler::choose(options.cc.as_deref(), "cc")?, toolchain::scratch_folder()?);
+    let flags = Flags::from_environment()?.then(flags);
+    let object = build_runtime(&compiler, &flags, &options.devices, options.mpi, scratch.path())?;
+    let archive = scratch.path().join("libloopripper.a");
+    let archiver = std::env::var_os("AR").unwrap_or_else(|| "ar".into());
+    if !toolchain::run_tool("ar", &duct::cmd!(archiver, "rcsD", &archive, object))?.status.success() {
+        bail!("`ar` failed");
+    }
+    atlas::write_runtime(scratch.path())?;
+    let write = |name: &str, bytes: &[u8]| {
+        let path = options.folder.join(name);
+        fs::create_dir_all(path.with_file_name(""))
+            .with_context(|| format!("cannot write {}", path.display()))?;
+        stage::write_whole(&path, bytes)
+    };
+    for (folder, name) in [("include", "atlas.h"), ("lib", "libatlas.a"), ("lib", "libloopripper.a")] {
+        write(&format!("{folder}/{name}"), &fs::read(scratch.path().join(name))?)?;
+    }
+    for (name, text) in FOR_BUILD_SYSTEMS {
+        write(&format!("lib/{name}"), text.replace("@VERSION@", env!("CARGO_PKG_VERSION")).as_bytes())?;
+    }
+    let folder =
+        toolchain::quoted(&std::path::absolute(&options.folder)?.components().as_path().to_string_lossy());
+    let advice = format!(include_str!("templates/runtime.txt"), folder = folder);
+    stage::write_output(None, advice.as_bytes(), &[])
+}
+
+pub fn linker(compiler: &Compiler, has_ranks: bool) -> Result<Compiler> {
+    let wrapper = std::env::var("MPICC").unwrap_or("mpicc".to_owned());
+    if has_ranks { Compiler::choose(Some(&wrapper), "") } else { Ok(compiler.clone()) }
+}
+
+/// That of offloaded loops. Returns the object file, which stays in `folder` with its C.
+pub fn build_runtime(
+    compiler: &Compiler,
+    flags: &Flags,
+    devices: &Devices,
+    has_ranks: bool,
+    folder: &Path,
+) -> Result<PathBuf> {
+    let source = loopripper::runtime::write(folder)?;
+    let share = devices.cpu_share.iter().map(|it| format!("-DLR_CPU_SHARE=\"{it}\""));
+    let switches = [(devices.target == Target::Cuda, "-DLR_CUDA"), (has_ranks, "-DLR_MPI")]
+        .into_iter()
+        .filter(|it| it.0)
+        .map(|it| it.1);
+    let flags =
+        flags.for_target().with(["-c", "-O2", "-std=gnu11", "-fPIC", "-fopenmp"]).with(switches).with(share);
+    linker(compiler, has_ranks)?
+        .build(std::slice::from_ref(&source), &flags, &source.with_extension("o"))
+        .map(|_| source.with_extension("o"))
+}

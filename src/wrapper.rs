@@ -1,0 +1,206 @@
+//! `bfca cc`: a compiler for a project's own build, which makes parallel what it can prove in each file.
+//!
+//! The real compiler always reads the user's file first, so messages, lists of headers and the exit
+//! status are its own. Where a stage then fails, the file is built as it is.
+
+use crate::inputs::{Inputs, read_document};
+use crate::options::Sources;
+use crate::pipeline::Pipeline;
+use crate::progress::Progress;
+use crate::rewritten::Rewritten;
+use crate::stages::{Arguments, Stages};
+use anyhow::Result;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::sync::mpsc;
+use toolchain::{Compiler, Flag, Flags};
+
+pub fn main(arguments: Vec<OsString>) -> ExitCode {
+    // The build passes CFLAGS on the command line, if it wants them.
+    // SAFETY: no other thread has started yet.
+    unsafe { std::env::remove_var("CFLAGS") };
+    let (sender, receiver) = mpsc::channel();
+    let ended = stage::run("bfca", move || Ok(sender.send(run(&arguments)?)?));
+    receiver.try_recv().map_or(ended, ExitCode::from)
+}
+
+/// Returns the compiler's exit status.
+fn run(arguments: &[OsString]) -> Result<u8> {
+    let pipeline = Pipeline::load(None)?;
+    let compiler = Compiler::choose(None, &pipeline.compiler.command)?;
+    let words: Option<Vec<&str>> = arguments.iter().map(|it| it.to_str()).collect();
+    let line = Flags::new(words.unwrap_or_default());
+    let has = |names: &[&str]| line.iter().any(|flag| names.contains(&flag.name()));
+    let has_input = line.iter().any(|flag| !flag.name().starts_with('-'));
+    if !has_input || has(&["-E", "-M", "-MM", "-fsyntax-only", "-r", "-###"]) {
+        return pass_on(&compiler, arguments);
+    }
+    let (scratch, progress) = (toolchain::scratch_folder()?, Progress::hidden());
+    let wrapper = Wrapper {
+        pipeline: &pipeline,
+        compiler: &compiler,
+        progress: &progress,
+        line: &line,
+        scratch: scratch.path(),
+    };
+    // Their meaning may lie in files of flags, or in another language.
+    let is_plain = !line.has("@") && !line.has("-x");
+    let sources = Vec::from_iter(
+        line.iter().filter(|flag| is_plain && is_c(flag)).map(|flag| PathBuf::from(flag.name())),
+    );
+    match (has(&["-S"]), has(&["-c"])) {
+        (true, _) => wrapper.compile(&sources, "-S", "s"),
+        (_, true) => wrapper.compile(&sources, "-c", "o"),
+        _ => wrapper.link(&sources),
+    }
+}
+
+fn is_c(flag: &Flag) -> bool {
+    !flag.name().starts_with('-') && flag.name().ends_with(".c")
+}
+
+fn pass_on(compiler: &Compiler, arguments: impl IntoIterator<Item = impl Into<OsString>>) -> Result<u8> {
+    let done = compiler.with_arguments(arguments).unchecked().run();
+    let done =
+        done.map_err(|error| anyhow::anyhow!("cannot run `{}`: {}", compiler.command(), error.kind()))?;
+    Ok(done.status.code().map_or(1, |status| status as u8))
+}
+
+struct Wrapper<'a> {
+    pipeline: &'a Pipeline,
+    compiler: &'a Compiler,
+    progress: &'a Progress,
+    line: &'a Flags,
+    scratch: &'a Path,
+}
+
+impl Wrapper<'_> {
+    /// Without the inputs and the outputs.
+    fn compile_flags(&self) -> Flags {
+        self.line.filter(|flag| !flag.is_for_linker() && !flag.is_about_outputs() && flag.name() != "-shared")
+    }
+
+    fn compile(&self, sources: &[PathBuf], mode: &str, extension: &str) -> Result<u8> {
+        let status = pass_on(self.compiler, self.line.arguments())?;
+        let named = self.line.iter().filter_map(|flag| flag.value_of("-o")).last().map(PathBuf::from);
+        for source in sources.iter().filter(|_| status == 0) {
+            let output = named.clone().unwrap_or_else(|| {
+                Path::new(source.file_name().unwrap_or_default()).with_extension(extension)
+            });
+            let parallel = self.scratch.join("parallel").with_extension(extension);
+            if output.is_file() && self.compile_parallel(source, mode, &parallel)? {
+                stage::write_whole(&output, &std::fs::read(&parallel)?)?;
+            }
+        }
+        Ok(status)
+    }
+
+    /// Each C file is compiled alone, since `-fopenmp` could wake directives in one that is not rewritten.
+    fn link(&self, sources: &[PathBuf]) -> Result<u8> {
+        if !sources.is_empty() {
+            let check = self.line.filter(|flag| is_c(flag) || !flag.is_for_linker()).with(["-fsyntax-only"]);
+            match pass_on(self.compiler, check.arguments())? {
+                0 => {}
+                status => return Ok(status),
+            }
+        }
+        let mut arguments = Vec::<OsString>::new();
+        for (number, flag) in self.line.iter().enumerate() {
+            let Some(source) = sources.iter().find(|it| *it == Path::new(flag.name())) else {
+                arguments.extend(Flags::from_iter([flag.clone()]).arguments().map(OsString::from));
+                continue;
+            };
+            let object = self.scratch.join(format!("{number}.o"));
+            if !self.compile_parallel(source, "-c", &object)? {
+                self.compiler.build(
+                    std::slice::from_ref(source),
+                    &self.compile_flags().with(["-c", "-w"]),
+                    &object,
+                )?;
+            }
+            arguments.push(object.into());
+        }
+        let is_freestanding = self.line.has("-nostdlib") || self.line.has("-nodefaultlibs");
+        let still_compiles = self.line.has("-x") || sources.is_empty() && self.line.iter().any(is_c);
+        if !is_freestanding && !still_compiles {
+            let text = include_str!("templates/after_fork.c");
+            let support =
+                self.compiler.build_support(self.scratch, "after_fork.c", text, &self.line.for_target())?;
+            arguments.extend([support.into(), "-fopenmp".into()]);
+        }
+        pass_on(self.compiler, arguments)
+    }
+
+    /// Returns whether the file has parallel loops now, and so `output` was written.
+    fn compile_parallel(&self, source: &Path, mode: &str, output: &Path) -> Result<bool> {
+        let flags = self.compile_flags();
+        if flags.has("-ffreestanding") || flags.has("-nostdlib") {
+            return Ok(false);
+        }
+        let attempt = || -> Result<bool> {
+            let folder = tempfile::tempdir_in(self.scratch)?;
+            let Some(rewritten) = self.rewrite(source, &flags, folder.path())? else { return Ok(false) };
+            let copy = &rewritten.sources[0];
+            let beside = format!("-fdebug-prefix-map={}=.", rewritten.folder.display());
+            let flags = copy
+                .flags
+                .then(&flags.filter(|flag| !flag.is_for_preprocessor()))
+                .with([mode, "-w", "-fopenmp", &beside]);
+            self.compiler.build(std::slice::from_ref(&copy.file), &flags, output).map(|_| true)
+        };
+        attempt().or_else(|error| {
+            if error.is::<toolchain::Interrupted>() {
+                return Err(error);
+            }
+            stage::say(&format!(
+                "{}: warning: bfca leaves this file sequential: {error:#}",
+                source.display()
+            ));
+            Ok(false)
+        })
+    }
+
+    fn rewrite(&self, source: &Path, flags: &Flags, folder: &Path) -> Result<Option<Rewritten>> {
+        let options = Sources { files: vec![source.to_owned()], library: true, ..Sources::default() };
+        let mut inputs = Inputs::new(&options, flags, self.pipeline)?;
+        // The level decides what some headers say, so none may be added.
+        inputs.flags = flags.filter(|flag| flag.affects_meaning());
+        let stages = Stages {
+            pipeline: self.pipeline,
+            options: &options,
+            reassociate: false,
+            progress: self.progress,
+            folder,
+            folder_name: ".",
+        };
+        if std::fs::read(source)?.trim_ascii().is_empty() {
+            return Ok(None);
+        }
+        let mut document = stages.analyse(&stages.profile(&stages.import(&inputs)?, None)?)?;
+        if self.pipeline.stages().any(|stage| stage == "tiler") {
+            document = stages.restructure(&document, Arguments::default())?;
+        }
+        let document = stages.rewrite(&document, Arguments::default())?;
+        let program = read_document(&document)?;
+        let mut is_changed = false;
+        for site in program.loops() {
+            let Some(decision) = site.looped.decision.as_ref().filter(|it| it.chosen) else { continue };
+            is_changed = true;
+            if std::env::var_os("BFCA_VERBOSE").is_some_and(|it| !it.is_empty() && it != "0") {
+                stage::say(&format!("{}: note: made parallel: {}", site.place(), decision.reason));
+            }
+        }
+        let export = || {
+            Rewritten::export(
+                &stages,
+                &document,
+                &program,
+                &inputs.compilations(&program),
+                Flags::default(),
+                &folder.join("src"),
+            )
+        };
+        is_changed.then(export).transpose()
+    }
+}
