@@ -16,10 +16,21 @@ use std::process::ExitCode;
 use std::sync::mpsc;
 use toolchain::{Compiler, Flag, Flags};
 
+const RUNNING: &str = "BFCA_CC_IS_RUNNING";
+
 pub fn main(arguments: Vec<OsString>) -> ExitCode {
-    // The build passes CFLAGS on the command line, if it wants them.
+    if std::env::var_os(RUNNING).is_some() {
+        stage::say(
+            "bfca: error: the compiler that `bfca cc` runs is `bfca cc` again; set BFCA_CC to a real one",
+        );
+        return ExitCode::FAILURE;
+    }
     // SAFETY: no other thread has started yet.
-    unsafe { std::env::remove_var("CFLAGS") };
+    unsafe {
+        std::env::set_var(RUNNING, "1");
+        // The build passes them on the command line, if it wants them.
+        std::env::remove_var("CFLAGS");
+    }
     let (sender, receiver) = mpsc::channel();
     let ended = stage::run("bfca", move || Ok(sender.send(run(&arguments)?)?));
     receiver.try_recv().map_or(ended, ExitCode::from)

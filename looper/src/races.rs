@@ -188,8 +188,13 @@ impl Case<'_> {
 
     fn is_used_in_turn(&self, name: &str) -> bool {
         let (place, last) = (self.site.place(), self.site.last_line());
+        let is_automatic = |symbol: SymbolId| {
+            let (unit, symbol) = (self.site.unit, &self.site.unit.symbols[symbol]);
+            symbol.storage() != Some(Storage::Static) && unit.types.pointee(symbol.ty).is_none()
+        };
+        let is_local = self.facts.variables.iter().any(|it| it.name == name && is_automatic(it.symbol));
         let may_run_inside = |it: &&InTurn| {
-            it.function != self.site.function_name()
+            it.function != self.site.function_name() && !is_local
                 || it.path == place.path && (place.line..=last).contains(it.lines.start())
         };
         self.in_turn.iter().filter(may_run_inside).any(|it| it.names.contains(name))

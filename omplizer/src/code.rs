@@ -63,11 +63,7 @@ pub fn define(ty: &str, name: &str, value: impl Into<Fill>) -> Stmt {
 }
 
 impl<'u> Code<'u> {
-    pub fn new(unit: &'u Unit, int: TypeId, next_loop: u32) -> Code<'u> {
-        Code::with_prefix(unit, int, next_loop, "")
-    }
-
-    /// The prefix keeps its helpers apart from those of another stage.
+    /// The prefix keeps its helpers apart from those of another stage or file.
     pub fn with_prefix(unit: &'u Unit, int: TypeId, next_loop: u32, prefix: &str) -> Code<'u> {
         let mut names = Names::new(unit);
         let defined: BTreeSet<&str> = HELPERS.iter().flat_map(|(_, defined)| *defined).copied().collect();

@@ -3,7 +3,7 @@
 use crate::choose::{Choice, Options};
 use anyhow::Result;
 use ctree::{LoopId, LoopSite, Program};
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 /// Each loop of such a header, as the units see it. It is a candidate only if all of them do.
 pub fn shared_loops(program: &Program) -> Vec<Vec<LoopSite<'_>>> {
@@ -23,7 +23,7 @@ pub fn choose_alike(program: &Program, options: &Options) -> Result<Choice> {
             return Ok(choice);
         }
         let mut rewritten = program.clone();
-        crate::rewrite::rewrite(&mut rewritten, &mut choice.clone());
+        rewrite_alike(&mut rewritten, &mut choice.clone());
         let paths = sirius::disputed_files(&rewritten);
         let at_fault =
             Vec::from_iter(chosen.into_iter().filter(|sites| paths.contains(&sites[0].place().path)));
@@ -32,4 +32,27 @@ pub fn choose_alike(program: &Program, options: &Options) -> Result<Choice> {
         }
         disputed.extend(at_fault.into_iter().flatten().map(|site| site.looped.id));
     }
+}
+
+/// The code depends on a loop's profile, so meanwhile each shared loop has that of its hottest unit.
+pub fn rewrite_alike(program: &mut Program, choice: &mut Choice) {
+    let mut profiles = HashMap::new();
+    for sites in shared_loops(program) {
+        let hottest = sites
+            .iter()
+            .filter_map(|it| it.looped.profile.as_ref())
+            .max_by_key(|it| it.inclusive_nanoseconds);
+        profiles.extend(sites.iter().map(|site| (site.looped.id, hottest.cloned())));
+    }
+    let mut swap = |program: &mut Program| {
+        program.for_each_loop_mut(|looped| {
+            profiles
+                .get_mut(&looped.id)
+                .into_iter()
+                .for_each(|other| std::mem::swap(other, &mut looped.profile))
+        })
+    };
+    swap(program);
+    crate::rewrite::rewrite(program, choice);
+    swap(program);
 }

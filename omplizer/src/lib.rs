@@ -38,7 +38,7 @@ pub fn parallelize(program: &mut Program, options: &Options) -> Result<Vec<Strin
         environment::keep_openmp_dormant(program)?;
     }
     if !choice.orders.is_empty() {
-        rewrite::rewrite(program, &mut choice);
+        headers::rewrite_alike(program, &mut choice);
         environment::make_thread_private(program, &choice.thread_private);
     }
     program.for_each_loop_mut(|looped| {

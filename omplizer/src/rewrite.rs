@@ -11,6 +11,7 @@ use ctree::facts::{Decision, Plan, Role};
 use ctree::{
     BinaryOp, Claim, Expr, ExprKind, Loop, LoopId, Node, Program, Stmt, StmtKind, Type, Unit, print,
 };
+use std::collections::BTreeSet;
 
 pub fn rewrite(program: &mut Program, choice: &mut Choice) {
     let mut next_loop =
@@ -18,13 +19,39 @@ pub fn rewrite(program: &mut Program, choice: &mut Choice) {
     for unit in &mut program.units {
         let int = unit.types.intern(Type::Integer { name: "int".to_owned(), bytes: 4, signed: true });
         let mut items = std::mem::take(&mut unit.items);
-        let mut code = Code::new(unit, int, next_loop);
-        items.iter_mut().for_each(|item| region::rewrite_in(&mut code, item, choice));
-        let support = code.support();
-        next_loop = code.next_loop;
-        unit.prelude.extend(support);
+        let home = |item: &Stmt| item.origin.position().map_or(Unit::MAIN_FILE, |at| at.file);
+        let has_order = |item: &Stmt, choice: &Choice| {
+            let is_ordered =
+                |stmt: &Stmt| stmt.as_loop().is_some_and(|it| choice.orders.contains_key(&it.id));
+            Node::Stmt(item).any(&mut |node| matches!(node, Node::Stmt(stmt) if is_ordered(stmt)))
+        };
+        let chosen = Vec::from_iter((0..items.len()).filter(|at| has_order(&items[*at], choice)));
+        // A header gets helpers of its own, so that any file can include it.
+        let mut prefixes = BTreeSet::new();
+        for file in BTreeSet::from_iter(chosen.iter().map(|at| home(&items[*at]))) {
+            let own = Vec::from_iter(chosen.iter().copied().filter(|at| home(&items[*at]) == file));
+            let mut prefix =
+                if file == Unit::MAIN_FILE { String::new() } else { helper_prefix(&unit.files[file].path) };
+            while !prefixes.insert(prefix.clone()) {
+                prefix += "h_";
+            }
+            let mut code = Code::with_prefix(unit, int, next_loop, &prefix);
+            own.iter().for_each(|at| region::rewrite_in(&mut code, &mut items[*at], choice));
+            let support = code.support();
+            next_loop = code.next_loop;
+            if file == Unit::MAIN_FILE {
+                unit.prelude.extend(support);
+            } else if !support.is_empty() {
+                items[own[0]].replace_with(|item| code::list([support, vec![item]].concat()).kind);
+            }
+        }
         unit.items = items;
     }
+}
+
+fn helper_prefix(header: &str) -> String {
+    let name = header.rsplit('/').next().unwrap_or(header);
+    name.replace(|letter: char| !letter.is_ascii_alphanumeric(), "_") + "_"
 }
 
 /// A loop that needs only a directive, and so can share a parallel region with its neighbours.

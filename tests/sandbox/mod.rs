@@ -25,12 +25,12 @@ impl Sandbox {
         Sandbox { root }
     }
 
-    /// With copies of these files, named from the root of the repository.
+    /// With copies of these files and folders, named from the root of the repository.
     pub fn with(files: &[&str]) -> Sandbox {
         let sandbox = Sandbox::new();
         for file in files {
             let file = Path::new(env!("CARGO_MANIFEST_DIR")).join(file);
-            fs::copy(&file, sandbox.path("").join(file.file_name().unwrap())).unwrap();
+            duct::cmd!("cp", "-R", &file, sandbox.path("")).run().unwrap();
         }
         sandbox
     }

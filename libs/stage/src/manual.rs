@@ -5,15 +5,18 @@ use clap::{Arg, Command, Parser};
 use clap_complete::Shell;
 use std::ffi::OsString;
 
-/// The tool's options, with `--generate`.
-pub fn command<T: Parser>() -> Command {
-    let option = Arg::new("generate")
+fn generate_option() -> Arg {
+    Arg::new("generate")
         .long("generate")
         .value_name("WHAT")
         .exclusive(true)
         .value_parser(PossibleValuesParser::new(["man", "bash", "zsh", "fish"]))
-        .help("Print the man page, or the completions for a shell");
-    T::command().arg(option)
+        .help("Print the man page, or the completions for a shell")
+}
+
+/// The tool's options, with `--generate`.
+pub fn command<T: Parser>() -> Command {
+    T::command().arg(generate_option())
 }
 
 pub fn parse<T: Parser>() -> T {
@@ -23,13 +26,10 @@ pub fn parse<T: Parser>() -> T {
 /// Ends the process after `--help` and the like, and with status 2 on bad usage.
 pub fn parse_from<T: Parser>(arguments: impl IntoIterator<Item = OsString>) -> T {
     let arguments = Vec::from_iter(arguments);
-    let mut command = command::<T>().subcommand_required(false);
-    if let Some(what) = command
-        .clone()
-        .try_get_matches_from(&arguments)
-        .ok()
-        .and_then(|mut it| it.remove_one::<String>("generate"))
-    {
+    let mut command = command::<T>();
+    // It stands alone, so what the tool otherwise requires does not apply.
+    let alone = Command::new("").arg(generate_option()).try_get_matches_from(&arguments);
+    if let Some(what) = alone.ok().and_then(|mut it| it.remove_one::<String>("generate")) {
         let (name, mut text) = (command.get_name().to_owned(), Vec::new());
         match what.parse::<Shell>() {
             Ok(shell) => clap_complete::generate(shell, &mut command, name, &mut text),
@@ -37,7 +37,7 @@ pub fn parse_from<T: Parser>(arguments: impl IntoIterator<Item = OsString>) -> T
         }
         std::process::exit(i32::from(crate::write_output(None, &text, &[]).is_err()));
     }
-    let matches = self::command::<T>().get_matches_from(arguments);
+    let matches = command.get_matches_from(arguments);
     T::from_arg_matches(&matches).unwrap_or_else(|error| error.exit())
 }
 

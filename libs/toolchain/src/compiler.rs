@@ -16,7 +16,9 @@ impl Compiler {
     /// The command that the user gave, else `BFCA_CC`, else `CC`, else `fallback`.
     pub fn choose(given: Option<&str>, fallback: &str) -> Result<Compiler> {
         // Under `make CC="bfca cc"`, that names us.
-        let is_usable = |command: &String| !command.trim().is_empty() && !command.contains("bfca cc");
+        let is_ours = |word: &str| Path::new(word.trim_matches(['"', '\''])).ends_with("bfca");
+        let is_usable =
+            |command: &String| !command.trim().is_empty() && !command.split_whitespace().any(is_ours);
         let from_environment =
             ["BFCA_CC", "CC"].iter().find_map(|name| std::env::var(name).ok().filter(is_usable));
         let command = given.or(from_environment.as_deref()).unwrap_or(fallback);

@@ -1,0 +1,5 @@
+cmake_minimum_required(VERSION 3.16)
+project(irregular C)
+find_package(bfca REQUIRED)
+add_executable(irregular main.c spread.c)
+target_link_libraries(irregular bfca::runtime)
