@@ -89,7 +89,8 @@ fn card(program: &Program, outcome: &Outcome, at: usize, entry: &Entry) -> Marku
                 b { "Line " (entry.site.place().line) } " " (chip(entry))
                 @if let Some(it) = &entry.profile { " " (percent(it.inclusive_percent / 100.0)) " of the run" }
             }
-            @if entry.facts.verdict.is_independent() || obstacles.is_empty() { p { (sentence(&entry.facts.reason)) } }
+            @let is_said_below = outcome.done_to(entry) == Some(&entry.facts.reason);
+            @if !is_said_below && (entry.facts.verdict.is_independent() || obstacles.is_empty()) { p { (sentence(&entry.facts.reason)) } }
             @if let Some(done) = outcome.done_to(entry) { p.done { b { "Rewritten: " } (prose(done)) "." } }
             @if let Some(why) = &entry.facts.left_alone { p { "It is left alone: " (prose(why)) "." } }
             @for it in first { (it) }

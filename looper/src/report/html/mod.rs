@@ -10,6 +10,7 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 use std::collections::BTreeMap;
 
 const HOTTEST: usize = 15;
+const MOST_NAMED: usize = 3;
 const MORE_THREADS: [usize; 3] = [4, 16, 64];
 
 /// What was made of the program after it was analysed.
@@ -30,7 +31,10 @@ impl Outcome {
 
 pub fn html(program: &Program, outcome: &Outcome) -> String {
     let overview = Overview::of(program);
-    let name = program.mains().first().copied().or(program.units.first()).map_or("", |unit| unit.path());
+    let named =
+        Some(program.mains()).filter(|it| !it.is_empty()).unwrap_or_else(|| program.units.iter().collect());
+    let name = Vec::from_iter(named.iter().take(MOST_NAMED).map(|unit| unit.path())).join(", ")
+        + if named.len() > MOST_NAMED { ", ..." } else { "" };
     let page = html! {
         (DOCTYPE)
         html lang="en" {
@@ -109,7 +113,7 @@ fn speedups(overview: &Overview, outcome: &Outcome) -> Markup {
         table #speedup {
             tr {
                 th {} th.number { "Share of the run" }
-                @if outcome.speedup.is_some() { th.number { "Measured on " (outcome.threads) } }
+                @if outcome.speedup.is_some() { th.number { "Measured on " (outcome.threads) " threads" } }
                 @for count in &counts { th.number { "Bound on " (count) } }
             }
             @for (title, share, measured) in rows { @if let Some(share) = share {
