@@ -153,10 +153,9 @@ impl<'p> Objects<'p> {
             let object = &mut self.all[id.index()];
             if symbol.storage().is_some() && (!declarator.is_extern || declarator.initializer.is_some()) {
                 // Units that do not use it alone may mean either of two definitions.
-                object.irregular |= object.initializer.is_some() && declarator.initializer.is_some()
-                    || self.has_several_mains
-                        && object.defined
-                        && object.named.is_some_and(|it| it.unit != index);
+                let is_defined_elsewhere = object.defined && object.named.is_some_and(|it| it.unit != index);
+                let is_set_twice = object.initializer.is_some() && declarator.initializer.is_some();
+                object.irregular |= is_defined_elsewhere && (is_set_twice || self.has_several_mains);
                 object.defined = true;
                 if declarator.initializer.is_some() || object.initializer.is_none() {
                     object.named = Some(Named { unit: index, id: declarator.symbol, symbol });
