@@ -99,6 +99,11 @@ impl Patch {
         {
             bail!("{} is not as it was when it was analysed, so no file was changed", change.path.display());
         }
+        if let Some(change) =
+            self.changes.iter().find(|it| fs::metadata(&it.path).is_ok_and(|it| it.permissions().readonly()))
+        {
+            bail!("{} is read-only, so no file was changed", change.path.display());
+        }
         for (done, change) in self.changes.iter().enumerate() {
             if let Err(error) = stage::write_whole(&change.path, &change.new) {
                 self.changes[..done].iter().try_for_each(|it| stage::write_whole(&it.path, &it.old))?;

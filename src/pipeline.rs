@@ -71,7 +71,7 @@ impl Pipeline {
     pub fn load(given: Option<&Path>) -> Result<Pipeline> {
         let path = given.unwrap_or(Path::new("pipeline.toml"));
         let text = match std::fs::read(path) {
-            Ok(bytes) => String::from_utf8_lossy(&bytes).into_owned(),
+            Ok(bytes) => stage::decode(&bytes),
             Err(error) if given.is_none() && error.kind() == std::io::ErrorKind::NotFound => {
                 BUILT_IN.to_owned()
             }

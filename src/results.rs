@@ -34,6 +34,7 @@ impl Results {
     pub fn publish(&self) -> Result<()> {
         let publish = || -> std::io::Result<()> {
             fs::create_dir_all(FOLDER)?;
+            let _turn = toolchain::lock_folder(FOLDER.as_ref())?;
             for old in earlier_results()? {
                 if fs::symlink_metadata(&old)?.is_dir() {
                     fs::remove_dir_all(old)?

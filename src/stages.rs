@@ -175,7 +175,7 @@ impl<'a> Stages<'a> {
         arguments: Arguments,
     ) -> Result<Option<ctree::Program>> {
         let command = self.command(stage, arguments).stdin_path(document).stdout_capture().stderr_null();
-        let done = toolchain::run_tool(stage, &command)?;
+        let done = toolchain::run_stage(stage, &command)?;
         Ok(done.status.success().then(|| ctree::xml::read(stage, &done.stdout)).transpose()?)
     }
 
@@ -212,7 +212,7 @@ impl<'a> Stages<'a> {
     }
 
     fn must_succeed(&self, stage: &str, command: &duct::Expression) -> Result<Output> {
-        let done = toolchain::run_tool(stage, &command.stderr_capture())?;
+        let done = toolchain::run_stage(stage, &command.stderr_capture())?;
         self.progress.say(
             &String::from_utf8_lossy(&done.stderr).replace(&*self.folder.to_string_lossy(), self.folder_name),
         );

@@ -16,6 +16,16 @@ use std::process::ExitCode;
 use std::sync::mpsc;
 use toolchain::{Compiler, Flag, Flags};
 
+/// Those of programs without a C library, and those that write or read more files beside the object.
+const LEFT_SEQUENTIAL: [&str; 7] = [
+    "-ffreestanding",
+    "-nostdlib",
+    "--coverage",
+    "-fprofile-",
+    "-ftest-coverage",
+    "-gsplit-dwarf",
+    "-save-temps",
+];
 const RUNNING: &str = "BFCA_CC_IS_RUNNING";
 
 pub fn main(arguments: Vec<OsString>) -> ExitCode {
@@ -41,7 +51,7 @@ fn run(arguments: &[OsString]) -> Result<u8> {
     let pipeline = Pipeline::load(None)?;
     let compiler = Compiler::choose(None, &pipeline.compiler.command)?;
     let words: Option<Vec<&str>> = arguments.iter().map(|it| it.to_str()).collect();
-    let line = Flags::new(words.unwrap_or_default());
+    let line = Flags::new(words.unwrap_or_default()).with_response_files();
     let has = |names: &[&str]| line.iter().any(|flag| names.contains(&flag.name()));
     let has_input = line.iter().any(|flag| !flag.name().starts_with('-'));
     if !has_input || has(&["-E", "-M", "-MM", "-fsyntax-only", "-r", "-###"]) {
@@ -146,7 +156,7 @@ impl Wrapper<'_> {
     /// Returns whether the file has parallel loops now, and so `output` was written.
     fn compile_parallel(&self, source: &Path, mode: &str, output: &Path) -> Result<bool> {
         let flags = self.compile_flags();
-        if flags.has("-ffreestanding") || flags.has("-nostdlib") {
+        if LEFT_SEQUENTIAL.iter().any(|it| self.line.has(it)) {
             return Ok(false);
         }
         let attempt = || -> Result<bool> {
@@ -156,6 +166,7 @@ impl Wrapper<'_> {
             let beside = format!("-fdebug-prefix-map={}=.", rewritten.folder.display());
             let flags = copy
                 .flags
+                .through_prefix_maps(self.line)
                 .then(&flags.filter(|flag| !flag.is_for_preprocessor()))
                 .with([mode, "-w", "-fopenmp", &beside]);
             self.compiler.build(std::slice::from_ref(&copy.file), &flags, output).map(|_| true)

@@ -122,3 +122,35 @@ void f(int n, double *a, double *b, const int *to) {
     );
     assert_eq!(sandbox.succeeds("bfca auto p.c --static --diff"), "");
 }
+
+#[test]
+fn an_edit_behind_a_guard_fails_the_check() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "p.c",
+        "void f(int n, double *a, double *b) {\n    for (int i = 1; i < n; i++) a[i] = b[i] + 1;\n}\n",
+    );
+    sandbox.succeeds("bfca auto p.c --static --apply && bfca check p.c --update && bfca check p.c");
+    let done = sandbox.run("sed -i 's/b\\[i\\]/b[i - 1]/' p.c && bfca check p.c");
+    assert_eq!(done.status, 1);
+    assert_has(&done.stdout, &["edited since it was rewritten"]);
+}
+
+#[test]
+fn a_skip_comment_may_be_spelled_in_any_way() {
+    let sandbox = Sandbox::new();
+    for (comment, is_skipped) in [
+        ("// bfca: skip", true),
+        ("/*bfca:skip*/", true),
+        ("/* bfca: skip, it is cold */", true),
+        ("// skip", false),
+    ] {
+        sandbox.write(
+            "p.c",
+            &format!(
+                "void f(int n, int *a) {{\n    {comment}\n    for (int i = 0; i < n; i++) a[i] = i;\n}}\n"
+            ),
+        );
+        assert_eq!(sandbox.succeeds("bfca auto p.c --static --diff").is_empty(), is_skipped, "{comment}");
+    }
+}

@@ -189,3 +189,74 @@ fn profiles_of_several_inputs_add_up() {
         &["--run started no program"],
     );
 }
+
+const FILL: &str = "void fill(int n, int *a, int *b) {\n    for (int i = 0; i < n; i++) a[i] += b[i];\n}\n";
+
+fn with_database(files: &[(&str, &str)]) -> Sandbox {
+    let sandbox = Sandbox::new();
+    files.iter().for_each(|(name, text)| sandbox.write(name, text));
+    let entry = |name: &str| format!(r#"{{"directory": ".", "file": "{name}", "command": "cc -c {name}"}}"#);
+    let entries = Vec::from_iter(
+        files.iter().filter_map(|it| it.0.strip_prefix("p/")).filter(|it| it.ends_with(".c")).map(entry),
+    );
+    sandbox.write("p/compile_commands.json", &format!("[{}]", entries.join(",")));
+    sandbox
+}
+
+#[test]
+fn files_that_are_left_out_still_count() {
+    let patch = "cd p && bfca auto --compile-commands . fill.c --static --diff 2>&1";
+    let forks = with_database(&[
+        ("p/fill.c", FILL),
+        ("p/m.c", "int fork(void);\nint main(void) { return fork(); }\n"),
+    ]);
+    assert_has(&forks.succeeds(patch), &["No file needs a change"]);
+    let sleeps =
+        with_database(&[("p/fill.c", FILL), ("p/m.c", "int main(void) {\n#pragma omp parallel\n;\n}\n")]);
+    assert_has(&sleeps.succeeds(patch), &["m.c: warning:", "compile it without -fopenmp", "+++ b/fill.c"]);
+}
+
+#[test]
+fn text_that_others_read_too_is_not_patched() {
+    let patch = "cd p && bfca auto --compile-commands . --static --diff";
+    let foreign = with_database(&[("vendor/v.h", FILL), ("p/m.c", "#include \"../vendor/v.h\"\n")]);
+    assert_eq!(foreign.succeeds(patch), "");
+    let unity = with_database(&[("p/fill.c", FILL), ("p/all.c", "#include \"fill.c\"\n")]);
+    assert_eq!(unity.succeeds(patch), "");
+}
+
+#[test]
+fn a_build_does_not_write_through_a_link_out_of_the_copy() {
+    let sandbox = Sandbox::with(&["examples/heat.c"]);
+    sandbox.write("p/pipeline.toml", KEEP_EVERYTHING);
+    sandbox.succeeds("mkdir objects && mv heat.c p && ln -s ../objects p/build && echo old > objects/heat");
+    let patch = sandbox.succeeds(
+        "cd p && bfca auto heat.c --build 'cc -O2 heat.c -o build/heat -lm' --run 'build/heat 400 20' --diff",
+    );
+    assert_has(&patch, &["#pragma omp"]);
+    assert_eq!(sandbox.read("objects/heat"), "old\n");
+}
+
+#[test]
+fn a_patch_draws_no_warning_keeps_simd_and_can_be_patched_again() {
+    let sandbox = Sandbox::new();
+    let text = "#if __GNUC_MINOR__ >= 0\n#define ONE 1\n#endif\nvoid f(long *p, long *end) {\n    for (; p < end; p++) *p = ONE;\n}\n\
+        float sum(float *a) {\n    float s = 0;\n#pragma omp simd reduction(+:s)\n    for (int i = 0; i < 999; i++) s += a[i];\n    return s;\n}\n";
+    sandbox.write("p.c", text);
+    sandbox
+        .succeeds("bfca auto p.c -fopenmp-simd --static --apply && cc -Wall -Wextra -Werror -fopenmp -c p.c");
+    let patched = sandbox.read("p.c");
+    assert!(patched.contains("omp parallel") && !patched.contains("#if 0"), "{patched}");
+    sandbox.write("p.c", &(patched + FILL));
+    assert_has(&sandbox.succeeds("bfca auto p.c --static --diff"), &["omp parallel for"]);
+}
+
+#[test]
+fn the_wrapper_keeps_the_meaning_of_flags_about_files() {
+    let sandbox = Sandbox::new();
+    sandbox.write("p.c", &format!("{FILL}int puts(const char *);\nint main(void) {{ puts(__FILE__); }}\n"));
+    sandbox.write("words", "-c p.c -o 'p.o'\n");
+    assert_eq!(sandbox.succeeds("bfca cc -ffile-prefix-map=$PWD=. $PWD/p.c && ./a.out"), "./p.c\n");
+    assert_has(&sandbox.succeeds("bfca cc @words && nm p.o"), &["GOMP_parallel"]);
+    sandbox.succeeds("bfca cc --coverage -c p.c && bfca cc --coverage p.o && ./a.out && test -s p.gcda");
+}

@@ -64,9 +64,6 @@ pub struct Options {
 }
 
 pub fn main() -> ExitCode {
-    // Otherwise libclang parses on a thread of its own, whose small stack deep code overflows.
-    // SAFETY: no other thread has started yet.
-    unsafe { std::env::set_var("LIBCLANG_NOTHREADS", "1") };
     let (options, flags) = toolchain::parse_with_compiler_flags::<Options>();
     stage::run("atlas", move || run(&options, &flags))
 }

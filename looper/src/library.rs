@@ -1,6 +1,6 @@
 //! What functions without a body do: the built-in table of libc and libm, and the user's additions.
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Result, anyhow, bail};
 use serde::Deserialize;
 use std::collections::HashMap;
 use std::num::NonZeroUsize;
@@ -122,8 +122,7 @@ impl Library {
     pub fn with_files(paths: &[PathBuf]) -> Result<Library> {
         let mut library = Library::standard();
         for path in paths {
-            let bytes = std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
-            library.extend(&path.display().to_string(), &String::from_utf8_lossy(&bytes))?;
+            library.extend(&path.display().to_string(), &stage::read_text(path)?)?;
         }
         Ok(library)
     }

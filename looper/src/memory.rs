@@ -57,11 +57,11 @@ impl<'p> Memory<'p> {
         self.whole.program
     }
 
-    /// The facts about one loop, without those on how it stands to others.
+    /// The facts about one loop, without those on how it stands to others. They name no macro.
     pub fn facts(&self, site: LoopSite<'p>) -> LoopFacts {
         let context = UnitContext::new(site.unit, self.longs[site.unit_index]);
         Court { whole: &self.whole, prover: &Prover::new(), context: &context, stance: Stance::Wary }
-            .judge(site)
+            .judge_as_configured(site)
             .facts
     }
 

@@ -38,6 +38,8 @@ struct InTurn {
 
 #[derive(Default)]
 struct Survey {
+    /// Those of the unit at hand, which may hide clauses.
+    macros: Vec<String>,
     shared: HashMap<LoopId, Sharing>,
     in_turn: Vec<InTurn>,
 }
@@ -62,6 +64,8 @@ pub fn make_sequential(program: &mut Program) {
 pub fn faults(program: &Program, library: &Library) -> BTreeSet<Fault> {
     let mut survey = Survey::default();
     for unit in &program.units {
+        survey.macros =
+            unit.defined_macros().iter().map(|it| String::from_utf8_lossy(it.0).into_owned()).collect();
         for function in unit.functions() {
             survey.visit(unit, &unit.symbols[function.symbol].name, &function.body, None);
         }
@@ -92,7 +96,12 @@ impl Survey {
         if let (StmtKind::Pragma { text, body: Some(body) }, Some(span)) = (&stmt.kind, stmt.origin.span()) {
             let own = Directive::parse(text);
             let is = |words: &[&str]| own.starts_with(&[&["omp"], words].concat());
-            if let Some(looped) = body.as_loop().filter(|_| !own.has("speculative") && !own.has("ordered")) {
+            let is_readable = |_: &_| {
+                let listed = own.listed(&OWN);
+                let has_macro = self.macros.iter().any(|it| own.has(it) || listed.contains(it));
+                !has_macro && !own.has("speculative") && !own.has("ordered")
+            };
+            if let Some(looped) = body.as_loop().filter(is_readable) {
                 let is_combined = is(&["parallel", "for"]);
                 if is_combined || is(&["for"]) && region.is_some() {
                     let region = region.filter(|_| !is_combined).cloned();

@@ -1,5 +1,6 @@
 //! Which loops to rewrite: those that the user names, or the outermost that should pay.
 
+use crate::nesting::Nesting;
 use crate::{copies, environment, headers, nest};
 use anyhow::{Result, bail};
 use ctree::facts::{Check, Decision, LoopFacts, Plan, StaticName, Subject, Verdict};
@@ -74,10 +75,13 @@ struct Candidate<'p> {
 struct Chooser<'p> {
     program: &'p Program,
     options: &'p Options,
-    parents: HashMap<LoopId, LoopId>,
+    hazards: environment::Hazards<'p>,
+    nesting: Nesting,
     /// For a loop in a shared header that may be rewritten, that loop in all the units.
     twins: HashMap<LoopId, Vec<Candidate<'p>>>,
-    chosen: Vec<Candidate<'p>>,
+    chosen: BTreeMap<LoopId, Candidate<'p>>,
+    /// Whether a loop that was chosen needs a variable to be thread-private.
+    has_thread_private: bool,
     choice: Choice,
 }
 
@@ -88,13 +92,14 @@ pub fn choose(program: &Program, options: &Options, disputed: &BTreeSet<LoopId>)
     if sites.iter().filter(is_users).any(|site| site.looped.facts.is_none()) {
         bail!("the document has no facts about its loops; pass it through looper first");
     }
-    let parents = sites.iter().filter_map(|site| Some((site.looped.id, site.parent?))).collect();
     let mut chooser = Chooser {
         program,
         options,
-        parents,
+        hazards: environment::Hazards::of(program),
+        nesting: Nesting::of(&sites),
         twins: HashMap::new(),
-        chosen: Vec::new(),
+        chosen: BTreeMap::new(),
+        has_thread_private: false,
         choice: Choice::default(),
     };
     for sites in headers::shared_loops(program).iter().filter(|it| !disputed.contains(&it[0].looped.id)) {
@@ -135,7 +140,7 @@ impl<'p> Chooser<'p> {
     }
 
     fn settle_thread_private(&mut self) {
-        let proved = self.chosen.iter().filter(|it| !self.choice.orders[&it.site.looped.id].is_speculative);
+        let proved = self.chosen.values().filter(|it| !self.choice.orders[&it.site.looped.id].is_speculative);
         self.choice.thread_private = proved.flat_map(|it| thread_private(it.plan)).collect();
     }
 
@@ -143,7 +148,8 @@ impl<'p> Chooser<'p> {
         for each in self.with_twins(candidate) {
             self.choice.orders.insert(each.site.looped.id, order);
             self.choice.decisions.remove(&each.site.looped.id);
-            self.chosen.push(each);
+            self.has_thread_private |= thread_private(each.plan).next().is_some();
+            self.chosen.insert(each.site.looped.id, each);
         }
     }
 
@@ -178,23 +184,21 @@ impl<'p> Chooser<'p> {
         environment::why_fixed(self.program, site).filter(|_| !self.twins.contains_key(&site.looped.id))
     }
 
-    fn encloses(&self, outer: LoopId, inner: LoopId) -> bool {
-        std::iter::successors(self.parents.get(&inner), |id| self.parents.get(id)).any(|id| *id == outer)
-    }
-
-    fn contains(&self, outer: Candidate, inner: Candidate) -> bool {
-        let (id, inner) = (outer.site.looped.id, inner.site.looped.id);
-        self.encloses(id, inner) || id != inner && outer.plan.reaches.contains(&inner)
+    fn chosen_among(&self, loops: &[LoopId]) -> impl Iterator<Item = Candidate<'p>> {
+        loops.iter().filter_map(|id| self.chosen.get(id).copied())
     }
 
     /// A chosen loop that shares a variable which this one needs to be thread-private, or the reverse.
     fn rival(&self, candidate: Candidate) -> Option<Candidate<'p>> {
+        if !self.has_thread_private && thread_private(candidate.plan).next().is_none() {
+            return None;
+        }
         let needs_shared = |plan: &Plan, name: StaticName| {
             plan.statics.contains(&name) && !thread_private(plan).any(|own| own == name)
         };
         let clashes = |a: &Plan, b: &Plan| thread_private(a).any(|name| needs_shared(b, name));
         self.chosen
-            .iter()
+            .values()
             .copied()
             .find(|other| clashes(candidate.plan, other.plan) || clashes(other.plan, candidate.plan))
     }
@@ -211,9 +215,11 @@ impl<'p> Chooser<'p> {
             bail!("{place}: this loop cannot be rewritten: {why}");
         }
         let can_nest = |outer: LoopId| self.choice.orders[&outer].is_speculative;
-        let mut around =
-            self.chosen.iter().filter(|outer| self.encloses(outer.site.looped.id, site.looped.id));
-        let around = around.find(|outer| !can_nest(outer.site.looped.id));
+        let around = self
+            .nesting
+            .enclosing(site.looped.id)
+            .filter_map(|id| self.chosen.get(&id))
+            .find(|outer| !can_nest(outer.site.looped.id));
         let left = facts.left_alone.clone().or(around
             .map(|outer| format!("it is inside the loop at {}, which is chosen too", outer.site.place())));
         if let Some(why) = left
@@ -259,7 +265,9 @@ impl<'p> Chooser<'p> {
     }
 
     fn why_unwritable(&self, Candidate { site, facts, plan }: Candidate) -> Option<String> {
-        environment::why_unwritable(self.program, &site, plan)
+        self.hazards
+            .against(&site, plan)
+            .or_else(|| environment::why_unwritable(self.program, &site, plan))
             .or_else(|| copies::why_unwritable(&site, facts, plan))
     }
 
@@ -271,17 +279,21 @@ impl<'p> Chooser<'p> {
                 Err(reason) => self.leave(*site, reason),
             }
         }
+        let gains = HashMap::from_iter(candidates.iter().map(|(it, gain)| (it.site.looped.id, *gain)));
         let mut kept = Vec::new();
         for &(candidate, gain) in &candidates {
             if self.program.profile.is_some()
-                && self.gain_inside(candidate, &candidates) > INNER_ADVANTAGE * gain
+                && self.gain_inside(candidate.site.looped.id, &gains) > INNER_ADVANTAGE * gain
             {
                 self.leave(candidate.site, "the loops inside it gain more".to_owned());
             } else {
                 kept.push((candidate, gain));
             }
         }
-        let depth = |inner: Candidate| kept.iter().filter(|(outer, _)| self.contains(*outer, inner)).count();
+        let ids = BTreeSet::from_iter(kept.iter().map(|(it, _)| it.site.looped.id));
+        let depth = |inner: Candidate| {
+            self.nesting.around(inner.site.looped.id).iter().filter(|it| ids.contains(it)).count()
+        };
         let mut ranked: Vec<_> = kept
             .iter()
             .map(|(candidate, gain)| (depth(*candidate), std::cmp::Reverse(*gain as u64), *candidate))
@@ -292,8 +304,10 @@ impl<'p> Chooser<'p> {
                 continue;
             }
             let all = self.with_twins(candidate);
-            let outer = self.chosen.iter().find(|other| all.iter().any(|it| self.contains(**other, *it)));
-            let inner = self.chosen.iter().find(|other| all.iter().any(|it| self.contains(*it, **other)));
+            let outer =
+                all.iter().find_map(|it| self.chosen_among(self.nesting.around(it.site.looped.id)).next());
+            let inner =
+                all.iter().find_map(|it| self.chosen_among(self.nesting.inside(it.site.looped.id)).next());
             let reason = match (outer, inner, self.rival(candidate)) {
                 (Some(outer), ..) => format!("it runs inside the parallel loop at {}", outer.site.place()),
                 (_, Some(inner), _) => format!("it may run the parallel loop at {}", inner.site.place()),
@@ -327,12 +341,13 @@ impl<'p> Chooser<'p> {
             && seen.trips >= SPECULATED_TRIPS * seen.entries
             && seen.inclusive_nanoseconds >= SPECULATED_NANOSECONDS * seen.entries;
         let candidate = Candidate { site, facts, plan };
-        let proved = || {
-            self.chosen.iter().copied().filter(|it| !self.choice.orders[&it.site.looped.id].is_speculative)
-        };
+        let is_proved = |it: &Candidate| !self.choice.orders[&it.site.looped.id].is_speculative;
         let is_taken = self.options.skip.contains(&id.0)
-            || proved().any(|it| it.site.looped.id == id || self.contains(it, candidate));
-        let inside: Vec<Candidate> = proved().filter(|inner| self.contains(candidate, *inner)).collect();
+            || self
+                .chosen_among(&[id])
+                .chain(self.chosen_among(self.nesting.around(id)))
+                .any(|it| is_proved(&it));
+        let inside: Vec<Candidate> = self.chosen_among(self.nesting.inside(id)).filter(is_proved).collect();
         let gain_inside: f64 = inside.iter().filter_map(|inner| self.gain(*inner).ok()).sum();
         if !(is_unproved && is_free && is_hot)
             || is_taken
@@ -343,20 +358,19 @@ impl<'p> Chooser<'p> {
         }
         for inner in inside {
             self.choice.orders.remove(&inner.site.looped.id);
-            self.chosen.retain(|it| it.site.looped.id != inner.site.looped.id);
+            self.chosen.remove(&inner.site.looped.id);
             self.leave(inner.site, format!("it runs inside the speculative loop at {}", site.place()));
         }
         self.take(candidate, Order { is_forced: false, is_speculative: true, may_reassociate: false });
     }
 
     /// The gain of the outermost candidates that run inside the loop.
-    fn gain_inside(&self, outer: Candidate, candidates: &[(Candidate, f64)]) -> f64 {
-        let inside: Vec<_> = candidates.iter().filter(|(inner, _)| self.contains(outer, *inner)).collect();
-        inside
-            .iter()
-            .filter(|(inner, _)| !inside.iter().any(|(other, _)| self.contains(*other, *inner)))
-            .map(|(_, gain)| gain)
-            .sum()
+    fn gain_inside(&self, outer: LoopId, gains: &HashMap<LoopId, f64>) -> f64 {
+        let inside =
+            BTreeSet::from_iter(self.nesting.inside(outer).iter().filter(|id| gains.contains_key(id)));
+        let outermost =
+            inside.iter().filter(|id| !self.nesting.around(***id).iter().any(|it| inside.contains(it)));
+        outermost.map(|id| gains[*id]).sum()
     }
 
     /// The nanoseconds that the loop should save, or why it is no candidate.

@@ -33,8 +33,7 @@ pub fn why_fixed_for_all(site: &LoopSite) -> Option<String> {
             site.unit.place(position)
         ));
     }
-    let is_governed = &mut |node| matches!(node, Node::Stmt(Stmt { kind: StmtKind::Pragma { text, body: Some(body) }, .. }) if std::ptr::eq(&**body, site.stmt) && !text.starts_with("omp") && !text.starts_with("bfca"));
-    if Node::Stmt(&site.function.body).any(is_governed) {
+    if site.pragma.is_some_and(|text| !text.starts_with("omp") && !text.starts_with("bfca")) {
         return Some("a pragma of its own governs it".to_owned());
     }
     site.unit.why_kept(site.stmt.origin.position()?)
@@ -52,9 +51,6 @@ pub fn why_unwritable(program: &Program, site: &LoopSite, plan: &Plan) -> Option
             "the macro `{}` would change its OpenMP directive",
             String::from_utf8_lossy(name)
         ));
-    }
-    if let Some(why) = why_openmp_would_fail(program, site, plan) {
-        return Some(why);
     }
     let is_unlistable = &mut |node| match node {
         Node::Stmt(Stmt { kind: StmtKind::Declaration(it), .. }) => {
@@ -109,29 +105,34 @@ pub fn why_unwritable(program: &Program, site: &LoopSite, plan: &Plan) -> Option
     })
 }
 
-/// What the program does that the OpenMP runtime would not survive.
-fn why_openmp_would_fail(program: &Program, site: &LoopSite, plan: &Plan) -> Option<String> {
-    let is_native = |copy: &ctree::facts::OwnCopy| {
-        let is_clause = matches!(
-            copy.role,
-            Role::Private { .. } | Role::Fold { operator: BinaryOp::Add | BinaryOp::Mul }
-        );
-        is_clause && crate::copies::is_on_the_stack(site.unit, copy)
-    };
-    let asks_for_threads =
-        plan.keeps_errno || plan.pipeline_skew.is_some() || !plan.copies.iter().all(is_native);
-    program.units.iter().find_map(|unit| {
-        let forks = unit.symbols.iter().any(|(_, symbol)| {
-            symbol.position.is_none() && ["fork", "forkpty", "daemon"].contains(&symbol.name.as_str())
+/// What a program does that the OpenMP runtime would not survive.
+pub struct Hazards<'p> {
+    forks: bool,
+    stubs: Vec<(usize, &'p ctree::Symbol)>,
+}
+
+impl Hazards<'_> {
+    pub fn of(program: &Program) -> Hazards<'_> {
+        Hazards { forks: program.forks(), stubs: program.openmp_stubs() }
+    }
+
+    pub fn against(&self, site: &LoopSite, plan: &Plan) -> Option<String> {
+        let is_native = |copy: &ctree::facts::OwnCopy| {
+            let is_clause = matches!(
+                copy.role,
+                Role::Private { .. } | Role::Fold { operator: BinaryOp::Add | BinaryOp::Mul }
+            );
+            is_clause && crate::copies::is_on_the_stack(site.unit, copy)
+        };
+        let asks_for_threads =
+            plan.keeps_errno || plan.pipeline_skew.is_some() || !plan.copies.iter().all(is_native);
+        let stub = self.stubs.iter().find(|(unit, it)| {
+            it.linkage == Linkage::External || asks_for_threads && *unit == site.unit_index
         });
-        let mut defined = unit.functions().into_iter().map(|function| &unit.symbols[function.symbol]);
-        let stub = defined.find(|it| {
-            it.name.starts_with("omp_get_")
-                && (it.linkage == Linkage::External || asks_for_threads && std::ptr::eq(unit, site.unit))
-        });
-        let stub = stub.map(|it| format!("the program's own `{}` would take the place of OpenMP's", it.name));
-        stub.or(forks.then(|| "the program forks, and gcc's OpenMP hangs in a child process".to_owned()))
-    })
+        let stub =
+            stub.map(|(_, it)| format!("the program's own `{}` would take the place of OpenMP's", it.name));
+        stub.or(self.forks.then(|| "the program forks, and gcc's OpenMP hangs in a child process".to_owned()))
+    }
 }
 
 /// The variable's symbol in each unit that has it.
@@ -222,10 +223,6 @@ pub fn make_thread_private(program: &mut Program, variables: &BTreeSet<StaticNam
     }
 }
 
-fn is_directive(stmt: &Stmt) -> bool {
-    matches!(&stmt.kind, StmtKind::Pragma { text, .. } if text.starts_with("omp"))
-}
-
 /// A program that was analysed without `-fopenmp` is about to be built with it. Its own directives
 /// and its `#ifdef _OPENMP` code must stay asleep; those of an earlier rewriting must not.
 pub fn keep_openmp_dormant(program: &mut Program) -> Result<()> {
@@ -263,10 +260,16 @@ fn silence(unit: &Unit, node: ctree::NodeMut) -> Option<Position> {
         ctree::NodeMut::Stmt(stmt).children().into_iter().filter_map(|child| silence(unit, child)).last();
     let is_ours = matches!(&stmt.kind, StmtKind::Pragma { text, .. } if text.contains("threadprivate"))
         && lex::tokens(unit.files[Unit::MAIN_FILE].text()).any(|token| token.text.starts_with(b"/* bfca:"));
-    if !is_directive(stmt) || is_ours {
+    let StmtKind::Pragma { text, .. } = &stmt.kind else { return stuck };
+    let (words, has_simd) = (ctree::Directive::parse(text), unit.has_flag("-fopenmp-simd"));
+    let is_awake = has_simd && ["simd", "declare", "scan"].iter().any(|it| words.starts_with(&["omp", it]));
+    if !text.starts_with("omp") || is_ours || is_awake {
         return stuck;
     }
-    if let Some(position) = stmt.origin.position().filter(|position| unit.is_fixed(*position)) {
+    let is_half_awake = has_simd && (words.has("simd") || words.has("loop"));
+    if let Some(position) =
+        stmt.origin.position().filter(|position| is_half_awake || unit.is_fixed(*position))
+    {
         return Some(position);
     }
     stmt.replace_with(|old| match old.kind {

@@ -16,6 +16,7 @@ mod headers;
 mod heap;
 mod iterations;
 mod nest;
+mod nesting;
 mod pipeline;
 mod region;
 mod rewrite;

@@ -11,6 +11,9 @@ use crate::rewrite::{Plain, annotate, claim, data_clauses, drop_plan, if_clause,
 use ctree::facts::Induction;
 use ctree::{Expr, ExprKind, Loop, Node, NodeMut, Stmt, StmtKind, Storage, neighbours};
 
+/// Further neighbours get a region of their own.
+const MOST_NEIGHBOURS: usize = 64;
+
 /// `parallel for ...`, with `default(none)` first as in the paper.
 pub fn combined(construct: &[String], data: Vec<String>, condition: Option<String>) -> Vec<String> {
     let (names, clauses): (Vec<String>, Vec<String>) =
@@ -109,7 +112,7 @@ impl Walker<'_, '_> {
                 members[*at].as_ref().is_some_and(|(plain, _)| !self.choice.orders[&plain.id].is_forced)
                     && neighbours::covering(unit, &stmts[*at..=last]).is_some()
             };
-            let first = (0..last).rev().take_while(joins).last().unwrap_or(last);
+            let first = (0..last).rev().take(MOST_NEIGHBOURS).take_while(joins).last().unwrap_or(last);
             let run: Vec<Member> = members.drain(first..).flatten().collect();
             match (run.len() > 1).then(|| neighbours::group(unit, body, first..last + 1)).flatten() {
                 Some(block) => self.share_region(block, run, Clauses::default(), false),

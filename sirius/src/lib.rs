@@ -25,11 +25,13 @@ pub fn render(program: &Program) -> Result<Vec<RenderedFile>> {
     render_with(program, Text::Keep)
 }
 
-/// The headers that their units change in different ways.
+/// The files that their units change in different ways.
 pub fn disputed_files(program: &Program) -> BTreeSet<String> {
     let mut texts = BTreeMap::<&String, BTreeSet<Option<Vec<u8>>>>::new();
     for unit in &program.units {
-        for (id, file) in unit.files.iter().skip(1) {
+        for (id, file) in
+            unit.files.iter().filter(|(id, file)| *id != Unit::MAIN_FILE || program.readers(&file.path) > 1)
+        {
             texts.entry(&file.path).or_default().insert(render_file(unit, id, Text::Keep).ok());
         }
     }

@@ -35,7 +35,7 @@ pub struct Record {
 #[derive(Clone, Copy, Deserialize, Serialize, PartialEq, Eq, PartialOrd, Ord)]
 #[serde(rename_all = "lowercase")]
 pub enum Standing {
-    /// BFCA has made it parallel, so that only a race counts against it.
+    /// BFCA has made it parallel, so that only a race or an edit counts against it.
     Rewritten,
     Parallel,
     Guarded,
@@ -80,6 +80,8 @@ pub struct Current {
     pub record: Record,
     pub place: Place,
     pub reason: String,
+    /// It needs no guard.
+    pub is_proved: bool,
 }
 
 impl Current {
@@ -112,7 +114,12 @@ impl Current {
                     Standing::of(facts)
                 },
             };
-            Some(Current { record, place: site.place(), reason: facts.reason.clone() })
+            Some(Current {
+                record,
+                place: site.place(),
+                reason: facts.reason.clone(),
+                is_proved: facts.verdict == Verdict::Parallel,
+            })
         };
         program.twins().into_iter().filter_map(current).collect()
     }

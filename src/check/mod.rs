@@ -9,7 +9,7 @@ use crate::pipeline::Pipeline;
 use crate::progress::Progress;
 use crate::stages::Stages;
 use anyhow::{Result, bail};
-use baseline::{Baseline, Current};
+use baseline::{Baseline, Current, Standing};
 use std::path::PathBuf;
 use toolchain::Flags;
 
@@ -75,6 +75,14 @@ fn compare(baseline: &Baseline, current: &[Current], errors: &mut Vec<String>) -
                 new.record.standing.words(),
                 new.reason
             )),
+            // Its guard, its clauses and its order were made for the old text.
+            Some(new) if [old.standing, new.record.standing] == [Standing::Rewritten; 2] && new.record.digest != old.digest && !new.is_proved => {
+                errors.push(format!(
+                    "{}: error: this loop has been edited since it was rewritten, so the rewrite may be wrong now; \
+                    put the plain loop back, and run bfca again\n",
+                    new.place
+                ))
+            }
             Some(_) => kept += 1,
             None if old.standing.is_independent() => {
                 remarks +=

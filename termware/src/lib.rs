@@ -32,7 +32,7 @@ pub fn rewrite(
     let (mut work, mut trace) = (program.clone(), Vec::new());
     let needs_facts = rules.all.iter().any(|it| it.asks(&conditions::ABOUT_LOOPS));
     for pass in 1.. {
-        if needs_facts {
+        if needs_facts && (pass > 1 || work.loops().iter().any(|it| it.looped.facts.is_none())) {
             looper::analyse(&mut work, library);
         }
         let pure = if rules.all.iter().any(|it| it.asks(&["pure", "assigns"])) {

@@ -108,3 +108,19 @@ void right(int n, int m, double *p, double *q, omp_lock_t *lock) {
     }
     printf("%g\n", sum);
 }
+
+#define CLAUSES private(t)
+void hidden_clause(int n, double *restrict p) {
+    double t;
+#pragma omp parallel for CLAUSES
+    for (int i = 0; i < n; i++)
+        t = p[i], p[i] = t * t;
+}
+
+void conditional_directive(int n, double *restrict p) {
+#ifdef _OPENMP
+#pragma omp parallel for
+#endif
+    for (int i = 1; i < n; i++) /* fault: has a race */
+        p[i] = p[i - 1];
+}

@@ -1,7 +1,7 @@
 //! The file that says which variant each nest gets.
 
 use crate::Variant;
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Result, anyhow, bail};
 use serde::{Deserialize, Serialize};
 use std::path::Path;
 
@@ -37,8 +37,7 @@ impl Choices {
     }
 
     pub fn read(path: &Path) -> Result<Choices> {
-        let bytes = std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
-        Choices::parse(&path.display().to_string(), &String::from_utf8_lossy(&bytes))
+        Choices::parse(&path.display().to_string(), &stage::read_text(path)?)
     }
 
     pub fn parse(name: &str, text: &str) -> Result<Choices> {

@@ -23,20 +23,13 @@ pub struct Rewrite {
 }
 
 /// Why the nest's text must stay as it is, if it must.
-pub fn check(program: &Program, site: &LoopSite) -> Result<(), String> {
+pub fn check(program: &Program, site: &LoopSite, allows_openmp: bool) -> Result<(), String> {
     let unit = site.unit;
     let position = site.stmt.origin.position().ok_or("a stage made it")?;
     let readers = program.readers(&unit.files[position.file].path);
-    let is_governed = &mut |node| matches!(node, Node::Stmt(Stmt { kind: StmtKind::Pragma { body: Some(body), .. }, .. }) if std::ptr::eq(&**body, site.stmt));
     let text = site.stmt.origin.span().map_or(&[][..], |span| unit.files[span.file].slice(span.range()));
     let is_unrepeatable =
         |token: ctree::lex::Token| token.kind == ctree::lex::TokenKind::Directive || token.is("__COUNTER__");
-    let forks = |unit: &ctree::Unit| {
-        unit.symbols.iter().any(|(_, it)| ["fork", "forkpty", "daemon"].contains(&it.name.as_str()))
-    };
-    let stubs = |unit: &ctree::Unit| {
-        unit.functions().iter().any(|it| unit.symbols[it.symbol].name.starts_with("omp_get_"))
-    };
     let is_c89 = |flag: &String| {
         flag == "-ansi"
             || flag.starts_with("-std=") && ["89", "90", "199409"].iter().any(|year| flag.ends_with(year))
@@ -46,7 +39,7 @@ pub fn check(program: &Program, site: &LoopSite) -> Result<(), String> {
         () if unit.why_kept(position).is_some() => {
             "its file is generated, or included by files that were not analysed"
         }
-        () if Node::Stmt(&site.function.body).any(is_governed) => "a pragma of its own governs it",
+        () if site.pragma.is_some() => "a pragma of its own governs it",
         () if ctree::lex::tokens(text).any(is_unrepeatable) => {
             "it has a preprocessor directive or `__COUNTER__` inside"
         }
@@ -57,9 +50,7 @@ pub fn check(program: &Program, site: &LoopSite) -> Result<(), String> {
         {
             "a macro is named like a word of OpenMP's"
         }
-        () if program.units.iter().any(|unit| forks(unit) || stubs(unit)) => {
-            "the program forks, or defines OpenMP's functions itself"
-        }
+        () if !allows_openmp => "the program forks, or defines OpenMP's functions itself",
         () if unit.words_behind(text).iter().any(|word| MEASURES.iter().any(|it| it.as_bytes() == *word)) => {
             "it has a `typeof`, an `alignof` or a `_Generic`"
         }

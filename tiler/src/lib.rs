@@ -85,6 +85,7 @@ pub fn restructure(program: &mut Program, options: &Options, only_lists: bool) -
     let helpers: Vec<Helpers> = names.iter_mut().map(Helpers::new).collect();
     let (memory, context) = (Memory::analyse(program, &library), isl::Context::new(ISL_OPERATIONS));
     let (in_parallel_loops, sites) = (claim::in_parallel_loops(memory.program()), memory.program().loops());
+    let allows_openmp = !memory.program().forks() && memory.program().openmp_stubs().is_empty();
     let mut joined = BTreeSet::<LoopId>::new();
     for &site in &sites {
         let id = site.looped.id;
@@ -102,8 +103,14 @@ pub fn restructure(program: &mut Program, options: &Options, only_lists: bool) -
             continue;
         }
         let (wanted, names) = (chosen.flatten().or(options.variant), &names[site.unit_index]);
-        let job =
-            Job { memory: &memory, context: &context, names, helpers: &helpers[site.unit_index], options };
+        let job = Job {
+            memory: &memory,
+            context: &context,
+            names,
+            helpers: &helpers[site.unit_index],
+            options,
+            allows_openmp,
+        };
         let is_nest = Node::Stmt(&site.looped.body)
             .any(&mut |node| matches!(node, Node::Stmt(it) if matches!(it.kind, StmtKind::Loop(_))));
         let mut found = match wanted {
@@ -150,6 +157,7 @@ struct Job<'a, 'p> {
     names: &'a Names,
     helpers: &'a Helpers,
     options: &'a Options,
+    allows_openmp: bool,
 }
 
 impl<'p> Job<'_, 'p> {
@@ -167,7 +175,7 @@ impl<'p> Job<'_, 'p> {
         wants_all: bool,
     ) -> Result<Vec<Rewrite>, String> {
         let (unit, mut names) = (region[0].unit, self.names.clone());
-        region.iter().try_for_each(|site| claim::check(self.memory.program(), site))?;
+        region.iter().try_for_each(|site| claim::check(self.memory.program(), site, self.allows_openmp))?;
         let mut nest = extract::extract(self.memory, region, &mut names)?;
         scratch::expand(&mut nest, unit, self.context);
         pivot::cut(&mut nest, self.context);

@@ -44,9 +44,6 @@ Example:
   xmlcetus main.c util.c -I include -DN=1000 -o program.xml";
 
 pub fn main() -> ExitCode {
-    // Otherwise libclang parses on a thread of its own, whose small stack deep code overflows.
-    // SAFETY: no other thread has started yet.
-    unsafe { std::env::set_var("LIBCLANG_NOTHREADS", "1") };
     let (flags, own) = flags::separate(std::env::args_os()).unwrap_or_else(|message| {
         Options::command().error(clap::error::ErrorKind::InvalidValue, message).exit()
     });

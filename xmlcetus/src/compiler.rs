@@ -47,8 +47,16 @@ impl Compiler {
 
     /// The lines of the project's files that its conditionals let through.
     pub fn live_lines(&self, files: &Table<FileId, SourceFile>) -> Option<BTreeSet<Line>> {
-        let output =
-            self.run(&["-E", "-fdirectives-only", "-dD", "-dI", "-w", "-xc", &files[Unit::MAIN_FILE].path])?;
+        let mut arguments =
+            vec!["-E", "-fdirectives-only", "-dD", "-dI", "-w", "-xc", &files[Unit::MAIN_FILE].path];
+        // In this mode gcc drops the line of each OpenMP directive that is switched on.
+        let has_openmp = self.flags.iter().any(|flag| flag.starts_with("-fopenmp"));
+        let macros = if has_openmp { self.run(&["-E", "-dM", "-xc", "/dev/null"])? } else { String::new() };
+        let version =
+            macros.lines().find_map(|it| Some(format!("-D_OPENMP={}", it.strip_prefix("#define _OPENMP ")?)));
+        arguments.extend(["-fno-openmp", "-fno-openmp-simd"].into_iter().filter(|_| has_openmp));
+        arguments.extend(version.iter().flat_map(|it| ["-pthread", it]));
+        let output = self.run(&arguments)?;
         let lines = project_lines(&output, files).filter(|(_, text)| !text.trim().is_empty());
         lines.map(|(line, text)| stems_from(text, files[line.0].line(line.1)?).then_some(line)).collect()
     }

@@ -225,6 +225,9 @@ fn written(sources: &Sources, file: FileId, token: Token) -> Option<Marker> {
     let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).trim().to_owned();
     let pragma = |text| Kind::Pragma { text, is_first: true };
     let (kind, end) = match token.kind {
+        TokenKind::Comment if words(&text(token.text)).starts_with(&["bfca", "skip"]) => {
+            (Kind::Claim("skip".to_owned()), token.end())
+        }
         TokenKind::Comment => {
             (Kind::Claim(text(token.text.strip_prefix(b"/* bfca:")?.strip_suffix(b"*/")?)), token.end())
         }

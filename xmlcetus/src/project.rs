@@ -4,7 +4,7 @@ use crate::compiler::Compiler;
 use crate::sources::project_path;
 use crate::{flags, import_each};
 use anyhow::{Context, Result, bail};
-use ctree::{Kept, Linkage, Node, Program, Stmt, StmtKind, Unit};
+use ctree::{Kept, Linkage, Node, Program, Stmt, StmtKind, Unit, lex};
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use toolchain::{Compilation, Database, Flags};
@@ -35,17 +35,55 @@ pub fn import(database: &Database, selection: Selection, compiler: &str, more: &
     // Anyone may call a shared library.
     let has_shared_library =
         program.units.iter().any(|unit| unit.has_flag("-fPIC") || unit.has_flag("-fpic"));
+    let (others_fork, top) = (look_at_left_out(database, &program, more), top_folder(database));
     for unit in &mut program.units {
+        let is_alone = selection.main.is_some_and(|main| is_same_file(main, unit.path().as_ref()));
         unit.has_unseen_callers = !is_complete || has_shared_library || !read_by_others.is_empty();
         for id in Vec::from_iter(unit.files.iter().map(|(id, _)| id)) {
             let file = &mut unit.files[id];
-            let is_shared = id != Unit::MAIN_FILE && !is_complete || read_by_others.contains(&file.path);
+            let is_foreign = Path::new(&file.path).canonicalize().is_ok_and(|it| !it.starts_with(&top));
+            let is_shared =
+                id != Unit::MAIN_FILE && (!is_complete || is_foreign) || read_by_others.contains(&file.path);
             file.kept = is_generated(file.path.as_ref())
                 .then_some(Kept::Generated)
-                .or(is_shared.then_some(Kept::Shared));
+                .or(is_shared.then_some(Kept::Shared))
+                .or((others_fork && !is_alone).then_some(Kept::Forked));
         }
     }
     Ok(program)
+}
+
+/// The deepest folder that holds the working folder and the project's C files.
+fn top_folder(database: &Database) -> PathBuf {
+    let files = Vec::from_iter(database.compilations.iter().filter_map(|it| it.file.canonicalize().ok()));
+    let working = std::env::current_dir().unwrap_or_default();
+    working
+        .ancestors()
+        .find(|folder| files.iter().all(|it| it.starts_with(folder)))
+        .unwrap_or(&working)
+        .to_owned()
+}
+
+/// The C files that are not analysed will be built with `-fopenmp` too. Returns whether one forks.
+fn look_at_left_out(database: &Database, program: &Program, more: &Flags) -> bool {
+    let analysed = BTreeSet::from_iter(program.units.iter().map(Unit::path));
+    let is_left_out =
+        |it: &&Compilation| project_path(&it.file).is_ok_and(|it| !analysed.contains(it.as_str()));
+    let mut forks = false;
+    for Compilation { file, flags } in database.compilations.iter().filter(is_left_out) {
+        let text = std::fs::read(file).unwrap_or_default();
+        forks |= lex::tokens(&text).any(|token| ctree::FORKING.iter().any(|name| token.is(name)));
+        let has_openmp = lex::tokens(&text)
+            .flat_map(|it| it.directive_tokens())
+            .any(|it| it.is("omp") || it.is("_OPENMP"));
+        if has_openmp && !flags.then(more).iter().any(|flag| flag.name() == "-fopenmp") {
+            stage::say(&format!(
+                "{}: warning: this file is not analysed, and has OpenMP that is switched off; compile it without -fopenmp",
+                file.display()
+            ));
+        }
+    }
+    forks
 }
 
 fn is_same_file(one: &Path, other: &Path) -> bool {

@@ -1,6 +1,6 @@
 //! A program and its translation units.
 
-use crate::lex::{self, TokenKind};
+use crate::lex;
 use crate::spelled::spelled;
 use crate::{
     FileId, Function, Loop, LoopId, Node, Origin, Place, Position, RunProfile, SourceFile, Stmt, StmtKind,
@@ -45,6 +45,8 @@ pub enum MacroKind {
 
 spelled!(MacroKind { Object = "object", Function = "function" });
 
+pub const FORKING: [&str; 3] = ["fork", "forkpty", "daemon"];
+
 /// A loop with what surrounds it.
 #[derive(Clone, Copy, Debug)]
 pub struct LoopSite<'a> {
@@ -55,6 +57,8 @@ pub struct LoopSite<'a> {
     pub looped: &'a Loop,
     /// The nearest loop around it in the same function.
     pub parent: Option<LoopId>,
+    /// The pragma that stands right before it, and governs it.
+    pub pragma: Option<&'a str>,
 }
 
 impl LoopSite<'_> {
@@ -85,13 +89,17 @@ impl Program {
         let mut sites = Vec::new();
         for (unit_index, unit) in self.units.iter().enumerate() {
             for function in unit.functions() {
-                let mut pending = vec![(Node::Stmt(&function.body), None)];
-                while let Some((node, mut parent)) = pending.pop() {
+                let mut pending = vec![(Node::Stmt(&function.body), None, None)];
+                while let Some((node, mut parent, pragma)) = pending.pop() {
                     if let Node::Stmt(stmt @ Stmt { kind: StmtKind::Loop(looped), .. }) = node {
-                        sites.push(LoopSite { unit_index, unit, function, stmt, looped, parent });
+                        sites.push(LoopSite { unit_index, unit, function, stmt, looped, parent, pragma });
                         parent = Some(looped.id);
                     }
-                    pending.extend(node.children().into_iter().rev().map(|child| (child, parent)));
+                    let pragma = match node {
+                        Node::Stmt(Stmt { kind: StmtKind::Pragma { text, .. }, .. }) => Some(text.as_str()),
+                        _ => None,
+                    };
+                    pending.extend(node.children().into_iter().rev().map(|child| (child, parent, pragma)));
                 }
             }
         }
@@ -110,6 +118,20 @@ impl Program {
     /// The units that include a file.
     pub fn readers(&self, path: &str) -> usize {
         self.units.iter().filter(|unit| unit.files.iter().any(|(_, file)| file.path == path)).count()
+    }
+
+    /// Whether it makes a child process that goes on running it. gcc's OpenMP hangs in such a child.
+    pub fn forks(&self) -> bool {
+        let mut symbols = self.units.iter().flat_map(|unit| unit.symbols.iter());
+        symbols.any(|(_, it)| it.position.is_none() && FORKING.contains(&it.name.as_str()))
+    }
+
+    /// The functions that it defines in place of OpenMP's, each with its unit's index.
+    pub fn openmp_stubs(&self) -> Vec<(usize, &crate::Symbol)> {
+        let defined = self.units.iter().enumerate().flat_map(|(index, unit)| {
+            unit.functions().into_iter().map(move |function| (index, &unit.symbols[function.symbol]))
+        });
+        defined.filter(|(_, it)| it.name.starts_with("omp_get_")).collect()
     }
 
     /// The units that define `main`. A project may have several.
@@ -157,11 +179,7 @@ impl Unit {
 
     /// Each macro that the unit defines, and whether it takes arguments.
     pub fn defined_macros(&self) -> Vec<(&[u8], bool)> {
-        let directives = self
-            .files
-            .iter()
-            .flat_map(|(_, file)| lex::tokens(file.text()))
-            .filter(|token| token.kind == TokenKind::Directive && token.directive_name() == b"define");
+        let directives = self.files.iter().flat_map(|(_, file)| file.definitions());
         let defined = directives.filter_map(|directive| {
             let mut words = directive.directive_tokens().skip_while(|word| !word.is("define")).skip(1);
             let name = words.next()?;
@@ -176,8 +194,7 @@ impl Unit {
 
     /// The words of some text, and of the project's macros that it may expand.
     pub fn words_behind<'a>(&'a self, text: &'a [u8]) -> BTreeSet<&'a [u8]> {
-        let directives = self.files.iter().flat_map(|(_, file)| lex::tokens(file.text()));
-        let definitions = directives.filter(|it| it.directive_name() == b"define");
+        let definitions = self.files.iter().flat_map(|(_, file)| file.definitions());
         let mut macros: Vec<Vec<&[u8]>> =
             definitions.map(|it| it.directive_tokens().skip(1).map(|it| it.text).collect()).collect();
         let mut words: BTreeSet<&[u8]> = lex::tokens(text).map(|it| it.text).collect();
@@ -238,6 +255,9 @@ impl Unit {
             Some(crate::Kept::Shared) => {
                 Some(format!("files that were not analysed may include {}", file.path))
             }
+            Some(crate::Kept::Forked) => Some(
+                "a file that was not analysed forks, and gcc's OpenMP hangs in a child process".to_owned(),
+            ),
             None => None,
         }
     }

@@ -1,6 +1,7 @@
 //! The user's text, and how nodes refer to it.
 
 use crate::FileId;
+use crate::lex;
 use std::fmt;
 use std::ops::Range;
 
@@ -15,6 +16,8 @@ pub struct SourceFile {
     pub path: String,
     text: Vec<u8>,
     line_starts: Vec<u32>,
+    /// Each `#define`.
+    definitions: Vec<Range<u32>>,
     /// Each line that has a scheme's place, in order.
     marks: Vec<(u32, Place)>,
     /// Where the file-scope items stand, in order. The text between regions is always copied.
@@ -32,9 +35,11 @@ pub enum Kept {
     Generated,
     /// Files that are not in the document may include it.
     Shared,
+    /// A file that is not in the document forks, and may then call it.
+    Forked,
 }
 
-crate::spelled::spelled!(Kept { Generated = "generated", Shared = "shared" });
+crate::spelled::spelled!(Kept { Generated = "generated", Shared = "shared", Forked = "forked" });
 
 /// The text of one file-scope item, or of several that a macro makes together.
 #[derive(Clone, Debug, PartialEq)]
@@ -53,9 +58,12 @@ impl SourceFile {
         let later_starts = (0..text.len()).filter(|&at| ends_line(at)).map(|at| at as u32 + 1);
         let line_starts = std::iter::once(0).chain(later_starts).collect();
         let (marks, regions) = (scheme_marks(&text), Vec::new());
+        let is_definition = |token: &lex::Token| token.directive_name() == b"define";
+        let definitions = lex::tokens(&text).filter(is_definition).map(|it| it.start..it.end()).collect();
         Self {
             path,
             text,
+            definitions,
             line_starts,
             marks,
             regions,
@@ -77,6 +85,10 @@ impl SourceFile {
 
     pub fn text(&self) -> &[u8] {
         &self.text
+    }
+
+    pub fn definitions(&self) -> impl Iterator<Item = lex::Token<'_>> {
+        self.definitions.iter().flat_map(|range| lex::tokens_in(&self.text, range.clone()))
     }
 
     pub fn slice(&self, range: Range<u32>) -> &[u8] {

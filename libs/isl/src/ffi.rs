@@ -6,7 +6,7 @@ macro_rules! opaque {
     ($($name:ident),*) => { $(#[repr(C)] pub struct $name { private: [u8; 0] })* };
 }
 
-opaque!(Ctx, Set, BasicSet, BasicSetList, Mat, Val);
+opaque!(Ctx, Space, Set, BasicSet, BasicSetList, Mat, Val);
 
 pub const ON_ERROR_CONTINUE: c_int = 1;
 pub const DIM_CONSTANT: c_uint = 0;
@@ -24,6 +24,25 @@ unsafe extern "C" {
     pub fn isl_options_set_on_error(context: *mut Ctx, action: c_int) -> c_int;
 
     pub fn isl_set_read_from_str(context: *mut Ctx, text: *const c_char) -> *mut Set;
+    pub fn isl_space_set_alloc(context: *mut Ctx, parameters: c_uint, dimensions: c_uint) -> *mut Space;
+    pub fn isl_space_set_dim_name(
+        space: *mut Space,
+        kind: c_uint,
+        at: c_uint,
+        name: *const c_char,
+    ) -> *mut Space;
+    pub fn isl_basic_set_from_constraint_matrices(
+        space: *mut Space,
+        equalities: *mut Mat,
+        inequalities: *mut Mat,
+        a: c_uint,
+        b: c_uint,
+        c: c_uint,
+        d: c_uint,
+    ) -> *mut BasicSet;
+    pub fn isl_set_from_basic_set(set: *mut BasicSet) -> *mut Set;
+    pub fn isl_set_empty(space: *mut Space) -> *mut Set;
+    pub fn isl_set_union(set: *mut Set, other: *mut Set) -> *mut Set;
     pub fn isl_set_copy(set: *mut Set) -> *mut Set;
     pub fn isl_set_free(set: *mut Set) -> *mut Set;
     pub fn isl_set_is_empty(set: *mut Set) -> c_int;
@@ -55,11 +74,15 @@ unsafe extern "C" {
     ) -> *mut Mat;
     pub fn isl_basic_set_free(set: *mut BasicSet) -> *mut BasicSet;
 
+    pub fn isl_mat_alloc(context: *mut Ctx, rows: c_uint, columns: c_uint) -> *mut Mat;
+    pub fn isl_mat_set_element_si(matrix: *mut Mat, row: c_int, column: c_int, value: c_int) -> *mut Mat;
+    pub fn isl_mat_set_element_val(matrix: *mut Mat, row: c_int, column: c_int, value: *mut Val) -> *mut Mat;
     pub fn isl_mat_rows(matrix: *mut Mat) -> c_int;
     pub fn isl_mat_cols(matrix: *mut Mat) -> c_int;
     pub fn isl_mat_get_element_val(matrix: *mut Mat, row: c_int, column: c_int) -> *mut Val;
     pub fn isl_mat_free(matrix: *mut Mat) -> *mut Mat;
 
+    pub fn isl_val_int_from_si(context: *mut Ctx, value: c_long) -> *mut Val;
     pub fn isl_val_cmp_si(value: *mut Val, other: c_long) -> c_int;
     pub fn isl_val_get_num_si(value: *mut Val) -> c_long;
     pub fn isl_val_free(value: *mut Val) -> *mut Val;

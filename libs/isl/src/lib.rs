@@ -3,7 +3,9 @@
 //! Every operation can run out of its [`Context`]'s budget. It then gives `None`, which callers must
 //! take as "unknown".
 
+mod cases;
 mod ffi;
+mod formula;
 mod schedule;
 
 pub use schedule::{Code, Operator, Term};
@@ -52,6 +54,15 @@ impl Context {
 
     /// Reads isl's notation: `[n] -> { [i] : 0 <= i < n }`.
     pub fn set(&self, text: &str) -> Option<Set<'_>> {
+        formula::read(text).map_or_else(|| self.read_by_isl(text), |it| self.union_of_cases(&it))
+    }
+
+    /// Quicker than building the set, since it stops at the first element.
+    pub fn is_empty(&self, text: &str) -> Option<bool> {
+        formula::read(text).map_or_else(|| self.read_by_isl(text)?.is_empty(), |it| self.has_no_case(&it))
+    }
+
+    fn read_by_isl(&self, text: &str) -> Option<Set<'_>> {
         let text = CString::new(text).ok()?;
         // SAFETY: the context is live and the text is terminated; isl keeps neither beyond the set's life.
         Set::own(unsafe { ffi::isl_set_read_from_str(self.0.as_ptr(), text.as_ptr()) })

@@ -43,20 +43,19 @@ impl LoopChoice {
 
     /// The first loop that starts there.
     pub fn find<'a>(&self, sites: &[LoopSite<'a>]) -> Result<LoopSite<'a>> {
-        let mut loops: Vec<_> = sites
-            .iter()
-            .map(|site| (site.place(), *site))
-            .filter(|(place, _)| self.is_in(&place.path))
-            .collect();
-        let mut found = loops.iter().filter(|(place, _)| {
-            place.line == self.line && self.column.is_none_or(|column| column == place.column)
+        let placed = || sites.iter().map(|site| (site.place(), *site));
+        let mut found = placed().filter(|(place, _)| {
+            place.line == self.line
+                && self.column.is_none_or(|column| column == place.column)
+                && self.is_in(&place.path)
         });
         if let Some((place, site)) = found.next() {
             if let Some((other, _)) = found.find(|(other, _)| other.path != place.path) {
                 bail!("both {place} and {other} start a loop; name the file too");
             }
-            return Ok(*site);
+            return Ok(site);
         }
+        let mut loops = Vec::from_iter(placed().filter(|(place, _)| self.is_in(&place.path)));
         let within = self.file.as_ref().map(|file| format!(" of {file}")).unwrap_or_default();
         if loops.is_empty() {
             bail!(

@@ -19,6 +19,9 @@ const STACK_BYTES: usize = 2 << 30;
 
 /// Runs a tool's `main`: status 0 when done, 1 with a message on an error. Bad usage is clap's status 2.
 pub fn run(tool: &str, main: impl FnOnce() -> Result<()> + Send + 'static) -> ExitCode {
+    // Otherwise libclang parses on a thread of its own, whose small stack deep code overflows.
+    // SAFETY: this comes first in `main`, before any other thread starts.
+    unsafe { std::env::set_var("LIBCLANG_NOTHREADS", "1") };
     let outcome = match std::thread::Builder::new().stack_size(STACK_BYTES).spawn(main) {
         Ok(thread) => thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
         Err(error) => Err(error).context("cannot start"),

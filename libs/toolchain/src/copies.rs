@@ -44,6 +44,23 @@ impl Flags {
                 .with(renamed.iter().map(|(copy, original)| format!("-fmacro-prefix-map={copy}={original}"))),
         )
     }
+
+    /// These flags for copies, with the originals' names as the user's own maps would give them.
+    pub fn through_prefix_maps(&self, user: &Flags) -> Flags {
+        let map_of = |word: &str| {
+            let map = word.strip_prefix("-fmacro-prefix-map=").or(word.strip_prefix("-ffile-prefix-map="))?;
+            map.split_once('=').map(|(from, to)| (from.to_owned(), to.to_owned()))
+        };
+        let mapped = |word: &str| {
+            let (copy, original) = map_of(word)?;
+            let names = user
+                .arguments()
+                .filter_map(map_of)
+                .filter_map(|(from, to)| Some(to + original.strip_prefix(&from)?));
+            Some(format!("-fmacro-prefix-map={copy}={}", names.last()?))
+        };
+        Flags::new(self.arguments().map(|word| mapped(word).unwrap_or(word.to_owned())))
+    }
 }
 
 fn text(path: &Path) -> String {

@@ -113,6 +113,12 @@ impl Flags {
         Ok(Flags::new(shlex::split(&text).context("CFLAGS has a quote that is not closed")?))
     }
 
+    /// With the words of each `@FILE` that can be read in its place.
+    pub fn with_response_files(&self) -> Flags {
+        let words = |word: &str| shlex::split(&std::fs::read_to_string(word.strip_prefix('@')?).ok()?);
+        Flags::new(self.arguments().flat_map(|word| words(word).unwrap_or_else(|| vec![word.to_owned()])))
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = &Flag> {
         self.0.iter()
     }

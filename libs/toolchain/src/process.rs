@@ -3,8 +3,11 @@
 //! Once there is something to clean up, Ctrl-C and SIGTERM only raise a flag. Every wait polls it,
 //! stops its child and returns [`Interrupted`], so that destructors remove the temporary files.
 
+use crate::orphans::Orphans;
 use anyhow::{Context, Result, anyhow};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use std::fs::File;
+use std::os::fd::AsRawFd;
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
@@ -49,7 +52,27 @@ pub fn scratch_folder() -> Result<TempDir> {
 /// A hidden temporary folder in `parent`, from which results can be renamed into place.
 pub fn scratch_folder_in(parent: &Path) -> Result<TempDir> {
     check_for_interruption()?;
-    tempfile::Builder::new().prefix(".bfca-").tempdir_in(parent).map_err(|error| anyhow!("{}", error.kind()))
+    let private = std::fs::Permissions::from_mode(0o700);
+    let folder = tempfile::Builder::new().prefix(".bfca-").permissions(private).tempdir_in(parent);
+    folder.map_err(|error| anyhow!("{}", error.kind()))
+}
+
+/// Keeps other runs waiting for as long as the result lives, if the file system has locks.
+pub fn lock_folder(folder: &Path) -> std::io::Result<File> {
+    let file = File::open(folder)?;
+    // SAFETY: the descriptor is open, and closing it gives up the lock.
+    unsafe { libc::flock(file.as_raw_fd(), libc::LOCK_EX) };
+    Ok(file)
+}
+
+/// As [`run_tool`]. If the stage is killed, its temporary files and its processes go too.
+pub fn run_stage(name: &str, stage: &duct::Expression) -> Result<Output> {
+    let (scratch, orphans) = (scratch_folder()?, Orphans::adopt());
+    let done = run_tool(name, &stage.env("TMPDIR", std::path::absolute(scratch.path())?));
+    if done.as_ref().is_ok_and(|it| it.status.code().is_none()) {
+        orphans.kill();
+    }
+    done
 }
 
 /// Runs a compiler or a stage to its end, whatever its exit status.

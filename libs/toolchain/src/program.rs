@@ -1,6 +1,7 @@
 //! Running the user's program.
 
 use crate::ProjectCopy;
+use crate::orphans::Orphans;
 use crate::process::{POLL_INTERVAL, check_for_interruption, signal_group, start};
 use anyhow::{Context, Result, anyhow, bail};
 use std::ffi::OsString;
@@ -97,7 +98,7 @@ impl Invocation<'_> {
     pub fn run(&self) -> Result<Run> {
         let (stdout, stderr) = (self.output_file("stdout")?, self.output_file("stderr")?);
         let command = self.command()?.stdout_file(stdout.try_clone()?).stderr_file(stderr.try_clone()?);
-        let started = Instant::now();
+        let (orphans, started) = (Orphans::adopt(), Instant::now());
         let child = start(&command, libc::SIGKILL)?
             .map_err(|error| anyhow!("cannot run {}: {}", self.executable.display(), error.kind()))?;
         let ending = self.watch(&child, started, [&stdout, &stderr]);
@@ -105,6 +106,7 @@ impl Invocation<'_> {
         signal_group(&child, libc::SIGKILL);
         child.kill()?;
         child.wait()?;
+        orphans.kill();
         let mut last_words = last_lines(&stderr)?;
         if last_words.is_empty() {
             last_words = last_lines(&stdout)?;

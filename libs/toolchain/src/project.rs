@@ -19,6 +19,7 @@ const LEFT_OUT: [&str; 4] = [".git", ".hg", ".svn", "bfca-out"];
 const MOST_BYTES: u64 = 8 << 30;
 /// A larger file is data, and no build file.
 const LARGEST_BUILD_FILE: u64 = 64 << 20;
+const MOST_LINKED_BYTES: u64 = 512 << 20;
 const LAST_LINES: usize = 25;
 
 /// What a build gets beyond its own flags and files.
@@ -73,6 +74,22 @@ impl ProjectCopy {
                 );
             }
             let target = to.join(name);
+            let outside =
+                source.canonicalize().ok().filter(|it| about.is_symlink() && !it.starts_with(&self.original));
+            // A build would write through such a link. One in a folder that was reached so stays a link.
+            let (source, about) = match outside.filter(|_| from.starts_with(&self.original)) {
+                Some(aim) if !self.original.starts_with(&aim) && is_small(&aim, &mut 0) => {
+                    (aim.clone(), aim.metadata()?)
+                }
+                Some(_) => {
+                    stage::say(&format!(
+                        "{}: warning: this link leads to too much to copy, so a build can write through it",
+                        source.display()
+                    ));
+                    (source, about)
+                }
+                None => (source, about),
+            };
             if about.is_dir() {
                 self.copy_folder(&source, &target, bytes)?;
             } else {
@@ -113,6 +130,11 @@ impl ProjectCopy {
 
     fn inside(&self, path: &Path) -> Option<PathBuf> {
         let full = self.original.join(path);
+        let by_name =
+            full.strip_prefix(&self.original).ok().and_then(|rest| self.root.join(rest).canonicalize().ok());
+        if let Some(copy) = by_name.filter(|it| it.starts_with(&self.root)) {
+            return Some(copy);
+        }
         let real = full.canonicalize().or_else(|_| {
             Ok::<_, std::io::Error>(
                 full.with_file_name("").canonicalize()?.join(full.file_name().unwrap_or_default()),
@@ -194,6 +216,14 @@ impl ProjectCopy {
         let shell = shell.dir(&self.root).env("PWD", &self.root).env("PATH", path);
         std::env::var("CC").iter().fold(shell, |shell, compiler| shell.env("CC", moved(compiler)))
     }
+}
+
+fn is_small(path: &Path, bytes: &mut u64) -> bool {
+    let Ok(about) = path.symlink_metadata() else { return false };
+    *bytes += about.len().max(8 << 10);
+    *bytes <= MOST_LINKED_BYTES
+        && (!about.is_dir()
+            || fs::read_dir(path).is_ok_and(|all| all.flatten().all(|it| is_small(&it.path(), bytes))))
 }
 
 /// Returns each compiler's path, with that of its stand-in.

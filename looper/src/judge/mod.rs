@@ -141,6 +141,10 @@ impl<'a, 'p> Court<'a, 'p> {
         }
     }
 
+    pub fn judge_as_configured(&self, site: LoopSite<'p>) -> Judgement {
+        self.judge_with(site, &scope::Text::of(&site), false)
+    }
+
     /// If the loop's only effects lie on paths that a test on entry can rule out, it is judged again
     /// without those paths.
     fn judge_with(&self, site: LoopSite<'p>, text: &scope::Text, macros_vary: bool) -> Judgement {

@@ -15,6 +15,8 @@ const QUESTIONS: u32 = 6000;
 const QUESTIONS_WITHOUT_HOPE: u32 = 150;
 /// For one that is not well-formed or that a stage has taken, whose classes are only reported.
 const QUESTIONS_WITHOUT_COUNT: u32 = 12;
+/// Beyond this many levels each of isl's steps is slow, so a loop gets as few questions as one without hope.
+const DEEP_NEST: usize = 7;
 const MOST_OBSTACLES: usize = 12;
 /// Below this many operations, an iteration has no part worth overlapping with another.
 const SUBSTANTIAL_WORK: f64 = 400.0;
@@ -24,9 +26,11 @@ impl<'p> Judge<'_, '_, 'p> {
         let mut blockers = self.malformations();
         let mut well_formed = blockers.is_empty();
         let thread_locals = self.add_effects(&mut blockers);
+        let is_deep =
+            self.trace.accesses.iter().any(|it| self.machine.terms.levels_of(it.path).len() > DEEP_NEST);
         self.prover.start_loop(match () {
             () if self.notes.claimed.contains(&self.site.looped.id) => QUESTIONS_WITHOUT_COUNT,
-            () if blockers.is_empty() || self.stance != Stance::Wary => QUESTIONS,
+            () if !is_deep && (blockers.is_empty() || self.stance != Stance::Wary) => QUESTIONS,
             () if well_formed => QUESTIONS_WITHOUT_HOPE,
             () => QUESTIONS_WITHOUT_COUNT,
         });

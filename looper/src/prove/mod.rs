@@ -75,7 +75,7 @@ impl Prover {
             // It counts all the same, so that a loop's verdict does not depend on the loops before it.
             return self.ask(|_| Some(*known)).unwrap_or(false);
         }
-        let answer = self.ask(|context| context.set(&set)?.is_empty());
+        let answer = self.ask(|context| context.is_empty(&set));
         self.empty.borrow_mut().extend(answer.map(|answer| (set, answer)));
         answer.unwrap_or(false)
     }

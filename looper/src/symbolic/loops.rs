@@ -14,6 +14,8 @@ use crate::whole::Lane;
 use ctree::{BinaryOp, Expr, ExprKind, Loop, LoopKind, Node, Stmt, StmtKind, SymbolId};
 use std::collections::BTreeMap;
 
+/// The cost of a question to isl grows quickly with the number of loops around an access.
+const MOST_LEVELS: usize = 12;
 const GUESSED_TRIPS: f64 = 64.0;
 
 /// The variables of a loop that may be inductions, and whether its body changes each.
@@ -99,6 +101,8 @@ impl<'p> Machine<'_, 'p> {
             self.stmt(&looped.body, &mut Surroundings::of_loop(stmt));
             self.arrive(Target::Continue(stmt));
             self.arrive(Target::Break(stmt));
+        } else if self.levels.len() >= MOST_LEVELS {
+            self.trace.is_incomplete = true;
         } else {
             self.iterate(stmt, looped);
         }

@@ -4,7 +4,8 @@
 
 use crate::syntax::{chain, is_unevaluated, is_unmodelled, named_by};
 use ctree::{BinaryOp, Expr, ExprKind, Function, LoopId, LoopKind, Node, Stmt, StmtKind, SymbolId, Unit};
-use std::collections::HashMap;
+use std::cell::OnceCell;
+use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
 #[derive(Default)]
@@ -15,10 +16,16 @@ struct Point {
     next: Vec<usize>,
 }
 
+const FEW_USES: usize = 32;
+
+/// The points that use each variable, and those that lead to each point.
+type Backwards = (HashMap<SymbolId, Vec<usize>>, Vec<Vec<usize>>);
+
 /// A function's control flow, built from its end to its start.
 pub struct Flow<'p> {
     unit: &'p Unit,
     points: Vec<Point>,
+    backwards: OnceCell<Backwards>,
     labels: HashMap<&'p str, usize>,
     /// The point after each loop, and the points of its body.
     loops: HashMap<LoopId, (usize, Range<usize>)>,
@@ -40,6 +47,7 @@ impl<'p> Flow<'p> {
         let mut flow = Flow {
             unit,
             points: vec![Point::default()],
+            backwards: OnceCell::new(),
             labels: HashMap::new(),
             loops: HashMap::new(),
             is_irregular: false,
@@ -51,18 +59,39 @@ impl<'p> Flow<'p> {
     /// `is_scratch` says that the loop's own body reads only what it has just written.
     pub fn is_used_after(&self, looped: LoopId, variable: SymbolId, is_scratch: bool) -> bool {
         let Some((start, body)) = self.loops.get(&looped).filter(|_| !self.is_irregular) else { return true };
-        let mut seen = vec![false; self.points.len()];
-        let mut pending = vec![*start];
+        let (users, before) = self.backwards.get_or_init(|| self.turned_around());
+        let users = users.get(&variable).map_or(&[][..], Vec::as_slice);
+        let counts = |at: &usize| !(is_scratch && body.contains(at));
+        let passes = |at: &usize| self.points[*at].defines != Some(variable);
+        // A search that finds nothing must stay short: it ends at a definition, or starts from few uses.
+        let is_backwards = users.len() <= FEW_USES;
+        let mut pending =
+            if is_backwards { users.iter().copied().filter(counts).collect() } else { vec![*start] };
+        let mut seen = HashSet::new();
         while let Some(at) = pending.pop() {
-            let point = &self.points[at];
-            if point.uses.contains(&variable) && !(is_scratch && body.contains(&at)) {
+            if if is_backwards {
+                at == *start
+            } else {
+                self.points[at].uses.contains(&variable) && counts(&at)
+            } {
                 return true;
             }
-            if point.defines != Some(variable) && !std::mem::replace(&mut seen[at], true) {
-                pending.extend(&point.next);
+            match seen.insert(at) {
+                true if is_backwards => pending.extend(before[at].iter().copied().filter(passes)),
+                true if passes(&at) => pending.extend(&self.points[at].next),
+                _ => {}
             }
         }
         false
+    }
+
+    fn turned_around(&self) -> Backwards {
+        let (mut users, mut before) = (HashMap::<_, Vec<_>>::new(), vec![Vec::new(); self.points.len()]);
+        for (at, point) in self.points.iter().enumerate() {
+            point.uses.iter().for_each(|variable| users.entry(*variable).or_default().push(at));
+            point.next.iter().for_each(|next| before[*next].push(at));
+        }
+        (users, before)
     }
 
     fn point(&mut self, next: Vec<usize>) -> usize {

@@ -2,7 +2,8 @@
 
 use super::{Printer, literals};
 use crate::{
-    BinaryOp, Designator, Expr, ExprKind, Initializer, MacroKind, Node, SizeOperand, Stmt, StmtKind, UnaryOp,
+    BinaryOp, Designator, Expr, ExprKind, Initializer, MacroKind, Node, Origin, SizeOperand, Stmt, StmtKind,
+    UnaryOp,
 };
 
 /// From the loosest binding to the tightest.
@@ -108,6 +109,16 @@ pub fn required_of(parent: Node, child: &Expr) -> Precedence {
     }
 }
 
+/// Whether `-Wall` asks for parentheses that C does not need, as in `a - 1 >> 3`.
+fn draws_warning(parent: &Expr, operand: &Expr) -> bool {
+    use Precedence::*;
+    match (precedence(parent), precedence(operand)) {
+        (Or, And) | (Shift, Sum) | (Equality | Relation, Equality | Relation) => true,
+        (outer @ (BitOr | BitXor | BitAnd), inner) => outer < inner && inner <= Sum,
+        _ => false,
+    }
+}
+
 impl<'a> Printer<'a> {
     pub(super) fn expr(&mut self, expr: &'a Expr, required: Precedence) {
         self.trivia_before(expr.origin);
@@ -123,7 +134,12 @@ impl<'a> Printer<'a> {
     /// `before`, and then an operand of `parent`.
     fn operand(&mut self, parent: &'a Expr, before: &str, operand: &'a Expr) {
         self.out.write(before);
-        self.expr(operand, required_of(Node::Expr(parent), operand));
+        let is_clarified = matches!((parent.origin, &parent.kind), (Origin::New, ExprKind::Binary(..)))
+            && draws_warning(parent, operand);
+        self.expr(
+            operand,
+            if is_clarified { Precedence::Product } else { required_of(Node::Expr(parent), operand) },
+        );
     }
 
     pub(super) fn expr_from_tree(&mut self, expr: &'a Expr) {

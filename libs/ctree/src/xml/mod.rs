@@ -2,6 +2,7 @@
 //!
 //! Reading verifies as it goes, so a [`Program`] that was read can be indexed and walked without panics.
 
+mod depth;
 mod element;
 mod escape;
 mod facts;
@@ -47,6 +48,7 @@ pub fn read(name: &str, bytes: &[u8]) -> Result<Program, Error> {
     };
     let bytes = bytes.strip_prefix(crate::lex::BYTE_ORDER_MARK).unwrap_or(bytes);
     let text = text_of(bytes).map_err(|fault| error_at(bytes, fault))?;
+    depth::check(text).map_err(|fault| error_at(bytes, fault))?;
     let document = roxmltree::Document::parse(text).map_err(|cause| match cause {
         roxmltree::Error::UnclosedRootNode | roxmltree::Error::UnexpectedEndOfStream => {
             error_at(bytes, Fault { offset: bytes.len(), message: "the document is cut short".to_owned() })

@@ -1,0 +1,148 @@
+//! Loop programs that are free of undefined behaviour by construction.
+//!
+//! Every subscript comes with the range of its values, and each array is made as large as those need.
+//! Integers that may overflow are unsigned. In the text, `@` stands for the program's prefix, and `T` for
+//! the type of its values.
+
+mod frame;
+mod loops;
+mod places;
+mod statements;
+mod values;
+mod whole;
+
+use crate::tape::Tape;
+use places::Array;
+use std::collections::BTreeMap;
+use whole::Whole;
+
+#[derive(Clone)]
+pub struct Program {
+    /// The prefix of its names.
+    pub name: String,
+    /// It defines `NAME_run(int input)`.
+    pub text: String,
+    /// Its floating-point sums are of small whole numbers, so that their order does not matter.
+    pub has_exact_sums: bool,
+    pub choices: Vec<u16>,
+}
+
+/// Most stages take only some kinds of loop, which an even mix would seldom give.
+#[derive(Clone, Copy, PartialEq)]
+enum Flavour {
+    /// Perfectly regular nests.
+    Affine,
+    /// Scalars, reductions and calls.
+    General,
+    /// Index arrays and early exits too.
+    Irregular,
+}
+
+/// The variable of a loop around the current statement.
+#[derive(Clone)]
+struct Index {
+    value: Whole,
+    /// What it stays below, as a variable.
+    end: Option<&'static str>,
+    /// A second variable that the loop steps.
+    induction: Option<Whole>,
+    may_continue: bool,
+    number: usize,
+}
+
+struct Generator {
+    tape: Tape,
+    flavour: Flavour,
+    value_type: &'static str,
+    index_type: &'static str,
+    /// The most that `n` and `m` are.
+    size: i64,
+    /// The percentage of accesses that stray from an array's usual subscript.
+    hazard: usize,
+    body: String,
+    indent: usize,
+    indices: Vec<Index>,
+    loops: usize,
+    written: Vec<Array>,
+    read: Vec<Array>,
+    /// The usual subscripts of a written array in a loop.
+    homes: BTreeMap<(Array, usize), Vec<Whole>>,
+    /// The scalars and scratch elements that this iteration has set.
+    fresh: Vec<String>,
+    /// The largest subscript of each dimension.
+    extents: BTreeMap<(&'static str, usize), i64>,
+}
+
+pub fn program(name: &str, mut tape: Tape) -> Program {
+    let flavour = tape.pick(&[Flavour::Affine, Flavour::General, Flavour::General, Flavour::Irregular]);
+    let value_types =
+        ["double", "double", "double", "float", "int", "int", "unsigned", "long", "short", "unsigned char"];
+    let index_types = ["int", "int", "int", "int", "int", "long", "unsigned", "size_t", "short"];
+    let mut generator = Generator {
+        flavour,
+        value_type: tape.pick(&value_types),
+        index_type: tape.pick(&index_types),
+        // Tiles and register blocks show their faults only in larger nests.
+        size: if flavour == Flavour::Affine && tape.chance(40) { 70 } else { 18 },
+        hazard: tape.pick(&[0, 10, 10, 25, 50]),
+        tape,
+        body: String::new(),
+        indent: 1,
+        indices: Vec::new(),
+        loops: 0,
+        written: Vec::new(),
+        read: Vec::new(),
+        homes: BTreeMap::new(),
+        fresh: Vec::new(),
+        extents: BTreeMap::new(),
+    };
+    for _ in 0..=generator.tape.weighted(&[40, 5, 1]) {
+        generator.nest();
+    }
+    let text = generator.frame();
+    let typed = |word: &str| if word == "T" { generator.value_type.to_owned() } else { word.to_owned() };
+    Program {
+        name: name.to_owned(),
+        text: String::from_iter(pieces(&text).map(typed)).replace('@', &format!("{name}_")),
+        has_exact_sums: !generator.is_real(),
+        choices: generator.tape.into_choices(),
+    }
+}
+
+/// Words, and what stands between them.
+fn pieces(text: &str) -> impl Iterator<Item = &str> {
+    let is_letter = |byte: &u8| byte.is_ascii_alphanumeric() || b"_@".contains(byte);
+    text.as_bytes()
+        .chunk_by(move |a, b| is_letter(a) == is_letter(b))
+        .filter_map(|it| str::from_utf8(it).ok())
+}
+
+impl Generator {
+    fn is_real(&self) -> bool {
+        matches!(self.value_type, "double" | "float")
+    }
+
+    fn has_unsigned_indices(&self) -> bool {
+        matches!(self.index_type, "unsigned" | "size_t")
+    }
+
+    /// One of three figures, for the affine, the general and the irregular flavour.
+    fn by_flavour(&self, figures: [usize; 3]) -> usize {
+        figures[self.flavour as usize]
+    }
+
+    fn choose(&mut self, weights: &[[usize; 3]]) -> usize {
+        let weights = Vec::from_iter(weights.iter().map(|it| self.by_flavour(*it)));
+        self.tape.weighted(&weights)
+    }
+
+    fn strays(&mut self) -> bool {
+        self.tape.chance(self.hazard)
+    }
+
+    fn line(&mut self, text: &str) {
+        self.indent -= usize::from(text.starts_with('}'));
+        self.body += &format!("{}{text}\n", "    ".repeat(self.indent));
+        self.indent += usize::from(text.ends_with('{'));
+    }
+}

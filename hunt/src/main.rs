@@ -1,0 +1,63 @@
+//! The `hunt` command.
+
+use anyhow::{Result, bail};
+use clap::{Parser, ValueEnum};
+use hunt::campaign::{self, Campaign};
+use hunt::trial::Way;
+use std::path::PathBuf;
+
+/// Sends generated programs through every rewrite of BFCA's, and compares each with the original.
+#[derive(Parser)]
+struct Options {
+    /// The number of programs
+    #[arg(default_value_t = 200)]
+    count: u64,
+    /// The first seed
+    #[arg(long, default_value_t = 0)]
+    from: u64,
+    /// Take the programs from csmith
+    #[arg(long)]
+    csmith: bool,
+    /// Take only this path; may repeat
+    #[arg(long, value_enum)]
+    only: Vec<Way>,
+    /// The folder with BFCA's executables [default: that of this one]
+    #[arg(long)]
+    tools: Option<PathBuf>,
+    /// Trials to run at once [default: one per core]
+    #[arg(short, long)]
+    jobs: Option<usize>,
+    /// Attempts at making a program that fails smaller
+    #[arg(long, default_value_t = 400)]
+    shrink: usize,
+    /// Where each failure is saved
+    #[arg(long, default_value = "target/hunt")]
+    failures: PathBuf,
+    /// Print the programs, and run nothing
+    #[arg(long, conflicts_with = "csmith")]
+    print: bool,
+}
+
+fn main() -> Result<()> {
+    let options = Options::parse();
+    let seeds = options.from..options.from + options.count;
+    if options.print {
+        print!("{}", campaign::subject(&Vec::from_iter(seeds.map(campaign::seeded)), 0).text);
+        return Ok(());
+    }
+    let campaign = Campaign {
+        tools: options.tools.unwrap_or(std::env::current_exe()?.with_file_name("")),
+        seeds,
+        uses_csmith: options.csmith,
+        ways: if options.only.is_empty() { Way::value_variants().to_vec() } else { options.only },
+        jobs: options.jobs.unwrap_or(std::thread::available_parallelism()?.get()),
+        shrinking_attempts: options.shrink,
+        failures: options.failures,
+    };
+    let findings = campaign.run()?;
+    findings.tally.0.iter().for_each(|(name, count)| println!("{count:8}  {name}"));
+    if !findings.failures.is_empty() {
+        bail!("{}", Vec::from_iter(findings.failures.iter().filter_map(|it| it.lines().next())).join("\n"));
+    }
+    Ok(())
+}

@@ -1,0 +1,261 @@
+//! Each way to rewrite a program, forced on all the loops that it applies to.
+
+use crate::trial::{Failure, Trial, Way};
+use ctree::LoopSite;
+use ctree::facts::{LoopFacts, Verdict};
+use std::collections::BTreeSet;
+
+const VARIANTS: [&str; 6] = ["split", "tiles", "fused", "small-tiles", "joined", "serial"];
+const OCLGRIND: &str = "OCLGRIND_NUM_THREADS=1 LOOPRIPPER_LIBRARY=./oclgrind.so";
+
+impl Trial<'_> {
+    pub fn take(&mut self, way: Way) -> Result<(), Failure> {
+        match way {
+            Way::Openmp => self.openmp(),
+            Way::Speculation => self.speculation(),
+            Way::Tiling => self.tiling(),
+            Way::Offload => self.offload(),
+            Way::Rules => self.rules(),
+        }
+    }
+
+    fn by_seed<'a>(&self, all: &[&'a str]) -> &'a str {
+        all[self.subject.seed as usize % all.len()]
+    }
+
+    /// The outermost loops that `fits` takes. With some seeds, one that has such a loop inside is passed over.
+    fn orders(&self, fits: impl Fn(&LoopFacts) -> bool) -> Vec<String> {
+        let sites = self.program.loops();
+        let is_fit = |site: &&LoopSite| {
+            let (facts, function) = (site.looped.facts.as_ref(), site.function_name());
+            let may_reorder = self.subject.exact.iter().any(|it| *it == function);
+            let is_ours =
+                site.place().path == "case.c" && (!self.subject.is_ours || function.ends_with("_loops"));
+            is_ours
+                && facts.is_some_and(|it| it.plan.is_some() && fits(it) && (!it.reassociates || may_reorder))
+        };
+        let fit = Vec::from_iter(sites.iter().filter(is_fit));
+        let around = |site: &LoopSite| {
+            Vec::from_iter(std::iter::successors(site.parent, |id| {
+                sites.iter().find(|it| it.looped.id == *id)?.parent
+            }))
+        };
+        let parents = BTreeSet::from_iter(fit.iter().filter_map(|it| it.parent));
+        let (mut taken, mut orders) = (BTreeSet::new(), Vec::new());
+        for site in fit {
+            let is_passed_over =
+                self.subject.seed % 5 == 4 && site.parent.is_none() && parents.contains(&site.looped.id);
+            if !is_passed_over && !around(site).iter().any(|it| taken.contains(it)) {
+                taken.insert(site.looped.id);
+                orders.push(format!("-p case.c:{}:{}", site.place().line, site.place().column));
+            }
+        }
+        orders
+    }
+
+    /// Runs a stage and `sirius`. Returns the new C, and the verdict of each loop that was taken.
+    fn rewrite(&self, stage: &str) -> Result<(String, Vec<Verdict>), Failure> {
+        let text = self
+            .bench
+            .run(&format!("{stage} -o new.xml && sirius new.xml -o new/ && cat new/case.c"))?
+            .stdout;
+        let rewritten = self.bench.document("new.xml")?;
+        let is_chosen = |site: &&LoopSite| site.looped.decision.as_ref().is_some_and(|it| it.chosen);
+        let chosen = BTreeSet::from_iter(rewritten.loops().iter().filter(is_chosen).map(|it| it.looped.id));
+        let sites = self.program.loops();
+        let facts = sites
+            .iter()
+            .filter(|it| chosen.contains(&it.looped.id))
+            .filter_map(|it| it.looped.facts.as_ref());
+        Ok((text, facts.map(|it| it.verdict).collect()))
+    }
+
+    /// Returns the most regions that one run entered.
+    fn compare_in_turns(&self, text: &str, level: &str) -> Result<usize, Failure> {
+        let written = std::fs::write(self.bench.path("in-turns.c"), dealt_out(text));
+        written.map_err(|error| Failure {
+            way: None,
+            command: "writing C".to_owned(),
+            detail: error.to_string(),
+        })?;
+        let flags = self.subject.flags();
+        self.bench.run(&format!(
+            "gcc {level} -fopenmp in-turns.c turns.o -Wl,--wrap=GOMP_parallel {flags} -o rewritten"
+        ))?;
+        let said = self.compare(|_| Some(String::new()))?;
+        Ok(said.iter().filter_map(|it| field(it, "regions")).max().unwrap_or(0))
+    }
+
+    /// atlas must see the files that the analysis saw.
+    fn lower(&self, compiler: &str) -> Result<(), Failure> {
+        let flags = self.subject.flags().replace("support.o -I.", "new/support.c");
+        let command = format!("atlas --quiet --cc {compiler} new/case.c {flags} -e rewritten");
+        match self.bench.run(&command)?.stderr {
+            detail if detail.contains("does not compile") || detail.contains("cannot be analysed") => {
+                Err(Failure { way: None, command, detail })
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn openmp(&mut self) -> Result<(), Failure> {
+        let is_pipeline =
+            |facts: &LoopFacts| facts.plan.as_ref().is_some_and(|it| it.pipeline_skew.is_some());
+        let orders = self.orders(|facts| facts.verdict.is_independent() || is_pipeline(facts));
+        if orders.is_empty() {
+            return Ok(());
+        }
+        let (text, verdicts) = self.rewrite(&format!("omplizer {} case.xml", orders.join(" ")))?;
+        for verdict in verdicts {
+            let name = match verdict {
+                Verdict::Parallel => "OpenMP: loops proved",
+                Verdict::Guarded => "OpenMP: loops guarded",
+                _ => "OpenMP: loops pipelined",
+            };
+            self.tally.add(name, 1);
+        }
+        // A loop that OpenMP cannot express is speculated, which only atlas builds.
+        if text.contains(" speculative(") {
+            self.lower("gcc -O0")?;
+            return self.compare(|_| Some("ATLAS_FALLBACK=0".to_owned())).map(drop);
+        }
+        let entered =
+            self.compare_in_turns(&text, self.by_seed(&["-O0", "-O1", "-O0", "-O0", "-O2", "-O0", "-O0"]))?;
+        self.tally.add("OpenMP: regions entered", entered);
+        // Threads that take turns would not show a variable that should have been private.
+        if self.subject.seed % 3 == 0 {
+            self.bench.run(&format!(
+                "$CLANG -fsanitize=thread -fopenmp new/case.c {} -latomic -o rewritten",
+                self.subject.flags()
+            ))?;
+            let settings = "OMP_TOOL_LIBRARIES=$($CLANG -print-file-name=libarcher.so) TSAN_OPTIONS=ignore_noninstrumented_modules=1";
+            self.compare(|run| (run % 4 == 1).then(|| settings.to_owned()))?;
+            self.tally.add("OpenMP: loops under ThreadSanitizer", orders.len());
+        }
+        Ok(())
+    }
+
+    fn speculation(&mut self) -> Result<(), Failure> {
+        let orders = self.orders(|facts| {
+            !facts.verdict.is_independent() || facts.verdict == Verdict::Guarded && self.subject.seed % 4 == 1
+        });
+        if orders.is_empty() {
+            return Ok(());
+        }
+        let (_, verdicts) = self.rewrite(&format!("omplizer --speculate {} case.xml", orders.join(" ")))?;
+        self.lower(self.by_seed(&[
+            "gcc -O0",
+            "gcc -O0",
+            "$CLANG -O0",
+            "gcc -O0",
+            "gcc -O0",
+            "gcc -O1",
+            "gcc -O0",
+        ]))?;
+        let said = self.compare(|run| {
+            Some(format!("ATLAS_FALLBACK=0 ATLAS_STATS=1 ATLAS_BLOCK={}", [1, 3, 0, 7, 2][run as usize % 5]))
+        })?;
+        self.tally.add("speculation: loops", verdicts.len());
+        for (name, key) in [
+            ("speculation: loops with work kept", "speculated"),
+            ("speculation: loops with work squashed", "squashes"),
+        ] {
+            let lines =
+                said.iter().flat_map(|it| it.lines()).filter(|it| field(it, key).is_some_and(|it| it > 0));
+            self.tally.add(name, BTreeSet::from_iter(lines.map(|it| field(it, "site"))).len());
+        }
+        Ok(())
+    }
+
+    fn tiling(&mut self) -> Result<(), Failure> {
+        let variant = self.by_seed(&VARIANTS);
+        let (text, verdicts) =
+            self.rewrite(&format!("tiler --variant {variant} --least-work 0 --min-percent 0 case.xml"))?;
+        if !verdicts.is_empty() {
+            let entered = self.compare_in_turns(&text, self.by_seed(&["-O0", "-O0", "-O1", "-O0", "-O0"]))?;
+            self.tally.add("tiling: nests", verdicts.len());
+            self.tally.add("tiling: regions entered", entered);
+        }
+        Ok(())
+    }
+
+    fn offload(&mut self) -> Result<(), Failure> {
+        // With no driver, it skips its own trial build of each kernel.
+        let stage = "OCL_ICD_VENDORS=/nowhere loopripper --exact --min-percent 0 case.xml";
+        let (_, verdicts) = self.rewrite(stage)?;
+        if verdicts.is_empty() {
+            return Ok(());
+        }
+        self.bench.run(&format!(
+            "gcc -fopenmp new/case.c loopripper.o {} -ldl -o rewritten",
+            self.subject.flags()
+        ))?;
+        self.bench.run(&format!("{stage} --kernels -o kernels.cl"))?;
+        // Oclgrind builds kernels far sooner than PoCL, and sees an access outside a chunk's footprint.
+        let device = if self.subject.seed % 100 == 99 { "" } else { OCLGRIND };
+        let kind =
+            self.by_seed(&["LOOPRIPPER_AS_GPU=1", "LOOPRIPPER_AS_GPU=1", "", "LOOPRIPPER_AS_GPU=1", ""]);
+        let said = self.compare(|run| {
+            let way = match run {
+                0 => format!("LOOPRIPPER_CPU_SHARE=0 {kind} {device}"),
+                1 => format!("LOOPRIPPER_CPU_SHARE=40 LOOPRIPPER_MEMORY=6000 {kind} {device}"),
+                2..=4 => "OCL_ICD_VENDORS=/nowhere".to_owned(),
+                // A launch in an inner loop would take too long on the large inputs.
+                _ => return None,
+            };
+            Some(format!("LOOPRIPPER_STATS=1 {way}"))
+        })?;
+        if let Some(said) = said.iter().find(|it| it.contains("Invalid ") || it.contains("error")) {
+            let detail = String::from_iter(said.split_inclusive('\n').take(40));
+            return Err(Failure { way: None, command: "./rewritten, on a device".to_owned(), detail });
+        }
+        let launches = said
+            .iter()
+            .flat_map(|it| it.lines())
+            .filter(|it| it.contains(" device=") && !it.contains("device=host"));
+        self.tally.add("offload: nests", verdicts.len());
+        self.tally.add(
+            "offload: nests run on a device",
+            BTreeSet::from_iter(launches.map(|it| it.split(' ').nth(1))).len(),
+        );
+        Ok(())
+    }
+
+    fn rules(&mut self) -> Result<(), Failure> {
+        let strategy = self.by_seed(&[
+            "top-down",
+            "bottom-up",
+            "top-down",
+            "bottom-up",
+            "top-down",
+            "bottom-up",
+            "fixpoint",
+        ]);
+        let rules = "-r loops -r simplify -r linearise";
+        let trace = self
+            .bench
+            .run(&format!("termware {rules} --strategy {strategy} --trace case.xml | sirius -o new/"))?
+            .stderr;
+        self.tally.add("rules: steps", trace.lines().filter(|it| it.starts_with("case.c:")).count());
+        self.bench.run(&format!("gcc new/case.c {} -o rewritten", self.subject.flags()))?;
+        self.compare(|_| Some(String::new())).map(drop)
+    }
+}
+
+fn field(line: &str, key: &str) -> Option<usize> {
+    line.split_whitespace().find_map(|it| it.strip_prefix(key)?.strip_prefix('=')?.parse().ok())
+}
+
+/// With each dynamic schedule fixed to one that it allows. The first thread would otherwise take all the work.
+fn dealt_out(text: &str) -> String {
+    let mut parts = text.split("schedule(dynamic");
+    let first = parts.next().unwrap_or_default().to_owned();
+    parts.fold(first, |done, rest| {
+        let mut depth = 1;
+        let closes = |letter| {
+            depth += i32::from(letter == '(') - i32::from(letter == ')');
+            depth == 0
+        };
+        format!("{done}schedule(static, 1{}", &rest[rest.find(closes).unwrap_or(0)..])
+    })
+}

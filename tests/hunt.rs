@@ -1,0 +1,57 @@
+//! A seeded slice of the hunt for wrong results, and a test that the hunt can find one.
+
+mod sandbox;
+
+use hunt::campaign::Campaign;
+use hunt::trial::Way;
+use sandbox::{Sandbox, assert_has};
+use std::path::Path;
+
+fn campaign(sandbox: &Sandbox, seeds: std::ops::Range<u64>) -> Campaign {
+    Campaign {
+        tools: Path::new(env!("CARGO_BIN_EXE_bfca")).with_file_name(""),
+        seeds,
+        uses_csmith: false,
+        ways: vec![Way::Openmp, Way::Speculation, Way::Tiling, Way::Offload, Way::Rules],
+        jobs: 2,
+        shrinking_attempts: 0,
+        failures: sandbox.path("failures"),
+    }
+}
+
+#[test]
+fn generated_programs_keep_their_results_on_every_path() {
+    let findings = campaign(&Sandbox::new(), 0..150).run().unwrap();
+    assert_eq!((findings.failures, findings.tally.0["programs"]), (Vec::new(), 150));
+}
+
+#[test]
+fn csmith_programs_keep_their_results() {
+    let findings = Campaign { uses_csmith: true, ..campaign(&Sandbox::new(), 0..4) }.run().unwrap();
+    assert_eq!(findings.failures, [""; 0]);
+    assert!(findings.tally.0["speculation: loops"] > 0, "{:?}", findings.tally);
+}
+
+#[test]
+fn a_wrong_rewrite_is_found_and_shrunk() {
+    let sandbox = Sandbox::new();
+    sandbox.succeeds("mkdir tools && ln -s \"$(dirname \"$(command -v bfca)\")\"/{xmlcetus,profilazer,looper,loopripper,termware} tools");
+    let real = env!("CARGO_BIN_EXE_sirius");
+    sandbox.write(
+        "tools/sirius",
+        &format!("#!/bin/sh\n'{real}' \"$@\" && sed -i 's/] -= /] += /' new/case.c\n"),
+    );
+    sandbox.succeeds("chmod +x tools/sirius");
+    let mut programs = (0..).map(|seed| (seed, hunt::campaign::seeded(seed).text));
+    let (seed, text) = programs.find(|it| it.1.matches("] -= ").count() > 1).unwrap();
+    let faulty = Campaign {
+        tools: sandbox.path("tools"),
+        ways: vec![Way::Rules],
+        jobs: 1,
+        shrinking_attempts: 12,
+        ..campaign(&sandbox, seed..seed + 1)
+    };
+    assert_has(&faulty.run().unwrap().failures.concat(), &["the original printed"]);
+    let smallest = sandbox.read(&format!("failures/p{seed}/case.c"));
+    assert!(smallest.contains("] -= ") && smallest.len() < text.len(), "{smallest}");
+}

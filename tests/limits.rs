@@ -1,0 +1,103 @@
+//! Input that is too large or too deep ends in a message, and input just below the limits works.
+
+mod sandbox;
+
+use sandbox::{Sandbox, assert_has};
+
+fn nested(open: &str, inside: &str, close: &str, depth: usize) -> String {
+    [&open.repeat(depth), inside, &close.repeat(depth)].concat()
+}
+
+fn in_a_loop(body: &str) -> String {
+    format!(
+        "int x;\nint main(void) {{\n    int s = 0;\n    for (int i = 0; i < 99999; i++) {body}\n    return s;\n}}\n"
+    )
+}
+
+#[test]
+fn code_that_nests_too_deeply_is_refused_with_its_place() {
+    let sandbox = Sandbox::new();
+    for (body, limit) in [
+        (format!("s += x{};", "+x".repeat(100_000)), "5000"),
+        (nested("{", "s++;", "}", 10_000), "2000"),
+        (format!("s += {};", nested("(", "x", ")", 10_000)), "2000"),
+        (format!("s += {}x;", "!".repeat(100_000)), "5000"),
+    ] {
+        sandbox.write("deep.c", &in_a_loop(&body));
+        sandbox.fails("bfca auto --static deep.c", &["deep.c:4:", limit, "split"]);
+        assert_eq!(sandbox.files(), ["deep.c"]);
+    }
+}
+
+#[test]
+fn code_just_below_the_limits_is_rewritten() {
+    let sandbox = Sandbox::new();
+    for body in [format!("s += x{};", "+x".repeat(4000)), nested("{", "s++;", "}", 1900)] {
+        sandbox.write("deep.c", &in_a_loop(&body));
+        assert_has(
+            &sandbox.succeeds("xmlcetus deep.c | looper | tiler | omplizer | sirius"),
+            &["reduction(+:s)"],
+        );
+    }
+}
+
+#[test]
+fn a_nest_that_would_stall_isl_is_left_sequential() {
+    let sandbox = Sandbox::new();
+    let headers =
+        String::from_iter((1..=20).map(|at| format!("for (int i{at} = i{}; i{at} < n; i{at}++)\n", at - 1)));
+    let subscript = |factor| String::from_iter((1..=20).map(|at| format!("{} * i{at} + ", factor * at + 7)));
+    sandbox.write(
+        "nest.c",
+        &format!(
+            "double a[99999]; void f(int n, int i0) {{\n{headers}a[{}0] += a[{}1]; }}\n",
+            subscript(3),
+            subscript(5)
+        ),
+    );
+    sandbox.succeeds("xmlcetus nest.c | timeout 300 looper > nest.xml");
+    assert_has(&sandbox.succeeds("looper --explain 2 nest.xml"), &["sequential", "too large to analyse"]);
+    sandbox.succeeds("timeout 300 tiler nest.xml | omplizer | sirius > new.c && cc -fopenmp -c new.c");
+}
+
+#[test]
+fn every_other_reader_has_a_limit_too() {
+    let sandbox = Sandbox::new();
+    sandbox.write("p.c", "int main(void) { return 0; }\n");
+    let entities = String::from_iter(
+        (1..12).map(|at| format!("<!ENTITY e{at} \"{}\">", format!("&e{};", at - 1).repeat(10))),
+    );
+    for (text, command, words) in [
+        (
+            format!(
+                "<!DOCTYPE Program [<!ENTITY e0 \"x\">{entities}]><Program version=\"1\">&e11;</Program>"
+            ),
+            "looper in",
+            "DOCTYPE",
+        ),
+        (
+            format!("<Program version=\"1\">{}", "<a b=\"/>\">".repeat(100_000)),
+            "looper in",
+            "nest more than 20000 deep",
+        ),
+        (
+            format!("\"main\" ==== \"Print ({})\"", nested("(", "1", ")", 100_000)),
+            "ids generate in --to c",
+            "nested too deeply",
+        ),
+        (
+            format!("rule r(int x) {} -> x;", nested("(", "x", ")", 100_000)),
+            "xmlcetus p.c | termware -r in",
+            "maximum of 2000",
+        ),
+        (
+            format!("version = 1\nstages = {}", "[".repeat(100_000)),
+            "bfca -c p.c --pipeline in",
+            "recursion depth",
+        ),
+        (format!("[{{\"file\": {}", "[".repeat(100_000)), "bfca -c --compile-commands in", "invalid type"),
+    ] {
+        sandbox.write("in", &text);
+        sandbox.fails(command, &["in:", words]);
+    }
+}
