@@ -57,7 +57,7 @@ fn a_program_may_hang_fork_wander_and_flood() {
     assert_clean(&sandbox);
     assert_has(&sandbox.succeeds("bfca -c unruly.c -o /dev/null -- daemon wander"), &["unruly.c:10:"]);
     assert_clean(&sandbox);
-    assert_has(&sandbox.succeeds("bfca auto unruly.c -- wander"), &["Verified"]);
+    assert_has(&sandbox.succeeds("bfca auto unruly.c -- wander"), &["the plain build"]);
 }
 
 #[test]

@@ -36,7 +36,7 @@ fn code_just_below_the_limits_is_rewritten() {
         sandbox.write("deep.c", &in_a_loop(&body));
         assert_has(
             &sandbox.succeeds("xmlcetus deep.c | looper | tiler | omplizer | sirius"),
-            &["reduction(+:s)"],
+            &["#pragma omp parallel for"],
         );
     }
 }
@@ -55,9 +55,9 @@ fn a_nest_that_would_stall_isl_is_left_sequential() {
             subscript(5)
         ),
     );
-    sandbox.succeeds("xmlcetus nest.c | timeout 300 looper > nest.xml");
+    sandbox.succeeds("xmlcetus nest.c | timeout 100 looper > nest.xml");
     assert_has(&sandbox.succeeds("looper --explain 2 nest.xml"), &["sequential", "too large to analyse"]);
-    sandbox.succeeds("timeout 300 tiler nest.xml | omplizer | sirius > new.c && cc -fopenmp -c new.c");
+    sandbox.succeeds("timeout 100 tiler nest.xml | omplizer | sirius > new.c && cc -fopenmp -c new.c");
 }
 
 #[test]
@@ -84,6 +84,11 @@ fn every_other_reader_has_a_limit_too() {
             format!("\"main\" ==== \"Print ({})\"", nested("(", "1", ")", 100_000)),
             "ids generate in --to c",
             "nested too deeply",
+        ),
+        (
+            format!("\"main\" ==== \"Print ({}1)\"", "1+".repeat(10_000)),
+            "ids generate in --to c",
+            "more than 5000",
         ),
         (
             format!("rule r(int x) {} -> x;", nested("(", "x", ")", 100_000)),

@@ -134,7 +134,7 @@ fn a_name_is_never_a_command_or_an_option() {
             "version = 1\n[auto]\nrounds = 0\nmin_speedup = 0\nmeasure_seconds = 0\n",
         );
         let inside = |command: &str| sandbox.succeeds(&format!("cd my* && {command}"));
-        assert_has(&inside("bfca auto ./*.c -o fast && ./fast"), &["Verified", "\n7\n"]);
+        assert_has(&inside("bfca auto ./*.c -o fast && ./fast"), &["Wrote fast", "\n7\n"]);
         inside(
             "bfca -c ./*.c -o p.xml && bfca -x p.xml -p 4 -o new.C && bfca cc -c ./*.c -o p.o && bfca check ./*.c --update",
         );

@@ -11,7 +11,7 @@ use std::path::PathBuf;
 use std::sync::Mutex;
 
 /// Programs that share a file, and so the start-up of each tool.
-pub const BATCH: u64 = 25;
+pub const BATCH: u64 = 50;
 /// Each must be above 0 in a campaign of generated programs, or it has shown nothing.
 const EVIDENCE: [&str; 9] = [
     "OpenMP: loops proved",

@@ -95,7 +95,8 @@ impl Bench {
         };
         SUPPORT.iter().try_for_each(|(name, text)| fs::write(bench.path(name), text))?;
         let prepare = "loopripper --runtime rt && gcc -O2 -fopenmp -c support.c turns.c && gcc -O1 -fopenmp -c rt/loopripper.c && \
-            gcc -shared -fPIC one_at_a_time.c -o oclgrind.so -Wl,--no-as-needed,-rpath,/usr/lib/oclgrind -L/usr/lib/oclgrind -loclgrind-rt";
+            ln -s /usr/lib/oclgrind/liboclgrind-rt.so libOpenCL.so && \
+            gcc -shared -fPIC one_at_a_time.c -o oclgrind.so -Wl,--no-as-needed,-rpath,$PWD ./libOpenCL.so";
         bench.run(prepare).map_err(|it| anyhow::anyhow!("{it}"))?;
         Ok(bench)
     }
@@ -137,15 +138,7 @@ impl Bench {
         .env("POCL_CACHE_DIR", self.path("cache"))
         .env_remove("CC")
         .env_remove("CFLAGS");
-        let t0 = std::time::Instant::now(); //TIMES
         let done = done.stdin_null().stdout_capture().stderr_capture().unchecked().run();
-        if std::env::var_os("HUNT_TIMES").is_some() {
-            eprintln!(
-                "TIME {:.3} {}",
-                t0.elapsed().as_secs_f32(),
-                command.chars().take(150).collect::<String>()
-            );
-        } //TIMES
         let done = done.map_err(|error| failure(error.to_string()))?;
         let [stdout, stderr] =
             [&done.stdout, &done.stderr].map(|it| String::from_utf8_lossy(it).into_owned());

@@ -17,6 +17,8 @@ type Pair<'a> = pest::iterators::Pair<'a, Rule>;
 
 /// Quoted text is tried in two ways, so quotes within quotes could otherwise take for ever.
 const MOST_STEPS: usize = 50_000_000;
+const MOST_PARTS: usize = 5000;
+const MOST_BRACKETS: usize = 2000;
 
 static PRECEDENCE: LazyLock<PrattParser<Rule>> = LazyLock::new(|| {
     use Rule::*;
@@ -34,6 +36,15 @@ pub fn is_name(word: &str) -> bool {
 }
 
 pub fn document(text: &str, file: usize) -> Located<Vec<Item>> {
+    let mut depth = 0_usize;
+    let is_too_deep = |letter| {
+        depth = (depth + usize::from("([{".contains(letter))).saturating_sub(")]}".contains(letter).into());
+        depth > MOST_BRACKETS
+    };
+    if let Some(offset) = text.find(is_too_deep) {
+        return Err(At { file, offset }
+            .fault(format!("this is nested too deeply: more than {MOST_BRACKETS} brackets are open")));
+    }
     pest::set_call_limit(MOST_STEPS.try_into().ok());
     let pairs = Grammar::parse(Rule::document, text).map_err(|error| explained(&error, text, file))?;
     let strings = pairs.clone().flatten().filter(|it| it.as_rule() == Rule::string).map(|it| it.as_span());
@@ -368,6 +379,11 @@ impl Reader {
     }
 
     fn operation(&self, parts: Parts) -> Located<Expr> {
+        if let Some(excess) = parts.0.get(MOST_PARTS) {
+            return Err(self.at(excess).fault(format!(
+                "this value has more than {MOST_PARTS} operators and operands; split it up"
+            )));
+        }
         let spelled = |operator: &Pair| match (operator.as_rule(), operator.as_str()) {
             (Rule::or, _) => "||".to_owned(),
             (Rule::and, _) => "&&".to_owned(),

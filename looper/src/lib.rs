@@ -27,6 +27,9 @@ pub use macros::constant_name;
 
 use ctree::{LoopSite, Program, SymbolId, TypeId};
 
+/// In a nest. The cost of a question to isl grows quickly with the number of loops around an access.
+pub const MOST_LEVELS: usize = 12;
+
 /// Gives every loop its facts, in place of any that it had.
 pub fn analyse(program: &mut Program, library: &Library) {
     let longs = memory::intern_longs(program);

@@ -93,7 +93,9 @@ pub fn faults(program: &Program, library: &Library) -> BTreeSet<Fault> {
 impl Survey {
     fn visit(&mut self, unit: &Unit, function: &str, stmt: &Stmt, region: Option<&(Directive, Span)>) {
         let mut inner_region = None;
-        if let (StmtKind::Pragma { text, body: Some(body) }, Some(span)) = (&stmt.kind, stmt.origin.span()) {
+        if let (StmtKind::Pragma { text, body: Some(body) }, Some(span)) =
+            (&stmt.kind, crate::syntax::governed_span(stmt))
+        {
             let own = Directive::parse(text);
             let is = |words: &[&str]| own.starts_with(&[&["omp"], words].concat());
             let is_readable = |_: &_| {

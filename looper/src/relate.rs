@@ -61,8 +61,7 @@ fn leave_alone(whole: &Whole, sites: &[LoopSite], judged: &mut Judgements) {
                             .or_insert("a loop or region inside it is parallel already".to_owned())
                     });
                     called.extend(
-                        stmt.origin
-                            .span()
+                        crate::syntax::governed_span(stmt)
                             .into_iter()
                             .flat_map(|span| whole.summaries.called_within(function, span)),
                     );

@@ -184,3 +184,11 @@ pub fn may_convert(format: Option<&Expr>, conversion: char) -> bool {
         rest.trim_start_matches(|c: char| "0123456789.*$#+-' hlLqjzt\"".contains(c)).starts_with(conversion)
     })
 }
+
+/// A pragma has no text of its own if an `#endif` follows it. Then this gives that of what it governs.
+pub fn governed_span(stmt: &Stmt) -> Option<ctree::Span> {
+    match &stmt.kind {
+        StmtKind::Pragma { body: Some(body), .. } => stmt.origin.span().or_else(|| governed_span(body)),
+        _ => stmt.origin.span(),
+    }
+}

@@ -4,7 +4,7 @@ use anyhow::{Result, anyhow, bail};
 use ctree::facts::{Class, LoopFacts, Verdict};
 use ctree::{LoopId, LoopSite, Node, Place, Program, Stmt, StmtKind, fingerprint, lex, print};
 use serde::{Deserialize, Serialize};
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeSet, HashSet};
 use std::path::Path;
 
 const VERSION: u32 = 1;
@@ -86,8 +86,6 @@ pub struct Current {
 
 impl Current {
     pub fn all_of(program: &Program) -> Vec<Current> {
-        let parents: HashMap<_, _> =
-            program.loops().iter().map(|site| (site.looped.id, site.parent)).collect();
         let rewritten = rewritten_loops(program);
         let current = |twins: Vec<LoopSite>| {
             let judged = twins.iter().filter_map(|site| Some((site, site.looped.facts.as_ref()?)));
@@ -105,7 +103,7 @@ impl Current {
                 file: site.place().path,
                 function: site.function_name().to_owned(),
                 header: header(site),
-                depth: std::iter::successors(site.parent, |id| parents[id]).count(),
+                depth: site.depth,
                 variables: Vec::from_iter(names).join(" "),
                 digest: format!("{:08x}", fingerprint::of_bytes(&tokens.join(&b' '))),
                 standing: if rewritten.contains(&site.looped.id) {

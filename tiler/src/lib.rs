@@ -41,6 +41,8 @@ use variants::Proposer;
 
 /// The new loops count with `int`, which leaves room for skewed sums of sizes up to this.
 const LARGEST_SIZE: i64 = 1 << 25;
+/// With more indices in one subscript, isl's numbers grow so large that its budget bounds no time.
+const MOST_COUPLED: usize = 4;
 const ISL_OPERATIONS: u32 = 1_500_000;
 
 #[derive(clap::Args, Clone, Debug)]
@@ -177,6 +179,11 @@ impl<'p> Job<'_, 'p> {
         let (unit, mut names) = (region[0].unit, self.names.clone());
         region.iter().try_for_each(|site| claim::check(self.memory.program(), site, self.allows_openmp))?;
         let mut nest = extract::extract(self.memory, region, &mut names)?;
+        let subscripts =
+            nest.statements.iter().flat_map(|it| &it.accesses).flat_map(|it| it.subscripts.iter().flatten());
+        if subscripts.map(|it| BTreeSet::from_iter(it.indices()).len()).any(|count| count > MOST_COUPLED) {
+            return Err(format!("a subscript joins more than {MOST_COUPLED} indices"));
+        }
         scratch::expand(&mut nest, unit, self.context);
         pivot::cut(&mut nest, self.context);
         let dependences =

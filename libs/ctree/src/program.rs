@@ -57,6 +57,8 @@ pub struct LoopSite<'a> {
     pub looped: &'a Loop,
     /// The nearest loop around it in the same function.
     pub parent: Option<LoopId>,
+    /// The number of loops around it there.
+    pub depth: usize,
     /// The pragma that stands right before it, and governs it.
     pub pragma: Option<&'a str>,
 }
@@ -89,17 +91,28 @@ impl Program {
         let mut sites = Vec::new();
         for (unit_index, unit) in self.units.iter().enumerate() {
             for function in unit.functions() {
-                let mut pending = vec![(Node::Stmt(&function.body), None, None)];
-                while let Some((node, mut parent, pragma)) = pending.pop() {
+                let mut pending = vec![(Node::Stmt(&function.body), None, 0, None)];
+                while let Some((node, mut parent, mut depth, pragma)) = pending.pop() {
                     if let Node::Stmt(stmt @ Stmt { kind: StmtKind::Loop(looped), .. }) = node {
-                        sites.push(LoopSite { unit_index, unit, function, stmt, looped, parent, pragma });
-                        parent = Some(looped.id);
+                        sites.push(LoopSite {
+                            unit_index,
+                            unit,
+                            function,
+                            stmt,
+                            looped,
+                            parent,
+                            depth,
+                            pragma,
+                        });
+                        (parent, depth) = (Some(looped.id), depth + 1);
                     }
                     let pragma = match node {
                         Node::Stmt(Stmt { kind: StmtKind::Pragma { text, .. }, .. }) => Some(text.as_str()),
                         _ => None,
                     };
-                    pending.extend(node.children().into_iter().rev().map(|child| (child, parent, pragma)));
+                    pending.extend(
+                        node.children().into_iter().rev().map(|child| (child, parent, depth, pragma)),
+                    );
                 }
             }
         }

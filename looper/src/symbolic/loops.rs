@@ -8,14 +8,13 @@ use super::machine::{Jump, Machine, State, Target, Value};
 use super::stmts::Surroundings;
 use super::terms::{CondId, LevelId, Scalar, Step};
 use super::trace::{Induction, Part};
+use crate::MOST_LEVELS;
 use crate::shape::early_exit;
 use crate::syntax::{self, assigned};
 use crate::whole::Lane;
 use ctree::{BinaryOp, Expr, ExprKind, Loop, LoopKind, Node, Stmt, StmtKind, SymbolId};
 use std::collections::BTreeMap;
 
-/// The cost of a question to isl grows quickly with the number of loops around an access.
-const MOST_LEVELS: usize = 12;
 const GUESSED_TRIPS: f64 = 64.0;
 
 /// The variables of a loop that may be inductions, and whether its body changes each.
@@ -81,6 +80,7 @@ impl<'p> Machine<'_, 'p> {
     /// Values are those on entry to the loop: after its first clause, and also before if that is plain.
     pub(super) fn outermost_loop(&mut self) {
         let (stmt, looped) = (self.site.stmt, self.site.looped);
+        self.trace.is_incomplete |= self.site.depth >= MOST_LEVELS;
         self.is_recording = false;
         if let Some(initial) = looped.initial.as_ref().filter(|_| plain_initial(looped).is_some()) {
             self.stmt(initial, &mut Surroundings::default());
@@ -101,7 +101,7 @@ impl<'p> Machine<'_, 'p> {
             self.stmt(&looped.body, &mut Surroundings::of_loop(stmt));
             self.arrive(Target::Continue(stmt));
             self.arrive(Target::Break(stmt));
-        } else if self.levels.len() >= MOST_LEVELS {
+        } else if self.site.depth + self.levels.len() >= MOST_LEVELS {
             self.trace.is_incomplete = true;
         } else {
             self.iterate(stmt, looped);
