@@ -155,7 +155,8 @@ impl Campaign {
         for candidate in (seed..).step_by(1 << 24) {
             let made = bench.run(&format!("csmith --seed {candidate} --max-funcs 4 | tee made.c"));
             let text = made.map_err(|it| anyhow::anyhow!("{it}"))?.stdout;
-            if bench.run("gcc -w -I/usr/include/csmith made.c -o made && timeout 0.5 ./made").is_err() {
+            if bench.run("gcc -w -isystem /usr/include/csmith made.c -o made && timeout 0.5 ./made").is_err()
+            {
                 tally.add("programs replaced, since they run too long", 1);
                 continue;
             }

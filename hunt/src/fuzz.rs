@@ -22,6 +22,11 @@ fn library() -> &'static looper::Library {
     LIBRARY.with(|it| *it)
 }
 
+/// Otherwise each input would load it anew.
+fn keep_libclang() {
+    std::mem::forget(clang_sys::load_manually());
+}
+
 fn saved(bytes: &[u8], name: &str) -> PathBuf {
     let path = std::env::temp_dir().join(format!("{}-{name}", std::process::id()));
     std::fs::write(&path, bytes).unwrap();
@@ -70,7 +75,7 @@ fn pragma(bytes: &[u8]) {
     looper::races::faults(&program, library());
 }
 
-libfuzzer_sys::fuzz_target!(|bytes: &[u8]| match PARSER.as_str() {
+libfuzzer_sys::fuzz_target!(init: keep_libclang(), |bytes: &[u8]| match PARSER.as_str() {
     "xml" => document(bytes),
     "schemes" => scheme(bytes),
     "rules" => rules(bytes),

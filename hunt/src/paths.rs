@@ -205,7 +205,10 @@ impl Trial<'_> {
             };
             Some(format!("LOOPRIPPER_STATS=1 {way}"))
         })?;
-        if let Some(said) = said.iter().find(|it| it.contains("Invalid ") || it.contains("error")) {
+        // Oclgrind cannot interpret some of what its own optimizer makes. The host takes those kernels.
+        let is_fault =
+            |it: &&String| it.contains("Invalid ") || it.contains("error") && !it.contains("OCLGRIND FATAL");
+        if let Some(said) = said.iter().find(is_fault) {
             let detail = String::from_iter(said.split_inclusive('\n').take(40));
             return Err(Failure { way: None, command: "./rewritten, on a device".to_owned(), detail });
         }

@@ -180,7 +180,7 @@ impl Bench {
         let run = |number| self.run(&format!("./original {}", subject.inputs(number))).map(|it| it.stdout);
         let expected = (0..subject.runs()).map(run).collect::<Result<_, _>>()?;
         let (files, profiled) =
-            if subject.is_ours { ("support.c", "-- 0") } else { ("-I/usr/include/csmith", "") };
+            if subject.is_ours { ("support.c", "-- 0") } else { ("-isystem /usr/include/csmith", "") };
         self.run(&format!("xmlcetus case.c {files} | profilazer -O0 -w {profiled} | looper > case.xml"))?;
         let mut trial = Trial {
             bench: self,
@@ -198,7 +198,11 @@ impl Bench {
 
 impl Subject {
     pub(crate) fn flags(&self) -> &'static str {
-        if self.is_ours { "support.o -I. -w -ffp-contract=off -lm" } else { "-I/usr/include/csmith -w -lm" }
+        if self.is_ours {
+            "support.o -I. -w -ffp-contract=off -lm"
+        } else {
+            "-isystem /usr/include/csmith -w -lm"
+        }
     }
 
     fn runs(&self) -> u64 {
