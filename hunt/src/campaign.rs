@@ -153,7 +153,7 @@ impl Campaign {
         let mut tally = Tally::default();
         // Some never end. Each of those is replaced by one whose seed is far off.
         for candidate in (seed..).step_by(1 << 24) {
-            let made = bench.run(&format!("csmith --seed {candidate} --max-funcs 4 | tee made.c"));
+            let made = bench.run(&format!("csmith --seed {candidate} --max-funcs 3 --max-block-depth 3 --max-expr-complexity 6 --max-array-dim 2 | tee made.c"));
             let text = made.map_err(|it| anyhow::anyhow!("{it}"))?.stdout;
             if bench.run("gcc -w -isystem /usr/include/csmith made.c -o made && timeout 0.5 ./made").is_err()
             {
