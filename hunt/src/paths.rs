@@ -123,7 +123,7 @@ impl Trial<'_> {
             self.compare_in_turns(&text, self.by_seed(&["-O0", "-O1", "-O0", "-O0", "-O2", "-O0", "-O0"]))?;
         self.tally.add("OpenMP: regions entered", entered);
         // Threads that take turns would not show a variable that should have been private.
-        if self.subject.seed % 3 == 0 {
+        if self.subject.seed.is_multiple_of(3) {
             self.bench.run(&format!(
                 "$CLANG -fsanitize=thread -fopenmp new/case.c {} -latomic -o rewritten",
                 self.subject.flags()
