@@ -169,7 +169,7 @@ macro_rules! programs {
     };
 }
 
-programs!(corners, counting, effects, extrema, pointers, reductions, scratch, subscripts, sweeps);
+programs!(copied, corners, counting, effects, extrema, pointers, reductions, scratch, subscripts, sweeps);
 
 fn check_labels(half: usize) {
     let mut paths: Vec<_> = std::fs::read_dir(Path::new(ROOT).join("tests/soundness"))

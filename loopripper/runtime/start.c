@@ -130,6 +130,8 @@ static void warm_up(lane *own, lr_kernel *kernel) {
     size_t group = own->on->is_gpu ? group_size(own, built) : 1, items[3] = {group, 1, 1};
     launch job = {kernel, values, NULL, {0, 0, 0}, 0, 0, NULL};
     lr_range nothing = {{0}, {0}, {0}, {0}};
+    /* A work-item finds its group's start by these. With none, it would take itself to have work. */
+    nothing.block[0] = nothing.block[1] = nothing.block[2] = 1;
     void *sums = buffers[kernel->arrays] = create_buffer(own, MOST(kernel->sums_bytes, 1) * group, NULL);
     if (!sums || start_kernel(own, built, &job, &nothing, buffers, items, group) || finish_kernel(own))
         own->on->is_broken = !note("%s cannot run a kernel", own->on->name);

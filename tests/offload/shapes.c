@@ -136,6 +136,9 @@ static void odd_ends(int n, int m, int *constants) {
                 sum += order[i * SIDE + k] % 9 * starts[j] + order[k * SIDE + j];
             product[i][j] = sum;
         }
+    for (int i = 0; i < n; i++) /* offload: bfca_reused */
+        for (int k = 0; k < 17; k++)
+            product[0][i] += order[i * 17 + k] % 9 * order[k];
     for (int i = 0; i < n; i++) { /* offload: bfca_CHAR_BIT */
         if (constants[i] < 0)
             constants[i] = 0;

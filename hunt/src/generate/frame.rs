@@ -173,6 +173,7 @@ impl Generator {
             "rows" => self.rows(aliasing, rows, columns),
             "apply" => passed("T (*apply)(T, T)", "@mix".to_owned(), Support::default()),
             "@grid" | "@other" | "@third" => self.data(format!("T {name}[{rows}][{columns}]"), name, real),
+            "@work" if aliasing == 1 && self.aliased() == name => self.flat(name, aliasing, salt),
             "@work" | "@total" => {
                 let data =
                     self.data(format!("T {name}{}", if name == "@work" { "[4]" } else { "" }), name, real);
@@ -191,6 +192,11 @@ impl Generator {
         }
     }
 
+    /// The array that pointers may point into. Of `@work`, the loops name only the start.
+    fn aliased(&self) -> &'static str {
+        ["@work", "@g"].into_iter().find(|name| pieces(&self.body).any(|it| it == *name)).unwrap_or("@a")
+    }
+
     fn flat(&mut self, name: &str, aliasing: usize, salt: usize) -> Support {
         // Aliases start up to `far` elements apart, so that a guard sees ranges that only just overlap.
         let far = self.extent("pool", 0).min(2 * LONGEST) + 2;
@@ -199,8 +205,7 @@ impl Generator {
         if name.starts_with('@') {
             return pool(name);
         }
-        let (own, shared) =
-            (format!("@{name}"), if pieces(&self.body).any(|it| it == "@g") { "@g" } else { "@a" });
+        let (own, shared) = (format!("@{name}"), self.aliased());
         let (mut support, other) = (pool(&own), pool(shared));
         let qualifier = if aliasing == 2 { "restrict " } else { "" };
         support.parameter = format!("{}T *{qualifier}{name}", if name == "c" { "const " } else { "" });

@@ -149,12 +149,31 @@ impl<'p> Judge<'_, '_, 'p> {
         let mut pairs = Vec::new();
         for &write in families.iter().filter(|at| self.access(**at).is_write) {
             for &other in families.iter().filter(|at| **at >= write || !self.access(**at).is_write) {
-                pairs.extend(
-                    self.relation([write, other]).map(|relation| Pair { families: [write, other], relation }),
-                );
+                let families = [write, other];
+                pairs.extend(self.relation(families, true).map(|relation| Pair { families, relation }));
             }
         }
         pairs
+    }
+
+    /// The pairs that `restrict` ruled out, but which a copy brings back. That word speaks of the bytes that
+    /// the loop touches, and a copy may hold more.
+    pub(super) fn pairs_with_copies(&self, families: &[usize]) -> Vec<Pair> {
+        let is_filled = |base: AtomId, span: &Span| {
+            self.each(&self.accesses_from(base))
+                .any(|it| self.is_unconditional(it.path) && it.span() == *span)
+        };
+        let holds_more = |at: &&usize| {
+            let base = self.access(**at).base.filter(|_| self.access(**at).is_write && self.is_owned(**at));
+            base.is_some_and(|base| {
+                self.copied_spans(base).is_none_or(|spans| !spans.iter().all(|it| is_filled(base, it)))
+            })
+        };
+        let all =
+            families.iter().filter(holds_more).flat_map(|write| families.iter().map(|it| [*write, *it]));
+        all.filter(|families| self.relation(*families, true).is_none())
+            .filter_map(|families| Some(Pair { families, relation: self.relation(families, false)? }))
+            .collect()
     }
 
     /// The families that there is time to compare with each other, and the rest. A variable that only its
@@ -215,7 +234,7 @@ impl<'p> Judge<'_, '_, 'p> {
             .then(|| (table, address - &table.into()))
     }
 
-    fn relation(&self, families: [usize; 2]) -> Option<Relation> {
+    fn relation(&self, families: [usize; 2], heeds_restrict: bool) -> Option<Relation> {
         let terms = &self.machine.terms;
         let accesses = families.map(|family| self.access(family));
         let is_fixed = |base: AtomId| terms[base].scope.is_none();
@@ -249,7 +268,8 @@ impl<'p> Judge<'_, '_, 'p> {
             }
         }
         let [first, second] = [tops[0].0, tops[1].0];
-        if slots.is_empty()
+        if heeds_restrict
+            && slots.is_empty()
             && (self.is_restricted_from(first, second) || self.is_restricted_from(second, first))
         {
             return None;

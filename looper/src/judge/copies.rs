@@ -4,8 +4,8 @@
 use super::Judge;
 use super::conflicts::Conflict;
 use super::roles::Uses;
-use crate::prove::{Meeting, Order};
-use crate::symbolic::{Access, Atom, AtomId, Scalar};
+use crate::prove::{Meeting, Order, Span};
+use crate::symbolic::{Access, Atom, AtomId, Poly, Scalar};
 use crate::updates::Update;
 use crate::whole::ObjectId;
 use ctree::facts::{CopyOut, OwnCopy, Role, StaticName, Subject};
@@ -37,6 +37,27 @@ impl Judge<'_, '_, '_> {
     pub(super) fn is_owned(&self, family: usize) -> bool {
         let members = &self.families[family].members;
         self.owned.iter().any(|owned| members.iter().any(|at| owned.uses.accesses.contains(at)))
+    }
+
+    /// What is read or written around the loop for the copies made of this base, whether or not an
+    /// iteration touches it. `None` if its size is not known.
+    pub(super) fn copied_spans(&self, base: AtomId) -> Option<Vec<Span>> {
+        let (mut spans, path) = (Vec::new(), self.outermost_path());
+        let is_scratch = |role: &Role| *role == Role::Private { copy_in: false, copy_out: CopyOut::Nothing };
+        for Owned { copy, uses } in self.owned.iter().filter(|it| it.uses.base == base) {
+            let used = self.each(&uses.accesses).map(Access::span);
+            match copy.subject {
+                _ if is_scratch(&copy.role) => {}
+                Subject::Scattered {} => {}
+                Subject::Buffer { .. } => spans.extend(used),
+                Subject::Location { .. } => spans.extend(used.map(|span| Span { path, ..span })),
+                Subject::Named { .. } | Subject::Static { .. } => {
+                    let size = Some(i128::from(uses.bytes?.1).into());
+                    spans.push(Span { offset: Poly::default(), size, path });
+                }
+            }
+        }
+        Some(spans)
     }
 
     /// Returns whether all that is reached from the base could be copied.
@@ -200,7 +221,7 @@ impl Judge<'_, '_, '_> {
                 (&other.offset, other.ty) == (&model.offset, model.ty)
             });
         let sites = self.replaceable_sites(&same).filter(|_| self.each(&same).any(|it| it.is_write))?;
-        let everywhere = crate::prove::Span { path: self.outermost_path(), ..model.span() };
+        let everywhere = Span { path: self.outermost_path(), ..model.span() };
         let spans: BTreeSet<_> = self.each(&others).map(Access::span).collect();
         if spans.into_iter().any(|second| {
             self.may_meet(&Meeting { first: everywhere.clone(), second, slots: Vec::new() }, Order::Anytime)

@@ -2,6 +2,7 @@
 //! pointer tables to see what each iteration will touch.
 
 use super::Judge;
+use crate::prove::Span;
 use crate::symbolic::{self, Atom, AtomId, LevelId};
 use ctree::facts::{Check, Extent, Step, Touch};
 use std::collections::BTreeSet;
@@ -119,11 +120,21 @@ impl Judge<'_, '_, '_> {
         })
     }
 
-    pub(super) fn require_hulls_apart(&mut self, sides: [&BTreeSet<usize>; 2]) -> Option<()> {
+    /// Each side is a base, families of its accesses, and what else of it is touched around the loop.
+    pub(super) fn require_hulls_apart(
+        &mut self,
+        sides: [(AtomId, &BTreeSet<usize>, &[Span]); 2],
+    ) -> Option<()> {
         self.attempt(|judge| {
-            let (first, second) =
-                (judge.all_touches(sides[0].iter().copied())?, judge.all_touches(sides[1].iter().copied())?);
-            judge.guard.checks.push(Check::HullsApart { first, second });
+            let [first, second] = sides.map(|(base, families, around)| {
+                let mut touches = judge.all_touches(families.iter().copied())?;
+                if !around.is_empty() {
+                    let steps = touches.first()?.steps.get(..1)?.to_vec();
+                    touches.push(Touch { steps, extent: judge.extent(base, around)?, exclusive: false });
+                }
+                Some(touches)
+            });
+            judge.guard.checks.push(Check::HullsApart { first: first?, second: second? });
             Some(())
         })
     }

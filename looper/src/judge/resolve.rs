@@ -62,6 +62,14 @@ impl Judge<'_, '_, '_> {
         for fallen in self.settle_companions() {
             left.extend(self.carried_through(&fallen.uses.accesses));
         }
+        for pair in self.pairs_with_copies(&compared) {
+            match pair.relation {
+                Relation::Tops([(a, _), (b, _)], _) => {
+                    by_tops.entry((a.min(b), a.max(b))).or_default().push(pair)
+                }
+                _ => others.push(self.possible_conflict(pair.families)),
+            }
+        }
         left.extend(others);
         let is_hopeless = !seeks_guards || left.iter().any(|conflict| self.is_in_scalar_variable(conflict));
         if !is_hopeless {
@@ -238,17 +246,25 @@ impl Judge<'_, '_, '_> {
                 && pair.families.iter().all(is_plain)
                 && self.conflicts_among([(pair.families, &slots[..])], 1).is_empty();
         }
+        let copied = bases.map(|base| self.copied_spans(base));
+        let is_measurable = copied.iter().all(Option::is_some);
+        let copied = copied.map(Option::unwrap_or_default);
+        spans.iter_mut().zip(&copied).for_each(|(spans, copied)| spans.extend(copied.iter().cloned()));
         let spans: [Vec<Span>; 2] = spans.map(|spans| spans.into_iter().collect());
         let is_only_target = |variable: AtomId, pointer: AtomId| {
             self.is_scalar_variable(variable)
                 && self.machine.terms[pointer].targets == self.machine.terms[variable].targets
         };
         let is_guarded = !is_hopeless
+            && is_measurable
             && !is_only_target(bases[0], bases[1])
             && !is_only_target(bases[1], bases[0])
             && self.guard.checks.len() < MOST_CHECKS
             && (self.require_apart([(bases[0], &spans[0]), (bases[1], &spans[1])], may_coincide).is_some()
-                || is_direct && self.require_hulls_apart([&families[0], &families[1]]).is_some());
+                || is_direct
+                    && self
+                        .require_hulls_apart([0, 1].map(|at| (bases[at], &families[at], &copied[at][..])))
+                        .is_some());
         let conflict = self.possible_conflict(pairs[0].families);
         self.aliased.extend(families.into_iter().flatten());
         if is_guarded { self.note_guarded(&conflict, Remedy::Overlap) } else { self.conflicts.push(conflict) }
