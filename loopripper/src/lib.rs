@@ -52,7 +52,7 @@ pub struct Options {
     #[arg(long)]
     pub exact: bool,
     /// Without -p, leave nests that take less than this share of the profiled run
-    #[arg(long, value_name = "PERCENT", default_value_t = 5.0)]
+    #[arg(long, value_name = "PERCENT", default_value_t = 5.0, value_parser = stage::percent)]
     pub min_percent: f64,
     /// A table of what library functions do, as for looper; may repeat
     #[arg(long, value_name = "FILE")]

@@ -18,12 +18,15 @@ pub struct Variables {
 }
 
 impl Merge {
-    /// What a work-item starts with. An extremum starts with the variable's own value.
+    /// What a work-item starts with. Most extrema start with the variable's own value.
     pub fn identity(self, is_floating: bool) -> Option<&'static str> {
         match self {
             Merge::Fold(BinaryOp::Mul | BinaryOp::And) => Some("1"),
             Merge::Fold(BinaryOp::BitAnd) => Some("-1"),
             Merge::Fold(_) => Some(if is_floating { "-0.0f" } else { "0" }),
+            // That value would win a tie with a zero of the other sign, though no iteration has given it.
+            Merge::Extremum(BinaryOp::Le, _) if is_floating => Some("LR_INFINITY()"),
+            Merge::Extremum(BinaryOp::Ge, _) if is_floating => Some("-LR_INFINITY()"),
             Merge::Extremum(..) => None,
         }
     }

@@ -44,7 +44,7 @@ pub struct Options {
     #[arg(long, value_name = "ID")]
     pub no_guard: Vec<u32>,
     /// Leave loops that take less than this share of the profiled run
-    #[arg(long, value_name = "PERCENT", default_value_t = 0.1)]
+    #[arg(long, value_name = "PERCENT", default_value_t = 0.1, value_parser = stage::percent)]
     pub min_percent: f64,
 }
 

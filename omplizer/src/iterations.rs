@@ -26,7 +26,8 @@ pub fn usual_trips(looped: &Loop) -> Option<u64> {
     seen.or(looped.facts.as_ref()?.plan.as_ref()?.work.constant_trips)
 }
 
-/// A thread takes its chunks in order, since its copies rely on that.
+/// A thread takes its chunks in order where its copies rely on that. So does `lastprivate`: LLVM's runtime
+/// lets the thread that ran the last iteration steal an earlier one, and then copies out what that one left.
 pub fn schedule(looped: &Loop, plan: &Plan, draft: &Draft) -> String {
     if !plan.work.uneven || draft.needs_static_schedule {
         return clause("schedule", "static");
@@ -35,6 +36,7 @@ pub fn schedule(looped: &Loop, plan: &Plan, draft: &Draft) -> String {
     let chunk = by_work.min(usual_trips(looped).map_or(16, |trips| trips / LEAST_CHUNKS)).max(1);
     let keeps_values =
         plan.copies.iter().any(|copy| matches!(copy.role, ctree::facts::Role::Private { copy_in: true, .. }))
+            || draft.clauses.names(|sharing| sharing == Sharing::Last).next().is_some()
             || draft.needs_own_region()
             || draft.needs_an_iteration;
     clause(

@@ -106,6 +106,7 @@ impl Walker<'_, '_> {
     /// Gives each run of plain loops in a block its region.
     fn group(&mut self, body: &mut Stmt, mut members: Vec<Option<Member>>) {
         let unit = self.code.unit;
+        let mut runs = Vec::new();
         while let Some(last) = members.iter().rposition(Option::is_some) {
             let stmts = statements(body);
             let joins = |at: &usize| {
@@ -113,10 +114,18 @@ impl Walker<'_, '_> {
                     && neighbours::covering(unit, &stmts[*at..=last]).is_some()
             };
             let first = (0..last).rev().take(MOST_NEIGHBOURS).take_while(joins).last().unwrap_or(last);
-            let run: Vec<Member> = members.drain(first..).flatten().collect();
-            match (run.len() > 1).then(|| neighbours::group(unit, body, first..last + 1)).flatten() {
-                Some(block) => self.share_region(block, run, Clauses::default(), false),
-                None => run.into_iter().for_each(|(plain, _)| self.alone(&mut statements(body)[last], plain)),
+            runs.push((first..last + 1, Vec::from_iter(members.drain(first..).flatten())));
+        }
+        let shared = Vec::from_iter(runs.iter().rev().map(|run| run.0.clone()).filter(|it| it.len() > 1));
+        neighbours::group_all(unit, body, &shared);
+        let mut merged: usize = shared.iter().map(|it| it.len() - 1).sum();
+        for (range, run) in runs {
+            merged -= range.len() - 1;
+            let stmt = &mut statements(body)[range.start - merged];
+            if run.len() > 1 {
+                self.share_region(stmt, run, Clauses::default(), false);
+            } else {
+                run.into_iter().for_each(|(plain, _)| self.alone(stmt, plain));
             }
         }
     }

@@ -1,6 +1,7 @@
-/* A thread's copy is made of all of a variable, and goes back whole. So a pointer must keep clear of
-   all of it, and not only of the part that the loop names. */
+/* Where a thread's copy could be told from the original. A copy goes back whole, so a pointer must keep
+   clear of all of the variable, and not only of the part that the loop names. */
 #include "show.h"
+#include <string.h>
 
 #define N 200
 
@@ -43,6 +44,49 @@ static void never_added_to(int *out, int m) {
     }
 }
 
+static void with_a_tail(void) {
+    static struct { int count, items[]; } list = {0, {1, 2, 3, 4}};
+    for (int i = 0; i < N; i++) { /* expect: parallel */
+        list.count = i;
+        other[i] = list.count + list.items[i % 4];
+    }
+    SHOW(other);
+    for (int i = 0; i < N; i++) { /* expect: sequential */
+        for (int k = 0; k < 4; k++)
+            list.items[k] = i + k;
+        other[i] = list.items[i % 4];
+    }
+    SHOW(other), SHOW(list.items[3]);
+}
+
+/* A copy is at another address, which these would show. */
+static void addresses_in_disguise(void) {
+    int own[2], *last = 0;
+    long number = 0;
+    struct many { int *pointers[9]; } kept = {{0}};
+    for (int i = 0; i < N; i++) { /* expect: sequential */
+        int *pointer = own;
+        own[0] = own[1] = i, other[i] = own[i % 2];
+        memcpy(&last, &pointer, sizeof last);
+    }
+    for (int i = 0; i < N; i++) { /* expect: sequential */
+        union { int *pointer; long number; } both;
+        own[0] = own[1] = i, other[i] += own[i % 2];
+        both.pointer = own, number = both.number;
+    }
+    for (int i = 0; i < N; i++) { /* expect: sequential */
+        int *pointer = own;
+        own[0] = own[1] = i, other[i] += own[i % 2];
+        order[i] = ((unsigned char *)&pointer)[1];
+    }
+    for (int i = 0; i < N; i++) { /* expect: sequential */
+        struct many all = {{0}};
+        own[0] = own[1] = i, other[i] += own[i % 2];
+        all.pointers[8] = own, kept = all;
+    }
+    printf("%d %d %d %d\n", last == own, number == (long)own, order[0] == order[N - 1], kept.pointers[8] == own);
+}
+
 int main(int argc, char **argv) {
     (void)argv;
     for (int i = 0; i < N; i++)
@@ -55,5 +99,7 @@ int main(int argc, char **argv) {
         never_added_to(apart ? other : (int *)&tally, argc - 1);
         SHOW(work), SHOW(bins), SHOW(tally), SHOW(other);
     }
+    with_a_tail();
+    addresses_in_disguise();
     return 0;
 }

@@ -81,6 +81,15 @@ static void text(const char *word) {
         a[i] += word[i];
 }
 
+/* A thread that stole an earlier iteration after the last one would hand out the wrong `j`. */
+static void uneven(void) {
+    int j;
+    for (int i = 0; i < 9; i++) /* expect: parallel; writes monotonic: dynamic; writes lastprivate(j) */
+        for (j = 0; j < i * 5; j++)
+            a[i] += b[j];
+    printf("%d\n", j);
+}
+
 int main(void) {
     int sizes[] = {1000, 2, 1, 0, -3};
     for (int at = 0; at < 5; at++) {
@@ -94,6 +103,7 @@ int main(void) {
     narrow(-1, (size_t)-1, 1);
     wide_steps(2000000000);
     text("a word or two");
+    uneven();
     SHOW(a), SHOW(b);
     return 0;
 }

@@ -167,6 +167,20 @@ static void conditional(int n) {
     free(few);
 }
 
+static void tied_zeros(int n) {
+    static double zeros[SIDE];
+    double most = -0.0, least = 0.0;
+    for (int i = 0; i < n; i++)
+        zeros[i] = i == n / 3 ? 0.0 : -1;
+    for (int i = 0; i < n; i++) { /* offload: -LR_INFINITY() */
+        if (zeros[i] >= most)
+            most = zeros[i];
+        if (-zeros[i] <= least)
+            least = -zeros[i];
+    }
+    printf("%a %a\n", most, least);
+}
+
 int main(int argc, char **argv) {
     int n = argc > 2 ? atoi(argv[1]) : 0, m = argc > 2 ? atoi(argv[2]) : 0;
     for (int at = 0; at < SIDE * SIDE; at++) {
@@ -184,6 +198,7 @@ int main(int argc, char **argv) {
     reductions(n, m);
     flattened(3, m / 8, 5, n / 2, line);
     conditional(n);
+    tied_zeros(n);
     static long table[SIDE][SIDE];
     static const int constants[SIDE] = {1, 2};
     stored_sums(n, m, bodies + m, table);

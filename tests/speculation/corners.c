@@ -67,6 +67,10 @@ int main(void) {
     for (int i = 0; i < N; i++) /* speculate: keeps */
         cells[mix(i) % N] = i % 50 ? 1 : 2 + (own_name() == name);
 
+#define STRIDE 2
+    for (long i = 0; i < N; i += STRIDE) /* speculate: keeps */
+        quotients[N - 1 - i] += cells[mix(i) % N] + quotients[mix(i) % N] % 2;
+
     char *text;
     size_t size = 0;
     FILE *stream = open_memstream(&text, &size);

@@ -6,3 +6,4 @@
 __device__ double pow(double, double), sqrt(double), fabs(double), fmax(double, double);
 __device__ float sqrtf(float), fabsf(float);
 __device__ int abs(int);
+__device__ float __int_as_float(int);

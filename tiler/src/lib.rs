@@ -54,7 +54,7 @@ pub struct Options {
     #[arg(long, value_enum, conflicts_with = "choices")]
     pub variant: Option<Variant>,
     /// Leave nests that take less than this share of the profiled run
-    #[arg(long, value_name = "PERCENT", default_value_t = 1.0)]
+    #[arg(long, value_name = "PERCENT", default_value_t = 1.0, value_parser = stage::percent)]
     pub min_percent: f64,
     /// At run time, take the original loops if the nest has fewer iterations than this
     #[arg(long, value_name = "N", default_value_t = 50_000)]

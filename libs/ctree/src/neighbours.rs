@@ -15,18 +15,31 @@ pub fn covering(unit: &Unit, stmts: &[Stmt]) -> Option<Span> {
     spans.windows(2).all(is_blank).then_some(Span { end: spans.last()?.end, ..spans[0] })
 }
 
-/// Puts some statements of a block into a block of their own, which is returned. `None`, with nothing
-/// changed, if they have no [`covering`].
-pub fn group<'a>(unit: &Unit, block: &'a mut Stmt, range: Range<usize>) -> Option<&'a mut Stmt> {
-    let (was_current, first) = (fingerprint::is_current(unit, Node::Stmt(block)), range.start);
-    let StmtKind::Block(stmts) = &mut block.kind else { return None };
-    let origin = Origin::Replaces(covering(unit, stmts.get(range.clone())?)?);
-    let group = Stmt { kind: StmtKind::Block(stmts.drain(range).collect()), origin };
-    stmts.insert(first, group);
+/// Puts runs of a block's statements each into a block of its own. The runs ascend, and one without a
+/// [`covering`] stays as it is. Returns the position that each has then.
+pub fn group_all(unit: &Unit, block: &mut Stmt, runs: &[Range<usize>]) -> Vec<Option<usize>> {
+    let was_current = !runs.is_empty() && fingerprint::is_current(unit, Node::Stmt(block));
+    let StmtKind::Block(stmts) = &mut block.kind else { return vec![None; runs.len()] };
+    let spans = Vec::from_iter(runs.iter().map(|run| covering(unit, stmts.get(run.clone())?)));
+    let (mut rest, mut taken) = (std::mem::take(stmts).into_iter(), 0);
+    let positions = Vec::from_iter(runs.iter().zip(spans).map(|(run, span)| {
+        let origin = Origin::Replaces(span?);
+        stmts.extend(rest.by_ref().take(run.start - taken));
+        stmts.push(Stmt { kind: StmtKind::Block(rest.by_ref().take(run.len()).collect()), origin });
+        taken = run.end;
+        Some(stmts.len() - 1)
+    }));
+    stmts.extend(rest);
     // The block's own text is as it was: one statement now stands where several did.
     if let (Origin::Text { span, .. }, true) = (block.origin, was_current) {
         block.origin = Origin::Text { span, fingerprint: fingerprint::of_node(unit, Node::Stmt(block)) };
     }
+    positions
+}
+
+/// Groups one run, and returns its block. This takes as long as [`group_all`].
+pub fn group<'a>(unit: &Unit, block: &'a mut Stmt, run: Range<usize>) -> Option<&'a mut Stmt> {
+    let at = group_all(unit, block, &[run])[0]?;
     let StmtKind::Block(stmts) = &mut block.kind else { return None };
-    stmts.get_mut(first)
+    stmts.get_mut(at)
 }

@@ -54,6 +54,11 @@ pub fn say(message: &str) {
     let _ = writeln!(io::stderr(), "{message}");
 }
 
+/// Reads an option's value as a share of the run.
+pub fn percent(text: &str) -> Result<f64, &'static str> {
+    text.parse().ok().filter(|it: &f64| !it.is_nan()).ok_or("a number of percent is expected")
+}
+
 /// The input and output of a stage that reads the document.
 #[derive(clap::Args, Clone, Debug, Default)]
 pub struct Streams {

@@ -24,6 +24,13 @@ fn has_constant_member(types: &ctree::Types, ty: ctree::TypeId) -> bool {
     fields.any(|field| types.qualifiers(field.ty).constant || has_constant_member(types, field.ty))
 }
 
+/// An initializer can make a variable of such a type larger than `sizeof` says.
+pub(super) fn has_flexible_member(types: &ctree::Types, ty: ctree::TypeId) -> bool {
+    let mut fields = types.record(ty).into_iter().flat_map(|record| &record.fields);
+    fields
+        .any(|field| types.size_of(field.ty).is_none_or(|it| it == 0) || has_flexible_member(types, field.ty))
+}
+
 impl Judge<'_, '_, '_> {
     pub(super) fn accesses_from(&self, base: AtomId) -> Vec<usize> {
         let families = (0..self.families.len()).filter(|family| self.access(*family).base == Some(base));
@@ -131,6 +138,7 @@ impl Judge<'_, '_, '_> {
         }) && (bytes.is_some() || self.whole.objects[object].frame.is_some());
         if !is_complete
             || has_constant_member(types, element)
+            || has_flexible_member(types, element)
             || matches!(role, Role::Fold { .. } | Role::Extremum { .. }) && !is_elementwise
         {
             return None;

@@ -3,6 +3,7 @@
 
 use super::Judge;
 use super::conflicts::merged;
+use super::copies::has_flexible_member;
 use crate::prove::{Exposure, Span};
 use crate::symbolic::{Access, Atom, AtomId, Part, PathId, Poly, Step};
 use crate::syntax::assigned;
@@ -108,7 +109,8 @@ impl<'p> Judge<'_, '_, 'p> {
 
     pub(super) fn size_of_variable(&self, object: ObjectId) -> Option<u64> {
         let named = self.whole.objects[object].named?;
-        self.whole.program.units[named.unit].types.size_of(named.symbol.ty)
+        let types = &self.whole.program.units[named.unit].types;
+        types.size_of(named.symbol.ty).filter(|_| !has_flexible_member(types, named.symbol.ty))
     }
 
     /// `is_live` is asked only if the answer matters, and is told whether every read is covered.

@@ -168,19 +168,27 @@ impl Judge<'_, '_, '_> {
 
     /// Whether the program could see that each thread has this base at another address.
     pub(super) fn is_address_seen(&self, base: AtomId) -> bool {
-        let terms = &self.machine.terms;
-        self.trace.leaks.iter().any(|(pointer, holder)| {
-            let may_be_it = *pointer == base
-                || terms[*pointer].scope.is_some()
-                    && terms[*pointer]
-                        .targets
-                        .as_ref()
-                        .zip(terms[base].targets.as_ref())
-                        .is_some_and(|(a, b)| self.whole.pointers.may_meet(a, b));
-            let is_temporary = |holder: ObjectId| {
-                self.whole.objects[holder].frame.is_some() && !self.is_live_after(holder, false)
-            };
-            may_be_it && !holder.is_some_and(is_temporary)
-        })
+        let (terms, pointers) = (&self.machine.terms, &self.whole.pointers);
+        let may_be_it = |pointer: AtomId| {
+            let targets = terms[pointer].targets.as_ref().zip(terms[base].targets.as_ref());
+            pointer == base
+                || terms[pointer].scope.is_some() && targets.is_some_and(|(a, b)| pointers.may_meet(a, b))
+        };
+        let is_temporary = |holder: ObjectId| {
+            self.whole.objects[holder].frame.is_some() && !self.is_live_after(holder, false)
+        };
+        let is_read_as_bytes = |holder: AtomId| {
+            let held = terms[holder].targets.as_ref();
+            self.trace.read_as_bytes.iter().any(|read| held.is_none_or(|it| pointers.may_meet(it, read)))
+        };
+        self.trace
+            .leaks
+            .iter()
+            .any(|(pointer, holder)| may_be_it(*pointer) && !holder.is_some_and(is_temporary))
+            || self
+                .trace
+                .held
+                .iter()
+                .any(|(pointer, holder)| may_be_it(*pointer) && is_read_as_bytes(*holder))
     }
 }

@@ -162,6 +162,7 @@ impl<'p> Machine<'_, 'p> {
         let summary = self.whole.summaries.of(function);
         self.trace.callees.insert(function);
         self.spend(summary.size.clamp(50, 2000) as f64);
+        self.read_as_bytes(&summary.may_read);
         for (targets, is_write) in [(&summary.may_read, false), (&summary.may_write, true)] {
             let region = Region { root: Root::Wild, lane: Lane::Any, ty: None, targets: targets.clone() };
             if targets.is_empty() {
@@ -252,6 +253,8 @@ impl<'p> Machine<'_, 'p> {
             }
             if is_write {
                 self.overwrite(&address, size.as_ref(), region, section.always);
+            } else {
+                self.read_as_bytes(&region.targets);
             }
         }
     }

@@ -21,6 +21,22 @@ fn bytes(ty: Scalar) -> u64 {
     }
 }
 
+fn pointers_in(types: &ctree::Types, ty: TypeId) -> u64 {
+    match types.resolve(ty) {
+        Type::Pointer { .. } => 1,
+        Type::Array { element, length: Length::Fixed(count) } => {
+            pointers_in(types, *element).saturating_mul(*count)
+        }
+        Type::Array { element, .. } => pointers_in(types, *element),
+        Type::Record(record) => types.records[*record]
+            .fields
+            .iter()
+            .map(|it| pointers_in(types, it.ty))
+            .fold(0, u64::saturating_add),
+        _ => 0,
+    }
+}
+
 impl<'p> Machine<'_, 'p> {
     pub fn address_of(&mut self, object: ObjectId) -> AtomId {
         self.terms.atom(Atom::Address(object), Scalar::Pointer.range(), Some(Targets::one(object)))
@@ -249,10 +265,30 @@ impl<'p> Machine<'_, 'p> {
     /// Notes that a pointer's value is kept at `holder`, or is looked at.
     pub(super) fn leak(&mut self, value: &Poly, holder: Option<&Poly>) {
         let holder = holder.and_then(|holder| self.terms.base(holder));
-        if let Some(pointer) =
-            self.terms.base(value).filter(|_| self.is_observed() && !holder.is_some_and(|it| self.is_own(it)))
-        {
+        let Some(pointer) = self.terms.base(value).filter(|_| self.is_observed()) else { return };
+        self.trace.held.extend(holder.map(|holder| (pointer, holder)));
+        if !holder.is_some_and(|it| self.is_own(it)) {
             self.trace.leaks.push((pointer, holder.and_then(|holder| self.object_at(holder))));
+        }
+    }
+
+    pub(super) fn read_as_bytes(&mut self, targets: &Targets) {
+        if self.is_observed() && !self.trace.read_as_bytes.contains(targets) {
+            self.trace.read_as_bytes.insert(targets.clone());
+        }
+    }
+
+    /// Whether a load from here may give a pointer's bytes as something that is not followed as a pointer.
+    fn may_disguise_a_pointer(&self, place: &Place<'p>) -> bool {
+        let types = &self.unit().types;
+        match self.scalar(place.ty) {
+            Some(Scalar::Pointer) => types.qualifiers(place.ty).volatile,
+            Some(_) => place.in_union || place.lane == Lane::Any,
+            None => {
+                let followed =
+                    self.scalar_fields(place.ty).iter().filter(|it| it.1 == Scalar::Pointer).count();
+                place.in_union || pointers_in(types, place.ty) > followed as u64
+            }
         }
     }
 
@@ -313,6 +349,9 @@ impl<'p> Machine<'_, 'p> {
         };
         self.trace.uses_floats |= self.unit().types.is_floating(place.ty);
         let region = self.region(self.terms.base(&place.address), place.lane, ty.filter(|_| !place.in_union));
+        if !is_write && self.may_disguise_a_pointer(place) {
+            self.read_as_bytes(&region.targets);
+        }
         let access = self.touch(&place.address, self.size_of_place(place), region, is_write, place.node)?;
         (access.ty, access.update, access.assumes) = (ty, update, place.assumes.clone());
         Some(access)

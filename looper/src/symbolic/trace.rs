@@ -119,6 +119,10 @@ pub struct Trace<'p> {
     pub named_in_callees: BTreeSet<ObjectId>,
     /// Pointers whose value is kept or looked at, with the local variable that keeps one, if it is that.
     pub leaks: Vec<(AtomId, Option<ObjectId>)>,
+    /// Pointers that are stored, each with the base of its place, the iteration's own memory included.
+    pub held: BTreeSet<(AtomId, AtomId)>,
+    /// What is read in a way that would take a pointer's bytes along unnoticed.
+    pub read_as_bytes: BTreeSet<Targets>,
     /// The macros in the loop's own text that stand for numbers.
     pub constants: BTreeMap<String, i128>,
     pub sets_errno: bool,
