@@ -37,6 +37,17 @@ fn every_tool_explains_itself() {
 }
 
 #[test]
+fn a_share_of_the_run_must_be_a_number() {
+    let sandbox = Sandbox::new();
+    for tool in ["omplizer", "tiler", "loopripper"] {
+        sandbox.fails(
+            &format!("{tool} --min-percent nan </dev/null"),
+            &["--min-percent", "a number of percent"],
+        );
+    }
+}
+
+#[test]
 fn the_front_end_honours_cflags() {
     let sandbox = Sandbox::new();
     sandbox.write("p.c", "int main(void) { return STATUS; }\n");

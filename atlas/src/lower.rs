@@ -56,10 +56,11 @@ pub fn lower(
     let outputs = memory.program().units.iter().cloned().map(Output::new).collect();
     let mut lowering = Lowering { memory: &memory, names, words, outputs, involved: BTreeSet::new() };
     let (mut notes, mut warnings, mut loops) = (Vec::new(), Vec::new(), BTreeMap::new());
-    let sites = memory.program().loops();
+    let (sites, obstacle) = (memory.program().loops(), clash.or_else(|| why_uncopyable(memory.program())));
     for (number, (site, directive)) in
         sites.iter().filter_map(|it| Some((it, directives.get(&it.looped.id)?))).enumerate()
     {
+        toolchain::check_for_interruption()?;
         let (place, facts) = (site.place(), memory.facts(*site));
         // The lists were written before other loops were rewritten, which blurs the analysis.
         if let Some(fault) =
@@ -68,7 +69,7 @@ pub fn lower(
             bail!("{}: {fault}", directive.place);
         }
         lowering.outputs[site.unit_index].is_changed = true;
-        match refuse(number).or(clash.clone()).map_or_else(|| lowering.plan(*site, &facts, number), Err) {
+        match refuse(number).or(obstacle.clone()).map_or_else(|| lowering.plan(*site, &facts, number), Err) {
             Ok(planned) => {
                 let ways: Vec<&str> =
                     planned.mechanisms.iter().map(|(.., chunk)| chunk.description.as_str()).collect();
@@ -86,6 +87,24 @@ pub fn lower(
     let mut readers = BTreeMap::new();
     memory.program().source_paths().into_iter().for_each(|path| *readers.entry(path).or_default() += 1);
     Ok(Lowered { readers, loops: directives.len(), units: lowering.finish(&loops), notes, warnings })
+}
+
+/// Why no function of the program can be copied faithfully, if none can.
+fn why_uncopyable(program: &Program) -> Option<String> {
+    if let Some(place) = program.units.iter().find_map(|unit| Some(unit.place(unit.compiler_dependent?))) {
+        return Some(format!("{place} may read differently to the compiler that builds it"));
+    }
+    let changes_code = [
+        "GCC target",
+        "GCC optimize",
+        "GCC pop_options",
+        "STDC",
+        "clang fp",
+        "clang attribute",
+        "float_control",
+    ];
+    let unit = program.units.iter().find(|unit| crate::clone::has_pragma(unit, &changes_code))?;
+    Some(format!("a pragma changes how parts of {} are compiled", unit.path()))
 }
 
 /// Why the runtime's header cannot be put before the program, if it cannot.
@@ -144,24 +163,6 @@ fn name_conditions(unit: &mut Unit, directives: &BTreeMap<LoopId, Directive>, na
 impl<'p> Lowering<'_, 'p> {
     /// Adds the loop's chunk functions to the units. The error says why it cannot have any.
     fn plan(&mut self, site: LoopSite<'p>, facts: &LoopFacts, number: usize) -> Result<RealLoop, String> {
-        let mut units = self.memory.program().units.iter();
-        if let Some(place) = units.find_map(|unit| Some(unit.place(unit.compiler_dependent?))) {
-            return Err(format!("{place} may read differently to the compiler that builds it"));
-        }
-        let changes_code = [
-            "GCC target",
-            "GCC optimize",
-            "GCC pop_options",
-            "STDC",
-            "clang fp",
-            "clang attribute",
-            "float_control",
-        ];
-        if let Some(unit) =
-            self.memory.program().units.iter().find(|unit| crate::clone::has_pragma(unit, &changes_code))
-        {
-            return Err(format!("a pragma changes how parts of {} are compiled", unit.path()));
-        }
         let mut scene = Scene::of(self.memory, site);
         let frame = Frame::of(&mut scene, facts)?;
         let environment = Environment::new(site.unit, &frame, &mut self.names);

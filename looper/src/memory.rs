@@ -7,6 +7,7 @@ use crate::syntax::{enclosing, is_in_union, record_of};
 use crate::whole::{Aim, Targets, Whole};
 use ctree::facts::LoopFacts;
 use ctree::{Expr, ExprKind, LoopSite, Program, SymbolId, Type, TypeId};
+use std::cell::OnceCell;
 use std::collections::BTreeSet;
 
 pub use crate::whole::{Definition, Object, ObjectId};
@@ -39,6 +40,7 @@ impl From<Targets> for Region {
 pub struct Memory<'p> {
     whole: Whole<'p>,
     longs: Vec<TypeId>,
+    contexts: Vec<OnceCell<UnitContext>>,
 }
 
 /// The type in which each unit's facts are expressed.
@@ -50,7 +52,8 @@ pub(crate) fn intern_longs(program: &mut Program) -> Vec<TypeId> {
 impl<'p> Memory<'p> {
     pub fn analyse(program: &'p mut Program, library: &'p Library) -> Memory<'p> {
         let longs = intern_longs(program);
-        Memory { whole: Whole::analyse(program, library), longs }
+        let contexts = longs.iter().map(|_| OnceCell::new()).collect();
+        Memory { whole: Whole::analyse(program, library), longs, contexts }
     }
 
     pub fn program(&self) -> &'p Program {
@@ -59,8 +62,9 @@ impl<'p> Memory<'p> {
 
     /// The facts about one loop, without those on how it stands to others. They name no macro.
     pub fn facts(&self, site: LoopSite<'p>) -> LoopFacts {
-        let context = UnitContext::new(site.unit, self.longs[site.unit_index]);
-        Court { whole: &self.whole, prover: &Prover::new(), context: &context, stance: Stance::Wary }
+        let context = self.contexts[site.unit_index]
+            .get_or_init(|| UnitContext::new(site.unit, self.longs[site.unit_index]));
+        Court { whole: &self.whole, prover: &Prover::new(), context, stance: Stance::Wary }
             .judge_as_configured(site)
             .facts
     }

@@ -3,10 +3,10 @@
 use crate::code::{self, number, statements};
 use crate::grid::{self, Grid};
 use crate::header::Header;
-use crate::lower::Lowering;
+use crate::lower::{Lowering, Workspace};
 use crate::slice::{self, Survey};
 use crate::variables::{self, Merge};
-use crate::{Options, Refusal, lanes};
+use crate::{Options, Refusal, lanes, launch};
 use ctree::facts::{Plan, Verdict};
 use ctree::{Expr, ExprKind, Fill, Length, LoopSite, Node, Stmt, SymbolId, Type, print};
 use looper::memory::Memory;
@@ -23,6 +23,8 @@ pub struct Kernel<'a, 'p> {
     merges: Vec<Merge>,
     /// What a device builds.
     pub source: String,
+    /// The host's call of it.
+    pub launch: Vec<Stmt>,
     holes: Vec<(&'static str, Fill)>,
     flags: Vec<&'static str>,
 }
@@ -30,6 +32,8 @@ pub struct Kernel<'a, 'p> {
 pub struct Surroundings<'a, 'p> {
     pub memory: &'a Memory<'p>,
     pub options: &'a Options,
+    /// One for each unit.
+    pub workspaces: &'a [Workspace],
     pub linearise: &'a std::cell::OnceCell<Option<termware::Rules>>,
 }
 
@@ -64,7 +68,8 @@ impl<'a, 'p> Kernel<'a, 'p> {
         let changing = &code::declared(whole) | &code::changed(site.unit, whole);
         let grid = grid::find(around.memory, &site, header, &changing, !variables.sums.is_empty());
 
-        let (mut unit, mut body) = (site.unit.clone(), grid.body.clone());
+        let mut lowering = Lowering::new(around.memory, site, &around.workspaces[site.unit_index], &name);
+        let (unit, mut body) = (site.unit, grid.body.clone());
         if !variables.sums.is_empty() {
             body = variables::with_sums_spelled_alike(plan, site.stmt, &site.looped.body);
         }
@@ -80,11 +85,10 @@ impl<'a, 'p> Kernel<'a, 'p> {
                 .as_ref()
                 .ok_or("its arrays cannot be linearised")?;
             let settings = termware::Settings { strategy: termware::Strategy::TopDown, max_steps: 200 };
-            termware::Rewriter::new(&mut unit, rules, settings)
+            termware::Rewriter::new(&mut lowering.unit, rules, settings)
                 .statement(&mut body)
                 .map_err(|it| it.to_string())?;
         }
-        let mut lowering = Lowering::new(around.memory, site, unit, &name);
         let dimensions = grid
             .dimensions
             .iter()
@@ -109,10 +113,13 @@ impl<'a, 'p> Kernel<'a, 'p> {
             survey,
             merges,
             source: String::new(),
+            launch: Vec::new(),
             holes: Vec::new(),
             flags: Vec::new(),
         };
         kernel.write(&Grid { dimensions, body }, &privates, around.options)?;
+        kernel.launch = vec![launch::launch(&kernel)];
+        kernel.lowering.release();
         Ok(kernel)
     }
 

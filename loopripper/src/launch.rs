@@ -54,7 +54,7 @@ pub fn holes(kernel: &Kernel, guards: &mut Guards) -> Vec<(&'static str, Fill)> 
         ("passed", PASSED.into()),
         ("trips", trips.into()),
         ("checks", checks.into()),
-        ("launch", launch(kernel).into()),
+        ("launch", kernel.launch.clone().into()),
     ]
 }
 
@@ -70,7 +70,7 @@ fn unless_null(value: &Expr, whole: Expr) -> Expr {
     }
 }
 
-fn launch(kernel: &Kernel) -> Stmt {
+pub fn launch(kernel: &Kernel) -> Stmt {
     let (unit, lowering, name) = (kernel.site.unit, &kernel.lowering, ("name", Fill::from(&kernel.name)));
     let own_name = |id| &lowering.unit.symbols[id].name;
     // What linearisation has made is in the copy of the unit only.

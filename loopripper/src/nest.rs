@@ -1,6 +1,7 @@
 //! Chooses nests, and the loops in each that become kernels. What lies around those stays on the host.
 
 use crate::kernel::{Kernel, Surroundings};
+use crate::lower::Workspace;
 use crate::{NOTE, Options, code, launch, runtime};
 use anyhow::{Result, bail};
 use ctree::{
@@ -10,7 +11,7 @@ use ctree::{
 use looper::memory::Memory;
 use looper::syntax::direct_callee;
 use omplizer::Guards;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 #[derive(Default)]
 pub struct Outcome {
@@ -18,6 +19,9 @@ pub struct Outcome {
     pub kernels: Vec<(Place, String)>,
     pub messages: Vec<String>,
 }
+
+/// The loops directly inside each loop.
+type Children<'p> = BTreeMap<Option<LoopId>, Vec<LoopSite<'p>>>;
 
 #[derive(Default)]
 struct Edits {
@@ -42,7 +46,9 @@ pub fn offload(program: &mut Program, options: &Options) -> Result<Outcome> {
 
 fn choose(memory: &Memory, options: &Options, outcome: &mut Outcome, edits: &mut Edits) -> Result<()> {
     let (program, linearise) = (memory.program(), std::cell::OnceCell::new());
-    let (sites, around) = (program.loops(), Surroundings { memory, options, linearise: &linearise });
+    let workspaces = &Vec::from_iter(program.units.iter().map(|_| Workspace::default()));
+    let (sites, around) =
+        (program.loops(), Surroundings { memory, options, workspaces, linearise: &linearise });
     let ordered =
         options.loops.iter().map(|it| it.find(&sites).map(|it| it.looped.id)).collect::<Result<Vec<_>>>()?;
     let is_hot = |site: &LoopSite| {
@@ -50,11 +56,13 @@ fn choose(memory: &Memory, options: &Options, outcome: &mut Outcome, edits: &mut
             || site.looped.profile.as_ref().is_some_and(|it| it.inclusive_percent >= options.min_percent)
     };
     let mut guards = Vec::from_iter(program.units.iter().map(|unit| Guards::new(unit, "offload")));
-    let (mut names, mut inside, mut arrays) = (Names::of_all(&program.units), Vec::new(), Vec::new());
+    let (mut names, mut inside, mut arrays) = (Names::of_all(&program.units), BTreeSet::new(), Vec::new());
+    let mut children = Children::new();
+    sites.iter().for_each(|site| children.entry(site.parent).or_default().push(*site));
     for site in &sites {
         let id = site.looped.id;
         if site.parent.is_some_and(|it| inside.contains(&it)) {
-            inside.push(id);
+            inside.insert(id);
             continue;
         }
         if if ordered.is_empty() { !is_hot(site) } else { !ordered.contains(&id) } {
@@ -63,7 +71,7 @@ fn choose(memory: &Memory, options: &Options, outcome: &mut Outcome, edits: &mut
         let (mut kernels, mut refusals) = (Vec::new(), Vec::new());
         match why_fixed(program, site, &names) {
             Some(why) => refusals.push((site.place(), why)),
-            None => find_kernels(&around, *site, &sites, &mut names, &mut kernels, &mut refusals),
+            None => find_kernels(&around, *site, &children, &mut names, &mut kernels, &mut refusals),
         }
         if kernels.is_empty() && !ordered.is_empty() {
             let reasons = refusals
@@ -75,7 +83,7 @@ fn choose(memory: &Memory, options: &Options, outcome: &mut Outcome, edits: &mut
         if kernels.is_empty() {
             continue;
         }
-        inside.push(id);
+        inside.insert(id);
         let said = refusals
             .iter()
             .filter(|_| !ordered.is_empty())
@@ -144,7 +152,7 @@ fn why_fixed(program: &Program, site: &LoopSite, names: &Names) -> Option<String
 fn find_kernels<'a, 'p>(
     around: &Surroundings<'a, 'p>,
     site: LoopSite<'p>,
-    all: &[LoopSite<'p>],
+    children: &Children<'p>,
     names: &mut Names,
     kernels: &mut Vec<Kernel<'a, 'p>>,
     refusals: &mut Vec<(Place, String)>,
@@ -156,9 +164,9 @@ fn find_kernels<'a, 'p>(
         Ok(kernel) => kernels.push(kernel),
         Err(why) => {
             refusals.push((site.place(), why));
-            all.iter()
-                .filter(|it| it.parent == Some(site.looped.id))
-                .for_each(|inner| find_kernels(around, *inner, all, names, kernels, refusals));
+            for inner in children.get(&Some(site.looped.id)).into_iter().flatten() {
+                find_kernels(around, *inner, children, names, kernels, refusals);
+            }
         }
     }
 }

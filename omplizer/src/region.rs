@@ -117,7 +117,7 @@ impl Walker<'_, '_> {
             runs.push((first..last + 1, Vec::from_iter(members.drain(first..).flatten())));
         }
         let shared = Vec::from_iter(runs.iter().rev().map(|run| run.0.clone()).filter(|it| it.len() > 1));
-        neighbours::group_all(unit, body, &shared);
+        neighbours::group(unit, body, &shared);
         let mut merged: usize = shared.iter().map(|it| it.len() - 1).sum();
         for (range, run) in runs {
             merged -= range.len() - 1;

@@ -2,7 +2,7 @@
 
 use crate::Variant;
 use crate::code::{Helpers, NEST};
-use ctree::{Claim, Fill, LoopId, LoopSite, Node, Program, Stmt, StmtKind, neighbours};
+use ctree::{Claim, Fill, LoopId, LoopSite, Node, Program, Stmt, StmtKind, Unit, neighbours};
 use std::collections::{BTreeMap, BTreeSet};
 
 /// Macros are expanded in directives, so the user must not have one by any of these names.
@@ -63,21 +63,33 @@ pub fn check(program: &Program, site: &LoopSite, allows_openmp: bool) -> Result<
     Err(reason.to_owned())
 }
 
-/// A loop, and those that follow it with nothing between them.
-pub fn with_followers<'p>(site: LoopSite<'p>, all: &[LoopSite<'p>]) -> Vec<LoopSite<'p>> {
-    let mut rest: &[Stmt] = &[];
-    Node::Stmt(&site.function.body).walk(&mut |node| {
-        if let Node::Stmt(Stmt { kind: StmtKind::Block(stmts), .. }) = node
-            && let Some(at) = stmts.iter().position(|it| std::ptr::eq(it, site.stmt))
-        {
-            rest = &stmts[at..];
+/// For each loop, the loop that follows it with nothing between them.
+pub struct Followers<'p>(BTreeMap<LoopId, LoopSite<'p>>);
+
+impl<'p> Followers<'p> {
+    pub fn of(program: &'p Program, sites: &[LoopSite<'p>]) -> Self {
+        let sites = BTreeMap::from_iter(sites.iter().map(|site| (site.looped.id, *site)));
+        let mut next = BTreeMap::new();
+        for unit in &program.units {
+            let link = |pair: &[Stmt]| {
+                let link = (pair[0].as_loop()?.id, *sites.get(&pair[1].as_loop()?.id)?);
+                neighbours::covering(unit, pair).map(|_| link)
+            };
+            for item in &unit.items {
+                Node::Stmt(item).walk(&mut |node| {
+                    if let Node::Stmt(Stmt { kind: StmtKind::Block(stmts), .. }) = node {
+                        next.extend(stmts.windows(2).filter_map(link));
+                    }
+                });
+            }
         }
-    });
-    let followers = (1..rest.len().min(MOST_JOINED)).map_while(|at| {
-        neighbours::covering(site.unit, &rest[..=at])?;
-        all.iter().find(|it| std::ptr::eq(it.stmt, &rest[at])).copied()
-    });
-    [site].into_iter().chain(followers).collect()
+        Followers(next)
+    }
+
+    /// A loop, and those that might be fused with it.
+    pub fn run_from(&self, site: LoopSite<'p>) -> Vec<LoopSite<'p>> {
+        std::iter::successors(Some(site), |it| self.0.get(&it.looped.id).copied()).take(MOST_JOINED).collect()
+    }
 }
 
 /// The loops that run inside one that is independent. Taking such a nest would keep that from the threads.
@@ -103,31 +115,34 @@ pub fn apply(program: &mut Program, rewrites: Vec<Rewrite>, helpers: &[Helpers])
     for (unit, helpers) in program.units.iter_mut().zip(helpers) {
         let before = rewrites.len();
         let mut items = std::mem::take(&mut unit.items);
-        let mut lengths: BTreeMap<LoopId, usize> =
-            rewrites.iter().map(|(id, it)| (*id, it.roots.len())).collect();
-        lengths.retain(|_, length| *length > 1);
         for item in &mut items {
             item.walk_stmts_mut(&mut |stmt| {
-                while let StmtKind::Block(stmts) = &stmt.kind
-                    && let Some((at, length)) = (stmts.iter().enumerate())
-                        .find_map(|(at, it)| Some((at, lengths.remove(&it.as_loop()?.id)?)))
-                {
-                    let rewrite = stmts[at].as_loop().and_then(|it| rewrites.remove(&it.id));
-                    rewrite
-                        .zip(neighbours::group(unit, stmt, at..at + length))
-                        .into_iter()
-                        .for_each(|(it, group)| claim(group, it));
-                }
-                let is_alone = |id: &LoopId| !lengths.contains_key(id);
-                if let Some(rewrite) =
-                    stmt.as_loop().map(|it| it.id).filter(is_alone).and_then(|id| rewrites.remove(&id))
-                {
+                claim_fused(unit, stmt, &mut rewrites);
+                let id = stmt.as_loop().map(|it| it.id);
+                let alone = id.filter(|id| rewrites.get(id).is_some_and(|it| it.roots.len() == 1));
+                if let Some(rewrite) = alone.and_then(|id| rewrites.remove(&id)) {
                     claim(stmt, rewrite);
                 }
             });
         }
         unit.items = items;
         unit.prelude.extend((rewrites.len() < before).then(|| NEST.stmt("helpers", &helpers.holes())));
+    }
+}
+
+/// Claims each run of a block's nests that is fused.
+fn claim_fused(unit: &Unit, block: &mut Stmt, rewrites: &mut BTreeMap<LoopId, Rewrite>) {
+    let StmtKind::Block(stmts) = &block.kind else { return };
+    let run_at = |(at, stmt): (usize, &Stmt)| {
+        let id = stmt.as_loop()?.id;
+        let length = Some(rewrites.get(&id)?.roots.len()).filter(|length| *length > 1)?;
+        Some((at..at + length, rewrites.remove(&id)?))
+    };
+    let (runs, fused): (Vec<_>, Vec<_>) = stmts.iter().enumerate().filter_map(run_at).unzip();
+    let positions = neighbours::group(unit, block, &runs);
+    let StmtKind::Block(stmts) = &mut block.kind else { return };
+    for (at, rewrite) in positions.into_iter().zip(fused).filter_map(|(at, it)| Some((at?, it))) {
+        claim(&mut stmts[at], rewrite);
     }
 }
 

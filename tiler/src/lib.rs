@@ -35,7 +35,7 @@ use code::Helpers;
 use ctree::{LoopId, LoopSite, Names, Node, Program, StmtKind};
 use dependences::Dependences;
 use looper::memory::Memory;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use variants::Proposer;
 
@@ -88,16 +88,18 @@ pub fn restructure(program: &mut Program, options: &Options, only_lists: bool) -
     let (memory, context) = (Memory::analyse(program, &library), isl::Context::new(ISL_OPERATIONS));
     let (in_parallel_loops, sites) = (claim::in_parallel_loops(memory.program()), memory.program().loops());
     let allows_openmp = !memory.program().forks() && memory.program().openmp_stubs().is_empty();
-    let mut joined = BTreeSet::<LoopId>::new();
+    let (followers, mut joined) = (claim::Followers::of(memory.program(), &sites), BTreeSet::<LoopId>::new());
+    // Of two choices for one place, the first holds.
+    let variants_at = choices
+        .as_ref()
+        .map(|it| BTreeMap::from_iter(it.nests.iter().rev().map(|it| (it.place(), it.variant))));
     for &site in &sites {
         let id = site.looped.id;
         if done.contains(&id) || site.parent.is_some_and(|parent| done.contains(&parent)) {
             done.insert(id);
             continue;
         }
-        let chosen = choices
-            .as_ref()
-            .map(|it| it.nests.iter().find(|it| it.place() == site.place()).map(|it| it.variant));
+        let chosen = variants_at.as_ref().map(|it| it.get(&site.place()).copied());
         let is_hot = memory.program().profile.is_none()
             || site.looped.profile.as_ref().is_some_and(|it| it.inclusive_percent >= options.min_percent);
         let is_asked_for = only_lists || options.variant.is_some() || !in_parallel_loops.contains(&id);
@@ -116,7 +118,7 @@ pub fn restructure(program: &mut Program, options: &Options, only_lists: bool) -
         let is_nest = Node::Stmt(&site.looped.body)
             .any(&mut |node| matches!(node, Node::Stmt(it) if matches!(it.kind, StmtKind::Loop(_))));
         let mut found = match wanted {
-            Some(Variant::Joined) => job.joined(&claim::with_followers(site, &sites)),
+            Some(Variant::Joined) => job.joined(&followers.run_from(site)),
             _ if is_nest => job.rewrites(&[site], wanted, only_lists),
             _ => Ok(Vec::new()),
         }
@@ -127,7 +129,7 @@ pub fn restructure(program: &mut Program, options: &Options, only_lists: bool) -
         });
         done.extend(found.iter().flat_map(|it| &it.roots));
         if only_lists && wanted.is_none() && !joined.contains(&id) {
-            found.extend(job.joined(&claim::with_followers(site, &sites)).unwrap_or_default());
+            found.extend(job.joined(&followers.run_from(site)).unwrap_or_default());
             joined.extend(found.iter().flat_map(|it| &it.roots));
         }
         let ctree::Place { path, line, column } = site.place();
@@ -139,7 +141,7 @@ pub fn restructure(program: &mut Program, options: &Options, only_lists: bool) -
         }));
         rewrites.extend(found.into_iter().take(1));
     }
-    let places: Vec<_> = sites.iter().map(LoopSite::place).collect();
+    let places: BTreeSet<_> = sites.iter().map(LoopSite::place).collect();
     for stale in choices.iter().flat_map(|it| &it.nests).filter(|it| !places.contains(&it.place())) {
         outcome.messages.push(format!(
             "{}: warning: no loop starts here any more, so its choice is ignored",

@@ -1,7 +1,7 @@
 //! Names for new code that cannot collide with the user's.
 
 use crate::Unit;
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 /// Hands out identifiers that appear nowhere in a unit: not in its text (so not as a macro, a label
@@ -11,6 +11,8 @@ pub struct Names {
     /// Shared, since each loop that is rewritten gets a copy.
     written: Arc<HashSet<String>>,
     given: HashSet<String>,
+    /// The last number that each stem got, where it needed one.
+    numbers: HashMap<String, u32>,
 }
 
 impl Names {
@@ -18,7 +20,7 @@ impl Names {
     pub fn of_all(units: &[Unit]) -> Names {
         let words: HashSet<&[u8]> = units.iter().flat_map(Names::words_of).collect();
         let written = words.into_iter().map(|word| String::from_utf8_lossy(word).into_owned()).collect();
-        Names { written: Arc::new(written), given: HashSet::new() }
+        Names { written: Arc::new(written), given: HashSet::new(), numbers: HashMap::new() }
     }
 
     pub fn is_taken(&self, name: &str) -> bool {
@@ -42,11 +44,12 @@ impl Names {
     /// `bfca_STEM`, with a number after it if that is taken. The prefix keeps clear of system macros.
     pub fn fresh(&mut self, stem: &str) -> String {
         let mut name = format!("bfca_{stem}");
-        let mut number = 1;
+        let mut number = self.numbers.get(stem).copied().unwrap_or(1);
         while self.is_taken(&name) {
             number += 1;
             name = format!("bfca_{stem}{number}");
         }
+        self.numbers.extend((number > 1).then(|| (stem.to_owned(), number)));
         self.given.insert(name.clone());
         name
     }

@@ -17,7 +17,7 @@ pub fn covering(unit: &Unit, stmts: &[Stmt]) -> Option<Span> {
 
 /// Puts runs of a block's statements each into a block of its own. The runs ascend, and one without a
 /// [`covering`] stays as it is. Returns the position that each has then.
-pub fn group_all(unit: &Unit, block: &mut Stmt, runs: &[Range<usize>]) -> Vec<Option<usize>> {
+pub fn group(unit: &Unit, block: &mut Stmt, runs: &[Range<usize>]) -> Vec<Option<usize>> {
     let was_current = !runs.is_empty() && fingerprint::is_current(unit, Node::Stmt(block));
     let StmtKind::Block(stmts) = &mut block.kind else { return vec![None; runs.len()] };
     let spans = Vec::from_iter(runs.iter().map(|run| covering(unit, stmts.get(run.clone())?)));
@@ -35,11 +35,4 @@ pub fn group_all(unit: &Unit, block: &mut Stmt, runs: &[Range<usize>]) -> Vec<Op
         block.origin = Origin::Text { span, fingerprint: fingerprint::of_node(unit, Node::Stmt(block)) };
     }
     positions
-}
-
-/// Groups one run, and returns its block. This takes as long as [`group_all`].
-pub fn group<'a>(unit: &Unit, block: &'a mut Stmt, run: Range<usize>) -> Option<&'a mut Stmt> {
-    let at = group_all(unit, block, &[run])[0]?;
-    let StmtKind::Block(stmts) = &mut block.kind else { return None };
-    stmts.get_mut(at)
 }

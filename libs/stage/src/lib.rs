@@ -24,7 +24,9 @@ pub fn run(tool: &str, main: impl FnOnce() -> Result<()> + Send + 'static) -> Ex
     unsafe { std::env::set_var("LIBCLANG_NOTHREADS", "1") };
     let outcome = match std::thread::Builder::new().stack_size(STACK_BYTES).spawn(main) {
         Ok(thread) => thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
-        Err(error) => Err(error).context("cannot start"),
+        Err(error) => {
+            Err(error).context("cannot reserve 2 GiB of address space for the stack; raise `ulimit -v`")
+        }
     };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,

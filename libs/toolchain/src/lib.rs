@@ -15,6 +15,8 @@ pub use arguments::parse_with_compiler_flags;
 pub use compiler::{Compiler, build_whole, quoted};
 pub use database::{Compilation, DATABASE_NAME, Database};
 pub use flags::{Flag, Flags};
-pub use process::{Interrupted, lock_folder, run_stage, run_tool, scratch_folder, scratch_folder_in};
+pub use process::{
+    Interrupted, check_for_interruption, lock_folder, run_stage, run_tool, scratch_folder, scratch_folder_in,
+};
 pub use program::{Ending, Invocation, Keep, Run, RunOptions};
 pub use project::{Additions, ProjectCopy, find_program};

@@ -90,7 +90,8 @@ pub fn run_tool(name: &str, tool: &duct::Expression) -> Result<Output> {
     Ok(child.into_output()?)
 }
 
-pub(crate) fn check_for_interruption() -> Result<()> {
+/// Long work between two waits has to call this.
+pub fn check_for_interruption() -> Result<()> {
     if INTERRUPTED.load(Ordering::Relaxed) { Err(Interrupted.into()) } else { Ok(()) }
 }
 

@@ -80,6 +80,9 @@ impl Lowering<'_, '_> {
 
     /// The launch has to name what a callee names.
     fn check_visible(&self, id: SymbolId) -> Result<(), &'static str> {
+        if self.active.is_empty() {
+            return Ok(());
+        }
         let (unit, function) = (self.site.unit, self.site.function);
         let own = &unit.symbols[id];
         let mut locals = code::declared(Node::Stmt(&function.body))
@@ -89,7 +92,7 @@ impl Lowering<'_, '_> {
             .position
             .zip(self.site.stmt.origin.position())
             .is_some_and(|(own, here)| own.file == here.file && own.offset > here.offset);
-        match !self.active.is_empty() && (is_later || locals.any(|it| unit.symbols[it].name == own.name)) {
+        match is_later || locals.any(|it| unit.symbols[it].name == own.name) {
             true => Err("cannot be named at the loop"),
             false => Ok(()),
         }

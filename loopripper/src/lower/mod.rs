@@ -6,6 +6,9 @@
 
 mod calls;
 mod exprs;
+mod workspace;
+
+pub use workspace::Workspace;
 
 use crate::types::{DeviceTypes, safe_name};
 use crate::{Refusal, code};
@@ -46,7 +49,9 @@ pub struct Helper {
 pub struct Lowering<'a, 'p> {
     memory: &'a Memory<'p>,
     site: LoopSite<'p>,
+    /// Empty after [`Lowering::release`].
     pub unit: Unit,
+    lender: Option<&'a Workspace>,
     pub types: DeviceTypes,
     pub values: Vec<Capture>,
     pub arrays: Vec<Capture>,
@@ -71,13 +76,26 @@ struct Frame {
     used: BTreeSet<SymbolId>,
 }
 
+impl Drop for Lowering<'_, '_> {
+    fn drop(&mut self) {
+        self.release();
+    }
+}
+
 impl<'a, 'p> Lowering<'a, 'p> {
-    pub fn new(memory: &'a Memory<'p>, site: LoopSite<'p>, unit: Unit, name: &str) -> Lowering<'a, 'p> {
+    pub fn new(
+        memory: &'a Memory<'p>,
+        site: LoopSite<'p>,
+        workspace: &'a Workspace,
+        name: &str,
+    ) -> Lowering<'a, 'p> {
+        let (unit, names) = workspace.lend(site.unit);
         Lowering {
             memory,
             site,
-            names: Names::new(&unit),
+            names,
             unit,
+            lender: Some(workspace),
             types: DeviceTypes { prefix: name.to_owned(), ..DeviceTypes::default() },
             values: Vec::new(),
             arrays: Vec::new(),
@@ -87,6 +105,13 @@ impl<'a, 'p> Lowering<'a, 'p> {
             sums: Vec::new(),
             frame: Frame::default(),
             active: Vec::new(),
+        }
+    }
+
+    /// Leaves the copy of the unit to the next kernel.
+    pub fn release(&mut self) {
+        if let Some(workspace) = self.lender.take() {
+            workspace.take_back(std::mem::take(&mut self.unit));
         }
     }
 
