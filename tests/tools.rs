@@ -40,10 +40,9 @@ fn every_tool_explains_itself() {
 fn a_share_of_the_run_must_be_a_number() {
     let sandbox = Sandbox::new();
     for tool in ["omplizer", "tiler", "loopripper"] {
-        sandbox.fails(
-            &format!("{tool} --min-percent nan </dev/null"),
-            &["--min-percent", "a number of percent"],
-        );
+        let refused = sandbox.run(&format!("{tool} --min-percent nan </dev/null"));
+        assert_eq!(refused.status, 2, "{}", refused.stderr);
+        assert_has(&refused.stderr, &["--min-percent", "a number of percent"]);
     }
 }
 
