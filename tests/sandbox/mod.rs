@@ -56,7 +56,8 @@ impl Sandbox {
     pub fn run(&self, command: &str) -> Done {
         let tools = Path::new(env!("CARGO_BIN_EXE_bfca")).parent().unwrap();
         let temporary = self.root.path().join("tmp");
-        let shell = duct::cmd!("bash", "-o", "pipefail", "-c", command)
+        // A suite that was started in the background would hand an ignored SIGINT down.
+        let shell = duct::cmd!("env", "--default-signal", "bash", "-o", "pipefail", "-c", command)
             .dir(self.path(""))
             .env("PATH", format!("{}:{}", tools.display(), std::env::var("PATH").unwrap()))
             .env("TMPDIR", &temporary)
