@@ -1,6 +1,6 @@
 //! Notes that a stage takes some nests, so that later ones leave those and the loops tied to them alone.
 
-use crate::facts::{Decision, OwnCopy, Subject};
+use crate::facts::{Decision, Subject};
 use crate::{LoopId, LoopSite, Program};
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -16,6 +16,14 @@ pub fn take(program: &mut Program, notes: &BTreeMap<LoopId, String>, adjective: 
     });
 }
 
+/// How a loop is tied to a nest, the loosest way first.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Tie {
+    NeedsCopy,
+    Runs,
+    PartOf,
+}
+
 fn reasons_to_leave(
     program: &Program,
     roots: &BTreeSet<LoopId>,
@@ -25,29 +33,35 @@ fn reasons_to_leave(
         program.loops().into_iter().map(|site| (site.looped.id, site)).collect();
     let outwards = |id: LoopId| std::iter::successors(Some(id), |id| sites[id].parent);
     let plan = |id: &LoopId| sites[id].looped.facts.as_ref().and_then(|facts| facts.plan.as_ref());
-    let mut reasons = BTreeMap::new();
-    for root in roots {
-        let (place, own) = (sites[root].place(), plan(root));
-        for id in sites.keys() {
-            let needs_own_copy = |copy: &OwnCopy| matches!(copy.subject, Subject::Static { name, .. } if own.is_some_and(|it| it.statics.contains(&name)));
-            let relation = match () {
-                () if outwards(*id).any(|it| it == *root)
-                    || own.is_some_and(|it| it.reaches.contains(id)) =>
-                {
-                    "it is part of"
-                }
-                () if outwards(*root).any(|it| it == *id)
-                    || plan(id).is_some_and(|it| it.reaches.contains(root)) =>
-                {
-                    "it runs"
-                }
-                () if plan(id).is_some_and(|it| it.copies.iter().any(needs_own_copy)) => {
-                    "it needs a thread-private copy of a variable of"
-                }
-                () => continue,
-            };
-            reasons.insert(*id, format!("{relation} the {adjective} nest at {place}"));
+    let mut ties = Vec::new();
+    let mut user_of = BTreeMap::new();
+    for &root in roots {
+        ties.extend(outwards(root).map(|id| (id, root, Tie::Runs)));
+        if let Some(own) = plan(&root) {
+            ties.extend(own.reaches.iter().map(|&id| (id, root, Tie::PartOf)));
+            user_of.extend(own.statics.iter().map(|&name| (name, root)));
         }
     }
+    for &id in sites.keys() {
+        ties.extend(outwards(id).filter(|it| roots.contains(it)).map(|root| (id, root, Tie::PartOf)));
+        let Some(own) = plan(&id) else { continue };
+        ties.extend(own.reaches.iter().filter(|it| roots.contains(it)).map(|&root| (id, root, Tie::Runs)));
+        ties.extend(own.copies.iter().filter_map(|copy| match copy.subject {
+            Subject::Static { name, .. } => Some((id, *user_of.get(&name)?, Tie::NeedsCopy)),
+            _ => None,
+        }));
+    }
+    // A loop with several ties is given the closest one to the last of its nests.
+    ties.sort_unstable();
+    let reason = |(id, root, tie)| {
+        let relation = match tie {
+            Tie::NeedsCopy => "it needs a thread-private copy of a variable of",
+            Tie::Runs => "it runs",
+            Tie::PartOf => "it is part of",
+        };
+        (id, format!("{relation} the {adjective} nest at {}", sites[&root].place()))
+    };
+    let mut reasons = BTreeMap::new();
+    reasons.extend(ties.into_iter().map(reason));
     reasons
 }

@@ -51,7 +51,8 @@ pub struct Lowering<'a, 'p> {
     site: LoopSite<'p>,
     /// Empty after [`Lowering::release`].
     pub unit: Unit,
-    lender: Option<&'a Workspace>,
+    workspace: &'a Workspace,
+    is_released: bool,
     pub types: DeviceTypes,
     pub values: Vec<Capture>,
     pub arrays: Vec<Capture>,
@@ -95,7 +96,8 @@ impl<'a, 'p> Lowering<'a, 'p> {
             site,
             names,
             unit,
-            lender: Some(workspace),
+            workspace,
+            is_released: false,
             types: DeviceTypes { prefix: name.to_owned(), ..DeviceTypes::default() },
             values: Vec::new(),
             arrays: Vec::new(),
@@ -110,8 +112,8 @@ impl<'a, 'p> Lowering<'a, 'p> {
 
     /// Leaves the copy of the unit to the next kernel.
     pub fn release(&mut self) {
-        if let Some(workspace) = self.lender.take() {
-            workspace.take_back(std::mem::take(&mut self.unit));
+        if !std::mem::replace(&mut self.is_released, true) {
+            self.workspace.take_back(std::mem::take(&mut self.unit));
         }
     }
 
@@ -156,12 +158,7 @@ impl<'a, 'p> Lowering<'a, 'p> {
             ));
         }
         // It must not hide a function of the device's, or a global that is passed on through here.
-        let hides = self
-            .site
-            .unit
-            .symbols
-            .iter()
-            .any(|(other, it)| other != id && it.name == own.name && it.linkage != Linkage::None);
+        let hides = self.workspace.linked_as(self.site.unit, &own.name).iter().any(|&other| other != id);
         let name = if hides { self.names.fresh(&own.name) } else { safe_name(&own.name) };
         let ty = self.types.map(&mut self.unit.types, own.ty, false)?;
         let symbol = self.symbol(name, ty);
