@@ -169,7 +169,9 @@ macro_rules! programs {
     };
 }
 
-programs!(copied, corners, counting, effects, extrema, pointers, reductions, scratch, subscripts, sweeps);
+programs!(
+    constants, copied, corners, counting, effects, extrema, pointers, reductions, scratch, subscripts, sweeps
+);
 
 fn check_labels(half: usize) {
     let mut paths: Vec<_> = std::fs::read_dir(Path::new(ROOT).join("tests/soundness"))

@@ -1,9 +1,11 @@
 //! Makes new code for one unit from the templates, with names that the user does not have.
 
 use ctree::{
-    BinaryOp, Expr, ExprKind, Fill, LoopId, Names, Stmt, SymbolId, Templates, Type, TypeId, Unit, print,
+    AddressConstants, BinaryOp, Expr, ExprKind, Fill, LoopId, Names, Stmt, SymbolId, Templates, Type, TypeId,
+    Unit, print,
 };
 use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
 
 const LOOPS: Templates = Templates(include_str!("../templates/loops.c"));
 pub const CHECKS: Templates = Templates(include_str!("../templates/checks.c"));
@@ -25,6 +27,8 @@ pub struct Code<'u> {
     /// Without its items, which are being rewritten.
     pub unit: &'u Unit,
     pub int: TypeId,
+    /// Empty where no directive is written.
+    pub address_constants: Rc<AddressConstants>,
     names: Names,
     /// The names given out since `start_loop`.
     locals: Names,
@@ -68,7 +72,16 @@ impl<'u> Code<'u> {
         let mut names = Names::new(unit);
         let defined: BTreeSet<&str> = HELPERS.iter().flat_map(|(_, defined)| *defined).copied().collect();
         let helpers = defined.into_iter().map(|name| (name, names.fresh(&[prefix, name].concat()))).collect();
-        Code { unit, int, locals: names.clone(), names, helpers, used_helpers: BTreeSet::new(), next_loop }
+        Code {
+            unit,
+            int,
+            address_constants: Rc::default(),
+            locals: names.clone(),
+            names,
+            helpers,
+            used_helpers: BTreeSet::new(),
+            next_loop,
+        }
     }
 
     /// Each rewritten loop keeps its variables in its own block, so the next may use the same names.

@@ -7,7 +7,9 @@ use crate::clauses::{Clauses, Sharing, free_variables};
 use crate::code::{self, Code};
 use crate::iterations::first_value;
 use crate::nest::plan_of;
-use crate::rewrite::{Plain, annotate, claim, data_clauses, drop_plan, if_clause, rewrite_loop};
+use crate::rewrite::{
+    Plain, annotate, claim, data_clauses, default_clause, drop_plan, if_clause, rewrite_loop,
+};
 use ctree::facts::Induction;
 use ctree::{Expr, ExprKind, Loop, Node, NodeMut, Stmt, StmtKind, Storage, neighbours};
 
@@ -18,15 +20,8 @@ const MOST_NEIGHBOURS: usize = 64;
 pub fn combined(construct: &[String], data: Vec<String>, condition: Option<String>) -> Vec<String> {
     let (names, clauses): (Vec<String>, Vec<String>) =
         construct.iter().cloned().partition(|word| !word.contains('('));
-    [
-        vec!["parallel".to_owned()],
-        names,
-        data[..1].to_vec(),
-        clauses,
-        data[1..].to_vec(),
-        condition.into_iter().collect(),
-    ]
-    .concat()
+    let (default, data) = data.into_iter().partition(|word| word.starts_with("default("));
+    [vec!["parallel".to_owned()], names, default, clauses, data, condition.into_iter().collect()].concat()
 }
 
 pub fn rewrite_in(code: &mut Code, stmt: &mut Stmt, choice: &mut Choice) {
@@ -96,7 +91,7 @@ impl Walker<'_, '_> {
         let unit = self.code.unit;
         let condition =
             if_clause(unit, plain.is_worthwhile.as_ref(), plain.construct.iter().any(|word| word == "simd"));
-        let words = combined(&plain.construct, data_clauses(unit, stmt, plain.clauses, &[]), condition);
+        let words = combined(&plain.construct, data_clauses(self.code, stmt, plain.clauses, &[]), condition);
         claim(stmt, plain.note, vec![plain.id], |mut old| {
             annotate(&mut old, &words);
             if_entered(plain.entry, old)
@@ -246,7 +241,8 @@ impl Walker<'_, '_> {
             .as_ref()
             .filter(|_| members.iter().all(|(plain, _)| plain.is_worthwhile.is_some()));
         let words = [
-            vec!["parallel default(none)".to_owned()],
+            vec!["parallel".to_owned()],
+            default_clause(self.code, stmt).into_iter().collect(),
             clauses.spelled(),
             if_clause(unit, is_worthwhile, false).into_iter().collect(),
         ]

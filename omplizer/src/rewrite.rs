@@ -9,15 +9,18 @@ use crate::duplicate::duplicate;
 use crate::{checks, iterations, nest, pipeline, region, speculative};
 use ctree::facts::{Decision, Plan, Role};
 use ctree::{
-    BinaryOp, Claim, Expr, ExprKind, Loop, LoopId, Node, Program, Stmt, StmtKind, Type, Unit, print,
+    AddressConstants, BinaryOp, Claim, Expr, ExprKind, Loop, LoopId, Node, Program, Stmt, StmtKind, Type,
+    Unit, print,
 };
 use std::collections::BTreeSet;
+use std::rc::Rc;
 
 pub fn rewrite(program: &mut Program, choice: &mut Choice) {
     let mut next_loop =
         program.loops().iter().map(|site| site.looped.id.0.saturating_add(1)).max().unwrap_or(0);
     for unit in &mut program.units {
         let int = unit.types.intern(Type::Integer { name: "int".to_owned(), bytes: 4, signed: true });
+        let address_constants = Rc::new(AddressConstants::of(unit));
         let mut items = std::mem::take(&mut unit.items);
         let home = |item: &Stmt| item.origin.position().map_or(Unit::MAIN_FILE, |at| at.file);
         let has_order = |item: &Stmt, choice: &Choice| {
@@ -36,6 +39,7 @@ pub fn rewrite(program: &mut Program, choice: &mut Choice) {
                 prefix += "h_";
             }
             let mut code = Code::with_prefix(unit, int, next_loop, &prefix);
+            code.address_constants = Rc::clone(&address_constants);
             own.iter().for_each(|at| region::rewrite_in(&mut code, &mut items[*at], choice));
             let support = code.support();
             next_loop = code.next_loop;
@@ -93,9 +97,15 @@ pub fn if_clause(unit: &Unit, test: Option<&Expr>, has_simd: bool) -> Option<Str
     })
 }
 
-/// `default(none)` and the data clauses, in which every variable of `stmt` that has no other is shared.
-pub fn data_clauses(unit: &Unit, stmt: &Stmt, mut clauses: Clauses, unlisted: &[String]) -> Vec<String> {
-    for name in free_variables(unit, Node::Stmt(stmt))
+/// `default(none)`, unless gcc would then ask for a clause on a variable that may not be in scope.
+pub fn default_clause(code: &Code, stmt: &Stmt) -> Option<String> {
+    let is_address = &mut |node| matches!(node, Node::Expr(Expr { kind: ExprKind::Name(it), .. }) if code.address_constants.contains(*it));
+    (!Node::Stmt(stmt).any(is_address)).then(|| clause("default", "none"))
+}
+
+/// The default and the data clauses, in which every variable of `stmt` that has no other is shared.
+pub fn data_clauses(code: &Code, stmt: &Stmt, mut clauses: Clauses, unlisted: &[String]) -> Vec<String> {
+    for name in free_variables(code.unit, Node::Stmt(stmt))
         .into_iter()
         .filter(|name| !unlisted.iter().any(|it| it == name))
     {
@@ -103,7 +113,7 @@ pub fn data_clauses(unit: &Unit, stmt: &Stmt, mut clauses: Clauses, unlisted: &[
             clauses.add(Sharing::Shared, name);
         }
     }
-    ["default(none)".to_owned()].into_iter().chain(clauses.spelled()).collect()
+    default_clause(code, stmt).into_iter().chain(clauses.spelled()).collect()
 }
 
 struct Rewriter<'a, 'u> {
@@ -335,7 +345,7 @@ impl Rewriter<'_, '_> {
         if self.plan.pipeline_skew.is_some() {
             let tiles = pipeline::tiles(code, draft, self.original, &nest::only_inner(looped)?.body)?;
             return Some(directive(
-                [parallel(), data_clauses(unit, &tiles, draft.clauses.clone(), &draft.unlisted)].concat(),
+                [parallel(), data_clauses(code, &tiles, draft.clauses.clone(), &draft.unlisted)].concat(),
                 tiles,
             ));
         }
@@ -366,7 +376,7 @@ impl Rewriter<'_, '_> {
         };
         let condition = if_clause(unit, is_worthwhile, self.construct.iter().any(|word| word == "simd"));
         if !draft.needs_own_region() {
-            let data = data_clauses(unit, &worksharing(Vec::new()), draft.clauses.clone(), &draft.unlisted);
+            let data = data_clauses(code, &worksharing(Vec::new()), draft.clauses.clone(), &draft.unlisted);
             return Some(worksharing(region::combined(&self.construct, data, condition)));
         }
         let is_of_the_loop = |sharing| matches!(sharing, Sharing::Last | Sharing::Reduction(_));
@@ -400,7 +410,7 @@ impl Rewriter<'_, '_> {
         Some(directive(
             [
                 parallel(),
-                data_clauses(unit, &block, of_region, &draft.unlisted),
+                data_clauses(code, &block, of_region, &draft.unlisted),
                 condition.into_iter().collect(),
             ]
             .concat(),

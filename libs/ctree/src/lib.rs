@@ -4,6 +4,7 @@
 //! nodes say which bytes they came from ([`Origin`]). A stage edits by replacing a node
 //! ([`Stmt::replace_with`]), usually with a [`Template`] that has the old node in one of its holes.
 
+mod address_constants;
 pub mod claims;
 mod directive;
 mod expr;
@@ -25,6 +26,7 @@ mod types;
 mod walk;
 pub mod xml;
 
+pub use address_constants::AddressConstants;
 pub use directive::Directive;
 pub use expr::*;
 pub use ids::{FileId, LoopId, RecordId, SymbolId, Table, TypeId};

@@ -181,10 +181,16 @@ impl Judge<'_, '_, '_> {
             let held = terms[holder].targets.as_ref();
             self.trace.read_as_bytes.iter().any(|read| held.is_none_or(|it| pointers.may_meet(it, read)))
         };
-        self.trace
-            .leaks
-            .iter()
-            .any(|(pointer, holder)| may_be_it(*pointer) && !holder.is_some_and(is_temporary))
+        let is_behind_constant = self.machine.object_at(base).is_some_and(|object| {
+            let behind = self.whole.address_constants[self.site.unit_index].behind(&self.text.mentioned);
+            behind.into_iter().any(|it| self.object(it) == object)
+        });
+        is_behind_constant
+            || self
+                .trace
+                .leaks
+                .iter()
+                .any(|(pointer, holder)| may_be_it(*pointer) && !holder.is_some_and(is_temporary))
             || self
                 .trace
                 .held

@@ -19,7 +19,7 @@ pub use summary::{Disturbance, Spot, Summaries};
 use crate::library::{Behaviour, Library};
 use crate::shape::Tangles;
 use crate::updates::{self, Tags};
-use ctree::Program;
+use ctree::{AddressConstants, Program};
 use std::cell::{OnceCell, RefCell};
 use std::collections::{BTreeSet, HashMap};
 use std::rc::Rc;
@@ -30,6 +30,8 @@ pub struct Whole<'p> {
     pub objects: Objects<'p>,
     pub pointers: PointsTo,
     pub summaries: Summaries<'p>,
+    /// Those of each unit.
+    pub address_constants: Vec<AddressConstants>,
     notes: RefCell<HashMap<*const ctree::Function, Rc<Notes<'p>>>>,
 }
 
@@ -59,7 +61,8 @@ impl<'p> Whole<'p> {
         exposed.iter().for_each(|(unit, symbol)| objects.expose(*unit, *symbol));
         let pointers = PointsTo::solve(program, &mut objects, library);
         let summaries = Summaries::compute(program, library, &objects, &pointers);
-        Whole { program, library, objects, pointers, summaries, notes: RefCell::default() }
+        let address_constants = program.units.iter().map(AddressConstants::of).collect();
+        Whole { program, library, objects, pointers, summaries, address_constants, notes: RefCell::default() }
     }
 
     pub fn notes(&self, definition: Definition<'p>) -> Rc<Notes<'p>> {
