@@ -16,7 +16,7 @@ use std::process::ExitCode;
 struct Command {
     #[command(flatten)]
     streams: stage::Streams,
-    /// A file of rules, or one of linearise, loops and simplify; may repeat
+    /// A file of rules, or one of linearise, loops, simplify and square; may repeat
     #[arg(short, long, value_name = "FILE", required_unless_present = "show")]
     rules: Vec<PathBuf>,
     #[command(flatten)]

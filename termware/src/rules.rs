@@ -10,10 +10,11 @@ use std::rc::Rc;
 
 const VERSION: &str = "1";
 const PREFIX: &str = "termware_rule_";
-pub const SHIPPED: [(&str, &str); 3] = [
+pub const SHIPPED: [(&str, &str); 4] = [
     ("linearise", include_str!("../rules/linearise.rules")),
     ("loops", include_str!("../rules/loops.rules")),
     ("simplify", include_str!("../rules/simplify.rules")),
+    ("square", include_str!("../rules/square.rules")),
 ];
 
 #[derive(Default)]
