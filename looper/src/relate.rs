@@ -3,8 +3,8 @@
 use crate::judge::{Judgement, only_inner};
 use crate::steering::SKIP;
 use crate::whole::{ObjectId, Whole};
-use ctree::facts::{CopyOut, Role, StaticName, Subject};
-use ctree::{Directive, LoopId, LoopSite, Node, Stmt, StmtKind};
+use ctree::facts::{CopyOut, LoopFacts, OwnCopy, Role, StaticName, Subject};
+use ctree::{Directive, LoopId, LoopSite, Node, Stmt, StmtKind, SymbolId};
 use std::collections::{BTreeSet, HashMap};
 
 pub type Judgements = HashMap<LoopId, Judgement>;
@@ -15,6 +15,10 @@ pub fn relate(whole: &Whole, sites: &[LoopSite], judged: &mut Judgements) {
     list_reached_loops(whole, sites, judged);
     list_statics(whole, judged);
     find_independent_neighbours(whole, judged);
+}
+
+fn is_proved(facts: &LoopFacts) -> bool {
+    facts.verdict.is_independent() || facts.plan.as_ref().is_some_and(|it| it.pipeline_skew.is_some())
 }
 
 fn function_of(whole: &Whole, site: &LoopSite) -> ObjectId {
@@ -33,7 +37,7 @@ fn taken(stmt: &Stmt) -> Option<&'static str> {
 
 fn leave_alone(whole: &Whole, sites: &[LoopSite], judged: &mut Judgements) {
     let mut reasons: HashMap<LoopId, String> = HashMap::new();
-    let mut called = BTreeSet::new();
+    let (mut called, mut regions) = (BTreeSet::new(), Vec::new());
     let made_by_stage = |item: &Stmt| match &item.kind {
         StmtKind::Claim(claim) => match &claim.body.kind {
             StmtKind::Function(function) => Some(std::ptr::from_ref(&**function)),
@@ -65,6 +69,7 @@ fn leave_alone(whole: &Whole, sites: &[LoopSite], judged: &mut Judgements) {
                             .into_iter()
                             .flat_map(|span| whole.summaries.called_within(function, span)),
                     );
+                    regions.extend(reason.is_none().then_some((definition.unit, stmt)));
                     reason = reason.or(Some(why));
                 }
                 if matches!(&stmt.kind, StmtKind::Pragma { text, .. } if Directive::parse(text).starts_with(&SKIP))
@@ -85,6 +90,20 @@ fn leave_alone(whole: &Whole, sites: &[LoopSite], judged: &mut Judgements) {
         }
     }
     let called = whole.summaries.reached_from(called);
+    let callees = called.iter().filter_map(|it| whole.objects[*it].definition);
+    regions.extend(callees.map(|it| (it.unit, &it.function.body)));
+    let mut shared = BTreeSet::new();
+    for (unit, stmt) in regions {
+        Node::Stmt(stmt).walk(&mut |node| {
+            shared.extend(crate::syntax::named_by(node).iter().map(|it| whole.objects.of(unit, *it)))
+        });
+    }
+    let is_shared = |copy: &&OwnCopy| match copy.subject {
+        Subject::Static { name, .. } => {
+            shared.contains(&whole.objects.of(name.unit as usize, SymbolId(name.index as u32)))
+        }
+        _ => false,
+    };
     for site in sites {
         let reason = if let Some(position) = site.unit.compiler_dependent {
             Some(format!("{} may read differently to the compiler that builds it", site.unit.place(position)))
@@ -95,7 +114,11 @@ fn leave_alone(whole: &Whole, sites: &[LoopSite], judged: &mut Judgements) {
                     .then(|| "it is called from a parallel region".to_owned())
             })
         };
-        judged.entry(site.looped.id).and_modify(|it| it.facts.left_alone = reason);
+        let Some(Judgement { facts, .. }) = judged.get_mut(&site.looped.id) else { continue };
+        facts.left_alone = reason.or_else(|| {
+            let name = &facts.plan.as_ref().filter(|_| is_proved(facts))?.copies.iter().find(is_shared)?.name;
+            Some(format!("it needs a thread-private copy of `{name}`, which a parallel region uses"))
+        });
     }
 }
 
@@ -153,10 +176,7 @@ fn list_reached_loops(whole: &Whole, sites: &[LoopSite], judged: &mut Judgements
 }
 
 fn list_statics(whole: &Whole, judged: &mut Judgements) {
-    let plans = judged
-        .values()
-        .filter(|it| it.facts.verdict.is_independent())
-        .filter_map(|it| it.facts.plan.as_ref());
+    let plans = judged.values().filter(|it| is_proved(&it.facts)).filter_map(|it| it.facts.plan.as_ref());
     let wanted: BTreeSet<StaticName> = plans
         .flat_map(|plan| &plan.copies)
         .filter_map(|copy| if let Subject::Static { name, .. } = copy.subject { Some(name) } else { None })

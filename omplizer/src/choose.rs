@@ -62,6 +62,8 @@ pub struct Choice {
     pub orders: BTreeMap<LoopId, Order>,
     pub decisions: HashMap<LoopId, Decision>,
     pub thread_private: BTreeSet<StaticName>,
+    /// Loops that no later stage may take, since they and a chosen one differ on what is thread-private.
+    pub rivals: HashMap<LoopId, String>,
     pub warnings: Vec<String>,
 }
 
@@ -108,14 +110,13 @@ pub fn choose(program: &Program, options: &Options, disputed: &BTreeSet<LoopId>)
     if options.loops.is_empty() {
         chooser.by_gain(&sites);
         sites.iter().filter(|_| options.speculate).for_each(|site| chooser.by_chance(*site));
-        chooser.settle_thread_private();
     } else {
         let mut named = options.loops.iter().map(|choice| choice.find(&sites)).collect::<Result<Vec<_>>>()?;
         named.sort_by_key(|site| site.looped.id);
         named.dedup_by_key(|site| site.looped.id);
         named.into_iter().try_for_each(|site| chooser.by_order(site))?;
-        chooser.settle_thread_private();
     }
+    chooser.settle_thread_private(&sites);
     Ok(chooser.choice)
 }
 
@@ -139,9 +140,15 @@ impl<'p> Chooser<'p> {
         }
     }
 
-    fn settle_thread_private(&mut self) {
+    fn settle_thread_private(&mut self, sites: &[LoopSite<'p>]) {
         let proved = self.chosen.values().filter(|it| !self.choice.orders[&it.site.looped.id].is_speculative);
         self.choice.thread_private = proved.flat_map(|it| thread_private(it.plan)).collect();
+        let rivalry_of = |site: &LoopSite<'p>| {
+            let facts = site.looped.facts.as_ref().filter(|_| !self.chosen.contains_key(&site.looped.id))?;
+            let plan = facts.plan.as_ref().filter(|it| !it.statics.is_empty())?;
+            Some((site.looped.id, rivalry(self.rival(Candidate { site: *site, facts, plan })?)))
+        };
+        self.choice.rivals = sites.iter().filter_map(rivalry_of).collect();
     }
 
     fn take(&mut self, candidate: Candidate<'p>, order: Order) {

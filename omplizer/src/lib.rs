@@ -46,6 +46,10 @@ pub fn parallelize(program: &mut Program, options: &Options) -> Result<Vec<Strin
         if let Some(decision) = choice.decisions.remove(&looped.id) {
             looped.decision = Some(decision);
         }
+        if let Some((facts, why)) = looped.facts.as_mut().zip(choice.rivals.remove(&looped.id)) {
+            facts.left_alone.get_or_insert(why);
+            facts.plan = None;
+        }
     });
     Ok(choice.warnings)
 }

@@ -10,7 +10,7 @@ use crate::nest::plan_of;
 use crate::rewrite::{
     Plain, annotate, claim, data_clauses, default_clause, drop_plan, if_clause, rewrite_loop,
 };
-use ctree::facts::Induction;
+use ctree::facts::{Cause, Induction, Obstacle};
 use ctree::{Expr, ExprKind, Loop, Node, NodeMut, Stmt, StmtKind, Storage, neighbours};
 
 /// Further neighbours get a region of their own.
@@ -147,6 +147,7 @@ impl Walker<'_, '_> {
             plan.canonical && plan.constants.is_empty() && plan.inductions.iter().all(is_own)
         });
         counts_alone
+            && is_alike_in_all_threads(looped)
             && stmts.iter().all(is_chosen)
             && looped.facts.as_ref().is_some_and(|facts| facts.left_alone.is_none())
     }
@@ -187,9 +188,7 @@ impl Walker<'_, '_> {
         let header: Vec<&str> = stmt
             .as_loop()
             .into_iter()
-            .flat_map(|it| {
-                it.initial.iter().map(Node::Stmt).chain(it.condition.iter().chain(&it.step).map(Node::Expr))
-            })
+            .flat_map(header_of)
             .flat_map(|part| free_variables(unit, part))
             .collect();
         let declared: Vec<&str> = stmt
@@ -269,6 +268,19 @@ impl Walker<'_, '_> {
             code::stmt("directive", &[("text", words.join(" ").into()), ("body", old.into())])
         });
     }
+}
+
+/// Whether every thread would make the same of the loop's header, which a thread's own variables could prevent.
+fn is_alike_in_all_threads(looped: &Loop) -> bool {
+    let is_call = &mut |node| matches!(node, Node::Expr(Expr { kind: ExprKind::Call { .. }, .. }));
+    let is_effect = |it: &Obstacle| matches!(it.cause, Cause::Effect { .. }) && !it.guarded;
+    plan_of(looped).is_some_and(|plan| plan.thread_locals.is_empty() && plan.statics.is_empty())
+        && !looped.facts.iter().flat_map(|facts| &facts.obstacles).any(is_effect)
+        && !header_of(looped).any(|part| part.any(is_call))
+}
+
+fn header_of(looped: &Loop) -> impl Iterator<Item = Node<'_>> {
+    looped.initial.iter().map(Node::Stmt).chain(looped.condition.iter().chain(&looped.step).map(Node::Expr))
 }
 
 fn if_entered(entry: Option<Expr>, looped: Stmt) -> Stmt {

@@ -87,6 +87,17 @@ static void addresses_in_disguise(void) {
     printf("%d %d %d %d\n", last == own, number == (long)own, order[0] == order[N - 1], kept.pointers[8] == own);
 }
 
+static _Thread_local int mine[N];
+
+static void beside_a_thread_local(int *out, int *unrelated) {
+    for (int i = 0; i < N; i++) { /* expect: speculative */
+        out[i] = i + 1;
+        other[i] = mine[i];
+    }
+    for (int i = 0; i < N; i++) /* expect: parallel; writes copyin(mine) */
+        unrelated[i] = mine[i];
+}
+
 int main(int argc, char **argv) {
     (void)argv;
     for (int i = 0; i < N; i++)
@@ -101,5 +112,7 @@ int main(int argc, char **argv) {
     }
     with_a_tail();
     addresses_in_disguise();
+    beside_a_thread_local(mine, order);
+    SHOW(other), SHOW(order);
     return 0;
 }

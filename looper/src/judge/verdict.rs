@@ -163,24 +163,29 @@ impl<'p> Judge<'_, '_, 'p> {
                 chain: access.chain.to_vec(),
             }));
         }
-        let mut thread_locals = BTreeSet::new();
+        let mut copied_in = std::collections::BTreeMap::new();
         for access in &self.trace.accesses {
             let Some((base, object)) =
                 access.base.and_then(|base| Some((base, self.machine.object_at(base)?)))
             else {
                 continue;
             };
-            let symbol = || {
-                self.visible(object).filter(|_| {
-                    !access.is_write && !self.is_address_seen(base) && self.size_of_variable(object).is_some()
+            // A write through a pointer would reach the first thread's variable, and not the copies.
+            let may_write = |it: &crate::symbolic::Access| {
+                it.is_write && self.whole.pointers.may_reach(&it.region.targets, object)
+            };
+            let mut symbol = || {
+                *copied_in.entry(object).or_insert_with(|| {
+                    self.visible(object).filter(|_| {
+                        !self.trace.accesses.iter().any(may_write)
+                            && !self.is_address_seen(base)
+                            && self.size_of_variable(object).is_some()
+                    })
                 })
             };
             let kind = match objects[object].storage() {
-                Some(Storage::Thread) => match symbol() {
-                    Some(symbol) => {
-                        thread_locals.insert(symbol);
-                        continue;
-                    }
+                Some(Storage::Thread) => match symbol().filter(|_| !access.is_write) {
+                    Some(_) => continue,
                     None => EffectKind::ThreadLocal,
                 },
                 _ if objects[object].irregular => EffectKind::Unknown,
@@ -208,7 +213,7 @@ impl<'p> Judge<'_, '_, 'p> {
                 blockers.extend(seen.insert((found.kind, found.name)).then(|| self.effect(&found)));
             }
         }
-        thread_locals.into_iter().collect()
+        BTreeSet::from_iter(copied_in.into_values().flatten()).into_iter().collect()
     }
 
     /// Puts the conditions that the run took as given into the guard. Returns the effects that stay.

@@ -1,8 +1,8 @@
 //! The things that a pointer can point to. Names with external linkage are linked across units here.
 
 use ctree::{
-    Expr, ExprKind, Function, Linkage, Node, Program, Stmt, StmtKind, Storage, Symbol, SymbolId, SymbolKind,
-    Unit,
+    Expr, ExprKind, Function, Linkage, Node, Piece, Program, Stmt, StmtKind, Storage, Symbol, SymbolId,
+    SymbolKind, Unit,
 };
 use std::collections::{BTreeSet, HashMap};
 
@@ -117,6 +117,15 @@ impl<'p> Objects<'p> {
         objects
     }
 
+    fn note_thread_private(&mut self, index: usize, unit: &Unit, directive: &str) {
+        let listed: Vec<&str> = directive.split(['(', ',', ')']).skip(1).map(str::trim).collect();
+        for (id, symbol) in unit.symbols.iter() {
+            let object = self.of(index, id);
+            self.all[object.index()].irregular |=
+                symbol.storage() == Some(Storage::Static) && listed.contains(&symbol.name.as_str());
+        }
+    }
+
     fn define(&mut self, index: usize, unit: &'p Unit, node: Node<'p>, mut frame: Option<ObjectId>) {
         let mut declarators = [].iter();
         match node {
@@ -134,11 +143,13 @@ impl<'p> Objects<'p> {
             Node::Stmt(Stmt { kind: StmtKind::Pragma { text, .. }, .. })
                 if text.starts_with("omp") && text.contains("threadprivate") =>
             {
-                let listed: Vec<&str> = text.split(['(', ',', ')']).skip(1).map(str::trim).collect();
-                for (id, symbol) in unit.symbols.iter() {
-                    let object = self.of(index, id);
-                    self.all[object.index()].irregular |=
-                        symbol.storage() == Some(Storage::Static) && listed.contains(&symbol.name.as_str());
+                self.note_thread_private(index, unit, text)
+            }
+            Node::Stmt(Stmt { kind: StmtKind::Template(template), .. }) => {
+                for piece in &template.pieces {
+                    let Piece::Text(text) = piece else { continue };
+                    let directives = text.lines().filter(|it| it.contains("#pragma omp threadprivate"));
+                    directives.for_each(|it| self.note_thread_private(index, unit, it));
                 }
             }
             Node::Expr(literal @ Expr { kind: ExprKind::CompoundLiteral { .. }, .. }) => {
