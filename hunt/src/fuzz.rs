@@ -22,9 +22,12 @@ fn library() -> &'static looper::Library {
     LIBRARY.with(|it| *it)
 }
 
-/// Otherwise each input would load it anew.
+/// Otherwise each input would search for it, and load it anew.
 fn keep_libclang() {
-    std::mem::forget(clang_sys::load_manually());
+    let Ok(libclang) = clang_sys::load_manually() else { return };
+    // SAFETY: libFuzzer calls this before it starts any thread.
+    unsafe { std::env::set_var("LIBCLANG_PATH", libclang.path()) };
+    std::mem::forget(libclang);
 }
 
 fn saved(bytes: &[u8], name: &str) -> PathBuf {
