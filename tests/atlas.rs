@@ -1,8 +1,6 @@
 //! `atlas`, from its command line.
 
-mod sandbox;
-
-use sandbox::{Sandbox, assert_has, clang};
+use crate::sandbox::{Sandbox, assert_has, clang};
 
 const TEAM: &str = r#"
 #include <omp.h>

@@ -1,8 +1,6 @@
 //! `bfca check`, and the pragmas that steer single loops.
 
-mod sandbox;
-
-use sandbox::{Sandbox, assert_has};
+use crate::sandbox::{Sandbox, assert_has};
 
 const BEFORE: &str = "\
 double a[1000], b[1000];

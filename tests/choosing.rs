@@ -1,8 +1,6 @@
 //! Which loops omplizer chooses, what it writes around them, and what it leaves alone.
 
-mod sandbox;
-
-use sandbox::{Sandbox, assert_has, thread_sanitizer};
+use crate::sandbox::{Sandbox, assert_has, thread_sanitizer};
 
 /// Rewrites `a.c` without a profile, and checks that the result behaves the same. Returns it on one line.
 fn rewritten(source: &str, flags: &str, options: &str) -> (Sandbox, String) {
@@ -190,6 +188,51 @@ fn a_variable_becomes_thread_private_in_every_file() {
         .for_each(|file| assert_has(&sandbox.read(file), &["threadprivate(digits)"]));
     let expected = sandbox.succeeds("gcc main.c work.c -o original && ./original");
     assert_eq!(sandbox.succeeds("gcc -O2 -fopenmp out/*.c -o parallel && ./parallel"), expected);
+}
+
+const SCRATCH: &str = "#include <stdio.h>
+static int k, a[50000], b[50000];
+static void set(int i) { k = i % 7; a[i] = k * k; }
+static int get(void) { return k; }
+int main(void) {
+    for (int i = 0; i < 50000; i++) set(i);
+    k = 3;
+    LATER
+    printf(\"%d %d %d\\n\", a[49998], b[49999], get());
+    return 0;
+}
+";
+
+#[test]
+fn no_region_goes_around_a_loop_whose_header_differs_between_threads() {
+    let theirs = "static int own;\n#pragma omp threadprivate(own)\nown = 3;";
+    for (before, header, flags) in [
+        ("static _Thread_local int own; own = 3;", "r = own; r < own + 2", ""),
+        (theirs, "r = 0; r < own", "-fopenmp"),
+        ("", "r = 0; r < k", ""),
+        ("", "r = 0; r < get()", ""),
+    ] {
+        let step = "for (int i = 0; i < 50000; i++) b[i] = b[i] * 3 + r;";
+        let nest = format!("{before} for (int {header}; r++) {{\n{step}\n{step} }}");
+        let (_, text) = rewritten(&SCRATCH.replace("LATER", &nest), flags, "");
+        let (outer, inner) = text.split_once("r++)").unwrap();
+        assert_has(outer, &["threadprivate(k)"]);
+        assert_has(inner, &["omp parallel"]);
+    }
+}
+
+#[test]
+fn a_variable_that_a_parallel_region_shares_does_not_become_thread_private() {
+    let reader = "for (int i = 0; i < 50000; i++) b[i] = get();";
+    let theirs = SCRATCH.replace("LATER", &format!("#pragma omp parallel for\n{reader}"));
+    assert_left(&rewritten(&theirs, "-fopenmp", "").0, 6, "which a parallel region uses");
+    for between in ["", "looper |"] {
+        for (first, second) in [(6, 8), (8, 6)] {
+            let passes = format!("-p {first} | {between} omplizer");
+            let (sandbox, text) = rewritten(&SCRATCH.replace("LATER", reader), "", &passes);
+            assert!(!chosen_lines(&sandbox).contains(&second), "{passes}: {text}");
+        }
+    }
 }
 
 #[test]

@@ -1,9 +1,7 @@
 //! What users of a release have stored and scripted. Later releases must pass these as they stand, so a
 //! change adds files to `tests/compatibility/` and edits none.
 
-mod sandbox;
-
-use sandbox::{Sandbox, assert_has};
+use crate::sandbox::{Sandbox, assert_has};
 
 const RESULT: &str = "900 1981\n";
 

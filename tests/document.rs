@@ -1,8 +1,6 @@
 //! The document: what it says about C, how edits to it show, and how damage to it is reported.
 
-mod sandbox;
-
-use sandbox::{Sandbox, assert_has};
+use crate::sandbox::{Sandbox, assert_has};
 
 const SCHEMA: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/libs/ctree/schema/program.xsd");
 
@@ -203,7 +201,7 @@ fn the_tree_shows_what_the_builds_compiler_reads() {
     let name =
         |sandbox: &Sandbox| [query(sandbox, "//String/@text"), query(sandbox, "count(//@compilerDependent)")];
     assert_eq!(name(&imported(source, "--cc gcc")), ["\"gcc\"", "0"]);
-    assert_eq!(name(&imported(source, &format!("--cc {}", sandbox::clang()))), ["\"clang\"", "0"]);
+    assert_eq!(name(&imported(source, &format!("--cc {}", crate::sandbox::clang()))), ["\"clang\"", "0"]);
     assert_eq!(name(&imported(source, "--cc ./no-compiler")), ["\"clang\"", "1"]);
     let openmp = "#ifdef _OPENMP\nchar *s = \"on\";\n#else\nchar *s = \"off\";\n#endif\n";
     assert_eq!(name(&imported(openmp, "-fopenmp")), ["\"on\"", "0"]);

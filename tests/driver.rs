@@ -2,9 +2,7 @@
 //!
 //! Whether a choice pays depends on the machine's load, so most tests set thresholds that settle it.
 
-mod sandbox;
-
-use sandbox::{Sandbox, assert_has, clang};
+use crate::sandbox::{Sandbox, assert_has, clang};
 
 const KEEP_EVERYTHING: &str = "[auto]\nrounds = 0\nmin_speedup = 0\nmeasure_seconds = 0\n";
 

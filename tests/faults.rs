@@ -1,9 +1,7 @@
 //! Things go wrong around BFCA. It must leave no process, no temporary file and no half of a result.
 //! The sandbox checks for temporary files after every command.
 
-mod sandbox;
-
-use sandbox::{Sandbox, assert_has};
+use crate::sandbox::{Sandbox, assert_has};
 
 const QUICK: &str = "version = 1\n[auto]\nrounds = 0\nmin_speedup = 0\nmeasure_seconds = 0\n";
 /// Waits for the unruly program's daemon.

@@ -1,8 +1,6 @@
 //! The reports in JSON, SARIF and HTML, the last in a real browser.
 
-mod sandbox;
-
-use sandbox::{Sandbox, assert_has};
+use crate::sandbox::{Sandbox, assert_has};
 use serde_json::{Value, json};
 
 const NAME: &str = "<img src=x> é#\"&.c";

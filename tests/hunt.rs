@@ -1,10 +1,8 @@
 //! A seeded slice of the hunt for wrong results, and a test that the hunt can find one.
 
-mod sandbox;
-
+use crate::sandbox::{Sandbox, assert_has};
 use hunt::campaign::Campaign;
 use hunt::trial::Way;
-use sandbox::{Sandbox, assert_has};
 use std::path::Path;
 
 fn campaign(sandbox: &Sandbox, seeds: std::ops::Range<u64>) -> Campaign {

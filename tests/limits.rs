@@ -1,8 +1,6 @@
 //! Input that is too large or too deep ends in a message, and input just below the limits works.
 
-mod sandbox;
-
-use sandbox::{Sandbox, assert_has};
+use crate::sandbox::{Sandbox, assert_has};
 
 fn nested(open: &str, inside: &str, close: &str, depth: usize) -> String {
     [&open.repeat(depth), inside, &close.repeat(depth)].concat()
@@ -69,6 +67,16 @@ fn a_nest_that_would_stall_isl_is_left_sequential() {
     sandbox.succeeds("xmlcetus nest.c | timeout 100 looper > nest.xml");
     assert_has(&sandbox.succeeds("looper --explain 2 nest.xml"), &["sequential", "too large to analyse"]);
     sandbox.succeeds("timeout 100 tiler nest.xml | omplizer | sirius > new.c && cc -fopenmp -c new.c");
+}
+
+#[test]
+fn nothing_frees_a_loop_with_too_many_writes_to_compare() {
+    let sandbox = Sandbox::new();
+    let arrays = String::from_iter((0..1001).map(|at| format!("a{at}[99], ")));
+    let writes = String::from_iter((0..1001).map(|at| format!("a{at}[i % 2] += 1;\n")));
+    let looped = format!("for (int i = 0; i < n; i++) {{\n{writes}}}");
+    sandbox.write("wide.c", &format!("int {arrays}last; void f(int n) {{\n{looped} }}\n"));
+    assert_has(&sandbox.succeeds("xmlcetus wide.c | looper --explain 2"), &["wide.c:2: speculative"]);
 }
 
 #[test]

@@ -5,10 +5,8 @@
 //! or `pipeline`. Then come any of `says TEXT` (in the reasons), `writes TEXT` (in the rewritten C) and
 //! `reassociates`. In `tests/soundness` it holds a label, which allows several verdicts.
 
-mod sandbox;
-
+use crate::sandbox::{Sandbox, thread_sanitizer};
 use ctree::facts::{LoopFacts, Verdict};
-use sandbox::{Sandbox, thread_sanitizer};
 use std::path::Path;
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");

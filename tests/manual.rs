@@ -1,8 +1,6 @@
 //! The manual's commands. A page's `sh` blocks run in order, in one shell, beside a copy of `examples/`.
 
-mod sandbox;
-
-use sandbox::{Sandbox, blocks_in};
+use crate::sandbox::{Sandbox, blocks_in};
 use std::path::Path;
 
 /// Timing trials would add nothing but time.

@@ -4,9 +4,7 @@
 //! those words. With `no kernel` none may be a matrix product, with `alone` none is fused with a
 //! neighbour, and `left, WORDS` gives why it has none.
 
-mod sandbox;
-
-use sandbox::{Sandbox, assert_has, clang};
+use crate::sandbox::{Sandbox, assert_has, clang};
 use std::collections::BTreeMap;
 
 const VARIANTS: [&str; 6] = ["split", "fused", "tiles", "small-tiles", "serial", "joined"];

@@ -1,8 +1,6 @@
 //! `loopripper` and `bfca offload`, on PoCL and under Oclgrind. The sequential program is the oracle.
 
-mod sandbox;
-
-use sandbox::{Sandbox, assert_has, cuda_compiler};
+use crate::sandbox::{Sandbox, assert_has, cuda_compiler};
 
 /// PoCL's own cache is shared by the tests, since a cold build takes about a second for each kernel.
 fn on_pocl(command: &str) -> String {

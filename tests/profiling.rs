@@ -1,9 +1,7 @@
 //! `profilazer`, on programs whose loops say what must be found: see `tests/profile/`.
 
-mod sandbox;
-
+use crate::sandbox::{Sandbox, assert_has, clang};
 use ctree::{LoopProfile, Program};
-use sandbox::{Sandbox, assert_has, clang};
 
 fn profile(sandbox: &Sandbox, command: &str) -> Program {
     let done = sandbox.run(command);

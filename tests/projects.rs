@@ -1,8 +1,6 @@
 //! Projects with builds of their own: databases, patches, the runtime's files and the compiler wrapper.
 
-mod sandbox;
-
-use sandbox::{Sandbox, assert_has};
+use crate::sandbox::{Sandbox, assert_has};
 
 const KEEP_EVERYTHING: &str = "version = 1\n[auto]\nrounds = 0\nmin_speedup = 0\nmeasure_seconds = 0\n";
 const CONFIGURE: &str = "cmake -B build -DCMAKE_EXPORT_COMPILE_COMMANDS=ON";

@@ -1,8 +1,6 @@
 //! What looper prints, and how it is told about libraries.
 
-mod sandbox;
-
-use sandbox::{Sandbox, assert_has};
+use crate::sandbox::{Sandbox, assert_has};
 
 const PAPER: &str = "#include <stdio.h>
 int array[100];

@@ -1,8 +1,6 @@
 //! `xmlcetus | sirius` gives the user's bytes back, and the tree alone gives the same program.
 
-mod sandbox;
-
-use sandbox::{Sandbox, assert_has};
+use crate::sandbox::{Sandbox, assert_has};
 use std::fs;
 use std::path::Path;
 

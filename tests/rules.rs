@@ -1,8 +1,6 @@
 //! `termware`: what rules change and what they leave, with the result compiled, run and analysed.
 
-mod sandbox;
-
-use sandbox::{Sandbox, assert_has, blocks_in};
+use crate::sandbox::{Sandbox, assert_has, blocks_in};
 
 /// Returns the rewritten C, which behaves as the original does, and the trace.
 fn rewritten(rules: &str, options: &str, program: &str) -> (String, String) {
@@ -66,10 +64,12 @@ int main(void) {
     while (i < 3) { cube[i][1][2] += rows[1][i]; i++; }
     printf(\"%u %d %g %g %g %d\\n\", u % 8, s % 8, pow(x, 2), pow(x, 3), cube[1][1][2], (c + 0) * 2 + i++ * 0);
 }\n";
-    let (text, _) = rewritten("", "-r simplify -r loops", program);
+    let (text, _) = rewritten("", "-r simplify -r square -r loops", program);
     assert_has(&text, &["= i + j;", "u & 7, s % 8, x * x, pow(x, 3)", "i++ * 0", "for (; i < 3; i++)"]);
     let order = Vec::from_iter(text.match_indices("for (int ").map(|(at, _)| &text[at + 9..at + 10]));
     assert_eq!(order, ["i", "j", "j", "i"], "{text}");
+    let (text, _) = rewritten("", "-r simplify", program);
+    assert_has(&text, &["pow(x, 2)"]);
     let (text, _) = rewritten("", "-r linearise", program);
     assert_has(&text, &["((double *)a)[i * (long)(sizeof", "((double *)cube)", "rows[1][i]"]);
 }
@@ -123,7 +123,7 @@ fn the_programs_own_names_keep_their_meaning() {
         "static double pow(double a, int b) { return a + b; }\ntypedef struct { int x; } T; T a[2][2];
 int main(void) { double x = 3; int T = 1; return pow(x, 2) + a[T][T].x; }\n";
     sandbox.write("a.c", program);
-    assert_eq!(sandbox.succeeds("xmlcetus a.c | termware -r simplify -r linearise | sirius"), program);
+    assert_eq!(sandbox.succeeds("xmlcetus a.c | termware -r square -r linearise | sirius"), program);
 }
 
 #[test]

@@ -1,8 +1,6 @@
 //! Files as people save and name them give the clean file's result, or a message that names the cause.
 
-mod sandbox;
-
-use sandbox::{Sandbox, assert_has};
+use crate::sandbox::{Sandbox, assert_has};
 
 const PROGRAM: &str = "int printf(const char *, ...);\ndouble a[99999];\nint main(void) {\n    for (int i = 0; i < 99999; i++)\n        a[i] = i * 1;\n    printf(\"%g\\n\", a[7]);\n}\n";
 

@@ -1,8 +1,6 @@
 //! `ids`: generated programs are compiled with warnings as errors, run, and compared.
 
-mod sandbox;
-
-use sandbox::{Sandbox, assert_has, blocks_in, clang, cuda_compiler, thread_sanitizer};
+use crate::sandbox::{Sandbox, assert_has, blocks_in, clang, cuda_compiler, thread_sanitizer};
 
 const STRICT: &str = "-O2 -Wall -Wextra -Wpedantic -Werror";
 

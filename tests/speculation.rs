@@ -3,10 +3,8 @@
 //! In `tests/speculation`, a loop's line holds `/* speculate: ... */`. `keeps` and `squashes` are checked
 //! against `ATLAS_STATS`, and any other clause must be in what atlas says of the loop.
 
-mod sandbox;
-
+use crate::sandbox::{Done, Sandbox, assert_has, clang};
 use regex::Regex;
-use sandbox::{Done, Sandbox, assert_has, clang};
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 const FORCED: &str = "ATLAS_FALLBACK=0 ATLAS_STATS=1";

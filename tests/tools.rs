@@ -1,8 +1,6 @@
 //! What every tool has, and what happens on a machine that lacks something.
 
-mod sandbox;
-
-use sandbox::{Sandbox, assert_has};
+use crate::sandbox::{Sandbox, assert_has};
 
 const TOOLS: &str = "bfca atlas ids looper loopripper omplizer profilazer sirius termware tiler xmlcetus";
 
@@ -61,7 +59,7 @@ fn the_doctor_names_what_is_missing_and_only_that_feature_fails() {
     let bare = "export OCL_ICD_VENDORS=/nowhere MPICC=nothing;";
     let said = sandbox.succeeds(&format!("{bare} bfca doctor"));
     assert_has(&said, &["missing  OpenCL", "pocl-opencl-icd", "missing  MPI", "fix: apt install mpich"]);
-    sandbox.succeeds(&format!("{bare} bfca auto heat.c --static"));
+    sandbox.succeeds(&format!("{bare} env -u LIBCLANG_PATH bfca auto heat.c --static"));
     for (setting, words) in
         [("CC=nothing", "missing  compiler"), ("LIBCLANG_PATH=/nowhere", "missing  libclang")]
     {

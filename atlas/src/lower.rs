@@ -217,3 +217,29 @@ impl<'p> Lowering<'_, 'p> {
             .collect()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The interruption lasts, so no other test may share this process.
+    #[test]
+    fn an_interruption_is_heeded_before_the_next_loop() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("two.c");
+        let looped =
+            "#pragma omp parallel for speculative(a)\nfor (int i = 1; i < 99; i++) a[i] += a[i - 1];\n";
+        std::fs::write(&path, format!("int a[99];\nvoid f(void) {{\n{looped}{looped}}}\n")).unwrap();
+        let program = xmlcetus::import(&[path], &[]).unwrap();
+        let interrupt = |number| {
+            assert_eq!(number, 0);
+            std::process::Command::new("sh").args(["-c", "kill $PPID"]).status().unwrap();
+            while toolchain::check_for_interruption().is_ok() {
+                std::thread::yield_now();
+            }
+            None
+        };
+        let error = lower(program, &Library::standard(), interrupt).err().unwrap();
+        assert!(error.is::<toolchain::Interrupted>(), "{error}");
+    }
+}

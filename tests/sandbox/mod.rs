@@ -1,7 +1,5 @@
 //! A folder in which a test types commands as a user would.
 
-#![allow(dead_code, reason = "each test program uses a part")]
-
 use std::fs;
 use std::path::{Path, PathBuf};
 

@@ -1,0 +1,36 @@
+//! One program holds all the tests of the executables: it is linked once, and keeps every core busy to the end.
+
+mod atlas;
+mod check;
+mod choosing;
+mod compatibility;
+mod document;
+mod driver;
+mod faults;
+mod formats;
+mod hunt;
+mod limits;
+mod loops;
+mod manual;
+mod nests;
+mod offload;
+mod profiling;
+mod projects;
+mod reports;
+mod roundtrip;
+mod roundtrip_edits;
+mod rules;
+mod sandbox;
+mod saved;
+mod schemes;
+mod speculation;
+mod tools;
+
+#[test]
+fn every_file_of_tests_is_listed() {
+    for entry in std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests")).unwrap() {
+        let name = entry.unwrap().file_name().display().to_string();
+        let Some(module) = name.strip_suffix(".rs").filter(|it| *it != "main") else { continue };
+        assert!(include_str!("main.rs").contains(&format!("mod {module};")), "add {name} to tests/main.rs");
+    }
+}
