@@ -1,6 +1,7 @@
 //! The user's types as a device knows them, with the same layout.
 
 use crate::Refusal;
+use crate::lower::is_device_function;
 use ctree::{Length, RecordId, Type, TypeId, Types, print};
 
 /// Words of OpenCL C and of C++ that C leaves to the user.
@@ -14,6 +15,7 @@ const RESERVED_ENDS: &str = "_MAX _MIN _BIT MAXFLOAT INFINITY NAN NULL";
 
 pub fn safe_name(name: &str) -> String {
     let is_reserved = RESERVED.split_whitespace().any(|it| it == name)
+        || is_device_function(name)
         || RESERVED_STARTS.split(' ').any(|it| name.starts_with(it))
         || RESERVED_ENDS.split(' ').any(|it| name.ends_with(it));
     if is_reserved { format!("bfca_{name}") } else { name.to_owned() }

@@ -67,6 +67,13 @@ static float distance(const body *one, const float *other) {
 }
 
 static void structs(int n) {
+    float fabs = n;
+    for (int i = 0; i < n; i++) { /* offload: bfca_sqrt */
+        float sqrt = sqrtf(i) + fabsf(fabs - 3);
+        long abs = labs(i - 5L);
+        line[i] = sqrt + abs;
+    }
+    SHOW(line);
     for (int i = 0; i < n; i++) { /* offload: LR_FLOAT(sqrt) */
         float own[3] = {0, 1, 2};
         own[i % 3] += abs(bodies[i].kind);

@@ -15,6 +15,11 @@ fn is_in(list: &str, name: &str) -> bool {
     list.split(' ').any(|it| it == name)
 }
 
+/// A kernel may call it though the user's code does not: `sqrtf` becomes `sqrt`, and `labs` becomes `abs`.
+pub fn is_device_function(name: &str) -> bool {
+    [EXACT, INEXACT, "abs isnan isfinite"].iter().any(|list| is_in(list, name))
+}
+
 impl Lowering<'_, '_> {
     pub(super) fn call(&mut self, it: &mut Expr) -> Result<(), Refusal> {
         let old = it.clone();

@@ -8,6 +8,7 @@ mod calls;
 mod exprs;
 mod workspace;
 
+pub use calls::is_device_function;
 pub use workspace::Workspace;
 
 use crate::types::{DeviceTypes, safe_name};
