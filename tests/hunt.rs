@@ -2,6 +2,7 @@
 
 use crate::sandbox::{Sandbox, assert_has};
 use hunt::campaign::Campaign;
+use hunt::generate::Storage;
 use hunt::trial::Way;
 use std::path::Path;
 
@@ -10,6 +11,7 @@ fn campaign(sandbox: &Sandbox, seeds: std::ops::Range<u64>) -> Campaign {
         tools: Path::new(env!("CARGO_BIN_EXE_bfca")).with_file_name(""),
         seeds,
         uses_csmith: false,
+        storage: Storage::Plain,
         ways: vec![Way::Openmp, Way::Speculation, Way::Tiling, Way::Offload, Way::Rules],
         jobs: 2,
         shrinking_attempts: 0,
@@ -21,6 +23,13 @@ fn campaign(sandbox: &Sandbox, seeds: std::ops::Range<u64>) -> Campaign {
 fn generated_programs_keep_their_results_on_every_path() {
     let findings = campaign(&Sandbox::new(), 0..300).run().unwrap();
     assert_eq!((findings.failures, findings.tally.0["programs"]), (Vec::new(), 300));
+}
+
+#[test]
+fn generated_programs_keep_their_results_wherever_their_variables_live() {
+    let findings =
+        Campaign { storage: Storage::Mixed, ..campaign(&Sandbox::new(), 300_000..300_100) }.run().unwrap();
+    assert_eq!((findings.failures, findings.tally.0["programs"]), (Vec::new(), 100));
 }
 
 #[test]
@@ -40,7 +49,7 @@ fn a_wrong_rewrite_is_found_and_shrunk() {
         &format!("#!/bin/sh\n'{real}' \"$@\" && sed -i 's/] -= /] += /' new/case.c\n"),
     );
     sandbox.succeeds("chmod +x tools/sirius");
-    let mut programs = (0..).map(|seed| (seed, hunt::campaign::seeded(seed).text));
+    let mut programs = (0..).map(|seed| (seed, hunt::campaign::seeded(seed, Storage::Plain).text));
     let (seed, text) = programs.find(|it| it.1.matches("] -= ").count() > 1).unwrap();
     let faulty = Campaign {
         tools: sandbox.path("tools"),

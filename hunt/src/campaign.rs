@@ -1,6 +1,6 @@
 //! Many trials in a row. A generated program that fails is shrunk, and saved with its commands.
 
-use crate::generate::{self, Program};
+use crate::generate::{self, Program, Storage};
 use crate::tape::{self, Tape};
 use crate::trial::{Bench, Failure, Subject, Tally, Way};
 use anyhow::Result;
@@ -29,6 +29,7 @@ pub struct Campaign {
     pub tools: PathBuf,
     pub seeds: Range<u64>,
     pub uses_csmith: bool,
+    pub storage: Storage,
     pub ways: Vec<Way>,
     pub jobs: usize,
     pub shrinking_attempts: usize,
@@ -42,8 +43,8 @@ pub struct Findings {
     pub failures: Vec<String>,
 }
 
-pub fn seeded(seed: u64) -> Program {
-    generate::program(&format!("p{seed}"), Tape::seeded(seed))
+pub fn seeded(seed: u64, storage: Storage) -> Program {
+    generate::program(&format!("p{seed}"), Tape::seeded(seed), storage)
 }
 
 pub fn subject(programs: &[Program], seed: u64) -> Subject {
@@ -105,7 +106,8 @@ impl Campaign {
     }
 
     fn batch(&self, bench: &Bench, start: u64) -> Result<Findings> {
-        let mut programs = Vec::from_iter((start..self.seeds.end.min(start + BATCH)).map(seeded));
+        let mut programs =
+            Vec::from_iter((start..self.seeds.end.min(start + BATCH)).map(|seed| seeded(seed, self.storage)));
         let seed = start / BATCH;
         let mut failure = match bench.try_out(&subject(&programs, seed), &self.ways) {
             Ok(mut tally) => {
@@ -130,8 +132,9 @@ impl Campaign {
             programs = half.to_vec();
         }
         let Program { name, choices, .. } = programs.remove(0);
-        let (replay, mut tried) =
-            (|choices: &[u16]| generate::program(&name, Tape::replaying(choices.to_vec())), HashMap::new());
+        let replay =
+            |choices: &[u16]| generate::program(&name, Tape::replaying(choices.to_vec()), self.storage);
+        let mut tried = HashMap::new();
         let mut length = replay(&choices).text.len();
         let smallest = tape::shrink(choices, self.shrinking_attempts, |choices| {
             let program = replay(choices);

@@ -3,6 +3,7 @@
 use anyhow::{Result, bail};
 use clap::{Parser, ValueEnum};
 use hunt::campaign::{self, Campaign};
+use hunt::generate::Storage;
 use hunt::trial::Way;
 use std::path::PathBuf;
 
@@ -18,6 +19,9 @@ struct Options {
     /// Take the programs from csmith
     #[arg(long)]
     csmith: bool,
+    /// Make variables global, thread-local, static or volatile, or read them through calls
+    #[arg(long, conflicts_with = "csmith")]
+    mixed_storage: bool,
     /// Take only this path; may repeat
     #[arg(long, value_enum)]
     only: Vec<Way>,
@@ -41,14 +45,17 @@ struct Options {
 fn main() -> Result<()> {
     let options = Options::parse();
     let seeds = options.from..options.from + options.count;
+    let storage = if options.mixed_storage { Storage::Mixed } else { Storage::Plain };
     if options.print {
-        print!("{}", campaign::subject(&Vec::from_iter(seeds.map(campaign::seeded)), 0).text);
+        let programs = Vec::from_iter(seeds.map(|seed| campaign::seeded(seed, storage)));
+        print!("{}", campaign::subject(&programs, 0).text);
         return Ok(());
     }
     let campaign = Campaign {
         tools: options.tools.unwrap_or(std::env::current_exe()?.with_file_name("")),
         seeds,
         uses_csmith: options.csmith,
+        storage,
         ways: if options.only.is_empty() { Way::value_variants().to_vec() } else { options.only },
         jobs: options.jobs.unwrap_or(std::thread::available_parallelism()?.get()),
         shrinking_attempts: options.shrink,

@@ -2,20 +2,20 @@
 
 use super::loops::LONGEST;
 use super::places::{INDICES, MARGIN};
-use super::{Generator, pieces};
+use super::{Generator, Storage, pieces};
 
 /// What a name needs, if the loops use it. Each part may be empty.
 #[derive(Default)]
-struct Support {
-    global: String,
-    parameter: String,
-    argument: String,
+pub(super) struct Support {
+    pub global: String,
+    pub parameter: String,
+    pub argument: String,
     /// In the caller, around the call.
-    before: String,
-    after: String,
+    pub before: String,
+    pub after: String,
     /// In the function with the loops, around them.
-    local: String,
-    result: String,
+    pub local: String,
+    pub result: String,
 }
 
 /// A function may use what comes before it.
@@ -40,7 +40,7 @@ const FUNCTIONS: [(&str, &str); 8] = [
 ];
 
 impl Generator {
-    pub(super) fn frame(&mut self) -> String {
+    pub(super) fn frame(&mut self, storage: Storage) -> String {
         let (mut named, mut supports) = (self.body.clone(), Vec::new());
         let is_named = |text: &str, name: &str| pieces(text).any(|it| it == name);
         named += if is_named(&named, "AT") { " pitch m" } else { "" };
@@ -53,11 +53,14 @@ impl Generator {
             @g @h @grid @other @third @work @total @calls i j k at_i at_j at_k t sum best pair scratch \
             hits where tiny flag exact";
         for name in names.split_whitespace().filter(|name| is_named(&named, name)) {
-            supports.push(self.support(name, aliasing));
+            supports.push((name, self.support(name, aliasing)));
+        }
+        if storage == Storage::Mixed {
+            self.mix_storage(&mut supports);
         }
         let all = |part: fn(&Support) -> &String| {
             let mut parts = Vec::<&str>::new();
-            for part in supports.iter().flat_map(|it| part(it).lines()) {
+            for part in supports.iter().flat_map(|it| part(&it.1).lines()) {
                 parts.extend((!parts.contains(&part)).then_some(part));
             }
             parts

@@ -8,12 +8,14 @@ mod frame;
 mod loops;
 mod places;
 mod statements;
+mod storage;
 mod values;
 mod whole;
 
 use crate::tape::Tape;
 use places::Array;
 use std::collections::BTreeMap;
+pub use storage::Storage;
 use whole::Whole;
 
 #[derive(Clone)]
@@ -73,7 +75,7 @@ struct Generator {
     extents: BTreeMap<(&'static str, usize), i64>,
 }
 
-pub fn program(name: &str, mut tape: Tape) -> Program {
+pub fn program(name: &str, mut tape: Tape, storage: Storage) -> Program {
     let flavour = tape.pick(&[Flavour::Affine, Flavour::General, Flavour::General, Flavour::Irregular]);
     let value_types =
         ["double", "double", "double", "float", "int", "int", "unsigned", "long", "short", "unsigned char"];
@@ -99,7 +101,7 @@ pub fn program(name: &str, mut tape: Tape) -> Program {
     for _ in 0..=generator.tape.weighted(&[40, 5, 1]) {
         generator.nest();
     }
-    let text = generator.frame();
+    let text = generator.frame(storage);
     let typed = |word: &str| if word == "T" { generator.value_type.to_owned() } else { word.to_owned() };
     Program {
         name: name.to_owned(),
