@@ -1,10 +1,11 @@
 //! How the variables around a loop reach the threads that attempt its iterations.
 
+use crate::outline::Outline;
 use crate::scene::{Scene, declared_in, is_automatic, repeated_parts};
 use ctree::facts::{Class, CopyOut, LoopFacts, Role, Subject, Verdict};
 use ctree::{
-    BinaryOp, Declaration, Expr, ExprKind, Length, LoopSite, Node, Stmt, StmtKind, Storage, SymbolId,
-    SymbolKind, Type, TypeId, Types, UnaryOp,
+    BinaryOp, Declaration, Expr, ExprKind, Length, LoopSite, Node, Stmt, StmtKind, Storage, SymbolId, Type,
+    TypeId, Types, UnaryOp,
 };
 use looper::memory::Region;
 use looper::syntax::{
@@ -113,21 +114,19 @@ pub fn gotos_in(node: Node, is_counted: impl Fn(&str) -> bool) -> usize {
 
 impl Frame {
     /// Also tells the scene which variables are the attempts' own. The error says why there can be none.
-    pub fn of(scene: &mut Scene, facts: &LoopFacts) -> Result<Frame, String> {
+    pub fn of(scene: &mut Scene, facts: &LoopFacts, outline: &Outline) -> Result<Frame, String> {
         let (site, memory) = (scene.site, scene.memory);
         let (unit, body, whole) = (site.unit, Node::Stmt(&site.looped.body), Node::Stmt(&site.function.body));
         let labels = labels_in(body);
         let is_inside = |label: &str| labels.contains(&label);
         if has_case(body)
-            || gotos_in(whole, is_inside) > gotos_in(body, is_inside)
-            || !labels.is_empty() && whole.any(&mut is_unmodelled)
+            || !labels.is_empty()
+                && (gotos_in(whole, is_inside) > gotos_in(body, is_inside) || whole.any(&mut is_unmodelled))
         {
             return Err("a jump may go into it".to_owned());
         }
         let (inductions, trips) = counting(&site, facts);
         let (declared, addressed) = (declared_in(body), addressed_in(&site));
-        let frame_variables = site.function.parameters.iter().map(|it| it.symbol).chain(declared_in(whole));
-        let frame_variables: BTreeSet<SymbolId> = frame_variables.collect();
         let trusts_analysis = facts.verdict != Verdict::Guarded
             && gotos_in(body, |label| !is_inside(label)) == 0
             && !Node::Stmt(site.stmt).any(&mut is_unmodelled);
@@ -166,7 +165,7 @@ impl Frame {
                 () if storage == Storage::Register => {
                     return Err(format!("`{}` is a register variable", symbol.name));
                 }
-                () if storage == Storage::Thread || frame_variables.contains(&id) => Passing::Address,
+                () if storage == Storage::Thread || outline.variables.contains(&id) => Passing::Address,
                 () => continue,
             };
             if layers(&unit.types, symbol.ty).any(
@@ -178,7 +177,7 @@ impl Frame {
         }
         let own = variables.iter().filter(|it| it.passing == Passing::Own);
         scene.own.extend(own.map(|it| memory.object(site.unit_index, it.symbol)));
-        Ok(Frame { variables, inductions, trips, declarations: declarations_before(&site)? })
+        Ok(Frame { variables, inductions, trips, declarations: outline.declarations_before(&site)? })
     }
 
     pub fn passing(&self, symbol: SymbolId) -> Option<Passing> {
@@ -253,52 +252,4 @@ fn addressed_in(site: &LoopSite) -> BTreeSet<SymbolId> {
         });
     }
     addressed
-}
-
-fn declarations_before(site: &LoopSite) -> Result<Vec<Declaration>, String> {
-    let (unit, mut found) = (site.unit, Vec::new());
-    let holds_loop =
-        |node: &Node| node.any(&mut |it| matches!(it, Node::Stmt(stmt) if std::ptr::eq(stmt, site.stmt)));
-    let mut node = Node::Stmt(&site.function.body);
-    loop {
-        let children = node.children();
-        let inner = children.iter().position(holds_loop);
-        let before =
-            inner.map_or(site.looped.initial.iter().map(Node::Stmt).collect(), |at| children[..at].to_vec());
-        for earlier in before {
-            if let Node::Stmt(Stmt { kind: StmtKind::Declaration(declaration), .. }) = earlier {
-                let mut kept = declaration.clone();
-                let has_no_tag =
-                    |tag: &ctree::Tag| unit.types.record(tag.ty).is_some_and(|record| record.tag.is_none());
-                kept.declarators.retain(|it| {
-                    let symbol = &unit.symbols[it.symbol];
-                    (it.is_extern || symbol.storage().is_none() || declaration.tags.iter().any(has_no_tag))
-                        && !has_variable_length(&unit.types, symbol.ty)
-                });
-                found.extend((!kept.declarators.is_empty() || !kept.tags.is_empty()).then_some(kept));
-            }
-        }
-        let Some(at) = inner else { break };
-        node = children[at];
-    }
-    // The variables are declared after all of them, where a name must not have come to mean another type.
-    let typedefs = found.iter().flat_map(|it| &it.declarators).map(|it| &unit.symbols[it.symbol]);
-    let mut typedefs =
-        typedefs.filter(|symbol| symbol.kind == SymbolKind::Typedef).map(|symbol| &symbol.name);
-    let tags = found.iter().flat_map(|it| &it.tags).filter_map(|tag| unit.types.record(tag.ty));
-    let is_reused = |name: &&String| {
-        unit.symbols.iter().filter(|(_, it)| it.kind == SymbolKind::Typedef && it.name == **name).count() > 1
-    };
-    let is_tag_reused =
-        |tag: &&String| unit.types.records.iter().filter(|(_, it)| it.tag.as_ref() == Some(*tag)).count() > 1;
-    match typedefs
-        .find(is_reused)
-        .or(tags.clone().filter_map(|record| record.tag.as_ref()).find(is_tag_reused))
-    {
-        Some(name) => Err(format!("the file has several types named `{name}`")),
-        None if tags.count() > 0 && crate::clone::packs(unit) => {
-            Err("its function defines a struct in a file with `#pragma pack`".to_owned())
-        }
-        None => Ok(found),
-    }
 }

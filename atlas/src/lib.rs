@@ -14,6 +14,7 @@ mod frame;
 mod fusing;
 mod lower;
 mod mechanism;
+mod outline;
 mod output;
 mod preprocessed;
 mod real;

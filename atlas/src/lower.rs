@@ -4,6 +4,7 @@ use crate::chunk::{ChunkWriter, Environment};
 use crate::clone::{Cloner, Words, declarator};
 use crate::directive::{self, Directive};
 use crate::frame::Frame;
+use crate::outline::Outline;
 use crate::output::{HEADER, Output, name};
 use crate::real::{self, RealLoop};
 use crate::scene::Scene;
@@ -31,6 +32,9 @@ pub struct Lowered {
 struct Lowering<'a, 'p> {
     memory: &'a Memory<'p>,
     names: Names,
+    /// As they were before any loop was planned, and so quick to copy.
+    first_names: Names,
+    outlines: BTreeMap<ObjectId, Outline>,
     words: Words,
     outputs: Vec<Output>,
     /// The functions that may run while a loop speculates.
@@ -54,7 +58,15 @@ pub fn lower(
     let memory = Memory::analyse(&mut program, library);
     let words = Words { attempt: names.fresh("attempt"), own: names.fresh("own") };
     let outputs = memory.program().units.iter().cloned().map(Output::new).collect();
-    let mut lowering = Lowering { memory: &memory, names, words, outputs, involved: BTreeSet::new() };
+    let mut lowering = Lowering {
+        memory: &memory,
+        first_names: names.clone(),
+        names,
+        outlines: BTreeMap::new(),
+        words,
+        outputs,
+        involved: BTreeSet::new(),
+    };
     let (mut notes, mut warnings, mut loops) = (Vec::new(), Vec::new(), BTreeMap::new());
     let (sites, obstacle) = (memory.program().loops(), clash.or_else(|| why_uncopyable(memory.program())));
     for (number, (site, directive)) in
@@ -164,12 +176,13 @@ impl<'p> Lowering<'_, 'p> {
     /// Adds the loop's chunk functions to the units. The error says why it cannot have any.
     fn plan(&mut self, site: LoopSite<'p>, facts: &LoopFacts, number: usize) -> Result<RealLoop, String> {
         let mut scene = Scene::of(self.memory, site);
-        let frame = Frame::of(&mut scene, facts)?;
+        let outline = self.outlines.entry(scene.function).or_insert_with(|| Outline::around(&site));
+        let frame = Frame::of(&mut scene, facts, outline)?;
         let environment = Environment::new(site.unit, &frame, &mut self.names);
         self.involved.extend(scene.callees.iter().chain([&scene.function]));
 
         // The survey leaves unused types and symbols behind, but no code.
-        let mut names = self.names.clone();
+        let mut names = self.first_names.clone();
         let cloner = Cloner::new(&scene, None, &mut self.outputs, &mut names, &self.words);
         let (header, parts) = ChunkWriter { cloner, frame: &frame, environment: &environment }.survey();
         let mut mechanisms = Vec::new();

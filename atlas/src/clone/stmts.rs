@@ -55,7 +55,7 @@ impl<'p> Cloner<'_, 'p> {
         let labels: Vec<&str> = stmts.iter().flat_map(|stmt| labels_in(Node::Stmt(stmt))).collect();
         let jumps_in = |stmt: &Stmt| gotos_in(Node::Stmt(stmt), |label| labels.contains(&label));
         stmts.iter().any(|stmt| has_case(Node::Stmt(stmt)))
-            || jumps_in(&self.here.function.body) > stmts.iter().map(jumps_in).sum()
+            || !labels.is_empty() && jumps_in(&self.here.function.body) > stmts.iter().map(jumps_in).sum()
     }
 
     /// A statement or a declaration, and whether it is sure to stop.
