@@ -66,6 +66,37 @@ fn a_directive_that_a_macro_makes_is_lowered_too() {
 }
 
 #[test]
+fn each_units_definition_of_an_inline_function_is_lowered_with_its_own_variables() {
+    let sandbox = Sandbox::new();
+    let header = "inline int scatter(const int *at) {
+    int to[1000] = {0};
+    #pragma omp parallel for speculative(to)
+    for (int i = 0; i < 1000; i++)
+        to[at[i]] += i;
+    return to[7] + to[999];
+}
+";
+    let main = r#"#include <stdio.h>
+int at[1000], first, second, third, to[1000];
+#include "scatter.h"
+int main(void) {
+    for (int i = 0; i < 1000; i++)
+        at[i] = i * 7 % 1000;
+    printf("%d\n", scatter(at));
+}
+"#;
+    sandbox.write("scatter.h", header);
+    sandbox.write("scatter.c", "extern int to[], scatter(const int *);\n#include \"scatter.h\"\n");
+    sandbox.write("main.c", main);
+    let expected = sandbox.succeeds("cc main.c scatter.c -o plain && ./plain");
+    for files in ["-c main.c -c scatter.c", "-c scatter.c -c main.c"] {
+        let done = sandbox.run(&format!("atlas {files} -e both && ATLAS_FALLBACK=0 ./both"));
+        assert_eq!(done.stdout, expected, "{}", done.stderr);
+        assert_eq!(done.stderr.matches("note: speculated by").count(), 2, "{}", done.stderr);
+    }
+}
+
+#[test]
 fn a_faulty_directive_is_refused_at_its_line() {
     let sandbox = Sandbox::new();
     for (old, new, message) in [

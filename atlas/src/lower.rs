@@ -12,8 +12,8 @@ use crate::{mechanism, statics};
 use anyhow::{Result, bail};
 use ctree::facts::LoopFacts;
 use ctree::{
-    Declaration, Declarator, Expr, ExprKind, LoopId, LoopSite, Names, Node, Program, Stmt, StmtKind, Type,
-    UnaryOp, Unit, WrittenType,
+    Declaration, Declarator, Expr, ExprKind, Function, LoopId, LoopSite, Names, Node, Program, Stmt,
+    StmtKind, Type, UnaryOp, Unit, WrittenType,
 };
 use looper::Library;
 use looper::memory::{Memory, ObjectId};
@@ -34,7 +34,8 @@ struct Lowering<'a, 'p> {
     names: Names,
     /// As they were before any loop was planned, and so quick to copy.
     first_names: Names,
-    outlines: BTreeMap<ObjectId, Outline>,
+    /// By definition, since an inline or weak function may have several.
+    outlines: BTreeMap<*const Function, Outline>,
     words: Words,
     outputs: Vec<Output>,
     /// The functions that may run while a loop speculates.
@@ -176,7 +177,7 @@ impl<'p> Lowering<'_, 'p> {
     /// Adds the loop's chunk functions to the units. The error says why it cannot have any.
     fn plan(&mut self, site: LoopSite<'p>, facts: &LoopFacts, number: usize) -> Result<RealLoop, String> {
         let mut scene = Scene::of(self.memory, site);
-        let outline = self.outlines.entry(scene.function).or_insert_with(|| Outline::around(&site));
+        let outline = self.outlines.entry(site.function).or_insert_with(|| Outline::around(&site));
         let frame = Frame::of(&mut scene, facts, outline)?;
         let environment = Environment::new(site.unit, &frame, &mut self.names);
         self.involved.extend(scene.callees.iter().chain([&scene.function]));
