@@ -97,6 +97,56 @@ int main(void) {
 }
 
 #[test]
+fn a_name_that_is_declared_in_passing_is_not_mistaken_for_an_outer_one() {
+    let sandbox = Sandbox::new();
+    for (parameter, before, term, is_speculated) in [
+        ("", "enum { K = 5 }; struct r { char c[9]; };", "K + sizeof(struct r)", true),
+        ("", "(void)sizeof(enum { DT_DIR = 7 });", "DT_DIR", true),
+        ("", "again: typedef unsigned char uint;", "(uint)i", true),
+        ("", "(void)sizeof(enum { K = 5 });", "K", false),
+        ("", "_Static_assert(sizeof(enum { K = 5 }), \"\");", "K", false),
+        ("", "again: typedef unsigned char T;", "(T)i", false),
+        (", enum { K = 5 } *k", "", "K", false),
+        (", struct s { char c[9]; } *p", "", "(char *)((struct s *)out + 1) - (char *)out", false),
+    ] {
+        let argument = if parameter.is_empty() { "" } else { ", 0" };
+        let text = format!(
+            r#"#include <dirent.h>
+#include <stdio.h>
+#include <stdlib.h>
+enum {{ K = 1 }}; typedef unsigned T; struct s {{ char c; }};
+unsigned out[60000];
+static unsigned mix(unsigned x) {{ for (int k = 0; k < 200; k++) x = x * 31 + k; return x; }}
+static void fill(int n{parameter}) {{
+    {before}
+    #pragma omp parallel for speculative(out)
+    for (int i = 0; i < n; i++)
+        out[i] = mix(i) + ({term});
+}}
+int main(void) {{
+    fill(60000{argument});
+    unsigned sum = 0;
+    for (int i = 0; i < 60000; i++) sum += out[i];
+    printf("%u\n", sum);
+}}
+"#
+        );
+        sandbox.write("hides.c", &text);
+        let done = sandbox.run("atlas -c hides.c -e new -w && ATLAS_FALLBACK=0 OMP_NUM_THREADS=2 ./new");
+        assert_eq!(
+            done.stdout,
+            sandbox.succeeds("cc -w hides.c -o plain && ./plain"),
+            "{text}{}",
+            done.stderr
+        );
+        assert_has(
+            &done.stderr,
+            &[if is_speculated { "note: speculated by" } else { "has several meanings" }],
+        );
+    }
+}
+
+#[test]
 fn a_faulty_directive_is_refused_at_its_line() {
     let sandbox = Sandbox::new();
     for (old, new, message) in [

@@ -12,6 +12,7 @@ mod clone;
 mod directive;
 mod frame;
 mod fusing;
+mod hiding;
 mod lower;
 mod mechanism;
 mod outline;

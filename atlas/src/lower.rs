@@ -107,6 +107,14 @@ fn why_uncopyable(program: &Program) -> Option<String> {
     if let Some(place) = program.units.iter().find_map(|unit| Some(unit.place(unit.compiler_dependent?))) {
         return Some(format!("{place} may read differently to the compiler that builds it"));
     }
+    for unit in &program.units {
+        if let Some(name) = crate::hiding::name_hidden_in_passing(unit) {
+            return Some(format!(
+                "`{name}` has several meanings in {}, and one has no declaration of its own",
+                unit.path()
+            ));
+        }
+    }
     let changes_code = [
         "GCC target",
         "GCC optimize",

@@ -30,7 +30,11 @@ impl Outline {
             self.visit(unit, child, scope);
             scope.extend(to_repeat(unit, child));
         }
-        scope.truncate(outer);
+        // What a label stands before belongs to the block around it.
+        let kind = if let Node::Stmt(stmt) = node { Some(&stmt.kind) } else { None };
+        if !matches!(kind, Some(StmtKind::Label { .. } | StmtKind::Case { .. } | StmtKind::Default(_))) {
+            scope.truncate(outer);
+        }
     }
 
     /// Those that a copy of the loop needs. The error says why they cannot be repeated.

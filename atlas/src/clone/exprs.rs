@@ -6,7 +6,7 @@ use crate::scene::is_automatic;
 use crate::ways::{Kind, Way};
 use ctree::{
     BinaryOp, Expr, ExprKind, Initializer, Linkage, Node, SizeOperand, Stmt, StmtKind, Storage, SymbolId,
-    Type, UnaryOp, Unit, WrittenType,
+    SymbolKind, Type, UnaryOp, Unit, WrittenType,
 };
 use looper::memory::Region;
 use looper::syntax::assigned;
@@ -65,7 +65,10 @@ impl<'p> Cloner<'_, 'p> {
             ExprKind::Integer { .. } | ExprKind::Float(_) | ExprKind::String(_) => expr.kind.clone(),
             ExprKind::Folded { value, .. } => return self.constant(*value, expr),
             ExprKind::SizeOf { value: Some(value), .. } => return self.constant((*value).into(), expr),
-            ExprKind::Name(symbol) => return self.variable(*symbol),
+            ExprKind::Name(symbol) => match self.here.unit.symbols[*symbol].kind {
+                SymbolKind::EnumConstant(value) => return self.constant(value, expr),
+                _ => return self.variable(*symbol),
+            },
             ExprKind::Paren(inner) => return self.place(inner),
             ExprKind::Unary(UnaryOp::AddressOf, lvalue) => {
                 ExprKind::Unary(UnaryOp::AddressOf, Box::new(self.place(lvalue)))
