@@ -10,6 +10,7 @@ mod faults;
 mod formats;
 mod hunt;
 mod limits;
+mod linking;
 mod loops;
 mod manual;
 mod nests;

@@ -48,7 +48,7 @@ fn leave_alone(whole: &Whole, sites: &[LoopSite], judged: &mut Judgements) {
     let made: BTreeSet<_> =
         whole.program.units.iter().flat_map(|unit| &unit.items).filter_map(made_by_stage).collect();
     for (function, definition) in
-        whole.objects.ids().filter_map(|id| Some((id, whole.objects[id].definition?)))
+        whole.objects.ids().flat_map(|id| whole.objects[id].definitions().map(move |it| (id, it)))
     {
         let mut reason = None;
         if made.contains(&std::ptr::from_ref(definition.function)) {
@@ -90,7 +90,7 @@ fn leave_alone(whole: &Whole, sites: &[LoopSite], judged: &mut Judgements) {
         }
     }
     let called = whole.summaries.reached_from(called);
-    let callees = called.iter().filter_map(|it| whole.objects[*it].definition);
+    let callees = called.iter().flat_map(|it| whole.objects[*it].definitions());
     regions.extend(callees.map(|it| (it.unit, &it.function.body)));
     let mut shared = BTreeSet::new();
     for (unit, stmt) in regions {

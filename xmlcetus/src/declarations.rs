@@ -64,6 +64,7 @@ impl<'tu> Importer<'tu> {
 
     fn declarator(&mut self, entity: Entity<'tu>) -> Option<Declarator> {
         let symbol = self.declared_symbol(entity)?;
+        self.note_late_attributes(entity, symbol);
         let mut children = entity.get_children();
         let has_initializer = entity.get_kind() == EntityKind::VarDecl && libclang::has_initializer(entity);
         let initializer = if has_initializer { children.pop() } else { None };

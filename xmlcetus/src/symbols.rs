@@ -3,7 +3,7 @@
 use crate::importer::{Importer, expr_children};
 use crate::{attributes, libclang};
 use clang::{Entity, EntityKind, StorageClass, TypeKind};
-use ctree::lex::{self, Token};
+use ctree::lex::{self, Token, TokenKind};
 use ctree::{Length, Linkage, Qualifiers, Storage, Symbol, SymbolId, SymbolKind, Type, TypeId};
 use std::collections::HashMap;
 
@@ -42,6 +42,30 @@ impl<'tu> Importer<'tu> {
             self.note_name(&libclang::name(declaration), declaration);
         }
         Some(id)
+    }
+
+    /// clang drops the attributes of a declaration that follows the definition, and gcc does not.
+    /// Those that affect linking are looked for in the text.
+    pub fn note_late_attributes(&mut self, declaration: Entity<'tu>, id: SymbolId) {
+        let is_earlier = |it: Entity<'tu>| it != declaration && self.symbols.by_declaration.contains_key(&it);
+        if self.unit.symbols[id].linkage == Linkage::None
+            || !declaration.get_definition().is_some_and(is_earlier)
+        {
+            return;
+        }
+        let Some(at) = self.sources.position(libclang::location(declaration)) else { return };
+        let is_part = |it: &Token| it.kind != TokenKind::Directive && !it.is(";") && !it.is("}");
+        let before = self.sources.tokens_before(at.file, at.offset).take_while(is_part);
+        let tokens = before.chain(self.sources.tokens_from(at.file, at.offset).take_while(|it| !it.is(";")));
+        let words = Vec::from_iter(tokens.map(|it| String::from_utf8_lossy(it.text).into_owned()));
+        let reached = Vec::from_iter(words.iter().map(|word| self.macros.reach(word)));
+        let has = |name: &str| reached.iter().flat_map(|it| it.iter()).any(|it| it.trim_matches('_') == name);
+        let symbol = &mut self.unit.symbols[id];
+        for name in ["weak", "constructor", "destructor", "used"] {
+            if has(name) && (has("attribute") || has("gnu")) && !symbol.has_attribute(name) {
+                symbol.attributes.push(name.to_owned());
+            }
+        }
     }
 
     pub fn add_symbol(&mut self, symbol: Symbol) -> SymbolId {

@@ -3,6 +3,7 @@
 mod aim;
 mod constraints;
 mod fresh;
+mod linking;
 mod liveness;
 mod objects;
 mod points_to;

@@ -1,8 +1,9 @@
 //! The things that a pointer can point to. Names with external linkage are linked across units here.
 
+use super::linking;
 use ctree::{
-    Expr, ExprKind, Function, Linkage, Node, Piece, Program, Stmt, StmtKind, Storage, Symbol, SymbolId,
-    SymbolKind, Unit,
+    Expr, ExprKind, Function, Linkage, Node, Program, Stmt, StmtKind, Storage, Symbol, SymbolId, SymbolKind,
+    Unit,
 };
 use std::collections::{BTreeSet, HashMap};
 
@@ -41,6 +42,8 @@ pub struct Object<'p> {
     /// The variable or function. Heap memory and compound literals have no name.
     pub named: Option<Named<'p>>,
     pub definition: Option<Definition<'p>>,
+    /// Those of a weak or inline function that came before `definition`. Any one may run.
+    pub rivals: Vec<Definition<'p>>,
     /// The function in whose frame it lives.
     pub frame: Option<ObjectId>,
     /// Whether the program holds the variable's definition, and not just an `extern`.
@@ -52,7 +55,11 @@ pub struct Object<'p> {
     pub is_exposed: bool,
 }
 
-impl Object<'_> {
+impl<'p> Object<'p> {
+    pub fn definitions(&self) -> impl Iterator<Item = Definition<'p>> {
+        self.rivals.iter().copied().chain(self.definition)
+    }
+
     pub fn storage(&self) -> Option<Storage> {
         self.named?.symbol.storage()
     }
@@ -114,7 +121,29 @@ impl<'p> Objects<'p> {
             .get("main")
             .copied()
             .filter(|main| objects[*main].definition.is_some() && !objects.has_several_mains);
+        objects.note_rebound_names(program);
         objects
+    }
+
+    fn note_rebound_names(&mut self, program: &Program) {
+        let rebound = BTreeSet::from_iter(program.units.iter().flat_map(linking::rebound_by_pragmas));
+        let symbols = program.units.iter().flat_map(|unit| unit.symbols.iter());
+        let reached = BTreeSet::from_iter(symbols.flat_map(|(_, it)| linking::reached_through(it)));
+        let is_whole = self.main.is_some() && program.units.iter().all(|unit| !unit.has_unseen_callers);
+        for object in &mut self.all {
+            let Some(Named { symbol, .. }) = object.named.filter(|it| it.symbol.linkage != Linkage::None)
+            else {
+                continue;
+            };
+            let is_reached = reached.contains(symbol.name.as_str());
+            let is_passed_over = object.definition.is_some_and(|it| {
+                linking::may_be_passed_over(&program.units[it.unit], it.function, is_whole)
+            });
+            object.is_exposed |= is_reached && object.is_function();
+            object.irregular |= is_reached && !object.is_function()
+                || is_passed_over
+                || rebound.contains(symbol.name.as_str());
+        }
     }
 
     fn note_thread_private(&mut self, index: usize, unit: &Unit, directive: &str) {
@@ -134,22 +163,17 @@ impl<'p> Objects<'p> {
                 let object = &mut self.all[id.index()];
                 // Each unit may hold its own copy of an inline function. Which one runs is not known.
                 object.irregular |= object.definition.is_some();
-                object.definition = Some(Definition { unit: index, function });
+                object.rivals.extend(object.definition.replace(Definition { unit: index, function }));
                 (frame, declarators) = (Some(id), function.parameters.iter());
             }
             Node::Stmt(Stmt { kind: StmtKind::Declaration(declaration), .. }) => {
                 declarators = declaration.declarators.iter()
             }
-            Node::Stmt(Stmt { kind: StmtKind::Pragma { text, .. }, .. })
-                if text.starts_with("omp") && text.contains("threadprivate") =>
-            {
-                self.note_thread_private(index, unit, text)
-            }
-            Node::Stmt(Stmt { kind: StmtKind::Template(template), .. }) => {
-                for piece in &template.pieces {
-                    let Piece::Text(text) = piece else { continue };
-                    let directives = text.lines().filter(|it| it.contains("#pragma omp threadprivate"));
-                    directives.for_each(|it| self.note_thread_private(index, unit, it));
+            Node::Stmt(stmt) => {
+                for text in linking::pragmas_of(stmt) {
+                    if text.starts_with("omp") && text.contains("threadprivate") {
+                        self.note_thread_private(index, unit, text);
+                    }
                 }
             }
             Node::Expr(literal @ Expr { kind: ExprKind::CompoundLiteral { .. }, .. }) => {
@@ -231,10 +255,11 @@ fn names_of_separate_programs(program: &Program) -> BTreeSet<&str> {
     for unit in program.units.iter().filter(|_| has_several) {
         // The linker may merge definitions that are common, or that a shared library has.
         let may_merge = ["-fcommon", "-fPIC", "-fpic"].iter().any(|flag| unit.has_flag(flag));
-        let defined = unit.external_definitions();
+        let (defined, rebound) = (unit.external_definitions(), linking::rebound_by_pragmas(unit));
         for (_, symbol) in unit.symbols.iter().filter(|(_, it)| it.linkage == Linkage::External) {
             let is_own = defined.contains(symbol.name.as_str())
                 && !symbol.has_attribute("weak")
+                && !rebound.contains(&symbol.name.as_str())
                 && (!may_merge || symbol.name == "main");
             if is_own { &mut separate } else { &mut joined }.insert(symbol.name.as_str());
         }

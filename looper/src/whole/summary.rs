@@ -86,26 +86,17 @@ impl<'p> Summaries<'p> {
         let mut unknown = Direct::default();
         unknown.summary.may_read = Targets::one(ObjectId::UNKNOWN);
         unknown.summary.may_write = Targets::one(ObjectId::UNKNOWN);
-        for (function, definition) in objects.ids().filter_map(|id| Some((id, objects[id].definition?))) {
-            let unit = &program.units[definition.unit];
-            let mut scan = Scan {
-                unit,
-                index: definition.unit,
-                function,
-                library,
-                objects,
-                pointers,
-                all: &mut all,
-                direct: Direct::default(),
-            };
-            definition
-                .function
-                .parameters
-                .iter()
-                .flat_map(|it| &it.written.lengths)
-                .for_each(|it| scan.node(Node::Expr(it)));
-            scan.node(Node::Stmt(&definition.function.body));
-            let mut direct = scan.direct;
+        for function in objects.ids().filter(|id| objects[*id].definition.is_some()) {
+            let mut direct = Direct::default();
+            for definition in objects[function].definitions() {
+                let (unit, index) = (&program.units[definition.unit], definition.unit);
+                let mut scan =
+                    Scan { unit, index, function, library, objects, pointers, all: &mut all, direct };
+                let lengths = definition.function.parameters.iter().flat_map(|it| &it.written.lengths);
+                lengths.for_each(|it| scan.node(Node::Expr(it)));
+                scan.node(Node::Stmt(&definition.function.body));
+                direct = scan.direct;
+            }
             let touched = |write| {
                 direct.accesses.keys().filter(|key| key.1 == write).flat_map(|key| key.0.iter()).collect()
             };

@@ -1,0 +1,59 @@
+//! What pragmas and attributes say of names: that the linker may rebind them, or reach them by another.
+
+use ctree::{Function, Node, Piece, Stmt, StmtKind, Symbol, Unit};
+
+/// The text after `#pragma` of each directive that this statement is, or holds as text.
+pub fn pragmas_of(stmt: &Stmt) -> Vec<&str> {
+    match &stmt.kind {
+        StmtKind::Pragma { text, .. } => vec![text],
+        StmtKind::Template(template) => {
+            let texts = template.pieces.iter().filter_map(|piece| match piece {
+                Piece::Text(text) => Some(text.as_str()),
+                _ => None,
+            });
+            texts.flat_map(str::lines).filter_map(|line| Some(line.split_once("pragma")?.1.trim())).collect()
+        }
+        _ => Vec::new(),
+    }
+}
+
+/// The names in `#pragma weak a`, `#pragma weak a = b` and `#pragma redefine_extname a b`.
+pub fn rebound_by_pragmas(unit: &Unit) -> Vec<&str> {
+    let mut names = Vec::new();
+    for item in &unit.items {
+        Node::Stmt(item).walk(&mut |node| {
+            let Node::Stmt(stmt) = node else { return };
+            for mut words in pragmas_of(stmt).into_iter().map(words) {
+                if matches!(words.next(), Some("weak" | "redefine_extname")) {
+                    names.extend(words);
+                }
+            }
+        });
+    }
+    names
+}
+
+/// The names of what is called or accessed through this symbol, without being named there.
+pub fn reached_through(symbol: &Symbol) -> impl Iterator<Item = &str> {
+    let own = symbol.attributes.iter().filter(|_| symbol.position.is_some());
+    own.filter_map(|attribute| {
+        let mut words = words(attribute);
+        let kind = words.next()?.trim_matches('_');
+        words.next().filter(|_| ["alias", "weakref", "ifunc", "asm", "cleanup"].contains(&kind))
+    })
+}
+
+/// Whether a call may skip this body for the external definition. That is a rival only where it may be unseen.
+pub fn may_be_passed_over(unit: &Unit, function: &Function, is_program_whole: bool) -> bool {
+    let symbol = &unit.symbols[function.symbol];
+    let has_gnu_meaning = symbol.has_attribute("gnu_inline")
+        || ["-fgnu89-inline", "-std=gnu89", "-std=gnu90", "-std=c89", "-std=c90", "-ansi"]
+            .iter()
+            .any(|flag| unit.has_flag(flag));
+    let is_only_inline = function.is_inline && function.is_extern == has_gnu_meaning;
+    is_only_inline && symbol.linkage == ctree::Linkage::External && (has_gnu_meaning || !is_program_whole)
+}
+
+fn words(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|c: char| !c.is_alphanumeric() && c != '_' && c != '$').filter(|word| !word.is_empty())
+}
