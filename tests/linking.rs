@@ -26,8 +26,8 @@ fn wrapper_parallelizes(main: &str, other: &str) -> bool {
     let (sandbox, main) = (Sandbox::new(), [PRELUDE, main].concat());
     sandbox.write("main.c", &main);
     sandbox.write("other.c", other);
-    let expected = sandbox.succeeds("cc -w main.c other.c -o plain && ./plain");
-    let done = sandbox.run("BFCA_VERBOSE=1 bfca cc -w main.c other.c -o new && OMP_NUM_THREADS=4 ./new");
+    let expected = sandbox.succeeds("cc -w main.c other.c -o plain -lm && ./plain");
+    let done = sandbox.run("BFCA_VERBOSE=1 bfca cc -w main.c other.c -o new -lm && OMP_NUM_THREADS=4 ./new");
     assert_eq!(done.stdout, expected, "{main}{}", done.stderr);
     assert!(!done.stderr.contains("warning"), "{main}{}", done.stderr);
     let line = 1 + main.lines().position(|line| line.contains("/* subject */")).unwrap();
@@ -50,6 +50,22 @@ fn a_body_that_another_file_may_replace_is_not_trusted() {
             !wrapper_parallelizes(&[before, PURE_F, CALLS_F, after].concat(), STATEFUL_F),
             "{before}{after}"
         );
+    }
+}
+
+#[test]
+fn a_library_name_that_is_bound_to_the_programs_own_function_is_not_trusted() {
+    let next = "static unsigned state; double next(double x) { return state = state * 3 + (unsigned)x; }\n";
+    let (plain, user) = ("double j0(double);\n", CALLS_F.replace("f(i)", "j0(i)"));
+    assert!(wrapper_parallelizes(&[plain, &user].concat(), next));
+    for (binding, other) in [
+        ("double j0(double) __asm__(\"next\");\n", next),
+        ("#include <math.h>\ndouble j0(double) __asm__(\"next\");\n", next),
+        ("#pragma redefine_extname j0 next\ndouble j0(double);\n", next),
+        (&[next, "double j0(double) __attribute__((alias(\"next\")));\n"].concat(), "int unused;\n"),
+        (&[plain, "double next(double) __asm__(\"j0\");\n", next].concat(), "int unused;\n"),
+    ] {
+        assert!(!wrapper_parallelizes(&[binding, &user].concat(), other), "{binding}");
     }
 }
 

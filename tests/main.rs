@@ -4,6 +4,7 @@ mod atlas;
 mod check;
 mod choosing;
 mod compatibility;
+mod dialects;
 mod document;
 mod driver;
 mod faults;

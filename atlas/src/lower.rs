@@ -104,8 +104,8 @@ pub fn lower(
 
 /// Why no function of the program can be copied faithfully, if none can.
 fn why_uncopyable(program: &Program) -> Option<String> {
-    if let Some(place) = program.units.iter().find_map(|unit| Some(unit.place(unit.compiler_dependent?))) {
-        return Some(format!("{place} may read differently to the compiler that builds it"));
+    if let Some(why) = program.units.iter().find_map(Unit::why_compiler_dependent) {
+        return Some(why);
     }
     for unit in &program.units {
         if let Some(name) = crate::hiding::name_hidden_in_passing(unit) {

@@ -105,8 +105,8 @@ fn leave_alone(whole: &Whole, sites: &[LoopSite], judged: &mut Judgements) {
         _ => false,
     };
     for site in sites {
-        let reason = if let Some(position) = site.unit.compiler_dependent {
-            Some(format!("{} may read differently to the compiler that builds it", site.unit.place(position)))
+        let reason = if let Some(why) = site.unit.why_compiler_dependent() {
+            Some(why)
         } else {
             reasons.remove(&site.looped.id).or_else(|| {
                 called

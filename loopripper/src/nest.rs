@@ -138,6 +138,12 @@ fn why_fixed(program: &Program, site: &LoopSite, names: &Names) -> Option<String
         () if site.unit.flags.iter().any(|it| is_c89(it) || it == "-m32") => {
             Some("offloading needs C99 and 64-bit pointers")
         }
+        () if site.unit.wraps_signed_arithmetic() => {
+            Some("a device's compiler has no `-fwrapv`, so signed arithmetic might not wrap there")
+        }
+        () if site.unit.flags.iter().any(|it| it.starts_with("-mfpmath=") && it != "-mfpmath=sse") => {
+            Some("a device does not keep the extra precision of `-mfpmath=387`")
+        }
         () => None,
     };
     site.looped

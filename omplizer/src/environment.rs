@@ -27,11 +27,8 @@ pub fn why_fixed(program: &Program, site: &LoopSite) -> Option<String> {
 
 /// Why it cannot be rewritten, even if all the units that share its text agree.
 pub fn why_fixed_for_all(site: &LoopSite) -> Option<String> {
-    if let Some(position) = site.unit.compiler_dependent {
-        return Some(format!(
-            "{} may read differently to the compiler that builds it",
-            site.unit.place(position)
-        ));
+    if let Some(why) = site.unit.why_compiler_dependent() {
+        return Some(why);
     }
     if site.pragma.is_some_and(|text| !text.starts_with("omp") && !text.starts_with("bfca")) {
         return Some("a pragma of its own governs it".to_owned());

@@ -106,7 +106,18 @@ pub fn meaningful(flags: &[String]) -> Result<Vec<String>> {
 
 /// Those of the flags that give the same preprocessed text another meaning.
 pub fn dialect(flags: &[String]) -> Vec<String> {
-    let words = ["char", "short-", "wrapv", "pack-struct", "strict-aliasing", "openmp", "m32", "common"];
+    let words = [
+        "char",
+        "short-",
+        "wrapv",
+        "pack-struct",
+        "strict-",
+        "openmp",
+        "m32",
+        "common",
+        "precision-constant",
+        "signed-bitfields",
+    ];
     let is_option = |flag: &&String| flag.starts_with("-f") || flag.starts_with("-m");
     flags
         .iter()

@@ -9,6 +9,7 @@ mod cli;
 mod compiler;
 mod conditionals;
 mod declarations;
+mod dialect;
 mod exprs;
 mod flags;
 mod importer;

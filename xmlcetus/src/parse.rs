@@ -2,10 +2,10 @@
 
 use crate::compiler::Compiler;
 use crate::conditionals::{self, Comparison, Steering};
-use crate::flags;
 use crate::importer::Importer;
 use crate::libclang::{self, Location};
 use crate::sources::{Sources, candidate};
+use crate::{dialect, flags};
 use anyhow::{Result, anyhow, bail};
 use clang::diagnostic::{Diagnostic, Severity};
 use clang::source::SourceRange;
@@ -42,7 +42,11 @@ pub fn unit(index: &Index, path: &str, flags: &[String], compiler: &Compiler) ->
             }
         }
     };
-    Ok(Unit { flags: flags.to_vec(), ..unit })
+    let unit = Unit { flags: flags.to_vec(), ..unit };
+    Ok(Unit {
+        compiler_dependent: unit.compiler_dependent.or_else(|| dialect::first_unfollowed(&unit)),
+        ..unit
+    })
 }
 
 /// The unit as the compiler's conditionals have it. `None` if libclang cannot follow, or finds more errors there.

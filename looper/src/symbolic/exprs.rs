@@ -239,7 +239,7 @@ impl<'p> Machine<'_, 'p> {
 
     fn arithmetic(&mut self, op: BinaryOp, left: Value, right: Value, ty: Option<Scalar>) -> Value {
         self.spend(if matches!(op, BinaryOp::Div | BinaryOp::Rem) { 8.0 } else { 1.0 });
-        let signed_wraps = self.unit().has_flag("-fwrapv") || self.unit().has_flag("-fno-strict-overflow");
+        let signed_wraps = self.unit().wraps_signed_arithmetic();
         let (left, right, ty) = match (left, right, ty) {
             (Value::Scalar(left), Value::Scalar(right), Some(ty)) => (left, right, ty),
             (left, right, Some(ty @ Scalar::Int { .. })) => {

@@ -471,7 +471,7 @@ impl<'a, 'p> Constraints<'a, 'p> {
         let library = self.library;
         match library
             .get(self.objects.name(callee))
-            .filter(|known| object.definition.is_none() && !known.unknown_memory)
+            .filter(|known| object.may_be_from_library() && !known.unknown_memory)
         {
             Some(known) => self.call_library(known, call),
             None => {

@@ -39,6 +39,7 @@ impl<'a, 'p> Allocators<'a, 'p> {
                         None => self
                             .library
                             .get(self.objects.name(function))
+                            .filter(|_| self.objects[function].may_be_from_library())
                             .is_some_and(|known| known.returns == Some(Returns::Allocation)),
                     }
                 })

@@ -1,6 +1,6 @@
 //! What pragmas and attributes say of names: that the linker may rebind them, or reach them by another.
 
-use ctree::{Function, Node, Piece, Stmt, StmtKind, Symbol, Unit};
+use ctree::{Function, Node, Piece, Stmt, StmtKind, Unit};
 
 /// The text after `#pragma` of each directive that this statement is, or holds as text.
 pub fn pragmas_of(stmt: &Stmt) -> Vec<&str> {
@@ -33,14 +33,26 @@ pub fn rebound_by_pragmas(unit: &Unit) -> Vec<&str> {
     names
 }
 
-/// The names of what is called or accessed through this symbol, without being named there.
-pub fn reached_through(symbol: &Symbol) -> impl Iterator<Item = &str> {
-    let own = symbol.attributes.iter().filter(|_| symbol.position.is_some());
-    own.filter_map(|attribute| {
+/// Attributes that give what they name a second name.
+pub const RENAMING: &[&str] = &["alias", "weakref", "ifunc", "asm"];
+
+/// The names that the project's attributes of these kinds have as their argument.
+pub fn named_by_attributes<'p>(unit: &'p Unit, kinds: &[&str]) -> Vec<&'p str> {
+    let own = unit.symbols.iter().filter(|(_, symbol)| symbol.position.is_some());
+    let mut attributes = Vec::from_iter(own.flat_map(|(_, symbol)| &symbol.attributes));
+    // The project may also declare a system header's name again.
+    for item in &unit.items {
+        Node::Stmt(item).walk(&mut |node| {
+            if let Node::Stmt(Stmt { kind: StmtKind::Declaration(declaration), .. }) = node {
+                attributes.extend(declaration.declarators.iter().flat_map(|it| &it.attributes));
+            }
+        });
+    }
+    let argument = |attribute: &'p String| {
         let mut words = words(attribute);
-        let kind = words.next()?.trim_matches('_');
-        words.next().filter(|_| ["alias", "weakref", "ifunc", "asm", "cleanup"].contains(&kind))
-    })
+        kinds.contains(&words.next()?.trim_matches('_')).then(|| words.next())?
+    };
+    attributes.into_iter().filter_map(argument).collect()
 }
 
 /// Whether a call may skip this body for the external definition. That is a rival only where it may be unseen.

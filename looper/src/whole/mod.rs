@@ -87,6 +87,6 @@ impl<'p> Whole<'p> {
         let object = &self.objects[function];
         self.library
             .get(self.objects.name(function))
-            .filter(|_| object.is_function() && object.definition.is_none())
+            .filter(|_| object.is_function() && object.may_be_from_library())
     }
 }

@@ -68,6 +68,11 @@ impl<'p> Object<'p> {
         self.named.is_some_and(|named| named.symbol.kind == SymbolKind::Function)
     }
 
+    /// Whether its name says what it does: it is not defined here, and not bound to something else.
+    pub fn may_be_from_library(&self) -> bool {
+        self.definition.is_none() && !self.irregular
+    }
+
     pub fn is_external(&self) -> bool {
         self.named.is_some_and(|named| named.symbol.linkage == Linkage::External)
     }
@@ -127,21 +132,26 @@ impl<'p> Objects<'p> {
 
     fn note_rebound_names(&mut self, program: &Program) {
         let rebound = BTreeSet::from_iter(program.units.iter().flat_map(linking::rebound_by_pragmas));
-        let symbols = program.units.iter().flat_map(|unit| unit.symbols.iter());
-        let reached = BTreeSet::from_iter(symbols.flat_map(|(_, it)| linking::reached_through(it)));
+        let [renamed, cleaners] = [linking::RENAMING, &["cleanup"]].map(|kinds| {
+            BTreeSet::from_iter(program.units.iter().flat_map(|it| linking::named_by_attributes(it, kinds)))
+        });
         let is_whole = self.main.is_some() && program.units.iter().all(|unit| !unit.has_unseen_callers);
         for object in &mut self.all {
             let Some(Named { symbol, .. }) = object.named.filter(|it| it.symbol.linkage != Linkage::None)
             else {
                 continue;
             };
-            let is_reached = reached.contains(symbol.name.as_str());
-            let is_passed_over = object.definition.is_some_and(|it| {
-                linking::may_be_passed_over(&program.units[it.unit], it.function, is_whole)
+            let (is_renamed, is_cleaner) =
+                (renamed.contains(symbol.name.as_str()), cleaners.contains(symbol.name.as_str()));
+            let is_doubtful = object.definition.is_some_and(|it| {
+                let unit = &program.units[it.unit];
+                // Other units, which may be rewritten, must not rely on a body that may be misread.
+                let is_misread = unit.compiler_dependent.is_some() && program.units.len() > 1;
+                is_misread || linking::may_be_passed_over(unit, it.function, is_whole)
             });
-            object.is_exposed |= is_reached && object.is_function();
-            object.irregular |= is_reached && !object.is_function()
-                || is_passed_over
+            object.is_exposed |= (is_renamed || is_cleaner) && object.definition.is_some();
+            object.irregular |= is_renamed && object.definition.is_none()
+                || is_doubtful
                 || rebound.contains(symbol.name.as_str());
         }
     }
@@ -186,6 +196,7 @@ impl<'p> Objects<'p> {
             let symbol = &unit.symbols[declarator.symbol];
             let id = self.of(index, declarator.symbol);
             let object = &mut self.all[id.index()];
+            object.irregular |= declarator.attributes.iter().any(|it| it.starts_with("asm("));
             if symbol.storage().is_some() && (!declarator.is_extern || declarator.initializer.is_some()) {
                 // Units that do not use it alone may mean either of two definitions.
                 let is_defined_elsewhere = object.defined && object.named.is_some_and(|it| it.unit != index);

@@ -461,7 +461,7 @@ impl<'p> Scan<'_, 'p> {
                 if callee == ObjectId::UNKNOWN { "a function pointer" } else { self.objects.name(callee) };
             self.direct.callees.extend(self.objects[callee].definition.map(|_| callee));
             self.direct.calls.push((callee, call.origin));
-            match self.library.get(name).filter(|_| self.objects[callee].definition.is_none()) {
+            match self.library.get(name).filter(|_| self.objects[callee].may_be_from_library()) {
                 Some(known) => self.call_library(known, plain_name(name), arguments, call),
                 None if self.objects.body(callee).is_some() => {}
                 None => self.disturb(EffectKind::Unknown, name, Node::Expr(call)),

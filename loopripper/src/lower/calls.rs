@@ -39,6 +39,9 @@ impl Lowering<'_, '_> {
             **callee = self.copy(function, definition.function, arguments).map(|it| self.name_of(it))?;
             return Ok(());
         }
+        if self.memory.describe(object).irregular {
+            return self.refuse(&old, "calls a function whose body the linker chooses");
+        }
         let name = self.memory.name(object);
         let stem = name.strip_suffix('f').filter(|it| is_in(EXACT, it) || is_in(INEXACT, it));
         self.is_inexact |= is_in(INEXACT, stem.unwrap_or(name));

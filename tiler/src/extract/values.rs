@@ -60,7 +60,7 @@ impl Extractor<'_, '_> {
                     BinaryOp::Sub => left - right,
                     _ => left * right,
                 };
-                (poly, !signed || self.unit.has_flag("-fwrapv"))
+                (poly, !signed || self.unit.wraps_signed_arithmetic())
             }
             _ => return self.size(expr, scope),
         };

@@ -1,0 +1,32 @@
+//! Requests for another dialect of C, which gcc follows and libclang passes over in silence.
+
+use ctree::lex::{self, Token};
+use ctree::{Position, Unit};
+
+/// Those that the analysis reads from the command line only.
+const OPTIONS: [&str; 4] = ["wrapv", "no-strict-overflow", "no-strict-aliasing", "single-precision"];
+
+/// Where a flag, a pragma or an attribute first makes one.
+pub fn first_unfollowed(unit: &Unit) -> Option<Position> {
+    if unit.unfollowed_flag().is_some() {
+        return Some(Position { file: Unit::MAIN_FILE, offset: 0 });
+    }
+    unit.files.iter().find_map(|(file, source)| Some(Position { file, offset: first_in(source.text())? }))
+}
+
+fn first_in(text: &[u8]) -> Option<u32> {
+    let mut follows_optimize = false;
+    let mut is_request = |token: Token| {
+        let word = String::from_utf8_lossy(token.text);
+        let is_string = word.starts_with('"');
+        follows_optimize = word.trim_matches('_') == "optimize"
+            || is_string && word.contains("GCC optimize")
+            || follows_optimize && (is_string || word == "(" || word == ",");
+        word.trim_matches('_') == "scalar_storage_order"
+            || follows_optimize && OPTIONS.iter().any(|option| word.contains(option))
+    };
+    let mut tokens = lex::tokens(text);
+    let found = tokens
+        .find(|it| if it.is_code() { is_request(*it) } else { it.directive_tokens().any(&mut is_request) });
+    found.map(|token| token.start)
+}
