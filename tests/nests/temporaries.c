@@ -82,6 +82,17 @@ static void passed_scratch(int n, int m, double *room) {
     SHOW(sums);
 }
 
+/* Each row has another last column, and all of those would share the user's array. */
+static void triangular_scratch(int n) {
+    for (int i = 0; i < n; i++) /* nest: wavefronts */
+        for (int j = 0; j < n - i; j++) {
+            for (int k = 0; k < 4; k++)
+                sums[k] = a[i][j] + b[i][j] / 3 + k;
+            a[i][j] = sums[0];
+        }
+    SHOW(sums);
+}
+
 static void clipped(int n, int m, int p) {
     for (int j = 0; j < m; j++) { /* nest: reordered */
         int last = MIN(n - 1, j + p);
@@ -154,6 +165,7 @@ static void run(int n, int m, int p) {
     pointers(n % 9, m % 9, p % 9, line, line + 2, line + 2 * SIDE * SIDE);
     passed_scratch(n, m, sums);
     passed_scratch(n, m, c[1]);
+    triangular_scratch(n);
     clipped(n, m, p);
     awkward(n, 3000000, (void *)b);
 }

@@ -86,6 +86,10 @@ fn is_free(nest: &Nest, loops: &[usize], context: &Context) -> bool {
 /// Whether an iteration reads only what it has written, and the last one writes all that any other does.
 fn is_used_afresh(nest: &Nest, scratch: &Scratch, context: &Context) -> Option<bool> {
     let (&index, outer) = scratch.loops.split_last()?;
+    // Last iterations with different numbers would share the user's array, though their subscripts differ.
+    if last_value(nest, index).indices().next().is_some() {
+        return Some(false);
+    }
     let equal = |loops: &[usize]| loops.iter().map(|it| format!(" and x{it} = y{it}")).collect::<String>();
     let is_cover = |it: &Access| it.array == scratch.array && it.is_write && it.is_certain;
     for (number, statement) in nest.statements.iter().enumerate() {
