@@ -170,13 +170,15 @@ impl Bench {
             command: "writing case.c".to_owned(),
             detail: error.to_string(),
         })?;
-        // This is how the generator itself is tested.
-        let checks = if subject.is_ours && subject.seed % 8 == 7 {
-            "-fsanitize=address,undefined -fno-sanitize-recover"
-        } else {
-            ""
-        };
-        self.run(&format!("gcc {checks} case.c {} -o original", subject.flags()))?;
+        // This tests the generator. It is no oracle, since gcc's UBSan has changed the result of valid C.
+        if subject.is_ours && subject.seed % 8 == 7 {
+            let checks = "-fsanitize=address,undefined -fno-sanitize-recover";
+            self.run(&format!("gcc {checks} case.c {} -o sanitized", subject.flags()))?;
+            for number in 0..subject.runs() {
+                self.run(&format!("./sanitized {}", subject.inputs(number)))?;
+            }
+        }
+        self.run(&format!("gcc case.c {} -o original", subject.flags()))?;
         let run = |number| self.run(&format!("./original {}", subject.inputs(number))).map(|it| it.stdout);
         let expected = (0..subject.runs()).map(run).collect::<Result<_, _>>()?;
         let (files, profiled) =
