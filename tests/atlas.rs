@@ -147,6 +147,36 @@ int main(void) {{
 }
 
 #[test]
+fn the_lists_that_omplizer_writes_are_accepted_whatever_a_macros_value_hides() {
+    let sandbox = Sandbox::new();
+    let text = r#"#include <stdio.h>
+#define STRIDE 2
+int table[400];
+struct cell { int x, y, z[2]; } cells[400];
+static void sweep(int n, int m, int pitch, int *a, struct cell *s) {
+    for (size_t i = 0; i < n; i++)
+        for (size_t j = 0; j < 1; j += 2)
+            for (size_t k = 0; k < m; k += STRIDE) {
+                s[k * pitch + i].y = a[k * m + j] + 4;
+                a[k * m + j] += 3;
+            }
+}
+int main(int count, char **words) {
+    int m = count + 17;
+    sweep(count + 9, m, m, table, cells);
+    printf("%d %d\n", table[0], cells[5].y);
+}
+"#;
+    sandbox.write("sweep.c", text);
+    sandbox.succeeds("xmlcetus sweep.c | looper | omplizer --speculate -p sweep.c:6 | sirius -o new.c");
+    assert_has(&sandbox.read("new.c"), &["speculative(a)"]);
+    assert_eq!(
+        sandbox.succeeds("atlas -c new.c -e new && ATLAS_FALLBACK=0 ./new"),
+        sandbox.succeeds("cc sweep.c -o plain && ./plain")
+    );
+}
+
+#[test]
 fn a_faulty_directive_is_refused_at_its_line() {
     let sandbox = Sandbox::new();
     for (old, new, message) in [

@@ -78,6 +78,7 @@ pub fn lower(
         // The lists were written before other loops were rewritten, which blurs the analysis.
         if let Some(fault) =
             directive.fault(site, &facts).filter(|_| !(directive.is_claimed && has_other_claims))
+            && directive.fault(site, &memory.reported_facts(*site)).is_some()
         {
             bail!("{}: {fault}", directive.place);
         }

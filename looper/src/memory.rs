@@ -62,11 +62,19 @@ impl<'p> Memory<'p> {
 
     /// The facts about one loop, without those on how it stands to others. They name no macro.
     pub fn facts(&self, site: LoopSite<'p>) -> LoopFacts {
-        let context = self.contexts[site.unit_index]
-            .get_or_init(|| UnitContext::new(site.unit, self.longs[site.unit_index]));
-        Court { whole: &self.whole, prover: &Prover::new(), context, stance: Stance::Wary }
-            .judge_as_configured(site)
-            .facts
+        let (prover, context) = (&Prover::new(), self.context(&site));
+        Court { whole: &self.whole, prover, context, stance: Stance::Wary }.judge_as_configured(site).facts
+    }
+
+    /// As `looper` reports them. A proof may succeed with a macro's name where it fails with its value.
+    pub fn reported_facts(&self, site: LoopSite<'p>) -> LoopFacts {
+        let (prover, context) = (&Prover::new(), self.context(&site));
+        Court { whole: &self.whole, prover, context, stance: Stance::Wary }.judge(site).facts
+    }
+
+    fn context(&self, site: &LoopSite<'p>) -> &UnitContext {
+        self.contexts[site.unit_index]
+            .get_or_init(|| UnitContext::new(site.unit, self.longs[site.unit_index]))
     }
 
     pub fn object(&self, unit: usize, symbol: SymbolId) -> ObjectId {
