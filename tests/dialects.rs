@@ -59,4 +59,7 @@ fn arithmetic_that_a_device_lacks_is_not_offloaded() {
     for (flag, reason) in [("-fwrapv", "no `-fwrapv`"), ("-fno-strict-overflow", "no `-fwrapv`")] {
         sandbox.fails(&offload(flag), &["both.c:4", reason]);
     }
+    if cfg!(target_arch = "x86_64") {
+        sandbox.fails(&offload("-mfpmath=387"), &["both.c:4", "extra precision"]);
+    }
 }
