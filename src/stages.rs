@@ -85,7 +85,7 @@ impl<'a> Stages<'a> {
             .option("--compile-commands", &inputs.database)
             .option("--main", &self.options.main)
             .switch("--library", self.options.library);
-        let arguments = arguments.and(inputs.flags.filter(|flag| !flag.is_for_linker()).arguments());
+        let arguments = arguments.and(inputs.flags.for_analysis().arguments());
         let imported = self.run_from("xmlcetus", None, Some(arguments))?;
         inputs.schemes.iter().try_for_each(|it| it.rename_in(&imported))?;
         if self.options.rules.is_empty() {

@@ -184,10 +184,13 @@ impl Wrapper<'_> {
     }
 
     fn rewrite(&self, source: &Path, flags: &Flags, folder: &Path) -> Result<Option<Rewritten>> {
+        if let Some(flag) = flags.iter().find(|flag| flag.is_obscure()) {
+            anyhow::bail!("it does not know what `{}` does", flag.name());
+        }
         let options = Sources { files: vec![source.to_owned()], library: true, ..Sources::default() };
         let mut inputs = Inputs::new(&options, flags, self.pipeline)?;
         // The level decides what some headers say, so none may be added.
-        inputs.flags = flags.filter(|flag| flag.affects_meaning());
+        inputs.flags = flags.filter(|flag| flag.affects_meaning()).then(&self.line.rebindings());
         let stages = Stages {
             pipeline: self.pipeline,
             options: &options,

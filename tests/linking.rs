@@ -7,7 +7,8 @@ const PRELUDE: &str = r#"#include <stdio.h>
 unsigned a[N + 1], b[N + 1];
 static void show(void) {
     unsigned hash = 0;
-    for (int i = 0; i < N; i++) hash = hash * 31 + a[i];
+    int i;
+    for (i = 0; i < N; i++) hash = hash * 31 + a[i];
     printf("%u\n", hash);
 }
 "#;
@@ -23,11 +24,17 @@ const STATEFUL_F: &str = "static unsigned state; unsigned f(unsigned x) { return
 /// Builds `main.c` and `other.c` a file at a time, compares the result with the plain build's, and
 /// returns whether the marked loop became parallel.
 fn wrapper_parallelizes(main: &str, other: &str) -> bool {
+    wrapper_parallelizes_with("", main, other)
+}
+
+pub fn wrapper_parallelizes_with(flags: &str, main: &str, other: &str) -> bool {
     let (sandbox, main) = (Sandbox::new(), [PRELUDE, main].concat());
     sandbox.write("main.c", &main);
     sandbox.write("other.c", other);
-    let expected = sandbox.succeeds("cc -w main.c other.c -o plain -lm && ./plain");
-    let done = sandbox.run("BFCA_VERBOSE=1 bfca cc -w main.c other.c -o new -lm && OMP_NUM_THREADS=4 ./new");
+    let expected = sandbox.succeeds(&format!("cc -w main.c other.c {flags} -o plain -lm && ./plain"));
+    let done = sandbox.run(&format!(
+        "BFCA_VERBOSE=1 bfca cc -w main.c other.c {flags} -o new -lm && OMP_NUM_THREADS=4 ./new"
+    ));
     assert_eq!(done.stdout, expected, "{main}{}", done.stderr);
     assert!(!done.stderr.contains("warning"), "{main}{}", done.stderr);
     let line = 1 + main.lines().position(|line| line.contains("/* subject */")).unwrap();
@@ -154,4 +161,67 @@ int main(void) {
         let document = sandbox.succeeds(&format!("xmlcetus {files} | looper | omplizer"));
         assert!(document.contains("<ForLoop") && !document.contains("pragma omp"), "{files}");
     }
+}
+
+#[test]
+fn every_spelling_of_c89_gives_inline_its_old_meaning() {
+    let main = "int main(void) {
+    int i;
+    for (i = 0; i < N; i++) a[i] = f(i); /* subject */
+    show();
+    return 0;
+}
+";
+    let main = ["extern __inline__ ", PURE_F, main].concat();
+    for flag in ["-ansi", "-std=iso9899:1990", "-std=iso9899:199409", "-std=c99 --std gnu89"] {
+        assert!(!wrapper_parallelizes_with(flag, &main, STATEFUL_F), "{flag}");
+    }
+    assert!(wrapper_parallelizes_with("-std=c89 -std=c99", &main, "int unused;\n"));
+}
+
+#[test]
+fn a_name_that_a_linker_flag_rebinds_is_not_trusted() {
+    let counted = |name: &str| {
+        format!(
+            "static int n; double __real_{name}(double); double __wrap_{name}(double x) {{ return __real_{name}(x) + n++; }}\n"
+        )
+    };
+    let user = ["double cbrt(double);\n", &CALLS_F.replace("f(i)", "cbrt(i)")].concat();
+    assert!(wrapper_parallelizes_with("-Wl,--wrap=exp", &user, &counted("exp")));
+    for flag in ["-Wl,--wrap=cbrt", "-Wl,-wrap,cbrt", "-Xlinker --wrap -Xlinker cbrt"] {
+        assert!(!wrapper_parallelizes_with(flag, &user, &counted("cbrt")), "{flag}");
+    }
+    let shifted =
+        ["extern unsigned c[N + 1];\n", &CALLS_F.replace("a[i] = f(i)", "a[i + 1] = c[i] * 3 + 1")].concat();
+    assert!(!wrapper_parallelizes_with("-Wl,--defsym=c=a", &shifted, "int unused;\n"));
+
+    let sandbox = Sandbox::new();
+    sandbox.write("main.c", &[PRELUDE, "double g(double);\n", &CALLS_F.replace("f(i)", "g(i)")].concat());
+    sandbox.write("g.c", "double g(double x) { return x * 2; }\n");
+    sandbox.write("counted.c", &counted("g"));
+    let line = "main.c g.c counted.c -Wl,--wrap=g -o p";
+    let expected = sandbox.succeeds(&format!("cc {line} && ./p && rm p"));
+    sandbox.succeeds(&format!("bfca auto --static {line}"));
+    assert_eq!(sandbox.succeeds("OMP_NUM_THREADS=4 ./p"), expected);
+    assert!(!sandbox.read("bfca-out/src/main.c").contains("pragma omp"));
+}
+
+#[test]
+fn a_file_that_may_or_may_not_be_linked_in_is_not_dropped_in_silence() {
+    let sandbox = Sandbox::new();
+    let entry = |file| format!(r#"{{"directory": ".", "file": "{file}", "command": "cc -c {file}"}}"#);
+    sandbox.write("compile_commands.json", &format!("[{}, {}]", entry("main.c"), entry("other.c")));
+    let import = "xmlcetus --compile-commands . --main main.c";
+    for weak in ["__attribute__((weak)) ", "#pragma weak f\n"] {
+        sandbox.write("main.c", &[PRELUDE, weak, PURE_F, CALLS_F].concat());
+        sandbox.write("other.c", "int unused;\n");
+        assert!(!sandbox.succeeds(import).contains("other.c"));
+        sandbox.write("other.c", STATEFUL_F);
+        sandbox.fails(import, &["`f` in other.c", "name the program's files"]);
+    }
+    sandbox.write(
+        "other.c",
+        "extern unsigned a[]; __attribute__((constructor)) static void start(void) { a[0]++; }\n",
+    );
+    sandbox.fails(import, &["`start` in other.c"]);
 }

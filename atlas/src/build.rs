@@ -114,7 +114,7 @@ impl<'a> Build<'a> {
             return Ok(None);
         }
         let is_in_the_way = |name: &str| {
-            matches!(name, "-m32" | "-mx32" | "-mfpmath=387")
+            matches!(name, "-m32" | "-mx32")
                 || name.starts_with("-fsanitize=")
                 || name == "-finstrument-functions"
         };
@@ -124,7 +124,9 @@ impl<'a> Build<'a> {
             self.give_up(&format!("the runtime does not work with {}", flag.name()));
             return Ok(None);
         }
-        let mut program = match xmlcetus::import_each(&self.compiler.command(), &self.sources()) {
+        let mut sources = self.sources();
+        sources.iter_mut().for_each(|it| it.flags = it.flags.then(&self.flags.rebindings()));
+        let mut program = match xmlcetus::import_each(&self.compiler.command(), &sources) {
             Ok(program) => program,
             Err(error) => {
                 self.report_faults_of_source()?;

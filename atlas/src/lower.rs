@@ -109,6 +109,15 @@ fn why_uncopyable(program: &Program) -> Option<String> {
         return Some(why);
     }
     for unit in &program.units {
+        if let Some(flag) = unit.extra_precision_flag() {
+            return Some(format!("a copy would not keep the extra precision of {flag} in the same places"));
+        }
+        if unit.may_have_optimize_attribute() {
+            return Some(format!(
+                "an `optimize` attribute changes how parts of {} are compiled",
+                unit.path()
+            ));
+        }
         if let Some(name) = crate::hiding::name_hidden_in_passing(unit) {
             return Some(format!(
                 "`{name}` has several meanings in {}, and one has no declaration of its own",

@@ -128,21 +128,18 @@ fn choose(memory: &Memory, options: &Options, outcome: &mut Outcome, edits: &mut
 }
 
 fn why_fixed(program: &Program, site: &LoopSite, names: &Names) -> Option<String> {
-    let is_c89 = |flag: &String| {
-        flag == "-ansi" || flag.starts_with("-std=") && ["89", "90"].iter().any(|year| flag.ends_with(year))
-    };
     let reason = match () {
         () if names.is_taken("lr_kernel") => {
             Some("the program has offloaded loops already; start from the original")
         }
-        () if site.unit.flags.iter().any(|it| is_c89(it) || it == "-m32") => {
+        () if site.unit.is_c89() || site.unit.has_flag("-m32") => {
             Some("offloading needs C99 and 64-bit pointers")
         }
         () if site.unit.wraps_signed_arithmetic() => {
             Some("a device's compiler has no `-fwrapv`, so signed arithmetic might not wrap there")
         }
-        () if site.unit.flags.iter().any(|it| it.starts_with("-mfpmath=") && it != "-mfpmath=sse") => {
-            Some("a device does not keep the extra precision of `-mfpmath=387`")
+        () if site.unit.extra_precision_flag().is_some() => {
+            Some("a device does not keep the extra precision of x87 arithmetic")
         }
         () => None,
     };

@@ -238,8 +238,12 @@ pub fn keep_openmp_dormant(program: &mut Program) -> Result<()> {
             );
         }
         let is_hidden = unit.files[Unit::MAIN_FILE].text().trim_ascii_start().starts_with(b"#undef _OPENMP");
+        // They go before any header that the prelude includes.
+        if std::mem::take(&mut unit.tests_reentrant_macro) {
+            unit.prelude.insert(0, code::stmt("hide_reentrant", &[]));
+        }
         if unit.tests_openmp_macro && !is_hidden {
-            unit.prelude.push(code::stmt("hide_openmp", &[]));
+            unit.prelude.insert(0, code::stmt("hide_openmp", &[]));
         }
     }
     Ok(())

@@ -190,6 +190,9 @@ $body
 //@ hide_openmp
 #undef _OPENMP /* bfca: the build that was analysed does not enable OpenMP */
 
+//@ hide_reentrant
+#undef _REENTRANT /* bfca: -fopenmp defines it, and the build that was analysed does not */
+
 //@ thread_private_before
 #pragma omp threadprivate($name)
 

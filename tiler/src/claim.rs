@@ -30,10 +30,6 @@ pub fn check(program: &Program, site: &LoopSite, allows_openmp: bool) -> Result<
     let text = site.stmt.origin.span().map_or(&[][..], |span| unit.files[span.file].slice(span.range()));
     let is_unrepeatable =
         |token: ctree::lex::Token| token.kind == ctree::lex::TokenKind::Directive || token.is("__COUNTER__");
-    let is_c89 = |flag: &String| {
-        flag == "-ansi"
-            || flag.starts_with("-std=") && ["89", "90", "199409"].iter().any(|year| flag.ends_with(year))
-    };
     let reason = match () {
         () if unit.is_fixed(position) || readers > 1 => "its text is compiled more than once",
         () if unit.why_kept(position).is_some() => {
@@ -55,7 +51,10 @@ pub fn check(program: &Program, site: &LoopSite, allows_openmp: bool) -> Result<
         () if unit.words_behind(text).iter().any(|word| MEASURES.iter().any(|it| it.as_bytes() == *word)) => {
             "it has a `typeof`, an `alignof` or a `_Generic`"
         }
-        () if unit.flags.iter().any(is_c89) => "the new loops need C99",
+        () if unit.is_c89() => "the new loops need C99",
+        () if unit.extra_precision_flag().is_some() => {
+            "x87 arithmetic would keep its extra precision in other places"
+        }
         () => {
             return site.looped.facts.as_ref().and_then(|facts| facts.left_alone.clone()).map_or(Ok(()), Err);
         }

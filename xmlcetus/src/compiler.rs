@@ -23,11 +23,15 @@ impl Compiler {
 
     /// Its standard output. `None` if it fails or cannot be run.
     fn run(&self, arguments: &[&str]) -> Option<String> {
+        self.run_on("", arguments)
+    }
+
+    fn run_on(&self, input: &str, arguments: &[&str]) -> Option<String> {
         let command = self
             .command
             .as_ref()?
             .with_arguments(self.flags.iter().map(String::as_str).chain(arguments.iter().copied()));
-        let output = command.stdin_null().stdout_capture().stderr_null().run().ok()?;
+        let output = command.stdin_bytes(input).stdout_capture().stderr_null().run().ok()?;
         Some(String::from_utf8_lossy(&output.stdout).into_owned())
     }
 
@@ -37,6 +41,31 @@ impl Compiler {
 
     pub fn accepts(&self, path: &str) -> bool {
         self.run(&["-fsyntax-only", "-w", "-xc", path]).is_some()
+    }
+
+    pub fn accepts_text(&self, text: &str) -> bool {
+        self.run_on(text, &["-fsyntax-only", "-w", "-xc", "-"]).is_some()
+    }
+
+    /// The same compiler, with this macro defined beforehand.
+    pub fn defining(&self, name: &str) -> Compiler {
+        Compiler { command: self.command.clone(), flags: [&[format!("-D{name}")], &self.flags[..]].concat() }
+    }
+
+    pub fn forces_headers(&self) -> bool {
+        self.flags.iter().any(|flag| flag == "-include" || flag == "-imacros")
+    }
+
+    /// What `-include` and `-imacros` put before a file's first line, with their definitions.
+    pub fn forced_text(&self) -> Option<String> {
+        self.run(&["-E", "-P", "-dD", "-w", "-xc", "-"])
+    }
+
+    /// The lines of the project's files that hold anything after macros are expanded.
+    pub fn expanded_lines(&self, files: &Table<FileId, SourceFile>) -> Option<Vec<(Line, String)>> {
+        let output = self.run(&["-E", "-w", "-xc", &files[Unit::MAIN_FILE].path])?;
+        let lines = project_lines(&output, files).filter(|(_, text)| !text.trim().is_empty());
+        Some(lines.map(|(line, text)| (line, text.trim().to_owned())).collect())
     }
 
     /// The folder of the headers that come with it, such as `omp.h` and `quadmath.h`.
@@ -63,10 +92,8 @@ impl Compiler {
 
     /// What follows `#pragma`, for each one in the project's files after macros are expanded.
     pub fn pragmas(&self, files: &Table<FileId, SourceFile>) -> Option<Vec<(Line, String)>> {
-        let output = self.run(&["-E", "-w", "-xc", &files[Unit::MAIN_FILE].path])?;
-        let pragma =
-            |(line, text): (Line, &str)| Some((line, text.trim().strip_prefix("#pragma ")?.to_owned()));
-        Some(project_lines(&output, files).filter_map(pragma).collect())
+        let pragma = |(line, text): (Line, String)| Some((line, text.strip_prefix("#pragma ")?.to_owned()));
+        Some(self.expanded_lines(files)?.into_iter().filter_map(pragma).collect())
     }
 }
 

@@ -1,5 +1,6 @@
 //! Requests for another dialect of C, which gcc follows and libclang passes over in silence.
 
+use crate::compiler::Compiler;
 use ctree::lex::{self, Token};
 use ctree::{Position, Unit};
 
@@ -7,11 +8,28 @@ use ctree::{Position, Unit};
 const OPTIONS: [&str; 4] = ["wrapv", "no-strict-overflow", "no-strict-aliasing", "single-precision"];
 
 /// Where a flag, a pragma or an attribute first makes one.
-pub fn first_unfollowed(unit: &Unit) -> Option<Position> {
+pub fn first_unfollowed(unit: &Unit, compiler: &Compiler) -> Option<Position> {
+    let start = Position { file: Unit::MAIN_FILE, offset: 0 };
     if unit.unfollowed_flag().is_some() {
-        return Some(Position { file: Unit::MAIN_FILE, offset: 0 });
+        return Some(start);
     }
-    unit.files.iter().find_map(|(file, source)| Some(Position { file, offset: first_in(source.text())? }))
+    let written = unit
+        .files
+        .iter()
+        .find_map(|(file, source)| Some(Position { file, offset: first_in(source.text())? }));
+    written.or_else(|| is_made_by_macros(unit, compiler).then_some(start))
+}
+
+fn is_made_by_macros(unit: &Unit, compiler: &Compiler) -> bool {
+    let makes_pragmas = unit
+        .files
+        .iter()
+        .any(|(_, file)| file.definitions().any(|it| it.directive_tokens().any(|word| word.is("_Pragma"))));
+    if !makes_pragmas && !unit.may_have_optimize_attribute() {
+        return false;
+    }
+    let lines = compiler.expanded_lines(&unit.files).unwrap_or_default();
+    first_in(Vec::from_iter(lines.into_iter().map(|(_, text)| text)).join("\n").as_bytes()).is_some()
 }
 
 fn first_in(text: &[u8]) -> Option<u32> {

@@ -4,12 +4,14 @@ use crate::sources::project_path;
 use anyhow::{Context, Result};
 use std::ffi::OsString;
 use std::path::Path;
+use toolchain::{Flag, Flags};
 
 /// Kept as one argument, with the value joined to the flag.
 const JOINED: [&str; 3] = ["-I", "-D", "-U"];
 /// Kept as two arguments.
 const WITH_PATH: [&str; 6] = ["-include", "-imacros", "-isystem", "-iquote", "-idirafter", "--sysroot"];
-const IGNORED_WITH_VALUE: [&str; 7] = ["-l", "-L", "-MF", "-MT", "-MQ", "-Xlinker", "--param"];
+const IGNORED_WITH_VALUE: [&str; 8] =
+    ["-l", "-L", "-MF", "-MT", "-MQ", "-Xlinker", "-Xpreprocessor", "--param"];
 const KEPT_PREFIXES: [&str; 8] = ["-std=", "--std=", "-f", "-m", "-O", "-ansi", "-nostdinc", "-trigraphs"];
 const IGNORED_PREFIXES: [&str; 6] = ["-W", "-g", "-M", "-pedantic", "-static", "-shared"];
 const IGNORED: [&str; 9] = ["-c", "-s", "-w", "-pg", "-pipe", "-pie", "-no-pie", "-rdynamic", "--coverage"];
@@ -79,21 +81,14 @@ pub fn separate(
 /// The flags to keep in the document, each in one spelling.
 pub fn meaningful(flags: &[String]) -> Result<Vec<String>> {
     let mut kept = Vec::new();
-    let mut flags = flags.iter();
+    let given = Flags::new(flags);
+    let mut flags = given.arguments();
     while let Some(flag) = flags.next() {
         let Some((name, value)) = with_value(flag) else {
-            let passed = flag.strip_prefix("-Wp,").into_iter().flat_map(|list| list.split(','));
-            kept.extend(
-                passed
-                    .filter(|it| it.len() > 2 && (it.starts_with("-D") || it.starts_with("-U")))
-                    .map(str::to_owned),
-            );
-            kept.extend(is_kept(flag).then(|| flag.replace("--std=", "-std=")));
+            kept.extend(is_kept(flag).then(|| flag.to_owned()));
             continue;
         };
-        let value = value
-            .or_else(|| flags.next().map(String::as_str))
-            .with_context(|| format!("{flag} needs a value"))?;
+        let value = value.or_else(|| flags.next()).with_context(|| format!("{flag} needs a value"))?;
         match name {
             "-I" => kept.push(format!("-I{}", project_path(Path::new(value))?)),
             _ if JOINED.contains(&name) => kept.push(format!("{name}{value}")),
@@ -101,6 +96,7 @@ pub fn meaningful(flags: &[String]) -> Result<Vec<String>> {
             _ => {}
         }
     }
+    kept.extend(given.filter(Flag::is_obscure).then(&given.rebindings()).arguments().map(str::to_owned));
     Ok(kept)
 }
 
@@ -131,16 +127,16 @@ pub fn dialect(flags: &[String]) -> Vec<String> {
 pub fn for_libclang(flags: &[String]) -> Vec<String> {
     // With `-fopenmp` libclang would hide the statements that pragmas govern.
     let has_openmp = flags.iter().any(|flag| flag == "-fopenmp");
-    let is_passed = |flag: &&String| match flag.strip_prefix("-f") {
+    let is_passed = |flag: &Flag| match flag.name().strip_prefix("-f") {
         Some(name) => {
             READING_FLAGS.contains(&name.trim_start_matches("no-").split('=').next().unwrap_or(name))
         }
-        None => true,
+        None => !flag.is_obscure() && !flag.is_for_linker(),
     };
     // Without warnings, old C is no error.
     let fixed = ["-xc", "-Wno-everything", "-fbracket-depth=2000", "-fno-spell-checking"];
     let own = fixed.into_iter().chain(has_openmp.then_some("-D_OPENMP=201511")).map(str::to_owned);
-    own.chain(flags.iter().filter(is_passed).cloned()).collect()
+    own.chain(Flags::new(flags).filter(is_passed).arguments().map(str::to_owned)).collect()
 }
 
 #[cfg(test)]

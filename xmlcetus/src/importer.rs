@@ -18,6 +18,7 @@ pub struct Importer<'tu> {
     pub types: TypeMap<'tu>,
     pub symbols: Symbols<'tu>,
     pub defined_tags: HashSet<Entity<'tu>>,
+    pub wide_enums: crate::wide_enums::WideEnums<'tu>,
     /// The file-scope declaration being imported, and where it starts.
     pub item: (Entity<'tu>, Position),
     pub outline: Outline<'tu>,
@@ -41,6 +42,7 @@ impl<'tu> Importer<'tu> {
             types: TypeMap::new(root),
             symbols: Symbols::default(),
             defined_tags: HashSet::new(),
+            wide_enums: Default::default(),
             item: (root, Position { file: Unit::MAIN_FILE, offset: 0 }),
             outline: Outline::default(),
             errors,

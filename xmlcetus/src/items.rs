@@ -9,12 +9,13 @@ use crate::sources::{Sources, candidate};
 use crate::spans::{opaque_for, settle_item};
 use anyhow::{Result, bail};
 use clang::{Entity, EntityKind};
-use ctree::lex::{self, Token, TokenKind};
+use ctree::lex::{Token, TokenKind};
 use ctree::{FileId, MAX_DEPTH, Node, Origin, Position, Region, Span, Stmt, StmtKind, Unit};
 use std::collections::HashMap;
 
 /// Macros whose value differs between clang and gcc.
-const COMPILER_VERSIONS: [&str; 3] = ["__GNUC__", "__GNUC_MINOR__", "__GNUC_PATCHLEVEL__"];
+const COMPILER_VERSIONS: [&str; 4] =
+    ["__GNUC__", "__GNUC_MINOR__", "__GNUC_PATCHLEVEL__", "__GXX_ABI_VERSION"];
 
 impl<'tu> Importer<'tu> {
     /// `top` holds the children of the translation unit.
@@ -35,11 +36,8 @@ impl<'tu> Importer<'tu> {
         widen(&self.sources, &markers, &mut items);
         let items = with_markers(&self.sources, &mut markers, items);
         self.unit.items = settle_items(&mut self.sources, items);
-        let mentions_openmp = |text: &[u8]| {
-            lex::tokens(text).any(|it| it.is("_OPENMP") || it.directive_tokens().any(|it| it.is("_OPENMP")))
-        };
-        self.unit.tests_openmp_macro =
-            self.sources.files.iter().any(|(_, file)| mentions_openmp(file.text()));
+        self.note_openmp_macros(compiler);
+        self.check_wide_enums(compiler);
         Ok(Unit { files: self.sources.files, ..self.unit })
     }
 

@@ -17,6 +17,7 @@ mod items;
 mod libclang;
 mod macros;
 mod markers;
+mod openmp_macros;
 mod parse;
 mod project;
 mod sources;
@@ -25,6 +26,7 @@ mod stmts;
 mod symbols;
 mod types;
 mod unexposed;
+mod wide_enums;
 
 pub use cli::main;
 

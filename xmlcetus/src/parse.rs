@@ -44,7 +44,7 @@ pub fn unit(index: &Index, path: &str, flags: &[String], compiler: &Compiler) ->
     };
     let unit = Unit { flags: flags.to_vec(), ..unit };
     Ok(Unit {
-        compiler_dependent: unit.compiler_dependent.or_else(|| dialect::first_unfollowed(&unit)),
+        compiler_dependent: unit.compiler_dependent.or_else(|| dialect::first_unfollowed(&unit, compiler)),
         ..unit
     })
 }

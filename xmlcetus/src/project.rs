@@ -4,7 +4,7 @@ use crate::compiler::Compiler;
 use crate::sources::project_path;
 use crate::{flags, import_each};
 use anyhow::{Context, Result, bail};
-use ctree::{Kept, Linkage, Node, Program, Stmt, StmtKind, Unit, lex};
+use ctree::{Kept, Linkage, Node, Program, Stmt, StmtKind, Symbol, Unit, lex};
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use toolchain::{Compilation, Database, Flags};
@@ -173,7 +173,39 @@ fn needed_by(program: &Program, main: &Path) -> Result<BTreeSet<usize>> {
         }
         next += 1;
     }
+    let names = BTreeSet::from_iter(needed.iter().flat_map(|at| replaceable(&program.units[*at])));
+    for at in (0..defined.len()).filter(|at| !needed.contains(at) && !defined[*at].contains("main")) {
+        let unit = &program.units[at];
+        let runs_unasked = |it: &&Symbol| it.has_attribute("constructor") || it.has_attribute("destructor");
+        let unasked = unit.symbols.iter().map(|(_, it)| it).find(runs_unasked).map(|it| it.name.as_str());
+        if let Some(name) = defined[at].intersection(&names).next().copied().or(unasked) {
+            bail!(
+                "`{name}` in {} changes the program if it is linked in, and the database does not say whether it is; \
+                 in place of --main, name the program's files, or give --build and --run",
+                unit.path()
+            );
+        }
+    }
     Ok(needed.into_iter().collect())
+}
+
+/// The names whose definition here gives way to one in another file.
+fn replaceable(unit: &Unit) -> impl Iterator<Item = &str> {
+    let (defined, is_common) = (unit.external_definitions(), unit.has_flag("-fcommon"));
+    let mut words = BTreeSet::new();
+    for item in &unit.items {
+        if let StmtKind::Pragma { text, .. } = &item.kind {
+            words.extend(text.strip_prefix("weak").into_iter().flat_map(|it| it.split([' ', '\t', '='])));
+        }
+    }
+    let symbols = unit.symbols.iter().map(|(_, it)| it).filter(move |it| defined.contains(it.name.as_str()));
+    symbols
+        .filter(move |it| {
+            it.has_attribute("weak")
+                || words.contains(it.name.as_str())
+                || is_common && it.storage().is_some()
+        })
+        .map(|it| it.name.as_str())
 }
 
 fn uses(unit: &Unit) -> BTreeSet<&str> {

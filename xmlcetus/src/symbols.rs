@@ -123,6 +123,7 @@ impl<'tu> Importer<'tu> {
             EntityKind::EnumConstantDecl => {
                 let (ty, (signed, unsigned)) =
                     (self.type_of(declaration), declaration.get_enum_constant_value()?);
+                self.note_enum_constant(declaration, position.unwrap_or(self.item.1));
                 let is_signed = matches!(self.unit.types.resolve(ty), Type::Integer { signed: true, .. });
                 (
                     SymbolKind::EnumConstant(if is_signed { signed.into() } else { unsigned.into() }),

@@ -10,7 +10,7 @@ use looper::syntax::any_expr;
 use std::collections::BTreeSet;
 
 /// Attributes that change what a function computes, or whether it compiles.
-const KEPT_ATTRIBUTES: [&str; 3] = ["target", "optimize", "noinline"];
+const KEPT_ATTRIBUTES: [&str; 2] = ["target", "noinline"];
 
 /// In nodes.
 const SMALL_FUNCTION: usize = 80;

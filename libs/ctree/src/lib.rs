@@ -6,6 +6,7 @@
 
 mod address_constants;
 pub mod claims;
+mod dialect;
 mod directive;
 mod expr;
 pub mod facts;

@@ -29,6 +29,8 @@ pub struct Unit {
     pub prelude: Vec<Stmt>,
     /// Whether the project's own text mentions `_OPENMP`, so that `-fopenmp` could change its meaning.
     pub tests_openmp_macro: bool,
+    /// Whether `_REENTRANT`, which gcc's `-fopenmp` defines too, changes its meaning or keeps it from compiling.
+    pub tests_reentrant_macro: bool,
     /// Where the build's compiler may read other code than the tree shows. Such a unit is not rewritten.
     pub compiler_dependent: Option<Position>,
     /// Whether code that is not in the document may use its external names, even if there is a `main`.
@@ -184,34 +186,6 @@ impl Unit {
 
     pub fn path(&self) -> &str {
         &self.files[Self::MAIN_FILE].path
-    }
-
-    pub fn wraps_signed_arithmetic(&self) -> bool {
-        self.has_flag("-fwrapv") || self.has_flag("-fno-strict-overflow")
-    }
-
-    /// A flag of gcc's that changes types or values, and that libclang does not follow.
-    pub fn unfollowed_flag(&self) -> Option<&str> {
-        let starts = [
-            "-fsingle-precision-constant",
-            "-funsigned-bitfields",
-            "-fno-signed-bitfields",
-            "-fsso-struct=big",
-            "-fexec-charset=",
-            "-fwide-exec-charset=",
-        ];
-        let is_default = |flag: &str| flag.eq_ignore_ascii_case("-fexec-charset=UTF-8");
-        let mut flags = self.flags.iter().map(String::as_str);
-        flags.find(|flag| starts.iter().any(|start| flag.starts_with(start)) && !is_default(flag))
-    }
-
-    /// Why the tree may not be what the build's compiler reads, if it may not.
-    pub fn why_compiler_dependent(&self) -> Option<String> {
-        let place = self.place(self.compiler_dependent?);
-        Some(match self.unfollowed_flag() {
-            Some(flag) => format!("libclang cannot read {} as `{flag}` has it", self.path()),
-            None => format!("{place} may read differently to the compiler that builds it"),
-        })
     }
 
     pub fn has_flag(&self, flag: &str) -> bool {

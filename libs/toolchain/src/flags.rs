@@ -1,5 +1,6 @@
 //! Compiler flags, each kept together with its value.
 
+use crate::spelling;
 use anyhow::{Context, Result};
 
 /// Flags whose value may be the next argument.
@@ -12,6 +13,12 @@ const TAKE_A_VALUE: &[&str] = &[
 const HEADER_SEARCH: &[&str] = &["-I", "-iquote", "-isystem", "-idirafter"];
 const FORCED_HEADER: &[&str] = &["-include", "-imacros"];
 const LINK_ONLY: &[&str] = &["-l", "-L", "-Wl,", "-Xlinker", "-z", "-T", "-static", "-rdynamic", "-fuse-ld="];
+/// gcc takes any other `--name` for `-fname`, or for another of its flags.
+#[rustfmt::skip]
+const KNOWN_LONG: &[&str] = &[
+    "--param", "--sysroot", "--target", "--gcc-", "--ld-path", "--rtlib", "--specs", "--coverage", "--debug",
+    "--pedantic", "--pipe", "--save-temps", "--shared", "--static", "--verbose", "--all-warnings", "--extra-warnings",
+];
 
 /// One flag, as the one or two arguments that spell it. An object file or archive counts as a flag.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -64,7 +71,6 @@ impl Flag {
         self.is_for_preprocessor()
             || self.starts_with_any(&[
                 "-std=",
-                "--std=",
                 "-f",
                 "-m",
                 "-O",
@@ -73,9 +79,14 @@ impl Flag {
                 "-trigraphs",
                 "-pthread",
                 "--sysroot",
-                "-Wp,-D",
-                "-Wp,-U",
             ]) && self.name() != "-mllvm"
+    }
+
+    /// Whether it may change how the text is read, in a way that is not known.
+    pub fn is_obscure(&self) -> bool {
+        self.starts_with_any(&["--", "-Wp,", "-Xpreprocessor", "-undef", "-traditional"])
+            && !self.starts_with_any(KNOWN_LONG)
+            && !self.is_about_outputs()
     }
 
     /// Whether it says what the compiler is to write, and where.
@@ -98,13 +109,10 @@ pub struct Flags(Vec<Flag>);
 
 impl Flags {
     pub fn new<S: Into<String>>(arguments: impl IntoIterator<Item = S>) -> Flags {
-        let mut arguments = arguments.into_iter().map(Into::into);
-        let mut flags = Vec::new();
-        while let Some(name) = arguments.next() {
-            let value = if Flag::takes_a_value(&name) { arguments.next() } else { None };
-            flags.push(Flag(std::iter::once(name).chain(value).collect()));
-        }
-        Flags(flags)
+        spelling::plain(arguments.into_iter().map(Into::into), Flag::takes_a_value)
+            .into_iter()
+            .map(Flag)
+            .collect()
     }
 
     /// The flags in `CFLAGS`.
@@ -151,6 +159,20 @@ impl Flags {
     /// With `-O2` in front, unless a level is given.
     pub fn optimized(&self) -> Flags {
         if self.sets_optimization() { self.clone() } else { Flags::new(["-O2"]).then(self) }
+    }
+
+    /// Those by which the linker gives a name to something else, each in one spelling.
+    pub fn rebindings(&self) -> Flags {
+        let words = self.iter().flat_map(|flag| {
+            let listed = flag.value_of("-Wl,").into_iter().flat_map(|list| list.split(','));
+            listed.chain(flag.value_of("-Xlinker"))
+        });
+        Flags::new(spelling::rebindings(words))
+    }
+
+    /// Without the linker's, except for its [`Flags::rebindings`].
+    pub fn for_analysis(&self) -> Flags {
+        self.filter(|flag| !flag.is_for_linker()).then(&self.rebindings())
     }
 
     /// Those that an object of our own needs in order to link with the user's, such as `-m32`.

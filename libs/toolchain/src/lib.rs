@@ -10,6 +10,7 @@ mod process;
 mod program;
 mod project;
 mod relocation;
+mod spelling;
 
 pub use arguments::parse_with_compiler_flags;
 pub use compiler::{Compiler, build_whole, quoted};

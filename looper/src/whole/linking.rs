@@ -1,4 +1,4 @@
-//! What pragmas and attributes say of names: that the linker may rebind them, or reach them by another.
+//! What pragmas, attributes and flags say of names: that the linker may rebind them, or reach them by another.
 
 use ctree::{Function, Node, Piece, Stmt, StmtKind, Unit};
 
@@ -33,6 +33,14 @@ pub fn rebound_by_pragmas(unit: &Unit) -> Vec<&str> {
     names
 }
 
+/// The names in the linker's `--defsym` and `--wrap`, with the two that the latter makes.
+pub fn rebound_by_flags(unit: &Unit) -> Vec<String> {
+    let values = |option| unit.flags.iter().filter_map(move |flag| flag.strip_prefix(option)).flat_map(words);
+    let wrapped =
+        values("-Wl,--wrap=").flat_map(|name| ["", "__wrap_", "__real_"].map(|it| [it, name].concat()));
+    values("-Wl,--defsym=").map(str::to_owned).chain(wrapped).collect()
+}
+
 /// Attributes that give what they name a second name.
 pub const RENAMING: &[&str] = &["alias", "weakref", "ifunc", "asm"];
 
@@ -58,10 +66,8 @@ pub fn named_by_attributes<'p>(unit: &'p Unit, kinds: &[&str]) -> Vec<&'p str> {
 /// Whether a call may skip this body for the external definition. That is a rival only where it may be unseen.
 pub fn may_be_passed_over(unit: &Unit, function: &Function, is_program_whole: bool) -> bool {
     let symbol = &unit.symbols[function.symbol];
-    let has_gnu_meaning = symbol.has_attribute("gnu_inline")
-        || ["-fgnu89-inline", "-std=gnu89", "-std=gnu90", "-std=c89", "-std=c90", "-ansi"]
-            .iter()
-            .any(|flag| unit.has_flag(flag));
+    let has_gnu_meaning =
+        symbol.has_attribute("gnu_inline") || unit.has_flag("-fgnu89-inline") || unit.is_c89();
     let is_only_inline = function.is_inline && function.is_extern == has_gnu_meaning;
     is_only_inline && symbol.linkage == ctree::Linkage::External && (has_gnu_meaning || !is_program_whole)
 }

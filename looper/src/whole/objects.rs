@@ -132,6 +132,7 @@ impl<'p> Objects<'p> {
 
     fn note_rebound_names(&mut self, program: &Program) {
         let rebound = BTreeSet::from_iter(program.units.iter().flat_map(linking::rebound_by_pragmas));
+        let by_linker = BTreeSet::from_iter(program.units.iter().flat_map(linking::rebound_by_flags));
         let [renamed, cleaners] = [linking::RENAMING, &["cleanup"]].map(|kinds| {
             BTreeSet::from_iter(program.units.iter().flat_map(|it| linking::named_by_attributes(it, kinds)))
         });
@@ -149,9 +150,11 @@ impl<'p> Objects<'p> {
                 let is_misread = unit.compiler_dependent.is_some() && program.units.len() > 1;
                 is_misread || linking::may_be_passed_over(unit, it.function, is_whole)
             });
-            object.is_exposed |= (is_renamed || is_cleaner) && object.definition.is_some();
+            let is_relinked = symbol.linkage == Linkage::External && by_linker.contains(&symbol.name);
+            object.is_exposed |= (is_renamed || is_cleaner || is_relinked) && object.definition.is_some();
             object.irregular |= is_renamed && object.definition.is_none()
                 || is_doubtful
+                || is_relinked
                 || rebound.contains(symbol.name.as_str());
         }
     }

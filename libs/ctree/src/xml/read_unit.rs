@@ -26,6 +26,7 @@ pub fn unit(input: Input, loop_ids: &mut HashSet<LoopId>) -> Read<Unit> {
     reader.unit.macro_names =
         input.all("MacroName").map(|it| Ok((it.get("name")?, it.get("kind")?))).collect::<Read<_>>()?;
     reader.unit.tests_openmp_macro = input.flag("testsOpenmpMacro")?;
+    reader.unit.tests_reentrant_macro = input.flag("testsReentrantMacro")?;
     reader.unit.has_unseen_callers = input.flag("hasUnseenCallers")?;
     reader.unit.compiler_dependent = reader.position(input, "compilerDependent")?;
     types(input.required("Types")?, input.required("Records")?, &mut reader)?;

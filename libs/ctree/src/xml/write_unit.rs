@@ -8,6 +8,7 @@ pub fn unit(out: &mut Output, unit: &Unit) {
     let element = Element::new("Unit")
         .with("path", unit.path())
         .flag("testsOpenmpMacro", unit.tests_openmp_macro)
+        .flag("testsReentrantMacro", unit.tests_reentrant_macro)
         .flag("hasUnseenCallers", unit.has_unseen_callers)
         .position("compilerDependent", unit.compiler_dependent);
     out.inside(element, |out| {

@@ -1,0 +1,72 @@
+//! The dialect of C that a unit's flags and attributes ask for.
+
+use crate::{Unit, lex};
+
+impl Unit {
+    pub fn wraps_signed_arithmetic(&self) -> bool {
+        self.has_flag("-fwrapv") || self.has_flag("-fno-strict-overflow")
+    }
+
+    pub fn is_c89(&self) -> bool {
+        let standard = self.flags.iter().rfind(|flag| *flag == "-ansi" || flag.starts_with("-std="));
+        standard.is_some_and(|flag| ["-ansi", "89", "90", "199409"].iter().any(|end| flag.ends_with(end)))
+    }
+
+    /// The flag that brings in the x87, whose results depend on which values stay in its registers.
+    pub fn extra_precision_flag(&self) -> Option<&str> {
+        let last = |is_it: fn(&str) -> bool| self.flags.iter().map(String::as_str).rfind(|flag| is_it(flag));
+        let unit = last(|flag| flag.starts_with("-mfpmath=")).or(last(|flag| flag == "-m32"));
+        last(|flag| matches!(flag, "-mno-sse" | "-mno-sse2")).or(unit.filter(|flag| *flag != "-mfpmath=sse"))
+    }
+
+    /// A flag of gcc's that changes types or values, or may, and that libclang does not follow.
+    pub fn unfollowed_flag(&self) -> Option<&str> {
+        let starts = [
+            "-fsingle-precision-constant",
+            "-funsigned-bitfields",
+            "-fno-signed-bitfields",
+            "-fsso-struct=big",
+            "-fexec-charset=",
+            "-fwide-exec-charset=",
+            "-Wp,",
+            "-Xpreprocessor",
+            "-undef",
+            "-traditional",
+            "--",
+        ];
+        let is_followed =
+            |flag: &str| flag.eq_ignore_ascii_case("-fexec-charset=UTF-8") || flag == "--sysroot";
+        let mut flags = self.flags.iter().map(String::as_str);
+        flags.find(|flag| starts.iter().any(|start| flag.starts_with(start)) && !is_followed(flag))
+    }
+
+    /// Why the tree may not be what the build's compiler reads, if it may not.
+    pub fn why_compiler_dependent(&self) -> Option<String> {
+        let place = self.place(self.compiler_dependent?);
+        Some(match self.unfollowed_flag() {
+            Some(flag) => format!("libclang cannot read {} as `{flag}` has it", self.path()),
+            None => format!("{place} may read differently to the compiler that builds it"),
+        })
+    }
+
+    /// libclang drops that attribute, so only the text shows it. A function may have the same name.
+    pub fn may_have_optimize_attribute(&self) -> bool {
+        let is_own_name = self.symbols.iter().any(|(_, it)| it.name == "optimize");
+        let has_one = |text: &[u8]| {
+            let tokens = lex::tokens(text).filter(|it| it.kind != lex::TokenKind::Comment);
+            let words = tokens.flat_map(|it| it.directive_tokens().chain(it.is_code().then_some(it)));
+            let mut last: [&[u8]; 4] = Default::default();
+            words.map(|it| it.text).any(|word| {
+                last = [last[1], last[2], last[3], word];
+                match last {
+                    [_, _, b"__optimize__", b"("] | [b"(", b"(", b"optimize", b"("] => true,
+                    [_, b"optimize", b"(", first] => !is_own_name || first.starts_with(b"\""),
+                    _ => false,
+                }
+            })
+        };
+        let texts = self.files.iter().map(|(_, file)| file.text());
+        let mentions = |text: &&[u8]| text.windows(8).any(|it| it == b"optimize");
+        texts.chain(self.flags.iter().map(String::as_bytes)).filter(mentions).any(has_one)
+    }
+}
