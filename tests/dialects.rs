@@ -145,6 +145,50 @@ fn small_constants_beside_a_large_one_have_the_compilers_type() {
 }
 
 #[test]
+fn predefined_macros_have_the_compilers_values() {
+    let sandbox = Sandbox::new();
+    for (flags, value) in [
+        ("", "sizeof __VERSION__"),
+        ("-DBUILT_BY=__VERSION__", "sizeof BUILT_BY"),
+        ("", "sizeof(__INT_FAST16_TYPE__)"),
+        ("", "__UINT_FAST32_MAX__ % 1000"),
+        ("-march=native", "__BIGGEST_ALIGNMENT__"),
+    ] {
+        sandbox
+            .write("ask.c", &format!("int printf(); int main(void) {{ printf(\"%d\", (int)({value})); }}\n"));
+        let real = sandbox.succeeds(&format!("cc -w {flags} ask.c -o ask && ./ask"));
+        for (test, is_parallel) in [("!=", true), ("==", false)] {
+            let main = lagging(&format!("enum {{ LAG = ({value}) {test} {real} }};"), "LAG");
+            assert_eq!(wrapper_parallelizes_with(flags, &main, NOTHING), is_parallel, "{flags} {main}");
+        }
+    }
+}
+
+#[test]
+fn the_compiler_says_whether_a_program_is_hosted() {
+    let sandbox = Sandbox::new();
+    for (flags, value) in [("-fno-hosted", 0), ("-ffreestanding -fhosted", 1)] {
+        sandbox.write("both.c", &format!("_Static_assert(__STDC_HOSTED__ == {value}, \"\");\n{FILL}{TERM}"));
+        assert!(is_rewritten(&sandbox, &format!("both.c {flags}")), "{flags}");
+    }
+}
+
+#[test]
+fn values_that_libclang_cannot_take_over_are_not_relied_on() {
+    let sandbox = Sandbox::new();
+    for (flags, value, is_followed) in [
+        ("", "sizeof(int_fast16_t)", true),
+        ("-ffreestanding", "sizeof(int16_t)", true),
+        ("-ffreestanding", "sizeof(int_fast16_t)", false),
+        ("-fno-hosted", "UINT_FAST16_MAX % 1000", false),
+        ("", "__GXX_ABI_VERSION", false),
+    ] {
+        sandbox.write("both.c", &format!("#include <stdint.h>\nint n = {value};\n{FILL}{TERM}"));
+        assert_eq!(is_rewritten(&sandbox, &format!("both.c {flags}")), is_followed, "{flags} {value}");
+    }
+}
+
+#[test]
 fn every_spelling_of_a_definition_reaches_the_analysis() {
     let main = lagging(
         "#ifndef LAG\n#define LAG 0\n#endif\n#ifdef __STRICT_ANSI__\n#undef LAG\n#define LAG 1\n#endif",

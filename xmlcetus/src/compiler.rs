@@ -61,6 +61,11 @@ impl Compiler {
         self.run(&["-E", "-P", "-dD", "-w", "-xc", "-"])
     }
 
+    /// A `#define` line for each macro that is defined before a file's first line.
+    pub fn definitions(&self) -> Option<String> {
+        self.run(&["-E", "-dM", "-xc", "/dev/null"])
+    }
+
     /// The lines of the project's files that hold anything after macros are expanded.
     pub fn expanded_lines(&self, files: &Table<FileId, SourceFile>) -> Option<Vec<(Line, String)>> {
         let output = self.run(&["-E", "-w", "-xc", &files[Unit::MAIN_FILE].path])?;
@@ -80,7 +85,7 @@ impl Compiler {
             vec!["-E", "-fdirectives-only", "-dD", "-dI", "-w", "-xc", &files[Unit::MAIN_FILE].path];
         // In this mode gcc drops the line of each OpenMP directive that is switched on.
         let has_openmp = self.flags.iter().any(|flag| flag.starts_with("-fopenmp"));
-        let macros = if has_openmp { self.run(&["-E", "-dM", "-xc", "/dev/null"])? } else { String::new() };
+        let macros = if has_openmp { self.definitions()? } else { String::new() };
         let version =
             macros.lines().find_map(|it| Some(format!("-D_OPENMP={}", it.strip_prefix("#define _OPENMP ")?)));
         arguments.extend(["-fno-openmp", "-fno-openmp-simd"].into_iter().filter(|_| has_openmp));

@@ -1,6 +1,7 @@
 //! Requests for another dialect of C, which gcc follows and libclang passes over in silence.
 
 use crate::compiler::Compiler;
+use crate::predefined;
 use ctree::lex::{self, Token};
 use ctree::{Position, Unit};
 
@@ -17,7 +18,9 @@ pub fn first_unfollowed(unit: &Unit, compiler: &Compiler) -> Option<Position> {
         .files
         .iter()
         .find_map(|(file, source)| Some(Position { file, offset: first_in(source.text())? }));
-    written.or_else(|| is_made_by_macros(unit, compiler).then_some(start))
+    written
+        .or_else(|| predefined::first_freestanding_type(unit))
+        .or_else(|| is_made_by_macros(unit, compiler).then_some(start))
 }
 
 fn is_made_by_macros(unit: &Unit, compiler: &Compiler) -> bool {

@@ -19,6 +19,7 @@ mod macros;
 mod markers;
 mod openmp_macros;
 mod parse;
+mod predefined;
 mod project;
 mod sources;
 mod spans;

@@ -5,7 +5,7 @@ use crate::conditionals::{self, Comparison, Steering};
 use crate::importer::Importer;
 use crate::libclang::{self, Location};
 use crate::sources::{Sources, candidate};
-use crate::{dialect, flags};
+use crate::{dialect, flags, predefined};
 use anyhow::{Result, anyhow, bail};
 use clang::diagnostic::{Diagnostic, Severity};
 use clang::source::SourceRange;
@@ -31,12 +31,19 @@ pub fn unit(index: &Index, path: &str, flags: &[String], compiler: &Compiler) ->
         first = parse(index, path, &arguments, &[]);
     }
     let first = first?;
-    let reading = Reading::of(&first, path)?;
+    let mut reading = Reading::of(&first, path)?;
+    let adopted = predefined::adopted(&reading.sources.files, flags, compiler);
+    let second;
+    if !adopted.is_empty() {
+        arguments.extend(adopted);
+        second = parse(index, path, &arguments, &[])?;
+        reading = Reading::of(&second, path)?;
+    }
     let mut steering = Steering::new();
     let unit = match conditionals::compare(&reading.sources, compiler, &mut steering) {
         Comparison::Same => reading.import(compiler)?,
         Comparison::Steered(at) | Comparison::Unknown(at) => {
-            match steered_unit(index, path, &arguments, compiler, steering, errors(&first).len())? {
+            match steered_unit(index, path, &arguments, compiler, steering, errors(reading.parsed).len())? {
                 Some(unit) => unit,
                 None => Unit { compiler_dependent: Some(at), ..reading.import(compiler)? },
             }

@@ -31,6 +31,8 @@ pub fn plain(
                 Some(value) => vec![format!("{short}{value}")],
                 None => vec![name],
             });
+        } else if name == "-fno-hosted" {
+            flags.push(vec!["-ffreestanding".to_owned()]);
         } else if let Some(list) = name.strip_prefix("-Wp,") {
             passed.extend(list.split(',').map(str::to_owned));
         } else {
@@ -90,6 +92,7 @@ mod tests {
             ("-Xpreprocessor -include -Xpreprocessor c.h", "-include c.h"),
             ("-Wp,-MMD,a.d,-DA,-undef", "-Wp,-MMD,a.d -DA -Wp,-undef"),
             ("-Xpreprocessor -DF(a,b) -Xpreprocessor -Aa,b", "-DF(a,b) -Xpreprocessor -Aa,b"),
+            ("-fno-hosted", "-ffreestanding"),
             ("-o --include --include", "-o --include --include"),
         ] {
             assert_eq!(shown(&Flags::new(given.split(' '))), plain);
