@@ -70,6 +70,36 @@ fn a_nest_that_would_stall_isl_is_left_sequential() {
 }
 
 #[test]
+fn a_small_nest_that_stalls_the_scheduler_does_not_hold_up_the_next() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "nests.c",
+        r"unsigned char g[5817], grid[71][79];
+        double a[999][999];
+        void stalls(int n, int off, const unsigned char *c) {
+            int m = 7;
+            for (int i = 0; i < n; i++)
+                for (int j = m - 2; j >= 1; j--)
+                    for (int k = 0; k < 4; k++) {
+                        g[k * 70 + j] -= c[(j + off) * m + k + 206] * grid[k + 1][i + off + 4];
+                        g[k * 70 + j] += grid[i][k] * c[k];
+                    }
+        }
+        void sweeps(int n) {
+            for (int t = 0; t < n; t++)
+                for (int i = 1; i < n; i++)
+                    for (int j = 1; j < n; j++)
+                        a[i][j] = a[i - 1][j] + a[i + 1][j] + a[i][j - 1] + a[i][j + 1];
+        }
+        ",
+    );
+    let rewritten =
+        sandbox.succeeds("xmlcetus nests.c | looper | timeout 100 tiler --variant tiles | sirius");
+    let (_, second) = rewritten.split_once("void sweeps").expect("both functions are kept");
+    assert_has(second, &["in wavefronts of tiles"]);
+}
+
+#[test]
 fn nothing_frees_a_loop_with_too_many_writes_to_compare() {
     let sandbox = Sandbox::new();
     let arrays = String::from_iter((0..1001).map(|at| format!("a{at}[99], ")));

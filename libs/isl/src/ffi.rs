@@ -20,6 +20,8 @@ unsafe extern "C" {
     pub fn isl_ctx_free(context: *mut Ctx);
     pub fn isl_ctx_set_max_operations(context: *mut Ctx, limit: c_ulong);
     pub fn isl_ctx_reset_operations(context: *mut Ctx);
+    pub fn isl_ctx_abort(context: *mut Ctx);
+    pub fn isl_ctx_resume(context: *mut Ctx);
     pub fn isl_ctx_reset_error(context: *mut Ctx);
     pub fn isl_options_set_on_error(context: *mut Ctx, action: c_int) -> c_int;
 

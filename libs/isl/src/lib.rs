@@ -7,14 +7,20 @@ mod cases;
 mod ffi;
 mod formula;
 mod schedule;
+mod watchdog;
 
 pub use schedule::{Code, Operator, Term};
 
 use std::ffi::{CString, c_int};
 use std::marker::PhantomData;
 use std::ptr::NonNull;
+use std::time::Duration;
+use watchdog::Watchdog;
 
-pub struct Context(NonNull<ffi::Ctx>);
+/// About ten times what a three-dimensional stencil needs, so that the machine's speed seldom matters.
+const TIME_PER_QUESTION: Duration = Duration::from_secs(10);
+
+pub struct Context(NonNull<ffi::Ctx>, Watchdog);
 
 /// A set of integer tuples, with symbolic parameters.
 pub struct Set<'c>(NonNull<ffi::Set>, PhantomData<&'c Context>);
@@ -28,14 +34,19 @@ pub struct Constraint {
 }
 
 impl Context {
-    /// `operations` bounds the work between two calls of [`Context::renew_budget`].
+    /// `operations` bounds the work between two calls of [`Context::renew_budget`], and so does a time limit.
     pub fn new(operations: u32) -> Context {
+        Context::with_time(operations, TIME_PER_QUESTION)
+    }
+
+    fn with_time(operations: u32, time: Duration) -> Context {
         // SAFETY: allocation has no precondition, and the setters get the context just checked for null.
+        // `drop` stops the watchdog before it frees the context.
         unsafe {
             let context = NonNull::new(ffi::isl_ctx_alloc()).expect("memory for an isl context");
             ffi::isl_options_set_on_error(context.as_ptr(), ffi::ON_ERROR_CONTINUE);
             ffi::isl_ctx_set_max_operations(context.as_ptr(), operations.into());
-            Context(context)
+            Context(context, Watchdog::start(context, time))
         }
     }
 
@@ -45,6 +56,7 @@ impl Context {
     }
 
     pub fn renew_budget(&self) {
+        self.1.start_question();
         // SAFETY: the context lives as long as `self`.
         unsafe {
             ffi::isl_ctx_reset_operations(self.0.as_ptr());
@@ -71,6 +83,7 @@ impl Context {
 
 impl Drop for Context {
     fn drop(&mut self) {
+        self.1.stop();
         // SAFETY: every set borrows the context, so none is left.
         unsafe { ffi::isl_ctx_free(self.0.as_ptr()) }
     }
@@ -217,5 +230,19 @@ mod tests {
         let context = Context::new(5);
         let set = context.set("{ [i, j, k] : 0 <= i < j < k < 100 and 3i + 5j = 7k }");
         assert_eq!(set.and_then(|set| set.is_empty()), None);
+    }
+
+    #[test]
+    fn spent_time_means_unknown_until_the_next_question() {
+        let context = Context::with_time(0, Duration::ZERO);
+        let ask = || context.read_by_isl("{ [i, j] : 4i = 6j + 1 }").and_then(|set| set.is_empty());
+        let wrong = std::iter::from_fn(ask).take(10_000_000).position(|is_empty| !is_empty);
+        assert_eq!((wrong, ask()), (None, None));
+        let afresh = || {
+            context.renew_budget();
+            ask()
+        };
+        // With no time at all, a thread that is held up may lose one more question.
+        assert_eq!(std::iter::repeat_with(afresh).take(9).flatten().next(), Some(true));
     }
 }
