@@ -46,21 +46,22 @@ pub fn plain(
     flags
 }
 
+/// Those that stay wrapped come last, so that reading the result again changes nothing.
 fn from_preprocessor(words: Vec<String>) -> Vec<Vec<String>> {
-    let (mut flags, mut words) = (Vec::new(), words.into_iter());
+    let (mut direct, mut wrapped, mut words) = (Vec::new(), Vec::new(), words.into_iter());
     while let Some(name) = words.next() {
         let needs_value = DIRECT.iter().chain(&DEPENDENCY_FILES).any(|it| *it == name);
         let is_direct = DIRECT.iter().any(|it| name.starts_with(it));
         let flag = Vec::from_iter(std::iter::once(name).chain(needs_value.then(|| words.next()).flatten()));
         if is_direct {
-            flags.push(flag);
+            direct.push(flag);
         } else if flag.iter().any(|word| word.contains(',')) {
-            flags.extend(flag.into_iter().map(|word| vec!["-Xpreprocessor".to_owned(), word]));
+            wrapped.extend(flag.into_iter().map(|word| vec!["-Xpreprocessor".to_owned(), word]));
         } else {
-            flags.push(vec![format!("-Wp,{}", flag.join(","))]);
+            wrapped.push(vec![format!("-Wp,{}", flag.join(","))]);
         }
     }
-    flags
+    [direct, wrapped].concat()
 }
 
 /// Each `--wrap` and `--defsym` among the linker's arguments, as one flag for the compiler.
@@ -90,7 +91,7 @@ mod tests {
             ("--define-macro=N=9 --include c.h --std c99", "-D N=9 -include c.h -std=c99"),
             ("-Wp,-D,A,-UB -UA -lm", "-UA -lm -D A -UB"),
             ("-Xpreprocessor -include -Xpreprocessor c.h", "-include c.h"),
-            ("-Wp,-MMD,a.d,-DA,-undef", "-Wp,-MMD,a.d -DA -Wp,-undef"),
+            ("-Wp,-MMD,a.d,-DA,-undef", "-DA -Wp,-MMD,a.d -Wp,-undef"),
             ("-Xpreprocessor -DF(a,b) -Xpreprocessor -Aa,b", "-DF(a,b) -Xpreprocessor -Aa,b"),
             ("-fno-hosted", "-ffreestanding"),
             ("-o --include --include", "-o --include --include"),
