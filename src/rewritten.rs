@@ -3,6 +3,7 @@
 use crate::results;
 use crate::stages::{Arguments, Stages};
 use anyhow::Result;
+use ctree::facts::Strategy;
 use ctree::{Node, Program, Stmt, StmtKind};
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -33,12 +34,13 @@ impl Needs {
     fn of(program: &Program) -> Needs {
         let mut needs = Needs::default();
         let mut note = |node| match node {
-            Node::Stmt(Stmt { kind: StmtKind::Claim(claim), .. }) if !claim.loops.is_empty() => {
+            Node::Stmt(Stmt { kind: StmtKind::Claim(claim), .. }) if claim.is_new() => {
                 needs.openmp = true;
-                needs.offload |= claim.note.starts_with(loopripper::NOTE);
+                needs.offload |= claim.strategy() == Some(Strategy::Offloaded);
             }
+            // A stage of the user's may add the directive without a claim.
             Node::Stmt(Stmt { kind: StmtKind::Loop(looped), .. }) => {
-                needs.speculation |= looped.annotations.iter().any(|it| it.contains(" speculative("))
+                needs.speculation |= looped.is_speculated()
             }
             _ => {}
         };

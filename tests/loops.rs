@@ -24,7 +24,7 @@ struct Case {
 }
 
 fn is_pipeline(facts: &LoopFacts) -> bool {
-    facts.plan.as_ref().is_some_and(|plan| plan.pipeline_skew.is_some())
+    facts.plan.as_ref().is_some_and(|plan| plan.skew.is_some())
 }
 
 impl Case {

@@ -77,12 +77,7 @@ fn guard(stmt: &mut Stmt) {
     };
     stmt.replace_with(|old| {
         let body = TEMPLATES.stmt("guard", &[("bound", (*bound).into()), ("loop", old.into())]);
-        StmtKind::Claim(Box::new(Claim {
-            note: "guarded".to_owned(),
-            loops: Vec::new(),
-            body,
-            profile: None,
-        }))
+        StmtKind::Claim(Box::new(Claim::from_note("guarded".to_owned(), body)))
     });
 }
 

@@ -135,7 +135,7 @@ impl<'a> Build<'a> {
             }
         };
         program.units.iter_mut().for_each(|unit| unit.has_unseen_callers = self.options.library);
-        let library = looper::Library::with_files(&self.options.effects)?;
+        let library = analysis::Library::with_files(&self.options.effects)?;
         let mut lowered = lower::lower(program.clone(), &library, |_| None)?;
         if let Some(fault) = self.compile(&lowered)? {
             self.report_faults_of_source()?;

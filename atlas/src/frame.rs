@@ -2,14 +2,14 @@
 
 use crate::outline::Outline;
 use crate::scene::{Scene, declared_in, is_automatic, repeated_parts};
+use analysis::memory::Region;
 use ctree::facts::{Class, CopyOut, LoopFacts, Role, Subject, Verdict};
+use ctree::syntax::{
+    assigned, chain, decayed_array, enclosing, is_unevaluated, is_unmodelled, root_variable,
+};
 use ctree::{
     BinaryOp, Declaration, Expr, ExprKind, Length, LoopSite, Node, Stmt, StmtKind, Storage, SymbolId, Type,
     TypeId, Types, UnaryOp,
-};
-use looper::memory::Region;
-use looper::syntax::{
-    assigned, chain, decayed_array, enclosing, is_unevaluated, is_unmodelled, root_variable,
 };
 use std::collections::BTreeSet;
 
@@ -80,7 +80,7 @@ pub fn mentioned_in<'p>(nodes: impl IntoIterator<Item = Node<'p>>) -> BTreeSet<S
     let mut mentioned = BTreeSet::new();
     nodes
         .into_iter()
-        .for_each(|node| node.walk(&mut |inner| mentioned.extend(looper::syntax::named_by(inner))));
+        .for_each(|node| node.walk(&mut |inner| mentioned.extend(ctree::syntax::named_by(inner))));
     mentioned
 }
 
@@ -187,7 +187,7 @@ impl Frame {
 
 fn is_private(site: &LoopSite, facts: &LoopFacts, symbol: SymbolId) -> bool {
     let Some(plan) = &facts.plan else { return false };
-    let is_scratch = |copy: &ctree::facts::OwnCopy| {
+    let is_scratch = |copy: &ctree::facts::Privatization| {
         copy.subject == Subject::Named { symbol }
             && copy.role == Role::Private { copy_in: false, copy_out: CopyOut::Nothing }
     };

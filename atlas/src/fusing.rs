@@ -1,9 +1,9 @@
 //! A compiler may fuse a product with the sum that uses it, and so round once where C rounds twice.
 //! An attempt must not part the two, or its result would differ from the real iteration's.
 
+use analysis::memory::Memory;
+use ctree::syntax::direct_callee;
 use ctree::{BinaryOp, Expr, ExprKind, Function, Node, Stmt, StmtKind, SymbolId, UnaryOp, Unit};
-use looper::memory::Memory;
-use looper::syntax::direct_callee;
 
 const DEEPEST: u32 = 6;
 

@@ -9,14 +9,14 @@ use crate::output::{HEADER, Output, name};
 use crate::real::{self, RealLoop};
 use crate::scene::Scene;
 use crate::{mechanism, statics};
+use analysis::Library;
+use analysis::memory::{Memory, ObjectId};
 use anyhow::{Result, bail};
 use ctree::facts::LoopFacts;
 use ctree::{
     Declaration, Declarator, Expr, ExprKind, Function, LoopId, LoopSite, Names, Node, Program, Stmt,
     StmtKind, Type, UnaryOp, Unit, WrittenType,
 };
-use looper::Library;
-use looper::memory::{Memory, ObjectId};
 use std::collections::{BTreeMap, BTreeSet};
 
 pub struct Lowered {
@@ -155,7 +155,7 @@ fn name_conditions(unit: &mut Unit, directives: &BTreeMap<LoopId, Directive>, na
     let int = output.unit.types.intern(Type::Integer { name: "int".to_owned(), bytes: 4, signed: true });
     let mut split = |mut stmt: Stmt| {
         let StmtKind::If { condition, .. } = &mut stmt.kind else { return vec![stmt] };
-        if !looper::syntax::calls(condition) || condition.origin.span().is_none() {
+        if !ctree::syntax::calls(condition) || condition.origin.span().is_none() {
             return vec![stmt];
         }
         let (symbol, mut value) = (output.add_local(names.fresh("holds"), int), condition.clone());
@@ -176,7 +176,7 @@ fn name_conditions(unit: &mut Unit, directives: &BTreeMap<LoopId, Directive>, na
         item.walk_stmts_mut(&mut |stmt| match &mut stmt.kind {
             StmtKind::Loop(looped)
                 if directives.contains_key(&looped.id)
-                    && !Node::Stmt(&looped.body).any(&mut looper::syntax::is_unmodelled) =>
+                    && !Node::Stmt(&looped.body).any(&mut ctree::syntax::is_unmodelled) =>
             {
                 if !matches!(looped.body.kind, StmtKind::Block(_)) {
                     looped.body.replace_with(|only| StmtKind::Block(vec![only]));

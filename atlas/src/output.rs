@@ -44,6 +44,7 @@ pub fn word(text: impl Into<String>, ty: TypeId) -> Expr {
 /// Keeps a later run off the code.
 pub fn claim(note: &str, body: Stmt) -> Stmt {
     Stmt::new(StmtKind::Claim(Box::new(ctree::Claim {
+        kind: ctree::ClaimKind::Rewrite(ctree::facts::Strategy::Speculative),
         note: note.to_owned(),
         loops: Vec::new(),
         body,

@@ -1,11 +1,11 @@
 //! What the real loop may touch, and which objects an attempt has its own instances of.
 
-use ctree::{Expr, ExprKind, LoopSite, Node, Stmt, StmtKind, Storage, SymbolId, Type, UnaryOp};
-use looper::memory::{Memory, ObjectId, Region};
-use looper::syntax::{
+use analysis::memory::{Memory, ObjectId, Region};
+use analysis::{Behaviour, Effect, Returns};
+use ctree::syntax::{
     assigned, enclosing, is_unevaluated, is_unmodelled, may_convert, named_by, root_variable,
 };
-use looper::{Behaviour, Effect, Returns};
+use ctree::{Expr, ExprKind, LoopSite, Node, Stmt, StmtKind, Storage, SymbolId, Type, UnaryOp};
 use std::collections::BTreeSet;
 
 pub struct Scene<'a, 'p> {

@@ -3,11 +3,11 @@
 use crate::frame::{layers, mentioned_in};
 use crate::output::REAL;
 use crate::scene::declared_in;
+use ctree::syntax::{any_expr, is_unmodelled, named_by};
 use ctree::{
     Declaration, ExprKind, Function, Names, Node, NodeMut, Origin, SizeOperand, Stmt, StmtKind, SymbolId,
     Type, TypeId, Unit,
 };
-use looper::syntax::{any_expr, is_unmodelled, named_by};
 
 fn declares(stmt: &Stmt, symbol: SymbolId) -> Option<&Declaration> {
     match &stmt.kind {

@@ -5,8 +5,8 @@
 //! stores, and a validated one keeps them in scratch cells or in its write buffer.
 
 use crate::scene::Scene;
+use analysis::memory::{ObjectId, Region};
 use ctree::{Type, Types};
-use looper::memory::{ObjectId, Region};
 use std::collections::{BTreeMap, BTreeSet};
 
 const MOST_CELLS_OF_A_VARIABLE: u64 = 1 << 15;

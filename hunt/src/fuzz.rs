@@ -14,11 +14,11 @@ use std::sync::LazyLock;
 static PARSER: LazyLock<String> = LazyLock::new(|| std::env::var("PARSER").expect("PARSER is set"));
 
 thread_local! {
-    static LIBRARY: &'static looper::Library = Box::leak(Box::new(looper::Library::standard()));
+    static LIBRARY: &'static analysis::Library = Box::leak(Box::new(analysis::Library::standard()));
     static SAMPLE: Program = xmlcetus::import(&[saved(include_bytes!("../c/sample.c"), "sample.c")], &["-fopenmp".to_owned()]).unwrap();
 }
 
-fn library() -> &'static looper::Library {
+fn library() -> &'static analysis::Library {
     LIBRARY.with(|it| *it)
 }
 
@@ -40,7 +40,7 @@ fn document(bytes: &[u8]) {
     let Ok(mut program) = ctree::xml::read("input", bytes) else { return };
     ctree::xml::read("again", &ctree::xml::write(&program)).expect("what was written can be read");
     let _ = sirius::render(&program);
-    looper::analyse(&mut program, library());
+    analysis::analyse(&mut program, library());
     looper::report::text(&program);
     if omplizer::parallelize(&mut program, &omplizer::Options::default()).is_ok() {
         let _ = sirius::render(&program);
@@ -74,8 +74,8 @@ fn pragma(bytes: &[u8]) {
             }
         });
     }
-    looper::analyse(&mut program, library());
-    looper::races::faults(&program, library());
+    analysis::analyse(&mut program, library());
+    analysis::races::faults(&program, library());
 }
 
 libfuzzer_sys::fuzz_target!(init: keep_libclang(), |bytes: &[u8]| match PARSER.as_str() {

@@ -99,8 +99,7 @@ impl Trial<'_> {
     }
 
     fn openmp(&mut self) -> Result<(), Failure> {
-        let is_pipeline =
-            |facts: &LoopFacts| facts.plan.as_ref().is_some_and(|it| it.pipeline_skew.is_some());
+        let is_pipeline = |facts: &LoopFacts| facts.plan.as_ref().is_some_and(|it| it.skew.is_some());
         let orders = self.orders(|facts| facts.verdict.is_independent() || is_pipeline(facts));
         if orders.is_empty() {
             return Ok(());

@@ -1,7 +1,8 @@
 //! The `looper` command.
 
+use crate::report;
 use crate::report::{Format, Outcome};
-use crate::{Library, report};
+use analysis::Library;
 use anyhow::Result;
 use clap::Parser;
 use stage::LoopChoice;
@@ -56,8 +57,8 @@ fn run(options: &Options) -> Result<()> {
         || !options.effects.is_empty()
         || program.loops().iter().any(|site| site.looped.facts.is_none())
     {
-        crate::steering::warnings(&program).iter().for_each(|warning| stage::say(warning));
-        crate::analyse(&mut program, &library);
+        analysis::steering::warnings(&program).iter().for_each(|warning| stage::say(warning));
+        analysis::analyse(&mut program, &library);
     }
     let sites = program.loops();
     let text = match options.report {

@@ -1,7 +1,7 @@
 //! Small pieces of new code.
 
+use ctree::syntax::{assigned, named_by, root_variable};
 use ctree::{Expr, Fill, Node, Stmt, StmtKind, SymbolId, Templates, TypeId, Unit, print};
-use looper::syntax::{assigned, named_by, root_variable};
 use std::collections::BTreeSet;
 
 const TEMPLATES: Templates = Templates(include_str!("../templates/offload.c"));
@@ -82,7 +82,7 @@ pub fn declared(node: Node) -> BTreeSet<SymbolId> {
 /// The variables that are assigned by name, in whole or in part.
 pub fn changed(unit: &Unit, node: Node) -> BTreeSet<SymbolId> {
     let mut all = BTreeSet::new();
-    looper::syntax::walk_exprs(node, &mut |it| {
+    ctree::syntax::walk_exprs(node, &mut |it| {
         all.extend(assigned(it).and_then(|it| root_variable(unit, it)))
     });
     all

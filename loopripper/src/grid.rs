@@ -5,10 +5,10 @@
 
 use crate::code::{self, statements};
 use crate::header::Header;
+use analysis::memory::Memory;
 use ctree::facts::{Check, CopyOut, Role, Subject};
+use ctree::syntax::{any_expr, assigned, calls, mentions, root_variable, same, walk_exprs};
 use ctree::{BinaryOp, Expr, ExprKind, Loop, LoopSite, Node, NodeMut, Stmt, StmtKind, SymbolId, Unit};
-use looper::memory::Memory;
-use looper::syntax::{any_expr, assigned, calls, mentions, root_variable, same, walk_exprs};
 use std::collections::{BTreeMap, BTreeSet};
 
 pub struct Dimension {
@@ -35,7 +35,7 @@ fn stride(subscript: &Expr, index: SymbolId, values: &BTreeMap<SymbolId, &Expr>)
             stride(it, index, &values.iter().filter(|it| it.0 != id).map(|(id, it)| (*id, *it)).collect())
         }),
         ExprKind::Binary(BinaryOp::Mul, left, right) if of(left) + of(right) > 0 => {
-            let factors = |it: &Expr| looper::syntax::chain(it, BinaryOp::Mul).len() as u32;
+            let factors = |it: &Expr| ctree::syntax::chain(it, BinaryOp::Mul).len() as u32;
             if of(left) > 0 { of(left) + factors(right) } else { of(right) + factors(left) }
         }
         ExprKind::Index { base, index } if of(base) + of(index) > 0 => {
@@ -172,7 +172,7 @@ fn hoisted(memory: &Memory, site: &LoopSite, body: &Stmt) -> Option<((Header, Ve
     let inner = &(&code::declared(Node::Stmt(&rest)) | &code::changed(unit, Node::Stmt(&rest)));
     let is_own_column = |it: &Expr| {
         let ExprKind::Index { base, index } = &it.kind else { return false };
-        let terms = looper::syntax::chain(index.bare(), BinaryOp::Add);
+        let terms = ctree::syntax::chain(index.bare(), BinaryOp::Add);
         let moves = |it: &Expr| {
             mentions(it, header.index)
                 || code::named(Node::Expr(it))

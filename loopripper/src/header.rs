@@ -1,8 +1,8 @@
 //! The header of a loop that counts with one index and a constant step.
 
 use crate::code::{self, number};
+use ctree::syntax::{assigned, assigns, mentions, same};
 use ctree::{BinaryOp, Expr, ExprKind, Loop, Node, Stmt, StmtKind, SymbolId, Type, Unit, print};
-use looper::syntax::{assigned, assigns, mentions, same};
 use std::collections::BTreeSet;
 
 #[derive(Clone)]
@@ -100,7 +100,7 @@ impl Header {
         });
         let (low, high) = if self.step > 0 { (first, limit) } else { (limit, first) };
         code::expr(
-            if looper::syntax::is_zero(&low) && !self.is_inclusive { "trips_from_zero" } else { "trips" },
+            if ctree::syntax::is_zero(&low) && !self.is_inclusive { "trips_from_zero" } else { "trips" },
             &[
                 ("low", low.into()),
                 ("high", high.into()),

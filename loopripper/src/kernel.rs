@@ -7,10 +7,10 @@ use crate::lower::{Lowering, Workspace};
 use crate::slice::{self, Survey};
 use crate::variables::{self, Merge};
 use crate::{Options, Refusal, lanes, launch};
+use analysis::memory::Memory;
 use ctree::facts::{Plan, Verdict};
+use ctree::syntax::any_expr;
 use ctree::{Expr, ExprKind, Fill, Length, LoopSite, Node, Stmt, SymbolId, Type, print};
-use looper::memory::Memory;
-use looper::syntax::any_expr;
 
 pub struct Kernel<'a, 'p> {
     pub name: String,
@@ -433,7 +433,7 @@ fn lower_dimension(lowering: &mut Lowering, it: &grid::Dimension) -> Result<grid
         lowering.expr(&mut header.first)?;
         lowering.expr(&mut header.limit)?;
     } else {
-        if looper::syntax::calls(&header.first) {
+        if ctree::syntax::calls(&header.first) {
             return Err("its first value comes from a call".to_owned());
         }
         let long =

@@ -9,8 +9,8 @@ use crate::grid::{is_arithmetic, strides};
 use crate::header::Header;
 use crate::lower::{Lowering, Space};
 use crate::slice::Survey;
+use ctree::syntax::{any_expr, same};
 use ctree::{Expr, ExprKind, Node, NodeMut, Stmt, StmtKind, SymbolId, print};
-use looper::syntax::{any_expr, same};
 use std::collections::BTreeSet;
 
 /// Where they walk along rows, enough to stream from memory. Elsewhere, enough to fill the pipelines.

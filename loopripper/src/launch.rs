@@ -4,8 +4,8 @@ use crate::code::{self, number};
 use crate::grid::is_arithmetic;
 use crate::kernel::Kernel;
 use ctree::facts::Check;
+use ctree::syntax::walk_exprs;
 use ctree::{Expr, ExprKind, Fill, Node, Stmt, StmtKind, print};
-use looper::syntax::walk_exprs;
 use omplizer::Guards;
 use std::collections::BTreeMap;
 
@@ -132,7 +132,7 @@ fn assertions(kernel: &Kernel) -> Vec<Stmt> {
     let (unit, mut constants) = (kernel.site.unit, BTreeMap::new());
     walk_exprs(Node::Stmt(&kernel.grid.body), &mut |it| {
         if let ExprKind::Integer { value: value @ 0..=0x7fff_ffff, .. } = it.without_parens().kind {
-            constants.extend(looper::constant_name(unit, it).map(|name| (name, value)));
+            constants.extend(analysis::constant_name(unit, it).map(|name| (name, value)));
         }
     });
     let layouts = kernel.lowering.arrays.iter().filter(|it| it.rows.is_none()).filter_map(|it| {

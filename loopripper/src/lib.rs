@@ -25,8 +25,7 @@ pub use nest::{Outcome, offload};
 
 use std::path::PathBuf;
 
-/// How the note of its claims starts.
-pub const NOTE: &str = "offloaded";
+const NOTE: &str = "offloaded";
 
 #[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
 pub enum Target {

@@ -3,13 +3,13 @@
 use crate::kernel::{Kernel, Surroundings};
 use crate::lower::Workspace;
 use crate::{NOTE, Options, code, launch, runtime};
+use analysis::memory::Memory;
 use anyhow::{Result, bail};
+use ctree::syntax::direct_callee;
 use ctree::{
     Claim, ExprKind, Fill, LoopId, LoopSite, Names, Node, Origin, Place, Program, Stmt, StmtKind, SymbolId,
     UnaryOp,
 };
-use looper::memory::Memory;
-use looper::syntax::direct_callee;
 use omplizer::Guards;
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -37,7 +37,7 @@ pub fn offload(program: &mut Program, options: &Options) -> Result<Outcome> {
     if program.loops().iter().any(|site| site.looped.derived_from.is_none() && site.looped.facts.is_none()) {
         bail!("the document has no facts about its loops; pass it through looper first");
     }
-    let library = looper::Library::with_files(&options.effects)?;
+    let library = analysis::Library::with_files(&options.effects)?;
     let (mut outcome, mut edits) = (Outcome::default(), Edits::default());
     choose(&Memory::analyse(program, &library), options, &mut outcome, &mut edits)?;
     apply(program, edits);
@@ -191,7 +191,7 @@ fn may_stay(memory: &Memory, site: &LoopSite, kernels: &[Kernel]) -> bool {
                 }
                 _ => true,
             },
-        } && !looper::syntax::is_unmodelled(node);
+        } && !ctree::syntax::is_unmodelled(node);
         true
     });
     let passed = kernels.iter().flat_map(|it| {
@@ -212,7 +212,7 @@ fn may_stay(memory: &Memory, site: &LoopSite, kernels: &[Kernel]) -> bool {
     });
     is_apart
         && !has_stored_sum
-        && !passed.into_iter().any(|it| looper::syntax::any_expr(Node::Expr(it), is_read))
+        && !passed.into_iter().any(|it| ctree::syntax::any_expr(Node::Expr(it), is_read))
 }
 
 /// A declaration of scalars, which cannot take an array's place in memory.
@@ -274,7 +274,13 @@ fn apply(program: &mut Program, mut edits: Edits) {
                             None if is_resident => code::stmt("then_finish", &[("nest", old.into())]),
                             None => old,
                         };
-                        StmtKind::Claim(Box::new(Claim { note, loops: vec![id], body, profile: None }))
+                        StmtKind::Claim(Box::new(Claim {
+                            kind: ctree::ClaimKind::Rewrite(ctree::facts::Strategy::Offloaded),
+                            note,
+                            loops: vec![id],
+                            body,
+                            profile: None,
+                        }))
                     }),
                 }
             });

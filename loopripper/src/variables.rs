@@ -57,7 +57,7 @@ pub fn of(unit: &Unit, plan: &Plan) -> Result<Variables, Refusal> {
             {
                 return refuse("is reduced, and is no single number");
             }
-            (Role::Fold { operator }, _) => {
+            (Role::Reduction { operator }, _) => {
                 Merge::Fold(if *operator == BinaryOp::Sub { BinaryOp::Add } else { *operator })
             }
             (Role::Extremum { rule }, _) => match rule {

@@ -244,7 +244,7 @@ impl<'p> Chooser<'p> {
         let candidate = Candidate { site, facts, plan };
         let is_proved = match self.options.speculate {
             true => facts.verdict == Verdict::Parallel,
-            false => facts.verdict.is_independent() || plan.pipeline_skew.is_some(),
+            false => facts.verdict.is_independent() || plan.skew.is_some(),
         };
         let hindrance = self.rival(candidate).map(rivalry);
         let hindrance = hindrance.or_else(|| self.why_unwritable(candidate)).filter(|_| is_proved);
@@ -389,7 +389,7 @@ impl<'p> Chooser<'p> {
         let plan = facts
             .plan
             .as_ref()
-            .filter(|plan| facts.verdict.is_independent() || plan.pipeline_skew.is_some())
+            .filter(|plan| facts.verdict.is_independent() || plan.skew.is_some())
             .ok_or_else(|| facts.reason.clone())?;
         let candidate = Candidate { site, facts, plan };
         let gain = self.gain(candidate)?;
@@ -452,7 +452,7 @@ impl<'p> Chooser<'p> {
             .round()
             .max(1.0);
         let saved = nanoseconds * (1.0 - (shares / threads).ceil() / shares);
-        let (saved, cost) = if plan.pipeline_skew.is_some() {
+        let (saved, cost) = if plan.skew.is_some() {
             (saved * 0.6, ENTRY_NANOSECONDS * 4.0)
         } else {
             (saved, ENTRY_NANOSECONDS)

@@ -7,7 +7,7 @@ use crate::clauses::Sharing;
 use crate::code::{self, Code};
 use crate::draft::Draft;
 use crate::heap;
-use ctree::facts::{CopyOut, Extremum, LoopFacts, OwnCopy, Plan, Role, Subject};
+use ctree::facts::{CopyOut, Extremum, LoopFacts, Plan, Privatization, Role, Subject};
 use ctree::{BinaryOp, Expr, ExprKind, LoopSite, Node, NodeMut, Stmt, StmtKind, TypeId, UnaryOp, Unit};
 use std::collections::HashMap;
 
@@ -33,7 +33,7 @@ struct Variable {
     type_name: String,
 }
 
-pub fn is_on_the_stack(unit: &Unit, copy: &OwnCopy) -> bool {
+pub fn is_on_the_stack(unit: &Unit, copy: &Privatization) -> bool {
     match &copy.subject {
         Subject::Named { symbol } => {
             let ty = unit.symbols[*symbol].ty;
@@ -43,7 +43,7 @@ pub fn is_on_the_stack(unit: &Unit, copy: &OwnCopy) -> bool {
                     .any(|ty| unit.types.is_integer(ty));
             let is_merged_by_value = matches!(copy.role, Role::LastAssigned {} | Role::Companion { .. });
             // clang crashes on a reduction clause for an array of `_Bool`.
-            let is_folded_flags = matches!(copy.role, Role::Fold { .. } | Role::Extremum { .. })
+            let is_folded_flags = matches!(copy.role, Role::Reduction { .. } | Role::Extremum { .. })
                 && unit.types.is_array(ty)
                 && std::iter::successors(Some(ty), |ty| unit.types.pointee(*ty))
                     .any(|ty| *unit.types.resolve(ty) == ctree::Type::Bool);
@@ -59,7 +59,7 @@ pub fn is_on_the_stack(unit: &Unit, copy: &OwnCopy) -> bool {
 
 pub fn why_unwritable(site: &LoopSite, facts: &LoopFacts, plan: &Plan) -> Option<String> {
     let is_countable = plan.trips.is_some() && plan.inductions.iter().all(|it| it.step.is_some());
-    let needs_count = |copy: &OwnCopy| {
+    let needs_count = |copy: &Privatization| {
         !is_on_the_stack(site.unit, copy)
             && !matches!(copy.subject, Subject::Static { .. })
             && matches!(copy.role, Role::Private { copy_out: CopyOut::Whole | CopyOut::Part, .. })
@@ -76,7 +76,7 @@ pub fn why_unwritable(site: &LoopSite, facts: &LoopFacts, plan: &Plan) -> Option
     {
         return Some("its facts do not fit it; run looper again".to_owned());
     }
-    let is_too_large = |copy: &&OwnCopy| match copy.subject {
+    let is_too_large = |copy: &&Privatization| match copy.subject {
         Subject::Named { symbol } if is_on_the_stack(site.unit, copy) => site
             .unit
             .types
@@ -103,7 +103,7 @@ impl Copier<'_, '_> {
     pub fn add_all(mut self, plan: &Plan) -> Edits {
         let variables: Vec<Option<Variable>> = plan.copies.iter().map(|copy| self.variable(copy)).collect();
         for (at, (copy, variable)) in plan.copies.iter().zip(&variables).enumerate() {
-            let follows = |(other, _): &(&OwnCopy, _)| other.role == Role::Companion { of: at as u64 };
+            let follows = |(other, _): &(&Privatization, _)| other.role == Role::Companion { of: at as u64 };
             let companions: Vec<&Variable> = plan
                 .copies
                 .iter()
@@ -126,7 +126,7 @@ impl Copier<'_, '_> {
         self.edits
     }
 
-    fn variable(&mut self, copy: &OwnCopy) -> Option<Variable> {
+    fn variable(&mut self, copy: &Privatization) -> Option<Variable> {
         match &copy.subject {
             Subject::Named { symbol } if is_on_the_stack(self.code.unit, copy) => Some(Variable {
                 name: self.code.name(*symbol).to_owned(),
@@ -155,7 +155,7 @@ impl Copier<'_, '_> {
         }
     }
 
-    fn on_the_stack(&mut self, copy: &OwnCopy, variable: &Variable, companions: &[&Variable]) {
+    fn on_the_stack(&mut self, copy: &Privatization, variable: &Variable, companions: &[&Variable]) {
         let name = &variable.name;
         match copy.role {
             Role::Private { copy_in, copy_out } => {
@@ -171,13 +171,15 @@ impl Copier<'_, '_> {
                 self.draft.needs_an_iteration |= copy_out != CopyOut::Nothing;
             }
             // OpenMP's `&&` turns 5 into 1 even if no iteration would have.
-            Role::Fold { operator: operator @ (BinaryOp::And | BinaryOp::Or) } if self.has_branches() => {
+            Role::Reduction { operator: operator @ (BinaryOp::And | BinaryOp::Or) }
+                if self.has_branches() =>
+            {
                 let (total, flag) = (self.total(variable), self.flag(copy, None));
                 self.draft.starts.push(code::assign(name, if operator == BinaryOp::And { "1" } else { "0" }));
                 let combined = self.code.binary(operator, self.code.word(&total), self.code.word(name));
                 self.merge(flag, vec![code::assign(total, combined)]);
             }
-            Role::Fold { operator } => {
+            Role::Reduction { operator } => {
                 self.draft.clauses.add(Sharing::Reduction(operator.spelling()), name);
                 self.draft.needs_an_iteration |= matches!(operator, BinaryOp::And | BinaryOp::Or);
             }
@@ -224,7 +226,7 @@ impl Copier<'_, '_> {
     }
 
     /// Whether the thread has assigned the copy: 1 if so, and more if that was ever a NaN.
-    fn flag(&mut self, copy: &OwnCopy, watched: Option<&str>) -> Expr {
+    fn flag(&mut self, copy: &Privatization, watched: Option<&str>) -> Expr {
         let flag = self.code.fresh(&[&copy.name, "set"].join("_"));
         self.draft.locals.push(code::define("int", &flag, "0"));
         copy.sites.iter().for_each(|site| {
@@ -240,7 +242,13 @@ impl Copier<'_, '_> {
         self.draft.needs_static_schedule = true;
     }
 
-    fn extremum(&mut self, copy: &OwnCopy, rule: Extremum, variable: &Variable, companions: &[&Variable]) {
+    fn extremum(
+        &mut self,
+        copy: &Privatization,
+        rule: Extremum,
+        variable: &Variable,
+        companions: &[&Variable],
+    ) {
         let (name, total) = (&variable.name, self.total(variable));
         let mut assignments = vec![code::assign(&total, name)];
         assignments.extend(

@@ -77,7 +77,7 @@ pub fn why_unwritable(program: &Program, site: &LoopSite, plan: &Plan) -> Option
     let may_be_copied = !plan.canonical
         || !plan.guard.is_empty()
         || plan.keeps_errno
-        || plan.pipeline_skew.is_some()
+        || plan.skew.is_some()
         || plan.copies.iter().any(|copy| !crate::copies::is_on_the_stack(site.unit, copy));
     let text = site
         .stmt
@@ -114,15 +114,14 @@ impl Hazards<'_> {
     }
 
     pub fn against(&self, site: &LoopSite, plan: &Plan) -> Option<String> {
-        let is_native = |copy: &ctree::facts::OwnCopy| {
+        let is_native = |copy: &ctree::facts::Privatization| {
             let is_clause = matches!(
                 copy.role,
-                Role::Private { .. } | Role::Fold { operator: BinaryOp::Add | BinaryOp::Mul }
+                Role::Private { .. } | Role::Reduction { operator: BinaryOp::Add | BinaryOp::Mul }
             );
             is_clause && crate::copies::is_on_the_stack(site.unit, copy)
         };
-        let asks_for_threads =
-            plan.keeps_errno || plan.pipeline_skew.is_some() || !plan.copies.iter().all(is_native);
+        let asks_for_threads = plan.keeps_errno || plan.skew.is_some() || !plan.copies.iter().all(is_native);
         let stub = self.stubs.iter().find(|(unit, it)| {
             it.linkage == Linkage::External || asks_for_threads && *unit == site.unit_index
         });

@@ -7,7 +7,7 @@
 use crate::clauses::Sharing;
 use crate::code::{self, Code};
 use crate::copies::{Copier, chosen, is_better};
-use ctree::facts::{CopyOut, Extremum, OwnCopy, Role, Subject};
+use ctree::facts::{CopyOut, Extremum, Privatization, Role, Subject};
 use ctree::{BinaryOp, Expr, ExprKind, Node, SizeOperand, SymbolId, Type, TypeId, UnaryOp};
 
 /// The original and one thread's copy, as `void *` to their first bytes.
@@ -23,8 +23,8 @@ pub fn identity(code: &Code, role: &Role, ty: TypeId) -> Expr {
     let negated = |value| code.unary(UnaryOp::Negate, value);
     let rule = match *role {
         Role::Extremum { rule } => rule,
-        Role::Fold { operator: BinaryOp::Mul | BinaryOp::And } => return code.word(1),
-        Role::Fold { operator: BinaryOp::BitAnd } => {
+        Role::Reduction { operator: BinaryOp::Mul | BinaryOp::And } => return code.word(1),
+        Role::Reduction { operator: BinaryOp::BitAnd } => {
             return code.expr(
                 "cast",
                 &[
@@ -52,7 +52,7 @@ pub fn identity(code: &Code, role: &Role, ty: TypeId) -> Expr {
     }
 }
 
-pub fn add(copier: &mut Copier, copy: &OwnCopy) {
+pub fn add(copier: &mut Copier, copy: &Privatization) {
     let code = &mut *copier.code;
     let size_of = |code: &Code, symbol| code.expr("size_of", &[("name", code.name(symbol).into())]);
     let address = |code: &Code, symbol| code.unary(UnaryOp::AddressOf, code.word(code.name(symbol)));
@@ -111,7 +111,13 @@ pub fn add(copier: &mut Copier, copy: &OwnCopy) {
 }
 
 /// Returns what the body is to use in place of the original, and whether that changes between iterations.
-fn pooled(copier: &mut Copier, copy: &OwnCopy, original: Expr, bytes: Expr, element: TypeId) -> (Expr, bool) {
+fn pooled(
+    copier: &mut Copier,
+    copy: &Privatization,
+    original: Expr,
+    bytes: Expr,
+    element: TypeId,
+) -> (Expr, bool) {
     let (code, draft) = (&mut *copier.code, &mut *copier.draft);
     let [pool, size, shared, own] =
         ["pool", "bytes", "original", "own"].map(|part| code.fresh(&[&copy.name, part].join("_")));
@@ -229,7 +235,7 @@ fn stand_in_for_variable(copier: &mut Copier, symbol: SymbolId, pointer: Expr, i
 }
 
 /// The first thread's copy is the variable that the rest of the program sees.
-fn thread_private(copier: &mut Copier, copy: &OwnCopy, memory: Memory, symbol: SymbolId) {
+fn thread_private(copier: &mut Copier, copy: &Privatization, memory: Memory, symbol: SymbolId) {
     let (code, draft) = (&mut *copier.code, &mut *copier.draft);
     if matches!(
         copy.role,
@@ -263,7 +269,7 @@ fn thread_private(copier: &mut Copier, copy: &OwnCopy, memory: Memory, symbol: S
 }
 
 /// The threads that do not work on the original start from the identity, and are merged into it.
-fn fold(copier: &mut Copier, copy: &OwnCopy, memory: &Memory) {
+fn fold(copier: &mut Copier, copy: &Privatization, memory: &Memory) {
     let (code, draft) = (&mut *copier.code, &mut *copier.draft);
     let [mine, into, at] = ["mine", "into", "element"].map(|stem| code.fresh(stem));
     let element = code.arithmetic_name(memory.element).unwrap_or_default();
@@ -289,7 +295,7 @@ fn fold(copier: &mut Copier, copy: &OwnCopy, memory: &Memory) {
             Some(is_better(code, rule, item(&mine), item(&into))),
         ),
         // A buffer's extent may be wider than its allocation, where no update has gone.
-        Role::Fold { operator } => {
+        Role::Reduction { operator } => {
             let is_touched = code.binary(BinaryOp::Ne, item(&mine), identity.clone());
             (
                 [operator.spelling(), "="].concat(),

@@ -29,7 +29,7 @@ fn simple_plan(looped: &Loop) -> Option<&Plan> {
     let is_simple = |plan: &&Plan| {
         let copies = plan.copies.iter().all(|copy| {
             matches!(copy.subject, Subject::Named { .. })
-                && (copy.role == SCRATCH || matches!(copy.role, Role::Fold { .. }))
+                && (copy.role == SCRATCH || matches!(copy.role, Role::Reduction { .. }))
         });
         let has_constant_step = |step: &Expr| {
             !Node::Expr(step).any(&mut |node| {
@@ -80,7 +80,7 @@ pub fn collapses(looped: &Loop) -> bool {
         copies_alike(plan) && (has_loops_inside || !plan.work.vectorizable) && plan.constants.is_empty()
     };
     usual_trips(looped).is_some_and(|trips| trips < FEW_TRIPS)
-        && outer.pipeline_skew.is_none()
+        && outer.skew.is_none()
         && is_parallel(inner)
         && simple_plan(inner).is_some_and(is_coarse)
         && !header.any(|part| part.any(ties_it_down))
@@ -97,8 +97,8 @@ pub fn simd_clauses(unit: &Unit, looped: &Loop, may_reassociate: bool) -> Option
     for copy in &plan.copies {
         let Subject::Named { symbol } = copy.subject else { return None };
         let sharing = match copy.role {
-            Role::Fold { operator: ctree::BinaryOp::And | ctree::BinaryOp::Or } => return None,
-            Role::Fold { operator } => Sharing::Reduction(operator.spelling()),
+            Role::Reduction { operator: ctree::BinaryOp::And | ctree::BinaryOp::Or } => return None,
+            Role::Reduction { operator } => Sharing::Reduction(operator.spelling()),
             _ => Sharing::Private,
         };
         clauses.add(sharing, unit.types.is_scalar(unit.symbols[symbol].ty).then_some(&copy.name)?);

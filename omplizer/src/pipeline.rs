@@ -49,7 +49,7 @@ fn axis(
 
 /// What the parallel region does, given the body of the inner loop.
 pub fn tiles(code: &mut Code, draft: &mut Draft, looped: &Loop, body: &Stmt) -> Option<Stmt> {
-    let (inner, skew) = (only_inner(looped)?, plan_of(looped)?.pipeline_skew?);
+    let (inner, skew) = (only_inner(looped)?, plan_of(looped)?.skew?);
     let names = ["done", "lanes", "height", "width", "bands", "tiles", "band", "tile", "row", "column"]
         .map(|stem| (stem, code.fresh(stem)));
     let [(_, done), .., (_, row), (_, column)] = &names;

@@ -10,7 +10,7 @@ use crate::nest::plan_of;
 use crate::rewrite::{
     Plain, annotate, claim, data_clauses, default_clause, drop_plan, if_clause, rewrite_loop,
 };
-use ctree::facts::{Cause, Induction, Obstacle};
+use ctree::facts::{Cause, Induction, Obstacle, Strategy};
 use ctree::{Expr, ExprKind, Loop, Node, NodeMut, Stmt, StmtKind, Storage, neighbours};
 
 /// Further neighbours get a region of their own.
@@ -92,7 +92,7 @@ impl Walker<'_, '_> {
         let condition =
             if_clause(unit, plain.is_worthwhile.as_ref(), plain.construct.iter().any(|word| word == "simd"));
         let words = combined(&plain.construct, data_clauses(self.code, stmt, plain.clauses, &[]), condition);
-        claim(stmt, plain.note, vec![plain.id], |mut old| {
+        claim(stmt, Strategy::Independent, plain.note, vec![plain.id], |mut old| {
             annotate(&mut old, &words);
             if_entered(plain.entry, old)
         });
@@ -264,9 +264,13 @@ impl Walker<'_, '_> {
                 })
             });
         }
-        claim(stmt, note.to_owned(), members.iter().map(|(plain, _)| plain.id).collect(), |old| {
-            code::stmt("directive", &[("text", words.join(" ").into()), ("body", old.into())])
-        });
+        claim(
+            stmt,
+            Strategy::Independent,
+            note.to_owned(),
+            members.iter().map(|(plain, _)| plain.id).collect(),
+            |old| code::stmt("directive", &[("text", words.join(" ").into()), ("body", old.into())]),
+        );
     }
 }
 

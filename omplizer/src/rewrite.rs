@@ -7,7 +7,7 @@ use crate::copies::{self, Copier};
 use crate::draft::Draft;
 use crate::duplicate::duplicate;
 use crate::{checks, iterations, nest, pipeline, region, speculative};
-use ctree::facts::{Decision, Plan, Role};
+use ctree::facts::{Decision, Plan, Role, Strategy};
 use ctree::{
     AddressConstants, BinaryOp, Claim, Expr, ExprKind, Loop, LoopId, Node, Program, Stmt, StmtKind, Type,
     Unit, print,
@@ -70,11 +70,23 @@ pub struct Plain {
     pub note: String,
 }
 
-pub fn claim(stmt: &mut Stmt, note: String, loops: Vec<LoopId>, build: impl FnOnce(Stmt) -> Stmt) {
+pub fn claim(
+    stmt: &mut Stmt,
+    strategy: Strategy,
+    note: String,
+    loops: Vec<LoopId>,
+    build: impl FnOnce(Stmt) -> Stmt,
+) {
     stmt.replace_with(|old| {
         let mut body = build(old);
         body.walk_stmts_mut(&mut |inner| drop_plan(inner));
-        StmtKind::Claim(Box::new(Claim { note, loops, body, profile: None }))
+        StmtKind::Claim(Box::new(Claim {
+            kind: ctree::ClaimKind::Rewrite(strategy),
+            note,
+            loops,
+            body,
+            profile: None,
+        }))
     });
 }
 
@@ -140,7 +152,7 @@ pub fn rewrite_loop(code: &mut Code, stmt: &mut Stmt, order: Order, choice: &mut
             "speculated, since its iterations may depend on each other: {}",
             facts.obstacles.first().map_or(facts.reason.clone(), ToString::to_string)
         ));
-        claim(stmt, note.to_owned(), vec![original.id], |mut old| {
+        claim(stmt, Strategy::Speculative, note.to_owned(), vec![original.id], |mut old| {
             if let StmtKind::Loop(looped) = &mut old.kind {
                 looped.annotations.push(speculative::directive(code.unit, original, facts, plan));
             }
@@ -153,7 +165,7 @@ pub fn rewrite_loop(code: &mut Code, stmt: &mut Stmt, order: Order, choice: &mut
         Rewriter { code, original, plan, order, draft: Draft::default(), construct: vec!["for".to_owned()] };
     let mut edited = source.clone();
     rewriter.prepare(&mut edited);
-    let summary = if plan.pipeline_skew.is_some() {
+    let summary = if plan.skew.is_some() {
         "a pipelined sweep, in which each tile waits for those above it"
     } else {
         &facts.reason
@@ -163,7 +175,7 @@ pub fn rewrite_loop(code: &mut Code, stmt: &mut Stmt, order: Order, choice: &mut
     let has_checks = !plan.guard.is_empty() || !rewriter.constants().is_empty();
     if rewriter.draft.is_plain()
         && !has_checks
-        && plan.pipeline_skew.is_none()
+        && plan.skew.is_none()
         && rewriter.draft.unlisted.is_empty()
         && plan.thread_locals.is_empty()
     {
@@ -184,7 +196,7 @@ pub fn rewrite_loop(code: &mut Code, stmt: &mut Stmt, order: Order, choice: &mut
         });
     }
     let built = rewriter.build(&source, edited)?;
-    claim(stmt, note, vec![original.id], |_| built);
+    claim(stmt, plan.strategy, note, vec![original.id], |_| built);
     None
 }
 
@@ -194,7 +206,7 @@ impl Rewriter<'_, '_> {
         let edits = Copier { code, draft, stmt: edited, edits: Default::default() }.add_all(plan);
         copies::apply(code, edited, &edits);
         let StmtKind::Loop(looped) = &mut edited.kind else { return };
-        if plan.pipeline_skew.is_some() {
+        if plan.skew.is_some() {
             return;
         }
         if !plan.canonical {
@@ -236,9 +248,8 @@ impl Rewriter<'_, '_> {
     }
 
     fn constants(&self) -> Vec<Stmt> {
-        let inner = nest::only_inner(self.original)
-            .and_then(nest::plan_of)
-            .filter(|_| self.plan.pipeline_skew.is_some());
+        let inner =
+            nest::only_inner(self.original).and_then(nest::plan_of).filter(|_| self.plan.skew.is_some());
         let mut constants: Vec<_> =
             self.plan.constants.iter().chain(inner.into_iter().flat_map(|plan| &plan.constants)).collect();
         constants.sort_by_key(|it| &it.name);
@@ -270,7 +281,7 @@ impl Rewriter<'_, '_> {
     }
 
     fn build(mut self, source: &Stmt, edited: Stmt) -> Option<Stmt> {
-        let (plan, is_pipeline) = (self.plan, self.plan.pipeline_skew.is_some());
+        let (plan, is_pipeline) = (self.plan, self.plan.skew.is_some());
         let is_numbered = self.draft.numbering.is_some();
         let has_fallback =
             is_numbered || is_pipeline || !plan.guard.is_empty() || !self.draft.reservations.is_empty();
@@ -342,7 +353,7 @@ impl Rewriter<'_, '_> {
         };
         let parallel = || vec!["parallel".to_owned()];
         let StmtKind::Loop(looped) = &mut edited.kind else { return None };
-        if self.plan.pipeline_skew.is_some() {
+        if self.plan.skew.is_some() {
             let tiles = pipeline::tiles(code, draft, self.original, &nest::only_inner(looped)?.body)?;
             return Some(directive(
                 [parallel(), data_clauses(code, &tiles, draft.clauses.clone(), &draft.unlisted)].concat(),

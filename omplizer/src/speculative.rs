@@ -22,7 +22,7 @@ fn sharing(unit: &Unit, plan: &Plan, variable: &Variable) -> Sharing {
         (Class::Private, Some(Role::Private { copy_in: false, copy_out: CopyOut::Whole }), _) => {
             Sharing::Last
         }
-        (Class::Reduction, Some(Role::Fold { operator }), _) => Sharing::Reduction(operator.spelling()),
+        (Class::Reduction, Some(Role::Reduction { operator }), _) => Sharing::Reduction(operator.spelling()),
         _ => Sharing::Speculative,
     }
 }

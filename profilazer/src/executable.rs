@@ -93,7 +93,8 @@ impl Setup {
 }
 
 fn is_rewritten(program: &Program) -> bool {
-    let is_new_claim = &mut |node| matches!(node, Node::Stmt(Stmt { kind: StmtKind::Claim(claim), .. }) if !claim.loops.is_empty());
+    let is_new_claim =
+        &mut |node| matches!(node, Node::Stmt(Stmt { kind: StmtKind::Claim(claim), .. }) if claim.is_new());
     program.units.iter().flat_map(|unit| &unit.items).any(|item| Node::Stmt(item).any(is_new_claim))
 }
 

@@ -119,7 +119,7 @@ pub fn is_sealed(stmt: &Stmt, unit: &Unit) -> bool {
                 || body.as_ref().is_some_and(|body| is_sealed(body, unit))
         }
         StmtKind::Loop(looped) => !looped.annotations.is_empty(),
-        StmtKind::Claim(claim) => !claim.loops.is_empty(),
+        StmtKind::Claim(claim) => claim.is_new(),
         _ => false,
     }
 }

@@ -97,7 +97,7 @@ impl Tuner<'_> {
         };
         let [mut alone, mut joined] = [const { Offers::new() }; 2];
         for offer in self.stages.offers(self.analysed)?.nests {
-            let offers = if offer.variant == Variant::Joined { &mut joined } else { &mut alone };
+            let offers = if offer.variant == Variant::Fused { &mut joined } else { &mut alone };
             if let Some(id) = nesting.at(&offer).filter(is_free) {
                 offers.entry(id).or_default().push(offer);
             }

@@ -244,7 +244,7 @@ pub fn claims(program: &Program) -> Vec<&Claim> {
     let mut claims = Vec::new();
     for item in program.units.iter().flat_map(|unit| &unit.items) {
         Node::Stmt(item).walk_while(&mut |node| match node {
-            Node::Stmt(Stmt { kind: StmtKind::Claim(claim), .. }) if !claim.loops.is_empty() => {
+            Node::Stmt(Stmt { kind: StmtKind::Claim(claim), .. }) if claim.is_new() => {
                 claims.push(&**claim);
                 false
             }

@@ -136,7 +136,9 @@ fn rewritten_loops(program: &Program) -> HashSet<LoopId> {
     );
     while let Some((node, mut is_claimed)) = pending.pop() {
         match node {
-            Node::Stmt(Stmt { kind: StmtKind::Claim(claim), .. }) => is_claimed |= claim.note != "skip",
+            Node::Stmt(Stmt { kind: StmtKind::Claim(claim), .. }) => {
+                is_claimed |= claim.kind != ctree::ClaimKind::Skip
+            }
             Node::Stmt(stmt) => loops.extend(stmt.as_loop().filter(|_| is_claimed).map(|it| it.id)),
             Node::Expr(_) => {}
         }

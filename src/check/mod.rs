@@ -32,7 +32,7 @@ pub fn run(options: &CheckOptions, flags: &Flags, pipeline: &Pipeline) -> Result
     };
     let program = read_document(&stages.analyse(&stages.profile(&stages.import(&inputs)?, None)?)?)?;
     progress.step("looking for races");
-    let races = looper::races::faults(&program, &looper::Library::with_files(&options.sources.effects)?);
+    let races = analysis::races::faults(&program, &analysis::Library::with_files(&options.sources.effects)?);
     progress.finish();
 
     let mut errors = Vec::from_iter(races.iter().map(|it| format!("{}: error: {}\n", it.place, it.message)));

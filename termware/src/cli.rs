@@ -42,7 +42,7 @@ fn run(command: &Command) -> Result<()> {
         return command.streams.write(text.as_bytes(), &[]);
     }
     let mut program = command.streams.read_program()?;
-    let (rules, library) = (Rules::read(&command.rules)?, looper::Library::with_files(&command.effects)?);
+    let (rules, library) = (Rules::read(&command.rules)?, analysis::Library::with_files(&command.effects)?);
     let trace = crate::rewrite(&mut program, &rules, command.settings, &library)?;
     trace.iter().filter(|_| command.trace).for_each(|line| stage::say(line));
     command

@@ -4,10 +4,10 @@ use crate::build::Builder;
 use crate::matching::Bound;
 use crate::rules::Rule;
 use ctree::facts::Verdict;
+use ctree::syntax::{any_expr, assigned, direct_callee, is_unmodelled, named_by, root_variable, same};
 use ctree::{
     BinaryOp, Expr, ExprKind, Node, Stmt, StmtKind, Storage, SymbolId, SymbolKind, Type, UnaryOp, Unit,
 };
-use looper::syntax::{any_expr, assigned, direct_callee, is_unmodelled, named_by, root_variable, same};
 use std::collections::BTreeSet;
 
 pub const ABOUT_LOOPS: [&str; 3] = ["parallel", "independent", "well_formed"];
@@ -100,7 +100,7 @@ pub fn check(rule: &Rule) -> Result<(), String> {
         .map(|it| (it, false))
         .chain([(Node::Expr(&rule.condition), true)])
     {
-        looper::syntax::walk_exprs(node, &mut |it| match (rule.primitive(it), &it.kind) {
+        ctree::syntax::walk_exprs(node, &mut |it| match (rule.primitive(it), &it.kind) {
             (Some((name, given)), _) if given.len() != 1 + usize::from(OF_TWO.contains(&name)) => {
                 problem = Some(format!("`{name}` is given the wrong number of arguments"))
             }
@@ -202,7 +202,7 @@ impl<'a> Asker<'_, 'a, '_> {
         } else {
             None
         } {
-            Some(Some(id)) if is_private(id) => looper::syntax::mentions(value, id),
+            Some(Some(id)) if is_private(id) => ctree::syntax::mentions(value, id),
             Some(_) => reads_memory,
             None => is_unmodelled(node) || reads_memory && self.has_effect(node),
         })

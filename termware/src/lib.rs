@@ -16,10 +16,10 @@ pub use cli::main;
 pub use rules::Rules;
 pub use strategy::{Rewriter, Settings, Strategy};
 
+use analysis::Library;
+use analysis::memory::Memory;
 use anyhow::Result;
 use ctree::{Program, SymbolKind};
-use looper::Library;
-use looper::memory::Memory;
 use std::collections::BTreeSet;
 
 /// Returns a line for each step. If there is any, the document loses its facts and its profile.
@@ -33,7 +33,7 @@ pub fn rewrite(
     let needs_facts = rules.all.iter().any(|it| it.asks(&conditions::ABOUT_LOOPS));
     for pass in 1.. {
         if needs_facts && (pass > 1 || work.loops().iter().any(|it| it.looped.facts.is_none())) {
-            looper::analyse(&mut work, library);
+            analysis::analyse(&mut work, library);
         }
         let pure = if rules.all.iter().any(|it| it.asks(&["pure", "assigns"])) {
             pure_functions(&mut work, library)

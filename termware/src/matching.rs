@@ -2,10 +2,10 @@
 
 use crate::rules::Rule;
 use crate::typing::{generic, is_bit_field};
+use ctree::syntax::same;
 use ctree::{
     Expr, ExprKind, Linkage, Node, SizeOperand, Stmt, StmtKind, Storage, SymbolId, Type, TypeId, Unit,
 };
-use looper::syntax::same;
 use std::collections::BTreeMap;
 
 #[derive(Clone, Copy)]

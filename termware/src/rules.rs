@@ -3,8 +3,8 @@
 
 use anyhow::{Context, Result, anyhow, bail};
 use ctree::lex::{self, Token};
+use ctree::syntax::{any_expr, is_unmodelled, named_by};
 use ctree::{Expr, ExprKind, Node, Place, Stmt, StmtKind, SymbolId, Unit};
-use looper::syntax::{any_expr, is_unmodelled, named_by};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 

@@ -1,7 +1,7 @@
 //! Whether a replacement's names still mean what they did, wherever the rule has moved them.
 
+use ctree::syntax::named_by;
 use ctree::{Node, Stmt, StmtKind, Storage, SymbolId, Unit};
-use looper::syntax::named_by;
 use std::collections::BTreeSet;
 
 pub fn declared_by(node: Node) -> Vec<SymbolId> {

@@ -6,11 +6,11 @@ use crate::matching::Matcher;
 use crate::rules::{Rule, Rules, Side};
 use crate::{scopes, typing};
 use anyhow::{Result, anyhow};
+use ctree::syntax::{assigned, named_by, root_variable};
 use ctree::{
     Declaration, Declarator, Expr, ExprKind, LoopId, Node, NodeMut, Origin, Stmt, StmtKind, Storage,
     SymbolId, Type, TypeId, UnaryOp, Unit, WrittenType, print,
 };
-use looper::syntax::{assigned, named_by, root_variable};
 use std::collections::BTreeSet;
 
 /// A rule that doubles its operands reaches this long before the limit on steps.
@@ -149,7 +149,7 @@ impl<'a> Rewriter<'a> {
             Node::Expr(Expr { kind: ExprKind::Unary(UnaryOp::AddressOf, inner), .. }) => {
                 self.function.addressed.extend(root_variable(self.unit, inner))
             }
-            _ if looper::syntax::is_unmodelled(node) => self.function.addressed.extend(named_by(node)),
+            _ if ctree::syntax::is_unmodelled(node) => self.function.addressed.extend(named_by(node)),
             _ => {}
         });
     }

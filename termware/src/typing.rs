@@ -1,7 +1,7 @@
 //! C's rules for the types of new expressions, with the implicit conversions that later stages rely on.
 
+use ctree::syntax::record_of;
 use ctree::{BinaryOp, Expr, ExprKind, Type, TypeId, Types, UnaryOp, Unit};
-use looper::syntax::record_of;
 
 const GENERIC: [&str; 5] = ["any", "number", "integer", "real", "statement"];
 

@@ -35,7 +35,7 @@ pub fn check(program: &Program, site: &LoopSite, allows_openmp: bool) -> Result<
         () if unit.why_kept(position).is_some() => {
             "its file is generated, or included by files that were not analysed"
         }
-        () if site.depth >= looper::MOST_LEVELS => "it lies in too deep a nest",
+        () if site.depth >= analysis::MOST_LEVELS => "it lies in too deep a nest",
         () if site.pragma.is_some() => "a pragma of its own governs it",
         () if ctree::lex::tokens(text).any(is_unrepeatable) => {
             "it has a preprocessor directive or `__COUNTER__` inside"
@@ -149,6 +149,7 @@ fn claim(stmt: &mut Stmt, Rewrite { roots, note, mut holes, .. }: Rewrite) {
     stmt.replace_with(|original| {
         holes.push(("original", original.into()));
         StmtKind::Claim(Box::new(Claim {
+            kind: ctree::ClaimKind::Rewrite(ctree::facts::Strategy::Restructured),
             note,
             loops: roots,
             body: NEST.stmt("nest", &holes),

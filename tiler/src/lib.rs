@@ -29,12 +29,12 @@ pub use choices::{Choice, Choices};
 pub use cli::main;
 pub use variants::Variant;
 
+use analysis::memory::Memory;
 use anyhow::{Result, bail};
 use claim::Rewrite;
 use code::Helpers;
 use ctree::{LoopId, LoopSite, Names, Node, Program, StmtKind};
 use dependences::Dependences;
-use looper::memory::Memory;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use variants::Proposer;
@@ -79,7 +79,7 @@ pub fn restructure(program: &mut Program, options: &Options, only_lists: bool) -
         bail!("the document has no facts about its loops; pass it through looper first");
     }
     let (library, choices) = (
-        looper::Library::with_files(&options.effects)?,
+        analysis::Library::with_files(&options.effects)?,
         options.choices.as_deref().map(Choices::read).transpose()?,
     );
     let (mut outcome, mut rewrites, mut done) = (Outcome::default(), Vec::new(), BTreeSet::<LoopId>::new());
@@ -118,7 +118,7 @@ pub fn restructure(program: &mut Program, options: &Options, only_lists: bool) -
         let is_nest = Node::Stmt(&site.looped.body)
             .any(&mut |node| matches!(node, Node::Stmt(it) if matches!(it.kind, StmtKind::Loop(_))));
         let mut found = match wanted {
-            Some(Variant::Joined) => job.joined(&followers.run_from(site)),
+            Some(Variant::Fused) => job.joined(&followers.run_from(site)),
             _ if is_nest => job.rewrites(&[site], wanted, only_lists),
             _ => Ok(Vec::new()),
         }
@@ -167,7 +167,7 @@ struct Job<'a, 'p> {
 impl<'p> Job<'_, 'p> {
     /// The first of the nests, fused with as many of the others as can be.
     fn joined(&self, nests: &[LoopSite<'p>]) -> Result<Vec<Rewrite>, String> {
-        let join = |count| self.rewrites(&nests[..count], Some(Variant::Joined), false).ok();
+        let join = |count| self.rewrites(&nests[..count], Some(Variant::Fused), false).ok();
         (2..=nests.len()).map_while(join).last().ok_or("no loop that follows can be fused with it".to_owned())
     }
 

@@ -2,8 +2,8 @@
 
 use crate::poly::{Poly, Var};
 use crate::tree::Tree;
+use ctree::syntax::named_by;
 use ctree::{Expr, ExprKind, Node, NodeMut, Stmt, SymbolId};
-use looper::syntax::named_by;
 
 pub struct Level {
     pub index: SymbolId,

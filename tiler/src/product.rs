@@ -10,10 +10,10 @@ use crate::dependences::{Dependences, condition};
 use crate::nest::{Access, Nest, Statement, substitute};
 use crate::poly::Poly;
 use crate::tree::{Row, Run, Tree};
+use ctree::syntax::{any_expr, assigned, mentions};
 use ctree::{
     BinaryOp, Expr, ExprKind, Node, NodeMut, Stmt, StmtKind, Type, TypeId, UnaryOp, Unit, WrittenType, print,
 };
-use looper::syntax::{any_expr, assigned, mentions};
 
 /// A side that is known to be shorter than this would leave most of a block empty.
 const SHORTEST: i64 = 8;

@@ -18,7 +18,9 @@ pub enum Variant {
     /// Loops are distributed and interchanged, and matrix products get a kernel
     Split,
     /// Loops are interchanged, but statements stay together
-    Fused,
+    #[serde(rename = "fused")]
+    #[value(name = "fused")]
+    Undistributed,
     /// Loops are skewed where need be, and tiled
     Tiles,
     /// The same with smaller tiles
@@ -26,13 +28,15 @@ pub enum Variant {
     /// As `split`, on one thread
     Serial,
     /// The nest is fused with those that follow it
-    Joined,
+    #[serde(rename = "joined")]
+    #[value(name = "joined")]
+    Fused,
 }
 
 impl Variant {
     /// Those of a single nest.
     pub const ALL: [Variant; 5] =
-        [Variant::Split, Variant::Tiles, Variant::Fused, Variant::Serial, Variant::SmallTiles];
+        [Variant::Split, Variant::Tiles, Variant::Undistributed, Variant::Serial, Variant::SmallTiles];
 }
 
 #[derive(Clone, PartialEq)]
@@ -64,12 +68,12 @@ impl<'a> Proposer<'a> {
     pub fn propose(&self, variant: Variant) -> Option<Schedule> {
         let (all, original) = (self.dependences, &self.dependences.nest.original);
         let whole = match variant {
-            Variant::Fused => original,
-            Variant::Joined => &self.joined()?,
+            Variant::Undistributed => original,
+            Variant::Fused => &self.joined()?,
             _ => &self.split,
         };
         let (mut parts, mut products, mut is_new) =
-            (Vec::new(), Vec::new(), variant == Variant::Joined || all.nest.is_cut);
+            (Vec::new(), Vec::new(), variant == Variant::Fused || all.nest.is_cut);
         for (at, part) in whole.parts().iter().enumerate() {
             let own = all.among(&part.statements());
             if let Some(tree) =
@@ -91,7 +95,7 @@ impl<'a> Proposer<'a> {
                 _ => None,
             };
             let order = order.unwrap_or_else(|| {
-                interchange(part, &own, Some(if variant == Variant::Fused { 64 } else { STRIP }))
+                interchange(part, &own, Some(if variant == Variant::Undistributed { 64 } else { STRIP }))
             });
             is_new |= order != *part;
             parts.push(assign(&order, &own, variant != Variant::Serial, true));
@@ -153,9 +157,9 @@ impl<'a> Proposer<'a> {
         }
         if all.nest.is_cut {
             return self
-                .propose(Variant::Fused)
+                .propose(Variant::Undistributed)
                 .filter(|it| has_threads(&it.tree))
-                .map(|it| (Variant::Fused, it));
+                .map(|it| (Variant::Undistributed, it));
         }
         let pays = |Schedule { tree, .. }: &Schedule| {
             if tree.any_loop(&|row, _| row.is_wavefront()) {
@@ -174,7 +178,7 @@ impl<'a> Proposer<'a> {
             let mut products = found.iter().flat_map(|(_, it)| &it.products);
             let is_beaten = match variant {
                 Variant::Tiles => false,
-                Variant::Fused => products.any(|it| it.outer_loops(self.dependences.nest).is_empty()),
+                Variant::Undistributed => products.any(|it| it.outer_loops(self.dependences.nest).is_empty()),
                 _ => products.next().is_some(),
             };
             let schedule = (!is_beaten).then(|| self.propose(variant)).flatten();

@@ -156,9 +156,7 @@ impl Marker {
         let origin =
             end.map_or(Origin::Inside(start_of(self.span)), |end| candidate(Span { end, ..self.span }));
         let kind = match self.kind {
-            Kind::Claim(note) => {
-                StmtKind::Claim(Box::new(Claim { note, loops: Vec::new(), body: body?, profile: None }))
-            }
+            Kind::Claim(note) => StmtKind::Claim(Box::new(Claim::from_note(note, body?))),
             Kind::Pragma { text, .. } => StmtKind::Pragma { text, body: body.map(Box::new) },
         };
         Some(Stmt { kind, origin })

@@ -4,9 +4,9 @@ use super::{Cloner, Event};
 use crate::fusing::Products;
 use crate::output::word;
 use crate::ways::{Access, Kind, Way};
+use analysis::memory::{ObjectId, Region};
+use ctree::syntax::{any_expr, assigned, enclosing, record_of, root_variable};
 use ctree::{BinaryOp, Expr, ExprKind, Fill, SymbolId, Type, TypeId, UnaryOp, Unit};
-use looper::memory::{ObjectId, Region};
-use looper::syntax::{any_expr, assigned, enclosing, record_of, root_variable};
 
 fn parts<'p>(unit: &'p Unit, lvalue: &'p Expr) -> impl Iterator<Item = &'p Expr> {
     std::iter::successors(Some(lvalue.without_parens()), |inner| enclosing(unit, inner))

@@ -3,10 +3,10 @@
 use super::{Cloner, Event};
 use crate::output::{name, word};
 use crate::ways::Way;
+use analysis::memory::ObjectId;
+use analysis::{Behaviour, Library, Returns};
+use ctree::syntax::direct_callee;
 use ctree::{Expr, ExprKind, Stmt, Type, TypeId, WrittenType};
-use looper::memory::ObjectId;
-use looper::syntax::direct_callee;
-use looper::{Behaviour, Library, Returns};
 use std::sync::LazyLock;
 
 /// A call that costs this much is worth overlapping by itself.
@@ -120,7 +120,7 @@ impl<'p> Cloner<'_, 'p> {
             }
         }
         for at in known.writes.iter().flat_map(|section| section.arguments(arguments.len())) {
-            if !looper::syntax::is_zero(&arguments[at]) {
+            if !ctree::syntax::is_zero(&arguments[at]) {
                 self.route(&memory.pointees(index, &arguments[at]), None, false, true)
                     .may_be_own
                     .then_some(())?;

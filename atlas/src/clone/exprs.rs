@@ -4,12 +4,12 @@ use super::{Binding, Cloner, Event};
 use crate::output::{name, word};
 use crate::scene::is_automatic;
 use crate::ways::{Kind, Way};
+use analysis::memory::Region;
+use ctree::syntax::assigned;
 use ctree::{
     BinaryOp, Expr, ExprKind, Initializer, Linkage, Node, SizeOperand, Stmt, StmtKind, Storage, SymbolId,
     SymbolKind, Type, UnaryOp, Unit, WrittenType,
 };
-use looper::memory::Region;
-use looper::syntax::assigned;
 
 pub fn is_lvalue(unit: &Unit, expr: &Expr) -> bool {
     match &expr.without_parens().kind {

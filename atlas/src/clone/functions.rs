@@ -1,12 +1,12 @@
 //! The clones of functions. Each takes the attempt and the list of its own variables first.
 
 use super::{Cloner, Event, Here};
+use analysis::memory::{Definition, ObjectId};
+use ctree::syntax::any_expr;
 use ctree::{
     Declaration, Declarator, ExprKind, Function, Linkage, Node, Stmt, StmtKind, SymbolId, SymbolKind, Type,
     TypeId, Types, WrittenType,
 };
-use looper::memory::{Definition, ObjectId};
-use looper::syntax::any_expr;
 use std::collections::BTreeSet;
 
 /// Attributes that change what a function computes, or whether it compiles.

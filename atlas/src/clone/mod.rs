@@ -17,10 +17,10 @@ pub use functions::{declarator, kept_attributes};
 use crate::output::{ATTEMPT, Output};
 use crate::scene::Scene;
 use crate::ways::{Access, Way, Ways};
+use analysis::memory::{ObjectId, Region};
 use ctree::{
     Expr, ExprKind, Fill, Names, Node, Stmt, StmtKind, SymbolId, Type, TypeId, UnaryOp, Unit, WrittenType,
 };
-use looper::memory::{ObjectId, Region};
 use std::collections::{BTreeMap, BTreeSet};
 
 /// What a piece of cloned code does or needs.

@@ -121,7 +121,7 @@ impl Translator<'_> {
                 }
             }
             C::Index { base, index } => {
-                let (pointer, index) = looper::syntax::pointer_and_index(self.unit, base, index);
+                let (pointer, index) = ctree::syntax::pointer_and_index(self.unit, base, index);
                 ExprKind::Index(Box::new([self.expr(pointer)?, self.expr(index)?]))
             }
             C::Member { base, name, arrow } => ExprKind::Member(
@@ -157,5 +157,5 @@ impl Translator<'_> {
 }
 
 fn is_null(unit: &c::Unit, it: &c::Expr) -> bool {
-    unit.types.is_integer(it.ty) && looper::syntax::is_zero(it)
+    unit.types.is_integer(it.ty) && ctree::syntax::is_zero(it)
 }

@@ -211,7 +211,7 @@ impl<'a> Translator<'a> {
                 .written
                 .lengths
                 .iter()
-                .any(|it| looper::syntax::assigns(it) || looper::syntax::calls(it))
+                .any(|it| ctree::syntax::assigns(it) || ctree::syntax::calls(it))
             {
                 return self.refuse("a parameter whose length has an effect");
             }

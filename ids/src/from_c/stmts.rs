@@ -4,8 +4,8 @@ use super::{Translator, defines};
 use crate::source::At;
 use crate::tree::*;
 use anyhow::Result;
+use ctree::syntax::{assigned, assigns, calls, mentions};
 use ctree::{self as c, BinaryOp, ExprKind as E, StmtKind as C};
-use looper::syntax::{assigned, assigns, calls, mentions};
 
 /// Whether one of these statements has such a jump out of it.
 fn jumps(stmts: &[Stmt], jump: &StmtKind) -> bool {
@@ -83,10 +83,10 @@ impl Translator<'_> {
         let it = it.bare();
         let kind = match &it.kind {
             E::Statements(block) => return self.stmt(block),
-            _ if looper::syntax::is_unevaluated(it)
+            _ if ctree::syntax::is_unevaluated(it)
                 || !assigns(it)
                     && !calls(it)
-                    && !looper::syntax::any_expr(c::Node::Expr(it), |it| {
+                    && !ctree::syntax::any_expr(c::Node::Expr(it), |it| {
                         matches!(it.kind, E::Statements(_))
                     }) =>
             {

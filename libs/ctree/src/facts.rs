@@ -21,6 +21,34 @@ impl Verdict {
     }
 }
 
+/// A way to run a site in parallel.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Strategy {
+    /// DOALL: no dependence is carried, given private copies and reductions.
+    Independent,
+    /// DOACROSS: the carried dependences are short and regular.
+    Wavefront,
+    /// An affine nest in another order.
+    Restructured,
+    /// Always legal, since the runtime keeps the sequential order.
+    #[default]
+    Speculative,
+    /// Independent, and run on a device.
+    Offloaded,
+}
+
+impl Strategy {
+    /// The one that a verdict allows with no further proof.
+    pub fn implied_by(verdict: Verdict) -> Strategy {
+        if verdict.is_independent() { Strategy::Independent } else { Strategy::Speculative }
+    }
+
+    /// Whether it rests on a proof about dependences.
+    pub fn is_proved(self) -> bool {
+        self != Strategy::Speculative
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct LoopFacts {
     pub verdict: Verdict,
@@ -126,6 +154,8 @@ pub struct Witness {
 /// What it takes to run a loop's iterations apart.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Plan {
+    /// The plainest one that is legal for the loop as it stands.
+    pub strategy: Strategy,
     /// Whether OpenMP takes the loop as it is written. Its index is then the only induction, and
     /// the expressions here are valid before the first clause too.
     pub canonical: bool,
@@ -134,7 +164,7 @@ pub struct Plan {
     /// The number of iterations, or less than 1 if there are none.
     pub trips: Option<Expr>,
     pub inductions: Vec<Induction>,
-    pub copies: Vec<OwnCopy>,
+    pub copies: Vec<Privatization>,
     /// To be evaluated in order, until one fails.
     pub guard: Vec<Check>,
     /// Thread-local variables that the loop reads.
@@ -144,9 +174,8 @@ pub struct Plan {
     /// Macros whose values the verdict depends on.
     pub constants: Vec<Constant>,
     pub work: Work,
-    /// Set when a loop and the one inside it can run as a pipeline: how many steps of the inner loop
-    /// a dependence may reach back.
-    pub pipeline_skew: Option<u64>,
+    /// For a wavefront: how many steps of the inner loop a dependence may reach back.
+    pub skew: Option<u64>,
     /// How many of the loops just before it, in the same block, touch none of what it does.
     pub independent_of_previous: u64,
     /// The loops in the functions that it may call.
@@ -178,7 +207,7 @@ pub struct StaticName {
 
 /// Memory of which each thread needs its own.
 #[derive(Clone, Debug, PartialEq)]
-pub struct OwnCopy {
+pub struct Privatization {
     pub name: String,
     pub subject: Subject,
     pub role: Role,
@@ -218,7 +247,7 @@ pub enum Role {
     },
     /// Some iterations assign it, and the last such value is used afterwards.
     LastAssigned {},
-    Fold {
+    Reduction {
         operator: BinaryOp,
     },
     Extremum {
@@ -420,6 +449,10 @@ impl fmt::Display for Obstacle {
 }
 
 spelled!(Verdict { Parallel = "parallel", Guarded = "guarded", Speculative = "speculative", Sequential = "sequential" });
+spelled!(Strategy {
+    Independent = "independent", Wavefront = "wavefront", Restructured = "restructured",
+    Speculative = "speculative", Offloaded = "offloaded",
+});
 spelled!(DependenceKind { Flow = "flow", Anti = "anti", Output = "output" });
 spelled!(Class { Local = "local", Private = "private", Shared = "shared", Reduction = "reduction", Speculative = "speculative" });
 spelled!(CopyOut { Nothing = "nothing", Whole = "whole", Part = "part" });

@@ -6,11 +6,13 @@
 
 mod address_constants;
 pub mod claims;
+mod counted;
 mod dialect;
 mod directive;
 mod expr;
 pub mod facts;
 pub mod fingerprint;
+mod forest;
 mod ids;
 pub mod lex;
 mod names;
@@ -22,14 +24,17 @@ mod source;
 mod spelled;
 mod stmt;
 mod symbol;
+pub mod syntax;
 mod template;
 mod types;
 mod walk;
 pub mod xml;
 
 pub use address_constants::AddressConstants;
+pub use counted::{Advance, Bound, CountedLoop};
 pub use directive::Directive;
 pub use expr::*;
+pub use forest::LoopForest;
 pub use ids::{FileId, LoopId, RecordId, SymbolId, Table, TypeId};
 pub use names::Names;
 pub use profile::*;

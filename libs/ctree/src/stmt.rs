@@ -1,7 +1,9 @@
 //! Statements, declarations and functions.
 
-use crate::facts::{Decision, LoopFacts};
-use crate::{Expr, LoopId, LoopProfile, Opaque, Origin, SymbolId, Template, TypeId, WrittenType};
+use crate::facts::{Decision, LoopFacts, Plan, Strategy};
+use crate::{
+    Directive, Expr, LoopId, LoopProfile, Node, Opaque, Origin, SymbolId, Template, TypeId, WrittenType,
+};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Stmt {
@@ -133,21 +135,87 @@ pub struct Loop {
     pub decision: Option<Decision>,
 }
 
+impl Loop {
+    pub fn plan(&self) -> Option<&Plan> {
+        self.facts.as_ref()?.plan.as_ref()
+    }
+
+    /// Whether a new directive on it has the `speculative` clause.
+    pub fn is_speculated(&self) -> bool {
+        self.annotations
+            .iter()
+            .any(|text| Directive::parse(text.trim_start_matches("#pragma")).has("speculative"))
+    }
+
+    /// The first clause, the condition and the step.
+    pub fn header(&self) -> impl Iterator<Item = Node<'_>> {
+        self.initial.iter().map(Node::Stmt).chain(self.condition.iter().chain(&self.step).map(Node::Expr))
+    }
+
+    /// The loop that is all of this one's body, so that the two are perfectly nested.
+    pub fn only_inner(&self) -> Option<&Loop> {
+        let mut body = &self.body;
+        while let StmtKind::Block(stmts) = &body.kind {
+            let [only] = &stmts[..] else { return None };
+            body = only;
+        }
+        body.as_loop()
+    }
+}
+
 /// Code that a rewriter has taken, and that later stages and later runs leave alone.
 /// In C it is the statement after a comment `/* bfca: NOTE */`.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Claim {
+    pub kind: ClaimKind,
+    /// For the reader of the C.
     pub note: String,
-    /// The user's loops that it stands for. Empty when the claim was read back from C.
+    /// The user's loops that it stands for, if any. C does not record them.
     pub loops: Vec<LoopId>,
     pub body: Stmt,
     /// Set by a profile of the rewritten program, for the whole of `body`.
     pub profile: Option<LoopProfile>,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ClaimKind {
+    Rewrite(Strategy),
+    /// The user's own `/* bfca: skip */`.
+    Skip,
+    /// A rewrite whose strategy is not on record, as in C that is read again.
+    Unstated,
+}
+
+impl Claim {
+    /// One of which only the comment is known.
+    pub fn from_note(note: String, body: Stmt) -> Claim {
+        let kind = if note == "skip" { ClaimKind::Skip } else { ClaimKind::Unstated };
+        Claim { kind, note, loops: Vec::new(), body, profile: None }
+    }
+
+    pub fn strategy(&self) -> Option<Strategy> {
+        match self.kind {
+            ClaimKind::Rewrite(strategy) => Some(strategy),
+            ClaimKind::Skip | ClaimKind::Unstated => None,
+        }
+    }
+
+    /// Whether a stage made it in this document, so that it is not in the user's files.
+    pub fn is_new(&self) -> bool {
+        self.strategy().is_some() || !self.loops.is_empty()
+    }
+}
+
 impl Stmt {
     pub fn new(kind: StmtKind) -> Stmt {
         Stmt { kind, origin: Origin::New }
+    }
+
+    pub fn as_claim(&self) -> Option<&Claim> {
+        match &self.kind {
+            StmtKind::Claim(claim) => Some(claim),
+            _ => None,
+        }
     }
 
     pub fn as_loop(&self) -> Option<&Loop> {

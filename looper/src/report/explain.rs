@@ -1,7 +1,7 @@
 //! One loop's verdict, with the source that it rests on.
 
 use super::{shown, split_line};
-use ctree::facts::{CopyOut, OwnCopy, Role, Subject};
+use ctree::facts::{CopyOut, Privatization, Role, Subject};
 use ctree::{LoopSite, Place, Program};
 
 pub fn explain(program: &Program, site: &LoopSite) -> String {
@@ -33,15 +33,15 @@ pub fn explain(program: &Program, site: &LoopSite) -> String {
     lines.join("\n") + "\n"
 }
 
-fn describe(copy: &OwnCopy) -> String {
+fn describe(copy: &Privatization) -> String {
     let role = match &copy.role {
-        Role::Fold { operator } if copy.subject == (Subject::Scattered {}) => {
+        Role::Reduction { operator } if copy.subject == (Subject::Scattered {}) => {
             format!("is only updated with `{operator}`, which can be done atomically")
         }
         Role::Private { copy_out: CopyOut::Nothing, .. } => "is scratch space for each iteration".to_owned(),
         Role::Private { .. } => "is scratch space, and keeps the last iteration's values".to_owned(),
         Role::LastAssigned {} => "keeps the value of the last iteration that assigns it".to_owned(),
-        Role::Fold { operator } => format!("is a reduction with `{operator}`"),
+        Role::Reduction { operator } => format!("is a reduction with `{operator}`"),
         Role::Extremum { rule } => format!("is a {}", if rule.is_minimum() { "minimum" } else { "maximum" }),
         Role::Companion { .. } => "is assigned together with a minimum or maximum".to_owned(),
     };

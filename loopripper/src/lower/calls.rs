@@ -2,8 +2,8 @@
 
 use super::{Frame, Helper, Lowering};
 use crate::{Refusal, code};
+use ctree::syntax::direct_callee;
 use ctree::{Expr, ExprKind, Node, StmtKind, SymbolId, SymbolKind, Type, WrittenType};
-use looper::syntax::direct_callee;
 
 /// Their results are the same everywhere.
 const EXACT: &str =
@@ -124,7 +124,7 @@ impl Lowering<'_, '_> {
                 || self.unit.types.pointee(it.ty).is_some() && self.space(it) == Some(super::Space::Private)
         };
         let mut all = self.helpers.iter().map(|it| &it.body).chain([body]);
-        if !self.sums.is_empty() || all.any(|it| looper::syntax::any_expr(Node::Stmt(it), is_own_memory)) {
+        if !self.sums.is_empty() || all.any(|it| ctree::syntax::any_expr(Node::Stmt(it), is_own_memory)) {
             ""
         } else {
             "LR_INDEPENDENT "

@@ -3,11 +3,11 @@
 use super::{Capture, Lowering, MOST_ARRAYS, Space};
 use crate::types::safe_name;
 use crate::{Refusal, code};
+use ctree::syntax::{assigned, same};
 use ctree::{
     Expr, ExprKind, Length, Node, NodeMut, Origin, SymbolId, SymbolKind, Type, TypeId, UnaryOp, WrittenType,
     print,
 };
-use looper::syntax::{assigned, same};
 
 impl Lowering<'_, '_> {
     /// Whether it is a variable from outside, or a member of what one is or points to.

@@ -13,11 +13,11 @@ pub use workspace::Workspace;
 
 use crate::types::{DeviceTypes, safe_name};
 use crate::{Refusal, code};
+use analysis::memory::Memory;
 use ctree::{
     Declarator, Expr, ExprKind, Linkage, LoopSite, Names, NodeMut, Origin, Stmt, StmtKind, Storage, Symbol,
     SymbolId, SymbolKind, TypeId, Unit, WrittenType, print,
 };
-use looper::memory::Memory;
 use std::collections::{BTreeMap, BTreeSet};
 
 /// A work-item's own memory is small.
@@ -335,7 +335,7 @@ impl<'a, 'p> Lowering<'a, 'p> {
     pub fn way_to<'e>(&self, lvalue: &'e Expr) -> Option<&'e Expr> {
         match &lvalue.without_parens().kind {
             ExprKind::Index { base, index } => {
-                Some(looper::syntax::pointer_and_index(&self.unit, base, index).0)
+                Some(ctree::syntax::pointer_and_index(&self.unit, base, index).0)
             }
             ExprKind::Unary(ctree::UnaryOp::Deref, base) | ExprKind::Member { base, arrow: true, .. } => {
                 Some(base)

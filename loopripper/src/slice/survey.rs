@@ -4,8 +4,8 @@ use super::Symbols;
 use crate::code;
 use crate::header::Header;
 use crate::lower::{Lowering, Space};
+use ctree::syntax::{assigned, root_variable};
 use ctree::{BinaryOp, Expr, ExprKind, Loop, Node, Stmt, StmtKind, SymbolId, UnaryOp};
-use looper::syntax::{assigned, root_variable};
 use std::collections::BTreeMap;
 
 #[derive(Default)]

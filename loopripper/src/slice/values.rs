@@ -3,8 +3,8 @@
 use super::{Slicer, Symbols, row_variable};
 use crate::code;
 use crate::lower::{Helper, Space};
+use ctree::syntax::assigned;
 use ctree::{BinaryOp, Expr, ExprKind, SymbolId, Type, UnaryOp};
-use looper::syntax::assigned;
 
 #[derive(Clone, Default)]
 pub struct Known {

@@ -3,8 +3,8 @@
 use super::{Extractor, Meaning, Refusal, Scope, assignment};
 use crate::nest::Access;
 use crate::poly::Var;
+use ctree::syntax::{assigned, direct_callee, is_unevaluated};
 use ctree::{BinaryOp, Expr, ExprKind, Node, Stmt, StmtKind, Storage, SymbolId, UnaryOp, print};
-use looper::syntax::{assigned, direct_callee, is_unevaluated};
 
 impl Extractor<'_, '_> {
     pub(super) fn scan(&mut self, stmt: &Stmt, scope: &mut Scope) -> Result<(), Refusal> {

@@ -4,9 +4,9 @@ use super::{Extractor, Refusal};
 use crate::code::element;
 use crate::nest::{Access, Expansion, Extent, Scratch, Statement, names};
 use crate::poly::{Poly, Var};
+use analysis::memory::Region;
+use ctree::syntax::any_expr;
 use ctree::{Expr, ExprKind, Node, Storage, SymbolId, Type, print};
-use looper::memory::Region;
-use looper::syntax::any_expr;
 use std::collections::BTreeSet;
 
 #[derive(Default)]
@@ -38,7 +38,7 @@ impl Array {
     ) -> Array {
         let (unit, types, memory) = (extractor.unit, &extractor.unit.types, extractor.memory);
         let mut symbols = Vec::new();
-        ctree::Node::Expr(base).walk(&mut |node| symbols.extend(looper::syntax::named_by(node)));
+        ctree::Node::Expr(base).walk(&mut |node| symbols.extend(ctree::syntax::named_by(node)));
         let is_typed = matches!(
             types.resolve(lvalue.ty),
             Type::Integer { bytes: 2.., .. } | Type::Float { .. } | Type::Pointer { .. }

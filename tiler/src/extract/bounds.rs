@@ -3,8 +3,8 @@
 use super::{DEEPEST, Extractor, Meaning, Refusal, Scope};
 use crate::nest::Level;
 use crate::poly::{Poly, Var};
+use ctree::syntax::{assigned, chain, same, walk_exprs};
 use ctree::{BinaryOp, Expr, ExprKind, Loop, LoopKind, Node, StmtKind, SymbolId, Type};
-use looper::syntax::{assigned, chain, same, walk_exprs};
 
 /// The operands of `a < b ? a : b` or the like, and 1 if it is their maximum or -1 if their minimum.
 fn extreme(expr: &Expr) -> Option<([&Expr; 2], i64)> {

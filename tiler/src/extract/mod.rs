@@ -14,11 +14,11 @@ use crate::code::NEST;
 use crate::nest::{Access, Local, Nest, Statement};
 use crate::poly::Poly;
 use crate::tree::{Row, Tree};
+use analysis::memory::Memory;
 use arrays::Array;
 use ctree::facts::{Cause, Plan};
+use ctree::syntax::{assigned, named_by, root_variable};
 use ctree::{Expr, ExprKind, Loop, LoopSite, Names, Node, Stmt, StmtKind, SymbolId, Unit};
-use looper::memory::Memory;
-use looper::syntax::{assigned, named_by, root_variable};
 use std::collections::{BTreeMap, BTreeSet};
 
 const MOST_STATEMENTS: usize = 40;
@@ -71,7 +71,7 @@ struct Extractor<'a, 'p> {
     accesses: Vec<Access>,
     is_conditional: bool,
     /// What the functions that it calls may read, and its tables of rows.
-    unchanging: Vec<looper::memory::Region>,
+    unchanging: Vec<analysis::memory::Region>,
     /// The arrays that it declares, with the loops around each.
     declared: BTreeMap<SymbolId, Vec<usize>>,
 }

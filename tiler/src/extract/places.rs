@@ -4,8 +4,8 @@ use super::arrays::Array;
 use super::{Extractor, Meaning, Refusal, Scope};
 use crate::nest::Access;
 use crate::poly::Poly;
+use ctree::syntax::{any_expr, is_in_union, pointer_and_index, record_of};
 use ctree::{BinaryOp, Expr, ExprKind, Length, Node, Type, UnaryOp};
-use looper::syntax::{any_expr, is_in_union, pointer_and_index, record_of};
 
 /// One subscript: a constant, and what is added to it or taken from it.
 #[derive(Default)]

@@ -2,8 +2,8 @@
 
 use super::{Extractor, Meaning, Refusal, Scope};
 use crate::poly::{Poly, Var};
+use ctree::syntax::{any_expr, same};
 use ctree::{BinaryOp, Expr, ExprKind, Node, Type, UnaryOp, print};
-use looper::syntax::{any_expr, same};
 
 impl Extractor<'_, '_> {
     pub(super) fn not_affine(&self, expr: &Expr) -> Refusal {
@@ -97,8 +97,7 @@ impl Extractor<'_, '_> {
 
     /// Whether it names nothing that the nest assigns, and cannot fault where the nest starts.
     pub(super) fn is_known_on_entry(&self, expr: &Expr) -> bool {
-        let header =
-            self.site.looped.condition.as_ref().map(|it| looper::syntax::chain(it, BinaryOp::And)[0]);
+        let header = self.site.looped.condition.as_ref().map(|it| ctree::syntax::chain(it, BinaryOp::And)[0]);
         let is_followed = |pointer: &Expr| {
             header.is_some_and(|header| {
                 let is_branch = |it: &Expr| matches!(it.kind, ExprKind::Conditional { .. } | ExprKind::Binary(BinaryOp::And | BinaryOp::Or, ..));

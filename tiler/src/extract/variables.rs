@@ -8,8 +8,8 @@ use crate::poly::{Poly, Var};
 use crate::scratch::MOST_ELEMENTS;
 use crate::tree::Tree;
 use ctree::facts::{Cause, CopyOut, Role, Subject, Verdict};
+use ctree::syntax::{assigned, assigns, calls, named_by};
 use ctree::{Declarator, Expr, ExprKind, Loop, Node, Stmt, StmtKind, Storage, SymbolId, Type};
-use looper::syntax::{assigned, assigns, calls, named_by};
 
 impl Extractor<'_, '_> {
     /// Whether each iteration sets the variable before it reads it, and nothing reads it afterwards.

@@ -130,26 +130,39 @@ macro_rules! wrapped {
 
 wrapped!(Expr, Cause, Subject, Role);
 
+/// An element has the name of its type or variant, unless `as` gives another.
+macro_rules! element_name {
+    ($own:ident) => {
+        stringify!($own)
+    };
+    ($own:ident $given:literal) => {
+        $given
+    };
+}
+
+/// A field after the `;` is not kept in the element.
 macro_rules! structs {
-    ($($type:ident { $($field:ident: $name:literal),* })*) => {$(
+    ($($type:ident $(as $element:literal)? { $($field:ident: $name:literal),* $(; $elsewhere:ident)? })*) => {$(
         impl $type {
+            const ELEMENT: &str = element_name!($type $($element)?);
+
             fn fill(&self, element: Element, unit: &Unit) -> Element {
                 $(let element = self.$field.store(element, $name, unit);)*
                 element
             }
 
             fn from_element(input: Input, reader: &mut Reader) -> Read<Self> {
-                Ok($type { $($field: Field::load(input, $name, reader)?),* })
+                Ok($type { $($field: Field::load(input, $name, reader)?,)* $($elsewhere: Default::default())? })
             }
         }
 
         impl Item for $type {
             fn write(&self, unit: &Unit) -> Element {
-                self.fill(Element::new(stringify!($type)), unit)
+                self.fill(Element::new(Self::ELEMENT), unit)
             }
 
             fn read(input: Input, reader: &mut Reader) -> Read<Self> {
-                if input.name() == stringify!($type) { Self::from_element(input, reader) } else { Err(input.unexpected()) }
+                if input.name() == Self::ELEMENT { Self::from_element(input, reader) } else { Err(input.unexpected()) }
             }
         }
 
@@ -166,20 +179,20 @@ macro_rules! structs {
 }
 
 macro_rules! enums {
-    ($($type:ident { $($variant:ident { $($field:ident: $name:literal),* })* })*) => {$(
+    ($($type:ident { $($variant:ident $(as $element:literal)? { $($field:ident: $name:literal),* })* })*) => {$(
         impl Item for $type {
             fn write(&self, unit: &Unit) -> Element {
                 match self {$(
                     $type::$variant { $($field),* } => {
                         let fields: &[&dyn Fn(Element) -> Element] = &[$(&|on| $field.store(on, $name, unit)),*];
-                        fields.iter().fold(Element::new(stringify!($variant)), |on, store| store(on))
+                        fields.iter().fold(Element::new(element_name!($variant $($element)?)), |on, store| store(on))
                     }
                 )*}
             }
 
             fn read(input: Input, reader: &mut Reader) -> Read<Self> {
                 match input.name() {
-                    $(stringify!($variant) => Ok($type::$variant { $($field: Field::load(input, $name, reader)?),* }),)*
+                    $(element_name!($variant $($element)?) => Ok($type::$variant { $($field: Field::load(input, $name, reader)?),* }),)*
                     _ => Err(input.unexpected()),
                 }
             }
@@ -193,14 +206,14 @@ structs! {
     Witness { place: "place", text: "text", calls: "calls" }
     Plan {
         canonical: "canonical", may_miscount: "mayMiscount", keeps_errno: "keepsErrno", thread_locals: "threadLocals",
-        pipeline_skew: "pipelineSkew", independent_of_previous: "independentOfPrevious", reaches: "reaches",
+        skew: "pipelineSkew", independent_of_previous: "independentOfPrevious", reaches: "reaches",
         trips: "Trips", inductions: "Inductions", copies: "Copies", guard: "Guard", constants: "Constants",
-        statics: "Statics", work: "Work"
+        statics: "Statics", work: "Work"; strategy
     }
     Induction { symbol: "symbol", live_out: "liveOut", step: "By" }
     Constant { name: "name", value: "value" }
     StaticName { unit: "unit", index: "symbol" }
-    OwnCopy { name: "name", sites: "sites", subject: "Subject", role: "Role" }
+    Privatization as "OwnCopy" { name: "name", sites: "sites", subject: "Subject", role: "Role" }
     Extent { base: "Base", start: "Start", end: "End" }
     Touch { exclusive: "exclusive", steps: "Steps", extent: "Extent" }
     Work {
@@ -225,7 +238,7 @@ enums! {
     Role {
         Private { copy_in: "copyIn", copy_out: "copyOut" }
         LastAssigned {}
-        Fold { operator: "operator" }
+        Reduction as "Fold" { operator: "operator" }
         Extremum { rule: "rule" }
         Companion { of: "of" }
     }
@@ -251,9 +264,11 @@ pub fn write_facts(looped: Element, unit: &Unit, facts: &LoopFacts) -> Element {
         .list("ioCalls", &facts.io_calls)
         .list("memoryCalls", &facts.memory_calls);
     let element = facts.obstacles.store(facts.variables.store(element, "Variables", unit), "Obstacles", unit);
+    let strategy = facts.plan.as_ref().map(|plan| plan.strategy);
     looped
         .with("wellFormed", facts.well_formed)
         .with("verdict", facts.verdict)
+        .optional("strategy", strategy.filter(|it| *it != Strategy::implied_by(facts.verdict)))
         .flag("reassociates", facts.reassociates)
         .child(facts.plan.store(element, "Plan", unit))
 }
@@ -274,8 +289,18 @@ pub fn read_facts(looped: Input, reader: &mut Reader) -> Read<Option<LoopFacts>>
         memory_calls: facts.list("memoryCalls")?,
         variables: Field::load(facts, "Variables", reader)?,
         obstacles: Field::load(facts, "Obstacles", reader)?,
-        plan: Field::load(facts, "Plan", reader)?,
+        plan: read_plan(looped, facts, verdict, reader)?,
     }))
+}
+
+fn read_plan(looped: Input, facts: Input, verdict: Verdict, reader: &mut Reader) -> Read<Option<Plan>> {
+    let Some(plan) = Option::<Plan>::load(facts, "Plan", reader)? else { return Ok(None) };
+    // A stored document may have a wavefront's skew and no `strategy`.
+    let strategy = if plan.skew.is_some() { Strategy::Wavefront } else { Strategy::implied_by(verdict) };
+    if looped.optional::<Strategy>("strategy")?.is_some_and(|stated| stated != strategy) {
+        return Err(looped.bad("strategy", "the loop's verdict and plan do not allow it"));
+    }
+    Ok(Some(Plan { strategy, ..plan }))
 }
 
 pub fn write_decision(decision: &Decision) -> Element {

@@ -184,11 +184,12 @@ impl<'a> Reader<'a> {
             ("Claim", &[ref before @ .., body])
                 if before.iter().all(|it| it.name() == "ObservedDependence") =>
             {
+                let claim = Claim::from_note(input.get("note")?, self.stmt(body)?);
                 StmtKind::Claim(Box::new(Claim {
-                    note: input.get("note")?,
+                    kind: input.optional("strategy")?.map_or(claim.kind, crate::ClaimKind::Rewrite),
                     loops: input.list("loops")?.into_iter().map(LoopId).collect(),
-                    body: self.stmt(body)?,
                     profile: loops::read_profile(input)?,
+                    ..claim
                 }))
             }
             ("TemplateStatement", pieces) => StmtKind::Template(self.template(input, pieces)?),

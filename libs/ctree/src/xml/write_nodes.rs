@@ -33,6 +33,7 @@ pub fn stmt(unit: &Unit, stmt: &Stmt) -> Element {
         StmtKind::Claim(claim) => {
             let element = Element::new("Claim")
                 .with("note", &claim.note)
+                .optional("strategy", claim.strategy())
                 .list("loops", claim.loops.iter().map(|id| id.0));
             with_children(loops::write_profile(element, claim.profile.as_ref()))
         }

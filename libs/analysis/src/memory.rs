@@ -1,0 +1,188 @@
+//! Answers about single accesses, for a stage that must treat each of them in its own way.
+
+use crate::judge::{Court, Stance, UnitContext};
+use crate::library::{Behaviour, Library, plain_name};
+use crate::prove::Prover;
+use crate::whole::{Aim, Targets, Whole};
+use ctree::facts::LoopFacts;
+use ctree::syntax::{enclosing, is_in_union, record_of};
+use ctree::{Expr, ExprKind, LoopSite, Program, SymbolId, Type, TypeId};
+use std::cell::OnceCell;
+use std::collections::BTreeSet;
+
+pub use crate::whole::{Definition, Object, ObjectId};
+
+/// The memory that an access may touch.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Region {
+    targets: Targets,
+    /// The members that it lies in, each with the name and size of its struct.
+    members: Vec<((String, u64), String)>,
+}
+
+impl Region {
+    pub fn of(object: ObjectId) -> Region {
+        Targets::one(object).into()
+    }
+
+    /// [`ObjectId::UNKNOWN`] stands for every object that has escaped.
+    pub fn objects(&self) -> impl Iterator<Item = ObjectId> + '_ {
+        self.targets.iter()
+    }
+}
+
+impl From<Targets> for Region {
+    fn from(targets: Targets) -> Region {
+        Region { targets, members: Vec::new() }
+    }
+}
+
+pub struct Memory<'p> {
+    whole: Whole<'p>,
+    longs: Vec<TypeId>,
+    contexts: Vec<OnceCell<UnitContext>>,
+}
+
+/// The type in which each unit's facts are expressed.
+pub(crate) fn intern_longs(program: &mut Program) -> Vec<TypeId> {
+    let long = Type::Integer { name: "long".to_owned(), bytes: 8, signed: true };
+    program.units.iter_mut().map(|unit| unit.types.intern(long.clone())).collect()
+}
+
+impl<'p> Memory<'p> {
+    pub fn analyse(program: &'p mut Program, library: &'p Library) -> Memory<'p> {
+        let longs = intern_longs(program);
+        let contexts = longs.iter().map(|_| OnceCell::new()).collect();
+        Memory { whole: Whole::analyse(program, library), longs, contexts }
+    }
+
+    pub fn program(&self) -> &'p Program {
+        self.whole.program
+    }
+
+    /// The facts about one loop, without those on how it stands to others. They name no macro.
+    pub fn facts(&self, site: LoopSite<'p>) -> LoopFacts {
+        let (prover, context) = (&Prover::new(), self.context(&site));
+        Court { whole: &self.whole, prover, context, stance: Stance::Wary }.judge_as_configured(site).facts
+    }
+
+    /// As `looper` reports them. A proof may succeed with a macro's name where it fails with its value.
+    pub fn reported_facts(&self, site: LoopSite<'p>) -> LoopFacts {
+        let (prover, context) = (&Prover::new(), self.context(&site));
+        Court { whole: &self.whole, prover, context, stance: Stance::Wary }.judge(site).facts
+    }
+
+    fn context(&self, site: &LoopSite<'p>) -> &UnitContext {
+        self.contexts[site.unit_index]
+            .get_or_init(|| UnitContext::new(site.unit, self.longs[site.unit_index]))
+    }
+
+    pub fn object(&self, unit: usize, symbol: SymbolId) -> ObjectId {
+        self.whole.objects.of(unit, symbol)
+    }
+
+    pub fn objects(&self) -> impl Iterator<Item = ObjectId> + use<> {
+        self.whole.objects.ids()
+    }
+
+    pub fn describe(&self, object: ObjectId) -> &Object<'p> {
+        &self.whole.objects[object]
+    }
+
+    /// Without `__builtin_`.
+    pub fn name(&self, object: ObjectId) -> &'p str {
+        plain_name(self.whole.objects.name(object))
+    }
+
+    pub fn symbol_in(&self, unit: usize, object: ObjectId) -> Option<SymbolId> {
+        self.whole.objects.symbol_in(unit, object)
+    }
+
+    /// The body that a call is certain to run.
+    pub fn body(&self, function: ObjectId) -> Option<Definition<'p>> {
+        self.whole.objects.body(function)
+    }
+
+    pub fn behaviour(&self, function: ObjectId) -> Option<&'p Behaviour> {
+        self.whole.known_function(function)
+    }
+
+    fn aim(&self, index: usize) -> Aim<'_, 'p> {
+        let whole = &self.whole;
+        Aim { unit: &whole.program.units[index], index, objects: &whole.objects, pointers: &whole.pointers }
+    }
+
+    pub fn region(&self, index: usize, lvalue: &Expr) -> Region {
+        let unit = &self.whole.program.units[index];
+        let member = |part: &Expr| {
+            let ExprKind::Member { base, name, arrow } = &part.kind else { return None };
+            let record = unit.types.record(record_of(unit, base, *arrow)?)?;
+            Some(((record.tag.clone().or(record.alias.clone())?, record.bytes?), name.clone()))
+        };
+        let keeps_apart = !is_in_union(unit, lvalue) && !unit.has_flag("-fno-strict-aliasing");
+        let parts = std::iter::successors(Some(lvalue.without_parens()), |inner| enclosing(unit, inner));
+        Region {
+            targets: self.aim(index).holders(lvalue),
+            members: parts.filter(|_| keeps_apart).filter_map(member).collect(),
+        }
+    }
+
+    pub fn pointees(&self, unit: usize, pointer: &Expr) -> Region {
+        self.aim(unit).pointees(pointer).into()
+    }
+
+    /// Whether the regions can share a byte of an object for which `counts` holds. Two structs of one
+    /// type are the same or lie apart, so different members of that type never do.
+    pub fn may_overlap(&self, left: &Region, right: &Region, counts: impl Fn(ObjectId) -> bool) -> bool {
+        let is_other_member = |(record, name): &((String, u64), String)| {
+            right.members.iter().any(|other| other.0 == *record)
+                && !right.members.iter().any(|other| other.0 == *record && other.1 == *name)
+        };
+        !left.members.iter().any(is_other_member)
+            && self.whole.pointers.may_meet_in(&left.targets, &right.targets, counts)
+    }
+
+    pub fn may_reach(&self, region: &Region, object: ObjectId) -> bool {
+        self.whole.pointers.may_reach(&region.targets, object)
+    }
+
+    /// Whether different elements of a table of pointers, such as `rows[i]`, lead to different allocations.
+    pub fn holds_distinct_allocations(&self, index: usize, element: &Expr) -> bool {
+        let lane = crate::whole::Lane::of(&self.whole.program.units[index], element);
+        self.whole.pointers.holds_distinct_allocations(&self.aim(index).holders(element), lane)
+    }
+
+    pub fn is_escaped(&self, object: ObjectId) -> bool {
+        self.whole.pointers.is_escaped(object)
+    }
+
+    /// Whether anything but its name can reach the object.
+    pub fn is_addressed(&self, object: ObjectId) -> bool {
+        self.whole.pointers.is_addressed(object)
+    }
+
+    /// The objects that may hold a pointer to this one, or `None` if that cannot be told.
+    pub fn holders_of(&self, object: ObjectId) -> Option<&[ObjectId]> {
+        self.whole.pointers.holders_of(object)
+    }
+
+    /// What a call may read and write. [`ObjectId::UNKNOWN`] stands for all code that is not seen.
+    pub fn touched_by(&self, function: ObjectId) -> (Region, Region) {
+        let summary = self.whole.summaries.of(function);
+        (summary.may_read.clone().into(), summary.may_write.clone().into())
+    }
+
+    /// The functions that a call may run, this one included.
+    pub fn reached_from(&self, function: ObjectId) -> BTreeSet<ObjectId> {
+        self.whole.summaries.reached_from([function])
+    }
+
+    /// The functions that may be waiting for a call to return while this one runs.
+    pub fn callers_of(&self, function: ObjectId) -> BTreeSet<ObjectId> {
+        self.whole.summaries.callers_of(function)
+    }
+
+    pub fn starts_threads(&self) -> bool {
+        self.whole.summaries.starts_threads
+    }
+}

@@ -1,0 +1,34 @@
+//! Runs one iteration of a loop on symbolic values, into its inner loops and its callees, and gives
+//! the [`Trace`] of every access that it may make.
+//!
+//! The run is optimistic. Memory that the loop was not seen to write keeps the value it had on entry,
+//! and the run is repeated until the set of what is written stops growing. A write through a pointer
+//! that only *may* alias such memory is left for the dependence test, which sees that the value was
+//! relied on.
+
+mod arithmetic;
+mod bounds;
+mod calls;
+mod counting;
+mod exprs;
+mod loops;
+mod machine;
+mod memory;
+mod places;
+mod stmts;
+mod terms;
+mod trace;
+
+pub use bounds::End;
+pub use loops::plain_initial;
+pub use machine::{Machine, Options};
+pub use terms::{Atom, AtomId, Cond, CondId, LevelId, Operation, PathId, Scalar, Scope, Step, Terms};
+pub use trace::{Access, Event, Part, Root, Trace};
+
+pub type Poly = crate::poly::Poly<AtomId>;
+
+impl From<AtomId> for Poly {
+    fn from(atom: AtomId) -> Poly {
+        Poly::term(vec![atom], 1)
+    }
+}

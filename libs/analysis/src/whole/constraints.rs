@@ -1,0 +1,532 @@
+//! Turns a program into inclusion constraints, and has them solved.
+//!
+//! Values of every type carry their pointers along, since C may copy a pointer as bytes. A small
+//! function that allocates is looked at once per call, so that each call has its own heap objects.
+
+use super::Lane;
+use super::solver::{Discovery, SetId, Solver, Use};
+use super::{Object, ObjectId, Objects};
+use crate::library::{Argument, Behaviour, Library, Returns};
+use ctree::syntax::{direct_callee, enclosing, is_unevaluated, is_zero, named_by, pointer_and_index};
+use ctree::{BinaryOp, Expr, ExprKind, Node, Program, Stmt, StmtKind, Type, UnaryOp, Unit};
+use std::collections::{HashMap, HashSet};
+
+const MOST_COPIED_NODES: usize = 200_000;
+const DEEPEST_COPY: usize = 5;
+
+/// What a value may point to. `None` is nothing.
+type Value = Option<SetId>;
+
+#[derive(Clone, Copy)]
+pub enum Holder {
+    Object(ObjectId),
+    Pointer(SetId),
+}
+
+/// A store that may put one allocation into a second slot.
+pub struct SharingStore {
+    pub holder: Holder,
+    pub lane: Lane,
+    pub value: SetId,
+}
+
+#[derive(Clone)]
+struct Call {
+    arguments: Vec<Value>,
+    result: SetId,
+}
+
+/// The function body being looked at.
+struct Frame {
+    unit: usize,
+    function: Option<ObjectId>,
+    result: SetId,
+    /// The stand-ins for its variables, if this is a copy made for one call.
+    copies: Option<HashMap<ObjectId, ObjectId>>,
+}
+
+pub struct Constraints<'a, 'p> {
+    program: &'p Program,
+    objects: &'a mut Objects<'p>,
+    library: &'a Library,
+    fresh_stores: HashSet<*const Expr>,
+    /// The size of each function that is copied for each call.
+    copied: HashMap<ObjectId, usize>,
+    copied_nodes: usize,
+    frames: Vec<Frame>,
+    calls: Vec<Call>,
+    pub solver: Solver,
+    results: HashMap<ObjectId, SetId>,
+    pub originals: HashMap<ObjectId, ObjectId>,
+    pub sharing_stores: Vec<SharingStore>,
+    /// The results of each call, in every copy of its function.
+    pub call_results: HashMap<*const Expr, Vec<SetId>>,
+}
+
+impl<'a, 'p> Constraints<'a, 'p> {
+    pub fn new(
+        program: &'p Program,
+        objects: &'a mut Objects<'p>,
+        library: &'a Library,
+        fresh_stores: HashSet<*const Expr>,
+        copied: HashMap<ObjectId, usize>,
+    ) -> Self {
+        Constraints {
+            program,
+            objects,
+            library,
+            fresh_stores,
+            copied,
+            copied_nodes: 0,
+            frames: Vec::new(),
+            calls: Vec::new(),
+            solver: Solver::new(),
+            results: HashMap::new(),
+            originals: HashMap::new(),
+            sharing_stores: Vec::new(),
+            call_results: HashMap::new(),
+        }
+    }
+
+    /// Returns whether the solution is complete. `is_open` says that code which is not seen may use
+    /// the program's external names.
+    pub fn solve(&mut self, is_open: bool, budget: u64) -> bool {
+        let library = self.address(ObjectId::LIBRARY);
+        self.store(Some(Holder::Object(ObjectId::LIBRARY)), Lane::Any, library);
+        self.solver.insert(Solver::ESCAPED, ObjectId::LIBRARY);
+        for id in self.objects.ids() {
+            let object = &self.objects[id];
+            let is_main = Some(id) == self.objects.main;
+            let is_foreign = object.storage().is_some() && !object.defined;
+            let runs_unasked = object.named.is_some_and(|it| {
+                ["constructor", "destructor", "used"].iter().any(|name| it.symbol.has_attribute(name))
+            });
+            if is_foreign
+                || object.irregular
+                || object.is_exposed
+                || runs_unasked
+                || is_open && object.is_external() && !is_main
+            {
+                self.solver.insert(Solver::ESCAPED, id);
+            }
+        }
+        if let Some(main) = self.objects.main {
+            self.bind(main, &[None, library, library]);
+        }
+        for (unit, contents) in self.program.units.iter().enumerate() {
+            self.frames.push(Frame { unit, function: None, result: Solver::ESCAPED, copies: None });
+            contents.items.iter().for_each(|item| self.stmt(item));
+            self.frames.pop();
+        }
+        while let Some(discovery) = self.solver.next_discovery(budget) {
+            match discovery {
+                Discovery::Callee { call, callee } => self.call(callee, &self.calls[call].clone()),
+                Discovery::Escaped(function) => {
+                    if let Some(definition) = self.objects[function].definition {
+                        let result = self.bind(
+                            function,
+                            &vec![Some(Solver::UNKNOWN); definition.function.parameters.len()],
+                        );
+                        self.solver.flow(result, Solver::ESCAPED);
+                    }
+                }
+            }
+        }
+        self.solver.steps < budget
+    }
+
+    fn frame(&self) -> &Frame {
+        self.frames.last().expect("constraints are made inside a unit")
+    }
+
+    fn unit(&self) -> &'p Unit {
+        &self.program.units[self.frame().unit]
+    }
+
+    fn variable(&mut self, symbol: ctree::SymbolId) -> ObjectId {
+        let original = self.objects.of(self.frame().unit, symbol);
+        let frame = self.frames.last_mut().expect("constraints are made inside a unit");
+        match &mut frame.copies {
+            Some(copies) if self.objects[original].frame == frame.function => {
+                *copies.entry(original).or_insert_with(|| {
+                    let copy = self.objects.add(Object::default());
+                    self.originals.insert(copy, original);
+                    copy
+                })
+            }
+            _ => original,
+        }
+    }
+
+    fn address(&mut self, object: ObjectId) -> Value {
+        let set = self.solver.new_set();
+        self.solver.insert(set, object);
+        Some(set)
+    }
+
+    fn flow(&mut self, value: Value, into: SetId) {
+        if let Some(value) = value {
+            self.solver.flow(value, into);
+        }
+    }
+
+    fn join(&mut self, values: impl IntoIterator<Item = Value>) -> Value {
+        let sets: Vec<SetId> = values.into_iter().flatten().collect();
+        if sets.len() < 2 {
+            return sets.first().copied();
+        }
+        let joined = self.solver.new_set();
+        sets.into_iter().for_each(|set| self.solver.flow(set, joined));
+        Some(joined)
+    }
+
+    fn load(&mut self, holder: Option<Holder>, lane: Lane) -> Value {
+        Some(match holder? {
+            Holder::Object(object) => self.solver.read_cell(object, lane),
+            Holder::Pointer(pointer) => {
+                let into = self.solver.new_set();
+                self.solver.add_use(pointer, Use::Load { lane, into });
+                into
+            }
+        })
+    }
+
+    fn store_fresh(&mut self, holder: Option<Holder>, lane: Lane, value: Value) {
+        match (holder, value) {
+            (Some(Holder::Object(object)), Some(from)) => {
+                let cell = self.solver.written_cell(object, lane);
+                self.solver.flow(from, cell);
+            }
+            (Some(Holder::Pointer(pointer)), Some(from)) => {
+                self.solver.add_use(pointer, Use::Store { lane, from })
+            }
+            _ => {}
+        }
+    }
+
+    fn store(&mut self, holder: Option<Holder>, lane: Lane, value: Value) {
+        self.store_fresh(holder, lane, value);
+        self.sharing_stores.extend(holder.zip(value).map(|(holder, value)| SharingStore {
+            holder,
+            lane,
+            value,
+        }));
+    }
+
+    fn stmt(&mut self, stmt: &'p Stmt) {
+        match &stmt.kind {
+            StmtKind::Function(function) => {
+                let unit = self.frame().unit;
+                let id = self.objects.of(unit, function.symbol);
+                let result = self.result(id);
+                self.frames.push(Frame { unit, function: Some(id), result, copies: None });
+                if self.objects[id].irregular {
+                    for parameter in &function.parameters {
+                        let holder = Holder::Object(self.variable(parameter.symbol));
+                        self.store(Some(holder), Lane::Any, Some(Solver::UNKNOWN));
+                    }
+                }
+                self.children(Node::Stmt(stmt));
+                self.frames.pop();
+            }
+            StmtKind::Declaration(declaration) => {
+                for declarator in &declaration.declarators {
+                    declarator.written.lengths.iter().for_each(|length| _ = self.value(length));
+                    let value = declarator.initializer.as_ref().and_then(|value| self.value(value));
+                    let variable = self.variable(declarator.symbol);
+                    self.store(Some(Holder::Object(variable)), Lane::Any, value);
+                    if self.unit().symbols[declarator.symbol].has_attribute("cleanup") {
+                        self.solver.insert(Solver::ESCAPED, variable);
+                    }
+                }
+            }
+            StmtKind::Return(Some(value)) => {
+                let value = self.value(value);
+                self.flow(value, self.frame().result);
+            }
+            StmtKind::Opaque(_) | StmtKind::Template(_) => _ = self.unmodelled(Node::Stmt(stmt)),
+            _ => _ = self.children(Node::Stmt(stmt)),
+        }
+    }
+
+    fn children(&mut self, node: Node<'p>) -> Vec<Value> {
+        let mut visit = |child| match child {
+            Node::Expr(expr) => self.value(expr),
+            Node::Stmt(stmt) => {
+                self.stmt(stmt);
+                None
+            }
+        };
+        node.children().into_iter().map(&mut visit).collect()
+    }
+
+    fn unmodelled(&mut self, node: Node<'p>) -> Value {
+        node.walk(&mut |part| {
+            for symbol in named_by(part) {
+                let variable = self.variable(*symbol);
+                self.solver.insert(Solver::ESCAPED, variable);
+            }
+        });
+        self.children(node);
+        self.solver.flow(Solver::UNKNOWN, self.frame().result);
+        Some(Solver::UNKNOWN)
+    }
+
+    fn holder(&mut self, lvalue: &'p Expr) -> Option<Holder> {
+        let lvalue = lvalue.without_parens();
+        if let ExprKind::Index { base, index } = &lvalue.kind {
+            self.value(pointer_and_index(self.unit(), base, index).1);
+        }
+        if let Some(outer) = enclosing(self.unit(), lvalue) {
+            return self.holder(outer);
+        }
+        match &lvalue.kind {
+            ExprKind::Name(symbol) => Some(Holder::Object(self.variable(*symbol))),
+            ExprKind::String(_) => Some(Holder::Object(ObjectId::LITERALS)),
+            ExprKind::Member { base: pointer, .. } | ExprKind::Unary(UnaryOp::Deref, pointer) => {
+                self.value(pointer).map(Holder::Pointer)
+            }
+            ExprKind::Index { base, index } => {
+                self.value(pointer_and_index(self.unit(), base, index).0).map(Holder::Pointer)
+            }
+            ExprKind::Opaque(_) | ExprKind::Template(_) => self.value(lvalue).map(Holder::Pointer),
+            ExprKind::CompoundLiteral { list, .. } => {
+                let (holder, value) =
+                    (Some(Holder::Object(self.objects.of_literal(lvalue))), self.value(list));
+                self.store(holder, Lane::Any, value);
+                holder
+            }
+            _ => {
+                let (temporary, value) =
+                    (Some(Holder::Object(self.objects.add(Object::default()))), self.value(lvalue));
+                self.store(temporary, Lane::Any, value);
+                temporary
+            }
+        }
+    }
+
+    fn address_of(&mut self, lvalue: &'p Expr) -> Value {
+        match self.holder(lvalue)? {
+            Holder::Object(object) => self.address(object),
+            Holder::Pointer(pointer) => Some(pointer),
+        }
+    }
+
+    fn value(&mut self, expr: &'p Expr) -> Value {
+        let unit = self.unit();
+        let decays = matches!(unit.types.resolve(expr.ty), Type::Array { .. } | Type::Function { .. });
+        match &expr.kind {
+            ExprKind::Integer { .. } | ExprKind::Float(_) | ExprKind::Folded { .. } => None,
+            ExprKind::Paren(inner) | ExprKind::Unary(UnaryOp::Extension, inner) => self.value(inner),
+            ExprKind::Name(_)
+            | ExprKind::String(_)
+            | ExprKind::Index { .. }
+            | ExprKind::Member { .. }
+            | ExprKind::CompoundLiteral { .. }
+            | ExprKind::Unary(UnaryOp::Deref, _) => {
+                if decays {
+                    return self.address_of(expr);
+                }
+                let holder = self.holder(expr);
+                self.load(holder, Lane::of(unit, expr))
+            }
+            ExprKind::Unary(UnaryOp::AddressOf, lvalue) => self.address_of(lvalue),
+            ExprKind::Unary(op, operand) => self.value(operand).filter(|_| *op != UnaryOp::Not),
+            ExprKind::Binary(op, left, right) => {
+                let (first, second) = (self.value(left), self.value(right));
+                match (op, unit.types.is_pointer(left.ty), unit.types.is_pointer(right.ty)) {
+                    (BinaryOp::Comma, ..) | (BinaryOp::Add, false, true) => second,
+                    (BinaryOp::Add | BinaryOp::Sub, true, false) => first,
+                    (BinaryOp::And | BinaryOp::Or, ..) | (_, true, _) => None,
+                    _ if op.is_comparison() => None,
+                    _ => self.join([first, second]),
+                }
+            }
+            ExprKind::Assign { op, target, value } => {
+                let (holder, lane) = (self.holder(target), Lane::of(unit, target));
+                let value = self.value(value).filter(|_| op.is_none() || !unit.types.is_pointer(target.ty));
+                if self.fresh_stores.contains(&std::ptr::from_ref(expr)) {
+                    self.store_fresh(holder, lane, value);
+                } else {
+                    self.store(holder, lane, value);
+                }
+                if op.is_some() { self.load(holder, lane) } else { value }
+            }
+            ExprKind::Conditional { then, .. } => {
+                let values = self.children(Node::Expr(expr));
+                self.join(values.into_iter().skip(usize::from(then.is_some())))
+            }
+            ExprKind::InitList(_) => {
+                let values = self.children(Node::Expr(expr));
+                self.join(values)
+            }
+            ExprKind::Cast { operand, .. } | ExprKind::Convert(operand) => {
+                let value = self.children(Node::Expr(expr)).pop().flatten();
+                if unit.types.is_pointer(expr.ty) && unit.types.is_integer(operand.ty) && !is_zero(operand) {
+                    return self.join([value, Some(Solver::UNKNOWN)]);
+                }
+                // An integer can be rebuilt in ways that no flow of values shows.
+                if unit.types.is_pointer(operand.ty)
+                    && matches!(unit.types.resolve(expr.ty), Type::Integer { .. })
+                {
+                    self.flow(value, Solver::ESCAPED);
+                }
+                value
+            }
+            ExprKind::Call { callee, arguments } => {
+                let arguments = arguments.iter().map(|argument| self.value(argument)).collect();
+                let call = Call { arguments, result: self.solver.new_set() };
+                self.call_results.entry(expr).or_default().push(call.result);
+                match direct_callee(unit, callee) {
+                    Some(symbol) => self.call(self.objects.of(self.frame().unit, symbol), &call),
+                    None => {
+                        let pointer = self.value(callee);
+                        self.call_through(pointer, call.clone());
+                    }
+                }
+                Some(call.result)
+            }
+            ExprKind::SizeOf { .. } => {
+                if !is_unevaluated(expr) {
+                    self.children(Node::Expr(expr));
+                }
+                None
+            }
+            ExprKind::Statements(block) => {
+                self.stmt(block);
+                let mut values = Vec::new();
+                Node::Stmt(block).walk_while(&mut |node| match node {
+                    Node::Stmt(Stmt { kind: StmtKind::Expr(last), .. }) => {
+                        values = vec![last];
+                        false
+                    }
+                    other => matches!(other, Node::Stmt(_)),
+                });
+                values.pop().and_then(|last| self.value(last))
+            }
+            ExprKind::Template(_) | ExprKind::Opaque(_) => self.unmodelled(Node::Expr(expr)),
+        }
+    }
+
+    fn call_through(&mut self, pointer: Value, call: Call) {
+        self.calls.push(call);
+        if let Some(pointer) = pointer {
+            self.solver.add_use(pointer, Use::Call(self.calls.len() - 1));
+        }
+    }
+
+    fn result(&mut self, function: ObjectId) -> SetId {
+        *self.results.entry(function).or_insert_with(|| self.solver.new_set())
+    }
+
+    fn bind(&mut self, function: ObjectId, arguments: &[Value]) -> SetId {
+        if let Some(definition) = self.objects[function].definition {
+            let parameters = definition
+                .function
+                .parameters
+                .iter()
+                .map(|it| self.objects.of(definition.unit, it.symbol))
+                .collect();
+            self.pass(parameters, arguments);
+        }
+        self.result(function)
+    }
+
+    fn pass(&mut self, parameters: Vec<ObjectId>, arguments: &[Value]) {
+        for (at, argument) in arguments.iter().enumerate() {
+            // What `va_arg` fetches is unknown.
+            let holder = parameters.get(at).copied().unwrap_or(ObjectId::UNKNOWN);
+            self.store(Some(Holder::Object(holder)), Lane::Any, *argument);
+        }
+    }
+
+    fn call(&mut self, callee: ObjectId, call: &Call) {
+        let object = &self.objects[callee];
+        if !object.is_function() && callee != ObjectId::UNKNOWN {
+            return;
+        }
+        if let Some(definition) = self.objects.body(callee) {
+            let size = self
+                .copied
+                .get(&callee)
+                .filter(|_| (1..=DEEPEST_COPY).contains(&self.frames.len().saturating_sub(1)));
+            if let Some(size) = size.filter(|_| self.copied_nodes < MOST_COPIED_NODES) {
+                self.copied_nodes += size;
+                self.frames.push(Frame {
+                    unit: definition.unit,
+                    function: Some(callee),
+                    result: call.result,
+                    copies: Some(HashMap::new()),
+                });
+                let parameters =
+                    definition.function.parameters.iter().map(|it| self.variable(it.symbol)).collect();
+                self.pass(parameters, &call.arguments);
+                self.stmt(&definition.function.body);
+                self.frames.pop();
+            } else {
+                let result = self.bind(callee, &call.arguments);
+                self.solver.flow(result, call.result);
+            }
+            return;
+        }
+        let library = self.library;
+        match library
+            .get(self.objects.name(callee))
+            .filter(|known| object.may_be_from_library() && !known.unknown_memory)
+        {
+            Some(known) => self.call_library(known, call),
+            None => {
+                self.pass(Vec::new(), &call.arguments);
+                self.solver.flow(Solver::UNKNOWN, call.result);
+            }
+        }
+    }
+
+    fn call_library(&mut self, known: &Behaviour, call: &Call) {
+        let argument = |number: Argument| call.arguments.get(number.index()).copied().flatten();
+        let through = |value: Value| value.map(Holder::Pointer);
+        let sections = |sections: &[crate::library::Section]| -> Vec<Value> {
+            sections
+                .iter()
+                .flat_map(|it| it.arguments(call.arguments.len()))
+                .map(|at| call.arguments[at])
+                .collect()
+        };
+        let result = match known.returns {
+            Some(Returns::Allocation) => self.allocate(),
+            Some(Returns::Library) => self.address(ObjectId::LIBRARY),
+            Some(Returns::Errno) => self.address(ObjectId::ERRNO),
+            Some(Returns::Argument(number) | Returns::Inside(number)) => argument(number),
+            None => None,
+        };
+        self.flow(result, call.result);
+        if let Some(copy) = known.copies {
+            let contents = self.load(through(argument(copy.from)), Lane::Any);
+            self.store(through(copy.to.map_or(result, argument)), Lane::Any, contents);
+        }
+        if let Some(store) = known.stores {
+            self.store(through(store.to.map_or(result, argument)), Lane::Any, argument(store.from));
+        }
+        if let Some(number) = known.allocates_into {
+            let allocation = self.allocate();
+            self.store(through(argument(number)), Lane::Any, allocation);
+        }
+        for written in sections(&known.writes).into_iter().filter(|_| known.fills_with_pointers) {
+            self.store(through(written), Lane::Any, Some(Solver::UNKNOWN));
+        }
+        for read in sections(&known.reads).into_iter().filter(|_| known.publishes_pointers) {
+            let contents = self.load(through(read), Lane::Any);
+            self.flow(contents, Solver::ESCAPED);
+        }
+        if let Some(number) = known.calls {
+            let elements = self.join(sections(&known.reads));
+            let callback = Call { arguments: vec![elements; 2], result: self.solver.new_set() };
+            self.call_through(argument(number), callback);
+        }
+    }
+
+    fn allocate(&mut self) -> Value {
+        let site = self.objects.add(Object::default());
+        self.address(site)
+    }
+}

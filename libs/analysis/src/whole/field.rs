@@ -1,0 +1,32 @@
+//! Field sensitivity: which member of an object an access is confined to.
+
+use ctree::syntax::{enclosing, is_in_union, record_of};
+use ctree::{Expr, ExprKind, Unit};
+
+/// The part of an object that an access is confined to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Lane {
+    Any,
+    /// A scalar member, or an array of scalars, by its offset in the struct directly around it.
+    Member(u64),
+}
+
+impl Lane {
+    pub fn of(unit: &Unit, lvalue: &Expr) -> Lane {
+        if !unit.types.is_scalar(lvalue.ty) || is_in_union(unit, lvalue) {
+            return Lane::Any;
+        }
+        let member = std::iter::successors(Some(lvalue.without_parens()), |inner| enclosing(unit, inner))
+            .find_map(|part| match &part.kind {
+                ExprKind::Member { base, name, arrow } => {
+                    unit.types.member_path(record_of(unit, base, *arrow)?, name)?.pop()
+                }
+                _ => None,
+            });
+        member.map_or(Lane::Any, |(_, field)| Lane::Member(field.bit_offset / 8))
+    }
+
+    pub fn meets(self, other: Lane) -> bool {
+        self == other || self == Lane::Any || other == Lane::Any
+    }
+}

@@ -1,0 +1,93 @@
+//! What is worked out once for the whole program: objects, pointers, and the effects of calls.
+
+mod aim;
+mod constraints;
+mod field;
+mod fresh;
+mod linking;
+mod liveness;
+mod objects;
+mod points_to;
+mod solver;
+mod summary;
+
+pub use aim::Aim;
+pub use field::Lane;
+pub use liveness::Flow;
+pub use objects::{Definition, Object, ObjectId, Objects};
+pub use points_to::{PointsTo, Targets};
+pub use summary::{Disturbance, Spot, Summaries};
+
+use crate::library::{Behaviour, Library};
+use crate::shape::Tangles;
+use crate::updates::{self, Tags};
+use ctree::{AddressConstants, Program};
+use std::cell::{OnceCell, RefCell};
+use std::collections::{BTreeSet, HashMap};
+use std::rc::Rc;
+
+pub struct Whole<'p> {
+    pub program: &'p Program,
+    pub library: &'p Library,
+    pub objects: Objects<'p>,
+    pub pointers: PointsTo,
+    pub summaries: Summaries<'p>,
+    /// Those of each unit.
+    pub address_constants: Vec<AddressConstants>,
+    notes: RefCell<HashMap<*const ctree::Function, Rc<Notes<'p>>>>,
+}
+
+/// What is kept about a function once one of its loops, or a call of it, has been looked at.
+pub struct Notes<'p> {
+    pub tags: Tags,
+    pub tangles: Tangles<'p>,
+    pub claimed: BTreeSet<ctree::LoopId>,
+    pub asserted: BTreeSet<ctree::LoopId>,
+    pub flow: OnceCell<Flow<'p>>,
+    pub callers: OnceCell<BTreeSet<ObjectId>>,
+    /// The variables that a plain `=` sets.
+    pub assigned: OnceCell<BTreeSet<ctree::SymbolId>>,
+}
+
+impl<'p> Whole<'p> {
+    pub fn analyse(program: &'p Program, library: &'p Library) -> Whole<'p> {
+        Whole::with_exposed(program, library, &[])
+    }
+
+    pub fn with_exposed(
+        program: &'p Program,
+        library: &'p Library,
+        exposed: &[(usize, ctree::SymbolId)],
+    ) -> Whole<'p> {
+        let mut objects = Objects::link(program);
+        exposed.iter().for_each(|(unit, symbol)| objects.expose(*unit, *symbol));
+        let pointers = PointsTo::solve(program, &mut objects, library);
+        let summaries = Summaries::compute(program, library, &objects, &pointers);
+        let address_constants = program.units.iter().map(AddressConstants::of).collect();
+        Whole { program, library, objects, pointers, summaries, address_constants, notes: RefCell::default() }
+    }
+
+    pub fn notes(&self, definition: Definition<'p>) -> Rc<Notes<'p>> {
+        let mut notes = self.notes.borrow_mut();
+        let found = notes.entry(definition.function).or_insert_with(|| {
+            Rc::new(Notes {
+                tags: updates::find(self, definition.unit, definition.function),
+                tangles: Tangles::of(&definition.function.body),
+                claimed: crate::shape::claimed_loops(&definition.function.body),
+                asserted: crate::steering::asserted_loops(&definition.function.body),
+                flow: OnceCell::new(),
+                callers: OnceCell::new(),
+                assigned: OnceCell::new(),
+            })
+        });
+        Rc::clone(found)
+    }
+
+    /// What the table says of a function that the program does not define.
+    pub fn known_function(&self, function: ObjectId) -> Option<&'p Behaviour> {
+        let object = &self.objects[function];
+        self.library
+            .get(self.objects.name(function))
+            .filter(|_| object.is_function() && object.may_be_from_library())
+    }
+}

@@ -1,0 +1,331 @@
+//! What each pointer may point to, for the whole program, by allocation site and by field.
+//!
+//! If the budget runs out, every object whose address is taken counts as escaped and every pointer
+//! as unknown.
+
+use super::Lane;
+use super::constraints::{Constraints, Holder};
+use super::fresh::Allocators;
+use super::solver::{SetId, Solver};
+use super::{ObjectId, Objects};
+use crate::library::{Library, Returns};
+use ctree::syntax::{
+    decayed_array, direct_callee, enclosing, is_unevaluated, is_unmodelled, named_by, root_variable,
+};
+use ctree::{Expr, ExprKind, Node, Program, UnaryOp};
+use std::cell::RefCell;
+use std::collections::{BTreeSet, HashMap};
+use std::rc::Rc;
+
+const SOLVER_STEPS: u64 = 30_000_000;
+const LARGEST_COPIED_FUNCTION: usize = 600;
+
+/// A set of objects, in order.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Targets(Rc<[ObjectId]>);
+
+impl Targets {
+    pub fn one(object: ObjectId) -> Targets {
+        Targets(Rc::new([object]))
+    }
+
+    pub fn contains(&self, object: ObjectId) -> bool {
+        self.0.binary_search(&object).is_ok()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = ObjectId> + '_ {
+        self.0.iter().copied()
+    }
+
+    pub fn union(&self, other: &Targets) -> Targets {
+        self.iter().chain(other.iter()).collect()
+    }
+}
+
+impl FromIterator<ObjectId> for Targets {
+    fn from_iter<I: IntoIterator<Item = ObjectId>>(objects: I) -> Targets {
+        Targets(objects.into_iter().collect::<BTreeSet<_>>().into_iter().collect())
+    }
+}
+
+pub struct PointsTo {
+    /// Absent when the budget ran out.
+    solution: Option<Solution>,
+    escaped: Vec<bool>,
+    address_taken: Vec<bool>,
+    /// What a pointer about which nothing is known may point to.
+    pub anything: Targets,
+    /// Whether code that is not seen may use the program's external names.
+    pub is_open: bool,
+    loads: RefCell<HashMap<(Targets, Lane), Targets>>,
+}
+
+struct Solution {
+    solver: Solver,
+    originals: HashMap<ObjectId, ObjectId>,
+    copies: HashMap<ObjectId, Vec<ObjectId>>,
+    /// The lanes of each object that may hold one allocation in two slots.
+    sharing: HashMap<ObjectId, BTreeSet<Lane>>,
+    call_results: HashMap<*const Expr, Vec<SetId>>,
+    holders: HashMap<ObjectId, Vec<ObjectId>>,
+}
+
+impl PointsTo {
+    pub fn solve<'p>(program: &'p Program, objects: &mut Objects<'p>, library: &Library) -> PointsTo {
+        let (mut address_taken, used) = find_uses(program, objects);
+        let is_missing = |id: &ObjectId| {
+            let object = &objects[*id];
+            let is_absent = if object.is_function() {
+                object.definition.is_none() && library.get(objects.name(*id)).is_none()
+            } else {
+                object.storage().is_some() && !object.defined
+            };
+            is_absent && !object.is_from_system()
+        };
+        let is_unread =
+            program.units.iter().any(|unit| unit.compiler_dependent.is_some() || unit.has_unseen_callers);
+        let is_open = objects.main.is_none() || is_unread || used.iter().any(is_missing);
+        let fresh_stores = Allocators::find(program, objects, library).stores();
+        let copied = allocating_functions(program, objects, library);
+        let mut constraints = Constraints::new(program, objects, library, fresh_stores, copied);
+        let solution = constraints.solve(is_open, SOLVER_STEPS).then(|| Solution::new(constraints));
+        address_taken.resize(objects.ids().count(), false);
+        let mut escaped: Vec<bool> = objects
+            .ids()
+            .map(|id| {
+                let object = &objects[id];
+                let is_shown = address_taken[id.index()] || object.named.is_none() || object.irregular;
+                solution.is_none() && (is_shown || object.is_external() && (is_open || !object.defined))
+            })
+            .collect();
+        if let Some(solution) = &solution {
+            solution
+                .solver
+                .members(Solver::ESCAPED)
+                .iter()
+                .for_each(|id| escaped[solution.original(*id).index()] = true);
+        }
+        escaped[ObjectId::UNKNOWN.index()] = true;
+        let anything = objects
+            .ids()
+            .filter(|id| !escaped[id.index()] && (address_taken[id.index()] || objects[*id].named.is_none()));
+        let anything = anything.chain([ObjectId::UNKNOWN]).collect();
+        PointsTo { solution, escaped, address_taken, anything, is_open, loads: RefCell::default() }
+    }
+
+    pub fn is_escaped(&self, object: ObjectId) -> bool {
+        self.escaped[object.index()]
+    }
+
+    /// Whether anything but its name can reach the object.
+    pub fn is_addressed(&self, object: ObjectId) -> bool {
+        self.address_taken[object.index()] || self.is_escaped(object)
+    }
+
+    pub fn may_reach(&self, targets: &Targets, object: ObjectId) -> bool {
+        targets.contains(object) || self.is_escaped(object) && targets.contains(ObjectId::UNKNOWN)
+    }
+
+    /// Whether both sets can mean one object for which `counts` holds.
+    pub fn may_meet_in(&self, left: &Targets, right: &Targets, counts: impl Fn(ObjectId) -> bool) -> bool {
+        let (small, large) = if left.0.len() <= right.0.len() { (left, right) } else { (right, left) };
+        small.iter().any(|object| self.may_reach(large, object) && counts(object))
+            || small.contains(ObjectId::UNKNOWN)
+                && large.iter().any(|object| self.is_escaped(object) && counts(object))
+    }
+
+    pub fn may_meet(&self, left: &Targets, right: &Targets) -> bool {
+        self.may_meet_in(left, right, |_| true)
+    }
+
+    /// What a pointer read from one of `holders` may point to.
+    pub fn load(&self, holders: &Targets, lane: Lane) -> Targets {
+        let Some(solution) = &self.solution else { return self.anything.clone() };
+        let mut loads = self.loads.borrow_mut();
+        let loaded = loads.entry((holders.clone(), lane)).or_insert_with(|| {
+            let holders = holders.iter().flat_map(|holder| {
+                solution.copies.get(&holder).into_iter().flatten().copied().chain([holder])
+            });
+            self.targets(solution, holders.filter_map(|holder| solution.solver.held(holder, lane)).flatten())
+        });
+        loaded.clone()
+    }
+
+    pub fn result_of(&self, call: &Expr) -> Targets {
+        match self
+            .solution
+            .as_ref()
+            .and_then(|solution| Some((solution, solution.call_results.get(&std::ptr::from_ref(call))?)))
+        {
+            Some((solution, results)) => {
+                self.targets(solution, results.iter().flat_map(|result| solution.solver.members(*result)))
+            }
+            None => self.anything.clone(),
+        }
+    }
+
+    /// A pointer that nothing was seen to set comes from where the analysis does not look.
+    fn targets<'a>(&self, solution: &Solution, members: impl Iterator<Item = &'a ObjectId>) -> Targets {
+        let all: Targets = members.map(|member| solution.original(*member)).collect();
+        if all.is_empty() || all.contains(ObjectId::UNKNOWN) {
+            return all
+                .iter()
+                .filter(|object| !self.is_escaped(*object))
+                .chain([ObjectId::UNKNOWN])
+                .collect();
+        }
+        all
+    }
+
+    pub fn holds_pointers(&self, object: ObjectId) -> bool {
+        self.solution
+            .as_ref()
+            .is_none_or(|it| it.solver.held(object, Lane::Any).is_some_and(|held| !held.is_empty()))
+    }
+
+    /// The objects that may hold a pointer to this one, or `None` if that cannot be told.
+    pub fn holders_of(&self, object: ObjectId) -> Option<&[ObjectId]> {
+        let solution = self.solution.as_ref().filter(|_| !self.is_escaped(object));
+        solution
+            .map(|it| it.holders.get(&object).map_or(&[][..], Vec::as_slice))
+            .or((!self.is_addressed(object)).then_some(&[]))
+    }
+
+    /// Whether different slots of these tables, and of all others like them, hold different allocations.
+    pub fn holds_distinct_allocations(&self, tables: &Targets, lane: Lane) -> bool {
+        let Some(solution) = &self.solution else { return false };
+        let shares =
+            |table| solution.sharing.get(&table).is_some_and(|lanes| lanes.iter().any(|it| it.meets(lane)));
+        tables.iter().all(|table| !self.is_escaped(table) && !shares(table))
+    }
+}
+
+impl Solution {
+    fn new(constraints: Constraints) -> Solution {
+        let Constraints { solver, call_results, originals, sharing_stores, .. } = constraints;
+        let mut solution = Solution {
+            solver,
+            call_results,
+            originals,
+            copies: HashMap::new(),
+            sharing: HashMap::new(),
+            holders: HashMap::new(),
+        };
+        for (copy, original) in &solution.originals {
+            solution.copies.entry(*original).or_default().push(*copy);
+        }
+        for (holder, held) in solution.solver.contents() {
+            let original = |object| solution.originals.get(&object).copied().unwrap_or(object);
+            held.iter().for_each(|object| {
+                solution.holders.entry(original(*object)).or_default().push(original(holder))
+            });
+        }
+        for store in sharing_stores.iter().filter(|store| !solution.solver.members(store.value).is_empty()) {
+            let holders = match store.holder {
+                Holder::Object(object) => vec![object],
+                Holder::Pointer(pointer) => solution.solver.members(pointer).iter().copied().collect(),
+            };
+            for holder in holders {
+                let holder = solution.originals.get(&holder).copied().unwrap_or(holder);
+                solution.sharing.entry(holder).or_default().insert(store.lane);
+            }
+        }
+        solution
+    }
+
+    fn original(&self, object: ObjectId) -> ObjectId {
+        self.originals.get(&object).copied().unwrap_or(object)
+    }
+}
+
+/// Which objects have their address taken, and which are named at all.
+fn find_uses(program: &Program, objects: &Objects) -> (Vec<bool>, BTreeSet<ObjectId>) {
+    let mut address_taken = vec![false; objects.ids().count()];
+    let mut used = BTreeSet::new();
+    for (index, unit) in program.units.iter().enumerate() {
+        let mut pending: Vec<(Node, bool)> =
+            unit.items.iter().map(|item| (Node::Stmt(item), false)).collect();
+        while let Some((node, in_unmodelled)) = pending.pop() {
+            let in_unmodelled = in_unmodelled || is_unmodelled(node);
+            let mut taken: Vec<_> = named_by(node).iter().copied().filter(|_| in_unmodelled).collect();
+            used.extend(named_by(node).iter().map(|symbol| objects.of(index, *symbol)));
+            let mut children = node.children();
+            match node {
+                Node::Expr(expr) if is_unevaluated(expr) => continue,
+                Node::Expr(Expr { kind: ExprKind::Unary(UnaryOp::AddressOf, lvalue), .. }) => {
+                    taken.extend(root_variable(unit, lvalue))
+                }
+                Node::Expr(Expr { kind: ExprKind::Call { callee, .. }, .. })
+                    if direct_callee(unit, callee).is_some() =>
+                {
+                    used.extend(direct_callee(unit, callee).map(|symbol| objects.of(index, symbol)));
+                    children.remove(0);
+                }
+                Node::Expr(expr @ Expr { kind: ExprKind::Convert(_), .. })
+                    if decayed_array(unit, expr).is_some() =>
+                {
+                    taken.extend(root_variable(unit, expr.bare()));
+                }
+                Node::Expr(Expr { kind: ExprKind::Name(symbol), .. })
+                    if objects[objects.of(index, *symbol)].is_function() =>
+                {
+                    taken.push(*symbol)
+                }
+                // An array that decays only to be subscripted keeps its address to itself.
+                Node::Expr(expr) => {
+                    for child in children.iter_mut().filter(|_| !matches!(expr.kind, ExprKind::Paren(_))) {
+                        if let (Node::Expr(operand), Some(outer)) = (*child, enclosing(unit, expr))
+                            && std::ptr::eq(operand.bare(), outer)
+                        {
+                            *child = Node::Expr(outer);
+                        }
+                    }
+                }
+                Node::Stmt(_) => {}
+            }
+            taken.into_iter().for_each(|symbol| address_taken[objects.of(index, symbol).index()] = true);
+            pending.extend(children.into_iter().map(|child| (child, in_unmodelled)));
+        }
+    }
+    (address_taken, used)
+}
+
+/// The small functions that allocate, or call one that does, with their sizes.
+fn allocating_functions(program: &Program, objects: &Objects, library: &Library) -> HashMap<ObjectId, usize> {
+    let mut candidates = Vec::new();
+    for (id, definition) in objects.ids().filter_map(|id| Some((id, objects.body(id)?))) {
+        let (mut size, mut callees) = (0, Vec::new());
+        Node::Stmt(&definition.function.body).walk(&mut |node| {
+            size += 1;
+            if let Node::Expr(Expr { kind: ExprKind::Call { callee, .. }, .. }) = node {
+                callees.extend(
+                    direct_callee(&program.units[definition.unit], callee)
+                        .map(|it| objects.of(definition.unit, it)),
+                );
+            }
+        });
+        if size <= LARGEST_COPIED_FUNCTION && !callees.contains(&id) && Some(id) != objects.main {
+            candidates.push((id, size, callees));
+        }
+    }
+    let mut found = HashMap::new();
+    for _ in 0..4 {
+        for (id, size, callees) in &candidates {
+            let allocates = |callee: &ObjectId| {
+                let known = library.get(objects.name(*callee));
+                found.contains_key(callee)
+                    || known.is_some_and(|it| {
+                        it.returns == Some(Returns::Allocation) || it.allocates_into.is_some()
+                    })
+            };
+            if callees.iter().any(allocates) {
+                found.insert(*id, *size);
+            }
+        }
+    }
+    found
+}

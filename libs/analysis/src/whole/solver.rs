@@ -1,0 +1,197 @@
+//! Solves inclusion constraints between sets of objects (Andersen's analysis), with a worklist.
+//!
+//! An object has a cell for each [`Lane`] that is used on it. What unknown code can reach has
+//! *escaped*: it may hold, and may be named by, [`ObjectId::UNKNOWN`].
+
+use super::Lane;
+use super::ObjectId;
+use std::collections::{BTreeSet, HashMap, HashSet, VecDeque};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct SetId(usize);
+
+#[derive(Clone, Debug)]
+pub enum Use {
+    Load {
+        lane: Lane,
+        into: SetId,
+    },
+    Store {
+        lane: Lane,
+        from: SetId,
+    },
+    /// The index of an indirect call, for whoever generates the constraints.
+    Call(usize),
+}
+
+#[derive(Default)]
+struct Set {
+    members: BTreeSet<ObjectId>,
+    unsent: Vec<ObjectId>,
+    supersets: Vec<SetId>,
+    uses: Vec<Use>,
+}
+
+#[derive(Clone, Copy)]
+struct Cells {
+    /// What was stored without a lane, and so may be in any.
+    anywhere: SetId,
+    all: SetId,
+}
+
+/// Something that the solver cannot settle without more constraints.
+pub enum Discovery {
+    Callee { call: usize, callee: ObjectId },
+    Escaped(ObjectId),
+}
+
+pub struct Solver {
+    sets: Vec<Set>,
+    edges: HashSet<(SetId, SetId)>,
+    cells: HashMap<ObjectId, Cells>,
+    lanes: HashMap<(ObjectId, u64), SetId>,
+    pending: VecDeque<SetId>,
+    discoveries: Vec<Discovery>,
+    pub steps: u64,
+}
+
+impl Solver {
+    pub const ESCAPED: SetId = SetId(0);
+    pub const UNKNOWN: SetId = SetId(1);
+
+    pub fn new() -> Solver {
+        let mut solver = Solver {
+            sets: vec![Set::default(), Set::default()],
+            edges: HashSet::new(),
+            cells: HashMap::new(),
+            lanes: HashMap::new(),
+            pending: VecDeque::new(),
+            discoveries: Vec::new(),
+            steps: 0,
+        };
+        solver.insert(Solver::UNKNOWN, ObjectId::UNKNOWN);
+        solver
+    }
+
+    pub fn new_set(&mut self) -> SetId {
+        self.sets.push(Set::default());
+        SetId(self.sets.len() - 1)
+    }
+
+    pub fn members(&self, set: SetId) -> &BTreeSet<ObjectId> {
+        &self.sets[set.0].members
+    }
+
+    pub fn insert(&mut self, id: SetId, object: ObjectId) {
+        self.steps += 1;
+        let set = &mut self.sets[id.0];
+        if set.members.insert(object) {
+            if set.unsent.is_empty() {
+                self.pending.push_back(id);
+            }
+            set.unsent.push(object);
+        }
+    }
+
+    pub fn flow(&mut self, from: SetId, into: SetId) {
+        self.steps += 1;
+        if from != into && self.edges.insert((from, into)) {
+            self.sets[from.0].supersets.push(into);
+            self.sets[from.0].members.clone().into_iter().for_each(|object| self.insert(into, object));
+        }
+    }
+
+    pub fn add_use(&mut self, pointer: SetId, usage: Use) {
+        self.sets[pointer.0].members.clone().into_iter().for_each(|object| self.apply(&usage, object));
+        self.sets[pointer.0].uses.push(usage);
+    }
+
+    fn cells(&mut self, object: ObjectId) -> Cells {
+        if let Some(cells) = self.cells.get(&object) {
+            return *cells;
+        }
+        let cells = Cells { anywhere: self.new_set(), all: self.new_set() };
+        self.flow(cells.anywhere, cells.all);
+        self.cells.insert(object, cells);
+        cells
+    }
+
+    fn lane(&mut self, object: ObjectId, offset: u64) -> SetId {
+        if let Some(set) = self.lanes.get(&(object, offset)) {
+            return *set;
+        }
+        let (set, cells) = (self.new_set(), self.cells(object));
+        self.flow(cells.anywhere, set);
+        self.flow(set, cells.all);
+        self.lanes.insert((object, offset), set);
+        set
+    }
+
+    pub fn read_cell(&mut self, object: ObjectId, lane: Lane) -> SetId {
+        match lane {
+            _ if object == ObjectId::UNKNOWN => Solver::UNKNOWN,
+            Lane::Any => self.cells(object).all,
+            Lane::Member(offset) => self.lane(object, offset),
+        }
+    }
+
+    pub fn written_cell(&mut self, object: ObjectId, lane: Lane) -> SetId {
+        match lane {
+            _ if object == ObjectId::UNKNOWN => Solver::ESCAPED,
+            Lane::Any => self.cells(object).anywhere,
+            Lane::Member(offset) => self.lane(object, offset),
+        }
+    }
+
+    /// What a load gives, once the constraints are solved.
+    pub fn held(&self, object: ObjectId, lane: Lane) -> Option<&BTreeSet<ObjectId>> {
+        let set = match lane {
+            _ if object == ObjectId::UNKNOWN => Solver::UNKNOWN,
+            Lane::Any => self.cells.get(&object)?.all,
+            Lane::Member(offset) => {
+                self.lanes.get(&(object, offset)).copied().unwrap_or(self.cells.get(&object)?.anywhere)
+            }
+        };
+        Some(self.members(set))
+    }
+
+    /// Each object with all that it holds.
+    pub fn contents(&self) -> impl Iterator<Item = (ObjectId, &BTreeSet<ObjectId>)> {
+        self.cells.iter().map(|(object, cells)| (*object, self.members(cells.all)))
+    }
+
+    fn apply(&mut self, usage: &Use, object: ObjectId) {
+        match *usage {
+            Use::Load { lane, into } => {
+                let cell = self.read_cell(object, lane);
+                self.flow(cell, into);
+            }
+            Use::Store { lane, from } => {
+                let cell = self.written_cell(object, lane);
+                self.flow(from, cell);
+            }
+            Use::Call(call) => self.discoveries.push(Discovery::Callee { call, callee: object }),
+        }
+    }
+
+    /// Runs until something is discovered, all is solved, or `budget` steps are spent.
+    pub fn next_discovery(&mut self, budget: u64) -> Option<Discovery> {
+        while self.discoveries.is_empty() && self.steps < budget {
+            let id = self.pending.pop_front()?;
+            let set = &mut self.sets[id.0];
+            let (added, supersets, uses) =
+                (std::mem::take(&mut set.unsent), set.supersets.clone(), set.uses.clone());
+            for &object in &added {
+                supersets.iter().for_each(|superset| self.insert(*superset, object));
+                uses.iter().for_each(|usage| self.apply(usage, object));
+                if id == Solver::ESCAPED && object != ObjectId::UNKNOWN {
+                    let cells = self.cells(object);
+                    self.insert(cells.anywhere, ObjectId::UNKNOWN);
+                    self.flow(cells.all, Solver::ESCAPED);
+                    self.discoveries.push(Discovery::Escaped(object));
+                }
+            }
+        }
+        self.discoveries.pop().filter(|_| self.steps < budget)
+    }
+}

@@ -1,0 +1,507 @@
+//! Bottom-up summaries of the objects that a call may read and write, and of what else it may do.
+//!
+//! These serve for calls that are not followed into their bodies: recursive or large ones, and those
+//! through pointers. Code that is not seen is one more function, [`ObjectId::UNKNOWN`], which touches
+//! everything that has escaped and calls every function that has.
+
+use super::{Aim, ObjectId, Objects, PointsTo, Targets};
+use crate::library::{Behaviour, Effect, Library, Returns, plain_name};
+use ctree::facts::EffectKind;
+use ctree::syntax::{
+    self, assigned, enclosing, is_unevaluated, is_unmodelled, may_convert, pointer_and_index,
+};
+use ctree::{Expr, ExprKind, Node, Origin, Program, Span, Stmt, StmtKind, Type, UnaryOp, Unit};
+use petgraph::graph::{DiGraph, NodeIndex};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque};
+use std::rc::Rc;
+
+/// A node of some unit, for messages.
+#[derive(Clone, Copy, Debug)]
+pub struct Spot<'p> {
+    pub unit: usize,
+    pub origin: Origin,
+    pub expr: Option<&'p Expr>,
+}
+
+impl<'p> Spot<'p> {
+    pub fn of(unit: usize, node: Node<'p>) -> Spot<'p> {
+        Spot {
+            unit,
+            origin: node.origin(),
+            expr: if let Node::Expr(expr) = node { Some(expr) } else { None },
+        }
+    }
+}
+
+/// Something whose order among the iterations can be observed, other than a memory access.
+#[derive(Clone, Debug)]
+pub struct Disturbance<'p> {
+    pub kind: EffectKind,
+    pub name: &'p str,
+    pub spot: Spot<'p>,
+    /// The functions that lead to it.
+    pub chain: Vec<ObjectId>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Summary<'p> {
+    pub may_read: Targets,
+    pub may_write: Targets,
+    pub disturbance: Option<Disturbance<'p>>,
+    pub sets_errno: bool,
+    pub io_calls: BTreeSet<&'p str>,
+    pub memory_calls: BTreeSet<&'p str>,
+    /// Its nodes and those of its callees.
+    pub size: u64,
+    pub is_recursive: bool,
+}
+
+#[derive(Default)]
+struct Direct<'p> {
+    /// The accesses to each set of objects, by whether they write.
+    accesses: BTreeMap<(Targets, bool), Vec<Spot<'p>>>,
+    calls: Vec<(ObjectId, Origin)>,
+    callees: Vec<ObjectId>,
+    summary: Summary<'p>,
+}
+
+#[derive(Default)]
+pub struct Summaries<'p> {
+    direct: HashMap<ObjectId, Direct<'p>>,
+    closed: HashMap<ObjectId, Rc<Summary<'p>>>,
+    callers: HashMap<ObjectId, BTreeSet<ObjectId>>,
+    pub reads_errno: bool,
+    pub floating_environment: Option<Disturbance<'p>>,
+    pub starts_threads: bool,
+}
+
+impl<'p> Summaries<'p> {
+    pub fn compute(
+        program: &'p Program,
+        library: &Library,
+        objects: &Objects<'p>,
+        pointers: &PointsTo,
+    ) -> Self {
+        let mut all = Summaries { reads_errno: pointers.is_open, ..Summaries::default() };
+        let mut unknown = Direct::default();
+        unknown.summary.may_read = Targets::one(ObjectId::UNKNOWN);
+        unknown.summary.may_write = Targets::one(ObjectId::UNKNOWN);
+        for function in objects.ids().filter(|id| objects[*id].definition.is_some()) {
+            let mut direct = Direct::default();
+            for definition in objects[function].definitions() {
+                let (unit, index) = (&program.units[definition.unit], definition.unit);
+                let mut scan =
+                    Scan { unit, index, function, library, objects, pointers, all: &mut all, direct };
+                let lengths = definition.function.parameters.iter().flat_map(|it| &it.written.lengths);
+                lengths.for_each(|it| scan.node(Node::Expr(it)));
+                scan.node(Node::Stmt(&definition.function.body));
+                direct = scan.direct;
+            }
+            let touched = |write| {
+                direct.accesses.keys().filter(|key| key.1 == write).flat_map(|key| key.0.iter()).collect()
+            };
+            (direct.summary.may_read, direct.summary.may_write) = (touched(false), touched(true));
+            all.direct.insert(function, direct);
+            unknown.callees.extend(pointers.is_escaped(function).then_some(function));
+        }
+        all.direct.insert(ObjectId::UNKNOWN, unknown);
+        all.close(objects);
+        all
+    }
+
+    fn close(&mut self, objects: &Objects) {
+        let mut graph = DiGraph::<(), ()>::new();
+        objects.ids().for_each(|_| _ = graph.add_node(()));
+        for caller in objects.ids() {
+            for callee in self.direct.get(&caller).into_iter().flat_map(|direct| &direct.callees) {
+                graph.add_edge(NodeIndex::new(caller.index()), NodeIndex::new(callee.index()), ());
+                self.callers.entry(*callee).or_default().insert(caller);
+            }
+        }
+        for component in petgraph::algo::tarjan_scc(&graph) {
+            let members: Vec<_> = component
+                .iter()
+                .map(|node| ObjectId(node.index() as u32))
+                .filter(|id| self.direct.contains_key(id))
+                .collect();
+            let mut total = Summary::default();
+            let mut parts: Vec<&Summary> =
+                members.iter().map(|member| &self.direct[member].summary).collect();
+            for callee in members.iter().flat_map(|member| &self.direct[member].callees) {
+                match self.closed.get(callee) {
+                    Some(summary) => parts.push(summary),
+                    None => total.is_recursive = true,
+                }
+            }
+            total.size = parts.iter().fold(0, |size, part| part.size.saturating_add(size));
+            let mut seen = HashSet::new();
+            parts.retain(|part| seen.insert(std::ptr::from_ref(*part)));
+            total.may_read = parts.iter().flat_map(|part| part.may_read.iter()).collect();
+            total.may_write = parts.iter().flat_map(|part| part.may_write.iter()).collect();
+            for part in parts {
+                total.disturbance = total.disturbance.or_else(|| part.disturbance.clone());
+                total.sets_errno |= part.sets_errno;
+                total.io_calls.extend(&part.io_calls);
+                total.memory_calls.extend(&part.memory_calls);
+            }
+            let total = Rc::new(total);
+            self.closed.extend(members.into_iter().map(|member| (member, Rc::clone(&total))));
+        }
+    }
+
+    /// For a function without a body, that of code which is not seen.
+    pub fn of(&self, function: ObjectId) -> &Summary<'p> {
+        self.closed.get(&function).unwrap_or_else(|| &self.closed[&ObjectId::UNKNOWN])
+    }
+
+    /// The shortest chain of calls from `start` to a function in which `find` finds something.
+    fn search<T>(
+        &self,
+        start: ObjectId,
+        mut find: impl FnMut(ObjectId, &Direct<'p>) -> Option<T>,
+    ) -> Option<(T, Vec<ObjectId>)> {
+        let mut callers = HashMap::from([(start, None)]);
+        let mut pending = VecDeque::from([start]);
+        while let Some(function) = pending.pop_front() {
+            let Some(direct) = self.direct.get(&function) else { continue };
+            if let Some(found) = find(function, direct) {
+                let mut chain: Vec<_> =
+                    std::iter::successors(Some(function), |callee| callers[callee]).collect();
+                chain.reverse();
+                return Some((found, chain));
+            }
+            for callee in &direct.callees {
+                callers.entry(*callee).or_insert_with(|| {
+                    pending.push_back(*callee);
+                    Some(function)
+                });
+            }
+        }
+        None
+    }
+
+    pub fn disturbance_in(&self, function: ObjectId) -> Option<Disturbance<'p>> {
+        self.of(function).disturbance.as_ref()?;
+        let (found, chain) = self.search(function, |_, direct| direct.summary.disturbance.clone())?;
+        Some(Disturbance { chain, ..found })
+    }
+
+    /// An access that stands behind a summary, with the calls that lead to it.
+    pub fn access_in(
+        &self,
+        function: ObjectId,
+        write: bool,
+        meets: impl Fn(&Targets) -> bool,
+    ) -> Option<(Spot<'p>, Vec<ObjectId>)> {
+        self.search(function, |_, direct| {
+            direct.accesses.iter().find(|(key, _)| key.1 == write && meets(&key.0)).map(|(_, spots)| spots[0])
+        })
+    }
+
+    /// The functions that calls of these may run, themselves included.
+    pub fn reached_from(&self, functions: impl IntoIterator<Item = ObjectId>) -> BTreeSet<ObjectId> {
+        let mut reached = BTreeSet::new();
+        let mut pending: Vec<_> = functions.into_iter().collect();
+        while let Some(function) = pending.pop() {
+            if reached.insert(function) {
+                pending.extend(self.direct.get(&function).into_iter().flat_map(|direct| &direct.callees));
+            }
+        }
+        reached
+    }
+
+    /// The functions that calls within a span of `caller` may run directly.
+    pub fn called_within(&self, caller: ObjectId, span: Span) -> impl Iterator<Item = ObjectId> {
+        let calls = self.direct.get(&caller).into_iter().flat_map(|direct| &direct.calls);
+        calls
+            .filter(move |(_, origin)| origin.position().is_none() || lies_in(*origin, span))
+            .map(|(callee, _)| *callee)
+    }
+
+    /// The functions that may be waiting for a call to return while `function` runs.
+    pub fn callers_of(&self, function: ObjectId) -> BTreeSet<ObjectId> {
+        let (mut callers, mut pending) = (BTreeSet::new(), vec![function]);
+        while let Some(callee) = pending.pop() {
+            pending.extend(
+                self.callers.get(&callee).into_iter().flatten().filter(|caller| callers.insert(**caller)),
+            );
+        }
+        callers
+    }
+
+    /// Whether one of the objects may be read at a time when the code in a span of `function` is not running.
+    pub fn is_read_outside(
+        &self,
+        objects: &Targets,
+        function: ObjectId,
+        span: Span,
+        pointers: &PointsTo,
+    ) -> bool {
+        let is_outside = |owner: ObjectId, origin: Origin| owner != function || !lies_in(origin, span);
+        let reads = |(owner, direct): &(&ObjectId, &Direct)| {
+            let mut reads = direct
+                .accesses
+                .iter()
+                .filter(|((targets, write), _)| !write && pointers.may_meet(targets, objects));
+            reads.any(|(_, spots)| spots.iter().any(|spot| is_outside(**owner, spot.origin)))
+        };
+        let mut pending: Vec<ObjectId> = self.direct.iter().filter(reads).map(|(owner, _)| *owner).collect();
+        let mut seen = BTreeSet::new();
+        while let Some(reader) = pending.pop() {
+            let Some(callers) =
+                self.callers.get(&reader).filter(|_| reader != function && reader != ObjectId::UNKNOWN)
+            else {
+                return true;
+            };
+            let calls = |caller: ObjectId| {
+                self.direct[&caller]
+                    .calls
+                    .iter()
+                    .any(|(callee, origin)| *callee == reader && is_outside(caller, *origin))
+            };
+            pending.extend(
+                callers
+                    .iter()
+                    .filter(|caller| (**caller != function || calls(**caller)) && seen.insert(**caller)),
+            );
+        }
+        objects.iter().any(|object| pointers.is_escaped(object))
+    }
+
+    pub fn is_called(&self, function: ObjectId) -> bool {
+        self.callers.get(&function).is_some_and(|callers| callers.iter().any(|it| *it != ObjectId::UNKNOWN))
+    }
+}
+
+fn lies_in(origin: Origin, span: Span) -> bool {
+    origin.position().is_some_and(|at| at.file == span.file && span.range().contains(&at.offset))
+}
+
+impl Behaviour {
+    pub fn effect_kind(&self) -> Option<EffectKind> {
+        let kind = self.effect.map(|effect| match effect {
+            Effect::Io | Effect::Clock => EffectKind::Io,
+            Effect::State | Effect::FloatingEnvironment | Effect::Threads => EffectKind::State,
+            Effect::Exit | Effect::ReturnsTwice => EffectKind::Exit,
+        });
+        kind.or(self.unknown_memory.then_some(EffectKind::Unknown))
+    }
+}
+
+/// Collects what one function does in its own text.
+struct Scan<'a, 'p> {
+    unit: &'p Unit,
+    index: usize,
+    function: ObjectId,
+    library: &'a Library,
+    objects: &'a Objects<'p>,
+    pointers: &'a PointsTo,
+    all: &'a mut Summaries<'p>,
+    direct: Direct<'p>,
+}
+
+impl<'p> Scan<'_, 'p> {
+    fn aim(&self) -> Aim<'_, 'p> {
+        Aim { unit: self.unit, index: self.index, objects: self.objects, pointers: self.pointers }
+    }
+
+    fn touch(&mut self, targets: Targets, write: bool, expr: &'p Expr) {
+        self.direct
+            .accesses
+            .entry((targets, write))
+            .or_default()
+            .push(Spot::of(self.index, Node::Expr(expr)));
+    }
+
+    fn disturb(&mut self, kind: EffectKind, name: &'p str, node: Node<'p>) {
+        let found = Disturbance { kind, name, spot: Spot::of(self.index, node), chain: Vec::new() };
+        self.direct.summary.disturbance.get_or_insert(found);
+        if kind == EffectKind::Unknown {
+            self.direct.callees.push(ObjectId::UNKNOWN);
+        }
+    }
+
+    /// Scans what is evaluated to find where an lvalue is.
+    fn locate(&mut self, lvalue: &'p Expr) {
+        let lvalue = lvalue.without_parens();
+        match (enclosing(self.unit, lvalue), &lvalue.kind) {
+            (Some(outer), kind) => {
+                if let ExprKind::Index { base, index } = kind {
+                    self.node(Node::Expr(pointer_and_index(self.unit, base, index).1));
+                }
+                self.locate(outer);
+            }
+            (
+                None,
+                ExprKind::Name(_)
+                | ExprKind::Index { .. }
+                | ExprKind::Member { .. }
+                | ExprKind::Unary(UnaryOp::Deref, _),
+            ) => {
+                Node::Expr(lvalue).children().into_iter().for_each(|child| self.node(child));
+            }
+            (None, _) => self.node(Node::Expr(lvalue)),
+        }
+    }
+
+    fn access(&mut self, lvalue: &'p Expr, reads: bool, writes: bool) {
+        self.locate(lvalue);
+        let root = syntax::root_variable(self.unit, lvalue).map(|symbol| self.objects.of(self.index, symbol));
+        let is_own = root.is_some_and(|root| {
+            self.objects[root].frame == Some(self.function) || self.objects[root].storage().is_none()
+        });
+        if root.is_some_and(|root| {
+            self.objects[root].storage() == Some(ctree::Storage::Thread) || self.objects[root].irregular
+        }) {
+            self.disturb(
+                EffectKind::ThreadLocal,
+                root.map_or("", |root| self.objects.name(root)),
+                Node::Expr(lvalue),
+            );
+        }
+        if is_own || matches!(self.unit.types.resolve(lvalue.ty), Type::Array { .. } | Type::Function { .. })
+        {
+            return;
+        }
+        let qualifiers = self.unit.types.qualifiers(lvalue.ty);
+        let name = root.map_or("memory", |root| self.objects.name(root));
+        if qualifiers.volatile || qualifiers.atomic {
+            self.disturb(EffectKind::Volatile, name, Node::Expr(lvalue));
+        }
+        let targets = self.aim().holders(lvalue);
+        for (wanted, write) in [(reads, false), (writes, true)] {
+            if wanted {
+                self.touch(targets.clone(), write, lvalue);
+            }
+        }
+    }
+
+    fn node(&mut self, node: Node<'p>) {
+        self.direct.summary.size += 1;
+        if is_unmodelled(node) {
+            self.disturb(EffectKind::Unknown, "code that is not modelled", node);
+            self.all.reads_errno = true;
+        }
+        match node {
+            Node::Stmt(Stmt { kind: StmtKind::Declaration(declaration), .. }) => {
+                if declaration
+                    .declarators
+                    .iter()
+                    .any(|it| self.unit.symbols[it.symbol].has_attribute("cleanup"))
+                {
+                    self.disturb(EffectKind::Unknown, "a cleanup function", node);
+                }
+            }
+            Node::Stmt(Stmt { kind: StmtKind::Pragma { text, .. }, .. }) if text.starts_with("omp") => {
+                self.disturb(EffectKind::OpenMp, "OpenMP", node)
+            }
+            Node::Stmt(_) => {}
+            Node::Expr(expr) => {
+                if let ExprKind::Name(symbol) = expr.kind {
+                    self.name(self.objects.of(self.index, symbol), expr);
+                }
+                if let Some(target) = assigned(expr) {
+                    self.access(target, !matches!(expr.kind, ExprKind::Assign { op: None, .. }), true);
+                    return node.children().into_iter().skip(1).for_each(|value| self.node(value));
+                }
+                match &expr.kind {
+                    _ if is_unevaluated(expr) => return,
+                    ExprKind::Name(_)
+                    | ExprKind::Index { .. }
+                    | ExprKind::Member { .. }
+                    | ExprKind::Unary(UnaryOp::Deref, _) => {
+                        return self.access(expr, true, false);
+                    }
+                    ExprKind::Unary(UnaryOp::AddressOf, lvalue) => {
+                        if let Some(root) = syntax::root_variable(self.unit, lvalue) {
+                            self.name(self.objects.of(self.index, root), expr);
+                        }
+                        return self.locate(lvalue);
+                    }
+                    ExprKind::Call { callee, arguments } => {
+                        let callees = self.aim().pointees(callee);
+                        self.call(&callees, arguments, expr);
+                    }
+                    _ => {}
+                }
+            }
+        }
+        node.children().into_iter().for_each(|child| self.node(child));
+    }
+
+    /// Notes what merely naming an object tells about the program.
+    fn name(&mut self, object: ObjectId, expr: &'p Expr) {
+        let name = self.objects.name(object);
+        if !self.objects[object].is_function() || self.objects[object].definition.is_some() {
+            return;
+        }
+        let Some(known) = self.library.get(name) else {
+            // These print `errno`, or may.
+            self.all.reads_errno |=
+                name.contains("printf") || ["err", "warn", "syslog"].iter().any(|it| name.contains(it));
+            return;
+        };
+        self.all.reads_errno |= known.reads_errno || known.returns == Some(Returns::Errno);
+        self.all.starts_threads |= known.effect == Some(Effect::Threads);
+        if known.effect == Some(Effect::FloatingEnvironment) {
+            let spot = Spot::of(self.index, Node::Expr(expr));
+            self.all.floating_environment.get_or_insert(Disturbance {
+                kind: EffectKind::FloatingEnvironment,
+                name,
+                spot,
+                chain: Vec::new(),
+            });
+        }
+    }
+
+    fn call(&mut self, callees: &Targets, arguments: &'p [Expr], call: &'p Expr) {
+        for callee in callees.iter().filter(|it| self.objects[*it].is_function() || *it == ObjectId::UNKNOWN)
+        {
+            let name =
+                if callee == ObjectId::UNKNOWN { "a function pointer" } else { self.objects.name(callee) };
+            self.direct.callees.extend(self.objects[callee].definition.map(|_| callee));
+            self.direct.calls.push((callee, call.origin));
+            match self.library.get(name).filter(|_| self.objects[callee].may_be_from_library()) {
+                Some(known) => self.call_library(known, plain_name(name), arguments, call),
+                None if self.objects.body(callee).is_some() => {}
+                None => self.disturb(EffectKind::Unknown, name, Node::Expr(call)),
+            }
+        }
+    }
+
+    fn call_library(&mut self, known: &Behaviour, name: &'p str, arguments: &'p [Expr], call: &'p Expr) {
+        let format = known.format.map(|it| arguments.get(it.index()));
+        let counts = format.is_some_and(|format| may_convert(format, 'n'));
+        self.all.reads_errno |= format.is_some_and(|format| may_convert(format, 'm'));
+        for (sections, write) in [
+            (&known.reads[..], false),
+            (&known.writes[..], true),
+            (if counts { &known.reads[..] } else { &[] }, true),
+        ] {
+            for argument in
+                sections.iter().flat_map(|it| it.arguments(arguments.len())).map(|at| &arguments[at])
+            {
+                if self.unit.types.is_pointer(argument.ty) {
+                    self.touch(self.aim().pointees(argument), write, call);
+                }
+            }
+        }
+        if known.returns == Some(Returns::Errno) || format.is_some_and(|format| may_convert(format, 'm')) {
+            self.disturb(EffectKind::Errno, "errno", Node::Expr(call));
+        }
+        if let Some(kind) = known.effect_kind() {
+            self.disturb(kind, name, Node::Expr(call));
+        }
+        if known.unknown_memory {
+            self.direct.callees.push(ObjectId::UNKNOWN);
+        }
+        if let Some(callback) = known.calls.and_then(|it| arguments.get(it.index())) {
+            // A library function as the callback, such as strcmp, reads what the caller reads.
+            self.call(&self.aim().pointees(callback), &[], call);
+        }
+        let summary = &mut self.direct.summary;
+        summary.sets_errno |= known.sets_errno;
+        summary.io_calls.extend((known.effect == Some(Effect::Io)).then_some(name));
+        summary.memory_calls.extend(known.manages_memory.then_some(name));
+    }
+}

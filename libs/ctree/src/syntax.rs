@@ -1,0 +1,179 @@
+//! Small questions about the shape of expressions.
+
+use crate::{
+    BinaryOp, Expr, ExprKind, Node, SizeOperand, Stmt, StmtKind, SymbolId, SymbolKind, UnaryOp, Unit,
+};
+
+/// The lvalue that an assignment, `++` or `--` changes.
+pub fn assigned(expr: &Expr) -> Option<&Expr> {
+    match &expr.kind {
+        ExprKind::Assign { target, .. } => Some(target.without_parens()),
+        ExprKind::Unary(op, operand) if op.step().is_some() => Some(operand.without_parens()),
+        _ => None,
+    }
+}
+
+pub fn walk_exprs<'a>(node: Node<'a>, visit: &mut impl FnMut(&'a Expr)) {
+    node.walk(&mut |node| {
+        if let Node::Expr(expr) = node {
+            visit(expr);
+        }
+    });
+}
+
+pub fn any_expr<'a>(node: Node<'a>, mut test: impl FnMut(&'a Expr) -> bool) -> bool {
+    node.any(&mut |node| matches!(node, Node::Expr(expr) if test(expr)))
+}
+
+pub fn mentions(expr: &Expr, symbol: SymbolId) -> bool {
+    any_expr(Node::Expr(expr), |part| part.kind == ExprKind::Name(symbol))
+}
+
+/// The symbols that this very node names.
+pub fn named_by(node: Node<'_>) -> &[SymbolId] {
+    match node {
+        Node::Expr(Expr { kind: ExprKind::Name(symbol), .. }) => std::slice::from_ref(symbol),
+        Node::Expr(Expr { kind: ExprKind::Opaque(opaque), .. })
+        | Node::Stmt(Stmt { kind: StmtKind::Opaque(opaque), .. }) => &opaque.mentions,
+        _ => &[],
+    }
+}
+
+/// Whether the node is text that is not modelled.
+pub fn is_unmodelled(node: Node<'_>) -> bool {
+    matches!(
+        node,
+        Node::Expr(Expr { kind: ExprKind::Opaque(_) | ExprKind::Template(_), .. })
+            | Node::Stmt(Stmt { kind: StmtKind::Opaque(_) | StmtKind::Template(_), .. })
+    )
+}
+
+/// Whether it assigns, or does something that cannot be seen. Calls are left to the caller.
+pub fn assigns(expr: &Expr) -> bool {
+    Node::Expr(expr).any(&mut |node| {
+        is_unmodelled(node)
+            || matches!(node, Node::Stmt(_))
+            || matches!(node, Node::Expr(part) if assigned(part).is_some())
+    })
+}
+
+pub fn calls(expr: &Expr) -> bool {
+    any_expr(Node::Expr(expr), |part| matches!(part.kind, ExprKind::Call { .. }))
+}
+
+pub fn without_casts(expr: &Expr) -> &Expr {
+    match &expr.bare().kind {
+        ExprKind::Cast { operand, .. } => without_casts(operand),
+        _ => expr.bare(),
+    }
+}
+
+pub fn is_zero(expr: &Expr) -> bool {
+    matches!(without_casts(expr).kind, ExprKind::Integer { value: 0, .. })
+}
+
+/// The operands of a chain of one operator: `a, b, c`.
+pub fn chain(expr: &Expr, op: BinaryOp) -> Vec<&Expr> {
+    match &expr.without_parens().kind {
+        ExprKind::Binary(found, left, right) if *found == op => [chain(left, op), chain(right, op)].concat(),
+        _ => vec![expr.without_parens()],
+    }
+}
+
+/// The function that a call names.
+pub fn direct_callee(unit: &Unit, callee: &Expr) -> Option<SymbolId> {
+    match &callee.bare().kind {
+        ExprKind::Unary(UnaryOp::Deref | UnaryOp::AddressOf, inner) => direct_callee(unit, inner),
+        _ => callee.as_name().filter(|symbol| unit.symbols[*symbol].kind == SymbolKind::Function),
+    }
+}
+
+/// The pointer and the integer of `a[i]`, whichever way round they were written.
+pub fn pointer_and_index<'a>(unit: &Unit, base: &'a Expr, index: &'a Expr) -> (&'a Expr, &'a Expr) {
+    if unit.types.is_integer(base.ty) { (index, base) } else { (base, index) }
+}
+
+/// The array that a pointer expression is the decay of.
+pub fn decayed_array<'a>(unit: &Unit, pointer: &'a Expr) -> Option<&'a Expr> {
+    Some(pointer.bare()).filter(|array| unit.types.is_array(array.ty))
+}
+
+/// The type of the struct or union that `base.name` or `base->name` looks into.
+pub fn record_of(unit: &Unit, base: &Expr, arrow: bool) -> Option<crate::TypeId> {
+    if arrow { unit.types.pointee(base.ty) } else { Some(base.ty) }
+}
+
+/// The lvalue that this one is a member or an element of, with no pointer in between.
+pub fn enclosing<'a>(unit: &Unit, lvalue: &'a Expr) -> Option<&'a Expr> {
+    match &lvalue.without_parens().kind {
+        ExprKind::Member { base, arrow: false, .. } => Some(base.without_parens()),
+        ExprKind::Member { base: pointer, arrow: true, .. } | ExprKind::Unary(UnaryOp::Deref, pointer) => {
+            decayed_array(unit, pointer)
+        }
+        ExprKind::Index { base, index } => decayed_array(unit, pointer_and_index(unit, base, index).0),
+        ExprKind::Unary(UnaryOp::Real | UnaryOp::Imaginary, whole) => Some(whole.without_parens()),
+        _ => None,
+    }
+}
+
+/// The variable that an lvalue lies in, with no pointer in between.
+pub fn root_variable(unit: &Unit, lvalue: &Expr) -> Option<SymbolId> {
+    match lvalue.without_parens().kind {
+        ExprKind::Name(symbol) => Some(symbol),
+        _ => root_variable(unit, enclosing(unit, lvalue)?),
+    }
+}
+
+pub fn is_in_union(unit: &Unit, lvalue: &Expr) -> bool {
+    let here = match &lvalue.without_parens().kind {
+        ExprKind::Member { base, name, arrow } => {
+            let path = record_of(unit, base, *arrow).and_then(|ty| unit.types.member_path(ty, name));
+            path.is_none_or(|path| path.iter().any(|(record, _)| record.is_union))
+        }
+        _ => false,
+    };
+    here || enclosing(unit, lvalue).is_some_and(|outer| is_in_union(unit, outer))
+}
+
+/// Whether two expressions are written alike, parentheses aside.
+pub fn same(left: &Expr, right: &Expr) -> bool {
+    let (left, right) = (left.bare(), right.bare());
+    let alike = match (&left.kind, &right.kind) {
+        (ExprKind::Integer { value: a, .. }, ExprKind::Integer { value: b, .. }) => a == b,
+        (ExprKind::Float(a), ExprKind::Float(b)) => a == b,
+        (ExprKind::Name(a), ExprKind::Name(b)) => a == b,
+        (ExprKind::Unary(a, _), ExprKind::Unary(b, _)) => a == b,
+        (ExprKind::Binary(a, ..), ExprKind::Binary(b, ..)) => a == b,
+        (ExprKind::Member { name: a, .. }, ExprKind::Member { name: b, .. }) => a == b,
+        (ExprKind::SizeOf { value: Some(a), .. }, ExprKind::SizeOf { value: Some(b), .. }) => return a == b,
+        (ExprKind::Conditional { .. }, ExprKind::Conditional { .. })
+        | (ExprKind::Call { .. }, ExprKind::Call { .. })
+        | (ExprKind::Index { .. }, ExprKind::Index { .. })
+        | (ExprKind::Cast { .. }, ExprKind::Cast { .. }) => true,
+        _ => false,
+    };
+    let (lefts, rights) = (Node::Expr(left).children(), Node::Expr(right).children());
+    let same_pair = |pair| matches!(pair, (&Node::Expr(a), &Node::Expr(b)) if same(a, b));
+    alike && left.ty == right.ty && lefts.len() == rights.len() && lefts.iter().zip(&rights).all(same_pair)
+}
+
+/// Whether the operand of a `sizeof` is left unevaluated.
+pub fn is_unevaluated(expr: &Expr) -> bool {
+    matches!(expr.kind, ExprKind::SizeOf { operand: SizeOperand::Expr(_), value: Some(_) })
+}
+
+/// The `printf` conversions that a format may hold. One that is not a literal may hold any.
+pub fn may_convert(format: Option<&Expr>, conversion: char) -> bool {
+    let Some(ExprKind::String(text)) = format.map(|format| &without_casts(format).kind) else { return true };
+    text.split('%').skip(1).any(|rest| {
+        rest.trim_start_matches(|c: char| "0123456789.*$#+-' hlLqjzt\"".contains(c)).starts_with(conversion)
+    })
+}
+
+/// A pragma has no text of its own if an `#endif` follows it. Then this gives that of what it governs.
+pub fn governed_span(stmt: &Stmt) -> Option<crate::Span> {
+    match &stmt.kind {
+        StmtKind::Pragma { body: Some(body), .. } => stmt.origin.span().or_else(|| governed_span(body)),
+        _ => stmt.origin.span(),
+    }
+}
