@@ -3,28 +3,17 @@
 //! OpenMP's own clauses serve where they give exactly the sequential result. The rest is merged by
 //! the threads in turn, which keeps ties, signed zeros and NaNs as the sequential loop has them.
 
-use crate::clauses::Sharing;
-use crate::code::{self, Code};
 use crate::draft::Draft;
-use crate::heap;
-use ctree::facts::{CopyOut, Extremum, LoopFacts, Plan, Privatization, Role, Subject};
-use ctree::{BinaryOp, Expr, ExprKind, LoopSite, Node, NodeMut, Stmt, StmtKind, TypeId, UnaryOp, Unit};
-use std::collections::HashMap;
+use crate::edits::{Edit, Edits, Flag};
+use crate::{LOOPS, heap};
+use ctree::build::{self, word};
+use ctree::facts::{CopyOut, Extremum, Plan, Privatization, Role, Subject};
+use ctree::{BinaryOp, Expr, ExprKind, Node, Stmt, StmtKind, Type, TypeId, UnaryOp, Unit};
+use rewrite::Emitter;
+use rewrite::openmp::Sharing;
 
 /// More than this would crowd a thread's stack.
-const LARGEST_ON_THE_STACK: u64 = 64 << 10;
-
-/// What to do at an lvalue of the loop.
-#[derive(Clone, Default)]
-pub struct Edit {
-    pub rename: Option<Expr>,
-    /// The flag that an assignment to it sets, and its name if the flag tells of a NaN too.
-    note: Option<(String, Option<String>)>,
-    is_atomic: bool,
-}
-
-/// By the number of the lvalue in a walk of the loop.
-pub type Edits = HashMap<u32, Edit>;
+pub const LARGEST_ON_THE_STACK: u64 = 64 << 10;
 
 /// A variable with a copy in each thread: the user's, or one that stands in for a member.
 struct Variable {
@@ -34,96 +23,62 @@ struct Variable {
 }
 
 pub fn is_on_the_stack(unit: &Unit, copy: &Privatization) -> bool {
-    match &copy.subject {
-        Subject::Named { symbol } => {
-            let ty = unit.symbols[*symbol].ty;
-            let is_float_extremum = matches!(copy.role, Role::Extremum { .. })
-                && unit.types.is_array(ty)
-                && !std::iter::successors(Some(ty), |ty| unit.types.pointee(*ty))
-                    .any(|ty| unit.types.is_integer(ty));
-            let is_merged_by_value = matches!(copy.role, Role::LastAssigned {} | Role::Companion { .. });
-            // clang crashes on a reduction clause for an array of `_Bool`.
-            let is_folded_flags = matches!(copy.role, Role::Reduction { .. } | Role::Extremum { .. })
-                && unit.types.is_array(ty)
-                && std::iter::successors(Some(ty), |ty| unit.types.pointee(*ty))
-                    .any(|ty| *unit.types.resolve(ty) == ctree::Type::Bool);
-            is_merged_by_value
-                || !is_float_extremum
-                    && !is_folded_flags
-                    && unit.types.size_of(ty).is_some_and(|size| size <= LARGEST_ON_THE_STACK)
-        }
-        Subject::Location { .. } => true,
-        Subject::Static { .. } | Subject::Buffer { .. } | Subject::Scattered {} => false,
-    }
-}
-
-pub fn why_unwritable(site: &LoopSite, facts: &LoopFacts, plan: &Plan) -> Option<String> {
-    let is_countable = plan.trips.is_some() && plan.inductions.iter().all(|it| it.step.is_some());
-    let needs_count = |copy: &Privatization| {
-        !is_on_the_stack(site.unit, copy)
-            && !matches!(copy.subject, Subject::Static { .. })
-            && matches!(copy.role, Role::Private { copy_out: CopyOut::Whole | CopyOut::Part, .. })
+    let ty = match copy.subject {
+        Subject::Named { symbol } => unit.symbols[symbol].ty,
+        Subject::Location { .. } => return true,
+        Subject::Static { .. } | Subject::Buffer { .. } | Subject::Scattered {} => return false,
     };
-    let is_consistent = plan.copies.iter().all(|copy| match copy.role {
-        Role::Companion { of } => {
-            plan.copies.get(of as usize).is_some_and(|it| matches!(it.role, Role::Extremum { .. }))
-        }
-        _ => true,
-    });
-    if !is_consistent
-        || plan.inductions.is_empty() && !is_countable
-        || plan.canonical && (plan.inductions.len() != 1 || site.looped.condition.is_none())
-    {
-        return Some("its facts do not fit it; run looper again".to_owned());
+    let types = &unit.types;
+    let element = types.innermost_element(ty);
+    // clang crashes on a reduction clause for an array of `_Bool`.
+    let is_flags = *types.resolve(element) == Type::Bool;
+    match copy.role {
+        Role::LastAssigned {} | Role::Companion { .. } => true,
+        Role::Extremum { .. } if types.is_array(ty) && (is_flags || !types.is_integer(element)) => false,
+        Role::Reduction { .. } if types.is_array(ty) && is_flags => false,
+        _ => types.size_of(ty).is_some_and(|size| size <= LARGEST_ON_THE_STACK),
     }
-    let is_too_large = |copy: &&Privatization| match copy.subject {
-        Subject::Named { symbol } if is_on_the_stack(site.unit, copy) => site
-            .unit
-            .types
-            .size_of(site.unit.symbols[symbol].ty)
-            .is_none_or(|size| size > LARGEST_ON_THE_STACK),
-        _ => false,
-    };
-    if let Some(copy) = plan.copies.iter().find(is_too_large) {
-        return Some(format!("`{}` is too large for a copy on each thread's stack", copy.name));
-    }
-    let needs_count =
-        !plan.canonical || !facts.verdict.is_independent() || plan.copies.iter().any(needs_count);
-    (needs_count && !is_countable).then(|| "its trip count cannot be computed where it starts".to_owned())
 }
 
 pub struct Copier<'a, 'u> {
-    pub code: &'a mut Code<'u>,
+    pub code: &'a mut Emitter<'u>,
     pub draft: &'a mut Draft,
     pub stmt: &'a Stmt,
-    pub edits: Edits,
+    edits: Edits,
+}
+
+/// Returns what is then to change inside the loop.
+pub fn add_all(code: &mut Emitter, draft: &mut Draft, stmt: &Stmt, plan: &Plan) -> Edits {
+    let mut copier = Copier { code, draft, stmt, edits: Edits::new() };
+    let variables = Vec::from_iter(plan.copies.iter().map(|copy| copier.variable(copy)));
+    let copies = || plan.copies.iter().zip(&variables);
+    for (at, (copy, variable)) in copies().enumerate() {
+        if let Some(variable) = variable {
+            let companions = copies().filter(|(other, _)| other.role == Role::Companion { of: at as u64 });
+            let companions = Vec::from_iter(companions.filter_map(|(_, variable)| variable.as_ref()));
+            copier.on_the_stack(copy, variable, &companions);
+        } else if let Subject::Scattered {} = copy.subject {
+            copier.edit(&copy.sites, |edit| edit.is_atomic = true);
+            copier.draft.remarks.push(format!("atomic updates of {}", copy.name));
+        } else {
+            heap::add(&mut copier, copy);
+        }
+    }
+    for symbol in &plan.thread_locals {
+        copier.draft.clauses.add(Sharing::CopyIn, copier.code.name(*symbol));
+    }
+    copier.edits
 }
 
 impl Copier<'_, '_> {
-    pub fn add_all(mut self, plan: &Plan) -> Edits {
-        let variables: Vec<Option<Variable>> = plan.copies.iter().map(|copy| self.variable(copy)).collect();
-        for (at, (copy, variable)) in plan.copies.iter().zip(&variables).enumerate() {
-            let follows = |(other, _): &(&Privatization, _)| other.role == Role::Companion { of: at as u64 };
-            let companions: Vec<&Variable> = plan
-                .copies
-                .iter()
-                .zip(&variables)
-                .filter(follows)
-                .filter_map(|(_, variable)| variable.as_ref())
-                .collect();
-            match (variable, &copy.subject) {
-                (Some(variable), _) => self.on_the_stack(copy, variable, &companions),
-                (None, Subject::Scattered {}) => {
-                    copy.sites.iter().for_each(|site| self.edits.entry(*site).or_default().is_atomic = true);
-                    self.draft.remarks.push(format!("atomic updates of {}", copy.name));
-                }
-                (None, _) => heap::add(&mut self, copy),
-            }
+    fn edit(&mut self, sites: &[u32], change: impl Fn(&mut Edit)) {
+        for site in sites {
+            change(self.edits.entry(*site).or_default());
         }
-        plan.thread_locals
-            .iter()
-            .for_each(|symbol| self.draft.clauses.add(Sharing::CopyIn, self.code.name(*symbol)));
-        self.edits
+    }
+
+    pub fn rename(&mut self, sites: &[u32], name: &Expr) {
+        self.edit(sites, |edit| edit.rename = Some(name.clone()));
     }
 
     fn variable(&mut self, copy: &Privatization) -> Option<Variable> {
@@ -133,68 +88,70 @@ impl Copier<'_, '_> {
                 ty: self.code.unit.symbols[*symbol].ty,
                 type_name: self.code.type_of(*symbol),
             }),
-            Subject::Location { lvalue } => {
-                let (name, type_name) = (self.code.fresh(&copy.name), self.code.type_name(lvalue.ty, lvalue));
-                self.draft.before.push(code::define(&type_name, &name, lvalue.clone()));
-                // Where no iteration has written it, it may lie in memory that cannot be written.
-                let template = match self.code.unit.types.is_floating(lvalue.ty) {
-                    _ if !self.has_branches() => "assign",
-                    true => "assign_if_bits_differ",
-                    false => "assign_if_different",
-                };
-                self.draft.after.push(code::stmt(
-                    template,
-                    &[("target", lvalue.clone().into()), ("value", (&name).into())],
-                ));
-                copy.sites.iter().for_each(|site| {
-                    self.edits.entry(*site).or_default().rename = Some(self.code.word(&name))
-                });
-                Some(Variable { name, ty: lvalue.ty, type_name })
-            }
+            Subject::Location { lvalue } => Some(self.stand_in(copy, lvalue)),
             _ => None,
         }
+    }
+
+    /// A variable that takes the place of a scalar in memory while the loop runs.
+    fn stand_in(&mut self, copy: &Privatization, lvalue: &Expr) -> Variable {
+        let name = self.code.fresh(&copy.name);
+        let type_name = self.code.type_name(lvalue.ty, lvalue);
+        self.draft.before.push(build::define_as(&type_name, &name, lvalue.clone()));
+        let write_back = if self.has_branches() {
+            // Where no iteration has written it, it may lie in memory that cannot be written.
+            let is_floating = self.code.unit.types.is_floating(lvalue.ty);
+            let template = if is_floating { "assign_if_bits_differ" } else { "assign_if_different" };
+            LOOPS.stmt(template, &[("target", lvalue.clone().into()), ("value", (&name).into())])
+        } else {
+            build::assign(lvalue.clone(), &name)
+        };
+        self.draft.after.push(write_back);
+        self.rename(&copy.sites, &word(&name));
+        Variable { name, ty: lvalue.ty, type_name }
     }
 
     fn on_the_stack(&mut self, copy: &Privatization, variable: &Variable, companions: &[&Variable]) {
         let name = &variable.name;
         match copy.role {
             Role::Private { copy_in, copy_out } => {
-                let sharings = [
-                    (Sharing::First, copy_in || copy_out == CopyOut::Part),
-                    (Sharing::Last, copy_out != CopyOut::Nothing),
-                    (Sharing::Private, !copy_in && copy_out == CopyOut::Nothing),
-                ];
-                sharings
-                    .into_iter()
-                    .filter(|(_, is_needed)| *is_needed)
-                    .for_each(|(sharing, _)| self.draft.clauses.add(sharing, name));
+                if copy_in || copy_out == CopyOut::Part {
+                    self.draft.clauses.add(Sharing::FirstPrivate, name);
+                }
+                if copy_out != CopyOut::Nothing {
+                    self.draft.clauses.add(Sharing::LastPrivate, name);
+                } else if !copy_in {
+                    self.draft.clauses.add(Sharing::Private, name);
+                }
                 self.draft.needs_an_iteration |= copy_out != CopyOut::Nothing;
             }
             // OpenMP's `&&` turns 5 into 1 even if no iteration would have.
             Role::Reduction { operator: operator @ (BinaryOp::And | BinaryOp::Or) }
                 if self.has_branches() =>
             {
-                let (total, flag) = (self.total(variable), self.flag(copy, None));
-                self.draft.starts.push(code::assign(name, if operator == BinaryOp::And { "1" } else { "0" }));
-                let combined = self.code.binary(operator, self.code.word(&total), self.code.word(name));
-                self.merge(flag, vec![code::assign(total, combined)]);
+                let total = self.total(variable);
+let flag = self.flag(copy, None);
+                self.draft.starts.push(build::assign(name, if operator == BinaryOp::And { "1" } else { "0" }));
+                let combined = build::binary(operator, word(&total), word(name));
+                self.merge(flag, vec![build::assign(total, combined)]);
             }
             Role::Reduction { operator } => {
-                self.draft.clauses.add(Sharing::Reduction(operator.spelling()), name);
+                self.draft.clauses.add(Sharing::reduction(operator), name);
                 self.draft.needs_an_iteration |= matches!(operator, BinaryOp::And | BinaryOp::Or);
             }
             Role::Extremum { rule }
                 if companions.is_empty()
-                    && self.code.unit.types.is_integer(self.code.element(variable.ty)) =>
+                    && self.code.unit.types.is_integer(self.code.unit.types.innermost_element(variable.ty)) =>
             {
                 self.draft
                     .clauses
-                    .add(Sharing::Reduction(if rule.is_minimum() { "min" } else { "max" }), name);
+                    .add(if rule.is_minimum() { Sharing::MINIMUM } else { Sharing::MAXIMUM }, name);
             }
             Role::Extremum { rule } => self.extremum(copy, rule, variable, companions),
             Role::LastAssigned {} => {
-                let (total, flag) = (self.total(variable), self.flag(copy, None));
-                self.merge(flag, vec![code::assign(total, name)]);
+                let total = self.total(variable);
+let flag = self.flag(copy, None);
+                self.merge(flag, vec![build::assign(total, name)]);
             }
             Role::Companion { .. } => {}
         }
@@ -218,27 +175,25 @@ impl Copier<'_, '_> {
     /// A shared variable that holds the result so far, while each thread has `variable` to itself.
     fn total(&mut self, variable: &Variable) -> String {
         let total = self.code.fresh(variable.name.trim_start_matches("bfca_"));
-        self.draft.before.push(code::define(&variable.type_name, &total, &variable.name));
-        self.draft.after.insert(0, code::assign(&variable.name, &total));
+        self.draft.before.push(build::define_as(&variable.type_name, &total, &variable.name));
+        self.draft.after.insert(0, build::assign(&variable.name, &total));
         self.draft.clauses.add(Sharing::Shared, &total);
-        self.draft.clauses.add(Sharing::First, &variable.name);
+        self.draft.clauses.add(Sharing::FirstPrivate, &variable.name);
         total
     }
 
     /// Whether the thread has assigned the copy: 1 if so, and more if that was ever a NaN.
     fn flag(&mut self, copy: &Privatization, watched: Option<&str>) -> Expr {
         let flag = self.code.fresh(&[&copy.name, "set"].join("_"));
-        self.draft.locals.push(code::define("int", &flag, "0"));
-        copy.sites.iter().for_each(|site| {
-            self.edits.entry(*site).or_default().note = Some((flag.clone(), watched.map(str::to_owned)))
-        });
-        self.code.word(flag)
+        self.draft.locals.push(build::define_as("int", &flag, "0"));
+        self.edit(&copy.sites, |edit| edit.flag = Some(Flag { name: flag.clone(), watched: watched.map(str::to_owned) }));
+        word(flag)
     }
 
-    pub fn merge(&mut self, test: Expr, assignments: Vec<Stmt>) {
+    fn merge(&mut self, test: Expr, assignments: Vec<Stmt>) {
         self.draft
             .merges
-            .push(code::stmt("merge_if", &[("test", test.into()), ("assignments", assignments.into())]));
+            .push(build::when(test, assignments));
         self.draft.needs_static_schedule = true;
     }
 
@@ -249,35 +204,33 @@ impl Copier<'_, '_> {
         variable: &Variable,
         companions: &[&Variable],
     ) {
-        let (name, total) = (&variable.name, self.total(variable));
-        let mut assignments = vec![code::assign(&total, name)];
-        assignments.extend(
-            companions
-                .iter()
-                .map(|companion| code::assign(self.total(companion), &companion.name))
-                .collect::<Vec<_>>(),
-        );
-        let is_better = is_better(self.code, rule, self.code.word(name), self.code.word(&total));
+        let name = &variable.name;
+        let total = self.total(variable);
+        let mut assignments = vec![build::assign(&total, name)];
+        for companion in companions {
+            assignments.push(build::assign(self.total(companion), &companion.name));
+        }
+        let is_better = is_better(rule, word(name), word(&total));
         if companions.is_empty() || rule.takes_nan() {
-            self.draft.starts.push(code::assign(name, heap::identity(self.code, &copy.role, variable.ty)));
+            self.draft.starts.push(build::assign(name, heap::identity(self.code, &copy.role, variable.ty)));
         }
         let test = if rule.takes_nan() {
             // A NaN wipes out all that came before it.
             let flag = self.flag(copy, Some(name));
-            let saw_nan = self.code.binary(BinaryOp::Gt, flag.clone(), self.code.word(1));
-            self.code.binary(BinaryOp::And, flag, self.code.binary(BinaryOp::Or, saw_nan, is_better))
+            let saw_nan = build::binary(BinaryOp::Gt, flag.clone(), word(1));
+            build::binary(BinaryOp::And, flag, build::binary(BinaryOp::Or, saw_nan, is_better))
         } else if companions.is_empty() {
             is_better
         } else {
             let flag = self.flag(copy, None);
-            self.code.binary(BinaryOp::And, flag, is_better)
+            build::binary(BinaryOp::And, flag, is_better)
         };
         match rule {
             Extremum::Fmin | Extremum::Fmax => self.merge(
                 test,
-                vec![code::assign(
+                vec![build::assign(
                     &total,
-                    chosen(self.code, rule, variable.ty, self.code.word(&total), self.code.word(name)),
+                    chosen(self.code.unit, rule, variable.ty, word(&total), word(name)),
                 )],
             ),
             _ => self.merge(test, assignments),
@@ -286,21 +239,21 @@ impl Copier<'_, '_> {
 }
 
 /// Whether `new` takes the place of `current` or, for `fmin` and `fmax`, may.
-pub fn is_better(code: &Code, rule: Extremum, new: Expr, current: Expr) -> Expr {
+pub fn is_better(rule: Extremum, new: Expr, current: Expr) -> Expr {
     let op = match rule {
         Extremum::Less | Extremum::NotLess => BinaryOp::Lt,
         Extremum::LessOrEqual | Extremum::NotLessOrEqual => BinaryOp::Le,
         Extremum::Greater | Extremum::NotGreater => BinaryOp::Gt,
         Extremum::GreaterOrEqual | Extremum::NotGreaterOrEqual => BinaryOp::Ge,
-        Extremum::Fmin | Extremum::Fmax => return code.binary(BinaryOp::Eq, new.clone(), new),
+        Extremum::Fmin | Extremum::Fmax => return build::binary(BinaryOp::Eq, new.clone(), new),
     };
-    let test = code.binary(op, new, current);
-    if rule.takes_nan() { code.unary(UnaryOp::Not, test) } else { test }
+    let test = build::binary(op, new, current);
+    if rule.takes_nan() { build::unary(UnaryOp::Not, test) } else { test }
 }
 
 /// What takes the place of `current`, once `new` is known to be better.
-pub fn chosen(code: &Code, rule: Extremum, ty: TypeId, current: Expr, new: Expr) -> Expr {
-    let suffix = match code.unit.types.size_of(ty) {
+pub fn chosen(unit: &Unit, rule: Extremum, ty: TypeId, current: Expr, new: Expr) -> Expr {
+    let suffix = match unit.types.size_of(ty) {
         Some(4) => "f",
         Some(8) => "",
         _ => "l",
@@ -310,76 +263,5 @@ pub fn chosen(code: &Code, rule: Extremum, ty: TypeId, current: Expr, new: Expr)
         Extremum::Fmax => "__builtin_fmax",
         _ => return new,
     };
-    code.expr(
-        "call",
-        &[
-            ("function", [function, suffix].concat().into()),
-            ("first", current.into()),
-            ("second", new.into()),
-        ],
-    )
-}
-
-/// Carries the edits out on the loop that they were numbered in.
-pub fn apply(code: &Code, stmt: &mut Stmt, edits: &Edits) {
-    if !edits.is_empty() {
-        visit(code, NodeMut::Stmt(stmt), edits, &mut 0);
-    }
-}
-
-/// Returns the edit of the lvalue that this node is, or that it assigns, for its parent to finish.
-fn visit(code: &Code, node: NodeMut, edits: &Edits, count: &mut u32) -> Option<Edit> {
-    let own = edits.get(count).cloned();
-    *count += 1;
-    let mut below = |node: NodeMut| {
-        node.children()
-            .into_iter()
-            .map(|child| visit(code, child, edits, count))
-            .collect::<Vec<_>>()
-            .into_iter()
-            .next()
-            .flatten()
-    };
-    match node {
-        NodeMut::Stmt(stmt) => {
-            if below(NodeMut::Stmt(stmt)).is_some_and(|edit| edit.is_atomic)
-                && matches!(stmt.kind, StmtKind::Expr(_))
-            {
-                stmt.replace_with(|old| StmtKind::Pragma {
-                    text: "omp atomic".to_owned(),
-                    body: Some(Box::new(old)),
-                });
-            }
-            None
-        }
-        NodeMut::Expr(expr) => {
-            let first = below(NodeMut::Expr(expr));
-            if let Some(name) = own.as_ref().and_then(|edit| edit.rename.clone()) {
-                expr.replace_with(|_| name.kind);
-                return own;
-            }
-            let assigns = matches!(&expr.kind, ExprKind::Assign { .. })
-                || matches!(&expr.kind, ExprKind::Unary(op, _) if op.step().is_some());
-            match first.as_ref().and_then(|edit| edit.note.clone()).filter(|_| assigns) {
-                Some((flag, watched)) => expr.replace_with(|old| {
-                    let template = if watched.is_some() { "noted_with_nan" } else { "noted" };
-                    code.expr(
-                        template,
-                        &[
-                            ("flag", flag.into()),
-                            ("assignment", old.into()),
-                            ("name", watched.unwrap_or_default().into()),
-                        ],
-                    )
-                    .kind
-                }),
-                None if assigns => {
-                    return first.map(|edit| Edit { is_atomic: edit.is_atomic, ..Edit::default() });
-                }
-                None if matches!(expr.kind, ExprKind::Paren(_)) => return first,
-                None => {}
-            }
-            own
-        }
-    }
+    build::call(&[function, suffix].concat(), current, new)
 }

@@ -20,15 +20,24 @@
 //! }
 //! ```
 
-use crate::clauses::Clauses;
-use ctree::{Expr, Stmt};
+use crate::LOOPS;
+use ctree::{Expr, Stmt, build};
+use rewrite::Emitter;
+use rewrite::openmp::DataClauses;
+
+/// The names of the iteration's number and of the trip count.
+#[derive(Clone)]
+pub struct Numbering {
+    pub number: String,
+    pub trips: String,
+}
 
 #[derive(Default)]
 pub struct Draft {
     pub reservations: Vec<Expr>,
     pub outer: Vec<Stmt>,
     pub before: Vec<Stmt>,
-    pub clauses: Clauses,
+    pub clauses: DataClauses,
     /// Variables that no clause may list, because they are thread-private.
     pub unlisted: Vec<String>,
     pub locals: Vec<Stmt>,
@@ -42,8 +51,8 @@ pub struct Draft {
     pub needs_static_schedule: bool,
     /// The parallel version is right only if there is an iteration.
     pub needs_an_iteration: bool,
-    /// The names of the iteration's number and of the trip count, once something uses them.
-    pub numbering: Option<(String, String)>,
+    /// Set once something uses the iterations' numbers.
+    pub numbering: Option<Numbering>,
     /// What was done beyond a plain directive, for the comment and the decision.
     pub remarks: Vec<String>,
 }
@@ -59,7 +68,25 @@ impl Draft {
         is_bare && !self.needs_own_region() && !self.needs_an_iteration && self.numbering.is_none()
     }
 
-    pub fn numbering(&mut self, code: &mut crate::code::Code) -> (String, String) {
-        self.numbering.get_or_insert_with(|| (code.fresh("number"), code.fresh("trips"))).clone()
+    pub fn numbering(&mut self, code: &mut Emitter) -> Numbering {
+        let fresh = || Numbering { number: code.fresh("number"), trips: code.fresh("trips") };
+        self.numbering.get_or_insert_with(fresh).clone()
+    }
+
+    /// The body of the parallel region, with the threads' own parts around their shared loop.
+    pub fn region_around(&mut self, code: &mut Emitter, shared_loop: Stmt) -> Stmt {
+        let mut stmts = std::mem::take(&mut self.locals);
+        let mut merges = None;
+        if !self.merges.is_empty() {
+            let turn = code.fresh("turn");
+            stmts.push(build::declare_as("int", &turn));
+            let holes = [("turn", turn.into()), code.helpers.hole("threads"), ("merges", std::mem::take(&mut self.merges).into())];
+            merges = Some(LOOPS.stmt("in_thread_order", &holes));
+        }
+        stmts.append(&mut self.starts);
+        stmts.push(shared_loop);
+        stmts.append(&mut self.ends);
+        stmts.extend(merges);
+        build::block(stmts)
     }
 }

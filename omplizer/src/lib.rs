@@ -1,53 +1,51 @@
 //! Chooses loops and rewrites them with OpenMP.
 //!
 //! [`choose`] decides which. For each, a [`draft::Draft`] collects the clauses and statements that
-//! its plan calls for, and [`rewrite`] puts them in the simplest shape that holds them all.
+//! its plan calls for, and [`single`] puts them in the simplest shape that holds them all.
 
-mod checks;
 mod choose;
-mod clauses;
 mod cli;
-mod code;
 mod copies;
 mod draft;
-mod duplicate;
-mod environment;
+mod edits;
+mod errno;
 mod headers;
 mod heap;
 mod iterations;
 mod nest;
-mod nesting;
-mod pipeline;
 mod region;
-mod rewrite;
+mod single;
 mod speculative;
+mod units;
+mod wavefront;
 
-pub use checks::Guards;
 pub use choose::Options;
 pub use cli::main;
-pub use environment::why_fixed;
 
 use anyhow::Result;
-use ctree::Program;
+use ctree::{Program, Templates};
+use rewrite::openmp::{dormant, thread_private};
+
+const LOOPS: Templates = Templates(include_str!("../templates/loops.c"));
 
 /// Rewrites the loops that `options` name or, if they name none, those that should pay. Returns warnings.
 pub fn parallelize(program: &mut Program, options: &Options) -> Result<Vec<String>> {
+    rewrite::require_facts(program)?;
     let mut choice = headers::choose_alike(program, options)?;
-    let is_rewritten =
-        program.loops().iter().any(|site| site.looped.decision.as_ref().is_some_and(|it| it.chosen));
+    let is_rewritten = program.loops().iter().any(|site| site.looped.is_chosen());
     if is_rewritten || !choice.orders.is_empty() {
-        environment::keep_openmp_dormant(program)?;
+        dormant::keep_asleep(program)?;
     }
     if !choice.orders.is_empty() {
         headers::rewrite_alike(program, &mut choice);
-        environment::make_thread_private(program, &choice.thread_private);
+        thread_private::declare(program, &choice.thread_private);
     }
     program.for_each_loop_mut(|looped| {
         if let Some(decision) = choice.decisions.remove(&looped.id) {
             looped.decision = Some(decision);
         }
-        if let Some((facts, why)) = looped.facts.as_mut().zip(choice.rivals.remove(&looped.id)) {
-            facts.left_alone.get_or_insert(why);
+        if let Some((facts, refusal)) = looped.facts.as_mut().zip(choice.rivals.remove(&looped.id)) {
+            facts.left_alone.get_or_insert(refusal);
             facts.plan = None;
         }
     });

@@ -1,54 +1,56 @@
 //! The directive for a loop whose iterations may depend on each other.
 
-use crate::clauses::{Clauses, Sharing, clause};
 use crate::copies::is_on_the_stack;
-use ctree::facts::{Class, CopyOut, LoopFacts, Plan, Role, Subject, Variable};
-use ctree::{Loop, StmtKind, Storage, Unit};
+use ctree::facts::{Class, CopyOut, Decision, LoopFacts, Plan, Role, Strategy, Subject, Variable};
+use ctree::syntax::declaration_of;
+use ctree::{Loop, Stmt, Storage, Unit};
+use rewrite::claim;
+use rewrite::openmp::{Construct, Directive, Schedule, Sharing};
+
+/// `looped` is a copy of the statement's.
+pub fn rewrite(unit: &Unit, stmt: &mut Stmt, looped: &Loop, facts: &LoopFacts, plan: &Plan) -> Decision {
+    let note = "speculative, since iterations may depend on each other";
+    claim::replace(stmt, Strategy::Speculative, note, vec![looped.id], |mut old| {
+        directive(unit, looped, facts, plan).annotate(unit, &mut old);
+        old
+    });
+    let obstacle = facts.obstacles.first().map_or(facts.reason.clone(), ToString::to_string);
+    Decision::taken(format!("speculated, since its iterations may depend on each other: {obstacle}"))
+}
+
+fn directive(unit: &Unit, looped: &Loop, facts: &LoopFacts, plan: &Plan) -> Directive {
+    let mut directive = Directive {
+        default_none: true,
+        schedule: Some(Schedule::Static),
+        is_speculative: true,
+        ..Directive::new(Construct::ParallelFor)
+    };
+    for variable in &facts.variables {
+        let is_own = variable.class == Class::Local
+            || looped.initial.as_ref().is_some_and(|initial| declaration_of(initial, variable.symbol).is_some());
+        let is_thread_local = unit.symbols[variable.symbol].storage() == Some(Storage::Thread);
+        if !is_own && (variable.written || !is_thread_local) {
+            directive.data.add(sharing(unit, plan, variable), &variable.name);
+        }
+    }
+    directive
+}
 
 /// Whatever OpenMP's own clauses cannot say about a variable, `speculative` covers.
 fn sharing(unit: &Unit, plan: &Plan, variable: &Variable) -> Sharing {
-    let copy = plan.copies.iter().find(|copy| {
-        copy.subject == Subject::Named { symbol: variable.symbol } && is_on_the_stack(unit, copy)
-    });
-    let induction =
-        plan.inductions.iter().find(|it| it.symbol == variable.symbol).filter(|_| variable.control);
-    match (variable.class, copy.map(|copy| &copy.role), induction) {
-        (Class::Shared, ..) => Sharing::Shared,
-        (Class::Private, _, Some(index)) if index.live_out => Sharing::Last,
-        (Class::Private, _, Some(_))
-        | (Class::Private, Some(Role::Private { copy_in: false, copy_out: CopyOut::Nothing }), _) => {
-            Sharing::Private
-        }
-        (Class::Private, Some(Role::Private { copy_in: false, copy_out: CopyOut::Whole }), _) => {
-            Sharing::Last
-        }
-        (Class::Reduction, Some(Role::Reduction { operator }), _) => Sharing::Reduction(operator.spelling()),
+    if variable.class == Class::Private
+        && variable.control
+        && let Some(index) = plan.inductions.iter().find(|it| it.symbol == variable.symbol)
+    {
+        return if index.live_out { Sharing::LastPrivate } else { Sharing::Private };
+    }
+    let subject = Subject::Named { symbol: variable.symbol };
+    let copy = plan.copies.iter().find(|copy| copy.subject == subject && is_on_the_stack(unit, copy));
+    match (variable.class, copy.map(|copy| &copy.role)) {
+        (Class::Shared, _) => Sharing::Shared,
+        (Class::Private, Some(&Role::SCRATCH)) => Sharing::Private,
+        (Class::Private, Some(Role::Private { copy_in: false, copy_out: CopyOut::Whole })) => Sharing::LastPrivate,
+        (Class::Reduction, Some(Role::Reduction { operator })) => Sharing::reduction(*operator),
         _ => Sharing::Speculative,
     }
-}
-
-pub fn directive(unit: &Unit, looped: &Loop, facts: &LoopFacts, plan: &Plan) -> String {
-    let is_declared_by_loop = |variable: &Variable| match looped.initial.as_ref().map(|initial| &initial.kind)
-    {
-        Some(StmtKind::Declaration(declaration)) => {
-            declaration.declarators.iter().any(|it| it.symbol == variable.symbol)
-        }
-        _ => false,
-    };
-    let mut clauses = Clauses::default();
-    for variable in facts.variables.iter().filter(|it| it.class != Class::Local && !is_declared_by_loop(it)) {
-        if variable.written || unit.symbols[variable.symbol].storage() != Some(Storage::Thread) {
-            clauses.add(sharing(unit, plan, variable), &variable.name);
-        }
-    }
-    let mut words = vec!["#pragma omp parallel for default(none) schedule(static)".to_owned()];
-    words.extend(clauses.spelled());
-    words.extend(
-        clauses
-            .names(|sharing| sharing == Sharing::Speculative)
-            .next()
-            .is_none()
-            .then(|| clause("speculative", "")),
-    );
-    words.join(" ")
 }

@@ -1,46 +1,7 @@
 //# The shapes that a rewritten loop takes, and the statements inside them.
 
-//@ word
-$word
-
-//@ list
-$stmts
-
-//@ block
-{
-    $stmts
-}
-
-//@ either
-if ($test) {
-    $parallel
-} else {
-    $original
-}
-
-//@ when
-if ($test) {
-    $parallel
-}
-
-//@ directive
-#pragma omp $text
-$body
-
-//@ barrier
-#pragma omp barrier
-
 //@ assertion
 __extension__ _Static_assert($name == $value, "this loop was parallelized for that value of $name");
-
-//@ declare
-$declarator;
-
-//@ define
-$declarator = $value;
-
-//@ assign
-$target = $value;
 
 //@ assign_if_different
 if ($target != $value)
@@ -53,12 +14,8 @@ if (__builtin_memcmp(&$target, &$value, sizeof $value) != 0)
 //@ discard
 (void)$value;
 
-//@ as_double
-((double)$value)
-
 //# The iterations by number, for loops that OpenMP does not take as they are written.
 //@ counted
-#pragma omp $text
 for ($counter = 0; $counter < $trips; $counter++) {
     $body
 }
@@ -81,11 +38,6 @@ for ($turn = 0; $turn < $threads(); $turn++) {
     {
         $merges
     }
-}
-
-//@ merge_if
-if ($test) {
-    $assignments
 }
 
 //@ noted
@@ -128,9 +80,6 @@ __builtin_free($pool);
 
 //@ size_of
 sizeof($name)
-
-//@ call
-$function($first, $second)
 
 //@ shifted
 ((void *)((unsigned long)$pointer $sign $offset))
@@ -181,32 +130,8 @@ $tile + 1
 (($rows + $lanes - 1) / $lanes)
 
 //# A pragma of the user's that their build does not switch on.
-//@ dormant
-#if 0 /* bfca: the build that was analysed does not enable OpenMP */
-#pragma $text
-#endif
-$body
-
-//@ hide_openmp
-#undef _OPENMP /* bfca: the build that was analysed does not enable OpenMP */
-
-//@ hide_reentrant
-#undef _REENTRANT /* bfca: -fopenmp defines it, and the build that was analysed does not */
-
-//@ thread_private_before
-#pragma omp threadprivate($name)
-
-$item
-
-//@ thread_private_after
-$item
-#pragma omp threadprivate($name)
-
 //@ type_of
 __typeof__($example)
-
-//@ cast
-(($type)$value)
 
 //@ nan
 __builtin_nanf("")

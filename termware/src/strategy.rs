@@ -11,6 +11,7 @@ use ctree::{
     Declaration, Declarator, Expr, ExprKind, LoopId, Node, NodeMut, Origin, Stmt, StmtKind, Storage,
     SymbolId, Type, TypeId, UnaryOp, Unit, WrittenType, print,
 };
+use rewrite::restrictions::{check_compiler, check_position};
 use std::collections::BTreeSet;
 
 /// A rule that doubles its operands reaches this long before the limit on steps.
@@ -90,7 +91,7 @@ impl<'a> Rewriter<'a> {
             let position = item
                 .origin
                 .position()
-                .filter(|it| self.unit.why_kept(*it).is_none() && self.unit.compiler_dependent.is_none());
+                .filter(|it| check_position(self.unit, *it).and(check_compiler(self.unit)).is_ok());
             if let (StmtKind::Function(function), Some(position)) = (&mut item.kind, position) {
                 self.enter(function);
                 self.statement(&mut function.body)?;

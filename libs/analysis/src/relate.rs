@@ -118,7 +118,7 @@ fn leave_alone(whole: &Whole, sites: &[LoopSite], judged: &mut Judgements) {
         facts.left_alone = reason.or_else(|| {
             let name = &facts.plan.as_ref().filter(|_| is_proved(facts))?.copies.iter().find(is_shared)?.name;
             Some(format!("it needs a thread-private copy of `{name}`, which a parallel region uses"))
-        });
+        }).map(|why| ctree::Hindrance::Taken.because(why));
     }
 }
 

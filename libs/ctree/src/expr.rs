@@ -219,6 +219,10 @@ impl Expr {
         Expr { kind, ty, origin: Origin::New }
     }
 
+    pub fn typed(self, ty: TypeId) -> Expr {
+        Expr { ty, ..self }
+    }
+
     pub fn without_parens(&self) -> &Expr {
         match &self.kind {
             ExprKind::Paren(inner) | ExprKind::Unary(UnaryOp::Extension, inner) => inner.without_parens(),

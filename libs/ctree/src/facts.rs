@@ -3,7 +3,7 @@
 //! Expressions here are valid where the loop stands, after its first clause has run.
 
 use crate::spelled::spelled;
-use crate::{BinaryOp, Expr, LoopId, Place, SymbolId};
+use crate::{BinaryOp, Expr, Hindrance, LoopId, Place, Refusal, SymbolId};
 use std::fmt;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -60,7 +60,7 @@ pub struct LoopFacts {
     /// The reason for the verdict, in one line.
     pub reason: String,
     /// Why no stage may rewrite it, such as that it has OpenMP already.
-    pub left_alone: Option<String>,
+    pub left_alone: Option<Refusal>,
     pub pointer_arithmetic: bool,
     pub io_calls: Vec<String>,
     pub memory_calls: Vec<String>,
@@ -184,6 +184,21 @@ pub struct Plan {
     pub statics: Vec<StaticName>,
 }
 
+impl Plan {
+    /// Whether any iteration can be started from its number alone.
+    pub fn is_countable(&self) -> bool {
+        self.trips.is_some() && self.inductions.iter().all(|induction| induction.step.is_some())
+    }
+
+    /// The variables that it needs to be thread-private.
+    pub fn thread_private(&self) -> impl Iterator<Item = StaticName> {
+        self.copies.iter().filter_map(|copy| match copy.subject {
+            Subject::Static { name, .. } => Some(name),
+            _ => None,
+        })
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Induction {
     pub symbol: SymbolId,
@@ -257,6 +272,11 @@ pub enum Role {
     Companion {
         of: u64,
     },
+}
+
+impl Role {
+    /// Private, with no value to carry in or out.
+    pub const SCRATCH: Role = Role::Private { copy_in: false, copy_out: CopyOut::Nothing };
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -387,6 +407,19 @@ pub struct Decision {
     pub chosen: bool,
     /// What was done, or why the loop was left, in one line.
     pub reason: String,
+    /// For a loop that was left: the rest of the [`Refusal`].
+    pub cause: Option<Hindrance>,
+    pub place: Option<Place>,
+}
+
+impl Decision {
+    pub fn taken(reason: String) -> Decision {
+        Decision { chosen: true, reason, cause: None, place: None }
+    }
+
+    pub fn left(Refusal { cause, place, reason }: Refusal) -> Decision {
+        Decision { chosen: false, reason, cause: Some(cause), place }
+    }
 }
 
 impl fmt::Display for Witness {

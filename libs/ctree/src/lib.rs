@@ -5,7 +5,7 @@
 //! ([`Stmt::replace_with`]), usually with a [`Template`] that has the old node in one of its holes.
 
 mod address_constants;
-pub mod claims;
+pub mod build;
 mod counted;
 mod dialect;
 mod directive;
@@ -20,6 +20,7 @@ pub mod neighbours;
 pub mod print;
 mod profile;
 mod program;
+mod refusal;
 mod source;
 mod spelled;
 mod stmt;
@@ -39,6 +40,7 @@ pub use ids::{FileId, LoopId, RecordId, SymbolId, Table, TypeId};
 pub use names::Names;
 pub use profile::*;
 pub use program::*;
+pub use refusal::{Hindrance, Refusal};
 pub use source::*;
 pub use stmt::*;
 pub use symbol::*;

@@ -24,7 +24,16 @@ impl Names {
     }
 
     pub fn is_taken(&self, name: &str) -> bool {
-        self.written.contains(name) || self.given.contains(name)
+        self.is_users(name) || self.given.contains(name)
+    }
+
+    pub fn is_users(&self, name: &str) -> bool {
+        self.written.contains(name)
+    }
+
+    /// Keeps [`Names::fresh`] from handing out a name that a template spells out.
+    pub fn reserve(&mut self, name: &str) {
+        self.given.insert(name.to_owned());
     }
 
     pub fn new(unit: &Unit) -> Names {

@@ -49,6 +49,27 @@ spelled!(MacroKind { Object = "object", Function = "function" });
 
 pub const FORKING: [&str; 3] = ["fork", "forkpty", "daemon"];
 
+/// A statement that a rewriter may take, such as a loop or a group of calls.
+#[derive(Clone, Copy, Debug)]
+pub struct Site<'a> {
+    pub unit_index: usize,
+    pub unit: &'a Unit,
+    pub stmt: &'a Stmt,
+    /// The pragma that stands right before it, and governs it.
+    pub pragma: Option<&'a str>,
+}
+
+impl<'a> Site<'a> {
+    pub fn place(&self) -> Place {
+        self.unit.place_of(self.stmt.origin)
+    }
+
+    /// Empty if it has none of its own.
+    pub fn text(&self) -> &'a [u8] {
+        self.stmt.origin.span().map_or(&[], |span| self.unit.files[span.file].slice(span.range()))
+    }
+}
+
 /// A loop with what surrounds it.
 #[derive(Clone, Copy, Debug)]
 pub struct LoopSite<'a> {
@@ -65,7 +86,11 @@ pub struct LoopSite<'a> {
     pub pragma: Option<&'a str>,
 }
 
-impl LoopSite<'_> {
+impl<'a> LoopSite<'a> {
+    pub fn site(&self) -> Site<'a> {
+        Site { unit_index: self.unit_index, unit: self.unit, stmt: self.stmt, pragma: self.pragma }
+    }
+
     pub fn place(&self) -> Place {
         self.unit.place_of(self.stmt.origin)
     }
@@ -257,24 +282,6 @@ impl Unit {
     pub fn is_fixed(&self, position: Position) -> bool {
         let file = &self.files[position.file];
         file.region_at(position.offset).is_some_and(|index| file.regions[index].is_fixed)
-    }
-
-    /// Why no rewriter may change the text at a position, whatever other units do.
-    pub fn why_kept(&self, position: Position) -> Option<String> {
-        let file = &self.files[position.file];
-        match file.kept {
-            _ if self.is_fixed(position) => {
-                Some("the compiler reads its text more than once, or only in part".to_owned())
-            }
-            Some(crate::Kept::Generated) => Some(format!("the build generates {}", file.path)),
-            Some(crate::Kept::Shared) => {
-                Some(format!("files that were not analysed may include {}", file.path))
-            }
-            Some(crate::Kept::Forked) => Some(
-                "a file that was not analysed forks, and gcc's OpenMP hangs in a child process".to_owned(),
-            ),
-            None => None,
-        }
     }
 
     /// The items of each region of a file. A new item goes with the one before it, or else the first.

@@ -2,7 +2,7 @@
 
 use crate::facts::{Decision, LoopFacts, Plan, Strategy};
 use crate::{
-    Directive, Expr, LoopId, LoopProfile, Node, Opaque, Origin, SymbolId, Template, TypeId, WrittenType,
+    Directive, Expr, LoopId, LoopProfile, Node, Opaque, Origin, Refusal, SymbolId, Template, TypeId, WrittenType,
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -140,6 +140,15 @@ impl Loop {
         self.facts.as_ref()?.plan.as_ref()
     }
 
+    /// Why no stage may rewrite it, if none may.
+    pub fn left_alone(&self) -> Option<&Refusal> {
+        self.facts.as_ref()?.left_alone.as_ref()
+    }
+
+    pub fn is_chosen(&self) -> bool {
+        self.decision.as_ref().is_some_and(|decision| decision.chosen)
+    }
+
     /// Whether a new directive on it has the `speculative` clause.
     pub fn is_speculated(&self) -> bool {
         self.annotations
@@ -209,6 +218,21 @@ impl Claim {
 impl Stmt {
     pub fn new(kind: StmtKind) -> Stmt {
         Stmt { kind, origin: Origin::New }
+    }
+
+    /// Those of a block, or else this one.
+    pub fn statements(&self) -> &[Stmt] {
+        match &self.kind {
+            StmtKind::Block(stmts) => stmts,
+            _ => std::slice::from_ref(self),
+        }
+    }
+
+    pub fn statements_mut(&mut self) -> &mut [Stmt] {
+        match self {
+            Stmt { kind: StmtKind::Block(stmts), .. } => stmts,
+            single => std::slice::from_mut(single),
+        }
     }
 
     pub fn as_claim(&self) -> Option<&Claim> {

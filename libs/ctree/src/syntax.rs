@@ -1,8 +1,9 @@
 //! Small questions about the shape of expressions.
 
 use crate::{
-    BinaryOp, Expr, ExprKind, Node, SizeOperand, Stmt, StmtKind, SymbolId, SymbolKind, UnaryOp, Unit,
+    BinaryOp, Declaration, Declarator, Expr, ExprKind, Node, SizeOperand, Stmt, StmtKind, SymbolId, SymbolKind, UnaryOp, Unit,
 };
+use std::collections::BTreeSet;
 
 /// The lvalue that an assignment, `++` or `--` changes.
 pub fn assigned(expr: &Expr) -> Option<&Expr> {
@@ -23,6 +24,69 @@ pub fn walk_exprs<'a>(node: Node<'a>, visit: &mut impl FnMut(&'a Expr)) {
 
 pub fn any_expr<'a>(node: Node<'a>, mut test: impl FnMut(&'a Expr) -> bool) -> bool {
     node.any(&mut |node| matches!(node, Node::Expr(expr) if test(expr)))
+}
+
+pub fn any_stmt<'a>(node: Node<'a>, mut test: impl FnMut(&'a Stmt) -> bool) -> bool {
+    node.any(&mut |node| matches!(node, Node::Stmt(stmt) if test(stmt)))
+}
+
+pub fn has_loop(node: Node) -> bool {
+    any_stmt(node, |stmt| stmt.as_loop().is_some())
+}
+
+pub fn operands(expr: &Expr) -> Vec<&Expr> {
+    let children = Node::Expr(expr).children().into_iter();
+    children.filter_map(|child| if let Node::Expr(operand) = child { Some(operand) } else { None }).collect()
+}
+
+/// The symbols that are named anywhere in the node.
+pub fn named_in(node: Node) -> BTreeSet<SymbolId> {
+    let mut named = BTreeSet::new();
+    node.walk(&mut |inner| named.extend(named_by(inner)));
+    named
+}
+
+/// The declarators anywhere in the node, in source order.
+pub fn declarators_in(node: Node<'_>) -> Vec<&Declarator> {
+    let mut declarators = Vec::new();
+    node.walk(&mut |inner| {
+        if let Node::Stmt(Stmt { kind: StmtKind::Declaration(declaration), .. }) = inner {
+            declarators.extend(&declaration.declarators);
+        }
+    });
+    declarators
+}
+
+pub fn declared_in(node: Node) -> BTreeSet<SymbolId> {
+    declarators_in(node).into_iter().map(|declarator| declarator.symbol).collect()
+}
+
+/// The declaration of the symbol, if this very statement is one.
+pub fn declaration_of(stmt: &Stmt, symbol: SymbolId) -> Option<&Declaration> {
+    match &stmt.kind {
+        StmtKind::Declaration(it) if it.declarators.iter().any(|it| it.symbol == symbol) => Some(it),
+        _ => None,
+    }
+}
+
+/// The variables that are assigned by name, in whole or in part.
+pub fn assigned_in(unit: &Unit, node: Node) -> BTreeSet<SymbolId> {
+    let mut variables = BTreeSet::new();
+    walk_exprs(node, &mut |expr| variables.extend(assigned(expr).and_then(|it| root_variable(unit, it))));
+    variables
+}
+
+/// Whether the statement has this `break` or `continue` for the loop around it.
+pub fn jumps(stmt: &Stmt, jump: &StmtKind) -> bool {
+    match &stmt.kind {
+        StmtKind::Loop(_) => false,
+        StmtKind::Switch { .. } if *jump == StmtKind::Break => false,
+        own if own == jump => true,
+        _ => {
+            let mut children = Node::Stmt(stmt).children().into_iter();
+            children.any(|child| matches!(child, Node::Stmt(inner) if jumps(inner, jump)))
+        }
+    }
 }
 
 pub fn mentions(expr: &Expr, symbol: SymbolId) -> bool {

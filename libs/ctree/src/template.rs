@@ -31,6 +31,12 @@ pub enum Fill {
     Stmts(Vec<Stmt>),
 }
 
+impl Fill {
+    pub fn number(value: impl ToString) -> Fill {
+        Fill::Word(value.to_string())
+    }
+}
+
 impl From<&str> for Fill {
     fn from(word: &str) -> Fill {
         Fill::Word(word.to_owned())
@@ -78,6 +84,15 @@ impl Templates {
 
     pub fn expr(self, name: &str, ty: TypeId, holes: &[(&str, Fill)]) -> Expr {
         Expr::new(ExprKind::Template(self.fill(name, holes)), ty)
+    }
+
+    /// An expression whose type nothing asks for.
+    pub fn untyped(self, name: &str, holes: &[(&str, Fill)]) -> Expr {
+        self.expr(name, crate::build::UNTYPED, holes)
+    }
+
+    pub fn has(self, name: &str) -> bool {
+        self.0.lines().any(|line| line.strip_prefix("//@ ") == Some(name))
     }
 
     /// # Panics

@@ -120,6 +120,24 @@ pub struct Types {
 }
 
 impl Types {
+    pub fn int(&mut self) -> TypeId {
+        self.intern(Type::Integer { name: "int".to_owned(), bytes: 4, signed: true })
+    }
+
+    pub fn long(&mut self) -> TypeId {
+        self.intern(Type::Integer { name: "long".to_owned(), bytes: 8, signed: true })
+    }
+
+    /// The innermost element of an array, or the type itself.
+    pub fn innermost_element(&self, mut ty: TypeId) -> TypeId {
+        while self.is_array(ty)
+            && let Some(element) = self.pointee(ty)
+        {
+            ty = element;
+        }
+        ty
+    }
+
     pub fn intern(&mut self, ty: Type) -> TypeId {
         *self.index.entry(ty).or_insert_with_key(|ty| self.table.push(ty.clone()))
     }

@@ -7,7 +7,7 @@ use super::input::{Input, Read};
 use super::read_nodes::Reader;
 use super::write_nodes;
 use crate::facts::*;
-use crate::{BinaryOp, Expr, LoopId, Place, SymbolId, Unit};
+use crate::{BinaryOp, Expr, Hindrance, LoopId, Place, Refusal, SymbolId, Unit};
 
 /// What can be kept under a name in an element, as an attribute or as a child.
 trait Field: Sized {
@@ -35,7 +35,7 @@ macro_rules! attributes {
     )*};
 }
 
-attributes!(String, u64, i128, BinaryOp, Class, CopyOut, DependenceKind, EffectKind, Extremum);
+attributes!(String, u64, i128, BinaryOp, Class, CopyOut, DependenceKind, EffectKind, Extremum, Hindrance);
 
 /// Attributes that take more than `Display` and `FromStr`.
 macro_rules! attribute {
@@ -258,7 +258,10 @@ enums! {
 pub fn write_facts(looped: Element, unit: &Unit, facts: &LoopFacts) -> Element {
     let element = Element::new("Facts")
         .with("reason", &facts.reason)
-        .optional("leftAlone", facts.left_alone.as_ref())
+        .optional("leftAlone", facts.left_alone.as_ref());
+    let refusal = facts.left_alone.as_ref().filter(|it| it.cause != Hindrance::Unstated);
+    let element = refusal.map(|it| it.cause).store(element, "leftAloneCause", unit);
+    let element = refusal.and_then(|it| it.place.clone()).store(element, "leftAlonePlace", unit)
         .flag("asserted", facts.asserted)
         .flag("pointerArithmetic", facts.pointer_arithmetic)
         .list("ioCalls", &facts.io_calls)
@@ -283,7 +286,7 @@ pub fn read_facts(looped: Input, reader: &mut Reader) -> Read<Option<LoopFacts>>
         reassociates: looped.flag("reassociates")?,
         reason: facts.get("reason")?,
         asserted: facts.flag("asserted")?,
-        left_alone: facts.optional("leftAlone")?,
+        left_alone: read_left_alone(facts, reader)?,
         pointer_arithmetic: facts.flag("pointerArithmetic")?,
         io_calls: facts.list("ioCalls")?,
         memory_calls: facts.list("memoryCalls")?,
@@ -303,10 +306,22 @@ fn read_plan(looped: Input, facts: Input, verdict: Verdict, reader: &mut Reader)
     Ok(Some(Plan { strategy, ..plan }))
 }
 
-pub fn write_decision(decision: &Decision) -> Element {
-    Element::new("Decision").with("chosen", decision.chosen).with("reason", &decision.reason)
+fn read_left_alone(facts: Input, reader: &mut Reader) -> Read<Option<Refusal>> {
+    let Some(reason) = facts.optional("leftAlone")? else { return Ok(None) };
+    let cause = facts.optional("leftAloneCause")?.unwrap_or(Hindrance::Unstated);
+    Ok(Some(Refusal { cause, place: Field::load(facts, "leftAlonePlace", reader)?, reason }))
 }
 
-pub fn read_decision(decision: Input) -> Read<Decision> {
-    Ok(Decision { chosen: decision.get("chosen")?, reason: decision.get("reason")? })
+pub fn write_decision(unit: &Unit, decision: &Decision) -> Element {
+    let element = Element::new("Decision").with("chosen", decision.chosen).with("reason", &decision.reason);
+    decision.place.store(element.optional("cause", decision.cause), "place", unit)
+}
+
+pub fn read_decision(decision: Input, reader: &mut Reader) -> Read<Decision> {
+    Ok(Decision {
+        chosen: decision.get("chosen")?,
+        reason: decision.get("reason")?,
+        cause: decision.optional("cause")?,
+        place: Field::load(decision, "place", reader)?,
+    })
 }

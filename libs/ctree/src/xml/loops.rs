@@ -34,7 +34,7 @@ pub fn write_loop(unit: &Unit, stmt: &Stmt, looped: &Loop) -> Element {
     }
     let part = |name, expr: &Expr| Element::new(name).child(write_nodes::expr(unit, expr));
     element
-        .children(looped.decision.iter().map(facts::write_decision))
+        .children(looped.decision.iter().map(|it| facts::write_decision(unit, it)))
         .children(looped.initial.iter().map(|it| Element::new("Initial").child(write_nodes::stmt(unit, it))))
         .children(looped.condition.iter().map(|it| part("Condition", it)))
         .children(looped.step.iter().map(|it| part("Step", it)))
@@ -91,7 +91,7 @@ pub fn read_loop(input: Input, kind: LoopKind, reader: &mut Reader) -> Read<Loop
         annotations: input.all("Annotation").map(read_annotation).collect::<Read<_>>()?,
         profile: read_profile(input)?,
         facts: facts::read_facts(input, reader)?,
-        decision: input.child("Decision")?.map(facts::read_decision).transpose()?,
+        decision: input.child("Decision")?.map(|it| facts::read_decision(it, reader)).transpose()?,
     };
     apply_header_edits(input, &mut looped, reader)?;
     if kind != LoopKind::For && looped.condition.is_none() {

@@ -22,12 +22,14 @@ static void $await(const long *counter, long value)
 //@ errno
 extern int *$errno(void) __asm__("__errno_location");
 
+//# An extent may reach far beyond its array, where a condition keeps the loop from going. Added to an
+//# address it could wrap, and so seem apart. A double cannot, and is exact for any distance in memory.
 //@ apart
 /* bfca: whether the bytes a[a_start..a_end) and b[b_start..b_end) do not overlap. */
-static int $apart(const void *a, long a_start, long a_end, const void *b, long b_start, long b_end)
+static __inline__ int $apart(const void *a, double a_start, double a_end, const void *b, double b_start, double b_end)
 {
-    return (unsigned long)a + a_end <= (unsigned long)b + b_start
-        || (unsigned long)b + b_end <= (unsigned long)a + a_start;
+    double distance = (double)(long)((unsigned long)b - (unsigned long)a);
+    return a_end <= distance + b_start || distance + b_end <= a_start;
 }
 
 //@ widen

@@ -1,0 +1,74 @@
+//! A program that was analysed without `-fopenmp` is about to be built with it. Its own directives and its
+//! `#ifdef _OPENMP` code must stay asleep; those of an earlier rewriting must not.
+
+use super::TEMPLATES;
+use anyhow::{Result, bail};
+use ctree::{Directive, NodeMut, Position, Program, Stmt, StmtKind, Unit, lex};
+
+pub fn keep_asleep(program: &mut Program) -> Result<()> {
+    for unit in &mut program.units {
+        if unit.flags.iter().any(|flag| flag == "-fopenmp" || flag.starts_with("-fopenmp=")) {
+            continue;
+        }
+        let mut items = std::mem::take(&mut unit.items);
+        let silenced = items.iter_mut().try_for_each(|item| silence_all(unit, NodeMut::Stmt(item)));
+        unit.items = items;
+        if let Err(position) = silenced {
+            bail!(
+                "{}: this OpenMP directive cannot be switched off; give -fopenmp if the program is built with it",
+                unit.place(position)
+            );
+        }
+        hide_macros(unit);
+    }
+    Ok(())
+}
+
+/// They go before any header that the prelude includes.
+fn hide_macros(unit: &mut Unit) {
+    if std::mem::take(&mut unit.tests_reentrant_macro) {
+        unit.prelude.insert(0, TEMPLATES.stmt("hide_reentrant", &[]));
+    }
+    let is_hidden = unit.files[Unit::MAIN_FILE].text().trim_ascii_start().starts_with(b"#undef _OPENMP");
+    if unit.tests_openmp_macro && !is_hidden {
+        unit.prelude.insert(0, TEMPLATES.stmt("hide_openmp", &[]));
+    }
+}
+
+/// The error is a directive that cannot be switched off.
+fn silence_all(unit: &Unit, mut node: NodeMut) -> Result<(), Position> {
+    if matches!(node, NodeMut::Stmt(Stmt { kind: StmtKind::Claim(_), .. })) {
+        return Ok(());
+    }
+    for child in node.reborrow().children() {
+        silence_all(unit, child)?;
+    }
+    match node {
+        NodeMut::Stmt(stmt) => silence(unit, stmt),
+        NodeMut::Expr(_) => Ok(()),
+    }
+}
+
+fn silence(unit: &Unit, stmt: &mut Stmt) -> Result<(), Position> {
+    let StmtKind::Pragma { text, .. } = &stmt.kind else { return Ok(()) };
+    let words = Directive::parse(text);
+    let has_simd = unit.has_flag("-fopenmp-simd");
+    let is_awake = has_simd && ["simd", "declare", "scan"].iter().any(|word| words.starts_with(&["omp", word]));
+    let is_ours = text.contains("threadprivate")
+        && lex::tokens(unit.files[Unit::MAIN_FILE].text()).any(|token| token.text.starts_with(b"/* bfca:"));
+    if !text.starts_with("omp") || is_ours || is_awake {
+        return Ok(());
+    }
+    let is_half_awake = has_simd && (words.has("simd") || words.has("loop"));
+    if let Some(position) = stmt.origin.position()
+        && (is_half_awake || unit.is_fixed(position))
+    {
+        return Err(position);
+    }
+    stmt.replace_with(|old| {
+        let StmtKind::Pragma { text, body } = old.kind else { return old.kind };
+        let body = Vec::from_iter(body.map(|body| *body));
+        TEMPLATES.stmt("dormant", &[("text", text.into()), ("body", body.into())]).kind
+    });
+    Ok(())
+}

@@ -1,0 +1,213 @@
+//! Which loops to rewrite: those that the user names, or the outermost that should pay.
+
+mod gain;
+mod legality;
+mod ordered;
+mod profitable;
+mod speculated;
+
+pub use gain::{LEAST_OPERATIONS, OPERATIONS_PER_NANOSECOND};
+
+use crate::headers;
+use anyhow::Result;
+use ctree::facts::{Decision, LoopFacts, Plan, StaticName, Strategy};
+use ctree::{Hindrance, LoopForest, LoopId, LoopSite, Place, Program, Refusal};
+use rewrite::{Action, Restrictions};
+use stage::LoopChoice;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+#[derive(clap::Args, Clone, Debug, Default)]
+pub struct Options {
+    /// Rewrite this loop, even if it is too small to pay; may be repeated
+    #[arg(short = 'p', long = "parallelize", value_name = "[FILE:]LINE[:COLUMN]")]
+    pub loops: Vec<LoopChoice>,
+    /// Also choose loops whose floating-point sums or products must be reordered
+    #[arg(long)]
+    pub reassociate: bool,
+    /// Never choose the loop with this `id`; may be repeated
+    #[arg(long, value_name = "ID")]
+    pub skip: Vec<u32>,
+    /// Also speculate the profile's hot loops that are not proved independent. With -p, speculate in place of a guard
+    #[arg(long)]
+    pub speculate: bool,
+    /// Treat the guarded loop with this `id` as not proved; may be repeated
+    #[arg(long, value_name = "ID")]
+    pub no_guard: Vec<u32>,
+    /// Leave loops that take less than this share of the profiled run
+    #[arg(long, value_name = "PERCENT", default_value_t = 0.1, value_parser = stage::percent)]
+    pub min_percent: f64,
+}
+
+/// How a chosen loop is to be rewritten.
+#[derive(Clone, Copy, Debug)]
+pub struct Order {
+    pub strategy: Strategy,
+    /// It runs in parallel however small it is.
+    pub is_forced: bool,
+    pub may_reassociate: bool,
+}
+
+#[derive(Clone, Default)]
+pub struct Choice {
+    pub orders: BTreeMap<LoopId, Order>,
+    pub decisions: HashMap<LoopId, Decision>,
+    pub thread_private: BTreeSet<StaticName>,
+    /// Loops that no later stage may take, since they and a chosen one differ on what is thread-private.
+    pub rivals: HashMap<LoopId, Refusal>,
+    pub warnings: Vec<String>,
+}
+
+#[derive(Clone, Copy)]
+struct Candidate<'p> {
+    site: LoopSite<'p>,
+    facts: &'p LoopFacts,
+    plan: &'p Plan,
+}
+
+impl<'p> Candidate<'p> {
+    fn of(site: LoopSite<'p>) -> Option<Candidate<'p>> {
+        Some(Candidate { site, facts: site.looped.facts.as_ref()?, plan: site.looped.plan()? })
+    }
+
+    fn id(&self) -> LoopId {
+        self.site.looped.id
+    }
+}
+
+/// The loops that are chosen so far, and what further choices are checked against.
+struct Chooser<'a, 'p> {
+    program: &'p Program,
+    options: &'p Options,
+    restrictions: Restrictions<'p>,
+    forest: &'a LoopForest<'p>,
+    /// For a loop in a shared header that may be rewritten, that loop in all the units.
+    twins: HashMap<LoopId, Vec<Candidate<'p>>>,
+    chosen: BTreeMap<LoopId, Candidate<'p>>,
+    /// Whether a loop that was chosen needs a variable to be thread-private.
+    has_thread_private: bool,
+    choice: Choice,
+}
+
+/// The `disputed` loops are in a header, and would come out differently in its units.
+pub fn choose(program: &Program, options: &Options, disputed: &BTreeSet<LoopId>) -> Result<Choice> {
+    let forest = LoopForest::of(program);
+    let restrictions = Restrictions::of(program);
+    let mut chooser = Chooser {
+        program,
+        options,
+        twins: twins(program, &restrictions, disputed),
+        restrictions,
+        forest: &forest,
+        chosen: BTreeMap::new(),
+        has_thread_private: false,
+        choice: Choice::default(),
+    };
+    if options.loops.is_empty() {
+        profitable::choose(&mut chooser);
+        if options.speculate {
+            speculated::choose(&mut chooser);
+        }
+    } else {
+        ordered::choose(&mut chooser)?;
+    }
+    Ok(chooser.finish())
+}
+
+/// The loops of shared headers that can be chosen together: each is proved, and needs nothing outside its text.
+fn twins<'p>(
+    program: &'p Program,
+    restrictions: &Restrictions,
+    disputed: &BTreeSet<LoopId>,
+) -> HashMap<LoopId, Vec<Candidate<'p>>> {
+    let is_self_contained = |candidate: &Candidate| {
+        candidate.facts.verdict.is_independent()
+            && candidate.facts.left_alone.is_none()
+            && candidate.plan.statics.is_empty()
+            && restrictions.check(candidate.site.site(), &[Action::Edit]).is_ok()
+            && legality::check(program, restrictions, *candidate).is_ok()
+    };
+    let mut twins = HashMap::new();
+    for sites in headers::shared_loops(program).iter().filter(|sites| !disputed.contains(&sites[0].looped.id)) {
+        let candidates = sites.iter().map(|site| Candidate::of(*site).filter(is_self_contained));
+        if let Some(all) = candidates.collect::<Option<Vec<_>>>() {
+            twins.extend(sites.iter().map(|site| (site.looped.id, all.clone())));
+        }
+    }
+    twins
+}
+
+/// For a loop that gives way to the chosen one at `place`. `relation` ends where that place is to follow.
+fn tied_to(relation: &str, place: Place) -> Refusal {
+    Hindrance::Taken.because(format!("{relation} at {place}")).at(place)
+}
+
+impl<'p> Chooser<'_, 'p> {
+    fn leave(&mut self, site: LoopSite, refusal: Refusal) {
+        if !site.looped.is_chosen() {
+            self.choice.decisions.insert(site.looped.id, Decision::left(refusal.at(site.place())));
+        }
+    }
+
+    fn take(&mut self, candidate: Candidate<'p>, order: Order) {
+        for each in self.with_twins(candidate) {
+            self.choice.orders.insert(each.id(), order);
+            self.choice.decisions.remove(&each.id());
+            self.has_thread_private |= each.plan.thread_private().next().is_some();
+            self.chosen.insert(each.id(), each);
+        }
+    }
+
+    fn finish(mut self) -> Choice {
+        let proved = self.chosen.values().filter(|it| self.is_proved(it));
+        self.choice.thread_private = proved.flat_map(|it| it.plan.thread_private()).collect();
+        for candidate in self.forest.sites().iter().copied().filter_map(Candidate::of) {
+            if !self.chosen.contains_key(&candidate.id())
+                && !candidate.plan.statics.is_empty()
+                && let Err(refusal) = self.check_rivals(candidate)
+            {
+                self.choice.rivals.insert(candidate.id(), refusal);
+            }
+        }
+        self.choice
+    }
+
+    fn is_proved(&self, chosen: &Candidate) -> bool {
+        self.choice.orders[&chosen.id()].strategy.is_proved()
+    }
+
+    fn with_twins(&self, candidate: Candidate<'p>) -> Vec<Candidate<'p>> {
+        self.twins.get(&candidate.id()).cloned().unwrap_or_else(|| vec![candidate])
+    }
+
+    fn chosen_among(&self, loops: &[LoopId]) -> impl Iterator<Item = Candidate<'p>> {
+        loops.iter().filter_map(|id| self.chosen.get(id).copied())
+    }
+
+    /// Whether its text may change in its own unit alone.
+    fn check_own_text(&self, site: LoopSite) -> Result<(), Refusal> {
+        self.restrictions.check(site.site(), &[Action::Edit, Action::EditOneUnit])
+    }
+
+    /// The same, but a loop in a shared header may change together with its twins.
+    fn check_text(&self, site: LoopSite) -> Result<(), Refusal> {
+        if self.twins.contains_key(&site.looped.id) { Ok(()) } else { self.check_own_text(site) }
+    }
+
+    /// No chosen loop may share a variable which this one needs to be thread-private, nor the reverse.
+    fn check_rivals(&self, candidate: Candidate) -> Result<(), Refusal> {
+        if !self.has_thread_private && candidate.plan.thread_private().next().is_none() {
+            return Ok(());
+        }
+        let needs_shared = |plan: &Plan, name: StaticName| {
+            plan.statics.contains(&name) && !plan.thread_private().any(|own| own == name)
+        };
+        let clashes = |a: &Plan, b: &Plan| a.thread_private().any(|name| needs_shared(b, name));
+        let is_rival = |other: &&Candidate| clashes(candidate.plan, other.plan) || clashes(other.plan, candidate.plan);
+        let Some(rival) = self.chosen.values().find(is_rival) else { return Ok(()) };
+        let place = rival.site.place();
+        let reason = format!(
+            "it shares a variable with the parallel loop at {place}, and only one of them can have it thread-private"
+        );
+        Err(Hindrance::Storage.because(reason).at(place))
+    }
+}

@@ -1,0 +1,62 @@
+//! The hot loops to speculate, unless proved loops in them or around them do better.
+//!
+//! Speculative loops may nest: an inner one gets the workers while an iteration of the outer runs for real.
+
+use super::{Candidate, Chooser, Order, gain, tied_to};
+use ctree::LoopProfile;
+use ctree::facts::{Strategy, Verdict};
+
+/// What a loop needs to be tried: its share of the run, and trips and time per entry.
+const LEAST_PERCENT: f64 = 2.0;
+const LEAST_TRIPS: u64 = 48;
+const LEAST_NANOSECONDS: u64 = 200_000;
+/// The share of a loop's time that speculation is expected to save.
+const SAVING: f64 = 0.3;
+
+pub fn choose(chooser: &mut Chooser) {
+    for candidate in chooser.forest.sites().iter().copied().filter_map(Candidate::of) {
+        if let Some(seen) = &candidate.site.looped.profile
+            && is_hot(seen)
+            && is_open(chooser, candidate)
+        {
+            take_if_best(chooser, candidate, SAVING * seen.inclusive_nanoseconds as f64);
+        }
+    }
+}
+
+fn is_hot(seen: &LoopProfile) -> bool {
+    seen.inclusive_percent >= LEAST_PERCENT
+        && seen.trips >= LEAST_TRIPS * seen.entries
+        && seen.inclusive_nanoseconds >= LEAST_NANOSECONDS * seen.entries
+}
+
+/// Whether it is neither proved nor taken, and may be rewritten.
+fn is_open(chooser: &Chooser, candidate: Candidate) -> bool {
+    let id = candidate.id();
+    let facts = candidate.facts;
+    let is_unproved = facts.verdict == Verdict::Speculative || facts.verdict == Verdict::Guarded && !facts.reassociates;
+    let own = [id];
+    let mut chosen = chooser.chosen_among(&own).chain(chooser.chosen_among(chooser.forest.may_run_around(id)));
+    is_unproved
+        && facts.left_alone.is_none()
+        && chooser.check_own_text(candidate.site).is_ok()
+        && !chooser.options.skip.contains(&id.0)
+        && !chosen.any(|it| chooser.is_proved(&it))
+}
+
+/// It takes the place of the proved loops inside it, if it should save more than they do.
+fn take_if_best<'p>(chooser: &mut Chooser<'_, 'p>, candidate: Candidate<'p>, saving: f64) {
+    let inside = chooser.chosen_among(chooser.forest.may_run_inside(candidate.id()));
+    let proved = Vec::from_iter(inside.filter(|inner| chooser.is_proved(inner)));
+    let gain_of = |inner: &Candidate| gain::estimate(chooser.program, chooser.options.min_percent, *inner).ok();
+    let gain_inside: f64 = proved.iter().filter_map(gain_of).sum();
+    if gain_inside >= saving || proved.iter().any(|inner| chooser.twins.contains_key(&inner.id())) {
+        return;
+    }
+    for inner in proved {
+        chooser.choice.orders.remove(&inner.id());
+        chooser.chosen.remove(&inner.id());
+        chooser.leave(inner.site, tied_to("it runs inside the speculative loop", candidate.site.place()));
+    }
+    chooser.take(candidate, Order { strategy: Strategy::Speculative, is_forced: false, may_reassociate: false });
+}

@@ -1,0 +1,322 @@
+//! Rewrites one loop, in the simplest shape that holds all the parts of its [`Draft`].
+
+use crate::choose::Order;
+use crate::draft::Draft;
+use crate::units::Context;
+use crate::{LOOPS, copies, edits, errno, iterations, nest, speculative, wavefront};
+use ctree::build::{self, word};
+use ctree::facts::{Decision, Plan, Role, Strategy, Subject};
+use ctree::syntax::named_in;
+use ctree::{BinaryOp, CountedLoop, Expr, ExprKind, Fill, Loop, LoopId, Node, Stmt, StmtKind};
+use rewrite::openmp::{Construct, Directive, Sharing};
+use rewrite::{claim, guard};
+
+/// A loop that needs only a directive, and so can share a parallel region with its neighbours.
+pub struct Plain {
+    pub id: LoopId,
+    /// Its `for`, without the variables that are only shared.
+    pub worksharing: Directive,
+    pub is_worthwhile: Option<Expr>,
+    /// The test that must come first, if the compiler could miscount the loop when it is empty.
+    pub entry: Option<Expr>,
+    /// How many of the loops just before it touch nothing that it does.
+    pub independent_of_previous: u64,
+    pub note: String,
+}
+
+struct Rewriter<'r, 'a, 'u> {
+    context: &'r mut Context<'a, 'u>,
+    /// The loop as the user wrote it.
+    original: &'r Loop,
+    plan: &'r Plan,
+    order: Order,
+    draft: Draft,
+    /// Its data clauses are in the draft.
+    worksharing: Directive,
+}
+
+/// Rewrites the loop, unless it is plain: then the caller adds the directive.
+pub fn rewrite_loop(context: &mut Context, stmt: &mut Stmt, order: Order) -> Option<Plain> {
+    let source = stmt.clone();
+    let original = source.as_loop()?;
+    let facts = original.facts.as_ref()?;
+    let plan = original.plan()?;
+    if order.strategy == Strategy::Speculative {
+        let decision = speculative::rewrite(context.code.unit, stmt, original, facts, plan);
+        context.choice.decisions.insert(original.id, decision);
+        return None;
+    }
+    context.code.start_site();
+    let worksharing = Directive::new(Construct::For);
+    let mut rewriter = Rewriter { context, original, plan, order, draft: Draft::default(), worksharing };
+    let mut edited = source.clone();
+    rewriter.prepare(&mut edited);
+    let summary = match order.strategy {
+        Strategy::Wavefront => "a pipelined sweep, in which each tile waits for those above it",
+        _ => &facts.reason,
+    };
+    let reason = [&[summary.to_owned()], &rewriter.draft.remarks[..]].concat().join("; ");
+    rewriter.context.choice.decisions.insert(original.id, Decision::taken(reason));
+    let note = summary.replace('`', "");
+    if rewriter.is_plain() {
+        *stmt = edited;
+        return Some(rewriter.into_plain(note));
+    }
+    let built = rewriter.build(&source, edited)?;
+    claim::replace(stmt, order.strategy, &note, vec![original.id], |_| built);
+    None
+}
+
+impl Rewriter<'_, '_, '_> {
+    fn is_wavefront(&self) -> bool {
+        self.order.strategy == Strategy::Wavefront
+    }
+
+    /// The loop, and the inner one if that is part of the plan.
+    fn levels(&self) -> Vec<&Loop> {
+        let mut levels = vec![self.original];
+        if self.is_wavefront() {
+            levels.extend(self.original.only_inner());
+        }
+        levels
+    }
+
+    /// Fills the draft, and makes the changes inside the loop.
+    fn prepare(&mut self, edited: &mut Stmt) {
+        let plan = self.plan;
+        let edits = copies::add_all(&mut self.context.code, &mut self.draft, edited, plan);
+        edits::apply(self.context.code.unit, edited, &edits);
+        let StmtKind::Loop(looped) = &mut edited.kind else { return };
+        if self.is_wavefront() {
+            return;
+        }
+        if !plan.canonical {
+            self.draft.numbering(&mut self.context.code);
+        }
+        if plan.keeps_errno {
+            errno::keep(&mut self.context.code, &mut self.draft, plan, &mut looped.body);
+        }
+        if self.draft.numbering.is_none() {
+            self.privatize_index();
+        }
+        let surely_runs = plan.work.constant_trips.is_some_and(|trips| trips > 0)
+            && matches!(plan.trips, Some(Expr { kind: ExprKind::Integer { .. }, .. }));
+        self.draft.needs_an_iteration &= !surely_runs;
+        self.shape_worksharing(&mut looped.body, edits.is_empty());
+    }
+
+    /// For a loop that OpenMP counts itself.
+    fn privatize_index(&mut self) {
+        let Some(index) = self.plan.inductions.first() else { return };
+        if !self.declares_index() {
+            let sharing = if index.live_out { Sharing::LastPrivate } else { Sharing::Private };
+            self.draft.clauses.add(sharing, self.context.code.name(index.symbol));
+            self.draft.needs_an_iteration |= index.live_out;
+        }
+        // OpenMP divides by the step before it knows whether the loop runs.
+        let has_constant_step = index.step.as_ref().is_some_and(|step| named_in(Node::Expr(step)).is_empty());
+        self.draft.needs_an_iteration |= !has_constant_step;
+    }
+
+    fn declares_index(&self) -> bool {
+        CountedLoop::of(self.original).is_some_and(|counted| counted.declares_index)
+    }
+
+    /// Chooses `simd`, `collapse` and the schedule.
+    fn shape_worksharing(&mut self, body: &mut Stmt, is_unedited: bool) {
+        let unit = self.context.code.unit;
+        let draft = &self.draft;
+        let is_as_written = is_unedited && draft.numbering.is_none() && draft.each.is_empty();
+        if is_as_written && nest::collapses(self.original) {
+            self.worksharing.collapse = Some(2);
+        }
+        if is_as_written
+            && !draft.needs_own_region()
+            && nest::simd_clauses(unit, self.original, self.order.may_reassociate).is_some()
+        {
+            self.worksharing.construct = Construct::ForSimd;
+        } else if is_unedited && self.worksharing.collapse.is_none() && draft.unlisted.is_empty() {
+            // A thread-private variable may be in no clause of an inner loop's.
+            nest::vectorize_inside(unit, body);
+        }
+        self.worksharing.schedule = Some(iterations::schedule(self.original, self.plan, draft));
+    }
+
+    fn is_plain(&self) -> bool {
+        self.draft.is_plain()
+            && self.draft.unlisted.is_empty()
+            && !self.is_wavefront()
+            && self.plan.guard.is_empty()
+            && self.plan.constants.is_empty()
+            && self.plan.thread_locals.is_empty()
+    }
+
+    fn into_plain(self, note: String) -> Plain {
+        let entry =
+            if self.plan.may_miscount { iterations::is_entered(&self.context.code, self.original) } else { None };
+        Plain {
+            id: self.original.id,
+            is_worthwhile: self.is_worthwhile(),
+            entry,
+            independent_of_previous: self.plan.independent_of_previous,
+            worksharing: Directive { data: self.draft.clauses, ..self.worksharing },
+            note,
+        }
+    }
+
+    /// That the macros on which the proof rests still have their values.
+    fn assertions(&self) -> Vec<Stmt> {
+        let plans = self.levels().into_iter().filter_map(Loop::plan);
+        let mut constants = Vec::from_iter(plans.flat_map(|plan| &plan.constants));
+        constants.sort_by_key(|it| &it.name);
+        constants.dedup();
+        let assertion = |name: &str, value| LOOPS.stmt("assertion", &[("name", name.into()), ("value", Fill::number(value))]);
+        constants.into_iter().map(|it| assertion(&it.name, it.value)).collect()
+    }
+
+    fn is_worthwhile(&self) -> Option<Expr> {
+        if self.order.is_forced {
+            return None;
+        }
+        let unit = self.context.code.unit;
+        let mut filled_bytes = 0;
+        for copy in self.plan.copies.iter().filter(|it| !matches!(it.role, Role::Private { copy_in: false, .. })) {
+            if let Subject::Named { symbol } = copy.subject {
+                filled_bytes += unit.types.size_of(unit.symbols[symbol].ty).unwrap_or(0);
+            }
+        }
+        iterations::is_worthwhile(self.original, self.plan, filled_bytes / 2)
+    }
+
+    /// The whole of the shape that [`Draft`] shows.
+    fn build(mut self, source: &Stmt, mut edited: Stmt) -> Option<Stmt> {
+        let changes_form = self.draft.numbering.is_some() || self.is_wavefront();
+        let has_fallback = changes_form || !self.plan.guard.is_empty() || !self.draft.reservations.is_empty();
+        let mut outer = self.assertions();
+        // Where the parallel version has another form, the user's loops live on in the fallback.
+        let mut fallback = source.clone();
+        if changes_form {
+            edited = self.context.code.duplicate(&edited, self.context.next_loop);
+        } else if has_fallback {
+            fallback = self.context.code.duplicate(source, self.context.next_loop);
+        }
+        let mut tests = self.entry_tests(&mut fallback, &mut outer)?;
+        let mut condition = self.is_worthwhile();
+        if has_fallback {
+            tests.extend(condition.take());
+        }
+        let tests = self.with_guard(tests, &mut outer);
+        let region = self.region(edited, condition)?;
+        let parallel = Vec::from_iter(self.draft.before.drain(..).chain([region]).chain(self.draft.after.drain(..)));
+        let otherwise = if has_fallback { Some(fallback) } else { self.when_skipped() };
+        match (build::conjunction(tests), otherwise) {
+            (Some(test), Some(otherwise)) => outer.push(build::either(test, parallel, vec![otherwise])),
+            (Some(test), None) => outer.push(build::when(test, parallel)),
+            (None, _) => outer.extend(parallel),
+        }
+        outer.append(&mut self.draft.releases);
+        if outer.len() == 1 { outer.pop() } else { Some(build::block(outer)) }
+    }
+
+    /// That there is an iteration, where that matters. A numbered loop's first clause moves to `outer`.
+    fn entry_tests(&self, fallback: &mut Stmt, outer: &mut Vec<Stmt>) -> Option<Vec<Expr>> {
+        if let Some(numbering) = &self.draft.numbering {
+            let StmtKind::Loop(kept) = &mut fallback.kind else { return None };
+            outer.extend(kept.initial.take());
+            outer.push(build::define_as("long", &numbering.trips, self.plan.trips.clone()?));
+            return Some(vec![build::binary(BinaryOp::Gt, word(&numbering.trips), word(0))]);
+        }
+        if !self.draft.needs_an_iteration && !self.plan.may_miscount && !self.is_wavefront() {
+            return Some(Vec::new());
+        }
+        self.levels().into_iter().map(|looped| iterations::is_entered(&self.context.code, looped)).collect()
+    }
+
+    /// Adds the guard and the reservations to the tests. What is no expression goes to `outer`.
+    fn with_guard(&mut self, mut tests: Vec<Expr>, outer: &mut Vec<Stmt>) -> Vec<Expr> {
+        let code = &mut self.context.code;
+        tests.extend(guard::tests(&code.helpers, &self.plan.guard));
+        outer.append(&mut self.draft.outer);
+        if guard::inspects(&self.plan.guard) {
+            let passed = code.fresh("passed");
+            outer.push(build::define_as("int", &passed, build::all(tests)));
+            outer.extend(guard::inspections(code, &self.plan.guard, &passed));
+            tests = vec![word(passed)];
+        }
+        tests.append(&mut self.draft.reservations);
+        tests
+    }
+
+    /// An empty loop still gives its index the first value.
+    fn when_skipped(&self) -> Option<Stmt> {
+        let is_read_later = self.plan.inductions.iter().any(|it| it.live_out) && !self.declares_index();
+        if is_read_later { self.original.initial.clone() } else { None }
+    }
+
+    /// The parallel construct itself.
+    fn region(&mut self, mut edited: Stmt, condition: Option<Expr>) -> Option<Stmt> {
+        let unit = self.context.code.unit;
+        let StmtKind::Loop(looped) = &mut edited.kind else { return None };
+        let mut parallel = Directive { condition, ..Directive::new(Construct::Parallel) };
+        let body = if self.is_wavefront() {
+            let body = &looped.only_inner()?.body;
+            let tiles = wavefront::tiles(&mut self.context.code, &mut self.draft, self.original, body)?;
+            parallel.data = self.draft.clauses.clone();
+            tiles
+        } else {
+            self.start_iterations(&mut looped.body);
+            if !self.draft.needs_own_region() {
+                return Some(self.combined(edited, parallel.condition));
+            }
+            let (of_region, of_loop) = self.draft.clauses.split();
+            parallel.data = of_region;
+            let worksharing = Directive { data: of_loop, nowait: true, ..self.worksharing.clone() };
+            let shared_loop = self.governed(&worksharing, self.numbered(edited));
+            self.draft.region_around(&mut self.context.code, shared_loop)
+        };
+        self.context.share_the_rest(&mut parallel, &body, &self.draft.unlisted);
+        Some(parallel.before(unit, body))
+    }
+
+    /// Puts what each iteration needs before the body.
+    fn start_iterations(&mut self, body: &mut Stmt) {
+        let mut each = std::mem::take(&mut self.draft.each);
+        let is_numbered = self.draft.numbering.is_some();
+        if is_numbered {
+            each.extend(iterations::number(&mut self.context.code, &mut self.draft, self.original, self.plan));
+        }
+        if !each.is_empty() {
+            // The template of a numbered loop has the braces.
+            let together = if is_numbered { build::list } else { build::block };
+            body.replace_with(|old| together([each, vec![old]].concat()).kind);
+        }
+    }
+
+    /// The loop, or one over the iterations' numbers if it has those.
+    fn numbered(&self, edited: Stmt) -> Stmt {
+        let (Some(numbering), Some(looped)) = (&self.draft.numbering, edited.as_loop()) else { return edited };
+        let holes = [
+            ("counter", (&numbering.number).into()),
+            ("trips", (&numbering.trips).into()),
+            ("body", looped.body.clone().into()),
+        ];
+        LOOPS.stmt("counted", &holes)
+    }
+
+    fn governed(&self, directive: &Directive, mut looped: Stmt) -> Stmt {
+        let unit = self.context.code.unit;
+        if looped.as_loop().is_none() {
+            return directive.before(unit, looped);
+        }
+        directive.annotate(unit, &mut looped);
+        looped
+    }
+
+    /// One `parallel for`.
+    fn combined(&self, edited: Stmt, condition: Option<Expr>) -> Stmt {
+        let looped = self.numbered(edited);
+        let mut directive = Directive { data: self.draft.clauses.clone(), condition, ..self.worksharing.clone() }.combined();
+        self.context.share_the_rest(&mut directive, &looped, &self.draft.unlisted);
+        self.governed(&directive, looped)
+    }
+}

@@ -1,0 +1,88 @@
+//! Rewrites the chosen loops file by file, and gives each file its helpers.
+
+use crate::choose::Choice;
+use crate::region;
+use ctree::syntax::{any_expr, any_stmt};
+use ctree::{AddressConstants, ExprKind, FileId, Node, Program, Stmt, Unit, build};
+use rewrite::Emitter;
+use rewrite::openmp::{Directive, Sharing, free_variables};
+use std::collections::{BTreeMap, BTreeSet};
+
+/// What the loops of one file are rewritten with.
+pub struct Context<'a, 'u> {
+    pub code: Emitter<'u>,
+    pub choice: &'a mut Choice,
+    /// The id for the next copy of a loop.
+    pub next_loop: &'a mut u32,
+    address_constants: &'a AddressConstants,
+}
+
+pub fn rewrite(program: &mut Program, choice: &mut Choice) {
+    let ids = program.loops().into_iter().map(|site| site.looped.id.0);
+    let mut next_loop = ids.max().map_or(0, |last| last.saturating_add(1));
+    for unit in &mut program.units {
+        rewrite_unit(unit, choice, &mut next_loop);
+    }
+}
+
+fn rewrite_unit(unit: &mut Unit, choice: &mut Choice, next_loop: &mut u32) {
+    let address_constants = &AddressConstants::of(unit);
+    let mut items = std::mem::take(&mut unit.items);
+    let mut by_file = BTreeMap::<FileId, Vec<usize>>::new();
+    for (at, item) in items.iter().enumerate().filter(|(_, item)| holds_a_choice(choice, item)) {
+        let file = item.origin.position().map_or(Unit::MAIN_FILE, |position| position.file);
+        by_file.entry(file).or_default().push(at);
+    }
+    // A header gets helpers of its own, so that any file can include it.
+    let mut prefixes = BTreeSet::new();
+    for (file, own) in by_file {
+        let mut prefix = helper_prefix(unit, file);
+        while !prefixes.insert(prefix.clone()) {
+            prefix += "h_";
+        }
+        let mut context = Context { code: Emitter::new(unit, &prefix), choice, next_loop, address_constants };
+        for at in &own {
+            region::rewrite_in(&mut context, &mut items[*at]);
+        }
+        let helpers = context.code.helpers.definitions();
+        if file == Unit::MAIN_FILE {
+            unit.prelude.extend(helpers);
+        } else if !helpers.is_empty() {
+            items[own[0]].replace_with(|item| build::list([helpers, vec![item]].concat()).kind);
+        }
+    }
+    unit.items = items;
+}
+
+pub fn holds_a_choice(choice: &Choice, stmt: &Stmt) -> bool {
+    any_stmt(Node::Stmt(stmt), |inner| inner.as_loop().is_some_and(|it| choice.orders.contains_key(&it.id)))
+}
+
+fn helper_prefix(unit: &Unit, file: FileId) -> String {
+    if file == Unit::MAIN_FILE {
+        return String::new();
+    }
+    let path = &unit.files[file].path;
+    let name = path.rsplit('/').next().unwrap_or(path);
+    name.replace(|letter: char| !letter.is_ascii_alphanumeric(), "_") + "_"
+}
+
+impl Context<'_, '_> {
+    /// With `default(none)`, gcc may ask for a clause on a variable that is not in scope: one that the
+    /// region reaches through a constant address.
+    pub fn allows_default_none(&self, region: &Stmt) -> bool {
+        !any_expr(Node::Stmt(region), |expr| {
+            matches!(expr.kind, ExprKind::Name(symbol) if self.address_constants.contains(symbol))
+        })
+    }
+
+    /// Has the directive share each variable of its region that is in no other clause, and not `unlisted`.
+    pub fn share_the_rest(&self, directive: &mut Directive, region: &Stmt, unlisted: &[String]) {
+        for name in free_variables(self.code.unit, Node::Stmt(region)) {
+            if !directive.data.lists(name) && !unlisted.iter().any(|it| it == name) {
+                directive.data.add(Sharing::Shared, name);
+            }
+        }
+        directive.default_none = self.allows_default_none(region);
+    }
+}
