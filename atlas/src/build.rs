@@ -4,8 +4,9 @@ use crate::cli::Options;
 use crate::lower::{self, Lowered};
 use crate::output::{HEADER, Header, Output};
 use crate::preprocessed;
+use analysis::Library;
 use anyhow::{Context, Result, anyhow, bail};
-use ctree::{Program, Unit};
+use ctree::{Hindrance, Program, Refusal, Unit};
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -135,23 +136,32 @@ impl<'a> Build<'a> {
             }
         };
         program.units.iter_mut().for_each(|unit| unit.has_unseen_callers = self.options.library);
-        let library = analysis::Library::with_files(&self.options.effects)?;
+        let library = Library::with_files(&self.options.effects)?;
         let mut lowered = lower::lower(program.clone(), &library, |_| None)?;
         if let Some(fault) = self.compile(&lowered)? {
             self.report_faults_of_source()?;
-            let alone = |number| {
-                self.compile(&lower::lower(program.clone(), &library, |it| (it != number).then(String::new))?)
-            };
-            let faults = (0..lowered.loops).map(alone).collect::<Result<Vec<_>>>()?;
-            lowered = lower::lower(program, &library, |number| faults[number].clone())?;
+            lowered = self.without_faulty_loops(program, &library, lowered.loops)?;
             if self.compile(&lowered)?.is_some() {
-                self.give_up(&fault);
+                self.give_up(&fault.reason);
                 return Ok(None);
             }
         }
         lowered.warnings.iter().for_each(|warning| stage::say(warning));
         lowered.notes.iter().filter(|_| !self.options.quiet).for_each(|note| stage::say(note));
         Ok(Some(lowered))
+    }
+
+    /// A clone that does not compile is our own fault. The user still gets a program, and a warning on each
+    /// loop that is at fault. The tests take that warning for a failure.
+    fn without_faulty_loops(&self, program: Program, library: &Library, loops: usize) -> Result<Lowered> {
+        let mut faults = Vec::new();
+        for tried in 0..loops {
+            let others = |number| {
+                (number != tried).then(|| Hindrance::Excluded.because("another loop is being tried"))
+            };
+            faults.push(self.compile(&lower::lower(program.clone(), library, others)?)?);
+        }
+        lower::lower(program, library, |number| faults[number].clone())
     }
 
     fn object(&self, input: usize) -> PathBuf {
@@ -172,7 +182,7 @@ impl<'a> Build<'a> {
     }
 
     /// Compiles the changed units. Returns why that fails, if it does.
-    fn compile(&self, lowered: &Lowered) -> Result<Option<String>> {
+    fn compile(&self, lowered: &Lowered) -> Result<Option<Refusal>> {
         for (number, input, unit) in self.with_units(Some(lowered)) {
             let (Some(unit), object) = (unit, self.object(number)) else { continue };
             let compile = || {
@@ -187,7 +197,11 @@ impl<'a> Build<'a> {
                 }
             };
             if let Err(error) = compile() {
-                return Ok(Some(format!("its speculative version does not compile ({})", cause(error)?)));
+                let reason = format!(
+                    "its speculative version does not compile ({}), which is a fault in BFCA",
+                    cause(error)?
+                );
+                return Ok(Some(Hindrance::Unsupported.because(reason)));
             }
         }
         Ok(None)

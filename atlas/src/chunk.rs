@@ -3,11 +3,12 @@
 use crate::clone::{Binding, Cloner, Event, declarator, kept_attributes};
 use crate::frame::{Frame, Passing, layers};
 use crate::mechanism::{Mechanism, Part, statements};
-use crate::output::{ATTEMPT, name, word};
+use crate::output::{ATTEMPT, name};
 use crate::ways::Way;
+use ctree::build;
 use ctree::{
-    BinaryOp, Declaration, Declarator, Expr, ExprKind, Length, LoopKind, Names, Node, NodeMut, Origin, Stmt,
-    StmtKind, Storage, SymbolId, SymbolKind, Type, Unit, WrittenType,
+    BinaryOp, Declaration, Declarator, Expr, Length, LoopKind, Names, Node, NodeMut, Origin, Stmt, StmtKind,
+    Storage, SymbolId, SymbolKind, Type, Unit, WrittenType,
 };
 
 /// One pointer of the environment.
@@ -64,7 +65,7 @@ impl Environment {
         let ty = unit.symbols[frame.inductions[induction].symbol].ty;
         let step = self
             .name_of(Slot::Step(induction))
-            .map_or_else(|| frame.inductions[induction].step.clone(), |name| word(name, ty));
+            .map_or_else(|| frame.inductions[induction].step.clone(), |name| build::word(name).typed(ty));
         let first = self.name_of(Slot::First(induction)).expect("each induction has one");
         let template = if unit.types.is_pointer(ty) { "walk" } else { "count" };
         ATTEMPT.expr(
@@ -132,7 +133,7 @@ impl ChunkWriter<'_, '_> {
             stmts
         };
         let body = self.cloner.sequence(&statements(&site.looped.body)[..mechanism.split], hand_over);
-        iteration.push(self.cloner.stmt("once", &[("stmts", body.into())]));
+        iteration.push(build::once(body));
         iteration.extend(self.closing(&number));
         let (is_doomed, events) = self.cloner.take();
         if is_doomed {
@@ -268,8 +269,12 @@ impl ChunkWriter<'_, '_> {
     fn opening(&mut self, number: &str) -> Vec<Stmt> {
         let (unit, mut stmts) = (self.cloner.scene.site.unit, Vec::new());
         for (at, induction) in self.frame.inductions.iter().enumerate() {
-            let predicted =
-                self.environment.prediction(unit, self.frame, at, word(number, induction.step.ty));
+            let predicted = self.environment.prediction(
+                unit,
+                self.frame,
+                at,
+                build::word(number).typed(induction.step.ty),
+            );
             stmts.push(Stmt::new(StmtKind::Expr(self.cloner.set_variable(induction.symbol, predicted))));
         }
         stmts.extend(self.test(false));
@@ -283,18 +288,10 @@ impl ChunkWriter<'_, '_> {
             site.looped.step.iter().map(|step| Stmt::new(StmtKind::Expr(self.cloner.effect(step)))).collect();
         stmts.extend(self.test(true));
         for (at, induction) in self.frame.inductions.iter().enumerate() {
-            let ty = induction.step.ty;
-            let next = Expr::new(
-                ExprKind::Binary(BinaryOp::Add, Box::new(word(number, ty)), Box::new(word("1", ty))),
-                ty,
-            );
+            let next = build::binary(BinaryOp::Add, build::word(number), build::word(1));
             let predicted = self.environment.prediction(site.unit, self.frame, at, next);
-            let is_same = ExprKind::Binary(
-                BinaryOp::Eq,
-                Box::new(self.cloner.read_variable(induction.symbol)),
-                Box::new(predicted),
-            );
-            stmts.push(self.cloner.stmt("stop_unless", &[("condition", Expr::new(is_same, ty).into())]));
+            let is_same = build::binary(BinaryOp::Eq, self.cloner.read_variable(induction.symbol), predicted);
+            stmts.push(self.cloner.stmt("stop_unless", &[("condition", is_same.into())]));
         }
         stmts
     }

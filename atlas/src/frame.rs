@@ -8,8 +8,8 @@ use ctree::syntax::{
     assigned, chain, decayed_array, enclosing, is_unevaluated, is_unmodelled, root_variable,
 };
 use ctree::{
-    BinaryOp, Declaration, Expr, ExprKind, Length, LoopSite, Node, Stmt, StmtKind, Storage, SymbolId, Type,
-    TypeId, Types, UnaryOp,
+    BinaryOp, Declaration, Expr, ExprKind, Hindrance, Length, LoopSite, Node, Refusal, Stmt, StmtKind,
+    Storage, SymbolId, Type, TypeId, Types, UnaryOp, build,
 };
 use std::collections::BTreeSet;
 
@@ -114,7 +114,7 @@ pub fn gotos_in(node: Node, is_counted: impl Fn(&str) -> bool) -> usize {
 
 impl Frame {
     /// Also tells the scene which variables are the attempts' own. The error says why there can be none.
-    pub fn of(scene: &mut Scene, facts: &LoopFacts, outline: &Outline) -> Result<Frame, String> {
+    pub fn of(scene: &mut Scene, facts: &LoopFacts, outline: &Outline) -> Result<Frame, Refusal> {
         let (site, memory) = (scene.site, scene.memory);
         let (unit, body, whole) = (site.unit, Node::Stmt(&site.looped.body), Node::Stmt(&site.function.body));
         let labels = labels_in(body);
@@ -123,7 +123,7 @@ impl Frame {
             || !labels.is_empty()
                 && (gotos_in(whole, is_inside) > gotos_in(body, is_inside) || whole.any(&mut is_unmodelled))
         {
-            return Err("a jump may go into it".to_owned());
+            return Err(Hindrance::Unsupported.because("a jump may go into it"));
         }
         let (inductions, trips) = counting(&site, facts);
         let (declared, addressed) = (declared_in(body), addressed_in(&site));
@@ -163,7 +163,9 @@ impl Frame {
                     Passing::Copy
                 }
                 () if storage == Storage::Register => {
-                    return Err(format!("`{}` is a register variable", symbol.name));
+                    return Err(
+                        Hindrance::Storage.because(format!("`{}` is a register variable", symbol.name))
+                    );
                 }
                 () if storage == Storage::Thread || outline.variables.contains(&id) => Passing::Address,
                 () => continue,
@@ -171,7 +173,8 @@ impl Frame {
             if layers(&unit.types, symbol.ty).any(
                 |it| matches!(it, Type::Typedef { target, .. } if has_variable_length(&unit.types, *target)),
             ) {
-                return Err(format!("the type of `{}` is a typedef of variable length", symbol.name));
+                return Err(Hindrance::Storage
+                    .because(format!("the type of `{}` is a typedef of variable length", symbol.name)));
             }
             variables.push(Variable { symbol: id, passing });
         }
@@ -219,7 +222,10 @@ fn counting(site: &LoopSite, facts: &LoopFacts) -> (Vec<Induction>, Option<Expr>
         if let Some((symbol, amount)) = assigned(part).and_then(Expr::as_name).zip(amount)
             && !all.iter().any(|it| it.symbol == symbol)
         {
-            all.push(Induction { symbol, step: crate::output::word(format!("({amount})"), part.ty) });
+            all.push(Induction {
+                symbol,
+                step: Expr::new(ExprKind::Paren(Box::new(build::word(amount))), part.ty),
+            });
         }
     }
     all.retain(|induction| {

@@ -12,7 +12,6 @@ mod clone;
 mod directive;
 mod frame;
 mod fusing;
-mod hiding;
 mod lower;
 mod mechanism;
 mod outline;

@@ -5,7 +5,7 @@ use crate::clone::{Cloner, Words, declarator};
 use crate::directive::{self, Directive};
 use crate::frame::Frame;
 use crate::outline::Outline;
-use crate::output::{HEADER, Output, name};
+use crate::output::{ATTEMPT, HEADER, Output, REAL, name};
 use crate::real::{self, RealLoop};
 use crate::scene::Scene;
 use crate::{mechanism, statics};
@@ -13,12 +13,18 @@ use analysis::Library;
 use analysis::memory::{Memory, ObjectId};
 use anyhow::{Result, bail};
 use ctree::facts::LoopFacts;
+use ctree::syntax::any_stmt;
 use ctree::{
-    Declaration, Declarator, Expr, ExprKind, Function, LoopId, LoopSite, Names, Node, Program, Stmt,
-    StmtKind, Type, UnaryOp, Unit, WrittenType,
+    Declaration, Declarator, Expr, ExprKind, Function, Hindrance, LoopId, LoopSite, Names, Node, Place,
+    Program, Refusal, Stmt, StmtKind, UnaryOp, Unit, WrittenType,
 };
+use rewrite::names::FixedNames;
+use rewrite::{Action, Restrictions};
 use std::collections::{BTreeMap, BTreeSet};
 
+const FIXED_NAMES: FixedNames = FixedNames { prefixes: &["atlas_", "ATLAS_"] };
+
+#[derive(Default)]
 pub struct Lowered {
     /// `None` for a unit that stays as it is.
     pub units: Vec<Option<Output>>,
@@ -46,113 +52,101 @@ struct Lowering<'a, 'p> {
 pub fn lower(
     mut program: Program,
     library: &Library,
-    refuse: impl Fn(usize) -> Option<String>,
+    refuse: impl Fn(usize) -> Option<Refusal>,
 ) -> Result<Lowered> {
     let mut names = Names::of_all(&program.units);
-    let clash = clashing_name(&names);
+    let naming = check_names(&names);
     let directives = directive::take_all(&mut program)?;
-    let is_claim = &mut |node| matches!(node, Node::Stmt(Stmt { kind: StmtKind::Claim(_), .. }));
-    let has_other_claims =
-        program.units.iter().flat_map(|unit| &unit.items).any(|item| Node::Stmt(item).any(is_claim));
-    program.units.iter_mut().for_each(|unit| name_conditions(unit, &directives, &mut names));
+    let mut items = program.units.iter().flat_map(|unit| &unit.items);
+    let has_other_claims = items.any(|item| any_stmt(Node::Stmt(item), |stmt| stmt.as_claim().is_some()));
+    for unit in &mut program.units {
+        name_conditions(unit, &directives, &mut names);
+    }
 
     let memory = Memory::analyse(&mut program, library);
-    let words = Words { attempt: names.fresh("attempt"), own: names.fresh("own") };
-    let outputs = memory.program().units.iter().cloned().map(Output::new).collect();
-    let mut lowering = Lowering {
-        memory: &memory,
-        first_names: names.clone(),
-        names,
-        outlines: BTreeMap::new(),
-        words,
-        outputs,
-        involved: BTreeSet::new(),
-    };
-    let (mut notes, mut warnings, mut loops) = (Vec::new(), Vec::new(), BTreeMap::new());
-    let (sites, obstacle) = (memory.program().loops(), clash.or_else(|| why_uncopyable(memory.program())));
-    for (number, (site, directive)) in
-        sites.iter().filter_map(|it| Some((it, directives.get(&it.looped.id)?))).enumerate()
-    {
+    let restrictions = Restrictions::of(memory.program());
+    let mut lowering = Lowering::new(&memory, names);
+    let mut lowered = Lowered { loops: directives.len(), ..Lowered::default() };
+    let mut loops = BTreeMap::new();
+    let sites = memory.program().loops();
+    let directed = sites.iter().filter_map(|site| Some((*site, directives.get(&site.looped.id)?)));
+    for (number, (site, directive)) in directed.enumerate() {
         toolchain::check_for_interruption()?;
-        let (place, facts) = (site.place(), memory.facts(*site));
-        // The lists were written before other loops were rewritten, which blurs the analysis.
-        if let Some(fault) =
-            directive.fault(site, &facts).filter(|_| !(directive.is_claimed && has_other_claims))
-            && directive.fault(site, &memory.reported_facts(*site)).is_some()
-        {
-            bail!("{}: {fault}", directive.place);
+        let facts = memory.facts(site);
+        // A stage's lists were written before other loops were rewritten, which blurs the analysis.
+        if !(directive.is_claimed && has_other_claims) {
+            check_lists(&memory, site, directive, &facts)?;
         }
         lowering.outputs[site.unit_index].is_changed = true;
-        match refuse(number).or(obstacle.clone()).map_or_else(|| lowering.plan(*site, &facts, number), Err) {
+        let planned = refuse(number)
+            .map_or(naming.clone(), Err)
+            .and_then(|()| restrictions.check(site.site(), &[Action::CloneCallees]))
+            .and_then(|()| lowering.plan(site, &facts, number));
+        lowered.report(site.place(), &planned);
+        if let Ok(planned) = planned {
+            lowering.outputs[site.unit_index].calls_runtime = true;
+            loops.insert(site.looped.id, planned);
+        }
+    }
+    for path in memory.program().source_paths() {
+        *lowered.readers.entry(path).or_default() += 1;
+    }
+    Ok(Lowered { units: lowering.finish(&loops), ..lowered })
+}
+
+impl Lowered {
+    fn report(&mut self, place: Place, planned: &Result<RealLoop, Refusal>) {
+        match planned {
+            Ok(planned) if planned.mechanisms.is_empty() => self.warnings.push(format!(
+                "{place}: warning: no part of an iteration can be speculated, so this loop runs sequentially"
+            )),
             Ok(planned) => {
-                let ways: Vec<&str> =
-                    planned.mechanisms.iter().map(|(.., chunk)| chunk.description.as_str()).collect();
-                match &ways[..] {
-                    [] => warnings.push(format!("{place}: warning: no part of an iteration can be speculated, so this loop runs sequentially")),
-                    ways => notes.push(format!("{place}: note: speculated by {}", ways.join("; or, if that is slower, by "))),
-                }
-                lowering.outputs[site.unit_index].calls_runtime = true;
-                loops.insert(site.looped.id, planned);
+                let mechanisms =
+                    Vec::from_iter(planned.mechanisms.iter().map(|(.., chunk)| chunk.description.as_str()));
+                self.notes.push(format!(
+                    "{place}: note: speculated by {}",
+                    mechanisms.join("; or, if that is slower, by ")
+                ));
             }
-            Err(why) => warnings
+            Err(why) => self
+                .warnings
                 .push(format!("{place}: warning: this loop is built to run sequentially, because {why}")),
         }
     }
-    let mut readers = BTreeMap::new();
-    memory.program().source_paths().into_iter().for_each(|path| *readers.entry(path).or_default() += 1);
-    Ok(Lowered { readers, loops: directives.len(), units: lowering.finish(&loops), notes, warnings })
 }
 
-/// Why no function of the program can be copied faithfully, if none can.
-fn why_uncopyable(program: &Program) -> Option<String> {
-    if let Some(why) = program.units.iter().find_map(Unit::why_compiler_dependent) {
-        return Some(why);
+/// A directive is at fault only if the facts that `looper` reports say so too.
+fn check_lists<'p>(
+    memory: &Memory<'p>,
+    site: LoopSite<'p>,
+    directive: &Directive,
+    facts: &LoopFacts,
+) -> Result<()> {
+    if let Some(fault) = directive.fault(&site, facts)
+        && directive.fault(&site, &memory.reported_facts(site)).is_some()
+    {
+        bail!("{}: {fault}", directive.place);
     }
-    for unit in &program.units {
-        if let Some(flag) = unit.extra_precision_flag() {
-            return Some(format!("a copy would not keep the extra precision of {flag} in the same places"));
-        }
-        if unit.may_have_optimize_attribute() {
-            return Some(format!(
-                "an `optimize` attribute changes how parts of {} are compiled",
-                unit.path()
-            ));
-        }
-        if let Some(name) = crate::hiding::name_hidden_in_passing(unit) {
-            return Some(format!(
-                "`{name}` has several meanings in {}, and one has no declaration of its own",
-                unit.path()
-            ));
-        }
-    }
-    let changes_code = [
-        "GCC target",
-        "GCC optimize",
-        "GCC pop_options",
-        "STDC",
-        "clang fp",
-        "clang attribute",
-        "float_control",
-    ];
-    let unit = program.units.iter().find(|unit| crate::clone::has_pragma(unit, &changes_code))?;
-    Some(format!("a pragma changes how parts of {} are compiled", unit.path()))
+    Ok(())
 }
 
-/// Why the runtime's header cannot be put before the program, if it cannot.
-fn clashing_name(names: &Names) -> Option<String> {
-    let is_included = names.is_taken("atlas_begin") && names.is_taken("atlas_next");
-    let words = HEADER.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
-    let clash = words
-        .filter(|word| word.starts_with("atlas_") || word.starts_with("ATLAS_"))
-        .find(|word| names.is_taken(word))?;
-    (!is_included).then(|| format!("the program uses the runtime's name `{clash}`"))
+/// Whether the runtime's header can go before the program, and the templates into it.
+fn check_names(names: &Names) -> Result<(), Refusal> {
+    let is_included = names.is_users("atlas_begin") && names.is_users("atlas_next");
+    let mut spelled = [HEADER, ATTEMPT.0, REAL.0].into_iter().flat_map(|text| FIXED_NAMES.found_in(text));
+    match spelled.find(|name| FIXED_NAMES.clashes(name, names)) {
+        Some(name) if !is_included => {
+            Err(Hindrance::Name.because(format!("the program uses the runtime's name `{name}`")))
+        }
+        _ => Ok(()),
+    }
 }
 
 /// `if (test(i)) ...` becomes `int t = !!test(i); if (t) ...`, so that a prefix can end between the two.
 fn name_conditions(unit: &mut Unit, directives: &BTreeMap<LoopId, Directive>, names: &mut Names) {
     let mut output = Output::new(std::mem::take(unit));
     let mut items = std::mem::take(&mut output.unit.items);
-    let int = output.unit.types.intern(Type::Integer { name: "int".to_owned(), bytes: 4, signed: true });
+    let int = output.unit.types.int();
     let mut split = |mut stmt: Stmt| {
         let StmtKind::If { condition, .. } = &mut stmt.kind else { return vec![stmt] };
         if !ctree::syntax::calls(condition) || condition.origin.span().is_none() {
@@ -191,9 +185,22 @@ fn name_conditions(unit: &mut Unit, directives: &BTreeMap<LoopId, Directive>, na
     *unit = Unit { items, ..output.unit };
 }
 
-impl<'p> Lowering<'_, 'p> {
+impl<'a, 'p> Lowering<'a, 'p> {
+    fn new(memory: &'a Memory<'p>, mut names: Names) -> Lowering<'a, 'p> {
+        let words = Words { attempt: names.fresh("attempt"), own: names.fresh("own") };
+        Lowering {
+            memory,
+            first_names: names.clone(),
+            names,
+            outlines: BTreeMap::new(),
+            words,
+            outputs: memory.program().units.iter().cloned().map(Output::new).collect(),
+            involved: BTreeSet::new(),
+        }
+    }
+
     /// Adds the loop's chunk functions to the units. The error says why it cannot have any.
-    fn plan(&mut self, site: LoopSite<'p>, facts: &LoopFacts, number: usize) -> Result<RealLoop, String> {
+    fn plan(&mut self, site: LoopSite<'p>, facts: &LoopFacts, number: usize) -> Result<RealLoop, Refusal> {
         let mut scene = Scene::of(self.memory, site);
         let outline = self.outlines.entry(site.function).or_insert_with(|| Outline::around(&site));
         let frame = Frame::of(&mut scene, facts, outline)?;

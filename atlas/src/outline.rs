@@ -2,7 +2,9 @@
 
 use crate::frame::has_variable_length;
 use crate::scene::declared_in;
-use ctree::{Declaration, LoopId, LoopSite, Node, Stmt, StmtKind, SymbolId, SymbolKind, Tag, Unit};
+use ctree::{
+    Declaration, Hindrance, LoopId, LoopSite, Node, Refusal, Stmt, StmtKind, SymbolId, SymbolKind, Tag, Unit,
+};
 use std::collections::{BTreeMap, BTreeSet};
 
 pub struct Outline {
@@ -38,7 +40,7 @@ impl Outline {
     }
 
     /// Those that a copy of the loop needs. The error says why they cannot be repeated.
-    pub fn declarations_before(&self, site: &LoopSite) -> Result<Vec<Declaration>, String> {
+    pub fn declarations_before(&self, site: &LoopSite) -> Result<Vec<Declaration>, Refusal> {
         let (unit, found) = (site.unit, self.in_scope.get(&site.looped.id).cloned().unwrap_or_default());
         // The variables are declared after all of them, where a name must not have come to mean another type.
         let typedefs = found.iter().flat_map(|it| &it.declarators).map(|it| &unit.symbols[it.symbol]);
@@ -56,10 +58,9 @@ impl Outline {
             .find(is_reused)
             .or(tags.clone().filter_map(|record| record.tag.as_ref()).find(is_tag_reused))
         {
-            Some(name) => Err(format!("the file has several types named `{name}`")),
-            None if tags.count() > 0 && crate::clone::packs(unit) => {
-                Err("its function defines a struct in a file with `#pragma pack`".to_owned())
-            }
+            Some(name) => Err(Hindrance::Name.because(format!("the file has several types named `{name}`"))),
+            None if tags.count() > 0 && crate::clone::packs(unit) => Err(Hindrance::Preprocessor
+                .because("its function defines a struct in a file with `#pragma pack`")),
             None => Ok(found),
         }
     }

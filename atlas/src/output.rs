@@ -1,8 +1,9 @@
 //! A unit as it is being lowered, and the code that is added at its end.
 
 use anyhow::{Context, Result};
+use ctree::facts::Strategy;
 use ctree::{
-    Expr, ExprKind, Fill, Linkage, Opaque, Program, Stmt, StmtKind, Storage, Symbol, SymbolId, SymbolKind,
+    Expr, ExprKind, Linkage, Opaque, Program, Stmt, StmtKind, Storage, Symbol, SymbolId, SymbolKind,
     Templates, Type, TypeId, Unit, lex, print,
 };
 use sirius::RenderedFile;
@@ -36,28 +37,9 @@ pub fn name(symbol: SymbolId, ty: TypeId) -> Expr {
     Expr::new(ExprKind::Name(symbol), ty)
 }
 
-/// An identifier or a number as an expression.
-pub fn word(text: impl Into<String>, ty: TypeId) -> Expr {
-    ATTEMPT.expr("word", ty, &[("word", Fill::Word(text.into()))])
-}
-
 /// Keeps a later run off the code.
 pub fn claim(note: &str, body: Stmt) -> Stmt {
-    Stmt::new(StmtKind::Claim(Box::new(ctree::Claim {
-        kind: ctree::ClaimKind::Rewrite(ctree::facts::Strategy::Speculative),
-        note: note.to_owned(),
-        loops: Vec::new(),
-        body,
-        profile: None,
-    })))
-}
-
-pub fn string_literal(text: &str) -> String {
-    let escaped = text.bytes().map(|byte| match byte {
-        b' '..=b'~' if !b"\"\\?".contains(&byte) => char::from(byte).to_string(),
-        _ => format!("\\{byte:03o}"),
-    });
-    format!("\"{}\"", escaped.collect::<String>())
+    rewrite::claim::around(body, Strategy::Speculative, note, Vec::new())
 }
 
 impl Output {

@@ -3,10 +3,11 @@
 use crate::chunk::{Chunk, Environment, Slot};
 use crate::frame::{Frame, Passing, layers};
 use crate::mechanism::Mechanism;
-use crate::output::{REAL, name, string_literal, word};
+use crate::output::{REAL, claim, name};
+use ctree::build;
 use ctree::{
-    BinaryOp, Expr, ExprKind, Fill, LoopKind, Names, NodeMut, Place, Stmt, StmtKind, SymbolId, Type, UnaryOp,
-    Unit,
+    BinaryOp, Expr, ExprKind, Fill, Loop, LoopKind, Names, NodeMut, Place, Stmt, StmtKind, SymbolId, Type,
+    UnaryOp, Unit,
 };
 
 /// Before one of these, the workers must be idle and the program's signal handlers back in place.
@@ -42,118 +43,97 @@ pub struct RealLoop {
     pub mechanisms: Vec<(Mechanism, usize, Chunk)>,
 }
 
-fn assign(target: Expr, value: Expr) -> Stmt {
-    REAL.stmt("assign", &[("target", target.into()), ("value", value.into())])
-}
-
 impl RealLoop {
     pub fn rewrite(&self, unit: &mut Unit, names: &mut Names, stmt: &mut Stmt) {
         let [site, state, left] = ["site", "loop", "left"].map(|stem| names.fresh(stem));
-        let any = unit.types.intern(Type::Void);
         stmt.replace_with(|old| {
             let StmtKind::Loop(mut looped) = old.kind else { return old.kind };
             let resume = self.add_resumptions(unit, names, &mut looped.body, &state);
-            let variable = |symbol: SymbolId| name(symbol, unit.symbols[symbol].ty);
-            let at = |field: &str, induction| {
-                let number = ExprKind::Member {
-                    base: Box::new(word(&state, any)),
-                    name: field.to_owned(),
-                    arrow: false,
-                };
-                self.environment.prediction(unit, &self.frame, induction, Expr::new(number, any))
-            };
-            let inductions =
-                || self.frame.inductions.iter().enumerate().map(|(number, it)| (number, variable(it.symbol)));
-            let both =
-                |op, left, right| Expr::new(ExprKind::Binary(op, Box::new(left), Box::new(right)), any);
-            let checks =
-                inductions().map(|(number, index)| both(BinaryOp::Eq, index, at("atlas_until", number)));
-            let shared = self.environment.slots.iter().filter_map(|(slot, copy)| match slot {
-                Slot::Variable(symbol) if self.frame.passing(*symbol) == Some(Passing::Copy) => {
-                    Some((variable(*symbol), word(copy, any)))
-                }
-                _ => None,
-            });
-            let run = [
-                ("left", (&left).into()),
-                ("condition", looped.condition.unwrap_or_else(|| word("1", any)).into()),
-                ("step", looped.step.unwrap_or_else(|| REAL.expr("nothing", any, &[])).into()),
-                ("body", looped.body.into()),
-            ];
-            let holes = [
-                ("initial", Vec::from_iter(looped.initial).into()),
+            let copies =
+                self.environment.slots.iter().filter_map(|(slot, copy)| self.copy(unit, *slot, copy, &left));
+            let mut holes = vec![
+                ("initial", Vec::from_iter(looped.initial.take()).into()),
                 ("site", site.into()),
-                ("place", string_literal(&self.place.to_string()).into()),
-                ("number", self.number.to_string().into()),
+                ("place", build::string_literal(&self.place.to_string()).into()),
+                ("number", Fill::number(self.number)),
                 ("mechanisms", self.mechanism_table()),
                 ("loop", (&state).into()),
                 ("left", (&left).into()),
-                ("trips", self.frame.trips.clone().unwrap_or_else(|| word("ATLAS_UNCOUNTED", any)).into()),
-                (
-                    "copies",
-                    self.environment
-                        .slots
-                        .iter()
-                        .filter_map(|(slot, copy)| self.copy(unit, *slot, copy, &left))
-                        .collect::<Vec<_>>()
-                        .into(),
-                ),
+                ("trips", self.frame.trips.clone().unwrap_or_else(|| REAL.untyped("uncounted", &[])).into()),
+                ("copies", Fill::Stmts(copies.collect())),
                 ("environment", (&self.environment.name).into()),
                 ("addresses", self.addresses(unit)),
-                (
-                    "publish",
-                    shared.clone().map(|(variable, copy)| assign(copy, variable)).collect::<Vec<_>>().into(),
-                ),
-                (
-                    "is_as_predicted",
-                    checks
-                        .reduce(|all, next| both(BinaryOp::And, all, next))
-                        .unwrap_or_else(|| word("1", any))
-                        .into(),
-                ),
-                ("collect", shared.map(|(variable, copy)| assign(variable, copy)).collect::<Vec<_>>().into()),
-                (
-                    "advance",
-                    inductions()
-                        .map(|(number, index)| assign(index, at("atlas_at", number)))
-                        .collect::<Vec<_>>()
-                        .into(),
-                ),
                 ("resume", resume.into()),
-                ("run", REAL.stmt(if looped.kind == LoopKind::Do { "run_do" } else { "run" }, &run).into()),
+                ("run", stretch(*looped, &left).into()),
             ];
-            crate::output::claim(
-                "speculative, since iterations may depend on each other",
-                REAL.stmt("loop", &holes),
-            )
-            .kind
+            holes.extend(self.predictions(unit, &state));
+            holes.extend(self.exchanges(unit));
+            claim("speculative, since iterations may depend on each other", REAL.stmt("loop", &holes)).kind
         });
+    }
+
+    /// The holes that check the inductions against their predictions, and move them past kept work.
+    fn predictions(&self, unit: &Unit, state: &str) -> [(&'static str, Fill); 2] {
+        let mut checks = Vec::new();
+        let mut advance = Vec::new();
+        for (number, induction) in self.frame.inductions.iter().enumerate() {
+            let index = build::name(unit, induction.symbol);
+            let at = |field| {
+                self.environment.prediction(
+                    unit,
+                    &self.frame,
+                    number,
+                    build::member(build::word(state), field),
+                )
+            };
+            checks.push(build::binary(BinaryOp::Eq, index.clone(), at("atlas_until")));
+            advance.push(build::assign(index, at("atlas_at")));
+        }
+        [("is_as_predicted", build::all(checks).into()), ("advance", advance.into())]
+    }
+
+    /// The holes that bring the shared copies up to date, and then the variables.
+    fn exchanges(&self, unit: &Unit) -> [(&'static str, Fill); 2] {
+        let mut publish = Vec::new();
+        let mut collect = Vec::new();
+        for (slot, copy) in &self.environment.slots {
+            if let Slot::Variable(symbol) = *slot
+                && self.frame.passing(symbol) == Some(Passing::Copy)
+            {
+                publish.push(build::assign(copy, build::name(unit, symbol)));
+                collect.push(build::assign(build::name(unit, symbol), copy));
+            }
+        }
+        [("publish", publish.into()), ("collect", collect.into())]
     }
 
     fn mechanism_table(&self) -> Fill {
         let row = |(mechanism, _, chunk): &(Mechanism, usize, Chunk)| {
             let kind = if mechanism.ways.is_read_mostly { "ATLAS_READ_MOSTLY" } else { "ATLAS_VALIDATED" };
-            format!("{{ {}, {kind}, {} }}", chunk.name, mechanism.ways.cells)
+            let holes = [
+                ("chunk", (&chunk.name).into()),
+                ("kind", kind.into()),
+                ("cells", Fill::number(mechanism.ways.cells)),
+            ];
+            REAL.untyped("mechanism", &holes)
         };
-        let rows: Vec<String> = self.mechanisms.iter().map(row).collect();
-        if rows.is_empty() { "{ 0, 0, 0 }".into() } else { rows.join(", ").into() }
+        if self.mechanisms.is_empty() {
+            return REAL.untyped("no_mechanism", &[]).into();
+        }
+        Fill::Exprs(self.mechanisms.iter().map(row).collect())
     }
 
     fn addresses(&self, unit: &Unit) -> Fill {
-        let address = |(slot, copy): &(Slot, String)| match slot {
-            Slot::Variable(symbol) if self.frame.passing(*symbol) == Some(Passing::Address) => {
-                format!("(void *)&{}", unit.symbols[*symbol].name)
-            }
-            _ => format!("(void *)&{copy}"),
+        let address = |(slot, copy): &(Slot, String)| {
+            let variable = match *slot {
+                Slot::Variable(symbol) if self.frame.passing(symbol) == Some(Passing::Address) => {
+                    &unit.symbols[symbol].name
+                }
+                _ => copy,
+            };
+            REAL.untyped("address", &[("variable", variable.into())])
         };
-        self.environment
-            .slots
-            .iter()
-            .map(address)
-            .chain(["0".to_owned()])
-            .collect::<Vec<_>>()
-            .join(", ")
-            .into()
+        Fill::Exprs(self.environment.slots.iter().map(address).chain([build::word(0)]).collect())
     }
 
     /// The declaration of the variable that a slot points to.
@@ -208,6 +188,17 @@ impl RealLoop {
         }
         jumps
     }
+}
+
+/// The user's loop, for as many iterations as `left` says.
+fn stretch(looped: Loop, left: &str) -> Stmt {
+    let holes = [
+        ("left", left.into()),
+        ("condition", looped.condition.unwrap_or_else(|| build::word(1)).into()),
+        ("step", looped.step.unwrap_or_else(|| REAL.untyped("nothing", &[])).into()),
+        ("body", looped.body.into()),
+    ];
+    REAL.stmt(if looped.kind == LoopKind::Do { "run_do" } else { "run" }, &holes)
 }
 
 fn make_assignable(unit: &mut Unit, stmt: &mut Stmt, handed: &[SymbolId]) {

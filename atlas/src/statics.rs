@@ -1,8 +1,8 @@
 //! A function's static variable moves to file scope, so that the function and its clones share it.
 
 use crate::frame::{layers, mentioned_in};
-use crate::output::REAL;
 use crate::scene::declared_in;
+use ctree::build;
 use ctree::syntax::{any_expr, is_unmodelled, named_by};
 use ctree::{
     Declaration, ExprKind, Function, Names, Node, NodeMut, Origin, SizeOperand, Stmt, StmtKind, SymbolId,
@@ -75,8 +75,6 @@ pub fn hoist(unit: &mut Unit, symbol: SymbolId, names: &mut Names) {
         for id in declared_in(Node::Stmt(&moved)) {
             unit.symbols[id].name = names.fresh(&unit.symbols[id].name);
         }
-        return item.replace_with(|function| {
-            REAL.stmt("before", &[("first", moved.into()), ("second", function.into())]).kind
-        });
+        return item.replace_with(|function| build::list(vec![moved, function]).kind);
     }
 }

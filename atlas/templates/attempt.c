@@ -1,8 +1,5 @@
 //# The code that runs speculatively. Arguments of macros are in parentheses, as they may hold commas.
 
-//@ word
-$word
-
 //@ stop
 atlas_stop($attempt)
 
@@ -53,6 +50,9 @@ ATLAS_PIN(($value))
 
 //@ own
 const atlas_own $name = { &$variable, sizeof $variable, $outer };
+
+//@ own_address
+&$name
 
 //@ room
 unsigned long $name = $bytes;
@@ -134,11 +134,6 @@ const long $name = *(long *)$environment[$slot];
 
 //@ start
 atlas_start($attempt, $number, $defers);
-
-//@ once
-do {
-    $stmts
-} while (0);
 
 //@ done
 atlas_done($attempt, $resume);

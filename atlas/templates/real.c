@@ -22,6 +22,18 @@
     atlas_end(&$loop, $left);
 }
 
+//@ mechanism
+{ $chunk, $kind, $cells }
+
+//@ no_mechanism
+{ 0, 0, 0 }
+
+//@ uncounted
+ATLAS_UNCOUNTED
+
+//@ address
+(void *)&$variable
+
 //@ run
 for (; $left > 0 && $condition; $left--, $step)
     $body
@@ -42,9 +54,6 @@ long $name = $left > 0 ? $step : 0;
 //@ length
 long $name = sizeof($array) / (sizeof($array[0]) ?: 1);
 
-//@ assign
-$target = $value;
-
 //@ go_to
 if ($loop.atlas_resume == $resume)
     goto $label;
@@ -63,7 +72,3 @@ ATLAS_TAKE_BYTES(&$loop, $variable);
 
 //@ leave
 (atlas_leave(), $call)
-
-//@ before
-$first
-$second

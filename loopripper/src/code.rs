@@ -1,12 +1,13 @@
-//! Small pieces of new code.
+//! The templates, and the names that they and the runtime's header spell out.
 
-use ctree::syntax::{assigned, named_by, root_variable};
-use ctree::{Expr, Fill, Node, Stmt, StmtKind, SymbolId, Templates, TypeId, Unit, print};
-use std::collections::BTreeSet;
+use crate::runtime;
+use ctree::{Expr, Fill, MacroKind, Names, Stmt, Templates, Unit, build};
+use rewrite::names::{FixedNames, Renaming};
 
-const TEMPLATES: Templates = Templates(include_str!("../templates/offload.c"));
-/// New code is only printed, so any type will do for it.
-const ANY: TypeId = TypeId(0);
+pub const TEMPLATES: Templates = Templates(include_str!("../templates/offload.c"));
+pub const FIXED_NAMES: FixedNames = FixedNames { prefixes: &["lr_", "LR_", "bfca_"] };
+/// Those of `lr_range`, which a kernel's text has after the user's macros are defined.
+const MEMBERS: [&str; 4] = ["first", "end", "block", "shift"];
 
 pub type Holes<'a> = &'a [(&'a str, Fill)];
 
@@ -15,90 +16,52 @@ pub fn stmt(name: &str, holes: Holes) -> Stmt {
 }
 
 pub fn expr(name: &str, holes: Holes) -> Expr {
-    TEMPLATES.expr(name, ANY, holes)
+    TEMPLATES.untyped(name, holes)
 }
 
-pub fn word(text: impl ToString) -> Expr {
-    expr("word", &[("word", text.to_string().into())])
+/// A name of ours that is not fresh, and so has to be renamed if the user has it too.
+pub fn fixed(name: impl Into<String>) -> Expr {
+    expr("fixed", &[("name", Fill::Word(name.into()))])
 }
 
-pub fn number(value: impl ToString) -> Fill {
-    value.to_string().into()
-}
-
-/// Text that has been printed already, as statements.
-pub fn lines(text: &str) -> Vec<Stmt> {
-    text.lines().map(|line| stmt("word", &[("word", line.into())])).collect()
-}
-
-pub fn block(stmts: Vec<Stmt>) -> Stmt {
-    Stmt::new(StmtKind::Block(stmts))
-}
-
-pub fn declare(declarator: String) -> Stmt {
-    stmt("declare", &[("declarator", declarator.into())])
-}
-
-pub fn define(declarator: String, value: impl Into<Fill>) -> Stmt {
-    stmt("define", &[("declarator", declarator.into()), ("value", value.into())])
-}
-
-pub fn set(target: impl Into<Fill>, value: impl Into<Fill>) -> Stmt {
-    stmt("set", &[("target", target.into()), ("value", value.into())])
-}
-
-pub fn declarator(unit: &Unit, symbol: SymbolId) -> String {
-    print::declaration(&unit.types, unit.symbols[symbol].ty, &unit.symbols[symbol].name)
-}
-
-pub fn statements(body: &Stmt) -> &[Stmt] {
-    if let StmtKind::Block(stmts) = &body.kind { stmts } else { std::slice::from_ref(body) }
-}
-
-pub fn operands(expr: &Expr) -> Vec<&Expr> {
-    Node::Expr(expr)
-        .children()
-        .into_iter()
-        .filter_map(|it| if let Node::Expr(it) = it { Some(it) } else { None })
-        .collect()
-}
-
-pub fn named(node: Node) -> BTreeSet<SymbolId> {
-    let mut all = BTreeSet::new();
-    node.walk(&mut |it| all.extend(named_by(it)));
-    all
-}
-
-pub fn declared(node: Node) -> BTreeSet<SymbolId> {
-    let mut all = BTreeSet::new();
-    node.walk(&mut |it| {
-        if let Node::Stmt(Stmt { kind: StmtKind::Declaration(it), .. }) = it {
-            all.extend(it.declarators.iter().map(|it| it.symbol));
-        }
-    });
-    all
-}
-
-/// The variables that are assigned by name, in whole or in part.
-pub fn changed(unit: &Unit, node: Node) -> BTreeSet<SymbolId> {
-    let mut all = BTreeSet::new();
-    ctree::syntax::walk_exprs(node, &mut |it| {
-        all.extend(assigned(it).and_then(|it| root_variable(unit, it)))
-    });
-    all
-}
-
-/// Whether the statement has this jump to the loop around it.
-pub fn jumps(stmt: &Stmt, jump: &StmtKind) -> bool {
-    match &stmt.kind {
-        StmtKind::Loop(_) => false,
-        StmtKind::Switch { .. } if *jump == StmtKind::Break => false,
-        own => {
-            own == jump
-                || Node::Stmt(stmt)
-                    .children()
-                    .into_iter()
-                    .any(|it| matches!(it, Node::Stmt(it) if jumps(it, jump)))
+/// For the variables of a unit's kernels.
+pub fn free_names(unit: &Unit) -> Names {
+    let mut names = Names::new(unit);
+    for text in [TEMPLATES.0, &runtime::interface()] {
+        for name in FIXED_NAMES.found_in(text) {
+            names.reserve(name);
         }
     }
+    names
+}
+
+pub fn renaming(unit: &Unit) -> Renaming {
+    let macros = unit.defined_macros();
+    let is_macro = |member: &&str| {
+        macros.contains(&(member.as_bytes(), false))
+            || unit.macro_names.get(*member) == Some(&MacroKind::Object)
+    };
+    Renaming::new(FIXED_NAMES, Names::new(unit), MEMBERS.into_iter().filter(is_macro).collect())
+}
+
+/// The runtime's header, once all of the unit's new code has been renamed. The linker and the devices know
+/// only the runtime's own names, so each new one leads back to those.
+pub fn interface(renaming: &mut Renaming) -> Vec<Stmt> {
+    let mut stmts = build::lines(&renaming.text(&runtime::interface()));
+    let source_macro = renaming.text("LR_SOURCE");
+    let mut aliases = Vec::new();
+    for (name, own) in renaming.renamed() {
+        let holes = [("name", name.into()), ("own", own.into())];
+        if runtime::FUNCTIONS.contains(&name.as_str()) {
+            stmts.push(stmt("linked_as", &holes));
+        }
+        aliases.push(TEMPLATES.text("alias", &holes));
+    }
+    if !aliases.is_empty() {
+        stmts.push(stmt(
+            "source_with_aliases",
+            &[("macro", source_macro.into()), ("aliases", aliases.join(" ").into())],
+        ));
+    }
+    stmts
 }

@@ -3,11 +3,10 @@
 //! Axis 0 has the loop that walks memory in the smallest steps, so that neighbouring work-items touch
 //! neighbouring elements. Axis 2 has the one with the largest, along which chunks are cut. Axis 1 has the rest.
 
-use crate::code::{self, statements};
 use crate::header::Header;
 use analysis::memory::Memory;
-use ctree::facts::{Check, CopyOut, Role, Subject};
-use ctree::syntax::{any_expr, assigned, calls, mentions, root_variable, same, walk_exprs};
+use ctree::facts::{Check, Role, Strategy, Subject};
+use ctree::syntax::{self, any_expr, assigned, calls, mentions, root_variable, same, walk_exprs};
 use ctree::{BinaryOp, Expr, ExprKind, Loop, LoopSite, Node, NodeMut, Stmt, StmtKind, SymbolId, Unit};
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -35,13 +34,13 @@ fn stride(subscript: &Expr, index: SymbolId, values: &BTreeMap<SymbolId, &Expr>)
             stride(it, index, &values.iter().filter(|it| it.0 != id).map(|(id, it)| (*id, *it)).collect())
         }),
         ExprKind::Binary(BinaryOp::Mul, left, right) if of(left) + of(right) > 0 => {
-            let factors = |it: &Expr| ctree::syntax::chain(it, BinaryOp::Mul).len() as u32;
+            let factors = |it: &Expr| syntax::chain(it, BinaryOp::Mul).len() as u32;
             if of(left) > 0 { of(left) + factors(right) } else { of(right) + factors(left) }
         }
         ExprKind::Index { base, index } if of(base) + of(index) > 0 => {
             (of(base) + 4 * u32::from(of(base) > 0)).max(of(index))
         }
-        _ => code::operands(subscript.bare()).into_iter().map(of).max().unwrap_or(0),
+        _ => syntax::operands(subscript.bare()).into_iter().map(of).max().unwrap_or(0),
     }
 }
 
@@ -50,9 +49,12 @@ pub fn strides(body: &Stmt, index: SymbolId) -> Vec<(u32, usize)> {
     fn visit(node: Node, depth: usize, each: &mut dyn FnMut(&Expr, usize)) {
         match node {
             Node::Expr(it) if matches!(it.kind, ExprKind::Index { .. }) => each(it, depth),
-            _ => node.children().into_iter().for_each(|it| {
-                visit(it, depth + usize::from(matches!(node, Node::Stmt(it) if it.as_loop().is_some())), each)
-            }),
+            _ => {
+                let is_loop = matches!(node, Node::Stmt(it) if it.as_loop().is_some());
+                for child in node.children() {
+                    visit(child, depth + usize::from(is_loop), each);
+                }
+            }
         }
     }
     let (mut values, mut all) = (BTreeMap::new(), Vec::new());
@@ -82,15 +84,18 @@ pub fn is_arithmetic(expr: &Expr) -> bool {
 
 /// Its header and its guard, if its iterations need only variables of their own.
 fn free_loop(unit: &Unit, looped: &Loop) -> Option<(Header, Vec<Check>)> {
-    let facts = looped.facts.as_ref().filter(|it| it.verdict.is_independent())?;
-    let (plan, header) = (facts.plan.as_ref()?, Header::of(unit, looped)?);
-    let is_dead = Role::Private { copy_in: false, copy_out: CopyOut::Nothing };
-    (plan.canonical
+    let plan = looped.plan()?;
+    let header = Header::of(unit, looped)?;
+    let is_free = plan.strategy == Strategy::Independent
+        && plan.canonical
         && plan.inductions.iter().all(|it| !it.live_out)
-        && plan.copies.iter().all(|it| it.role == is_dead && matches!(it.subject, Subject::Named { .. }))
-        && plan.guard.iter().all(|it| matches!(it, Check::Holds { .. } | Check::Apart { .. }))
-        && header.bounds().into_iter().all(is_arithmetic))
-    .then(|| (header, plan.guard.clone()))
+        && plan
+            .copies
+            .iter()
+            .all(|it| it.role == Role::SCRATCH && matches!(it.subject, Subject::Named { .. }))
+        && !rewrite::guard::inspects(&plan.guard)
+        && header.bounds().into_iter().all(is_arithmetic);
+    is_free.then(|| (header, plan.guard.clone()))
 }
 
 /// `changing` are the variables that differ between the kernel's iterations.
@@ -107,7 +112,7 @@ pub fn find(
         body: site.looped.body.clone(),
     };
     while !is_single && grid.dimensions.iter().all(|it| !it.is_ragged) {
-        let next = match statements(&grid.body) {
+        let next = match grid.body.statements() {
             [Stmt { kind: StmtKind::Loop(inner), .. }] => {
                 free_loop(unit, inner).map(|it| (it, inner.body.clone()))
             }
@@ -144,11 +149,13 @@ pub fn find(
 fn hoisted(memory: &Memory, site: &LoopSite, body: &Stmt) -> Option<((Header, Vec<Check>), Stmt)> {
     let (unit, mut found) = (site.unit, Vec::new());
     let mut rest = without_columns(unit, body, &mut found)?;
-    let (header, others) = found.split_first().map(|(first, others)| (first.clone(), others))?;
-    others
+    let (header, others) = found.split_first()?;
+    if !others
         .iter()
-        .all(|it| it.is_like(&header) && unit.symbols[it.index].name == unit.symbols[header.index].name)
-        .then_some(())?;
+        .all(|it| it.is_like(header) && unit.symbols[it.index].name == unit.symbols[header.index].name)
+    {
+        return None;
+    }
     NodeMut::Stmt(&mut rest).walk(&mut |node| {
         if let NodeMut::Expr(Expr { kind: ExprKind::Name(id), .. }) = node
             && others.iter().any(|it| it.index == *id)
@@ -169,13 +176,13 @@ fn hoisted(memory: &Memory, site: &LoopSite, body: &Stmt) -> Option<((Header, Ve
         );
         accesses.extend((is_access && !unit.types.is_array(it.ty)).then_some(it));
     });
-    let inner = &(&code::declared(Node::Stmt(&rest)) | &code::changed(unit, Node::Stmt(&rest)));
+    let inner = &(&syntax::declared_in(Node::Stmt(&rest)) | &syntax::assigned_in(unit, Node::Stmt(&rest)));
     let is_own_column = |it: &Expr| {
         let ExprKind::Index { base, index } = &it.kind else { return false };
-        let terms = ctree::syntax::chain(index.bare(), BinaryOp::Add);
+        let terms = syntax::chain(index.bare(), BinaryOp::Add);
         let moves = |it: &Expr| {
             mentions(it, header.index)
-                || code::named(Node::Expr(it))
+                || syntax::named_in(Node::Expr(it))
                     .iter()
                     .any(|id| inner.contains(id) && !unit.types.is_array(unit.symbols[*id].ty))
         };
@@ -188,26 +195,29 @@ fn hoisted(memory: &Memory, site: &LoopSite, body: &Stmt) -> Option<((Header, Ve
                 .iter()
                 .all(|it| same(it, own) || !memory.may_overlap(&region(it), &region(own), |_| true))
     };
-    (written.iter().all(is_safe) && !any_expr(Node::Stmt(&rest), calls))
-        .then_some(((header, Vec::new()), rest))
+    if !written.iter().all(is_safe) || any_expr(Node::Stmt(&rest), calls) {
+        return None;
+    }
+    Some(((header.clone(), Vec::new()), rest))
 }
 
 /// The statement with each innermost loop replaced by its body, if nothing else in it does any work.
 fn without_columns(unit: &Unit, stmt: &Stmt, found: &mut Vec<Header>) -> Option<Stmt> {
-    let has_loop =
-        |it: &Stmt| Node::Stmt(it).any(&mut |node| matches!(node, Node::Stmt(it) if it.as_loop().is_some()));
     match &stmt.kind {
-        StmtKind::Block(all) => {
-            all.iter().map(|it| without_columns(unit, it, found)).collect::<Option<_>>().map(code::block)
-        }
-        StmtKind::Loop(looped) if has_loop(&looped.body) => {
+        StmtKind::Block(all) => all
+            .iter()
+            .map(|it| without_columns(unit, it, found))
+            .collect::<Option<_>>()
+            .map(|all| Stmt::new(StmtKind::Block(all))),
+        StmtKind::Loop(looped) if syntax::has_loop(Node::Stmt(&looped.body)) => {
             let header = Header::of(unit, looped).filter(|it| it.bounds().into_iter().all(is_arithmetic))?;
-            let body = without_columns(unit, &looped.body, found).filter(|_| {
-                found.iter().all(|it| !header.names().contains(&it.index) && it.index != header.index)
-            })?;
+            let body = without_columns(unit, &looped.body, found)?;
+            if found.iter().any(|it| header.names().contains(&it.index) || it.index == header.index) {
+                return None;
+            }
             Some(Stmt::new(StmtKind::Loop(Box::new(Loop { body, ..(**looped).clone() }))))
         }
-        StmtKind::Loop(looped) if !code::jumps(&looped.body, &StmtKind::Continue) => {
+        StmtKind::Loop(looped) if !syntax::jumps(&looped.body, &StmtKind::Continue) => {
             found.push(free_loop(unit, looped)?.0);
             Some(looped.body.clone())
         }

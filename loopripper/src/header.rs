@@ -1,13 +1,16 @@
-//! The header of a loop that counts with one index and a constant step.
+//! A counted loop whose iterations a kernel can number: the step is a constant, and the limit stays.
 
-use crate::code::{self, number};
-use ctree::syntax::{assigned, assigns, mentions, same};
-use ctree::{BinaryOp, Expr, ExprKind, Loop, Node, Stmt, StmtKind, SymbolId, Type, Unit, print};
+use crate::code;
+use ctree::syntax::{self, assigned_in, assigns, is_zero, mentions, named_in, same};
+use ctree::{
+    CountedLoop, Expr, ExprKind, Fill, Loop, Node, Stmt, StmtKind, SymbolId, Type, Unit, build, print,
+};
 use std::collections::BTreeSet;
 
 #[derive(Clone)]
 pub struct Header {
     pub index: SymbolId,
+    pub declares_index: bool,
     pub first: Expr,
     pub limit: Expr,
     pub is_inclusive: bool,
@@ -17,55 +20,32 @@ pub struct Header {
 impl Header {
     /// `None` also if the body changes the index or a variable of the limit, or leaves the loop.
     pub fn of(unit: &Unit, looped: &Loop) -> Option<Header> {
-        let (index, first) = match &looped.initial.as_ref()?.kind {
-            StmtKind::Expr(Expr { kind: ExprKind::Assign { op: None, target, value }, .. }) => {
-                (target.as_name()?, &**value)
-            }
-            StmtKind::Declaration(it) if it.declarators.len() == 1 => {
-                (it.declarators[0].symbol, it.declarators[0].initializer.as_ref()?)
-            }
-            _ => return None,
-        };
-        let amount = |it: &Expr| {
-            if let ExprKind::Integer { value: value @ 1.., .. } = it.bare().kind { Some(value) } else { None }
-        };
-        let advance = looped.step.as_ref()?.without_parens();
-        let step = match &advance.kind {
-            ExprKind::Unary(op, _) => op.step()?,
-            ExprKind::Assign { op: Some(BinaryOp::Add), value, .. } => amount(value)?,
-            ExprKind::Assign { op: Some(BinaryOp::Sub), value, .. } => -amount(value)?,
-            ExprKind::Assign { op: None, value, .. } => match &value.without_parens().kind {
-                ExprKind::Binary(BinaryOp::Add, own, by) if own.as_name() == Some(index) => amount(by)?,
-                _ => return None,
-            },
-            _ => return None,
-        };
-        let ExprKind::Binary(op, left, right) = &looped.condition.as_ref()?.without_parens().kind else {
+        let counted = CountedLoop::of(looped)?;
+        let CountedLoop { index, first, declares_index, .. } = counted;
+        let step = counted.literal_step()?;
+        let bound = counted.bound()?;
+        let is_wide = |ty| matches!(unit.types.resolve(ty), Type::Integer { bytes: 4..=8, .. });
+        if bound.is_upper() != (step > 0) || !is_wide(unit.symbols[index].ty) || !is_wide(bound.limit.ty) {
             return None;
-        };
-        let (op, own, limit) =
-            if left.as_name() == Some(index) { (*op, left, right) } else { (op.swapped(), right, left) };
-        let is_inclusive = match (op, step > 0) {
-            (BinaryOp::Lt, true) | (BinaryOp::Gt, false) => false,
-            (BinaryOp::Le, true) | (BinaryOp::Ge, false) => true,
-            _ => return None,
-        };
-        let (changed, is_wide) = (code::changed(unit, Node::Stmt(&looped.body)), |ty| {
-            matches!(unit.types.resolve(ty), Type::Integer { bytes: 4..=8, .. })
-        });
-        let header = Header { index, first: first.clone(), limit: (**limit).clone(), is_inclusive, step };
-        (own.as_name() == Some(index)
-            && assigned(advance)?.as_name() == Some(index)
-            && is_wide(unit.symbols[index].ty)
-            && is_wide(limit.ty)
-            && !changed.contains(&index)
-            && changed.is_disjoint(&code::named(Node::Expr(limit)))
-            && header
-                .bounds()
-                .iter()
-                .all(|it| !assigns(it) && !mentions(it, index) && !matches!(it.kind, ExprKind::InitList(_)))
-            && !code::jumps(&looped.body, &StmtKind::Break))
-        .then_some(header)
+        }
+        let is_plain =
+            |end: &Expr| !assigns(end) && !mentions(end, index) && !matches!(end.kind, ExprKind::InitList(_));
+        if !is_plain(first) || !is_plain(bound.limit) || syntax::jumps(&looped.body, &StmtKind::Break) {
+            return None;
+        }
+        let changed = assigned_in(unit, Node::Stmt(&looped.body));
+        if changed.contains(&index) || !changed.is_disjoint(&named_in(Node::Expr(bound.limit))) {
+            return None;
+        }
+        let is_inclusive = bound.is_inclusive();
+        Some(Header {
+            index,
+            declares_index,
+            first: first.clone(),
+            limit: bound.limit.clone(),
+            is_inclusive,
+            step,
+        })
     }
 
     pub fn bounds(&self) -> [&Expr; 2] {
@@ -73,7 +53,7 @@ impl Header {
     }
 
     pub fn names(&self) -> BTreeSet<SymbolId> {
-        self.bounds().into_iter().flat_map(|it| code::named(Node::Expr(it))).collect()
+        self.bounds().into_iter().flat_map(|it| named_in(Node::Expr(it))).collect()
     }
 
     pub fn is_like(&self, other: &Header) -> bool {
@@ -84,55 +64,57 @@ impl Header {
 
     pub fn trips(&self, unit: &Unit) -> Expr {
         // A conversion that C makes by itself would not be printed.
-        let [first, limit] = self.bounds().map(|it| match &it.kind {
+        let [first, limit] = self.bounds().map(|end| match &end.kind {
             ExprKind::Convert(inner)
                 if !matches!(inner.bare().kind, ExprKind::Integer { value: 0..=0x7fff_ffff, .. }) =>
             {
-                code::expr(
-                    "cast",
-                    &[
-                        ("type", print::declaration(&unit.types, it.ty, "").into()),
-                        ("value", it.clone().into()),
-                    ],
-                )
+                build::operand_cast(&print::declaration(&unit.types, end.ty, ""), end.clone())
             }
-            _ => it.clone(),
+            _ => end.clone(),
         });
         let (low, high) = if self.step > 0 { (first, limit) } else { (limit, first) };
-        code::expr(
-            if ctree::syntax::is_zero(&low) && !self.is_inclusive { "trips_from_zero" } else { "trips" },
-            &[
-                ("low", low.into()),
-                ("high", high.into()),
-                ("extra", number(u8::from(self.is_inclusive))),
-                ("step", number(self.step.abs())),
-            ],
-        )
+        let template = if is_zero(&low) && !self.is_inclusive { "trips_from_zero" } else { "trips" };
+        let holes = [
+            ("low", low.into()),
+            ("high", high.into()),
+            ("extra", Fill::number(u8::from(self.is_inclusive))),
+            ("step", Fill::number(self.step.abs())),
+        ];
+        code::expr(template, &holes)
     }
 
     /// The index after so many iterations.
     pub fn nth(&self, unit: &Unit, at: Expr) -> Expr {
-        let ty = print::declaration(&unit.types, unit.symbols[self.index].ty, "");
-        let first = if self.first.bare().ty == self.first.ty {
-            self.first.clone()
-        } else {
-            code::expr("cast", &[("type", (&ty).into()), ("value", self.first.clone().into())])
-        };
-        match (&self.first.bare().kind, self.step) {
-            (ExprKind::Integer { value: 0, .. }, 1) => at,
-            _ => code::expr(
-                "nth",
-                &[
-                    ("type", ty.into()),
-                    ("first", first.into()),
-                    ("at", at.into()),
-                    ("step", number(self.step)),
-                ],
-            ),
+        if self.step == 1 && matches!(self.first.bare().kind, ExprKind::Integer { value: 0, .. }) {
+            return at;
         }
+        let ty = print::declaration(&unit.types, unit.symbols[self.index].ty, "");
+        let mut first = self.first.clone();
+        if first.bare().ty != first.ty {
+            first = build::operand_cast(&ty, first);
+        }
+        let holes = [
+            ("type", build::word(ty).into()),
+            ("first", first.into()),
+            ("at", at.into()),
+            ("step", Fill::number(self.step)),
+        ];
+        code::expr("nth", &holes)
     }
 
     pub fn define(&self, unit: &Unit, at: Expr) -> Stmt {
-        code::define(["const", &code::declarator(unit, self.index)].join(" "), self.nth(unit, at))
+        build::define_as("const", &build::declarator_of(unit, self.index), self.nth(unit, at))
+    }
+
+    /// A loop over all its iterations, by a counter of this name.
+    pub fn counted(&self, unit: &Unit, at: &str, body: Vec<Stmt>) -> Stmt {
+        let stmts = [vec![self.define(unit, code::fixed(at))], body].concat();
+        let holes = [
+            ("at", at.into()),
+            ("from", "0".into()),
+            ("to", self.trips(unit).into()),
+            ("stmts", stmts.into()),
+        ];
+        code::stmt("counted", &holes)
     }
 }

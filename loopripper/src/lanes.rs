@@ -4,13 +4,13 @@
 //! lane. On a CPU the lanes become vectors. On a GPU each work-item has one lane, and what all the lanes
 //! read in an innermost loop goes through local memory.
 
-use crate::code::{self, number, statements};
+use crate::code::{self, TEMPLATES};
 use crate::grid::{is_arithmetic, strides};
 use crate::header::Header;
 use crate::lower::{Lowering, Space};
 use crate::slice::Survey;
-use ctree::syntax::{any_expr, same};
-use ctree::{Expr, ExprKind, Node, NodeMut, Stmt, StmtKind, SymbolId, print};
+use ctree::syntax::{self, any_expr, same};
+use ctree::{Expr, ExprKind, Fill, Node, NodeMut, Stmt, StmtKind, SymbolId, build, print};
 use std::collections::BTreeSet;
 
 /// Where they walk along rows, enough to stream from memory. Elsewhere, enough to fill the pipelines.
@@ -54,8 +54,9 @@ pub fn lay_out(
     outer: &[SymbolId],
     privates: &[SymbolId],
 ) -> Option<Laid> {
-    (!code::jumps(body, &StmtKind::Continue) && !own.names().iter().any(|it| privates.contains(it)))
-        .then_some(())?;
+    if syntax::jumps(body, &StmtKind::Continue) || own.names().iter().any(|it| privates.contains(it)) {
+        return None;
+    }
     let all = strides(body, own.index);
     let deepest = all.iter().map(|it| it.1).max()?;
     let lanes = match (all.iter().all(|it| it.1 < deepest || it.0 <= 1), outer) {
@@ -73,13 +74,13 @@ pub fn lay_out(
         .collect();
     let first = lowering.fresh("strip");
     let unit = &lowering.unit;
-    let from_strip =
-        Header { first: Expr { ty: unit.symbols[own.index].ty, ..code::word(&first) }, ..own.clone() };
-    let start = code::define(
-        ["const", &print::declaration(&unit.types, unit.symbols[own.index].ty, &first)].join(" "),
-        own.nth(unit, code::word(at)),
+    let from_strip = Header { first: build::word(&first).typed(unit.symbols[own.index].ty), ..own.clone() };
+    let start = build::define_as(
+        "const",
+        &print::declaration(&unit.types, unit.symbols[own.index].ty, &first),
+        own.nth(unit, build::word(at)),
     );
-    let index = from_strip.define(unit, code::word("bfca_lane"));
+    let index = from_strip.define(unit, code::fixed("bfca_lane"));
     let expanded = privates.iter().copied().collect();
     let hint = if lanes == ACROSS_ROWS { "LR_ONE_BY_ONE " } else { lowering.hint(body) };
     let mut layout = Layout {
@@ -93,38 +94,39 @@ pub fn lay_out(
         has_loop: false,
         spread: Default::default(),
     };
-    let mut stmts = layout.sequence(statements(body))?;
-    let used: BTreeSet<SymbolId> = stmts.iter().flat_map(|it| code::named(Node::Stmt(it))).collect();
-    let mut declarations = vec![start];
-    for id in &layout.spread {
-        let (unit, name) = (&layout.lowering.unit, &layout.lowering.unit.symbols[*id].name);
-        // Two of one name would collide here, and a pointer or an array in each lane would be too much.
-        let is_alone = layout
-            .expanded
-            .iter()
-            .chain(&layout.uniform)
-            .chain([&own.index])
-            .filter(|it| used.contains(it) && unit.symbols[**it].name == *name)
-            .count()
-            == 1;
-        (is_alone
-            && unit.types.pointee(unit.symbols[*id].ty).is_none()
-            && unit.types.size_of(unit.symbols[*id].ty) <= Some(64))
-        .then_some(())?;
-        declarations.push(code::declare(print::declaration(
-            &unit.types,
-            unit.symbols[*id].ty,
-            &format!("{name}[LR_LANES({lanes})]"),
-        )));
-    }
-    stmts.splice(0..0, declarations);
+    let mut stmts = layout.sequence(body.statements())?;
+    let declarations = layout.lane_arrays(&stmts, own.index, lanes)?;
+    stmts.splice(0..0, [start].into_iter().chain(declarations));
     layout.has_loop.then_some(Laid { lanes, shared: layout.shared, stmts })
 }
 
 impl Layout<'_, '_, '_> {
+    /// Declares the variables that have an element for each lane. `None` if one of them cannot.
+    fn lane_arrays(&self, stmts: &[Stmt], index: SymbolId, lanes: u32) -> Option<Vec<Stmt>> {
+        let unit = &self.lowering.unit;
+        let used = BTreeSet::from_iter(stmts.iter().flat_map(|it| syntax::named_in(Node::Stmt(it))));
+        let mut declarations = Vec::new();
+        for symbol in self.spread.iter().map(|id| &unit.symbols[*id]) {
+            let in_scope = self.expanded.iter().chain(&self.uniform).chain([&index]);
+            let namesakes =
+                in_scope.filter(|it| used.contains(it) && unit.symbols[**it].name == symbol.name).count();
+            // Two of one name would collide here, and a pointer or an array in each lane would be too much.
+            if namesakes != 1
+                || unit.types.pointee(symbol.ty).is_some()
+                || unit.types.size_of(symbol.ty) > Some(64)
+            {
+                return None;
+            }
+            let array = TEMPLATES
+                .text("per_lane", &[("name", (&symbol.name).into()), ("lanes", Fill::number(lanes))]);
+            declarations.push(build::declare(print::declaration(&unit.types, symbol.ty, &array)));
+        }
+        Some(declarations)
+    }
+
     fn uniform_header(&self, stmt: &Stmt) -> Option<Header> {
-        let looped = stmt.as_loop().filter(|it| !code::jumps(&it.body, &StmtKind::Continue))?;
-        let is_dead = looped.facts.as_ref()?.plan.as_ref()?.inductions.iter().all(|it| !it.live_out);
+        let looped = stmt.as_loop().filter(|it| !syntax::jumps(&it.body, &StmtKind::Continue))?;
+        let is_dead = looped.plan()?.inductions.iter().all(|it| !it.live_out);
         let returns =
             Node::Stmt(stmt).any(&mut |it| matches!(it, Node::Stmt(Stmt { kind: StmtKind::Return(_), .. })));
         Header::of(&self.lowering.unit, looped).filter(|it| {
@@ -149,15 +151,17 @@ impl Layout<'_, '_, '_> {
                     done.extend(self.in_lanes(std::mem::take(&mut pending)));
                     done.extend(match self.uniform_header(stmt).zip(stmt.as_loop()) {
                         Some((header, looped)) => vec![self.looped(&header, &looped.body)?],
-                        None => self.sequence(statements(stmt))?,
+                        None => self.sequence(stmt.statements())?,
                     });
                 }
                 StmtKind::Declaration(it) if !is_plain => {
                     for declarator in &it.declarators {
                         self.expanded.insert(declarator.symbol);
                         let Some(value) = &declarator.initializer else { continue };
-                        (!matches!(value.kind, ExprKind::InitList(_))).then_some(())?;
-                        pending.push(code::set(
+                        if let ExprKind::InitList(_) = value.kind {
+                            return None;
+                        }
+                        pending.push(build::assign(
                             Expr::new(ExprKind::Name(declarator.symbol), value.ty),
                             value.clone(),
                         ));
@@ -181,7 +185,7 @@ impl Layout<'_, '_, '_> {
                     self.spread.insert(id);
                     it.replace_with(|name| ExprKind::Index {
                         base: Box::new(name),
-                        index: Box::new(code::word("bfca_lane")),
+                        index: Box::new(code::fixed("bfca_lane")),
                     });
                 }
             });
@@ -201,13 +205,12 @@ impl Layout<'_, '_, '_> {
         let (mut body, mut loads) = (body.clone(), Vec::new());
         for access in if self.has_structure(&body) { Vec::new() } else { self.reused(&body, header.index) } {
             let name = self.lowering.fresh("reused");
-            let (slot, ty) = (
-                code::word(format!("{name}[{at}]")),
-                print::declaration(&self.lowering.unit.types, access.ty, ""),
-            );
+            let holes = [("name", (&name).into()), ("at", (&at).into())];
+            let slot = code::expr("shared_element", &holes);
+            let ty = print::declaration(&self.lowering.unit.types, access.ty, "");
             self.shared.push(code::stmt(
                 "shared",
-                &[("type", ty.into()), ("name", name.into()), ("length", number(TILE))],
+                &[("type", ty.into()), ("name", name.into()), ("length", Fill::number(TILE))],
             ));
             NodeMut::Stmt(&mut body).walk(&mut |node| match node {
                 NodeMut::Expr(it)
@@ -217,29 +220,21 @@ impl Layout<'_, '_, '_> {
                 }
                 _ => {}
             });
-            loads.push(code::set(slot, access));
+            loads.push(build::assign(slot, access));
         }
-        let stmts = self.sequence(statements(&body))?;
+        let stmts = self.sequence(body.statements())?;
         self.uniform.remove(&header.index);
         let unit = &self.lowering.unit;
         if loads.is_empty() {
-            let stmts = [vec![header.define(unit, code::word(&at))], stmts].concat();
-            return Some(code::stmt(
-                "counted",
-                &[
-                    ("at", at.into()),
-                    ("from", "0".into()),
-                    ("to", header.trips(unit).into()),
-                    ("stmts", stmts.into()),
-                ],
-            ));
+            return Some(header.counted(unit, &at, stmts));
         }
-        let index = header.define(unit, code::word(format!("({tile} + {at})")));
+        let index =
+            header.define(unit, code::expr("in_tile", &[("tile", (&tile).into()), ("at", (&at).into())]));
         let names = [("at", at), ("tile", tile), ("trips", trips), ("size", size)]
             .map(|(hole, name)| (hole, name.into()));
         let holes = [
             ("count", header.trips(unit).into()),
-            ("length", number(TILE)),
+            ("length", Fill::number(TILE)),
             ("index", index.into()),
             ("loads", loads.into()),
             ("stmts", stmts.into()),
@@ -251,7 +246,7 @@ impl Layout<'_, '_, '_> {
     fn reused(&self, body: &Stmt, index: SymbolId) -> Vec<Expr> {
         let (mut found, types) = (Vec::<Expr>::new(), &self.lowering.unit.types);
         let is_candidate = |it: &Expr| {
-            let names = code::named(Node::Expr(it));
+            let names = syntax::named_in(Node::Expr(it));
             matches!(it.kind, ExprKind::Index { .. } | ExprKind::Member { .. })
                 && (types.is_floating(it.ty) || matches!(types.resolve(it.ty), ctree::Type::Integer { .. }))
                 && names.contains(&index)
@@ -261,13 +256,16 @@ impl Layout<'_, '_, '_> {
                         && self.lowering.place(part).is_none_or(|it| self.written.contains(&it))
                 })
         };
-        for stmt in statements(body)
+        for stmt in body
+            .statements()
             .iter()
             .filter(|it| matches!(it.kind, StmtKind::Expr(_) | StmtKind::Declaration(_)))
         {
             Node::Stmt(stmt).walk_while(&mut |node| match node {
                 Node::Expr(it) if is_candidate(it) => {
-                    found.extend((!found.iter().any(|known| same(known, it))).then(|| it.clone()));
+                    if !found.iter().any(|known| same(known, it)) {
+                        found.push(it.clone());
+                    }
                     false
                 }
                 Node::Expr(it) => !matches!(

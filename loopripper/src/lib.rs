@@ -3,8 +3,10 @@
 //! [`nest`] finds the outermost parallel loops of a nest. For each, [`grid`] maps loops to work-items,
 //! [`lower`] makes the body independent of its surroundings, [`lanes`] lays it out for vectors and local
 //! memory, and [`slice`] derives the function that tells a chunk's footprint. [`kernel`] and [`launch`]
-//! write all that as C. The runtime, in `runtime/`, cuts launches into chunks and moves the data.
+//! write all that as C, and [`apply`] puts it into the program. The runtime, in `runtime/`, cuts launches
+//! into chunks and moves the data.
 
+mod apply;
 mod cli;
 mod code;
 pub mod devices;
@@ -15,6 +17,7 @@ mod lanes;
 mod launch;
 mod lower;
 mod nest;
+mod residency;
 pub mod runtime;
 mod slice;
 mod types;
@@ -23,9 +26,8 @@ mod variables;
 pub use cli::main;
 pub use nest::{Outcome, offload};
 
+use ctree::{Hindrance, Refusal};
 use std::path::PathBuf;
-
-const NOTE: &str = "offloaded";
 
 #[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
 pub enum Target {
@@ -80,5 +82,6 @@ impl std::str::FromStr for Extent {
     }
 }
 
-/// Why a loop cannot be a kernel.
-type Refusal = String;
+fn unsupported(reason: impl Into<String>) -> Refusal {
+    Hindrance::Unsupported.because(reason)
+}

@@ -10,6 +10,9 @@ macro_rules! files {
 
 const FILES: [(&str, &str); 9] = files!("loopripper.c" "shared.h" "footprint.c" "opencl.c" "cuda.c" "chunk.c" "schedule.c" "ranks.c" "start.c");
 const COMMON: &str = include_str!("../runtime/common.h");
+/// All that the runtime gives the linker.
+pub(crate) const FUNCTIONS: [&str; 7] =
+    ["lr_is_on", "lr_register", "lr_launch", "lr_finish", "lr_touch", "lr_widen", "lr_next_end"];
 pub const LINK_FLAGS: [&str; 3] = ["-fopenmp", "-pthread", "-ldl"];
 
 /// What stands at the top of a C file with offloaded loops.

@@ -1,8 +1,9 @@
 //! The user's types as a device knows them, with the same layout.
 
-use crate::Refusal;
+use crate::code::{FIXED_NAMES, TEMPLATES};
 use crate::lower::is_device_function;
-use ctree::{Length, RecordId, Type, TypeId, Types, print};
+use crate::unsupported;
+use ctree::{Fill, Length, RecordId, Refusal, Type, TypeId, Types, print};
 
 /// Words of OpenCL C and of C++ that C leaves to the user.
 const RESERVED: &str = "kernel global local constant private generic half bool uchar ushort uint ulong pipe read_only write_only \
@@ -10,12 +11,14 @@ const RESERVED: &str = "kernel global local constant private generic half bool u
     catch throw and or not xor export explicit mutable barrier threadIdx blockIdx blockDim gridDim warpSize size_t ptrdiff_t \
     float2 float3 float4 double2 double3 double4 int2 int3 int4 vec_step sampler_t event_t quad uniform";
 /// A device's compiler has hundreds of macros and functions that start so.
-const RESERVED_STARTS: &str = "get_ cl_ lr_ as_ convert_ vload vstore atomic_ image M_ CL_ CLK_ LR_ FLT_ DBL_ HALF_ FP_ HUGE_ POCL_ LLVM_ CLANG_";
+const RESERVED_STARTS: &str = "get_ cl_ as_ convert_ vload vstore atomic_ image M_ CL_ CLK_ FLT_ DBL_ HALF_ FP_ HUGE_ POCL_ LLVM_ CLANG_";
 const RESERVED_ENDS: &str = "_MAX _MIN _BIT MAXFLOAT INFINITY NAN NULL";
 
+/// What a name of the user's is in a kernel.
 pub fn safe_name(name: &str) -> String {
     let is_reserved = RESERVED.split_whitespace().any(|it| it == name)
         || is_device_function(name)
+        || FIXED_NAMES.covers(name)
         || RESERVED_STARTS.split(' ').any(|it| name.starts_with(it))
         || RESERVED_ENDS.split(' ').any(|it| name.ends_with(it));
     if is_reserved { format!("bfca_{name}") } else { name.to_owned() }
@@ -39,7 +42,7 @@ impl DeviceTypes {
     }
 
     fn value(&mut self, types: &mut Types, ty: TypeId, space: &str) -> Result<TypeId, Refusal> {
-        let refusal = format!("a device has no type `{}`", print::declaration(types, ty, ""));
+        let refusal = unsupported(format!("a device has no type `{}`", print::declaration(types, ty, "")));
         if types.qualifiers(ty).volatile || types.qualifiers(ty).atomic {
             return Err(refusal);
         }
@@ -75,44 +78,51 @@ impl DeviceTypes {
     }
 
     fn record(&mut self, types: &mut Types, id: RecordId) -> Result<String, Refusal> {
+        let spelled = |name: &String| TEMPLATES.text("struct", &[("name", name.into())]);
         if let Some((_, name, _)) = self.records.iter().find(|it| it.0 == id) {
-            return Ok(format!("struct {name}"));
+            return Ok(spelled(name));
         }
-        let (record, mut fields, mut end) = (types.records[id].clone(), Vec::new(), 0);
+        let record = types.records[id].clone();
         let stem = record
             .tag
-            .clone()
-            .or(record.alias.clone())
+            .as_deref()
+            .or(record.alias.as_deref())
             .filter(|it| !it.contains('('))
-            .unwrap_or("record".to_owned());
+            .unwrap_or("record");
         let refusal = || {
-            format!(
+            unsupported(format!(
                 "a device cannot lay out `{stem}`, which is a union, or has bit-fields, unnamed members or attributes"
-            )
+            ))
         };
+        let mut fields = Vec::new();
+        let mut end = 0;
         for field in &record.fields {
             let offset = u64::next_multiple_of(end, alignment(types, field.ty));
-            (!record.is_union
-                && field.bit_width.is_none()
-                && !field.name.is_empty()
-                && field.bit_offset == 8 * offset)
-                .then_some(())
-                .ok_or_else(refusal)?;
-            end = offset + types.size_of(field.ty).ok_or_else(refusal)?;
-            // A member that a device cannot use, such as a pointer, only keeps its room.
-            let (name, bytes) = (safe_name(&field.name), end - offset);
-            let own = self.value(types, field.ty, "").map(|it| print::declaration(types, it, &name));
-            fields.push(own.or_else(|why| {
-                (alignment(types, field.ty) == 8).then(|| format!("long {name}[{}]", bytes / 8)).ok_or(why)
-            })?);
+            if record.is_union
+                || field.bit_width.is_some()
+                || field.name.is_empty()
+                || field.bit_offset != 8 * offset
+            {
+                return Err(refusal());
+            }
+            let bytes = types.size_of(field.ty).ok_or_else(refusal)?;
+            end = offset + bytes;
+            let name = safe_name(&field.name);
+            fields.push(match self.value(types, field.ty, "") {
+                Ok(ty) => print::declaration(types, ty, &name),
+                Err(_) if alignment(types, field.ty) == 8 => {
+                    TEMPLATES.text("padding", &[("name", name.into()), ("count", Fill::number(bytes / 8))])
+                }
+                Err(refusal) => return Err(refusal),
+            });
         }
         let whole = types.intern(Type::Record(id));
-        (Some(end.next_multiple_of(alignment(types, whole))) == record.bytes && end > 0)
-            .then_some(())
-            .ok_or_else(refusal)?;
+        if end == 0 || Some(end.next_multiple_of(alignment(types, whole))) != record.bytes {
+            return Err(refusal());
+        }
         let name = format!("{}_{stem}{}", self.prefix, self.records.len() + 1);
         self.records.push((id, name.clone(), fields));
-        Ok(format!("struct {name}"))
+        Ok(spelled(&name))
     }
 }
 

@@ -1,12 +1,11 @@
 //! What a loop's plan says of its variables, as far as a kernel can do that.
 
-use crate::Refusal;
-use ctree::facts::{CopyOut, Extremum, Plan, Role, Subject};
-use ctree::{BinaryOp, Expr, ExprKind, Node, NodeMut, Stmt, SymbolId, Unit};
+use ctree::facts::{Extremum, Plan, Role, Subject};
+use ctree::{BinaryOp, Expr, Hindrance, Node, NodeMut, Refusal, Stmt, SymbolId, Unit, build};
 
 #[derive(Clone, Copy)]
 pub enum Merge {
-    Fold(BinaryOp),
+    Reduction(BinaryOp),
     /// With the comparison by which a new value wins, and whether it also wins over a NaN.
     Extremum(BinaryOp, bool),
 }
@@ -21,9 +20,9 @@ impl Merge {
     /// What a work-item starts with. Most extrema start with the variable's own value.
     pub fn identity(self, is_floating: bool) -> Option<&'static str> {
         match self {
-            Merge::Fold(BinaryOp::Mul | BinaryOp::And) => Some("1"),
-            Merge::Fold(BinaryOp::BitAnd) => Some("-1"),
-            Merge::Fold(_) => Some(if is_floating { "-0.0f" } else { "0" }),
+            Merge::Reduction(BinaryOp::Mul | BinaryOp::And) => Some("1"),
+            Merge::Reduction(BinaryOp::BitAnd) => Some("-1"),
+            Merge::Reduction(_) => Some(if is_floating { "-0.0f" } else { "0" }),
             // That value would win a tie with a zero of the other sign, though no iteration has given it.
             Merge::Extremum(BinaryOp::Le, _) if is_floating => Some("LR_INFINITY()"),
             Merge::Extremum(BinaryOp::Ge, _) if is_floating => Some("-LR_INFINITY()"),
@@ -35,16 +34,16 @@ impl Merge {
 pub fn of(unit: &Unit, plan: &Plan) -> Result<Variables, Refusal> {
     let mut found = Variables::default();
     for copy in &plan.copies {
-        let refuse = |why: &str| Err(format!("`{}` {why}", copy.name));
+        let refuse = |why: &str| Err(Hindrance::Storage.because(format!("`{}` {why}", copy.name)));
         let lvalue = match &copy.subject {
-            Subject::Named { symbol } => Expr::new(ExprKind::Name(*symbol), unit.symbols[*symbol].ty),
+            Subject::Named { symbol } => build::name(unit, *symbol),
             Subject::Location { lvalue } => lvalue.clone(),
             Subject::Static { .. } => return refuse("is a static variable that its callees change"),
             Subject::Buffer { .. } => return refuse("points to memory that every iteration uses"),
             Subject::Scattered {} => return refuse("is updated at places that depend on the data"),
         };
         let merge = match (&copy.role, &copy.subject) {
-            (Role::Private { copy_in: false, copy_out: CopyOut::Nothing }, Subject::Named { symbol }) => {
+            (&Role::SCRATCH, Subject::Named { symbol }) => {
                 found.privates.push(*symbol);
                 continue;
             }
@@ -58,7 +57,7 @@ pub fn of(unit: &Unit, plan: &Plan) -> Result<Variables, Refusal> {
                 return refuse("is reduced, and is no single number");
             }
             (Role::Reduction { operator }, _) => {
-                Merge::Fold(if *operator == BinaryOp::Sub { BinaryOp::Add } else { *operator })
+                Merge::Reduction(if *operator == BinaryOp::Sub { BinaryOp::Add } else { *operator })
             }
             (Role::Extremum { rule }, _) => match rule {
                 Extremum::Less | Extremum::Fmin => Merge::Extremum(BinaryOp::Lt, *rule == Extremum::Fmin),
@@ -78,13 +77,16 @@ pub fn with_sums_spelled_alike(plan: &Plan, looped: &Stmt, part: &Stmt) -> Stmt 
     fn respell(plan: &Plan, mut node: NodeMut, next: &mut u32) {
         let copy = plan.copies.iter().find(|copy| copy.sites.contains(next));
         *next += 1;
-        node.reborrow().children().into_iter().for_each(|child| respell(plan, child, next));
+        for child in node.reborrow().children() {
+            respell(plan, child, next);
+        }
         if let (Some(Subject::Location { lvalue }), NodeMut::Expr(site)) = (copy.map(|it| &it.subject), node)
         {
             *site = lvalue.clone();
         }
     }
-    let (mut before, mut copy) = (0, part.clone());
+    let mut before = 0;
+    let mut copy = part.clone();
     Node::Stmt(looped).any(&mut |node| {
         let is_part = matches!(node, Node::Stmt(stmt) if std::ptr::eq(stmt, part));
         before += u32::from(!is_part);

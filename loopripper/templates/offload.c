@@ -1,26 +1,8 @@
 //# An offloaded nest: its kernels before the function, and a launch where each loop stood.
 
-//@ word
-$word
-
-//@ declare
-$declarator;
-
-//@ define
-$declarator = $value;
-
-//@ set
-$target = $value;
-
-//@ cast
-($type)$value
-
-//@ when_else
-if ($condition) {
-    $stmts
-} else {
-    $otherwise
-}
+//# A name or flags of the runtime's, or of these templates.
+//@ fixed
+$name
 
 //@ trips
 LR_TRIPS((long)$high - (long)$low + $extra, $step)
@@ -43,7 +25,7 @@ struct $name {
 };
 
 //@ function
-LR_FUNCTION $head
+LR_FUNCTION $declarator($parameters)
 $body
 
 //@ unpack_value
@@ -51,6 +33,37 @@ const $declarator = bfca_values.$name;
 
 //@ unpack_array
 $declarator = ($type)($memory);
+
+//@ device_array
+bfca_memory$number + bfca_range.shift[$number]
+
+//@ host_array
+bfca_arrays[$number]
+
+//@ memory_parameter
+LR_GLOBAL char *bfca_memory$number
+
+//@ sums_parameter
+LR_GLOBAL char *bfca_sums
+
+//@ found_parameter
+lr_footprint *bfca_found
+
+//@ struct
+struct $name
+
+//# A member that a device cannot use only keeps its room.
+//@ padding
+long $name[$count]
+
+//@ library_function
+${family}($name)
+
+//@ per_lane
+$name[LR_LANES($lanes)]
+
+//@ in_tile
+($tile + $at)
 
 //@ each
 ${hint}LR_EACH($axis, $at, $trips) {
@@ -69,6 +82,9 @@ ${hint}LR_EACH_LANE {
 
 //@ shared
 LR_LOCAL $type $name[$length];
+
+//@ shared_element
+$name[$at]
 
 //# What all the lanes read in an inner loop is loaded once, a tile at a time.
 //@ tiled
@@ -104,7 +120,14 @@ for (;;) {
     $stmts
 }
 
-//@ digit
+//# The loops between the innermost and the outermost share one counter.
+//@ middle
+LR_EACH(1, bfca_middle, bfca_range.end[1]) {
+    long bfca_rest = bfca_middle;
+    $stmts
+}
+
+//@ middle_counter
 const long $at = bfca_rest % $trips;
 bfca_rest /= $trips;
 
@@ -135,7 +158,7 @@ LR_KERNEL void ${name}(struct ${name}_values bfca_values, lr_range bfca_range, $
 //@ keep_sums
 ((LR_GLOBAL struct ${name}_sums *)bfca_sums)[LR_ITEM(0)].$sum = $sum;
 
-//@ fold
+//@ reduction
 bfca_all->$sum = bfca_all->$sum $operator bfca_part->$sum;
 
 //@ extremum
@@ -186,6 +209,35 @@ static lr_kernel ${name}_kernel = {
     sizeof(struct ${name}_values), $sums_bytes, ${name}_on_host, ${name}_footprint, $combiner, 0
 };
 __attribute__((constructor(101))) static void ${name}_register(void) { lr_register(&${name}_kernel); }
+
+//@ sums_bytes
+sizeof(struct ${name}_sums)
+
+//@ combiner
+${name}_combine
+
+//# For a program that has some of the runtime's names, which the code here then spells otherwise.
+//@ linked_as
+extern __typeof__($own) $own __asm__("$name");
+
+//@ alias
+"#define $own $name\n"
+
+//@ source_with_aliases
+#undef $macro
+#define $macro(name, ...) static const char name[] = $aliases #__VA_ARGS__; __VA_ARGS__
+
+//@ given_bytes
+(long)($count) * sizeof *$array
+
+//@ declare_sums
+struct ${name}_sums bfca_sums;
+
+//@ sum_field
+bfca_sums.$sum
+
+//@ sums_address
+&bfca_sums
 
 //@ same_constant
 _Static_assert($name == $value, "offload this loop again: its kernel was made for another $name");

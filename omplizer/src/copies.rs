@@ -130,8 +130,10 @@ impl Copier<'_, '_> {
                 if self.has_branches() =>
             {
                 let total = self.total(variable);
-let flag = self.flag(copy, None);
-                self.draft.starts.push(build::assign(name, if operator == BinaryOp::And { "1" } else { "0" }));
+                let flag = self.flag(copy, None);
+                self.draft
+                    .starts
+                    .push(build::assign(name, if operator == BinaryOp::And { "1" } else { "0" }));
                 let combined = build::binary(operator, word(&total), word(name));
                 self.merge(flag, vec![build::assign(total, combined)]);
             }
@@ -141,7 +143,11 @@ let flag = self.flag(copy, None);
             }
             Role::Extremum { rule }
                 if companions.is_empty()
-                    && self.code.unit.types.is_integer(self.code.unit.types.innermost_element(variable.ty)) =>
+                    && self
+                        .code
+                        .unit
+                        .types
+                        .is_integer(self.code.unit.types.innermost_element(variable.ty)) =>
             {
                 self.draft
                     .clauses
@@ -150,7 +156,7 @@ let flag = self.flag(copy, None);
             Role::Extremum { rule } => self.extremum(copy, rule, variable, companions),
             Role::LastAssigned {} => {
                 let total = self.total(variable);
-let flag = self.flag(copy, None);
+                let flag = self.flag(copy, None);
                 self.merge(flag, vec![build::assign(total, name)]);
             }
             Role::Companion { .. } => {}
@@ -186,14 +192,14 @@ let flag = self.flag(copy, None);
     fn flag(&mut self, copy: &Privatization, watched: Option<&str>) -> Expr {
         let flag = self.code.fresh(&[&copy.name, "set"].join("_"));
         self.draft.locals.push(build::define_as("int", &flag, "0"));
-        self.edit(&copy.sites, |edit| edit.flag = Some(Flag { name: flag.clone(), watched: watched.map(str::to_owned) }));
+        self.edit(&copy.sites, |edit| {
+            edit.flag = Some(Flag { name: flag.clone(), watched: watched.map(str::to_owned) })
+        });
         word(flag)
     }
 
     fn merge(&mut self, test: Expr, assignments: Vec<Stmt>) {
-        self.draft
-            .merges
-            .push(build::when(test, assignments));
+        self.draft.merges.push(build::when(test, assignments));
         self.draft.needs_static_schedule = true;
     }
 

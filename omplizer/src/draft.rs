@@ -80,7 +80,11 @@ impl Draft {
         if !self.merges.is_empty() {
             let turn = code.fresh("turn");
             stmts.push(build::declare_as("int", &turn));
-            let holes = [("turn", turn.into()), code.helpers.hole("threads"), ("merges", std::mem::take(&mut self.merges).into())];
+            let holes = [
+                ("turn", turn.into()),
+                code.helpers.hole("threads"),
+                ("merges", std::mem::take(&mut self.merges).into()),
+            ];
             merges = Some(LOOPS.stmt("in_thread_order", &holes));
         }
         stmts.append(&mut self.starts);

@@ -65,7 +65,8 @@ fn edit_expr(expr: &mut Expr, own: Option<Edit>, of_operand: Option<Edit>) -> Op
     let Some(Flag { name, watched }) = flag else { return Some(Edit { is_atomic, ..Edit::default() }) };
     let template = if watched.is_some() { "noted_with_nan" } else { "noted" };
     expr.replace_with(|old| {
-        let holes = [("flag", name.into()), ("assignment", old.into()), ("name", watched.unwrap_or_default().into())];
+        let holes =
+            [("flag", name.into()), ("assignment", old.into()), ("name", watched.unwrap_or_default().into())];
         LOOPS.untyped(template, &holes).kind
     });
     own

@@ -15,7 +15,7 @@ pub fn shared_loops(program: &Program) -> Vec<Vec<LoopSite<'_>>> {
 /// Chooses, and leaves out the shared loops that would not come out the same in every unit.
 pub fn choose_alike(program: &Program, options: &Options) -> Result<Choice> {
     let shared = shared_loops(program);
-let mut disputed = BTreeSet::<LoopId>::new();
+    let mut disputed = BTreeSet::<LoopId>::new();
     loop {
         let choice = crate::choose::choose(program, options, &disputed)?;
         let chosen =
@@ -47,7 +47,9 @@ pub fn rewrite_alike(program: &mut Program, choice: &mut Choice) {
     }
     let mut swap = |program: &mut Program| {
         program.for_each_loop_mut(|looped| {
-if let Some(other) = profiles.get_mut(&looped.id) { std::mem::swap(other, &mut looped.profile); }
+            if let Some(other) = profiles.get_mut(&looped.id) {
+                std::mem::swap(other, &mut looped.profile);
+            }
         })
     };
     swap(program);

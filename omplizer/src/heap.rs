@@ -36,9 +36,7 @@ pub fn identity(code: &Emitter, role: &Role, ty: TypeId) -> Expr {
         Type::Integer { bytes, signed, .. } => {
             let largest = u64::MAX >> (64 - 8 * bytes.clamp(1, 8) + u32::from(signed));
             match (rule.is_minimum(), signed) {
-                (true, _) => {
-                    word([largest.to_string().as_str(), if signed { "" } else { "U" }].concat())
-                }
+                (true, _) => word([largest.to_string().as_str(), if signed { "" } else { "U" }].concat()),
                 (false, true) => build::binary(BinaryOp::Sub, negated(word(largest)), word(1)),
                 (false, false) => word(0),
             }
@@ -93,7 +91,10 @@ fn declare_pointer(copier: &mut Copier, ty: &str, name: &str, pointer: Pointer) 
 
 fn buffer(copier: &mut Copier, copy: &Privatization, Extent { base, start, end }: &Extent) {
     let shifted = |pointer: Expr, sign: &str, offset: Expr| {
-        LOOPS.untyped("shifted", &[("pointer", pointer.into()), ("sign", sign.into()), ("offset", offset.into())])
+        LOOPS.untyped(
+            "shifted",
+            &[("pointer", pointer.into()), ("sign", sign.into()), ("offset", offset.into())],
+        )
     };
     let types = &copier.code.unit.types;
     let element = types.innermost_element(types.pointee(base.ty).unwrap_or(base.ty));
@@ -120,7 +121,13 @@ fn buffer(copier: &mut Copier, copy: &Privatization, Extent { base, start, end }
 }
 
 /// Gives each thread a slice of a pool, and fills or merges that as the copy's role asks.
-fn pooled(copier: &mut Copier, copy: &Privatization, original: Expr, bytes: Expr, element: TypeId) -> Pointer {
+fn pooled(
+    copier: &mut Copier,
+    copy: &Privatization,
+    original: Expr,
+    bytes: Expr,
+    element: TypeId,
+) -> Pointer {
     let Copier { code, draft, .. } = copier;
     let [pool, size, shared, own] =
         ["pool", "bytes", "original", "own"].map(|part| code.fresh(&[&copy.name, part].join("_")));
@@ -150,10 +157,18 @@ fn pooled(copier: &mut Copier, copy: &Privatization, original: Expr, bytes: Expr
     Pointer { value: memory.own, is_per_iteration: false }
 }
 
-fn private(Copier { code, draft, .. }: &mut Copier, memory: Memory, copy_in: bool, copy_out: CopyOut) -> Pointer {
+fn private(
+    Copier { code, draft, .. }: &mut Copier,
+    memory: Memory,
+    copy_in: bool,
+    copy_out: CopyOut,
+) -> Pointer {
     if copy_in {
-        let holes =
-            [("to", memory.own.clone().into()), ("from", memory.original.clone().into()), ("bytes", memory.bytes.into())];
+        let holes = [
+            ("to", memory.own.clone().into()),
+            ("from", memory.original.clone().into()),
+            ("bytes", memory.bytes.into()),
+        ];
         draft.starts.push(LOOPS.stmt("copy", &holes));
     }
     if copy_out == CopyOut::Nothing {
@@ -164,8 +179,12 @@ fn private(Copier { code, draft, .. }: &mut Copier, memory: Memory, copy_in: boo
         draft.starts.push(openmp::barrier());
     }
     let Numbering { number, trips } = draft.numbering(code);
-    let holes =
-        [("number", number.into()), ("trips", trips.into()), ("own", memory.own.into()), ("original", memory.original.into())];
+    let holes = [
+        ("number", number.into()),
+        ("trips", trips.into()),
+        ("own", memory.own.into()),
+        ("original", memory.original.into()),
+    ];
     Pointer { value: LOOPS.untyped("unless_last", &holes), is_per_iteration: true }
 }
 
@@ -201,9 +220,8 @@ fn may_see_whole(code: &Emitter, node: Node, symbol: SymbolId) -> bool {
     let types = &code.unit.types;
     match node {
         Node::Expr(expr) => match &expr.kind {
-            ExprKind::Unary(UnaryOp::AddressOf, whole) | ExprKind::SizeOf { operand: SizeOperand::Expr(whole), .. } => {
-                whole.as_name() == Some(symbol)
-            }
+            ExprKind::Unary(UnaryOp::AddressOf, whole)
+            | ExprKind::SizeOf { operand: SizeOperand::Expr(whole), .. } => whole.as_name() == Some(symbol),
             // It can hold a `sizeof` or `typeof` that the tree has only the result of, as a declaration can.
             kind => matches!(kind, ExprKind::Folded { .. }),
         },
@@ -285,7 +303,8 @@ fn reduce(copier: &mut Copier, copy: &Privatization, memory: &Memory) {
     };
     draft.needs_static_schedule |= matches!(copy.role, Role::Extremum { .. });
     let template = if test.is_some() { "merge_elements" } else { "merge_all_elements" };
-    let count = LOOPS.untyped("count_of", &[("bytes", memory.bytes.clone().into()), ("type", element.into())]);
+    let count =
+        LOOPS.untyped("count_of", &[("bytes", memory.bytes.clone().into()), ("type", element.into())]);
     let holes = [
         ("mine", mine.into()),
         ("into", into.into()),

@@ -34,10 +34,11 @@ pub fn schedule(looped: &Loop, plan: &Plan, draft: &Draft) -> Schedule {
     }
     let by_work = OPERATIONS_PER_CHUNK / measured(looped).unwrap_or(plan.work.guess).max(1);
     let chunk = by_work.min(usual_trips(looped).map_or(16, |trips| trips / LEAST_CHUNKS)).max(1);
-    let is_monotonic = plan.copies.iter().any(|copy| matches!(copy.role, Role::Private { copy_in: true, .. }))
-        || draft.clauses.has(Sharing::LastPrivate)
-        || draft.needs_own_region()
-        || draft.needs_an_iteration;
+    let is_monotonic =
+        plan.copies.iter().any(|copy| matches!(copy.role, Role::Private { copy_in: true, .. }))
+            || draft.clauses.has(Sharing::LastPrivate)
+            || draft.needs_own_region()
+            || draft.needs_an_iteration;
     Schedule::Dynamic { chunk: Some(1 << chunk.ilog2()), is_monotonic }
 }
 
@@ -65,7 +66,8 @@ pub fn is_worthwhile(looped: &Loop, plan: &Plan, extra_operations: u64) -> Optio
     if factors.len() > 1 {
         factors[0] = build::cast("double", factors[0].clone());
     }
-    let amount = factors.into_iter().reduce(|product, factor| build::binary(BinaryOp::Mul, product, factor))?;
+    let amount =
+        factors.into_iter().reduce(|product, factor| build::binary(BinaryOp::Mul, product, factor))?;
     // The figure is an estimate, and should look like one.
     let unit = 10u64.pow(least.ilog10().saturating_sub(1));
     Some(build::binary(BinaryOp::Gt, amount, word(least / unit * unit)))
@@ -79,7 +81,8 @@ pub fn is_entered(code: &Emitter, looped: &Loop) -> Option<Expr> {
         && (!matches!(first.bare().kind, ExprKind::Integer { value: 0, .. })
             || matches!(condition.kind, ExprKind::Binary(BinaryOp::Gt | BinaryOp::Ge, ..))
             || matches!(code.unit.types.resolve(first.ty), Type::Integer { signed: false, .. }));
-    let first = if needs_cast { build::cast(&code.type_name(first.ty, first), first.clone()) } else { first.clone() };
+    let first =
+        if needs_cast { build::cast(&code.type_name(first.ty, first), first.clone()) } else { first.clone() };
     let mut test = condition.clone();
     NodeMut::Expr(&mut test).walk(&mut |node| {
         if let NodeMut::Expr(expr) = node

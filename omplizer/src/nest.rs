@@ -22,13 +22,18 @@ fn is_always_parallel(looped: &Loop) -> bool {
 /// The plan of a loop that OpenMP takes as it is, with nothing to carry in or out but reductions.
 fn simple_plan(looped: &Loop) -> Option<&Plan> {
     let is_clause = |copy: &Privatization| {
-        matches!(copy.subject, Subject::Named { .. }) && matches!(copy.role, Role::SCRATCH | Role::Reduction { .. })
+        matches!(copy.subject, Subject::Named { .. })
+            && matches!(copy.role, Role::SCRATCH | Role::Reduction { .. })
     };
-    let is_constant =
-        |step: &Expr| !any_expr(Node::Expr(step), |part| matches!(part.kind, ExprKind::Name(_) | ExprKind::Template(_)));
+    let is_constant = |step: &Expr| {
+        !any_expr(Node::Expr(step), |part| matches!(part.kind, ExprKind::Name(_) | ExprKind::Template(_)))
+    };
     let is_plain_index = |index: &Induction| !index.live_out && index.step.as_ref().is_some_and(is_constant);
     looped.plan().filter(|plan| {
-        plan.canonical && !plan.keeps_errno && plan.copies.iter().all(is_clause) && plan.inductions.iter().all(is_plain_index)
+        plan.canonical
+            && !plan.keeps_errno
+            && plan.copies.iter().all(is_clause)
+            && plan.inductions.iter().all(is_plain_index)
     })
 }
 

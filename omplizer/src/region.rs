@@ -7,7 +7,8 @@ use crate::units::{Context, holds_a_choice};
 use ctree::facts::{Cause, Induction, Obstacle, Strategy};
 use ctree::syntax::any_expr;
 use ctree::{
-    CountedLoop, Expr, ExprKind, Loop, Node, NodeMut, Stmt, StmtKind, Storage, SymbolId, Unit, build, neighbours,
+    CountedLoop, Expr, ExprKind, Loop, Node, NodeMut, Stmt, StmtKind, Storage, SymbolId, Unit, build,
+    neighbours,
 };
 use rewrite::claim;
 use rewrite::openmp::{self, Construct, Directive, Sharing, free_variables};
@@ -87,7 +88,11 @@ fn group(context: &mut Context, body: &mut Stmt, members: Vec<Option<Plain>>) {
     }
 }
 
-fn runs_from_the_end(context: &Context, stmts: &[Stmt], mut members: Vec<Option<Plain>>) -> Vec<(Range<usize>, Vec<Plain>)> {
+fn runs_from_the_end(
+    context: &Context,
+    stmts: &[Stmt],
+    mut members: Vec<Option<Plain>>,
+) -> Vec<(Range<usize>, Vec<Plain>)> {
     let mut runs = Vec::new();
     while let Some(last) = members.iter().rposition(Option::is_some) {
         let joins = |at: &usize| {
@@ -164,8 +169,12 @@ fn share_region(context: &mut Context, stmt: &mut Stmt, members: &[Plain]) {
     let body = if let StmtKind::Loop(looped) = &mut stmt.kind { &mut looped.body } else { &mut *stmt };
     share_out_each(unit, body, members, repeats);
     let note = match (repeats, members.len()) {
-        (true, 1) => "the inner loop's iterations are independent, and its threads stay for the whole outer loop",
-        (true, _) => "each inner loop's iterations are independent, and their threads stay for the whole outer loop",
+        (true, 1) => {
+            "the inner loop's iterations are independent, and its threads stay for the whole outer loop"
+        }
+        (true, _) => {
+            "each inner loop's iterations are independent, and their threads stay for the whole outer loop"
+        }
         (false, _) => "each loop's iterations are independent, and the loops share their threads",
     };
     let partner = if repeats { "the loop around it" } else { "its neighbours" };
@@ -213,12 +222,14 @@ fn share_out_each(unit: &Unit, body: &mut Stmt, members: &[Plain], repeats: bool
     let mut since_barrier = 0;
     for (at, (inner, plain)) in body.statements_mut().iter_mut().zip(members).enumerate() {
         since_barrier += 1;
-        let goes_on = members.get(at + 1).map_or(!repeats, |next| next.independent_of_previous >= since_barrier);
+        let goes_on =
+            members.get(at + 1).map_or(!repeats, |next| next.independent_of_previous >= since_barrier);
         if !goes_on {
             since_barrier = 0;
         }
         // A loop that may be skipped cannot be trusted with the barrier that earlier loops need.
-        Directive { nowait: goes_on || plain.entry.is_some(), ..plain.worksharing.clone() }.annotate(unit, inner);
+        Directive { nowait: goes_on || plain.entry.is_some(), ..plain.worksharing.clone() }
+            .annotate(unit, inner);
         let Some(entry) = plain.entry.clone() else { continue };
         inner.replace_with(|old| {
             let mut stmts = vec![build::when(entry, vec![old])];

@@ -152,8 +152,11 @@ impl Rewriter<'_, '_, '_> {
     }
 
     fn into_plain(self, note: String) -> Plain {
-        let entry =
-            if self.plan.may_miscount { iterations::is_entered(&self.context.code, self.original) } else { None };
+        let entry = if self.plan.may_miscount {
+            iterations::is_entered(&self.context.code, self.original)
+        } else {
+            None
+        };
         Plain {
             id: self.original.id,
             is_worthwhile: self.is_worthwhile(),
@@ -170,7 +173,9 @@ impl Rewriter<'_, '_, '_> {
         let mut constants = Vec::from_iter(plans.flat_map(|plan| &plan.constants));
         constants.sort_by_key(|it| &it.name);
         constants.dedup();
-        let assertion = |name: &str, value| LOOPS.stmt("assertion", &[("name", name.into()), ("value", Fill::number(value))]);
+        let assertion = |name: &str, value| {
+            LOOPS.stmt("assertion", &[("name", name.into()), ("value", Fill::number(value))])
+        };
         constants.into_iter().map(|it| assertion(&it.name, it.value)).collect()
     }
 
@@ -180,7 +185,9 @@ impl Rewriter<'_, '_, '_> {
         }
         let unit = self.context.code.unit;
         let mut filled_bytes = 0;
-        for copy in self.plan.copies.iter().filter(|it| !matches!(it.role, Role::Private { copy_in: false, .. })) {
+        for copy in
+            self.plan.copies.iter().filter(|it| !matches!(it.role, Role::Private { copy_in: false, .. }))
+        {
             if let Subject::Named { symbol } = copy.subject {
                 filled_bytes += unit.types.size_of(unit.symbols[symbol].ty).unwrap_or(0);
             }
@@ -207,7 +214,8 @@ impl Rewriter<'_, '_, '_> {
         }
         let tests = self.with_guard(tests, &mut outer);
         let region = self.region(edited, condition)?;
-        let parallel = Vec::from_iter(self.draft.before.drain(..).chain([region]).chain(self.draft.after.drain(..)));
+        let parallel =
+            Vec::from_iter(self.draft.before.drain(..).chain([region]).chain(self.draft.after.drain(..)));
         let otherwise = if has_fallback { Some(fallback) } else { self.when_skipped() };
         match (build::conjunction(tests), otherwise) {
             (Some(test), Some(otherwise)) => outer.push(build::either(test, parallel, vec![otherwise])),
@@ -283,7 +291,12 @@ impl Rewriter<'_, '_, '_> {
         let mut each = std::mem::take(&mut self.draft.each);
         let is_numbered = self.draft.numbering.is_some();
         if is_numbered {
-            each.extend(iterations::number(&mut self.context.code, &mut self.draft, self.original, self.plan));
+            each.extend(iterations::number(
+                &mut self.context.code,
+                &mut self.draft,
+                self.original,
+                self.plan,
+            ));
         }
         if !each.is_empty() {
             // The template of a numbered loop has the braces.
@@ -294,7 +307,9 @@ impl Rewriter<'_, '_, '_> {
 
     /// The loop, or one over the iterations' numbers if it has those.
     fn numbered(&self, edited: Stmt) -> Stmt {
-        let (Some(numbering), Some(looped)) = (&self.draft.numbering, edited.as_loop()) else { return edited };
+        let (Some(numbering), Some(looped)) = (&self.draft.numbering, edited.as_loop()) else {
+            return edited;
+        };
         let holes = [
             ("counter", (&numbering.number).into()),
             ("trips", (&numbering.trips).into()),
@@ -315,7 +330,8 @@ impl Rewriter<'_, '_, '_> {
     /// One `parallel for`.
     fn combined(&self, edited: Stmt, condition: Option<Expr>) -> Stmt {
         let looped = self.numbered(edited);
-        let mut directive = Directive { data: self.draft.clauses.clone(), condition, ..self.worksharing.clone() }.combined();
+        let mut directive =
+            Directive { data: self.draft.clauses.clone(), condition, ..self.worksharing.clone() }.combined();
         self.context.share_the_rest(&mut directive, &looped, &self.draft.unlisted);
         self.governed(&directive, looped)
     }

@@ -27,7 +27,10 @@ fn directive(unit: &Unit, looped: &Loop, facts: &LoopFacts, plan: &Plan) -> Dire
     };
     for variable in &facts.variables {
         let is_own = variable.class == Class::Local
-            || looped.initial.as_ref().is_some_and(|initial| declaration_of(initial, variable.symbol).is_some());
+            || looped
+                .initial
+                .as_ref()
+                .is_some_and(|initial| declaration_of(initial, variable.symbol).is_some());
         let is_thread_local = unit.symbols[variable.symbol].storage() == Some(Storage::Thread);
         if !is_own && (variable.written || !is_thread_local) {
             directive.data.add(sharing(unit, plan, variable), &variable.name);
@@ -49,7 +52,9 @@ fn sharing(unit: &Unit, plan: &Plan, variable: &Variable) -> Sharing {
     match (variable.class, copy.map(|copy| &copy.role)) {
         (Class::Shared, _) => Sharing::Shared,
         (Class::Private, Some(&Role::SCRATCH)) => Sharing::Private,
-        (Class::Private, Some(Role::Private { copy_in: false, copy_out: CopyOut::Whole })) => Sharing::LastPrivate,
+        (Class::Private, Some(Role::Private { copy_in: false, copy_out: CopyOut::Whole })) => {
+            Sharing::LastPrivate
+        }
         (Class::Reduction, Some(Role::Reduction { operator })) => Sharing::reduction(*operator),
         _ => Sharing::Speculative,
     }

@@ -71,9 +71,10 @@ impl Context<'_, '_> {
     /// With `default(none)`, gcc may ask for a clause on a variable that is not in scope: one that the
     /// region reaches through a constant address.
     pub fn allows_default_none(&self, region: &Stmt) -> bool {
-        !any_expr(Node::Stmt(region), |expr| {
-            matches!(expr.kind, ExprKind::Name(symbol) if self.address_constants.contains(symbol))
-        })
+        !any_expr(
+            Node::Stmt(region),
+            |expr| matches!(expr.kind, ExprKind::Name(symbol) if self.address_constants.contains(symbol)),
+        )
     }
 
     /// Has the directive share each variable of its region that is in no other clause, and not `unlisted`.

@@ -49,13 +49,13 @@ fn axis(code: &mut Emitter, draft: &mut Draft, looped: &Loop, stem: &str, number
 /// What the parallel region does, given the body of the inner loop.
 pub fn tiles(code: &mut Emitter, draft: &mut Draft, looped: &Loop, body: &Stmt) -> Option<Stmt> {
     let inner = looped.only_inner()?;
-let skew = looped.plan()?.skew?;
+    let skew = looped.plan()?.skew?;
     let names = ["done", "lanes", "height", "width", "bands", "tiles", "band", "tile", "row", "column"]
         .map(|stem| (stem, code.fresh(stem)));
     let [(_, done), .., (_, row), (_, column)] = &names;
     let rows = axis(code, draft, looped, "rows", row)?;
     let columns = axis(code, draft, inner, "columns", column)?;
-draft.after.extend(rows.finish);
+    draft.after.extend(rows.finish);
     let mut holes: Vec<(&str, Fill)> = names.iter().map(|(hole, name)| (*hole, name.into())).collect();
     holes.extend(["threads", "thread", "await"].map(|helper| code.helpers.hole(helper)));
     holes.extend([("rows", rows.trips.into()), ("most_lanes", MOST_LANES.to_string().into())]);

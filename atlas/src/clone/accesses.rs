@@ -2,9 +2,9 @@
 
 use super::{Cloner, Event};
 use crate::fusing::Products;
-use crate::output::word;
 use crate::ways::{Access, Kind, Way};
 use analysis::memory::{ObjectId, Region};
+use ctree::build;
 use ctree::syntax::{any_expr, assigned, enclosing, record_of, root_variable};
 use ctree::{BinaryOp, Expr, ExprKind, Fill, SymbolId, Type, TypeId, UnaryOp, Unit};
 
@@ -264,16 +264,20 @@ impl<'p> Cloner<'_, 'p> {
         match (route, accumulation, value) {
             (Some(route), _, Some(value)) if operator.is_none() => self.put(route, place, value),
             (Some(route), _, value) => {
-                let (way, change) = (self.way(route, expr.ty), apply_to(word("atlas_it", target.ty), value));
+                let (way, change) =
+                    (self.way(route, expr.ty), apply_to(build::word("atlas_it").typed(target.ty), value));
                 self.expr(
                     "change",
                     expr.ty,
                     &[("way", way), ("lvalue", place.into()), ("change", change.into())],
                 )
             }
-            (None, Some((operator, types)), value) => {
-                self.accumulate(operator, types, place, value.unwrap_or_else(|| word("1", expr.ty)))
-            }
+            (None, Some((operator, types)), value) => self.accumulate(
+                operator,
+                types,
+                place,
+                value.unwrap_or_else(|| build::word("1").typed(expr.ty)),
+            ),
             (None, None, value) => {
                 apply_to(own.into_iter().fold(place, |place, root| self.checked(root, target, place)), value)
             }

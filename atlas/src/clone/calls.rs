@@ -1,10 +1,11 @@
 //! Calls: of clones, through pointers, and of the library functions that are safe on stale data.
 
 use super::{Cloner, Event};
-use crate::output::{name, word};
+use crate::output::name;
 use crate::ways::Way;
 use analysis::memory::ObjectId;
 use analysis::{Behaviour, Library, Returns};
+use ctree::build;
 use ctree::syntax::direct_callee;
 use ctree::{Expr, ExprKind, Stmt, Type, TypeId, WrittenType};
 use std::sync::LazyLock;
@@ -57,7 +58,10 @@ impl<'p> Cloner<'_, 'p> {
     }
 
     fn with_attempt(&self, arguments: Vec<Expr>, ty: TypeId) -> Vec<Expr> {
-        [word(&self.words.attempt, ty), word(&self.here.own, ty)].into_iter().chain(arguments).collect()
+        [build::word(&self.words.attempt).typed(ty), build::word(&self.here.own).typed(ty)]
+            .into_iter()
+            .chain(arguments)
+            .collect()
     }
 
     fn call_clone(&mut self, function: ObjectId, arguments: Vec<Expr>, ty: TypeId) -> Option<Expr> {

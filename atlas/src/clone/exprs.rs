@@ -1,10 +1,11 @@
 //! Expressions, apart from their loads, stores and calls.
 
 use super::{Binding, Cloner, Event};
-use crate::output::{name, word};
+use crate::output::name;
 use crate::scene::is_automatic;
 use crate::ways::{Kind, Way};
 use analysis::memory::Region;
+use ctree::build;
 use ctree::syntax::assigned;
 use ctree::{
     BinaryOp, Expr, ExprKind, Initializer, Linkage, Node, SizeOperand, Stmt, StmtKind, Storage, SymbolId,
@@ -276,6 +277,6 @@ impl<'p> Cloner<'_, 'p> {
     }
 
     pub(super) fn word(&self, text: &str, like: &Expr) -> Expr {
-        word(text, like.ty)
+        build::word(text).typed(like.ty)
     }
 }

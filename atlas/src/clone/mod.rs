@@ -84,16 +84,9 @@ pub struct Cloner<'a, 'p> {
     here: Here<'p>,
 }
 
-/// Whether a pragma that starts in one of these ways may not apply alike to all of the unit's functions.
-pub fn has_pragma(unit: &Unit, starts: &[&str]) -> bool {
-    let is_one = &mut |node| matches!(node, Node::Stmt(Stmt { kind: StmtKind::Pragma { text, .. }, .. }) if starts.iter().any(|it| text.starts_with(it)));
-    let mut items = unit.items.iter().skip_while(|item| !matches!(item.kind, StmtKind::Function(_)));
-    items.any(|item| Node::Stmt(item).any(is_one))
-}
-
 /// Whether the layout of a function's own struct could differ at the end of the unit.
 pub fn packs(unit: &Unit) -> bool {
-    has_pragma(unit, &["pack"])
+    rewrite::restrictions::has_late_pragma(unit, &["pack"])
 }
 
 impl<'a, 'p> Cloner<'a, 'p> {

@@ -2,6 +2,7 @@
 
 use super::{Cloner, Event};
 use crate::frame::{LARGEST_PRIVATE, gotos_in, has_case, labels_in};
+use crate::output::ATTEMPT;
 use crate::scene::is_automatic;
 use ctree::{Declaration, Declarator, Length, Loop, LoopKind, Node, Stmt, StmtKind, Storage, SymbolId, Type};
 
@@ -72,7 +73,8 @@ impl<'p> Cloner<'_, 'p> {
         self.ways
             .filter(|ways| self.is_own(symbol) && ways.is_pointed_into(self.scene, self.object(symbol)))?;
         let (name, variable) = (self.names.fresh("own"), self.variable(symbol));
-        let outer = std::mem::replace(&mut self.here.own, format!("&{name}"));
+        let outer =
+            std::mem::replace(&mut self.here.own, ATTEMPT.text("own_address", &[("name", (&name).into())]));
         Some(
             self.stmt(
                 "own",

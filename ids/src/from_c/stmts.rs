@@ -5,7 +5,7 @@ use crate::source::At;
 use crate::tree::*;
 use anyhow::Result;
 use ctree::syntax::{assigned, assigns, calls, mentions};
-use ctree::{self as c, BinaryOp, ExprKind as E, StmtKind as C};
+use ctree::{self as c, Advance, BinaryOp, Bound, CountedLoop, ExprKind as E, StmtKind as C};
 
 /// Whether one of these statements has such a jump out of it.
 fn jumps(stmts: &[Stmt], jump: &StmtKind) -> bool {
@@ -145,43 +145,24 @@ impl Translator<'_> {
 
     /// For `for (i = first; i < limit; i++)`, with a variable of the function's own.
     fn count(&mut self, looped: &c::Loop) -> Result<Option<Count>> {
-        let start = match looped.initial.as_ref().map(|it| &it.kind) {
-            Some(C::Expr(c::Expr { kind: E::Assign { op: None, target, value }, .. })) => {
-                target.as_name().zip(Some(&**value))
-            }
-            Some(C::Declaration(it)) if it.declarators.len() == 1 => {
-                Some(it.declarators[0].symbol).zip(it.declarators[0].initializer.as_ref())
-            }
-            _ => None,
-        };
-        let (Some((index, first)), Some(E::Binary(BinaryOp::Lt, left, limit)), Some(step)) =
-            (start, looped.condition.as_ref().map(|it| &it.without_parens().kind), &looped.step)
-        else {
-            return Ok(None);
-        };
-        let symbol = &self.unit.symbols[index];
-        let by = match &step.kind {
-            E::Unary(operator, _) if operator.step() == Some(1) => None,
-            E::Assign { op: Some(BinaryOp::Add), value, .. }
-                if matches!(value.bare().kind, E::Integer { value: 1.., .. }) =>
-            {
-                Some(value)
-            }
+        let Some(counted) = CountedLoop::of(looped) else { return Ok(None) };
+        let CountedLoop { index, first, declares_index, advance, .. } = counted;
+        let Some(Bound { op: BinaryOp::Lt, limit, .. }) = counted.bound() else { return Ok(None) };
+        let by = match advance {
+            Advance::Increment => None,
+            Advance::Add(amount) if counted.literal_step().is_some() => Some(amount),
             _ => return Ok(None),
         };
-        let is_plain = symbol.storage() == Some(c::Storage::Automatic)
-            && self.unit.types.is_integer(symbol.ty)
-            && !mentions(first, index);
-        if !is_plain
-            || left.as_name() != Some(index)
-            || assigned(step).and_then(c::Expr::as_name) != Some(index)
+        let symbol = &self.unit.symbols[index];
+        if symbol.storage() != Some(c::Storage::Automatic)
+            || !self.unit.types.is_integer(symbol.ty)
+            || mentions(first, index)
         {
             return Ok(None);
         }
-        let is_declared = matches!(looped.initial.as_ref().map(|it| &it.kind), Some(C::Declaration(_)));
         let counter = Parameter {
             name: self.name(index),
-            ty: is_declared.then(|| self.plain_type(symbol.ty)).transpose()?,
+            ty: if declares_index { Some(self.plain_type(symbol.ty)?) } else { None },
             at: At::default(),
         };
         Ok(Some(Count {

@@ -115,10 +115,13 @@ fn leave_alone(whole: &Whole, sites: &[LoopSite], judged: &mut Judgements) {
             })
         };
         let Some(Judgement { facts, .. }) = judged.get_mut(&site.looped.id) else { continue };
-        facts.left_alone = reason.or_else(|| {
-            let name = &facts.plan.as_ref().filter(|_| is_proved(facts))?.copies.iter().find(is_shared)?.name;
-            Some(format!("it needs a thread-private copy of `{name}`, which a parallel region uses"))
-        }).map(|why| ctree::Hindrance::Taken.because(why));
+        facts.left_alone = reason
+            .or_else(|| {
+                let name =
+                    &facts.plan.as_ref().filter(|_| is_proved(facts))?.copies.iter().find(is_shared)?.name;
+                Some(format!("it needs a thread-private copy of `{name}`, which a parallel region uses"))
+            })
+            .map(|why| ctree::Hindrance::Taken.because(why));
     }
 }
 

@@ -107,7 +107,8 @@ pub fn when(test: Expr, stmts: Vec<Stmt>) -> Stmt {
 }
 
 pub fn either(test: Expr, stmts: Vec<Stmt>, otherwise: Vec<Stmt>) -> Stmt {
-    TEMPLATES.stmt("either", &[("test", test.into()), ("stmts", stmts.into()), ("otherwise", otherwise.into())])
+    TEMPLATES
+        .stmt("either", &[("test", test.into()), ("stmts", stmts.into()), ("otherwise", otherwise.into())])
 }
 
 /// A loop that runs once, in which a `continue` ends the iteration that these statements were.

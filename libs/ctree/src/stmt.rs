@@ -2,7 +2,8 @@
 
 use crate::facts::{Decision, LoopFacts, Plan, Strategy};
 use crate::{
-    Directive, Expr, LoopId, LoopProfile, Node, Opaque, Origin, Refusal, SymbolId, Template, TypeId, WrittenType,
+    Directive, Expr, LoopId, LoopProfile, Node, Opaque, Origin, Refusal, SymbolId, Template, TypeId,
+    WrittenType,
 };
 
 #[derive(Clone, Debug, PartialEq)]

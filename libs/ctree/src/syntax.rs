@@ -1,7 +1,8 @@
 //! Small questions about the shape of expressions.
 
 use crate::{
-    BinaryOp, Declaration, Declarator, Expr, ExprKind, Node, SizeOperand, Stmt, StmtKind, SymbolId, SymbolKind, UnaryOp, Unit,
+    BinaryOp, Declaration, Declarator, Expr, ExprKind, Node, SizeOperand, Stmt, StmtKind, SymbolId,
+    SymbolKind, UnaryOp, Unit,
 };
 use std::collections::BTreeSet;
 

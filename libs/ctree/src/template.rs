@@ -27,6 +27,8 @@ pub enum Fill {
     /// A name, a number, a type name or a directive's clauses.
     Word(String),
     Expr(Expr),
+    /// With commas between them.
+    Exprs(Vec<Expr>),
     /// Each on its own line, at the hole's indentation.
     Stmts(Vec<Stmt>),
 }
@@ -61,6 +63,12 @@ impl From<Expr> for Fill {
     }
 }
 
+impl From<Vec<Expr>> for Fill {
+    fn from(exprs: Vec<Expr>) -> Fill {
+        Fill::Exprs(exprs)
+    }
+}
+
 impl From<Stmt> for Fill {
     fn from(stmt: Stmt) -> Fill {
         Fill::Stmts(vec![stmt])
@@ -89,6 +97,17 @@ impl Templates {
     /// An expression whose type nothing asks for.
     pub fn untyped(self, name: &str, holes: &[(&str, Fill)]) -> Expr {
         self.expr(name, crate::build::UNTYPED, holes)
+    }
+
+    /// For C that is no statement or expression, such as a declarator.
+    ///
+    /// # Panics
+    /// If a hole is filled with anything but a word.
+    pub fn text(self, name: &str, holes: &[(&str, Fill)]) -> String {
+        match <[Piece; 1]>::try_from(self.fill(name, holes).pieces) {
+            Ok([Piece::Text(text)]) => text,
+            _ => panic!("template `{name}` takes only words"),
+        }
     }
 
     pub fn has(self, name: &str) -> bool {
@@ -161,6 +180,14 @@ impl Template {
         match fill {
             Fill::Word(word) => self.push_text(word),
             Fill::Expr(expr) => self.pieces.push(Piece::Expr(expr.clone())),
+            Fill::Exprs(exprs) => {
+                for (number, expr) in exprs.iter().enumerate() {
+                    if number > 0 {
+                        self.push_text(", ");
+                    }
+                    self.pieces.push(Piece::Expr(expr.clone()));
+                }
+            }
             Fill::Stmts(stmts) => {
                 for (number, stmt) in stmts.iter().enumerate() {
                     if number > 0 {

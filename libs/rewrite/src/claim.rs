@@ -5,14 +5,21 @@ use ctree::{Claim, ClaimKind, Hindrance, LoopForest, LoopId, Program, Refusal, S
 use std::collections::{BTreeMap, BTreeSet};
 
 /// Puts what `build` makes of a site in its place, under a claim. `loops` are the user's that it stands for.
-pub fn replace(site: &mut Stmt, strategy: Strategy, note: &str, loops: Vec<LoopId>, build: impl FnOnce(Stmt) -> Stmt) {
+pub fn replace(
+    site: &mut Stmt,
+    strategy: Strategy,
+    note: &str,
+    loops: Vec<LoopId>,
+    build: impl FnOnce(Stmt) -> Stmt,
+) {
     site.replace_with(|original| around(build(original), strategy, note, loops).kind);
 }
 
 /// The claimed form of new code.
 pub fn around(mut body: Stmt, strategy: Strategy, note: &str, loops: Vec<LoopId>) -> Stmt {
     body.walk_stmts_mut(&mut drop_plan);
-    let claim = Claim { kind: ClaimKind::Rewrite(strategy), note: note.to_owned(), loops, body, profile: None };
+    let claim =
+        Claim { kind: ClaimKind::Rewrite(strategy), note: note.to_owned(), loops, body, profile: None };
     Stmt::new(StmtKind::Claim(Box::new(claim)))
 }
 
@@ -50,7 +57,11 @@ enum Tie {
     PartOf,
 }
 
-fn refusals_of_tied_loops(program: &Program, roots: &BTreeSet<LoopId>, strategy: Strategy) -> BTreeMap<LoopId, Refusal> {
+fn refusals_of_tied_loops(
+    program: &Program,
+    roots: &BTreeSet<LoopId>,
+    strategy: Strategy,
+) -> BTreeMap<LoopId, Refusal> {
     let forest = LoopForest::of(program);
     let mut ties = ties_to(&forest, roots);
     // A loop with several ties is given the closest one to the last of its nests.
@@ -85,7 +96,9 @@ fn ties_to(forest: &LoopForest, roots: &BTreeSet<LoopId>) -> Vec<(LoopId, LoopId
         ties.extend(forest.outwards(id).filter(|it| roots.contains(it)).map(|root| (id, root, Tie::PartOf)));
         let Some(plan) = site.looped.plan() else { continue };
         ties.extend(plan.reaches.iter().filter(|it| roots.contains(it)).map(|&root| (id, root, Tie::Runs)));
-        ties.extend(plan.thread_private().filter_map(|name| Some((id, *user_of.get(&name)?, Tie::NeedsCopy))));
+        ties.extend(
+            plan.thread_private().filter_map(|name| Some((id, *user_of.get(&name)?, Tie::NeedsCopy))),
+        );
     }
     ties
 }

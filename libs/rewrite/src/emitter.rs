@@ -3,7 +3,8 @@
 use crate::helpers::{COMMON, Helpers};
 use ctree::build::{self, word};
 use ctree::{
-    BinaryOp, Expr, LoopId, Names, Node, Qualifiers, Stmt, StmtKind, SymbolId, Templates, Type, TypeId, Unit, print,
+    BinaryOp, Expr, LoopId, Names, Node, Qualifiers, Stmt, StmtKind, SymbolId, Templates, Type, TypeId, Unit,
+    print,
 };
 use std::collections::HashMap;
 
@@ -33,7 +34,8 @@ impl<'u> Emitter<'u> {
 
     /// The stem may be any C, such as `p->sum`.
     pub fn fresh(&mut self, stem: &str) -> String {
-        let words = stem.split(|letter: char| !letter.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
+        let words =
+            stem.split(|letter: char| !letter.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
         self.locals.fresh(&Vec::from_iter(words).join("_"))
     }
 

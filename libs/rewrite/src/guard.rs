@@ -18,7 +18,11 @@ pub fn tests(helpers: &Helpers, guard: &[Check]) -> Vec<Expr> {
         Check::Apart { first, second, may_coincide: false } => Some(apart(helpers, first, second)),
         Check::Apart { first, second, may_coincide: true } => {
             let bases = [("first", first.base.clone().into()), ("second", second.base.clone().into())];
-            Some(build::binary(BinaryOp::Or, CHECKS.untyped("coincide", &bases), apart(helpers, first, second)))
+            Some(build::binary(
+                BinaryOp::Or,
+                CHECKS.untyped("coincide", &bases),
+                apart(helpers, first, second),
+            ))
         }
         Check::HullsApart { .. } | Check::Distinct { .. } => None,
     };
@@ -89,8 +93,11 @@ fn distinct(code: &mut Emitter, writes: &[Touch], reads: &[Touch], passed: &str)
                 Some(counter) if !touch.exclusive => counter,
                 _ => NO_ITERATION,
             };
-            let holes =
-                [("function", helpers.name(helper).into()), ("list", (&list).into()), ("iteration", iteration.into())];
+            let holes = [
+                ("function", helpers.name(helper).into()),
+                ("list", (&list).into()),
+                ("iteration", iteration.into()),
+            ];
             walk(touch, "touch", &holes)
         };
         Fill::Stmts(touches.iter().map(walk).collect())

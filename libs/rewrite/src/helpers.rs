@@ -65,7 +65,8 @@ impl Helpers {
     pub fn definitions(&self) -> Vec<Stmt> {
         let holes = Vec::from_iter(self.names.iter().map(|(hole, name)| (*hole, Fill::from(name))));
         let used = self.used.borrow();
-        let needed = self.groups.iter().filter(|group| group.serves.iter().any(|helper| used.contains(helper)));
+        let needed =
+            self.groups.iter().filter(|group| group.serves.iter().any(|helper| used.contains(helper)));
         needed.map(|group| group.templates.stmt(group.template, &holes)).collect()
     }
 }

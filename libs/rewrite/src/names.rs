@@ -4,7 +4,7 @@
 //! few prefixes, by which they are found here.
 
 use ctree::lex::{self, Token, TokenKind};
-use ctree::{ExprKind, Names, NodeMut, Piece, Stmt, StmtKind, Template, Templates};
+use ctree::{ExprKind, Names, NodeMut, Piece, Stmt, StmtKind, Template};
 use std::collections::BTreeMap;
 
 #[derive(Clone, Copy)]
@@ -31,7 +31,8 @@ impl FixedNames {
 fn identifiers(text: &str) -> impl Iterator<Item = (usize, &str)> {
     let tokens = lex::tokens(text.as_bytes());
     let words = tokens.flat_map(|token| std::iter::once(token).chain(token.directive_tokens()));
-    let identifier = |token: Token| Some((token.start as usize, text.get(token.start as usize..token.end() as usize)?));
+    let identifier =
+        |token: Token| Some((token.start as usize, text.get(token.start as usize..token.end() as usize)?));
     words.filter(|token| token.kind == TokenKind::Word).filter_map(identifier)
 }
 
@@ -60,7 +61,10 @@ impl Renaming {
         let mut copied = 0;
         for (start, name) in identifiers(text) {
             if self.fixed.clashes(name, &self.names) || self.others.contains(&name) {
-                let new = self.renamed.entry(name.to_owned()).or_insert_with(|| self.names.fresh(&format!("own_{name}")));
+                let new = self
+                    .renamed
+                    .entry(name.to_owned())
+                    .or_insert_with(|| self.names.fresh(&format!("own_{name}")));
                 result += &text[copied..start];
                 result += new;
                 copied = start + name.len();
@@ -69,10 +73,10 @@ impl Renaming {
         result + &text[copied..]
     }
 
-    /// Renames in the text that came from these templates. The user's code in their holes stays as it is.
-    pub fn templates(&mut self, stmt: &mut Stmt, templates: Templates) {
+    /// Renames in the text of the templates that `is_ours` knows by name. The user's code stays as it is.
+    pub fn templates(&mut self, stmt: &mut Stmt, is_ours: impl Fn(&str) -> bool) {
         NodeMut::Stmt(stmt).walk(&mut |node| {
-            let Some(template) = as_template(node).filter(|it| templates.has(&it.name)) else { return };
+            let Some(template) = as_template(node).filter(|it| is_ours(&it.name)) else { return };
             for piece in &mut template.pieces {
                 if let Piece::Text(text) = piece {
                     *text = self.text(text);

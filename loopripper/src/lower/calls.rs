@@ -1,9 +1,9 @@
 //! Calls: of the math library, and of the program's own functions.
 
 use super::{Frame, Helper, Lowering};
-use crate::{Refusal, code};
-use ctree::syntax::direct_callee;
-use ctree::{Expr, ExprKind, Node, StmtKind, SymbolId, SymbolKind, Type, WrittenType};
+use crate::{code, unsupported};
+use ctree::syntax::{self, direct_callee};
+use ctree::{Expr, ExprKind, Node, Refusal, StmtKind, SymbolId, SymbolKind, Type, WrittenType};
 
 /// Their results are the same everywhere.
 const EXACT: &str =
@@ -45,15 +45,20 @@ impl Lowering<'_, '_> {
         let name = self.memory.name(object);
         let stem = name.strip_suffix('f').filter(|it| is_in(EXACT, it) || is_in(INEXACT, it));
         self.is_inexact |= is_in(INEXACT, stem.unwrap_or(name));
-        **callee = code::word(match (stem, name) {
-            (Some(stem), _) => format!("LR_FLOAT({stem})"),
-            (_, "exp" | "log" | "pow") => format!("LR_{}", name.to_uppercase()),
-            _ if is_in(EXACT, name) || is_in(INEXACT, name) => format!("LR_DOUBLE({name})"),
-            (_, "isnan" | "isfinite") => format!("LR_CLASS({name})"),
-            (_, "abs" | "labs" | "llabs") => "LR_ABS".to_owned(),
-            (_, "inff" | "huge_valf" | "inf" | "huge_val") => "LR_INFINITY".to_owned(),
+        let of_family = |family: &str, name: &str| {
+            code::expr("library_function", &[("family", family.into()), ("name", name.into())])
+        };
+        **callee = match (stem, name) {
+            (Some(stem), _) => of_family("LR_FLOAT", stem),
+            (_, "exp") => code::fixed("LR_EXP"),
+            (_, "log") => code::fixed("LR_LOG"),
+            (_, "pow") => code::fixed("LR_POW"),
+            _ if is_in(EXACT, name) || is_in(INEXACT, name) => of_family("LR_DOUBLE", name),
+            (_, "isnan" | "isfinite") => of_family("LR_CLASS", name),
+            (_, "abs" | "labs" | "llabs") => code::fixed("LR_ABS"),
+            (_, "inff" | "huge_valf" | "inf" | "huge_val") => code::fixed("LR_INFINITY"),
             _ => return self.refuse(&old, "calls a function that a device does not have"),
-        });
+        };
         // The device's functions are overloaded, so each conversion is written out.
         for argument in arguments.iter_mut().filter(|it| matches!(it.kind, ExprKind::Convert(_))) {
             argument.replace_with(|old| ExprKind::Cast {
@@ -80,18 +85,22 @@ impl Lowering<'_, '_> {
     ) -> Result<SymbolId, Refusal> {
         let own = self.unit.symbols[id].clone();
         let &Type::Function { result, variadic: false, .. } = self.unit.types.resolve(own.ty) else {
-            return Err(format!("`{}` takes `...`", own.name));
+            return Err(unsupported(format!("`{}` takes `...`", own.name)));
         };
         if self.unit.types.is_pointer(result) || arguments.len() != function.parameters.len() {
-            return Err(format!("`{}` returns a pointer, or is not called as it is defined", own.name));
+            return Err(unsupported(format!(
+                "`{}` returns a pointer, or is not called as it is defined",
+                own.name
+            )));
         }
         let outer = std::mem::take(&mut self.frame);
         self.active.push(id);
-        let (mut parameters, mut body) = (Vec::new(), function.body.clone());
+        let mut parameters = Vec::new();
+        let mut body = function.body.clone();
         for (parameter, argument) in function.parameters.iter().zip(arguments.iter()) {
             parameters.push(self.local(parameter.symbol)?);
             if self.unit.types.is_pointer(self.unit.symbols[parameter.symbol].ty) {
-                self.aim(parameters[parameters.len() - 1], argument)?;
+                self.point_at(parameters[parameters.len() - 1], argument)?;
             }
         }
         self.stmt(&mut body)?;
@@ -101,10 +110,8 @@ impl Lowering<'_, '_> {
         parameters.extend(&used);
         arguments.extend(used.iter().map(|it| self.name_of(*it)));
         self.frame.used.extend(used);
-        let (name, result) = (
-            format!("{}_{}{}", self.types.prefix, own.name, self.helpers.len() + 1),
-            self.types.map(&mut self.unit.types, result, false)?,
-        );
+        let name = format!("{}_{}{}", self.types.prefix, own.name, self.helpers.len() + 1);
+        let result = self.mapped(result)?;
         let symbol = self.symbol(name, result);
         self.unit.symbols[symbol].kind = SymbolKind::Function;
         self.helpers.push(Helper { symbol, parameters, body });
@@ -124,7 +131,7 @@ impl Lowering<'_, '_> {
                 || self.unit.types.pointee(it.ty).is_some() && self.space(it) == Some(super::Space::Private)
         };
         let mut all = self.helpers.iter().map(|it| &it.body).chain([body]);
-        if !self.sums.is_empty() || all.any(|it| ctree::syntax::any_expr(Node::Stmt(it), is_own_memory)) {
+        if !self.sums.is_empty() || all.any(|it| syntax::any_expr(Node::Stmt(it), is_own_memory)) {
             ""
         } else {
             "LR_INDEPENDENT "

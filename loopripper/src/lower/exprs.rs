@@ -2,11 +2,11 @@
 
 use super::{Capture, Lowering, MOST_ARRAYS, Space};
 use crate::types::safe_name;
-use crate::{Refusal, code};
-use ctree::syntax::{assigned, same};
+use crate::{code, unsupported};
+use ctree::syntax::{self, assigned, same};
 use ctree::{
-    Expr, ExprKind, Length, Node, NodeMut, Origin, SymbolId, SymbolKind, Type, TypeId, UnaryOp, WrittenType,
-    print,
+    Expr, ExprKind, Length, Node, NodeMut, Origin, Refusal, SymbolId, SymbolKind, Type, TypeId, UnaryOp,
+    WrittenType, print,
 };
 
 impl Lowering<'_, '_> {
@@ -26,7 +26,8 @@ impl Lowering<'_, '_> {
     }
 
     fn capture(&mut self, it: &Expr) -> Result<SymbolId, Refusal> {
-        let (ty, is_array) = (it.ty, !self.unit.types.is_scalar(it.ty) || self.unit.types.is_pointer(it.ty));
+        let ty = it.ty;
+        let is_array = !self.unit.types.is_scalar(ty) || self.unit.types.is_pointer(ty);
         let text = print::expr(&self.unit, it);
         if let Some(known) = self
             .values
@@ -37,7 +38,7 @@ impl Lowering<'_, '_> {
             self.frame.used.insert(known.symbol);
             return Ok(known.symbol);
         }
-        for id in code::named(Node::Expr(it)) {
+        for id in syntax::named_in(Node::Expr(it)) {
             self.check_visible(id).or_else(|why| self.refuse(it, why))?;
         }
         let stem = text
@@ -73,9 +74,10 @@ impl Lowering<'_, '_> {
             rows,
         });
         self.frame.used.insert(symbol);
-        (self.arrays.len() <= MOST_ARRAYS)
-            .then_some(symbol)
-            .ok_or(format!("it uses more than {MOST_ARRAYS} arrays"))
+        if self.arrays.len() > MOST_ARRAYS {
+            return Err(unsupported(format!("it uses more than {MOST_ARRAYS} arrays")));
+        }
+        Ok(symbol)
     }
 
     /// The launch has to name what a callee names.
@@ -83,22 +85,22 @@ impl Lowering<'_, '_> {
         if self.active.is_empty() {
             return Ok(());
         }
-        let (unit, function) = (self.site.unit, self.site.function);
+        let ctree::LoopSite { unit, function, .. } = self.site;
         let own = &unit.symbols[id];
-        let mut locals = code::declared(Node::Stmt(&function.body))
+        let mut locals = syntax::declared_in(Node::Stmt(&function.body))
             .into_iter()
             .chain(function.parameters.iter().map(|it| it.symbol));
         let is_later = own
             .position
             .zip(self.site.stmt.origin.position())
             .is_some_and(|(own, here)| own.file == here.file && own.offset > here.offset);
-        match is_later || locals.any(|it| unit.symbols[it].name == own.name) {
-            true => Err("cannot be named at the loop"),
-            false => Ok(()),
+        if is_later || locals.any(|it| unit.symbols[it].name == own.name) {
+            return Err("cannot be named at the loop");
         }
+        Ok(())
     }
 
-    fn mapped(&mut self, ty: TypeId) -> Result<TypeId, Refusal> {
+    pub(super) fn mapped(&mut self, ty: TypeId) -> Result<TypeId, Refusal> {
         self.types.map(&mut self.unit.types, ty, false)
     }
 
@@ -117,7 +119,7 @@ impl Lowering<'_, '_> {
             return self.refuse(it, "changes a variable that all iterations share");
         }
         let is_variable_size = matches!(it.kind, ExprKind::SizeOf { value: None, .. })
-            && code::named(Node::Expr(it)).iter().all(|it| !self.frame.locals.contains_key(it));
+            && syntax::named_in(Node::Expr(it)).iter().all(|it| !self.frame.locals.contains_key(it));
         let address =
             if let ExprKind::Unary(UnaryOp::AddressOf, inner) = &it.kind { Some(&**inner) } else { None };
         if address.is_some_and(|it| self.is_outside(it) && types.is_scalar(it.ty)) {
@@ -171,12 +173,8 @@ impl Lowering<'_, '_> {
         let is_pointer = types.is_pointer(it.ty);
         if let ExprKind::Index { base, index } = &it.kind
             && is_pointer
-            && let Some((table, rows)) = self.arrays.iter().find_map(|own| {
-                (Some(own.symbol) == base.as_name())
-                    .then_some(own.rows)
-                    .flatten()
-                    .map(|rows| (own.symbol, rows))
-            })
+            && let Some(&Capture { symbol: table, rows: Some(rows), .. }) =
+                self.arrays.iter().find(|own| Some(own.symbol) == base.as_name())
         {
             let holes = [
                 ("type", print::declaration(types, rows, "").into()),
@@ -197,14 +195,14 @@ impl Lowering<'_, '_> {
             is_read && matches!(types.resolve(it.ty), Type::Array { length: Length::Variable, .. });
         if is_read && (is_pointer || self.place(it).is_none())
             || has_variable_rows
-            || !is_decay && code::operands(it).iter().any(is_table)
+            || !is_decay && syntax::operands(it).iter().any(is_table)
         {
             return self.refuse(old, "goes through a pointer that a device cannot follow");
         }
         if assigned(it).is_some_and(|it| matches!(it.without_parens().kind, ExprKind::Template(_))) {
             return self.refuse(old, "changes a pointer in memory");
         }
-        let operands = code::operands(it);
+        let operands = syntax::operands(it);
         let tests_pointer = !is_pointer
             && !is_read
             && !matches!(it.kind, ExprKind::Call { .. })
@@ -217,7 +215,7 @@ impl Lowering<'_, '_> {
         let is_global = is_pointer && self.space(it) != Some(Space::Private);
         match &mut it.kind {
             ExprKind::Assign { op: None, target, value } if is_pointer => {
-                target.as_name().iter().try_for_each(|pointer| self.aim(*pointer, value))?
+                target.as_name().iter().try_for_each(|pointer| self.point_at(*pointer, value))?
             }
             ExprKind::Cast { to, .. } => {
                 *to = WrittenType::plain(self.types.map(&mut self.unit.types, to.ty, is_global)?)

@@ -12,11 +12,11 @@ pub use calls::is_device_function;
 pub use workspace::Workspace;
 
 use crate::types::{DeviceTypes, safe_name};
-use crate::{Refusal, code};
+use crate::unsupported;
 use analysis::memory::Memory;
 use ctree::{
-    Declarator, Expr, ExprKind, Linkage, LoopSite, Names, NodeMut, Origin, Stmt, StmtKind, Storage, Symbol,
-    SymbolId, SymbolKind, TypeId, Unit, WrittenType, print,
+    Declarator, Expr, ExprKind, Linkage, LoopSite, Names, NodeMut, Origin, Refusal, Stmt, StmtKind, Storage,
+    Symbol, SymbolId, SymbolKind, TypeId, Unit, WrittenType, build, print, syntax,
 };
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -119,9 +119,10 @@ impl<'a, 'p> Lowering<'a, 'p> {
     }
 
     fn refuse<T>(&self, part: &Expr, why: &str) -> Result<T, Refusal> {
-        let place =
-            part.origin.position().map(|it| format!(" at {}", self.unit.place(it))).unwrap_or_default();
-        Err(format!("`{}`{place} {why}", print::expr_as_written(self.site.unit, part)))
+        let place = part.origin.position().map(|position| self.unit.place(position));
+        let at = place.as_ref().map(|place| format!(" at {place}")).unwrap_or_default();
+        let reason = format!("`{}`{at} {why}", print::expr_as_written(self.site.unit, part));
+        Err(Refusal { place, ..unsupported(reason) })
     }
 
     pub fn fresh(&mut self, stem: &str) -> String {
@@ -141,7 +142,7 @@ impl<'a, 'p> Lowering<'a, 'p> {
     }
 
     fn name_of(&self, symbol: SymbolId) -> Expr {
-        Expr::new(ExprKind::Name(symbol), self.unit.symbols[symbol].ty)
+        build::name(&self.unit, symbol)
     }
 
     /// Gives the work-item its own copy of a variable.
@@ -153,10 +154,10 @@ impl<'a, 'p> Lowering<'a, 'p> {
         if self.unit.types.size_of(own.ty).is_none_or(|it| it > MOST_PRIVATE_BYTES)
             || !own.attributes.iter().all(|it| it.contains("unused"))
         {
-            return Err(format!(
+            return Err(unsupported(format!(
                 "each iteration needs its own `{}`, which is not of a small, fixed size, or has attributes",
                 own.name
-            ));
+            )));
         }
         // It must not hide a function of the device's, or a global that is passed on through here.
         let hides = self.workspace.linked_as(self.site.unit, &own.name).iter().any(|&other| other != id);
@@ -171,7 +172,8 @@ impl<'a, 'p> Lowering<'a, 'p> {
         let symbol = match lvalue.kind {
             ExprKind::Name(id) => self.local(id)?,
             _ => {
-                let (name, ty) = (self.fresh("sum"), self.types.map(&mut self.unit.types, lvalue.ty, false)?);
+                let name = self.fresh("sum");
+                let ty = self.mapped(lvalue.ty)?;
                 self.symbol(name, ty)
             }
         };
@@ -181,20 +183,21 @@ impl<'a, 'p> Lowering<'a, 'p> {
 
     /// A number that the launch works out.
     pub fn pass(&mut self, stem: &str, outside: Expr, ty: TypeId) -> Result<Expr, Refusal> {
-        let (name, ty) = (self.fresh(stem), self.types.map(&mut self.unit.types, ty, false)?);
+        let name = self.fresh(stem);
+        let ty = self.mapped(ty)?;
         let symbol = self.symbol(name, ty);
         self.values.push(Capture { outside, symbol, rows: None });
         Ok(self.name_of(symbol))
     }
 
     /// A pointer variable keeps to the memory that it first points into.
-    fn aim(&mut self, pointer: SymbolId, value: &Expr) -> Result<(), Refusal> {
+    fn point_at(&mut self, pointer: SymbolId, value: &Expr) -> Result<(), Refusal> {
         let space = self.space(value);
         if space.is_none() || self.spaces.get(&pointer).is_some_and(|it| Some(*it) != space) {
-            return Err(format!(
+            return Err(unsupported(format!(
                 "which array `{}` points into cannot be told",
                 self.unit.symbols[pointer].name
-            ));
+            )));
         }
         if !self.spaces.contains_key(&pointer) {
             let ty = self.unit.symbols[pointer].ty;
@@ -211,13 +214,13 @@ impl<'a, 'p> Lowering<'a, 'p> {
             && self.unit.types.qualifiers(own.ty).constant
             && it.initializer.is_some();
         if !matches!(own.storage(), Some(Storage::Automatic | Storage::Register)) && !is_table {
-            return Err(format!("it declares `{}`, which is no automatic variable", own.name));
+            return Err(unsupported(format!("it declares `{}`, which is no automatic variable", own.name)));
         }
         it.symbol = self.local(it.symbol)?;
         if let Some(value) = &mut it.initializer {
             self.expr(value)?;
             if self.unit.types.is_pointer(self.unit.symbols[it.symbol].ty) {
-                self.aim(it.symbol, value)?;
+                self.point_at(it.symbol, value)?;
             }
         }
         it.attributes.clear();
@@ -236,14 +239,14 @@ impl<'a, 'p> Lowering<'a, 'p> {
                 return self.stmt(stmt);
             }
             StmtKind::Goto(_) | StmtKind::Label { .. } => {
-                return Err(format!("it has a `goto` or a label at {place}"));
+                return Err(unsupported(format!("it has a `goto` or a label at {place}")).at(place));
             }
             StmtKind::Declaration(_)
             | StmtKind::Function(_)
             | StmtKind::Claim(_)
             | StmtKind::Template(_)
             | StmtKind::Opaque(_) => {
-                return Err(format!("a device cannot run the statement at {place}"));
+                return Err(unsupported(format!("a device cannot run the statement at {place}")).at(place));
             }
             StmtKind::Empty
             | StmtKind::Expr(_)
@@ -281,10 +284,11 @@ impl<'a, 'p> Lowering<'a, 'p> {
     /// Gives declarations their types, which for pointers are known only now. Each gets a statement of its own.
     pub fn settle(&self, body: &mut Stmt) {
         body.walk_stmts_mut(&mut |stmt| match &mut stmt.kind {
-            StmtKind::Declaration(it) => it
-                .declarators
-                .iter_mut()
-                .for_each(|it| it.written = WrittenType::plain(self.unit.symbols[it.symbol].ty)),
+            StmtKind::Declaration(it) => {
+                for declarator in &mut it.declarators {
+                    declarator.written = WrittenType::plain(self.unit.symbols[declarator.symbol].ty);
+                }
+            }
             StmtKind::Block(all) => *all = std::mem::take(all).into_iter().flat_map(one_by_one).collect(),
             _ => {}
         });
@@ -316,12 +320,14 @@ impl<'a, 'p> Lowering<'a, 'p> {
                 ExprKind::Paren(_) | ExprKind::Convert(_) | ExprKind::Cast { .. } | ExprKind::Assign { .. }
             ),
         };
-        code::operands(pointer).into_iter().find(|it| is_derived && self.unit.types.pointee(it.ty).is_some())
+        syntax::operands(pointer)
+            .into_iter()
+            .find(|it| is_derived && self.unit.types.pointee(it.ty).is_some())
     }
 
     /// The table and the subscript of a lowered `table[row]`.
     pub fn row<'e>(&self, pointer: &'e Expr) -> Option<(usize, &'e Expr)> {
-        let (ExprKind::Template(template), [table, row]) = (&pointer.kind, &code::operands(pointer)[..])
+        let (ExprKind::Template(template), [table, row]) = (&pointer.kind, &syntax::operands(pointer)[..])
         else {
             return None;
         };
@@ -334,9 +340,7 @@ impl<'a, 'p> Lowering<'a, 'p> {
     /// The pointer through which an lvalue is reached, if any.
     pub fn way_to<'e>(&self, lvalue: &'e Expr) -> Option<&'e Expr> {
         match &lvalue.without_parens().kind {
-            ExprKind::Index { base, index } => {
-                Some(ctree::syntax::pointer_and_index(&self.unit, base, index).0)
-            }
+            ExprKind::Index { base, index } => Some(syntax::pointer_and_index(&self.unit, base, index).0),
             ExprKind::Unary(ctree::UnaryOp::Deref, base) | ExprKind::Member { base, arrow: true, .. } => {
                 Some(base)
             }

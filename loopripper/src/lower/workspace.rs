@@ -15,7 +15,7 @@ pub struct Workspace {
 
 impl Workspace {
     pub(super) fn lend(&self, original: &Unit) -> (Unit, Names) {
-        let names = self.names.get_or_init(|| Names::new(original));
+        let names = self.names.get_or_init(|| crate::code::free_names(original));
         (self.copy.take().unwrap_or_else(|| original.clone()), names.clone())
     }
 

@@ -2,9 +2,8 @@
 
 use super::survey::counted;
 use super::{Sliced, Slicer};
-use crate::Refusal;
-use crate::code::{self, statements};
-use ctree::{Expr, ExprKind, Loop, LoopKind, Node, Stmt, StmtKind};
+use crate::code;
+use ctree::{Expr, ExprKind, Loop, LoopKind, Node, Refusal, Stmt, StmtKind, build, syntax};
 
 fn has(code: Node, test: fn(&StmtKind) -> bool) -> bool {
     code.any(&mut |it| matches!(it, Node::Stmt(it) if test(&it.kind)))
@@ -29,14 +28,14 @@ impl Slicer<'_, '_, '_> {
     pub(super) fn node(&mut self, node: Node) -> Sliced {
         let stmts = match node {
             Node::Expr(it) => return self.expr(it),
-            Node::Stmt(it) => statements(it),
+            Node::Stmt(it) => it.statements(),
         };
         let mut done = Vec::new();
         for stmt in stmts {
             let jumps = self.found.lost_jumps;
             done.extend(self.stmt(stmt)?);
             self.context.is_doubtful |= self.found.lost_jumps > jumps;
-            self.context.is_top &= !code::jumps(stmt, &StmtKind::Continue);
+            self.context.is_top &= !syntax::jumps(stmt, &StmtKind::Continue);
         }
         Ok(done)
     }
@@ -61,14 +60,7 @@ impl Slicer<'_, '_, '_> {
                 self.found = before;
                 self.rely_on(&known.bent());
                 let [then, otherwise] = attempt(self, false)?;
-                done.push(code::stmt(
-                    "when_else",
-                    &[
-                        ("condition", condition.clone().into()),
-                        ("stmts", then.into()),
-                        ("otherwise", otherwise.into()),
-                    ],
-                ));
+                done.push(build::either(condition.clone(), then, otherwise));
             }
             None => done.extend(without?.into_iter().flat_map(scoped)),
         }
@@ -131,7 +123,7 @@ impl Slicer<'_, '_, '_> {
 
     fn jump(&mut self, kind: StmtKind) -> Vec<Stmt> {
         self.found.lost_jumps += usize::from(self.context.is_doubtful);
-        Vec::from_iter((!self.context.is_doubtful).then(|| Stmt::new(kind)))
+        if self.context.is_doubtful { Vec::new() } else { vec![Stmt::new(kind)] }
     }
 
     fn looped(&mut self, looped: &Loop) -> Sliced {
@@ -142,7 +134,7 @@ impl Slicer<'_, '_, '_> {
             self.context.made.retain(|it| !it.0.contains(hidden));
             let inside = self.within(!is_known, |it| it.node(body))?;
             let (at, ends) =
-                (format!("bfca_walk{}", self.loops.len()), [code::word(0), header.trips(&lowering.unit)]);
+                (format!("bfca_walk{}", self.loops.len()), [build::word(0), header.trips(&lowering.unit)]);
             done.extend(if is_known && !inside.is_empty() {
                 vec![self.around(&header, &at, ends, inside)]
             } else {
@@ -164,13 +156,11 @@ impl Slicer<'_, '_, '_> {
         let before = self.found.clone();
         let is_plain = looped.kind != LoopKind::Do
             && !self.context.is_doubtful
-            && !code::jumps(&looped.body, &StmtKind::Continue);
+            && !syntax::jumps(&looped.body, &StmtKind::Continue);
         let steers = |it: &Self| looped.condition.as_ref().and_then(|condition| it.usable(condition));
         let exact = (is_plain && steers(self).is_some()).then(|| self.within(false, pass).ok()).flatten();
-        match exact
-            .zip(steers(self).zip(looped.condition.clone()))
-            .filter(|_| self.found.lost_jumps == before.lost_jumps)
-        {
+        let steering = if self.found.lost_jumps == before.lost_jumps { steers(self) } else { None };
+        match exact.zip(steering.zip(looped.condition.clone())) {
             Some(((tested, inside), (known, condition))) => {
                 self.rely_on(&known.bent());
                 done.push(code::stmt(
@@ -190,7 +180,7 @@ impl Slicer<'_, '_, '_> {
 
 fn scoped(stmts: Vec<Stmt>) -> Vec<Stmt> {
     if stmts.len() > 1 {
-        vec![code::block(stmts)]
+        vec![Stmt::new(StmtKind::Block(stmts))]
     } else {
         stmts
             .into_iter()

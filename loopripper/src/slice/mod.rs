@@ -8,13 +8,12 @@ mod control;
 mod survey;
 mod values;
 
-use crate::Refusal;
-use crate::code::{self, number};
 use crate::grid::Grid;
 use crate::header::Header;
-use crate::lower::{Lowering, Space};
-use ctree::syntax::assigned;
-use ctree::{BinaryOp, Expr, ExprKind, Fill, Node, Stmt, StmtKind, SymbolId, UnaryOp, print};
+use crate::lower::{Helper, Lowering, Space};
+use crate::{code, unsupported};
+use ctree::syntax::{self, assigned};
+use ctree::{BinaryOp, Expr, ExprKind, Fill, Node, Refusal, Stmt, StmtKind, SymbolId, UnaryOp, build, print};
 use std::collections::{BTreeMap, BTreeSet};
 pub use survey::Survey;
 use values::Known;
@@ -90,10 +89,9 @@ pub fn slice(
             loops: Vec::new(),
             steps: 0,
         };
-        grid.dimensions
-            .iter()
-            .try_for_each(|it| slicer.enter(&it.header).then_some(()))
-            .ok_or("the bounds of its loops cannot be told")?;
+        if !grid.dimensions.iter().all(|it| slicer.enter(&it.header)) {
+            return Err(unsupported("the bounds of its loops cannot be told"));
+        }
         let mut stmts = [
             privates.iter().flat_map(|it| slicer.declare(*it)).collect(),
             slicer.node(Node::Stmt(&grid.body))?,
@@ -129,7 +127,7 @@ impl Slicer<'_, '_, '_> {
     }
 
     fn around(&self, header: &Header, at: &str, [from, to]: [Expr; 2], inside: Vec<Stmt>) -> Stmt {
-        let stmts = [vec![header.define(&self.lowering.unit, code::word(at))], inside].concat();
+        let stmts = [vec![header.define(&self.lowering.unit, build::word(at))], inside].concat();
         let holes = [("at", at.into()), ("from", from.into()), ("to", to.into()), ("stmts", stmts.into())];
         code::stmt(if self.found.walked.contains(&header.index) { "counted" } else { "both_ends" }, &holes)
     }
@@ -144,7 +142,7 @@ impl Slicer<'_, '_, '_> {
         let (lowering, mut done) = (self.lowering, self.parts_of(lvalue)?);
         let (array, row) = match lowering.place(lvalue) {
             Some(Space::Array(array)) if !self.given.contains(&array) => {
-                (array, Some(code::word("LR_NO_ROW")))
+                (array, Some(code::fixed("LR_NO_ROW")))
             }
             Some(Space::Rows(array)) => (array, lowering.way_to(lvalue).and_then(|it| self.row(it))),
             _ => return Ok(done),
@@ -166,7 +164,9 @@ impl Slicer<'_, '_, '_> {
             } else {
                 format!("; give it with --{option} '{name}[COUNT]'")
             };
-            return Err(format!("the part of `{name}` that it touches cannot be told from `{text}`{advice}"));
+            return Err(unsupported(format!(
+                "the part of `{name}` that it touches cannot be told from `{text}`{advice}"
+            )));
         };
         self.rely_on(&known);
         self.found.doubtful_touches += usize::from(is_doubtful);
@@ -179,14 +179,14 @@ impl Slicer<'_, '_, '_> {
         done.push(code::stmt(
             "touch",
             &[
-                ("array", number(array)),
+                ("array", Fill::number(array)),
                 ("row", row.into()),
                 ("address", of("address")),
                 ("bytes", of("size")),
                 ("mode", mode.into()),
             ],
         ));
-        if !is_doubtful && code::named(Node::Expr(lvalue)).is_disjoint(&self.survey.unsteady) {
+        if !is_doubtful && syntax::named_in(Node::Expr(lvalue)).is_disjoint(&self.survey.unsteady) {
             self.context.made.extend(
                 [(reads, false), (writes, true)].into_iter().filter(|it| it.0).map(|it| (text.clone(), it.1)),
             );
@@ -202,16 +202,16 @@ impl Slicer<'_, '_, '_> {
     fn parts_of(&mut self, lvalue: &Expr) -> Sliced {
         match &lvalue.without_parens().kind {
             ExprKind::Member { base, arrow: false, .. } => self.parts_of(base),
-            _ => self.each(&code::operands(lvalue.without_parens())),
+            _ => self.each(&syntax::operands(lvalue.without_parens())),
         }
     }
 
     fn expr(&mut self, it: &Expr) -> Sliced {
         let (it, lowering) = (it.without_parens(), self.lowering);
-        let operands = code::operands(it);
+        let operands = syntax::operands(it);
         self.steps += 1;
         if self.steps > MOST_STEPS {
-            return Err("its conditions are nested too deeply".to_owned());
+            return Err(unsupported("its conditions are nested too deeply"));
         }
         if let Some(target) = assigned(it) {
             let done = [
@@ -269,25 +269,51 @@ impl Slicer<'_, '_, '_> {
         let old = if is_plain { Some(Known::default()) } else { self.found.known.get(&id).cloned() };
         let row = value.filter(|_| is_plain && self.has_row(id)).map(|it| self.row(it));
         let is_sure = row != Some(None) && !(self.context.is_doubtful && self.survey.unsteady.contains(&id));
-        let known = old.zip(value.map_or(Some(Known::default()), |it| self.usable(it))).filter(|_| is_sure);
+        let new = value.map_or(Some(Known::default()), |it| self.usable(it));
+        let known = if is_sure { old.zip(new) } else { None };
         if !self.learn(id, known.map(|(old, new)| old.and(new))) {
             return Vec::new();
         }
-        let row = row.flatten().map(|it| code::set(row_variable(&self.lowering.unit.symbols[id].name), it));
+        let row =
+            row.flatten().map(|it| build::assign(row_variable(&self.lowering.unit.symbols[id].name), it));
         row.into_iter().chain([Stmt::new(StmtKind::Expr(whole.clone()))]).collect()
     }
 
     fn declare(&self, id: SymbolId) -> Vec<Stmt> {
         let unit = &self.lowering.unit;
-        let row = self.has_row(id).then(|| format!("long {}", row_variable(&unit.symbols[id].name)));
-        self.survey
-            .needed
-            .contains(&id)
-            .then(|| code::declarator(unit, id))
-            .into_iter()
-            .chain(row)
-            .map(|it| code::define(it, "0"))
-            .collect()
+        let mut stmts = Vec::new();
+        if self.survey.needed.contains(&id) {
+            stmts.push(build::define(build::declarator_of(unit, id), "0"));
+        }
+        if self.has_row(id) {
+            stmts.push(build::define_as("long", &row_variable(&unit.symbols[id].name), "0"));
+        }
+        stmts
+    }
+
+    /// What a helper's footprint takes, and what this call gives it: the arguments that can be worked out.
+    fn pass_on(&mut self, helper: &Helper, arguments: &[Expr]) -> (Vec<Expr>, Vec<Expr>) {
+        let unit = &self.lowering.unit;
+        let mut parameters = vec![code::expr("found_parameter", &[])];
+        let mut passed = vec![code::fixed("bfca_found")];
+        for (&id, argument) in helper.parameters.iter().zip(arguments) {
+            let row = self.has_row(id).then(|| self.row(argument));
+            let known = if row == Some(None) { None } else { self.usable(argument) };
+            if argument.as_name() == Some(id) || self.learn(id, known) {
+                parameters.push(build::word(build::declarator_of(unit, id)));
+                passed.push(argument.clone());
+                if let Some(row) = row {
+                    parameters
+                        .push(build::word(build::declarator("long", &row_variable(&unit.symbols[id].name))));
+                    passed.extend(row);
+                }
+            } else if self.survey.needed.contains(&id) {
+                // It may get a value of its own later.
+                parameters.push(build::word(build::declarator_of(unit, id)));
+                passed.push(build::word(0));
+            }
+        }
+        (parameters, passed)
     }
 
     fn call(&mut self, call: &Expr, arguments: &[Expr]) -> Sliced {
@@ -296,25 +322,7 @@ impl Slicer<'_, '_, '_> {
         else {
             return Ok(Vec::new());
         };
-        let (mut parameters, mut passed) =
-            (vec!["lr_footprint *bfca_found".to_owned()], vec![code::word("bfca_found")]);
-        for (&id, argument) in helper.parameters.iter().zip(arguments) {
-            let row = self.has_row(id).then(|| self.row(argument));
-            if argument.as_name() == Some(id)
-                || self.learn(id, self.usable(argument).filter(|_| row != Some(None)))
-            {
-                parameters.push(code::declarator(&lowering.unit, id));
-                parameters.extend(
-                    row.is_some().then(|| format!("long {}", row_variable(&lowering.unit.symbols[id].name))),
-                );
-                passed.extend([argument.clone()].into_iter().chain(row.flatten()));
-            } else {
-                // It may get a value of its own later.
-                passed.extend(self.survey.needed.contains(&id).then(|| code::word(0)));
-                parameters
-                    .extend(self.survey.needed.contains(&id).then(|| code::declarator(&lowering.unit, id)));
-            }
-        }
+        let (parameters, passed) = self.pass_on(helper, arguments);
         let jumps = self.found.lost_jumps;
         let stmts = self.within(false, |it| {
             it.context.made.clear();
@@ -324,14 +332,10 @@ impl Slicer<'_, '_, '_> {
         let name = format!("{}_footprint", lowering.unit.symbols[helper.symbol].name);
         self.found.functions.push(code::stmt(
             "slice_function",
-            &[
-                ("name", (&name).into()),
-                ("parameters", parameters.join(", ").into()),
-                ("stmts", stmts.into()),
-            ],
+            &[("name", (&name).into()), ("parameters", parameters.into()), ("stmts", stmts.into())],
         ));
         Ok(vec![Stmt::new(StmtKind::Expr(Expr::new(
-            ExprKind::Call { callee: Box::new(code::word(name)), arguments: passed },
+            ExprKind::Call { callee: Box::new(build::word(name)), arguments: passed },
             call.ty,
         )))])
     }

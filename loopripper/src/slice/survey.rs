@@ -1,10 +1,9 @@
 //! What a kernel does with its variables and arrays, wherever in it that happens.
 
 use super::Symbols;
-use crate::code;
 use crate::header::Header;
 use crate::lower::{Lowering, Space};
-use ctree::syntax::{assigned, root_variable};
+use ctree::syntax::{self, assigned, root_variable};
 use ctree::{BinaryOp, Expr, ExprKind, Loop, Node, Stmt, StmtKind, SymbolId, UnaryOp};
 use std::collections::BTreeMap;
 
@@ -20,10 +19,8 @@ pub struct Survey {
 
 /// Its header, if nothing reads its index afterwards.
 pub fn counted(lowering: &Lowering, looped: &Loop) -> Option<Header> {
-    let declares = matches!(looped.initial.as_ref()?.kind, StmtKind::Declaration(_));
-    let plan = looped.facts.as_ref().and_then(|it| it.plan.as_ref());
-    Header::of(&lowering.unit, looped)
-        .filter(|_| declares || plan.is_some_and(|it| it.inductions.iter().all(|it| !it.live_out)))
+    let is_dead_after = looped.plan().is_some_and(|plan| plan.inductions.iter().all(|it| !it.live_out));
+    Header::of(&lowering.unit, looped).filter(|header| header.declares_index || is_dead_after)
 }
 
 impl Survey {
@@ -31,7 +28,7 @@ impl Survey {
         let (unit, mut survey, mut tested) = (&lowering.unit, Survey::default(), Symbols::new());
         // What each variable is set from, once for each time.
         let mut sources = BTreeMap::<SymbolId, Vec<Symbols>>::new();
-        let named = |it: &Expr| code::named(Node::Expr(it));
+        let named = |it: &Expr| syntax::named_in(Node::Expr(it));
         let mut pending =
             Vec::from_iter(lowering.helpers.iter().map(|it| &it.body).chain([body]).map(Node::Stmt));
         while let Some(node) = pending.pop() {

@@ -1,10 +1,9 @@
 //! The values that a footprint's code can work out, and how they move with the loops.
 
 use super::{Slicer, Symbols, row_variable};
-use crate::code;
 use crate::lower::{Helper, Space};
-use ctree::syntax::assigned;
-use ctree::{BinaryOp, Expr, ExprKind, SymbolId, Type, UnaryOp};
+use ctree::syntax::{self, assigned};
+use ctree::{BinaryOp, Expr, ExprKind, SymbolId, Type, UnaryOp, build};
 
 #[derive(Clone, Default)]
 pub struct Known {
@@ -45,12 +44,12 @@ impl Slicer<'_, '_, '_> {
         match &lvalue.without_parens().kind {
             ExprKind::Member { base, arrow: false, .. } => self.address(base),
             ExprKind::Name(_) => None,
-            _ => self.all(code::operands(lvalue.without_parens())),
+            _ => self.all(syntax::operands(lvalue.without_parens())),
         }
     }
 
     fn value(&self, it: &Expr) -> Option<Known> {
-        let (unit, types, operands) = (&self.lowering.unit, &self.lowering.unit.types, code::operands(it));
+        let (unit, types, operands) = (&self.lowering.unit, &self.lowering.unit.types, syntax::operands(it));
         let risky = |known: Known| Known { may_fault: true, ..known.bent() };
         let is_wide =
             |ty| types.pointee(ty).is_some() || matches!(types.resolve(ty), Type::Integer { bytes: 4.., .. });
@@ -122,7 +121,7 @@ impl Slicer<'_, '_, '_> {
         let lowering = self.lowering;
         match &pointer.kind {
             _ if lowering.unit.types.is_array(pointer.ty) => self.row(lowering.way_to(pointer)?),
-            ExprKind::Name(id) => Some(code::word(row_variable(&lowering.unit.symbols[*id].name))),
+            ExprKind::Name(id) => Some(build::word(row_variable(&lowering.unit.symbols[*id].name))),
             ExprKind::Unary(UnaryOp::AddressOf, lvalue) => self.row(lowering.way_to(lvalue)?),
             ExprKind::Template(_) => lowering.row(pointer).map(|it| it.1.clone()),
             _ => self.row(lowering.pointer_in(pointer)?),

@@ -31,7 +31,8 @@ pub fn estimate(program: &Program, min_percent: f64, candidate: Candidate) -> Re
     let is_watched = plan.copies.iter().any(|copy| copy.subject == Subject::Scattered {})
         || rewrite::guard::inspects(&plan.guard);
     if is_watched && nanoseconds / trips.max(1.0) * (OPERATIONS_PER_NANOSECOND as f64) < HEAVY_ITERATION {
-        return Err(Hindrance::Cost.because("its iterations are too short to pay for atomic updates or an inspection"));
+        return Err(Hindrance::Cost
+            .because("its iterations are too short to pay for atomic updates or an inspection"));
     }
     let shares = if nest::collapses(site.looped) { trips * nest::FEW_TRIPS as f64 } else { trips };
     let shares = shares.round().max(1.0);
@@ -46,7 +47,8 @@ pub fn estimate(program: &Program, min_percent: f64, candidate: Candidate) -> Re
     if trips < 2.0 {
         return Err(Hindrance::Cost.because("it has too few iterations"));
     }
-    let reason = format!("each entry takes about {:.1} µs, too little to pay for its threads", nanoseconds / 1000.0);
+    let reason =
+        format!("each entry takes about {:.1} µs, too little to pay for its threads", nanoseconds / 1000.0);
     Err(Hindrance::Cost.because(reason))
 }
 
@@ -58,7 +60,11 @@ fn measured(profile: Option<&LoopProfile>, min_percent: f64) -> Result<Load, Ref
         return Err(Hindrance::Cost.because(format!("it takes less than {min_percent}% of the run")));
     }
     let entries = seen.entries as f64;
-    Ok(Load { entries, trips: seen.trips as f64 / entries, nanoseconds: seen.inclusive_nanoseconds as f64 / entries })
+    Ok(Load {
+        entries,
+        trips: seen.trips as f64 / entries,
+        nanoseconds: seen.inclusive_nanoseconds as f64 / entries,
+    })
 }
 
 fn guessed(plan: &Plan) -> Result<Load, Refusal> {

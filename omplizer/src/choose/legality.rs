@@ -34,8 +34,10 @@ pub fn check(program: &Program, restrictions: &Restrictions, candidate: Candidat
 /// What the parallel version of a plan does to its loop.
 fn actions(unit: &Unit, plan: &Plan) -> Vec<Action<'static>> {
     let is_clause = |copy: &Privatization| {
-        matches!(copy.role, Role::Private { .. } | Role::Reduction { operator: BinaryOp::Add | BinaryOp::Mul })
-            && is_on_the_stack(unit, copy)
+        matches!(
+            copy.role,
+            Role::Private { .. } | Role::Reduction { operator: BinaryOp::Add | BinaryOp::Mul }
+        ) && is_on_the_stack(unit, copy)
     };
     let is_elaborate = plan.keeps_errno || plan.strategy == Strategy::Wavefront;
     let calls_openmp = is_elaborate || !plan.copies.iter().all(is_clause);

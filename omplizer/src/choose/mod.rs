@@ -127,7 +127,8 @@ fn twins<'p>(
             && legality::check(program, restrictions, *candidate).is_ok()
     };
     let mut twins = HashMap::new();
-    for sites in headers::shared_loops(program).iter().filter(|sites| !disputed.contains(&sites[0].looped.id)) {
+    for sites in headers::shared_loops(program).iter().filter(|sites| !disputed.contains(&sites[0].looped.id))
+    {
         let candidates = sites.iter().map(|site| Candidate::of(*site).filter(is_self_contained));
         if let Some(all) = candidates.collect::<Option<Vec<_>>>() {
             twins.extend(sites.iter().map(|site| (site.looped.id, all.clone())));
@@ -202,7 +203,8 @@ impl<'p> Chooser<'_, 'p> {
             plan.statics.contains(&name) && !plan.thread_private().any(|own| own == name)
         };
         let clashes = |a: &Plan, b: &Plan| a.thread_private().any(|name| needs_shared(b, name));
-        let is_rival = |other: &&Candidate| clashes(candidate.plan, other.plan) || clashes(other.plan, candidate.plan);
+        let is_rival =
+            |other: &&Candidate| clashes(candidate.plan, other.plan) || clashes(other.plan, candidate.plan);
         let Some(rival) = self.chosen.values().find(is_rival) else { return Ok(()) };
         let place = rival.site.place();
         let reason = format!(

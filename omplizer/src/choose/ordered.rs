@@ -7,7 +7,8 @@ use ctree::{Hindrance, LoopSite, Refusal};
 
 pub fn choose(chooser: &mut Chooser) -> Result<()> {
     let sites = chooser.forest.sites();
-    let mut named = chooser.options.loops.iter().map(|choice| choice.find(sites)).collect::<Result<Vec<_>>>()?;
+    let mut named =
+        chooser.options.loops.iter().map(|choice| choice.find(sites)).collect::<Result<Vec<_>>>()?;
     named.sort_by_key(|site| site.looped.id);
     named.dedup_by_key(|site| site.looped.id);
     named.into_iter().try_for_each(|site| obey(chooser, site))
@@ -19,7 +20,8 @@ fn obey<'p>(chooser: &mut Chooser<'_, 'p>, site: LoopSite<'p>) -> Result<()> {
         bail!("{place}: a stage made this loop, and it has no facts")
     };
     // Only proved loops are rewritten together with their twins.
-    let text = if chooser.options.speculate { chooser.check_own_text(site) } else { chooser.check_text(site) };
+    let text =
+        if chooser.options.speculate { chooser.check_own_text(site) } else { chooser.check_text(site) };
     if let Err(refusal) = text {
         bail!("{place}: this loop cannot be rewritten: {refusal}");
     }
@@ -58,7 +60,11 @@ fn check_free(chooser: &Chooser, site: LoopSite, facts: &LoopFacts) -> Result<()
 /// With what the user should know about it.
 fn strategy_for(chooser: &Chooser, candidate: Candidate) -> (Strategy, Option<String>) {
     let Candidate { facts, plan, .. } = candidate;
-    let is_proved = if chooser.options.speculate { facts.verdict == Verdict::Parallel } else { plan.strategy.is_proved() };
+    let is_proved = if chooser.options.speculate {
+        facts.verdict == Verdict::Parallel
+    } else {
+        plan.strategy.is_proved()
+    };
     let strategy = if is_proved { plan.strategy } else { Strategy::Speculative };
     if is_proved
         && let Err(refusal) = chooser
@@ -68,7 +74,8 @@ fn strategy_for(chooser: &Chooser, candidate: Candidate) -> (Strategy, Option<St
         return (Strategy::Speculative, Some(format!("warning: this loop is speculated, because {refusal}")));
     }
     if facts.verdict == Verdict::Sequential {
-        let warning = format!("warning: this loop is sequential, so speculating it will not pay: {}", facts.reason);
+        let warning =
+            format!("warning: this loop is sequential, so speculating it will not pay: {}", facts.reason);
         return (strategy, Some(warning));
     }
     if is_proved && facts.reassociates {

@@ -21,7 +21,9 @@ pub fn choose(chooser: &mut Chooser) {
     let gains = HashMap::from_iter(candidates.iter().map(|(candidate, gain)| (candidate.id(), *gain)));
     let mut kept = Vec::new();
     for (candidate, gain) in candidates {
-        if chooser.program.profile.is_some() && gain_inside(forest, candidate.id(), &gains) > INNER_ADVANTAGE * gain {
+        if chooser.program.profile.is_some()
+            && gain_inside(forest, candidate.id(), &gains) > INNER_ADVANTAGE * gain
+        {
             chooser.leave(candidate.site, Hindrance::Cost.because("the loops inside it gain more"));
         } else {
             kept.push((candidate, gain));
@@ -73,7 +75,8 @@ fn appraise<'p>(chooser: &Chooser<'_, 'p>, site: LoopSite<'p>) -> Result<(Candid
 
 /// The gain of the outermost candidates that run inside the loop.
 fn gain_inside(forest: &LoopForest, outer: LoopId, gains: &HashMap<LoopId, f64>) -> f64 {
-    let inside = BTreeSet::from_iter(forest.may_run_inside(outer).iter().copied().filter(|id| gains.contains_key(id)));
+    let inside =
+        BTreeSet::from_iter(forest.may_run_inside(outer).iter().copied().filter(|id| gains.contains_key(id)));
     let is_outermost = |id: &&LoopId| !forest.may_run_around(**id).iter().any(|it| inside.contains(it));
     inside.iter().filter(is_outermost).map(|id| gains[id]).sum()
 }
@@ -82,10 +85,14 @@ fn gain_inside(forest: &LoopForest, outer: LoopId, gains: &HashMap<LoopId, f64>)
 fn check_nesting<'p>(chooser: &Chooser<'_, 'p>, candidate: Candidate<'p>) -> Result<(), Refusal> {
     let forest = chooser.forest;
     let twins = chooser.with_twins(candidate);
-    if let Some(outer) = twins.iter().find_map(|it| chooser.chosen_among(forest.may_run_around(it.id())).next()) {
+    if let Some(outer) =
+        twins.iter().find_map(|it| chooser.chosen_among(forest.may_run_around(it.id())).next())
+    {
         return Err(tied_to("it runs inside the parallel loop", outer.site.place()));
     }
-    if let Some(inner) = twins.iter().find_map(|it| chooser.chosen_among(forest.may_run_inside(it.id())).next()) {
+    if let Some(inner) =
+        twins.iter().find_map(|it| chooser.chosen_among(forest.may_run_inside(it.id())).next())
+    {
         return Err(tied_to("it may run the parallel loop", inner.site.place()));
     }
     Ok(())

@@ -34,9 +34,11 @@ fn is_hot(seen: &LoopProfile) -> bool {
 fn is_open(chooser: &Chooser, candidate: Candidate) -> bool {
     let id = candidate.id();
     let facts = candidate.facts;
-    let is_unproved = facts.verdict == Verdict::Speculative || facts.verdict == Verdict::Guarded && !facts.reassociates;
+    let is_unproved =
+        facts.verdict == Verdict::Speculative || facts.verdict == Verdict::Guarded && !facts.reassociates;
     let own = [id];
-    let mut chosen = chooser.chosen_among(&own).chain(chooser.chosen_among(chooser.forest.may_run_around(id)));
+    let mut chosen =
+        chooser.chosen_among(&own).chain(chooser.chosen_among(chooser.forest.may_run_around(id)));
     is_unproved
         && facts.left_alone.is_none()
         && chooser.check_own_text(candidate.site).is_ok()
@@ -48,7 +50,8 @@ fn is_open(chooser: &Chooser, candidate: Candidate) -> bool {
 fn take_if_best<'p>(chooser: &mut Chooser<'_, 'p>, candidate: Candidate<'p>, saving: f64) {
     let inside = chooser.chosen_among(chooser.forest.may_run_inside(candidate.id()));
     let proved = Vec::from_iter(inside.filter(|inner| chooser.is_proved(inner)));
-    let gain_of = |inner: &Candidate| gain::estimate(chooser.program, chooser.options.min_percent, *inner).ok();
+    let gain_of =
+        |inner: &Candidate| gain::estimate(chooser.program, chooser.options.min_percent, *inner).ok();
     let gain_inside: f64 = proved.iter().filter_map(gain_of).sum();
     if gain_inside >= saving || proved.iter().any(|inner| chooser.twins.contains_key(&inner.id())) {
         return;
@@ -58,5 +61,6 @@ fn take_if_best<'p>(chooser: &mut Chooser<'_, 'p>, candidate: Candidate<'p>, sav
         chooser.chosen.remove(&inner.id());
         chooser.leave(inner.site, tied_to("it runs inside the speculative loop", candidate.site.place()));
     }
-    chooser.take(candidate, Order { strategy: Strategy::Speculative, is_forced: false, may_reassociate: false });
+    chooser
+        .take(candidate, Order { strategy: Strategy::Speculative, is_forced: false, may_reassociate: false });
 }

@@ -256,12 +256,13 @@ enums! {
 
 /// Adds the attributes and the `<Facts>` child to the loop's element.
 pub fn write_facts(looped: Element, unit: &Unit, facts: &LoopFacts) -> Element {
-    let element = Element::new("Facts")
-        .with("reason", &facts.reason)
-        .optional("leftAlone", facts.left_alone.as_ref());
+    let element =
+        Element::new("Facts").with("reason", &facts.reason).optional("leftAlone", facts.left_alone.as_ref());
     let refusal = facts.left_alone.as_ref().filter(|it| it.cause != Hindrance::Unstated);
     let element = refusal.map(|it| it.cause).store(element, "leftAloneCause", unit);
-    let element = refusal.and_then(|it| it.place.clone()).store(element, "leftAlonePlace", unit)
+    let element = refusal
+        .and_then(|it| it.place.clone())
+        .store(element, "leftAlonePlace", unit)
         .flag("asserted", facts.asserted)
         .flag("pointerArithmetic", facts.pointer_arithmetic)
         .list("ioCalls", &facts.io_calls)

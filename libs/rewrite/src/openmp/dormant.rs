@@ -53,7 +53,8 @@ fn silence(unit: &Unit, stmt: &mut Stmt) -> Result<(), Position> {
     let StmtKind::Pragma { text, .. } = &stmt.kind else { return Ok(()) };
     let words = Directive::parse(text);
     let has_simd = unit.has_flag("-fopenmp-simd");
-    let is_awake = has_simd && ["simd", "declare", "scan"].iter().any(|word| words.starts_with(&["omp", word]));
+    let is_awake =
+        has_simd && ["simd", "declare", "scan"].iter().any(|word| words.starts_with(&["omp", word]));
     let is_ours = text.contains("threadprivate")
         && lex::tokens(unit.files[Unit::MAIN_FILE].text()).any(|token| token.text.starts_with(b"/* bfca:"));
     if !text.starts_with("omp") || is_ours || is_awake {

@@ -13,8 +13,25 @@ const TEMPLATES: Templates = Templates(include_str!("../../templates/openmp.c"))
 
 /// The words of directives, which no macro of the user's may be named like.
 pub const WORDS: [&str; 19] = [
-    "omp", "parallel", "simd", "collapse", "schedule", "dynamic", "monotonic", "none", "private", "firstprivate",
-    "lastprivate", "shared", "reduction", "copyin", "nowait", "ordered", "atomic", "barrier", "threadprivate",
+    "omp",
+    "parallel",
+    "simd",
+    "collapse",
+    "schedule",
+    "dynamic",
+    "monotonic",
+    "none",
+    "private",
+    "firstprivate",
+    "lastprivate",
+    "shared",
+    "reduction",
+    "copyin",
+    "nowait",
+    "ordered",
+    "atomic",
+    "barrier",
+    "threadprivate",
 ];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,7 +49,10 @@ pub enum Construct {
 pub enum Schedule {
     Static,
     /// With `is_monotonic`, each thread takes its chunks in the order of their iterations.
-    Dynamic { chunk: Option<u64>, is_monotonic: bool },
+    Dynamic {
+        chunk: Option<u64>,
+        is_monotonic: bool,
+    },
 }
 
 #[derive(Clone, Debug)]

@@ -46,7 +46,9 @@ pub fn declare(program: &mut Program, variables: &BTreeSet<StaticName>) {
         let unit = &mut program.units[unit_index];
         let name = &unit.symbols[symbol].name;
         let add = |stmt: &mut Stmt, template| {
-            stmt.replace_with(|old| TEMPLATES.stmt(template, &[("name", name.into()), ("item", old.into())]).kind);
+            stmt.replace_with(|old| {
+                TEMPLATES.stmt(template, &[("name", name.into()), ("item", old.into())]).kind
+            });
         };
         match insertion {
             Some(Insertion::Before(at)) => add(&mut unit.items[at], "thread_private_before"),
@@ -75,7 +77,8 @@ fn symbols_of(program: &Program, name: StaticName) -> Vec<(usize, SymbolId)> {
         return vec![(home, id)];
     }
     let find = |(unit_index, unit): (usize, &Unit)| {
-        let (id, _) = unit.symbols.iter().find(|(_, it)| it.linkage == Linkage::External && it.name == symbol.name)?;
+        let (id, _) =
+            unit.symbols.iter().find(|(_, it)| it.linkage == Linkage::External && it.name == symbol.name)?;
         Some((unit_index, id))
     };
     program.units.iter().enumerate().filter_map(find).collect()
@@ -86,10 +89,12 @@ fn symbols_of(program: &Program, name: StaticName) -> Vec<(usize, SymbolId)> {
 fn insertion_for(unit: &Unit, symbol: SymbolId) -> Option<Insertion> {
     let uses_it = |item: &Stmt| any_expr(Node::Stmt(item), |expr| expr.kind == ExprKind::Name(symbol));
     let first_use = unit.items.iter().position(uses_it).unwrap_or(unit.items.len());
-    let declaration = unit.items[..first_use].iter().rposition(|item| declaration_of(item, symbol).is_some())?;
+    let declaration =
+        unit.items[..first_use].iter().rposition(|item| declaration_of(item, symbol).is_some())?;
     let is_in_main_file = |at: &usize| {
         unit.items.get(*at).and_then(|item| item.origin.span()).is_some_and(|span| {
-            span.file == Unit::MAIN_FILE && check_position(unit, Position { file: span.file, offset: span.start }).is_ok()
+            span.file == Unit::MAIN_FILE
+                && check_position(unit, Position { file: span.file, offset: span.start }).is_ok()
         })
     };
     let at = (declaration..=first_use).find(is_in_main_file)?;

@@ -6,7 +6,8 @@ use ctree::syntax::{any_stmt, declared_in};
 use ctree::{Hindrance, Node, Program, Refusal, Site, StmtKind, Storage, SymbolId, Unit};
 
 /// The tree does not show which variables these name.
-const MEASURES: [&str; 7] = ["typeof", "__typeof", "__typeof__", "_Alignof", "__alignof__", "alignof", "_Generic"];
+const MEASURES: [&str; 7] =
+    ["typeof", "__typeof", "__typeof__", "_Alignof", "__alignof__", "alignof", "_Generic"];
 
 /// How the pragmas start that change the code which follows them.
 const CHANGE_CODE: [&str; 7] =
@@ -19,10 +20,10 @@ pub(super) fn check_duplicate(site: Site) -> Result<(), Refusal> {
             && !site.unit.types.qualifiers(symbol.ty).constant
     };
     let defines = |token: Token| {
-        token.kind == TokenKind::Directive && matches!(token.directive_name(), b"define" | b"undef" | b"include")
+        token.kind == TokenKind::Directive
+            && matches!(token.directive_name(), b"define" | b"undef" | b"include")
     };
-    let reason =
-        "it has a static variable, a macro definition or `__COUNTER__`, which a second copy of it would duplicate";
+    let reason = "it has a static variable, a macro definition or `__COUNTER__`, which a second copy of it would duplicate";
     if declared_in(Node::Stmt(site.stmt)).iter().any(keeps_state) {
         return Err(Hindrance::Storage.because(reason));
     }
@@ -40,7 +41,9 @@ pub(super) fn check_reorder(site: Site) -> Result<(), Refusal> {
         return Err(text::governed());
     }
     if lex::tokens(site.text()).any(|token| token.kind == TokenKind::Directive || token.is("__COUNTER__")) {
-        return Err(Hindrance::Preprocessor.because("it has a preprocessor directive or `__COUNTER__` inside"));
+        return Err(
+            Hindrance::Preprocessor.because("it has a preprocessor directive or `__COUNTER__` inside")
+        );
     }
     let words = site.unit.words_behind(site.text());
     if MEASURES.iter().any(|word| words.contains(word.as_bytes())) {
@@ -60,7 +63,8 @@ pub(super) fn check_clones(program: &Program) -> Result<(), Refusal> {
             return Err(Hindrance::Dialect.because(reason));
         }
         if let Some(name) = hiding::name_hidden_in_passing(unit) {
-            let reason = format!("`{name}` has several meanings in {path}, and one has no declaration of its own");
+            let reason =
+                format!("`{name}` has several meanings in {path}, and one has no declaration of its own");
             return Err(Hindrance::Name.because(reason));
         }
         if has_late_pragma(unit, &CHANGE_CODE) {

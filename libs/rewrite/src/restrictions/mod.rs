@@ -51,7 +51,12 @@ pub struct Restrictions<'p> {
 
 impl<'p> Restrictions<'p> {
     pub fn of(program: &'p Program) -> Restrictions<'p> {
-        Restrictions { program, forks: program.forks(), stubs: program.openmp_stubs(), cloning: OnceCell::new() }
+        Restrictions {
+            program,
+            forks: program.forks(),
+            stubs: program.openmp_stubs(),
+            cloning: OnceCell::new(),
+        }
     }
 
     /// The refusal is that of the first action that is forbidden.
@@ -73,7 +78,9 @@ impl<'p> Restrictions<'p> {
             Action::StartThreads { calls_openmp } => self.check_threads(site, calls_openmp),
             Action::Duplicate => copying::check_duplicate(site),
             Action::Reorder => copying::check_reorder(site),
-            Action::WriteC99 if site.unit.is_c89() => Err(Hindrance::Dialect.because("the new code needs C99")),
+            Action::WriteC99 if site.unit.is_c89() => {
+                Err(Hindrance::Dialect.because("the new code needs C99"))
+            }
             Action::WriteC99 => Ok(()),
             Action::MoveArithmetic => check_precision(site.unit),
             Action::RunOnDevice => check_device(site.unit),
@@ -90,7 +97,9 @@ impl<'p> Restrictions<'p> {
             }
         }
         if self.forks {
-            return Err(Hindrance::Threads.because("the program forks, and gcc's OpenMP hangs in a child process"));
+            return Err(
+                Hindrance::Threads.because("the program forks, and gcc's OpenMP hangs in a child process")
+            );
         }
         Ok(())
     }
@@ -109,7 +118,8 @@ pub fn check_compiler(unit: &Unit) -> Result<(), Refusal> {
 
 fn check_precision(unit: &Unit) -> Result<(), Refusal> {
     let Some(flag) = unit.extra_precision_flag() else { return Ok(()) };
-    let reason = format!("new code would not keep the extra precision of x87 arithmetic ({flag}) in the same places");
+    let reason =
+        format!("new code would not keep the extra precision of x87 arithmetic ({flag}) in the same places");
     Err(Hindrance::Rounding.because(reason))
 }
 

@@ -20,13 +20,18 @@ pub(super) fn governed() -> Refusal {
 pub fn check_position(unit: &Unit, position: Position) -> Result<(), Refusal> {
     let file = &unit.files[position.file];
     if unit.is_fixed(position) {
-        return Err(Hindrance::FixedText.because("the compiler reads its text more than once, or only in part"));
+        return Err(
+            Hindrance::FixedText.because("the compiler reads its text more than once, or only in part")
+        );
     }
     match file.kept {
         None => Ok(()),
-        Some(Kept::Generated) => Err(Hindrance::FixedText.because(format!("the build generates {}", file.path))),
+        Some(Kept::Generated) => {
+            Err(Hindrance::FixedText.because(format!("the build generates {}", file.path)))
+        }
         Some(Kept::Shared) => {
-            Err(Hindrance::FixedText.because(format!("files that were not analysed may include {}", file.path)))
+            Err(Hindrance::FixedText
+                .because(format!("files that were not analysed may include {}", file.path)))
         }
         Some(Kept::Forked) => Err(Hindrance::Threads
             .because("a file that was not analysed forks, and gcc's OpenMP hangs in a child process")),
@@ -54,7 +59,8 @@ pub(super) fn check_extrema(unit: &Unit) -> Result<(), Refusal> {
 fn check_macros(unit: &Unit, is_in_the_way: impl Fn(&[u8], bool) -> bool) -> Result<(), Refusal> {
     for (name, has_arguments) in unit.defined_macros() {
         if is_in_the_way(name, has_arguments) {
-            let reason = format!("the macro `{}` would change its OpenMP directive", String::from_utf8_lossy(name));
+            let reason =
+                format!("the macro `{}` would change its OpenMP directive", String::from_utf8_lossy(name));
             return Err(Hindrance::Preprocessor.because(reason));
         }
     }
@@ -72,7 +78,8 @@ pub(super) fn check_variables(site: Site) -> Result<(), Refusal> {
             && unit.macro_names.get(&symbol.name) == Some(&MacroKind::Object)
     });
     if declares_extern || names_macro {
-        let reason = "a variable in it is declared `extern` there or is also a macro, so no clause can name it";
+        let reason =
+            "a variable in it is declared `extern` there or is also a macro, so no clause can name it";
         return Err(Hindrance::Name.because(reason));
     }
     Ok(())

@@ -1,0 +1,187 @@
+//! One parallel loop as a kernel, with the functions that the runtime needs beside it.
+
+mod text;
+mod work;
+
+use crate::grid::{self, Dimension, Grid};
+use crate::header::Header;
+use crate::lower::{Lowering, Workspace};
+use crate::slice::Survey;
+use crate::variables::{self, Variables};
+use crate::{Options, code, launch, unsupported};
+use analysis::memory::Memory;
+use ctree::facts::{Plan, Verdict};
+use ctree::syntax::{any_expr, assigned_in, calls, declared_in};
+use ctree::{
+    Expr, ExprKind, Fill, Hindrance, Length, LoopSite, Node, Place, Refusal, Stmt, SymbolId, Type, Unit,
+    build,
+};
+use std::cell::OnceCell;
+
+pub struct Kernel<'a, 'p> {
+    pub name: String,
+    pub site: LoopSite<'p>,
+    pub plan: &'p Plan,
+    /// In the program's own symbols.
+    pub grid: Grid,
+    pub lowering: Lowering<'a, 'p>,
+    pub survey: Survey,
+    /// What a device builds.
+    pub source: String,
+    /// The host's call of it.
+    pub launch: Vec<Stmt>,
+    /// Of the template `kernel`, but for those that depend on the nest.
+    holes: Vec<(&'static str, Fill)>,
+    flags: Vec<&'static str>,
+}
+
+pub struct Surroundings<'a, 'p> {
+    pub memory: &'a Memory<'p>,
+    pub options: &'a Options,
+    /// One for each unit.
+    pub workspaces: &'a [Workspace],
+    pub linearise: &'a OnceCell<Option<termware::Rules>>,
+}
+
+/// The loops and the body, in the symbols of the lowering.
+struct Lowered {
+    grid: Grid,
+    /// The body's variables that it does not declare.
+    privates: Vec<SymbolId>,
+}
+
+impl<'a, 'p> Kernel<'a, 'p> {
+    pub fn new(
+        around: &Surroundings<'a, 'p>,
+        site: LoopSite<'p>,
+        name: String,
+    ) -> Result<Kernel<'a, 'p>, Refusal> {
+        let options = around.options;
+        let plan = plan_of(&site, options)?;
+        let header = match Header::of(site.unit, site.looped) {
+            Some(header) if plan.canonical && plan.inductions.len() == 1 => header,
+            _ => return Err(unsupported("it does not count with one index and a constant step")),
+        };
+        let variables = variables::of(site.unit, plan)?;
+        let changing = &declared_in(Node::Stmt(site.stmt)) | &assigned_in(site.unit, Node::Stmt(site.stmt));
+        let grid = grid::find(around.memory, &site, header, &changing, !variables.sums.is_empty());
+
+        let mut lowering = Lowering::new(around.memory, site, &around.workspaces[site.unit_index], &name);
+        let mut body = if variables.sums.is_empty() {
+            grid.body.clone()
+        } else {
+            variables::with_sums_spelled_alike(plan, site.stmt, &site.looped.body)
+        };
+        linearise(around, &mut lowering.unit, &mut body)?;
+        let lowered = lower(&mut lowering, &grid.dimensions, &variables, body)?;
+        if lowering.is_inexact && options.exact && options.loops.is_empty() {
+            return Err(
+                Hindrance::Rounding.because("it calls the math library, whose last bits differ on a device")
+            );
+        }
+        let survey = Survey::of(&lowering, &lowered.grid.body);
+        let writer = text::Writer {
+            name: &name,
+            site,
+            lowering: &mut lowering,
+            survey: &survey,
+            variables: &variables,
+        };
+        let text::Text { source, holes, flags } = writer.write(&lowered, options)?;
+        let mut kernel =
+            Kernel { name, site, plan, grid, lowering, survey, source, launch: Vec::new(), holes, flags };
+        kernel.launch = vec![launch::launch(&kernel)];
+        kernel.lowering.release();
+        Ok(kernel)
+    }
+
+    /// What stands before the function that launches it.
+    pub fn item(&self, nest: &Place, is_resident: bool) -> Stmt {
+        let mut flags = self.flags.clone();
+        if is_resident {
+            flags.push("LR_RESIDENT");
+        }
+        let flags = if flags.is_empty() { "0".to_owned() } else { flags.join(" | ") };
+        let own = [("nest", build::string_literal(&nest.to_string()).into()), ("flags", flags.into())];
+        code::stmt("kernel", &[&own[..], &self.holes].concat())
+    }
+}
+
+fn plan_of<'p>(site: &LoopSite<'p>, options: &Options) -> Result<&'p Plan, Refusal> {
+    let Some(facts) = &site.looped.facts else { return Err(Hindrance::Taken.because("it has no facts")) };
+    let plan = match &facts.plan {
+        Some(plan) if facts.verdict.is_independent() => plan,
+        _ => {
+            let relation = if facts.verdict == Verdict::Sequential { "wait for" } else { "may depend on" };
+            return Err(Hindrance::Dependence
+                .because(format!("its iterations {relation} each other: {}", facts.reason)));
+        }
+    };
+    if facts.reassociates && options.loops.is_empty() && !options.reassociate {
+        return Err(Hindrance::Rounding.because("it would reorder a floating-point sum"));
+    }
+    if plan.keeps_errno {
+        return Err(unsupported("the program may read the `errno` that it sets"));
+    }
+    Ok(plan)
+}
+
+/// A device has no arrays of variable length.
+fn linearise(around: &Surroundings, unit: &mut Unit, body: &mut Stmt) -> Result<(), Refusal> {
+    let is_variable = |expr: &Expr| match unit.types.resolve(expr.ty) {
+        Type::Array { length, .. } => *length != Length::Unknown && unit.types.size_of(expr.ty).is_none(),
+        _ => false,
+    };
+    if !any_expr(Node::Stmt(body), is_variable) {
+        return Ok(());
+    }
+    let Some(rules) = around.linearise.get_or_init(|| termware::Rules::read(&["linearise".into()]).ok())
+    else {
+        return Err(unsupported("its arrays cannot be linearised"));
+    };
+    let settings = termware::Settings { strategy: termware::Strategy::TopDown, max_steps: 200 };
+    let rewritten = termware::Rewriter::new(unit, rules, settings).statement(body);
+    rewritten.map(drop).map_err(|error| unsupported(error.to_string()))
+}
+
+fn lower(
+    lowering: &mut Lowering,
+    dimensions: &[Dimension],
+    variables: &Variables,
+    mut body: Stmt,
+) -> Result<Lowered, Refusal> {
+    let lowered = dimensions.iter().map(|it| lower_dimension(lowering, it)).collect::<Result<Vec<_>, _>>()?;
+    let mut privates = Vec::new();
+    for id in variables.privates.iter().filter(|id| dimensions.iter().all(|it| it.header.index != **id)) {
+        privates.push(lowering.local(*id)?);
+    }
+    for (lvalue, _) in &variables.sums {
+        lowering.sum(lvalue)?;
+    }
+    lowering.stmt(&mut body)?;
+    lowering.settle(&mut body);
+    Ok(Lowered { grid: Grid { dimensions: lowered, body }, privates })
+}
+
+/// The launch works out the first value and the trip count of a rectangular loop. The count stands as its limit.
+fn lower_dimension(lowering: &mut Lowering, dimension: &Dimension) -> Result<Dimension, Refusal> {
+    let mut header = dimension.header.clone();
+    let index = lowering.unit.symbols[header.index].clone();
+    if dimension.is_ragged {
+        lowering.expr(&mut header.first)?;
+        lowering.expr(&mut header.limit)?;
+    } else {
+        if calls(&header.first) {
+            return Err(unsupported("its first value comes from a call"));
+        }
+        let long = lowering.unit.types.long();
+        header.limit = lowering.pass(&format!("{}_trips", index.name), header.trips(&lowering.unit), long)?;
+        if let ExprKind::Integer { .. } = header.first.bare().kind {
+            lowering.expr(&mut header.first)?;
+        } else {
+            header.first = lowering.pass(&format!("{}_first", index.name), header.first.clone(), index.ty)?;
+        }
+    }
+    header.index = lowering.local(header.index)?;
+    Ok(Dimension { header, guard: Vec::new(), ..*dimension })
+}
