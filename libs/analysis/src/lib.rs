@@ -2,10 +2,10 @@
 //!
 //! [`whole`] looks at the whole program once: what each pointer may point to and what each call may
 //! do. For each loop, [`symbolic`] then traces one iteration, [`prove`] answers questions about the
-//! accesses in that trace, and [`judge`] draws the conclusions. Wherever one of them is unsure, or
+//! accesses in that trace, and [`dependence`] draws the conclusions. Wherever one of them is unsure, or
 //! runs out of its budget, the answer is "may depend".
 
-mod judge;
+mod dependence;
 mod library;
 mod macros;
 pub mod memory;
@@ -23,6 +23,8 @@ pub use library::{Behaviour, Effect, Library, Returns, Section};
 pub use macros::constant_name;
 
 use ctree::{LoopSite, Program, SymbolId, TypeId};
+use dependence::{DependenceAnalysis, Mode, UnitScope};
+use relate::AnalysedLoops;
 
 /// In a nest. The cost of a question to isl grows quickly with the number of loops around an access.
 pub const MOST_LEVELS: usize = 12;
@@ -30,41 +32,44 @@ pub const MOST_LEVELS: usize = 12;
 /// Gives every loop its facts, in place of any that it had.
 pub fn analyse(program: &mut Program, library: &Library) {
     let longs = memory::intern_longs(program);
-    let mut judged = judge_all(program, library, &longs, &[]);
+    let mut analysed = analyse_loops(program, library, &longs, &[]);
     // A loop in a header can be rewritten only with facts that suit every unit, whatever each passes to it.
     let mut shared = program.twins();
-    shared.retain(|twins| {
-        let facts = || twins.iter().filter_map(|site| judged.get(&site.looped.id)).map(|it| &it.facts);
-        facts().all(|it| it.verdict.is_independent())
-            && facts().zip(facts().skip(1)).any(|(a, b)| a.reason != b.reason)
-    });
+    shared.retain(|twins| are_independent_for_different_reasons(twins, &analysed));
     if !shared.is_empty() {
         let exposed =
             Vec::from_iter(shared.iter().flatten().map(|site| (site.unit_index, site.function.symbol)));
-        let mut general = judge_all(program, library, &longs, &exposed);
-        judged.extend(shared.iter().flatten().filter_map(|site| general.remove_entry(&site.looped.id)));
+        let mut general = analyse_loops(program, library, &longs, &exposed);
+        analysed.extend(shared.iter().flatten().filter_map(|site| general.remove_entry(&site.looped.id)));
     }
-    program.for_each_loop_mut(|looped| looped.facts = judged.remove(&looped.id).map(|it| it.facts));
+    program.for_each_loop_mut(|looped| looped.facts = analysed.remove(&looped.id).map(|it| it.facts));
+}
+
+fn are_independent_for_different_reasons(twins: &[LoopSite], analysed: &AnalysedLoops) -> bool {
+    let facts: Vec<_> =
+        twins.iter().filter_map(|site| analysed.get(&site.looped.id)).map(|it| &it.facts).collect();
+    facts.iter().all(|it| it.verdict.is_independent())
+        && facts.windows(2).any(|pair| pair[0].reason != pair[1].reason)
 }
 
 /// The `exposed` functions, each with its unit, are taken to have callers that are not seen.
-fn judge_all(
+fn analyse_loops(
     program: &Program,
     library: &Library,
     longs: &[TypeId],
     exposed: &[(usize, SymbolId)],
-) -> relate::Judgements {
-    let (whole, prover) = (whole::Whole::with_exposed(program, library, exposed), prove::Prover::new());
-    let contexts = Vec::from_iter(
-        program.units.iter().zip(longs).map(|(unit, long)| judge::UnitContext::new(unit, *long)),
-    );
+) -> AnalysedLoops {
+    let whole = whole::Whole::with_exposed(program, library, exposed);
+    let prover = prove::Prover::new();
+    let scopes: Vec<_> =
+        program.units.iter().zip(longs).map(|(unit, long)| UnitScope::new(unit, *long)).collect();
     let sites = program.loops();
-    let judge = |site: &_| {
-        let site: LoopSite = *site;
-        let (context, stance) = (&contexts[site.unit_index], judge::Stance::Wary);
-        (site.looped.id, judge::Court { whole: &whole, prover: &prover, context, stance }.judge(site))
-    };
-    let mut judged = sites.iter().map(judge).collect();
-    relate::relate(&whole, &sites, &mut judged);
-    judged
+    let mut analysed = AnalysedLoops::new();
+    for site in &sites {
+        let unit = &scopes[site.unit_index];
+        let analysis = DependenceAnalysis { whole: &whole, prover: &prover, unit, mode: Mode::Conservative };
+        analysed.insert(site.looped.id, analysis.analyse(*site));
+    }
+    relate::relate(&whole, &sites, &mut analysed);
+    analysed
 }

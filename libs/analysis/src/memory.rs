@@ -1,9 +1,9 @@
 //! Answers about single accesses, for a stage that must treat each of them in its own way.
 
-use crate::judge::{Court, Stance, UnitContext};
+use crate::dependence::{DependenceAnalysis, Mode, UnitScope};
 use crate::library::{Behaviour, Library, plain_name};
 use crate::prove::Prover;
-use crate::whole::{Aim, Targets, Whole};
+use crate::whole::{PointsToQuery, Targets, Whole};
 use ctree::facts::LoopFacts;
 use ctree::syntax::{enclosing, is_in_union, record_of};
 use ctree::{Expr, ExprKind, LoopSite, Program, SymbolId, Type, TypeId};
@@ -40,7 +40,7 @@ impl From<Targets> for Region {
 pub struct Memory<'p> {
     whole: Whole<'p>,
     longs: Vec<TypeId>,
-    contexts: Vec<OnceCell<UnitContext>>,
+    scopes: Vec<OnceCell<UnitScope>>,
 }
 
 /// The type in which each unit's facts are expressed.
@@ -52,8 +52,8 @@ pub(crate) fn intern_longs(program: &mut Program) -> Vec<TypeId> {
 impl<'p> Memory<'p> {
     pub fn analyse(program: &'p mut Program, library: &'p Library) -> Memory<'p> {
         let longs = intern_longs(program);
-        let contexts = longs.iter().map(|_| OnceCell::new()).collect();
-        Memory { whole: Whole::analyse(program, library), longs, contexts }
+        let scopes = longs.iter().map(|_| OnceCell::new()).collect();
+        Memory { whole: Whole::analyse(program, library), longs, scopes }
     }
 
     pub fn program(&self) -> &'p Program {
@@ -62,19 +62,22 @@ impl<'p> Memory<'p> {
 
     /// The facts about one loop, without those on how it stands to others. They name no macro.
     pub fn facts(&self, site: LoopSite<'p>) -> LoopFacts {
-        let (prover, context) = (&Prover::new(), self.context(&site));
-        Court { whole: &self.whole, prover, context, stance: Stance::Wary }.judge_as_configured(site).facts
+        self.dependence_analysis(&site, &Prover::new()).analyse_as_configured(site).facts
     }
 
     /// As `looper` reports them. A proof may succeed with a macro's name where it fails with its value.
     pub fn reported_facts(&self, site: LoopSite<'p>) -> LoopFacts {
-        let (prover, context) = (&Prover::new(), self.context(&site));
-        Court { whole: &self.whole, prover, context, stance: Stance::Wary }.judge(site).facts
+        self.dependence_analysis(&site, &Prover::new()).analyse(site).facts
     }
 
-    fn context(&self, site: &LoopSite<'p>) -> &UnitContext {
-        self.contexts[site.unit_index]
-            .get_or_init(|| UnitContext::new(site.unit, self.longs[site.unit_index]))
+    fn dependence_analysis<'a>(
+        &'a self,
+        site: &LoopSite<'p>,
+        prover: &'a Prover,
+    ) -> DependenceAnalysis<'a, 'p> {
+        let long = self.longs[site.unit_index];
+        let unit = self.scopes[site.unit_index].get_or_init(|| UnitScope::new(site.unit, long));
+        DependenceAnalysis { whole: &self.whole, prover, unit, mode: Mode::Conservative }
     }
 
     pub fn object(&self, unit: usize, symbol: SymbolId) -> ObjectId {
@@ -107,9 +110,14 @@ impl<'p> Memory<'p> {
         self.whole.known_function(function)
     }
 
-    fn aim(&self, index: usize) -> Aim<'_, 'p> {
+    fn query(&self, index: usize) -> PointsToQuery<'_, 'p> {
         let whole = &self.whole;
-        Aim { unit: &whole.program.units[index], index, objects: &whole.objects, pointers: &whole.pointers }
+        PointsToQuery {
+            unit: &whole.program.units[index],
+            index,
+            objects: &whole.objects,
+            pointers: &whole.pointers,
+        }
     }
 
     pub fn region(&self, index: usize, lvalue: &Expr) -> Region {
@@ -119,16 +127,16 @@ impl<'p> Memory<'p> {
             let record = unit.types.record(record_of(unit, base, *arrow)?)?;
             Some(((record.tag.clone().or(record.alias.clone())?, record.bytes?), name.clone()))
         };
-        let keeps_apart = !is_in_union(unit, lvalue) && !unit.has_flag("-fno-strict-aliasing");
-        let parts = std::iter::successors(Some(lvalue.without_parens()), |inner| enclosing(unit, inner));
-        Region {
-            targets: self.aim(index).holders(lvalue),
-            members: parts.filter(|_| keeps_apart).filter_map(member).collect(),
+        let targets = self.query(index).holders(lvalue);
+        if is_in_union(unit, lvalue) || unit.has_flag("-fno-strict-aliasing") {
+            return targets.into();
         }
+        let parts = std::iter::successors(Some(lvalue.without_parens()), |inner| enclosing(unit, inner));
+        Region { targets, members: parts.filter_map(member).collect() }
     }
 
     pub fn pointees(&self, unit: usize, pointer: &Expr) -> Region {
-        self.aim(unit).pointees(pointer).into()
+        self.query(unit).pointees(pointer).into()
     }
 
     /// Whether the regions can share a byte of an object for which `counts` holds. Two structs of one
@@ -148,8 +156,8 @@ impl<'p> Memory<'p> {
 
     /// Whether different elements of a table of pointers, such as `rows[i]`, lead to different allocations.
     pub fn holds_distinct_allocations(&self, index: usize, element: &Expr) -> bool {
-        let lane = crate::whole::Lane::of(&self.whole.program.units[index], element);
-        self.whole.pointers.holds_distinct_allocations(&self.aim(index).holders(element), lane)
+        let field = crate::whole::Field::of(&self.whole.program.units[index], element);
+        self.whole.pointers.holds_distinct_allocations(&self.query(index).holders(element), field)
     }
 
     pub fn is_escaped(&self, object: ObjectId) -> bool {

@@ -1,9 +1,9 @@
 //! Faults in the OpenMP that a program has already: races that can be proved, and missing clauses.
 //!
-//! Each loop is judged as if it had no directive. Here the doubt goes the other way than in a verdict:
+//! Each loop is analysed as if it had no directive. Here the doubt goes the other way than in a verdict:
 //! what may only race is not reported.
 
-use crate::judge::{Court, Stance, UnitContext};
+use crate::dependence::{DependenceAnalysis, Mode, UnitScope};
 use crate::{Library, memory, prove, whole};
 use ctree::facts::{Cause, CopyOut, EffectKind, LoopFacts, Plan, Privatization, Role, Subject};
 use ctree::{
@@ -77,13 +77,14 @@ pub fn faults(program: &Program, library: &Library) -> BTreeSet<Fault> {
     let mut program = program.clone();
     make_sequential(&mut program);
     let longs = memory::intern_longs(&mut program);
-    let (whole, prover) = (whole::Whole::analyse(&program, library), prove::Prover::new());
+    let whole = whole::Whole::analyse(&program, library);
+    let prover = prove::Prover::new();
     for site in program.loops() {
         let Some(sharing) = survey.shared.get(&site.looped.id) else { continue };
-        let context = UnitContext::new(site.unit, longs[site.unit_index]);
-        let facts = Court { whole: &whole, prover: &prover, context: &context, stance: Stance::Accusing }
-            .judge(site)
-            .facts;
+        let unit = UnitScope::new(site.unit, longs[site.unit_index]);
+        let analysis =
+            DependenceAnalysis { whole: &whole, prover: &prover, unit: &unit, mode: Mode::ProvedOnly };
+        let facts = analysis.analyse(site).facts;
         let messages = Case { site, facts: &facts, sharing, in_turn: &survey.in_turn }.messages();
         faults.extend(messages.into_iter().map(|message| Fault { place: site.place(), message }));
     }
@@ -219,8 +220,7 @@ impl Case<'_> {
             .arguments("collapse")
             .next()
             .map_or(1, |it| it.trim().parse().unwrap_or(usize::MAX));
-        let loops =
-            std::iter::successors(Some(self.site.looped), |it| crate::judge::only_inner(it)?.as_loop());
+        let loops = std::iter::successors(Some(self.site.looped), |it| it.only_inner());
         loops.take(count).filter_map(|it| it.step.as_ref()).any(|step| ctree::syntax::mentions(step, symbol))
     }
 

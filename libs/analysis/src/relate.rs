@@ -1,24 +1,30 @@
-//! Facts about how loops stand to each other, once each has been judged.
+//! Facts about how loops stand to each other, once each has been analysed: which are someone else's, which
+//! wavefronts hold, which loops a loop reaches through calls, and which neighbours are independent.
+//!
+//! It uses each loop's footprint and the call graph, and asks the prover nothing.
 
-use crate::judge::{Judgement, only_inner};
+use crate::dependence::{AnalysedLoop, Footprint};
 use crate::steering::SKIP;
 use crate::whole::{ObjectId, Whole};
-use ctree::facts::{CopyOut, LoopFacts, Privatization, Role, StaticName, Subject};
+use ctree::facts::{CopyOut, LoopFacts, Plan, Privatization, Role, StaticName, Strategy, Subject};
 use ctree::{Directive, LoopId, LoopSite, Node, Stmt, StmtKind, SymbolId};
 use std::collections::{BTreeSet, HashMap};
 
-pub type Judgements = HashMap<LoopId, Judgement>;
+/// Of the loops just before one, this many are compared with it.
+const MOST_NEIGHBOURS: usize = 16;
 
-pub fn relate(whole: &Whole, sites: &[LoopSite], judged: &mut Judgements) {
-    leave_alone(whole, sites, judged);
-    confirm_pipelines(sites, judged);
-    list_reached_loops(whole, sites, judged);
-    list_statics(whole, judged);
-    find_independent_neighbours(whole, judged);
+pub type AnalysedLoops = HashMap<LoopId, AnalysedLoop>;
+
+pub fn relate(whole: &Whole, sites: &[LoopSite], analysed: &mut AnalysedLoops) {
+    leave_alone(whole, sites, analysed);
+    confirm_wavefronts(sites, analysed);
+    list_reached_loops(whole, sites, analysed);
+    list_statics(whole, analysed);
+    find_independent_neighbours(whole, analysed);
 }
 
 fn is_proved(facts: &LoopFacts) -> bool {
-    facts.verdict.is_independent() || facts.plan.as_ref().is_some_and(|it| it.skew.is_some())
+    facts.plan.as_ref().is_some_and(|plan| plan.strategy.is_proved())
 }
 
 fn function_of(whole: &Whole, site: &LoopSite) -> ObjectId {
@@ -35,7 +41,7 @@ fn taken(stmt: &Stmt) -> Option<&'static str> {
     }
 }
 
-fn leave_alone(whole: &Whole, sites: &[LoopSite], judged: &mut Judgements) {
+fn leave_alone(whole: &Whole, sites: &[LoopSite], analysed: &mut AnalysedLoops) {
     let mut reasons: HashMap<LoopId, String> = HashMap::new();
     let (mut called, mut regions) = (BTreeSet::new(), Vec::new());
     let made_by_stage = |item: &Stmt| match &item.kind {
@@ -114,119 +120,116 @@ fn leave_alone(whole: &Whole, sites: &[LoopSite], judged: &mut Judgements) {
                     .then(|| "it is called from a parallel region".to_owned())
             })
         };
-        let Some(Judgement { facts, .. }) = judged.get_mut(&site.looped.id) else { continue };
-        facts.left_alone = reason
-            .or_else(|| {
-                let name =
-                    &facts.plan.as_ref().filter(|_| is_proved(facts))?.copies.iter().find(is_shared)?.name;
-                Some(format!("it needs a thread-private copy of `{name}`, which a parallel region uses"))
-            })
-            .map(|why| ctree::Hindrance::Taken.because(why));
-    }
-}
-
-/// In a pipeline a thread leaves a row and comes back to it, so nothing may be kept from one step of
-/// the inner loop to the next, other than in the arrays.
-fn confirm_pipelines(sites: &[LoopSite], judged: &mut Judgements) {
-    for site in sites {
-        let plan_of = |id: LoopId| judged[&id].facts.plan.as_ref();
-        let Some(outer) = plan_of(site.looped.id).filter(|plan| plan.skew.is_some()) else {
-            continue;
-        };
-        let inner = only_inner(site.looped).and_then(Stmt::as_loop).and_then(|inner| plan_of(inner.id));
-        let holds = inner.is_some_and(|inner| {
-            let is_scratch = |copy: &ctree::facts::Privatization| {
-                let Subject::Named { symbol } = copy.subject else { return false };
-                let is_renewed = inner.copies.iter().any(|it| {
-                    it.subject == copy.subject && matches!(it.role, Role::Private { copy_in: false, .. })
-                });
-                copy.role == Role::Private { copy_in: false, copy_out: CopyOut::Nothing }
-                    && (is_renewed || inner.inductions[0].symbol == symbol)
-            };
-            let is_countable = |plan: &ctree::facts::Plan| {
-                plan.canonical && plan.trips.is_some() && plan.inductions[0].step.is_some()
-            };
-            is_countable(inner)
-                && is_countable(outer)
-                && !outer.keeps_errno
-                && outer.copies.iter().all(is_scratch)
+        let Some(AnalysedLoop { facts, .. }) = analysed.get_mut(&site.looped.id) else { continue };
+        facts.left_alone = reason.or_else(|| {
+            let name = &facts.plan.as_ref().filter(|_| is_proved(facts))?.copies.iter().find(is_shared)?.name;
+            Some(format!("it needs a thread-private copy of `{name}`, which a parallel region uses"))
         });
-        if let Some(facts) = judged.get_mut(&site.looped.id).map(|it| &mut it.facts).filter(|_| !holds) {
-            if let Some(plan) = &mut facts.plan {
-                plan.skew = None;
-                plan.strategy = ctree::facts::Strategy::implied_by(facts.verdict);
-            }
-            facts.reason = facts.obstacles.first().map(ToString::to_string).unwrap_or_default();
-        }
     }
 }
 
-fn list_reached_loops(whole: &Whole, sites: &[LoopSite], judged: &mut Judgements) {
+/// Takes the strategy back from each wavefront that the plan of its inner loop does not bear out.
+fn confirm_wavefronts(sites: &[LoopSite], analysed: &mut AnalysedLoops) {
+    for site in sites {
+        let plan_of = |id: LoopId| analysed.get(&id)?.facts.plan.as_ref();
+        let Some(outer) = plan_of(site.looped.id) else { continue };
+        if outer.strategy != Strategy::Wavefront {
+            continue;
+        }
+        let inner = site.looped.only_inner().and_then(|inner| plan_of(inner.id));
+        if inner.is_some_and(|inner| can_interleave_rows(outer, inner)) {
+            continue;
+        }
+        let Some(AnalysedLoop { facts, .. }) = analysed.get_mut(&site.looped.id) else { continue };
+        if let Some(plan) = &mut facts.plan {
+            plan.skew = None;
+            plan.strategy = Strategy::implied_by(facts.verdict);
+        }
+        facts.reason = facts.obstacles.first().map(ToString::to_string).unwrap_or_default();
+    }
+}
+
+/// In a wavefront a thread leaves a row and comes back to it, so nothing may be kept from one step of
+/// the inner loop to the next, other than in the arrays.
+fn can_interleave_rows(outer: &Plan, inner: &Plan) -> bool {
+    let is_countable =
+        |plan: &Plan| plan.canonical && plan.trips.is_some() && plan.inductions[0].step.is_some();
+    let is_scratch = |copy: &Privatization| {
+        let Subject::Named { symbol } = copy.subject else { return false };
+        let renews = |it: &Privatization| {
+            it.subject == copy.subject && matches!(it.role, Role::Private { copy_in: false, .. })
+        };
+        copy.role == Role::Private { copy_in: false, copy_out: CopyOut::Nothing }
+            && (inner.copies.iter().any(renews) || inner.inductions[0].symbol == symbol)
+    };
+    is_countable(inner) && is_countable(outer) && !outer.keeps_errno && outer.copies.iter().all(is_scratch)
+}
+
+fn list_reached_loops(whole: &Whole, sites: &[LoopSite], analysed: &mut AnalysedLoops) {
     let mut loops_in: HashMap<ObjectId, Vec<LoopId>> = HashMap::new();
     for site in sites {
         loops_in.entry(function_of(whole, site)).or_default().push(site.looped.id);
     }
     for site in sites {
-        let Some(judgement) = judged.get_mut(&site.looped.id) else { continue };
+        let Some(AnalysedLoop { facts, footprint, .. }) = analysed.get_mut(&site.looped.id) else { continue };
+        let Some(plan) = &mut facts.plan else { continue };
         // For every loop of a large program, the lists would be most of the document.
-        let may_be_chosen = judgement.facts.verdict.is_independent()
-            || site.looped.profile.as_ref().is_some_and(|it| it.inclusive_percent >= 1.0);
-        if let Some(plan) = judgement.facts.plan.as_mut().filter(|plan| may_be_chosen || plan.skew.is_some())
-        {
-            let reached = whole.summaries.reached_from(judgement.callees.iter().copied());
+        let is_hot = site.looped.profile.as_ref().is_some_and(|it| it.inclusive_percent >= 1.0);
+        if is_hot || plan.strategy.is_proved() {
+            let reached = whole.summaries.reached_from(footprint.callees.iter().copied());
             plan.reaches =
                 reached.iter().filter_map(|function| loops_in.get(function)).flatten().copied().collect();
         }
     }
 }
 
-fn list_statics(whole: &Whole, judged: &mut Judgements) {
-    let plans = judged.values().filter(|it| is_proved(&it.facts)).filter_map(|it| it.facts.plan.as_ref());
-    let wanted: BTreeSet<StaticName> = plans
-        .flat_map(|plan| &plan.copies)
-        .filter_map(|copy| if let Subject::Static { name, .. } = copy.subject { Some(name) } else { None })
-        .collect();
-    for judgement in judged.values_mut() {
-        let names = judgement.statics.iter().filter_map(|object| whole.objects[*object].named);
-        let names = names.map(|named| StaticName { unit: named.unit as u64, index: named.id.0.into() });
-        judgement
-            .facts
-            .plan
-            .iter_mut()
-            .for_each(|plan| plan.statics = names.clone().filter(|name| wanted.contains(name)).collect());
+fn list_statics(whole: &Whole, analysed: &mut AnalysedLoops) {
+    let plans = analysed.values().filter_map(|it| it.facts.plan.as_ref());
+    let mut thread_private: BTreeSet<StaticName> = BTreeSet::new();
+    for copy in plans.filter(|plan| plan.strategy.is_proved()).flat_map(|plan| &plan.copies) {
+        if let Subject::Static { name, .. } = copy.subject {
+            thread_private.insert(name);
+        }
+    }
+    for AnalysedLoop { facts, footprint, .. } in analysed.values_mut() {
+        let Some(plan) = &mut facts.plan else { continue };
+        let names =
+            footprint.statics.iter().filter_map(|object| Some(whole.objects[*object].named?.static_name()));
+        plan.statics = names.filter(|name| thread_private.contains(name)).collect();
     }
 }
 
-fn find_independent_neighbours(whole: &Whole, judged: &mut Judgements) {
-    let mut visit = |node| {
-        let Node::Stmt(Stmt { kind: StmtKind::Block(stmts), .. }) = node else { return };
-        let mut run: Vec<LoopId> = Vec::new();
-        for stmt in stmts {
-            let Some(id) = stmt
-                .as_loop()
-                .map(|it| it.id)
-                .filter(|id| judged.get(id).is_some_and(|it| it.facts.verdict.is_independent()))
-            else {
-                run.clear();
-                continue;
-            };
-            let is_apart = |earlier: &&LoopId| {
-                let (a, b) = (&judged[*earlier], &judged[&id]);
-                [(&a.writes, &b.reads), (&a.writes, &b.writes), (&a.reads, &b.writes)]
-                    .iter()
-                    .all(|(one, other)| !whole.pointers.may_meet(one, other))
-            };
-            let count = run.iter().rev().take(16).take_while(is_apart).count() as u64;
-            judged.entry(id).and_modify(|it| {
-                it.facts.plan.iter_mut().for_each(|plan| plan.independent_of_previous = count)
-            });
-            run.push(id);
+fn find_independent_neighbours(whole: &Whole, analysed: &mut AnalysedLoops) {
+    for item in whole.program.units.iter().flat_map(|unit| &unit.items) {
+        Node::Stmt(item).walk(&mut |node| {
+            if let Node::Stmt(Stmt { kind: StmtKind::Block(stmts), .. }) = node {
+                count_independent_in_block(whole, stmts, analysed);
+            }
+        });
+    }
+}
+
+fn count_independent_in_block(whole: &Whole, stmts: &[Stmt], analysed: &mut AnalysedLoops) {
+    let mut run: Vec<LoopId> = Vec::new();
+    for stmt in stmts {
+        let is_parallel = |id: &LoopId| analysed.get(id).is_some_and(|it| it.facts.verdict.is_independent());
+        let Some(id) = stmt.as_loop().map(|looped| looped.id).filter(is_parallel) else {
+            run.clear();
+            continue;
+        };
+        let is_apart =
+            |earlier: &&LoopId| commute(whole, &analysed[*earlier].footprint, &analysed[&id].footprint);
+        let count = run.iter().rev().take(MOST_NEIGHBOURS).take_while(is_apart).count();
+        if let Some(plan) = analysed.get_mut(&id).and_then(|it| it.facts.plan.as_mut()) {
+            plan.independent_of_previous = count as u64;
         }
-    };
-    whole
-        .program
-        .units
-        .iter()
-        .flat_map(|unit| &unit.items)
-        .for_each(|item| Node::Stmt(item).walk(&mut visit));
+        run.push(id);
+    }
+}
+
+/// Bernstein's conditions.
+fn commute(whole: &Whole, first: &Footprint, second: &Footprint) -> bool {
+    !whole.pointers.may_meet(&first.writes, &second.reads)
+        && !whole.pointers.may_meet(&first.writes, &second.writes)
+        && !whole.pointers.may_meet(&first.reads, &second.writes)
 }

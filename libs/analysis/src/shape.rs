@@ -49,7 +49,7 @@ pub fn claimed_loops(body: &Stmt) -> BTreeSet<LoopId> {
 
 /// The jumps of a function that do not simply go forwards, within or out of loops.
 #[derive(Default)]
-pub struct Tangles<'p> {
+pub struct UnstructuredJumps<'p> {
     /// For each loop that such a jump enters or lies in, the jump.
     pub loops: HashMap<LoopId, &'p Stmt>,
     pub any: bool,
@@ -62,23 +62,23 @@ struct Survey<'p> {
     gotos: Vec<(&'p Stmt, &'p str, usize, Vec<LoopId>)>,
     labels: HashMap<&'p str, Vec<(usize, Vec<LoopId>)>>,
     seen: usize,
-    tangles: Tangles<'p>,
+    unstructured: UnstructuredJumps<'p>,
 }
 
-impl<'p> Tangles<'p> {
-    pub fn of(body: &'p Stmt) -> Tangles<'p> {
+impl<'p> UnstructuredJumps<'p> {
+    pub fn of(body: &'p Stmt) -> UnstructuredJumps<'p> {
         let mut survey = Survey::default();
         survey.visit(Node::Stmt(body), 0);
         for (goto, name, when, around_goto) in &survey.gotos {
             let labels = survey.labels.get(name).map_or(&[][..], Vec::as_slice);
-            survey.tangles.any |= labels.is_empty();
+            survey.unstructured.any |= labels.is_empty();
             for (label_when, around_label) in labels {
                 if labels.len() > 1 || label_when < when || !around_goto.starts_with(around_label) {
-                    survey.tangles.note(goto, around_label);
+                    survey.unstructured.note(goto, around_label);
                 }
             }
         }
-        survey.tangles
+        survey.unstructured
     }
 
     fn note(&mut self, jump: &'p Stmt, loops: &[LoopId]) {
@@ -97,7 +97,7 @@ impl<'p> Survey<'p> {
                 StmtKind::Loop(looped) => self.around.push(looped.id),
                 StmtKind::Switch { .. } => switch_depth = depth,
                 StmtKind::Case { .. } | StmtKind::Default(_) if depth > switch_depth => {
-                    self.tangles.note(stmt, &self.around)
+                    self.unstructured.note(stmt, &self.around)
                 }
                 StmtKind::Goto(name) => self.gotos.push((stmt, name, self.seen, self.around.clone())),
                 StmtKind::Label { name, .. } => {

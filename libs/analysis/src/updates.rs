@@ -12,20 +12,20 @@ use ctree::{BinaryOp, Expr, ExprKind, Function, Node, Stmt, StmtKind, Type, Unar
 use std::collections::HashMap;
 
 /// Tells the statements apart, by the address of the place that each updates.
-pub type Group = *const Expr;
+pub type UpdateId = *const Expr;
 
 /// The part that an lvalue plays in such a statement.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Update {
-    Fold(BinaryOp),
+    Reduction(BinaryOp),
     Extremum(Extremum),
     /// Assigned whenever the extremum is.
     Companion,
     /// A load that a thread with its own copy may make when the sequential program would not.
-    Ahead,
+    HoistedLoad,
 }
 
-pub type Tags = HashMap<*const Expr, (Update, Group)>;
+pub type Tags = HashMap<*const Expr, (Update, UpdateId)>;
 
 struct Finder<'a, 'p> {
     whole: &'a Whole<'p>,
@@ -126,21 +126,21 @@ impl<'p> Finder<'_, 'p> {
                     self.discarded(operand)
                 }
                 ExprKind::Unary(op, target)
-                    if op.step().is_some() && self.folds(BinaryOp::Add, target, target) =>
+                    if op.step().is_some() && self.is_associative(BinaryOp::Add, target, target) =>
                 {
-                    self.tag(target, Update::Fold(BinaryOp::Add), target);
+                    self.tag(target, Update::Reduction(BinaryOp::Add), target);
                 }
                 ExprKind::Assign { op: Some(op), target, value } => {
                     let op = if *op == BinaryOp::Sub { BinaryOp::Add } else { *op };
-                    if self.folds(op, target, value) {
-                        self.tag(target, Update::Fold(op), target);
+                    if self.is_associative(op, target, value) {
+                        self.tag(target, Update::Reduction(op), target);
                     }
                 }
                 ExprKind::Assign { op: None, target, value } if self.is_pure(target) => {
                     let choice = self.chosen_by_value(target, value);
                     choice
                         .and_then(|choice| self.tag_choice(target, choice))
-                        .or_else(|| self.spelled_out_fold(target, value));
+                        .or_else(|| self.spelled_out_reduction(target, value));
                 }
                 _ => {}
             }
@@ -148,7 +148,7 @@ impl<'p> Finder<'_, 'p> {
     }
 
     /// Whether applying `op` in the type of `computed`, then storing, is associative for the target.
-    fn folds(&self, op: BinaryOp, target: &Expr, computed: &Expr) -> bool {
+    fn is_associative(&self, op: BinaryOp, target: &Expr, computed: &Expr) -> bool {
         let types = &self.unit.types;
         let is_bitwise = matches!(op, BinaryOp::BitAnd | BinaryOp::BitOr | BinaryOp::BitXor);
         match types.resolve(target.ty) {
@@ -166,7 +166,7 @@ impl<'p> Finder<'_, 'p> {
     }
 
     /// `x = a + x - b`, `x = x && e`.
-    fn spelled_out_fold(&mut self, target: &'p Expr, value: &'p Expr) -> Option<()> {
+    fn spelled_out_reduction(&mut self, target: &'p Expr, value: &'p Expr) -> Option<()> {
         let top = syntax::without_casts(value);
         let ExprKind::Binary(op, ..) = top.kind else { return None };
         let op = if op == BinaryOp::Sub { BinaryOp::Add } else { op };
@@ -176,12 +176,12 @@ impl<'p> Finder<'_, 'p> {
                 .iter()
                 .position(|operand| same(operand, target))
                 .filter(|_| self.unit.types.is_integer(target.ty))?;
-            self.tag_ahead(&operands[at + 1..], target)?;
+            self.tag_hoisted_loads(&operands[at + 1..], target)?;
             operands[at]
         } else {
             self.accumulator(op, target, value)?
         };
-        [target, current].into_iter().for_each(|lvalue| self.tag(lvalue, Update::Fold(op), target));
+        [target, current].into_iter().for_each(|lvalue| self.tag(lvalue, Update::Reduction(op), target));
         Some(())
     }
 
@@ -191,7 +191,7 @@ impl<'p> Finder<'_, 'p> {
             types.is_floating(target.ty) || types.size_of(expr.ty) >= types.size_of(target.ty);
         let is_truncated_to_bool =
             *types.resolve(expr.ty) == Type::Bool && *types.resolve(target.ty) != Type::Bool;
-        if !self.folds(op, target, expr)
+        if !self.is_associative(op, target, expr)
             || !keeps_all_bits
             || is_truncated_to_bool
             || types.is_floating(target.ty) != types.is_floating(expr.ty)
@@ -214,7 +214,7 @@ impl<'p> Finder<'_, 'p> {
 
     /// Marks the loads of expressions that will be evaluated more often than before, if nothing else
     /// in them can trap.
-    fn tag_ahead(&mut self, exprs: &[&'p Expr], group: &Expr) -> Option<()> {
+    fn tag_hoisted_loads(&mut self, exprs: &[&'p Expr], group: &Expr) -> Option<()> {
         let mut loads = Vec::new();
         let mut traps = exprs.iter().any(|expr| !self.is_pure(expr));
         for expr in exprs {
@@ -238,7 +238,7 @@ impl<'p> Finder<'_, 'p> {
                 _ => {}
             });
         }
-        (!traps).then(|| loads.into_iter().for_each(|load| self.tag(load, Update::Ahead, group)))
+        (!traps).then(|| loads.into_iter().for_each(|load| self.tag(load, Update::HoistedLoad, group)))
     }
 
     /// Whether every value of the expression, as it is before any conversion, is one of `ty` too.
@@ -351,7 +351,7 @@ impl<'p> Finder<'_, 'p> {
     }
 
     fn tag_choice(&mut self, target: &'p Expr, choice: Choice<'p>) -> Option<()> {
-        self.tag_ahead(&choice.ahead, target)?;
+        self.tag_hoisted_loads(&choice.ahead, target)?;
         choice
             .current
             .into_iter()

@@ -1,7 +1,7 @@
 //! What every format of report starts from: each loop of the text once, and where the time went.
 
 use ctree::facts::{LoopFacts, Verdict};
-use ctree::{LoopId, LoopProfile, LoopSite, Program};
+use ctree::{LoopForest, LoopId, LoopProfile, LoopSite, Program};
 use std::collections::{BTreeMap, HashMap};
 
 /// A frame with less of the run than this is left out, which also bounds their number.
@@ -87,15 +87,17 @@ impl Entry<'_> {
 impl<'p> Overview<'p> {
     pub fn of(program: &'p Program) -> Overview<'p> {
         let entry = |twins: Vec<LoopSite<'p>>| {
-            let judged = twins.iter().filter_map(|site| Some((*site, site.looped.facts.as_ref()?)));
-            let (site, facts) = judged.rev().max_by_key(|(_, facts)| facts.verdict)?;
+            let analysed = twins.iter().filter_map(|site| Some((*site, site.looped.facts.as_ref()?)));
+            let (site, facts) = analysed.rev().max_by_key(|(_, facts)| facts.verdict)?;
             let profiles = twins.iter().filter_map(|site| site.looped.profile.as_ref());
             let profile = program.profile.as_ref().map(|_| profiles.fold(LoopProfile::default(), sum));
             Some(Entry { site, facts, profile, ids: twins.iter().map(|site| site.looped.id).collect() })
         };
         let entries = Vec::from_iter(program.twins().into_iter().filter_map(entry));
         let whole = program.profile.as_ref().map_or(0.0, |run| run.nanoseconds.max(1) as f64);
-        Overview { frames: Nesting::of(&entries, whole).frames(None, 1.0, &mut Vec::new()), program, entries }
+        let frames =
+            Nesting::of(&LoopForest::of(program), &entries, whole).frames(None, 1.0, &mut Vec::new());
+        Overview { program, entries, frames }
     }
 
     /// The share of the run for each kind. Time counts for the best of the loops around it.
@@ -117,7 +119,8 @@ impl<'p> Overview<'p> {
 
     /// The share of the run in these loops, or in what runs inside them.
     pub fn share_within(&self, is_chosen: impl Fn(&Entry) -> bool) -> f64 {
-        let (mut share, mut pending) = (0.0, Vec::from_iter(&self.frames));
+        let mut share = 0.0;
+        let mut pending = Vec::from_iter(&self.frames);
         while let Some(frame) = pending.pop() {
             if is_chosen(&self.entries[frame.entry]) {
                 share += frame.share
@@ -154,7 +157,7 @@ struct Nesting {
 }
 
 impl Nesting {
-    fn of(entries: &[Entry], whole: f64) -> Nesting {
+    fn of(forest: &LoopForest, entries: &[Entry], whole: f64) -> Nesting {
         let numbers: HashMap<LoopId, usize> =
             entries.iter().enumerate().flat_map(|(at, it)| it.ids.iter().map(move |id| (*id, at))).collect();
         let mut nesting = Nesting { inner: HashMap::new(), totals: vec![0.0; entries.len()] };
@@ -165,13 +168,14 @@ impl Nesting {
             let total = profile.inclusive_nanoseconds as f64 / whole;
             let called =
                 profile.callers.iter().map(|(id, time)| (numbers.get(id).copied(), *time as f64 / whole));
-            called.clone().for_each(|(outer, share)| add(outer, share));
+            for (outer, share) in called.clone() {
+                add(outer, share);
+            }
             // `do ... while (0)` has no probes, so what is in it counts for the loop around it.
-            let mut around =
-                std::iter::successors(entry.site.parent, |id| entries[*numbers.get(id)?].site.parent);
-            let parent = around
-                .find_map(|id| numbers.get(&id).filter(|it| entries[**it].site.looped.profile.is_some()));
-            add(parent.copied(), total - called.map(|(_, share)| share).sum::<f64>());
+            let around = entry.site.parent.into_iter().flat_map(|parent| forest.outwards(parent));
+            let mut around = around.filter_map(|id| numbers.get(&id).copied());
+            let parent = around.find(|outer| entries[*outer].site.looped.profile.is_some());
+            add(parent, total - called.map(|(_, share)| share).sum::<f64>());
             nesting.totals[at] = total;
         }
         nesting

@@ -5,7 +5,7 @@ use super::machine::{Frame, Machine, Target, Value};
 use super::terms::{Atom, Operation, Scalar};
 use super::trace::{Region, Root};
 use crate::library::{Argument, Behaviour, Effect, Returns, Section, plain_name};
-use crate::whole::{Definition, Lane, ObjectId, Targets};
+use crate::whole::{Definition, Field, ObjectId, Targets};
 use ctree::facts::EffectKind;
 use ctree::syntax::{self, may_convert};
 use ctree::{Expr, Node};
@@ -44,7 +44,7 @@ impl<'p> Machine<'_, 'p> {
     }
 
     fn callees(&self, pointer: &Poly) -> Vec<ObjectId> {
-        let targets = self.region(self.terms.base(pointer), Lane::Any, None).targets;
+        let targets = self.region(self.terms.base(pointer), Field::Any, None).targets;
         let callees: Vec<_> = targets
             .iter()
             .filter(|it| *it == ObjectId::UNKNOWN || self.whole.objects[*it].is_function())
@@ -60,7 +60,7 @@ impl<'p> Machine<'_, 'p> {
         let cond = if first == ObjectId::UNKNOWN {
             self.unknown_condition()
         } else {
-            let function = self.address_of(first).into();
+            let function = self.terms.address_of(first).into();
             let is_it = self.terms.apply(
                 Operation::Binary(ctree::BinaryOp::Eq),
                 &[(pointer, Scalar::Pointer), (&function, Scalar::Pointer)],
@@ -92,9 +92,13 @@ impl<'p> Machine<'_, 'p> {
             return Value::Opaque;
         };
         let summary = self.whole.summaries.of(function);
-        let is_simple =
-            !summary.is_recursive && summary.size <= LARGEST_FOLLOWED_CALL && function != self.function;
-        if may_follow && self.options.follows_calls && is_simple && !self.whole.notes(definition).tangles.any
+        let is_simple = !summary.is_recursive
+            && summary.size <= LARGEST_FOLLOWED_CALL
+            && function != self.locals.function;
+        if may_follow
+            && self.options.follows_calls
+            && is_simple
+            && !self.whole.notes(definition).unstructured.any
         {
             return self.follow(function, definition, call);
         }
@@ -154,7 +158,7 @@ impl<'p> Machine<'_, 'p> {
 
     /// Code that may do anything that unseen code can.
     pub(super) fn unmodelled(&mut self, name: &'p str, node: Node<'p>) {
-        self.disturb(EffectKind::Unknown, name, node);
+        self.note_effect(EffectKind::Unknown, name, node);
         self.summarise(ObjectId::UNKNOWN, node);
     }
 
@@ -164,7 +168,7 @@ impl<'p> Machine<'_, 'p> {
         self.spend(summary.size.clamp(50, 2000) as f64);
         self.read_as_bytes(&summary.may_read);
         for (targets, is_write) in [(&summary.may_read, false), (&summary.may_write, true)] {
-            let region = Region { root: Root::Wild, lane: Lane::Any, ty: None, targets: targets.clone() };
+            let region = Region { root: Root::Wild, field: Field::Any, ty: None, targets: targets.clone() };
             if targets.is_empty() {
                 continue;
             }
@@ -178,7 +182,7 @@ impl<'p> Machine<'_, 'p> {
         if self.is_observed() {
             // One witness is enough, and finding it takes a search.
             if self.trace.events.iter().all(|event| event.path != self.state.path) {
-                self.whole.summaries.disturbance_in(function).into_iter().for_each(|found| self.note(found));
+                self.whole.summaries.side_effect_in(function).into_iter().for_each(|found| self.note(found));
             }
             self.trace.is_irregular |= summary.is_recursive;
             self.trace.uses_floats = true;
@@ -200,7 +204,7 @@ impl<'p> Machine<'_, 'p> {
         let format = known.format.map(|it| call.arguments.get(it.index()));
         let counts = format.is_some_and(|format| may_convert(format, 'n'));
         if format.is_some_and(|format| may_convert(format, 'm')) {
-            self.disturb(EffectKind::Errno, name, node);
+            self.note_effect(EffectKind::Errno, name, node);
         }
         if known.stores.is_some() || format.is_some_and(|format| may_convert(format, 'p')) {
             call.values.iter().for_each(|value| self.leak_value(value));
@@ -209,7 +213,7 @@ impl<'p> Machine<'_, 'p> {
         known.writes.iter().for_each(|section| self.touch_section(section, true, call));
         known.reads.iter().filter(|_| counts).for_each(|section| self.touch_section(section, true, call));
         if let Some(kind) = known.effect_kind() {
-            self.disturb(kind, name, node);
+            self.note_effect(kind, name, node);
         }
         if known.unknown_memory {
             self.summarise(ObjectId::UNKNOWN, node);
@@ -245,7 +249,7 @@ impl<'p> Machine<'_, 'p> {
             }
             let address = self.number_of(call.values[at].clone(), argument);
             let size = self.section_size(section, argument, call);
-            let region = self.region(self.terms.base(&address), Lane::Any, None);
+            let region = self.region(self.terms.base(&address), Field::Any, None);
             if let Some(access) =
                 self.touch(&address, size.clone(), region.clone(), is_write, Node::Expr(call.expr))
             {
@@ -292,8 +296,8 @@ impl<'p> Machine<'_, 'p> {
             }
             Some(Returns::Library) => Value::Scalar(self.unknown(ty, Some(Targets::one(ObjectId::LIBRARY)))),
             Some(Returns::Errno) => {
-                self.disturb(EffectKind::Errno, "errno", Node::Expr(call.expr));
-                Value::Scalar(self.address_of(ObjectId::ERRNO).into())
+                self.note_effect(EffectKind::Errno, "errno", Node::Expr(call.expr));
+                Value::Scalar(self.terms.address_of(ObjectId::ERRNO).into())
             }
             Some(Returns::Argument(argument)) => {
                 call.values.get(argument.index()).cloned().unwrap_or(Value::Opaque)
@@ -333,7 +337,7 @@ impl<'p> Machine<'_, 'p> {
         for (pointer, _) in operands.iter().filter(|(_, ty)| *ty == Scalar::Pointer) {
             // The first byte stands for all of them: they are one region.
             let (first, is_forwarded) =
-                self.peek(pointer, Scalar::Int { bits: 8, signed: true }, Lane::Any, false);
+                self.peek(pointer, Scalar::Int { bits: 8, signed: true }, Field::Any, false);
             relied_on.push(
                 first?
                     .as_atom()
@@ -345,7 +349,7 @@ impl<'p> Machine<'_, 'p> {
             .accesses
             .iter_mut()
             .rev()
-            .take_while(|access| access.spot.expr.is_some_and(|it| std::ptr::eq(it, call.expr)));
+            .take_while(|access| access.location.expr.is_some_and(|it| std::ptr::eq(it, call.expr)));
         reads.for_each(|access| access.loaded.extend(&relied_on));
         let bytes: Vec<Poly> = relied_on.into_iter().map(Poly::from).collect();
         operands.extend(bytes.iter().map(|byte| (byte, Scalar::INT)));

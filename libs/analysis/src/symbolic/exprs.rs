@@ -366,9 +366,9 @@ impl<'p> Machine<'_, 'p> {
         match (value, self.scalar(place.ty)) {
             _ if place.bit_field.is_some() => Value::Opaque,
             (Value::Opaque, Some(Scalar::Pointer)) => {
-                let holders = self.region(self.terms.base(&place.address), place.lane, None).targets;
+                let holders = self.region(self.terms.base(&place.address), place.field, None).targets;
                 Value::Scalar(
-                    self.unknown(Scalar::Pointer, Some(self.whole.pointers.load(&holders, place.lane))),
+                    self.unknown(Scalar::Pointer, Some(self.whole.pointers.load(&holders, place.field))),
                 )
             }
             (value, to @ Some(_)) if !self.unit().types.is_array(expr.ty) => {

@@ -10,12 +10,13 @@ use super::terms::{CondId, LevelId, Scalar, Step};
 use super::trace::{Induction, Part};
 use crate::MOST_LEVELS;
 use crate::shape::early_exit;
-use crate::whole::Lane;
+use crate::whole::Field;
 use ctree::syntax::{self, assigned};
 use ctree::{BinaryOp, Expr, ExprKind, Loop, LoopKind, Node, Stmt, StmtKind, SymbolId};
 use std::collections::BTreeMap;
 
-const GUESSED_TRIPS: f64 = 64.0;
+/// For a loop whose trip count is not a constant.
+pub const GUESSED_TRIPS: f64 = 64.0;
 
 /// The variables of a loop that may be inductions, and whether its body changes each.
 fn candidates(looped: &Loop) -> BTreeMap<SymbolId, bool> {
@@ -109,14 +110,14 @@ impl<'p> Machine<'_, 'p> {
     }
 
     pub(super) fn set(&mut self, induction: &Induction, value: Poly) {
-        let address = self.address_of(induction.object).into();
+        let address = self.terms.address_of(induction.object).into();
         let value = if value.is_tame() { value } else { self.unknown(induction.ty, None) };
-        self.poke(&address, induction.ty, Lane::Any, true, value);
+        self.poke(&address, induction.ty, Field::Any, true, value);
     }
 
     pub(super) fn get(&mut self, induction: &Induction) -> Poly {
-        let address = self.address_of(induction.object).into();
-        self.peek(&address, induction.ty, Lane::Any, true).0.unwrap_or_default()
+        let address = self.terms.address_of(induction.object).into();
+        self.peek(&address, induction.ty, Field::Any, true).0.unwrap_or_default()
     }
 
     fn forget_writes_of(&mut self, looped: &Loop) {
@@ -211,7 +212,7 @@ impl<'p> Machine<'_, 'p> {
             let level = it.enter(looped);
             let unknown = |it: &mut Self, induction: &Induction| {
                 let holder = crate::whole::Targets::one(induction.object);
-                let start = it.unknown(induction.ty, Some(it.whole.pointers.load(&holder, Lane::Any)));
+                let start = it.unknown(induction.ty, Some(it.whole.pointers.load(&holder, Field::Any)));
                 it.set(induction, start.clone());
                 start
             };

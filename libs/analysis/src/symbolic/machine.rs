@@ -3,9 +3,9 @@
 use super::Poly;
 use super::terms::{AtomId, CondId, LevelId, PathId, Scalar, Scope, Step, Terms};
 use super::trace::{Event, Part, Region, Trace};
-use crate::whole::{Definition, Disturbance, Notes, ObjectId, Spot, Targets, Whole};
+use crate::whole::{Definition, Location, Notes, ObjectId, Objects, SideEffect, Targets, Whole};
 use ctree::facts::EffectKind;
-use ctree::{LoopId, LoopSite, Node, Stmt, SymbolId, TypeId, Unit};
+use ctree::{Expr, ExprKind, LoopId, LoopSite, Node, Stmt, StmtKind, SymbolId, TypeId, Unit};
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::rc::Rc;
 
@@ -68,17 +68,44 @@ pub struct Frame<'p> {
     pub chain: Rc<[ObjectId]>,
 }
 
+/// The automatic objects of which each iteration has its own.
+pub struct Locals {
+    /// The function that holds the loop.
+    pub(super) function: ObjectId,
+    /// Those that the loop's body declares.
+    declared: BTreeSet<ObjectId>,
+}
+
+impl Locals {
+    fn of(objects: &Objects, site: &LoopSite) -> Locals {
+        let mut declared = BTreeSet::new();
+        Node::Stmt(&site.looped.body).walk(&mut |node| match node {
+            Node::Stmt(Stmt { kind: StmtKind::Declaration(declaration), .. }) => {
+                declared
+                    .extend(declaration.declarators.iter().map(|it| objects.of(site.unit_index, it.symbol)));
+            }
+            Node::Expr(expr @ Expr { kind: ExprKind::CompoundLiteral { .. }, .. }) => {
+                declared.insert(objects.of_literal(expr));
+            }
+            _ => {}
+        });
+        Locals { function: objects.of(site.unit_index, site.function.symbol), declared }
+    }
+
+    pub fn contains(&self, objects: &Objects, object: ObjectId) -> bool {
+        objects[object].frame.is_some_and(|frame| frame != self.function || self.declared.contains(&object))
+    }
+}
+
 pub struct Machine<'w, 'p> {
     pub whole: &'w Whole<'p>,
     pub site: LoopSite<'p>,
     pub options: Options,
     pub terms: Terms,
-    pub trace: Trace<'p>,
+    pub(super) trace: Trace<'p>,
     /// Conditions that a guard will test, and that the run takes as true.
     pub given: Vec<CondId>,
-    /// The automatic objects that the loop's body declares.
-    pub declared: BTreeSet<ObjectId>,
-    pub(super) function: ObjectId,
+    pub locals: Locals,
     pub(super) state: State,
     pub(super) frames: Vec<Frame<'p>>,
     pub(super) levels: Vec<LevelId>,
@@ -105,19 +132,6 @@ impl State {
 impl<'w, 'p> Machine<'w, 'p> {
     pub fn new(whole: &'w Whole<'p>, site: LoopSite<'p>, options: Options) -> Self {
         let notes = whole.notes(Definition { unit: site.unit_index, function: site.function });
-        let mut declared = BTreeSet::new();
-        Node::Stmt(&site.looped.body).walk(&mut |node| match node {
-            Node::Stmt(Stmt { kind: ctree::StmtKind::Declaration(declaration), .. }) => {
-                declared.extend(
-                    declaration.declarators.iter().map(|it| whole.objects.of(site.unit_index, it.symbol)),
-                );
-            }
-            Node::Expr(expr @ ctree::Expr { kind: ctree::ExprKind::CompoundLiteral { .. }, .. }) => {
-                _ = declared.insert(whole.objects.of_literal(expr))
-            }
-            _ => {}
-        });
-        declared.retain(|object| whole.objects[*object].frame.is_some());
         Machine {
             whole,
             site,
@@ -125,8 +139,7 @@ impl<'w, 'p> Machine<'w, 'p> {
             terms: Terms::new(),
             trace: Trace::default(),
             given: Vec::new(),
-            declared,
-            function: whole.objects.of(site.unit_index, site.function.symbol),
+            locals: Locals::of(&whole.objects, &site),
             state: State::start(),
             frames: vec![Frame { unit: site.unit_index, notes, chain: Rc::new([]) }],
             levels: Vec::new(),
@@ -143,25 +156,24 @@ impl<'w, 'p> Machine<'w, 'p> {
         }
     }
 
-    /// Fills `trace`.
-    pub fn run(&mut self) {
+    /// Traces an iteration until the set of what it writes stops growing. If following the calls takes too
+    /// long, it starts again with their summaries.
+    pub fn run(&mut self) -> Trace<'p> {
         for _ in 0..MOST_RUNS {
-            (self.trace, self.state, self.steps, self.writes_grew) =
-                (Trace::default(), State::start(), 0, false);
+            self.trace = Trace::default();
+            self.state = State::start();
+            self.steps = 0;
+            self.writes_grew = false;
             self.jumps.clear();
             self.lengths.clear();
             self.outermost_loop();
             if self.trace.is_incomplete && self.options.follows_calls {
                 self.options.follows_calls = false;
             } else if !self.writes_grew || self.trace.is_incomplete {
-                return;
+                return std::mem::take(&mut self.trace);
             }
         }
-        self.trace.is_incomplete = true;
-    }
-
-    pub fn function(&self) -> ObjectId {
-        self.function
+        Trace { is_incomplete: true, ..std::mem::take(&mut self.trace) }
     }
 
     pub(super) fn frame(&self) -> &Frame<'p> {
@@ -184,15 +196,13 @@ impl<'w, 'p> Machine<'w, 'p> {
         self.levels.last().copied()
     }
 
-    pub(super) fn spot(&self, node: Node<'p>) -> Spot<'p> {
-        Spot::of(self.frame().unit, node)
+    pub(super) fn location(&self, node: Node<'p>) -> Location<'p> {
+        Location::of(self.frame().unit, node)
     }
 
     /// Whether each iteration has an object of its own by this name.
-    pub fn is_local(&self, object: ObjectId) -> bool {
-        self.whole.objects[object]
-            .frame
-            .is_some_and(|frame| frame != self.function || self.declared.contains(&object))
+    pub(super) fn is_local(&self, object: ObjectId) -> bool {
+        self.locals.contains(&self.whole.objects, object)
     }
 
     /// Counts a step against the budget, and returns whether to go on.
@@ -224,14 +234,14 @@ impl<'w, 'p> Machine<'w, 'p> {
         self.terms.at_least_zero(&flag + -1)
     }
 
-    pub(super) fn disturb(&mut self, kind: EffectKind, name: &'p str, node: Node<'p>) {
-        self.note(Disturbance { kind, name, spot: self.spot(node), chain: Vec::new() });
+    pub(super) fn note_effect(&mut self, kind: EffectKind, name: &'p str, node: Node<'p>) {
+        self.note(SideEffect::new(kind, name, self.location(node)));
     }
 
-    pub(super) fn note(&mut self, mut disturbance: Disturbance<'p>) {
+    pub(super) fn note(&mut self, mut side_effect: SideEffect<'p>) {
         if self.is_observed() {
-            disturbance.chain.splice(0..0, self.frame().chain.iter().copied());
-            self.trace.events.push(Event { disturbance, path: self.state.path });
+            side_effect.chain.splice(0..0, self.frame().chain.iter().copied());
+            self.trace.events.push(Event { side_effect, path: self.state.path });
         }
     }
 

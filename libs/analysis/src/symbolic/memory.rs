@@ -5,7 +5,7 @@ use super::machine::{Address, Cell, Machine, Value};
 use super::places::Place;
 use super::terms::{Atom, AtomId, Scalar};
 use super::trace::{Access, Region, Root};
-use crate::whole::{Lane, ObjectId, Targets};
+use crate::whole::{Field, Targets};
 use ctree::facts::EffectKind;
 use ctree::{Length, Node, Type, TypeId};
 use std::rc::Rc;
@@ -38,14 +38,6 @@ fn pointers_in(types: &ctree::Types, ty: TypeId) -> u64 {
 }
 
 impl<'p> Machine<'_, 'p> {
-    pub fn address_of(&mut self, object: ObjectId) -> AtomId {
-        self.terms.atom(Atom::Address(object), Scalar::Pointer.range(), Some(Targets::one(object)))
-    }
-
-    pub fn object_at(&self, base: AtomId) -> Option<ObjectId> {
-        if let Atom::Address(object) = self.terms[base].atom { Some(object) } else { None }
-    }
-
     fn root(&self, base: AtomId) -> Root {
         let info = &self.terms[base];
         match &info.atom {
@@ -64,7 +56,7 @@ impl<'p> Machine<'_, 'p> {
         }
     }
 
-    pub(super) fn region(&self, base: Option<AtomId>, lane: Lane, ty: Option<Scalar>) -> Region {
+    pub(super) fn region(&self, base: Option<AtomId>, field: Field, ty: Option<Scalar>) -> Region {
         let ty = match ty.filter(|_| !self.unit().has_flag("-fno-strict-aliasing")) {
             Some(Scalar::Int { bits: 8, .. }) => None,
             Some(Scalar::Int { bits, .. }) => Some(Scalar::Int { bits, signed: true }),
@@ -73,7 +65,7 @@ impl<'p> Machine<'_, 'p> {
         let targets = base
             .and_then(|base| self.terms[base].targets.clone())
             .unwrap_or_else(|| self.whole.pointers.anything.clone());
-        Region { root: base.map_or(Root::Wild, |base| self.root(base)), lane, ty, targets }
+        Region { root: base.map_or(Root::Wild, |base| self.root(base)), field, ty, targets }
     }
 
     fn split(&self, address: &Poly) -> Option<Address> {
@@ -84,38 +76,32 @@ impl<'p> Machine<'_, 'p> {
     /// Whether no other iteration can have this base.
     fn is_own(&self, base: AtomId) -> bool {
         matches!(self.terms[base].atom, Atom::Fresh(_))
-            || self.object_at(base).is_some_and(|object| self.is_local(object))
+            || self.terms.object_at(base).is_some_and(|object| self.is_local(object))
     }
 
-    /// The scalars of a small struct, with their offsets and lanes.
-    fn fields(&self, ty: TypeId, at: u64, lane: Lane, found: &mut Vec<(u64, Scalar, Lane)>) -> Option<()> {
+    /// The scalars of a small struct, with their offsets and fields.
+    fn fields(&self, ty: TypeId, at: u64, field: Field, found: &mut Vec<(u64, Scalar, Field)>) -> Option<()> {
         let types = &self.unit().types;
         match types.resolve(ty) {
             Type::Record(record) if !types.records[*record].is_union => {
-                let mut fields =
-                    types.records[*record].fields.iter().filter(|field| field.bit_width.is_none());
-                fields.try_for_each(|field| {
-                    self.fields(
-                        field.ty,
-                        at + field.bit_offset / 8,
-                        Lane::Member(field.bit_offset / 8),
-                        found,
-                    )
-                })?;
+                for member in types.records[*record].fields.iter().filter(|it| it.bit_width.is_none()) {
+                    let offset = member.bit_offset / 8;
+                    self.fields(member.ty, at + offset, Field::Member(offset), found)?;
+                }
             }
             Type::Array { element, length: Length::Fixed(count @ ..=4) } => {
                 (0..*count).try_for_each(|index| {
-                    self.fields(*element, at + index * types.size_of(*element)?, lane, found)
+                    self.fields(*element, at + index * types.size_of(*element)?, field, found)
                 })?;
             }
-            _ => found.extend(self.scalar(ty).filter(|ty| !ty.is_float()).map(|ty| (at, ty, lane))),
+            _ => found.extend(self.scalar(ty).filter(|ty| !ty.is_float()).map(|ty| (at, ty, field))),
         }
         (found.len() <= MOST_FIELDS).then_some(())
     }
 
-    pub(super) fn scalar_fields(&self, ty: TypeId) -> Vec<(u64, Scalar, Lane)> {
+    pub(super) fn scalar_fields(&self, ty: TypeId) -> Vec<(u64, Scalar, Field)> {
         let mut found = Vec::new();
-        self.fields(ty, 0, Lane::Any, &mut found).map_or(Vec::new(), |()| found)
+        self.fields(ty, 0, Field::Any, &mut found).map_or(Vec::new(), |()| found)
     }
 
     /// The value at an address, and whether it was forwarded from a store. Records nothing.
@@ -123,7 +109,7 @@ impl<'p> Machine<'_, 'p> {
         &mut self,
         address: &Poly,
         ty: Scalar,
-        lane: Lane,
+        field: Field,
         is_typed: bool,
     ) -> (Option<Poly>, bool) {
         let key = self.split(address);
@@ -136,8 +122,8 @@ impl<'p> Machine<'_, 'p> {
         if let Some(constant) = key.as_ref().and_then(|key| self.constant_at(key, ty)) {
             return (Some(constant), false);
         }
-        let region = self.region(base, lane, Some(ty).filter(|_| is_typed));
-        let targets = (ty == Scalar::Pointer).then(|| self.whole.pointers.load(&region.targets, lane));
+        let region = self.region(base, field, Some(ty).filter(|_| is_typed));
+        let targets = (ty == Scalar::Pointer).then(|| self.whole.pointers.load(&region.targets, field));
         let written = self.writes.get(&self.site.looped.id).filter(|_| !self.levels.is_empty());
         let is_stable = matches!(region.root, Root::Base { .. })
             && base.is_some_and(|base| !self.is_own(base))
@@ -162,7 +148,7 @@ impl<'p> Machine<'_, 'p> {
 
     /// The value of a `const` integer variable that is initialised with a number.
     fn constant_at(&mut self, (base, varying, offset): &Address, ty: Scalar) -> Option<Poly> {
-        let object = &self.whole.objects[self.object_at(*base)?];
+        let object = &self.whole.objects[self.terms.object_at(*base)?];
         let named = object.named.filter(|_| !object.irregular)?;
         let types = &self.whole.program.units[named.unit].types;
         let is_whole =
@@ -193,13 +179,13 @@ impl<'p> Machine<'_, 'p> {
         let mut parts = Vec::new();
         let mut is_forwarded = false;
         let scalar = self.scalar(place.ty);
-        for (at, ty, lane) in
-            scalar.map_or_else(|| self.scalar_fields(place.ty), |ty| vec![(0, ty, place.lane)])
+        for (at, ty, field) in
+            scalar.map_or_else(|| self.scalar_fields(place.ty), |ty| vec![(0, ty, place.field)])
         {
             let (value, forwarded) = self.peek(
                 &(&place.address + i128::from(at)),
                 ty,
-                if place.in_union { Lane::Any } else { lane },
+                if place.in_union { Field::Any } else { field },
                 !place.in_union,
             );
             is_forwarded |= forwarded;
@@ -222,9 +208,9 @@ impl<'p> Machine<'_, 'p> {
         let is_volatile = qualifiers.volatile || qualifiers.atomic;
         if is_volatile && !base.is_some_and(|base| self.is_own(base)) {
             let name = base
-                .and_then(|base| self.object_at(base))
+                .and_then(|base| self.terms.object_at(base))
                 .map_or("memory", |object| self.whole.objects.name(object));
-            self.disturb(EffectKind::Volatile, name, place.node);
+            self.note_effect(EffectKind::Volatile, name, place.node);
         }
         is_volatile
     }
@@ -240,25 +226,23 @@ impl<'p> Machine<'_, 'p> {
         let scalar = self.scalar(place.ty).filter(|_| is_plain);
         let size = self.size_of_place(place);
         let region =
-            self.region(self.terms.base(&place.address), place.lane, scalar.filter(|_| !place.in_union));
+            self.region(self.terms.base(&place.address), place.field, scalar.filter(|_| !place.in_union));
         self.overwrite(&place.address, size.as_ref(), region, place.bit_field.is_none());
         let parts = match (value, scalar) {
-            (Value::Scalar(value), Some(ty)) => vec![(0, ty, place.lane, value)],
+            (Value::Scalar(value), Some(ty)) => vec![(0, ty, place.field, value)],
             (Value::Fields(fields), None) if is_plain => {
-                let lanes = self.scalar_fields(place.ty);
-                let lane = |at: u64| {
-                    lanes
-                        .iter()
-                        .find(|field| field.0 == at && !place.in_union)
-                        .map_or(Lane::Any, |field| field.2)
+                let layout = self.scalar_fields(place.ty);
+                let field_at = |at: u64| match layout.iter().find(|(offset, ..)| *offset == at) {
+                    Some((_, _, field)) if !place.in_union => *field,
+                    _ => Field::Any,
                 };
-                fields.iter().map(|(at, ty, value)| (*at, *ty, lane(*at), value)).collect()
+                fields.iter().map(|(at, ty, value)| (*at, *ty, field_at(*at), value)).collect()
             }
             _ => Vec::new(),
         };
-        for (at, ty, lane, value) in parts {
+        for (at, ty, field, value) in parts {
             self.leak(value, Some(&place.address));
-            self.poke(&(&place.address + i128::from(at)), ty, lane, !place.in_union, value.clone());
+            self.poke(&(&place.address + i128::from(at)), ty, field, !place.in_union, value.clone());
         }
     }
 
@@ -268,7 +252,7 @@ impl<'p> Machine<'_, 'p> {
         let Some(pointer) = self.terms.base(value).filter(|_| self.is_observed()) else { return };
         self.trace.held.extend(holder.map(|holder| (pointer, holder)));
         if !holder.is_some_and(|it| self.is_own(it)) {
-            self.trace.leaks.push((pointer, holder.and_then(|holder| self.object_at(holder))));
+            self.trace.leaks.push((pointer, holder.and_then(|holder| self.terms.object_at(holder))));
         }
     }
 
@@ -283,7 +267,7 @@ impl<'p> Machine<'_, 'p> {
         let types = &self.unit().types;
         match self.scalar(place.ty) {
             Some(Scalar::Pointer) => types.qualifiers(place.ty).volatile,
-            Some(_) => place.in_union || place.lane == Lane::Any,
+            Some(_) => place.in_union || place.field == Field::Any,
             None => {
                 let followed =
                     self.scalar_fields(place.ty).iter().filter(|it| it.1 == Scalar::Pointer).count();
@@ -293,9 +277,9 @@ impl<'p> Machine<'_, 'p> {
     }
 
     /// Makes later loads give `value`. Records nothing.
-    pub(super) fn poke(&mut self, address: &Poly, ty: Scalar, lane: Lane, is_typed: bool, value: Poly) {
+    pub(super) fn poke(&mut self, address: &Poly, ty: Scalar, field: Field, is_typed: bool, value: Poly) {
         let Some(key) = self.split(address) else { return };
-        let region = self.region(Some(key.0), lane, Some(ty).filter(|_| is_typed));
+        let region = self.region(Some(key.0), field, Some(ty).filter(|_| is_typed));
         if region.root != Root::Wild {
             self.state.cells.insert(key, Rc::new(Cell { value, ty, region }));
         }
@@ -348,7 +332,8 @@ impl<'p> Machine<'_, 'p> {
             _ => None,
         };
         self.trace.uses_floats |= self.unit().types.is_floating(place.ty);
-        let region = self.region(self.terms.base(&place.address), place.lane, ty.filter(|_| !place.in_union));
+        let region =
+            self.region(self.terms.base(&place.address), place.field, ty.filter(|_| !place.in_union));
         if !is_write && self.may_disguise_a_pointer(place) {
             self.read_as_bytes(&region.targets);
         }
@@ -392,7 +377,7 @@ impl<'p> Machine<'_, 'p> {
             loaded: Vec::new(),
             update: None,
             assumes: Vec::new(),
-            spot: self.spot(node),
+            location: self.location(node),
             chain: Rc::clone(&self.frame().chain),
             summarises: None,
             part: self.part,

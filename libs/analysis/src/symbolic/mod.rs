@@ -20,10 +20,10 @@ mod terms;
 mod trace;
 
 pub use bounds::End;
-pub use loops::plain_initial;
-pub use machine::{Machine, Options};
+pub use loops::{GUESSED_TRIPS, plain_initial};
+pub use machine::{Locals, Machine, Options};
 pub use terms::{Atom, AtomId, Cond, CondId, LevelId, Operation, PathId, Scalar, Scope, Step, Terms};
-pub use trace::{Access, Event, Part, Root, Trace};
+pub use trace::{Access, Event, Induction, Part, Root, Trace};
 
 pub type Poly = crate::poly::Poly<AtomId>;
 

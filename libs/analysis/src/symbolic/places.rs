@@ -4,15 +4,15 @@ use super::Poly;
 use super::bounds::End;
 use super::machine::Machine;
 use super::terms::{Atom, CondId, Range, Scalar};
-use crate::whole::{Lane, ObjectId};
+use crate::whole::{Field, ObjectId};
 use ctree::syntax::{self, decayed_array, enclosing, pointer_and_index};
-use ctree::{Expr, ExprKind, Field, Length, Node, Record, SymbolId, Type, TypeId, UnaryOp};
+use ctree::{Expr, ExprKind, Length, Node, Record, SymbolId, Type, TypeId, UnaryOp};
 
 #[derive(Clone, Debug)]
 pub struct Place<'p> {
     pub address: Poly,
     pub ty: TypeId,
-    pub lane: Lane,
+    pub field: Field,
     pub in_union: bool,
     /// For a bit-field, the bytes that it shares with its neighbours; `address` is their start.
     pub bit_field: Option<u64>,
@@ -21,7 +21,7 @@ pub struct Place<'p> {
 }
 
 /// The bytes of the run of bit-fields that `field` belongs to. Writing one may rewrite them all.
-fn shared_bytes(record: &Record, field: &Field) -> std::ops::Range<u64> {
+fn shared_bytes(record: &Record, field: &ctree::Field) -> std::ops::Range<u64> {
     let runs = record.fields.split(|it| it.bit_width.is_none_or(|width| width == 0));
     let run = runs
         .into_iter()
@@ -37,11 +37,11 @@ impl<'p> Machine<'_, 'p> {
         if self.frames.len() > 1 && self.whole.objects[object].frame.is_none() {
             self.trace.named_in_callees.insert(object);
         }
-        let address = self.address_of(object).into();
+        let address = self.terms.address_of(object).into();
         Place {
             address,
             ty: self.unit().symbols[symbol].ty,
-            lane: Lane::Any,
+            field: Field::Any,
             in_union: false,
             bit_field: None,
             assumes: Vec::new(),
@@ -67,7 +67,7 @@ impl<'p> Machine<'_, 'p> {
         Place {
             address,
             ty: lvalue.ty,
-            lane: Lane::of(unit, lvalue),
+            field: Field::of(unit, lvalue),
             in_union: syntax::is_in_union(unit, lvalue),
             bit_field,
             assumes,
@@ -81,7 +81,7 @@ impl<'p> Machine<'_, 'p> {
         let unit = self.unit();
         match &lvalue.kind {
             ExprKind::Name(symbol) => self.place_of_variable(*symbol, Node::Expr(lvalue)).address,
-            ExprKind::String(_) => self.address_of(ObjectId::LITERALS).into(),
+            ExprKind::String(_) => self.terms.address_of(ObjectId::LITERALS).into(),
             ExprKind::Unary(UnaryOp::Deref, pointer) => self.pointer(pointer, assumes),
             ExprKind::Unary(op @ (UnaryOp::Real | UnaryOp::Imaginary), whole) => {
                 let offset = unit.types.size_of(lvalue.ty).filter(|_| *op == UnaryOp::Imaginary).unwrap_or(0);
@@ -108,11 +108,11 @@ impl<'p> Machine<'_, 'p> {
                 }
             }
             ExprKind::CompoundLiteral { to, list } => {
-                let address: Poly = self.address_of(self.whole.objects.of_literal(lvalue)).into();
+                let address: Poly = self.terms.address_of(self.whole.objects.of_literal(lvalue)).into();
                 let place = Place {
                     address,
                     ty: to.ty,
-                    lane: Lane::Any,
+                    field: Field::Any,
                     in_union: false,
                     bit_field: None,
                     assumes: Vec::new(),
@@ -136,7 +136,7 @@ impl<'p> Machine<'_, 'p> {
                 let place = Place {
                     address,
                     ty: lvalue.ty,
-                    lane: Lane::Any,
+                    field: Field::Any,
                     in_union: false,
                     bit_field: None,
                     assumes: Vec::new(),

@@ -3,7 +3,7 @@
 use super::Poly;
 use super::machine::{Machine, State, Target, Value};
 use super::terms::{CondId, Scalar};
-use crate::whole::Lane;
+use crate::whole::Field;
 use ctree::facts::EffectKind;
 use ctree::{BinaryOp, Declarator, Expr, Node, Stmt, StmtKind, Storage};
 
@@ -80,7 +80,7 @@ impl<'p> Machine<'_, 'p> {
             }
             StmtKind::Pragma { text, body } => {
                 if text.starts_with("omp") {
-                    self.disturb(EffectKind::OpenMp, "OpenMP", Node::Stmt(stmt));
+                    self.note_effect(EffectKind::OpenMp, "OpenMP", Node::Stmt(stmt));
                 }
                 body.iter().for_each(|body| self.stmt(body, around));
             }
@@ -107,7 +107,7 @@ impl<'p> Machine<'_, 'p> {
             None => self.overwrite(
                 &place.address,
                 None,
-                self.region(self.terms.base(&place.address), Lane::Any, None),
+                self.region(self.terms.base(&place.address), Field::Any, None),
                 false,
             ),
         }

@@ -154,6 +154,12 @@ pub enum Step {
     Holds(CondId),
 }
 
+impl Step {
+    pub fn condition(self) -> Option<CondId> {
+        if let Step::Holds(cond) = self { Some(cond) } else { None }
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Level {
     pub id: LoopId,
@@ -264,6 +270,15 @@ impl Terms {
         self.atom_ids.insert(atom.clone(), id);
         self.atoms.push(AtomInfo { atom, scope, range, targets, size });
         id
+    }
+
+    pub fn address_of(&mut self, object: ObjectId) -> AtomId {
+        self.atom(Atom::Address(object), Scalar::Pointer.range(), Some(Targets::one(object)))
+    }
+
+    /// The object whose address an atom is.
+    pub fn object_at(&self, base: AtomId) -> Option<ObjectId> {
+        if let Atom::Address(object) = self[base].atom { Some(object) } else { None }
     }
 
     pub fn unknown(&mut self, scope: Scope, range: Range, targets: Option<Targets>) -> AtomId {

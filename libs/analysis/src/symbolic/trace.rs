@@ -1,8 +1,8 @@
 //! What one iteration of a loop may do.
 
 use super::{AtomId, CondId, LevelId, PathId, Poly, Scalar};
-use crate::updates::{Group, Update};
-use crate::whole::{Disturbance, Lane, ObjectId, PointsTo, Spot, Targets};
+use crate::updates::{Update, UpdateId};
+use crate::whole::{Field, Location, ObjectId, PointsTo, SideEffect, Targets};
 use ctree::SymbolId;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::rc::Rc;
@@ -21,7 +21,7 @@ pub enum Root {
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Region {
     pub root: Root,
-    pub lane: Lane,
+    pub field: Field,
     /// Absent where C lets the access touch a value of any type.
     pub ty: Option<Scalar>,
     pub targets: Targets,
@@ -34,7 +34,9 @@ impl Region {
             return !types_differ && pointers.may_meet(&self.targets, &other.targets);
         }
         // Types alone do not part two uses of one pointer: that is how programs look at a float's bits.
-        self.root == other.root && self.lane.meets(other.lane) && !(types_differ && self.lane != other.lane)
+        self.root == other.root
+            && self.field.meets(other.field)
+            && !(types_differ && self.field != other.field)
     }
 }
 
@@ -67,10 +69,10 @@ pub struct Access<'p> {
     pub is_forwarded: bool,
     /// The values on entry that the read was taken to give.
     pub loaded: Vec<AtomId>,
-    pub update: Option<(Update, Group)>,
+    pub update: Option<(Update, UpdateId)>,
     /// What must hold on entry for `offset` to be right.
     pub assumes: Vec<CondId>,
-    pub spot: Spot<'p>,
+    pub location: Location<'p>,
     /// The calls that lead here from the loop.
     pub chain: Rc<[ObjectId]>,
     /// The function whose summary it stands for.
@@ -81,7 +83,7 @@ pub struct Access<'p> {
 
 #[derive(Clone, Debug)]
 pub struct Event<'p> {
-    pub disturbance: Disturbance<'p>,
+    pub side_effect: SideEffect<'p>,
     pub path: PathId,
 }
 

@@ -3,7 +3,7 @@
 //! Values of every type carry their pointers along, since C may copy a pointer as bytes. A small
 //! function that allocates is looked at once per call, so that each call has its own heap objects.
 
-use super::Lane;
+use super::Field;
 use super::solver::{Discovery, SetId, Solver, Use};
 use super::{Object, ObjectId, Objects};
 use crate::library::{Argument, Behaviour, Library, Returns};
@@ -26,7 +26,7 @@ pub enum Holder {
 /// A store that may put one allocation into a second slot.
 pub struct SharingStore {
     pub holder: Holder,
-    pub lane: Lane,
+    pub field: Field,
     pub value: SetId,
 }
 
@@ -92,7 +92,7 @@ impl<'a, 'p> Constraints<'a, 'p> {
     /// the program's external names.
     pub fn solve(&mut self, is_open: bool, budget: u64) -> bool {
         let library = self.address(ObjectId::LIBRARY);
-        self.store(Some(Holder::Object(ObjectId::LIBRARY)), Lane::Any, library);
+        self.store(Some(Holder::Object(ObjectId::LIBRARY)), Field::Any, library);
         self.solver.insert(Solver::ESCAPED, ObjectId::LIBRARY);
         for id in self.objects.ids() {
             let object = &self.objects[id];
@@ -180,35 +180,35 @@ impl<'a, 'p> Constraints<'a, 'p> {
         Some(joined)
     }
 
-    fn load(&mut self, holder: Option<Holder>, lane: Lane) -> Value {
+    fn load(&mut self, holder: Option<Holder>, field: Field) -> Value {
         Some(match holder? {
-            Holder::Object(object) => self.solver.read_cell(object, lane),
+            Holder::Object(object) => self.solver.read_cell(object, field),
             Holder::Pointer(pointer) => {
                 let into = self.solver.new_set();
-                self.solver.add_use(pointer, Use::Load { lane, into });
+                self.solver.add_use(pointer, Use::Load { field, into });
                 into
             }
         })
     }
 
-    fn store_fresh(&mut self, holder: Option<Holder>, lane: Lane, value: Value) {
+    fn store_fresh(&mut self, holder: Option<Holder>, field: Field, value: Value) {
         match (holder, value) {
             (Some(Holder::Object(object)), Some(from)) => {
-                let cell = self.solver.written_cell(object, lane);
+                let cell = self.solver.written_cell(object, field);
                 self.solver.flow(from, cell);
             }
             (Some(Holder::Pointer(pointer)), Some(from)) => {
-                self.solver.add_use(pointer, Use::Store { lane, from })
+                self.solver.add_use(pointer, Use::Store { field, from })
             }
             _ => {}
         }
     }
 
-    fn store(&mut self, holder: Option<Holder>, lane: Lane, value: Value) {
-        self.store_fresh(holder, lane, value);
+    fn store(&mut self, holder: Option<Holder>, field: Field, value: Value) {
+        self.store_fresh(holder, field, value);
         self.sharing_stores.extend(holder.zip(value).map(|(holder, value)| SharingStore {
             holder,
-            lane,
+            field,
             value,
         }));
     }
@@ -223,7 +223,7 @@ impl<'a, 'p> Constraints<'a, 'p> {
                 if self.objects[id].irregular {
                     for parameter in &function.parameters {
                         let holder = Holder::Object(self.variable(parameter.symbol));
-                        self.store(Some(holder), Lane::Any, Some(Solver::UNKNOWN));
+                        self.store(Some(holder), Field::Any, Some(Solver::UNKNOWN));
                     }
                 }
                 self.children(Node::Stmt(stmt));
@@ -234,7 +234,7 @@ impl<'a, 'p> Constraints<'a, 'p> {
                     declarator.written.lengths.iter().for_each(|length| _ = self.value(length));
                     let value = declarator.initializer.as_ref().and_then(|value| self.value(value));
                     let variable = self.variable(declarator.symbol);
-                    self.store(Some(Holder::Object(variable)), Lane::Any, value);
+                    self.store(Some(Holder::Object(variable)), Field::Any, value);
                     if self.unit().symbols[declarator.symbol].has_attribute("cleanup") {
                         self.solver.insert(Solver::ESCAPED, variable);
                     }
@@ -293,13 +293,13 @@ impl<'a, 'p> Constraints<'a, 'p> {
             ExprKind::CompoundLiteral { list, .. } => {
                 let (holder, value) =
                     (Some(Holder::Object(self.objects.of_literal(lvalue))), self.value(list));
-                self.store(holder, Lane::Any, value);
+                self.store(holder, Field::Any, value);
                 holder
             }
             _ => {
                 let (temporary, value) =
                     (Some(Holder::Object(self.objects.add(Object::default()))), self.value(lvalue));
-                self.store(temporary, Lane::Any, value);
+                self.store(temporary, Field::Any, value);
                 temporary
             }
         }
@@ -328,7 +328,7 @@ impl<'a, 'p> Constraints<'a, 'p> {
                     return self.address_of(expr);
                 }
                 let holder = self.holder(expr);
-                self.load(holder, Lane::of(unit, expr))
+                self.load(holder, Field::of(unit, expr))
             }
             ExprKind::Unary(UnaryOp::AddressOf, lvalue) => self.address_of(lvalue),
             ExprKind::Unary(op, operand) => self.value(operand).filter(|_| *op != UnaryOp::Not),
@@ -343,14 +343,14 @@ impl<'a, 'p> Constraints<'a, 'p> {
                 }
             }
             ExprKind::Assign { op, target, value } => {
-                let (holder, lane) = (self.holder(target), Lane::of(unit, target));
+                let (holder, field) = (self.holder(target), Field::of(unit, target));
                 let value = self.value(value).filter(|_| op.is_none() || !unit.types.is_pointer(target.ty));
                 if self.fresh_stores.contains(&std::ptr::from_ref(expr)) {
-                    self.store_fresh(holder, lane, value);
+                    self.store_fresh(holder, field, value);
                 } else {
-                    self.store(holder, lane, value);
+                    self.store(holder, field, value);
                 }
-                if op.is_some() { self.load(holder, lane) } else { value }
+                if op.is_some() { self.load(holder, field) } else { value }
             }
             ExprKind::Conditional { then, .. } => {
                 let values = self.children(Node::Expr(expr));
@@ -436,7 +436,7 @@ impl<'a, 'p> Constraints<'a, 'p> {
         for (at, argument) in arguments.iter().enumerate() {
             // What `va_arg` fetches is unknown.
             let holder = parameters.get(at).copied().unwrap_or(ObjectId::UNKNOWN);
-            self.store(Some(Holder::Object(holder)), Lane::Any, *argument);
+            self.store(Some(Holder::Object(holder)), Field::Any, *argument);
         }
     }
 
@@ -501,21 +501,21 @@ impl<'a, 'p> Constraints<'a, 'p> {
         };
         self.flow(result, call.result);
         if let Some(copy) = known.copies {
-            let contents = self.load(through(argument(copy.from)), Lane::Any);
-            self.store(through(copy.to.map_or(result, argument)), Lane::Any, contents);
+            let contents = self.load(through(argument(copy.from)), Field::Any);
+            self.store(through(copy.to.map_or(result, argument)), Field::Any, contents);
         }
         if let Some(store) = known.stores {
-            self.store(through(store.to.map_or(result, argument)), Lane::Any, argument(store.from));
+            self.store(through(store.to.map_or(result, argument)), Field::Any, argument(store.from));
         }
         if let Some(number) = known.allocates_into {
             let allocation = self.allocate();
-            self.store(through(argument(number)), Lane::Any, allocation);
+            self.store(through(argument(number)), Field::Any, allocation);
         }
         for written in sections(&known.writes).into_iter().filter(|_| known.fills_with_pointers) {
-            self.store(through(written), Lane::Any, Some(Solver::UNKNOWN));
+            self.store(through(written), Field::Any, Some(Solver::UNKNOWN));
         }
         for read in sections(&known.reads).into_iter().filter(|_| known.publishes_pointers) {
-            let contents = self.load(through(read), Lane::Any);
+            let contents = self.load(through(read), Field::Any);
             self.flow(contents, Solver::ESCAPED);
         }
         if let Some(number) = known.calls {

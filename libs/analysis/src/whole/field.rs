@@ -5,16 +5,16 @@ use ctree::{Expr, ExprKind, Unit};
 
 /// The part of an object that an access is confined to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Lane {
+pub enum Field {
     Any,
     /// A scalar member, or an array of scalars, by its offset in the struct directly around it.
     Member(u64),
 }
 
-impl Lane {
-    pub fn of(unit: &Unit, lvalue: &Expr) -> Lane {
+impl Field {
+    pub fn of(unit: &Unit, lvalue: &Expr) -> Field {
         if !unit.types.is_scalar(lvalue.ty) || is_in_union(unit, lvalue) {
-            return Lane::Any;
+            return Field::Any;
         }
         let member = std::iter::successors(Some(lvalue.without_parens()), |inner| enclosing(unit, inner))
             .find_map(|part| match &part.kind {
@@ -23,10 +23,10 @@ impl Lane {
                 }
                 _ => None,
             });
-        member.map_or(Lane::Any, |(_, field)| Lane::Member(field.bit_offset / 8))
+        member.map_or(Field::Any, |(_, field)| Field::Member(field.bit_offset / 8))
     }
 
-    pub fn meets(self, other: Lane) -> bool {
-        self == other || self == Lane::Any || other == Lane::Any
+    pub fn meets(self, other: Field) -> bool {
+        self == other || self == Field::Any || other == Field::Any
     }
 }

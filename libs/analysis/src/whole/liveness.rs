@@ -1,4 +1,4 @@
-//! Whether a variable's value after a loop can still be used, judged by the names in one function.
+//! Whether a variable's value after a loop can still be used, analysed by the names in one function.
 //!
 //! Naming a variable is a use, unless it is the target of a plain assignment that is sure to run.
 
@@ -22,7 +22,7 @@ const FEW_USES: usize = 32;
 type Backwards = (HashMap<SymbolId, Vec<usize>>, Vec<Vec<usize>>);
 
 /// A function's control flow, built from its end to its start.
-pub struct Flow<'p> {
+pub struct Liveness<'p> {
     unit: &'p Unit,
     points: Vec<Point>,
     backwards: OnceCell<Backwards>,
@@ -42,9 +42,9 @@ struct Jumps {
 
 const RETURN: usize = 0;
 
-impl<'p> Flow<'p> {
-    pub fn of(unit: &'p Unit, function: &'p Function) -> Flow<'p> {
-        let mut flow = Flow {
+impl<'p> Liveness<'p> {
+    pub fn of(unit: &'p Unit, function: &'p Function) -> Liveness<'p> {
+        let mut flow = Liveness {
             unit,
             points: vec![Point::default()],
             backwards: OnceCell::new(),

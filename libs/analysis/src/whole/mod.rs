@@ -1,6 +1,5 @@
 //! What is worked out once for the whole program: objects, pointers, and the effects of calls.
 
-mod aim;
 mod constraints;
 mod field;
 mod fresh;
@@ -8,18 +7,19 @@ mod linking;
 mod liveness;
 mod objects;
 mod points_to;
+mod query;
 mod solver;
 mod summary;
 
-pub use aim::Aim;
-pub use field::Lane;
-pub use liveness::Flow;
+pub use field::Field;
+pub use liveness::Liveness;
 pub use objects::{Definition, Object, ObjectId, Objects};
 pub use points_to::{PointsTo, Targets};
-pub use summary::{Disturbance, Spot, Summaries};
+pub use query::PointsToQuery;
+pub use summary::{Location, SideEffect, Summaries};
 
 use crate::library::{Behaviour, Library};
-use crate::shape::Tangles;
+use crate::shape::UnstructuredJumps;
 use crate::updates::{self, Tags};
 use ctree::{AddressConstants, Program};
 use std::cell::{OnceCell, RefCell};
@@ -40,10 +40,10 @@ pub struct Whole<'p> {
 /// What is kept about a function once one of its loops, or a call of it, has been looked at.
 pub struct Notes<'p> {
     pub tags: Tags,
-    pub tangles: Tangles<'p>,
+    pub unstructured: UnstructuredJumps<'p>,
     pub claimed: BTreeSet<ctree::LoopId>,
     pub asserted: BTreeSet<ctree::LoopId>,
-    pub flow: OnceCell<Flow<'p>>,
+    pub liveness: OnceCell<Liveness<'p>>,
     pub callers: OnceCell<BTreeSet<ObjectId>>,
     /// The variables that a plain `=` sets.
     pub assigned: OnceCell<BTreeSet<ctree::SymbolId>>,
@@ -72,10 +72,10 @@ impl<'p> Whole<'p> {
         let found = notes.entry(definition.function).or_insert_with(|| {
             Rc::new(Notes {
                 tags: updates::find(self, definition.unit, definition.function),
-                tangles: Tangles::of(&definition.function.body),
+                unstructured: UnstructuredJumps::of(&definition.function.body),
                 claimed: crate::shape::claimed_loops(&definition.function.body),
                 asserted: crate::steering::asserted_loops(&definition.function.body),
-                flow: OnceCell::new(),
+                liveness: OnceCell::new(),
                 callers: OnceCell::new(),
                 assigned: OnceCell::new(),
             })

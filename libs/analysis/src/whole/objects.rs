@@ -1,6 +1,7 @@
 //! The things that a pointer can point to. Names with external linkage are linked across units here.
 
 use super::linking;
+use ctree::facts::StaticName;
 use ctree::{
     Expr, ExprKind, Function, Linkage, Node, Program, Stmt, StmtKind, Storage, Symbol, SymbolId, SymbolKind,
     Unit,
@@ -29,6 +30,12 @@ pub struct Named<'p> {
     pub unit: usize,
     pub id: SymbolId,
     pub symbol: &'p Symbol,
+}
+
+impl Named<'_> {
+    pub(crate) fn static_name(self) -> StaticName {
+        StaticName { unit: self.unit as u64, index: self.id.0.into() }
+    }
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -3,7 +3,7 @@
 //! If the budget runs out, every object whose address is taken counts as escaped and every pointer
 //! as unknown.
 
-use super::Lane;
+use super::Field;
 use super::constraints::{Constraints, Holder};
 use super::fresh::Allocators;
 use super::solver::{SetId, Solver};
@@ -61,15 +61,15 @@ pub struct PointsTo {
     pub anything: Targets,
     /// Whether code that is not seen may use the program's external names.
     pub is_open: bool,
-    loads: RefCell<HashMap<(Targets, Lane), Targets>>,
+    loads: RefCell<HashMap<(Targets, Field), Targets>>,
 }
 
 struct Solution {
     solver: Solver,
     originals: HashMap<ObjectId, ObjectId>,
     copies: HashMap<ObjectId, Vec<ObjectId>>,
-    /// The lanes of each object that may hold one allocation in two slots.
-    sharing: HashMap<ObjectId, BTreeSet<Lane>>,
+    /// The fields of each object that may hold one allocation in two slots.
+    sharing: HashMap<ObjectId, BTreeSet<Field>>,
     call_results: HashMap<*const Expr, Vec<SetId>>,
     holders: HashMap<ObjectId, Vec<ObjectId>>,
 }
@@ -143,14 +143,14 @@ impl PointsTo {
     }
 
     /// What a pointer read from one of `holders` may point to.
-    pub fn load(&self, holders: &Targets, lane: Lane) -> Targets {
+    pub fn load(&self, holders: &Targets, field: Field) -> Targets {
         let Some(solution) = &self.solution else { return self.anything.clone() };
         let mut loads = self.loads.borrow_mut();
-        let loaded = loads.entry((holders.clone(), lane)).or_insert_with(|| {
+        let loaded = loads.entry((holders.clone(), field)).or_insert_with(|| {
             let holders = holders.iter().flat_map(|holder| {
                 solution.copies.get(&holder).into_iter().flatten().copied().chain([holder])
             });
-            self.targets(solution, holders.filter_map(|holder| solution.solver.held(holder, lane)).flatten())
+            self.targets(solution, holders.filter_map(|holder| solution.solver.held(holder, field)).flatten())
         });
         loaded.clone()
     }
@@ -184,7 +184,7 @@ impl PointsTo {
     pub fn holds_pointers(&self, object: ObjectId) -> bool {
         self.solution
             .as_ref()
-            .is_none_or(|it| it.solver.held(object, Lane::Any).is_some_and(|held| !held.is_empty()))
+            .is_none_or(|it| it.solver.held(object, Field::Any).is_some_and(|held| !held.is_empty()))
     }
 
     /// The objects that may hold a pointer to this one, or `None` if that cannot be told.
@@ -196,10 +196,11 @@ impl PointsTo {
     }
 
     /// Whether different slots of these tables, and of all others like them, hold different allocations.
-    pub fn holds_distinct_allocations(&self, tables: &Targets, lane: Lane) -> bool {
+    pub fn holds_distinct_allocations(&self, tables: &Targets, field: Field) -> bool {
         let Some(solution) = &self.solution else { return false };
-        let shares =
-            |table| solution.sharing.get(&table).is_some_and(|lanes| lanes.iter().any(|it| it.meets(lane)));
+        let shares = |table| {
+            solution.sharing.get(&table).is_some_and(|fields| fields.iter().any(|it| it.meets(field)))
+        };
         tables.iter().all(|table| !self.is_escaped(table) && !shares(table))
     }
 }
@@ -231,7 +232,7 @@ impl Solution {
             };
             for holder in holders {
                 let holder = solution.originals.get(&holder).copied().unwrap_or(holder);
-                solution.sharing.entry(holder).or_default().insert(store.lane);
+                solution.sharing.entry(holder).or_default().insert(store.field);
             }
         }
         solution

@@ -1,9 +1,9 @@
 //! Solves inclusion constraints between sets of objects (Andersen's analysis), with a worklist.
 //!
-//! An object has a cell for each [`Lane`] that is used on it. What unknown code can reach has
+//! An object has a cell for each [`Field`] that is used on it. What unknown code can reach has
 //! *escaped*: it may hold, and may be named by, [`ObjectId::UNKNOWN`].
 
-use super::Lane;
+use super::Field;
 use super::ObjectId;
 use std::collections::{BTreeSet, HashMap, HashSet, VecDeque};
 
@@ -13,11 +13,11 @@ pub struct SetId(usize);
 #[derive(Clone, Debug)]
 pub enum Use {
     Load {
-        lane: Lane,
+        field: Field,
         into: SetId,
     },
     Store {
-        lane: Lane,
+        field: Field,
         from: SetId,
     },
     /// The index of an indirect call, for whoever generates the constraints.
@@ -34,7 +34,7 @@ struct Set {
 
 #[derive(Clone, Copy)]
 struct Cells {
-    /// What was stored without a lane, and so may be in any.
+    /// What was stored without a field, and so may be in any.
     anywhere: SetId,
     all: SetId,
 }
@@ -49,7 +49,7 @@ pub struct Solver {
     sets: Vec<Set>,
     edges: HashSet<(SetId, SetId)>,
     cells: HashMap<ObjectId, Cells>,
-    lanes: HashMap<(ObjectId, u64), SetId>,
+    member_cells: HashMap<(ObjectId, u64), SetId>,
     pending: VecDeque<SetId>,
     discoveries: Vec<Discovery>,
     pub steps: u64,
@@ -64,7 +64,7 @@ impl Solver {
             sets: vec![Set::default(), Set::default()],
             edges: HashSet::new(),
             cells: HashMap::new(),
-            lanes: HashMap::new(),
+            member_cells: HashMap::new(),
             pending: VecDeque::new(),
             discoveries: Vec::new(),
             steps: 0,
@@ -116,40 +116,40 @@ impl Solver {
         cells
     }
 
-    fn lane(&mut self, object: ObjectId, offset: u64) -> SetId {
-        if let Some(set) = self.lanes.get(&(object, offset)) {
+    fn member_cell(&mut self, object: ObjectId, offset: u64) -> SetId {
+        if let Some(set) = self.member_cells.get(&(object, offset)) {
             return *set;
         }
         let (set, cells) = (self.new_set(), self.cells(object));
         self.flow(cells.anywhere, set);
         self.flow(set, cells.all);
-        self.lanes.insert((object, offset), set);
+        self.member_cells.insert((object, offset), set);
         set
     }
 
-    pub fn read_cell(&mut self, object: ObjectId, lane: Lane) -> SetId {
-        match lane {
+    pub fn read_cell(&mut self, object: ObjectId, field: Field) -> SetId {
+        match field {
             _ if object == ObjectId::UNKNOWN => Solver::UNKNOWN,
-            Lane::Any => self.cells(object).all,
-            Lane::Member(offset) => self.lane(object, offset),
+            Field::Any => self.cells(object).all,
+            Field::Member(offset) => self.member_cell(object, offset),
         }
     }
 
-    pub fn written_cell(&mut self, object: ObjectId, lane: Lane) -> SetId {
-        match lane {
+    pub fn written_cell(&mut self, object: ObjectId, field: Field) -> SetId {
+        match field {
             _ if object == ObjectId::UNKNOWN => Solver::ESCAPED,
-            Lane::Any => self.cells(object).anywhere,
-            Lane::Member(offset) => self.lane(object, offset),
+            Field::Any => self.cells(object).anywhere,
+            Field::Member(offset) => self.member_cell(object, offset),
         }
     }
 
     /// What a load gives, once the constraints are solved.
-    pub fn held(&self, object: ObjectId, lane: Lane) -> Option<&BTreeSet<ObjectId>> {
-        let set = match lane {
+    pub fn held(&self, object: ObjectId, field: Field) -> Option<&BTreeSet<ObjectId>> {
+        let set = match field {
             _ if object == ObjectId::UNKNOWN => Solver::UNKNOWN,
-            Lane::Any => self.cells.get(&object)?.all,
-            Lane::Member(offset) => {
-                self.lanes.get(&(object, offset)).copied().unwrap_or(self.cells.get(&object)?.anywhere)
+            Field::Any => self.cells.get(&object)?.all,
+            Field::Member(offset) => {
+                self.member_cells.get(&(object, offset)).copied().unwrap_or(self.cells.get(&object)?.anywhere)
             }
         };
         Some(self.members(set))
@@ -162,12 +162,12 @@ impl Solver {
 
     fn apply(&mut self, usage: &Use, object: ObjectId) {
         match *usage {
-            Use::Load { lane, into } => {
-                let cell = self.read_cell(object, lane);
+            Use::Load { field, into } => {
+                let cell = self.read_cell(object, field);
                 self.flow(cell, into);
             }
-            Use::Store { lane, from } => {
-                let cell = self.written_cell(object, lane);
+            Use::Store { field, from } => {
+                let cell = self.written_cell(object, field);
                 self.flow(from, cell);
             }
             Use::Call(call) => self.discoveries.push(Discovery::Callee { call, callee: object }),

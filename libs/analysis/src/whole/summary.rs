@@ -4,7 +4,7 @@
 //! through pointers. Code that is not seen is one more function, [`ObjectId::UNKNOWN`], which touches
 //! everything that has escaped and calls every function that has.
 
-use super::{Aim, ObjectId, Objects, PointsTo, Targets};
+use super::{ObjectId, Objects, PointsTo, PointsToQuery, Targets};
 use crate::library::{Behaviour, Effect, Library, Returns, plain_name};
 use ctree::facts::EffectKind;
 use ctree::syntax::{
@@ -17,15 +17,15 @@ use std::rc::Rc;
 
 /// A node of some unit, for messages.
 #[derive(Clone, Copy, Debug)]
-pub struct Spot<'p> {
+pub struct Location<'p> {
     pub unit: usize,
     pub origin: Origin,
     pub expr: Option<&'p Expr>,
 }
 
-impl<'p> Spot<'p> {
-    pub fn of(unit: usize, node: Node<'p>) -> Spot<'p> {
-        Spot {
+impl<'p> Location<'p> {
+    pub fn of(unit: usize, node: Node<'p>) -> Location<'p> {
+        Location {
             unit,
             origin: node.origin(),
             expr: if let Node::Expr(expr) = node { Some(expr) } else { None },
@@ -35,19 +35,26 @@ impl<'p> Spot<'p> {
 
 /// Something whose order among the iterations can be observed, other than a memory access.
 #[derive(Clone, Debug)]
-pub struct Disturbance<'p> {
+pub struct SideEffect<'p> {
     pub kind: EffectKind,
     pub name: &'p str,
-    pub spot: Spot<'p>,
+    pub location: Location<'p>,
     /// The functions that lead to it.
     pub chain: Vec<ObjectId>,
+}
+
+impl<'p> SideEffect<'p> {
+    /// One that no call leads to.
+    pub fn new(kind: EffectKind, name: &'p str, location: Location<'p>) -> SideEffect<'p> {
+        SideEffect { kind, name, location, chain: Vec::new() }
+    }
 }
 
 #[derive(Clone, Debug, Default)]
 pub struct Summary<'p> {
     pub may_read: Targets,
     pub may_write: Targets,
-    pub disturbance: Option<Disturbance<'p>>,
+    pub side_effect: Option<SideEffect<'p>>,
     pub sets_errno: bool,
     pub io_calls: BTreeSet<&'p str>,
     pub memory_calls: BTreeSet<&'p str>,
@@ -59,7 +66,7 @@ pub struct Summary<'p> {
 #[derive(Default)]
 struct Direct<'p> {
     /// The accesses to each set of objects, by whether they write.
-    accesses: BTreeMap<(Targets, bool), Vec<Spot<'p>>>,
+    accesses: BTreeMap<(Targets, bool), Vec<Location<'p>>>,
     calls: Vec<(ObjectId, Origin)>,
     callees: Vec<ObjectId>,
     summary: Summary<'p>,
@@ -71,7 +78,7 @@ pub struct Summaries<'p> {
     closed: HashMap<ObjectId, Rc<Summary<'p>>>,
     callers: HashMap<ObjectId, BTreeSet<ObjectId>>,
     pub reads_errno: bool,
-    pub floating_environment: Option<Disturbance<'p>>,
+    pub floating_environment: Option<SideEffect<'p>>,
     pub starts_threads: bool,
 }
 
@@ -139,7 +146,7 @@ impl<'p> Summaries<'p> {
             total.may_read = parts.iter().flat_map(|part| part.may_read.iter()).collect();
             total.may_write = parts.iter().flat_map(|part| part.may_write.iter()).collect();
             for part in parts {
-                total.disturbance = total.disturbance.or_else(|| part.disturbance.clone());
+                total.side_effect = total.side_effect.or_else(|| part.side_effect.clone());
                 total.sets_errno |= part.sets_errno;
                 total.io_calls.extend(&part.io_calls);
                 total.memory_calls.extend(&part.memory_calls);
@@ -180,10 +187,10 @@ impl<'p> Summaries<'p> {
         None
     }
 
-    pub fn disturbance_in(&self, function: ObjectId) -> Option<Disturbance<'p>> {
-        self.of(function).disturbance.as_ref()?;
-        let (found, chain) = self.search(function, |_, direct| direct.summary.disturbance.clone())?;
-        Some(Disturbance { chain, ..found })
+    pub fn side_effect_in(&self, function: ObjectId) -> Option<SideEffect<'p>> {
+        self.of(function).side_effect.as_ref()?;
+        let (found, chain) = self.search(function, |_, direct| direct.summary.side_effect.clone())?;
+        Some(SideEffect { chain, ..found })
     }
 
     /// An access that stands behind a summary, with the calls that lead to it.
@@ -192,9 +199,13 @@ impl<'p> Summaries<'p> {
         function: ObjectId,
         write: bool,
         meets: impl Fn(&Targets) -> bool,
-    ) -> Option<(Spot<'p>, Vec<ObjectId>)> {
+    ) -> Option<(Location<'p>, Vec<ObjectId>)> {
         self.search(function, |_, direct| {
-            direct.accesses.iter().find(|(key, _)| key.1 == write && meets(&key.0)).map(|(_, spots)| spots[0])
+            direct
+                .accesses
+                .iter()
+                .find(|(key, _)| key.1 == write && meets(&key.0))
+                .map(|(_, locations)| locations[0])
         })
     }
 
@@ -243,7 +254,7 @@ impl<'p> Summaries<'p> {
                 .accesses
                 .iter()
                 .filter(|((targets, write), _)| !write && pointers.may_meet(targets, objects));
-            reads.any(|(_, spots)| spots.iter().any(|spot| is_outside(**owner, spot.origin)))
+            reads.any(|(_, locations)| locations.iter().any(|location| is_outside(**owner, location.origin)))
         };
         let mut pending: Vec<ObjectId> = self.direct.iter().filter(reads).map(|(owner, _)| *owner).collect();
         let mut seen = BTreeSet::new();
@@ -301,8 +312,8 @@ struct Scan<'a, 'p> {
 }
 
 impl<'p> Scan<'_, 'p> {
-    fn aim(&self) -> Aim<'_, 'p> {
-        Aim { unit: self.unit, index: self.index, objects: self.objects, pointers: self.pointers }
+    fn query(&self) -> PointsToQuery<'_, 'p> {
+        PointsToQuery { unit: self.unit, index: self.index, objects: self.objects, pointers: self.pointers }
     }
 
     fn touch(&mut self, targets: Targets, write: bool, expr: &'p Expr) {
@@ -310,12 +321,12 @@ impl<'p> Scan<'_, 'p> {
             .accesses
             .entry((targets, write))
             .or_default()
-            .push(Spot::of(self.index, Node::Expr(expr)));
+            .push(Location::of(self.index, Node::Expr(expr)));
     }
 
-    fn disturb(&mut self, kind: EffectKind, name: &'p str, node: Node<'p>) {
-        let found = Disturbance { kind, name, spot: Spot::of(self.index, node), chain: Vec::new() };
-        self.direct.summary.disturbance.get_or_insert(found);
+    fn note_effect(&mut self, kind: EffectKind, name: &'p str, node: Node<'p>) {
+        let found = SideEffect::new(kind, name, Location::of(self.index, node));
+        self.direct.summary.side_effect.get_or_insert(found);
         if kind == EffectKind::Unknown {
             self.direct.callees.push(ObjectId::UNKNOWN);
         }
@@ -353,7 +364,7 @@ impl<'p> Scan<'_, 'p> {
         if root.is_some_and(|root| {
             self.objects[root].storage() == Some(ctree::Storage::Thread) || self.objects[root].irregular
         }) {
-            self.disturb(
+            self.note_effect(
                 EffectKind::ThreadLocal,
                 root.map_or("", |root| self.objects.name(root)),
                 Node::Expr(lvalue),
@@ -366,9 +377,9 @@ impl<'p> Scan<'_, 'p> {
         let qualifiers = self.unit.types.qualifiers(lvalue.ty);
         let name = root.map_or("memory", |root| self.objects.name(root));
         if qualifiers.volatile || qualifiers.atomic {
-            self.disturb(EffectKind::Volatile, name, Node::Expr(lvalue));
+            self.note_effect(EffectKind::Volatile, name, Node::Expr(lvalue));
         }
-        let targets = self.aim().holders(lvalue);
+        let targets = self.query().holders(lvalue);
         for (wanted, write) in [(reads, false), (writes, true)] {
             if wanted {
                 self.touch(targets.clone(), write, lvalue);
@@ -379,7 +390,7 @@ impl<'p> Scan<'_, 'p> {
     fn node(&mut self, node: Node<'p>) {
         self.direct.summary.size += 1;
         if is_unmodelled(node) {
-            self.disturb(EffectKind::Unknown, "code that is not modelled", node);
+            self.note_effect(EffectKind::Unknown, "code that is not modelled", node);
             self.all.reads_errno = true;
         }
         match node {
@@ -389,11 +400,11 @@ impl<'p> Scan<'_, 'p> {
                     .iter()
                     .any(|it| self.unit.symbols[it.symbol].has_attribute("cleanup"))
                 {
-                    self.disturb(EffectKind::Unknown, "a cleanup function", node);
+                    self.note_effect(EffectKind::Unknown, "a cleanup function", node);
                 }
             }
             Node::Stmt(Stmt { kind: StmtKind::Pragma { text, .. }, .. }) if text.starts_with("omp") => {
-                self.disturb(EffectKind::OpenMp, "OpenMP", node)
+                self.note_effect(EffectKind::OpenMp, "OpenMP", node)
             }
             Node::Stmt(_) => {}
             Node::Expr(expr) => {
@@ -419,7 +430,7 @@ impl<'p> Scan<'_, 'p> {
                         return self.locate(lvalue);
                     }
                     ExprKind::Call { callee, arguments } => {
-                        let callees = self.aim().pointees(callee);
+                        let callees = self.query().pointees(callee);
                         self.call(&callees, arguments, expr);
                     }
                     _ => {}
@@ -444,13 +455,12 @@ impl<'p> Scan<'_, 'p> {
         self.all.reads_errno |= known.reads_errno || known.returns == Some(Returns::Errno);
         self.all.starts_threads |= known.effect == Some(Effect::Threads);
         if known.effect == Some(Effect::FloatingEnvironment) {
-            let spot = Spot::of(self.index, Node::Expr(expr));
-            self.all.floating_environment.get_or_insert(Disturbance {
-                kind: EffectKind::FloatingEnvironment,
+            let location = Location::of(self.index, Node::Expr(expr));
+            self.all.floating_environment.get_or_insert(SideEffect::new(
+                EffectKind::FloatingEnvironment,
                 name,
-                spot,
-                chain: Vec::new(),
-            });
+                location,
+            ));
         }
     }
 
@@ -464,7 +474,7 @@ impl<'p> Scan<'_, 'p> {
             match self.library.get(name).filter(|_| self.objects[callee].may_be_from_library()) {
                 Some(known) => self.call_library(known, plain_name(name), arguments, call),
                 None if self.objects.body(callee).is_some() => {}
-                None => self.disturb(EffectKind::Unknown, name, Node::Expr(call)),
+                None => self.note_effect(EffectKind::Unknown, name, Node::Expr(call)),
             }
         }
     }
@@ -482,22 +492,22 @@ impl<'p> Scan<'_, 'p> {
                 sections.iter().flat_map(|it| it.arguments(arguments.len())).map(|at| &arguments[at])
             {
                 if self.unit.types.is_pointer(argument.ty) {
-                    self.touch(self.aim().pointees(argument), write, call);
+                    self.touch(self.query().pointees(argument), write, call);
                 }
             }
         }
         if known.returns == Some(Returns::Errno) || format.is_some_and(|format| may_convert(format, 'm')) {
-            self.disturb(EffectKind::Errno, "errno", Node::Expr(call));
+            self.note_effect(EffectKind::Errno, "errno", Node::Expr(call));
         }
         if let Some(kind) = known.effect_kind() {
-            self.disturb(kind, name, Node::Expr(call));
+            self.note_effect(kind, name, Node::Expr(call));
         }
         if known.unknown_memory {
             self.direct.callees.push(ObjectId::UNKNOWN);
         }
         if let Some(callback) = known.calls.and_then(|it| arguments.get(it.index())) {
             // A library function as the callback, such as strcmp, reads what the caller reads.
-            self.call(&self.aim().pointees(callback), &[], call);
+            self.call(&self.query().pointees(callback), &[], call);
         }
         let summary = &mut self.direct.summary;
         summary.sets_errno |= known.sets_errno;

@@ -4,14 +4,14 @@ use super::{ObjectId, Objects, PointsTo, Targets};
 use ctree::syntax::{self, enclosing, pointer_and_index};
 use ctree::{BinaryOp, Expr, ExprKind, Type, UnaryOp, Unit};
 
-pub struct Aim<'a, 'p> {
+pub struct PointsToQuery<'a, 'p> {
     pub unit: &'p Unit,
     pub index: usize,
     pub objects: &'a Objects<'p>,
     pub pointers: &'a PointsTo,
 }
 
-impl Aim<'_, '_> {
+impl PointsToQuery<'_, '_> {
     pub fn holders(&self, lvalue: &Expr) -> Targets {
         let lvalue = lvalue.without_parens();
         if let Some(outer) = enclosing(self.unit, lvalue) {
@@ -42,7 +42,7 @@ impl Aim<'_, '_> {
             | ExprKind::Index { .. }
             | ExprKind::Member { .. }
             | ExprKind::Unary(UnaryOp::Deref, _) => {
-                self.pointers.load(&self.holders(expr), super::Lane::of(self.unit, expr))
+                self.pointers.load(&self.holders(expr), super::Field::of(self.unit, expr))
             }
             ExprKind::Unary(UnaryOp::AddressOf, lvalue) => self.holders(lvalue),
             ExprKind::Binary(BinaryOp::Sub | BinaryOp::Add, left, right) => {

@@ -2,9 +2,10 @@
 //!
 //! Arithmetic is done in `long`, so that it does not overflow where the program's own does not.
 
-use super::Judge;
-use crate::symbolic::{Atom, AtomId, Cond, CondId, LevelId, Operation, Poly, Scalar};
+use super::context::Context;
+use crate::symbolic::{Atom, AtomId, Cond, CondId, LevelId, Operation, Poly, Scalar, Scope};
 use crate::whole::ObjectId;
+use ctree::facts::Extent;
 use ctree::{BinaryOp, Expr, ExprKind, Length, Templates, Type, TypeId, UnaryOp, WrittenType};
 
 const TEMPLATES: Templates = Templates(include_str!("../../templates/guards.c"));
@@ -28,19 +29,36 @@ fn type_name(ty: Scalar) -> &'static str {
     }
 }
 
-impl Judge<'_, '_, '_> {
-    fn node(&self, kind: ExprKind) -> Expr {
-        Expr::new(kind, self.context.long)
+pub struct Expresser<'c, 'a, 'p> {
+    cx: &'c Context<'a, 'p>,
+    long: TypeId,
+    /// The innermost loop whose counter an expression may use.
+    walked: Scope,
+}
+
+impl<'c, 'a, 'p> Expresser<'c, 'a, 'p> {
+    /// For values that are known before the first iteration.
+    pub fn on_entry(cx: &'c Context<'a, 'p>) -> Self {
+        Expresser::inside(cx, None)
     }
 
-    pub(super) fn number(&self, value: i128) -> Expr {
+    /// For values in an inspector, which has counters for the loops up to `walked`.
+    pub fn inside(cx: &'c Context<'a, 'p>, walked: Scope) -> Self {
+        Expresser { cx, long: cx.scope.unit.long, walked }
+    }
+
+    fn node(&self, kind: ExprKind) -> Expr {
+        Expr::new(kind, self.long)
+    }
+
+    fn number(&self, value: i128) -> Expr {
         match value {
             ..0 => self.node(ExprKind::Unary(UnaryOp::Negate, Box::new(self.number(-value)))),
             _ => self.node(ExprKind::Integer { value, spelling: Some(value.to_string()) }),
         }
     }
 
-    pub(super) fn binary(&self, op: BinaryOp, left: Expr, right: Expr) -> Expr {
+    fn binary(&self, op: BinaryOp, left: Expr, right: Expr) -> Expr {
         self.node(ExprKind::Binary(op, Box::new(left), Box::new(right)))
     }
 
@@ -53,22 +71,31 @@ impl Judge<'_, '_, '_> {
     }
 
     fn cast(&self, ty: Scalar, value: Expr) -> Expr {
-        TEMPLATES.expr("cast", self.context.long, &[("type", type_name(ty).into()), ("value", value.into())])
+        TEMPLATES.expr("cast", self.long, &[("type", type_name(ty).into()), ("value", value.into())])
     }
 
     fn widened(&self, value: Expr) -> Expr {
-        self.node(ExprKind::Cast { to: WrittenType::plain(self.context.long), operand: Box::new(value) })
+        self.node(ExprKind::Cast { to: WrittenType::plain(self.long), operand: Box::new(value) })
     }
 
-    pub(super) fn counter_name(&self, level: LevelId) -> &str {
+    /// `None` if the loop lies deeper than an inspector goes.
+    pub fn counter_name(&self, level: LevelId) -> Option<&str> {
         let depth =
-            self.trace.work.get(&level).map_or(0, |(path, _)| self.machine.terms.levels_of(*path).len() - 1);
-        self.context.counters.get(depth).map_or("", String::as_str)
+            self.cx.trace.work.get(&level).map_or(0, |(path, _)| self.cx.terms.levels_of(*path).len() - 1);
+        self.cx.scope.unit.counters.get(depth).map(String::as_str)
+    }
+
+    pub fn extent(&self, base: AtomId, start: &Poly, end: &Poly) -> Option<Extent> {
+        Some(Extent {
+            base: self.express_pointer(base)?,
+            start: self.express(start)?,
+            end: self.express(end)?,
+        })
     }
 
     /// An integer. It may use the counters of the loops up to `self.walked`.
-    pub(super) fn express(&self, poly: &Poly) -> Option<Expr> {
-        let terms = &self.machine.terms;
+    pub fn express(&self, poly: &Poly) -> Option<Expr> {
+        let terms = &self.cx.terms;
         let is_alone = poly.as_atom().is_some();
         let mut parts: Vec<_> = poly.terms().collect();
         parts.sort_by_key(|(monomial, coefficient)| (*coefficient < 0, monomial.is_empty()));
@@ -114,27 +141,23 @@ impl Judge<'_, '_, '_> {
 
     fn express_wide(&self, poly: &Poly) -> Option<Expr> {
         self.express(poly).map(|value| {
-            if poly.as_atom().is_some() && value.ty != self.context.long {
-                self.widened(value)
-            } else {
-                value
-            }
+            if poly.as_atom().is_some() && value.ty != self.long { self.widened(value) } else { value }
         })
     }
 
     /// With the type that the expression has in C, or `INT` for one that may be as narrow as that.
     fn express_atom(&self, atom: AtomId) -> Option<(Expr, Scalar)> {
-        let info = &self.machine.terms[atom];
+        let info = &self.cx.terms[atom];
         if info.scope > self.walked {
             return None;
         }
         let word = |word: &str| {
-            (!word.is_empty()).then(|| TEMPLATES.expr("word", self.context.long, &[("word", word.into())]))
+            (!word.is_empty()).then(|| TEMPLATES.expr("word", self.long, &[("word", word.into())]))
         };
         Some(match &info.atom {
             Atom::Address(object) => (self.address(*object)?, Scalar::Pointer),
-            Atom::Load { address, ty } => (self.lvalue(address, *ty)?.0, *ty),
-            Atom::Counter(level) => (word(self.counter_name(*level))?, Scalar::WIDE),
+            Atom::Load { address, ty } => (self.lvalue(address, *ty)?, *ty),
+            Atom::Counter(level) => (word(self.counter_name(*level)?)?, Scalar::WIDE),
             Atom::Length { object, from_inside } => (self.length(*object, *from_inside)?, Scalar::WIDE),
             Atom::Macro(name) => (
                 word(name)?,
@@ -201,7 +224,7 @@ impl Judge<'_, '_, '_> {
     }
 
     fn is_float(&self, atom: AtomId) -> bool {
-        match &self.machine.terms[atom].atom {
+        match &self.cx.terms[atom].atom {
             Atom::Load { ty, .. } | Atom::Apply { ty, .. } => ty.is_float(),
             Atom::Select(_, then, _) => then.atoms().any(|it| self.is_float(it)),
             _ => false,
@@ -233,7 +256,7 @@ impl Judge<'_, '_, '_> {
                 let result =
                     self.choice(operand(1)?, self.binary(*op, operand(0)?, operand(1)?), self.number(0));
                 if matches!(ty, Scalar::Int { signed: true, .. })
-                    && self.machine.terms.plain_range(&operands[1].0).low < 0
+                    && self.cx.terms.plain_range(&operands[1].0).low < 0
                 {
                     // The least number divided by -1 traps too.
                     let by_minus_one = match op {
@@ -253,8 +276,7 @@ impl Judge<'_, '_, '_> {
             Operation::Convert => self.cast(ty, operand(0)?),
             Operation::Constant(text) => self.node(ExprKind::Float(text.clone())),
             Operation::Call(name) if name == "strlen" => {
-                let callee =
-                    TEMPLATES.expr("word", self.context.long, &[("word", "__builtin_strlen".into())]);
+                let callee = TEMPLATES.expr("word", self.long, &[("word", "__builtin_strlen".into())]);
                 self.node(ExprKind::Call {
                     callee: Box::new(callee),
                     arguments: vec![self.express_atom(operands[0].0.as_atom()?)?.0],
@@ -264,7 +286,7 @@ impl Judge<'_, '_, '_> {
         })
     }
 
-    pub(super) fn express_cond(&self, cond: CondId) -> Option<Expr> {
+    pub fn express_cond(&self, cond: CondId) -> Option<Expr> {
         self.express_signed(cond, true)
     }
 
@@ -281,7 +303,7 @@ impl Judge<'_, '_, '_> {
                 self.binary(op, left, right)
             })
         };
-        match &self.machine.terms[cond] {
+        match &self.cx.terms[cond] {
             Cond::Always => Some(self.number(holds.into())),
             Cond::AtLeastZero(poly) if poly.constant_part() == -1 => {
                 compare(if holds { BinaryOp::Gt } else { BinaryOp::Le }, &(poly + 1))
@@ -307,24 +329,24 @@ impl Judge<'_, '_, '_> {
     }
 
     fn name(&self, object: ObjectId) -> Option<Expr> {
-        let symbol = self.visible(object)?;
-        Some(Expr::new(ExprKind::Name(symbol), self.site.unit.symbols[symbol].ty))
+        let symbol = self.cx.scope.visible(object)?;
+        Some(Expr::new(ExprKind::Name(symbol), self.cx.site.unit.symbols[symbol].ty))
     }
 
     fn address(&self, object: ObjectId) -> Option<Expr> {
         let name = self
             .name(object)
-            .filter(|_| self.whole.objects[object].storage() != Some(ctree::Storage::Register))?;
-        let decays = self.site.unit.types.is_array(name.ty) || self.whole.objects[object].is_function();
+            .filter(|_| self.cx.whole.objects[object].storage() != Some(ctree::Storage::Register))?;
+        let decays = self.cx.site.unit.types.is_array(name.ty) || self.cx.whole.objects[object].is_function();
         Some(if decays { name } else { self.node(ExprKind::Unary(UnaryOp::AddressOf, Box::new(name))) })
     }
 
-    pub(super) fn express_pointer(&self, base: AtomId) -> Option<Expr> {
+    fn express_pointer(&self, base: AtomId) -> Option<Expr> {
         self.express_atom(base).map(|(pointer, _)| pointer)
     }
 
     fn element(&self, array: Expr, index: Expr) -> Option<Expr> {
-        let ty = self.site.unit.types.pointee(array.ty)?;
+        let ty = self.cx.site.unit.types.pointee(array.ty)?;
         Some(Expr::new(ExprKind::Index { base: Box::new(array), index: Box::new(index) }, ty))
     }
 
@@ -332,37 +354,39 @@ impl Judge<'_, '_, '_> {
         let parts =
             std::iter::successors(self.name(object), |outer| self.element(outer.clone(), self.number(0)));
         let is_variable = |part: &Expr| {
-            matches!(self.site.unit.types.resolve(part.ty), Type::Array { length: Length::Variable, .. })
+            matches!(self.cx.site.unit.types.resolve(part.ty), Type::Array { length: Length::Variable, .. })
         };
         let array = parts.filter(is_variable).collect::<Vec<_>>().into_iter().rev().nth(from_inside)?;
         let element = self.element(array.clone(), self.number(0))?;
-        Some(TEMPLATES.expr(
-            "length",
-            self.context.long,
-            &[("array", array.into()), ("element", element.into())],
-        ))
+        Some(TEMPLATES.expr("length", self.long, &[("array", array.into()), ("element", element.into())]))
     }
 
-    /// The scalar at an address, by subscripts and members if the types allow, and whether they did.
-    pub(super) fn lvalue(&self, address: &Poly, ty: Scalar) -> Option<(Expr, bool)> {
-        let base = self.machine.terms.base(address)?;
+    /// The scalar at an address, by subscripts and members.
+    pub fn typed_lvalue(&self, address: &Poly, ty: Scalar) -> Option<Expr> {
+        let base = self.cx.terms.base(address)?;
         let offset = address - &base.into();
-        let typed = match self.machine.object_at(base) {
+        match self.cx.terms.object_at(base) {
             Some(object) => self.descend(self.name(object)?, &offset, ty),
             None => self.descend_element(self.express_pointer(base)?, &offset, ty),
-        };
-        typed.map(|lvalue| (lvalue, true)).or_else(|| {
-            let holes = [
-                ("type", type_name(ty).into()),
-                ("base", self.express_pointer(base)?.into()),
-                ("offset", self.express(&offset)?.into()),
-            ];
-            Some((TEMPLATES.expr("bytes", self.context.long, &holes), false))
-        })
+        }
+    }
+
+    /// The same or, where the types do not lead there, by a cast.
+    fn lvalue(&self, address: &Poly, ty: Scalar) -> Option<Expr> {
+        if let Some(typed) = self.typed_lvalue(address, ty) {
+            return Some(typed);
+        }
+        let base = self.cx.terms.base(address)?;
+        let holes = [
+            ("type", type_name(ty).into()),
+            ("base", self.express_pointer(base)?.into()),
+            ("offset", self.express(&(address - &base.into()))?.into()),
+        ];
+        Some(TEMPLATES.expr("bytes", self.long, &holes))
     }
 
     fn descend(&self, lvalue: Expr, offset: &Poly, ty: Scalar) -> Option<Expr> {
-        let types = &self.site.unit.types;
+        let types = &self.cx.site.unit.types;
         if types.is_array(lvalue.ty) {
             return self.descend_element(lvalue, offset, ty);
         }
@@ -375,7 +399,7 @@ impl Judge<'_, '_, '_> {
     }
 
     fn descend_element(&self, array: Expr, offset: &Poly, ty: Scalar) -> Option<Expr> {
-        let types = &self.site.unit.types;
+        let types = &self.cx.site.unit.types;
         let element = types.pointee(array.ty)?;
         let size = i128::from(types.size_of(element).filter(|size| *size > 0)?);
         let mut index = Poly::default();
@@ -408,7 +432,7 @@ impl Judge<'_, '_, '_> {
         offset: &Poly,
         ty: Scalar,
     ) -> Option<Expr> {
-        let types = &self.site.unit.types;
+        let types = &self.cx.site.unit.types;
         types.record(record)?.fields.iter().rev().filter(|field| field.bit_width.is_none()).find_map(
             |field| {
                 let inside = offset + -i128::from(field.bit_offset / 8);

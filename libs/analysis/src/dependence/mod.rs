@@ -1,0 +1,158 @@
+//! Loop dependence analysis: from the trace of one iteration to the verdict, its reasons, and the plan
+//! for a parallel version.
+//!
+//! It assumes that the trace holds every access and side effect that an iteration may have. [`phases`]
+//! lists the steps. This file chooses the traces that they run on.
+
+mod alias;
+mod context;
+mod effects;
+mod express;
+mod footprint;
+mod form;
+mod guard;
+mod header;
+mod inspector;
+mod live_out;
+mod mode;
+mod obstacles;
+mod phases;
+mod plan;
+mod privatization;
+mod references;
+mod resolve;
+mod roles;
+mod scope;
+mod testing;
+mod variables;
+mod verdict;
+mod wavefront;
+mod work;
+
+pub use footprint::Footprint;
+pub use mode::Mode;
+pub use scope::UnitScope;
+
+use crate::prove::Prover;
+use crate::shape::early_exit;
+use crate::symbolic::{CondId, Machine, Options, PathId, Terms, Trace};
+use crate::whole::Whole;
+use context::Context;
+use ctree::LoopSite;
+use ctree::facts::{Check, Constant, LoopFacts, Plan};
+use scope::LoopScope;
+
+/// How many times a loop is traced, each time with more of its paths ruled out by the guard.
+const MOST_TRACES: usize = 3;
+
+/// A loop's facts, and what is needed to relate it to other loops.
+pub struct AnalysedLoop {
+    pub facts: LoopFacts,
+    pub footprint: Footprint,
+    /// The macros in its text that stand for numbers.
+    constants: Vec<Constant>,
+}
+
+pub struct DependenceAnalysis<'a, 'p> {
+    pub whole: &'a Whole<'p>,
+    pub prover: &'a Prover,
+    pub unit: &'a UnitScope,
+    pub mode: Mode,
+}
+
+impl<'p> DependenceAnalysis<'_, 'p> {
+    /// The verdict should hold whatever numbers the loop's macros stand for. If it does not, the plan
+    /// lists their values.
+    pub fn analyse(&self, site: LoopSite<'p>) -> AnalysedLoop {
+        let scope = LoopScope::new(self.whole, self.unit, site);
+        let mut configured = self.trace_and_analyse(&scope, false);
+        let has_proof = configured.facts.plan.as_ref().is_some_and(|plan| plan.strategy.is_proved());
+        if !has_proof || configured.constants.is_empty() {
+            return configured;
+        }
+        let mut general = self.trace_and_analyse(&scope, true);
+        let is_alike = general.facts.verdict == configured.facts.verdict
+            && general.facts.obstacles.len() == configured.facts.obstacles.len();
+        let Some(plan) = &mut configured.facts.plan else { return configured };
+        match &mut general.facts.plan {
+            Some(general_plan) if is_alike && have_same_outline(general_plan, plan) => {
+                general_plan.work = plan.work.clone();
+                general
+            }
+            _ => {
+                plan.constants = std::mem::take(&mut configured.constants);
+                configured
+            }
+        }
+    }
+
+    /// With each macro taken as the number that it stands for.
+    pub fn analyse_as_configured(&self, site: LoopSite<'p>) -> AnalysedLoop {
+        self.trace_and_analyse(&LoopScope::new(self.whole, self.unit, site), false)
+    }
+
+    /// If the loop's only side effects lie on paths that a test on entry can rule out, it is analysed
+    /// again without those paths, as in loop unswitching.
+    fn trace_and_analyse(&self, scope: &LoopScope<'_, 'p>, macros_vary: bool) -> AnalysedLoop {
+        let site = scope.site;
+        let is_asserted = self.mode == Mode::Conservative && scope.notes.asserted.contains(&site.looped.id);
+        let mode = if is_asserted { Mode::Asserted } else { self.mode };
+        let mut machine = Machine::new(self.whole, site, Options { follows_calls: true, macros_vary });
+        let mut trace = machine.run();
+        let first = phases::run(&mut Context::new(scope, self.prover, &mut machine, &trace), mode, &[]);
+        if first.facts.verdict.is_independent()
+            || !first.facts.well_formed
+            || early_exit(site.looped).is_some()
+        {
+            return first;
+        }
+        let mut ruled_out = Vec::new();
+        for _ in 1..MOST_TRACES {
+            let Some(conditions) = conditions_against_effects(&mut machine.terms, &trace) else { break };
+            for (event, cond) in trace.events.iter().zip(conditions) {
+                if !machine.given.contains(&cond) {
+                    machine.given.push(cond);
+                    ruled_out.push(event.side_effect.clone());
+                }
+            }
+            trace = machine.run();
+            let mut cx = Context::new(scope, self.prover, &mut machine, &trace);
+            let unswitched = phases::run(&mut cx, mode, &ruled_out);
+            if unswitched.facts.verdict.is_independent() {
+                return unswitched;
+            }
+        }
+        first
+    }
+}
+
+/// Whether two plans ask for the same kind of parallel version, whatever their expressions.
+fn have_same_outline(left: &Plan, right: &Plan) -> bool {
+    let memory_checks =
+        |plan: &Plan| plan.guard.iter().filter(|check| !matches!(check, Check::Holds { .. })).count();
+    left.canonical == right.canonical
+        && left.skew == right.skew
+        && memory_checks(left) == memory_checks(right)
+        && left.copies.len() == right.copies.len()
+        && left.copies.iter().zip(&right.copies).all(|(a, b)| a.name == b.name && a.role == b.role)
+}
+
+/// For each side effect, an invariant condition under which it does not happen. `None` unless there
+/// are side effects and each has one.
+fn conditions_against_effects(terms: &mut Terms, trace: &Trace) -> Option<Vec<CondId>> {
+    if trace.events.is_empty() {
+        return None;
+    }
+    trace.events.iter().map(|event| condition_against(terms, event.path)).collect()
+}
+
+/// The negation of the last condition on a path that does not change during the loop.
+fn condition_against(terms: &mut Terms, path: PathId) -> Option<CondId> {
+    let is_known_on_entry = |cond: &CondId| {
+        terms.scope_of(*cond).is_none()
+            && !terms.closure(terms.atoms_of(*cond)).iter().any(|atom| terms.is_unknown(*atom))
+    };
+    let cond =
+        terms.steps(path).into_iter().rev().filter_map(|step| step.condition()).find(is_known_on_entry)?;
+    Some(terms.not(cond))
+}

@@ -1,0 +1,95 @@
+//! The phases of the dependence analysis, in order.
+//!
+//! Each takes the [`Context`] and the results of earlier ones. Two things run through them: the
+//! [`Guard`], which collects what must be checked on entry, and the prover's budget. Because of the
+//! budget, the order in which the prover is asked is part of the result.
+
+use super::context::Context;
+use super::footprint::Footprint;
+use super::guard::Guard;
+use super::references::ReferenceGroups;
+use super::testing::Dependence;
+use super::verdict::{self, Findings};
+use super::{AnalysedLoop, Mode, effects, form, header, plan, resolve, wavefront};
+use crate::whole::SideEffect;
+use ctree::facts::{Constant, Strategy};
+
+const QUESTIONS: u32 = 6000;
+/// For a loop that cannot be parallel anyway, whose variables still need their classes.
+const QUESTIONS_WITHOUT_HOPE: u32 = 150;
+/// For one that is not well-formed or that a stage has taken, whose classes are only reported.
+const QUESTIONS_WITHOUT_COUNT: u32 = 12;
+/// Beyond this many levels each of isl's steps is slow, so a loop gets as few questions as one without hope.
+const DEEP_NEST: usize = 7;
+
+/// `ruled_out` has the side effect that each of the context's given conditions excludes.
+///
+/// A *blocker* is an obstacle other than a dependence.
+pub fn run(cx: &mut Context, mode: Mode, ruled_out: &[SideEffect]) -> AnalysedLoop {
+    let mut blockers = Vec::from_iter(form::malformation(cx));
+    let is_counted = blockers.is_empty();
+    let side_effects = effects::find(cx);
+    blockers.extend(side_effects.obstacles);
+    cx.prover.start_loop(budget(cx, is_counted, mode.has_hope(&blockers)));
+
+    let header = if is_counted { header::canonical(cx) } else { None };
+    let groups = ReferenceGroups::of(cx, header.is_some());
+    let mut guard = Guard::default();
+    blockers.extend(effects::rule_out(cx, &mut guard, ruled_out));
+
+    let resolution = resolve::resolve(cx, &groups, &mut guard, mode, mode.has_hope(&blockers));
+    let resolution = mode.counted_dependences(cx, &groups, &guard, resolution);
+    blockers.retain(|blocker| mode.counts(blocker));
+
+    let mut plan = None;
+    if is_counted {
+        let (mut draft, unmet) =
+            plan::draft(cx, &groups, &mut guard, header, &resolution.copies, side_effects.thread_locals);
+        blockers.extend(unmet);
+        if blockers.is_empty() {
+            (draft.strategy, draft.skew) =
+                strategy(cx, &groups, &resolution.dependences, mode, draft.canonical);
+        }
+        plan = Some(draft);
+    }
+
+    let findings = Findings { mode, groups: &groups, resolution: &resolution, guard: &guard };
+    let facts = verdict::conclude(cx, &findings, blockers, plan);
+    let footprint = Footprint::of(cx, &groups, &resolution.copies, &facts);
+    let constant = |(name, value): (&String, &i128)| Constant { name: name.clone(), value: *value };
+    AnalysedLoop { facts, footprint, constants: cx.trace.constants.iter().map(constant).collect() }
+}
+
+/// The plainest strategy for a loop without blockers, and the skew if that is a wavefront.
+fn strategy(
+    cx: &Context,
+    groups: &ReferenceGroups,
+    dependences: &[Dependence],
+    mode: Mode,
+    is_canonical: bool,
+) -> (Strategy, Option<u64>) {
+    if dependences.is_empty() {
+        return (Strategy::Independent, None);
+    }
+    if mode == Mode::Conservative
+        && is_canonical
+        && let Some(skew) = wavefront::skew(cx, groups, dependences)
+    {
+        return (Strategy::Wavefront, Some(skew));
+    }
+    (Strategy::Speculative, None)
+}
+
+/// The number of questions that the prover answers for this loop.
+fn budget(cx: &Context, is_counted: bool, has_hope: bool) -> u32 {
+    let is_deep = cx.trace.accesses.iter().any(|access| cx.terms.levels_of(access.path).len() > DEEP_NEST);
+    if cx.scope.notes.claimed.contains(&cx.site.looped.id) {
+        QUESTIONS_WITHOUT_COUNT
+    } else if has_hope && !is_deep {
+        QUESTIONS
+    } else if is_counted {
+        QUESTIONS_WITHOUT_HOPE
+    } else {
+        QUESTIONS_WITHOUT_COUNT
+    }
+}

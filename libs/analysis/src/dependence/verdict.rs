@@ -1,0 +1,160 @@
+//! The verdict on a loop, with its reason and its obstacles, from what the earlier phases found.
+
+use super::context::Context;
+use super::guard::Guard;
+use super::obstacles::{self, MOST_OBSTACLES};
+use super::privatization::Privatized;
+use super::references::ReferenceGroups;
+use super::resolve::Resolution;
+use super::testing::Dependence;
+use super::{Mode, form, variables};
+use crate::symbolic::Event;
+use crate::whole::ObjectId;
+use ctree::Node;
+use ctree::facts::{Cause, DependenceKind, EffectKind, LoopFacts, Obstacle, Plan, Role, Strategy, Verdict};
+use std::collections::BTreeSet;
+
+/// Below this many operations, an iteration has no part worth overlapping with another.
+const SUBSTANTIAL_WORK: f64 = 400.0;
+
+pub struct Findings<'a> {
+    pub mode: Mode,
+    pub groups: &'a ReferenceGroups<'a>,
+    pub resolution: &'a Resolution,
+    pub guard: &'a Guard,
+}
+
+/// `plan` is absent if the trace found no trip count. `blockers` are the obstacles other than dependences.
+pub fn conclude(
+    cx: &Context,
+    findings: &Findings,
+    mut blockers: Vec<Obstacle>,
+    mut plan: Option<Plan>,
+) -> LoopFacts {
+    let Findings { mode, groups, resolution, guard } = *findings;
+    let strategy = plan.as_ref().map_or(Strategy::Speculative, |plan| plan.strategy);
+    if plan.is_some()
+        && !strategy.is_proved()
+        && let Some(obstacle) = form::unguarded_count(cx, groups, resolution)
+    {
+        plan = None;
+        blockers.insert(0, obstacle);
+    }
+    let verdict = match strategy {
+        Strategy::Independent if guard.provisos().is_empty() => Verdict::Parallel,
+        Strategy::Independent => Verdict::Guarded,
+        Strategy::Wavefront => Verdict::Speculative,
+        _ if plan.is_none() || is_serial(cx, &resolution.dependences) => Verdict::Sequential,
+        _ => Verdict::Speculative,
+    };
+    let obstacles = all_obstacles(cx, findings, blockers);
+    LoopFacts {
+        verdict,
+        well_formed: plan.is_some(),
+        reassociates: strategy.is_proved() && resolution.copies.iter().any(|copy| reassociates(cx, copy)),
+        asserted: verdict.is_independent() && mode == Mode::Asserted,
+        reason: reason(findings, verdict, strategy, obstacles.first()),
+        left_alone: None,
+        pointer_arithmetic: variables::has_pointer_arithmetic(cx),
+        io_calls: cx.trace.io_calls.iter().map(|name| name.to_string()).collect(),
+        memory_calls: cx.trace.memory_calls.iter().map(|name| name.to_string()).collect(),
+        variables: variables::classify(cx, groups, resolution, verdict.is_independent()),
+        obstacles,
+        plan,
+    }
+}
+
+fn reassociates(cx: &Context, privatized: &Privatized) -> bool {
+    let location = cx.access(privatized.uses.accesses[0]).location;
+    matches!(privatized.copy.role, Role::Reduction { .. })
+        && location.expr.is_some_and(|it| cx.whole.program.units[location.unit].types.is_floating(it.ty))
+}
+
+/// Whether each iteration must wait for most of the one before.
+fn is_serial(cx: &Context, dependences: &[Dependence]) -> bool {
+    let total = cx.trace.total_work;
+    let is_always_in_order = |event: &Event| {
+        cx.is_unconditional(event.path)
+            && event.side_effect.kind != EffectKind::Unknown
+            && event.side_effect.chain.is_empty()
+    };
+    if total < SUBSTANTIAL_WORK && cx.trace.events.iter().any(is_always_in_order) {
+        return true;
+    }
+    // The work of inner loops and of recursion is only guessed, so a large amount counts whatever its share.
+    let worth_overlapping = (total / 2.0).clamp(SUBSTANTIAL_WORK / 2.0, SUBSTANTIAL_WORK);
+    let waits = |dependence: &Dependence| {
+        let [_, read] = dependence.ends(cx);
+        let is_one_place = dependence.is_in_scalar_variable(cx)
+            || read.size.is_some() && read.offset.as_constant().is_some();
+        let is_late = is_one_place && read.work_before >= worth_overlapping;
+        dependence.kind(cx) == DependenceKind::Flow && !is_late && dependence.distance(cx).is_some()
+    };
+    dependences.iter().filter(|it| !it.is_unexamined).take(4 * MOST_OBSTACLES).any(waits)
+}
+
+/// The blockers, then the dependences, then what the guard removes.
+fn all_obstacles(cx: &Context, findings: &Findings, blockers: Vec<Obstacle>) -> Vec<Obstacle> {
+    let dependences = most_telling(cx, &findings.resolution.dependences, !blockers.is_empty());
+    let mut all = blockers;
+    all.extend(dependences.into_iter().map(|dependence| obstacles::dependence(cx, dependence)));
+    let has_only_dependences =
+        !all.is_empty() && all.iter().all(|it| matches!(it.cause, Cause::Dependence { .. }));
+    if has_only_dependences && cx.prover.ran_out() {
+        let what = "the dependence test ran out of its budget";
+        let advice = "simplify the subscripts and bounds, or split the loop";
+        all.push(obstacles::form(cx, what, Node::Stmt(cx.site.stmt), advice));
+    }
+    all.extend_from_slice(findings.guard.removed_obstacles());
+    all
+}
+
+/// One dependence of each kind for each pair of arrays, the certain ones first. Beside a blocker, those
+/// through unseen code add nothing.
+fn most_telling<'a>(cx: &Context, dependences: &'a [Dependence], is_blocked: bool) -> Vec<&'a Dependence> {
+    let mut listed: Vec<&Dependence> = dependences.iter().filter(|it| !it.is_unexamined).collect();
+    if listed.is_empty() {
+        listed.extend(dependences);
+    }
+    if is_blocked {
+        listed.retain(|it| it.ends(cx).iter().all(|access| access.summarises != Some(ObjectId::UNKNOWN)));
+    }
+    listed.sort_by_cached_key(|it| {
+        let is_summarised = it.ends(cx).iter().any(|access| access.summarises.is_some());
+        (!it.is_certain(cx), it.kind(cx), is_summarised)
+    });
+    let mut seen = BTreeSet::new();
+    listed.retain(|it| seen.insert((it.kind(cx), it.ends(cx).map(|access| access.region.root))));
+    listed.truncate(MOST_OBSTACLES);
+    listed
+}
+
+fn reason(findings: &Findings, verdict: Verdict, strategy: Strategy, first: Option<&Obstacle>) -> String {
+    let is_asserted = findings.mode == Mode::Asserted;
+    if !verdict.is_independent() {
+        let first = first.map(Obstacle::to_string).unwrap_or_default();
+        return if is_asserted {
+            format!("your assertion of independence cannot be followed: {first}")
+        } else if strategy == Strategy::Wavefront {
+            format!("can run as a pipeline; {first}")
+        } else {
+            first
+        };
+    }
+    let mut claim = "iterations are independent".to_owned();
+    let combined = findings.resolution.copies.iter().filter(|it| it.is_combined());
+    let names: Vec<String> = combined.map(|it| format!("`{}`", it.copy.name)).collect();
+    if !names.is_empty() {
+        claim += &format!(" but for the reduction of {}", names.join(", "));
+    }
+    if is_asserted {
+        return format!("{claim}, by your assertion and not by proof");
+    }
+    match findings.guard.provisos() {
+        [] => claim,
+        [first, second, rest @ ..] if rest.len() > 1 => {
+            format!("{claim} if {first}, {second}, and {} more checks pass", rest.len())
+        }
+        provisos => format!("{claim} if {}", provisos.join(" and ")),
+    }
+}
