@@ -57,7 +57,9 @@ fn run(options: &Options) -> Result<()> {
         || !options.effects.is_empty()
         || program.loops().iter().any(|site| site.looped.facts.is_none())
     {
-        analysis::steering::warnings(&program).iter().for_each(|warning| stage::say(warning));
+        for warning in analysis::steering::warnings(&program) {
+            stage::say(&warning);
+        }
         analysis::analyse(&mut program, &library);
     }
     let sites = program.loops();

@@ -4,8 +4,10 @@ use ctree::{Expr, ExprKind, Node, Unit};
 
 /// The macro that this expression is the whole expansion of, if it is an integer constant.
 pub fn constant_name(unit: &Unit, expr: &Expr) -> Option<String> {
-    let span =
-        expr.origin.span().filter(|_| !matches!(expr.kind, ExprKind::Name(_) | ExprKind::Convert(_)))?;
+    if matches!(expr.kind, ExprKind::Name(_) | ExprKind::Convert(_)) {
+        return None;
+    }
+    let span = expr.origin.span()?;
     let text = unit.files[span.file].slice(span.range());
     let is_word = text.first().is_some_and(|first| !first.is_ascii_digit())
         && text.iter().all(|byte| byte.is_ascii_alphanumeric() || *byte == b'_');

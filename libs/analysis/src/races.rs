@@ -1,7 +1,8 @@
-//! Faults in the OpenMP that a program has already: races that can be proved, and missing clauses.
+//! Static race detection for the OpenMP that a program has already: races that can be proved, and missing
+//! clauses.
 //!
-//! Each loop is analysed as if it had no directive. Here the doubt goes the other way than in a verdict:
-//! what may only race is not reported.
+//! Each loop gets the dependence analysis as if it had no directive. Here the doubt goes the other way than
+//! in a verdict: what may only race is not reported.
 
 use crate::dependence::{DependenceAnalysis, Mode, UnitScope};
 use crate::{Library, memory, prove, whole};
@@ -92,45 +93,55 @@ pub fn faults(program: &Program, library: &Library) -> BTreeSet<Fault> {
 }
 
 impl Survey {
+    /// `None` unless the directive shares a loop out, and says plainly how.
+    fn sharing(&self, own: &Directive, region: Option<&(Directive, Span)>) -> Option<Sharing> {
+        let listed = own.listed(&OWN);
+        let has_macro = self.macros.iter().any(|name| own.has(name) || listed.contains(name));
+        if has_macro || own.has("speculative") || own.has("ordered") {
+            None
+        } else if own.starts_with(&["omp", "parallel", "for"]) {
+            Some(Sharing { own: own.clone(), region: None })
+        } else if own.starts_with(&["omp", "for"]) {
+            Some(Sharing { own: own.clone(), region: Some(region?.clone()) })
+        } else {
+            None
+        }
+    }
+
     fn visit(&mut self, unit: &Unit, function: &str, stmt: &Stmt, region: Option<&(Directive, Span)>) {
         let mut inner_region = None;
         if let (StmtKind::Pragma { text, body: Some(body) }, Some(span)) =
             (&stmt.kind, ctree::syntax::governed_span(stmt))
         {
             let own = Directive::parse(text);
-            let is = |words: &[&str]| own.starts_with(&[&["omp"], words].concat());
-            let is_readable = |_: &_| {
-                let listed = own.listed(&OWN);
-                let has_macro = self.macros.iter().any(|it| own.has(it) || listed.contains(it));
-                !has_macro && !own.has("speculative") && !own.has("ordered")
-            };
-            if let Some(looped) = body.as_loop().filter(is_readable) {
-                let is_combined = is(&["parallel", "for"]);
-                if is_combined || is(&["for"]) && region.is_some() {
-                    let region = region.filter(|_| !is_combined).cloned();
-                    self.shared.insert(looped.id, Sharing { own: own.clone(), region });
-                }
+            if let Some(looped) = body.as_loop()
+                && let Some(sharing) = self.sharing(&own, region)
+            {
+                self.shared.insert(looped.id, sharing);
             }
-            if IN_TURN.iter().any(|word| is(&[word])) {
-                let mut names = BTreeSet::new();
-                ctree::syntax::walk_exprs(Node::Stmt(body), &mut |it| {
-                    names.extend(it.as_name().map(|id| unit.symbols[id].name.clone()))
-                });
-                let [start, end] = [span.start, span.end].map(|offset| unit.files[span.file].place(offset));
-                self.in_turn.push(InTurn {
-                    path: start.path,
-                    lines: start.line..=end.line,
-                    function: function.to_owned(),
-                    names,
-                });
+            if IN_TURN.iter().any(|word| own.starts_with(&["omp", word])) {
+                self.in_turn.push(InTurn::of(unit, function, body, span));
             }
-            inner_region = is(&["parallel"]).then_some((own, span));
+            if own.starts_with(&["omp", "parallel"]) {
+                inner_region = Some((own, span));
+            }
         }
         for child in Node::Stmt(stmt).children() {
             if let Node::Stmt(child) = child {
                 self.visit(unit, function, child, inner_region.as_ref().or(region));
             }
         }
+    }
+}
+
+impl InTurn {
+    fn of(unit: &Unit, function: &str, body: &Stmt, span: Span) -> InTurn {
+        let mut names = BTreeSet::new();
+        ctree::syntax::walk_exprs(Node::Stmt(body), &mut |expr| {
+            names.extend(expr.as_name().map(|id| unit.symbols[id].name.clone()))
+        });
+        let [start, end] = [span.start, span.end].map(|offset| unit.files[span.file].place(offset));
+        InTurn { path: start.path, lines: start.line..=end.line, function: function.to_owned(), names }
     }
 }
 
@@ -148,10 +159,16 @@ impl Case<'_> {
             use EffectKind::*;
             matches!(it.cause, Cause::Effect { kind: Unknown | Volatile | State | OpenMp | ThreadLocal })
         });
-        let Some(plan) = self.facts.plan.as_ref().filter(|_| !may_synchronise) else { return Vec::new() };
+        if may_synchronise {
+            return Vec::new();
+        }
+        let Some(plan) = &self.facts.plan else { return Vec::new() };
         let mut messages = Vec::from_iter(plan.copies.iter().filter_map(|copy| self.missing_clause(copy)));
         messages.extend(self.unlisted_inductions(plan));
-        for obstacle in self.facts.obstacles.iter().filter(|_| !self.depends_on_thread()) {
+        if self.depends_on_thread() {
+            return messages;
+        }
+        for obstacle in &self.facts.obstacles {
             let is_protected = obstacle.witnesses.iter().any(|access| {
                 self.in_turn
                     .iter()
@@ -199,9 +216,11 @@ impl Case<'_> {
     }
 
     fn is_used_in_turn(&self, name: &str) -> bool {
-        let (place, last) = (self.site.place(), self.site.last_line());
+        let place = self.site.place();
+        let last = self.site.last_line();
         let is_automatic = |symbol: SymbolId| {
-            let (unit, symbol) = (self.site.unit, &self.site.unit.symbols[symbol]);
+            let unit = self.site.unit;
+            let symbol = &unit.symbols[symbol];
             symbol.storage() != Some(Storage::Static) && unit.types.pointee(symbol.ty).is_none()
         };
         let is_local = self.facts.variables.iter().any(|it| it.name == name && is_automatic(it.symbol));
@@ -228,25 +247,21 @@ impl Case<'_> {
         let names = plan.inductions.iter().filter(|it| !self.is_collapsed_index(it.symbol));
         let names = names.map(|it| &self.site.unit.symbols[it.symbol].name);
         let unlisted = names.filter(|name| !self.is_own(name) && !self.is_used_in_turn(name));
-        unlisted.map(|name| format!("all threads step one `{name}`; the directive lacks `linear({name})` or `reduction(+:{name})`")).collect()
+        let message = |name| {
+            format!(
+                "all threads step one `{name}`; the directive lacks `linear({name})` \
+                 or `reduction(+:{name})`"
+            )
+        };
+        unlisted.map(message).collect()
     }
 
+    /// The message for a copy that the loop needs and the directive does not provide.
     fn missing_clause(&self, copy: &Privatization) -> Option<String> {
         let name = &copy.name;
         let variable = name.split(|it: char| !it.is_alphanumeric() && it != '_').find(|it| !it.is_empty())?;
-        let clause = match &copy.role {
-            Role::Private { copy_in: true, .. } => Some(format!("firstprivate({name})")),
-            Role::Private { copy_out: CopyOut::Nothing, .. } => Some(format!("private({name})")),
-            Role::Private { .. } => Some(format!("lastprivate({name})")),
-            Role::LastAssigned {} => Some(format!("lastprivate(conditional: {name})")),
-            Role::Reduction { operator } => Some(format!("reduction({operator}:{name})")),
-            Role::Extremum { rule } => {
-                Some(format!("reduction({}:{name})", if rule.is_minimum() { "min" } else { "max" }))
-            }
-            Role::Companion { .. } => None,
-        };
         let is_combined = matches!(copy.role, Role::Reduction { .. } | Role::Extremum { .. });
-        match (&copy.subject, clause) {
+        match (&copy.subject, clause_for(copy)) {
             (Subject::Named { .. }, Some(clause))
                 if is_combined && self.lists(&["private", "firstprivate", "lastprivate"], name) =>
             {
@@ -267,7 +282,8 @@ impl Case<'_> {
                 Some(format!("all threads write one `{name}`; the directive lacks `{clause}`"))
             }
             (Subject::Static { .. }, _) if !is_combined => Some(format!(
-                "all threads write one `{name}` in the functions that they call; it lacks `threadprivate({name})`"
+                "all threads write one `{name}` in the functions that they call; \
+                 it lacks `threadprivate({name})`"
             )),
             _ if self.depends_on_thread() => None,
             (Subject::Buffer { .. } | Subject::Static { .. }, _)
@@ -277,5 +293,21 @@ impl Case<'_> {
             }
             _ => Some(format!("this parallel loop has a race: all threads write one `{name}`")),
         }
+    }
+}
+
+/// The clause that gives each thread such a copy.
+fn clause_for(copy: &Privatization) -> Option<String> {
+    let name = &copy.name;
+    match &copy.role {
+        Role::Private { copy_in: true, .. } => Some(format!("firstprivate({name})")),
+        Role::Private { copy_out: CopyOut::Nothing, .. } => Some(format!("private({name})")),
+        Role::Private { .. } => Some(format!("lastprivate({name})")),
+        Role::LastAssigned {} => Some(format!("lastprivate(conditional: {name})")),
+        Role::Reduction { operator } => Some(format!("reduction({operator}:{name})")),
+        Role::Extremum { rule } => {
+            Some(format!("reduction({}:{name})", if rule.is_minimum() { "min" } else { "max" }))
+        }
+        Role::Companion { .. } => None,
     }
 }

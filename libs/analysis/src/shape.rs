@@ -1,4 +1,5 @@
-//! How control moves through a loop or a function, read from its syntax.
+//! How control moves through a loop or a function, read from its syntax: early exits, and the jumps that
+//! make control flow unstructured. Only `goto` with a label is followed.
 
 use ctree::{Loop, LoopId, Node, Stmt, StmtKind};
 use std::collections::{BTreeSet, HashMap};
@@ -14,8 +15,7 @@ pub fn early_exit(looped: &Loop) -> Option<&Stmt> {
     find_exit(Node::Stmt(&looped.body), &labels, true)
 }
 
-fn find_exit<'p>(node: Node<'p>, labels: &[&str], break_leaves: bool) -> Option<&'p Stmt> {
-    let mut break_leaves = break_leaves;
+fn find_exit<'p>(node: Node<'p>, labels: &[&str], mut break_leaves: bool) -> Option<&'p Stmt> {
     if let Node::Stmt(stmt) = node {
         match &stmt.kind {
             StmtKind::Return(_) => return Some(stmt),
@@ -35,11 +35,9 @@ pub fn claimed_loops(body: &Stmt) -> BTreeSet<LoopId> {
         let is_claim = matches!(node, Node::Stmt(Stmt { kind: StmtKind::Claim(_), .. }));
         if is_claim {
             node.walk(&mut |inner| {
-                claimed.extend(if let Node::Stmt(stmt) = inner {
-                    stmt.as_loop().map(|it| it.id)
-                } else {
-                    None
-                })
+                if let Node::Stmt(stmt) = inner {
+                    claimed.extend(stmt.as_loop().map(|looped| looped.id));
+                }
             });
         }
         !is_claim
@@ -83,7 +81,9 @@ impl<'p> UnstructuredJumps<'p> {
 
     fn note(&mut self, jump: &'p Stmt, loops: &[LoopId]) {
         self.any = true;
-        loops.iter().for_each(|id| _ = self.loops.entry(*id).or_insert(jump));
+        for id in loops {
+            self.loops.entry(*id).or_insert(jump);
+        }
     }
 }
 
@@ -106,7 +106,9 @@ impl<'p> Survey<'p> {
                 _ => {}
             }
         }
-        node.children().into_iter().for_each(|child| self.visit(child, switch_depth));
+        for child in node.children() {
+            self.visit(child, switch_depth);
+        }
         self.around.truncate(depth);
     }
 }

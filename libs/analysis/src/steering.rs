@@ -9,9 +9,11 @@ pub const INDEPENDENT: [&str; 2] = ["bfca", "independent"];
 /// The loop that a pragma of these words governs, under any others.
 fn governed(stmt: &Stmt, words: &[&str]) -> Option<LoopId> {
     let StmtKind::Pragma { text, .. } = &stmt.kind else { return None };
-    let inner = |stmt: &&'_ Stmt| matches!(stmt.kind, StmtKind::Pragma { .. } | StmtKind::Claim(_));
-    let mut stmt = Some(stmt).filter(|_| Directive::parse(text).starts_with(words))?;
-    while inner(&stmt) {
+    if !Directive::parse(text).starts_with(words) {
+        return None;
+    }
+    let mut stmt = stmt;
+    while matches!(stmt.kind, StmtKind::Pragma { .. } | StmtKind::Claim(_)) {
         let Some(Node::Stmt(body)) = Node::Stmt(stmt).children().pop() else { return None };
         stmt = body;
     }
@@ -32,30 +34,34 @@ pub fn asserted_loops(body: &Stmt) -> BTreeSet<LoopId> {
 pub fn warnings(program: &Program) -> BTreeSet<String> {
     let mut warnings = BTreeSet::new();
     for unit in &program.units {
-        let mut check = |node| {
-            let Node::Stmt(stmt @ Stmt { kind: StmtKind::Pragma { text, body }, .. }) = node else { return };
-            let directive = Directive::parse(text);
-            let is_rewritten = body.as_ref().is_some_and(|it| matches!(it.kind, StmtKind::Claim(_)));
-            let problem = match () {
-                () if !directive.starts_with(&["bfca"]) || directive.has("unexpanded") || is_rewritten => {
-                    return;
-                }
-                () if directive.starts_with(&SKIP) && body.is_some()
-                    || governed(stmt, &INDEPENDENT).is_some() =>
+        for item in &unit.items {
+            Node::Stmt(item).walk(&mut |node| {
+                if let Node::Stmt(stmt) = node
+                    && let Some(why) = why_without_effect(stmt)
                 {
-                    return;
+                    let place = unit.place_of(stmt.origin);
+                    warnings.insert(format!("{place}: warning: this pragma has no effect, since {why}"));
                 }
-                () if directive.starts_with(&SKIP) || directive.starts_with(&INDEPENDENT) => {
-                    "no loop follows it"
-                }
-                () => "there are only `bfca skip` and `bfca independent`",
-            };
-            warnings.insert(format!(
-                "{}: warning: this pragma has no effect, since {problem}",
-                unit.place_of(stmt.origin)
-            ));
-        };
-        unit.items.iter().for_each(|item| Node::Stmt(item).walk(&mut check));
+            });
+        }
     }
     warnings
+}
+
+/// `None` for a statement that is no pragma of ours, or one that works.
+fn why_without_effect(stmt: &Stmt) -> Option<&'static str> {
+    let StmtKind::Pragma { text, body } = &stmt.kind else { return None };
+    let directive = Directive::parse(text);
+    let is_rewritten = body.as_ref().is_some_and(|it| matches!(it.kind, StmtKind::Claim(_)));
+    if !directive.starts_with(&["bfca"]) || directive.has("unexpanded") || is_rewritten {
+        return None;
+    }
+    let has_effect = if directive.starts_with(&SKIP) {
+        body.is_some()
+    } else if directive.starts_with(&INDEPENDENT) {
+        governed(stmt, &INDEPENDENT).is_some()
+    } else {
+        return Some("there are only `bfca skip` and `bfca independent`");
+    };
+    (!has_effect).then_some("no loop follows it")
 }

@@ -1,5 +1,6 @@
-//! Recognises statements that only fold a value into a place, so that their order does not matter
-//! or can be restored: sums and their kin, and minima and maxima with what is noted beside them.
+//! Reduction recognition, by pattern: statements that only combine a value into a place, so that their order
+//! does not matter or can be restored. These are sums and their kin, and minima and maxima with what is
+//! assigned beside them. A floating-point sum counts too, and the verdict says that it is reordered.
 //!
 //! This looks at one statement. Whether the place is used in no other way is for the caller to see.
 
@@ -38,7 +39,7 @@ struct Finder<'a, 'p> {
 struct Choice<'p> {
     rule: Extremum,
     current: Vec<&'p Expr>,
-    ahead: Vec<&'p Expr>,
+    hoisted: Vec<&'p Expr>,
 }
 
 pub fn find<'p>(whole: &Whole<'p>, index: usize, function: &'p Function) -> Tags {
@@ -53,6 +54,29 @@ fn statements(stmt: &Stmt) -> Vec<&Stmt> {
         StmtKind::Empty => Vec::new(),
         _ => vec![stmt],
     }
+}
+
+/// The condition and the two values of a body that only returns one of them.
+fn returned_choice<'p>(body: &'p Stmt) -> Option<(&'p Expr, &'p Expr, &'p Expr)> {
+    let returned = |stmt: &'p Stmt| match statements(stmt)[..] {
+        [Stmt { kind: StmtKind::Return(Some(value)), .. }] => Some(value),
+        _ => None,
+    };
+    Some(match statements(body)[..] {
+        [Stmt { kind: StmtKind::If { condition, then, otherwise: Some(otherwise) }, .. }] => {
+            (condition, returned(then)?, returned(otherwise)?)
+        }
+        [Stmt { kind: StmtKind::If { condition, then, otherwise: None }, .. }, last] => {
+            (condition, returned(then)?, returned(last)?)
+        }
+        [only] => match &returned(only)?.bare().kind {
+            ExprKind::Conditional { condition, then: Some(then), otherwise } => {
+                (&**condition, &**then, &**otherwise)
+            }
+            _ => return None,
+        },
+        _ => return None,
+    })
 }
 
 /// The comparison in a condition, and whether the condition is its negation.
@@ -74,12 +98,14 @@ impl<'p> Finder<'_, 'p> {
         match node {
             Node::Stmt(Stmt { kind: StmtKind::Expr(expr), .. }) if !is_value => self.discarded(expr),
             Node::Stmt(Stmt { kind: StmtKind::Loop(looped), .. }) => {
-                looped.step.iter().for_each(|step| self.discarded(step));
+                if let Some(step) = &looped.step {
+                    self.discarded(step);
+                }
                 self.skip_unless_better(&statements(&looped.body));
             }
             Node::Stmt(Stmt { kind: StmtKind::If { condition, then, otherwise }, .. }) => {
-                let (then, otherwise) =
-                    (statements(then), otherwise.as_deref().map_or(Vec::new(), statements));
+                let then = statements(then);
+                let otherwise = otherwise.as_deref().map_or(Vec::new(), statements);
                 if then.is_empty() != otherwise.is_empty() {
                     self.guarded_assignments(condition, then.is_empty(), &[then, otherwise].concat());
                 }
@@ -89,12 +115,14 @@ impl<'p> Finder<'_, 'p> {
         let is_value = matches!(node, Node::Expr(_))
             || is_value
                 && matches!(node, Node::Stmt(Stmt { kind: StmtKind::Block(_) | StmtKind::Label { .. }, .. }));
-        node.children().into_iter().for_each(|child| self.visit(child, is_value));
+        for child in node.children() {
+            self.visit(child, is_value);
+        }
     }
 
-    fn tag(&mut self, lvalue: &Expr, update: Update, group: &Expr) {
+    fn tag(&mut self, lvalue: &Expr, update: Update, updated: &Expr) {
         // The outer statement comes first, and what it controls is no update of its own.
-        self.tags.entry(lvalue.bare()).or_insert((update, group.bare()));
+        self.tags.entry(lvalue.bare()).or_insert((update, updated.bare()));
     }
 
     /// Whether evaluating it twice gives the same, and does nothing else.
@@ -138,9 +166,9 @@ impl<'p> Finder<'_, 'p> {
                 }
                 ExprKind::Assign { op: None, target, value } if self.is_pure(target) => {
                     let choice = self.chosen_by_value(target, value);
-                    choice
-                        .and_then(|choice| self.tag_choice(target, choice))
-                        .or_else(|| self.spelled_out_reduction(target, value));
+                    if !choice.is_some_and(|choice| self.tag_choice(target, choice)) {
+                        self.spelled_out_reduction(target, value);
+                    }
                 }
                 _ => {}
             }
@@ -166,23 +194,23 @@ impl<'p> Finder<'_, 'p> {
     }
 
     /// `x = a + x - b`, `x = x && e`.
-    fn spelled_out_reduction(&mut self, target: &'p Expr, value: &'p Expr) -> Option<()> {
-        let top = syntax::without_casts(value);
-        let ExprKind::Binary(op, ..) = top.kind else { return None };
+    fn spelled_out_reduction(&mut self, target: &'p Expr, value: &'p Expr) {
+        let ExprKind::Binary(op, ..) = syntax::without_casts(value).kind else { return };
         let op = if op == BinaryOp::Sub { BinaryOp::Add } else { op };
         let current = if matches!(op, BinaryOp::And | BinaryOp::Or) {
             let operands = chain(value.bare(), op);
-            let at = operands
-                .iter()
-                .position(|operand| same(operand, target))
-                .filter(|_| self.unit.types.is_integer(target.ty))?;
-            self.tag_hoisted_loads(&operands[at + 1..], target)?;
+            let Some(at) = operands.iter().position(|operand| same(operand, target)) else { return };
+            if !self.unit.types.is_integer(target.ty) || !self.tag_hoisted_loads(&operands[at + 1..], target)
+            {
+                return;
+            }
             operands[at]
         } else {
-            self.accumulator(op, target, value)?
+            let Some(current) = self.accumulator(op, target, value) else { return };
+            current
         };
-        [target, current].into_iter().for_each(|lvalue| self.tag(lvalue, Update::Reduction(op), target));
-        Some(())
+        self.tag(target, Update::Reduction(op), target);
+        self.tag(current, Update::Reduction(op), target);
     }
 
     fn accumulator(&self, op: BinaryOp, target: &Expr, expr: &'p Expr) -> Option<&'p Expr> {
@@ -213,8 +241,8 @@ impl<'p> Finder<'_, 'p> {
     }
 
     /// Marks the loads of expressions that will be evaluated more often than before, if nothing else
-    /// in them can trap.
-    fn tag_hoisted_loads(&mut self, exprs: &[&'p Expr], group: &Expr) -> Option<()> {
+    /// in them can trap. Returns whether that is so.
+    fn tag_hoisted_loads(&mut self, exprs: &[&'p Expr], updated: &Expr) -> bool {
         let mut loads = Vec::new();
         let mut traps = exprs.iter().any(|expr| !self.is_pure(expr));
         for expr in exprs {
@@ -238,7 +266,13 @@ impl<'p> Finder<'_, 'p> {
                 _ => {}
             });
         }
-        (!traps).then(|| loads.into_iter().for_each(|load| self.tag(load, Update::HoistedLoad, group)))
+        if traps {
+            return false;
+        }
+        for load in loads {
+            self.tag(load, Update::HoistedLoad, updated);
+        }
+        true
     }
 
     /// Whether every value of the expression, as it is before any conversion, is one of `ty` too.
@@ -286,7 +320,7 @@ impl<'p> Finder<'_, 'p> {
                 (same(kept, target) && self.fits(kept, kept.ty)).then(|| Choice {
                     rule,
                     current: vec![compared, kept],
-                    ahead: Vec::new(),
+                    hoisted: Vec::new(),
                 })
             }
             ExprKind::Call { callee, arguments } if arguments.len() == 2 => {
@@ -294,10 +328,11 @@ impl<'p> Finder<'_, 'p> {
                 let is_exact = self.fits(target, arguments[at].ty)
                     && self.fits(target, value.bare().ty)
                     && self.fits(&arguments[1 - at], target.ty);
-                let rule = self
-                    .rule_of_function(direct_callee(self.unit, callee)?, at)
-                    .filter(|_| is_exact && self.fits(&arguments[1 - at], arguments[1 - at].ty))?;
-                Some(Choice { rule, current: vec![&arguments[at]], ahead: Vec::new() })
+                if !is_exact || !self.fits(&arguments[1 - at], arguments[1 - at].ty) {
+                    return None;
+                }
+                let rule = self.rule_of_function(direct_callee(self.unit, callee)?, at)?;
+                Some(Choice { rule, current: vec![&arguments[at]], hoisted: Vec::new() })
             }
             _ => None,
         }
@@ -314,25 +349,7 @@ impl<'p> Finder<'_, 'p> {
                 _ => None,
             };
         };
-        let returned = |stmt: &'p Stmt| match statements(stmt)[..] {
-            [Stmt { kind: StmtKind::Return(Some(value)), .. }] => Some(value),
-            _ => None,
-        };
-        let (condition, then, otherwise) = match statements(&definition.function.body)[..] {
-            [Stmt { kind: StmtKind::If { condition, then, otherwise: Some(otherwise) }, .. }] => {
-                (condition, returned(then)?, returned(otherwise)?)
-            }
-            [Stmt { kind: StmtKind::If { condition, then, otherwise: None }, .. }, last] => {
-                (condition, returned(then)?, returned(last)?)
-            }
-            [only] => match &returned(only)?.bare().kind {
-                ExprKind::Conditional { condition, then: Some(then), otherwise } => {
-                    (&**condition, &**then, &**otherwise)
-                }
-                _ => return None,
-            },
-            _ => return None,
-        };
+        let (condition, then, otherwise) = returned_choice(&definition.function.body)?;
         let parameter = |at: usize| definition.function.parameters.get(at).map(|it| it.symbol);
         let (kept, candidate, negated) = if then.as_name() == parameter(current) {
             (then, otherwise, true)
@@ -347,17 +364,22 @@ impl<'p> Finder<'_, 'p> {
         };
         let names_match =
             kept.as_name()? == parameter(current)? && candidate.as_name()? == parameter(1 - current)?;
-        inside.rule(condition, negated, kept.bare(), candidate).filter(|_| names_match).map(|(rule, _)| rule)
+        if !names_match {
+            return None;
+        }
+        let (rule, _) = inside.rule(condition, negated, kept.bare(), candidate)?;
+        Some(rule)
     }
 
-    fn tag_choice(&mut self, target: &'p Expr, choice: Choice<'p>) -> Option<()> {
-        self.tag_hoisted_loads(&choice.ahead, target)?;
-        choice
-            .current
-            .into_iter()
-            .chain([target])
-            .for_each(|lvalue| self.tag(lvalue, Update::Extremum(choice.rule), target));
-        Some(())
+    /// Returns whether the choice can be made on a private copy.
+    fn tag_choice(&mut self, target: &'p Expr, choice: Choice<'p>) -> bool {
+        if !self.tag_hoisted_loads(&choice.hoisted, target) {
+            return false;
+        }
+        for lvalue in choice.current.into_iter().chain([target]) {
+            self.tag(lvalue, Update::Extremum(choice.rule), target);
+        }
+        true
     }
 
     /// `if (e >= m) continue; m = e;` at the end of a loop's body.
@@ -371,29 +393,39 @@ impl<'p> Finder<'_, 'p> {
     }
 
     /// `if (valid && e < m) { m = e; where = i; }`
-    fn guarded_assignments(&mut self, condition: &'p Expr, negated: bool, stmts: &[&'p Stmt]) -> Option<()> {
+    fn guarded_assignments(&mut self, condition: &'p Expr, negated: bool, stmts: &[&'p Stmt]) {
+        let Some(mut assignments) = self.plain_assignments(stmts) else { return };
+        let tests = chain(condition, if negated { BinaryOp::Or } else { BinaryOp::And });
+        for (at, test) in tests.iter().enumerate() {
+            for chosen in 0..assignments.len() {
+                let (target, value) = assignments[chosen];
+                let Some((rule, compared)) = self.rule(test, negated, target, value) else { continue };
+                assignments.remove(chosen);
+                let mut hoisted = tests[at + 1..].to_vec();
+                hoisted.extend(assignments.iter().map(|(_, value)| *value));
+                if self.tag_choice(target, Choice { rule, current: vec![compared], hoisted }) {
+                    for (companion, _) in assignments {
+                        self.tag(companion, Update::Companion, target);
+                    }
+                }
+                return;
+            }
+        }
+    }
+
+    /// Each target with its value, if the statements only assign.
+    fn plain_assignments(&self, stmts: &[&'p Stmt]) -> Option<Vec<(&'p Expr, &'p Expr)>> {
         let mut assignments = Vec::new();
         for stmt in stmts {
             let StmtKind::Expr(expr) = &stmt.kind else { return None };
             for part in chain(expr, BinaryOp::Comma) {
                 let ExprKind::Assign { op: None, target, value } = &part.kind else { return None };
-                assignments.push(self.is_pure(target).then_some((&**target, &**value))?);
+                if !self.is_pure(target) {
+                    return None;
+                }
+                assignments.push((&**target, &**value));
             }
         }
-        let tests = chain(condition, if negated { BinaryOp::Or } else { BinaryOp::And });
-        let mut pairs = tests
-            .iter()
-            .enumerate()
-            .flat_map(|test| assignments.iter().enumerate().map(move |assignment| (test, assignment)));
-        let (test, chosen, (rule, compared)) =
-            pairs.find_map(|((at, test), (chosen, (target, value)))| {
-                Some((at, chosen, self.rule(test, negated, target, value)?))
-            })?;
-        let (target, _) = assignments.remove(chosen);
-        let ahead =
-            tests[test + 1..].iter().copied().chain(assignments.iter().map(|(_, value)| *value)).collect();
-        self.tag_choice(target, Choice { rule, current: vec![compared], ahead })?;
-        assignments.into_iter().for_each(|(companion, _)| self.tag(companion, Update::Companion, target));
-        Some(())
+        Some(assignments)
     }
 }

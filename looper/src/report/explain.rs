@@ -10,21 +10,18 @@ pub fn explain(program: &Program, site: &LoopSite) -> String {
     lines.extend(quote(program, &site.place(), site.looped.kind.keyword()));
     let note = |text: &str| format!("  = {text}");
     lines.extend(facts.left_alone.iter().map(|why| note(&format!("it is left alone: {why}"))));
-    lines.extend(
-        facts.reassociates.then(|| {
-            note("the reduction reorders floating-point operations, so it needs --reassociate or -p")
-        }),
-    );
+    if facts.reassociates {
+        lines.push(note("the reduction reorders floating-point operations, so it needs --reassociate or -p"));
+    }
     lines.extend(facts.plan.iter().flat_map(|plan| &plan.copies).map(|copy| note(&describe(copy))));
     for obstacle in &facts.obstacles {
         lines.push(format!("\n{}{obstacle}", if obstacle.guarded { "checked at run time: " } else { "" }));
         for (number, witness) in obstacle.witnesses.iter().enumerate() {
             lines.extend(quote(program, &witness.place, &witness.text));
-            if obstacle.witnesses.len() == 2 {
-                lines
-                    .last_mut()
-                    .into_iter()
-                    .for_each(|line| line.push_str([" in one iteration", " in a later one"][number]));
+            if obstacle.witnesses.len() == 2
+                && let Some(line) = lines.last_mut()
+            {
+                line.push_str(if number == 0 { " in one iteration" } else { " in a later one" });
             }
         }
         lines.extend(super::observed(program, site, obstacle).map(|seen| note(&seen)));

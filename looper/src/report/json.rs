@@ -24,13 +24,13 @@ pub fn json(program: &Program) -> String {
 }
 
 fn at(place: &Place, mut rest: Value) -> Value {
-    (rest["file"], rest["line"], rest["column"]) =
-        (json!(place.path), json!(place.line), json!(place.column));
+    rest["file"] = json!(place.path);
+    rest["line"] = json!(place.line);
+    rest["column"] = json!(place.column);
     rest
 }
 
 fn entry(Entry { site, facts, profile, .. }: &Entry) -> Value {
-    let variable = |it: &Variable| json!({ "name": it.name, "class": it.class.to_string(), "control": it.control, "read": it.read, "written": it.written });
     let profile = profile.as_ref().map(|it| {
         json!({
             "entries": it.entries,
@@ -54,6 +54,16 @@ fn entry(Entry { site, facts, profile, .. }: &Entry) -> Value {
         "obstacles": Vec::from_iter(facts.obstacles.iter().map(obstacle)),
     });
     at(&site.place(), rest)
+}
+
+fn variable(it: &Variable) -> Value {
+    json!({
+        "name": it.name,
+        "class": it.class.to_string(),
+        "control": it.control,
+        "read": it.read,
+        "written": it.written,
+    })
 }
 
 fn obstacle(it: &Obstacle) -> Value {

@@ -70,10 +70,10 @@ fn observed(program: &Program, site: &LoopSite, obstacle: &Obstacle) -> Option<S
     let (Cause::Dependence { kind, .. }, [source, sink]) = (&obstacle.cause, &obstacle.witnesses[..]) else {
         return None;
     };
-    let profile =
-        site.looped.profile.as_ref().filter(|it| {
-            it.trips > 0 && program.profile.as_ref().is_some_and(|run| run.traced_dependences)
-        })?;
+    let profile = site.looped.profile.as_ref()?;
+    if profile.trips == 0 || !program.profile.as_ref()?.traced_dependences {
+        return None;
+    }
     let is_at = |a: &ctree::Place, b: &ctree::Place| (&a.path, a.line) == (&b.path, b.line);
     let on_the_lines = profile
         .dependences

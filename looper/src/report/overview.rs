@@ -75,12 +75,8 @@ impl Kind {
 impl Entry<'_> {
     pub fn verdict(&self) -> String {
         let flag = if self.facts.reassociates { " with --reassociate" } else { "" };
-        [
-            self.facts.verdict.to_string().as_str(),
-            flag,
-            if self.facts.asserted { ", as you assert" } else { "" },
-        ]
-        .concat()
+        let assertion = if self.facts.asserted { ", as you assert" } else { "" };
+        format!("{}{flag}{assertion}", self.facts.verdict)
     }
 }
 
@@ -90,7 +86,7 @@ impl<'p> Overview<'p> {
             let analysed = twins.iter().filter_map(|site| Some((*site, site.looped.facts.as_ref()?)));
             let (site, facts) = analysed.rev().max_by_key(|(_, facts)| facts.verdict)?;
             let profiles = twins.iter().filter_map(|site| site.looped.profile.as_ref());
-            let profile = program.profile.as_ref().map(|_| profiles.fold(LoopProfile::default(), sum));
+            let profile = program.profile.is_some().then(|| profiles.fold(LoopProfile::default(), sum));
             Some(Entry { site, facts, profile, ids: twins.iter().map(|site| site.looped.id).collect() })
         };
         let entries = Vec::from_iter(program.twins().into_iter().filter_map(entry));

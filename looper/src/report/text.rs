@@ -12,12 +12,12 @@ pub fn text(program: &Program) -> String {
         return "The program has no loops.\n".to_owned();
     }
     let mut lines = table(&overview);
-    lines.extend(overview.shares().map(|shares| {
+    if let Some(shares) = overview.shares() {
         let listed = shares.iter().filter(|(kind, share)| **kind != Kind::Reassociating || **share > 0.0);
         let parts =
             Vec::from_iter(listed.map(|(kind, share)| format!("{:.1}% {}", 100.0 * share, kind.words())));
-        format!("Of the run's time: {}.", parts.join(", "))
-    }));
+        lines.push(format!("Of the run's time: {}.", parts.join(", ")));
+    }
     for entry in &overview.entries {
         lines.push(String::new());
         lines.extend(
@@ -27,8 +27,10 @@ pub fn text(program: &Program) -> String {
     lines.iter().map(|line| super::shown(line) + "\n").collect()
 }
 
+/// The hottest loops in aligned columns, and the number of loops with each verdict.
 fn table(overview: &Overview) -> Vec<String> {
-    let (is_profiled, loops) = (overview.program.profile.is_some(), &overview.entries);
+    let is_profiled = overview.program.profile.is_some();
+    let loops = &overview.entries;
     let mut rows = vec![
         ["Loop", "Function", "Inclusive", "Exclusive", "Entries", "Iterations", "Verdict"].map(str::to_owned),
     ];
@@ -73,8 +75,33 @@ fn typed(unit: &Unit, variable: &Variable) -> String {
     }
 }
 
+fn variable_lines(unit: &Unit, variables: &[Variable]) -> Vec<String> {
+    let (controls, others): (Vec<_>, Vec<_>) = variables.iter().partition(|it| it.control);
+    let mut lines = vec![format!("Number of Loop Control Variables: {}", controls.len())];
+    lines.extend(controls.iter().map(|it| format!("Loop Control Variable: {}.", typed(unit, it))));
+    let mut list = |title: &str, is_listed: fn(&Variable) -> bool| {
+        // As in the paper, those that the header changes come last.
+        let listed = others.iter().chain(&controls).filter(|it| is_listed(it));
+        let names: Vec<String> = listed.map(|variable| typed(unit, variable)).collect();
+        if !names.is_empty() {
+            lines.push(format!("{title}: {}.", names.join(", ")));
+        }
+    };
+    list("Variables read and written", |it| it.read && it.written);
+    list("Variables only read", |it| it.read && !it.written);
+    list("Variables only written", |it| !it.read && it.written);
+    list("Private Variables", |it| matches!(it.class, Class::Private | Class::Local));
+    list("Shared Variables", |it| it.class == Class::Shared);
+    list("Reduction Variables", |it| it.class == Class::Reduction);
+    list("Speculative Variables", |it| it.class == Class::Speculative);
+    lines
+}
+
+/// All that is said about one loop, line by line.
 fn describe(program: &Program, entry: &Entry) -> Vec<String> {
-    let (site, facts, line) = (&entry.site, entry.facts, entry.site.place().line);
+    let site = &entry.site;
+    let facts = entry.facts;
+    let line = entry.site.place().line;
     let mut lines = vec![
         format!("Line number: {line}"),
         format!("Number of lines: {}", (site.last_line() + 1).saturating_sub(line)),
@@ -94,32 +121,7 @@ fn describe(program: &Program, entry: &Entry) -> Vec<String> {
             calls.join(", ")
         ));
     }
-    lines.push(format!(
-        "Number of Loop Control Variables: {}",
-        facts.variables.iter().filter(|it| it.control).count()
-    ));
-    lines.extend(
-        facts
-            .variables
-            .iter()
-            .filter(|it| it.control)
-            .map(|it| format!("Loop Control Variable: {}.", typed(site.unit, it))),
-    );
-    let mut list = |title: &str, is_listed: &dyn Fn(&Variable) -> bool| {
-        // As in the paper, those that the header changes come last.
-        let (controls, others): (Vec<_>, Vec<_>) =
-            facts.variables.iter().filter(|it| is_listed(it)).partition(|it| it.control);
-        let names: Vec<String> =
-            others.into_iter().chain(controls).map(|variable| typed(site.unit, variable)).collect();
-        lines.extend((!names.is_empty()).then(|| format!("{title}: {}.", names.join(", "))));
-    };
-    list("Variables read and written", &|it| it.read && it.written);
-    list("Variables only read", &|it| it.read && !it.written);
-    list("Variables only written", &|it| !it.read && it.written);
-    list("Private Variables", &|it| matches!(it.class, Class::Private | Class::Local));
-    list("Shared Variables", &|it| it.class == Class::Shared);
-    list("Reduction Variables", &|it| it.class == Class::Reduction);
-    list("Speculative Variables", &|it| it.class == Class::Speculative);
+    lines.extend(variable_lines(site.unit, &facts.variables));
     lines.push(format!(
         "It is {}a well-formed {} Loop.",
         if facts.well_formed { "" } else { "not " },

@@ -1,4 +1,5 @@
-//! Writes symbolic values back as C that is valid where the loop stands.
+//! Writes symbolic values back as C that is valid where the loop stands. `None` says that a value
+//! cannot be written there, as when it needs a name that is out of scope.
 //!
 //! Arithmetic is done in `long`, so that it does not overflow where the program's own does not.
 
@@ -9,6 +10,8 @@ use ctree::facts::Extent;
 use ctree::{BinaryOp, Expr, ExprKind, Length, Templates, Type, TypeId, UnaryOp, WrittenType};
 
 const TEMPLATES: Templates = Templates(include_str!("../../templates/guards.c"));
+
+const MOST_CONJUNCTS: usize = 12;
 
 fn type_name(ty: Scalar) -> &'static str {
     match ty {
@@ -93,9 +96,8 @@ impl<'c, 'a, 'p> Expresser<'c, 'a, 'p> {
         })
     }
 
-    /// An integer. It may use the counters of the loops up to `self.walked`.
+    /// An integer, with the positive terms first.
     pub fn express(&self, poly: &Poly) -> Option<Expr> {
-        let terms = &self.cx.terms;
         let is_alone = poly.as_atom().is_some();
         let mut parts: Vec<_> = poly.terms().collect();
         parts.sort_by_key(|(monomial, coefficient)| (*coefficient < 0, monomial.is_empty()));
@@ -106,37 +108,33 @@ impl<'c, 'a, 'p> Expresser<'c, 'a, 'p> {
                     || monomial.len() > 1
                     || coefficient.abs() != 1
                     || poly.constant_part() > 0 && coefficient < 0);
-            let mut factors = Vec::new();
-            for (at, atom) in monomial.iter().enumerate() {
-                let (value, ty) = self.express_atom(*atom)?;
-                let is_unsigned = matches!(ty, Scalar::Int { bits: 32.., signed: false });
-                factors.push(
-                    if ty != Scalar::WIDE
-                        && (at == 0 && needs_width || is_unsigned || terms.is_pointer(*atom))
-                    {
-                        self.widened(value)
-                    } else {
-                        value
-                    },
-                );
-            }
-            if coefficient.abs() > i64::MAX.into() {
-                return None;
-            }
-            factors.extend(
-                (coefficient.abs() != 1 || monomial.is_empty()).then(|| self.number(coefficient.abs())),
-            );
-            let term =
-                factors.into_iter().reduce(|product, factor| self.binary(BinaryOp::Mul, product, factor))?;
+            let term = self.product(monomial, coefficient.abs(), needs_width)?;
             sum = Some(match sum {
                 None if coefficient < 0 => self.node(ExprKind::Unary(UnaryOp::Negate, Box::new(term))),
                 None => term,
-                Some(sum) => {
-                    self.binary(if coefficient < 0 { BinaryOp::Sub } else { BinaryOp::Add }, sum, term)
-                }
+                Some(sum) if coefficient < 0 => self.binary(BinaryOp::Sub, sum, term),
+                Some(sum) => self.binary(BinaryOp::Add, sum, term),
             });
         }
         Some(sum.unwrap_or_else(|| self.number(0)))
+    }
+
+    /// With `needs_width`, the first factor is a `long`, and so the product is too.
+    fn product(&self, atoms: &[AtomId], coefficient: i128, needs_width: bool) -> Option<Expr> {
+        if coefficient > i64::MAX.into() {
+            return None;
+        }
+        let mut factors = Vec::new();
+        for (at, atom) in atoms.iter().enumerate() {
+            let (value, ty) = self.express_atom(*atom)?;
+            let is_unsigned = matches!(ty, Scalar::Int { bits: 32.., signed: false });
+            let needs_cast = at == 0 && needs_width || is_unsigned || self.cx.terms.is_pointer(*atom);
+            factors.push(if needs_cast && ty != Scalar::WIDE { self.widened(value) } else { value });
+        }
+        if coefficient != 1 || atoms.is_empty() {
+            factors.push(self.number(coefficient));
+        }
+        factors.into_iter().reduce(|product, factor| self.binary(BinaryOp::Mul, product, factor))
     }
 
     fn express_wide(&self, poly: &Poly) -> Option<Expr> {
@@ -151,76 +149,64 @@ impl<'c, 'a, 'p> Expresser<'c, 'a, 'p> {
         if info.scope > self.walked {
             return None;
         }
-        let word = |word: &str| {
-            (!word.is_empty()).then(|| TEMPLATES.expr("word", self.long, &[("word", word.into())]))
-        };
         Some(match &info.atom {
             Atom::Address(object) => (self.address(*object)?, Scalar::Pointer),
             Atom::Load { address, ty } => (self.lvalue(address, *ty)?, *ty),
-            Atom::Counter(level) => (word(self.counter_name(*level)?)?, Scalar::WIDE),
+            Atom::Counter(level) => (self.word(self.counter_name(*level)?), Scalar::WIDE),
             Atom::Length { object, from_inside } => (self.length(*object, *from_inside)?, Scalar::WIDE),
-            Atom::Macro(name) => (
-                word(name)?,
-                if info.range.low < 0 && info.range.high <= i32::MAX.into() {
-                    Scalar::INT
-                } else {
-                    Scalar::Int { bits: 64, signed: false }
-                },
-            ),
-            Atom::Floor(dividend, divisor) if divisor.count_ones() == 1 => (
-                self.binary(BinaryOp::Shr, self.express_wide(dividend)?, self.number(divisor.ilog2().into())),
-                Scalar::INT,
-            ),
+            Atom::Macro(name) => {
+                let is_int = info.range.low < 0 && info.range.high <= i32::MAX.into();
+                (self.word(name), if is_int { Scalar::INT } else { Scalar::Int { bits: 64, signed: false } })
+            }
             Atom::Floor(dividend, divisor) => {
-                let quotient = |dividend: &Poly| {
-                    Some(self.binary(BinaryOp::Div, self.express(dividend)?, self.number(*divisor)))
-                };
-                let is_positive = self.binary(BinaryOp::Ge, self.express(dividend)?, self.number(0));
-                (
-                    if info.range.low >= 0 {
-                        quotient(dividend)?
-                    } else {
-                        self.choice(is_positive, quotient(dividend)?, quotient(&(dividend + (1 - divisor)))?)
-                    },
-                    Scalar::INT,
-                )
+                (self.floor(dividend, *divisor, info.range.low < 0)?, Scalar::INT)
             }
-            Atom::Modulo(dividend, modulus) => {
-                let remainder = |value| self.binary(BinaryOp::Rem, value, self.number(*modulus));
-                (
-                    remainder(self.binary(
-                        BinaryOp::Add,
-                        remainder(self.express_wide(dividend)?),
-                        self.number(*modulus),
-                    )),
-                    Scalar::INT,
-                )
-            }
+            Atom::Modulo(dividend, modulus) => (self.modulo(dividend, *modulus)?, Scalar::INT),
             Atom::Wrap(value, ty) => (self.cast(*ty, self.express(value)?), *ty),
-            Atom::Rem(dividend, divisor, ty) => (
-                self.operation(
-                    &Operation::Binary(BinaryOp::Rem),
-                    &[(dividend.clone(), *ty), (divisor.clone(), *ty)],
-                    *ty,
-                )?,
-                *ty,
-            ),
-            Atom::Select(..) if info.targets.is_some() => return None,
+            Atom::Rem(dividend, divisor, ty) => {
+                let operands = [(dividend.clone(), *ty), (divisor.clone(), *ty)];
+                (self.operation(&Operation::Binary(BinaryOp::Rem), &operands, *ty)?, *ty)
+            }
             Atom::Select(cond, then, otherwise) => {
-                let is_float =
-                    [then, otherwise].iter().flat_map(|side| side.atoms()).any(|it| self.is_float(it));
+                if info.targets.is_some() || then.atoms().chain(otherwise.atoms()).any(|it| self.is_float(it))
+                {
+                    return None;
+                }
                 (
-                    self.choice(
-                        self.express_cond(*cond)?,
-                        self.express(then)?,
-                        self.express(otherwise).filter(|_| !is_float)?,
-                    ),
+                    self.choice(self.express_cond(*cond)?, self.express(then)?, self.express(otherwise)?),
                     Scalar::INT,
                 )
             }
             Atom::Apply { operation, operands, ty } => (self.operation(operation, operands, *ty)?, *ty),
             Atom::Stepped(_) | Atom::Fresh(_) | Atom::Unknown(_) => return None,
         })
+    }
+
+    fn word(&self, word: &str) -> Expr {
+        TEMPLATES.expr("word", self.long, &[("word", word.into())])
+    }
+
+    /// Division that rounds down, where C's rounds towards zero.
+    fn floor(&self, dividend: &Poly, divisor: i128, may_be_negative: bool) -> Option<Expr> {
+        if divisor.count_ones() == 1 {
+            let count = self.number(divisor.ilog2().into());
+            return Some(self.binary(BinaryOp::Shr, self.express_wide(dividend)?, count));
+        }
+        let quotient =
+            |dividend: &Poly| Some(self.binary(BinaryOp::Div, self.express(dividend)?, self.number(divisor)));
+        if !may_be_negative {
+            return quotient(dividend);
+        }
+        let is_positive = self.binary(BinaryOp::Ge, self.express(dividend)?, self.number(0));
+        Some(self.choice(is_positive, quotient(dividend)?, quotient(&(dividend + (1 - divisor)))?))
+    }
+
+    /// The remainder that is never negative.
+    fn modulo(&self, dividend: &Poly, modulus: i128) -> Option<Expr> {
+        let remainder = |value| self.binary(BinaryOp::Rem, value, self.number(modulus));
+        let positive =
+            self.binary(BinaryOp::Add, remainder(self.express_wide(dividend)?), self.number(modulus));
+        Some(remainder(positive))
     }
 
     fn is_float(&self, atom: AtomId) -> bool {
@@ -253,30 +239,16 @@ impl<'c, 'a, 'p> Expresser<'c, 'a, 'p> {
             Operation::Binary(op @ (BinaryOp::Div | BinaryOp::Rem))
                 if !ty.is_float() && operands[1].0.as_constant().is_none_or(|it| it == 0 || it == -1) =>
             {
-                let result =
-                    self.choice(operand(1)?, self.binary(*op, operand(0)?, operand(1)?), self.number(0));
-                if matches!(ty, Scalar::Int { signed: true, .. })
-                    && self.cx.terms.plain_range(&operands[1].0).low < 0
-                {
-                    // The least number divided by -1 traps too.
-                    let by_minus_one = match op {
-                        BinaryOp::Div => {
-                            let wide = self.cast(Scalar::Int { bits: 64, signed: false }, operand(0)?);
-                            self.cast(ty, self.node(ExprKind::Unary(ctree::UnaryOp::Negate, Box::new(wide))))
-                        }
-                        _ => self.number(0),
-                    };
-                    self.choice(self.binary(BinaryOp::Eq, operand(1)?, self.number(-1)), by_minus_one, result)
-                } else {
-                    result
-                }
+                let may_be_minus_one = matches!(ty, Scalar::Int { signed: true, .. })
+                    && self.cx.terms.plain_range(&operands[1].0).low < 0;
+                self.division_without_trap(*op, [operand(0)?, operand(1)?], ty, may_be_minus_one)
             }
             Operation::Binary(op) => self.binary(*op, operand(0)?, operand(1)?),
             Operation::Unary(op) => self.node(ExprKind::Unary(*op, Box::new(operand(0)?))),
             Operation::Convert => self.cast(ty, operand(0)?),
             Operation::Constant(text) => self.node(ExprKind::Float(text.clone())),
             Operation::Call(name) if name == "strlen" => {
-                let callee = TEMPLATES.expr("word", self.long, &[("word", "__builtin_strlen".into())]);
+                let callee = self.word("__builtin_strlen");
                 self.node(ExprKind::Call {
                     callee: Box::new(callee),
                     arguments: vec![self.express_atom(operands[0].0.as_atom()?)?.0],
@@ -286,38 +258,63 @@ impl<'c, 'a, 'p> Expresser<'c, 'a, 'p> {
         })
     }
 
+    fn division_without_trap(
+        &self,
+        op: BinaryOp,
+        [dividend, divisor]: [Expr; 2],
+        ty: Scalar,
+        may_be_minus_one: bool,
+    ) -> Expr {
+        let divided = self.binary(op, dividend.clone(), divisor.clone());
+        let result = self.choice(divisor.clone(), divided, self.number(0));
+        if !may_be_minus_one {
+            return result;
+        }
+        // The least number divided by -1 traps too.
+        let by_minus_one = if op == BinaryOp::Div {
+            let wide = self.cast(Scalar::Int { bits: 64, signed: false }, dividend);
+            self.cast(ty, self.node(ExprKind::Unary(UnaryOp::Negate, Box::new(wide))))
+        } else {
+            self.number(0)
+        };
+        self.choice(self.binary(BinaryOp::Eq, divisor, self.number(-1)), by_minus_one, result)
+    }
+
     pub fn express_cond(&self, cond: CondId) -> Option<Expr> {
         self.express_signed(cond, true)
     }
 
+    /// `poly op 0`, with the negative terms and the constant moved to the right.
+    fn comparison(&self, op: BinaryOp, poly: &Poly) -> Option<Expr> {
+        let positive = poly.filter(|monomial| {
+            !monomial.is_empty() && poly.terms().any(|(it, coefficient)| it == monomial && coefficient > 0)
+        });
+        let left = self.express(&positive)?;
+        let right = self.express(&(&positive - poly))?;
+        Some(if matches!(left.kind, ExprKind::Integer { .. }) {
+            self.binary(op.swapped(), right, left)
+        } else {
+            self.binary(op, left, right)
+        })
+    }
+
+    /// The condition if `holds`, else its negation.
     fn express_signed(&self, cond: CondId, holds: bool) -> Option<Expr> {
-        let compare = |op: BinaryOp, poly: &Poly| {
-            let left = poly.filter(|monomial| {
-                !monomial.is_empty()
-                    && poly.terms().any(|(it, coefficient)| it == monomial && coefficient > 0)
-            });
-            let (left, right) = (self.express(&left)?, self.express(&(&left - poly))?);
-            Some(if matches!(left.kind, ExprKind::Integer { .. }) {
-                self.binary(op.swapped(), right, left)
-            } else {
-                self.binary(op, left, right)
-            })
-        };
         match &self.cx.terms[cond] {
             Cond::Always => Some(self.number(holds.into())),
             Cond::AtLeastZero(poly) if poly.constant_part() == -1 => {
-                compare(if holds { BinaryOp::Gt } else { BinaryOp::Le }, &(poly + 1))
+                self.comparison(if holds { BinaryOp::Gt } else { BinaryOp::Le }, &(poly + 1))
             }
-            Cond::AtLeastZero(poly) => compare(if holds { BinaryOp::Ge } else { BinaryOp::Lt }, poly),
+            Cond::AtLeastZero(poly) => self.comparison(if holds { BinaryOp::Ge } else { BinaryOp::Lt }, poly),
             Cond::Zero(poly) => match poly.as_atom() {
                 Some(atom) if holds => {
                     Some(self.node(ExprKind::Unary(UnaryOp::Not, Box::new(self.express_atom(atom)?.0))))
                 }
                 Some(atom) => Some(self.binary(BinaryOp::Ne, self.express_atom(atom)?.0, self.number(0))),
-                None => compare(if holds { BinaryOp::Eq } else { BinaryOp::Ne }, poly),
+                None => self.comparison(if holds { BinaryOp::Eq } else { BinaryOp::Ne }, poly),
             },
             Cond::Not(inner) => self.express_signed(*inner, !holds),
-            Cond::All(parts) if parts.len() > 12 => None,
+            Cond::All(parts) if parts.len() > MOST_CONJUNCTS => None,
             Cond::All(parts) => {
                 let parts: Option<Vec<Expr>> =
                     parts.iter().map(|part| self.express_signed(*part, holds)).collect();
@@ -334,9 +331,10 @@ impl<'c, 'a, 'p> Expresser<'c, 'a, 'p> {
     }
 
     fn address(&self, object: ObjectId) -> Option<Expr> {
-        let name = self
-            .name(object)
-            .filter(|_| self.cx.whole.objects[object].storage() != Some(ctree::Storage::Register))?;
+        if self.cx.whole.objects[object].storage() == Some(ctree::Storage::Register) {
+            return None;
+        }
+        let name = self.name(object)?;
         let decays = self.cx.site.unit.types.is_array(name.ty) || self.cx.whole.objects[object].is_function();
         Some(if decays { name } else { self.node(ExprKind::Unary(UnaryOp::AddressOf, Box::new(name))) })
     }
@@ -411,12 +409,8 @@ impl<'c, 'a, 'p> Expresser<'c, 'a, 'p> {
             }
         }
         let is_settled = (offset - &(&index * size)).as_constant().is_some();
-        let index = &index
-            + if is_settled {
-                offset.constant_part().div_euclid(size)
-            } else {
-                offset.constant_part() / size
-            };
+        let bytes = offset.constant_part();
+        let index = &index + if is_settled { bytes.div_euclid(size) } else { bytes / size };
         let inside = offset - &(&index * size);
         if index == Poly::default() && types.record(element).is_some() {
             return self.descend_member(&array, element, true, &inside, ty);
@@ -433,26 +427,18 @@ impl<'c, 'a, 'p> Expresser<'c, 'a, 'p> {
         ty: Scalar,
     ) -> Option<Expr> {
         let types = &self.cx.site.unit.types;
-        types.record(record)?.fields.iter().rev().filter(|field| field.bit_width.is_none()).find_map(
-            |field| {
-                let inside = offset + -i128::from(field.bit_offset / 8);
-                if !(0..types.size_of(field.ty).map_or(i128::MAX, i128::from))
-                    .contains(&inside.constant_part())
-                {
-                    return None;
-                }
-                if field.name.is_empty() {
-                    return self.descend_member(base, field.ty, arrow, &inside, ty);
-                }
-                self.descend(
-                    Expr::new(
-                        ExprKind::Member { base: Box::new(base.clone()), name: field.name.clone(), arrow },
-                        field.ty,
-                    ),
-                    &inside,
-                    ty,
-                )
-            },
-        )
+        let mut fields = types.record(record)?.fields.iter().rev().filter(|field| field.bit_width.is_none());
+        fields.find_map(|field| {
+            let inside = offset + -i128::from(field.bit_offset / 8);
+            let size = types.size_of(field.ty).map_or(i128::MAX, i128::from);
+            if !(0..size).contains(&inside.constant_part()) {
+                return None;
+            }
+            if field.name.is_empty() {
+                return self.descend_member(base, field.ty, arrow, &inside, ty);
+            }
+            let member = ExprKind::Member { base: Box::new(base.clone()), name: field.name.clone(), arrow };
+            self.descend(Expr::new(member, field.ty), &inside, ty)
+        })
     }
 }

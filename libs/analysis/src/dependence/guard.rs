@@ -242,7 +242,8 @@ fn testable_sizes(cx: &Context, meeting: &Meeting) -> BTreeSet<AtomId> {
     atoms
 }
 
-/// The condition that a loop has an iteration at least once, in values that change with no loop inside `keep`.
+/// The condition that a loop has an iteration at least once, in values that change with no loop
+/// inside `keep`.
 pub fn entry_condition(terms: &mut Terms, level: LevelId, keep: Scope) -> Option<CondId> {
     if !terms[level].is_exact && terms[level].stepped.is_none() {
         return None;

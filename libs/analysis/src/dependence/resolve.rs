@@ -42,7 +42,8 @@ struct SortedPairs {
 /// Pairs from two invariant bases that may overlap, the lesser base first.
 type ByTwoBases = BTreeMap<[AtomId; 2], Vec<AliasPair>>;
 
-/// `has_hope` is false for a loop that no guard could free.
+/// Pairs the groups that may alias, tests and privatizes base by base, and then looks for checks against
+/// what is left. `has_hope` is false for a loop that no guard could free.
 pub fn resolve(
     cx: &mut Context,
     groups: &ReferenceGroups,

@@ -41,35 +41,43 @@ pub fn classify(
     let used = usages.keys().filter(|object| cx.whole.objects[**object].storage().is_some());
     let unmentioned =
         used.filter_map(|object| cx.scope.visible(*object)).filter(|it| !cx.scope.mentioned.contains(it));
-    let mut variables = Vec::new();
-    for symbol in cx.scope.mentioned.iter().copied().chain(unmentioned) {
-        if cx.site.unit.symbols[symbol].storage().is_none() {
-            continue;
-        }
-        let object = cx.scope.object(symbol);
-        let Usage { read, written } = if cx.is_local(object) {
-            Usage { read: true, written: true }
-        } else {
-            usages.get(&object).copied().unwrap_or_default()
-        };
-        let control = is_control(cx.site.looped, symbol);
-        let is_induction = cx.trace.inductions.iter().any(|it| it.object == object);
-        let is_suspect = suspects.contains(&object) && !(is_induction && control);
-        let class = if cx.scope.declared_in_body.contains(&symbol) {
-            Class::Local
-        } else if is_suspect || cx.trace.is_incomplete && written {
-            Class::Speculative
-        } else {
-            class_of_copies(cx, resolution, object).unwrap_or(if is_induction {
-                Class::Private
-            } else {
-                Class::Shared
-            })
-        };
-        let name = cx.site.unit.symbols[symbol].name.clone();
-        variables.push(Variable { symbol, name, class, control, read, written });
-    }
-    variables
+    let symbols = cx.scope.mentioned.iter().copied().chain(unmentioned);
+    symbols
+        .filter(|symbol| cx.site.unit.symbols[*symbol].storage().is_some())
+        .map(|symbol| {
+            let object = cx.scope.object(symbol);
+            let usage = usages.get(&object).copied().unwrap_or_default();
+            variable(cx, resolution, symbol, usage, suspects.contains(&object))
+        })
+        .collect()
+}
+
+/// `is_suspect` says that a dependence may go through it.
+fn variable(
+    cx: &Context,
+    resolution: &Resolution,
+    symbol: SymbolId,
+    usage: Usage,
+    is_suspect: bool,
+) -> Variable {
+    let object = cx.scope.object(symbol);
+    // The trace leaves out the accesses to an iteration's own variables.
+    let Usage { read, written } =
+        if cx.is_local(object) { Usage { read: true, written: true } } else { usage };
+    let control = is_control(cx.site.looped, symbol);
+    let is_induction = cx.trace.inductions.iter().any(|it| it.object == object);
+    let class = if cx.scope.declared_in_body.contains(&symbol) {
+        Class::Local
+    } else if is_suspect && !(is_induction && control) || cx.trace.is_incomplete && written {
+        Class::Speculative
+    } else if let Some(class) = class_of_copies(cx, resolution, object) {
+        class
+    } else if is_induction {
+        Class::Private
+    } else {
+        Class::Shared
+    };
+    Variable { symbol, name: cx.site.unit.symbols[symbol].name.clone(), class, control, read, written }
 }
 
 fn usages_in_body(

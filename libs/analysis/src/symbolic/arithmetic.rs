@@ -85,17 +85,26 @@ impl Terms {
         }
         let targets =
             bases.iter().flatten().filter_map(|base| self[*base].targets.clone()).reduce(|a, b| a.union(&b));
-        let (a, b) = (self.range(then), self.range(otherwise));
+        let a = self.range(then);
+        let b = self.range(otherwise);
         let mut range = Range { low: a.low.min(b.low), high: a.high.max(b.high) };
-        let picks = |terms: &mut Terms, larger: &Poly, smaller: &Poly| {
-            [0, -1].iter().any(|tie| terms.at_least_zero(&(larger - smaller) + *tie) == cond)
-        };
-        if targets.is_none() && picks(self, then, otherwise) {
+
+        if targets.is_none() && self.says_at_least(cond, then, otherwise) {
             range.low = a.low.max(b.low);
-        } else if targets.is_none() && picks(self, otherwise, then) {
+        } else if targets.is_none() && self.says_at_least(cond, otherwise, then) {
             range.high = a.high.min(b.high);
         }
         self.derived(Atom::Select(cond, then.clone(), otherwise.clone()), range, targets)
+    }
+
+    /// Whether the condition is `larger >= smaller` or `larger > smaller`.
+    pub fn says_at_least(&mut self, cond: CondId, larger: &Poly, smaller: &Poly) -> bool {
+        let difference = larger - smaller;
+        self.at_least_zero(difference.clone()) == cond || self.at_least_zero(&difference + -1) == cond
+    }
+
+    pub fn minimum(&mut self, left: &Poly, right: &Poly) -> Poly {
+        -&self.maximum(&-left, &-right)
     }
 
     pub fn maximum(&mut self, left: &Poly, right: &Poly) -> Poly {
@@ -186,7 +195,8 @@ impl Terms {
             let result = self.apply(Operation::Binary(op), &[(left, ty), (right, ty)], Scalar::Bool);
             return self.truth(&result);
         }
-        let (left, right) = (self.exact(left, ty), self.exact(right, ty));
+        let left = self.exact(left, ty);
+        let right = self.exact(right, ty);
         let (small, large, gap) = match op {
             BinaryOp::Eq => return self.is_zero(&left - &right),
             BinaryOp::Ne => {
@@ -202,9 +212,11 @@ impl Terms {
         if !ty.is_unsigned_wide() {
             return ordered;
         }
-        let (small_is_plain, large_is_plain) = (self.at_least_zero(small), self.at_least_zero(large));
+        let small_is_plain = self.at_least_zero(small);
+        let large_is_plain = self.at_least_zero(large);
         let large_is_huge = if as_signed { CondId::FALSE } else { self.not(large_is_plain) };
-        let (both_plain, either) = (self.all([ordered, small_is_plain]), self.any([ordered, small_is_plain]));
+        let both_plain = self.all([ordered, small_is_plain]);
+        let either = self.any([ordered, small_is_plain]);
         let below_huge = self.all([large_is_huge, either]);
         self.any([both_plain, below_huge])
     }
@@ -245,6 +257,7 @@ impl Terms {
         })
     }
 
+    /// Division, shifts and bitwise operators, where floors and remainders can express them.
     fn beyond_the_ring(
         &mut self,
         op: BinaryOp,
@@ -275,16 +288,7 @@ impl Terms {
                 Some(self.modulo(left, divisor))
             }
             (BinaryOp::Div | BinaryOp::Rem, _, Some(divisor)) if divisor > 0 && is_number => {
-                let (cond, up, down) = (
-                    self.at_least_zero(left.clone()),
-                    self.floor(left, divisor),
-                    self.floor(&-left, divisor),
-                );
-                if op == BinaryOp::Div {
-                    return Some(self.select(cond, &up, &-&down));
-                }
-                let (positive, negative) = (self.modulo(left, divisor), self.modulo(&-left, divisor));
-                Some(self.select(cond, &positive, &-&negative))
+                Some(self.truncating_division(op, left, divisor))
             }
             (BinaryOp::Rem, _, None) if !ty.is_unsigned_wide() || range.high < 1 << 68 => {
                 let result = self.range_of_result(op, left, right, ty);
@@ -292,6 +296,18 @@ impl Terms {
             }
             _ => None,
         }
+    }
+
+    /// C's `/` or `%` by a positive constant, which round towards zero.
+    fn truncating_division(&mut self, op: BinaryOp, dividend: &Poly, divisor: i128) -> Poly {
+        let is_not_negative = self.at_least_zero(dividend.clone());
+        let mut of_value = self.floor(dividend, divisor);
+        let mut of_opposite = self.floor(&-dividend, divisor);
+        if op == BinaryOp::Rem {
+            of_value = self.modulo(dividend, divisor);
+            of_opposite = self.modulo(&-dividend, divisor);
+        }
+        self.select(is_not_negative, &of_value, &-&of_opposite)
     }
 
     /// From 0 to `modulus - 1`.
@@ -305,9 +321,12 @@ impl Terms {
     }
 
     fn range_of_result(&mut self, op: BinaryOp, left: &Poly, right: &Poly, ty: Scalar) -> Range {
-        let (a, b, full) = (self.range(left), self.range(right), ty.range());
+        let a = self.range(left);
+        let b = self.range(right);
+        let full = ty.range();
         let is_unsigned = matches!(ty, Scalar::Int { signed: false, .. });
-        let (a_small, b_small) = (a.low >= 0 && a.within(full), b.low >= 0 && b.within(full));
+        let a_small = a.low >= 0 && a.within(full);
+        let b_small = b.low >= 0 && b.within(full);
         let shift = right.as_constant().filter(|count| (1..64).contains(count));
         let high = match op {
             BinaryOp::BitAnd if b_small => b.high,

@@ -1,4 +1,5 @@
-//! Calls: into the callee's body where that is possible, else by its summary or the library's table.
+//! Calls: into the callee's body with the caller's arguments where that is possible, as if it were inlined;
+//! else by its mod/ref summary or the library's table.
 
 use super::Poly;
 use super::machine::{Frame, Machine, Target, Value};
@@ -53,7 +54,8 @@ impl<'p> Machine<'_, 'p> {
     }
 
     fn call_one_of(&mut self, callees: &[ObjectId], pointer: &Poly, call: &Call<'p>) -> Value {
-        let (first, rest) = (callees[0], &callees[1..]);
+        let first = callees[0];
+        let rest = &callees[1..];
         if rest.is_empty() {
             return self.call_function(first, call, true);
         }
@@ -71,6 +73,7 @@ impl<'p> Machine<'_, 'p> {
         self.branch(cond, |it| it.call_function(first, call, true), |it| it.call_one_of(rest, pointer, call))
     }
 
+    /// Runs a call of one function in the most exact way that it allows.
     fn call_function(&mut self, function: ObjectId, call: &Call<'p>, may_follow: bool) -> Value {
         if !self.state.is_live {
             return Value::Opaque;
@@ -102,7 +105,9 @@ impl<'p> Machine<'_, 'p> {
         {
             return self.follow(function, definition, call);
         }
-        call.values.iter().for_each(|value| self.leak_value(value));
+        for value in &call.values {
+            self.leak_value(value);
+        }
         self.summarise(function, Node::Expr(call.expr));
         match self.scalar(call.expr.ty) {
             Some(Scalar::Pointer) => {
@@ -115,14 +120,18 @@ impl<'p> Machine<'_, 'p> {
     fn leak_value(&mut self, value: &Value) {
         match value {
             Value::Scalar(value) => self.leak(value, None),
-            Value::Fields(fields) => fields.iter().for_each(|(_, _, value)| self.leak(value, None)),
+            Value::Fields(fields) => {
+                for (_, _, value) in fields {
+                    self.leak(value, None);
+                }
+            }
             Value::Opaque => {}
         }
     }
 
     fn follow(&mut self, function: ObjectId, definition: Definition<'p>, call: &Call<'p>) -> Value {
         let types: Vec<_> = call.arguments.iter().map(|argument| self.scalar(argument.ty)).collect();
-        let (path, waiting) = (self.state.path, self.waiting());
+        let start = self.fork_point();
         self.trace.callees.insert(function);
         let chain = self.frame().chain.iter().copied().chain([function]).collect();
         self.frames.push(Frame { unit: definition.unit, notes: self.whole.notes(definition), chain });
@@ -135,7 +144,9 @@ impl<'p> Machine<'_, 'p> {
             };
             self.store(&place, &value);
         }
-        definition.function.parameters.iter().for_each(|parameter| self.declare_lengths(parameter));
+        for parameter in &definition.function.parameters {
+            self.declare_lengths(parameter);
+        }
         self.stmt(body, &mut Default::default());
         let value = self.arrive(Target::Return(self.frames.len()));
         let returned = match self.unit().types.resolve(self.unit().symbols[definition.function.symbol].ty) {
@@ -143,9 +154,12 @@ impl<'p> Machine<'_, 'p> {
             _ => None,
         };
         self.frames.pop();
-        self.rejoin(path, true, waiting);
-        let (terms, objects) = (&self.terms, &self.whole.objects);
-        self.state.cells.retain(|(base, ..), _| !matches!(terms[*base].atom, Atom::Address(object) if objects[object].frame == Some(function)));
+        self.rejoin(start);
+        self.state.cells.retain(|(base, ..), _| {
+            self.terms
+                .object_at(*base)
+                .is_none_or(|object| self.whole.objects[object].frame != Some(function))
+        });
         match (value, self.scalar(call.expr.ty)) {
             // A call without a prototype may take the result for another type.
             (_, expected) if expected != returned => Value::Opaque,
@@ -181,8 +195,10 @@ impl<'p> Machine<'_, 'p> {
         }
         if self.is_observed() {
             // One witness is enough, and finding it takes a search.
-            if self.trace.events.iter().all(|event| event.path != self.state.path) {
-                self.whole.summaries.side_effect_in(function).into_iter().for_each(|found| self.note(found));
+            if self.trace.events.iter().all(|event| event.path != self.state.path)
+                && let Some(found) = self.whole.summaries.side_effect_in(function)
+            {
+                self.note(found);
             }
             self.trace.is_irregular |= summary.is_recursive;
             self.trace.uses_floats = true;
@@ -192,6 +208,7 @@ impl<'p> Machine<'_, 'p> {
         }
     }
 
+    /// Makes the accesses and side effects that the library's table lists for a function.
     fn call_library(&mut self, known: &'p Behaviour, name: &'p str, call: &Call<'p>) -> Value {
         let node = Node::Expr(call.expr);
         self.spend(known.cost.unwrap_or(1).into());
@@ -207,11 +224,21 @@ impl<'p> Machine<'_, 'p> {
             self.note_effect(EffectKind::Errno, name, node);
         }
         if known.stores.is_some() || format.is_some_and(|format| may_convert(format, 'p')) {
-            call.values.iter().for_each(|value| self.leak_value(value));
+            for value in &call.values {
+                self.leak_value(value);
+            }
         }
-        known.reads.iter().for_each(|section| self.touch_section(section, false, call));
-        known.writes.iter().for_each(|section| self.touch_section(section, true, call));
-        known.reads.iter().filter(|_| counts).for_each(|section| self.touch_section(section, true, call));
+        for section in &known.reads {
+            self.touch_section(section, false, call);
+        }
+        for section in &known.writes {
+            self.touch_section(section, true, call);
+        }
+        if counts {
+            for section in &known.reads {
+                self.touch_section(section, true, call);
+            }
+        }
         if let Some(kind) = known.effect_kind() {
             self.note_effect(kind, name, node);
         }
@@ -281,7 +308,7 @@ impl<'p> Machine<'_, 'p> {
             && self.terms.range(&size).low < 0
             && section.times.is_none()
             && section.elements.is_none();
-        Some(size).filter(|size| size.is_tame() && !is_limit)
+        (size.is_tame() && !is_limit).then_some(size)
     }
 
     fn library_result(&mut self, known: &Behaviour, name: &'p str, call: &Call<'p>) -> Value {
@@ -306,7 +333,8 @@ impl<'p> Machine<'_, 'p> {
                 let Some(inside) = call.number(argument).and_then(|pointer| self.terms.base(pointer)) else {
                     return Value::Opaque;
                 };
-                let (found, offset) = (self.unknown_condition(), self.unknown(Scalar::WIDE, None));
+                let found = self.unknown_condition();
+                let offset = self.unknown(Scalar::WIDE, None);
                 Value::Scalar(self.terms.select(found, &(&offset + &inside.into()), &0.into()))
             }
             None => self.pure_result(known, name, call, ty).map_or(Value::Opaque, Value::Scalar),
@@ -328,8 +356,8 @@ impl<'p> Machine<'_, 'p> {
             let (Value::Scalar(value), Some(ty)) = (value, self.scalar(argument.ty)) else { return None };
             operands.push((value, ty));
         }
-        if let (["abs" | "labs" | "llabs"], [(value, Scalar::Int { signed: true, .. })]) =
-            ([name], &operands[..])
+        if matches!(name, "abs" | "labs" | "llabs")
+            && let [(value, Scalar::Int { signed: true, .. })] = &operands[..]
         {
             return Some(self.terms.maximum(value, &-*value));
         }
@@ -338,11 +366,11 @@ impl<'p> Machine<'_, 'p> {
             // The first byte stands for all of them: they are one region.
             let (first, is_forwarded) =
                 self.peek(pointer, Scalar::Int { bits: 8, signed: true }, Field::Any, false);
-            relied_on.push(
-                first?
-                    .as_atom()
-                    .filter(|it| !is_forwarded && matches!(self.terms[*it].atom, Atom::Load { .. }))?,
-            );
+            let byte = first?.as_atom()?;
+            if is_forwarded || !matches!(self.terms[byte].atom, Atom::Load { .. }) {
+                return None;
+            }
+            relied_on.push(byte);
         }
         let reads = self
             .trace
@@ -350,7 +378,9 @@ impl<'p> Machine<'_, 'p> {
             .iter_mut()
             .rev()
             .take_while(|access| access.location.expr.is_some_and(|it| std::ptr::eq(it, call.expr)));
-        reads.for_each(|access| access.loaded.extend(&relied_on));
+        for access in reads {
+            access.loaded.extend(&relied_on);
+        }
         let bytes: Vec<Poly> = relied_on.into_iter().map(Poly::from).collect();
         operands.extend(bytes.iter().map(|byte| (byte, Scalar::INT)));
         let is_followed =

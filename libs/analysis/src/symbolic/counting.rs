@@ -1,4 +1,7 @@
-//! How many times a loop runs, from its condition and its inductions.
+//! Trip counts: how many times a loop runs, from its condition and its induction variables.
+//!
+//! The condition is evaluated with each induction variable in closed form, and solved for the counter. That
+//! takes no index to wrap around. The trace lists what must hold on entry for this to be true.
 
 use super::Poly;
 use super::bounds::End;
@@ -53,10 +56,10 @@ impl<'p> Machine<'_, 'p> {
         let is_chain = looped.condition.as_ref().is_some_and(|it| syntax::chain(it, BinaryOp::And).len() > 1);
         let mut count = self.read_tests(level, &tests, inductions, !may_rely_on_exit && !is_chain);
         if looped.kind == LoopKind::Do {
-            count.last = count
-                .last
-                .filter(|_| count.stepped.is_none())
-                .map(|last| self.terms.maximum(&last, &0.into()));
+            count.last = match (&count.last, &count.stepped) {
+                (Some(last), None) => Some(self.terms.maximum(last, &0.into())),
+                _ => None,
+            };
             count.limits = count.last.iter().map(|last| last - &counter).collect();
             count.gate = None;
         }
@@ -91,7 +94,9 @@ impl<'p> Machine<'_, 'p> {
     ) -> Vec<CondId> {
         let Some(condition) = &looped.condition else { return Vec::new() };
         let starts: Vec<Poly> = inductions.iter().map(|it| &it.initial + &(&it.step * counter)).collect();
-        inductions.iter().zip(&starts).for_each(|(induction, start)| self.set(induction, start.clone()));
+        for (induction, start) in inductions.iter().zip(&starts) {
+            self.set(induction, start.clone());
+        }
         if looped.kind == LoopKind::Do && syntax::assigns(condition) {
             // The test that lets this iteration start came before the changes that it makes itself.
             self.value(condition);
@@ -132,24 +137,25 @@ impl<'p> Machine<'_, 'p> {
             match self.read_test(level, test, inductions, is_alone, &mut count) {
                 Some(Test::Gate(gate)) => gates.push(gate),
                 Some(Test::Last(last)) => {
-                    count.last = Some(
-                        count
-                            .last
-                            .take()
-                            .map_or(last.clone(), |other| -&self.terms.maximum(&-&last, &-&other)),
-                    )
+                    count.last = Some(match &count.last {
+                        Some(other) => self.terms.minimum(&last, other),
+                        None => last,
+                    });
                 }
                 None => count.is_complete = false,
             }
         }
         let is_open = self.terms.all(gates);
-        if let Some(last) = count.last.as_ref().filter(|_| is_open != CondId::TRUE) {
+        if is_open != CondId::TRUE
+            && let Some(last) = &count.last
+        {
             count.last = Some(self.terms.select(is_open, last, &(-1).into()));
             count.gate = Some(is_open);
         }
         count
     }
 
+    /// Solves one part of the condition for the counter. `None` if it is not linear in it.
     fn read_test(
         &mut self,
         level: LevelId,
@@ -193,10 +199,9 @@ impl<'p> Machine<'_, 'p> {
             }
             Some(slope) if slope.abs() == 1 || slope != 0 && !inductions.iter().any(may_wrap) => {
                 let distance = &rest * -slope.signum();
-                count.needs.extend(
-                    (inductions.iter().any(may_wrap) || !count.converted.is_empty())
-                        .then(|| distance.clone()),
-                );
+                if inductions.iter().any(may_wrap) || !count.converted.is_empty() {
+                    count.needs.push(distance.clone());
+                }
                 Some(Test::Last(self.limit(count, &distance + -1, slope.abs(), counter.into())))
             }
             _ => None,
@@ -225,7 +230,8 @@ impl<'p> Machine<'_, 'p> {
                 .map(|factor| (at, factor))
         })?;
         count.stepped = Some((at, factor.signum(), room * factor.abs()));
-        let (enters, size) = (self.terms.at_least_zero(room.clone()), -slope);
+        let enters = self.terms.at_least_zero(room.clone());
+        let size = -slope;
         let size = self.terms.maximum(&size, &1.into());
         let last = self.terms.apply(
             Operation::Binary(BinaryOp::Div),
@@ -266,8 +272,9 @@ impl<'p> Machine<'_, 'p> {
                 }
                 _ => (slope.as_constant()? > 0, &first + &(&slope * &(last + 1))),
             };
-            let within = |value: &Poly| [value + -ty.range().low, &-value + ty.range().high];
-            slacks.extend(within(&first).into_iter().chain(within(&end).into_iter().nth(usize::from(rises))));
+            let limits = ty.range();
+            slacks.extend([&first + -limits.low, &-&first + limits.high]);
+            slacks.push(if rises { &-&end + limits.high } else { &end + -limits.low });
         }
         let mut assumes = Vec::new();
         for slack in slacks {
@@ -298,7 +305,8 @@ impl<'p> Machine<'_, 'p> {
         let installed = self.terms.level_mut(level);
         installed.bounds.extend(bounds.into_iter().chain(count.gate));
         installed.is_exact = count.is_complete && count.last.is_some() && stepped.is_none();
-        (installed.last, installed.stepped) = (count.last.clone(), stepped.clone());
+        installed.last = count.last.clone();
+        installed.stepped = stepped.clone();
         for (at, induction) in inductions.iter().enumerate() {
             let value = match (&count.stepped, &stepped) {
                 (Some((which, sign, _)), Some(stepped)) if *which == at => {

@@ -54,8 +54,8 @@ impl<'p> Machine<'_, 'p> {
         if !self.state.is_live || !self.step() {
             return Value::Opaque;
         }
-        let name =
-            (self.frames.len() == 1).then(|| crate::macros::constant_name(self.unit(), expr)).flatten();
+        let is_in_own_text = self.frames.len() == 1;
+        let name = if is_in_own_text { crate::macros::constant_name(self.unit(), expr) } else { None };
         let (Some(name), Some(ty)) = (name, self.scalar(expr.ty)) else { return self.evaluate(expr) };
         let value = self.evaluate(expr);
         let Value::Scalar(number) = &value else { return value };
@@ -68,6 +68,7 @@ impl<'p> Machine<'_, 'p> {
         Value::Scalar(self.terms.atom(Atom::Macro(name), ty.range(), None).into())
     }
 
+    /// Runs an expression of any kind for its value and its accesses.
     fn evaluate(&mut self, expr: &'p Expr) -> Value {
         let unit = self.unit();
         match &expr.kind {
@@ -103,7 +104,9 @@ impl<'p> Machine<'_, 'p> {
             }
             ExprKind::Call { callee, arguments } => self.call(callee, arguments, expr),
             ExprKind::Cast { to, operand } => {
-                to.lengths.iter().for_each(|length| _ = self.value(length));
+                for length in &to.lengths {
+                    self.value(length);
+                }
                 self.cast(operand, expr)
             }
             ExprKind::Convert(operand) => self.cast(operand, expr),
@@ -221,12 +224,8 @@ impl<'p> Machine<'_, 'p> {
             }
             (UnaryOp::Negate | UnaryOp::Complement, Some(ty @ Scalar::Int { .. })) => {
                 let value = self.value(operand);
-                self.arithmetic(
-                    BinaryOp::Sub,
-                    Value::Scalar(if op == UnaryOp::Negate { 0 } else { -1 }.into()),
-                    value,
-                    Some(ty),
-                )
+                let minuend = if op == UnaryOp::Negate { 0 } else { -1 };
+                self.arithmetic(BinaryOp::Sub, Value::Scalar(minuend.into()), value, Some(ty))
             }
             (_, ty) => match (self.value(operand), ty) {
                 (Value::Scalar(value), Some(ty)) if op == UnaryOp::Negate => {
@@ -260,39 +259,22 @@ impl<'p> Machine<'_, 'p> {
                 self.value(left);
                 self.value(right)
             }
-            BinaryOp::And | BinaryOp::Or => {
-                let first = self.condition(left);
-                let goes_on = if op == BinaryOp::And { first } else { self.terms.not(first) };
-                let mut second = CondId::TRUE;
-                let evaluate = |it: &mut Self| {
-                    second = it.condition(right);
-                    Value::Opaque
-                };
-                self.branch(goes_on, evaluate, |_| Value::Opaque);
-                let [first, second] = [first, second].map(|cond| self.under_guard(cond));
-                let result = if op == BinaryOp::And {
-                    self.terms.all([first, second])
-                } else {
-                    self.terms.any([first, second])
-                };
-                self.flag(result)
-            }
+            BinaryOp::And | BinaryOp::Or => self.short_circuit(op, left, right),
             _ if op.is_comparison() => {
                 let cond = self.comparison(op, left, right, false);
                 self.flag(cond)
             }
             _ if unit.types.is_pointer(expr.ty) => {
                 let (pointer, count) = pointer_and_index(unit, left, right);
-                let (start, count) = (self.number(pointer), self.number(count));
-                Value::Scalar(self.advance(
-                    &start,
-                    &if op == BinaryOp::Sub { -&count } else { count },
-                    pointer,
-                ))
+                let start = self.number(pointer);
+                let count = self.number(count);
+                let count = if op == BinaryOp::Sub { -&count } else { count };
+                Value::Scalar(self.advance(&start, &count, pointer))
             }
             _ if unit.types.is_pointer(left.ty) => {
-                let (end, start, stride) =
-                    (self.number(left), self.number(right), self.size_of_pointee(left));
+                let end = self.number(left);
+                let start = self.number(right);
+                let stride = self.size_of_pointee(left);
                 let bytes = self.distance(&end, &start);
                 let count = stride.as_constant().and_then(|stride| bytes.divided_exactly(stride));
                 Value::Scalar(count.unwrap_or_else(|| {
@@ -300,10 +282,29 @@ impl<'p> Machine<'_, 'p> {
                 }))
             }
             _ => {
-                let (left, right) = (self.value(left), self.value(right));
+                let left = self.value(left);
+                let right = self.value(right);
                 self.arithmetic(op, left, right, self.scalar(expr.ty))
             }
         }
+    }
+
+    fn short_circuit(&mut self, op: BinaryOp, left: &'p Expr, right: &'p Expr) -> Value {
+        let first = self.condition(left);
+        let goes_on = if op == BinaryOp::And { first } else { self.terms.not(first) };
+        let mut second = CondId::TRUE;
+        let evaluate = |it: &mut Self| {
+            second = it.condition(right);
+            Value::Opaque
+        };
+        self.branch(goes_on, evaluate, |_| Value::Opaque);
+        let [first, second] = [first, second].map(|cond| self.under_guard(cond));
+        let result = if op == BinaryOp::And {
+            self.terms.all([first, second])
+        } else {
+            self.terms.any([first, second])
+        };
+        self.flag(result)
     }
 
     /// `end - start` in bytes, with no pointer left in it.
@@ -314,7 +315,8 @@ impl<'p> Machine<'_, 'p> {
         if last == first {
             return end - start;
         }
-        [end, start].into_iter().for_each(|pointer| self.leak(pointer, None));
+        self.leak(end, None);
+        self.leak(start, None);
         let apart = self.terms.apply(
             Operation::Binary(BinaryOp::Sub),
             &[(&last.into(), Scalar::Pointer), (&first.into(), Scalar::Pointer)],
@@ -331,14 +333,16 @@ impl<'p> Machine<'_, 'p> {
         as_signed: bool,
     ) -> CondId {
         self.spend(1.0);
-        let (first, second) = (self.value(left), self.value(right));
+        let first = self.value(left);
+        let second = self.value(right);
         let Some(ty) = self
             .scalar(left.ty)
             .filter(|ty| !ty.is_float() || first != Value::Opaque && second != Value::Opaque)
         else {
             return self.unknown_condition();
         };
-        let (first, second) = (self.number_of(first, left), self.number_of(second, right));
+        let first = self.number_of(first, left);
+        let second = self.number_of(second, right);
         if ty == Scalar::Pointer && first.as_constant().is_none() && second.as_constant().is_none() {
             let apart = self.distance(&first, &second);
             return self.terms.compare(op, &apart, &0.into(), Scalar::WIDE, true);
@@ -392,7 +396,8 @@ impl<'p> Machine<'_, 'p> {
             let start = self.number_of(old, target);
             let count =
                 if let Value::Scalar(count) = operand { count } else { self.unknown(Scalar::WIDE, None) };
-            Value::Scalar(self.advance(&start, &if op == BinaryOp::Sub { -&count } else { count }, target))
+            let count = if op == BinaryOp::Sub { -&count } else { count };
+            Value::Scalar(self.advance(&start, &count, target))
         } else {
             let widened = self.convert(old, ty, computed_in);
             let result = self.arithmetic(op, widened, operand, computed_in);
@@ -422,7 +427,8 @@ impl<'p> Machine<'_, 'p> {
                 let record = self.unit().types.record(place.ty).expect("just checked");
                 let mut fields = Vec::new();
                 for (field, entry) in record.fields.iter().zip(list) {
-                    let (value, ty) = (self.value(&entry.value), self.scalar(field.ty));
+                    let value = self.value(&entry.value);
+                    let ty = self.scalar(field.ty);
                     let from = if self.unit().types.is_array(entry.value.ty) {
                         Some(Scalar::Pointer)
                     } else {

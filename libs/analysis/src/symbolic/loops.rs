@@ -1,7 +1,7 @@
-//! Loops: one pass over the body stands for every iteration.
+//! Loops and their induction variables: one pass over the body stands for every iteration.
 //!
-//! What the loop writes is forgotten at its head, except for the inductions, which are polynomials
-//! in the loop's counter.
+//! A trial iteration from unknown values finds the variables that change by an invariant step. They get a
+//! closed form, as polynomials in the loop's counter. All else that the loop writes is forgotten at its head.
 
 use super::Poly;
 use super::machine::{Jump, Machine, State, Target, Value};
@@ -20,7 +20,8 @@ pub const GUESSED_TRIPS: f64 = 64.0;
 
 /// The variables of a loop that may be inductions, and whether its body changes each.
 fn candidates(looped: &Loop) -> BTreeMap<SymbolId, bool> {
-    let (mut stepped, mut reset) = (BTreeMap::new(), Vec::new());
+    let mut stepped = BTreeMap::new();
+    let mut reset = Vec::new();
     let header = looped.condition.iter().chain(&looped.step).map(|expr| (Node::Expr(expr), false));
     for (part, in_body) in header.chain([(Node::Stmt(&looped.body), true)]) {
         part.walk(&mut |node| match node {
@@ -49,15 +50,16 @@ fn candidates(looped: &Loop) -> BTreeMap<SymbolId, bool> {
 /// The values that a loop's first clause gives to variables, if it does nothing else and could be
 /// evaluated again with the same result.
 pub fn plain_initial(looped: &Loop) -> Option<Vec<(SymbolId, &Expr)>> {
-    let (mut settings, mut overwritten) = (Vec::new(), Vec::new());
+    let mut settings = Vec::new();
+    let mut overwritten = Vec::new();
     match looped.initial.as_ref().map(|initial| &initial.kind) {
         None | Some(StmtKind::Empty) => {}
         Some(StmtKind::Declaration(declaration)) => {
             for declarator in &declaration.declarators {
-                settings.push((
-                    declarator.symbol,
-                    declarator.initializer.as_ref().filter(|_| declarator.written.lengths.is_empty())?,
-                ));
+                if !declarator.written.lengths.is_empty() {
+                    return None;
+                }
+                settings.push((declarator.symbol, declarator.initializer.as_ref()?));
             }
         }
         Some(StmtKind::Expr(expr)) => {
@@ -80,10 +82,13 @@ pub fn plain_initial(looped: &Loop) -> Option<Vec<(SymbolId, &Expr)>> {
 impl<'p> Machine<'_, 'p> {
     /// Values are those on entry to the loop: after its first clause, and also before if that is plain.
     pub(super) fn outermost_loop(&mut self) {
-        let (stmt, looped) = (self.site.stmt, self.site.looped);
+        let stmt = self.site.stmt;
+        let looped = self.site.looped;
         self.trace.is_incomplete |= self.site.depth >= MOST_LEVELS;
         self.is_recording = false;
-        if let Some(initial) = looped.initial.as_ref().filter(|_| plain_initial(looped).is_some()) {
+        if let Some(initial) = &looped.initial
+            && plain_initial(looped).is_some()
+        {
             self.stmt(initial, &mut Surroundings::default());
             self.state.defined.clear();
         }
@@ -92,7 +97,9 @@ impl<'p> Machine<'_, 'p> {
     }
 
     pub(super) fn inner_loop(&mut self, stmt: &'p Stmt, looped: &'p Loop) {
-        looped.initial.iter().for_each(|initial| self.stmt(initial, &mut Surroundings::default()));
+        if let Some(initial) = &looped.initial {
+            self.stmt(initial, &mut Surroundings::default());
+        }
         if !self.state.is_live {
             return;
         }
@@ -121,7 +128,8 @@ impl<'p> Machine<'_, 'p> {
     }
 
     fn forget_writes_of(&mut self, looped: &Loop) {
-        let (writes, pointers) = (self.writes.get(&looped.id), &self.whole.pointers);
+        let writes = self.writes.get(&looped.id);
+        let pointers = &self.whole.pointers;
         self.state.cells.retain(|_, cell| {
             !writes.into_iter().flatten().any(|write| write.overlaps(&cell.region, pointers))
         });
@@ -136,12 +144,16 @@ impl<'p> Machine<'_, 'p> {
 
     /// Runs something for its result alone.
     pub(super) fn try_out<T>(&mut self, run: impl FnOnce(&mut Self) -> T) -> T {
-        let (state, jumps, depth) = (self.state.clone(), std::mem::take(&mut self.jumps), self.levels.len());
-        let (was_recording, last_dead_end) =
-            (std::mem::replace(&mut self.is_recording, false), self.last_dead_end);
+        let state = self.state.clone();
+        let jumps = std::mem::take(&mut self.jumps);
+        let depth = self.levels.len();
+        let was_recording = std::mem::replace(&mut self.is_recording, false);
+        let last_dead_end = self.last_dead_end;
         let result = run(self);
-        (self.state, self.jumps, self.is_recording, self.last_dead_end) =
-            (state, jumps, was_recording, last_dead_end);
+        self.state = state;
+        self.jumps = jumps;
+        self.is_recording = was_recording;
+        self.last_dead_end = last_dead_end;
         self.levels.truncate(depth);
         result
     }
@@ -170,12 +182,27 @@ impl<'p> Machine<'_, 'p> {
             cond
         };
         let first = (looped.kind != LoopKind::Do).then(|| test(self));
-        let (path, was_live, waiting) = (self.state.path, self.state.is_live, self.waiting());
+        let start = self.fork_point();
         body(self);
         self.arrive(Target::Continue(stmt));
-        self.rejoin(path, was_live, waiting);
+        self.rejoin(start);
         self.header(looped.step.as_ref(), Part::Step);
         first.unwrap_or_else(|| test(self))
+    }
+
+    /// A variable that may be an induction, with its present value and no step yet.
+    fn candidate(&mut self, symbol: SymbolId) -> Option<Induction> {
+        let declared = self.unit().symbols[symbol].ty;
+        let qualifiers = self.unit().types.qualifiers(declared);
+        let ty = self.scalar(declared)?;
+        if !matches!(ty, Scalar::Int { .. } | Scalar::Pointer) || qualifiers.volatile || qualifiers.atomic {
+            return None;
+        }
+        let object = self.object(symbol);
+        let mut induction =
+            Induction { symbol, object, ty, initial: Poly::default(), step: Poly::default(), wraps: false };
+        induction.initial = self.get(&induction);
+        Some(induction)
     }
 
     /// Finds the inductions by running one iteration from unknown values.
@@ -183,25 +210,10 @@ impl<'p> Machine<'_, 'p> {
         let mut found = Vec::new();
         let mut needs_body = false;
         for (symbol, in_body) in candidates(looped) {
-            let (object, declared) = (self.object(symbol), self.unit().symbols[symbol].ty);
-            let qualifiers = self.unit().types.qualifiers(declared);
-            let Some(ty @ (Scalar::Int { .. } | Scalar::Pointer)) =
-                self.scalar(declared).filter(|_| !qualifiers.volatile && !qualifiers.atomic)
-            else {
-                continue;
-            };
+            let Some(induction) = self.candidate(symbol) else { continue };
             needs_body |= in_body
-                || self.whole.pointers.is_addressed(object)
-                || self.whole.objects[object].frame.is_none();
-            let mut induction = Induction {
-                symbol,
-                object,
-                ty,
-                initial: Poly::default(),
-                step: Poly::default(),
-                wraps: false,
-            };
-            induction.initial = self.get(&induction);
+                || self.whole.pointers.is_addressed(induction.object)
+                || self.whole.objects[induction.object].frame.is_none();
             found.push(induction);
         }
         self.forget_writes_of(looped);
@@ -223,7 +235,9 @@ impl<'p> Machine<'_, 'p> {
                 }
                 let values: Vec<Poly> = found.iter().map(|induction| it.get(induction)).collect();
                 it.forget_writes_of(looped);
-                found.iter().zip(values).for_each(|(induction, value)| it.set(induction, value));
+                for (induction, value) in found.iter().zip(values) {
+                    it.set(induction, value);
+                }
             });
             found
                 .iter()
@@ -257,6 +271,7 @@ impl<'p> Machine<'_, 'p> {
         (is_steady && step != Poly::default()).then(|| Induction { step, wraps, ..induction.clone() })
     }
 
+    /// Counts a loop and runs one iteration of it. After an inner loop, the run goes on behind it.
     fn iterate(&mut self, stmt: &'p Stmt, looped: &'p Loop) {
         let is_outermost = self.levels.is_empty();
         let inductions = self.inductions(stmt, looped);
@@ -290,8 +305,9 @@ impl<'p> Machine<'_, 'p> {
         self.levels.pop();
 
         if is_outermost {
-            (self.trace.level, self.trace.is_counted, self.trace.inductions) =
-                (Some(level), is_counted, inductions);
+            self.trace.level = Some(level);
+            self.trace.is_counted = is_counted;
+            self.trace.inductions = inductions;
             self.trace.defined = std::mem::take(&mut self.state.defined);
         } else {
             self.leave(stmt, before, leaving);
@@ -300,7 +316,9 @@ impl<'p> Machine<'_, 'p> {
             } else if is_counted && looped.kind != LoopKind::Do {
                 // The test that fails reads what the others do, also when it is the only one.
                 let defined = self.state.defined.clone();
-                looped.condition.iter().for_each(|condition| _ = self.value(condition));
+                if let Some(condition) = &looped.condition {
+                    self.value(condition);
+                }
                 self.forget_writes_of(looped);
                 self.state.defined = defined;
             }
@@ -311,7 +329,9 @@ impl<'p> Machine<'_, 'p> {
     fn repeat_initial_reads(&mut self, looped: &'p Loop) {
         let state = self.state.clone();
         self.part = Part::Initial;
-        plain_initial(looped).into_iter().flatten().for_each(|(_, value)| _ = self.value(value));
+        for (_, value) in plain_initial(looped).into_iter().flatten() {
+            self.value(value);
+        }
         self.part = Part::Body;
         self.state = state;
     }
@@ -342,8 +362,10 @@ impl<'p> Machine<'_, 'p> {
             let value = self.value_after(induction, &trips);
             self.set(induction, value);
         }
-        if looped.kind != LoopKind::Do {
-            looped.condition.iter().for_each(|condition| _ = self.value(condition));
+        if looped.kind != LoopKind::Do
+            && let Some(condition) = &looped.condition
+        {
+            self.value(condition);
         }
     }
 

@@ -1,7 +1,10 @@
 //! The state of a symbolic run, and how two ways through the code come together.
+//!
+//! States are merged at each join, with a conditional value wherever they differ, so paths are not
+//! enumerated.
 
 use super::Poly;
-use super::terms::{AtomId, CondId, LevelId, PathId, Scalar, Scope, Step, Terms};
+use super::terms::{AtomId, CondId, LevelId, PathId, Scalar, Scope, Terms};
 use super::trace::{Event, Part, Region, Trace};
 use crate::whole::{Definition, Location, Notes, ObjectId, Objects, SideEffect, Targets, Whole};
 use ctree::facts::EffectKind;
@@ -60,6 +63,21 @@ pub struct Jump<'p> {
     pub target: Target<'p>,
     pub state: State,
     pub value: Value,
+}
+
+/// Tells apart the sets of ways that have left the flow and not come back.
+#[derive(PartialEq)]
+struct Waiting {
+    jumps: usize,
+    latest_jump: u64,
+    last_dead_end: u64,
+}
+
+/// A point from which several ways may part.
+pub struct ForkPoint {
+    path: PathId,
+    was_live: bool,
+    waiting: Waiting,
 }
 
 pub struct Frame<'p> {
@@ -217,7 +235,9 @@ impl<'w, 'p> Machine<'w, 'p> {
     }
 
     pub(super) fn spend(&mut self, operations: f64) {
-        if let Some(level) = self.scope().filter(|_| self.is_observed()) {
+        if self.is_observed()
+            && let Some(level) = self.scope()
+        {
             self.trace.total_work += operations * self.frequency;
             self.trace.work.entry(level).and_modify(|(_, work)| *work += operations);
         }
@@ -249,10 +269,12 @@ impl<'w, 'p> Machine<'w, 'p> {
     pub(super) fn under_guard(&mut self, cond: CondId) -> CondId {
         let parts = self.terms.conjuncts(cond);
         let is_refuted = parts.iter().chain([&cond]).any(|part| self.given.contains(&self.terms.not(*part)));
-        match () {
-            () if is_refuted => CondId::FALSE,
-            () if self.given.contains(&cond) => CondId::TRUE,
-            () => cond,
+        if is_refuted {
+            CondId::FALSE
+        } else if self.given.contains(&cond) {
+            CondId::TRUE
+        } else {
+            cond
         }
     }
 
@@ -269,7 +291,8 @@ impl<'w, 'p> Machine<'w, 'p> {
         then: impl FnOnce(&mut Self) -> Value,
         otherwise: impl FnOnce(&mut Self) -> Value,
     ) -> Value {
-        let (cond, before) = (self.under_guard(cond), self.state.clone());
+        let cond = self.under_guard(cond);
+        let before = self.state.clone();
         self.assume(cond);
         let first = then(self);
         let taken = std::mem::replace(&mut self.state, before);
@@ -286,21 +309,25 @@ impl<'w, 'p> Machine<'w, 'p> {
         then: impl FnOnce(&mut Self) -> Value,
         otherwise: impl FnOnce(&mut Self) -> Value,
     ) -> Value {
-        let (path, was_live, waiting) = (self.state.path, self.state.is_live, self.waiting());
+        let start = self.fork_point();
         let value = self.fork(cond, then, otherwise);
-        self.rejoin(path, was_live, waiting);
+        self.rejoin(start);
         value
     }
 
-    /// Tells apart the sets of ways that have left the flow and not come back.
-    pub(super) fn waiting(&self) -> (usize, u64, u64) {
-        (self.jumps.len(), self.jumps.iter().map(|jump| jump.serial).max().unwrap_or(0), self.last_dead_end)
+    fn waiting(&self) -> Waiting {
+        let latest_jump = self.jumps.iter().map(|jump| jump.serial).max().unwrap_or(0);
+        Waiting { jumps: self.jumps.len(), latest_jump, last_dead_end: self.last_dead_end }
     }
 
-    /// When every way that began on `path` has come together again, that is the path once more.
-    pub(super) fn rejoin(&mut self, path: PathId, was_live: bool, waiting: (usize, u64, u64)) {
-        if was_live && self.waiting() == waiting {
-            self.state.path = path;
+    pub(super) fn fork_point(&self) -> ForkPoint {
+        ForkPoint { path: self.state.path, was_live: self.state.is_live, waiting: self.waiting() }
+    }
+
+    /// When every way that began at `start` has come together again, its path is the path once more.
+    pub(super) fn rejoin(&mut self, start: ForkPoint) {
+        if start.was_live && self.waiting() == start.waiting {
+            self.state.path = start.path;
         }
     }
 
@@ -334,14 +361,12 @@ impl<'w, 'p> Machine<'w, 'p> {
             self.state = other;
             return other_value;
         }
-        let (theirs, ours) = (self.terms.steps(other.path), self.terms.steps(self.state.path));
+        let theirs = self.terms.steps(other.path);
+        let ours = self.terms.steps(self.state.path);
         let shared = theirs.iter().zip(&ours).take_while(|(a, b)| a == b).count();
         let common = self.terms.prefixes(other.path).nth(theirs.len() - shared).unwrap_or(PathId::START);
         let [taken, own] = [theirs, ours].map(|steps| {
-            let conds: Vec<_> = steps[shared..]
-                .iter()
-                .filter_map(|step| if let Step::Holds(cond) = step { Some(*cond) } else { None })
-                .collect();
+            let conds: Vec<_> = steps[shared..].iter().filter_map(|step| step.condition()).collect();
             self.terms.all(conds)
         });
         let either = if self.terms.not(taken) == own { CondId::TRUE } else { self.terms.any([taken, own]) };

@@ -1,4 +1,7 @@
 //! Loads and stores: what value each gives, and how each is recorded.
+//!
+//! A stored value is forwarded to later loads until a write may overlap it. Memory that the loop was not
+//! seen to write is taken to have its value from before the loop.
 
 use super::Poly;
 use super::machine::{Address, Cell, Machine, Value};
@@ -57,7 +60,8 @@ impl<'p> Machine<'_, 'p> {
     }
 
     pub(super) fn region(&self, base: Option<AtomId>, field: Field, ty: Option<Scalar>) -> Region {
-        let ty = match ty.filter(|_| !self.unit().has_flag("-fno-strict-aliasing")) {
+        let ty = match ty {
+            Some(_) if self.unit().has_flag("-fno-strict-aliasing") => None,
             Some(Scalar::Int { bits: 8, .. }) => None,
             Some(Scalar::Int { bits, .. }) => Some(Scalar::Int { bits, signed: true }),
             other => other,
@@ -66,6 +70,11 @@ impl<'p> Machine<'_, 'p> {
             .and_then(|base| self.terms[base].targets.clone())
             .unwrap_or_else(|| self.whole.pointers.anything.clone());
         Region { root: base.map_or(Root::Wild, |base| self.root(base)), field, ty, targets }
+    }
+
+    /// In a union, any type may overlay another.
+    fn region_of(&self, place: &Place, ty: Option<Scalar>) -> Region {
+        self.region(self.terms.base(&place.address), place.field, if place.in_union { None } else { ty })
     }
 
     fn split(&self, address: &Poly) -> Option<Address> {
@@ -79,7 +88,7 @@ impl<'p> Machine<'_, 'p> {
             || self.terms.object_at(base).is_some_and(|object| self.is_local(object))
     }
 
-    /// The scalars of a small struct, with their offsets and fields.
+    /// Collects the integers and pointers in a type, with their offsets. `None` if there are too many.
     fn fields(&self, ty: TypeId, at: u64, field: Field, found: &mut Vec<(u64, Scalar, Field)>) -> Option<()> {
         let types = &self.unit().types;
         match types.resolve(ty) {
@@ -90,13 +99,16 @@ impl<'p> Machine<'_, 'p> {
                 }
             }
             Type::Array { element, length: Length::Fixed(count @ ..=4) } => {
-                (0..*count).try_for_each(|index| {
-                    self.fields(*element, at + index * types.size_of(*element)?, field, found)
-                })?;
+                for index in 0..*count {
+                    self.fields(*element, at + index * types.size_of(*element)?, field, found)?;
+                }
             }
             _ => found.extend(self.scalar(ty).filter(|ty| !ty.is_float()).map(|ty| (at, ty, field))),
         }
-        (found.len() <= MOST_FIELDS).then_some(())
+        if found.len() > MOST_FIELDS {
+            return None;
+        }
+        Some(())
     }
 
     pub(super) fn scalar_fields(&self, ty: TypeId) -> Vec<(u64, Scalar, Field)> {
@@ -122,9 +134,9 @@ impl<'p> Machine<'_, 'p> {
         if let Some(constant) = key.as_ref().and_then(|key| self.constant_at(key, ty)) {
             return (Some(constant), false);
         }
-        let region = self.region(base, field, Some(ty).filter(|_| is_typed));
+        let region = self.region(base, field, is_typed.then_some(ty));
         let targets = (ty == Scalar::Pointer).then(|| self.whole.pointers.load(&region.targets, field));
-        let written = self.writes.get(&self.site.looped.id).filter(|_| !self.levels.is_empty());
+        let written = if self.levels.is_empty() { None } else { self.writes.get(&self.site.looped.id) };
         let is_stable = matches!(region.root, Root::Base { .. })
             && base.is_some_and(|base| !self.is_own(base))
             && !written.into_iter().flatten().any(|write| write.overlaps(&region, &self.whole.pointers));
@@ -132,15 +144,13 @@ impl<'p> Machine<'_, 'p> {
             return (None, false);
         }
         if is_stable {
-            return (
-                Some(
-                    self.terms.atom(Atom::Load { address: address.clone(), ty }, ty.range(), targets).into(),
-                ),
-                false,
-            );
+            let on_entry = self.terms.atom(Atom::Load { address: address.clone(), ty }, ty.range(), targets);
+            return (Some(on_entry.into()), false);
         }
         let value = self.unknown(ty, targets);
-        if let Some(key) = key.filter(|_| region.root != Root::Wild) {
+        if let Some(key) = key
+            && region.root != Root::Wild
+        {
             self.state.cells.insert(key, Rc::new(Cell { value: value.clone(), ty, region }));
         }
         (Some(value), false)
@@ -149,26 +159,23 @@ impl<'p> Machine<'_, 'p> {
     /// The value of a `const` integer variable that is initialised with a number.
     fn constant_at(&mut self, (base, varying, offset): &Address, ty: Scalar) -> Option<Poly> {
         let object = &self.whole.objects[self.terms.object_at(*base)?];
-        let named = object.named.filter(|_| !object.irregular)?;
-        let types = &self.whole.program.units[named.unit].types;
-        let is_whole =
-            *offset == 0 && *varying == Poly::default() && Scalar::of(types, named.symbol.ty) == Some(ty);
+        let named = object.named?;
+        let unit = &self.whole.program.units[named.unit];
+        let initializer = object.initializer?.bare();
+        let ctree::ExprKind::Integer { value, .. } = initializer.kind else { return None };
+        let is_whole = *offset == 0
+            && *varying == Poly::default()
+            && Scalar::of(&unit.types, named.symbol.ty) == Some(ty);
+        let is_constant = unit.types.qualifiers(named.symbol.ty).constant && !object.irregular;
         // One that a macro sets belongs to the configuration.
-        match object
-            .initializer
-            .map(ctree::Expr::bare)
-            .filter(|it| crate::macros::constant_name(&self.whole.program.units[named.unit], it).is_none())?
-            .kind
+        if !is_whole
+            || !is_constant
+            || !matches!(ty, Scalar::Int { .. })
+            || crate::macros::constant_name(unit, initializer).is_some()
         {
-            ctree::ExprKind::Integer { value, .. }
-                if is_whole
-                    && types.qualifiers(named.symbol.ty).constant
-                    && matches!(ty, Scalar::Int { .. }) =>
-            {
-                Some(self.terms.wrap(&value.into(), ty))
-            }
-            _ => None,
+            return None;
         }
+        Some(self.terms.wrap(&value.into(), ty))
     }
 
     pub(super) fn load(&mut self, place: &Place<'p>) -> Value {
@@ -179,22 +186,22 @@ impl<'p> Machine<'_, 'p> {
         let mut parts = Vec::new();
         let mut is_forwarded = false;
         let scalar = self.scalar(place.ty);
-        for (at, ty, field) in
-            scalar.map_or_else(|| self.scalar_fields(place.ty), |ty| vec![(0, ty, place.field)])
-        {
-            let (value, forwarded) = self.peek(
-                &(&place.address + i128::from(at)),
-                ty,
-                if place.in_union { Field::Any } else { field },
-                !place.in_union,
-            );
+        let scalars = match scalar {
+            Some(ty) => vec![(0, ty, place.field)],
+            None => self.scalar_fields(place.ty),
+        };
+        for (at, ty, field) in scalars {
+            let field = if place.in_union { Field::Any } else { field };
+            let (value, forwarded) =
+                self.peek(&(&place.address + i128::from(at)), ty, field, !place.in_union);
             is_forwarded |= forwarded;
             parts.extend(value.map(|value| (at, ty, value)));
         }
         let is_load = |atom: &AtomId| matches!(self.terms[*atom].atom, Atom::Load { .. });
         let loaded = parts.iter().filter_map(|(_, _, value)| value.as_atom().filter(is_load)).collect();
         if let Some(access) = self.record(place, false) {
-            (access.is_forwarded, access.loaded) = (is_forwarded, loaded);
+            access.is_forwarded = is_forwarded;
+            access.loaded = loaded;
         }
         match scalar {
             Some(_) => parts.pop().map_or(Value::Opaque, |(_, _, value)| Value::Scalar(value)),
@@ -223,10 +230,9 @@ impl<'p> Machine<'_, 'p> {
         if let Some(access) = self.record(place, true) {
             access.is_certain = place.bit_field.is_none();
         }
-        let scalar = self.scalar(place.ty).filter(|_| is_plain);
+        let scalar = if is_plain { self.scalar(place.ty) } else { None };
         let size = self.size_of_place(place);
-        let region =
-            self.region(self.terms.base(&place.address), place.field, scalar.filter(|_| !place.in_union));
+        let region = self.region_of(place, scalar);
         self.overwrite(&place.address, size.as_ref(), region, place.bit_field.is_none());
         let parts = match (value, scalar) {
             (Value::Scalar(value), Some(ty)) => vec![(0, ty, place.field, value)],
@@ -248,8 +254,11 @@ impl<'p> Machine<'_, 'p> {
 
     /// Notes that a pointer's value is kept at `holder`, or is looked at.
     pub(super) fn leak(&mut self, value: &Poly, holder: Option<&Poly>) {
+        if !self.is_observed() {
+            return;
+        }
+        let Some(pointer) = self.terms.base(value) else { return };
         let holder = holder.and_then(|holder| self.terms.base(holder));
-        let Some(pointer) = self.terms.base(value).filter(|_| self.is_observed()) else { return };
         self.trace.held.extend(holder.map(|holder| (pointer, holder)));
         if !holder.is_some_and(|it| self.is_own(it)) {
             self.trace.leaks.push((pointer, holder.and_then(|holder| self.terms.object_at(holder))));
@@ -279,7 +288,7 @@ impl<'p> Machine<'_, 'p> {
     /// Makes later loads give `value`. Records nothing.
     pub(super) fn poke(&mut self, address: &Poly, ty: Scalar, field: Field, is_typed: bool, value: Poly) {
         let Some(key) = self.split(address) else { return };
-        let region = self.region(Some(key.0), field, Some(ty).filter(|_| is_typed));
+        let region = self.region(Some(key.0), field, is_typed.then_some(ty));
         if region.root != Root::Wild {
             self.state.cells.insert(key, Rc::new(Cell { value, ty, region }));
         }
@@ -293,7 +302,8 @@ impl<'p> Machine<'_, 'p> {
         region: Region,
         is_certain: bool,
     ) {
-        let (key, size) = (self.split(address), size.and_then(Poly::as_constant));
+        let key = self.split(address);
+        let size = size.and_then(Poly::as_constant);
         let pointers = &self.whole.pointers;
         self.state.cells.retain(|(base, varying, offset), cell| match (&key, size) {
             (Some(key), Some(size)) if key.0 == *base && key.1 == *varying => {
@@ -309,7 +319,10 @@ impl<'p> Machine<'_, 'p> {
         {
             self.state.defined.insert((base, offset, size.max(0) as u64));
         }
-        for level in self.levels.iter().filter(|_| self.state.is_live) {
+        if !self.state.is_live {
+            return;
+        }
+        for level in &self.levels {
             let writes = self.writes.entry(self.terms[*level].id).or_default();
             if !writes.contains(&region) {
                 writes.insert(region.clone());
@@ -324,7 +337,7 @@ impl<'p> Machine<'_, 'p> {
 
     fn record(&mut self, place: &Place<'p>, is_write: bool) -> Option<&mut Access<'p>> {
         self.spend(1.0);
-        let ty = self.scalar(place.ty).filter(|_| place.bit_field.is_none());
+        let ty = if place.bit_field.is_none() { self.scalar(place.ty) } else { None };
         let update = match place.node {
             Node::Expr(lvalue) if place.bit_field.is_none() => {
                 self.frame().notes.tags.get(&std::ptr::from_ref(lvalue)).copied()
@@ -332,13 +345,14 @@ impl<'p> Machine<'_, 'p> {
             _ => None,
         };
         self.trace.uses_floats |= self.unit().types.is_floating(place.ty);
-        let region =
-            self.region(self.terms.base(&place.address), place.field, ty.filter(|_| !place.in_union));
+        let region = self.region_of(place, ty);
         if !is_write && self.may_disguise_a_pointer(place) {
             self.read_as_bytes(&region.targets);
         }
         let access = self.touch(&place.address, self.size_of_place(place), region, is_write, place.node)?;
-        (access.ty, access.update, access.assumes) = (ty, update, place.assumes.clone());
+        access.ty = ty;
+        access.update = update;
+        access.assumes = place.assumes.clone();
         Some(access)
     }
 
@@ -367,7 +381,7 @@ impl<'p> Machine<'_, 'p> {
             base,
             offset,
             is_certain: size.is_some() && base.is_some(),
-            size: size.filter(|_| base.is_some()),
+            size: base.and(size),
             region,
             ty: None,
             is_write,

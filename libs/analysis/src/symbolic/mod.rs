@@ -1,5 +1,5 @@
-//! Runs one iteration of a loop on symbolic values, into its inner loops and its callees, and gives
-//! the [`Trace`] of every access that it may make.
+//! Symbolic execution: runs one iteration of a loop on symbolic values, into its inner loops and its
+//! callees, and gives the [`Trace`] of every access that it may make.
 //!
 //! The run is optimistic. Memory that the loop was not seen to write keeps the value it had on entry,
 //! and the run is repeated until the set of what is written stops growing. A write through a pointer

@@ -1,4 +1,5 @@
-//! Where an lvalue is: its address as a polynomial, in bytes.
+//! Where an lvalue is: its address as a polynomial, in bytes. Subscripts are linearized, and the bounds
+//! that C's array types put on them are noted for the prover.
 
 use super::Poly;
 use super::bounds::End;
@@ -20,6 +21,13 @@ pub struct Place<'p> {
     pub node: Node<'p>,
 }
 
+impl<'p> Place<'p> {
+    /// All of an object.
+    fn whole(address: Poly, ty: TypeId, node: Node<'p>) -> Place<'p> {
+        Place { address, ty, field: Field::Any, in_union: false, bit_field: None, assumes: Vec::new(), node }
+    }
+}
+
 /// The bytes of the run of bit-fields that `field` belongs to. Writing one may rewrite them all.
 fn shared_bytes(record: &Record, field: &ctree::Field) -> std::ops::Range<u64> {
     let runs = record.fields.split(|it| it.bit_width.is_none_or(|width| width == 0));
@@ -38,15 +46,7 @@ impl<'p> Machine<'_, 'p> {
             self.trace.named_in_callees.insert(object);
         }
         let address = self.terms.address_of(object).into();
-        Place {
-            address,
-            ty: self.unit().symbols[symbol].ty,
-            field: Field::Any,
-            in_union: false,
-            bit_field: None,
-            assumes: Vec::new(),
-            node,
-        }
+        Place::whole(address, self.unit().symbols[symbol].ty, node)
     }
 
     pub(super) fn place(&mut self, lvalue: &'p Expr) -> Place<'p> {
@@ -75,7 +75,8 @@ impl<'p> Machine<'_, 'p> {
         }
     }
 
-    /// `is_used` says that the lvalue must exist, unlike the `a[n]` of `&a[n]`.
+    /// Evaluates an lvalue without accessing it. `is_used` says that it must exist, unlike the `a[n]` of
+    /// `&a[n]`. `assumes` gets what must hold on entry for the address to be right.
     pub(super) fn address(&mut self, lvalue: &'p Expr, is_used: bool, assumes: &mut Vec<CondId>) -> Poly {
         let lvalue = lvalue.without_parens();
         let unit = self.unit();
@@ -84,7 +85,8 @@ impl<'p> Machine<'_, 'p> {
             ExprKind::String(_) => self.terms.address_of(ObjectId::LITERALS).into(),
             ExprKind::Unary(UnaryOp::Deref, pointer) => self.pointer(pointer, assumes),
             ExprKind::Unary(op @ (UnaryOp::Real | UnaryOp::Imaginary), whole) => {
-                let offset = unit.types.size_of(lvalue.ty).filter(|_| *op == UnaryOp::Imaginary).unwrap_or(0);
+                let offset =
+                    if *op == UnaryOp::Real { 0 } else { unit.types.size_of(lvalue.ty).unwrap_or(0) };
                 &self.address(whole, true, assumes) + i128::from(offset)
             }
             ExprKind::Index { base, index } => {
@@ -92,7 +94,7 @@ impl<'p> Machine<'_, 'p> {
                 let start = self.pointer(pointer, assumes);
                 let subscript = self.number(index);
                 let subscript = self.without_wrapping(subscript, assumes);
-                if let Some(array) = decayed_array(unit, pointer).filter(|_| is_used) {
+                if is_used && let Some(array) = decayed_array(unit, pointer) {
                     self.note_in_bounds(array, &subscript);
                 }
                 self.advance(&start, &subscript, pointer)
@@ -109,15 +111,7 @@ impl<'p> Machine<'_, 'p> {
             }
             ExprKind::CompoundLiteral { to, list } => {
                 let address: Poly = self.terms.address_of(self.whole.objects.of_literal(lvalue)).into();
-                let place = Place {
-                    address,
-                    ty: to.ty,
-                    field: Field::Any,
-                    in_union: false,
-                    bit_field: None,
-                    assumes: Vec::new(),
-                    node: Node::Expr(lvalue),
-                };
+                let place = Place::whole(address, to.ty, Node::Expr(lvalue));
                 self.initialize(&place, list);
                 place.address
             }
@@ -125,27 +119,18 @@ impl<'p> Machine<'_, 'p> {
                 self.value(lvalue);
                 self.unknown(Scalar::Pointer, None)
             }
-            // A value with members, such as a struct that a call returns.
-            _ => {
-                let value = self.value(lvalue);
-                let anything = self.whole.pointers.anything.clone();
-                let address = self
-                    .terms
-                    .unique(Atom::Fresh, self.scope(), Scalar::Pointer.range(), Some(anything))
-                    .into();
-                let place = Place {
-                    address,
-                    ty: lvalue.ty,
-                    field: Field::Any,
-                    in_union: false,
-                    bit_field: None,
-                    assumes: Vec::new(),
-                    node: Node::Expr(lvalue),
-                };
-                self.store(&place, &value);
-                place.address
-            }
+            _ => self.temporary(lvalue),
         }
+    }
+
+    /// The address of a value with members, such as a struct that a call returns.
+    fn temporary(&mut self, expr: &'p Expr) -> Poly {
+        let value = self.value(expr);
+        let anything = self.whole.pointers.anything.clone();
+        let address = self.terms.unique(Atom::Fresh, self.scope(), Scalar::Pointer.range(), Some(anything));
+        let place = Place::whole(address.into(), expr.ty, Node::Expr(expr));
+        self.store(&place, &value);
+        place.address
     }
 
     fn pointer(&mut self, pointer: &'p Expr, assumes: &mut Vec<CondId>) -> Poly {
@@ -264,7 +249,10 @@ impl<'p> Machine<'_, 'p> {
                 .and_then(|it| it.as_constant())
                 .is_some_and(|least| (-(1 << 24)..0).contains(&least))
         });
-        for limit in limits.into_iter().filter(|_| !is_exceeded) {
+        if is_exceeded {
+            return;
+        }
+        for limit in limits {
             let cond = self.terms.at_least_zero(limit);
             if cond != CondId::TRUE && cond != CondId::FALSE {
                 self.trace.in_bounds.entry(self.state.path).or_default().insert(cond);
@@ -289,8 +277,11 @@ impl<'p> Machine<'_, 'p> {
             let is_bounded = self.terms[atom].scope.is_some()
                 && inner.atoms().all(is_regular)
                 && [&inner + -ty.range().low, &-&inner + ty.range().high].iter().all(|slack| {
-                    let least = self.terms.bound(slack, End::Low, None, Some(&mut needs));
-                    least.map(|least| needs.push(self.terms.at_least_zero(least))).is_some()
+                    let Some(least) = self.terms.bound(slack, End::Low, None, Some(&mut needs)) else {
+                        return false;
+                    };
+                    needs.push(self.terms.at_least_zero(least));
+                    true
                 });
             if !is_bounded || needs.contains(&CondId::FALSE) {
                 return atom.into();

@@ -1,4 +1,4 @@
-//! Statements other than loops.
+//! Symbolic execution of statements other than loops. It assumes that each jump goes forwards.
 
 use super::Poly;
 use super::machine::{Machine, State, Target, Value};
@@ -29,30 +29,33 @@ impl Surroundings<'_> {
 }
 
 impl<'p> Machine<'_, 'p> {
-    /// Code that cannot be reached is walked too, since a label in it may be.
+    /// Runs a statement of any kind. Code that cannot be reached is walked too, since a label in it may be.
     pub(super) fn stmt(&mut self, stmt: &'p Stmt, around: &mut Surroundings<'p>) {
         if !self.step() {
             return;
         }
-        let (depth, cases_entered) = (self.frames.len(), around.cases_entered);
-        let (path, was_live, waiting) = (self.state.path, self.state.is_live, self.waiting());
+        let depth = self.frames.len();
+        let cases_entered = around.cases_entered;
+        let start = self.fork_point();
         match &stmt.kind {
             StmtKind::Empty | StmtKind::Function(_) => {}
-            StmtKind::Expr(expr) => _ = self.value(expr),
+            StmtKind::Expr(expr) => {
+                self.value(expr);
+            }
             StmtKind::Declaration(declaration) => {
-                declaration.declarators.iter().for_each(|it| self.declare(it, stmt))
+                for declarator in &declaration.declarators {
+                    self.declare(declarator, stmt);
+                }
             }
-            StmtKind::Block(stmts) => stmts.iter().for_each(|inner| self.stmt(inner, around)),
+            StmtKind::Block(stmts) => {
+                for inner in stmts {
+                    self.stmt(inner, around);
+                }
+            }
             StmtKind::If { condition, then, otherwise } => {
-                let cond = self.condition(condition);
-                let around = std::cell::RefCell::new(&mut *around);
-                let arm = |it: &mut Self, arm: Option<&'p Stmt>| {
-                    arm.into_iter().for_each(|arm| it.stmt(arm, &mut around.borrow_mut()));
-                    Value::Opaque
-                };
-                self.fork(cond, |it| arm(it, Some(then)), |it| arm(it, otherwise.as_deref()));
+                self.if_stmt(condition, then, otherwise.as_deref(), around)
             }
-            StmtKind::Loop(looped) if was_live => self.inner_loop(stmt, looped),
+            StmtKind::Loop(looped) if self.state.is_live => self.inner_loop(stmt, looped),
             StmtKind::Loop(_) => {}
             StmtKind::Switch { selector, body } => self.switch(stmt, selector, body, around),
             StmtKind::Case { body, .. } | StmtKind::Default(body) => {
@@ -82,14 +85,36 @@ impl<'p> Machine<'_, 'p> {
                 if text.starts_with("omp") {
                     self.note_effect(EffectKind::OpenMp, "OpenMP", Node::Stmt(stmt));
                 }
-                body.iter().for_each(|body| self.stmt(body, around));
+                if let Some(body) = body {
+                    self.stmt(body, around);
+                }
             }
             StmtKind::Claim(claim) => self.stmt(&claim.body, around),
             StmtKind::Template(_) | StmtKind::Opaque(_) => {
                 self.unmodelled("code that is not modelled", Node::Stmt(stmt))
             }
         }
-        self.rejoin(path, was_live && around.cases_entered == cases_entered, waiting);
+        if around.cases_entered == cases_entered {
+            self.rejoin(start);
+        }
+    }
+
+    fn if_stmt(
+        &mut self,
+        condition: &'p Expr,
+        then: &'p Stmt,
+        otherwise: Option<&'p Stmt>,
+        around: &mut Surroundings<'p>,
+    ) {
+        let cond = self.condition(condition);
+        let around = std::cell::RefCell::new(around);
+        let run = |machine: &mut Self, arm: Option<&'p Stmt>| {
+            if let Some(arm) = arm {
+                machine.stmt(arm, &mut around.borrow_mut());
+            }
+            Value::Opaque
+        };
+        self.fork(cond, |it| run(it, Some(then)), |it| run(it, otherwise));
     }
 
     fn declare(&mut self, declarator: &'p Declarator, stmt: &'p Stmt) {
@@ -104,12 +129,10 @@ impl<'p> Machine<'_, 'p> {
         let place = self.place_of_variable(declarator.symbol, Node::Stmt(stmt));
         match &declarator.initializer {
             Some(initializer) => self.initialize(&place, initializer),
-            None => self.overwrite(
-                &place.address,
-                None,
-                self.region(self.terms.base(&place.address), Field::Any, None),
-                false,
-            ),
+            None => {
+                let region = self.region(self.terms.base(&place.address), Field::Any, None);
+                self.overwrite(&place.address, None, region, false);
+            }
         }
     }
 

@@ -193,7 +193,9 @@ struct Interned<T> {
 impl<T: Clone + Eq + Hash> Interned<T> {
     fn starting_with(items: impl IntoIterator<Item = T>) -> Self {
         let mut interned = Interned { items: Vec::new(), numbers: HashMap::new() };
-        items.into_iter().for_each(|item| _ = interned.number(item));
+        for item in items {
+            interned.number(item);
+        }
         interned
     }
 
@@ -342,7 +344,9 @@ impl Terms {
     }
 
     pub fn atoms_of(&self, cond: CondId) -> Vec<AtomId> {
-        let (mut atoms, mut seen, mut pending) = (Vec::new(), BTreeSet::new(), vec![cond]);
+        let mut atoms = Vec::new();
+        let mut seen = BTreeSet::new();
+        let mut pending = vec![cond];
         while let Some(cond) = pending.pop() {
             match &self[cond] {
                 _ if !seen.insert(cond) => {}

@@ -1,11 +1,12 @@
-//! Turns a program into inclusion constraints, and has them solved.
+//! Constraint generation for Andersen's points-to analysis: turns a program into inclusion constraints, and
+//! adds those of each indirect call as the solver finds its callees.
 //!
-//! Values of every type carry their pointers along, since C may copy a pointer as bytes. A small
-//! function that allocates is looked at once per call, so that each call has its own heap objects.
+//! Values of every type carry their pointers along, since C may copy a pointer as bytes. A small function
+//! that allocates is looked at once per call (heap cloning), so that each call has its own heap objects.
 
 use super::Field;
 use super::solver::{Discovery, SetId, Solver, Use};
-use super::{Object, ObjectId, Objects};
+use super::{Definition, Object, ObjectId, Objects};
 use crate::library::{Argument, Behaviour, Library, Returns};
 use ctree::syntax::{direct_callee, enclosing, is_unevaluated, is_zero, named_by, pointer_and_index};
 use ctree::{BinaryOp, Expr, ExprKind, Node, Program, Stmt, StmtKind, Type, UnaryOp, Unit};
@@ -94,6 +95,34 @@ impl<'a, 'p> Constraints<'a, 'p> {
         let library = self.address(ObjectId::LIBRARY);
         self.store(Some(Holder::Object(ObjectId::LIBRARY)), Field::Any, library);
         self.solver.insert(Solver::ESCAPED, ObjectId::LIBRARY);
+        self.escape_visible_objects(is_open);
+        if let Some(main) = self.objects.main {
+            self.bind(main, &[None, library, library]);
+        }
+        for (unit, contents) in self.program.units.iter().enumerate() {
+            self.frames.push(Frame { unit, function: None, result: Solver::ESCAPED, copies: None });
+            for item in &contents.items {
+                self.stmt(item);
+            }
+            self.frames.pop();
+        }
+        while let Some(discovery) = self.solver.next_discovery(budget) {
+            match discovery {
+                Discovery::Callee { call, callee } => self.call(callee, &self.calls[call].clone()),
+                Discovery::Escaped(function) => {
+                    if let Some(definition) = self.objects[function].definition {
+                        let arguments = vec![Some(Solver::UNKNOWN); definition.function.parameters.len()];
+                        let result = self.bind(function, &arguments);
+                        self.solver.flow(result, Solver::ESCAPED);
+                    }
+                }
+            }
+        }
+        self.solver.steps < budget
+    }
+
+    /// Those that code which is not seen can reach by name.
+    fn escape_visible_objects(&mut self, is_open: bool) {
         for id in self.objects.ids() {
             let object = &self.objects[id];
             let is_main = Some(id) == self.objects.main;
@@ -110,29 +139,6 @@ impl<'a, 'p> Constraints<'a, 'p> {
                 self.solver.insert(Solver::ESCAPED, id);
             }
         }
-        if let Some(main) = self.objects.main {
-            self.bind(main, &[None, library, library]);
-        }
-        for (unit, contents) in self.program.units.iter().enumerate() {
-            self.frames.push(Frame { unit, function: None, result: Solver::ESCAPED, copies: None });
-            contents.items.iter().for_each(|item| self.stmt(item));
-            self.frames.pop();
-        }
-        while let Some(discovery) = self.solver.next_discovery(budget) {
-            match discovery {
-                Discovery::Callee { call, callee } => self.call(callee, &self.calls[call].clone()),
-                Discovery::Escaped(function) => {
-                    if let Some(definition) = self.objects[function].definition {
-                        let result = self.bind(
-                            function,
-                            &vec![Some(Solver::UNKNOWN); definition.function.parameters.len()],
-                        );
-                        self.solver.flow(result, Solver::ESCAPED);
-                    }
-                }
-            }
-        }
-        self.solver.steps < budget
     }
 
     fn frame(&self) -> &Frame {
@@ -176,7 +182,9 @@ impl<'a, 'p> Constraints<'a, 'p> {
             return sets.first().copied();
         }
         let joined = self.solver.new_set();
-        sets.into_iter().for_each(|set| self.solver.flow(set, joined));
+        for set in sets {
+            self.solver.flow(set, joined);
+        }
         Some(joined)
     }
 
@@ -206,11 +214,9 @@ impl<'a, 'p> Constraints<'a, 'p> {
 
     fn store(&mut self, holder: Option<Holder>, field: Field, value: Value) {
         self.store_fresh(holder, field, value);
-        self.sharing_stores.extend(holder.zip(value).map(|(holder, value)| SharingStore {
-            holder,
-            field,
-            value,
-        }));
+        if let (Some(holder), Some(value)) = (holder, value) {
+            self.sharing_stores.push(SharingStore { holder, field, value });
+        }
     }
 
     fn stmt(&mut self, stmt: &'p Stmt) {
@@ -231,7 +237,9 @@ impl<'a, 'p> Constraints<'a, 'p> {
             }
             StmtKind::Declaration(declaration) => {
                 for declarator in &declaration.declarators {
-                    declarator.written.lengths.iter().for_each(|length| _ = self.value(length));
+                    for length in &declarator.written.lengths {
+                        self.value(length);
+                    }
                     let value = declarator.initializer.as_ref().and_then(|value| self.value(value));
                     let variable = self.variable(declarator.symbol);
                     self.store(Some(Holder::Object(variable)), Field::Any, value);
@@ -244,8 +252,12 @@ impl<'a, 'p> Constraints<'a, 'p> {
                 let value = self.value(value);
                 self.flow(value, self.frame().result);
             }
-            StmtKind::Opaque(_) | StmtKind::Template(_) => _ = self.unmodelled(Node::Stmt(stmt)),
-            _ => _ = self.children(Node::Stmt(stmt)),
+            StmtKind::Opaque(_) | StmtKind::Template(_) => {
+                self.unmodelled(Node::Stmt(stmt));
+            }
+            _ => {
+                self.children(Node::Stmt(stmt));
+            }
         }
     }
 
@@ -291,14 +303,14 @@ impl<'a, 'p> Constraints<'a, 'p> {
             }
             ExprKind::Opaque(_) | ExprKind::Template(_) => self.value(lvalue).map(Holder::Pointer),
             ExprKind::CompoundLiteral { list, .. } => {
-                let (holder, value) =
-                    (Some(Holder::Object(self.objects.of_literal(lvalue))), self.value(list));
+                let holder = Some(Holder::Object(self.objects.of_literal(lvalue)));
+                let value = self.value(list);
                 self.store(holder, Field::Any, value);
                 holder
             }
             _ => {
-                let (temporary, value) =
-                    (Some(Holder::Object(self.objects.add(Object::default()))), self.value(lvalue));
+                let temporary = Some(Holder::Object(self.objects.add(Object::default())));
+                let value = self.value(lvalue);
                 self.store(temporary, Field::Any, value);
                 temporary
             }
@@ -312,6 +324,7 @@ impl<'a, 'p> Constraints<'a, 'p> {
         }
     }
 
+    /// Adds the constraints of an expression of any kind, and returns what it may point to.
     fn value(&mut self, expr: &'p Expr) -> Value {
         let unit = self.unit();
         let decays = matches!(unit.types.resolve(expr.ty), Type::Array { .. } | Type::Function { .. });
@@ -331,27 +344,13 @@ impl<'a, 'p> Constraints<'a, 'p> {
                 self.load(holder, Field::of(unit, expr))
             }
             ExprKind::Unary(UnaryOp::AddressOf, lvalue) => self.address_of(lvalue),
-            ExprKind::Unary(op, operand) => self.value(operand).filter(|_| *op != UnaryOp::Not),
-            ExprKind::Binary(op, left, right) => {
-                let (first, second) = (self.value(left), self.value(right));
-                match (op, unit.types.is_pointer(left.ty), unit.types.is_pointer(right.ty)) {
-                    (BinaryOp::Comma, ..) | (BinaryOp::Add, false, true) => second,
-                    (BinaryOp::Add | BinaryOp::Sub, true, false) => first,
-                    (BinaryOp::And | BinaryOp::Or, ..) | (_, true, _) => None,
-                    _ if op.is_comparison() => None,
-                    _ => self.join([first, second]),
-                }
+            ExprKind::Unary(UnaryOp::Not, operand) => {
+                self.value(operand);
+                None
             }
-            ExprKind::Assign { op, target, value } => {
-                let (holder, field) = (self.holder(target), Field::of(unit, target));
-                let value = self.value(value).filter(|_| op.is_none() || !unit.types.is_pointer(target.ty));
-                if self.fresh_stores.contains(&std::ptr::from_ref(expr)) {
-                    self.store_fresh(holder, field, value);
-                } else {
-                    self.store(holder, field, value);
-                }
-                if op.is_some() { self.load(holder, field) } else { value }
-            }
+            ExprKind::Unary(_, operand) => self.value(operand),
+            ExprKind::Binary(op, left, right) => self.binary(*op, left, right),
+            ExprKind::Assign { op, target, value } => self.assign(expr, *op, target, value),
             ExprKind::Conditional { then, .. } => {
                 let values = self.children(Node::Expr(expr));
                 self.join(values.into_iter().skip(usize::from(then.is_some())))
@@ -360,52 +359,86 @@ impl<'a, 'p> Constraints<'a, 'p> {
                 let values = self.children(Node::Expr(expr));
                 self.join(values)
             }
-            ExprKind::Cast { operand, .. } | ExprKind::Convert(operand) => {
-                let value = self.children(Node::Expr(expr)).pop().flatten();
-                if unit.types.is_pointer(expr.ty) && unit.types.is_integer(operand.ty) && !is_zero(operand) {
-                    return self.join([value, Some(Solver::UNKNOWN)]);
-                }
-                // An integer can be rebuilt in ways that no flow of values shows.
-                if unit.types.is_pointer(operand.ty)
-                    && matches!(unit.types.resolve(expr.ty), Type::Integer { .. })
-                {
-                    self.flow(value, Solver::ESCAPED);
-                }
-                value
-            }
-            ExprKind::Call { callee, arguments } => {
-                let arguments = arguments.iter().map(|argument| self.value(argument)).collect();
-                let call = Call { arguments, result: self.solver.new_set() };
-                self.call_results.entry(expr).or_default().push(call.result);
-                match direct_callee(unit, callee) {
-                    Some(symbol) => self.call(self.objects.of(self.frame().unit, symbol), &call),
-                    None => {
-                        let pointer = self.value(callee);
-                        self.call_through(pointer, call.clone());
-                    }
-                }
-                Some(call.result)
-            }
+            ExprKind::Cast { operand, .. } | ExprKind::Convert(operand) => self.cast(expr, operand),
+            ExprKind::Call { callee, arguments } => self.call_expr(expr, callee, arguments),
             ExprKind::SizeOf { .. } => {
                 if !is_unevaluated(expr) {
                     self.children(Node::Expr(expr));
                 }
                 None
             }
-            ExprKind::Statements(block) => {
-                self.stmt(block);
-                let mut values = Vec::new();
-                Node::Stmt(block).walk_while(&mut |node| match node {
-                    Node::Stmt(Stmt { kind: StmtKind::Expr(last), .. }) => {
-                        values = vec![last];
-                        false
-                    }
-                    other => matches!(other, Node::Stmt(_)),
-                });
-                values.pop().and_then(|last| self.value(last))
-            }
+            ExprKind::Statements(block) => self.statement_expr(block),
             ExprKind::Template(_) | ExprKind::Opaque(_) => self.unmodelled(Node::Expr(expr)),
         }
+    }
+
+    fn binary(&mut self, op: BinaryOp, left: &'p Expr, right: &'p Expr) -> Value {
+        let unit = self.unit();
+        let first = self.value(left);
+        let second = self.value(right);
+        match (op, unit.types.is_pointer(left.ty), unit.types.is_pointer(right.ty)) {
+            (BinaryOp::Comma, ..) | (BinaryOp::Add, false, true) => second,
+            (BinaryOp::Add | BinaryOp::Sub, true, false) => first,
+            (BinaryOp::And | BinaryOp::Or, ..) | (_, true, _) => None,
+            _ if op.is_comparison() => None,
+            _ => self.join([first, second]),
+        }
+    }
+
+    fn assign(&mut self, expr: &'p Expr, op: Option<BinaryOp>, target: &'p Expr, value: &'p Expr) -> Value {
+        let unit = self.unit();
+        let holder = self.holder(target);
+        let field = Field::of(unit, target);
+        let value = self.value(value);
+        // Adding to a pointer keeps it in its object.
+        let value = if op.is_some() && unit.types.is_pointer(target.ty) { None } else { value };
+        if self.fresh_stores.contains(&std::ptr::from_ref(expr)) {
+            self.store_fresh(holder, field, value);
+        } else {
+            self.store(holder, field, value);
+        }
+        if op.is_some() { self.load(holder, field) } else { value }
+    }
+
+    fn cast(&mut self, expr: &'p Expr, operand: &Expr) -> Value {
+        let unit = self.unit();
+        let value = self.children(Node::Expr(expr)).pop().flatten();
+        if unit.types.is_pointer(expr.ty) && unit.types.is_integer(operand.ty) && !is_zero(operand) {
+            return self.join([value, Some(Solver::UNKNOWN)]);
+        }
+        // An integer can be rebuilt in ways that no flow of values shows.
+        if unit.types.is_pointer(operand.ty) && matches!(unit.types.resolve(expr.ty), Type::Integer { .. }) {
+            self.flow(value, Solver::ESCAPED);
+        }
+        value
+    }
+
+    fn call_expr(&mut self, expr: &'p Expr, callee: &'p Expr, arguments: &'p [Expr]) -> Value {
+        let unit = self.unit();
+        let arguments = arguments.iter().map(|argument| self.value(argument)).collect();
+        let call = Call { arguments, result: self.solver.new_set() };
+        self.call_results.entry(expr).or_default().push(call.result);
+        match direct_callee(unit, callee) {
+            Some(symbol) => self.call(self.objects.of(self.frame().unit, symbol), &call),
+            None => {
+                let pointer = self.value(callee);
+                self.call_through(pointer, call.clone());
+            }
+        }
+        Some(call.result)
+    }
+
+    fn statement_expr(&mut self, block: &'p Stmt) -> Value {
+        self.stmt(block);
+        let mut values = Vec::new();
+        Node::Stmt(block).walk_while(&mut |node| match node {
+            Node::Stmt(Stmt { kind: StmtKind::Expr(last), .. }) => {
+                values = vec![last];
+                false
+            }
+            other => matches!(other, Node::Stmt(_)),
+        });
+        values.pop().and_then(|last| self.value(last))
     }
 
     fn call_through(&mut self, pointer: Value, call: Call) {
@@ -446,42 +479,45 @@ impl<'a, 'p> Constraints<'a, 'p> {
             return;
         }
         if let Some(definition) = self.objects.body(callee) {
-            let size = self
-                .copied
-                .get(&callee)
-                .filter(|_| (1..=DEEPEST_COPY).contains(&self.frames.len().saturating_sub(1)));
-            if let Some(size) = size.filter(|_| self.copied_nodes < MOST_COPIED_NODES) {
-                self.copied_nodes += size;
-                self.frames.push(Frame {
-                    unit: definition.unit,
-                    function: Some(callee),
-                    result: call.result,
-                    copies: Some(HashMap::new()),
-                });
-                let parameters =
-                    definition.function.parameters.iter().map(|it| self.variable(it.symbol)).collect();
-                self.pass(parameters, &call.arguments);
-                self.stmt(&definition.function.body);
-                self.frames.pop();
-            } else {
-                let result = self.bind(callee, &call.arguments);
-                self.solver.flow(result, call.result);
-            }
-            return;
+            return self.call_body(callee, definition, call);
         }
         let library = self.library;
-        match library
-            .get(self.objects.name(callee))
-            .filter(|known| object.may_be_from_library() && !known.unknown_memory)
-        {
-            Some(known) => self.call_library(known, call),
-            None => {
+        match library.get(self.objects.name(callee)) {
+            Some(known) if object.may_be_from_library() && !known.unknown_memory => {
+                self.call_library(known, call)
+            }
+            _ => {
                 self.pass(Vec::new(), &call.arguments);
                 self.solver.flow(Solver::UNKNOWN, call.result);
             }
         }
     }
 
+    /// Into a copy of the callee made for this call, while the budget for copies lasts.
+    fn call_body(&mut self, callee: ObjectId, definition: Definition<'p>, call: &Call) {
+        let depth = self.frames.len().saturating_sub(1);
+        let can_copy = (1..=DEEPEST_COPY).contains(&depth) && self.copied_nodes < MOST_COPIED_NODES;
+        if can_copy && let Some(size) = self.copied.get(&callee) {
+            self.copied_nodes += size;
+            let copies = Some(HashMap::new());
+            self.frames.push(Frame {
+                unit: definition.unit,
+                function: Some(callee),
+                result: call.result,
+                copies,
+            });
+            let parameters =
+                definition.function.parameters.iter().map(|it| self.variable(it.symbol)).collect();
+            self.pass(parameters, &call.arguments);
+            self.stmt(&definition.function.body);
+            self.frames.pop();
+        } else {
+            let result = self.bind(callee, &call.arguments);
+            self.solver.flow(result, call.result);
+        }
+    }
+
+    /// The flows of pointers that the library's table lists for a function.
     fn call_library(&mut self, known: &Behaviour, call: &Call) {
         let argument = |number: Argument| call.arguments.get(number.index()).copied().flatten();
         let through = |value: Value| value.map(Holder::Pointer);
@@ -511,12 +547,16 @@ impl<'a, 'p> Constraints<'a, 'p> {
             let allocation = self.allocate();
             self.store(through(argument(number)), Field::Any, allocation);
         }
-        for written in sections(&known.writes).into_iter().filter(|_| known.fills_with_pointers) {
-            self.store(through(written), Field::Any, Some(Solver::UNKNOWN));
+        if known.fills_with_pointers {
+            for written in sections(&known.writes) {
+                self.store(through(written), Field::Any, Some(Solver::UNKNOWN));
+            }
         }
-        for read in sections(&known.reads).into_iter().filter(|_| known.publishes_pointers) {
-            let contents = self.load(through(read), Field::Any);
-            self.flow(contents, Solver::ESCAPED);
+        if known.publishes_pointers {
+            for read in sections(&known.reads) {
+                let contents = self.load(through(read), Field::Any);
+                self.flow(contents, Solver::ESCAPED);
+            }
         }
         if let Some(number) = known.calls {
             let elements = self.join(sections(&known.reads));

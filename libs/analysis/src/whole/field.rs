@@ -1,4 +1,5 @@
-//! Field sensitivity: which member of an object an access is confined to.
+//! Field sensitivity: which member of an object an access is confined to. It assumes that an access to one
+//! member of a struct stays inside it. The members of a union are not told apart.
 
 use ctree::syntax::{enclosing, is_in_union, record_of};
 use ctree::{Expr, ExprKind, Unit};

@@ -1,11 +1,12 @@
-//! Finds the values that are a new allocation each time, and the stores that put one in place.
+//! Finds the values that are a new allocation each time, and the stores that put one in place. It goes by
+//! syntax: calls of allocators, and of the program's wrappers around them.
 //!
 //! A table of pointers that only such stores have filled holds a different allocation in each slot.
 
 use super::{ObjectId, Objects};
 use crate::library::{Library, Returns};
 use ctree::syntax::{any_expr, assigned, direct_callee, is_unmodelled, is_zero, without_casts};
-use ctree::{Expr, ExprKind, Node, Program, Stmt, StmtKind, SymbolId, UnaryOp};
+use ctree::{Expr, ExprKind, Function, Node, Program, Stmt, StmtKind, SymbolId, UnaryOp};
 use std::collections::HashSet;
 
 pub struct Allocators<'a, 'p> {
@@ -30,27 +31,21 @@ impl<'a, 'p> Allocators<'a, 'p> {
     }
 
     fn is_fresh(&self, unit: usize, value: &Expr) -> bool {
-        match &without_casts(value).kind {
-            ExprKind::Call { callee, .. } => {
-                direct_callee(&self.program.units[unit], callee).is_some_and(|symbol| {
-                    let function = self.objects.of(unit, symbol);
-                    match self.objects[function].definition {
-                        Some(_) => self.wrappers.contains(&function),
-                        None => self
-                            .library
-                            .get(self.objects.name(function))
-                            .filter(|_| self.objects[function].may_be_from_library())
-                            .is_some_and(|known| known.returns == Some(Returns::Allocation)),
-                    }
-                })
-            }
-            _ => is_zero(value),
+        let ExprKind::Call { callee, .. } = &without_casts(value).kind else { return is_zero(value) };
+        let Some(symbol) = direct_callee(&self.program.units[unit], callee) else { return false };
+        let function = self.objects.of(unit, symbol);
+        if !self.objects[function].may_be_from_library() {
+            return self.wrappers.contains(&function);
         }
+        self.library
+            .get(self.objects.name(function))
+            .is_some_and(|known| known.returns == Some(Returns::Allocation))
     }
 
     fn is_wrapper(&self, function: ObjectId) -> bool {
         let Some(definition) = self.objects.body(function) else { return false };
-        let (unit, body) = (definition.unit, &definition.function.body);
+        let unit = definition.unit;
+        let body = &definition.function.body;
         let is_parameter = |symbol| definition.function.parameters.iter().any(|it| it.symbol == symbol);
         let fresh = |value: &Expr| match without_casts(value).kind {
             ExprKind::Name(symbol) => {
@@ -73,7 +68,10 @@ impl<'a, 'p> Allocators<'a, 'p> {
 
     fn is_plain_local(&self, unit: usize, body: &Stmt, symbol: SymbolId) -> bool {
         let object = &self.objects[self.objects.of(unit, symbol)];
-        let takes_address = |expr: &Expr| matches!(&expr.kind, ExprKind::Unary(UnaryOp::AddressOf, of) if of.as_name() == Some(symbol));
+        let takes_address = |expr: &Expr| match &expr.kind {
+            ExprKind::Unary(UnaryOp::AddressOf, operand) => operand.as_name() == Some(symbol),
+            _ => false,
+        };
         let types = &self.program.units[unit].types;
         object.frame.is_some()
             && object.named.is_some_and(|named| types.is_pointer(named.symbol.ty))
@@ -81,9 +79,10 @@ impl<'a, 'p> Allocators<'a, 'p> {
     }
 
     fn is_always_fresh(&self, unit: usize, body: &Stmt, symbol: SymbolId) -> bool {
-        let stale = |expr: &Expr| {
-            assigned(expr).and_then(Expr::as_name) == Some(symbol)
-                && !matches!(&expr.kind, ExprKind::Assign { op: None, value, .. } if self.is_fresh(unit, value))
+        let stale = |expr: &Expr| match &expr.kind {
+            _ if assigned(expr).and_then(Expr::as_name) != Some(symbol) => false,
+            ExprKind::Assign { op: None, value, .. } => !self.is_fresh(unit, value),
+            _ => true,
         };
         let initializer = self.objects[self.objects.of(unit, symbol)].initializer;
         initializer.is_none_or(|value| self.is_fresh(unit, value)) && !any_expr(Node::Stmt(body), stale)
@@ -103,23 +102,26 @@ impl<'a, 'p> Allocators<'a, 'p> {
                     stores.insert(std::ptr::from_ref(store));
                 }
                 Node::Stmt(Stmt { kind: StmtKind::Block(stmts), .. }) => {
-                    let is_returned = |holder| {
-                        self.wrappers.contains(&self.objects.of(unit, function.symbol))
-                            && returns(&function.body, holder)
-                    };
-                    for (at, stmt) in stmts.iter().enumerate() {
-                        let holder = self
-                            .fresh_holder(unit, stmt)
-                            .filter(|it| self.is_plain_local(unit, &function.body, *it) && !is_returned(*it));
-                        stores.extend(
-                            holder
-                                .and_then(|holder| first_store(holder, &stmts[at + 1..]))
-                                .map(std::ptr::from_ref),
-                        );
-                    }
+                    stores.extend(
+                        self.stores_through_locals(unit, function, stmts).into_iter().map(std::ptr::from_ref),
+                    );
                 }
                 _ => {}
             });
+        }
+        stores
+    }
+
+    /// The second statement of `row = malloc(..); table[i] = row;`, wherever a block has such a pair.
+    fn stores_through_locals(&self, unit: usize, function: &Function, block: &'p [Stmt]) -> Vec<&'p Expr> {
+        let is_wrapper = self.wrappers.contains(&self.objects.of(unit, function.symbol));
+        let mut stores = Vec::new();
+        for (at, stmt) in block.iter().enumerate() {
+            let Some(holder) = self.fresh_holder(unit, stmt) else { continue };
+            let is_returned = is_wrapper && returns(&function.body, holder);
+            if !is_returned && self.is_plain_local(unit, &function.body, holder) {
+                stores.extend(first_store(holder, &block[at + 1..]));
+            }
         }
         stores
     }
@@ -141,7 +143,12 @@ impl<'a, 'p> Allocators<'a, 'p> {
 }
 
 fn returns(body: &Stmt, variable: SymbolId) -> bool {
-    Node::Stmt(body).any(&mut |node| matches!(node, Node::Stmt(Stmt { kind: StmtKind::Return(Some(value)), .. }) if without_casts(value).kind == ExprKind::Name(variable)))
+    Node::Stmt(body).any(&mut |node| match node {
+        Node::Stmt(Stmt { kind: StmtKind::Return(Some(value)), .. }) => {
+            without_casts(value).kind == ExprKind::Name(variable)
+        }
+        _ => false,
+    })
 }
 
 /// The first `slot = holder;` among `stmts`, if it runs at most once for each value of `holder`.

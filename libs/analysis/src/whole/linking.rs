@@ -1,4 +1,5 @@
-//! What pragmas, attributes and flags say of names: that the linker may rebind them, or reach them by another.
+//! What pragmas, attributes and flags say of names: that the linker may rebind them, or reach them by
+//! another.
 
 use ctree::{Function, Node, Piece, Stmt, StmtKind, Unit};
 
@@ -63,7 +64,8 @@ pub fn named_by_attributes<'p>(unit: &'p Unit, kinds: &[&str]) -> Vec<&'p str> {
     attributes.into_iter().filter_map(argument).collect()
 }
 
-/// Whether a call may skip this body for the external definition. That is a rival only where it may be unseen.
+/// Whether a call may skip this body for the external definition. That is a rival only where it may
+/// be unseen.
 pub fn may_be_passed_over(unit: &Unit, function: &Function, is_program_whole: bool) -> bool {
     let symbol = &unit.symbols[function.symbol];
     let has_gnu_meaning =

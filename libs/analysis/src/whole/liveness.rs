@@ -1,9 +1,14 @@
-//! Whether a variable's value after a loop can still be used, analysed by the names in one function.
+//! Liveness of automatic variables after a loop, found on demand by a search of the function's control-flow
+//! graph.
 //!
-//! Naming a variable is a use, unless it is the target of a plain assignment that is sure to run.
+//! Naming a variable is a use, unless it is the target of a plain assignment that is sure to run. Uses
+//! through pointers are not seen, so the caller must rule those out.
 
 use ctree::syntax::{chain, is_unevaluated, is_unmodelled, named_by};
-use ctree::{BinaryOp, Expr, ExprKind, Function, LoopId, LoopKind, Node, Stmt, StmtKind, SymbolId, Unit};
+use ctree::{
+    BinaryOp, Declarator, Expr, ExprKind, Function, Loop, LoopId, LoopKind, Node, Stmt, StmtKind, SymbolId,
+    Unit,
+};
 use std::cell::OnceCell;
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
@@ -18,8 +23,12 @@ struct Point {
 
 const FEW_USES: usize = 32;
 
-/// The points that use each variable, and those that lead to each point.
-type Backwards = (HashMap<SymbolId, Vec<usize>>, Vec<Vec<usize>>);
+struct Backwards {
+    /// The points that use each variable.
+    users: HashMap<SymbolId, Vec<usize>>,
+    /// The points that lead to each point.
+    predecessors: Vec<Vec<usize>>,
+}
 
 /// A function's control flow, built from its end to its start.
 pub struct Liveness<'p> {
@@ -44,7 +53,7 @@ const RETURN: usize = 0;
 
 impl<'p> Liveness<'p> {
     pub fn of(unit: &'p Unit, function: &'p Function) -> Liveness<'p> {
-        let mut flow = Liveness {
+        let mut graph = Liveness {
             unit,
             points: vec![Point::default()],
             backwards: OnceCell::new(),
@@ -52,46 +61,43 @@ impl<'p> Liveness<'p> {
             loops: HashMap::new(),
             is_irregular: false,
         };
-        flow.stmt(&function.body, RETURN, Jumps { breaks: RETURN, continues: RETURN, switch: RETURN });
-        flow
+        graph.stmt(&function.body, RETURN, Jumps { breaks: RETURN, continues: RETURN, switch: RETURN });
+        graph
     }
 
     /// `is_scratch` says that the loop's own body reads only what it has just written.
     pub fn is_used_after(&self, looped: LoopId, variable: SymbolId, is_scratch: bool) -> bool {
-        let Some((start, body)) = self.loops.get(&looped).filter(|_| !self.is_irregular) else { return true };
-        let (users, before) = self.backwards.get_or_init(|| self.turned_around());
+        if self.is_irregular {
+            return true;
+        }
+        let Some((start, body)) = self.loops.get(&looped) else { return true };
+        let Backwards { users, predecessors } = self.backwards.get_or_init(|| self.turned_around());
         let users = users.get(&variable).map_or(&[][..], Vec::as_slice);
         let counts = |at: &usize| !(is_scratch && body.contains(at));
         let passes = |at: &usize| self.points[*at].defines != Some(variable);
         // A search that finds nothing must stay short: it ends at a definition, or starts from few uses.
-        let is_backwards = users.len() <= FEW_USES;
-        let mut pending =
-            if is_backwards { users.iter().copied().filter(counts).collect() } else { vec![*start] };
-        let mut seen = HashSet::new();
-        while let Some(at) = pending.pop() {
-            if if is_backwards {
-                at == *start
-            } else {
-                self.points[at].uses.contains(&variable) && counts(&at)
-            } {
-                return true;
-            }
-            match seen.insert(at) {
-                true if is_backwards => pending.extend(before[at].iter().copied().filter(passes)),
-                true if passes(&at) => pending.extend(&self.points[at].next),
-                _ => {}
-            }
+        if users.len() <= FEW_USES {
+            let uses = users.iter().copied().filter(counts).collect();
+            search(uses, |at| at == *start, |at| predecessors[at].iter().copied().filter(passes))
+        } else {
+            let is_use = |at: usize| self.points[at].uses.contains(&variable) && counts(&at);
+            let successors = |at: usize| if passes(&at) { &self.points[at].next[..] } else { &[] };
+            search(vec![*start], is_use, |at| successors(at).iter().copied())
         }
-        false
     }
 
     fn turned_around(&self) -> Backwards {
-        let (mut users, mut before) = (HashMap::<_, Vec<_>>::new(), vec![Vec::new(); self.points.len()]);
+        let mut users: HashMap<SymbolId, Vec<usize>> = HashMap::new();
+        let mut predecessors = vec![Vec::new(); self.points.len()];
         for (at, point) in self.points.iter().enumerate() {
-            point.uses.iter().for_each(|variable| users.entry(*variable).or_default().push(at));
-            point.next.iter().for_each(|next| before[*next].push(at));
+            for variable in &point.uses {
+                users.entry(*variable).or_default().push(at);
+            }
+            for next in &point.next {
+                predecessors[*next].push(at);
+            }
         }
-        (users, before)
+        Backwards { users, predecessors }
     }
 
     fn point(&mut self, next: Vec<usize>) -> usize {
@@ -142,35 +148,48 @@ impl<'p> Liveness<'p> {
         }
     }
 
-    /// Returns where the statement starts.
+    fn declarator(&mut self, declarator: &'p Declarator, next: usize) -> usize {
+        let symbol = &self.unit.symbols[declarator.symbol];
+        let types = &self.unit.types;
+        // `typeof` can hide the expression of a variable length.
+        let hides_length = types.is_array(symbol.ty)
+            && types.size_of(symbol.ty).is_none()
+            && declarator.written.lengths.is_empty();
+        self.is_irregular |= hides_length || symbol.has_attribute("cleanup");
+        let is_automatic =
+            matches!(symbol.storage(), Some(ctree::Storage::Automatic | ctree::Storage::Register));
+        self.points.push(Point {
+            uses: Vec::new(),
+            defines: is_automatic.then_some(declarator.symbol),
+            next: vec![next],
+        });
+        let parts = declarator.written.lengths.iter().chain(&declarator.initializer);
+        parts.fold(self.points.len() - 1, |next, part| self.uses(Node::Expr(part), None, vec![next]))
+    }
+
+    fn loop_stmt(&mut self, looped: &'p Loop, next: usize, jumps: Jumps) -> usize {
+        let test = self.point(Vec::new());
+        let step = looped.step.as_ref().map_or(test, |step| self.expr(step, vec![test]));
+        let first_point = self.points.len();
+        let body = self.stmt(&looped.body, step, Jumps { breaks: next, continues: step, ..jumps });
+        self.loops.insert(looped.id, (next, first_point..self.points.len()));
+        let condition =
+            looped.condition.as_ref().map_or(body, |condition| self.expr(condition, vec![body, next]));
+        self.points[test].next.push(condition);
+        let first = if looped.kind == LoopKind::Do { body } else { test };
+        looped.initial.as_ref().map_or(first, |initial| self.stmt(initial, first, jumps))
+    }
+
+    /// Adds the points of a statement that `next` follows, and returns where it starts.
     fn stmt(&mut self, stmt: &'p Stmt, next: usize, jumps: Jumps) -> usize {
         match &stmt.kind {
             StmtKind::Empty | StmtKind::Function(_) | StmtKind::Pragma { body: None, .. } => next,
             StmtKind::Expr(expr) => self.expr(expr, vec![next]),
-            StmtKind::Declaration(declaration) => {
-                declaration.declarators.iter().rev().fold(next, |next, declarator| {
-                    let symbol = &self.unit.symbols[declarator.symbol];
-                    let types = &self.unit.types;
-                    // `typeof` can hide the expression of a variable length.
-                    let hides_length = types.is_array(symbol.ty)
-                        && types.size_of(symbol.ty).is_none()
-                        && declarator.written.lengths.is_empty();
-                    self.is_irregular |= hides_length || symbol.has_attribute("cleanup");
-                    let is_automatic = matches!(
-                        symbol.storage(),
-                        Some(ctree::Storage::Automatic | ctree::Storage::Register)
-                    );
-                    self.points.push(Point {
-                        uses: Vec::new(),
-                        defines: is_automatic.then_some(declarator.symbol),
-                        next: vec![next],
-                    });
-                    let parts = declarator.written.lengths.iter().chain(&declarator.initializer);
-                    parts.fold(self.points.len() - 1, |next, part| {
-                        self.uses(Node::Expr(part), None, vec![next])
-                    })
-                })
-            }
+            StmtKind::Declaration(declaration) => declaration
+                .declarators
+                .iter()
+                .rev()
+                .fold(next, |next, declarator| self.declarator(declarator, next)),
             StmtKind::Block(stmts) => {
                 stmts.iter().rev().fold(next, |next, stmt| self.stmt(stmt, next, jumps))
             }
@@ -181,20 +200,7 @@ impl<'p> Liveness<'p> {
                 ];
                 self.expr(condition, branches)
             }
-            StmtKind::Loop(looped) => {
-                let test = self.point(Vec::new());
-                let step = looped.step.as_ref().map_or(test, |step| self.expr(step, vec![test]));
-                let first_point = self.points.len();
-                let body = self.stmt(&looped.body, step, Jumps { breaks: next, continues: step, ..jumps });
-                self.loops.insert(looped.id, (next, first_point..self.points.len()));
-                let condition = looped
-                    .condition
-                    .as_ref()
-                    .map_or(body, |condition| self.expr(condition, vec![body, next]));
-                self.points[test].next.push(condition);
-                let first = if looped.kind == LoopKind::Do { body } else { test };
-                looped.initial.as_ref().map_or(first, |initial| self.stmt(initial, first, jumps))
-            }
+            StmtKind::Loop(looped) => self.loop_stmt(looped, next, jumps),
             StmtKind::Switch { selector, body } => {
                 let switch = self.point(vec![next]);
                 self.stmt(body, next, Jumps { breaks: next, switch, ..jumps });
@@ -206,7 +212,8 @@ impl<'p> Liveness<'p> {
                 start
             }
             StmtKind::Label { name, body } => {
-                let (label, start) = (self.label(name), self.stmt(body, next, jumps));
+                let label = self.label(name);
+                let start = self.stmt(body, next, jumps);
                 self.points[label].next.push(start);
                 start
             }
@@ -219,4 +226,22 @@ impl<'p> Liveness<'p> {
             StmtKind::Template(_) | StmtKind::Opaque(_) => self.uses(Node::Stmt(stmt), None, vec![next]),
         }
     }
+}
+
+/// Whether a goal can be reached from one of the `pending` points.
+fn search<I: Iterator<Item = usize>>(
+    mut pending: Vec<usize>,
+    is_goal: impl Fn(usize) -> bool,
+    neighbours: impl Fn(usize) -> I,
+) -> bool {
+    let mut seen = HashSet::new();
+    while let Some(at) = pending.pop() {
+        if is_goal(at) {
+            return true;
+        }
+        if seen.insert(at) {
+            pending.extend(neighbours(at));
+        }
+    }
+    false
 }

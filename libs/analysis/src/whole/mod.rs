@@ -1,4 +1,5 @@
-//! What is worked out once for the whole program: objects, pointers, and the effects of calls.
+//! Whole-program analysis, done once: objects, points-to sets and mod/ref summaries. What is known of
+//! single functions, such as liveness, is worked out when it is first asked for.
 
 mod constraints;
 mod field;
@@ -60,7 +61,9 @@ impl<'p> Whole<'p> {
         exposed: &[(usize, ctree::SymbolId)],
     ) -> Whole<'p> {
         let mut objects = Objects::link(program);
-        exposed.iter().for_each(|(unit, symbol)| objects.expose(*unit, *symbol));
+        for (unit, symbol) in exposed {
+            objects.expose(*unit, *symbol);
+        }
         let pointers = PointsTo::solve(program, &mut objects, library);
         let summaries = Summaries::compute(program, library, &objects, &pointers);
         let address_constants = program.units.iter().map(AddressConstants::of).collect();
@@ -86,8 +89,9 @@ impl<'p> Whole<'p> {
     /// What the table says of a function that the program does not define.
     pub fn known_function(&self, function: ObjectId) -> Option<&'p Behaviour> {
         let object = &self.objects[function];
-        self.library
-            .get(self.objects.name(function))
-            .filter(|_| object.is_function() && object.may_be_from_library())
+        if !object.is_function() || !object.may_be_from_library() {
+            return None;
+        }
+        self.library.get(self.objects.name(function))
     }
 }

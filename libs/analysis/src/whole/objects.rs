@@ -1,10 +1,11 @@
-//! The things that a pointer can point to. Names with external linkage are linked across units here.
+//! Abstract objects, the things that a pointer can point to: variables, functions, compound literals and
+//! allocation sites. Names with external linkage are linked across units here, as a linker would.
 
 use super::linking;
 use ctree::facts::StaticName;
 use ctree::{
-    Expr, ExprKind, Function, Linkage, Node, Program, Stmt, StmtKind, Storage, Symbol, SymbolId, SymbolKind,
-    Unit,
+    Declarator, Expr, ExprKind, Function, Linkage, Node, Program, Stmt, StmtKind, Storage, Symbol, SymbolId,
+    SymbolKind, Unit,
 };
 use std::collections::{BTreeSet, HashMap};
 
@@ -98,6 +99,7 @@ pub struct Objects<'p> {
 }
 
 impl<'p> Objects<'p> {
+    /// Gives each symbol its object, one for all the declarations of an external name.
     pub fn link(program: &'p Program) -> Objects<'p> {
         let all = vec![Object::default(); ObjectId::LITERALS.index() + 1];
         let mut objects = Objects {
@@ -107,7 +109,8 @@ impl<'p> Objects<'p> {
             has_several_mains: program.mains().len() > 1,
             main: None,
         };
-        let (mut externals, separate) = (HashMap::new(), names_of_separate_programs(program));
+        let mut externals = HashMap::new();
+        let separate = names_of_separate_programs(program);
         for (index, unit) in program.units.iter().enumerate() {
             let of_symbols = unit.symbols.iter().map(|(id, symbol)| {
                 let mut create = || {
@@ -127,7 +130,9 @@ impl<'p> Objects<'p> {
             });
             let of_symbols = of_symbols.collect();
             objects.of_symbols.push(of_symbols);
-            unit.items.iter().for_each(|item| objects.define(index, unit, Node::Stmt(item), None));
+            for item in &unit.items {
+                objects.define(index, unit, Node::Stmt(item), None);
+            }
         }
         objects.main = externals
             .get("main")
@@ -149,8 +154,8 @@ impl<'p> Objects<'p> {
             else {
                 continue;
             };
-            let (is_renamed, is_cleaner) =
-                (renamed.contains(symbol.name.as_str()), cleaners.contains(symbol.name.as_str()));
+            let is_renamed = renamed.contains(symbol.name.as_str());
+            let is_cleaner = cleaners.contains(symbol.name.as_str());
             let is_doubtful = object.definition.is_some_and(|it| {
                 let unit = &program.units[it.unit];
                 // Other units, which may be rewritten, must not rely on a body that may be misread.
@@ -184,7 +189,8 @@ impl<'p> Objects<'p> {
                 // Each unit may hold its own copy of an inline function. Which one runs is not known.
                 object.irregular |= object.definition.is_some();
                 object.rivals.extend(object.definition.replace(Definition { unit: index, function }));
-                (frame, declarators) = (Some(id), function.parameters.iter());
+                frame = Some(id);
+                declarators = function.parameters.iter();
             }
             Node::Stmt(Stmt { kind: StmtKind::Declaration(declaration), .. }) => {
                 declarators = declaration.declarators.iter()
@@ -203,26 +209,32 @@ impl<'p> Objects<'p> {
             _ => {}
         }
         for declarator in declarators {
-            let symbol = &unit.symbols[declarator.symbol];
-            let id = self.of(index, declarator.symbol);
-            let object = &mut self.all[id.index()];
-            object.irregular |= declarator.attributes.iter().any(|it| it.starts_with("asm("));
-            if symbol.storage().is_some() && (!declarator.is_extern || declarator.initializer.is_some()) {
-                // Units that do not use it alone may mean either of two definitions.
-                let is_defined_elsewhere = object.defined && object.named.is_some_and(|it| it.unit != index);
-                let is_set_twice = object.initializer.is_some() && declarator.initializer.is_some();
-                object.irregular |= is_defined_elsewhere && (is_set_twice || self.has_several_mains);
-                object.defined = true;
-                if declarator.initializer.is_some() || object.initializer.is_none() {
-                    object.named = Some(Named { unit: index, id: declarator.symbol, symbol });
-                    object.initializer = declarator.initializer.as_ref();
-                }
-            }
-            if matches!(symbol.storage(), Some(Storage::Automatic | Storage::Register)) {
-                object.frame = frame;
+            self.declare(index, unit, declarator, frame);
+        }
+        for child in node.children() {
+            self.define(index, unit, child, frame);
+        }
+    }
+
+    fn declare(&mut self, index: usize, unit: &'p Unit, declarator: &'p Declarator, frame: Option<ObjectId>) {
+        let symbol = &unit.symbols[declarator.symbol];
+        let id = self.of(index, declarator.symbol);
+        let object = &mut self.all[id.index()];
+        object.irregular |= declarator.attributes.iter().any(|it| it.starts_with("asm("));
+        if symbol.storage().is_some() && (!declarator.is_extern || declarator.initializer.is_some()) {
+            // Units that do not use it alone may mean either of two definitions.
+            let is_defined_elsewhere = object.defined && object.named.is_some_and(|it| it.unit != index);
+            let is_set_twice = object.initializer.is_some() && declarator.initializer.is_some();
+            object.irregular |= is_defined_elsewhere && (is_set_twice || self.has_several_mains);
+            object.defined = true;
+            if declarator.initializer.is_some() || object.initializer.is_none() {
+                object.named = Some(Named { unit: index, id: declarator.symbol, symbol });
+                object.initializer = declarator.initializer.as_ref();
             }
         }
-        node.children().into_iter().for_each(|child| self.define(index, unit, child, frame));
+        if matches!(symbol.storage(), Some(Storage::Automatic | Storage::Register)) {
+            object.frame = frame;
+        }
     }
 
     pub fn expose(&mut self, unit: usize, function: SymbolId) {
@@ -253,7 +265,7 @@ impl<'p> Objects<'p> {
 
     /// The body that a call is certain to run.
     pub fn body(&self, function: ObjectId) -> Option<Definition<'p>> {
-        self[function].definition.filter(|_| !self[function].irregular)
+        if self[function].irregular { None } else { self[function].definition }
     }
 
     pub fn name(&self, object: ObjectId) -> &'p str {
@@ -271,18 +283,23 @@ impl<'p> Objects<'p> {
 
 /// In a project of several programs, the external names that each unit which has them defines for itself.
 fn names_of_separate_programs(program: &Program) -> BTreeSet<&str> {
-    let (mut separate, mut joined) = (BTreeSet::new(), BTreeSet::new());
-    let has_several = program.mains().len() > 1;
-    for unit in program.units.iter().filter(|_| has_several) {
+    if program.mains().len() <= 1 {
+        return BTreeSet::new();
+    }
+    let mut separate = BTreeSet::new();
+    let mut joined = BTreeSet::new();
+    for unit in &program.units {
         // The linker may merge definitions that are common, or that a shared library has.
         let may_merge = ["-fcommon", "-fPIC", "-fpic"].iter().any(|flag| unit.has_flag(flag));
-        let (defined, rebound) = (unit.external_definitions(), linking::rebound_by_pragmas(unit));
+        let defined = unit.external_definitions();
+        let rebound = linking::rebound_by_pragmas(unit);
         for (_, symbol) in unit.symbols.iter().filter(|(_, it)| it.linkage == Linkage::External) {
             let is_own = defined.contains(symbol.name.as_str())
                 && !symbol.has_attribute("weak")
                 && !rebound.contains(&symbol.name.as_str())
                 && (!may_merge || symbol.name == "main");
-            if is_own { &mut separate } else { &mut joined }.insert(symbol.name.as_str());
+            let names = if is_own { &mut separate } else { &mut joined };
+            names.insert(symbol.name.as_str());
         }
     }
     &separate - &joined

@@ -1,7 +1,8 @@
-//! What each pointer may point to, for the whole program, by allocation site and by field.
+//! Andersen's points-to analysis: what each pointer may point to, for the whole program. It is
+//! flow-insensitive and field-sensitive, and names heap memory by its allocation site.
 //!
-//! If the budget runs out, every object whose address is taken counts as escaped and every pointer
-//! as unknown.
+//! It assumes that arithmetic keeps a pointer inside its object. If the budget runs out, every object whose
+//! address is taken counts as escaped and every pointer as unknown.
 
 use super::Field;
 use super::constraints::{Constraints, Holder};
@@ -77,37 +78,23 @@ struct Solution {
 impl PointsTo {
     pub fn solve<'p>(program: &'p Program, objects: &mut Objects<'p>, library: &Library) -> PointsTo {
         let (mut address_taken, used) = find_uses(program, objects);
-        let is_missing = |id: &ObjectId| {
-            let object = &objects[*id];
-            let is_absent = if object.is_function() {
-                object.definition.is_none() && library.get(objects.name(*id)).is_none()
-            } else {
-                object.storage().is_some() && !object.defined
-            };
-            is_absent && !object.is_from_system()
-        };
-        let is_unread =
-            program.units.iter().any(|unit| unit.compiler_dependent.is_some() || unit.has_unseen_callers);
-        let is_open = objects.main.is_none() || is_unread || used.iter().any(is_missing);
+        let is_open = is_open(program, objects, library, &used);
         let fresh_stores = Allocators::find(program, objects, library).stores();
         let copied = allocating_functions(program, objects, library);
         let mut constraints = Constraints::new(program, objects, library, fresh_stores, copied);
         let solution = constraints.solve(is_open, SOLVER_STEPS).then(|| Solution::new(constraints));
         address_taken.resize(objects.ids().count(), false);
-        let mut escaped: Vec<bool> = objects
-            .ids()
-            .map(|id| {
+        let mut escaped = vec![false; address_taken.len()];
+        if let Some(solution) = &solution {
+            for id in solution.solver.members(Solver::ESCAPED) {
+                escaped[solution.original(*id).index()] = true;
+            }
+        } else {
+            for id in objects.ids() {
                 let object = &objects[id];
                 let is_shown = address_taken[id.index()] || object.named.is_none() || object.irregular;
-                solution.is_none() && (is_shown || object.is_external() && (is_open || !object.defined))
-            })
-            .collect();
-        if let Some(solution) = &solution {
-            solution
-                .solver
-                .members(Solver::ESCAPED)
-                .iter()
-                .for_each(|id| escaped[solution.original(*id).index()] = true);
+                escaped[id.index()] = is_shown || object.is_external() && (is_open || !object.defined);
+            }
         }
         escaped[ObjectId::UNKNOWN.index()] = true;
         let anything = objects
@@ -156,16 +143,13 @@ impl PointsTo {
     }
 
     pub fn result_of(&self, call: &Expr) -> Targets {
-        match self
-            .solution
-            .as_ref()
-            .and_then(|solution| Some((solution, solution.call_results.get(&std::ptr::from_ref(call))?)))
+        if let Some(solution) = &self.solution
+            && let Some(results) = solution.call_results.get(&std::ptr::from_ref(call))
         {
-            Some((solution, results)) => {
-                self.targets(solution, results.iter().flat_map(|result| solution.solver.members(*result)))
-            }
-            None => self.anything.clone(),
+            return self
+                .targets(solution, results.iter().flat_map(|result| solution.solver.members(*result)));
         }
+        self.anything.clone()
     }
 
     /// A pointer that nothing was seen to set comes from where the analysis does not look.
@@ -189,10 +173,12 @@ impl PointsTo {
 
     /// The objects that may hold a pointer to this one, or `None` if that cannot be told.
     pub fn holders_of(&self, object: ObjectId) -> Option<&[ObjectId]> {
-        let solution = self.solution.as_ref().filter(|_| !self.is_escaped(object));
-        solution
-            .map(|it| it.holders.get(&object).map_or(&[][..], Vec::as_slice))
-            .or((!self.is_addressed(object)).then_some(&[]))
+        match &self.solution {
+            _ if self.is_escaped(object) => None,
+            Some(solution) => Some(solution.holders.get(&object).map_or(&[], Vec::as_slice)),
+            None if self.is_addressed(object) => None,
+            None => Some(&[]),
+        }
     }
 
     /// Whether different slots of these tables, and of all others like them, hold different allocations.
@@ -221,9 +207,9 @@ impl Solution {
         }
         for (holder, held) in solution.solver.contents() {
             let original = |object| solution.originals.get(&object).copied().unwrap_or(object);
-            held.iter().for_each(|object| {
-                solution.holders.entry(original(*object)).or_default().push(original(holder))
-            });
+            for object in held {
+                solution.holders.entry(original(*object)).or_default().push(original(holder));
+            }
         }
         for store in sharing_stores.iter().filter(|store| !solution.solver.members(store.value).is_empty()) {
             let holders = match store.holder {
@@ -243,6 +229,22 @@ impl Solution {
     }
 }
 
+/// Whether some of the program is not seen, or may be misread.
+fn is_open(program: &Program, objects: &Objects, library: &Library, used: &BTreeSet<ObjectId>) -> bool {
+    let is_missing = |id: &ObjectId| {
+        let object = &objects[*id];
+        let is_absent = if object.is_function() {
+            object.definition.is_none() && library.get(objects.name(*id)).is_none()
+        } else {
+            object.storage().is_some() && !object.defined
+        };
+        is_absent && !object.is_from_system()
+    };
+    let is_unread =
+        program.units.iter().any(|unit| unit.compiler_dependent.is_some() || unit.has_unseen_callers);
+    objects.main.is_none() || is_unread || used.iter().any(is_missing)
+}
+
 /// Which objects have their address taken, and which are named at all.
 fn find_uses(program: &Program, objects: &Objects) -> (Vec<bool>, BTreeSet<ObjectId>) {
     let mut address_taken = vec![false; objects.ids().count()];
@@ -252,7 +254,7 @@ fn find_uses(program: &Program, objects: &Objects) -> (Vec<bool>, BTreeSet<Objec
             unit.items.iter().map(|item| (Node::Stmt(item), false)).collect();
         while let Some((node, in_unmodelled)) = pending.pop() {
             let in_unmodelled = in_unmodelled || is_unmodelled(node);
-            let mut taken: Vec<_> = named_by(node).iter().copied().filter(|_| in_unmodelled).collect();
+            let mut taken = if in_unmodelled { named_by(node).to_vec() } else { Vec::new() };
             used.extend(named_by(node).iter().map(|symbol| objects.of(index, *symbol)));
             let mut children = node.children();
             match node {
@@ -277,8 +279,8 @@ fn find_uses(program: &Program, objects: &Objects) -> (Vec<bool>, BTreeSet<Objec
                     taken.push(*symbol)
                 }
                 // An array that decays only to be subscripted keeps its address to itself.
-                Node::Expr(expr) => {
-                    for child in children.iter_mut().filter(|_| !matches!(expr.kind, ExprKind::Paren(_))) {
+                Node::Expr(expr) if !matches!(expr.kind, ExprKind::Paren(_)) => {
+                    for child in &mut children {
                         if let (Node::Expr(operand), Some(outer)) = (*child, enclosing(unit, expr))
                             && std::ptr::eq(operand.bare(), outer)
                         {
@@ -286,9 +288,11 @@ fn find_uses(program: &Program, objects: &Objects) -> (Vec<bool>, BTreeSet<Objec
                         }
                     }
                 }
-                Node::Stmt(_) => {}
+                Node::Expr(_) | Node::Stmt(_) => {}
             }
-            taken.into_iter().for_each(|symbol| address_taken[objects.of(index, symbol).index()] = true);
+            for symbol in taken {
+                address_taken[objects.of(index, symbol).index()] = true;
+            }
             pending.extend(children.into_iter().map(|child| (child, in_unmodelled)));
         }
     }
@@ -299,7 +303,8 @@ fn find_uses(program: &Program, objects: &Objects) -> (Vec<bool>, BTreeSet<Objec
 fn allocating_functions(program: &Program, objects: &Objects, library: &Library) -> HashMap<ObjectId, usize> {
     let mut candidates = Vec::new();
     for (id, definition) in objects.ids().filter_map(|id| Some((id, objects.body(id)?))) {
-        let (mut size, mut callees) = (0, Vec::new());
+        let mut size = 0;
+        let mut callees = Vec::new();
         Node::Stmt(&definition.function.body).walk(&mut |node| {
             size += 1;
             if let Node::Expr(Expr { kind: ExprKind::Call { callee, .. }, .. }) = node {

@@ -1,4 +1,5 @@
-//! Which objects an expression may stand for or point to, wherever it is evaluated.
+//! Points-to queries on expressions: which objects one may stand for or point to, wherever it is evaluated.
+//! A form that is not listed may point to anything.
 
 use super::{ObjectId, Objects, PointsTo, Targets};
 use ctree::syntax::{self, enclosing, pointer_and_index};

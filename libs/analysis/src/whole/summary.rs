@@ -1,11 +1,12 @@
-//! Bottom-up summaries of the objects that a call may read and write, and of what else it may do.
+//! Mod/ref summaries: the objects that a call may read and write, and its other side effects. They are
+//! flow-insensitive, and are joined bottom-up over the strongly connected components of the call graph.
 //!
 //! These serve for calls that are not followed into their bodies: recursive or large ones, and those
 //! through pointers. Code that is not seen is one more function, [`ObjectId::UNKNOWN`], which touches
 //! everything that has escaped and calls every function that has.
 
 use super::{ObjectId, Objects, PointsTo, PointsToQuery, Targets};
-use crate::library::{Behaviour, Effect, Library, Returns, plain_name};
+use crate::library::{Behaviour, Effect, Library, Returns, Section, plain_name};
 use ctree::facts::EffectKind;
 use ctree::syntax::{
     self, assigned, enclosing, is_unevaluated, is_unmodelled, may_convert, pointer_and_index,
@@ -96,20 +97,26 @@ impl<'p> Summaries<'p> {
         for function in objects.ids().filter(|id| objects[*id].definition.is_some()) {
             let mut direct = Direct::default();
             for definition in objects[function].definitions() {
-                let (unit, index) = (&program.units[definition.unit], definition.unit);
+                let unit = &program.units[definition.unit];
+                let index = definition.unit;
                 let mut scan =
                     Scan { unit, index, function, library, objects, pointers, all: &mut all, direct };
                 let lengths = definition.function.parameters.iter().flat_map(|it| &it.written.lengths);
-                lengths.for_each(|it| scan.node(Node::Expr(it)));
+                for length in lengths {
+                    scan.node(Node::Expr(length));
+                }
                 scan.node(Node::Stmt(&definition.function.body));
                 direct = scan.direct;
             }
             let touched = |write| {
                 direct.accesses.keys().filter(|key| key.1 == write).flat_map(|key| key.0.iter()).collect()
             };
-            (direct.summary.may_read, direct.summary.may_write) = (touched(false), touched(true));
+            direct.summary.may_read = touched(false);
+            direct.summary.may_write = touched(true);
             all.direct.insert(function, direct);
-            unknown.callees.extend(pointers.is_escaped(function).then_some(function));
+            if pointers.is_escaped(function) {
+                unknown.callees.push(function);
+            }
         }
         all.direct.insert(ObjectId::UNKNOWN, unknown);
         all.close(objects);
@@ -118,7 +125,9 @@ impl<'p> Summaries<'p> {
 
     fn close(&mut self, objects: &Objects) {
         let mut graph = DiGraph::<(), ()>::new();
-        objects.ids().for_each(|_| _ = graph.add_node(()));
+        for _ in objects.ids() {
+            graph.add_node(());
+        }
         for caller in objects.ids() {
             for callee in self.direct.get(&caller).into_iter().flat_map(|direct| &direct.callees) {
                 graph.add_edge(NodeIndex::new(caller.index()), NodeIndex::new(callee.index()), ());
@@ -131,29 +140,33 @@ impl<'p> Summaries<'p> {
                 .map(|node| ObjectId(node.index() as u32))
                 .filter(|id| self.direct.contains_key(id))
                 .collect();
-            let mut total = Summary::default();
-            let mut parts: Vec<&Summary> =
-                members.iter().map(|member| &self.direct[member].summary).collect();
-            for callee in members.iter().flat_map(|member| &self.direct[member].callees) {
-                match self.closed.get(callee) {
-                    Some(summary) => parts.push(summary),
-                    None => total.is_recursive = true,
-                }
-            }
-            total.size = parts.iter().fold(0, |size, part| part.size.saturating_add(size));
-            let mut seen = HashSet::new();
-            parts.retain(|part| seen.insert(std::ptr::from_ref(*part)));
-            total.may_read = parts.iter().flat_map(|part| part.may_read.iter()).collect();
-            total.may_write = parts.iter().flat_map(|part| part.may_write.iter()).collect();
-            for part in parts {
-                total.side_effect = total.side_effect.or_else(|| part.side_effect.clone());
-                total.sets_errno |= part.sets_errno;
-                total.io_calls.extend(&part.io_calls);
-                total.memory_calls.extend(&part.memory_calls);
-            }
-            let total = Rc::new(total);
+            let total = Rc::new(self.of_component(&members));
             self.closed.extend(members.into_iter().map(|member| (member, Rc::clone(&total))));
         }
+    }
+
+    /// The one summary of functions that call each other. Those of their other callees must be closed.
+    fn of_component(&self, members: &[ObjectId]) -> Summary<'p> {
+        let mut total = Summary::default();
+        let mut parts: Vec<&Summary> = members.iter().map(|member| &self.direct[member].summary).collect();
+        for callee in members.iter().flat_map(|member| &self.direct[member].callees) {
+            match self.closed.get(callee) {
+                Some(summary) => parts.push(summary),
+                None => total.is_recursive = true,
+            }
+        }
+        total.size = parts.iter().fold(0, |size, part| part.size.saturating_add(size));
+        let mut seen = HashSet::new();
+        parts.retain(|part| seen.insert(std::ptr::from_ref(*part)));
+        total.may_read = parts.iter().flat_map(|part| part.may_read.iter()).collect();
+        total.may_write = parts.iter().flat_map(|part| part.may_write.iter()).collect();
+        for part in parts {
+            total.side_effect = total.side_effect.or_else(|| part.side_effect.clone());
+            total.sets_errno |= part.sets_errno;
+            total.io_calls.extend(&part.io_calls);
+            total.memory_calls.extend(&part.memory_calls);
+        }
+        total
     }
 
     /// For a function without a body, that of code which is not seen.
@@ -231,7 +244,8 @@ impl<'p> Summaries<'p> {
 
     /// The functions that may be waiting for a call to return while `function` runs.
     pub fn callers_of(&self, function: ObjectId) -> BTreeSet<ObjectId> {
-        let (mut callers, mut pending) = (BTreeSet::new(), vec![function]);
+        let mut callers = BTreeSet::new();
+        let mut pending = vec![function];
         while let Some(callee) = pending.pop() {
             pending.extend(
                 self.callers.get(&callee).into_iter().flatten().filter(|caller| callers.insert(**caller)),
@@ -259,11 +273,10 @@ impl<'p> Summaries<'p> {
         let mut pending: Vec<ObjectId> = self.direct.iter().filter(reads).map(|(owner, _)| *owner).collect();
         let mut seen = BTreeSet::new();
         while let Some(reader) = pending.pop() {
-            let Some(callers) =
-                self.callers.get(&reader).filter(|_| reader != function && reader != ObjectId::UNKNOWN)
-            else {
+            if reader == function || reader == ObjectId::UNKNOWN {
                 return true;
-            };
+            }
+            let Some(callers) = self.callers.get(&reader) else { return true };
             let calls = |caller: ObjectId| {
                 self.direct[&caller]
                     .calls
@@ -349,7 +362,7 @@ impl<'p> Scan<'_, 'p> {
                 | ExprKind::Member { .. }
                 | ExprKind::Unary(UnaryOp::Deref, _),
             ) => {
-                Node::Expr(lvalue).children().into_iter().for_each(|child| self.node(child));
+                self.children(Node::Expr(lvalue));
             }
             (None, _) => self.node(Node::Expr(lvalue)),
         }
@@ -361,14 +374,10 @@ impl<'p> Scan<'_, 'p> {
         let is_own = root.is_some_and(|root| {
             self.objects[root].frame == Some(self.function) || self.objects[root].storage().is_none()
         });
-        if root.is_some_and(|root| {
-            self.objects[root].storage() == Some(ctree::Storage::Thread) || self.objects[root].irregular
-        }) {
-            self.note_effect(
-                EffectKind::ThreadLocal,
-                root.map_or("", |root| self.objects.name(root)),
-                Node::Expr(lvalue),
-            );
+        if let Some(root) = root
+            && (self.objects[root].storage() == Some(ctree::Storage::Thread) || self.objects[root].irregular)
+        {
+            self.note_effect(EffectKind::ThreadLocal, self.objects.name(root), Node::Expr(lvalue));
         }
         if is_own || matches!(self.unit.types.resolve(lvalue.ty), Type::Array { .. } | Type::Function { .. })
         {
@@ -380,10 +389,11 @@ impl<'p> Scan<'_, 'p> {
             self.note_effect(EffectKind::Volatile, name, Node::Expr(lvalue));
         }
         let targets = self.query().holders(lvalue);
-        for (wanted, write) in [(reads, false), (writes, true)] {
-            if wanted {
-                self.touch(targets.clone(), write, lvalue);
-            }
+        if reads {
+            self.touch(targets.clone(), false, lvalue);
+        }
+        if writes {
+            self.touch(targets, true, lvalue);
         }
     }
 
@@ -394,50 +404,60 @@ impl<'p> Scan<'_, 'p> {
             self.all.reads_errno = true;
         }
         match node {
-            Node::Stmt(Stmt { kind: StmtKind::Declaration(declaration), .. }) => {
-                if declaration
-                    .declarators
-                    .iter()
-                    .any(|it| self.unit.symbols[it.symbol].has_attribute("cleanup"))
-                {
-                    self.note_effect(EffectKind::Unknown, "a cleanup function", node);
-                }
-            }
-            Node::Stmt(Stmt { kind: StmtKind::Pragma { text, .. }, .. }) if text.starts_with("omp") => {
-                self.note_effect(EffectKind::OpenMp, "OpenMP", node)
-            }
-            Node::Stmt(_) => {}
-            Node::Expr(expr) => {
-                if let ExprKind::Name(symbol) = expr.kind {
-                    self.name(self.objects.of(self.index, symbol), expr);
-                }
-                if let Some(target) = assigned(expr) {
-                    self.access(target, !matches!(expr.kind, ExprKind::Assign { op: None, .. }), true);
-                    return node.children().into_iter().skip(1).for_each(|value| self.node(value));
-                }
-                match &expr.kind {
-                    _ if is_unevaluated(expr) => return,
-                    ExprKind::Name(_)
-                    | ExprKind::Index { .. }
-                    | ExprKind::Member { .. }
-                    | ExprKind::Unary(UnaryOp::Deref, _) => {
-                        return self.access(expr, true, false);
-                    }
-                    ExprKind::Unary(UnaryOp::AddressOf, lvalue) => {
-                        if let Some(root) = syntax::root_variable(self.unit, lvalue) {
-                            self.name(self.objects.of(self.index, root), expr);
-                        }
-                        return self.locate(lvalue);
-                    }
-                    ExprKind::Call { callee, arguments } => {
-                        let callees = self.query().pointees(callee);
-                        self.call(&callees, arguments, expr);
-                    }
-                    _ => {}
-                }
-            }
+            Node::Stmt(stmt) => self.stmt(stmt),
+            Node::Expr(expr) => self.expr(expr),
         }
-        node.children().into_iter().for_each(|child| self.node(child));
+    }
+
+    fn children(&mut self, node: Node<'p>) {
+        for child in node.children() {
+            self.node(child);
+        }
+    }
+
+    fn stmt(&mut self, stmt: &'p Stmt) {
+        let has_cleanup = |it: &ctree::Declarator| self.unit.symbols[it.symbol].has_attribute("cleanup");
+        match &stmt.kind {
+            StmtKind::Declaration(declaration) if declaration.declarators.iter().any(has_cleanup) => {
+                self.note_effect(EffectKind::Unknown, "a cleanup function", Node::Stmt(stmt))
+            }
+            StmtKind::Pragma { text, .. } if text.starts_with("omp") => {
+                self.note_effect(EffectKind::OpenMp, "OpenMP", Node::Stmt(stmt))
+            }
+            _ => {}
+        }
+        self.children(Node::Stmt(stmt));
+    }
+
+    fn expr(&mut self, expr: &'p Expr) {
+        if let ExprKind::Name(symbol) = expr.kind {
+            self.name(self.objects.of(self.index, symbol), expr);
+        }
+        if let Some(target) = assigned(expr) {
+            self.access(target, !matches!(expr.kind, ExprKind::Assign { op: None, .. }), true);
+            for value in Node::Expr(expr).children().into_iter().skip(1) {
+                self.node(value);
+            }
+            return;
+        }
+        match &expr.kind {
+            _ if is_unevaluated(expr) => {}
+            ExprKind::Name(_)
+            | ExprKind::Index { .. }
+            | ExprKind::Member { .. }
+            | ExprKind::Unary(UnaryOp::Deref, _) => self.access(expr, true, false),
+            ExprKind::Unary(UnaryOp::AddressOf, lvalue) => {
+                if let Some(root) = syntax::root_variable(self.unit, lvalue) {
+                    self.name(self.objects.of(self.index, root), expr);
+                }
+                self.locate(lvalue);
+            }
+            ExprKind::Call { callee, arguments } => {
+                self.call(&self.query().pointees(callee), arguments, expr);
+                self.children(Node::Expr(expr));
+            }
+            _ => self.children(Node::Expr(expr)),
+        }
     }
 
     /// Notes what merely naming an object tells about the program.
@@ -469,12 +489,24 @@ impl<'p> Scan<'_, 'p> {
         {
             let name =
                 if callee == ObjectId::UNKNOWN { "a function pointer" } else { self.objects.name(callee) };
-            self.direct.callees.extend(self.objects[callee].definition.map(|_| callee));
+            if self.objects[callee].definition.is_some() {
+                self.direct.callees.push(callee);
+            }
             self.direct.calls.push((callee, call.origin));
-            match self.library.get(name).filter(|_| self.objects[callee].may_be_from_library()) {
-                Some(known) => self.call_library(known, plain_name(name), arguments, call),
-                None if self.objects.body(callee).is_some() => {}
-                None => self.note_effect(EffectKind::Unknown, name, Node::Expr(call)),
+            match self.library.get(name) {
+                Some(known) if self.objects[callee].may_be_from_library() => {
+                    self.call_library(known, plain_name(name), arguments, call)
+                }
+                _ if self.objects.body(callee).is_some() => {}
+                _ => self.note_effect(EffectKind::Unknown, name, Node::Expr(call)),
+            }
+        }
+    }
+
+    fn touch_sections(&mut self, sections: &[Section], write: bool, arguments: &'p [Expr], call: &'p Expr) {
+        for at in sections.iter().flat_map(|section| section.arguments(arguments.len())) {
+            if self.unit.types.is_pointer(arguments[at].ty) {
+                self.touch(self.query().pointees(&arguments[at]), write, call);
             }
         }
     }
@@ -483,18 +515,10 @@ impl<'p> Scan<'_, 'p> {
         let format = known.format.map(|it| arguments.get(it.index()));
         let counts = format.is_some_and(|format| may_convert(format, 'n'));
         self.all.reads_errno |= format.is_some_and(|format| may_convert(format, 'm'));
-        for (sections, write) in [
-            (&known.reads[..], false),
-            (&known.writes[..], true),
-            (if counts { &known.reads[..] } else { &[] }, true),
-        ] {
-            for argument in
-                sections.iter().flat_map(|it| it.arguments(arguments.len())).map(|at| &arguments[at])
-            {
-                if self.unit.types.is_pointer(argument.ty) {
-                    self.touch(self.query().pointees(argument), write, call);
-                }
-            }
+        self.touch_sections(&known.reads, false, arguments, call);
+        self.touch_sections(&known.writes, true, arguments, call);
+        if counts {
+            self.touch_sections(&known.reads, true, arguments, call);
         }
         if known.returns == Some(Returns::Errno) || format.is_some_and(|format| may_convert(format, 'm')) {
             self.note_effect(EffectKind::Errno, "errno", Node::Expr(call));

@@ -20,11 +20,9 @@ type Numbered<'a> = (usize, &'a Entry<'a>);
 
 pub fn sources(overview: &Overview, outcome: &Outcome) -> Markup {
     let mut by_file = IndexMap::<String, Vec<Numbered>>::new();
-    overview
-        .entries
-        .iter()
-        .enumerate()
-        .for_each(|it| by_file.entry(it.1.site.place().path).or_default().push(it));
+    for (at, entry) in overview.entries.iter().enumerate() {
+        by_file.entry(entry.site.place().path).or_default().push((at, entry));
+    }
     html! {
         h2 { "Source" }
         @for (path, loops) in by_file {
@@ -33,10 +31,26 @@ pub fn sources(overview: &Overview, outcome: &Outcome) -> Markup {
     }
 }
 
-fn file(program: &Program, outcome: &Outcome, path: &str, mut loops: Vec<Numbered>) -> Markup {
+fn file(program: &Program, outcome: &Outcome, path: &str, loops: Vec<Numbered>) -> Markup {
     // A scheme is not in the document, which has only the C that it stands for.
     let text = crate::report::file_named(program, path);
     let lines = Vec::from_iter((1..).map_while(|number| Some(shown(&stage::decode(text?.line(number)?)))));
+    let nests = nests(loops);
+    let ends = || [1].into_iter().chain(nests.iter().map(|(range, _)| range.end));
+    html! {
+        @for (done, (range, members)) in ends().zip(&nests) {
+            (gap(&lines, done..range.start))
+            div.nest {
+                (code(&lines, range.clone(), members))
+                div.cards { @for (at, entry) in members { (card(program, outcome, *at, entry)) } }
+            }
+        }
+        (gap(&lines, ends().last().unwrap_or(1)..lines.len() as u32 + 1))
+    }
+}
+
+/// The lines of each outermost loop, with the loops on those lines.
+fn nests(mut loops: Vec<Numbered>) -> Vec<(Range<u32>, Vec<Numbered>)> {
     loops.sort_by_key(|(_, entry)| entry.site.place());
     let mut nests = Vec::<(Range<u32>, Vec<Numbered>)>::new();
     for (at, entry) in loops {
@@ -49,34 +63,38 @@ fn file(program: &Program, outcome: &Outcome, path: &str, mut loops: Vec<Numbere
             None => nests.push((own, vec![(at, entry)])),
         }
     }
-    let code = |range: Range<u32>, members: &[Numbered]| {
-        let starts = |number| members.iter().find(|(_, it)| it.site.place().line == number);
-        html! { pre.code { @for number in range { @if let Some(line) = lines.get((number as usize).wrapping_sub(1)) {
-            span.line.(starts(number).map_or("plain", |(_, it)| Kind::of(it.facts).key())) data-line=(number) { (line) "\n" }
-        } } } }
+    nests
+}
+
+/// Each line on which one of the loops starts has the colour of its verdict.
+fn code(lines: &[String], range: Range<u32>, loops: &[Numbered]) -> Markup {
+    let class = |number| {
+        let starting = loops.iter().find(|(_, entry)| entry.site.place().line == number);
+        starting.map_or("plain", |(_, entry)| Kind::of(entry.facts).key())
     };
-    let gap = |range: Range<u32>| {
-        html! {
-            @if range.len() as u32 > LONGEST_GAP {
-                (code(range.start..range.start + CONTEXT, &[]))
-                details.gap {
-                    summary { (range.len() as u32 - 2 * CONTEXT) " lines without loops" }
-                    (code(range.start + CONTEXT..range.end - CONTEXT, &[]))
-                }
-                (code(range.end - CONTEXT..range.end, &[]))
-            } @else { (code(range, &[])) }
-        }
-    };
-    let ends = || [1].into_iter().chain(nests.iter().map(|(range, _)| range.end));
     html! {
-        @for (done, (range, members)) in ends().zip(&nests) {
-            (gap(done..range.start))
-            div.nest {
-                (code(range.clone(), members))
-                div.cards { @for (at, entry) in members { (card(program, outcome, *at, entry)) } }
+        pre.code {
+            @for number in range {
+                @if let Some(line) = lines.get((number as usize).wrapping_sub(1)) {
+                    span.line.(class(number)) data-line=(number) { (line) "\n" }
+                }
             }
         }
-        (gap(ends().last().unwrap_or(1)..lines.len() as u32 + 1))
+    }
+}
+
+/// The lines between two nests.
+fn gap(lines: &[String], range: Range<u32>) -> Markup {
+    if range.len() as u32 <= LONGEST_GAP {
+        return code(lines, range, &[]);
+    }
+    html! {
+        (code(lines, range.start..range.start + CONTEXT, &[]))
+        details.gap {
+            summary { (range.len() as u32 - 2 * CONTEXT) " lines without loops" }
+            (code(lines, range.start + CONTEXT..range.end - CONTEXT, &[]))
+        }
+        (code(lines, range.end - CONTEXT..range.end, &[]))
     }
 }
 
@@ -87,10 +105,14 @@ fn card(program: &Program, outcome: &Outcome, at: usize, entry: &Entry) -> Marku
         div.card id={ "loop-" (at) } {
             p {
                 b { "Line " (entry.site.place().line) } " " (chip(entry))
-                @if let Some(it) = &entry.profile { " " (percent(it.inclusive_percent / 100.0)) " of the run" }
+                @if let Some(it) = &entry.profile {
+                    " " (percent(it.inclusive_percent / 100.0)) " of the run"
+                }
             }
             @let is_said_below = outcome.done_to(entry) == Some(&entry.facts.reason);
-            @if !is_said_below && (entry.facts.verdict.is_independent() || obstacles.is_empty()) { p { (sentence(&entry.facts.reason)) } }
+            @if !is_said_below && (entry.facts.verdict.is_independent() || obstacles.is_empty()) {
+                p { (sentence(&entry.facts.reason)) }
+            }
             @if let Some(done) = outcome.done_to(entry) { p.done { b { "Rewritten: " } (prose(done)) "." } }
             @if let Some(why) = &entry.facts.left_alone { p { "It is left alone: " (prose(why)) "." } }
             @for it in first { (it) }
@@ -101,7 +123,11 @@ fn card(program: &Program, outcome: &Outcome, at: usize, entry: &Entry) -> Marku
 
 /// With what stands between backquotes as code.
 fn prose(text: &str) -> Markup {
-    html! { @for (number, part) in shown(text).split('`').enumerate() { @if number % 2 == 1 { code { (part) } } @else { (part) } } }
+    html! {
+        @for (number, part) in shown(text).split('`').enumerate() {
+            @if number % 2 == 1 { code { (part) } } @else { (part) }
+        }
+    }
 }
 
 fn sentence(text: &str) -> Markup {
@@ -112,7 +138,10 @@ fn sentence(text: &str) -> Markup {
 fn obstacle(program: &Program, entry: &Entry, it: &Obstacle) -> Markup {
     html! {
         div.obstacle {
-            p { @if it.guarded { "Checked at run time: " (prose(&it.to_string())) "." } @else { (sentence(&it.to_string())) } }
+            p {
+                @if it.guarded { "Checked at run time: " (prose(&it.to_string())) "." }
+                @else { (sentence(&it.to_string())) }
+            }
             @if let (Cause::Dependence { .. }, [earlier, later]) = (&it.cause, &it.witnesses[..]) {
                 (dependence(program, earlier, later).unwrap_or_default())
             }
@@ -156,7 +185,10 @@ impl Quote {
 /// The two lines with two empty rows between them, over which the arrow is drawn.
 fn dependence(program: &Program, earlier: &Witness, later: &Witness) -> Option<Markup> {
     let quotes = [Quote::of(program, earlier)?, Quote::of(program, later)?];
-    let ([from, to], top, bottom) = (quotes.each_ref().map(Quote::middle), CELL.1, 3 * CELL.1);
+    let [from, to] = quotes.each_ref().map(Quote::middle);
+    let top = CELL.1;
+    let bottom = 3 * CELL.1;
+    let neck = bottom - 6;
     let columns = from.max(to) / CELL.0 + 2;
     Some(html! {
         div.dependence {
@@ -165,7 +197,7 @@ fn dependence(program: &Program, earlier: &Witness, later: &Witness) -> Option<M
             }
             svg style={ "width:" (columns) "ch" } viewBox={ "0 0 " (columns * CELL.0) " " (4 * CELL.1) }
                 preserveAspectRatio="none" role="img" aria-label="from one iteration to a later one" {
-                path.arrow d=(format!("M{from} {top} C{from} {} {to} {top} {to} {}", bottom - 6, bottom - 6)) {}
+                path.arrow d=(format!("M{from} {top} C{from} {neck} {to} {top} {to} {neck}")) {}
                 path.head d=(format!("M{to} {bottom} l-4 -8 h8 z")) {}
             }
         }

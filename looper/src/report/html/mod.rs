@@ -31,8 +31,10 @@ impl Outcome {
 
 pub fn html(program: &Program, outcome: &Outcome) -> String {
     let overview = Overview::of(program);
-    let named =
-        Some(program.mains()).filter(|it| !it.is_empty()).unwrap_or_else(|| program.units.iter().collect());
+    let mut named = program.mains();
+    if named.is_empty() {
+        named.extend(&program.units);
+    }
     let name = Vec::from_iter(named.iter().take(MOST_NAMED).map(|unit| unit.path())).join(", ")
         + if named.len() > MOST_NAMED { ", ..." } else { "" };
     let page = html! {
@@ -40,7 +42,8 @@ pub fn html(program: &Program, outcome: &Outcome) -> String {
         html lang="en" {
             head {
                 meta charset="utf-8";
-                meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'";
+                meta http-equiv="Content-Security-Policy"
+                    content="default-src 'none'; style-src 'unsafe-inline'";
                 meta name="viewport" content="width=device-width, initial-scale=1";
                 title { "Loops of " (name) }
                 style { (PreEscaped(include_str!("style.css"))) }
@@ -83,12 +86,18 @@ fn time(overview: &Overview, outcome: &Outcome) -> Markup {
     let Some(shares) = overview.shares() else { return html! {} };
     html! {
         h2 { "Where the time goes" }
-        div.shares { @for (kind, share) in &shares { div.(kind.key()) style=(width(*share)) title=(kind.words()) {} } }
-        p.legend { @for (kind, share) in &shares { span { i.(kind.key()) {} (percent(*share)) " " (kind.words()) } } }
+        div.shares {
+            @for (kind, share) in &shares { div.(kind.key()) style=(width(*share)) title=(kind.words()) {} }
+        }
+        p.legend {
+            @for (kind, share) in &shares { span { i.(kind.key()) {} (percent(*share)) " " (kind.words()) } }
+        }
         h2 { "Speed-up" }
         (speedups(overview, outcome))
         h2 { "Flame chart" }
-        p.quiet { "Each loop is as wide as its time, and stands below the loop that it runs in, across calls too." }
+        p.quiet {
+            "Each loop is as wide as its time, and stands below the loop that it runs in, across calls too."
+        }
         div #flame { span.label.outside { "the whole run" } (frames(overview, &overview.frames, 1.0)) }
     }
 }
@@ -119,12 +128,17 @@ fn speedups(overview: &Overview, outcome: &Outcome) -> Markup {
             @for (title, share, measured) in rows { @if let Some(share) = share {
                 tr {
                     td { (title) } td.number { (percent(share)) }
-                    @if outcome.speedup.is_some() { td.number { @if let Some(it) = measured { b { (format!("{it:.2}x")) } } } }
+                    @if outcome.speedup.is_some() {
+                        td.number { @if let Some(it) = measured { b { (format!("{it:.2}x")) } } }
+                    }
                     @for count in &counts { td.number { (format!("{:.2}x", bound(share, *count))) } }
                 }
             } }
         }
-        p.quiet { "Amdahl's bound is the most that this many threads can gain. A better order of memory accesses can gain more." }
+        p.quiet {
+            "Amdahl's bound is the most that this many threads can gain. "
+            "A better order of memory accesses can gain more."
+        }
     }
 }
 
@@ -132,9 +146,11 @@ fn frames(overview: &Overview, inner: &[Frame], whole: f64) -> Markup {
     html! {
         div.frames { @for frame in inner {
             @let entry = &overview.entries[frame.entry];
-            @let label = format!("{} {} {}", entry.site.function_name(), entry.site.place(), percent(frame.share));
+            @let site = &entry.site;
+            @let label = format!("{} {} {}", site.function_name(), site.place(), percent(frame.share));
             div.frame style=(width(frame.share / whole)) {
-                a.label.(Kind::of(entry.facts).key()) href={ "#loop-" (frame.entry) } title={ (label) ", " (entry.verdict()) } { (label) }
+                a.label.(Kind::of(entry.facts).key()) href={ "#loop-" (frame.entry) }
+                    title={ (label) ", " (entry.verdict()) } { (label) }
                 (frames(overview, &frame.inner, frame.share))
             }
         } }
@@ -152,15 +168,21 @@ fn hottest(overview: &Overview, outcome: &Outcome) -> Markup {
         table {
             tr {
                 th { "Loop" } th { "Function" }
-                @if is_profiled { @for title in ["Inclusive", "Exclusive", "Entries", "Iterations"] { th.number { (title) } } }
+                @if is_profiled {
+                    @for title in ["Inclusive", "Exclusive", "Entries", "Iterations"] {
+                        th.number { (title) }
+                    }
+                }
                 th { "Verdict" } th {}
             }
             @for at in super::hottest_first(overview).into_iter().take(HOTTEST) {
                 @let entry = &overview.entries[at];
                 tr {
-                    td { a href={ "#loop-" (at) } { (entry.site.place()) } } td { (entry.site.function_name()) }
+                    td { a href={ "#loop-" (at) } { (entry.site.place()) } }
+                    td { (entry.site.function_name()) }
                     @if let Some(it) = &entry.profile {
-                        td.number { (percent(it.inclusive_percent / 100.0)) } td.number { (percent(it.exclusive_percent / 100.0)) }
+                        td.number { (percent(it.inclusive_percent / 100.0)) }
+                        td.number { (percent(it.exclusive_percent / 100.0)) }
                         td.number { (it.entries) } td.number { (it.trips) }
                     }
                     td { (chip(entry)) } td { @if outcome.done_to(entry).is_some() { "rewritten" } }
@@ -180,6 +202,8 @@ fn changes(patch: &str) -> Markup {
     html! {
         h2 { "Changes" }
         @if patch.is_empty() { p { "No file was changed." } }
-        @else { pre #diff { @for line in patch.lines() { span.(class(line)) { (super::shown(line)) "\n" } } } }
+        @else {
+            pre #diff { @for line in patch.lines() { span.(class(line)) { (super::shown(line)) "\n" } } }
+        }
     }
 }
