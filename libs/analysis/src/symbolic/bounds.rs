@@ -1,4 +1,8 @@
-//! Bounds on a polynomial over the iterations of the loops that it depends on.
+//! Symbolic range analysis: bounds on a polynomial over the iterations of the loops that it depends on.
+//!
+//! Each atom that varies is replaced by one of its own bounds, innermost first, and the sign of its factor
+//! picks the end. The polynomial must be linear in each such atom. A bound holds only while those loops
+//! are running, so it says nothing of a loop with no iteration.
 
 use super::Poly;
 use super::terms::{Atom, AtomId, CondId, Range, Scope, Terms};
@@ -17,26 +21,21 @@ impl End {
     }
 }
 
+/// It saturates far beyond any C type, which leaves room to add products up.
+fn multiply(left: Range, right: Range) -> Range {
+    let corners =
+        [(left.low, right.low), (left.low, right.high), (left.high, right.low), (left.high, right.high)];
+    let [a, b, c, d] = corners.map(|(x, y)| x.saturating_mul(y).clamp(-(1 << 120), 1 << 120));
+    Range { low: a.min(b).min(c).min(d), high: a.max(b).max(c).max(d) }
+}
+
 impl Terms {
     /// Looks at each atom alone, so it misses that `n - i` is positive in a loop up to `n`.
     pub fn plain_range(&self, poly: &Poly) -> Range {
         let mut sum = Range { low: 0, high: 0 };
         for (monomial, coefficient) in poly.terms() {
-            let product =
-                monomial.iter().fold(Range { low: coefficient, high: coefficient }, |product, atom| {
-                    let factor = self[*atom].range;
-                    let corners = [
-                        (product.low, factor.low),
-                        (product.low, factor.high),
-                        (product.high, factor.low),
-                        (product.high, factor.high),
-                    ];
-                    let corners = corners.map(|(a, b)| a.saturating_mul(b).clamp(-(1 << 120), 1 << 120));
-                    Range {
-                        low: corners.into_iter().fold(i128::MAX, Ord::min),
-                        high: corners.into_iter().fold(i128::MIN, Ord::max),
-                    }
-                });
+            let start = Range { low: coefficient, high: coefficient };
+            let product = monomial.iter().fold(start, |product, atom| multiply(product, self[*atom].range));
             sum = Range {
                 low: sum.low.saturating_add(product.low),
                 high: sum.high.saturating_add(product.high),
@@ -78,9 +77,8 @@ impl Terms {
             let Some(atom) = inner else { return Some(poly) };
             let (slope, rest) = poly.linear_in(atom)?;
             let falls = self.falls(&slope, keep, assumed.as_deref_mut())?;
-            poly = &(&slope
-                * &self.bound_of_atom(atom, end.flipped_if(falls), keep, assumed.as_deref_mut())?)
-                + &rest;
+            let extreme = self.bound_of_atom(atom, end.flipped_if(falls), keep, assumed.as_deref_mut())?;
+            poly = &(&slope * &extreme) + &rest;
             if !poly.is_tame() {
                 return None;
             }
@@ -88,6 +86,7 @@ impl Terms {
         None
     }
 
+    /// Whether a slope is never positive. `false` says that it is never negative.
     fn falls(&mut self, slope: &Poly, keep: Scope, assumed: Option<&mut Vec<CondId>>) -> Option<bool> {
         let range = self.range(slope);
         if range.low >= 0 || range.high <= 0 {
@@ -96,19 +95,21 @@ impl Terms {
         let assumed = assumed?;
         let falls = slope.terms().last().is_some_and(|(_, coefficient)| coefficient < 0);
         let size = if falls { -slope } else { slope.clone() };
-        let least = self
-            .bound(&size, End::Low, None, Some(assumed))
-            .filter(|_| keep.is_none() || self.scope(slope).is_none())?;
+        let least = self.bound(&size, End::Low, None, Some(assumed))?;
+        if keep.is_some() && self.scope(slope).is_some() {
+            return None;
+        }
         assumed.push(self.at_least_zero(least));
         Some(falls)
     }
 
+    /// By what the atom is made of or, failing that, by its range.
     fn bound_of_atom(
         &mut self,
         atom: AtomId,
         end: End,
         keep: Scope,
-        mut assumed: Option<&mut Vec<CondId>>,
+        assumed: Option<&mut Vec<CondId>>,
     ) -> Option<Poly> {
         let range = self[atom].range;
         let known = match (self[atom].atom.clone(), end) {
@@ -132,33 +133,39 @@ impl Terms {
                 Some(&-&divisor + 1)
             }
             (Atom::Select(cond, left, right), _) if self[atom].targets.is_none() => {
-                // A minimum is no more than either side, and a maximum no less.
-                let picks_larger = self.at_least_zero(&left - &right) == cond
-                    || self.at_least_zero(&(&left - &right) + -1) == cond;
-                let picks_smaller = self.at_least_zero(&right - &left) == cond
-                    || self.at_least_zero(&(&right - &left) + -1) == cond;
-                let sides = [left, right].map(|side| self.bound(&side, end, keep, assumed.as_deref_mut()));
-                match sides {
-                    [Some(left), Some(right)] => {
-                        let takes_larger = picks_larger || !picks_smaller && end == End::High;
-                        Some(if takes_larger {
-                            self.maximum(&left, &right)
-                        } else {
-                            -&self.maximum(&-&left, &-&right)
-                        })
-                    }
-                    [left, right] => {
-                        left.or(right).filter(|_| if end == End::Low { picks_larger } else { picks_smaller })
-                    }
-                }
+                self.bound_of_choice(cond, [left, right], end, keep, assumed)
             }
             _ => None,
         };
-        known.or_else(|| {
-            self[atom]
-                .targets
-                .is_none()
-                .then(|| Poly::from(if end == End::Low { range.low } else { range.high }))
-        })
+        if known.is_some() || self.is_pointer(atom) {
+            return known;
+        }
+        Some(Poly::from(if end == End::Low { range.low } else { range.high }))
+    }
+
+    fn bound_of_choice(
+        &mut self,
+        cond: CondId,
+        sides: [Poly; 2],
+        end: End,
+        keep: Scope,
+        mut assumed: Option<&mut Vec<CondId>>,
+    ) -> Option<Poly> {
+        let is_maximum = self.says_at_least(cond, &sides[0], &sides[1]);
+        let is_minimum = self.says_at_least(cond, &sides[1], &sides[0]);
+        match sides.map(|side| self.bound(&side, end, keep, assumed.as_deref_mut())) {
+            [Some(left), Some(right)] if is_maximum || !is_minimum && end == End::High => {
+                Some(self.maximum(&left, &right))
+            }
+            [Some(left), Some(right)] => Some(self.minimum(&left, &right)),
+            // A minimum is no more than either side, and a maximum no less.
+            [left, right] if is_maximum && end == End::Low || is_minimum && end == End::High => {
+                left.or(right)
+            }
+            _ => None,
+        }
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -1,4 +1,5 @@
-//! Solves inclusion constraints between sets of objects (Andersen's analysis), with a worklist.
+//! Solves the inclusion constraints of Andersen's analysis, with a worklist and difference propagation. The
+//! result is their least solution, unless the budget runs out.
 //!
 //! An object has a cell for each [`Field`] that is used on it. What unknown code can reach has
 //! *escaped*: it may hold, and may be named by, [`ObjectId::UNKNOWN`].
@@ -97,12 +98,16 @@ impl Solver {
         self.steps += 1;
         if from != into && self.edges.insert((from, into)) {
             self.sets[from.0].supersets.push(into);
-            self.sets[from.0].members.clone().into_iter().for_each(|object| self.insert(into, object));
+            for object in self.sets[from.0].members.clone() {
+                self.insert(into, object);
+            }
         }
     }
 
     pub fn add_use(&mut self, pointer: SetId, usage: Use) {
-        self.sets[pointer.0].members.clone().into_iter().for_each(|object| self.apply(&usage, object));
+        for object in self.sets[pointer.0].members.clone() {
+            self.apply(&usage, object);
+        }
         self.sets[pointer.0].uses.push(usage);
     }
 
@@ -120,7 +125,8 @@ impl Solver {
         if let Some(set) = self.member_cells.get(&(object, offset)) {
             return *set;
         }
-        let (set, cells) = (self.new_set(), self.cells(object));
+        let set = self.new_set();
+        let cells = self.cells(object);
         self.flow(cells.anywhere, set);
         self.flow(set, cells.all);
         self.member_cells.insert((object, offset), set);
@@ -179,11 +185,16 @@ impl Solver {
         while self.discoveries.is_empty() && self.steps < budget {
             let id = self.pending.pop_front()?;
             let set = &mut self.sets[id.0];
-            let (added, supersets, uses) =
-                (std::mem::take(&mut set.unsent), set.supersets.clone(), set.uses.clone());
+            let added = std::mem::take(&mut set.unsent);
+            let supersets = set.supersets.clone();
+            let uses = set.uses.clone();
             for &object in &added {
-                supersets.iter().for_each(|superset| self.insert(*superset, object));
-                uses.iter().for_each(|usage| self.apply(usage, object));
+                for superset in &supersets {
+                    self.insert(*superset, object);
+                }
+                for usage in &uses {
+                    self.apply(usage, object);
+                }
                 if id == Solver::ESCAPED && object != ObjectId::UNKNOWN {
                     let cells = self.cells(object);
                     self.insert(cells.anywhere, ObjectId::UNKNOWN);
@@ -192,6 +203,9 @@ impl Solver {
                 }
             }
         }
-        self.discoveries.pop().filter(|_| self.steps < budget)
+        if self.steps < budget { self.discoveries.pop() } else { None }
     }
 }
+
+#[cfg(test)]
+mod tests;
