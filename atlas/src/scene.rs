@@ -156,7 +156,7 @@ impl<'a, 'p> Scene<'a, 'p> {
             self.touch(Region::of(ObjectId::LIBRARY), true);
             // A lock may be among them, behind which another thread writes what it likes.
             self.may_see_anything_change |= self.memory.starts_threads();
-            for function in self.memory.reached_from(ObjectId::UNKNOWN) {
+            for function in self.memory.reached_from([ObjectId::UNKNOWN]) {
                 if let Some(definition) = self.memory.body(function).filter(|_| self.callees.insert(function))
                 {
                     self.scan(definition.unit, Node::Stmt(&definition.function.body), false);

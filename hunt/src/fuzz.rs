@@ -40,7 +40,7 @@ fn document(bytes: &[u8]) {
     let Ok(mut program) = ctree::xml::read("input", bytes) else { return };
     ctree::xml::read("again", &ctree::xml::write(&program)).expect("what was written can be read");
     let _ = sirius::render(&program);
-    analysis::analyse(&mut program, library());
+    looper::analyse(&mut program, library());
     looper::report::text(&program);
     if omplizer::parallelize(&mut program, &omplizer::Options::default()).is_ok() {
         let _ = sirius::render(&program);
@@ -74,7 +74,7 @@ fn pragma(bytes: &[u8]) {
             }
         });
     }
-    analysis::analyse(&mut program, library());
+    looper::analyse(&mut program, library());
     analysis::races::faults(&program, library());
 }
 

@@ -60,7 +60,7 @@ fn run(options: &Options) -> Result<()> {
         for warning in analysis::steering::warnings(&program) {
             stage::say(&warning);
         }
-        analysis::analyse(&mut program, &library);
+        crate::analyse(&mut program, &library);
     }
     let sites = program.loops();
     let text = match options.report {

@@ -80,7 +80,7 @@ fn pure_functions(program: &mut Program, library: &Library) -> Vec<BTreeSet<ctre
     let of_unit = |(number, unit): (usize, &ctree::Unit)| {
         let functions = unit.symbols.iter().filter(|it| it.1.kind == SymbolKind::Function).map(|it| it.0);
         functions
-            .filter(|it| memory.reached_from(memory.object(number, *it)).into_iter().all(is_pure))
+            .filter(|it| memory.reached_from([memory.object(number, *it)]).into_iter().all(is_pure))
             .collect()
     };
     memory.program().units.iter().enumerate().map(of_unit).collect()

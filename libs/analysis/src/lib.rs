@@ -22,27 +22,37 @@ mod whole;
 pub use library::{Behaviour, Effect, Library, Returns, Section};
 pub use macros::constant_name;
 
-use ctree::{LoopSite, Program, SymbolId, TypeId};
+use ctree::facts::LoopFacts;
+use ctree::{LoopId, LoopSite, Program, TypeId};
 use dependence::{DependenceAnalysis, Mode, UnitScope};
+use memory::Memory;
 use relate::AnalysedLoops;
+use std::collections::HashMap;
+use whole::Whole;
 
 /// In a nest. The cost of a question to isl grows quickly with the number of loops around an access.
 pub const MOST_LEVELS: usize = 12;
 
 /// Gives every loop its facts, in place of any that it had.
 pub fn analyse(program: &mut Program, library: &Library) {
-    let longs = memory::intern_longs(program);
-    let mut analysed = analyse_loops(program, library, &longs, &[]);
+    let mut facts = loop_facts(&Memory::analyse(program, library));
+    program.for_each_loop_mut(|looped| looped.facts = facts.remove(&looped.id));
+}
+
+/// The facts about every loop. Whether a rewriter may take one is not among them.
+pub fn loop_facts(memory: &Memory) -> HashMap<LoopId, LoopFacts> {
+    let Memory { whole, longs, .. } = memory;
+    let mut analysed = analyse_loops(whole, longs);
     // A loop in a header can be rewritten only with facts that suit every unit, whatever each passes to it.
-    let mut shared = program.twins();
+    let mut shared = whole.program.twins();
     shared.retain(|twins| are_independent_for_different_reasons(twins, &analysed));
     if !shared.is_empty() {
         let exposed =
             Vec::from_iter(shared.iter().flatten().map(|site| (site.unit_index, site.function.symbol)));
-        let mut general = analyse_loops(program, library, &longs, &exposed);
+        let mut general = analyse_loops(&Whole::with_exposed(whole.program, whole.library, &exposed), longs);
         analysed.extend(shared.iter().flatten().filter_map(|site| general.remove_entry(&site.looped.id)));
     }
-    program.for_each_loop_mut(|looped| looped.facts = analysed.remove(&looped.id).map(|it| it.facts));
+    analysed.into_iter().map(|(id, analysed)| (id, analysed.facts)).collect()
 }
 
 fn are_independent_for_different_reasons(twins: &[LoopSite], analysed: &AnalysedLoops) -> bool {
@@ -52,14 +62,8 @@ fn are_independent_for_different_reasons(twins: &[LoopSite], analysed: &Analysed
         && facts.windows(2).any(|pair| pair[0].reason != pair[1].reason)
 }
 
-/// The `exposed` functions, each with its unit, are taken to have callers that are not seen.
-fn analyse_loops(
-    program: &Program,
-    library: &Library,
-    longs: &[TypeId],
-    exposed: &[(usize, SymbolId)],
-) -> AnalysedLoops {
-    let whole = whole::Whole::with_exposed(program, library, exposed);
+fn analyse_loops(whole: &Whole, longs: &[TypeId]) -> AnalysedLoops {
+    let program = whole.program;
     let prover = prove::Prover::new();
     let scopes: Vec<_> =
         program.units.iter().zip(longs).map(|(unit, long)| UnitScope::new(unit, *long)).collect();
@@ -67,9 +71,9 @@ fn analyse_loops(
     let mut analysed = AnalysedLoops::new();
     for site in &sites {
         let unit = &scopes[site.unit_index];
-        let analysis = DependenceAnalysis { whole: &whole, prover: &prover, unit, mode: Mode::Conservative };
+        let analysis = DependenceAnalysis { whole, prover: &prover, unit, mode: Mode::Conservative };
         analysed.insert(site.looped.id, analysis.analyse(*site));
     }
-    relate::relate(&whole, &sites, &mut analysed);
+    relate::relate(whole, &sites, &mut analysed);
     analysed
 }

@@ -6,7 +6,7 @@ use crate::prove::Prover;
 use crate::whole::{PointsToQuery, Targets, Whole};
 use ctree::facts::LoopFacts;
 use ctree::syntax::{enclosing, is_in_union, record_of};
-use ctree::{Expr, ExprKind, LoopSite, Program, SymbolId, Type, TypeId};
+use ctree::{Expr, ExprKind, LoopSite, Program, Span, SymbolId, TypeId};
 use std::cell::OnceCell;
 use std::collections::BTreeSet;
 
@@ -38,20 +38,15 @@ impl From<Targets> for Region {
 }
 
 pub struct Memory<'p> {
-    whole: Whole<'p>,
-    longs: Vec<TypeId>,
+    pub(crate) whole: Whole<'p>,
+    /// The type in which each unit's facts are expressed.
+    pub(crate) longs: Vec<TypeId>,
     scopes: Vec<OnceCell<UnitScope>>,
-}
-
-/// The type in which each unit's facts are expressed.
-pub(crate) fn intern_longs(program: &mut Program) -> Vec<TypeId> {
-    let long = Type::Integer { name: "long".to_owned(), bytes: 8, signed: true };
-    program.units.iter_mut().map(|unit| unit.types.intern(long.clone())).collect()
 }
 
 impl<'p> Memory<'p> {
     pub fn analyse(program: &'p mut Program, library: &'p Library) -> Memory<'p> {
-        let longs = intern_longs(program);
+        let longs = Vec::from_iter(program.units.iter_mut().map(|unit| unit.types.long()));
         let scopes = longs.iter().map(|_| OnceCell::new()).collect();
         Memory { whole: Whole::analyse(program, library), longs, scopes }
     }
@@ -180,9 +175,14 @@ impl<'p> Memory<'p> {
         (summary.may_read.clone().into(), summary.may_write.clone().into())
     }
 
-    /// The functions that a call may run, this one included.
-    pub fn reached_from(&self, function: ObjectId) -> BTreeSet<ObjectId> {
-        self.whole.summaries.reached_from([function])
+    /// The functions that calls of these may run, themselves included.
+    pub fn reached_from(&self, functions: impl IntoIterator<Item = ObjectId>) -> BTreeSet<ObjectId> {
+        self.whole.summaries.reached_from(functions)
+    }
+
+    /// The functions that calls within a span of `caller` may run directly.
+    pub fn called_within(&self, caller: ObjectId, span: Span) -> impl Iterator<Item = ObjectId> {
+        self.whole.summaries.called_within(caller, span)
     }
 
     /// The functions that may be waiting for a call to return while this one runs.

@@ -5,7 +5,7 @@
 //! in a verdict: what may only race is not reported.
 
 use crate::dependence::{DependenceAnalysis, Mode, UnitScope};
-use crate::{Library, memory, prove, whole};
+use crate::{Library, prove, whole};
 use ctree::facts::{Cause, CopyOut, EffectKind, LoopFacts, Plan, Privatization, Role, Subject};
 use ctree::{
     Directive, LoopId, LoopSite, Node, Place, Program, Span, Stmt, StmtKind, Storage, SymbolId, Unit,
@@ -77,7 +77,7 @@ pub fn faults(program: &Program, library: &Library) -> BTreeSet<Fault> {
     }
     let mut program = program.clone();
     make_sequential(&mut program);
-    let longs = memory::intern_longs(&mut program);
+    let longs = Vec::from_iter(program.units.iter_mut().map(|unit| unit.types.long()));
     let whole = whole::Whole::analyse(&program, library);
     let prover = prove::Prover::new();
     for site in program.loops() {

@@ -1,13 +1,12 @@
-//! Facts about how loops stand to each other, once each has been analysed: which are someone else's, which
-//! wavefronts hold, which loops a loop reaches through calls, and which neighbours are independent.
+//! Facts about how loops stand to each other, once each has been analysed: which wavefronts hold, which
+//! loops a loop reaches through calls, and which neighbours are independent.
 //!
 //! It uses each loop's footprint and the call graph, and asks the prover nothing.
 
 use crate::dependence::{AnalysedLoop, Footprint};
-use crate::steering::SKIP;
 use crate::whole::{ObjectId, Whole};
-use ctree::facts::{CopyOut, LoopFacts, Plan, Privatization, Role, StaticName, Strategy, Subject};
-use ctree::{Directive, LoopId, LoopSite, Node, Stmt, StmtKind, SymbolId};
+use ctree::facts::{Plan, Privatization, Role, StaticName, Strategy, Subject};
+use ctree::{LoopId, LoopSite, Node, Stmt, StmtKind};
 use std::collections::{BTreeSet, HashMap};
 
 /// Of the loops just before one, this many are compared with it.
@@ -16,116 +15,14 @@ const MOST_NEIGHBOURS: usize = 16;
 pub type AnalysedLoops = HashMap<LoopId, AnalysedLoop>;
 
 pub fn relate(whole: &Whole, sites: &[LoopSite], analysed: &mut AnalysedLoops) {
-    leave_alone(whole, sites, analysed);
     confirm_wavefronts(sites, analysed);
     list_reached_loops(whole, sites, analysed);
     list_statics(whole, analysed);
     find_independent_neighbours(whole, analysed);
 }
 
-fn is_proved(facts: &LoopFacts) -> bool {
-    facts.plan.as_ref().is_some_and(|plan| plan.strategy.is_proved())
-}
-
 fn function_of(whole: &Whole, site: &LoopSite) -> ObjectId {
     whole.objects.of(site.unit_index, site.function.symbol)
-}
-
-/// Why the statement, with all that is in it and all that it calls, is someone else's.
-fn taken(stmt: &Stmt) -> Option<&'static str> {
-    match &stmt.kind {
-        StmtKind::Pragma { text, body: Some(_) } if text.starts_with("omp") => Some("it has OpenMP already"),
-        StmtKind::Pragma { text, body: Some(_) } if text.starts_with("acc") => Some("it has OpenACC already"),
-        StmtKind::Claim(_) => Some("it has been rewritten already"),
-        _ => None,
-    }
-}
-
-fn leave_alone(whole: &Whole, sites: &[LoopSite], analysed: &mut AnalysedLoops) {
-    let mut reasons: HashMap<LoopId, String> = HashMap::new();
-    let (mut called, mut regions) = (BTreeSet::new(), Vec::new());
-    let made_by_stage = |item: &Stmt| match &item.kind {
-        StmtKind::Claim(claim) => match &claim.body.kind {
-            StmtKind::Function(function) => Some(std::ptr::from_ref(&**function)),
-            _ => None,
-        },
-        _ => None,
-    };
-    let made: BTreeSet<_> =
-        whole.program.units.iter().flat_map(|unit| &unit.items).filter_map(made_by_stage).collect();
-    for (function, definition) in
-        whole.objects.ids().flat_map(|id| whole.objects[id].definitions().map(move |it| (id, it)))
-    {
-        let mut reason = None;
-        if made.contains(&std::ptr::from_ref(definition.function)) {
-            reason = Some("it has been rewritten already");
-            called.insert(function);
-        }
-        let mut pending = vec![(Node::Stmt(&definition.function.body), reason, Vec::new())];
-        while let Some((node, mut reason, mut around)) = pending.pop() {
-            if let Node::Stmt(stmt) = node {
-                if let Some(why) = taken(stmt) {
-                    around.iter().for_each(|outer| {
-                        _ = reasons
-                            .entry(*outer)
-                            .or_insert("a loop or region inside it is parallel already".to_owned())
-                    });
-                    called.extend(
-                        ctree::syntax::governed_span(stmt)
-                            .into_iter()
-                            .flat_map(|span| whole.summaries.called_within(function, span)),
-                    );
-                    regions.extend(reason.is_none().then_some((definition.unit, stmt)));
-                    reason = reason.or(Some(why));
-                }
-                if matches!(&stmt.kind, StmtKind::Pragma { text, .. } if Directive::parse(text).starts_with(&SKIP))
-                {
-                    reason = reason.or(Some("you have marked it with `#pragma bfca skip`"));
-                }
-                if let Some(looped) = stmt.as_loop() {
-                    reasons.extend(reason.map(|why| (looped.id, why.to_owned())));
-                    around.push(looped.id);
-                }
-            }
-            pending.extend(
-                node.children()
-                    .into_iter()
-                    .filter(|it| matches!(it, Node::Stmt(_)))
-                    .map(|child| (child, reason, around.clone())),
-            );
-        }
-    }
-    let called = whole.summaries.reached_from(called);
-    let callees = called.iter().flat_map(|it| whole.objects[*it].definitions());
-    regions.extend(callees.map(|it| (it.unit, &it.function.body)));
-    let mut shared = BTreeSet::new();
-    for (unit, stmt) in regions {
-        Node::Stmt(stmt).walk(&mut |node| {
-            shared.extend(ctree::syntax::named_by(node).iter().map(|it| whole.objects.of(unit, *it)))
-        });
-    }
-    let is_shared = |copy: &&Privatization| match copy.subject {
-        Subject::Static { name, .. } => {
-            shared.contains(&whole.objects.of(name.unit as usize, SymbolId(name.index as u32)))
-        }
-        _ => false,
-    };
-    for site in sites {
-        let reason = if let Some(why) = site.unit.why_compiler_dependent() {
-            Some(why)
-        } else {
-            reasons.remove(&site.looped.id).or_else(|| {
-                called
-                    .contains(&function_of(whole, site))
-                    .then(|| "it is called from a parallel region".to_owned())
-            })
-        };
-        let Some(AnalysedLoop { facts, .. }) = analysed.get_mut(&site.looped.id) else { continue };
-        facts.left_alone = reason.or_else(|| {
-            let name = &facts.plan.as_ref().filter(|_| is_proved(facts))?.copies.iter().find(is_shared)?.name;
-            Some(format!("it needs a thread-private copy of `{name}`, which a parallel region uses"))
-        });
-    }
 }
 
 /// Takes the strategy back from each wavefront that the plan of its inner loop does not bear out.
@@ -159,7 +56,7 @@ fn can_interleave_rows(outer: &Plan, inner: &Plan) -> bool {
         let renews = |it: &Privatization| {
             it.subject == copy.subject && matches!(it.role, Role::Private { copy_in: false, .. })
         };
-        copy.role == Role::Private { copy_in: false, copy_out: CopyOut::Nothing }
+        copy.role == Role::SCRATCH
             && (inner.copies.iter().any(renews) || inner.inductions[0].symbol == symbol)
     };
     is_countable(inner) && is_countable(outer) && !outer.keeps_errno && outer.copies.iter().all(is_scratch)
@@ -185,12 +82,8 @@ fn list_reached_loops(whole: &Whole, sites: &[LoopSite], analysed: &mut Analysed
 
 fn list_statics(whole: &Whole, analysed: &mut AnalysedLoops) {
     let plans = analysed.values().filter_map(|it| it.facts.plan.as_ref());
-    let mut thread_private: BTreeSet<StaticName> = BTreeSet::new();
-    for copy in plans.filter(|plan| plan.strategy.is_proved()).flat_map(|plan| &plan.copies) {
-        if let Subject::Static { name, .. } = copy.subject {
-            thread_private.insert(name);
-        }
-    }
+    let proved = plans.filter(|plan| plan.strategy.is_proved());
+    let thread_private: BTreeSet<StaticName> = proved.flat_map(Plan::thread_private).collect();
     for AnalysedLoop { facts, footprint, .. } in analysed.values_mut() {
         let Some(plan) = &mut facts.plan else { continue };
         let names =

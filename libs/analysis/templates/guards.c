@@ -1,11 +1,5 @@
 //# The pieces of run-time checks that the tree has no typed node for.
 
-//@ word
-$word
-
-//@ cast
-(($type)$value)
-
 //@ bytes
 (*($type *)((char *)$base + $offset))
 

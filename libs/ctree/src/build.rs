@@ -29,6 +29,16 @@ pub fn binary(op: BinaryOp, left: Expr, right: Expr) -> Expr {
     Expr::new(ExprKind::Binary(op, Box::new(left), Box::new(right)), ty)
 }
 
+pub fn conditional(condition: Expr, then: Expr, otherwise: Expr) -> Expr {
+    let ty = then.ty;
+    let kind = ExprKind::Conditional {
+        condition: Box::new(condition),
+        then: Some(Box::new(then)),
+        otherwise: Box::new(otherwise),
+    };
+    Expr::new(kind, ty)
+}
+
 /// The tests joined by `&&`. `None` if there are none.
 pub fn conjunction(tests: impl IntoIterator<Item = Expr>) -> Option<Expr> {
     tests.into_iter().reduce(|all, test| binary(BinaryOp::And, all, test))

@@ -40,15 +40,6 @@ impl Unit {
         flags.find(|flag| starts.iter().any(|start| flag.starts_with(start)) && !is_followed(flag))
     }
 
-    /// Why the tree may not be what the build's compiler reads, if it may not.
-    pub fn why_compiler_dependent(&self) -> Option<String> {
-        let place = self.place(self.compiler_dependent?);
-        Some(match self.unfollowed_flag() {
-            Some(flag) => format!("libclang cannot read {} as `{flag}` has it", self.path()),
-            None => format!("{place} may read differently to the compiler that builds it"),
-        })
-    }
-
     /// libclang drops that attribute, so only the text shows it. A function may have the same name.
     pub fn may_have_optimize_attribute(&self) -> bool {
         let is_own_name = self.symbols.iter().any(|(_, it)| it.name == "optimize");

@@ -48,7 +48,7 @@ fn entry(Entry { site, facts, profile, .. }: &Entry) -> Value {
         "wellFormed": facts.well_formed,
         "reassociates": facts.reassociates,
         "asserted": facts.asserted,
-        "leftAlone": facts.left_alone,
+        "leftAlone": facts.left_alone.as_ref().map(|refusal| &refusal.reason),
         "profile": profile,
         "variables": Vec::from_iter(facts.variables.iter().map(variable)),
         "obstacles": Vec::from_iter(facts.obstacles.iter().map(obstacle)),

@@ -7,7 +7,7 @@ use super::context::Context;
 use crate::symbolic::{Atom, AtomId, Cond, CondId, LevelId, Operation, Poly, Scalar, Scope};
 use crate::whole::ObjectId;
 use ctree::facts::Extent;
-use ctree::{BinaryOp, Expr, ExprKind, Length, Templates, Type, TypeId, UnaryOp, WrittenType};
+use ctree::{BinaryOp, Expr, ExprKind, Length, Templates, Type, TypeId, UnaryOp, WrittenType, build};
 
 const TEMPLATES: Templates = Templates(include_str!("../../templates/guards.c"));
 
@@ -56,25 +56,21 @@ impl<'c, 'a, 'p> Expresser<'c, 'a, 'p> {
 
     fn number(&self, value: i128) -> Expr {
         match value {
-            ..0 => self.node(ExprKind::Unary(UnaryOp::Negate, Box::new(self.number(-value)))),
+            ..0 => build::unary(UnaryOp::Negate, self.number(-value)),
             _ => self.node(ExprKind::Integer { value, spelling: Some(value.to_string()) }),
         }
     }
 
     fn binary(&self, op: BinaryOp, left: Expr, right: Expr) -> Expr {
-        self.node(ExprKind::Binary(op, Box::new(left), Box::new(right)))
+        build::binary(op, left, right).typed(self.long)
     }
 
     fn choice(&self, condition: Expr, then: Expr, otherwise: Expr) -> Expr {
-        self.node(ExprKind::Conditional {
-            condition: Box::new(condition),
-            then: Some(Box::new(then)),
-            otherwise: Box::new(otherwise),
-        })
+        build::conditional(condition, then, otherwise).typed(self.long)
     }
 
     fn cast(&self, ty: Scalar, value: Expr) -> Expr {
-        TEMPLATES.expr("cast", self.long, &[("type", type_name(ty).into()), ("value", value.into())])
+        build::cast(type_name(ty), value).typed(self.long)
     }
 
     fn widened(&self, value: Expr) -> Expr {
@@ -183,7 +179,7 @@ impl<'c, 'a, 'p> Expresser<'c, 'a, 'p> {
     }
 
     fn word(&self, word: &str) -> Expr {
-        TEMPLATES.expr("word", self.long, &[("word", word.into())])
+        build::word(word).typed(self.long)
     }
 
     /// Division that rounds down, where C's rounds towards zero.

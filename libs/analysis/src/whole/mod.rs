@@ -55,6 +55,7 @@ impl<'p> Whole<'p> {
         Whole::with_exposed(program, library, &[])
     }
 
+    /// The `exposed` functions, each with its unit, are taken to have callers that are not seen.
     pub fn with_exposed(
         program: &'p Program,
         library: &'p Library,

@@ -5,6 +5,7 @@
 
 mod copying;
 mod hiding;
+pub mod ownership;
 mod text;
 
 pub use copying::has_late_pragma;

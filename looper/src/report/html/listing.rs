@@ -114,7 +114,7 @@ fn card(program: &Program, outcome: &Outcome, at: usize, entry: &Entry) -> Marku
                 p { (sentence(&entry.facts.reason)) }
             }
             @if let Some(done) = outcome.done_to(entry) { p.done { b { "Rewritten: " } (prose(done)) "." } }
-            @if let Some(why) = &entry.facts.left_alone { p { "It is left alone: " (prose(why)) "." } }
+            @if let Some(why) = &entry.facts.left_alone { p { "It is left alone: " (prose(&why.reason)) "." } }
             @for it in first { (it) }
             @if !rest.is_empty() { details { summary { (rest.len()) " more" } @for it in rest { (it) } } }
         }
