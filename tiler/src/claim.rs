@@ -12,7 +12,7 @@ const DIRECTIVE_WORDS: [&str; 7] = ["omp", "parallel", "simd", "schedule", "dyna
 const MEASURES: [&str; 7] =
     ["typeof", "__typeof", "__typeof__", "_Alignof", "__alignof__", "alignof", "_Generic"];
 
-const MOST_JOINED: usize = 6;
+const MOST_FUSED: usize = 6;
 
 pub struct Rewrite {
     /// The nest, and any after it that are fused with it.
@@ -87,7 +87,7 @@ impl<'p> Followers<'p> {
 
     /// A loop, and those that might be fused with it.
     pub fn run_from(&self, site: LoopSite<'p>) -> Vec<LoopSite<'p>> {
-        std::iter::successors(Some(site), |it| self.0.get(&it.looped.id).copied()).take(MOST_JOINED).collect()
+        std::iter::successors(Some(site), |it| self.0.get(&it.looped.id).copied()).take(MOST_FUSED).collect()
     }
 }
 

@@ -1,7 +1,7 @@
 //! Small pieces of new code, and the names that all of a nest's code shares.
 
+use crate::indices::{Poly, Var};
 use crate::nest::{Element, Local, Nest, Statement, names};
-use crate::poly::{Poly, Var};
 use ctree::{
     BinaryOp, Expr, ExprKind, Fill, Length, Names, Node, Stmt, Templates, Type, TypeId, Types, Unit, print,
 };
@@ -19,10 +19,12 @@ pub fn binary(op: BinaryOp, left: Expr, right: Expr) -> Expr {
 }
 
 pub fn poly(poly: &Poly, ty: TypeId, variable: &dyn Fn(Var) -> Expr) -> Expr {
-    let mut terms: Vec<(&[Var], i64)> = poly.terms().collect();
+    let mut terms: Vec<(&Vec<Var>, i128)> = poly.terms().collect();
     terms.sort_by_key(|(product, coefficient)| (*coefficient < 0, product.is_empty()));
     let sum = terms.into_iter().fold(None, |sum, (product, coefficient)| {
-        let number = (coefficient.abs() != 1 || product.is_empty()).then(|| word(coefficient.abs(), ty));
+        // C has no wider literal. Only a product of several large lengths gets there, and is far above any limit.
+        let size = i64::try_from(coefficient.unsigned_abs()).unwrap_or(i64::MAX);
+        let number = (size != 1 || product.is_empty()).then(|| word(size, ty));
         let term = number
             .into_iter()
             .chain(product.iter().map(|var| variable(*var)))

@@ -2,14 +2,14 @@
 
 use crate::code::{Helpers, NEST, Writer, binary};
 use crate::dependences::Dependences;
+use crate::indices::{Poly, Var};
 use crate::nest::Expansion;
-use crate::poly::{Poly, Var};
 use crate::variants::Schedule;
 use crate::{LARGEST_SIZE, kernel, loops};
 use ctree::{BinaryOp, Expr, ExprKind, Fill, Names, Type, TypeId, Unit, print};
 use std::collections::BTreeSet;
 
-const LARGEST_POOL: i64 = 1 << 32;
+const LARGEST_POOL: i128 = 1 << 32;
 
 pub struct Surroundings<'a> {
     pub unit: &'a Unit,
@@ -38,10 +38,10 @@ pub fn write(mut around: Surroundings, schedule: &Schedule) -> Option<Vec<(&'sta
     let (mut new, mut pools) = (Vec::new(), Vec::new());
     for product in &schedule.products {
         let (bytes, lengths) = kernel::needs(&writer, product)?;
-        let work = lengths.iter().cloned().fold(Poly::from(1), |work, length| work * length);
-        assumptions.extend(lengths.into_iter().map(|it| it - 1.into()));
-        assumptions.extend((around.least_work > 0).then(|| work - i64::from(around.least_work).into()));
-        assumptions.insert(Poly::from(LARGEST_POOL) - bytes.clone());
+        let work = lengths.iter().fold(Poly::from(1), |work, length| work * length);
+        assumptions.extend(lengths.into_iter().map(|it| it - 1));
+        assumptions.extend((around.least_work > 0).then(|| work - i128::from(around.least_work)));
+        assumptions.insert(Poly::from(LARGEST_POOL) - &bytes);
         pools.push(writer.wide(&bytes));
     }
     let kernels = loops::Kernels { products: &schedule.products, pool: &pool };
@@ -50,18 +50,18 @@ pub fn write(mut around: Surroundings, schedule: &Schedule) -> Option<Vec<(&'sta
     }
     let deepest = nest.statements.iter().max_by_key(|statement| statement.loops.len())?;
     let work =
-        deepest.loops.iter().try_fold(Poly::from(1), |work, index| Some(work * nest.span(*index)?.1))?;
-    assumptions.extend((around.least_work > 0).then(|| work - i64::from(around.least_work).into()));
+        deepest.loops.iter().try_fold(Poly::from(1), |work, index| Some(work * &nest.span(*index)?.1))?;
+    assumptions.extend((around.least_work > 0).then(|| work - i128::from(around.least_work)));
     // Bounds that depend on bounds may grow, so each index is checked as well as each size.
     for index in (0..nest.levels.len()).map(|index| Poly::from(Var::Index(index))) {
-        let ends = [nest.bound(&index, 1)?, -nest.bound(&index, -1)?];
+        let ends = [nest.bound(&index, 1)?, -&nest.bound(&index, -1)?];
         let may_grow = |end: &Poly| {
             end.terms()
                 .map(|(product, it)| it.abs() * if product.is_empty() { 1 } else { LARGEST_SIZE })
-                .sum::<i64>()
+                .sum::<i128>()
                 > 2 * LARGEST_SIZE
         };
-        assumptions.extend(ends.into_iter().filter(may_grow).map(|end| Poly::from(2 * LARGEST_SIZE) - end));
+        assumptions.extend(ends.into_iter().filter(may_grow).map(|end| Poly::from(2 * LARGEST_SIZE) - &end));
     }
 
     let larger = |a: Expr, b: Expr| {
@@ -125,8 +125,7 @@ fn checks(writer: &Writer, assumptions: BTreeSet<Poly>) -> Option<Vec<Expr>> {
         )
     };
     let mut checks: Vec<Expr> = writer.nest.sizes.iter().map(fits).collect();
-    let is_implied =
-        |it: &Poly| assumptions.iter().any(|other| (it.clone() - other.clone()).as_constant() > Some(0));
+    let is_implied = |it: &Poly| assumptions.iter().any(|other| (it - other).as_constant() > Some(0));
     for assumption in assumptions.iter().filter(|it| !is_implied(it)) {
         match assumption.as_constant() {
             Some(value) => (value >= 0).then_some(())?,
@@ -144,7 +143,7 @@ fn checks(writer: &Writer, assumptions: BTreeSet<Poly>) -> Option<Vec<Expr>> {
             holes.extend([
                 (base, extent.base.clone().into()),
                 (from, wide(&extent.first)),
-                (to, wide(&(extent.last.clone() + 1.into()))),
+                (to, wide(&(&extent.last + 1))),
             ]);
         }
         checks.push(NEST.expr("apart", writer.ty, &holes));

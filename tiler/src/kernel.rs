@@ -1,7 +1,7 @@
 //! A matrix product as C: packed panels, and a block of the result in vector registers.
 
 use crate::code::{Writer, binary, set};
-use crate::poly::Poly;
+use crate::indices::{OverIndices, Poly};
 use crate::product::{Formula, Product, shadow};
 use ctree::{BinaryOp, Expr, ExprKind, Fill, Names, Node, Stmt, StmtKind, Templates, Type, UnaryOp};
 use std::collections::BTreeMap;
@@ -10,7 +10,7 @@ const PRODUCT: Templates = Templates(include_str!("../templates/product.c"));
 const LOCALS: &str = "vector lanes width row_panels column_panels terms rights lefts panel term r c i j k left right group start \
     across down top bottom side far some_from some_to all_from all_to is_whole block sums";
 /// The widest that a block can be: two vectors of sixteen floats.
-const WIDEST: i64 = 32;
+const WIDEST: i128 = 32;
 
 struct Kernel<'a> {
     writer: &'a Writer<'a>,
@@ -21,7 +21,7 @@ struct Kernel<'a> {
 }
 
 /// With sixteen vector registers, two for each row and room for the operands.
-fn height(product: &Product) -> i64 {
+fn height(product: &Product) -> i128 {
     if product.operands.iter().all(|side| side.len() == 1) { 6 } else { 4 }
 }
 
@@ -29,11 +29,9 @@ fn height(product: &Product) -> i64 {
 pub fn needs(writer: &Writer, product: &Product) -> Option<(Poly, Vec<Poly>)> {
     let lengths: Vec<Poly> =
         product.loops.iter().map(|it| Some(writer.nest.span(*it)?.1)).collect::<Option<_>>()?;
-    let side = |at: usize, padding: i64| {
-        (lengths[at].clone() + padding.into()) * (product.operands[at].len() as i64).into()
-    };
-    let elements = (side(0, height(product)) + side(1, WIDEST)) * lengths[2].clone();
-    Some((elements * (writer.unit.types.size_of(product.ty)? as i64).into() + 64.into(), lengths))
+    let side = |at: usize, padding: i128| (&lengths[at] + padding) * product.operands[at].len() as i128;
+    let elements = (side(0, height(product)) + &side(1, WIDEST)) * &lengths[2];
+    Some((elements * i128::from(writer.unit.types.size_of(product.ty)?) + 64, lengths))
 }
 
 pub fn write(
@@ -106,7 +104,7 @@ impl Kernel<'_> {
     }
 
     /// The greatest value in the block, or with `-1` the least.
-    fn at_corner(&self, value: &Poly, sign: i64) -> Expr {
+    fn at_corner(&self, value: &Poly, sign: i128) -> Expr {
         let corner = |index| {
             [["top", "bottom"], ["side", "far"]][self.role(index) % 2]
                 [usize::from(value.coefficient(index) * sign > 0)]
@@ -126,8 +124,8 @@ impl Kernel<'_> {
     }
 
     fn pack(&self, side: usize) -> Fill {
-        let (operands, statement) =
-            (&self.product.operands[side], &self.writer.nest.statements[self.product.statement]);
+        let operands = &self.product.operands[side];
+        let statement = &self.writer.nest.statements[self.product.statement];
         let slots =
             || (0..operands.len()).map(|number| self.piece(["left", "right"][side], &[("number", number)]));
         let holes = [
@@ -175,57 +173,62 @@ impl Kernel<'_> {
         }
     }
 
+    /// The first term of the sum, or with a `side` of -1 the last, at the corner of the block where that is
+    /// greatest, or with a `corner` of -1 least.
+    fn term_limit(&self, term_bounds: &[Poly], side: i128, corner: i128) -> Fill {
+        let term = self.product.loops[2];
+        let bounds = term_bounds.iter().filter(|bound| bound.coefficient(term) == side);
+        let values = bounds.map(|bound| self.at_corner(&(bound.split(term).1 * -side), corner));
+        let tightest = values.reduce(|a, b| self.writer.call(if side > 0 { "max" } else { "min" }, a, b));
+        tightest.unwrap_or_else(|| self.writer.word(0)).into()
+    }
+
+    /// Runs a load or a store for each of the block's elements that is within the bounds.
+    fn each_element(&self, bounds: &[Poly], stmt: Stmt) -> Fill {
+        let holes = [
+            ("move", stmt.into()),
+            ("indices", self.indices(&[&self.product.element])),
+            ("inside", self.hold(bounds, |it| self.at_point(it))),
+        ];
+        PRODUCT.stmt("move", &self.with(&holes)).into()
+    }
+
+    /// The terms that only some of the block's elements have, if there can be any.
+    fn edge(&self, term_bounds: &[Poly], from: Expr, to: Expr) -> Fill {
+        let is_ragged = term_bounds.iter().any(|bound| bound.indices().count() > 1);
+        if !is_ragged {
+            return Vec::<Stmt>::new().into();
+        }
+        let holes = [
+            ("from", from.into()),
+            ("to", to.into()),
+            ("update", self.update(None).into()),
+            ("inside", self.hold(term_bounds, |it| self.at_point(it))),
+        ];
+        vec![PRODUCT.stmt("edge", &self.with(&holes))].into()
+    }
+
     fn whole(&self) -> Stmt {
-        let (writer, term, element) = (self.writer, self.product.loops[2], &self.product.element);
-        let statement = &writer.nest.statements[self.product.statement];
+        let term = self.product.loops[2];
+        let element = &self.product.element;
+        let statement = &self.writer.nest.statements[self.product.statement];
         let elements = shadow(statement, term);
-        let term_bounds: Vec<Poly> =
-            statement.domain.iter().filter(|bound| bound.uses(term)).cloned().collect();
-        let limit = |sign: i64, corner: i64| -> Fill {
-            let bounds = term_bounds.iter().filter(|bound| bound.coefficient(term) == sign);
-            let values = bounds.map(|bound| self.at_corner(&(bound.split(term).1 * (-sign).into()), corner));
-            values
-                .reduce(|a, b| writer.call(if sign > 0 { "max" } else { "min" }, a, b))
-                .unwrap_or_else(|| writer.word(0))
-                .into()
-        };
-        let moved = |stmt: Stmt| {
-            let holes = [
-                ("move", stmt.into()),
-                ("indices", self.indices(&[element])),
-                ("inside", self.hold(&elements, |it| self.at_point(it))),
-            ];
-            PRODUCT.stmt("move", &self.with(&holes)).into()
-        };
-        let edge = |from: Expr, to: Expr| -> Fill {
-            let holes = [
-                ("from", from.into()),
-                ("to", to.into()),
-                ("update", self.update(None).into()),
-                ("inside", self.hold(&term_bounds, |it| self.at_point(it))),
-            ];
-            let is_ragged = term_bounds.iter().any(|bound| bound.indices().count() > 1);
-            Vec::from_iter(is_ragged.then(|| PRODUCT.stmt("edge", &self.with(&holes)))).into()
-        };
+        let terms: Vec<Poly> = statement.domain.iter().filter(|bound| bound.uses(term)).cloned().collect();
+        let before_all = binary(BinaryOp::Sub, self.local("all_from"), self.writer.word(1));
+        let after_all = binary(BinaryOp::Add, self.local("all_to"), self.writer.word(1));
         let holes = [
             ("pack_left", self.pack(0)),
             ("pack_right", self.pack(1)),
-            ("some_low", limit(1, -1)),
-            ("some_high", limit(-1, 1)),
-            ("all_low", limit(1, 1)),
-            ("all_high", limit(-1, -1)),
+            ("some_low", self.term_limit(&terms, 1, -1)),
+            ("some_high", self.term_limit(&terms, -1, 1)),
+            ("all_low", self.term_limit(&terms, 1, 1)),
+            ("all_high", self.term_limit(&terms, -1, -1)),
             ("all_inside", self.hold(&elements, |it| self.at_corner(it, -1))),
             ("some_inside", self.hold(&elements, |it| self.at_corner(it, 1))),
-            ("load", moved(set(self.piece("held", &[]), element.clone()))),
-            ("store", moved(set(element.clone(), self.piece("held", &[])))),
-            (
-                "before",
-                edge(self.local("some_from"), binary(BinaryOp::Sub, self.local("all_from"), writer.word(1))),
-            ),
-            (
-                "after",
-                edge(binary(BinaryOp::Add, self.local("all_to"), writer.word(1)), self.local("some_to")),
-            ),
+            ("load", self.each_element(&elements, set(self.piece("held", &[]), element.clone()))),
+            ("store", self.each_element(&elements, set(element.clone(), self.piece("held", &[])))),
+            ("before", self.edge(&terms, self.local("some_from"), before_all)),
+            ("after", self.edge(&terms, after_all, self.local("some_to"))),
             (
                 "updates",
                 [0, 1].map(|half| Stmt::new(StmtKind::Expr(self.update(Some(half))))).to_vec().into(),

@@ -12,16 +12,19 @@ mod dependences;
 mod extract;
 mod fuse;
 mod guard;
+mod index_set;
+mod indices;
 mod kernel;
 mod loops;
 mod nest;
-mod pivot;
-mod poly;
+mod polyhedra;
 mod product;
 mod registers;
 mod reorder;
 mod scratch;
 mod skew;
+#[cfg(test)]
+mod testing;
 mod tree;
 mod variants;
 
@@ -35,12 +38,13 @@ use claim::Rewrite;
 use code::Helpers;
 use ctree::{LoopId, LoopSite, Names, Node, Program, StmtKind};
 use dependences::Dependences;
+use indices::OverIndices;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use variants::Proposer;
 
 /// The new loops count with `int`, which leaves room for skewed sums of sizes up to this.
-const LARGEST_SIZE: i64 = 1 << 25;
+const LARGEST_SIZE: i128 = 1 << 25;
 /// With more indices in one subscript, isl's numbers grow so large that its budget bounds no time.
 const MOST_COUPLED: usize = 4;
 const ISL_OPERATIONS: u32 = 1_500_000;
@@ -88,7 +92,7 @@ pub fn restructure(program: &mut Program, options: &Options, only_lists: bool) -
     let (memory, context) = (Memory::analyse(program, &library), isl::Context::new(ISL_OPERATIONS));
     let (in_parallel_loops, sites) = (claim::in_parallel_loops(memory.program()), memory.program().loops());
     let allows_openmp = !memory.program().forks() && memory.program().openmp_stubs().is_empty();
-    let (followers, mut joined) = (claim::Followers::of(memory.program(), &sites), BTreeSet::<LoopId>::new());
+    let (followers, mut fused) = (claim::Followers::of(memory.program(), &sites), BTreeSet::<LoopId>::new());
     // Of two choices for one place, the first holds.
     let variants_at = choices
         .as_ref()
@@ -118,7 +122,7 @@ pub fn restructure(program: &mut Program, options: &Options, only_lists: bool) -
         let is_nest = Node::Stmt(&site.looped.body)
             .any(&mut |node| matches!(node, Node::Stmt(it) if matches!(it.kind, StmtKind::Loop(_))));
         let mut found = match wanted {
-            Some(Variant::Fused) => job.joined(&followers.run_from(site)),
+            Some(Variant::Fused) => job.fused(&followers.run_from(site)),
             _ if is_nest => job.rewrites(&[site], wanted, only_lists),
             _ => Ok(Vec::new()),
         }
@@ -128,9 +132,9 @@ pub fn restructure(program: &mut Program, options: &Options, only_lists: bool) -
             Vec::new()
         });
         done.extend(found.iter().flat_map(|it| &it.roots));
-        if only_lists && wanted.is_none() && !joined.contains(&id) {
-            found.extend(job.joined(&followers.run_from(site)).unwrap_or_default());
-            joined.extend(found.iter().flat_map(|it| &it.roots));
+        if only_lists && wanted.is_none() && !fused.contains(&id) {
+            found.extend(job.fused(&followers.run_from(site)).unwrap_or_default());
+            fused.extend(found.iter().flat_map(|it| &it.roots));
         }
         let ctree::Place { path, line, column } = site.place();
         outcome.offers.extend(found.iter().map(|it| Choice {
@@ -166,9 +170,9 @@ struct Job<'a, 'p> {
 
 impl<'p> Job<'_, 'p> {
     /// The first of the nests, fused with as many of the others as can be.
-    fn joined(&self, nests: &[LoopSite<'p>]) -> Result<Vec<Rewrite>, String> {
-        let join = |count| self.rewrites(&nests[..count], Some(Variant::Fused), false).ok();
-        (2..=nests.len()).map_while(join).last().ok_or("no loop that follows can be fused with it".to_owned())
+    fn fused(&self, nests: &[LoopSite<'p>]) -> Result<Vec<Rewrite>, String> {
+        let fuse = |count| self.rewrites(&nests[..count], Some(Variant::Fused), false).ok();
+        (2..=nests.len()).map_while(fuse).last().ok_or("no loop that follows can be fused with it".to_owned())
     }
 
     /// The variant that is wanted; or else the most promising, or with `wants_all` every one.
@@ -187,7 +191,7 @@ impl<'p> Job<'_, 'p> {
             return Err(format!("a subscript joins more than {MOST_COUPLED} indices"));
         }
         scratch::expand(&mut nest, unit, self.context);
-        pivot::cut(&mut nest, self.context);
+        index_set::split(&mut nest, self.context);
         let dependences =
             &Dependences::of(&nest, self.context).ok_or("its dependences are too many to work out")?;
         let proposer = Proposer::new(unit, dependences);

@@ -1,6 +1,6 @@
 //! The model of an affine nest: its loops, its statements and what they touch.
 
-use crate::poly::{Poly, Var};
+use crate::indices::{OverIndices, Poly, Var};
 use crate::tree::Tree;
 use ctree::syntax::named_by;
 use ctree::{Expr, ExprKind, Node, NodeMut, Stmt, SymbolId};
@@ -39,7 +39,7 @@ pub struct Statement {
     /// Each is at least 0.
     pub domain: Vec<Poly>,
     /// Each is a multiple of its number.
-    pub multiples: Vec<(Poly, i64)>,
+    pub multiples: Vec<(Poly, i128)>,
     /// In the order of their definitions.
     pub locals: Vec<Local>,
     pub code: Vec<Stmt>,
@@ -89,7 +89,7 @@ pub struct Nest {
     pub statements: Vec<Statement>,
     pub original: Tree,
     /// Whether a loop of the user's stands there in three parts.
-    pub is_cut: bool,
+    pub has_split_loop: bool,
     pub expansions: Vec<Expansion>,
     pub scratch: Vec<Scratch>,
     /// The model is right if each of these is at least 0, and the extents of each pair do not overlap.
@@ -100,21 +100,28 @@ pub struct Nest {
 impl Nest {
     /// A polynomial in the sizes that no value of `poly` in the nest is above, or with `-1` below.
     /// It holds if the sizes that multiply an index are not negative.
-    pub fn bound(&self, poly: &Poly, sign: i64) -> Option<Poly> {
+    pub fn bound(&self, poly: &Poly, sign: i128) -> Option<Poly> {
         let Some(index) = poly.indices().max() else { return Some(poly.clone()) };
-        let ((factor, rest), level) = (poly.split(index), &self.levels[index]);
-        let rises = factor.terms().all(|(_, coefficient)| coefficient * sign > 0);
-        (factor.indices().next().is_none()
-            && (rises || factor.terms().all(|(_, coefficient)| coefficient * sign < 0)))
-        .then_some(())?;
-        self.bound(&(factor * if rises { &level.high } else { &level.low }.clone() + rest), sign)
+        let (factor, rest) = poly.split(index);
+        if factor.indices().next().is_some() {
+            return None;
+        }
+        let has_sign = |sign: i128| factor.terms().all(|(_, coefficient)| coefficient.signum() == sign);
+        let end = if has_sign(sign) {
+            &self.levels[index].high
+        } else if has_sign(-sign) {
+            &self.levels[index].low
+        } else {
+            return None;
+        };
+        self.bound(&(factor * end + &rest), sign)
     }
 
     /// The least value of an index, and how many it may take.
     pub fn span(&self, index: usize) -> Option<(Poly, Poly)> {
-        let (low, high) =
-            (self.bound(&Var::Index(index).into(), -1)?, self.bound(&Var::Index(index).into(), 1)?);
-        Some((low.clone(), high - low + 1.into()))
+        let low = self.bound(&Var::Index(index).into(), -1)?;
+        let count = self.bound(&Var::Index(index).into(), 1)? - &low + 1;
+        Some((low, count))
     }
 
     /// A polynomial in the user's own indices and sizes, in a type in which it cannot overflow.
@@ -127,24 +134,6 @@ impl Nest {
             crate::code::NEST.expr("as_long", ty, &[("value", value.into())])
         })
     }
-
-    /// `[p0, p1] -> `, to put before a set or a map.
-    pub fn parameters(&self) -> String {
-        format!(
-            "[{}] -> ",
-            (0..self.sizes.len()).map(|size| format!("p{size}")).collect::<Vec<_>>().join(", ")
-        )
-    }
-}
-
-impl Access {
-    /// The condition that this access at indices `x` and the other at `y` may be to one element.
-    pub fn meets(&self, other: &Access) -> String {
-        let both =
-            self.subscripts.iter().zip(&other.subscripts).filter_map(|(x, y)| x.as_ref().zip(y.as_ref()));
-        let equal = both.map(|(x, y)| format!("{} = {}", x.text("x"), y.text("y")));
-        format!("({})", equal.chain(["0 = 0".to_owned()]).collect::<Vec<_>>().join(" and "))
-    }
 }
 
 pub fn substitute(node: NodeMut, symbol: SymbolId, value: &Expr) {
@@ -152,7 +141,11 @@ pub fn substitute(node: NodeMut, symbol: SymbolId, value: &Expr) {
         NodeMut::Expr(expr) if expr.kind == ExprKind::Name(symbol) => {
             expr.replace_with(|_| value.kind.clone())
         }
-        _ => node.children().into_iter().for_each(|child| substitute(child, symbol, value)),
+        _ => {
+            for child in node.children() {
+                substitute(child, symbol, value);
+            }
+        }
     }
 }
 
@@ -180,21 +173,62 @@ impl Statement {
         }
         needed
     }
+}
 
-    pub fn indices(&self, prefix: &str) -> Vec<String> {
-        self.loops.iter().map(|index| format!("{prefix}{index}")).collect()
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::{index, iterations, size, value, with_loops};
+    use fastrand::Rng;
+
+    fn random_affine(random: &mut Rng, indices: usize) -> Poly {
+        let mut poly = size() * random.i128(-1..=2) + random.i128(-2..=2);
+        for outer in 0..indices {
+            poly = poly + &(index(outer) * random.i128(-1..=1));
+        }
+        poly
     }
 
-    pub fn domain_text(&self, prefix: &str) -> String {
-        self.domain_without(&[], prefix)
+    #[test]
+    fn no_iteration_is_outside_the_bounds() {
+        let mut random = Rng::with_seed(1);
+        let mut checked = 0;
+        for _ in 0..400 {
+            let ranges =
+                [0, 1, 2].map(|depth| [random_affine(&mut random, depth), random_affine(&mut random, depth)]);
+            let nest = with_loops(&ranges);
+            let poly = random_affine(&mut random, 3) + &(random_affine(&mut random, 3) * &size());
+            for sign in [1, -1] {
+                let Some(bound) = nest.bound(&poly, sign) else { continue };
+                for n in 0..5 {
+                    for point in iterations(&nest, n) {
+                        assert!(
+                            (value(&bound, n, &[]) - value(&poly, n, &point)) * sign >= 0,
+                            "{poly:?} {ranges:?}"
+                        );
+                        checked += 1;
+                    }
+                }
+            }
+        }
+        assert!(checked > 1000, "{checked}");
     }
 
-    /// The constraints that have none of these indices.
-    pub fn domain_without(&self, indices: &[usize], prefix: &str) -> String {
-        let bounds = self.domain.iter().filter(|it| !indices.iter().any(|index| it.uses(*index)));
-        let bounds = bounds.map(|poly| format!("{} >= 0", poly.text(prefix))).chain(["0 = 0".to_owned()]);
-        let multiples =
-            self.multiples.iter().map(|(poly, step)| format!("({}) mod {step} = 0", poly.text(prefix)));
-        bounds.chain(multiples).collect::<Vec<_>>().join(" and ")
+    #[test]
+    fn the_bounds_of_a_flat_subscript_in_a_triangle_are_tight() {
+        let nest = with_loops(&[[0.into(), size() - 1], [0.into(), index(0)]]);
+        let flat = index(0) * &size() + &index(1);
+        assert_eq!(nest.bound(&flat, -1), Some(0.into()));
+        assert_eq!(nest.bound(&flat, 1), Some(size() * &size() - 1));
+        assert_eq!(nest.span(1), Some((0.into(), size())));
+    }
+
+    #[test]
+    fn what_may_both_rise_and_fall_with_an_index_has_no_bound() {
+        let nest = with_loops(&[[-&size(), size()], [0.into(), size()]]);
+        assert!(nest.bound(&(index(0) * &(size() + 3)), 1).is_some());
+        assert_eq!(nest.bound(&(index(0) * &(size() - 3)), 1), None);
+        assert_eq!(nest.bound(&(index(0) * &index(1)), 1), None);
+        assert_eq!(nest.bound(&(index(0) * &index(0)), -1), None);
     }
 }

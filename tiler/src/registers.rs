@@ -1,10 +1,13 @@
-//! Finds the array elements that a jammed loop can keep in variables, which a compiler may not assume.
+//! Scalar replacement: finds the array elements that a jammed loop can keep in variables, which a compiler
+//! may not assume.
 
 use crate::code::element;
 use crate::dependences::Dependences;
 use crate::nest::Access;
+use crate::polyhedra::{Formula, Instance};
 use crate::tree::Row;
 use ctree::{Expr, ExprKind, Unit, print};
+use isl::Relation;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Across {
@@ -23,44 +26,70 @@ pub struct Held {
 
 /// `rows` are those of the loops around the statements, the last two being the loop and its lanes.
 pub fn held(unit: &Unit, dependences: &Dependences, statements: &[usize], rows: &[&Row]) -> Vec<Held> {
-    let nest = dependences.nest;
-    let text = |access: &Access| access.lvalue.as_ref().map(|it| print::expr(unit, it));
-    let find = |number: usize, written: &Access| {
-        let lvalue = written.lvalue.as_ref().filter(|it| !matches!(it.kind, ExprKind::Name(_)))?;
-        let kind = element(&unit.types, lvalue.ty).filter(|_| written.is_write && written.is_certain)?;
-        // Whether no instance of `other`, in the same iteration of so many loops, meets the condition.
-        let never = |other: usize, depth: usize, condition: String| {
-            let domains = [nest.statements[number].domain_text("x"), nest.statements[other].domain_text("y")];
-            let equal = rows[..depth]
-                .iter()
-                .map(|row| format!("{} = {}", row.text(number, "x"), row.text(other, "y")));
-            let all: Vec<String> = domains.into_iter().chain(equal).chain([condition]).collect();
-            dependences.set(number, other, &all.join(" and ")).and_then(|it| it.is_empty()) == Some(true)
-        };
-        let is_alone = |depth: usize| {
-            statements.iter().all(|&other| {
-                let is_itself = |it: &Access| other == number && text(it) == text(written);
-                let mut others =
-                    nest.statements[other].accesses.iter().filter(|it| it.array == written.array);
-                others.all(|it| is_itself(it) || never(other, depth, written.meets(it)))
-            })
-        };
-        let (depth, lanes, same) = (rows.len() - 2, rows[rows.len() - 1], written.meets(written));
-        let lane = |relation| format!("{} {relation} {}", lanes.text(number, "x"), lanes.text(number, "y"));
-        let across = if never(number, depth, format!("{} and not {same}", lane("=")))
-            && never(number, depth, format!("{} and {same}", lane("<")))
-            && is_alone(depth)
+    let mut all = Vec::new();
+    for &statement in statements {
+        let accesses = &dependences.nest.statements[statement].accesses;
+        for written in accesses.iter().filter(|it| it.is_write && it.is_certain) {
+            let Some(lvalue) = &written.lvalue else { continue };
+            if matches!(lvalue.kind, ExprKind::Name(_)) {
+                continue;
+            }
+            let Some(kind) = element(&unit.types, lvalue.ty) else { continue };
+            let candidate = Candidate { unit, dependences, statements, rows, statement, written };
+            if let Some(across) = candidate.across() {
+                all.push(Held { statement, lvalue: lvalue.clone(), number: kind.number, across });
+            }
+        }
+    }
+    all
+}
+
+/// A write of one of the statements in a jammed loop.
+struct Candidate<'a> {
+    unit: &'a Unit,
+    dependences: &'a Dependences<'a>,
+    statements: &'a [usize],
+    rows: &'a [&'a Row],
+    statement: usize,
+    written: &'a Access,
+}
+
+impl Candidate<'_> {
+    fn across(&self) -> Option<Across> {
+        let depth = self.rows.len() - 2;
+        let lane = |relation| self.rows[depth + 1].compare(self.statement, relation, self.statement);
+        let same = || self.written.may_meet(self.written);
+        let differs = || self.written.must_differ(self.written);
+        if self.never(self.statement, depth, Formula::all([lane(Relation::Equal), differs()]))
+            && self.never(self.statement, depth, Formula::all([lane(Relation::Less), same()]))
+            && self.is_alone(depth)
         {
-            Across::Loop
-        } else if never(number, depth + 1, format!("not {same}")) && is_alone(depth + 1) {
-            Across::Lanes
+            Some(Across::Loop)
+        } else if self.never(self.statement, depth + 1, differs()) && self.is_alone(depth + 1) {
+            Some(Across::Lanes)
         } else {
-            return None;
-        };
-        Some(Held { statement: number, lvalue: lvalue.clone(), number: kind.number, across })
-    };
-    let accesses = statements
-        .iter()
-        .flat_map(|it| nest.statements[*it].accesses.iter().map(move |access| (*it, access)));
-    accesses.filter_map(|(number, access)| find(number, access)).collect()
+            None
+        }
+    }
+
+    /// Whether no instance of `other`, in the same iteration of so many loops, meets the condition.
+    fn never(&self, other: usize, depth: usize, condition: Formula) -> bool {
+        let all = &self.dependences.nest.statements;
+        let mut parts = vec![all[self.statement].runs(Instance::First), all[other].runs(Instance::Second)];
+        parts
+            .extend(self.rows[..depth].iter().map(|row| row.compare(self.statement, Relation::Equal, other)));
+        parts.push(condition);
+        self.dependences.is_impossible(self.statement, other, &Formula::All(parts))
+    }
+
+    /// Whether, in one iteration of so many loops, only this spelling in this statement reaches the element.
+    fn is_alone(&self, depth: usize) -> bool {
+        let text = |access: &Access| access.lvalue.as_ref().map(|it| print::expr(self.unit, it));
+        self.statements.iter().all(|&other| {
+            let is_itself = |it: &Access| other == self.statement && text(it) == text(self.written);
+            let accesses = &self.dependences.nest.statements[other].accesses;
+            let mut rivals = accesses.iter().filter(|it| it.array == self.written.array && !is_itself(it));
+            rivals.all(|it| self.never(other, depth, self.written.may_meet(it)))
+        })
+    }
 }

@@ -1,6 +1,10 @@
-//! The steps from which schedules are made. Each keeps a change only if the dependences allow it.
+//! The steps from which schedules are made: distribution, interchange, unroll-and-jam, tiling, and the choice
+//! of loops for threads and vectors.
+//!
+//! Each keeps a change only if the dependences allow it. Orders are ranked by the strides of their innermost loops.
 
 use crate::dependences::Dependences;
+use crate::indices::{OverIndices, Poly};
 use crate::nest::{Access, Nest};
 use crate::tree::{Row, Run, Tree};
 
@@ -13,10 +17,11 @@ const COLUMNS: i64 = 512;
 
 /// Roughly the number of cache lines that eight steps of the index touch.
 fn stride(access: &Access, index: usize) -> u64 {
-    let cost = |(from_end, subscript): (usize, &Option<crate::poly::Poly>)| {
+    let cost = |(from_end, subscript): (usize, &Option<Poly>)| {
         let factor = subscript.as_ref().map(|it| it.split(index).0)?;
         let degree = factor.terms().map(|(product, _)| product.len()).max()?;
-        Some(match (from_end + degree, factor.as_constant().map_or(0, i64::unsigned_abs)) {
+        let step = factor.as_constant().map_or(0, |it| u64::try_from(it.unsigned_abs()).unwrap_or(u64::MAX));
+        Some(match (from_end + degree, step) {
             (0, step) => step.min(8 + u64::from(step.ilog2() / 4)),
             (far, _) => 7 + far as u64,
         })
@@ -75,7 +80,7 @@ pub fn distribute(tree: &Tree, dependences: &Dependences) -> Tree {
     let each = |part: &Tree| {
         let own = dependences.among(&part.statements());
         let Tree::Loop { row, body, .. } = part else { return part.clone() };
-        let groups = own.cycles(&part.statements()).into_iter();
+        let groups = own.components(&part.statements()).into_iter();
         Tree::sequence(groups.map(|group| {
             Tree::looped(row.clone(), distribute(&body.only(&group), &own.among(&group).inside(row)))
         }))
@@ -104,7 +109,8 @@ fn sink(tree: &Tree, row: &Row, run: Run) -> Tree {
 
 /// The best order of the perfectly nested outer loops, whose statements may be distributed again.
 pub fn permute(tree: &Tree, dependences: &Dependences, distributes: bool) -> Tree {
-    let ((rows, inner), statements) = (tree.chain(), tree.statements());
+    let (rows, inner) = tree.chain();
+    let statements = tree.statements();
     let mut sorted = rows.clone();
     sorted.sort_by_key(|row| std::cmp::Reverse(strides(dependences.nest, &statements, row)));
     let moved_last =
@@ -162,9 +168,11 @@ fn jam(tree: &Tree, dependences: &Dependences, waits: bool) -> Option<Tree> {
     let Tree::Loop { row, body, .. } = tree else { return None };
     let inner: Vec<usize> =
         body.parts().iter().filter(|it| it.height() > 0).flat_map(Tree::statements).collect();
-    (body.height() == 1 && !row.is_tile() && (waits || accumulates(dependences.nest, &inner, row)))
-        .then(|| Tree::looped(row.tiled(JAM), sink(body, row, Run::Jammed(JAM))))
-        .filter(|jammed| dependences.allow(jammed))
+    if body.height() != 1 || row.is_tile() || !(waits || accumulates(dependences.nest, &inner, row)) {
+        return None;
+    }
+    let jammed = Tree::looped(row.tiled(JAM), sink(body, row, Run::Jammed(JAM)));
+    dependences.allow(&jammed).then_some(jammed)
 }
 
 fn jam_all(tree: &Tree, dependences: &Dependences) -> Tree {
@@ -181,12 +189,16 @@ fn jam_all(tree: &Tree, dependences: &Dependences) -> Tree {
 
 /// Tiles the outer loops that allow it. If no loop over tiles is free, they run as a wavefront.
 pub fn tile(tree: &Tree, dependences: &Dependences, [length, width]: [i64; 2]) -> Option<Tree> {
-    let (rows, statements) = (tree.chain().0, tree.statements());
+    let (rows, _) = tree.chain();
+    let statements = tree.statements();
     let band: Vec<&Row> = rows.iter().take_while(|row| dependences.is_forward(row)).collect();
+    if band.len() < 2 {
+        return None;
+    }
+    // The least stride wins, but a stride of 0 comes last.
     let innermost = (0..band.len())
         .rev()
-        .min_by_key(|at| strides(dependences.nest, &statements, band[*at]).wrapping_sub(1))
-        .filter(|_| band.len() > 1)?;
+        .min_by_key(|at| strides(dependences.nest, &statements, band[*at]).wrapping_sub(1))?;
     let mut tiles: Vec<Row> = band
         .iter()
         .enumerate()
@@ -210,17 +222,26 @@ fn is_outermost_of_its_loop(row: &Row, body: &Tree) -> bool {
     !row.is_tile() || body.any_loop(&|_, run| matches!(run, Run::Jammed(_))) && *row == row.tiled(JAM)
 }
 
+/// Whether the bounds of the loop over the row are independent of the loops in its body, and theirs of it.
+fn is_rectangular(nest: &Nest, row: &Row, body: &Tree) -> bool {
+    body.statements().into_iter().all(|statement| {
+        let Some(index) = row.index(statement) else { return true };
+        let inner: Vec<usize> = body.rows(statement).filter_map(|row| row.index(statement)).collect();
+        let mut own = nest.statements[statement].domain.iter().filter(|bound| bound.uses(index));
+        own.all(|bound| !inner.iter().any(|it| bound.uses(*it)))
+    })
+}
+
 /// Marks the outermost free loops for threads, if there are any, and the innermost for vectors.
 pub fn assign(tree: &Tree, dependences: &Dependences, has_threads: bool, is_outermost: bool) -> Tree {
-    let (nest, statements) = (dependences.nest, tree.statements());
-    let Tree::Loop { row, run, body } = tree else {
-        let each =
-            |part: &Tree| assign(part, &dependences.among(&part.statements()), has_threads, is_outermost);
-        return if let Tree::Sequence(parts) = tree {
-            Tree::sequence(parts.iter().map(each))
-        } else {
-            tree.clone()
-        };
+    let (row, run, body) = match tree {
+        Tree::Loop { row, run, body } => (row, run, body),
+        Tree::Leaf(_) => return tree.clone(),
+        Tree::Sequence(parts) => {
+            let each =
+                |part: &Tree| assign(part, &dependences.among(&part.statements()), has_threads, is_outermost);
+            return Tree::sequence(parts.iter().map(each));
+        }
     };
     let is_free = *run == Run::InOrder && dependences.is_free(row);
     if let Tree::Loop { row: inner, .. } = &**body
@@ -228,24 +249,17 @@ pub fn assign(tree: &Tree, dependences: &Dependences, has_threads: bool, is_oute
         && !is_free
         && tree.height() == 2
         && is_outermost_of_its_loop(row, body)
-        && inner.covers(&statements)
+        && inner.covers(&tree.statements())
         && dependences.is_free(inner)
     {
         return assign(&Tree::looped(inner.tiled(COLUMNS), tree.clone()), dependences, true, is_outermost);
     }
-    let is_rectangular = statements.iter().all(|&it| {
-        let inner: Vec<usize> =
-            body.path(it).into_iter().flatten().filter_map(|(row, _)| row.index(it)).collect();
-        let mut own =
-            nest.statements[it].domain.iter().filter(|bound| row.index(it).is_some_and(|it| bound.uses(it)));
-        own.all(|bound| !inner.iter().any(|it| bound.uses(*it)))
-    });
-    let run = match () {
-        () if is_free && has_threads && (body.height() > 0 || is_outermost) => {
-            Run::Shared { is_even: is_rectangular && !row.is_tile() }
-        }
-        () if is_free && body.height() == 0 => Run::Vector,
-        () => *run,
+    let run = if is_free && has_threads && (body.height() > 0 || is_outermost) {
+        Run::Shared { is_even: !row.is_tile() && is_rectangular(dependences.nest, row, body) }
+    } else if is_free && body.height() == 0 {
+        Run::Vector
+    } else {
+        *run
     };
     let has_threads = has_threads && !matches!(run, Run::Shared { .. });
     Tree::Loop {

@@ -1,16 +1,18 @@
-//! Gives each iteration of a loop its own copy of the arrays that it uses afresh, if that frees the loop.
+//! Array expansion: gives each iteration of a loop its own copy of the arrays that it uses afresh, if that
+//! frees the loop.
 //!
 //! The last iteration keeps the user's array, which so ends with the values that it had before.
 
 use crate::code::{binary, word};
 use crate::dependences::{Dependences, condition};
+use crate::indices::{OverIndices, Poly, Var};
 use crate::nest::{Access, Expansion, Nest, Scratch};
-use crate::poly::{Poly, Var};
+use crate::polyhedra::{Formula, Instance, same_iteration};
 use ctree::{BinaryOp, Expr, ExprKind, Unit};
-use isl::Context;
+use isl::{Context, Relation, Space};
 
 /// The most that all the copies of one variable may hold.
-pub const MOST_ELEMENTS: i64 = 1 << 27;
+pub const MOST_ELEMENTS: i128 = 1 << 27;
 
 pub fn expand(nest: &mut Nest, unit: &Unit, context: &Context) {
     let mut all = std::mem::take(&mut nest.scratch);
@@ -26,13 +28,15 @@ pub fn expand(nest: &mut Nest, unit: &Unit, context: &Context) {
                 access.subscripts.insert(0, Some(Var::Index(index).into()));
             }
         }
-        let span = nest.span(index).filter(|_| is_free(nest, loops, context));
+        let span = if is_free(nest, loops, context) { nest.span(index) } else { None };
         if span.is_none() {
-            nest.statements.iter_mut().zip(before).for_each(|(it, accesses)| it.accesses = accesses);
+            for (statement, accesses) in nest.statements.iter_mut().zip(before) {
+                statement.accesses = accesses;
+            }
         }
         for scratch in group.iter().filter(|it| it.is_declared || span.is_some()) {
             let (position, copies) = match span.clone() {
-                Some((low, length)) => (Poly::from(Var::Index(index)) - low, length),
+                Some((low, length)) => (Poly::from(Var::Index(index)) - &low, length),
                 None => (0.into(), 1.into()),
             };
             move_to_heap(nest, unit, scratch, position, copies);
@@ -41,13 +45,16 @@ pub fn expand(nest: &mut Nest, unit: &Unit, context: &Context) {
 }
 
 fn move_to_heap(nest: &mut Nest, unit: &Unit, scratch: &Scratch, position: Poly, copies: Poly) {
-    let (Expansion { name, element, count }, ty) = (&scratch.copy, unit.symbols[scratch.symbol].ty);
-    let offset = nest.spelled(&(position * count.clone()), ty);
+    let Expansion { name, element, count } = &scratch.copy;
+    let ty = unit.symbols[scratch.symbol].ty;
+    let offset = nest.spelled(&(position * count), ty);
     let mut value = binary(BinaryOp::Add, word(name, ty), offset);
-    if let Some(&index) = scratch.loops.last().filter(|_| !scratch.is_declared) {
+    if let Some(&index) = scratch.loops.last()
+        && !scratch.is_declared
+    {
         let [own, last] = [Var::Index(index).into(), last_value(nest, index)].map(|it| nest.spelled(&it, ty));
-        let (condition, user) =
-            (binary(BinaryOp::Eq, own, last), Expr::new(ExprKind::Name(scratch.symbol), ty));
+        let condition = binary(BinaryOp::Eq, own, last);
+        let user = Expr::new(ExprKind::Name(scratch.symbol), ty);
         value.replace_with(|copy| ExprKind::Conditional {
             condition: Box::new(condition),
             then: Some(Box::new(user)),
@@ -57,13 +64,9 @@ fn move_to_heap(nest: &mut Nest, unit: &Unit, scratch: &Scratch, position: Poly,
     for statement in nest.statements.iter_mut().filter(|it| it.loops.starts_with(&scratch.loops)) {
         statement.substitute(scratch.symbol, &value);
     }
-    let total = count.clone() * copies.clone();
+    let total = count * &copies;
     nest.assumptions.extend(scratch.least.iter().cloned());
-    nest.assumptions.extend([
-        copies - 1.into(),
-        count.clone() - 1.into(),
-        Poly::from(MOST_ELEMENTS) - total.clone(),
-    ]);
+    nest.assumptions.extend([copies - 1, count - 1, Poly::from(MOST_ELEMENTS) - &total]);
     nest.expansions.push(Expansion { name: name.clone(), element: element.clone(), count: total });
 }
 
@@ -76,48 +79,33 @@ fn last_value(nest: &Nest, index: usize) -> Poly {
 fn is_free(nest: &Nest, loops: &[usize], context: &Context) -> bool {
     let inside: Vec<usize> =
         (0..nest.statements.len()).filter(|it| nest.statements[*it].loops.starts_with(loops)).collect();
-    let path = nest.original.path(inside[0]);
-    let rows: Vec<_> = path.into_iter().flatten().map(|(row, _)| row).take(loops.len()).collect();
-    Dependences::of(nest, context).zip(rows.split_last()).is_some_and(|(all, (own, outer))| {
-        outer.iter().fold(all.among(&inside), |left, row| left.inside(row)).is_free(own)
-    })
+    let rows: Vec<_> = nest.original.rows(inside[0]).take(loops.len()).collect();
+    let Some((own, outer)) = rows.split_last() else { return false };
+    let Some(all) = Dependences::of(nest, context) else { return false };
+    outer.iter().fold(all.among(&inside), |left, row| left.inside(row)).is_free(own)
 }
 
 /// Whether an iteration reads only what it has written, and the last one writes all that any other does.
 fn is_used_afresh(nest: &Nest, scratch: &Scratch, context: &Context) -> Option<bool> {
-    let (&index, outer) = scratch.loops.split_last()?;
     // Last iterations with different numbers would share the user's array, though their subscripts differ.
-    if last_value(nest, index).indices().next().is_some() {
+    if last_value(nest, *scratch.loops.last()?).indices().next().is_some() {
         return Some(false);
     }
-    let equal = |loops: &[usize]| loops.iter().map(|it| format!(" and x{it} = y{it}")).collect::<String>();
-    let is_cover = |it: &Access| it.array == scratch.array && it.is_write && it.is_certain;
     for (number, statement) in nest.statements.iter().enumerate() {
-        let instances = |condition: &str| {
+        let instances = |writer_loops: &[usize], condition: &Formula| {
+            let space = Space {
+                parameters: nest.parameters(),
+                dimensions: Instance::Second.indices(&statement.loops),
+                existentials: Instance::First.indices(writer_loops),
+            };
             context.renew_budget();
-            context.set(&format!(
-                "{}{{ [{}] : {condition} }}",
-                nest.parameters(),
-                statement.indices("y").join(", ")
-            ))
+            context.set(&space, condition)
         };
         for access in statement.accesses.iter().filter(|it| it.array == scratch.array) {
-            let mut uncovered = instances(&statement.domain_text("y"))?;
-            for (earlier, writer) in nest.statements.iter().enumerate() {
-                let covers: Vec<String> = if access.is_write {
-                    let is_last = format!("x{index} = {}{}", last_value(nest, index).text("x"), equal(outer));
-                    let cover = |it: &Access| {
-                        format!("{} and {} and {is_last}", writer.domain_text("x"), it.meets(access))
-                    };
-                    writer.accesses.iter().filter(|it| is_cover(it)).map(cover).collect()
-                } else {
-                    let before = condition(nest, earlier, number, |a, b| is_cover(a) && b == access);
-                    before.map(|it| it + &equal(&scratch.loops)).into_iter().collect()
-                };
-                for cover in covers {
-                    let covered =
-                        instances(&format!("exists ({} : {cover})", writer.indices("x").join(", ")))?;
-                    uncovered = uncovered.subtract(&covered)?;
+            let mut uncovered = instances(&[], &statement.runs(Instance::Second))?;
+            for writer in 0..nest.statements.len() {
+                for cover in covers(nest, scratch, writer, number, access) {
+                    uncovered = uncovered.subtract(&instances(&nest.statements[writer].loops, &cover)?)?;
                 }
             }
             if !uncovered.is_empty()? {
@@ -126,4 +114,27 @@ fn is_used_afresh(nest: &Nest, scratch: &Scratch, context: &Context) -> Option<b
         }
     }
     Some(true)
+}
+
+/// The ways in which an instance of `writer` is sure to write the element of an access of `user`: for a read,
+/// earlier in the same iteration, and for a write, in the last one.
+fn covers(nest: &Nest, scratch: &Scratch, writer: usize, user: usize, access: &Access) -> Vec<Formula> {
+    let is_cover = |it: &Access| it.array == scratch.array && it.is_write && it.is_certain;
+    if !access.is_write {
+        let before = condition(nest, writer, user, |a, b| is_cover(a) && b == access);
+        return Vec::from_iter(before.map(|it| Formula::all([it, same_iteration(&scratch.loops)])));
+    }
+    let Some((&index, outer)) = scratch.loops.split_last() else { return Vec::new() };
+    let writer = &nest.statements[writer];
+    let last = Instance::First.value(&last_value(nest, index));
+    let is_last = Formula::compare(Instance::First.index(index), Relation::Equal, last);
+    let cover = |write: &Access| {
+        Formula::all([
+            writer.runs(Instance::First),
+            write.may_meet(access),
+            is_last.clone(),
+            same_iteration(outer),
+        ])
+    };
+    writer.accesses.iter().filter(|it| is_cover(it)).map(cover).collect()
 }

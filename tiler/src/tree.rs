@@ -1,7 +1,7 @@
 //! A schedule: the order in which a nest's statement instances run.
 
+use crate::indices::{OverIndices, Poly, Var};
 use crate::nest::Nest;
-use crate::poly::{Poly, Var};
 use std::collections::BTreeMap;
 
 /// The value of one loop for each statement in it: a sum of quotients, rounded down.
@@ -29,6 +29,23 @@ pub enum Tree {
     Loop { row: Row, run: Run, body: Box<Tree> },
 }
 
+/// One step on the way from the root of a tree to a statement.
+#[derive(Clone, Copy)]
+pub enum Step<'a> {
+    Loop(&'a Row, Run),
+    /// Into this part of a sequence.
+    Part(usize),
+}
+
+impl<'a> Step<'a> {
+    pub fn row(self) -> Option<&'a Row> {
+        match self {
+            Step::Loop(row, _) => Some(row),
+            Step::Part(_) => None,
+        }
+    }
+}
+
 impl Default for Tree {
     fn default() -> Tree {
         Tree::Sequence(Vec::new())
@@ -40,8 +57,13 @@ impl Row {
         Row(vec![(values, 1)])
     }
 
+    /// The dividends of the first quotient, which is the only one but in a wavefront.
+    fn values(&self) -> &BTreeMap<usize, Poly> {
+        &self.0[0].0
+    }
+
     pub fn tiled(&self, size: i64) -> Row {
-        Row(vec![(self.0[0].0.clone(), size)])
+        Row(vec![(self.values().clone(), size)])
     }
 
     pub fn plus(&self, other: &Row) -> Row {
@@ -49,20 +71,20 @@ impl Row {
     }
 
     /// With the other's values, so many iterations later, for these statements.
-    pub fn joined(&self, other: &Row, statements: &[usize], lag: i64) -> Row {
-        let added = statements.iter().map(|it| (*it, other.0[0].0[it].clone() + lag.into()));
-        Row::new(self.0[0].0.clone().into_iter().chain(added).collect())
+    pub fn fused(&self, other: &Row, statements: &[usize], lag: i128) -> Row {
+        let added = statements.iter().map(|it| (*it, &other.values()[it] + lag));
+        Row::new(self.values().clone().into_iter().chain(added).collect())
     }
 
     pub fn rises(&self, statement: usize) -> bool {
-        self.index(statement).is_some_and(|it| self.0[0].0[&statement].coefficient(it) > 0)
+        self.index(statement).is_some_and(|it| self.values()[&statement].coefficient(it) > 0)
     }
 
     /// Whether its value is just one of the user's indices.
     pub fn is_index(&self, statement: usize) -> bool {
         !self.is_tile()
             && !self.is_wavefront()
-            && self.index(statement).is_some_and(|it| self.0[0].0[&statement] == Var::Index(it).into())
+            && self.index(statement).is_some_and(|it| self.values()[&statement] == Var::Index(it).into())
     }
 
     pub fn is_tile(&self) -> bool {
@@ -72,7 +94,7 @@ impl Row {
     /// Whether one tile holds all of a short loop.
     pub fn has_one_tile(&self, nest: &Nest) -> bool {
         let (values, size) = &self.0[0];
-        let tile = |value, sign| Some(nest.bound(value, sign)?.as_constant()?.div_euclid(*size));
+        let tile = |value, sign| Some(nest.bound(value, sign)?.as_constant()?.div_euclid((*size).into()));
         values.values().all(|value| tile(value, -1) == Some(0) && tile(value, 1) == Some(0))
     }
 
@@ -81,20 +103,17 @@ impl Row {
     }
 
     pub fn covers(&self, statements: &[usize]) -> bool {
-        statements.iter().all(|statement| self.0[0].0.contains_key(statement))
+        statements.iter().all(|statement| self.values().contains_key(statement))
     }
 
     /// The user's loop that moves when this one does.
     pub fn index(&self, statement: usize) -> Option<usize> {
-        self.0[0].0[&statement].indices().max()
+        self.values()[&statement].indices().max()
     }
 
-    pub fn text(&self, statement: usize, prefix: &str) -> String {
-        let term = |(values, size): &(BTreeMap<usize, Poly>, i64)| match size {
-            1 => format!("({})", values[&statement].text(prefix)),
-            _ => format!("floor(({})/{size})", values[&statement].text(prefix)),
-        };
-        self.0.iter().map(term).collect::<Vec<_>>().join(" + ")
+    /// Each dividend for the statement, with its divisor.
+    pub fn quotients(&self, statement: usize) -> impl Iterator<Item = (&Poly, i64)> {
+        self.0.iter().map(move |(values, size)| (&values[&statement], *size))
     }
 }
 
@@ -139,7 +158,8 @@ impl Tree {
 
     /// The loops that are nested perfectly from here on, and what is in them.
     pub fn chain(&self) -> (Vec<Row>, &Tree) {
-        let (mut rows, mut tree) = (Vec::new(), self);
+        let mut rows = Vec::new();
+        let mut tree = self;
         while let Tree::Loop { row, run: Run::InOrder, body } = tree {
             rows.push(row.clone());
             tree = body;
@@ -164,41 +184,20 @@ impl Tree {
     }
 
     /// The loops and the places in sequences on the way to a statement.
-    pub fn path(&self, statement: usize) -> Vec<Result<(&Row, Run), usize>> {
+    pub fn path(&self, statement: usize) -> Vec<Step<'_>> {
         match self {
             Tree::Leaf(_) => Vec::new(),
             Tree::Sequence(parts) => {
                 let at =
                     parts.iter().position(|part| part.statements().contains(&statement)).unwrap_or_default();
-                [vec![Err(at)], parts[at].path(statement)].concat()
+                [vec![Step::Part(at)], parts[at].path(statement)].concat()
             }
-            Tree::Loop { row, run, body } => [vec![Ok((row, *run))], body.path(statement)].concat(),
+            Tree::Loop { row, run, body } => [vec![Step::Loop(row, *run)], body.path(statement)].concat(),
         }
     }
 
-    /// As a map of isl's, whose dimensions are the steps of [`Tree::path`]. A kernel is one instance.
-    pub fn text(&self, nest: &Nest) -> String {
-        let statements = self.statements();
-        let depth = statements.iter().map(|it| self.path(*it).len()).max().unwrap_or(0);
-        let piece = |&number: &usize| {
-            let (statement, path) = (&nest.statements[number], self.path(number));
-            let (kernel, path): (Vec<_>, Vec<_>) =
-                path.into_iter().partition(|it| matches!(it, Ok((_, Run::Kernel))));
-            let hidden: Vec<usize> =
-                kernel.iter().flatten().filter_map(|(row, _)| row.index(number)).collect();
-            let steps = path
-                .iter()
-                .map(|step| step.map_or_else(|at| at.to_string(), |(row, _)| row.text(number, "x")));
-            let steps: Vec<String> = steps.chain(std::iter::repeat("0".to_owned())).take(depth).collect();
-            let indices: Vec<String> =
-                statement.loops.iter().filter(|it| !hidden.contains(it)).map(|it| format!("x{it}")).collect();
-            format!(
-                "S{number}[{}] -> [{}] : {}",
-                indices.join(", "),
-                steps.join(", "),
-                statement.domain_without(&hidden, "x")
-            )
-        };
-        format!("{}{{ {} }}", nest.parameters(), statements.iter().map(piece).collect::<Vec<_>>().join("; "))
+    /// Those of the loops around a statement, outermost first.
+    pub fn rows(&self, statement: usize) -> impl Iterator<Item = &Row> {
+        self.path(statement).into_iter().filter_map(Step::row)
     }
 }

@@ -1,7 +1,7 @@
 //! The few schedules that are worth timing for a nest, the most promising first.
 
 use crate::dependences::Dependences;
-use crate::fuse::{fuse, rejoin};
+use crate::fuse::{fuse, undo_distribution};
 use crate::nest::Nest;
 use crate::product::Product;
 use crate::reorder::{assign, cost, distribute, interchange, permute, tile};
@@ -49,6 +49,8 @@ pub struct Schedule {
 const CLEAR_GAIN: u64 = 4;
 /// The iterations of a loop that move inwards together.
 const STRIP: i64 = 256;
+/// The same, where the statements stay together.
+const SHORT_STRIP: i64 = 64;
 
 pub struct Proposer<'a> {
     unit: &'a Unit,
@@ -60,43 +62,33 @@ pub struct Proposer<'a> {
 
 impl<'a> Proposer<'a> {
     pub fn new(unit: &'a Unit, dependences: &'a Dependences<'a>) -> Proposer<'a> {
-        let split = rejoin(&distribute(&dependences.nest.original, dependences), dependences);
+        let split = undo_distribution(&distribute(&dependences.nest.original, dependences), dependences);
         Proposer { unit, dependences, tileable: vec![OnceCell::new(); split.parts().len()], split }
     }
 
     /// `None` if the variant would only keep the original order, or cannot be proved right.
     pub fn propose(&self, variant: Variant) -> Option<Schedule> {
-        let (all, original) = (self.dependences, &self.dependences.nest.original);
+        let all = self.dependences;
+        let original = &all.nest.original;
         let whole = match variant {
             Variant::Undistributed => original,
-            Variant::Fused => &self.joined()?,
+            Variant::Fused => &self.fused()?,
             _ => &self.split,
         };
-        let (mut parts, mut products, mut is_new) =
-            (Vec::new(), Vec::new(), variant == Variant::Fused || all.nest.is_cut);
+        let mut parts = Vec::new();
+        let mut products = Vec::new();
+        let mut is_new = variant == Variant::Fused || all.nest.has_split_loop;
         for (at, part) in whole.parts().iter().enumerate() {
             let own = all.among(&part.statements());
-            if let Some(tree) =
-                (variant == Variant::Split).then(|| self.with_kernels(part, &own, &mut products)).flatten()
+            if variant == Variant::Split
+                && let Some(tree) = self.with_kernels(part, &own, &mut products)
             {
                 is_new = true;
                 parts.push(tree);
                 continue;
             }
-            let tiled = |sizes| {
-                let tileable = self.tileable[at]
-                    .get_or_init(|| (part.height() > 1).then(|| skew::tileable(part, &own)).flatten());
-                tile(tileable.as_ref()?, &own, sizes)
-            };
-            let is_deep = part.height() > 3;
-            let order = match variant {
-                Variant::Tiles => tiled(if is_deep { [8, 1024] } else { [32, 512] }),
-                Variant::SmallTiles => tiled(if is_deep { [4, 1024] } else { [16, 96] }),
-                _ => None,
-            };
-            let order = order.unwrap_or_else(|| {
-                interchange(part, &own, Some(if variant == Variant::Undistributed { 64 } else { STRIP }))
-            });
+            let strip = if variant == Variant::Undistributed { SHORT_STRIP } else { STRIP };
+            let order = self.tiled(variant, at, &own).unwrap_or_else(|| interchange(part, &own, Some(strip)));
             is_new |= order != *part;
             parts.push(assign(&order, &own, variant != Variant::Serial, true));
         }
@@ -110,15 +102,31 @@ impl<'a> Proposer<'a> {
         ((is_new || frees_a_loop()) && all.allow(&tree)).then_some(Schedule { tree, products })
     }
 
+    /// This part of `split` in tiles, if the variant has tiles and the part allows them.
+    fn tiled(&self, variant: Variant, at: usize, dependences: &Dependences) -> Option<Tree> {
+        let (sizes, sizes_if_deep) = match variant {
+            Variant::Tiles => ([32, 512], [8, 1024]),
+            Variant::SmallTiles => ([16, 96], [4, 1024]),
+            _ => return None,
+        };
+        let part = &self.split.parts()[at];
+        if part.height() < 2 {
+            return None;
+        }
+        let tileable = self.tileable[at].get_or_init(|| skew::tileable(part, dependences)).as_ref()?;
+        tile(tileable, dependences, if part.height() > 3 { sizes_if_deep } else { sizes })
+    }
+
     /// All the nests as one, each in its best order first.
-    fn joined(&self) -> Option<Tree> {
+    fn fused(&self) -> Option<Tree> {
         let all = self.dependences;
-        let mut parts =
-            all.nest.original.parts().iter().map(|it| permute(it, &all.among(&it.statements()), false));
+        let nests = all.nest.original.parts();
+        if nests.len() < 2 {
+            return None;
+        }
+        let mut parts = nests.iter().map(|it| permute(it, &all.among(&it.statements()), false));
         let first = parts.next()?;
-        parts
-            .try_fold(first, |joined, next| fuse(&joined, &next, all))
-            .filter(|_| all.nest.original.parts().len() > 1)
+        parts.try_fold(first, |fused, next| fuse(&fused, &next, all))
     }
 
     /// `None` if there is no matrix product in it.
@@ -132,7 +140,10 @@ impl<'a> Proposer<'a> {
             products.push(product);
             return Some(order);
         }
-        let (Tree::Loop { row, body, .. }, 4..) = (tree, tree.height()) else { return None };
+        let Tree::Loop { row, body, .. } = tree else { return None };
+        if tree.height() < 4 {
+            return None;
+        }
         let inside = dependences.inside(row);
         let own = |part: &Tree| inside.among(&part.statements());
         let found: Vec<Option<Tree>> =
@@ -151,11 +162,12 @@ impl<'a> Proposer<'a> {
     /// The one to take without timing any: kernels if there are some, and else tiles where the order of
     /// the loops is poor or where only a wavefront frees a deep nest.
     pub fn favourite(&self) -> Option<(Variant, Schedule)> {
-        let (all, split) = (self.dependences, self.propose(Variant::Split));
+        let all = self.dependences;
+        let split = self.propose(Variant::Split);
         if split.as_ref().is_some_and(|it| !it.products.is_empty()) {
             return split.map(|it| (Variant::Split, it));
         }
-        if all.nest.is_cut {
+        if all.nest.has_split_loop {
             return self
                 .propose(Variant::Undistributed)
                 .filter(|it| has_threads(&it.tree))
@@ -181,10 +193,12 @@ impl<'a> Proposer<'a> {
                 Variant::Undistributed => products.any(|it| it.outer_loops(self.dependences.nest).is_empty()),
                 _ => products.next().is_some(),
             };
-            let schedule = (!is_beaten).then(|| self.propose(variant)).flatten();
-            found.extend(
-                schedule.filter(|it| found.iter().all(|(_, known)| known != it)).map(|it| (variant, it)),
-            );
+            if !is_beaten
+                && let Some(schedule) = self.propose(variant)
+                && found.iter().all(|(_, known)| *known != schedule)
+            {
+                found.push((variant, schedule));
+            }
         }
         found
     }
@@ -200,7 +214,7 @@ pub fn describe(nest: &Nest, Schedule { tree, products }: &Schedule) -> String {
     let is_jammed = tree.any_loop(&|_, run| matches!(run, Run::Jammed(_)));
     let is_wavefront = tree.any_loop(&|row, _| row.is_wavefront());
     let words = [
-        (nest.is_cut, "cut at the pivot"),
+        (nest.has_split_loop, "cut at the pivot"),
         (tree.parts().len() > original.parts().len(), "distributed"),
         (original.parts().len() > 1, "fused"),
         (!products.is_empty(), "with a packed, register-blocked matrix product"),

@@ -1,4 +1,7 @@
-//! Polynomials with integer coefficients over atoms.
+//! Polynomials with integer coefficients over atoms, in a normal form: equal polynomials compare equal.
+//!
+//! Terms are kept in the order of their monomials. Arithmetic saturates, so it is exact only while the
+//! operands are small, as [`Poly::is_tame`] ones are.
 
 use std::ops::{Add, Mul, Neg, Sub};
 
@@ -21,6 +24,7 @@ impl<A: Copy + Ord> From<i128> for Poly<A> {
 }
 
 impl<A: Copy + Ord> Poly<A> {
+    /// The monomial's atoms are in order.
     pub fn term(monomial: Monomial<A>, coefficient: i128) -> Poly<A> {
         let mut poly = Poly::default();
         poly.add_term(monomial, coefficient);
@@ -31,7 +35,7 @@ impl<A: Copy + Ord> Poly<A> {
     pub fn add_term(&mut self, monomial: Monomial<A>, coefficient: i128) {
         match self.0.binary_search_by(|(other, _)| other.cmp(&monomial)) {
             Ok(at) => match self.0[at].1.saturating_add(coefficient) {
-                0 => _ = self.0.remove(at),
+                0 => drop(self.0.remove(at)),
                 sum => self.0[at].1 = sum,
             },
             Err(at) if coefficient != 0 => self.0.insert(at, (monomial, coefficient)),
@@ -41,10 +45,36 @@ impl<A: Copy + Ord> Poly<A> {
 
     /// Small enough to compute with exactly.
     pub fn is_tame(&self) -> bool {
-        self.0.len() <= 32
-            && self.terms().all(|(monomial, it)| {
-                monomial.len() <= 5 && it.unsigned_abs() <= 1 << if monomial.is_empty() { 66 } else { 56 }
-            })
+        let is_small = |(monomial, coefficient): (&Monomial<A>, i128)| {
+            let bits = if monomial.is_empty() { 66 } else { 56 };
+            monomial.len() <= 5 && coefficient.unsigned_abs() <= 1 << bits
+        };
+        self.0.len() <= 32 && self.terms().all(is_small)
+    }
+
+    pub fn is_affine(&self) -> bool {
+        self.terms().all(|(monomial, _)| monomial.len() <= 1)
+    }
+
+    /// `None` if it has a product of atoms.
+    pub fn to_affine<V>(&self, variable: impl Fn(A) -> V) -> Option<isl::Affine<V>> {
+        let mut affine = isl::Affine::constant(0);
+        for (monomial, coefficient) in self.terms() {
+            match monomial[..] {
+                [] => affine.constant = coefficient,
+                [atom] => affine.terms.push((variable(atom), coefficient)),
+                _ => return None,
+            }
+        }
+        Some(affine)
+    }
+
+    pub fn from_affine<V: Copy>(affine: &isl::Affine<V>, atom: impl Fn(V) -> A) -> Poly<A> {
+        let mut poly = Poly::from(affine.constant);
+        for &(variable, coefficient) in &affine.terms {
+            poly.add_term(vec![atom(variable)], coefficient);
+        }
+        poly
     }
 
     pub fn terms(&self) -> impl Iterator<Item = (&Monomial<A>, i128)> {
@@ -100,16 +130,12 @@ impl<A: Copy + Ord> Poly<A> {
 
     /// `(q, r)` with `self = factor * q + r`, where `factor` divides no term of `r`.
     pub fn divided_by(&self, factor: &[A]) -> (Poly<A>, Poly<A>) {
-        let (mut quotient, mut remainder) = (Poly::default(), Poly::default());
+        let mut quotient = Poly::default();
+        let mut remainder = Poly::default();
         for (monomial, coefficient) in self.terms() {
-            let mut rest = monomial.clone();
-            let divides = factor
-                .iter()
-                .all(|atom| rest.iter().position(|it| it == atom).map(|at| rest.remove(at)).is_some());
-            if divides {
-                quotient.add_term(rest, coefficient)
-            } else {
-                remainder.add_term(monomial.clone(), coefficient)
+            match divide_monomial(monomial, factor) {
+                Some(rest) => quotient.add_term(rest, coefficient),
+                None => remainder.add_term(monomial.clone(), coefficient),
             }
         }
         (quotient, remainder)
@@ -117,7 +143,8 @@ impl<A: Copy + Ord> Poly<A> {
 
     /// `(slope, rest)` with `self = slope * atom + rest`, if the atom is not squared.
     pub fn linear_in(&self, atom: A) -> Option<(Poly<A>, Poly<A>)> {
-        Some(self.divided_by(&[atom])).filter(|(slope, _)| !slope.contains(atom))
+        let (slope, rest) = self.divided_by(&[atom]);
+        if slope.contains(atom) { None } else { Some((slope, rest)) }
     }
 
     pub fn map_atoms(&self, mut replace: impl FnMut(A) -> Poly<A>) -> Poly<A> {
@@ -133,39 +160,55 @@ impl<A: Copy + Ord> Poly<A> {
     }
 }
 
+/// `None` unless the divisor's atoms are all in the monomial, as often.
+pub fn divide_monomial<A: Copy + Eq>(monomial: &[A], divisor: &[A]) -> Option<Monomial<A>> {
+    let mut rest = monomial.to_vec();
+    for atom in divisor {
+        rest.remove(rest.iter().position(|it| it == atom)?);
+    }
+    Some(rest)
+}
+
 fn gcd(a: i128, b: i128) -> i128 {
     if b == 0 { a.saturating_abs() } else { gcd(b, a.wrapping_rem(b)) }
 }
 
-impl<A: Copy + Ord> Add for &Poly<A> {
+impl<A: Copy + Ord> Add<&Poly<A>> for Poly<A> {
     type Output = Poly<A>;
 
-    fn add(self, other: &Poly<A>) -> Poly<A> {
-        let mut sum = self.clone();
-        other.terms().for_each(|(monomial, coefficient)| sum.add_term(monomial.clone(), coefficient));
-        sum
+    fn add(mut self, other: &Poly<A>) -> Poly<A> {
+        for (monomial, coefficient) in other.terms() {
+            self.add_term(monomial.clone(), coefficient);
+        }
+        self
     }
 }
 
-impl<A: Copy + Ord> Add<i128> for &Poly<A> {
+impl<A: Copy + Ord> Add<i128> for Poly<A> {
     type Output = Poly<A>;
 
-    fn add(self, constant: i128) -> Poly<A> {
-        let mut sum = self.clone();
-        sum.add_term(Vec::new(), constant);
-        sum
+    fn add(mut self, constant: i128) -> Poly<A> {
+        self.add_term(Vec::new(), constant);
+        self
     }
 }
 
-impl<A: Copy + Ord> Sub for &Poly<A> {
+impl<A: Copy + Ord> Sub<&Poly<A>> for Poly<A> {
     type Output = Poly<A>;
 
-    fn sub(self, other: &Poly<A>) -> Poly<A> {
-        let mut difference = self.clone();
-        other.terms().for_each(|(monomial, coefficient)| {
-            difference.add_term(monomial.clone(), coefficient.saturating_neg())
-        });
-        difference
+    fn sub(mut self, other: &Poly<A>) -> Poly<A> {
+        for (monomial, coefficient) in other.terms() {
+            self.add_term(monomial.clone(), coefficient.saturating_neg());
+        }
+        self
+    }
+}
+
+impl<A: Copy + Ord> Sub<i128> for Poly<A> {
+    type Output = Poly<A>;
+
+    fn sub(self, constant: i128) -> Poly<A> {
+        self.add(constant.saturating_neg())
     }
 }
 
@@ -197,11 +240,121 @@ impl<A: Copy + Ord> Mul<i128> for &Poly<A> {
     type Output = Poly<A>;
 
     fn mul(self, factor: i128) -> Poly<A> {
-        Poly(
-            self.terms()
-                .filter(|_| factor != 0)
-                .map(|(monomial, it)| (monomial.clone(), it.saturating_mul(factor)))
-                .collect(),
-        )
+        if factor == 0 {
+            return Poly::default();
+        }
+        Poly(self.terms().map(|(monomial, it)| (monomial.clone(), it.saturating_mul(factor))).collect())
+    }
+}
+
+/// The operators whose left operand is owned or borrowed where the ones above have it the other way.
+macro_rules! forward {
+    ($($operator:ident::$method:ident($left:ty, $right:ty) by $convert:path;)*) => {$(
+        impl<A: Copy + Ord> $operator<$right> for $left {
+            type Output = Poly<A>;
+
+            fn $method(self, other: $right) -> Poly<A> {
+                $convert(&self).$method(other)
+            }
+        }
+    )*};
+}
+
+forward! {
+    Add::add(&Poly<A>, &Poly<A>) by Poly::clone;
+    Add::add(&Poly<A>, i128) by Poly::clone;
+    Sub::sub(&Poly<A>, &Poly<A>) by Poly::clone;
+    Sub::sub(&Poly<A>, i128) by Poly::clone;
+    Mul::mul(Poly<A>, &Poly<A>) by std::convert::identity;
+    Mul::mul(Poly<A>, i128) by std::convert::identity;
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use fastrand::Rng;
+
+    type Poly = super::Poly<usize>;
+
+    fn random_poly(random: &mut Rng) -> Poly {
+        let mut poly = Poly::default();
+        for _ in 0..random.usize(..5) {
+            let mut monomial = Vec::from_iter((0..random.usize(..3)).map(|_| random.usize(..3)));
+            monomial.sort_unstable();
+            poly.add_term(monomial, random.i128(-4..=4));
+        }
+        poly
+    }
+
+    fn value(poly: &Poly, point: [i128; 3]) -> i128 {
+        poly.terms()
+            .map(|(monomial, it)| it * monomial.iter().map(|atom| point[*atom]).product::<i128>())
+            .sum()
+    }
+
+    /// Two polynomials and a point, many times over.
+    fn samples() -> impl Iterator<Item = (Poly, Poly, [i128; 3])> {
+        let mut random = Rng::with_seed(1);
+        (0..2000).map(move |_| {
+            (random_poly(&mut random), random_poly(&mut random), std::array::from_fn(|_| random.i128(-9..=9)))
+        })
+    }
+
+    #[test]
+    fn arithmetic_agrees_with_evaluation() {
+        for (a, b, point) in samples() {
+            let x = value(&a, point);
+            let y = value(&b, point);
+            assert_eq!(value(&(&a + &b), point), x + y);
+            assert_eq!(value(&(&a - &b), point), x - y);
+            assert_eq!(value(&(&a * &b), point), x * y);
+            assert_eq!(value(&((&a + 2) * y - 7), point), (x + 2) * y - 7);
+            assert_eq!(value(&-&a, point), -x);
+            let replaced = a.map_atoms(|atom| if atom == 1 { b.clone() } else { Poly::term(vec![atom], 1) });
+            assert_eq!(value(&replaced, point), value(&a, [point[0], y, point[2]]));
+        }
+    }
+
+    #[test]
+    fn equal_polynomials_compare_equal() {
+        for (a, b, _) in samples() {
+            assert_eq!((&a + &b) * &(&a - &b), &a * &a - &(&b * &b));
+            assert_eq!((&a + &b - &b - &a).as_constant(), Some(0));
+        }
+    }
+
+    #[test]
+    fn division_loses_nothing() {
+        for (a, b, _) in samples() {
+            for (factor, _) in b.terms() {
+                let (quotient, remainder) = a.divided_by(factor);
+                assert!(remainder.terms().all(|(monomial, _)| divide_monomial(monomial, factor).is_none()));
+                assert_eq!(quotient * &Poly::term(factor.clone(), 1) + &remainder, a);
+            }
+            assert_eq!((&a * -6).divided_exactly(-6).as_ref(), Some(&a));
+            assert_eq!((&a * 6 + 1).divided_exactly(6), None);
+            assert_eq!(
+                a.linear_in(0).is_none(),
+                a.terms().any(|(monomial, _)| monomial.starts_with(&[0, 0]))
+            );
+        }
+    }
+
+    #[test]
+    fn just_the_affine_ones_go_to_isl_and_back() {
+        for (a, ..) in samples() {
+            let back = a.to_affine(|atom| atom + 1).map(|it| Poly::from_affine(&it, |variable| variable - 1));
+            assert_eq!(back, a.is_affine().then_some(a));
+        }
+    }
+
+    #[test]
+    fn what_saturates_is_not_tame() {
+        let large = Poly::from(1 << 66);
+        assert!(large.is_tame());
+        for square in [&large * &large, &large * -(1 << 66)] {
+            assert!(!(&square - &large).is_tame() && !(-&square).is_tame());
+            assert!(square.content() > 0);
+        }
     }
 }

@@ -1,159 +1,84 @@
-//! Reads the simplest part of isl's notation: linear constraints, `and` and `or`.
-//!
-//! isl's own reader builds and simplifies a set for every term, which costs far more than most questions do.
+//! Presburger formulas over variables of the caller's own type `V`.
 
-/// A constant, then a coefficient for each parameter and each dimension.
-pub type Row = Vec<i64>;
-
-pub enum Formula {
-    Zero(Row),
-    AtLeastZero(Row),
-    All(Vec<Formula>),
-    Any(Vec<Formula>),
+/// `constant + coefficient * variable + ...`
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Affine<V> {
+    pub constant: i128,
+    pub terms: Vec<(V, i128)>,
 }
 
-pub struct Description<'t> {
-    pub parameters: Vec<&'t str>,
-    pub dimensions: usize,
-    pub formula: Formula,
+/// `floor(dividend / divisor) + ...`, where each divisor is positive.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct QuasiAffine<V>(pub Vec<(Affine<V>, i128)>);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Relation {
+    Less,
+    AtMost,
+    Equal,
+    NotEqual,
+    AtLeast,
+    Greater,
 }
 
-struct Reader<'t> {
-    rest: &'t str,
-    names: Vec<&'t str>,
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Formula<V> {
+    Compare(QuasiAffine<V>, Relation, QuasiAffine<V>),
+    /// The value is a multiple of the number, which is positive.
+    Multiple(Affine<V>, i128),
+    All(Vec<Formula<V>>),
+    Any(Vec<Formula<V>>),
 }
 
-/// `None` if the text has anything else, which is then for isl to read.
-pub fn read(text: &str) -> Option<Description<'_>> {
-    let mut reader = Reader { rest: text, names: Vec::new() };
-    if reader.take("[") {
-        reader.names()?;
-        reader.expect("->")?;
-    }
-    let parameters = reader.names.clone();
-    reader.expect("{")?;
-    reader.expect("[")?;
-    reader.names()?;
-    reader.expect(":")?;
-    let formula = reader.any()?;
-    reader.expect("}")?;
-    let dimensions = reader.names.len() - parameters.len();
-    reader.rest.trim().is_empty().then_some(Description { parameters, dimensions, formula })
+/// The part that each variable plays in a set. Two sets can be combined if they have as many parameters
+/// and as many dimensions, which are matched by position.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Space<V> {
+    pub parameters: Vec<V>,
+    pub dimensions: Vec<V>,
+    /// A point is in the set if the formula holds for some values of these.
+    pub existentials: Vec<V>,
 }
 
-/// `first + factor * second + constant`
-fn combined(first: &Row, factor: i64, second: &Row, constant: i64) -> Option<Row> {
-    let terms = first.iter().zip(second).map(|(a, b)| a.checked_add(b.checked_mul(factor)?));
-    let mut row: Row = terms.collect::<Option<_>>()?;
-    row[0] = row[0].checked_add(constant)?;
-    Some(row)
+impl<V> Affine<V> {
+    pub fn constant(constant: i128) -> Affine<V> {
+        Affine { constant, terms: Vec::new() }
+    }
+
+    pub fn variable(variable: V) -> Affine<V> {
+        Affine { constant: 0, terms: vec![(variable, 1)] }
+    }
 }
 
-impl<'t> Reader<'t> {
-    fn take(&mut self, sign: &str) -> bool {
-        self.rest.trim_start().strip_prefix(sign).map(|rest| self.rest = rest).is_some()
+impl<V> From<Affine<V>> for QuasiAffine<V> {
+    fn from(value: Affine<V>) -> QuasiAffine<V> {
+        QuasiAffine(vec![(value, 1)])
+    }
+}
+
+impl<V> Formula<V> {
+    pub const TRUE: Formula<V> = Formula::All(Vec::new());
+    pub const FALSE: Formula<V> = Formula::Any(Vec::new());
+
+    pub fn compare(
+        left: impl Into<QuasiAffine<V>>,
+        relation: Relation,
+        right: impl Into<QuasiAffine<V>>,
+    ) -> Formula<V> {
+        Formula::Compare(left.into(), relation, right.into())
     }
 
-    fn expect(&mut self, sign: &str) -> Option<()> {
-        self.take(sign).then_some(())
+    pub fn all(parts: impl IntoIterator<Item = Formula<V>>) -> Formula<V> {
+        Formula::All(parts.into_iter().collect())
     }
 
-    fn next_word(&self) -> &'t str {
-        self.rest
-            .trim_start()
-            .split(|it: char| !it.is_ascii_alphanumeric() && it != '_')
-            .next()
-            .unwrap_or_default()
+    pub fn any(parts: impl IntoIterator<Item = Formula<V>>) -> Formula<V> {
+        Formula::Any(parts.into_iter().collect())
     }
+}
 
-    fn take_word(&mut self, word: &str) -> bool {
-        self.next_word() == word && self.take(word)
-    }
-
-    fn names(&mut self) -> Option<()> {
-        while !self.take("]") {
-            let name = self.next_word();
-            if !name.starts_with(|it: char| it.is_ascii_alphabetic()) || self.names.contains(&name) {
-                return None;
-            }
-            self.names.push(name);
-            self.take(name);
-            self.take(",");
-        }
-        Some(())
-    }
-
-    fn joined(
-        &mut self,
-        word: &str,
-        part: fn(&mut Self) -> Option<Formula>,
-        whole: fn(Vec<Formula>) -> Formula,
-    ) -> Option<Formula> {
-        let mut parts = vec![part(self)?];
-        while self.take_word(word) {
-            parts.push(part(self)?);
-        }
-        if parts.len() == 1 { parts.pop() } else { Some(whole(parts)) }
-    }
-
-    fn any(&mut self) -> Option<Formula> {
-        self.joined("or", |reader| reader.joined("and", Self::simple, Formula::All), Formula::Any)
-    }
-
-    fn simple(&mut self) -> Option<Formula> {
-        if self.take_word("true") {
-            return Some(Formula::All(Vec::new()));
-        }
-        if self.take_word("false") {
-            return Some(Formula::Any(Vec::new()));
-        }
-        let start = self.rest;
-        self.comparisons().or_else(|| {
-            self.rest = start;
-            self.expect("(")?;
-            self.any().filter(|_| self.take(")"))
-        })
-    }
-
-    fn comparisons(&mut self) -> Option<Formula> {
-        let (mut left, mut parts) = (self.sum()?, Vec::new());
-        while let Some(sign) = ["<=", ">=", "<", ">", "="].into_iter().find(|sign| self.take(sign)) {
-            let right = self.sum()?;
-            parts.push(match sign {
-                "<=" => Formula::AtLeastZero(combined(&right, -1, &left, 0)?),
-                ">=" => Formula::AtLeastZero(combined(&left, -1, &right, 0)?),
-                "<" => Formula::AtLeastZero(combined(&right, -1, &left, -1)?),
-                ">" => Formula::AtLeastZero(combined(&left, -1, &right, -1)?),
-                _ => Formula::Zero(combined(&left, -1, &right, 0)?),
-            });
-            left = right;
-        }
-        (!parts.is_empty()).then_some(Formula::All(parts))
-    }
-
-    fn sum(&mut self) -> Option<Row> {
-        let mut sum = self.term()?;
-        while let Some((_, factor)) = [("+", 1), ("-", -1)].into_iter().find(|(sign, _)| self.take(sign)) {
-            sum = combined(&sum, factor, &self.term()?, 0)?;
-        }
-        Some(sum)
-    }
-
-    fn term(&mut self) -> Option<Row> {
-        let mut row = vec![0; 1 + self.names.len()];
-        if self.take("-") {
-            return combined(&row, -1, &self.term()?, 0);
-        }
-        if self.take("(") {
-            return self.sum().filter(|_| self.take(")"));
-        }
-        let word = self.next_word();
-        self.take(word);
-        match word.parse() {
-            Ok(factor) if self.take("*") => return combined(&row, factor, &self.term()?, 0),
-            Ok(constant) => row[0] = constant,
-            Err(_) => row[1 + self.names.iter().position(|it| *it == word)?] = 1,
-        }
-        Some(row)
+impl<V> Space<V> {
+    pub fn new(parameters: Vec<V>, dimensions: Vec<V>) -> Space<V> {
+        Space { parameters, dimensions, existentials: Vec::new() }
     }
 }

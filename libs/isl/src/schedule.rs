@@ -1,212 +1,220 @@
-//! isl's scheduler, and its generator of loops. Sets and maps go in and out in isl's notation.
+//! isl's scheduler, and the maps between statements that it and the generator of loops work on.
 
+use crate::formula::{Affine, Formula, QuasiAffine};
+use crate::owned::{Identifier, Owned, positions};
+use crate::rows::Columns;
+use crate::set::{Layout, Set};
 use crate::{Context, ffi};
-use std::ffi::{CStr, CString};
+use std::collections::BTreeMap;
+use std::ffi::c_int;
 
-const LARGEST_COEFFICIENT: i32 = 4;
-const LARGEST_SHIFT: i32 = 10;
+const LARGEST_COEFFICIENT: c_int = 4;
+const LARGEST_SHIFT: c_int = 10;
 
-/// Loops that visit each point of a schedule in order. The loop over dimension N counts with `cN`.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Code {
-    For {
-        counter: String,
-        first: Term,
-        condition: Term,
-        step: Term,
-        body: Box<Code>,
-    },
-    If {
-        condition: Term,
-        then: Box<Code>,
-        otherwise: Option<Box<Code>>,
-    },
-    Block(Vec<Code>),
-    /// A statement's name, and the point of its domain.
-    Instance(String, Vec<Term>),
+/// An instance of a statement: its number, and the variables that stand for its indices.
+#[derive(Clone, Debug)]
+pub struct Tuple<V> {
+    pub statement: usize,
+    pub indices: Vec<V>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
-pub enum Term {
-    Name(String),
-    Number(i64),
-    Apply(Operator, Vec<Term>),
+/// The instances of a statement that run.
+#[derive(Clone, Debug)]
+pub struct Domain<V> {
+    pub tuple: Tuple<V>,
+    pub condition: Formula<V>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Operator {
-    /// As C spells it, with C's meaning.
-    Binary(&'static str),
-    Negate,
-    Max,
-    Min,
-    FloorDivide,
-    Choose,
-    Call,
+/// The pairs of instances for which the condition holds. The two tuples share no variable.
+#[derive(Clone, Debug)]
+pub struct Map<V> {
+    pub from: Tuple<V>,
+    pub to: Tuple<V>,
+    pub condition: Formula<V>,
+}
+
+/// When each instance of a statement runs. Times are compared lexicographically.
+#[derive(Clone, Debug)]
+pub struct Timing<V> {
+    pub domain: Domain<V>,
+    pub time: Vec<QuasiAffine<V>>,
 }
 
 impl Context {
-    /// A map from the statements to rows that respect the dependences and keep them short, with as many
-    /// leading rows as possible that can be tiled.
-    pub fn schedule(&self, domains: &str, dependences: &str) -> Option<String> {
-        let (context, domains, dependences) =
-            (self.0.as_ptr(), CString::new(domains).ok()?, CString::new(dependences).ok()?);
-        // SAFETY: each call consumes the references that it is given, or they are freed here, and isl
-        // passes null along. The text is a C string of our own.
+    /// Rows for each statement that respect the dependences and keep them short, with as many leading rows
+    /// as possible that can be tiled. A statement without instances may get none. `None` too if a row is
+    /// not affine.
+    pub fn schedule<V: Copy + Eq>(
+        &self,
+        parameters: &[V],
+        domains: &[Domain<V>],
+        dependences: &[Map<V>],
+    ) -> Option<BTreeMap<usize, Vec<Affine<V>>>> {
+        let instances = self.union_set(parameters, domains)?;
+        let order =
+            self.union_map(parameters.len(), dependences.iter().map(|it| self.map(parameters, it)))?;
+        let mut rows = BTreeMap::new();
+        for map in maps_of(&self.compute_schedule(instances, order)?)? {
+            // SAFETY: the map is live, and the identifier is a new reference.
+            let name = unsafe { Owned::new(ffi::isl_map_get_tuple_id(map.lend(), ffi::DIM_IN)) }?;
+            let Identifier::Statement(statement) = name.meaning()? else { return None };
+            let domain = domains.iter().find(|it| it.tuple.statement == statement)?;
+            rows.insert(statement, rows_of(map, parameters, &domain.tuple.indices)?);
+        }
+        Some(rows)
+    }
+
+    fn compute_schedule<'c>(
+        &'c self,
+        instances: Owned<'c, ffi::UnionSet>,
+        order: Owned<'c, ffi::UnionMap>,
+    ) -> Option<Owned<'c, ffi::UnionMap>> {
+        // SAFETY: the context is live. Each call consumes its references, but for the last, which looks.
         unsafe {
-            ffi::isl_options_set_schedule_maximize_band_depth(context, 1);
-            ffi::isl_options_set_schedule_whole_component(context, 1);
-            ffi::isl_options_set_schedule_max_coefficient(context, LARGEST_COEFFICIENT);
-            ffi::isl_options_set_schedule_max_constant_term(context, LARGEST_SHIFT);
-            let order =
-                ffi::isl_union_map_coalesce(ffi::isl_union_map_read_from_str(context, dependences.as_ptr()));
-            let on = ffi::isl_schedule_constraints_on_domain(ffi::isl_union_set_read_from_str(
-                context,
-                domains.as_ptr(),
-            ));
-            let on = ffi::isl_schedule_constraints_set_validity(on, ffi::isl_union_map_copy(order));
-            let schedule = ffi::isl_schedule_constraints_compute_schedule(
-                ffi::isl_schedule_constraints_set_proximity(on, order),
-            );
-            let map = ffi::isl_schedule_get_map(schedule);
-            let raw = ffi::isl_union_map_to_str(map);
-            let text = (!raw.is_null()).then(|| CStr::from_ptr(raw).to_string_lossy().into_owned());
-            ffi::free(raw);
-            ffi::isl_union_map_free(map);
-            ffi::isl_schedule_free(schedule);
-            text
+            ffi::isl_options_set_schedule_maximize_band_depth(self.raw(), 1);
+            ffi::isl_options_set_schedule_whole_component(self.raw(), 1);
+            ffi::isl_options_set_schedule_max_coefficient(self.raw(), LARGEST_COEFFICIENT);
+            ffi::isl_options_set_schedule_max_constant_term(self.raw(), LARGEST_SHIFT);
+            let order = Owned::new(ffi::isl_union_map_coalesce(order.give()))?;
+            let problem = ffi::isl_schedule_constraints_on_domain(instances.give());
+            let problem = ffi::isl_schedule_constraints_set_validity(problem, order.share());
+            let problem = ffi::isl_schedule_constraints_set_proximity(problem, order.give());
+            let schedule = Owned::new(ffi::isl_schedule_constraints_compute_schedule(problem))?;
+            Owned::new(ffi::isl_schedule_get_map(schedule.lend()))
         }
     }
 
-    /// `schedule` maps each statement's domain to tuples of one length.
-    pub fn generate(&self, schedule: &str) -> Option<Code> {
-        let (context, schedule) = (self.0.as_ptr(), CString::new(schedule).ok()?);
-        // SAFETY: the map is consumed, the builder is freed once, and the node is ours to give up.
-        unsafe {
-            let build = ffi::isl_ast_build_alloc(context);
-            let node = ffi::isl_ast_build_node_from_schedule_map(
-                build,
-                ffi::isl_union_map_read_from_str(context, schedule.as_ptr()),
-            );
-            ffi::isl_ast_build_free(build);
-            code(node)
+    fn statement_space<V>(&self, parameters: usize, tuple: &Tuple<V>) -> Option<Owned<'_, ffi::Space>> {
+        let space = self.space(parameters, tuple.indices.len())?;
+        let name = self.identifier(Identifier::Statement(tuple.statement));
+        // SAFETY: this consumes both references.
+        unsafe { Owned::new(ffi::isl_space_set_tuple_id(space.give(), ffi::DIM_SET, name)) }
+    }
+
+    fn union_set<V: Copy + Eq>(
+        &self,
+        parameters: &[V],
+        domains: &[Domain<V>],
+    ) -> Option<Owned<'_, ffi::UnionSet>> {
+        // SAFETY: this consumes the space.
+        let mut union =
+            unsafe { Owned::new(ffi::isl_union_set_empty(self.space(parameters.len(), 0)?.give())) }?;
+        for Domain { tuple, condition } in domains {
+            let columns = Columns::new(&[parameters, &tuple.indices], 0);
+            let space = self.statement_space(parameters.len(), tuple)?;
+            let layout =
+                Layout { context: self, space, parameters: parameters.len(), width: columns.width() };
+            let set = layout.restrict(&layout.universe()?, &columns.lower(condition)?)?;
+            // SAFETY: this consumes both references.
+            union = unsafe { Owned::new(ffi::isl_union_set_add_set(union.give(), set.0.give())) }?;
         }
+        Some(union)
+    }
+
+    pub(crate) fn union_map<'c>(
+        &'c self,
+        parameters: usize,
+        maps: impl Iterator<Item = Option<Owned<'c, ffi::Map>>>,
+    ) -> Option<Owned<'c, ffi::UnionMap>> {
+        // SAFETY: this consumes the space.
+        let mut union = unsafe { Owned::new(ffi::isl_union_map_empty(self.space(parameters, 0)?.give())) }?;
+        for map in maps {
+            let map = map?;
+            // SAFETY: this consumes both references.
+            union = unsafe { Owned::new(ffi::isl_union_map_add_map(union.give(), map.give())) }?;
+        }
+        Some(union)
+    }
+
+    /// For sets of pairs, which [`as_map`] turns into maps.
+    fn pairs<'c, V: Copy + Eq>(
+        &'c self,
+        parameters: usize,
+        [from, to]: [Owned<'c, ffi::Space>; 2],
+        columns: &Columns<V>,
+    ) -> Option<Layout<'c>> {
+        // SAFETY: each call consumes its references.
+        let space = unsafe {
+            Owned::new(ffi::isl_space_wrap(ffi::isl_space_map_from_domain_and_range(from.give(), to.give())))
+        }?;
+        Some(Layout { context: self, space, parameters, width: columns.width() })
+    }
+
+    fn map<V: Copy + Eq>(&self, parameters: &[V], map: &Map<V>) -> Option<Owned<'_, ffi::Map>> {
+        let columns = Columns::new(&[parameters, &map.from.indices, &map.to.indices], 0);
+        let from = self.statement_space(parameters.len(), &map.from)?;
+        let to = self.statement_space(parameters.len(), &map.to)?;
+        let layout = self.pairs(parameters.len(), [from, to], &columns)?;
+        as_map(layout.restrict(&layout.universe()?, &columns.lower(&map.condition)?)?)
+    }
+
+    pub(crate) fn timing_map<V: Copy + Eq>(
+        &self,
+        parameters: &[V],
+        Timing { domain, time }: &Timing<V>,
+    ) -> Option<Owned<'_, ffi::Map>> {
+        let columns = Columns::new(&[parameters, &domain.tuple.indices], time.len());
+        let from = self.statement_space(parameters.len(), &domain.tuple)?;
+        let to = self.space(parameters.len(), time.len())?;
+        let layout = self.pairs(parameters.len(), [from, to], &columns)?;
+        let mut pairs = layout.universe()?;
+        for (at, value) in time.iter().enumerate() {
+            pairs = layout.restrict(&pairs, &columns.define(at, value)?)?;
+        }
+        as_map(layout.restrict(&pairs, &columns.lower(&domain.condition)?)?)
     }
 }
 
-/// # Safety
-/// `node` is null or a reference that the caller gives up.
-unsafe fn code(node: *mut ffi::AstNode) -> Option<Code> {
-    // SAFETY: each getter fits the node's type and returns a new reference, which is given up in turn.
+fn as_map(pairs: Set<'_>) -> Option<Owned<'_, ffi::Map>> {
+    // SAFETY: this consumes the set.
+    unsafe { Owned::new(ffi::isl_set_unwrap(pairs.0.give())) }
+}
+
+fn maps_of<'c>(union: &Owned<'c, ffi::UnionMap>) -> Option<Vec<Owned<'c, ffi::Map>>> {
+    // SAFETY: each getter looks at a live object and returns a new reference, and positions are in the list.
     unsafe {
-        let read = || match ffi::isl_ast_node_get_type(node) {
-            1 => {
-                let Term::Name(counter) = term(ffi::isl_ast_node_for_get_iterator(node))? else {
-                    return None;
-                };
-                Some(Code::For {
-                    counter,
-                    first: term(ffi::isl_ast_node_for_get_init(node))?,
-                    condition: term(ffi::isl_ast_node_for_get_cond(node))?,
-                    step: term(ffi::isl_ast_node_for_get_inc(node))?,
-                    body: Box::new(code(ffi::isl_ast_node_for_get_body(node))?),
-                })
-            }
-            2 => Some(Code::If {
-                condition: term(ffi::isl_ast_node_if_get_cond(node))?,
-                then: Box::new(code(ffi::isl_ast_node_if_get_then(node))?),
-                otherwise: match ffi::isl_ast_node_if_has_else(node) {
-                    0 => None,
-                    _ => Some(Box::new(code(ffi::isl_ast_node_if_get_else(node))?)),
-                },
-            }),
-            3 => {
-                let list = ffi::isl_ast_node_block_get_children(node);
-                let count = ffi::isl_ast_node_list_size(list);
-                let children: Option<Vec<Code>> =
-                    (0..count).map(|at| code(ffi::isl_ast_node_list_get_at(list, at))).collect();
-                ffi::isl_ast_node_list_free(list);
-                children.filter(|_| count >= 0).map(Code::Block)
-            }
-            5 => match term(ffi::isl_ast_node_user_get_expr(node))? {
-                Term::Apply(Operator::Call, operands) => match operands.split_first()? {
-                    (Term::Name(name), point) => Some(Code::Instance(name.clone(), point.to_vec())),
-                    _ => None,
-                },
-                _ => None,
-            },
-            _ => None,
-        };
-        let code = read();
-        ffi::isl_ast_node_free(node);
-        code
+        let list = Owned::new(ffi::isl_union_map_get_map_list(union.lend()))?;
+        positions(ffi::isl_map_list_size(list.lend()))?
+            .map(|at| Owned::new(ffi::isl_map_list_get_at(list.lend(), at)))
+            .collect()
     }
 }
 
-/// By `enum isl_ast_expr_op_type`.
-fn operator(number: i32) -> Option<Operator> {
-    use Operator::*;
-    let all = [
-        Binary("&&"),
-        Binary("&&"),
-        Binary("||"),
-        Binary("||"),
-        Max,
-        Min,
-        Negate,
-        Binary("+"),
-        Binary("-"),
-        Binary("*"),
-        Binary("/"),
-        FloorDivide,
-        Binary("/"),
-        Binary("%"),
-        Binary("%"),
-        Choose,
-        Choose,
-        Binary("=="),
-        Binary("<="),
-        Binary("<"),
-        Binary(">="),
-        Binary(">"),
-        Call,
-    ];
-    all.get(usize::try_from(number).ok()?).copied()
+/// The map's values, if each is one affine function.
+fn rows_of<V: Copy>(map: Owned<ffi::Map>, parameters: &[V], indices: &[V]) -> Option<Vec<Affine<V>>> {
+    // SAFETY: the first call consumes the map. The others look at a live function, inside its sizes, and
+    // return new references.
+    unsafe {
+        let function = Owned::new(ffi::isl_pw_multi_aff_from_map(map.give()))?;
+        if ffi::isl_pw_multi_aff_isa_multi_aff(function.lend()) <= 0 {
+            return None;
+        }
+        let function = Owned::new(ffi::isl_pw_multi_aff_as_multi_aff(function.give()))?;
+        positions(ffi::isl_multi_aff_size(function.lend()))?
+            .map(|at| {
+                affine(&Owned::new(ffi::isl_multi_aff_get_at(function.lend(), at))?, parameters, indices)
+            })
+            .collect()
+    }
 }
 
-/// # Safety
-/// `expr` is null or a reference that the caller gives up.
-unsafe fn term(expr: *mut ffi::AstExpr) -> Option<Term> {
-    // SAFETY: each getter fits the expression's type and returns a new reference, which is freed once.
+fn affine<V: Copy>(row: &Owned<ffi::Aff>, parameters: &[V], indices: &[V]) -> Option<Affine<V>> {
+    // SAFETY: each getter looks at a live function and returns a new reference. isl checks the positions.
     unsafe {
-        let term = match ffi::isl_ast_expr_get_type(expr) {
-            0 => {
-                let count = ffi::isl_ast_expr_get_op_n_arg(expr);
-                let operands: Option<Vec<Term>> =
-                    (0..count).map(|at| term(ffi::isl_ast_expr_get_op_arg(expr, at))).collect();
-                operator(ffi::isl_ast_expr_get_op_type(expr))
-                    .zip(operands)
-                    .map(|(operator, operands)| Term::Apply(operator, operands))
+        if ffi::isl_aff_involves_locals(row.lend()) != 0 {
+            return None;
+        }
+        let constant = Owned::new(ffi::isl_aff_get_constant_val(row.lend()))?.integer()?;
+        let mut value = Affine::constant(constant.into());
+        for (kind, variables) in [(ffi::DIM_PARAMETER, parameters), (ffi::DIM_IN, indices)] {
+            for (at, variable) in (0..).zip(variables) {
+                let coefficient =
+                    Owned::new(ffi::isl_aff_get_coefficient_val(row.lend(), kind, at))?.integer()?;
+                if coefficient != 0 {
+                    value.terms.push((*variable, coefficient.into()));
+                }
             }
-            1 => {
-                let id = ffi::isl_ast_expr_get_id(expr);
-                let name = ffi::isl_id_get_name(id);
-                let name = (!name.is_null()).then(|| CStr::from_ptr(name).to_string_lossy().into_owned());
-                ffi::isl_id_free(id);
-                name.map(Term::Name)
-            }
-            2 => {
-                let value = ffi::isl_ast_expr_get_val(expr);
-                let fits = !value.is_null()
-                    && ffi::isl_val_cmp_si(value, i32::MIN.into()) > 0
-                    && ffi::isl_val_cmp_si(value, i32::MAX.into()) < 0;
-                let number = fits.then(|| Term::Number(ffi::isl_val_get_num_si(value)));
-                ffi::isl_val_free(value);
-                number
-            }
-            _ => None,
-        };
-        ffi::isl_ast_expr_free(expr);
-        term
+        }
+        Some(value)
     }
 }

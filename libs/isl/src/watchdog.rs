@@ -5,7 +5,7 @@
 
 use crate::ffi;
 use std::ptr::NonNull;
-use std::sync::mpsc::{RecvTimeoutError, Sender, channel};
+use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::thread::{Builder, JoinHandle};
 use std::time::Duration;
@@ -34,23 +34,10 @@ impl Watchdog {
     /// `context` outlives the watchdog.
     pub unsafe fn start(context: NonNull<ffi::Ctx>, limit: Duration) -> Watchdog {
         let watched = Arc::new(Mutex::new(Watched { context, question: 0 }));
-        let (shared, (stop, stopped)) = (Arc::clone(&watched), channel());
-        let thread = Clock::of_this_thread().and_then(|clock| {
-            let watch = move || {
-                let (mut question, mut first_seen) = (None, Duration::ZERO);
-                while stopped.recv_timeout(BETWEEN_LOOKS) == Err(RecvTimeoutError::Timeout) {
-                    let watched = shared.lock().unwrap_or_else(PoisonError::into_inner);
-                    let Some(now) = clock.now() else { return };
-                    if question.replace(watched.question) != Some(watched.question) {
-                        first_seen = now;
-                    } else if now.saturating_sub(first_seen) >= limit {
-                        // SAFETY: the context outlives the watchdog, which waits for this thread.
-                        unsafe { ffi::isl_ctx_abort(watched.context.as_ptr()) }
-                    }
-                }
-            };
-            Builder::new().spawn(watch).ok()
-        });
+        let shared = Arc::clone(&watched);
+        let (stop, stopped) = channel();
+        let thread = Clock::of_this_thread()
+            .and_then(|clock| Builder::new().spawn(move || watch(&shared, &stopped, &clock, limit)).ok());
         Watchdog { watched, thread: thread.map(|thread| (stop, thread)) }
     }
 
@@ -75,6 +62,22 @@ impl Drop for Watchdog {
     }
 }
 
+fn watch(shared: &Mutex<Watched>, stopped: &Receiver<()>, clock: &Clock, limit: Duration) {
+    let mut question = None;
+    let mut first_seen = Duration::ZERO;
+    while stopped.recv_timeout(BETWEEN_LOOKS) == Err(RecvTimeoutError::Timeout) {
+        let watched = shared.lock().unwrap_or_else(PoisonError::into_inner);
+        let Some(now) = clock.now() else { return };
+        if question != Some(watched.question) {
+            question = Some(watched.question);
+            first_seen = now;
+        } else if now.saturating_sub(first_seen) >= limit {
+            // SAFETY: the context outlives the watchdog, which waits for this thread.
+            unsafe { ffi::isl_ctx_abort(watched.context.as_ptr()) }
+        }
+    }
+}
+
 /// The processor time of one thread, which another can read.
 struct Clock(libc::clockid_t);
 
@@ -88,7 +91,9 @@ impl Clock {
     fn now(&self) -> Option<Duration> {
         let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
         // SAFETY: `time` may be written, and the clock of a thread that has ended is only an error.
-        (unsafe { libc::clock_gettime(self.0, &mut time) } == 0).then_some(())?;
+        if unsafe { libc::clock_gettime(self.0, &mut time) } != 0 {
+            return None;
+        }
         Some(Duration::new(time.tv_sec.try_into().ok()?, time.tv_nsec.try_into().ok()?))
     }
 }

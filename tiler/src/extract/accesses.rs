@@ -1,10 +1,10 @@
 //! What a statement without loops may read and write.
 
 use super::{Extractor, Meaning, Refusal, Scope, assignment};
+use crate::indices::Var;
 use crate::nest::Access;
-use crate::poly::Var;
 use ctree::syntax::{assigned, direct_callee, is_unevaluated};
-use ctree::{BinaryOp, Expr, ExprKind, Node, Stmt, StmtKind, Storage, SymbolId, UnaryOp, print};
+use ctree::{BinaryOp, Declarator, Expr, ExprKind, Node, Stmt, StmtKind, Storage, SymbolId, UnaryOp, print};
 
 impl Extractor<'_, '_> {
     pub(super) fn scan(&mut self, stmt: &Stmt, scope: &mut Scope) -> Result<(), Refusal> {
@@ -20,29 +20,31 @@ impl Extractor<'_, '_> {
             StmtKind::Block(stmts) => stmts.iter().try_for_each(|stmt| self.scan(stmt, scope)),
             StmtKind::If { condition, then, otherwise } => {
                 self.read(condition, scope)?;
-                [then]
-                    .into_iter()
-                    .chain(otherwise)
-                    .try_for_each(|branch| self.maybe(|it| it.scan(branch, &mut scope.clone())))
-            }
-            StmtKind::Declaration(declaration) => declaration.declarators.iter().try_for_each(|declarator| {
-                let symbol = &self.unit.symbols[declarator.symbol];
-                self.hides_nothing(declarator.symbol, scope)?;
-                let is_value =
-                    self.unit.types.is_scalar(symbol.ty) || self.unit.types.record(symbol.ty).is_some();
-                if !matches!(symbol.storage(), Some(Storage::Automatic | Storage::Register))
-                    || !is_value
-                    || !declarator.written.lengths.is_empty()
-                {
-                    return Err(format!("it declares `{}`", symbol.name));
+                for branch in [then].into_iter().chain(otherwise) {
+                    self.maybe(|it| it.scan(branch, &mut scope.clone()))?;
                 }
-                self.set_temporary(declarator.symbol, declarator.initializer.as_ref(), scope)
-            }),
+                Ok(())
+            }
+            StmtKind::Declaration(declaration) => declaration
+                .declarators
+                .iter()
+                .try_for_each(|declarator| self.declare_temporary(declarator, scope)),
             _ => Err(format!(
                 "the statement at {} is not an expression, an `if` or a `for`",
                 self.unit.place_of(stmt.origin)
             )),
         }
+    }
+
+    fn declare_temporary(&mut self, declarator: &Declarator, scope: &mut Scope) -> Result<(), Refusal> {
+        let symbol = &self.unit.symbols[declarator.symbol];
+        self.hides_nothing(declarator.symbol, scope)?;
+        let is_automatic = matches!(symbol.storage(), Some(Storage::Automatic | Storage::Register));
+        let is_value = self.unit.types.is_scalar(symbol.ty) || self.unit.types.record(symbol.ty).is_some();
+        if !is_automatic || !is_value || !declarator.written.lengths.is_empty() {
+            return Err(format!("it declares `{}`", symbol.name));
+        }
+        self.set_temporary(declarator.symbol, declarator.initializer.as_ref(), scope)
     }
 
     fn set_temporary(
@@ -55,7 +57,7 @@ impl Extractor<'_, '_> {
             return Ok(());
         }
         scope.meanings.insert(symbol, Meaning::Temporary);
-        value.iter().try_for_each(|value| self.read(value, scope))
+        value.map_or(Ok(()), |value| self.read(value, scope))
     }
 
     fn maybe(&mut self, scan: impl FnOnce(&mut Self) -> Result<(), Refusal>) -> Result<(), Refusal> {
@@ -69,8 +71,10 @@ impl Extractor<'_, '_> {
         format!("what `{}` touches cannot be told", print::expr_as_written(self.unit, expr))
     }
 
+    /// Notes the accesses that evaluating the expression may make.
     pub(super) fn read(&mut self, expr: &Expr, scope: &mut Scope) -> Result<(), Refusal> {
-        let (types, expr) = (&self.unit.types, expr.without_parens());
+        let types = &self.unit.types;
+        let expr = expr.without_parens();
         let mut operands = Node::Expr(expr)
             .children()
             .into_iter()
@@ -91,21 +95,8 @@ impl Extractor<'_, '_> {
             | ExprKind::Member { .. }
             | ExprKind::Unary(UnaryOp::Deref, _) => self.access(expr, false, scope),
             ExprKind::Call { callee, arguments } => {
-                let function = direct_callee(self.unit, callee)
-                    .map(|it| self.memory.object(self.site.unit_index, it))
-                    .ok_or_else(|| self.unsupported(expr))?;
-                let (reads, writes) = self.memory.touched_by(function);
-                match self.memory.behaviour(function) {
-                    Some(it)
-                        if it.reads.is_empty()
-                            && it.writes.is_empty()
-                            && it.effect.is_none()
-                            && !it.manages_memory
-                            && !it.unknown_memory => {}
-                    None if self.memory.body(function).is_some() && writes.objects().next().is_none() => {
-                        self.unchanging.push(reads)
-                    }
-                    _ => return Err(self.unsupported(expr)),
+                if !self.admit_callee(callee) {
+                    return Err(self.unsupported(expr));
                 }
                 // What the callee reads through an array is in its summary.
                 arguments
@@ -114,7 +105,9 @@ impl Extractor<'_, '_> {
                     .try_for_each(|it| self.read(it, scope))
             }
             ExprKind::Conditional { .. } | ExprKind::Binary(BinaryOp::And | BinaryOp::Or, ..) => {
-                operands.next().into_iter().try_for_each(|first| self.read(first, scope))?;
+                if let Some(first) = operands.next() {
+                    self.read(first, scope)?;
+                }
                 self.maybe(|it| operands.try_for_each(|operand| it.read(operand, scope)))
             }
             ExprKind::Unary(UnaryOp::AddressOf, _)
@@ -124,6 +117,23 @@ impl Extractor<'_, '_> {
             | ExprKind::String(_) => Err(self.unsupported(expr)),
             _ => operands.try_for_each(|operand| self.read(operand, scope)),
         }
+    }
+
+    /// Whether the callee is known to write nothing. If so, what it reads must not change in the nest.
+    fn admit_callee(&mut self, callee: &Expr) -> bool {
+        let Some(symbol) = direct_callee(self.unit, callee) else { return false };
+        let function = self.memory.object(self.site.unit_index, symbol);
+        if let Some(it) = self.memory.behaviour(function) {
+            let touches_memory =
+                !it.reads.is_empty() || !it.writes.is_empty() || it.manages_memory || it.unknown_memory;
+            return !touches_memory && it.effect.is_none();
+        }
+        let (reads, writes) = self.memory.touched_by(function);
+        if self.memory.body(function).is_none() || writes.objects().next().is_some() {
+            return false;
+        }
+        self.unchanging.push(reads);
+        true
     }
 
     /// Returns false if the variable is not the nest's own.

@@ -1,13 +1,19 @@
 //! Loop headers and the conditions around loops, as affine constraints.
 
 use super::{DEEPEST, Extractor, Meaning, Refusal, Scope};
+use crate::indices::{OverIndices, Poly, Var};
 use crate::nest::Level;
-use crate::poly::{Poly, Var};
-use ctree::syntax::{assigned, chain, same, walk_exprs};
-use ctree::{BinaryOp, Expr, ExprKind, Loop, LoopKind, Node, StmtKind, SymbolId, Type};
+use ctree::syntax::{any_expr, assigned, chain, same};
+use ctree::{Advance, BinaryOp, CountedLoop, Expr, ExprKind, Loop, Node, SymbolId, Type};
+
+const LARGEST_STEP: i128 = 1024;
+
+fn not_counted() -> Refusal {
+    "a loop in it does not count with one index and a constant step".to_owned()
+}
 
 /// The operands of `a < b ? a : b` or the like, and 1 if it is their maximum or -1 if their minimum.
-fn extreme(expr: &Expr) -> Option<([&Expr; 2], i64)> {
+fn extreme(expr: &Expr) -> Option<([&Expr; 2], i128)> {
     let ExprKind::Conditional { condition, then: Some(then), otherwise } = &expr.without_parens().kind else {
         return None;
     };
@@ -29,7 +35,7 @@ fn simplest(bounds: impl Iterator<Item = Poly>) -> Poly {
 
 impl Extractor<'_, '_> {
     /// The affine values of which this is the greatest, or with `-1` the least.
-    pub(super) fn extremes(&mut self, expr: &Expr, sign: i64, scope: &Scope) -> Result<Vec<Poly>, Refusal> {
+    pub(super) fn extremes(&mut self, expr: &Expr, sign: i128, scope: &Scope) -> Result<Vec<Poly>, Refusal> {
         let refusal = match self.affine(expr, scope) {
             Ok(poly) => return Ok(vec![poly]),
             Err(refusal) => refusal,
@@ -45,76 +51,65 @@ impl Extractor<'_, '_> {
 
     /// Adds the loop to the scope. Returns its index, and what rises from one iteration to the next.
     pub(super) fn header(&mut self, looped: &Loop, scope: &mut Scope) -> Result<(SymbolId, Poly), Refusal> {
-        let refusal = || "a loop in it does not count with one index and a constant step".to_owned();
-        let (index, first) =
-            match looped.initial.as_ref().filter(|_| looped.kind == LoopKind::For).map(|it| &it.kind) {
-                Some(StmtKind::Expr(Expr { kind: ExprKind::Assign { op: None, target, value }, .. })) => {
-                    target.as_name().zip(Some(&**value))
-                }
-                Some(StmtKind::Declaration(it)) if it.declarators.len() == 1 => {
-                    Some(it.declarators[0].symbol).zip(it.declarators[0].initializer.as_ref())
-                }
-                _ => None,
-            }
-            .ok_or_else(refusal)?;
-        let step = looped
-            .step
-            .as_ref()
-            .map(Expr::without_parens)
-            .filter(|it| assigned(it).and_then(Expr::as_name) == Some(index));
-        let mut is_assigned = false;
-        walk_exprs(Node::Stmt(&looped.body), &mut |it| {
-            is_assigned |= assigned(it).and_then(Expr::as_name) == Some(index)
-        });
-        let ty = self.unit.symbols[index].ty;
+        let counted = CountedLoop::of(looped).ok_or_else(not_counted)?;
+        let index = counted.index;
         self.hides_nothing(index, scope)?;
-        let (&Type::Integer { bytes: 4..=8, signed, .. }, true) =
-            (self.unit.types.resolve(ty), self.is_plain_variable(index) && !is_assigned)
-        else {
-            return Err(refusal());
-        };
-        let firsts = [1, -1].map(|sign| self.extremes(first, sign, scope));
-        let first = simplest(firsts.iter().flatten().flatten().cloned());
-        let (number, own) = (self.nest.levels.len(), Poly::from(Var::Index(self.nest.levels.len())));
+        let is_signed = self.check_index(looped, index)?;
+        let [rising, falling] = [1, -1].map(|sign| self.extremes(counted.first, sign, scope));
+        let first = simplest(rising.iter().chain(&falling).flatten().cloned());
+        let number = self.nest.levels.len();
+        let own = Poly::from(Var::Index(number));
         scope.meanings.insert(index, Meaning::Index(number));
         self.nest.levels.push(Level { index, rises: true, low: first.clone(), high: first.clone() });
-        let amount = match &step.ok_or_else(refusal)?.kind {
-            ExprKind::Unary(op, _) => op.step().map(|it| it as i64),
-            ExprKind::Assign { op: Some(BinaryOp::Add), value, .. } => {
-                self.affine(value, scope)?.as_constant()
-            }
-            ExprKind::Assign { op: Some(BinaryOp::Sub), value, .. } => {
-                self.affine(value, scope)?.as_constant().map(|it| -it)
-            }
-            ExprKind::Assign { op: None, value, .. } => {
-                (self.affine(value, scope)? - own.clone()).as_constant()
-            }
-            _ => None,
-        };
-        let amount = amount.filter(|it| (1..=1024).contains(&it.abs())).ok_or_else(refusal)?;
-        let [rising, falling] = firsts;
-        let (direction, firsts) = (Poly::from(amount.signum()), if amount > 0 { rising } else { falling }?);
-        let limits = self.conditions(looped.condition.as_ref().ok_or_else(refusal)?, scope)?;
-        (limits.iter().all(|limit| limit.coefficient(number) == -amount.signum())
-            && (firsts.len() == 1 || amount.abs() == 1)
-            && scope.loops.len() < DEEPEST)
-            .then_some(())
-            .ok_or_else(refusal)?;
-        let last = simplest(limits.iter().map(|it| it.split(number).1)) * direction.clone();
-        let level = &mut self.nest.levels[number];
-        level.rises = amount > 0;
-        *(if amount > 0 { &mut level.high } else { &mut level.low }) = last.clone();
-        // Again, now that what it assumes can be worked out for the index's whole range.
-        self.conditions(looped.condition.as_ref().ok_or_else(refusal)?, scope)?;
-        if !signed && amount < 0 {
-            self.assume(last + amount.into())?;
+
+        let step = self.step(counted.advance, &own, scope)?;
+        let direction = step.signum();
+        let firsts = if step > 0 { rising? } else { falling? };
+        let limits = self.conditions(counted.condition, scope)?;
+        let ends = limits.iter().all(|limit| limit.coefficient(number) == -direction);
+        if !ends || (firsts.len() != 1 && step.abs() != 1) || scope.loops.len() >= DEEPEST {
+            return Err(not_counted());
         }
+        let last = simplest(limits.iter().map(|it| it.split(number).1)) * direction;
+        let (low, high) = if step > 0 { (&first, &last) } else { (&last, &first) };
+        self.nest.levels[number] = Level { index, rises: step > 0, low: low.clone(), high: high.clone() };
+        // Again, now that what it assumes can be worked out for the index's whole range.
+        self.conditions(counted.condition, scope)?;
+        if !is_signed && step < 0 {
+            self.assume(last + step)?;
+        }
+
         scope.loops.push(number);
-        scope.domain.extend(
-            limits.into_iter().chain(firsts.into_iter().map(|it| (own.clone() - it) * direction.clone())),
-        );
-        scope.multiples.extend((amount.abs() > 1).then(|| (own.clone() - first, amount.abs())));
+        scope.domain.extend(limits);
+        scope.domain.extend(firsts.iter().map(|it| (&own - it) * direction));
+        if step.abs() > 1 {
+            scope.multiples.push((&own - &first, step.abs()));
+        }
         Ok((index, own * direction))
+    }
+
+    /// Refuses an index that is narrow, or that anything but the header may change. Returns whether it is signed.
+    fn check_index(&self, looped: &Loop, index: SymbolId) -> Result<bool, Refusal> {
+        let sets_index = |it: &Expr| assigned(it).and_then(Expr::as_name) == Some(index);
+        if !self.is_plain_variable(index) || any_expr(Node::Stmt(&looped.body), sets_index) {
+            return Err(not_counted());
+        }
+        match self.unit.types.resolve(self.unit.symbols[index].ty) {
+            Type::Integer { bytes: 4..=8, signed, .. } => Ok(*signed),
+            _ => Err(not_counted()),
+        }
+    }
+
+    /// What each iteration adds to the index, which is a constant other than 0.
+    fn step(&mut self, advance: Advance, index: &Poly, scope: &Scope) -> Result<i128, Refusal> {
+        let step = match advance {
+            Advance::Increment => 1.into(),
+            Advance::Decrement => (-1).into(),
+            Advance::Add(amount) => self.affine(amount, scope)?,
+            Advance::Subtract(amount) => -&self.affine(amount, scope)?,
+            Advance::Assign(value) => self.affine(value, scope)? - index,
+        };
+        step.as_constant().filter(|it| (1..=LARGEST_STEP).contains(&it.abs())).ok_or_else(not_counted)
     }
 
     /// Polynomials that are all at least 0 exactly if the condition holds.
@@ -124,7 +119,7 @@ impl Extractor<'_, '_> {
             let ExprKind::Binary(op, left, right) = &part.bare().kind else {
                 return Err(self.not_affine(part));
             };
-            let orders: &[(&Expr, &Expr, i64)] = match op {
+            let orders: &[(&Expr, &Expr, i128)] = match op {
                 BinaryOp::Lt => &[(left, right, 1)],
                 BinaryOp::Le => &[(left, right, 0)],
                 BinaryOp::Gt => &[(right, left, 1)],
@@ -133,9 +128,10 @@ impl Extractor<'_, '_> {
                 _ => return Err(self.not_affine(part)),
             };
             for &(low, high, gap) in orders {
-                let (lows, highs) = (self.extremes(low, 1, scope)?, self.extremes(high, -1, scope)?);
+                let lows = self.extremes(low, 1, scope)?;
+                let highs = self.extremes(high, -1, scope)?;
                 for low in lows {
-                    all.extend(highs.iter().map(|high| high.clone() - low.clone() - gap.into()));
+                    all.extend(highs.iter().map(|high| high - &low - gap));
                 }
             }
         }

@@ -1,4 +1,4 @@
-//! Builds the model of a loop nest, or says why it has none.
+//! Builds the polyhedral model of a loop nest, or says why it has none.
 //!
 //! Loop bounds, and conditions around loops, must be affine. Code without loops is taken whole, with all
 //! the accesses that it may make, so it can have any conditions.
@@ -6,17 +6,18 @@
 mod accesses;
 mod arrays;
 mod bounds;
+mod delinearize;
 mod places;
 mod values;
 mod variables;
 
 use crate::code::NEST;
+use crate::indices::Poly;
 use crate::nest::{Access, Local, Nest, Statement};
-use crate::poly::Poly;
 use crate::tree::{Row, Tree};
 use analysis::memory::Memory;
 use arrays::Array;
-use ctree::facts::{Cause, Plan};
+use ctree::facts::Cause;
 use ctree::syntax::{assigned, named_by, root_variable};
 use ctree::{Expr, ExprKind, Loop, LoopSite, Names, Node, Stmt, StmtKind, SymbolId, Unit};
 use std::collections::{BTreeMap, BTreeSet};
@@ -47,7 +48,7 @@ enum Meaning {
 struct Scope {
     loops: Vec<usize>,
     domain: Vec<Poly>,
-    multiples: Vec<(Poly, i64)>,
+    multiples: Vec<(Poly, i128)>,
     meanings: BTreeMap<SymbolId, Meaning>,
     locals: Vec<Local>,
     /// Those whose only assignment is still to come.
@@ -78,19 +79,7 @@ struct Extractor<'a, 'p> {
 
 /// `region` is one nest, or several that follow each other.
 pub fn extract<'p>(memory: &Memory<'p>, region: &[LoopSite<'p>], names: &mut Names) -> Result<Nest, Refusal> {
-    let (site, mut changing) = (*region.first().ok_or("it has no loop")?, BTreeMap::new());
-    let mut count = |node| match node {
-        Node::Stmt(Stmt { kind: StmtKind::Declaration(it), .. }) => it
-            .declarators
-            .iter()
-            .for_each(|it| *changing.entry(it.symbol).or_default() += usize::from(it.initializer.is_some())),
-        Node::Expr(expr) => assigned(expr)
-            .and_then(|it| root_variable(site.unit, it))
-            .into_iter()
-            .for_each(|it| *changing.entry(it).or_default() += 1),
-        Node::Stmt(_) => {}
-    };
-    region.iter().for_each(|it| Node::Stmt(it.stmt).walk(&mut count));
+    let site = *region.first().ok_or("it has no loop")?;
     let mut extractor = Extractor {
         memory,
         site,
@@ -99,7 +88,7 @@ pub fn extract<'p>(memory: &Memory<'p>, region: &[LoopSite<'p>], names: &mut Nam
         names,
         nest: Nest::default(),
         arrays: Vec::new(),
-        changing,
+        changing: changing_variables(region),
         accesses: Vec::new(),
         is_conditional: false,
         unchanging: Vec::new(),
@@ -118,6 +107,28 @@ pub fn extract<'p>(memory: &Memory<'p>, region: &[LoopSite<'p>], names: &mut Nam
     Ok(extractor.nest)
 }
 
+/// The variables that the nests assign or declare, with the number of places where they set each.
+fn changing_variables(region: &[LoopSite]) -> BTreeMap<SymbolId, usize> {
+    let mut changing = BTreeMap::new();
+    for site in region {
+        Node::Stmt(site.stmt).walk(&mut |node| match node {
+            Node::Stmt(Stmt { kind: StmtKind::Declaration(declaration), .. }) => {
+                for declarator in &declaration.declarators {
+                    *changing.entry(declarator.symbol).or_default() +=
+                        usize::from(declarator.initializer.is_some());
+                }
+            }
+            Node::Expr(expr) => {
+                if let Some(variable) = assigned(expr).and_then(|it| root_variable(site.unit, it)) {
+                    *changing.entry(variable).or_default() += 1;
+                }
+            }
+            Node::Stmt(_) => {}
+        });
+    }
+    changing
+}
+
 fn has_loop(stmt: &Stmt) -> bool {
     Node::Stmt(stmt).any(&mut |node| matches!(node, Node::Stmt(Stmt { kind: StmtKind::Loop(_), .. })))
 }
@@ -134,40 +145,41 @@ fn statements(body: &Stmt) -> &[Stmt] {
     if let StmtKind::Block(stmts) = &body.kind { stmts } else { std::slice::from_ref(body) }
 }
 
-fn plan_of(looped: &Loop) -> Result<&Plan, Refusal> {
+/// Refuses a loop whose plan needs something that a new order cannot give.
+fn check_plan(looped: &Loop) -> Result<(), Refusal> {
     let plan = looped
         .facts
         .as_ref()
         .and_then(|facts| facts.plan.as_ref())
         .ok_or("a loop in it is not well-formed")?;
-    match () {
-        () if !plan.thread_locals.is_empty() => Err("it reads a thread-local variable".to_owned()),
-        () if plan.keeps_errno => Err("the program may read the `errno` that it sets".to_owned()),
-        () if plan.inductions.iter().any(|it| it.live_out) => {
-            Err("an index is used after its loop".to_owned())
-        }
-        () => Ok(plan),
+    if !plan.thread_locals.is_empty() {
+        return Err("it reads a thread-local variable".to_owned());
     }
+    if plan.keeps_errno {
+        return Err("the program may read the `errno` that it sets".to_owned());
+    }
+    if plan.inductions.iter().any(|it| it.live_out) {
+        return Err("an index is used after its loop".to_owned());
+    }
+    Ok(())
 }
 
 impl Extractor<'_, '_> {
     fn looped(&mut self, looped: &Loop, mut scope: Scope) -> Result<Tree, Refusal> {
-        plan_of(looped)?;
+        check_plan(looped)?;
         let (index, row) = self.header(looped, &mut scope)?;
         let privates: Vec<SymbolId> =
             self.changing.keys().copied().filter(|it| *it != index && self.is_private(looped, *it)).collect();
         let stmts = statements(&looped.body);
-        let has = |test: fn(&StmtKind) -> bool| {
-            Node::Stmt(&looped.body).any(&mut |node| matches!(node, Node::Stmt(it) if test(&it.kind)))
-        };
-        let skips = has(|it| *it == StmtKind::Continue);
+        let skips = Node::Stmt(&looped.body)
+            .any(&mut |node| matches!(node, Node::Stmt(Stmt { kind: StmtKind::Continue, .. })));
         let body = if has_loop(&looped.body) {
-            for symbol in
-                privates.into_iter().filter(|it| self.is_used_here(&looped.body, *it)).collect::<Vec<_>>()
-            {
-                if stmts.iter().any(|it| assignment(it).is_some_and(|(target, _)| target == symbol))
-                    && self.is_set_once(symbol)
-                {
+            for symbol in privates {
+                if !self.is_used_here(&looped.body, symbol) {
+                    continue;
+                }
+                let is_set_here = stmts.iter().filter_map(assignment).any(|(target, _)| target == symbol);
+                if is_set_here && self.is_set_once(symbol) {
                     scope.undefined.insert(symbol);
                 } else {
                     self.expand(symbol, &mut scope)?;
@@ -194,7 +206,9 @@ impl Extractor<'_, '_> {
     fn sequence(&mut self, stmts: &[Stmt], mut scope: Scope) -> Result<Tree, Refusal> {
         let mut parts = Vec::new();
         for stmt in stmts {
-            if let Some((symbol, value)) = assignment(stmt).filter(|(it, _)| scope.undefined.remove(it)) {
+            if let Some((symbol, value)) = assignment(stmt)
+                && scope.undefined.remove(&symbol)
+            {
                 if self.define_around_loops(symbol, Some(value), &mut scope) {
                     continue;
                 }
@@ -206,14 +220,14 @@ impl Extractor<'_, '_> {
                 StmtKind::Block(inner) => parts.push(self.sequence(inner, scope.clone())?),
                 StmtKind::Declaration(_) => parts.extend(self.declaration(stmt, &mut scope)?),
                 StmtKind::If { condition, then, otherwise } if has_loop(stmt) => {
-                    let (conditions, mut inner) = (self.conditions(condition, &scope)?, scope.clone());
+                    let conditions = self.conditions(condition, &scope)?;
+                    let mut inner = scope.clone();
                     inner.domain.extend(conditions.iter().cloned());
                     parts.push(self.sequence(statements(then), inner)?);
                     if let Some(otherwise) = otherwise {
-                        let ([only], mut inner) = (&conditions[..], scope.clone()) else {
-                            return Err(self.not_affine(condition));
-                        };
-                        inner.domain.push(-only.clone() - 1.into());
+                        let [only] = &conditions[..] else { return Err(self.not_affine(condition)) };
+                        let mut inner = scope.clone();
+                        inner.domain.push(-only - 1);
                         parts.push(self.sequence(statements(otherwise), inner)?);
                     }
                 }
@@ -226,7 +240,9 @@ impl Extractor<'_, '_> {
     fn statement(&mut self, stmts: &[Stmt], mut scope: Scope) -> Result<Tree, Refusal> {
         let outer = scope.clone();
         self.is_conditional = outer.may_skip;
-        stmts.iter().try_for_each(|stmt| self.scan(stmt, &mut scope))?;
+        for stmt in stmts {
+            self.scan(stmt, &mut scope)?;
+        }
         self.is_conditional = false;
         let once = || vec![NEST.stmt("once", &[("stmts", stmts.to_vec().into())])];
         self.finish_statement(if outer.may_skip { once() } else { stmts.to_vec() }, &outer)
@@ -254,10 +270,11 @@ impl Extractor<'_, '_> {
                 statement.substitute(*symbol, element);
             }
         }
+        let number = self.nest.statements.len();
         self.nest.statements.push(statement);
-        let number = self.nest.statements.len() - 1;
-        (number < MOST_STATEMENTS)
-            .then_some(Tree::Leaf(number))
-            .ok_or(format!("it has more than {MOST_STATEMENTS} statements"))
+        if number >= MOST_STATEMENTS {
+            return Err(format!("it has more than {MOST_STATEMENTS} statements"));
+        }
+        Ok(Tree::Leaf(number))
     }
 }

@@ -2,18 +2,18 @@
 
 use super::arrays::Array;
 use super::{Extractor, Meaning, Refusal, Scope};
+use crate::indices::Poly;
 use crate::nest::Access;
-use crate::poly::Poly;
 use ctree::syntax::{any_expr, is_in_union, pointer_and_index, record_of};
 use ctree::{BinaryOp, Expr, ExprKind, Length, Node, Type, UnaryOp};
 
 /// One subscript: a constant, and what is added to it or taken from it.
 #[derive(Default)]
 struct Step<'e> {
-    constant: i64,
-    terms: Vec<(&'e Expr, i64)>,
+    constant: i128,
+    terms: Vec<(&'e Expr, i128)>,
     /// Of the array that it is in.
-    length: Option<i64>,
+    length: Option<i128>,
     /// Whether pointer arithmetic leads to it, with which programs do cross from one row into the next.
     is_derived: bool,
 }
@@ -32,7 +32,8 @@ struct Place<'e> {
 impl Extractor<'_, '_> {
     /// Takes the offsets off a pointer and into the step, through the variables that stand for it.
     fn peel<'e>(&self, pointer: &'e Expr, step: &mut Step<'e>, scope: &'e Scope) -> &'e Expr {
-        let (unit, types) = (self.unit, &self.unit.types);
+        let unit = self.unit;
+        let types = &unit.types;
         let target = |it: &Expr| types.pointee(it.ty).map(|it| types.resolve(it));
         let mut offset = |left, right, sign| {
             let (inner, index) = pointer_and_index(unit, left, right);
@@ -73,14 +74,18 @@ impl Extractor<'_, '_> {
             _ => pointer.without_parens(),
         };
         // A conversion that is left changes what is pointed to.
-        (!matches!(part.kind, ExprKind::Convert(_))).then_some(())?;
+        if matches!(part.kind, ExprKind::Convert(_)) {
+            return None;
+        }
         let is_changing = any_expr(
             Node::Expr(part),
             |it| matches!(it.kind, ExprKind::Name(symbol) if self.changing.contains_key(&symbol) && !types.is_array(it.ty)),
         );
         let mut place = if let Type::Array { element, length } = types.resolve(part.ty) {
-            (types.resolve(types.pointee(pointer.ty)?) == types.resolve(*element)).then_some(())?;
-            step.length = if let Length::Fixed(length) = length { Some(*length as i64) } else { None };
+            if types.resolve(types.pointee(pointer.ty)?) != types.resolve(*element) {
+                return None;
+            }
+            step.length = if let Length::Fixed(length) = length { Some(i128::from(*length)) } else { None };
             // The guard cannot check that a pointer stays in a row of variable length.
             self.place(part, scope)
                 .filter(|it| step.length.is_some() || !step.is_derived || it.steps.is_empty())?
@@ -104,7 +109,8 @@ impl Extractor<'_, '_> {
     }
 
     fn place<'e>(&mut self, lvalue: &'e Expr, scope: &'e Scope) -> Option<Place<'e>> {
-        let (unit, lvalue) = (self.unit, lvalue.without_parens());
+        let unit = self.unit;
+        let lvalue = lvalue.without_parens();
         match &lvalue.kind {
             ExprKind::Name(_) => Some(Place {
                 base: lvalue,
@@ -117,18 +123,22 @@ impl Extractor<'_, '_> {
                 let [(_, field)] = unit.types.member_path(record_of(unit, base, *arrow)?, name)?[..] else {
                     return None;
                 };
-                (field.bit_width.is_none() && !is_in_union(unit, lvalue)).then_some(())?;
+                if field.bit_width.is_some() || is_in_union(unit, lvalue) {
+                    return None;
+                }
                 let mut place = if *arrow {
                     self.pointed_to(base, Step::default(), scope)
                 } else {
                     self.place(base, scope)
                 }?;
-                place.steps.push(Step { constant: field.bit_offset as i64, ..Step::default() });
+                place.steps.push(Step { constant: field.bit_offset.into(), ..Step::default() });
                 Some(place)
             }
             ExprKind::Index { base, index } => {
                 let (pointer, index) = pointer_and_index(unit, base, index);
-                unit.types.is_pointer(pointer.ty).then_some(())?;
+                if !unit.types.is_pointer(pointer.ty) {
+                    return None;
+                }
                 self.pointed_to(pointer, Step { terms: vec![(index, 1)], ..Step::default() }, scope)
             }
             ExprKind::Unary(UnaryOp::Deref, pointer) => self.pointed_to(pointer, Step::default(), scope),
@@ -138,44 +148,57 @@ impl Extractor<'_, '_> {
 
     fn subscript(&mut self, step: &Step, scope: &Scope) -> Option<Poly> {
         step.terms.iter().try_fold(Poly::from(step.constant), |sum, (term, sign)| {
-            Some(sum + self.polynomial(term, scope)? * (*sign).into())
+            Some(sum + &(self.polynomial(term, scope)? * *sign))
         })
     }
 
     /// Whether the pointer has the same value wherever in the iteration it is worked out.
     pub(super) fn is_steady_pointer(&mut self, pointer: &Expr, scope: &Scope) -> bool {
-        let place =
-            self.unit.types.is_pointer(pointer.ty).then(|| self.pointed_to(pointer, Step::default(), scope));
-        place.flatten().is_some_and(|place| {
+        if !self.unit.types.is_pointer(pointer.ty) {
+            return false;
+        }
+        self.pointed_to(pointer, Step::default(), scope).is_some_and(|place| {
             place.is_exact
                 && place.steps.iter().all(|step| self.subscript(step, scope).is_some())
                 && (!place.is_pointer || self.read_pointer(place.base, &mut scope.clone()).is_ok())
         })
     }
 
-    pub(super) fn access(&mut self, lvalue: &Expr, is_write: bool, scope: &mut Scope) -> Result<(), Refusal> {
-        let (qualifiers, outer) = (self.unit.types.qualifiers(lvalue.ty), scope.clone());
-        let place = self.place(lvalue, &outer).filter(|it| it.is_exact || !is_write);
-        let Place { base, is_pointer, is_spread, steps, .. } = place
-            .filter(|_| !qualifiers.volatile && !qualifiers.atomic)
-            .ok_or_else(|| self.unsupported(lvalue))?;
-        let is_own = !is_pointer
-            && base.as_name().map_or(Ok(false), |symbol| self.variable(symbol, is_write, scope))?;
+    /// Notes what the steps read, and has the guard check that they stay in their rows.
+    fn subscripts(&mut self, steps: &[Step], scope: &mut Scope) -> Result<Vec<Option<Poly>>, Refusal> {
         let mut subscripts = Vec::new();
         for (position, step) in steps.iter().enumerate() {
-            step.terms.iter().try_for_each(|(term, _)| self.read(term, scope))?;
+            for (term, _) in &step.terms {
+                self.read(term, scope)?;
+            }
             let subscript = self.subscript(step, scope);
             if let (Some(subscript), Some(length)) = (&subscript, step.length)
                 && position > 0
                 && (step.is_derived || !self.is_conditional)
             {
-                self.assume(subscript.clone())
-                    .and(self.assume(Poly::from(length - 1) - subscript.clone()))?;
+                self.assume(subscript.clone()).and(self.assume(Poly::from(length - 1) - subscript))?;
             }
             subscripts.push(subscript);
         }
+        Ok(subscripts)
+    }
+
+    pub(super) fn access(&mut self, lvalue: &Expr, is_write: bool, scope: &mut Scope) -> Result<(), Refusal> {
+        let qualifiers = self.unit.types.qualifiers(lvalue.ty);
+        let outer = scope.clone();
+        let Some(Place { base, is_pointer, is_spread, is_exact, steps }) = self.place(lvalue, &outer) else {
+            return Err(self.unsupported(lvalue));
+        };
+        if is_write && !is_exact || qualifiers.volatile || qualifiers.atomic {
+            return Err(self.unsupported(lvalue));
+        }
+        let is_own = match base.as_name() {
+            Some(symbol) if !is_pointer => self.variable(symbol, is_write, scope)?,
+            _ => false,
+        };
+        let subscripts = self.subscripts(&steps, scope)?;
         if is_own {
-            return (!is_spread).then_some(()).ok_or_else(|| self.unsupported(lvalue));
+            return if is_spread { Err(self.unsupported(lvalue)) } else { Ok(()) };
         }
         if is_pointer {
             self.read_pointer(base, scope)?;
@@ -186,8 +209,8 @@ impl Extractor<'_, '_> {
             Some(known) => known.absorb(found),
             None => self.arrays.push(found),
         }
-        let (is_certain, lvalue) = (!self.is_conditional, Some(lvalue.without_parens().clone()));
-        self.accesses.push(Access { array, subscripts, is_write, is_certain, lvalue });
+        let lvalue = Some(lvalue.without_parens().clone());
+        self.accesses.push(Access { array, subscripts, is_write, is_certain: !self.is_conditional, lvalue });
         Ok(())
     }
 
@@ -195,7 +218,9 @@ impl Extractor<'_, '_> {
         let before = self.accesses.len();
         let read = self.read(pointer, scope);
         let accesses = self.accesses.split_off(before);
-        accesses.iter().for_each(|access| self.arrays[access.array].must_not_change = true);
+        for access in &accesses {
+            self.arrays[access.array].must_not_change = true;
+        }
         if accesses.iter().any(|access| access.is_write) { Err(self.unsupported(pointer)) } else { read }
     }
 }

@@ -1,9 +1,17 @@
 //! Integer expressions as polynomials. Where C's arithmetic could wrap around, the nest assumes that it does not.
 
 use super::{Extractor, Meaning, Refusal, Scope};
-use crate::poly::{Poly, Var};
-use ctree::syntax::{any_expr, same};
+use crate::indices::{Poly, Var};
+use ctree::syntax::{any_expr, chain, same};
 use ctree::{BinaryOp, Expr, ExprKind, Node, Type, UnaryOp, print};
+
+/// Whether the product of two such polynomials is far from saturating.
+fn is_small(poly: &Poly) -> bool {
+    poly.terms().count() <= 64
+        && poly
+            .terms()
+            .all(|(product, coefficient)| product.len() <= 6 && coefficient.unsigned_abs() < 1 << 31)
+}
 
 impl Extractor<'_, '_> {
     pub(super) fn not_affine(&self, expr: &Expr) -> Refusal {
@@ -26,24 +34,24 @@ impl Extractor<'_, '_> {
         let least = least.ok_or("a subscript may leave its row, or wrap around")?;
         let factors = poly
             .terms()
-            .filter(|(product, _)| matches!(product, [_, .., Var::Index(_)]))
+            .filter(|(product, _)| matches!(product[..], [_, .., Var::Index(_)]))
             .flat_map(|(product, _)| product.to_vec());
         let factors = factors.filter(|var| matches!(var, Var::Size(_))).map(Poly::from);
         self.nest.assumptions.extend(factors.chain([least]));
         Ok(())
     }
 
+    /// `None` if the expression is not a polynomial in the indices and in values that the nest does not change.
     pub(super) fn polynomial(&mut self, expr: &Expr, scope: &Scope) -> Option<Poly> {
-        let (types, expr) = (&self.unit.types, expr.without_parens());
+        let types = &self.unit.types;
+        let expr = expr.without_parens();
         let &Type::Integer { bytes, signed, .. } = types.resolve(expr.ty) else { return None };
         let (poly, may_wrap) = match &expr.kind {
-            ExprKind::Integer { value, .. } | ExprKind::Folded { value, .. } => {
-                (i64::try_from(*value).ok()?.into(), false)
-            }
+            ExprKind::Integer { value, .. } | ExprKind::Folded { value, .. } => (Poly::from(*value), false),
             ExprKind::Name(symbol) => match (scope.meanings.get(symbol), self.unit.symbols[*symbol].kind) {
                 (Some(Meaning::Index(level)), _) => (Var::Index(*level).into(), false),
                 (Some(Meaning::Value(poly)), _) => (poly.clone(), false),
-                (_, ctree::SymbolKind::EnumConstant(value)) => (i64::try_from(value).ok()?.into(), false),
+                (_, ctree::SymbolKind::EnumConstant(value)) => (Poly::from(value), false),
                 _ => return self.size(expr, scope),
             },
             ExprKind::Convert(inner) | ExprKind::Cast { operand: inner, .. } => {
@@ -52,40 +60,44 @@ impl Extractor<'_, '_> {
                     if from < bytes && (signed || !was) || from == bytes && was == signed);
                 (poly, !keeps)
             }
-            ExprKind::Unary(UnaryOp::Negate, inner) => (-self.polynomial(inner, scope)?, !signed),
+            ExprKind::Unary(UnaryOp::Negate, inner) => (-&self.polynomial(inner, scope)?, !signed),
             ExprKind::Binary(op @ (BinaryOp::Add | BinaryOp::Sub | BinaryOp::Mul), left, right) => {
-                let (left, right) = (self.polynomial(left, scope)?, self.polynomial(right, scope)?);
+                let left = self.polynomial(left, scope)?;
+                let right = self.polynomial(right, scope)?;
                 let poly = match op {
-                    BinaryOp::Add => left + right,
-                    BinaryOp::Sub => left - right,
-                    _ => left * right,
+                    BinaryOp::Add => left + &right,
+                    BinaryOp::Sub => left - &right,
+                    _ => left * &right,
                 };
                 (poly, !signed || self.unit.wraps_signed_arithmetic())
             }
             _ => return self.size(expr, scope),
         };
-        poly.is_small().then_some(())?;
+        if !is_small(&poly) {
+            return None;
+        }
         if may_wrap {
-            let largest = (1i64 << (8 * bytes - 1).min(52)) - 1;
-            self.assume(poly.clone() + if signed { largest } else { 0 }.into())
-                .and(self.assume(Poly::from(largest) - poly.clone()))
-                .ok()?;
+            // The guard computes with `double`, which is exact up to here.
+            let largest = (1 << (8 * bytes - 1).min(52)) - 1;
+            let least = if signed { -largest } else { 0 };
+            self.assume(&poly - least).and(self.assume(Poly::from(largest) - &poly)).ok()?;
         }
         Some(poly)
     }
 
     /// An integer that is the same throughout the nest, and that can be evaluated before it.
     fn size(&mut self, expr: &Expr, scope: &Scope) -> Option<Poly> {
-        (self.unit.types.is_integer(expr.ty) && self.is_known_on_entry(expr)).then_some(())?;
-        let (before, was_conditional) =
-            (self.accesses.len(), std::mem::replace(&mut self.is_conditional, true));
+        if !self.unit.types.is_integer(expr.ty) || !self.is_known_on_entry(expr) {
+            return None;
+        }
+        let before = self.accesses.len();
+        let was_conditional = std::mem::replace(&mut self.is_conditional, true);
         let read = self.read(expr, &mut scope.clone());
         self.is_conditional = was_conditional;
         read.ok()?;
-        self.accesses
-            .split_off(before)
-            .iter()
-            .for_each(|access| self.arrays[access.array].must_not_change = true);
+        for access in self.accesses.split_off(before) {
+            self.arrays[access.array].must_not_change = true;
+        }
         let sizes = &mut self.nest.sizes;
         let at =
             sizes.iter().position(|known| known.ty == expr.ty && same(known, expr)).unwrap_or_else(|| {
@@ -95,23 +107,30 @@ impl Extractor<'_, '_> {
         Some(Var::Size(at).into())
     }
 
+    /// Whether the nest's first test is sure to read a member through the pointer.
+    fn is_followed_on_entry(&self, pointer: &Expr) -> bool {
+        let Some(condition) = &self.site.looped.condition else { return false };
+        let first_test = Node::Expr(chain(condition, BinaryOp::And)[0]);
+        let is_branch = |it: &Expr| {
+            matches!(
+                it.kind,
+                ExprKind::Conditional { .. } | ExprKind::Binary(BinaryOp::And | BinaryOp::Or, ..)
+            )
+        };
+        let follows =
+            |it: &Expr| matches!(&it.kind, ExprKind::Member { base, arrow: true, .. } if same(base, pointer));
+        !any_expr(first_test, is_branch) && any_expr(first_test, follows)
+    }
+
     /// Whether it names nothing that the nest assigns, and cannot fault where the nest starts.
     pub(super) fn is_known_on_entry(&self, expr: &Expr) -> bool {
-        let header = self.site.looped.condition.as_ref().map(|it| ctree::syntax::chain(it, BinaryOp::And)[0]);
-        let is_followed = |pointer: &Expr| {
-            header.is_some_and(|header| {
-                let is_branch = |it: &Expr| matches!(it.kind, ExprKind::Conditional { .. } | ExprKind::Binary(BinaryOp::And | BinaryOp::Or, ..));
-                !any_expr(Node::Expr(header), is_branch)
-                    && any_expr(Node::Expr(header), |it| matches!(&it.kind, ExprKind::Member { base, arrow: true, .. } if same(base, pointer)))
-            })
-        };
         !Node::Expr(expr).any(&mut |node| match node {
             Node::Stmt(_) => true,
             Node::Expr(part) => match &part.kind {
                 ExprKind::Name(symbol) => {
                     self.changing.contains_key(symbol) && !self.unit.types.is_array(part.ty)
                 }
-                ExprKind::Member { base, arrow, .. } => *arrow && !is_followed(base),
+                ExprKind::Member { base, arrow, .. } => *arrow && !self.is_followed_on_entry(base),
                 ExprKind::Binary(BinaryOp::Div | BinaryOp::Rem, _, divisor) => {
                     !matches!(divisor.bare().kind, ExprKind::Integer { value: 1.., .. })
                 }

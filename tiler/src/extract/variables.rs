@@ -3,8 +3,8 @@
 use super::arrays::Array;
 use super::{Extractor, Meaning, Refusal, Scope};
 use crate::code::{element, word};
+use crate::indices::{Poly, Var};
 use crate::nest::{Expansion, Local};
-use crate::poly::{Poly, Var};
 use crate::scratch::MOST_ELEMENTS;
 use crate::tree::Tree;
 use ctree::facts::{Cause, CopyOut, Role, Subject, Verdict};
@@ -30,7 +30,8 @@ impl Extractor<'_, '_> {
 
     /// A number or a pointer to numbers, which only its name reaches.
     pub(super) fn is_plain_variable(&self, id: SymbolId) -> bool {
-        let (symbol, types) = (&self.unit.symbols[id], &self.unit.types);
+        let symbol = &self.unit.symbols[id];
+        let types = &self.unit.types;
         let has_plain_type = match types.resolve(symbol.ty) {
             Type::Pointer { target, .. } => types.size_of(*target).is_some(),
             other => matches!(other, Type::Integer { .. } | Type::Float { .. }),
@@ -41,7 +42,8 @@ impl Extractor<'_, '_> {
     }
 
     fn is_automatic(&self, id: SymbolId) -> bool {
-        let (symbol, types) = (&self.unit.symbols[id], &self.unit.types);
+        let symbol = &self.unit.symbols[id];
+        let types = &self.unit.types;
         matches!(symbol.storage(), Some(Storage::Automatic | Storage::Register))
             && !types.qualifiers(symbol.ty).volatile
             && !types.qualifiers(symbol.ty).atomic
@@ -64,19 +66,24 @@ impl Extractor<'_, '_> {
         is_used
     }
 
-    /// Gives a number an element for each iteration of the loops around it.
+    /// Scalar expansion: gives a number an element for each iteration of the loops around it.
     pub(super) fn expand(&mut self, symbol: SymbolId, scope: &mut Scope) -> Result<(), Refusal> {
-        let (ty, own_name) = (self.unit.symbols[symbol].ty, &self.unit.symbols[symbol].name);
+        let ty = self.unit.symbols[symbol].ty;
+        let own_name = &self.unit.symbols[symbol].name;
         let kind =
             element(&self.unit.types, ty).ok_or(format!("where `{own_name}` points cannot be told"))?;
-        let (name, mut position, mut count) = (self.names.fresh(own_name), Poly::default(), Poly::from(1));
+        let name = self.names.fresh(own_name);
+        let mut position = Poly::default();
+        let mut count = Poly::from(1);
         for &index in &scope.loops {
             let (low, length) = self.nest.span(index).ok_or("a bound is not affine")?;
-            self.nest.assumptions.push(length.clone() - 1.into());
-            (position, count) = (position * length.clone() + Var::Index(index).into() - low, count * length);
+            self.nest.assumptions.push(&length - 1);
+            position = position * &length + &Poly::from(Var::Index(index)) - &low;
+            count = count * &length;
         }
-        self.nest.assumptions.push(Poly::from(MOST_ELEMENTS) - count.clone());
-        let (base, index) = (Box::new(word(&name, ty)), Box::new(self.nest.spelled(&position, ty)));
+        self.nest.assumptions.push(Poly::from(MOST_ELEMENTS) - &count);
+        let base = Box::new(word(&name, ty));
+        let index = Box::new(self.nest.spelled(&position, ty));
         let element = Expr::new(ExprKind::Index { base, index }, ty);
         scope.meanings.insert(
             symbol,
@@ -93,22 +100,27 @@ impl Extractor<'_, '_> {
         if !declaration.tags.is_empty() {
             return Err("it declares a type".to_owned());
         }
-        let (mut parts, is_list) = (Vec::new(), |it: &Expr| matches!(it.bare().kind, ExprKind::InitList(_)));
+        let is_list = |it: &Expr| matches!(it.bare().kind, ExprKind::InitList(_));
+        let mut parts = Vec::new();
         for declarator in &declaration.declarators {
-            let (symbol, name) = (declarator.symbol, &self.unit.symbols[declarator.symbol].name);
+            let symbol = declarator.symbol;
+            let name = &self.unit.symbols[symbol].name;
             self.hides_nothing(symbol, scope)?;
             if self.is_scratch(declarator) {
                 self.declared.insert(symbol, scope.loops.clone());
             } else if !self.is_plain_variable(symbol) || declarator.initializer.iter().any(is_list) {
                 return Err(format!("it declares `{name}` around an inner loop"));
             } else if self.define_around_loops(symbol, declarator.initializer.as_ref(), scope) {
+                continue;
             } else if let Some(value) = &declarator.initializer {
                 self.expand(symbol, scope)?;
                 self.read(value, scope)?;
                 self.variable(symbol, true, scope)?;
-                let (target, ty) = (Box::new(Expr::new(ExprKind::Name(symbol), value.ty)), value.ty);
-                let set =
-                    Expr::new(ExprKind::Assign { op: None, target, value: Box::new(value.clone()) }, ty);
+                let target = Box::new(Expr::new(ExprKind::Name(symbol), value.ty));
+                let set = Expr::new(
+                    ExprKind::Assign { op: None, target, value: Box::new(value.clone()) },
+                    value.ty,
+                );
                 parts.push(self.finish_statement(vec![Stmt::new(StmtKind::Expr(set))], scope)?);
             } else if self.region.iter().any(|it| self.is_used_here(it.stmt, symbol)) {
                 self.expand(symbol, scope)?;
@@ -139,7 +151,10 @@ impl Extractor<'_, '_> {
 
     /// Notes the value of an integer or a pointer that is set only here, if it can be worked out again.
     pub(super) fn define(&mut self, symbol: SymbolId, value: Option<&Expr>, scope: &mut Scope) -> bool {
-        let Some(value) = value.filter(|_| self.is_set_once(symbol)) else { return false };
+        let Some(value) = value else { return false };
+        if !self.is_set_once(symbol) {
+            return false;
+        }
         let meaning = match self.polynomial(value, scope) {
             Some(poly) => Meaning::Value(poly),
             None if self.is_steady_pointer(value, scope) => Meaning::Alias(value.clone()),
@@ -159,7 +174,9 @@ impl Extractor<'_, '_> {
         scope: &mut Scope,
     ) -> bool {
         let is_defined = self.define(symbol, value, scope);
-        scope.locals.extend(is_defined.then(|| Local { symbol, value: value.cloned() }));
+        if is_defined {
+            scope.locals.push(Local { symbol, value: value.cloned() });
+        }
         is_defined
     }
 }

@@ -14,25 +14,25 @@ pub struct Jam<'a> {
     count: i64,
 }
 
-fn mentions(term: &Term, counter: &str) -> usize {
+fn mentions(term: &Term, counter: usize) -> usize {
     match term {
-        Term::Name(name) => usize::from(name == counter),
-        Term::Number(_) => 0,
+        Term::Counter(dimension) => usize::from(*dimension == counter),
+        Term::Parameter(_) | Term::Number(_) => 0,
         Term::Apply(_, operands) => operands.iter().map(|it| mentions(it, counter)).sum(),
     }
 }
 
 /// Whether it only rises or only falls with the counter, or is this extreme of such terms.
-fn is_monotone(term: &Term, counter: &str, extreme: Option<Operator>) -> bool {
+fn is_monotone(term: &Term, counter: usize, extreme: Option<Operator>) -> bool {
     match term {
         Term::Apply(operator, operands) if Some(*operator) == extreme => {
             operands.iter().all(|it| is_monotone(it, counter, extreme))
         }
-        Term::Apply(Operator::Choose | Operator::Binary("%"), _) => mentions(term, counter) == 0,
+        Term::Apply(Operator::Choose | Operator::Remainder, _) => mentions(term, counter) == 0,
         Term::Apply(_, operands) => {
             mentions(term, counter) <= 1 && operands.iter().all(|it| is_monotone(it, counter, None))
         }
-        Term::Name(_) | Term::Number(_) => true,
+        Term::Parameter(_) | Term::Counter(_) | Term::Number(_) => true,
     }
 }
 
@@ -46,15 +46,18 @@ impl Printer<'_> {
             && lanes.dimension == outer.dimension + 1
             && !outer.row.is_tile()
             && !matches!(outer.run, Run::Shared { .. })
-            && is_monotone(lanes.first, outer.counter, Some(Operator::Max))
-            && is_monotone(lanes.limit?.0, outer.counter, Some(Operator::Min)))
+            && is_monotone(lanes.first, outer.dimension, Some(Operator::Max))
+            && is_monotone(lanes.limit?.0, outer.dimension, Some(Operator::Min)))
         .then_some(Jam { outer, lanes, count })
     }
 
     pub(super) fn jam(&mut self, jam: &Jam, around: &Counters) -> Option<Stmt> {
-        let (writer, outer, mut around) = (self.writer, jam.outer, around.clone());
-        let (first, last) = (self.term(outer.first, &around)?, self.last(outer, &around)?);
-        if [jam.lanes.first, jam.lanes.limit?.0].iter().all(|it| mentions(it, outer.counter) == 0) {
+        let writer = self.writer;
+        let outer = jam.outer;
+        let mut around = around.clone();
+        let first = self.term(outer.first, &around)?;
+        let last = self.last(outer, &around)?;
+        if [jam.lanes.first, jam.lanes.limit?.0].iter().all(|it| mentions(it, outer.dimension) == 0) {
             let tests = [self.is_full(jam, &around)?, binary(BinaryOp::Le, first.clone(), last.clone())];
             let holes = [
                 ("is_full", writer.all(tests).into()),
@@ -95,16 +98,27 @@ impl Printer<'_> {
         Some(self.stretch(&name, ends, vec![lanes]))
     }
 
-    fn unrolled(&mut self, jam: &Jam, ends: [Expr; 2], around: &Counters) -> Option<Vec<Stmt>> {
-        let (writer, lanes, mut around) = (self.writer, &jam.lanes, around.clone());
-        let points = instances(lanes.body);
+    /// The elements that can stay in variables. There are none unless each lane is straight code.
+    fn held(&self, lanes: &Range) -> Option<Vec<Held>> {
         let is_straight = |code: &Code| matches!(code, Code::Instance(..));
-        let statements: Vec<usize> = points.iter().map(|it| it.0).collect();
+        if !is_straight(lanes.body) && !matches!(lanes.body, Code::Block(all) if all.iter().all(is_straight))
+        {
+            return Some(Vec::new());
+        }
+        let statements: Vec<usize> = instances(lanes.body).iter().map(|it| it.0).collect();
         let path = self.tree.path(*statements.first()?);
-        let rows: Vec<_> = path[..=lanes.dimension].iter().flatten().map(|(row, _)| *row).collect();
-        let can_hold =
-            is_straight(lanes.body) || matches!(lanes.body, Code::Block(all) if all.iter().all(is_straight));
-        let all = if can_hold { held(writer.unit, self.dependences, &statements, &rows) } else { Vec::new() };
+        let rows: Vec<_> = path[..=lanes.dimension].iter().filter_map(|step| step.row()).collect();
+        Some(held(self.writer.unit, self.dependences, &statements, &rows))
+    }
+
+    /// The stretch of the loop that has all the lanes. Each held element is loaded and stored around the whole
+    /// loop or around the lanes of one iteration, and the statements use its variable in between.
+    fn unrolled(&mut self, jam: &Jam, ends: [Expr; 2], around: &Counters) -> Option<Vec<Stmt>> {
+        let writer = self.writer;
+        let lanes = &jam.lanes;
+        let mut around = around.clone();
+        let points = instances(lanes.body);
+        let all = self.held(lanes)?;
         let lane = around.names.fresh("lane");
         let names: Vec<String> = all.iter().map(|_| around.names.fresh("held")).collect();
         let variable = |held: &Held, name: &String| match held.across {
@@ -124,7 +138,8 @@ impl Printer<'_> {
         let [mut before, mut after, mut loads, mut stores] = [const { Vec::new() }; 4];
         for (held, name) in all.iter().zip(&names) {
             let point = points.iter().find(|it| it.0 == held.statement)?.1;
-            let (element, own) = (held.lvalue.clone(), variable(held, name));
+            let element = held.lvalue.clone();
+            let own = variable(held, name);
             let moves = [set(own.clone(), element.clone()), set(element, own)];
             let declare = |length: String| {
                 NEST.stmt("declare", &[("declarator", format!("{} {name}{length}", held.number).into())])
@@ -157,7 +172,8 @@ impl Printer<'_> {
 
     /// A statement's code, with variables for the elements that are held in them.
     pub(super) fn code_of(&self, statement: usize) -> Vec<Stmt> {
-        let (unit, mut code) = (self.writer.unit, self.writer.nest.statements[statement].code.clone());
+        let unit = self.writer.unit;
+        let mut code = self.writer.nest.statements[statement].code.clone();
         for (_, lvalue, variable) in self.replaced.iter().filter(|it| it.0 == statement) {
             let text = print::expr(unit, lvalue);
             for stmt in &mut code {

@@ -6,7 +6,7 @@ use crate::code::{NEST, Writer, binary};
 use crate::dependences::Dependences;
 use crate::kernel;
 use crate::product::Product;
-use crate::tree::{Row, Run, Tree};
+use crate::tree::{Row, Run, Step, Tree};
 use ctree::{BinaryOp, Expr, ExprKind, Names, Stmt, StmtKind, Type, UnaryOp};
 use isl::{Code, Operator, Term};
 use std::collections::BTreeMap;
@@ -35,15 +35,14 @@ struct Printer<'a> {
 #[derive(Clone)]
 struct Counters {
     names: Names,
-    /// By isl's name for each counter.
-    values: BTreeMap<String, Expr>,
+    /// By the dimension of each counter.
+    values: BTreeMap<usize, Expr>,
     /// The user's indices that a loop here counts with.
     own: Vec<String>,
 }
 
 /// One of isl's loops, and what the schedule says of it.
 struct Range<'a> {
-    counter: &'a str,
     dimension: usize,
     first: &'a Term,
     condition: &'a Term,
@@ -63,13 +62,9 @@ pub fn write(
     names: &Names,
 ) -> Option<Vec<Stmt>> {
     dependences.context.renew_budget();
-    let code = dependences.context.generate(&tree.text(writer.nest))?;
+    let code = dependences.context.generate(&writer.nest.parameters(), &tree.timings(writer.nest))?;
     let counters = Counters { names: names.clone(), values: BTreeMap::new(), own: Vec::new() };
     Printer { writer, dependences, kernels, tree, copies: 0, replaced: Vec::new() }.stmts(&code, &counters)
-}
-
-fn number_in(name: &str) -> Option<usize> {
-    name.get(1..)?.parse().ok()
 }
 
 fn instances(code: &Code) -> Vec<(usize, &[Term])> {
@@ -79,7 +74,7 @@ fn instances(code: &Code) -> Vec<(usize, &[Term])> {
             [then].into_iter().chain(otherwise).flat_map(|it| instances(it)).collect()
         }
         Code::Block(parts) => parts.iter().flat_map(instances).collect(),
-        Code::Instance(name, point) => number_in(name).map(|it| (it, &point[..])).into_iter().collect(),
+        Code::Instance(number, point) => vec![(*number, point)],
     }
 }
 
@@ -94,7 +89,7 @@ fn scoped(mut stmts: Vec<Stmt>) -> Stmt {
 impl Counters {
     fn with(&self, range: &Range, value: Expr) -> Counters {
         let mut inner = self.clone();
-        inner.values.insert(range.counter.to_owned(), value);
+        inner.values.insert(range.dimension, value);
         inner
     }
 }
@@ -107,41 +102,54 @@ impl Range<'_> {
 
 impl Printer<'_> {
     fn term(&self, term: &Term, counters: &Counters) -> Option<Expr> {
-        let (writer, ty) = (self.writer, self.writer.ty);
+        let writer = self.writer;
         let (operator, operands) = match term {
-            Term::Name(name) if name.starts_with('p') => {
-                return Some(writer.word(writer.sizes.get(number_in(name)?)?));
-            }
-            Term::Name(name) => return counters.values.get(name).cloned(),
-            Term::Number(value) => return Some(writer.poly(&(*value).into(), &|_| writer.word(0))),
+            Term::Parameter(size) => return Some(writer.word(writer.sizes.get(*size)?)),
+            Term::Counter(dimension) => return counters.values.get(dimension).cloned(),
+            Term::Number(value) => return Some(writer.poly(&i128::from(*value).into(), &|_| writer.word(0))),
             Term::Apply(operator, operands) => (*operator, operands),
         };
         let mut operands =
             operands.iter().map(|it| self.term(it, counters)).collect::<Option<Vec<_>>>()?.into_iter();
-        match operator {
-            Operator::Binary(op) => Some(binary(op.parse().ok()?, operands.next()?, operands.next()?)),
+        let op = match operator {
+            Operator::Max => return operands.reduce(|a, b| writer.call("max", a, b)),
+            Operator::Min => return operands.reduce(|a, b| writer.call("min", a, b)),
+            Operator::FloorDivide => return operands.reduce(|a, b| writer.call("floor", a, b)),
             Operator::Negate => {
-                Some(Expr::new(ExprKind::Unary(UnaryOp::Negate, Box::new(operands.next()?)), ty))
+                return Some(Expr::new(
+                    ExprKind::Unary(UnaryOp::Negate, Box::new(operands.next()?)),
+                    writer.ty,
+                ));
             }
-            Operator::Max => operands.reduce(|a, b| writer.call("max", a, b)),
-            Operator::Min => operands.reduce(|a, b| writer.call("min", a, b)),
-            Operator::FloorDivide => operands.reduce(|a, b| writer.call("floor", a, b)),
             Operator::Choose => {
                 let mut next = || operands.next().map(Box::new);
-                Some(Expr::new(
-                    ExprKind::Conditional { condition: next()?, then: Some(next()?), otherwise: next()? },
-                    ty,
-                ))
+                let choice =
+                    ExprKind::Conditional { condition: next()?, then: Some(next()?), otherwise: next()? };
+                return Some(Expr::new(choice, writer.ty));
             }
-            Operator::Call => None,
-        }
+            Operator::And => BinaryOp::And,
+            Operator::Or => BinaryOp::Or,
+            Operator::Add => BinaryOp::Add,
+            Operator::Subtract => BinaryOp::Sub,
+            Operator::Multiply => BinaryOp::Mul,
+            Operator::Divide => BinaryOp::Div,
+            Operator::Remainder => BinaryOp::Rem,
+            Operator::Equal => BinaryOp::Eq,
+            Operator::AtMost => BinaryOp::Le,
+            Operator::Less => BinaryOp::Lt,
+            Operator::AtLeast => BinaryOp::Ge,
+            Operator::Greater => BinaryOp::Gt,
+        };
+        Some(binary(op, operands.next()?, operands.next()?))
     }
 
     /// The code as all that is in some braces.
     fn body(&mut self, code: &Code, counters: &Counters) -> Option<Vec<Stmt>> {
-        let Code::Instance(name, point) = code else { return self.stmts(code, counters) };
+        let &Code::Instance(number, ref point) = code else { return self.stmts(code, counters) };
         self.copies += 1;
-        let number = number_in(name).filter(|_| self.copies <= MOST_COPIES)?;
+        if self.copies > MOST_COPIES {
+            return None;
+        }
         let Some(product) = self.kernels.products.iter().find(|it| it.statement == number) else {
             return self.instance(number, point, self.code_of(number), counters);
         };
@@ -194,12 +202,12 @@ impl Printer<'_> {
                 let condition = self.term(condition, counters)?;
                 let mut branch =
                     |code| Some(Box::new(Stmt::new(StmtKind::Block(self.body(code, counters)?))));
-                let (then, otherwise) = (branch(then)?, otherwise.as_deref().map(branch));
-                Stmt::new(StmtKind::If {
-                    condition,
-                    then,
-                    otherwise: otherwise.map_or(Some(None), |it| it.map(Some))?,
-                })
+                let then = branch(then)?;
+                let otherwise = match otherwise {
+                    Some(code) => Some(branch(code)?),
+                    None => None,
+                };
+                Stmt::new(StmtKind::If { condition, then, otherwise })
             }
             Code::Instance(..) => scoped(self.body(code, counters)?),
             Code::For { .. } => self.looped(&self.range(code)?, counters)?,
@@ -208,18 +216,21 @@ impl Printer<'_> {
     }
 
     fn range<'a>(&self, code: &'a Code) -> Option<Range<'a>> {
-        let Code::For { counter, first, condition, step, body } = code else { return None };
-        let dimension = number_in(counter)?;
-        let (row, run) = (*self.tree.path(instances(body).first()?.0).get(dimension)?).ok()?;
+        let &Code::For { dimension, ref first, ref condition, ref step, ref body } = code else {
+            return None;
+        };
+        let Step::Loop(row, run) = *self.tree.path(instances(body).first()?.0).get(dimension)? else {
+            return None;
+        };
         let limit = match condition {
-            Term::Apply(Operator::Binary(op @ ("<" | "<=")), sides)
-                if sides[0] == Term::Name(counter.clone()) =>
+            Term::Apply(operator @ (Operator::Less | Operator::AtMost), sides)
+                if sides[0] == Term::Counter(dimension) =>
             {
-                Some((&sides[1], *op == "<"))
+                Some((&sides[1], *operator == Operator::Less))
             }
             _ => None,
         };
-        Some(Range { counter, dimension, first, condition, limit, step, body, row: row.clone(), run })
+        Some(Range { dimension, first, condition, limit, step, body, row: row.clone(), run })
     }
 
     fn last(&self, range: &Range, counters: &Counters) -> Option<Expr> {
@@ -230,7 +241,8 @@ impl Printer<'_> {
 
     /// Names the loop's counter: as the user's index if it is that, and else after it.
     fn enter(&self, range: &Range, outer: &Counters) -> (String, Counters) {
-        let (row, types) = (&range.row, &self.writer.unit.types);
+        let row = &range.row;
+        let types = &self.writer.unit.types;
         let statements: Vec<usize> = instances(range.body).iter().map(|it| it.0).collect();
         let index = |statement: &usize| row.index(*statement).map(|it| self.index(it));
         let stem = statements.first().and_then(index).map_or("at", |it| &it.name);
@@ -242,13 +254,15 @@ impl Printer<'_> {
                 })
         });
         let mut inner = outer.clone();
-        let name = match () {
-            () if is_own && !outer.own.iter().any(|it| it == stem) => {
-                inner.own.push(stem.to_owned());
-                stem.to_owned()
-            }
-            () if row.is_wavefront() => inner.names.fresh("wave"),
-            () => inner.names.fresh(&[stem, if row.is_tile() { "_tile" } else { "" }].concat()),
+        let name = if is_own && !outer.own.iter().any(|it| it == stem) {
+            inner.own.push(stem.to_owned());
+            stem.to_owned()
+        } else if row.is_wavefront() {
+            inner.names.fresh("wave")
+        } else if row.is_tile() {
+            inner.names.fresh(&format!("{stem}_tile"))
+        } else {
+            inner.names.fresh(stem)
         };
         (name.clone(), inner.with(range, self.writer.word(name)))
     }
@@ -277,8 +291,9 @@ impl Printer<'_> {
 
     fn plain(&mut self, range: &Range, outer: &Counters) -> Option<Stmt> {
         let (name, inner) = self.enter(range, outer);
-        let (first, condition) = (self.term(range.first, &inner)?, self.term(range.condition, &inner)?);
-        let step = Some(self.term(range.step, &inner)?).filter(|_| *range.step != Term::Number(1));
+        let first = self.term(range.first, &inner)?;
+        let condition = self.term(range.condition, &inner)?;
+        let step = if *range.step == Term::Number(1) { None } else { Some(self.term(range.step, &inner)?) };
         let body = self.body(range.body, &inner)?;
         Some(self.for_loop(&name, first, condition, step, body))
     }
@@ -290,7 +305,7 @@ impl Printer<'_> {
         let plain = self.plain(range, outer)?;
         let has_lanes = instances(range.body)
             .iter()
-            .any(|it| self.tree.path(it.0)[range.dimension + 1..].iter().any(Result::is_ok));
+            .any(|it| self.tree.path(it.0)[range.dimension + 1..].iter().any(|step| step.row().is_some()));
         Some(match (range.run, range.limit) {
             (Run::Shared { is_even }, Some(_)) => NEST.stmt(
                 "shared",

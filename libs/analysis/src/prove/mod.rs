@@ -1,24 +1,35 @@
-//! Questions about the accesses of a trace, put to isl. An answer that cannot be had is "may".
+//! Answers questions about the accesses of a trace: can two meet, and does an iteration write what it reads?
+//!
+//! Each question is the emptiness of a Presburger set, as in the Omega test, and isl decides it. The set may
+//! allow more than the program does, so "empty" is a proof. An answer that the budget does not allow is "may".
 
 mod coverage;
-mod digits;
+mod delinearize;
+mod linear;
 mod overlap;
 mod system;
 
 pub use coverage::Exposure;
 pub use overlap::{Meeting, Order, Span};
 
+use crate::symbolic::AtomId;
+use linear::Formula;
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 
 const FEW_QUESTIONS: u32 = 200;
+/// A question that fails has been costly, and counts for this many.
+const COST_OF_FAILURE: u32 = 200;
 const LEAST_OPERATIONS: u32 = 6_000;
 const OPERATIONS_PER_QUESTION: u32 = 200_000;
+
+/// The points of a space for which a formula holds.
+type Description = (isl::Space<AtomId>, Formula);
 
 pub struct Prover {
     context: isl::Context,
     /// Loops of one program are much alike, so questions come again.
-    empty: RefCell<HashMap<String, bool>>,
+    empty: RefCell<HashMap<Description, bool>>,
     questions_left: Cell<u32>,
     ran_out: Cell<bool>,
 }
@@ -47,8 +58,11 @@ impl Prover {
     }
 
     fn has_budget(&self) -> bool {
-        self.ran_out.set(self.ran_out.get() || self.questions_left.get() == 0);
-        self.questions_left.get() > 0
+        let has_budget = self.questions_left.get() > 0;
+        if !has_budget {
+            self.ran_out.set(true);
+        }
+        has_budget
     }
 
     /// Whether to ask a question that is made of this many sets. Near the end of the budget each counts.
@@ -60,23 +74,29 @@ impl Prover {
         self.has_budget()
     }
 
-    /// Runs `question` if the budget allows. One that fails has been costly, and counts for many.
+    /// Runs `question` if the budget allows.
     fn ask<'c, T>(&'c self, question: impl FnOnce(&'c isl::Context) -> Option<T>) -> Option<T> {
         let left = self.questions_left.get();
         self.context.renew_budget();
-        let answer = (left > 0).then(|| question(&self.context)).flatten();
-        self.questions_left.set(left.saturating_sub(if answer.is_some() { 1 } else { 200 }));
-        self.ran_out.set(self.ran_out.get() || answer.is_none());
+        let answer = if left > 0 { question(&self.context) } else { None };
+        if answer.is_some() {
+            self.questions_left.set(left - 1);
+        } else {
+            self.questions_left.set(left.saturating_sub(COST_OF_FAILURE));
+            self.ran_out.set(true);
+        }
         answer
     }
 
-    fn is_empty(&self, set: String) -> bool {
-        if let Some(known) = self.empty.borrow().get(&set) {
-            // It counts all the same, so that a loop's verdict does not depend on the loops before it.
-            return self.ask(|_| Some(*known)).unwrap_or(false);
+    fn must_be_empty(&self, set: Description) -> bool {
+        let known = self.empty.borrow().get(&set).copied();
+        // A known answer counts all the same, so that a loop's verdict does not depend on the loops before it.
+        let Some(is_empty) = self.ask(|context| known.or_else(|| context.is_empty(&set.0, &set.1))) else {
+            return false;
+        };
+        if known.is_none() {
+            self.empty.borrow_mut().insert(set, is_empty);
         }
-        let answer = self.ask(|context| context.is_empty(&set));
-        self.empty.borrow_mut().extend(answer.map(|answer| (set, answer)));
-        answer.unwrap_or(false)
+        is_empty
     }
 }

@@ -1,8 +1,13 @@
-//! Whether two accesses can touch the same byte in different iterations, and for which sizes.
+//! Dependence testing: whether two accesses can touch the same byte in different iterations, and for which sizes.
+//!
+//! Both accesses are taken to have the same base. The sizes for which they may meet are the projection of
+//! the set of meetings onto the invariant values, and a guard is the complement of that.
 
 use super::Prover;
-use super::system::{Side, System, all};
-use crate::symbolic::{CondId, LevelId, PathId, Poly, Terms, Trace};
+use super::linear::{Formula, against};
+use super::system::{Side, System, Variable};
+use crate::symbolic::{AtomId, CondId, LevelId, PathId, Poly, Terms, Trace};
+use isl::Relation::{AtLeast, Equal, Greater, Less};
 
 const MOST_CASES_IN_A_GUARD: usize = 6;
 const MOST_TESTS_IN_A_CASE: usize = 4;
@@ -47,95 +52,139 @@ impl Meeting {
     }
 }
 
-/// The parts of a question, in isl's notation.
+/// On invariant values.
+enum SizeTest {
+    Zero(Poly),
+    AtLeastZero(Poly),
+}
+
+/// The parts of a question. The first access is on side 0, and the second on side 1.
 struct Question<'t> {
     system: System<'t>,
-    both_run: Vec<String>,
-    meet: Vec<String>,
-    later_counter: String,
+    both_run: Vec<Formula>,
+    meet: Vec<Formula>,
+    later_counter: Poly,
     /// That the inner loops around both accesses have gone some way.
-    inner_loops_run: String,
+    inner_loops_run: Vec<Formula>,
+}
+
+/// A value at the second access, less a value at the first.
+fn difference(system: &mut System, earlier: &Poly, later: &Poly) -> Poly {
+    let difference = system.on(&Side::apart(1), later) - &system.on(&Side::apart(0), earlier);
+    system.linear(&Side::apart(1), &difference)
+}
+
+/// That the two spans have a byte in common. It says nothing unless both sizes are known.
+fn bytes_overlap(system: &mut System, first: &Span, second: &Span) -> Vec<Formula> {
+    let (Some(first_size), Some(second_size)) = (&first.size, &second.size) else { return Vec::new() };
+    // Each side is made linear alone, since a size may hold the stride too: `memset(a + i * n, 0, n)`.
+    vec![
+        against(&difference(system, &(&first.offset + first_size), &second.offset), Less, 0),
+        against(&difference(system, &first.offset, &(&second.offset + second_size)), Greater, 0),
+        against(&system.linear_on(&Side::apart(0), first_size), Greater, 0),
+        against(&system.linear_on(&Side::apart(1), second_size), Greater, 0),
+    ]
+}
+
+/// That each loop around the span, inside this one and of no constant length, has made a few iterations.
+fn inner_loops_run(system: &mut System, terms: &Terms, side: &Side, span: &Span) -> Vec<Formula> {
+    let mut parts = Vec::new();
+    for level in terms.levels_of(span.path).into_iter().skip(1) {
+        if terms[level].last.as_ref().is_some_and(|last| last.as_constant().is_none()) {
+            parts.push(against(&system.linear_on(side, &terms[level].counter.into()), AtLeast, 3));
+        }
+    }
+    parts
 }
 
 impl<'t> Question<'t> {
+    /// `None` if the trace is not of a loop. isl's answers follow the order in which variables are first used.
     fn new(terms: &'t Terms, trace: &Trace, meeting: &Meeting, order: Order) -> Option<Question<'t>> {
         let level = &terms[trace.level?];
         let mut system = System::new(terms);
-        let (a, b) = (&Side::apart(0), &Side::apart(1));
-        let difference = |system: &mut System, earlier: &Poly, later: &Poly| {
-            let difference = &system.on(b, later) - &system.on(a, earlier);
-            system.linear(b, &difference)
-        };
+        let sides = [(Side::apart(0), &meeting.first), (Side::apart(1), &meeting.second)];
         let mut both_run = Vec::new();
-        for (side, span, slots) in [
-            (a, &meeting.first, meeting.slots.iter().map(|it| &it.0).collect::<Vec<_>>()),
-            (b, &meeting.second, meeting.slots.iter().map(|it| &it.1).collect()),
-        ] {
-            let values: Vec<&Poly> = slots.into_iter().chain([&span.offset]).chain(&span.size).collect();
+        for (side, span) in &sides {
+            let slots = meeting.slots.iter().map(|(first, second)| [first, second][side.number]);
+            let values: Vec<&Poly> = slots.chain([&span.offset]).chain(&span.size).collect();
             both_run.extend(system.domain(side, trace, span.path, &values));
         }
         let counter = Poly::from(level.counter);
         let distance = difference(&mut system, &counter, &counter);
-        let mut meet: Vec<String> = meeting
-            .slots
-            .iter()
-            .map(|(first, second)| format!("{} = 0", difference(&mut system, first, second)))
-            .collect();
+        let mut meet = Vec::new();
+        for (first, second) in &meeting.slots {
+            meet.push(against(&difference(&mut system, first, second), Equal, 0));
+        }
         match order {
-            Order::Later => both_run.push(format!("{distance} >= 1")),
-            Order::LaterBy(steps) => both_run.push(format!("{distance} = {steps}")),
+            Order::Later => both_run.push(against(&distance, AtLeast, 1)),
+            Order::LaterBy(steps) => both_run.push(against(&distance, Equal, steps.into())),
             Order::LaterAndBehind { inner, skew } => {
                 let inner = Poly::from(terms[inner].counter);
-                both_run.extend([
-                    format!("{distance} >= 1"),
-                    format!("{} < -{skew}", difference(&mut system, &inner, &inner)),
-                ]);
+                both_run.push(against(&distance, AtLeast, 1));
+                both_run.push(against(&difference(&mut system, &inner, &inner), Less, -i128::from(skew)));
             }
             Order::Anytime => {}
         }
-        if let Some(stepped) = level.stepped.as_ref().filter(|_| order != Order::Anytime) {
+        if let Some(stepped) = &level.stepped
+            && order != Order::Anytime
+        {
             let index = Poly::from(stepped.index);
-            both_run.push(format!("{} >= 0", difference(&mut system, &(&index + &stepped.step), &index)));
+            both_run.push(against(&difference(&mut system, &(&index + &stepped.step), &index), AtLeast, 0));
         }
-        if let (Some(first), Some(second)) = (&meeting.first.size, &meeting.second.size) {
-            // Each side is made linear alone, since a size may hold the stride too: `memset(a + i * n, 0, n)`.
-            let (start, other) = (&meeting.first.offset, &meeting.second.offset);
-            meet.push(format!("{} < 0", difference(&mut system, &(start + first), other)));
-            meet.push(format!("{} > 0", difference(&mut system, start, &(other + second))));
-            meet.extend([
-                format!("{} > 0", system.linear_on(a, first)),
-                format!("{} > 0", system.linear_on(b, second)),
-            ]);
+        meet.extend(bytes_overlap(&mut system, &meeting.first, &meeting.second));
+        let later_counter = system.linear_on(&Side::apart(1), &counter);
+        let inner_loops_run =
+            sides.iter().flat_map(|(side, span)| inner_loops_run(&mut system, terms, side, span)).collect();
+        Some(Question { system, both_run, meet, later_counter, inner_loops_run })
+    }
+
+    /// The values of the parameters for which both accesses run, and these hold too.
+    fn sizes<'c>(
+        &self,
+        context: &'c isl::Context,
+        space: &isl::Space<AtomId>,
+        also: &[Formula],
+    ) -> Option<isl::Set<'c>> {
+        let parts = [&self.system.definitions(0), &self.system.definitions(1), &self.both_run, also].concat();
+        context.set(space, &Formula::All(parts))?.parameters()
+    }
+
+    /// Whether the longest runs that there can be include some with sizes outside `meets`.
+    fn spares_long_runs(&self, context: &isl::Context, space: &isl::Space<AtomId>, meets: &isl::Set) -> bool {
+        // In a nest, a test that lets the outer loop be long also limits the inner ones, as a row's length does.
+        let trip_counts: &[i128] = if self.inner_loops_run.is_empty() { &[1 << 20, 64, 8] } else { &[64, 8] };
+        for &trip_count in trip_counts {
+            let mut is_long = vec![against(&self.later_counter, AtLeast, trip_count)];
+            is_long.extend_from_slice(&self.inner_loops_run);
+            let Some(sizes) = self.sizes(context, space, &is_long) else { return false };
+            if sizes.is_empty() != Some(true) {
+                return sizes.subtract(meets).and_then(|spared| spared.is_empty()) == Some(false);
+            }
         }
-        let later_counter = system.linear_on(b, &counter);
-        let inner = [(a, &meeting.first), (b, &meeting.second)].map(|(side, span)| {
-            terms.levels_of(span.path).into_iter().skip(1).map(move |level| (side, level))
-        });
-        let is_open =
-            |level: LevelId| terms[level].last.as_ref().is_some_and(|last| last.as_constant().is_none());
-        let inner: Vec<String> = inner
-            .into_iter()
-            .flatten()
-            .filter(|(_, level)| is_open(*level))
-            .map(|(side, level)| format!("{} >= 3", system.linear_on(side, &terms[level].counter.into())))
-            .collect();
-        Some(Question { system, both_run, meet, later_counter, inner_loops_run: all(&inner) })
+        false
     }
 }
 
 impl Prover {
     pub fn may_meet(&self, terms: &Terms, trace: &Trace, meeting: &Meeting, order: Order) -> bool {
-        let digits = self.by_digits(terms, trace, meeting).filter(|(_, needed)| needed.is_empty());
-        digits
-            .iter()
-            .map(|it| &it.0)
-            .chain([meeting])
-            .all(|it| self.may_meet_as_given(terms, trace, it, order))
+        if let Some(delinearized) = self.delinearize(terms, trace, meeting)
+            && delinearized.assumptions.is_empty()
+            && !self.may_meet_as_given(terms, trace, &delinearized.meeting, order)
+        {
+            return false;
+        }
+        self.may_meet_as_given(terms, trace, meeting, order)
     }
 
     fn may_meet_as_given(&self, terms: &Terms, trace: &Trace, meeting: &Meeting, order: Order) -> bool {
-        let question = self.has_budget().then(|| Question::new(terms, trace, meeting, order)).flatten();
-        !question.is_some_and(|it| self.is_empty(it.system.set(&[it.both_run, it.meet].concat())))
+        if !self.has_budget() {
+            return true;
+        }
+        let Some(Question { system, both_run, meet, .. }) = Question::new(terms, trace, meeting, order)
+        else {
+            return true;
+        };
+        !self.must_be_empty(system.into_set(both_run.into_iter().chain(meet)))
     }
 
     /// A condition on invariant values under which the second span never meets the first later on.
@@ -147,72 +196,59 @@ impl Prover {
         meeting: &Meeting,
         can_test: impl Fn(&Poly) -> bool,
     ) -> Option<CondId> {
-        if let Some((digits, needed)) = self.by_digits(terms, trace, meeting)
-            && needed.iter().flat_map(Poly::atoms).all(|it| can_test(&it.into()))
-            && !needed.is_empty()
-            && !self.may_meet_as_given(terms, trace, &digits, Order::Later)
+        let mut tests = Vec::new();
+        if let Some(delinearized) = self.delinearize(terms, trace, meeting)
+            && delinearized.assumptions.iter().flat_map(Poly::atoms).all(|it| can_test(&it.into()))
+            && !delinearized.assumptions.is_empty()
+            && !self.may_meet_as_given(terms, trace, &delinearized.meeting, Order::Later)
         {
-            let tests: Vec<CondId> = needed.into_iter().map(|it| terms.at_least_zero(it)).collect();
-            return Some(terms.all(tests)).filter(|cond| *cond != CondId::FALSE);
+            tests.extend(delinearized.assumptions.into_iter().map(|it| terms.at_least_zero(it)));
+        } else {
+            for case in self.sizes_that_meet(terms, trace, meeting, can_test)? {
+                let parts = Vec::from_iter(case.into_iter().map(|test| match test {
+                    SizeTest::Zero(value) => terms.is_zero(value),
+                    SizeTest::AtLeastZero(value) => terms.at_least_zero(value),
+                }));
+                let case = terms.all(parts);
+                tests.push(terms.not(case));
+            }
         }
-        let question = self.has_budget().then(|| Question::new(terms, trace, meeting, Order::Later))??;
+        let condition = terms.all(tests);
+        (condition != CondId::FALSE).then_some(condition)
+    }
+
+    /// A few cases, each of a few tests, that cover the sizes for which the spans may meet.
+    fn sizes_that_meet(
+        &self,
+        terms: &Terms,
+        trace: &Trace,
+        meeting: &Meeting,
+        can_test: impl Fn(&Poly) -> bool,
+    ) -> Option<Vec<Vec<SizeTest>>> {
+        if !self.has_budget() {
+            return None;
+        }
+        let question = Question::new(terms, trace, meeting, Order::Later)?;
         let system = &question.system;
-        let is_parameter =
-            |variable: &super::system::Variable| variable.invariant.as_ref().is_some_and(&can_test);
-        let parameters: Vec<Poly> = system
-            .variables
-            .iter()
-            .filter(|it| is_parameter(it))
-            .filter_map(|it| it.invariant.clone())
-            .collect();
-        let (names, others) = (system.names(is_parameter), system.names(|it| !is_parameter(it)));
-        let runs = all(&[system.definitions(0), system.definitions(1), question.both_run.clone()].concat());
+        let is_parameter = |variable: &Variable| variable.invariant.as_ref().is_some_and(&can_test);
+        let space = isl::Space::new(system.select(is_parameter), system.select(|it| !is_parameter(it)));
+        // The outer `None` is a spent budget, and the inner one an answer that is of no use.
         let cases = self.ask(|context| {
-            let sizes = |also: &str| {
-                context.set(&format!("[{names}] -> {{ [{others}] : {runs} and {also} }}"))?.parameters()
-            };
-            let meets = sizes(&all(&question.meet))?.without_divisions()?.coalesce()?;
-            // In a nest, a test that lets the outer loop be long also limits the inner ones, as a row's length does.
-            let lengths: &[u32] =
-                if question.inner_loops_run == all(&[]) { &[1 << 20, 64, 8] } else { &[64, 8] };
-            let mut long_runs = lengths.iter().map(|trips| {
-                sizes(&format!("{} >= {trips} and {}", question.later_counter, question.inner_loops_run))
-            });
-            let longest =
-                long_runs.find(|sizes| sizes.as_ref().is_none_or(|sizes| sizes.is_empty() != Some(true)));
-            if longest
-                .is_none_or(|sizes| sizes.and_then(|sizes| sizes.subtract(&meets)?.is_empty()) != Some(false))
-            {
+            let meets = question.sizes(context, &space, &question.meet)?.without_divisions()?.coalesce()?;
+            if !question.spares_long_runs(context, &space, &meets) {
                 return Some(None);
             }
-            Some(
-                meets
-                    .gist(&sizes("true")?.without_divisions()?)?
-                    .without_divisions()?
-                    .coalesce()?
-                    .constraints(),
-            )
+            let possible = question.sizes(context, &space, &[])?.without_divisions()?;
+            Some(meets.gist(&possible)?.without_divisions()?.coalesce()?.constraints(&space.parameters))
         })??;
         if cases.len() > MOST_CASES_IN_A_GUARD || cases.iter().any(|tests| tests.len() > MOST_TESTS_IN_A_CASE)
         {
             return None;
         }
-        let mut ruled_out = Vec::new();
-        for tests in cases {
-            let tests = tests.into_iter().map(|test| {
-                let value = test
-                    .coefficients
-                    .iter()
-                    .zip(&parameters)
-                    .fold(Poly::from(i128::from(test.constant)), |sum, (coefficient, value)| {
-                        &sum + &(value * i128::from(*coefficient))
-                    });
-                if test.is_equality { terms.is_zero(value) } else { terms.at_least_zero(value) }
-            });
-            let tests: Vec<_> = tests.collect();
-            let case = terms.all(tests);
-            ruled_out.push(terms.not(case));
-        }
-        Some(terms.all(ruled_out)).filter(|cond| *cond != CondId::FALSE)
+        let test = |constraint: &isl::Constraint<AtomId>| {
+            let value = system.in_atoms(&Poly::from_affine(&constraint.value, |variable| variable));
+            if constraint.is_equality { SizeTest::Zero(value) } else { SizeTest::AtLeastZero(value) }
+        };
+        Some(cases.iter().map(|case| case.iter().map(test).collect()).collect())
     }
 }

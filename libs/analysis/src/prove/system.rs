@@ -1,10 +1,15 @@
-//! Writes symbolic values and conditions in isl's notation.
+//! Turns symbolic values and conditions into linear constraints, by linearization.
+//!
+//! The constraints hold in every execution. They may allow more, unless a side asks to be exact.
 //!
 //! An atom has one variable for each side of a question, unless the sides share it. A product of two
 //! variables is one more variable, which linear bounds tie to its factors; that is what lets
 //! `a[i * n + j]` be told from `a[i' * n + j']` when `0 <= j < n`.
 
+use super::Description;
+use super::linear::{Formula, against, compare, is_below, product_bounds, remainder_bounds};
 use crate::symbolic::{Atom, AtomId, Cond, CondId, LevelId, PathId, Poly, Terms, Trace};
+use isl::Relation::{AtLeast, AtMost, Equal, Less, NotEqual};
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 const MOST_PRODUCTS: usize = 6;
@@ -39,32 +44,15 @@ pub struct Variable {
 pub struct System<'t> {
     terms: &'t Terms,
     /// Polynomials in this module are over these, numbered as atoms are.
-    pub variables: Vec<Variable>,
+    variables: Vec<Variable>,
     atoms: HashMap<(AtomId, usize), AtomId>,
     products: HashMap<(Poly, Poly), AtomId>,
     /// What defines the variables of each side.
-    definitions: BTreeMap<usize, Vec<String>>,
+    definitions: BTreeMap<usize, Vec<Formula>>,
     /// The sides that must be exact and could not be.
     pub inexact: BTreeSet<usize>,
     /// Loops whose counters count as constants when products are taken apart.
     pub common: Vec<LevelId>,
-}
-
-pub fn name(variable: usize) -> String {
-    format!("x{variable}")
-}
-
-fn spelled(linear: &Poly) -> String {
-    let terms = linear.terms().map(|(monomial, coefficient)| match monomial.first() {
-        Some(variable) => format!("{coefficient}*{}", name(variable.0 as usize)),
-        None => coefficient.to_string(),
-    });
-    let text = terms.collect::<Vec<_>>().join(" + ");
-    if text.is_empty() { "0".to_owned() } else { text }
-}
-
-pub fn all(parts: &[String]) -> String {
-    if parts.is_empty() { "true".to_owned() } else { format!("({})", parts.join(" and ")) }
 }
 
 impl<'t> System<'t> {
@@ -89,24 +77,29 @@ impl<'t> System<'t> {
         AtomId(self.variables.len() as u32 - 1)
     }
 
-    pub fn definitions(&self, side: usize) -> Vec<String> {
+    pub fn definitions(&self, side: usize) -> Vec<Formula> {
         self.definitions.get(&side).cloned().unwrap_or_default()
     }
 
-    pub fn names(&self, wanted: impl Fn(&Variable) -> bool) -> String {
-        self.variables
-            .iter()
-            .enumerate()
-            .filter(|(_, it)| wanted(it))
-            .map(|(at, _)| name(at))
-            .collect::<Vec<_>>()
-            .join(", ")
+    pub fn variable_at(&self, id: AtomId) -> &Variable {
+        &self.variables[id.0 as usize]
+    }
+
+    pub fn select(&self, wanted: impl Fn(&Variable) -> bool) -> Vec<AtomId> {
+        (0..self.variables.len() as u32).map(AtomId).filter(|id| wanted(self.variable_at(*id))).collect()
     }
 
     /// The set of all values of all variables for which `parts` hold.
-    pub fn set(&self, parts: &[String]) -> String {
-        let definitions: Vec<String> = self.definitions.values().flatten().chain(parts).cloned().collect();
-        format!("{{ [{}] : {} }}", self.names(|_| true), all(&definitions))
+    pub fn into_set(self, parts: impl IntoIterator<Item = Formula>) -> Description {
+        let space = isl::Space::new(Vec::new(), self.select(|_| true));
+        (space, Formula::all(self.definitions.into_values().flatten().chain(parts)))
+    }
+
+    /// Notes that what is said of the side allows too much.
+    fn approximate(&mut self, side: &Side) {
+        if side.is_exact {
+            self.inexact.insert(side.number);
+        }
     }
 
     /// A polynomial over atoms, as one over the variables of a side.
@@ -133,69 +126,75 @@ impl<'t> System<'t> {
         variable
     }
 
-    fn define(&mut self, side: &Side, atom: AtomId, value: &Poly) -> Vec<String> {
+    fn define(&mut self, side: &Side, atom: AtomId, value: &Poly) -> Vec<Formula> {
         let info = &self.terms[atom];
-        let (x, range) = (spelled(value), info.range);
-        let mut rounded = |dividend: &Poly, modulus: i128, low: i128| {
-            let (dividend, quotient) = (self.linear_on(side, dividend), self.fresh(side.number));
-            vec![
-                format!(
-                    "{x} = {dividend} - {modulus}*{}",
-                    name(quotient.atoms().next().map_or(0, |it| it.0 as usize))
-                ),
-                format!("{low} <= {x} <= {}", low + modulus - 1),
-            ]
-        };
         match &info.atom {
-            Atom::Counter(_) => return Vec::new(),
-            Atom::Modulo(dividend, modulus) => return rounded(dividend, *modulus, 0),
+            Atom::Counter(_) => Vec::new(),
+            Atom::Modulo(dividend, modulus) => self.define_residue(side, value, dividend, 0, modulus - 1),
             Atom::Wrap(dividend, ty) => {
-                return rounded(dividend, ty.range().high - ty.range().low + 1, ty.range().low);
+                self.define_residue(side, value, dividend, ty.range().low, ty.range().high)
             }
             Atom::Floor(dividend, divisor) => {
-                let dividend = self.linear_on(side, dividend);
-                return vec![format!("0 <= {dividend} - {} < {divisor}", spelled(&(value * *divisor)))];
+                let remainder = self.linear_on(side, dividend) - &(value * *divisor);
+                vec![is_below(&remainder, &Poly::from(*divisor))]
             }
             Atom::Select(cond, then, otherwise) if info.targets.is_none() && self.is_small(*cond) => {
-                let (holds, fails) = (self.cond(side, *cond, true), self.cond(side, *cond, false));
-                let (then, otherwise) = (self.linear_on(side, then), self.linear_on(side, otherwise));
-                return vec![format!("(({holds} and {x} = {then}) or ({fails} and {x} = {otherwise}))")];
+                let holds = self.cond(side, *cond, true);
+                let fails = self.cond(side, *cond, false);
+                let then = Formula::all([holds, compare(value, Equal, &self.linear_on(side, then))]);
+                let otherwise =
+                    Formula::all([fails, compare(value, Equal, &self.linear_on(side, otherwise))]);
+                vec![Formula::any([then, otherwise])]
             }
-            _ => {}
+            _ => self.bound(side, atom, value),
         }
-        self.inexact.extend(side.is_exact.then_some(side.number));
-        // The limits of an `int` tell nothing, and large numbers slow isl down.
-        let is_telling = |limit: i128| limit.abs() < (1 << 31) - 1;
-        let mut parts: Vec<String> = [(range.low, ">="), (range.high, "<=")]
-            .iter()
-            .filter(|(limit, _)| is_telling(*limit))
-            .map(|(limit, op)| format!("{x} {op} {limit}"))
-            .collect();
+    }
+
+    /// That `value` is the number from `low` to `high` that the dividend wraps around to.
+    fn define_residue(
+        &mut self,
+        side: &Side,
+        value: &Poly,
+        dividend: &Poly,
+        low: i128,
+        high: i128,
+    ) -> Vec<Formula> {
+        let dividend = self.linear_on(side, dividend);
+        let multiple = self.fresh(side.number) * (high - low + 1);
+        vec![
+            compare(value, Equal, &(dividend - &multiple)),
+            against(value, AtLeast, low),
+            against(value, AtMost, high),
+        ]
+    }
+
+    /// What is known of an atom that has no linear definition.
+    fn bound(&mut self, side: &Side, atom: AtomId, value: &Poly) -> Vec<Formula> {
+        let info = &self.terms[atom];
+        self.approximate(side);
+        let mut parts = Vec::new();
+        for (relation, limit) in [(AtLeast, info.range.low), (AtMost, info.range.high)] {
+            // The limits of an `int` tell nothing, and large numbers slow isl down.
+            if limit.abs() < i32::MAX.into() {
+                parts.push(against(value, relation, limit));
+            }
+        }
         if let Atom::Rem(dividend, divisor, ty) = &info.atom {
-            let (a, n) = (self.linear_on(side, dividend), self.linear_on(side, divisor));
-            let negative =
-                if ty.is_unsigned_wide() { format!("0 <= {x} < {n}") } else { format!("-({n}) < {x} <= 0") };
-            parts.push(format!(
-                "({n} <= 0 or (0 <= {a} < {n} and {x} = {a}) or (0 <= {a} - ({n}) < {n} and {x} = {a} - ({n})) or \
-                 ({a} - ({n}) >= {n} and 0 <= {x} < {n}) or ({a} < 0 and {negative}))"
-            ));
+            let dividend = self.linear_on(side, dividend);
+            let divisor = self.linear_on(side, divisor);
+            parts.push(remainder_bounds(value, &dividend, &divisor, ty.is_unsigned_wide()));
         }
         parts
     }
 
-    pub fn linear_on(&mut self, side: &Side, poly: &Poly) -> String {
+    pub fn linear_on(&mut self, side: &Side, poly: &Poly) -> Poly {
         let poly = self.on(side, poly);
         self.linear(side, &poly)
     }
 
-    /// A polynomial over variables, with its products replaced.
-    pub fn linear(&mut self, side: &Side, poly: &Poly) -> String {
-        spelled(&self.without_products(side, poly))
-    }
-
     /// The shared factor to take out first: one that all products have, or else the most common.
     fn stride(&self, poly: &Poly) -> Option<Vec<AtomId>> {
-        let is_shared = |variable: &AtomId| self.variables[variable.0 as usize].is_shared;
+        let is_shared = |variable: &AtomId| self.variable_at(*variable).is_shared;
         let mixed = poly
             .terms()
             .map(|(monomial, _)| monomial)
@@ -204,9 +203,7 @@ impl<'t> System<'t> {
             mixed.map(|monomial| monomial.iter().copied().filter(is_shared).collect()).collect();
         let mut common = strides.first()?.clone();
         for stride in &strides {
-            let mut rest = stride.clone();
-            common
-                .retain(|factor| rest.iter().position(|it| it == factor).map(|at| rest.remove(at)).is_some());
+            common = common_factor(&common, stride);
         }
         let frequent = || {
             strides
@@ -218,66 +215,70 @@ impl<'t> System<'t> {
         if common.is_empty() { Some(vec![frequent()?]) } else { Some(common) }
     }
 
-    fn without_products(&mut self, side: &Side, poly: &Poly) -> Poly {
+    /// A polynomial over variables, with its products replaced.
+    pub fn linear(&mut self, side: &Side, poly: &Poly) -> Poly {
         if let Some(stride) = self.stride(poly) {
             let (count, rest) = poly.divided_by(&stride);
-            let (stride, count) =
-                (self.without_products(side, &Poly::term(stride, 1)), self.without_products(side, &count));
-            return &self.product(side, &stride, &count, true) + &self.without_products(side, &rest);
+            let stride = self.linear(side, &Poly::term(stride, 1));
+            let count = self.linear(side, &count);
+            return self.product(side, &stride, &count, true) + &self.linear(side, &rest);
         }
-        poly.terms().fold(Poly::default(), |sum, (monomial, coefficient)| match monomial.split_last() {
-            Some((last, others)) if !others.is_empty() => {
-                &sum + &(&self.product(side, &Poly::term(others.to_vec(), 1), &(*last).into(), false)
-                    * coefficient)
+        let mut sum = Poly::default();
+        for (monomial, coefficient) in poly.terms() {
+            match monomial.split_last() {
+                Some((last, others)) if !others.is_empty() => {
+                    let product = self.product(side, &Poly::term(others.to_vec(), 1), &(*last).into(), false);
+                    sum = sum + &(product * coefficient);
+                }
+                _ => sum.add_term(monomial.clone(), coefficient),
             }
-            _ => &sum + &Poly::term(monomial.clone(), coefficient),
-        })
+        }
+        sum
     }
 
+    /// A multiple of the variable that stands for the product. With `is_bounded`, both factors are linear.
     fn product(&mut self, side: &Side, stride: &Poly, count: &Poly, is_bounded: bool) -> Poly {
-        let scale =
-            count.content().max(1) * count.terms().last().map_or(1, |(_, coefficient)| coefficient.signum());
+        let sign = count.terms().last().map_or(1, |(_, coefficient)| coefficient.signum());
+        let scale = count.content().max(1) * sign;
         let count = count.divided_exactly(scale).unwrap_or_default();
-        let factors: Vec<&Variable> =
-            stride.atoms().chain(count.atoms()).map(|it| &self.variables[it.0 as usize]).collect();
-        let owner = factors.iter().map(|it| it.side).max().unwrap_or(0);
-        self.inexact.extend((side.is_exact && owner == side.number).then_some(owner));
-        if let Some(known) = self.products.get(&(stride.clone(), count.clone())) {
-            return &Poly::from(*known) * scale;
+        let factors: Vec<AtomId> = stride.atoms().chain(count.atoms()).collect();
+        let owner = factors.iter().map(|it| self.variable_at(*it).side).max().unwrap_or(0);
+        if owner == side.number {
+            self.approximate(side);
         }
-        let is_shared = factors.iter().all(|it| it.is_shared);
-        let invariant = factors.iter().all(|it| it.invariant.is_some()).then(|| {
-            (stride * &count)
-                .map_atoms(|it| self.variables[it.0 as usize].invariant.clone().unwrap_or_default())
-        });
+        if let Some(known) = self.products.get(&(stride.clone(), count.clone())) {
+            return Poly::from(*known) * scale;
+        }
+        let is_shared = factors.iter().all(|it| self.variable_at(*it).is_shared);
+        let is_invariant = factors.iter().all(|it| self.variable_at(*it).invariant.is_some());
+        let invariant = is_invariant.then(|| self.in_atoms(&(stride * &count)));
         let product = self.add(Variable { side: owner, invariant, is_shared });
         self.products.insert((stride.clone(), count.clone()), product);
         if is_bounded && self.products.len() <= MOST_PRODUCTS {
-            let [p, n, d] = [&product.into(), stride, &count].map(spelled);
-            let twice = spelled(&(stride * 2));
-            // For n >= 1 and d >= 2, (n - 1)(d - 2) >= 0; and likewise on the other side of zero.
-            self.definitions.entry(owner).or_default().push(format!(
-                "(({d} = 0 and {p} = 0) or ({d} = 1 and {p} = {n}) or ({d} = -1 and {p} + {n} = 0) or \
-                 ({d} >= 2 and {n} >= 1 and {p} >= {twice} + {d} - 2) or \
-                 ({d} <= -2 and {n} >= 1 and {p} + {twice} <= {d} + 2) or ({n} <= 0 and ({d} >= 2 or {d} <= -2)))"
-            ));
+            self.definitions.entry(owner).or_default().push(product_bounds(&product.into(), stride, &count));
         }
-        &Poly::from(product) * scale
+        Poly::from(product) * scale
+    }
+
+    /// A polynomial over invariant variables, as one over atoms.
+    pub fn in_atoms(&self, poly: &Poly) -> Poly {
+        poly.map_atoms(|it| self.variable_at(it).invariant.clone().unwrap_or_default())
     }
 
     /// Splits `poly` into a part without products of the side's own variables, and the counts of
     /// those products, which must each be zero for the part to be all of it.
-    pub fn by_dimension(&mut self, side: &Side, poly: &Poly) -> (String, Vec<String>) {
+    pub fn by_dimension(&mut self, side: &Side, poly: &Poly) -> (Poly, Vec<Formula>) {
         let is_own = |monomial: &Vec<AtomId>| {
-            monomial.len() > 1 && monomial.iter().any(|it| self.variables[it.0 as usize].side == side.number)
+            monomial.len() > 1 && monomial.iter().any(|it| self.variable_at(*it).side == side.number)
         };
         let Some(stride) = self.stride(&poly.filter(is_own)) else {
             return (self.linear(side, poly), Vec::new());
         };
         let (count, rest) = poly.divided_by(&stride);
-        let ((count, mut zeros), (rest, more)) =
-            (self.by_dimension(side, &count), self.by_dimension(side, &rest));
-        zeros.extend(more.into_iter().chain([format!("{count} = 0")]));
+        let (count, mut zeros) = self.by_dimension(side, &count);
+        let (rest, more) = self.by_dimension(side, &rest);
+        zeros.extend(more);
+        zeros.push(against(&count, Equal, 0));
         (rest, zeros)
     }
 
@@ -294,28 +295,28 @@ impl<'t> System<'t> {
         false
     }
 
-    fn cond(&mut self, side: &Side, cond: CondId, holds: bool) -> String {
+    fn cond(&mut self, side: &Side, cond: CondId, holds: bool) -> Formula {
         match &self.terms[cond] {
-            Cond::Always => holds.to_string(),
+            Cond::Always if holds => Formula::TRUE,
+            Cond::Always => Formula::FALSE,
             Cond::AtLeastZero(poly) => {
-                format!("{} {} 0", self.linear_on(side, poly), if holds { ">=" } else { "<" })
+                against(&self.linear_on(side, poly), if holds { AtLeast } else { Less }, 0)
             }
-            Cond::Zero(poly) => {
-                let value = self.linear_on(side, poly);
-                if holds { format!("{value} = 0") } else { format!("({value} < 0 or {value} > 0)") }
-            }
+            Cond::Zero(poly) => against(&self.linear_on(side, poly), if holds { Equal } else { NotEqual }, 0),
             Cond::Not(inner) => self.cond(side, *inner, !holds),
             Cond::All(parts) => {
-                let parts: Vec<String> = parts.iter().map(|part| self.cond(side, *part, holds)).collect();
-                format!("({})", parts.join(if holds { " and " } else { " or " }))
+                let parts = parts.iter().map(|part| self.cond(side, *part, holds));
+                if holds { Formula::all(parts) } else { Formula::any(parts) }
             }
         }
     }
 
     /// The conditions, without those that are too large.
-    pub fn conds(&mut self, side: &Side, conds: impl IntoIterator<Item = CondId>) -> Vec<String> {
+    pub fn conds(&mut self, side: &Side, conds: impl IntoIterator<Item = CondId>) -> Vec<Formula> {
         let (small, large): (Vec<_>, Vec<_>) = conds.into_iter().partition(|cond| self.is_small(*cond));
-        self.inexact.extend((side.is_exact && !large.is_empty()).then_some(side.number));
+        if !large.is_empty() {
+            self.approximate(side);
+        }
         small.into_iter().map(|cond| self.cond(side, cond, true)).collect()
     }
 
@@ -333,7 +334,7 @@ impl<'t> System<'t> {
     }
 
     /// What is known where a path is taken, as far as it bears on `values`.
-    pub fn domain(&mut self, side: &Side, trace: &Trace, path: PathId, values: &[&Poly]) -> Vec<String> {
+    pub fn domain(&mut self, side: &Side, trace: &Trace, path: PathId, values: &[&Poly]) -> Vec<Formula> {
         let terms = self.terms;
         let outermost = trace.level.map(|level| terms[level].counter);
         let mut relevant = self.visible(values.iter().flat_map(|value| value.atoms()).chain(outermost));
@@ -366,4 +367,16 @@ impl<'t> System<'t> {
             conds.iter().filter(|(_, atoms)| bears(atoms, &relevant)).map(|(cond, _)| *cond).chain(facts),
         )
     }
+}
+
+/// The greatest monomial that divides both.
+fn common_factor(first: &[AtomId], second: &[AtomId]) -> Vec<AtomId> {
+    let mut rest = second.to_vec();
+    let mut common = Vec::new();
+    for factor in first {
+        if let Some(at) = rest.iter().position(|it| it == factor) {
+            common.push(rest.remove(at));
+        }
+    }
+    common
 }
