@@ -32,7 +32,9 @@ pub fn main() -> ExitCode {
 fn run(command: &Command) -> Result<()> {
     let mut program = command.streams.read_program()?;
     let outcome = crate::restructure(&mut program, &command.options, command.list)?;
-    outcome.messages.iter().for_each(|message| stage::say(message));
+    for message in &outcome.messages {
+        stage::say(message);
+    }
     if command.list {
         return command
             .streams

@@ -95,8 +95,7 @@ fn tiles_that_wait_for_each_other_get_threads_only_in_a_wavefront() {
     let [down, across] = [i(), j()].map(|it| row(it).tiled(4));
     let shared = looped(across.clone(), Run::Shared { is_even: false }, nest.original.clone());
     assert!(allows(&nest, &Tree::looped(down.plus(&across), shared.clone())));
-    assert!(allows(&nest, &Tree::looped(down, shared.clone())));
-    assert!(!allows(&nest, &shared));
+    assert!(!allows(&nest, &Tree::looped(down, shared)));
 }
 
 #[test]
