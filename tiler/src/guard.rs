@@ -1,12 +1,15 @@
 //! Puts a nest's new code behind the checks that it needs, with the original as the other branch.
 
-use crate::code::{Helpers, NEST, Writer, binary};
+use crate::code::{NEST, Writer};
 use crate::dependences::Dependences;
 use crate::indices::{Poly, Var};
-use crate::nest::Expansion;
+use crate::nest::{Element, Nest, Reach};
 use crate::variants::Schedule;
 use crate::{LARGEST_SIZE, kernel, loops};
-use ctree::{BinaryOp, Expr, ExprKind, Fill, Names, Type, TypeId, Unit, print};
+use ctree::build::{self, binary, word};
+use ctree::facts::Extent;
+use ctree::{BinaryOp, Expr, ExprKind, Fill, Names, Stmt, Type, Unit, print};
+use rewrite::helpers::Helpers;
 use std::collections::BTreeSet;
 
 const LARGEST_POOL: i128 = 1 << 32;
@@ -20,133 +23,152 @@ pub struct Surroundings<'a> {
     pub least_work: u32,
 }
 
+/// Memory that the new code needs.
+struct Buffer {
+    declarator: String,
+    name: String,
+    elements: Expr,
+}
+
 /// The holes of the template `nest`, but for the original.
 pub fn write(mut around: Surroundings, schedule: &Schedule) -> Option<Vec<(&'static str, Fill)>> {
     let nest = around.dependences.nest;
-    let (unit, ty): (_, TypeId) = (around.unit, around.unit.symbols[nest.levels.first()?.index].ty);
-    let is_int = |size: &Expr| {
-        matches!(unit.types.resolve(size.ty), Type::Integer { bytes: 4, signed: true, .. })
-            && matches!(size.kind, ExprKind::Name(_))
-    };
-    let name_of =
-        |size: &Expr| if is_int(size) { print::expr(unit, size) } else { around.names.fresh("size") };
-    let writer =
-        Writer { unit, nest, helpers: around.helpers, ty, sizes: nest.sizes.iter().map(name_of).collect() };
+    let (sizes, definitions) = name_sizes(around.unit, nest, &mut around.names);
+    let writer = Writer { unit: around.unit, nest, helpers: around.helpers, sizes };
     let [fits, pool] = ["fits", "panels"].map(|stem| around.names.fresh(stem));
 
-    let mut assumptions: BTreeSet<Poly> = nest.assumptions.iter().cloned().collect();
-    let (mut new, mut pools) = (Vec::new(), Vec::new());
+    let mut assumptions =
+        BTreeSet::from_iter(nest.assumptions.iter().cloned().chain(limits_on_indices(nest)?));
+    let mut amounts = vec![instances(nest)?];
+    let mut panels = Vec::new();
     for product in &schedule.products {
         let (bytes, lengths) = kernel::needs(&writer, product)?;
-        let work = lengths.iter().fold(Poly::from(1), |work, length| work * length);
-        assumptions.extend(lengths.into_iter().map(|it| it - 1));
-        assumptions.extend((around.least_work > 0).then(|| work - i128::from(around.least_work)));
+        amounts.push(lengths.iter().fold(Poly::from(1), |work, length| work * length));
+        assumptions.extend(lengths.into_iter().map(|length| length - 1));
         assumptions.insert(Poly::from(LARGEST_POOL) - &bytes);
-        pools.push(writer.wide(&bytes));
+        panels.push(writer.wide(&bytes));
+    }
+    if around.least_work > 0 {
+        assumptions.extend(amounts.into_iter().map(|work| work - i128::from(around.least_work)));
     }
     let kernels = loops::Kernels { products: &schedule.products, pool: &pool };
+    let mut new = Vec::new();
     for part in schedule.tree.parts() {
         new.extend(loops::write(&writer, around.dependences, part, kernels, &around.names)?);
     }
-    let deepest = nest.statements.iter().max_by_key(|statement| statement.loops.len())?;
-    let work =
-        deepest.loops.iter().try_fold(Poly::from(1), |work, index| Some(work * &nest.span(*index)?.1))?;
-    assumptions.extend((around.least_work > 0).then(|| work - i128::from(around.least_work)));
-    // Bounds that depend on bounds may grow, so each index is checked as well as each size.
-    for index in (0..nest.levels.len()).map(|index| Poly::from(Var::Index(index))) {
-        let ends = [nest.bound(&index, 1)?, -&nest.bound(&index, -1)?];
-        let may_grow = |end: &Poly| {
-            end.terms()
-                .map(|(product, it)| it.abs() * if product.is_empty() { 1 } else { LARGEST_SIZE })
-                .sum::<i128>()
-                > 2 * LARGEST_SIZE
-        };
-        assumptions.extend(ends.into_iter().filter(may_grow).map(|end| Poly::from(2 * LARGEST_SIZE) - &end));
-    }
-
-    let larger = |a: Expr, b: Expr| {
-        let condition = Box::new(binary(BinaryOp::Gt, a.clone(), b.clone()));
-        Expr::new(ExprKind::Conditional { condition, then: Some(Box::new(a)), otherwise: Box::new(b) }, ty)
-    };
-    let pointer = |it: &Expansion| match &*it.element.lengths {
-        "" => format!("{} *{}", it.element.number, it.name),
-        lengths => format!("{} (*{}){lengths}", it.element.number, it.name),
-    };
-    let buffers = nest.expansions.iter().map(|it| (pointer(it), &it.name, writer.wide(&it.count)));
-    let buffers: Vec<_> = buffers
-        .chain(pools.into_iter().reduce(larger).map(|bytes| (format!("char *{pool}"), &pool, bytes)))
-        .collect();
-    let allocate = |(declarator, name, count): &(String, &String, Expr)| {
-        NEST.stmt(
-            "buffer",
-            &[
-                ("declarator", declarator.into()),
-                ("name", (*name).into()),
-                ("count", count.clone().into()),
-                ("fits", (&fits).into()),
-            ],
-        )
-    };
-    let sizes = nest.sizes.iter().zip(&writer.sizes).filter(|(size, _)| !is_int(size));
-    Some(vec![
-        (
-            "sizes",
-            sizes
-                .map(|(size, name)| {
-                    NEST.stmt("size", &[("name", name.into()), ("value", size.clone().into())])
-                })
-                .collect::<Vec<_>>()
-                .into(),
-        ),
-        ("checks", writer.all(checks(&writer, assumptions)?).into()),
-        ("buffers", buffers.iter().map(allocate).collect::<Vec<_>>().into()),
-        (
-            "has_all",
-            writer
-                .all([&fits].into_iter().chain(buffers.iter().map(|it| it.1)).map(|name| writer.word(name)))
-                .into(),
-        ),
-        (
-            "frees",
-            buffers.iter().map(|it| NEST.stmt("free", &[("name", it.1.into())])).collect::<Vec<_>>().into(),
-        ),
+    let mut holes = allocations(&buffers(&writer, pool, panels), &fits);
+    holes.extend([
+        ("sizes", definitions.into()),
+        ("checks", build::all(checks(&writer, assumptions)?).into()),
         ("fits", fits.into()),
         ("new", new.into()),
-    ])
+    ]);
+    Some(holes)
+}
+
+/// The name of each size as an `int`, and the definitions of those that are no such variable already.
+fn name_sizes(unit: &Unit, nest: &Nest, names: &mut Names) -> (Vec<String>, Vec<Stmt>) {
+    let mut all = Vec::new();
+    let mut definitions = Vec::new();
+    for size in &nest.sizes {
+        let is_int = matches!(unit.types.resolve(size.ty), Type::Integer { bytes: 4, signed: true, .. });
+        if is_int && matches!(size.kind, ExprKind::Name(_)) {
+            all.push(print::expr(unit, size));
+        } else {
+            let name = names.fresh("size");
+            definitions.push(NEST.stmt("size", &[("name", (&name).into()), ("value", size.clone().into())]));
+            all.push(name);
+        }
+    }
+    (all, definitions)
+}
+
+/// At most how often the deepest statement runs.
+fn instances(nest: &Nest) -> Option<Poly> {
+    let deepest = nest.statements.iter().max_by_key(|statement| statement.loops.len())?;
+    deepest.loops.iter().try_fold(Poly::from(1), |work, index| Some(work * &nest.span(*index)?.1))
+}
+
+/// Bounds that depend on bounds may grow, so each index is checked as well as each size.
+fn limits_on_indices(nest: &Nest) -> Option<Vec<Poly>> {
+    let mut limits = Vec::new();
+    for index in (0..nest.levels.len()).map(|index| Poly::from(Var::Index(index))) {
+        for end in [nest.bound(&index, 1)?, -&nest.bound(&index, -1)?] {
+            let terms =
+                end.terms().map(|(product, it)| it.abs() * if product.is_empty() { 1 } else { LARGEST_SIZE });
+            if terms.sum::<i128>() > 2 * LARGEST_SIZE {
+                limits.push(Poly::from(2 * LARGEST_SIZE) - &end);
+            }
+        }
+    }
+    Some(limits)
+}
+
+/// One for each expanded variable, and a pool that is large enough for the panels of any product.
+fn buffers(writer: &Writer, pool: String, panels: Vec<Expr>) -> Vec<Buffer> {
+    let mut buffers = Vec::new();
+    for expansion in &writer.nest.expansions {
+        let Element { number, lengths } = &expansion.element;
+        let name = expansion.name.clone();
+        let template = if lengths.is_empty() { "pointer" } else { "pointer_to_block" };
+        let declarator = NEST.text(
+            template,
+            &[("type", number.into()), ("name", (&name).into()), ("lengths", lengths.into())],
+        );
+        buffers.push(Buffer { declarator, name, elements: writer.wide(&expansion.count) });
+    }
+    let larger = |a: Expr, b: Expr| build::conditional(binary(BinaryOp::Gt, a.clone(), b.clone()), a, b);
+    if let Some(bytes) = panels.into_iter().reduce(larger) {
+        buffers.push(Buffer { declarator: build::declarator("char *", &pool), name: pool, elements: bytes });
+    }
+    buffers
+}
+
+fn allocations(buffers: &[Buffer], fits: &str) -> Vec<(&'static str, Fill)> {
+    let each = |template| {
+        let fill = |buffer: &Buffer| {
+            let holes = [
+                ("declarator", (&buffer.declarator).into()),
+                ("name", (&buffer.name).into()),
+                ("count", buffer.elements.clone().into()),
+                ("fits", fits.into()),
+            ];
+            NEST.stmt(template, &holes)
+        };
+        Fill::Stmts(buffers.iter().map(fill).collect())
+    };
+    let has_all = build::all([word(fits)].into_iter().chain(buffers.iter().map(|buffer| word(&buffer.name))));
+    vec![("buffers", each("buffer")), ("has_all", has_all.into()), ("frees", each("free"))]
 }
 
 /// `None` if one of them can never pass.
 fn checks(writer: &Writer, assumptions: BTreeSet<Poly>) -> Option<Vec<Expr>> {
     let fits = |size: &Expr| {
-        NEST.expr(
-            "size_fits",
-            writer.ty,
-            &[("size", size.clone().into()), ("limit", LARGEST_SIZE.to_string().into())],
-        )
+        NEST.untyped("size_fits", &[("size", size.clone().into()), ("limit", Fill::number(LARGEST_SIZE))])
     };
-    let mut checks: Vec<Expr> = writer.nest.sizes.iter().map(fits).collect();
+    let mut checks = Vec::from_iter(writer.nest.sizes.iter().map(fits));
     let is_implied = |it: &Poly| assumptions.iter().any(|other| (it - other).as_constant() > Some(0));
     for assumption in assumptions.iter().filter(|it| !is_implied(it)) {
         match assumption.as_constant() {
-            Some(value) => (value >= 0).then_some(())?,
-            None => checks.push(binary(BinaryOp::Ge, writer.wide(assumption), writer.word(0))),
+            Some(..0) => return None,
+            Some(_) => {}
+            None => checks.push(binary(BinaryOp::Ge, writer.wide(assumption), word(0))),
         }
     }
-    for pair in &writer.nest.apart {
-        let mut holes = writer.helpers.holes();
-        for (extent, [base, from, to]) in
-            pair.iter().zip([["first", "first_from", "first_to"], ["second", "second_from", "second_to"]])
-        {
-            let wide = |poly: &Poly| {
-                NEST.expr("as_double", writer.ty, &[("value", writer.wide(poly).into())]).into()
-            };
-            holes.extend([
-                (base, extent.base.clone().into()),
-                (from, wide(&extent.first)),
-                (to, wide(&(&extent.last + 1))),
-            ]);
-        }
-        checks.push(NEST.expr("apart", writer.ty, &holes));
+    for [first, second] in &writer.nest.apart {
+        checks.push(rewrite::guard::apart(
+            writer.helpers,
+            &in_bytes(writer, first),
+            &in_bytes(writer, second),
+        ));
     }
     Some(checks)
+}
+
+fn in_bytes(writer: &Writer, Reach { base, first, last }: &Reach) -> Extent {
+    let bytes = |elements: &Poly| {
+        let elements = build::operand_cast("double", writer.wide(elements));
+        NEST.untyped("bytes", &[("elements", elements.into()), ("base", base.clone().into())])
+    };
+    Extent { base: base.clone(), start: bytes(first), end: bytes(&(last + 1)) }
 }

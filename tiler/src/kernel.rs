@@ -1,8 +1,9 @@
 //! A matrix product as C: packed panels, and a block of the result in vector registers.
 
-use crate::code::{Writer, binary, set};
+use crate::code::{BOUNDS, Writer};
 use crate::indices::{OverIndices, Poly};
 use crate::product::{Formula, Product, shadow};
+use ctree::build::{self, binary, word};
 use ctree::{BinaryOp, Expr, ExprKind, Fill, Names, Node, Stmt, StmtKind, Templates, Type, UnaryOp};
 use std::collections::BTreeMap;
 
@@ -45,7 +46,7 @@ pub fn write(
     let mut names = names.clone();
     let mut holes: Vec<(&str, Fill)> =
         LOCALS.split_whitespace().map(|stem| (stem, names.fresh(stem).into())).collect();
-    holes.extend(writer.helpers.holes());
+    holes.extend(BOUNDS.serves.iter().map(|helper| writer.helpers.hole(helper)));
     holes.extend([
         ("type", ty.into()),
         ("pool", pool.into()),
@@ -65,7 +66,7 @@ pub fn write(
         let (low, length) = writer.nest.span(*index)?;
         holes.extend(
             [(first, low), (count, length)]
-                .map(|(hole, poly)| (hole, writer.poly(&poly, &|_| writer.word(0)).into())),
+                .map(|(hole, poly)| (hole, writer.poly(&poly, &|_| word(0)).into())),
         );
     }
     Some(Kernel { writer, product, around, holes }.whole())
@@ -78,15 +79,15 @@ impl Kernel<'_> {
 
     fn local(&self, hole: &str) -> Expr {
         match self.holes.iter().find(|(name, _)| *name == hole) {
-            Some((_, Fill::Word(name))) => self.writer.word(name),
-            _ => self.writer.word(hole),
+            Some((_, Fill::Word(name))) => word(name),
+            _ => word(hole),
         }
     }
 
     fn piece(&self, template: &str, numbers: &[(&'static str, usize)]) -> Expr {
         let numbers: Vec<_> =
             numbers.iter().map(|(hole, number)| (*hole, number.to_string().into())).collect();
-        PRODUCT.expr(template, self.writer.ty, &self.with(&numbers))
+        PRODUCT.untyped(template, &self.with(&numbers))
     }
 
     fn role(&self, index: usize) -> usize {
@@ -113,9 +114,7 @@ impl Kernel<'_> {
     }
 
     fn hold(&self, bounds: &[Poly], value: impl Fn(&Poly) -> Expr) -> Fill {
-        self.writer
-            .all(bounds.iter().map(|bound| binary(BinaryOp::Ge, value(bound), self.writer.word(0))))
-            .into()
+        build::all(bounds.iter().map(|bound| binary(BinaryOp::Ge, value(bound), word(0)))).into()
     }
 
     fn indices(&self, code: &[&Expr]) -> Fill {
@@ -135,11 +134,11 @@ impl Kernel<'_> {
                 "values",
                 slots()
                     .zip(operands)
-                    .map(|(slot, value)| set(slot, value.clone()))
+                    .map(|(slot, value)| build::assign(slot, value.clone()))
                     .collect::<Vec<_>>()
                     .into(),
             ),
-            ("zeros", slots().map(|slot| set(slot, self.writer.word(0))).collect::<Vec<_>>().into()),
+            ("zeros", slots().map(|slot| build::assign(slot, word(0))).collect::<Vec<_>>().into()),
         ];
         PRODUCT.stmt("pack", &holes).into()
     }
@@ -151,7 +150,7 @@ impl Kernel<'_> {
         let value = Box::new(self.formula(&self.product.formula, half, &element));
         Expr::new(
             ExprKind::Assign { op: self.product.operator, target: Box::new(element()), value },
-            self.writer.ty,
+            build::UNTYPED,
         )
     }
 
@@ -163,10 +162,7 @@ impl Kernel<'_> {
             (Formula::Right(number), Some(half)) => {
                 self.piece("right_vector", &[("number", *number), ("half", half)])
             }
-            (Formula::Negated(inner), _) => Expr::new(
-                ExprKind::Unary(UnaryOp::Negate, Box::new(self.formula(inner, half, element))),
-                self.writer.ty,
-            ),
+            (Formula::Negated(inner), _) => build::unary(UnaryOp::Negate, self.formula(inner, half, element)),
             (Formula::Binary(op, left, right), _) => {
                 binary(*op, self.formula(left, half, element), self.formula(right, half, element))
             }
@@ -180,7 +176,7 @@ impl Kernel<'_> {
         let bounds = term_bounds.iter().filter(|bound| bound.coefficient(term) == side);
         let values = bounds.map(|bound| self.at_corner(&(bound.split(term).1 * -side), corner));
         let tightest = values.reduce(|a, b| self.writer.call(if side > 0 { "max" } else { "min" }, a, b));
-        tightest.unwrap_or_else(|| self.writer.word(0)).into()
+        tightest.unwrap_or_else(|| word(0)).into()
     }
 
     /// Runs a load or a store for each of the block's elements that is within the bounds.
@@ -214,8 +210,8 @@ impl Kernel<'_> {
         let statement = &self.writer.nest.statements[self.product.statement];
         let elements = shadow(statement, term);
         let terms: Vec<Poly> = statement.domain.iter().filter(|bound| bound.uses(term)).cloned().collect();
-        let before_all = binary(BinaryOp::Sub, self.local("all_from"), self.writer.word(1));
-        let after_all = binary(BinaryOp::Add, self.local("all_to"), self.writer.word(1));
+        let before_all = binary(BinaryOp::Sub, self.local("all_from"), word(1));
+        let after_all = binary(BinaryOp::Add, self.local("all_to"), word(1));
         let holes = [
             ("pack_left", self.pack(0)),
             ("pack_right", self.pack(1)),
@@ -225,8 +221,8 @@ impl Kernel<'_> {
             ("all_high", self.term_limit(&terms, -1, -1)),
             ("all_inside", self.hold(&elements, |it| self.at_corner(it, -1))),
             ("some_inside", self.hold(&elements, |it| self.at_corner(it, 1))),
-            ("load", self.each_element(&elements, set(self.piece("held", &[]), element.clone()))),
-            ("store", self.each_element(&elements, set(element.clone(), self.piece("held", &[])))),
+            ("load", self.each_element(&elements, build::assign(self.piece("held", &[]), element.clone()))),
+            ("store", self.each_element(&elements, build::assign(element.clone(), self.piece("held", &[])))),
             ("before", self.edge(&terms, self.local("some_from"), before_all)),
             ("after", self.edge(&terms, after_all, self.local("some_to"))),
             (

@@ -74,9 +74,9 @@ pub struct Scratch {
     pub is_declared: bool,
 }
 
-/// The bytes that are touched from a pointer: from `first` to `last` of what it points to.
+/// What is touched from a pointer: from `first` to `last` of what it points to.
 #[derive(Clone)]
-pub struct Extent {
+pub struct Reach {
     pub base: Expr,
     pub first: Poly,
     pub last: Poly,
@@ -94,7 +94,7 @@ pub struct Nest {
     pub scratch: Vec<Scratch>,
     /// The model is right if each of these is at least 0, and the extents of each pair do not overlap.
     pub assumptions: Vec<Poly>,
-    pub apart: Vec<[Extent; 2]>,
+    pub apart: Vec<[Reach; 2]>,
 }
 
 impl Nest {
@@ -126,13 +126,14 @@ impl Nest {
 
     /// A polynomial in the user's own indices and sizes, in a type in which it cannot overflow.
     pub fn spelled(&self, poly: &Poly, ty: ctree::TypeId) -> Expr {
-        crate::code::poly(poly, ty, &|var| {
+        let value = crate::code::poly(poly, &|var| {
             let value = match var {
                 Var::Index(level) => Expr::new(ExprKind::Name(self.levels[level].index), ty),
                 Var::Size(size) => self.sizes[size].clone(),
             };
-            crate::code::NEST.expr("as_long", ty, &[("value", value.into())])
-        })
+            ctree::build::operand_cast("long", value)
+        });
+        value.typed(ty)
     }
 }
 

@@ -3,11 +3,11 @@
 //!
 //! The last iteration keeps the user's array, which so ends with the values that it had before.
 
-use crate::code::{binary, word};
 use crate::dependences::{Dependences, condition};
 use crate::indices::{OverIndices, Poly, Var};
 use crate::nest::{Access, Expansion, Nest, Scratch};
 use crate::polyhedra::{Formula, Instance, same_iteration};
+use ctree::build::{binary, word};
 use ctree::{BinaryOp, Expr, ExprKind, Unit};
 use isl::{Context, Relation, Space};
 
@@ -48,7 +48,7 @@ fn move_to_heap(nest: &mut Nest, unit: &Unit, scratch: &Scratch, position: Poly,
     let Expansion { name, element, count } = &scratch.copy;
     let ty = unit.symbols[scratch.symbol].ty;
     let offset = nest.spelled(&(position * count), ty);
-    let mut value = binary(BinaryOp::Add, word(name, ty), offset);
+    let mut value = binary(BinaryOp::Add, word(name).typed(ty), offset);
     if let Some(&index) = scratch.loops.last()
         && !scratch.is_declared
     {

@@ -1,30 +1,7 @@
 //# The new loops of a nest, and the test that chooses between them and the original.
 
-//@ word
-$word
-
-//@ declare
-$declarator;
-
-//@ index
-const $declarator = $value;
-
-//@ define
-$declarator = $value;
-
-//@ set
-$target = $value;
-
-//@ block
-{
-    $stmts
-}
-
-//# In here a `continue` ends the iteration, as it did.
-//@ once
-do {
-    $stmts
-} while (0);
+//@ increment
+${counter}++
 
 //@ advance
 $counter += $step
@@ -37,14 +14,6 @@ for (int $counter = $first; $condition; $advance)
 for (int $counter = $first; $condition; $advance) {
     $body
 }
-
-//@ shared
-#pragma omp parallel for schedule($schedule)
-$loop
-
-//@ vector
-#pragma omp simd
-$loop
 
 //@ lanes
 #pragma GCC unroll $count
@@ -73,23 +42,23 @@ if ($is_full) {
     $after
 }
 
-//@ call
-$function($first, $second)
-
-//@ as_long
-(long)$value
-
-//@ as_double
-(double)$value
-
 //@ size_fits
 ((double)$size >= -$limit && (double)$size <= $limit)
 
 //@ size
 const int $name = (int)$value;
 
-//@ apart
-$apart($first, $first_from * sizeof *$first, $first_to * sizeof *$first, $second, $second_from * sizeof *$second, $second_to * sizeof *$second)
+//@ bytes
+$elements * sizeof *$base
+
+//@ dimension
+[$length]$inner
+
+//@ pointer
+$type *$name
+
+//@ pointer_to_block
+$type (*$name)$lengths
 
 //@ buffer
 $declarator = $fits ? __builtin_malloc((unsigned long)$count * sizeof *$name) : 0;
@@ -110,15 +79,10 @@ __builtin_free($name);
 }
 
 //@ helpers
-/* bfca: for the bounds and the guards of restructured loops. */
+/* bfca: for the bounds of restructured loops. */
 static __inline__ int $min(int a, int b) { return a < b ? a : b; }
 static __inline__ int $max(int a, int b) { return a > b ? a : b; }
 static __inline__ int $floor(int a, int b) { return (a < 0 ? a - b + 1 : a) / b; }
-static __inline__ int $apart(const void *a, double a_from, double a_to, const void *b, double b_from, double b_to)
-{
-    double distance = (double)(long)((unsigned long)b - (unsigned long)a);
-    return a_to <= distance + b_from || distance + b_to <= a_from;
-}
 #ifdef __clang__
 #pragma clang diagnostic ignored "-Wpass-failed"
 #endif

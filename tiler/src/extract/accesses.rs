@@ -1,8 +1,10 @@
 //! What a statement without loops may read and write.
 
-use super::{Extractor, Meaning, Refusal, Scope, assignment};
+use super::{Extractor, Meaning, Scope, assignment};
 use crate::indices::Var;
 use crate::nest::Access;
+use crate::unsupported;
+use ctree::Refusal;
 use ctree::syntax::{assigned, direct_callee, is_unevaluated};
 use ctree::{BinaryOp, Declarator, Expr, ExprKind, Node, Stmt, StmtKind, Storage, SymbolId, UnaryOp, print};
 
@@ -29,10 +31,10 @@ impl Extractor<'_, '_> {
                 .declarators
                 .iter()
                 .try_for_each(|declarator| self.declare_temporary(declarator, scope)),
-            _ => Err(format!(
+            _ => Err(unsupported(format!(
                 "the statement at {} is not an expression, an `if` or a `for`",
                 self.unit.place_of(stmt.origin)
-            )),
+            ))),
         }
     }
 
@@ -42,7 +44,7 @@ impl Extractor<'_, '_> {
         let is_automatic = matches!(symbol.storage(), Some(Storage::Automatic | Storage::Register));
         let is_value = self.unit.types.is_scalar(symbol.ty) || self.unit.types.record(symbol.ty).is_some();
         if !is_automatic || !is_value || !declarator.written.lengths.is_empty() {
-            return Err(format!("it declares `{}`", symbol.name));
+            return Err(unsupported(format!("it declares `{}`", symbol.name)));
         }
         self.set_temporary(declarator.symbol, declarator.initializer.as_ref(), scope)
     }
@@ -67,8 +69,15 @@ impl Extractor<'_, '_> {
         scanned
     }
 
-    pub(super) fn unsupported(&self, expr: &Expr) -> Refusal {
-        format!("what `{}` touches cannot be told", print::expr_as_written(self.unit, expr))
+    pub(super) fn untraceable(&self, expr: &Expr) -> Refusal {
+        self.about(expr, format!("what `{}` touches cannot be told", print::expr_as_written(self.unit, expr)))
+    }
+
+    pub(super) fn about(&self, expr: &Expr, reason: String) -> Refusal {
+        Refusal {
+            place: expr.origin.position().map(|position| self.unit.place(position)),
+            ..unsupported(reason)
+        }
     }
 
     /// Notes the accesses that evaluating the expression may make.
@@ -88,7 +97,7 @@ impl Extractor<'_, '_> {
         }
         match &expr.kind {
             _ if is_unevaluated(expr) => Ok(()),
-            _ if types.is_array(expr.ty) => Err(self.unsupported(expr)),
+            _ if types.is_array(expr.ty) => Err(self.untraceable(expr)),
             ExprKind::Name(symbol) if self.unit.symbols[*symbol].storage().is_none() => Ok(()),
             ExprKind::Name(_)
             | ExprKind::Index { .. }
@@ -96,7 +105,7 @@ impl Extractor<'_, '_> {
             | ExprKind::Unary(UnaryOp::Deref, _) => self.access(expr, false, scope),
             ExprKind::Call { callee, arguments } => {
                 if !self.admit_callee(callee) {
-                    return Err(self.unsupported(expr));
+                    return Err(self.untraceable(expr));
                 }
                 // What the callee reads through an array is in its summary.
                 arguments
@@ -114,7 +123,7 @@ impl Extractor<'_, '_> {
             | ExprKind::Statements(_)
             | ExprKind::Template(_)
             | ExprKind::Opaque(_)
-            | ExprKind::String(_) => Err(self.unsupported(expr)),
+            | ExprKind::String(_) => Err(self.untraceable(expr)),
             _ => operands.try_for_each(|operand| self.read(operand, scope)),
         }
     }
@@ -156,7 +165,7 @@ impl Extractor<'_, '_> {
                 });
             }
             None if self.nest.levels.iter().any(|level| level.index == symbol) => {
-                return Err("an index is used outside its loop".to_owned());
+                return Err(unsupported("an index is used outside its loop"));
             }
             None => return Ok(false),
             Some(_) => {}

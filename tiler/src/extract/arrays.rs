@@ -1,10 +1,12 @@
 //! Makes sure that different arrays are different memory, and that a written one has affine subscripts.
 
-use super::{Extractor, Refusal};
+use super::Extractor;
 use crate::code::element;
 use crate::indices::{OverIndices, Poly};
-use crate::nest::{Access, Expansion, Extent, Scratch, Statement, names};
+use crate::nest::{Access, Expansion, Reach, Scratch, Statement, names};
+use crate::unsupported;
 use analysis::memory::Region;
+use ctree::Refusal;
 use ctree::syntax::any_expr;
 use ctree::{Expr, ExprKind, Node, Storage, SymbolId, Type, print};
 use std::collections::BTreeSet;
@@ -104,10 +106,10 @@ impl Extractor<'_, '_> {
         for &array in &written {
             let own = &self.arrays[array];
             if own.must_not_change || self.unchanging.iter().any(|it| self.may_overlap(own, it)) {
-                return Err(format!(
+                return Err(unsupported(format!(
                     "it writes `{}`, which a bound, a pointer or a callee may depend on",
                     own.name
-                ));
+                )));
             }
             for other in 0..self.arrays.len() {
                 let is_done = other == array || other < array && written.contains(&other);
@@ -120,10 +122,10 @@ impl Extractor<'_, '_> {
         if let Some(lost) =
             self.declared.keys().find(|it| self.nest.scratch.iter().all(|own| own.symbol != **it))
         {
-            return Err(format!(
+            return Err(unsupported(format!(
                 "the part of `{}` that it uses cannot be told",
                 self.unit.symbols[*lost].name
-            ));
+            )));
         }
         for array in written {
             self.delinearize(array)?;
@@ -142,7 +144,10 @@ impl Extractor<'_, '_> {
             return Ok(());
         }
         let (Some(firsts), Some(seconds)) = (self.extent(array), self.extent(other)) else {
-            return Err(format!("`{}` may overlap `{}`", self.arrays[array].name, self.arrays[other].name));
+            return Err(unsupported(format!(
+                "`{}` may overlap `{}`",
+                self.arrays[array].name, self.arrays[other].name
+            )));
         };
         for first in &firsts {
             self.nest.apart.extend(seconds.iter().map(|second| [first.clone(), second.clone()]));
@@ -200,12 +205,12 @@ impl Extractor<'_, '_> {
         Some(Scratch { array, symbol, loops, copy, least, is_declared: declared.is_some() })
     }
 
-    fn extent(&mut self, array: usize) -> Option<Vec<Extent>> {
+    fn extent(&mut self, array: usize) -> Option<Vec<Reach>> {
         let base = self.arrays[array].base.clone()?;
         Some(
             self.ranges(array)?
                 .into_iter()
-                .map(|(first, last)| Extent { base: base.clone(), first, last })
+                .map(|(first, last)| Reach { base: base.clone(), first, last })
                 .collect(),
         )
     }

@@ -1,15 +1,17 @@
 //! Loop headers and the conditions around loops, as affine constraints.
 
-use super::{DEEPEST, Extractor, Meaning, Refusal, Scope};
+use super::{DEEPEST, Extractor, Meaning, Scope};
 use crate::indices::{OverIndices, Poly, Var};
 use crate::nest::Level;
+use crate::unsupported;
+use ctree::Refusal;
 use ctree::syntax::{any_expr, assigned, chain, same};
 use ctree::{Advance, BinaryOp, CountedLoop, Expr, ExprKind, Loop, Node, SymbolId, Type};
 
 const LARGEST_STEP: i128 = 1024;
 
 fn not_counted() -> Refusal {
-    "a loop in it does not count with one index and a constant step".to_owned()
+    unsupported("a loop in it does not count with one index and a constant step")
 }
 
 /// The operands of `a < b ? a : b` or the like, and 1 if it is their maximum or -1 if their minimum.

@@ -1,9 +1,11 @@
 //! Delinearization: `a[i * n + j]` becomes `a[i][j]`, on the assumption that `0 <= j < n`, which the guard checks.
 
-use super::{Extractor, Refusal};
+use super::Extractor;
 use crate::indices::{Poly, Var};
 use crate::nest::Access;
+use crate::unsupported;
 use analysis::poly::{Monomial, divide_monomial};
+use ctree::Refusal;
 use std::collections::BTreeSet;
 
 /// The dimensions of a flattened array, innermost first.
@@ -62,14 +64,14 @@ impl Shape {
 
 impl Extractor<'_, '_> {
     pub(super) fn delinearize(&mut self, array: usize) -> Result<(), Refusal> {
-        let refusal = format!("a subscript of `{}` is not affine", self.arrays[array].name);
-        let shape = Shape::of(self.accesses_of(array)).ok_or(&refusal)?;
+        let refusal = unsupported(format!("a subscript of `{}` is not affine", self.arrays[array].name));
+        let shape = Shape::of(self.accesses_of(array)).ok_or_else(|| refusal.clone())?;
         let mut margins = Vec::new();
         for access in
             self.nest.statements.iter_mut().flat_map(|it| &mut it.accesses).filter(|it| it.array == array)
         {
             let Some(Some(flat)) = access.subscripts.first() else { continue };
-            let parts = shape.subscripts(flat).ok_or(&refusal)?;
+            let parts = shape.subscripts(flat).ok_or_else(|| refusal.clone())?;
             for (part, length) in parts.iter().zip(&shape.lengths) {
                 margins.extend([part.clone(), length - 1 - part]);
             }

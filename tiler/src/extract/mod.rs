@@ -11,12 +11,13 @@ mod places;
 mod values;
 mod variables;
 
-use crate::code::NEST;
 use crate::indices::Poly;
 use crate::nest::{Access, Local, Nest, Statement};
 use crate::tree::{Row, Tree};
+use crate::unsupported;
 use analysis::memory::Memory;
 use arrays::Array;
+use ctree::Refusal;
 use ctree::facts::Cause;
 use ctree::syntax::{assigned, named_by, root_variable};
 use ctree::{Expr, ExprKind, Loop, LoopSite, Names, Node, Stmt, StmtKind, SymbolId, Unit};
@@ -24,8 +25,6 @@ use std::collections::{BTreeMap, BTreeSet};
 
 const MOST_STATEMENTS: usize = 40;
 const DEEPEST: usize = 7;
-
-type Refusal = String;
 
 /// What a variable stands for at some point of the nest.
 #[derive(Clone)]
@@ -79,7 +78,7 @@ struct Extractor<'a, 'p> {
 
 /// `region` is one nest, or several that follow each other.
 pub fn extract<'p>(memory: &Memory<'p>, region: &[LoopSite<'p>], names: &mut Names) -> Result<Nest, Refusal> {
-    let site = *region.first().ok_or("it has no loop")?;
+    let site = *region.first().ok_or_else(|| unsupported("it has no loop"))?;
     let mut extractor = Extractor {
         memory,
         site,
@@ -96,9 +95,10 @@ pub fn extract<'p>(memory: &Memory<'p>, region: &[LoopSite<'p>], names: &mut Nam
     };
     let mut parts = Vec::new();
     for site in region {
-        let facts = site.looped.facts.as_ref().ok_or("it has no facts")?;
+        let facts = site.looped.facts.as_ref().ok_or_else(|| unsupported("it has no facts"))?;
         if let Some(effect) = facts.obstacles.iter().find(|it| matches!(it.cause, Cause::Effect { .. })) {
-            return Err(effect.to_string());
+            let place = effect.witnesses.first().map(|witness| witness.place.clone());
+            return Err(Refusal { place, ..ctree::Hindrance::Dependence.because(effect.to_string()) });
         }
         parts.push(extractor.looped(site.looped, Scope::default())?);
     }
@@ -151,15 +151,15 @@ fn check_plan(looped: &Loop) -> Result<(), Refusal> {
         .facts
         .as_ref()
         .and_then(|facts| facts.plan.as_ref())
-        .ok_or("a loop in it is not well-formed")?;
+        .ok_or_else(|| unsupported("a loop in it is not well-formed"))?;
     if !plan.thread_locals.is_empty() {
-        return Err("it reads a thread-local variable".to_owned());
+        return Err(unsupported("it reads a thread-local variable"));
     }
     if plan.keeps_errno {
-        return Err("the program may read the `errno` that it sets".to_owned());
+        return Err(unsupported("the program may read the `errno` that it sets"));
     }
     if plan.inductions.iter().any(|it| it.live_out) {
-        return Err("an index is used after its loop".to_owned());
+        return Err(unsupported("an index is used after its loop"));
     }
     Ok(())
 }
@@ -244,7 +244,7 @@ impl Extractor<'_, '_> {
             self.scan(stmt, &mut scope)?;
         }
         self.is_conditional = false;
-        let once = || vec![NEST.stmt("once", &[("stmts", stmts.to_vec().into())])];
+        let once = || vec![ctree::build::once(stmts.to_vec())];
         self.finish_statement(if outer.may_skip { once() } else { stmts.to_vec() }, &outer)
     }
 
@@ -273,7 +273,7 @@ impl Extractor<'_, '_> {
         let number = self.nest.statements.len();
         self.nest.statements.push(statement);
         if number >= MOST_STATEMENTS {
-            return Err(format!("it has more than {MOST_STATEMENTS} statements"));
+            return Err(unsupported(format!("it has more than {MOST_STATEMENTS} statements")));
         }
         Ok(Tree::Leaf(number))
     }

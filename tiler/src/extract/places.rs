@@ -1,9 +1,10 @@
 //! An lvalue as a base that does not change, followed by subscripts and members.
 
 use super::arrays::Array;
-use super::{Extractor, Meaning, Refusal, Scope};
+use super::{Extractor, Meaning, Scope};
 use crate::indices::Poly;
 use crate::nest::Access;
+use ctree::Refusal;
 use ctree::syntax::{any_expr, is_in_union, pointer_and_index, record_of};
 use ctree::{BinaryOp, Expr, ExprKind, Length, Node, Type, UnaryOp};
 
@@ -187,10 +188,10 @@ impl Extractor<'_, '_> {
         let qualifiers = self.unit.types.qualifiers(lvalue.ty);
         let outer = scope.clone();
         let Some(Place { base, is_pointer, is_spread, is_exact, steps }) = self.place(lvalue, &outer) else {
-            return Err(self.unsupported(lvalue));
+            return Err(self.untraceable(lvalue));
         };
         if is_write && !is_exact || qualifiers.volatile || qualifiers.atomic {
-            return Err(self.unsupported(lvalue));
+            return Err(self.untraceable(lvalue));
         }
         let is_own = match base.as_name() {
             Some(symbol) if !is_pointer => self.variable(symbol, is_write, scope)?,
@@ -198,7 +199,7 @@ impl Extractor<'_, '_> {
         };
         let subscripts = self.subscripts(&steps, scope)?;
         if is_own {
-            return if is_spread { Err(self.unsupported(lvalue)) } else { Ok(()) };
+            return if is_spread { Err(self.untraceable(lvalue)) } else { Ok(()) };
         }
         if is_pointer {
             self.read_pointer(base, scope)?;
@@ -221,6 +222,6 @@ impl Extractor<'_, '_> {
         for access in &accesses {
             self.arrays[access.array].must_not_change = true;
         }
-        if accesses.iter().any(|access| access.is_write) { Err(self.unsupported(pointer)) } else { read }
+        if accesses.iter().any(|access| access.is_write) { Err(self.untraceable(pointer)) } else { read }
     }
 }

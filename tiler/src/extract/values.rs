@@ -1,7 +1,9 @@
 //! Integer expressions as polynomials. Where C's arithmetic could wrap around, the nest assumes that it does not.
 
-use super::{Extractor, Meaning, Refusal, Scope};
+use super::{Extractor, Meaning, Scope};
 use crate::indices::{Poly, Var};
+use crate::unsupported;
+use ctree::Refusal;
 use ctree::syntax::{any_expr, chain, same};
 use ctree::{BinaryOp, Expr, ExprKind, Node, Type, UnaryOp, print};
 
@@ -15,7 +17,7 @@ fn is_small(poly: &Poly) -> bool {
 
 impl Extractor<'_, '_> {
     pub(super) fn not_affine(&self, expr: &Expr) -> Refusal {
-        format!("`{}` is not affine", print::expr_as_written(self.unit, expr))
+        self.about(expr, format!("`{}` is not affine", print::expr_as_written(self.unit, expr)))
     }
 
     /// For a bound or a condition, which the new code evaluates with `int`.
@@ -31,7 +33,7 @@ impl Extractor<'_, '_> {
     /// Has the guard check that no value of the polynomial is negative.
     pub(super) fn assume(&mut self, poly: Poly) -> Result<(), Refusal> {
         let least = self.nest.bound(&poly, -1).filter(|it| it.as_constant().is_none_or(|it| it >= 0));
-        let least = least.ok_or("a subscript may leave its row, or wrap around")?;
+        let least = least.ok_or_else(|| unsupported("a subscript may leave its row, or wrap around"))?;
         let factors = poly
             .terms()
             .filter(|(product, _)| matches!(product[..], [_, .., Var::Index(_)]))

@@ -1,12 +1,15 @@
 //! The variables that a nest sets: each is defined once, kept within a statement, or expanded.
 
 use super::arrays::Array;
-use super::{Extractor, Meaning, Refusal, Scope};
-use crate::code::{element, word};
+use super::{Extractor, Meaning, Scope};
+use crate::code::element;
 use crate::indices::{Poly, Var};
 use crate::nest::{Expansion, Local};
 use crate::scratch::MOST_ELEMENTS;
 use crate::tree::Tree;
+use crate::unsupported;
+use ctree::Refusal;
+use ctree::build::word;
 use ctree::facts::{Cause, CopyOut, Role, Subject, Verdict};
 use ctree::syntax::{assigned, assigns, calls, named_by};
 use ctree::{Declarator, Expr, ExprKind, Loop, Node, Stmt, StmtKind, Storage, SymbolId, Type};
@@ -70,19 +73,19 @@ impl Extractor<'_, '_> {
     pub(super) fn expand(&mut self, symbol: SymbolId, scope: &mut Scope) -> Result<(), Refusal> {
         let ty = self.unit.symbols[symbol].ty;
         let own_name = &self.unit.symbols[symbol].name;
-        let kind =
-            element(&self.unit.types, ty).ok_or(format!("where `{own_name}` points cannot be told"))?;
+        let kind = element(&self.unit.types, ty)
+            .ok_or_else(|| unsupported(format!("where `{own_name}` points cannot be told")))?;
         let name = self.names.fresh(own_name);
         let mut position = Poly::default();
         let mut count = Poly::from(1);
         for &index in &scope.loops {
-            let (low, length) = self.nest.span(index).ok_or("a bound is not affine")?;
+            let (low, length) = self.nest.span(index).ok_or_else(|| unsupported("a bound is not affine"))?;
             self.nest.assumptions.push(&length - 1);
             position = position * &length + &Poly::from(Var::Index(index)) - &low;
             count = count * &length;
         }
         self.nest.assumptions.push(Poly::from(MOST_ELEMENTS) - &count);
-        let base = Box::new(word(&name, ty));
+        let base = Box::new(word(&name).typed(ty));
         let index = Box::new(self.nest.spelled(&position, ty));
         let element = Expr::new(ExprKind::Index { base, index }, ty);
         scope.meanings.insert(
@@ -98,7 +101,7 @@ impl Extractor<'_, '_> {
     pub(super) fn declaration(&mut self, stmt: &Stmt, scope: &mut Scope) -> Result<Vec<Tree>, Refusal> {
         let StmtKind::Declaration(declaration) = &stmt.kind else { return Ok(Vec::new()) };
         if !declaration.tags.is_empty() {
-            return Err("it declares a type".to_owned());
+            return Err(unsupported("it declares a type"));
         }
         let is_list = |it: &Expr| matches!(it.bare().kind, ExprKind::InitList(_));
         let mut parts = Vec::new();
@@ -109,7 +112,7 @@ impl Extractor<'_, '_> {
             if self.is_scratch(declarator) {
                 self.declared.insert(symbol, scope.loops.clone());
             } else if !self.is_plain_variable(symbol) || declarator.initializer.iter().any(is_list) {
-                return Err(format!("it declares `{name}` around an inner loop"));
+                return Err(unsupported(format!("it declares `{name}` around an inner loop")));
             } else if self.define_around_loops(symbol, declarator.initializer.as_ref(), scope) {
                 continue;
             } else if let Some(value) = &declarator.initializer {
@@ -146,7 +149,7 @@ impl Extractor<'_, '_> {
         let is_outside = &mut |node| named_by(node).iter().any(|it| is_namesake(it) && !is_temporary(it));
         let hides = scope.meanings.keys().any(is_namesake)
             || self.region.iter().any(|it| Node::Stmt(it.stmt).any(is_outside));
-        if hides { Err(format!("one `{name}` in it hides another")) } else { Ok(()) }
+        if hides { Err(unsupported(format!("one `{name}` in it hides another"))) } else { Ok(()) }
     }
 
     /// Notes the value of an integer or a pointer that is set only here, if it can be worked out again.

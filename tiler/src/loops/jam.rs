@@ -2,11 +2,13 @@
 //! their elements in variables. At the edges they stay a loop.
 
 use super::{Counters, Printer, Range, instances};
-use crate::code::{NEST, binary, set};
+use crate::code::{NEST, dimension};
 use crate::registers::{Across, Held, held};
 use crate::tree::Run;
+use ctree::build::{self, binary, word};
 use ctree::{BinaryOp, Expr, ExprKind, Fill, NodeMut, Stmt, print};
 use isl::{Code, Operator, Term};
+use rewrite::openmp::{Construct, Directive};
 
 pub struct Jam<'a> {
     outer: &'a Range<'a>,
@@ -52,7 +54,6 @@ impl Printer<'_> {
     }
 
     pub(super) fn jam(&mut self, jam: &Jam, around: &Counters) -> Option<Stmt> {
-        let writer = self.writer;
         let outer = jam.outer;
         let mut around = around.clone();
         let first = self.term(outer.first, &around)?;
@@ -60,14 +61,14 @@ impl Printer<'_> {
         if [jam.lanes.first, jam.lanes.limit?.0].iter().all(|it| mentions(it, outer.dimension) == 0) {
             let tests = [self.is_full(jam, &around)?, binary(BinaryOp::Le, first.clone(), last.clone())];
             let holes = [
-                ("is_full", writer.all(tests).into()),
+                ("is_full", build::all(tests).into()),
                 ("unrolled", self.unrolled(jam, [first.clone(), last.clone()], &around)?.into()),
                 ("edge", self.edge(jam, [first, last], &around)?.into()),
             ];
             return Some(NEST.stmt("lanes_or_edge", &holes));
         }
-        let [from, to] = ["from", "to"].map(|stem| writer.word(around.names.fresh(stem)));
-        let beside = |op, end: &Expr| binary(op, end.clone(), writer.word(1));
+        let [from, to] = ["from", "to"].map(|stem| word(around.names.fresh(stem)));
+        let beside = |op, end: &Expr| binary(op, end.clone(), word(1));
         let holes = [
             ("before", self.edge(jam, [first.clone(), beside(BinaryOp::Sub, &from)], &around)?.into()),
             ("unrolled", self.unrolled(jam, [from.clone(), to.clone()], &around)?.into()),
@@ -85,11 +86,11 @@ impl Printer<'_> {
     fn is_full(&self, jam: &Jam, counters: &Counters) -> Option<Expr> {
         let span =
             binary(BinaryOp::Sub, self.last(&jam.lanes, counters)?, self.term(jam.lanes.first, counters)?);
-        Some(binary(BinaryOp::Eq, span, self.writer.word(jam.count - 1)))
+        Some(binary(BinaryOp::Eq, span, word(jam.count - 1)))
     }
 
     fn stretch(&self, name: &str, [from, to]: [Expr; 2], body: Vec<Stmt>) -> Stmt {
-        self.for_loop(name, from, binary(BinaryOp::Le, self.writer.word(name), to), None, body)
+        self.for_loop(name, from, binary(BinaryOp::Le, word(name), to), None, body)
     }
 
     fn edge(&mut self, jam: &Jam, ends: [Expr; 2], around: &Counters) -> Option<Stmt> {
@@ -114,7 +115,6 @@ impl Printer<'_> {
     /// The stretch of the loop that has all the lanes. Each held element is loaded and stored around the whole
     /// loop or around the lanes of one iteration, and the statements use its variable in between.
     fn unrolled(&mut self, jam: &Jam, ends: [Expr; 2], around: &Counters) -> Option<Vec<Stmt>> {
-        let writer = self.writer;
         let lanes = &jam.lanes;
         let mut around = around.clone();
         let points = instances(lanes.body);
@@ -122,14 +122,14 @@ impl Printer<'_> {
         let lane = around.names.fresh("lane");
         let names: Vec<String> = all.iter().map(|_| around.names.fresh("held")).collect();
         let variable = |held: &Held, name: &String| match held.across {
-            Across::Loop => writer.word(format!("{name}[{lane}]")),
-            Across::Lanes => writer.word(name),
+            Across::Loop => build::index(word(name), word(&lane)),
+            Across::Lanes => word(name),
         };
 
         let at_start = around.with(jam.outer, ends[0].clone());
         let first_lane = self.term(lanes.first, &at_start)?;
         let (name, in_loop) = self.enter(jam.outer, &around);
-        let own_lane = binary(BinaryOp::Add, first_lane.clone(), writer.word(&lane));
+        let own_lane = binary(BinaryOp::Add, first_lane.clone(), word(&lane));
         let each_lane = |body: Vec<Stmt>| {
             let holes: [(&str, Fill); 3] =
                 [("lane", (&lane).into()), ("count", jam.count.to_string().into()), ("body", body.into())];
@@ -140,14 +140,12 @@ impl Printer<'_> {
             let point = points.iter().find(|it| it.0 == held.statement)?.1;
             let element = held.lvalue.clone();
             let own = variable(held, name);
-            let moves = [set(own.clone(), element.clone()), set(element, own)];
-            let declare = |length: String| {
-                NEST.stmt("declare", &[("declarator", format!("{} {name}{length}", held.number).into())])
-            };
+            let moves = [build::assign(own.clone(), element.clone()), build::assign(element, own)];
+            let declare = |length: String| build::declare_as(&held.number, &(name.clone() + &length));
             if held.across == Across::Loop {
                 let counters = at_start.with(lanes, own_lane.clone());
                 let [load, store] = moves.map(|it| self.instance(held.statement, point, vec![it], &counters));
-                before.extend([declare(format!("[{}]", jam.count)), each_lane(load?)]);
+                before.extend([declare(dimension(jam.count, "")), each_lane(load?)]);
                 after.push(each_lane(store?));
             } else {
                 let counters = in_loop.with(lanes, first_lane.clone());
@@ -165,8 +163,11 @@ impl Printer<'_> {
         let body = self.body(lanes.body, &in_loop.with(lanes, own_lane));
         self.replaced.clear();
         let whole = self.stretch(&name, ends, [loads, vec![each_lane(body?)], stores].concat());
-        let whole =
-            if jam.outer.run == Run::Vector { NEST.stmt("vector", &[("loop", whole.into())]) } else { whole };
+        let whole = if jam.outer.run == Run::Vector {
+            Directive::new(Construct::Simd).before(self.writer.unit, whole)
+        } else {
+            whole
+        };
         Some([before, vec![whole], after].concat())
     }
 

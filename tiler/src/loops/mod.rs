@@ -2,13 +2,15 @@
 
 mod jam;
 
-use crate::code::{NEST, Writer, binary};
+use crate::code::{NEST, Writer};
 use crate::dependences::Dependences;
 use crate::kernel;
 use crate::product::Product;
 use crate::tree::{Row, Run, Step, Tree};
-use ctree::{BinaryOp, Expr, ExprKind, Names, Stmt, StmtKind, Type, UnaryOp};
+use ctree::build::{self, binary, word};
+use ctree::{BinaryOp, Expr, Names, Stmt, StmtKind, Type, UnaryOp};
 use isl::{Code, Operator, Term};
+use rewrite::openmp::{Construct, Directive, Schedule};
 use std::collections::BTreeMap;
 
 /// More statements than this would take too long to compile.
@@ -82,7 +84,7 @@ fn instances(code: &Code) -> Vec<(usize, &[Term])> {
 fn scoped(mut stmts: Vec<Stmt>) -> Stmt {
     match &stmts[..] {
         [only] if !matches!(only.kind, StmtKind::Declaration(_)) => stmts.remove(0),
-        _ => NEST.stmt("block", &[("stmts", stmts.into())]),
+        _ => build::block(stmts),
     }
 }
 
@@ -104,9 +106,9 @@ impl Printer<'_> {
     fn term(&self, term: &Term, counters: &Counters) -> Option<Expr> {
         let writer = self.writer;
         let (operator, operands) = match term {
-            Term::Parameter(size) => return Some(writer.word(writer.sizes.get(*size)?)),
+            Term::Parameter(size) => return Some(word(writer.sizes.get(*size)?)),
             Term::Counter(dimension) => return counters.values.get(dimension).cloned(),
-            Term::Number(value) => return Some(writer.poly(&i128::from(*value).into(), &|_| writer.word(0))),
+            Term::Number(value) => return Some(writer.poly(&i128::from(*value).into(), &|_| word(0))),
             Term::Apply(operator, operands) => (*operator, operands),
         };
         let mut operands =
@@ -115,17 +117,9 @@ impl Printer<'_> {
             Operator::Max => return operands.reduce(|a, b| writer.call("max", a, b)),
             Operator::Min => return operands.reduce(|a, b| writer.call("min", a, b)),
             Operator::FloorDivide => return operands.reduce(|a, b| writer.call("floor", a, b)),
-            Operator::Negate => {
-                return Some(Expr::new(
-                    ExprKind::Unary(UnaryOp::Negate, Box::new(operands.next()?)),
-                    writer.ty,
-                ));
-            }
+            Operator::Negate => return Some(build::unary(UnaryOp::Negate, operands.next()?)),
             Operator::Choose => {
-                let mut next = || operands.next().map(Box::new);
-                let choice =
-                    ExprKind::Conditional { condition: next()?, then: Some(next()?), otherwise: next()? };
-                return Some(Expr::new(choice, writer.ty));
+                return Some(build::conditional(operands.next()?, operands.next()?, operands.next()?));
             }
             Operator::And => BinaryOp::And,
             Operator::Or => BinaryOp::Or,
@@ -236,7 +230,7 @@ impl Printer<'_> {
     fn last(&self, range: &Range, counters: &Counters) -> Option<Expr> {
         let (limit, stays_below) = range.limit?;
         let limit = self.term(limit, counters)?;
-        Some(if stays_below { binary(BinaryOp::Sub, limit, self.writer.word(1)) } else { limit })
+        Some(if stays_below { binary(BinaryOp::Sub, limit, word(1)) } else { limit })
     }
 
     /// Names the loop's counter: as the user's index if it is that, and else after it.
@@ -264,7 +258,7 @@ impl Printer<'_> {
         } else {
             inner.names.fresh(stem)
         };
-        (name.clone(), inner.with(range, self.writer.word(name)))
+        (name.clone(), inner.with(range, word(name)))
     }
 
     fn for_loop(
@@ -276,8 +270,8 @@ impl Printer<'_> {
         body: Vec<Stmt>,
     ) -> Stmt {
         let is_one = matches!(&body[..], [only] if !matches!(only.kind, StmtKind::Declaration(_)));
-        let advance = step.map_or(self.writer.word(format!("{name}++")), |step| {
-            NEST.expr("advance", self.writer.ty, &[("counter", name.into()), ("step", step.into())])
+        let advance = step.map_or(NEST.untyped("increment", &[("counter", name.into())]), |step| {
+            NEST.untyped("advance", &[("counter", name.into()), ("step", step.into())])
         });
         let holes = [
             ("counter", name.into()),
@@ -307,11 +301,18 @@ impl Printer<'_> {
             .iter()
             .any(|it| self.tree.path(it.0)[range.dimension + 1..].iter().any(|step| step.row().is_some()));
         Some(match (range.run, range.limit) {
-            (Run::Shared { is_even }, Some(_)) => NEST.stmt(
-                "shared",
-                &[("schedule", if is_even { "static" } else { "dynamic" }.into()), ("loop", plain.into())],
-            ),
-            (Run::Vector, Some(_)) if !has_lanes => NEST.stmt("vector", &[("loop", plain.into())]),
+            (Run::Shared { is_even }, Some(_)) => {
+                let schedule = if is_even {
+                    Schedule::Static
+                } else {
+                    Schedule::Dynamic { chunk: None, is_monotonic: false }
+                };
+                Directive { schedule: Some(schedule), ..Directive::new(Construct::ParallelFor) }
+                    .before(self.writer.unit, plain)
+            }
+            (Run::Vector, Some(_)) if !has_lanes => {
+                Directive::new(Construct::Simd).before(self.writer.unit, plain)
+            }
             _ => plain,
         })
     }

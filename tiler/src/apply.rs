@@ -1,0 +1,66 @@
+//! Puts the new nests into the program.
+
+use crate::Variant;
+use crate::code::NEST;
+use ctree::facts::Strategy;
+use ctree::{Fill, LoopId, Program, Stmt, StmtKind, Unit, neighbours};
+use rewrite::claim;
+use rewrite::helpers::Helpers;
+use std::collections::BTreeMap;
+
+pub struct Rewrite {
+    /// The nest, and any after it that are fused with it.
+    pub roots: Vec<LoopId>,
+    pub variant: Variant,
+    pub note: String,
+    pub holes: Vec<(&'static str, Fill)>,
+}
+
+/// `helpers` are those of each unit.
+pub fn apply(program: &mut Program, rewrites: Vec<Rewrite>, helpers: &[Helpers]) {
+    let notes = rewrites.iter().flat_map(|it| it.roots.iter().map(|root| (*root, it.note.clone()))).collect();
+    claim::reserve_nests(program, Strategy::Restructured, &notes);
+    let mut rewrites = BTreeMap::from_iter(rewrites.into_iter().map(|it| (it.roots[0], it)));
+    for (unit, helpers) in program.units.iter_mut().zip(helpers) {
+        let before = rewrites.len();
+        let mut items = std::mem::take(&mut unit.items);
+        for item in &mut items {
+            item.walk_stmts_mut(&mut |stmt| {
+                replace_fused(unit, stmt, &mut rewrites);
+                if let Some(id) = stmt.as_loop().map(|looped| looped.id)
+                    && rewrites.get(&id).is_some_and(|it| it.roots.len() == 1)
+                    && let Some(rewrite) = rewrites.remove(&id)
+                {
+                    replace(stmt, rewrite);
+                }
+            });
+        }
+        unit.items = items;
+        if rewrites.len() < before {
+            unit.prelude.extend(helpers.definitions());
+        }
+    }
+}
+
+/// Replaces each run of a block's nests that is fused.
+fn replace_fused(unit: &Unit, block: &mut Stmt, rewrites: &mut BTreeMap<LoopId, Rewrite>) {
+    let StmtKind::Block(stmts) = &block.kind else { return };
+    let run_at = |(at, stmt): (usize, &Stmt)| {
+        let id = stmt.as_loop()?.id;
+        let length = Some(rewrites.get(&id)?.roots.len()).filter(|length| *length > 1)?;
+        Some((at..at + length, rewrites.remove(&id)?))
+    };
+    let (runs, fused): (Vec<_>, Vec<_>) = stmts.iter().enumerate().filter_map(run_at).unzip();
+    let positions = neighbours::group(unit, block, &runs);
+    let StmtKind::Block(stmts) = &mut block.kind else { return };
+    for (at, rewrite) in positions.into_iter().zip(fused).filter_map(|(at, it)| Some((at?, it))) {
+        replace(&mut stmts[at], rewrite);
+    }
+}
+
+fn replace(stmt: &mut Stmt, Rewrite { roots, note, mut holes, .. }: Rewrite) {
+    claim::replace(stmt, Strategy::Restructured, &note, roots, |original| {
+        holes.push(("original", original.into()));
+        NEST.stmt("nest", &holes)
+    });
+}

@@ -1,0 +1,113 @@
+//! Takes one nest, or a few that follow each other, from their text to their new code.
+
+use crate::apply::Rewrite;
+use crate::dependences::Dependences;
+use crate::indices::OverIndices;
+use crate::nest::Nest;
+use crate::variants::{self, Proposer};
+use crate::{Variant, extract, guard, index_set, scratch, unsupported};
+use analysis::memory::Memory;
+use ctree::{Hindrance, LoopSite, Names, Refusal};
+use rewrite::helpers::Helpers;
+use rewrite::{Action, Restrictions};
+use std::collections::BTreeSet;
+
+/// With more indices in one subscript, isl's numbers grow so large that its budget bounds no time.
+const MOST_COUPLED: usize = 4;
+
+const ACTIONS: [Action; 7] = [
+    Action::Edit,
+    Action::EditOneUnit,
+    Action::Reorder,
+    Action::WriteDirectives(&["omp", "parallel", "simd", "schedule", "dynamic", "nowait", "unroll"]),
+    Action::StartThreads { calls_openmp: true },
+    Action::WriteC99,
+    Action::MoveArithmetic,
+];
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Wanted {
+    Only(Variant),
+    /// The one that the cost model expects most of.
+    Favourite,
+    All,
+}
+
+pub struct Job<'a, 'p> {
+    pub memory: &'a Memory<'p>,
+    pub context: &'a isl::Context,
+    pub restrictions: Restrictions<'p>,
+    /// These two are each unit's.
+    pub names: &'a [Names],
+    pub helpers: &'a [Helpers],
+    pub least_work: u32,
+}
+
+impl<'p> Job<'_, 'p> {
+    /// The first of the nests, fused with as many of the others as can be.
+    pub fn fused(&self, nests: &[LoopSite<'p>]) -> Result<Vec<Rewrite>, Refusal> {
+        let fuse = |count| self.rewrites(&nests[..count], Wanted::Only(Variant::Fused)).ok();
+        let refusal = || unsupported("no loop that follows can be fused with it").at(nests[0].place());
+        (2..=nests.len()).map_while(fuse).last().ok_or_else(refusal)
+    }
+
+    pub fn rewrites(&self, region: &[LoopSite<'p>], wanted: Wanted) -> Result<Vec<Rewrite>, Refusal> {
+        region.iter().try_for_each(|site| self.check(site))?;
+        self.write(region, wanted).map_err(|refusal| refusal.at(region[0].place()))
+    }
+
+    fn check(&self, site: &LoopSite) -> Result<(), Refusal> {
+        self.restrictions.check(site.site(), &ACTIONS)?;
+        if site.depth >= analysis::MOST_LEVELS {
+            return Err(unsupported("it lies in too deep a nest").at(site.place()));
+        }
+        site.looped.left_alone().cloned().map_or(Ok(()), Err)
+    }
+
+    fn write(&self, region: &[LoopSite<'p>], wanted: Wanted) -> Result<Vec<Rewrite>, Refusal> {
+        let LoopSite { unit, unit_index, .. } = region[0];
+        let mut names = self.names[unit_index].clone();
+        let mut nest = extract::extract(self.memory, region, &mut names)?;
+        check_coupling(&nest)?;
+        scratch::expand(&mut nest, unit, self.context);
+        index_set::split(&mut nest, self.context);
+        let Some(dependences) = &Dependences::of(&nest, self.context) else {
+            return Err(Hindrance::Dependence.because("its dependences are too many to work out"));
+        };
+        let proposer = Proposer::new(unit, dependences);
+        let proposals = match wanted {
+            Wanted::All => proposer.all(),
+            Wanted::Favourite => Vec::from_iter(proposer.favourite()),
+            Wanted::Only(variant) => {
+                Vec::from_iter(proposer.propose(variant).map(|schedule| (variant, schedule)))
+            }
+        };
+        let helpers = &self.helpers[unit_index];
+        let mut rewrites = Vec::new();
+        for (variant, schedule) in proposals {
+            let around = guard::Surroundings {
+                unit,
+                dependences,
+                helpers,
+                names: names.clone(),
+                least_work: self.least_work,
+            };
+            let Some(holes) = guard::write(around, &schedule) else { continue };
+            let roots = region.iter().map(|site| site.looped.id).collect();
+            rewrites.push(Rewrite { roots, variant, note: variants::describe(&nest, &schedule), holes });
+        }
+        if rewrites.is_empty() {
+            return Err(Hindrance::Cost.because("no better order was found"));
+        }
+        Ok(rewrites)
+    }
+}
+
+fn check_coupling(nest: &Nest) -> Result<(), Refusal> {
+    let accesses = nest.statements.iter().flat_map(|statement| &statement.accesses);
+    let mut subscripts = accesses.flat_map(|access| access.subscripts.iter().flatten());
+    if subscripts.any(|subscript| BTreeSet::from_iter(subscript.indices()).len() > MOST_COUPLED) {
+        return Err(unsupported(format!("a subscript joins more than {MOST_COUPLED} indices")));
+    }
+    Ok(())
+}
