@@ -116,7 +116,7 @@ impl<'a> Stages<'a> {
     }
 
     /// The variants that there are of each hot nest.
-    pub fn offers(&self, document: &Path) -> Result<tiler::Choices> {
+    pub fn variants(&self, document: &Path) -> Result<tiler::Choices> {
         self.progress.step("looking for better loop orders");
         let command =
             self.command("tiler", self.effects().and(["--list"])).stdin_path(document).stdout_capture();
@@ -129,6 +129,12 @@ impl<'a> Stages<'a> {
     pub fn restructure(&self, document: &Path, arguments: Arguments) -> Result<PathBuf> {
         self.progress.step("restructuring nests");
         self.run_from("tiler", Some(document), Some(arguments.and(self.effects().0)))
+    }
+
+    /// Restructures just these nests, and leaves the list of them in `saved`.
+    pub fn restructure_as(&self, document: &Path, nests: Vec<tiler::Choice>, saved: &Path) -> Result<PathBuf> {
+        stage::write_whole(saved, tiler::Choices::new(nests).text()?.as_bytes())?;
+        self.restructure(document, Arguments::default().option("--choices", [saved]))
     }
 
     pub fn offload(&self, document: &Path, arguments: Arguments) -> Result<PathBuf> {

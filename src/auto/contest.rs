@@ -4,7 +4,8 @@ use super::bench::{Bench, Built, Observation, save};
 use super::builder::Version;
 use super::clock::Playback;
 use super::compare::{Agreement, Behaviour, Difference, Rules};
-use super::tuning::Trial;
+use super::stopwatch::{Stopwatch, Timed};
+use super::tuner::Trial;
 use crate::rewritten::Rewritten;
 use crate::stages::Stages;
 use anyhow::Result;
@@ -46,6 +47,7 @@ pub enum Outcome {
 pub struct Contest<'a> {
     pub stages: Stages<'a>,
     pub bench: &'a Bench<'a>,
+    pub stopwatch: &'a dyn Stopwatch,
     pub rules: Rules<'a>,
     pub verify_with: Option<&'a str>,
     pub original: &'a Built,
@@ -69,14 +71,14 @@ impl Contest<'_> {
     pub fn hold(&self) -> Result<Outcome> {
         let parallel = self.bench.build(Version::Parallel(self.rewritten), "parallel", &Flags::default())?;
         let mut record = Record::default();
-        add(&mut record.times.original, self.first_run);
+        self.add(&mut record.times.original, Timed::OriginalProgram, self.first_run);
         loop {
             self.stages.progress.step("running the parallel program");
             let observed = self.bench.run(&parallel, Playback::Replay, Some(self.patience))?;
             if let Ending::TimedOut(limit) = observed.run.ending {
                 return Ok(Outcome::TooSlow(limit));
             }
-            add(&mut record.times.parallel, &observed);
+            self.add(&mut record.times.parallel, Timed::ParallelProgram, &observed);
             let evidence = match self.judge(&parallel, &observed, &mut record)? {
                 Ok(evidence) => evidence,
                 Err(difference) => return Ok(Outcome::Differed { difference, parallel: observed.behaviour }),
@@ -93,13 +95,18 @@ impl Contest<'_> {
         }
     }
 
+    fn add(&self, seconds: &mut Vec<f64>, timed: Timed, observed: &Observation) {
+        seconds.push(self.stopwatch.seconds(&timed, observed.run.elapsed.as_secs_f64()));
+        seconds.sort_by(f64::total_cmp);
+    }
+
     fn rerun_original(&self, record: &mut Record) -> Result<()> {
         self.stages.progress.step("running the original");
         let observed = self.bench.run(self.original, Playback::Replay, None)?;
         let Ending::Exited(_) = observed.run.ending else {
             anyhow::bail!(observed.run.describe("when run again, the original program"));
         };
-        add(&mut record.times.original, &observed);
+        self.add(&mut record.times.original, Timed::OriginalProgram, &observed);
         if observed.behaviour != self.first_run.behaviour && record.reruns.len() < RERUNS {
             record.reruns.push(observed.behaviour);
         }
@@ -204,7 +211,7 @@ impl Contest<'_> {
     /// In a long serial run, noise can hide a gain that the loops' own timers show plainly.
     fn pays(&self, times: &Times) -> bool {
         let least = self.stages.pipeline.auto.min_speedup;
-        let loops_gain = self.expected.original - self.expected.parallel >= LEAST_GAIN * times.original[0];
+        let loops_gain = self.expected.saving() >= LEAST_GAIN * times.original[0];
         let loops_pay = loops_gain && self.expected.speedup() >= least;
         times.speedup() >= least || loops_pay && times.speedup() >= 1.0 - times.noise()
     }
@@ -220,9 +227,4 @@ impl Times {
     fn noise(&self) -> f64 {
         self.original.get(1).map_or(0.0, |second| second / self.original[0] - 1.0).min(0.05)
     }
-}
-
-fn add(seconds: &mut Vec<f64>, observed: &Observation) {
-    seconds.push(observed.run.elapsed.as_secs_f64());
-    seconds.sort_by(f64::total_cmp);
 }

@@ -2,16 +2,16 @@
 
 mod bench;
 mod builder;
+mod choice;
 mod clock;
 mod compare;
 mod contest;
 mod load;
 mod numbers;
-mod offloading;
-mod restructuring;
-mod speculation;
+mod sources;
+pub mod stopwatch;
 mod summary;
-mod tuning;
+mod tuner;
 
 use crate::inputs::{Inputs, read_document};
 use crate::options::AutoOptions;
@@ -24,28 +24,32 @@ use crate::stages::{Arguments, Stages};
 use anyhow::{Result, bail};
 use bench::{Bench, Observation};
 use builder::{Builder, Version};
+use choice::{Choice, skip_arguments};
 use clock::Playback;
 use compare::Rules;
 use contest::{Contest, Outcome};
-use ctree::Program;
+use ctree::{LoopForest, Program};
 use load::Ticks;
 use looper::report::Format;
+use sources::{Offloading, Pragmas, Restructuring, Speculation};
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
+use stopwatch::{Stopwatch, Timed};
 use summary::Loops;
 use toolchain::{Ending, Flags};
-use tuning::{Choice, Findings, Tuner};
+use tuner::{Findings, Timer, Tuner};
 
-pub fn run(options: &AutoOptions, flags: &Flags, pipeline: &Pipeline) -> Result<()> {
+pub fn run(options: &AutoOptions, flags: &Flags, pipeline: &Pipeline, stopwatch: &dyn Stopwatch) -> Result<()> {
     let inputs = Inputs::new(&options.common.sources, flags, pipeline)?;
-    let (results, progress) = (Results::new()?, Progress::new());
+    let results = Results::new()?;
+    let progress = Progress::new();
     let stages = Stages::new(pipeline, &options.common, &progress, results.path(), results::FOLDER)?;
     let imported = stages.import(&inputs)?;
     let program = read_document(&imported)?;
     let output = options.common.output.clone().unwrap_or_else(|| inputs.default_output(&program));
     let builder = Builder { stages, inputs: &inputs, program: &program, run: &options.common.run };
-    let job = Job { options, inputs: &inputs, output: &output, stages, builder, results: &results };
+    let job = Job { options, inputs: &inputs, output: &output, stages, builder, results: &results, stopwatch };
 
     let summary = job.deliver(&imported);
     // After a failure, the rewritten C is what the user will want to look at.
@@ -67,6 +71,7 @@ struct Job<'a> {
     stages: Stages<'a>,
     builder: Builder<'a>,
     results: &'a Results,
+    stopwatch: &'a dyn Stopwatch,
 }
 
 /// What to deliver, and why.
@@ -100,12 +105,13 @@ impl Job<'_> {
         let plan =
             if self.options.common.never_run { self.estimate(imported)? } else { self.measure(imported)? };
         let summary = self.summarize(&plan)?;
-        let patch = plan
-            .rewritten
-            .as_ref()
-            .map_or(Ok(Patch::default()), |it| Patch::of(&self.stages, &self.inputs.compiler, it));
+        let patch = match &plan.rewritten {
+            Some(rewritten) => Patch::of(&self.stages, &self.inputs.compiler, rewritten),
+            None => Ok(Patch::default()),
+        };
         self.write_page(&plan, patch.as_ref().ok())?;
-        let patch = self.wants_patch().then_some(patch).transpose()?;
+        // A patch that cannot be made is an error only for a user who wants one.
+        let patch = if self.wants_patch() { Some(patch?) } else { None };
         let version = plan.rewritten.as_ref().map_or(Version::Original, Version::Parallel);
         if self.wants_executable() {
             self.builder.executable(version, &Flags::default(), self.output)?;
@@ -117,12 +123,16 @@ impl Job<'_> {
     }
 
     fn write_page(&self, plan: &Plan, patch: Option<&Patch>) -> Result<()> {
-        let patch_file = self.results.path().join(results::PATCH);
-        patch.iter().try_for_each(|patch| fs::write(&patch_file, patch.text()))?;
-        let arguments = Arguments::default()
-            .option("--rewritten", plan.rewritten.as_ref().map(|_| &plan.choice.document))
-            .option("--patch", patch.map(|_| &patch_file))
-            .option("--speedup", plan.speedup.map(|it| it.to_string()));
+        let mut arguments = Arguments::default();
+        if plan.rewritten.is_some() {
+            arguments = arguments.option("--rewritten", [&plan.choice.document]);
+        }
+        if let Some(patch) = patch {
+            let file = self.results.path().join(results::PATCH);
+            fs::write(&file, patch.text())?;
+            arguments = arguments.option("--patch", [file]);
+        }
+        let arguments = arguments.option("--speedup", plan.speedup.map(|it| it.to_string()));
         let page = self.stages.report(&plan.analysed, Format::Html, arguments)?;
         Ok(fs::write(self.results.path().join(results::PAGE), page)?)
     }
@@ -145,9 +155,11 @@ impl Job<'_> {
         if let Some(folder) = self.output.parent().filter(|folder| !Path::new(".").join(folder).is_dir()) {
             bail!("cannot write {}: there is no folder {}", self.output.display(), folder.display());
         }
-        if common.run.build.is_some() || common.never_run && !self.wants_executable() {
-            return Ok(());
-        }
+        let is_built_by_us = common.run.build.is_none() && (!common.never_run || self.wants_executable());
+        if is_built_by_us { self.check_main(program) } else { Ok(()) }
+    }
+
+    fn check_main(&self, program: &Program) -> Result<()> {
         if let [one, other, ..] = program.mains()[..] {
             bail!(
                 "both {} and {} define `main`; choose one with --main, or give --build and --run, or --static and --diff",
@@ -168,10 +180,10 @@ impl Job<'_> {
 
     fn estimate(&self, imported: &Path) -> Result<Plan> {
         let analysed = self.analyse(&self.stages.profile(imported, None)?)?;
-        let findings = Findings { is_estimate: true, ..Findings::default() };
+        let findings = Findings::default();
         let restructured =
             if self.restructures() { self.restructure_untimed(&analysed)? } else { analysed.clone() };
-        let choice = Choice::new(&self.stages, &restructured, &findings.skipped)?;
+        let choice = Choice::new(&self.stages, &restructured, Arguments::default())?;
         let rewritten = self.export(&choice)?;
         let conclusion = match rewritten {
             Some(_) => {
@@ -197,76 +209,65 @@ impl Job<'_> {
         Ok(document)
     }
 
+    /// Profiles and tunes the program, and holds the contest between the result and the original.
     fn measure(&self, imported: &Path) -> Result<Plan> {
         let stages = self.stages;
+        let stopwatch = self.stopwatch;
         let bench = &Bench::new(self.builder, self.output, &self.options.output_files)?;
         let original = &bench.build(Version::Original, "original", &Flags::default())?;
         stages.progress.step("running the original");
         let first_run = &bench.run(original, Playback::Record, None)?;
         self.check_first_run(first_run)?;
-        let run_time = first_run.run.elapsed;
-        let patience =
-            bench.options.timeout.unwrap_or(Duration::MAX).min(run_time * 10 + Duration::from_secs(20));
+        let elapsed = first_run.run.elapsed;
+        let patience = bench.options.timeout.unwrap_or(Duration::MAX).min(elapsed * 10 + Duration::from_secs(20));
+        let run_time = stopwatch.seconds(&Timed::OriginalProgram, elapsed.as_secs_f64());
 
         let profiled = stages.profile(imported, Some(bench.profiling(Arguments::default(), None)?))?;
         let analysed = self.analyse(&profiled)?;
+        let program = read_document(&analysed)?;
+        let forest = &LoopForest::of(&program);
         let ticks = Ticks::now();
-        let tuner = Tuner { stages, bench, analysed: &analysed, run_time, patience };
-        let (mut choice, mut findings) = tuner.tune()?;
-        let restructured = match &self.options.choices {
-            _ if !self.restructures() => analysed.clone(),
-            Some(_) => self.restructure_untimed(&analysed)?,
-            None if stages.pipeline.auto.rounds == 0 => self.restructure_untimed(&analysed)?,
-            None => {
-                let budget = Duration::from_secs(self.options.tune_seconds);
-                tuner.restructure(
-                    &choice,
-                    &mut findings,
-                    &self.results.path().join(results::CHOICES),
-                    budget,
-                )?
-            }
-        };
-        let offloaded = if self.options.offload { self.offload(&tuner, &mut findings)? } else { None };
-        let restructured = offloaded.unwrap_or(restructured);
-        if restructured != analysed {
-            choice = Choice::new(&stages, &restructured, &findings.skipped)?;
-        }
-        if !self.options.no_speculation {
-            choice = Tuner { analysed: &restructured, ..tuner }
-                .speculate(&mut findings, |choice| self.export(choice))?;
-        }
+        let timer = Timer { stages, bench, stopwatch, analysed: &analysed, forest, run_time, patience };
+        let Tuner { choice, findings, .. } = self.tune(timer)?;
+
         let exported = self.export(&choice)?;
         let outcome = exported.as_ref().map(|rewritten| {
             let rules = Rules { ignore: &self.options.ignore, tolerance: self.tolerance() };
             let verify_with = self.options.verify_with.as_deref();
-            Contest {
-                stages,
-                bench,
-                rules,
-                verify_with,
-                original,
-                first_run,
-                rewritten,
-                expected: findings.kept(),
-                patience,
-            }
-            .hold()
+            let expected = findings.total();
+            Contest { stages, bench, stopwatch, rules, verify_with, original, first_run, rewritten, expected, patience }.hold()
         });
         bench.restore(&first_run.behaviour)?;
-        let outcome = outcome.transpose()?;
-        let speedup = if let Some(Outcome::Agreed { times, pays: true, .. }) = &outcome {
-            Some(times.speedup())
-        } else {
-            None
-        };
-        let (pays, mut conclusion) = self.conclude(outcome, first_run, &findings)?;
-        if exported.is_some() || !findings.trials.is_empty() {
-            conclusion += &summary::load(
-                ticks.zip(Ticks::now()).map_or(0.0, |(then, now)| now.others_share_since(then)),
-            );
+        let (speedup, mut conclusion) = self.conclude(outcome.transpose()?, first_run, &findings)?;
+        if let (Some(then), Some(now)) = (ticks, Ticks::now())
+            && (exported.is_some() || !findings.is_empty())
+        {
+            conclusion += &summary::load(now.others_share_since(then));
         }
-        Ok(Plan { analysed, choice, findings, rewritten: exported.filter(|_| pays), conclusion, speedup })
+        let rewritten = if speedup.is_some() { exported } else { None };
+        Ok(Plan { analysed, choice, findings, rewritten, conclusion, speedup })
+    }
+
+    /// Gives each source its turn. A later one has to beat what the earlier ones have won.
+    fn tune<'t>(&self, timer: Timer<'t>) -> Result<Tuner<'t>> {
+        let rounds = self.stages.pipeline.auto.rounds;
+        let mut tuner = Tuner::new(timer)?;
+        tuner.tune(Pragmas::new(rounds))?;
+        if self.restructures() {
+            if self.options.choices.is_some() || rounds == 0 {
+                tuner.prepare(self.restructure_untimed(tuner.analysed)?)?;
+            } else {
+                let budget = Duration::from_secs(self.options.tune_seconds);
+                tuner.tune(Restructuring::new(&tuner, self.results.path().join(results::CHOICES), budget)?)?;
+            }
+        }
+        if self.options.offload {
+            tuner.tune(self.offloading()?)?;
+        }
+        if !self.options.no_speculation {
+            tuner.tune(Speculation::new(&tuner, &|choice| self.export(choice)))?;
+        }
+        Ok(tuner)
     }
 
     fn check_first_run(&self, first_run: &Observation) -> Result<()> {
@@ -294,7 +295,8 @@ impl Job<'_> {
     /// Writes the C. Returns `None` if no stage has a reason to have changed it.
     fn export(&self, choice: &Choice) -> Result<Option<Rewritten>> {
         let folder = self.results.path().join(results::SOURCES);
-        let (originals, flags) = (self.inputs.compilations(&choice.program), self.inputs.common_flags());
+        let originals = self.inputs.compilations(&choice.program);
+        let flags = self.inputs.common_flags();
         let mut rewritten =
             Rewritten::export(&self.stages, &choice.document, &choice.program, &originals, flags, &folder)?;
         rewritten.offload_runtime =
@@ -305,9 +307,9 @@ impl Job<'_> {
         Ok(may_differ.then_some(rewritten))
     }
 
-    /// The document with the nests that win on the devices offloaded, and the others restructured as before.
-    fn offload(&self, tuner: &Tuner, findings: &mut Findings) -> Result<Option<PathBuf>> {
-        let (devices, folder) = (&self.options.devices, self.results.path());
+    fn offloading(&self) -> Result<Offloading> {
+        let devices = &self.options.devices;
+        let folder = self.results.path();
         let runtime = crate::runtime::build_runtime(
             &self.inputs.compiler,
             &self.inputs.flags,
@@ -318,46 +320,33 @@ impl Job<'_> {
         let arguments = Arguments::default()
             .and(crate::offload::target_arguments(devices))
             .switch("--exact", self.tolerance().is_none());
-        let (offloaded, saved) =
-            (tuner.offload(&arguments, &runtime, findings)?, folder.join(results::CHOICES));
-        match offloaded {
-            Some(document) if saved.exists() => {
-                Tuner { analysed: &document, ..*tuner }.restructure_the_rest(&saved).map(Some)
-            }
-            other => Ok(other),
-        }
+        Ok(Offloading::new(arguments, runtime, folder.join(results::CHOICES)))
     }
 
     fn tolerance(&self) -> Option<f64> {
-        self.options.tolerance.or(self
-            .options
-            .common
-            .reassociate
-            .then_some(self.stages.pipeline.auto.tolerance))
+        let default = self.options.common.reassociate.then_some(self.stages.pipeline.auto.tolerance);
+        self.options.tolerance.or(default)
     }
 
-    /// Whether the parallel program is to be delivered, and what to say about it.
+    /// The speed-up, if the parallel program is to be delivered, and what to say about it.
     fn conclude(
         &self,
         outcome: Option<Outcome>,
         first_run: &Observation,
         findings: &Findings,
-    ) -> Result<(bool, String)> {
+    ) -> Result<(Option<f64>, String)> {
         Ok(match outcome {
-            None => (false, NOTHING_TO_GAIN.to_owned()),
+            None => (None, NOTHING_TO_GAIN.to_owned()),
             Some(Outcome::TooSlow(limit)) => {
-                (false, format!("Nothing to gain: the parallel program was stopped after {limit:.1?}.\n"))
+                (None, format!("Nothing to gain: the parallel program was stopped after {limit:.1?}.\n"))
             }
             Some(Outcome::Agreed { times, pays: false, .. }) => {
-                (false, format!("Nothing to gain: the parallel program ran at {:.2}x.\n", times.speedup()))
+                (None, format!("Nothing to gain: the parallel program ran at {:.2}x.\n", times.speedup()))
             }
             Some(Outcome::Agreed { evidence, times, pays: true }) => {
                 let is_clear = times.speedup() >= self.stages.pipeline.auto.min_speedup;
-                (
-                    true,
-                    summary::evidence(evidence, self.tolerance())
-                        + &summary::speedup(&times, findings.kept(), is_clear),
-                )
+                let evidence = summary::evidence(evidence, self.tolerance());
+                (Some(times.speedup()), evidence + &summary::speedup(&times, findings.total(), is_clear))
             }
             Some(Outcome::Differed { difference, parallel }) => {
                 bench::save(&first_run.behaviour, &self.results.path().join(results::ORIGINAL))?;
@@ -380,12 +369,11 @@ impl Job<'_> {
     fn summarize(&self, plan: &Plan) -> Result<String> {
         let analysed = read_document(&plan.analysed)?;
         let loops = Loops::new(&analysed, &plan.choice.program);
-        let (heading, build) =
-            if plan.rewritten.is_some() { ("Made parallel:", "") } else { ("Tried:", ", the plain build") };
-        let mut text = loops.done(heading, &plan.findings)
-            + &loops.left(&plan.findings, self.stages.pipeline.auto.hot_percent);
+        let heading = if plan.rewritten.is_some() { "Made parallel:" } else { "Tried:" };
+        let mut text = loops.done(heading, &plan.findings);
+        text += &loops.left(&plan.findings, self.stages.pipeline.auto.hot_percent, self.options.common.never_run);
         if !self.options.common.reassociate && summary::has_reorderable_loop(&analysed) {
-            let arguments = tuning::skip_arguments(&plan.findings.skipped).and(["--reassociate"]);
+            let arguments = skip_arguments(&plan.findings.skipped).and(["--reassociate"]);
             if let Some(with_flag) = self.stages.try_aside("omplizer", &plan.analysed, arguments)? {
                 text += &loops.gain_from_reassociating(&Loops::new(&analysed, &with_flag));
             }
@@ -398,6 +386,7 @@ impl Job<'_> {
             };
         }
         if self.wants_executable() {
+            let build = if plan.rewritten.is_some() { "" } else { ", the plain build" };
             text += &format!("Wrote {}{build}. ", self.output.display());
         }
         Ok(text + &format!("The C and the report are in {}/.\n", results::FOLDER))

@@ -1,81 +1,106 @@
 //! What `bfca auto` tells the user at the end.
 
 use super::contest::{Evidence, Times};
-use super::tuning::{Findings, Trial};
-use ctree::facts::Verdict;
-use ctree::{LoopId, LoopSite, Program};
+use super::tuner::{Findings, Trial};
+use ctree::facts::Decision;
+use ctree::{LoopForest, LoopId, LoopSite, Program};
 use std::collections::{HashMap, HashSet};
 
 const MOST_LEFT_LOOPS: usize = 12;
 const BUSY_SHARE: f64 = 0.15;
 
+struct Entry<'a> {
+    /// From the program before it was rewritten, since a rewriter drops what it outdates.
+    before: LoopSite<'a>,
+    decision: Option<&'a Decision>,
+}
+
+impl Entry<'_> {
+    fn id(&self) -> LoopId {
+        self.before.looped.id
+    }
+
+    fn percent(&self) -> Option<f64> {
+        self.before.looped.profile.as_ref().map(|profile| profile.inclusive_percent)
+    }
+
+    fn reason(&self) -> &str {
+        match (self.decision, &self.before.looped.facts) {
+            (Some(decision), _) => &decision.reason,
+            (None, Some(facts)) => &facts.reason,
+            (None, None) => "",
+        }
+    }
+
+    fn row(&self, text: &str) -> String {
+        let share = self.percent().map(|percent| format!(" ({percent:.1}% of the run)"));
+        format!("  {}{}: {text}", self.before.place(), share.unwrap_or_default())
+    }
+}
+
 /// The loops of the user's own text, hottest first.
 pub struct Loops<'a> {
-    sites: Vec<LoopSite<'a>>,
-    /// From the program before it was rewritten, since a rewriter drops what it outdates.
-    before: HashMap<LoopId, LoopSite<'a>>,
+    sites: Vec<Entry<'a>>,
+    before: LoopForest<'a>,
 }
 
 impl<'a> Loops<'a> {
     pub fn new(analysed: &'a Program, rewritten: &'a Program) -> Loops<'a> {
-        let before: HashMap<_, _> = analysed.loops().into_iter().map(|site| (site.looped.id, site)).collect();
-        let mut sites = rewritten.loops();
-        sites.retain(|site| site.looped.derived_from.is_none() && before.contains_key(&site.looped.id));
-        let percent = |site: &LoopSite| percent(&before[&site.looped.id]).unwrap_or_default();
-        sites.sort_by(|left, right| percent(right).total_cmp(&percent(left)));
+        let before = LoopForest::of(analysed);
+        let users = rewritten.loops().into_iter().filter(|site| site.looped.derived_from.is_none());
+        let mut sites: Vec<Entry> = users
+            .filter_map(|site| {
+                let decision = site.looped.decision.as_ref();
+                Some(Entry { before: before.site(site.looped.id)?, decision })
+            })
+            .collect();
+        let share = |entry: &Entry| entry.percent().unwrap_or_default();
+        sites.sort_by(|left, right| share(right).total_cmp(&share(left)));
         // A loop in a header is told of once, where it is hottest.
         let mut units = HashMap::new();
-        sites.retain(|site| {
-            *units.entry(before[&site.looped.id].place()).or_insert(site.unit_index) == site.unit_index
+        sites.retain(|Entry { before, .. }| {
+            *units.entry(before.place()).or_insert(before.unit_index) == before.unit_index
         });
         Loops { sites, before }
     }
 
-    fn chosen(&self) -> impl Iterator<Item = &LoopSite<'a>> {
-        self.sites.iter().filter(|site| site.looped.decision.as_ref().is_some_and(|decision| decision.chosen))
-    }
-
-    fn percent(&self, site: &LoopSite) -> Option<f64> {
-        percent(&self.before[&site.looped.id])
+    fn chosen(&self) -> impl Iterator<Item = &Entry<'a>> {
+        self.sites.iter().filter(|entry| entry.decision.is_some_and(|decision| decision.chosen))
     }
 
     fn chosen_percent(&self) -> f64 {
-        self.chosen().filter_map(|site| self.percent(site)).sum::<f64>().min(100.0)
+        self.chosen().filter_map(Entry::percent).sum::<f64>().min(100.0)
     }
 
     pub fn done(&self, heading: &str, findings: &Findings) -> String {
-        let row = |site: &LoopSite| {
-            let speedup = findings.trial_of(site.looped.id).map(|trial| format!("{:.2}x, ", trial.speedup()));
-            self.row(site, &(speedup.unwrap_or_default() + &self.reason(site)))
+        let row = |entry: &Entry| match findings.trial_of(entry.id()) {
+            Some(trial) => entry.row(&format!("{:.2}x, {}", trial.speedup(), entry.reason())),
+            None => entry.row(entry.reason()),
         };
         section(heading, self.chosen().map(row).collect())
     }
 
-    /// The hot loops that are not parallel and not inside one that is. Without a profile, the outermost.
-    pub fn left(&self, findings: &Findings, hot_percent: f64) -> String {
-        let chosen: HashSet<LoopId> = self.chosen().map(|site| site.looped.id).collect();
-        let plans = chosen.iter().filter_map(|id| self.before[id].looped.facts.as_ref()?.plan.as_ref());
+    /// The hot loops that are not parallel and not inside one that is. In an estimate, the outermost.
+    pub fn left(&self, findings: &Findings, hot_percent: f64, is_estimate: bool) -> String {
+        let chosen: HashSet<LoopId> = self.chosen().map(Entry::id).collect();
+        let plans = self.chosen().filter_map(|entry| entry.before.looped.plan());
         let called: HashSet<LoopId> = plans.flat_map(|plan| &plan.reaches).copied().collect();
-        let is_left = |site: &&LoopSite| {
-            let before = &self.before[&site.looped.id];
-            let mut nest = std::iter::successors(Some(site.looped.id), |id| self.before.get(id)?.parent);
-            let is_hot = percent(before)
-                .map_or(before.parent.is_none() && findings.is_estimate, |it| it >= hot_percent);
-            // A callee's loop that takes longer than the chosen ones runs outside them too.
-            let is_covered = called.contains(&site.looped.id)
-                && percent(before).is_none_or(|it| it <= self.chosen_percent());
-            is_hot && !is_covered && !nest.any(|id| chosen.contains(&id))
-        };
-        let row = |site: &LoopSite| {
-            let id = site.looped.id;
-            let reason = match findings.trial_of(id) {
-                Some(trial) => format!("tried and dropped: it ran at {:.2}x", trial.speedup()),
-                None if findings.skipped.contains(&id) => {
-                    "not tried: the loop around it did not pay".to_owned()
-                }
-                None => self.reason(site),
+        let is_left = |entry: &&Entry| {
+            let is_hot = match entry.percent() {
+                Some(percent) => percent >= hot_percent,
+                None => is_estimate && entry.before.parent.is_none(),
             };
-            self.row(site, &reason)
+            // A callee's loop that takes longer than the chosen ones runs outside them too.
+            let is_covered =
+                called.contains(&entry.id()) && entry.percent().is_none_or(|it| it <= self.chosen_percent());
+            is_hot && !is_covered && !self.before.outwards(entry.id()).any(|id| chosen.contains(&id))
+        };
+        let row = |entry: &Entry| match findings.trial_of(entry.id()) {
+            Some(trial) => entry.row(&format!("tried and dropped: it ran at {:.2}x", trial.speedup())),
+            None if findings.skipped.contains(&entry.id()) => {
+                entry.row("not tried: the loop around it did not pay")
+            }
+            None => entry.row(entry.reason()),
         };
         let mut rows: Vec<String> = self.sites.iter().filter(is_left).map(row).collect();
         if rows.len() > MOST_LEFT_LOOPS {
@@ -85,31 +110,16 @@ impl<'a> Loops<'a> {
         section("Left sequential:", rows)
     }
 
-    fn reason(&self, site: &LoopSite) -> String {
-        let fact = || self.before[&site.looped.id].looped.facts.as_ref().map(|facts| facts.reason.clone());
-        site.looped
-            .decision
-            .as_ref()
-            .map(|decision| decision.reason.clone())
-            .or_else(fact)
-            .unwrap_or_default()
-    }
-
-    fn row(&self, site: &LoopSite, text: &str) -> String {
-        let share = self.percent(site).map(|percent| format!(" ({percent:.1}% of the run)"));
-        format!("  {}{}: {text}", self.before[&site.looped.id].place(), share.unwrap_or_default())
-    }
-
     /// Amdahl's law for the loops that would be chosen with the flag, against those chosen now.
     pub fn gain_from_reassociating(&self, with_flag: &Loops) -> String {
-        let now: HashSet<LoopId> = self.chosen().map(|site| site.looped.id).collect();
-        let Some(first) = with_flag.chosen().find(|site| !now.contains(&site.looped.id)) else {
+        let now: HashSet<LoopId> = self.chosen().map(Entry::id).collect();
+        let Some(first) = with_flag.chosen().find(|entry| !now.contains(&entry.id())) else {
             return String::new();
         };
-        let place = with_flag.before[&first.looped.id].place();
+        let place = first.before.place();
         let lead =
             format!("With --reassociate, which reorders floating-point sums, {place} could run in parallel");
-        if with_flag.percent(first).is_none() {
+        if first.percent().is_none() {
             return lead + ".\n";
         }
         let threads = stage::threads();
@@ -124,16 +134,8 @@ impl<'a> Loops<'a> {
 
 /// Whether `--reassociate` could make a difference.
 pub fn has_reorderable_loop(program: &Program) -> bool {
-    let facts = |site: &LoopSite| site.looped.facts.clone();
-    program
-        .loops()
-        .iter()
-        .filter_map(facts)
-        .any(|facts| facts.reassociates && facts.verdict <= Verdict::Guarded)
-}
-
-fn percent(site: &LoopSite) -> Option<f64> {
-    site.looped.profile.as_ref().map(|profile| profile.inclusive_percent)
+    let mut facts = program.loops().into_iter().filter_map(|site| site.looped.facts.as_ref());
+    facts.any(|facts| facts.reassociates && facts.verdict.is_independent())
 }
 
 fn section(heading: &str, rows: Vec<String>) -> String {
@@ -154,7 +156,9 @@ pub fn evidence(evidence: Evidence, tolerance: Option<f64>) -> String {
             (0, _) => "Result unverified: the original's own output changes from run to run.\n".to_owned(),
             (_, unstable) => {
                 let mut text = "Verified: the same output and exit status".to_owned();
-                if let Some(tolerance) = tolerance.filter(|_| agreement.rounded > 0) {
+                if let Some(tolerance) = tolerance
+                    && agreement.rounded > 0
+                {
                     text += &format!(", with {} equal within a tolerance of {tolerance:e}", lines(agreement.rounded));
                 }
                 if unstable > 0 {
@@ -177,7 +181,8 @@ pub fn speedup(times: &Times, loops_alone: Trial, is_clear: bool) -> String {
         times.parallel.len(),
     );
     if !is_clear {
-        let (speedup, saved) = (loops_alone.speedup(), loops_alone.original - loops_alone.parallel);
+        let speedup = loops_alone.speedup();
+        let saved = loops_alone.saving();
         text += &format!(
             "That is within the noise, but the chosen loops alone ran at {speedup:.2}x and saved {saved:.3} s.\n"
         );

@@ -1,0 +1,49 @@
+//! A program as omplizer has rewritten it.
+
+use crate::inputs::read_document;
+use crate::stages::{Arguments, Stages};
+use anyhow::Result;
+use ctree::{Claim, LoopId, Node, Program, Stmt, StmtKind};
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+pub struct Choice {
+    /// The next choice overwrites it.
+    pub document: PathBuf,
+    pub program: Program,
+}
+
+impl Choice {
+    pub fn new(stages: &Stages, analysed: &Path, arguments: Arguments) -> Result<Choice> {
+        let document = stages.rewrite(analysed, arguments)?;
+        Ok(Choice { program: read_document(&document)?, document })
+    }
+
+    pub fn is_empty(&self) -> bool {
+        new_claims(&self.program).is_empty()
+    }
+
+    /// The loops that its claims stand for.
+    pub fn loops(&self) -> BTreeSet<LoopId> {
+        new_claims(&self.program).iter().flat_map(|claim| &claim.loops).copied().collect()
+    }
+}
+
+pub fn skip_arguments(skipped: &BTreeSet<LoopId>) -> Arguments {
+    Arguments::default().option("--skip", skipped.iter().map(|id| id.0.to_string()))
+}
+
+/// The pieces that were rewritten in this run, as opposed to those that the user's C has already.
+pub fn new_claims(program: &Program) -> Vec<&Claim> {
+    let mut claims = Vec::new();
+    for item in program.units.iter().flat_map(|unit| &unit.items) {
+        Node::Stmt(item).walk_while(&mut |node| match node {
+            Node::Stmt(Stmt { kind: StmtKind::Claim(claim), .. }) if claim.is_new() => {
+                claims.push(&**claim);
+                false
+            }
+            _ => true,
+        });
+    }
+    claims
+}

@@ -1,0 +1,107 @@
+//! The variants that `tiler` has of each hot nest. They are rivals, and each program holds one of every nest.
+//!
+//! Fused nests have a round of their own, since they must beat the best that each of them does alone.
+
+use crate::auto::choice::new_claims;
+use crate::auto::tuner::{Candidate, Contender, Incumbent, Offer, Source, Timing, Tuner};
+use crate::inputs::read_document;
+use anyhow::Result;
+use ctree::LoopId;
+use ctree::facts::Strategy;
+use std::collections::{BTreeMap, VecDeque};
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+use tiler::Variant;
+
+/// By the outermost loop of their nest.
+type Variants = BTreeMap<LoopId, Vec<tiler::Choice>>;
+
+pub struct Restructuring {
+    later_rounds: VecDeque<Variants>,
+    round: Variants,
+    /// How many programs of this round have been offered.
+    offered: usize,
+    kept: BTreeMap<LoopId, tiler::Choice>,
+    /// The file of choices, which ends up with those that are kept.
+    saved: PathBuf,
+    started: Instant,
+    /// After this long, a round has no more rivals.
+    budget: Duration,
+}
+
+impl Restructuring {
+    pub fn new(tuner: &Tuner, saved: PathBuf, budget: Duration) -> Result<Restructuring> {
+        let started = Instant::now();
+        let parallel = tuner.choice.loops();
+        let mut alone = Variants::new();
+        let mut fused = Variants::new();
+        for variant in tuner.stages.variants(tuner.analysed)?.nests {
+            let Some(site) = tuner.forest.sites().iter().find(|it| it.place() == variant.place()) else {
+                continue;
+            };
+            if !tuner.forest.may_run_around(site.looped.id).iter().any(|outer| parallel.contains(outer)) {
+                let round = if variant.variant == Variant::Fused { &mut fused } else { &mut alone };
+                round.entry(site.looped.id).or_default().push(variant);
+            }
+        }
+        Ok(Restructuring {
+            later_rounds: [alone, fused].into_iter().filter(|round| !round.is_empty()).collect(),
+            round: Variants::new(),
+            offered: 0,
+            kept: BTreeMap::new(),
+            saved,
+            started,
+            budget,
+        })
+    }
+
+    /// The program with the next variant of each nest that has one more.
+    fn next_variants(&mut self, tuner: &Tuner) -> Result<Option<Offer>> {
+        let rival = self.offered;
+        let nests: Vec<_> = self.round.values().filter_map(|variants| variants.get(rival).cloned()).collect();
+        if nests.is_empty() {
+            return Ok(None);
+        }
+        self.offered += 1;
+        let document = tuner.stages.restructure_as(tuner.analysed, nests, &self.saved)?;
+        let mut candidates = Vec::new();
+        for claim in new_claims(&read_document(&document)?) {
+            if self.variant_of(&claim.loops, rival).is_some() {
+                let roots = claim.loops.clone();
+                candidates.push(Candidate::of_loops(Strategy::Restructured, roots, Incumbent::KeptInside));
+            }
+        }
+        let timing = Timing::Probes { document, link: None };
+        Ok(Some(Offer { candidates, timing, step: "timing restructured nests" }))
+    }
+
+    fn variant_of(&self, roots: &[LoopId], rival: usize) -> Option<(LoopId, tiler::Choice)> {
+        let first = *roots.first()?;
+        Some((first, self.round.get(&first)?.get(rival)?.clone()))
+    }
+}
+
+impl Source for Restructuring {
+    fn offer(&mut self, tuner: &mut Tuner) -> Result<Option<Offer>> {
+        self.round = self.later_rounds.pop_front().unwrap_or_default();
+        self.offered = 0;
+        self.next_variants(tuner)
+    }
+
+    fn offer_rival(&mut self, tuner: &Tuner, _: &[Contender]) -> Result<Option<Offer>> {
+        if self.started.elapsed() < self.budget { self.next_variants(tuner) } else { Ok(None) }
+    }
+
+    fn decided(&mut self, tuner: &mut Tuner, winners: &[Contender], _: &[Contender]) -> Result<()> {
+        for Contender { candidate, rival, .. } in winners {
+            self.kept.retain(|id, _| !candidate.site.covers(*id, tuner.forest));
+            self.kept.extend(self.variant_of(candidate.site.loops(), *rival));
+        }
+        Ok(())
+    }
+
+    fn finish(self, tuner: &mut Tuner) -> Result<()> {
+        let nests = self.kept.into_values().collect();
+        tuner.prepare(tuner.stages.restructure_as(tuner.analysed, nests, &self.saved)?)
+    }
+}

@@ -1,0 +1,82 @@
+//! What has been tried, how it did, and what is ruled out.
+
+use super::{Contender, Incumbent, Site, Trial};
+use ctree::{LoopForest, LoopId};
+use std::collections::{BTreeMap, BTreeSet};
+
+#[derive(Debug, Default)]
+pub struct Findings {
+    trials: BTreeMap<Site, Trial>,
+    /// The loops that omplizer must not choose.
+    pub skipped: BTreeSet<LoopId>,
+    /// The kept sites whose time is part of another's.
+    pub nested: BTreeSet<Site>,
+}
+
+impl Findings {
+    pub fn is_empty(&self) -> bool {
+        self.trials.is_empty()
+    }
+
+    /// Whether it was kept or not.
+    pub fn trial_of(&self, id: LoopId) -> Option<Trial> {
+        self.trials.iter().find(|(site, _)| site.loops().contains(&id)).map(|(_, trial)| *trial)
+    }
+
+    pub fn kept(&self) -> impl Iterator<Item = (&Site, Trial)> {
+        let kept = self.trials.iter().filter(|(site, _)| !self.is_ruled_out(site));
+        kept.map(|(site, trial)| (site, *trial))
+    }
+
+    /// The sum over what is kept.
+    pub fn total(&self) -> Trial {
+        let mut sum = Trial::default();
+        for (_, trial) in self.kept().filter(|(site, _)| !self.nested.contains(site)) {
+            sum.original += trial.original;
+            sum.parallel += trial.parallel;
+        }
+        sum
+    }
+
+    /// The seconds that the kept sites save within this one. One that reaches beyond it counts in
+    /// proportion to the profile.
+    pub fn saving_in(&self, site: &Site, forest: &LoopForest) -> f64 {
+        let seconds = |id: &LoopId| {
+            let profile = forest.site(*id).and_then(|it| it.looped.profile.as_ref());
+            profile.map_or(0.0, |it| it.inclusive_nanoseconds as f64 / 1e9)
+        };
+        let mut saving = 0.0;
+        for (kept, trial) in self.kept() {
+            let whole: f64 = kept.loops().iter().map(seconds).sum();
+            let within: f64 = kept.loops().iter().filter(|id| site.covers(**id, forest)).map(seconds).sum();
+            saving += trial.saving() * within / whole.max(1e-9);
+        }
+        saving
+    }
+
+    pub(super) fn adopt(&mut self, winner: &Contender, forest: &LoopForest) {
+        let site = &winner.candidate.site;
+        if let Incumbent::KeptInside = winner.candidate.incumbent {
+            self.trials.retain(|other, _| !other.loops().iter().all(|id| site.covers(*id, forest)));
+        }
+        self.skipped.retain(|id| !site.loops().contains(id));
+        self.trials.insert(site.clone(), winner.trial);
+    }
+
+    pub(super) fn reject(&mut self, loser: &Contender) {
+        if let Incumbent::Original = loser.candidate.incumbent {
+            self.skipped.extend(loser.candidate.site.loops());
+            self.trials.insert(loser.candidate.site.clone(), loser.trial);
+        }
+    }
+
+    /// Forgets the winners that omplizer has since displaced.
+    pub fn forget_all_but(&mut self, chosen: &BTreeSet<LoopId>) {
+        self.trials
+            .retain(|site, _| site.loops().iter().any(|id| chosen.contains(id) || self.skipped.contains(id)));
+    }
+
+    fn is_ruled_out(&self, site: &Site) -> bool {
+        site.loops().iter().any(|id| self.skipped.contains(id))
+    }
+}
