@@ -18,9 +18,10 @@ impl Findings {
         self.trials.is_empty()
     }
 
-    /// Whether it was kept or not.
+    /// Kept or not. A loop that was tried in a region with its neighbours, and then alone, has the latter.
     pub fn trial_of(&self, id: LoopId) -> Option<Trial> {
-        self.trials.iter().find(|(site, _)| site.loops().contains(&id)).map(|(_, trial)| *trial)
+        let own = self.trials.iter().filter(|(site, _)| site.loops().contains(&id));
+        own.min_by_key(|(site, _)| (self.is_ruled_out(site), site.loops().len())).map(|(_, trial)| *trial)
     }
 
     pub fn kept(&self) -> impl Iterator<Item = (&Site, Trial)> {
@@ -78,5 +79,21 @@ impl Findings {
 
     fn is_ruled_out(&self, site: &Site) -> bool {
         site.loops().iter().any(|id| self.skipped.contains(id))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_nest_that_won_alone_is_not_reported_by_its_region() {
+        let mut findings = Findings::default();
+        for (loops, parallel) in [(vec![LoopId(1), LoopId(2)], 4.0), (vec![LoopId(2)], 0.5)] {
+            findings.trials.insert(Site::Loops(loops), Trial { original: 1.0, parallel });
+        }
+        findings.skipped.insert(LoopId(1));
+        assert_eq!([1, 2].map(|id| findings.trial_of(LoopId(id)).unwrap().speedup()), [0.25, 2.0]);
+        assert_eq!(findings.total().speedup(), 2.0);
     }
 }
