@@ -19,13 +19,25 @@ struct Finding {
 }
 
 pub fn run() -> Result<()> {
-    let (pipeline, scratch) = (Pipeline::load(None)?, toolchain::scratch_folder()?);
+    let findings = examine()?;
+    stage::write_output(None, String::from_iter(findings.iter().map(describe)).as_bytes(), &[])?;
+    let is_vital = |it: &&Finding| it.only_for.is_none() || it.name == "OpenMP";
+    match findings.iter().filter(is_vital).find(|it| it.result.is_err()) {
+        Some(finding) => bail!("`bfca auto` cannot work until this is fixed: {}", finding.name),
+        None => Ok(()),
+    }
+}
+
+/// Tries each thing, in the order in which they are reported.
+fn examine() -> Result<Vec<Finding>> {
+    let pipeline = Pipeline::load(None)?;
+    let scratch = toolchain::scratch_folder()?;
     let compiler = Compiler::choose(None, &pipeline.compiler.command)?;
     let flags = Flags::from_environment()?;
     let works = |compiler: &Compiler, text, more: &[&str]| {
         try_out(compiler, text, &flags.with(more.iter().copied()), scratch.path())
     };
-    let findings = [
+    Ok(vec![
         Finding {
             name: "tools",
             result: own_tools(&pipeline),
@@ -65,13 +77,7 @@ pub fn run() -> Result<()> {
             only_for: Some("--mpi"),
             fix: "apt install mpich libmpich-dev, or dnf install mpich-devel; or set MPICC",
         },
-    ];
-    stage::write_output(None, String::from_iter(findings.iter().map(describe)).as_bytes(), &[])?;
-    let is_vital = |it: &&Finding| it.only_for.is_none() || it.name == "OpenMP";
-    match findings.iter().filter(is_vital).find(|it| it.result.is_err()) {
-        Some(finding) => bail!("`bfca auto` cannot work until this is fixed: {}", finding.name),
-        None => Ok(()),
-    }
+    ])
 }
 
 fn describe(finding: &Finding) -> String {
@@ -100,7 +106,8 @@ fn own_tools(pipeline: &Pipeline) -> Result<String> {
 
 /// Its own headers come in a package of their own.
 fn libclang(scratch: &Path) -> Result<String> {
-    let (version, source) = (xmlcetus::libclang_version()?, scratch.join("headers.c"));
+    let version = xmlcetus::libclang_version()?;
+    let source = scratch.join("headers.c");
     std::fs::write(&source, "#include <stddef.h>\nsize_t size;\n")?;
     xmlcetus::import_for("false", &[source], &[]).ok().context("it does not find its own headers")?;
     Ok(version)
@@ -118,7 +125,8 @@ fn version(compiler: &Compiler) -> Result<String> {
 }
 
 fn try_out(compiler: &Compiler, text: &str, flags: &Flags, folder: &Path) -> Result<()> {
-    let (source, program) = (folder.join("test.c"), folder.join("test"));
+    let source = folder.join("test.c");
+    let program = folder.join("test");
     std::fs::write(&source, text)?;
     compiler.build(&[source], flags, &program)?;
     let done =

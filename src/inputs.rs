@@ -28,12 +28,15 @@ pub struct Inputs {
 }
 
 impl Inputs {
+    /// Sorts the files by kind, and settles the compiler and the flags.
     pub fn new(options: &Sources, given: &Flags, pipeline: &Pipeline) -> Result<Inputs> {
-        options.files.iter().chain(&options.effects).try_for_each(|file| must_exist(file))?;
+        for file in options.files.iter().chain(&options.effects) {
+            must_exist(file)?;
+        }
         let (linked, sources): (Vec<_>, Vec<_>) =
             options.files.iter().map(|file| not_an_option(file)).partition(|file| is_linked(file));
         let (schemes, mut sources): (Vec<_>, Vec<_>) = sources.into_iter().partition(|file| is_scheme(file));
-        let schemes = (!schemes.is_empty()).then(|| Schemes::generate(&schemes)).transpose()?;
+        let schemes = if schemes.is_empty() { None } else { Some(Schemes::generate(&schemes)?) };
         sources.splice(0..0, schemes.iter().map(|it| it.name.clone()));
         let database = options.compile_commands.as_deref().map(Database::read).transpose()?;
         match &database {

@@ -161,7 +161,7 @@ pub struct OffloadOptions {
 fn cpu_share(text: &str) -> Result<String, &'static str> {
     let number = text.trim_end_matches('%');
     let is_valid = text == "measured" || number.parse().is_ok_and(|it: f64| (0.0..=100.0).contains(&it));
-    is_valid.then(|| number.to_owned()).ok_or("expected a percentage from 0 to 100, or `measured`")
+    if is_valid { Ok(number.to_owned()) } else { Err("expected a percentage from 0 to 100, or `measured`") }
 }
 
 /// What the program is, and how to read it.

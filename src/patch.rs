@@ -62,20 +62,13 @@ impl Patch {
 
     /// Without git's own header, since git then reads its paths from the working folder, as `patch -p1` does.
     pub fn text(&self) -> Vec<u8> {
-        let (root, mut text) = (self.root(), Vec::new());
+        let root = self.root();
+        let mut text = Vec::new();
         for change in &self.changes {
             let path = change.real_path();
-            for (marker, side) in [("--- ", "a"), ("+++ ", "b")] {
-                text.extend(
-                    [
-                        marker,
-                        &spelled(&Path::new(side).join(path.strip_prefix(&root).unwrap_or(&path))),
-                        "\n",
-                    ]
-                    .concat()
-                    .bytes(),
-                );
-            }
+            let inside = path.strip_prefix(&root).unwrap_or(&path);
+            let [old, new] = ["a", "b"].map(|side| spelled(&Path::new(side).join(inside)));
+            text.extend(format!("--- {old}\n+++ {new}\n").bytes());
             text.extend(change.hunks());
         }
         text
@@ -106,7 +99,9 @@ impl Patch {
         }
         for (done, change) in self.changes.iter().enumerate() {
             if let Err(error) = stage::write_whole(&change.path, &change.new) {
-                self.changes[..done].iter().try_for_each(|it| stage::write_whole(&it.path, &it.old))?;
+                for written in &self.changes[..done] {
+                    stage::write_whole(&written.path, &written.old)?;
+                }
                 bail!("{error}; no file was changed");
             }
         }
@@ -159,10 +154,8 @@ impl Change {
                     0 => format!("{start},0"),
                     count => format!("{},{count}", start + 1),
                 };
-            let (before, after) = (
-                range(ChangeTag::Insert, hunk[0].old_range().start),
-                range(ChangeTag::Delete, hunk[0].new_range().start),
-            );
+            let before = range(ChangeTag::Insert, hunk[0].old_range().start);
+            let after = range(ChangeTag::Delete, hunk[0].new_range().start);
             text.extend(format!("@@ -{before} +{after} @@\n").bytes());
             for change in changes() {
                 text.extend(change.tag().to_string().bytes().chain(change.value().iter().copied()));

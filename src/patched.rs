@@ -6,6 +6,7 @@ use regex::bytes::RegexSet;
 use std::path::PathBuf;
 use toolchain::{Compiler, Flags};
 
+/// Of OpenMP, speculation and offload. The text is searched, since it cannot be parsed without those flags.
 const SIGNS: [&str; 3] =
     [r"(?s-u)/\* bfca: (?:[^s]|s[^k]).*#\s*pragma omp", r"(?m)^#include <atlas\.h>", r"\{ lr_register\(&"];
 
@@ -22,9 +23,12 @@ impl Patched {
         compiler: &Compiler,
         given: &Flags,
     ) -> Result<Patched> {
-        let (signs, mut seen) = (RegexSet::new(SIGNS)?, [false; 3]);
+        let signs = RegexSet::new(SIGNS)?;
+        let mut seen = [false; 3];
         for text in files.filter(|it| it.is_file()).filter_map(|it| std::fs::read(it).ok()) {
-            signs.matches(&text).into_iter().for_each(|sign| seen[sign] = true);
+            for sign in signs.matches(&text) {
+                seen[sign] = true;
+            }
         }
         let [has_openmp, speculates, offloads] = seen;
         let mut flags = Flags::new((has_openmp && !given.has("-fopenmp")).then_some("-fopenmp"));

@@ -53,8 +53,11 @@ pub struct AutoSettings {
 }
 
 fn amount<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<f64, D::Error> {
-    let value = Some(f64::deserialize(deserializer)?).filter(|value| value.is_finite() && *value >= 0.0);
-    value.ok_or_else(|| serde::de::Error::custom("expected a number, 0 or more"))
+    let value = f64::deserialize(deserializer)?;
+    if !value.is_finite() || value < 0.0 {
+        return Err(serde::de::Error::custom("expected a number, 0 or more"));
+    }
+    Ok(value)
 }
 
 /// What is wrong, and the bytes of the project's file that it concerns.
@@ -79,8 +82,8 @@ impl Pipeline {
         };
         let pipeline = Pipeline::parse(&text).map_err(|Problem(span, message)| {
             let before = text.get(..span.start).unwrap_or_default();
-            let (line, column) =
-                (before.split('\n').count(), before.len() - before.rfind('\n').map_or(0, |at| at + 1) + 1);
+            let line = before.split('\n').count();
+            let column = before.len() - before.rfind('\n').map_or(0, |at| at + 1) + 1;
             anyhow!("{}:{line}:{column}: {message}", path.display())
         })?;
         Ok(Pipeline { folder: path.parent().unwrap_or(Path::new("")).to_owned(), ..pipeline })

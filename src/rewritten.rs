@@ -44,7 +44,9 @@ impl Needs {
             }
             _ => {}
         };
-        program.units.iter().flat_map(|unit| &unit.items).for_each(|item| Node::Stmt(item).walk(&mut note));
+        for item in program.units.iter().flat_map(|unit| &unit.items) {
+            Node::Stmt(item).walk(&mut note);
+        }
         needs
     }
 }
@@ -94,8 +96,10 @@ impl Rewritten {
     }
 
     pub fn offload_flags(&self) -> Flags {
-        let runtime = self.offload_runtime.iter().filter(|_| self.needs.offload);
-        let objects = runtime.filter_map(|it| Some(std::path::absolute(it).ok()?.display().to_string()));
-        Flags::new(objects).with(loopripper::runtime::LINK_FLAGS.into_iter().filter(|_| self.needs.offload))
+        if !self.needs.offload {
+            return Flags::default();
+        }
+        let object = self.offload_runtime.as_ref().and_then(|it| std::path::absolute(it).ok());
+        Flags::new(object.map(|it| it.display().to_string())).with(loopripper::runtime::LINK_FLAGS)
     }
 }

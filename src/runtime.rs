@@ -13,7 +13,8 @@ const FOR_BUILD_SYSTEMS: [(&str, &str); 2] = [
 ];
 
 pub fn run(options: &RuntimeOptions, flags: &Flags) -> Result<()> {
-    let (compiler, scratch) = (Compiler::choose(options.cc.as_deref(), "cc")?, toolchain::scratch_folder()?);
+    let compiler = Compiler::choose(options.cc.as_deref(), "cc")?;
+    let scratch = toolchain::scratch_folder()?;
     let flags = Flags::from_environment()?.then(flags);
     let object = build_runtime(&compiler, &flags, &options.devices, options.mpi, scratch.path())?;
     let archive = scratch.path().join("libloopripper.a");
@@ -54,14 +55,13 @@ pub fn build_runtime(
     folder: &Path,
 ) -> Result<PathBuf> {
     let source = loopripper::runtime::write(folder)?;
-    let share = devices.cpu_share.iter().map(|it| format!("-DLR_CPU_SHARE=\"{it}\""));
-    let switches = [(devices.target == Target::Cuda, "-DLR_CUDA"), (has_ranks, "-DLR_MPI")]
-        .into_iter()
-        .filter(|it| it.0)
-        .map(|it| it.1);
-    let flags =
-        flags.for_target().with(["-c", "-O2", "-std=gnu11", "-fPIC", "-fopenmp"]).with(switches).with(share);
-    linker(compiler, has_ranks)?
-        .build(std::slice::from_ref(&source), &flags, &source.with_extension("o"))
-        .map(|_| source.with_extension("o"))
+    let object = source.with_extension("o");
+    let flags = flags
+        .for_target()
+        .with(["-c", "-O2", "-std=gnu11", "-fPIC", "-fopenmp"])
+        .with((devices.target == Target::Cuda).then_some("-DLR_CUDA"))
+        .with(has_ranks.then_some("-DLR_MPI"))
+        .with(devices.cpu_share.iter().map(|it| format!("-DLR_CPU_SHARE=\"{it}\"")));
+    linker(compiler, has_ranks)?.build(&[source], &flags, &object)?;
+    Ok(object)
 }

@@ -23,7 +23,8 @@ impl Schemes {
     pub fn generate(files: &[PathBuf]) -> Result<Schemes> {
         let program = Program::read(files, &[])?;
         let generated = program.generate(&Settings { marks_lines: true, ..Settings::new(Target::C) })?;
-        let (name, folder) = (files[0].with_extension("saa.c"), toolchain::scratch_folder()?);
+        let name = files[0].with_extension("saa.c");
+        let folder = toolchain::scratch_folder()?;
         let schemes = Schemes { name, files: program.files, flags: generated.flags, folder };
         stage::write_whole(&schemes.c_file(), generated.text.as_bytes())?;
         Ok(schemes)
@@ -36,7 +37,7 @@ impl Schemes {
     /// Takes the temporary folder's name out of a document whose first unit is the C.
     pub fn rename_in(&self, document: &Path) -> Result<()> {
         let mut program = read_document(document)?;
-        for unit in program.units.iter_mut().take(1) {
+        if let Some(unit) = program.units.first_mut() {
             unit.files[ctree::Unit::MAIN_FILE].path = self.name.display().to_string();
         }
         stage::write_whole(document, &ctree::xml::write(&program))

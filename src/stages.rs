@@ -63,7 +63,9 @@ impl<'a> Stages<'a> {
         folder: &'a Path,
         folder_name: &'a str,
     ) -> Result<Stages<'a>> {
-        options.run.stdin.iter().try_for_each(|file| crate::inputs::must_exist(file))?;
+        if let Some(file) = &options.run.stdin {
+            crate::inputs::must_exist(file)?;
+        }
         if !options.never_run {
             options.run.check()?;
         }
@@ -87,16 +89,15 @@ impl<'a> Stages<'a> {
             .switch("--library", self.options.library);
         let arguments = arguments.and(inputs.flags.for_analysis().arguments());
         let imported = self.run_from("xmlcetus", None, Some(arguments))?;
-        inputs.schemes.iter().try_for_each(|it| it.rename_in(&imported))?;
+        if let Some(schemes) = &inputs.schemes {
+            schemes.rename_in(&imported)?;
+        }
         if self.options.rules.is_empty() {
             return Ok(imported);
         }
         self.progress.step("applying the rules");
-        let (command, output) = (
-            self.command("termware", self.effects().option("--rules", &self.options.rules)),
-            self.folder.join("1-termware.xml"),
-        );
-        self.must_succeed("termware", &command.stdin_path(&imported).stdout_path(&output)).map(|_| output)
+        let arguments = self.effects().option("--rules", &self.options.rules);
+        self.run_into("termware", arguments, &imported, "1-termware.xml")
     }
 
     /// With no arguments, only the user's stages after profilazer run.
@@ -110,6 +111,11 @@ impl<'a> Stages<'a> {
         self.run_from("looper", Some(document), Some(self.effects()))
     }
 
+    pub fn analyse_without_running(&self, inputs: &Inputs) -> Result<PathBuf> {
+        let imported = self.import(inputs)?;
+        self.analyse(&self.profile(&imported, None)?)
+    }
+
     pub fn report(&self, document: &Path, format: Format, more: Arguments) -> Result<Vec<u8>> {
         let command = self.command("looper", more.and(["--report", format.name()]));
         Ok(self.must_succeed("looper", &command.stdin_path(document).stdout_capture())?.stdout)
@@ -120,10 +126,8 @@ impl<'a> Stages<'a> {
         self.progress.step("looking for better loop orders");
         let command =
             self.command("tiler", self.effects().and(["--list"])).stdin_path(document).stdout_capture();
-        tiler::Choices::parse(
-            "tiler's list",
-            &String::from_utf8_lossy(&self.must_succeed("tiler", &command)?.stdout),
-        )
+        let list = self.must_succeed("tiler", &command)?.stdout;
+        tiler::Choices::parse("tiler's list", &String::from_utf8_lossy(&list))
     }
 
     pub fn restructure(&self, document: &Path, arguments: Arguments) -> Result<PathBuf> {
@@ -132,7 +136,12 @@ impl<'a> Stages<'a> {
     }
 
     /// Restructures just these nests, and leaves the list of them in `saved`.
-    pub fn restructure_as(&self, document: &Path, nests: Vec<tiler::Choice>, saved: &Path) -> Result<PathBuf> {
+    pub fn restructure_as(
+        &self,
+        document: &Path,
+        nests: Vec<tiler::Choice>,
+        saved: &Path,
+    ) -> Result<PathBuf> {
         stage::write_whole(saved, tiler::Choices::new(nests).text()?.as_bytes())?;
         self.restructure(document, Arguments::default().option("--choices", [saved]))
     }
@@ -140,8 +149,7 @@ impl<'a> Stages<'a> {
     pub fn offload(&self, document: &Path, arguments: Arguments) -> Result<PathBuf> {
         self.progress.step("making kernels");
         let arguments = arguments.and(self.effects().0).switch("--reassociate", self.reassociate);
-        let (command, output) = (self.command("loopripper", arguments), self.folder.join("3-loopripper.xml"));
-        self.must_succeed("loopripper", &command.stdin_path(document).stdout_path(&output)).map(|_| output)
+        self.run_into("loopripper", arguments, document, "3-loopripper.xml")
     }
 
     pub fn rewrite(&self, document: &Path, arguments: Arguments) -> Result<PathBuf> {
@@ -156,14 +164,8 @@ impl<'a> Stages<'a> {
     }
 
     pub fn build(&self, arguments: Arguments) -> Result<()> {
-        self.must_succeed(
-            "atlas",
-            &self
-                .command("atlas", arguments.and(self.effects().0).and(["--quiet"]))
-                .stdin_null()
-                .stdout_null(),
-        )
-        .map(drop)
+        let command = self.command("atlas", arguments.and(self.effects().0).and(["--quiet"]));
+        self.must_succeed("atlas", &command.stdin_null().stdout_null()).map(drop)
     }
 
     /// Runs atlas in a folder of rewritten C, so that what it writes names the files as the user does.
@@ -182,7 +184,10 @@ impl<'a> Stages<'a> {
     ) -> Result<Option<ctree::Program>> {
         let command = self.command(stage, arguments).stdin_path(document).stdout_capture().stderr_null();
         let done = toolchain::run_stage(stage, &command)?;
-        Ok(done.status.success().then(|| ctree::xml::read(stage, &done.stdout)).transpose()?)
+        if !done.status.success() {
+            return Ok(None);
+        }
+        Ok(Some(ctree::xml::read(stage, &done.stdout)?))
     }
 
     fn effects(&self) -> Arguments {
@@ -198,17 +203,19 @@ impl<'a> Stages<'a> {
             .map(|stage| (stage, Arguments::default()));
         let mut document = input.unwrap_or(Path::new("/dev/null")).to_owned();
         for ((index, name), arguments) in first.into_iter().chain(users) {
-            let output = self.folder.join(format!("{}-{name}.xml", index + 1));
-            self.must_succeed(
-                name,
-                &self.command(name, arguments).stdin_path(&document).stdout_path(&output),
-            )?;
+            document = self.run_into(name, arguments, &document, &format!("{}-{name}.xml", index + 1))?;
             if !OWN_STAGES.contains(&name) {
-                ctree::xml::read(&format!("the output of the stage `{name}`"), &std::fs::read(&output)?)?;
+                ctree::xml::read(&format!("the output of the stage `{name}`"), &std::fs::read(&document)?)?;
             }
-            document = output;
         }
         Ok(document)
+    }
+
+    /// Returns the path of the stage's output, which has this name in the folder.
+    fn run_into(&self, stage: &str, arguments: Arguments, input: &Path, name: &str) -> Result<PathBuf> {
+        let output = self.folder.join(name);
+        self.must_succeed(stage, &self.command(stage, arguments).stdin_path(input).stdout_path(&output))?;
+        Ok(output)
     }
 
     fn command(&self, stage: &str, arguments: Arguments) -> duct::Expression {

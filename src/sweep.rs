@@ -13,7 +13,9 @@ const AREA: [f64; 4] = [80.0, 600.0, 50.0, 330.0];
 
 /// The seconds of each of the series, from `LOOPRIPPER_STATS`.
 fn seconds(stderr: &str) -> [f64; 3] {
-    let (mut devices, mut nests, mut host) = (BTreeMap::<&str, f64>::new(), BTreeMap::new(), 0.0);
+    let mut devices = BTreeMap::<&str, f64>::new();
+    let mut nests = BTreeMap::new();
+    let mut host = 0.0;
     for (nest, fields) in
         stderr.lines().filter_map(|it| it.strip_prefix("loopripper: ")?.split_once(" device="))
     {
@@ -31,7 +33,8 @@ fn seconds(stderr: &str) -> [f64; 3] {
 
 /// Returns the figures as a table.
 pub fn run(program: &Path, options: &RunOptions, plot: &Path, progress: &Progress) -> Result<String> {
-    let (scratch, executable) = (toolchain::scratch_folder()?, Path::new(".").join(program));
+    let scratch = toolchain::scratch_folder()?;
+    let executable = Path::new(".").join(program);
     let mut rows = Vec::new();
     for share in (0..=100).step_by(10).map(|it| it.to_string()).chain(["measured".to_owned()]) {
         progress.step(&format!("timing the host's share: {share}"));
@@ -50,7 +53,9 @@ pub fn run(program: &Path, options: &RunOptions, plot: &Path, progress: &Progres
             .run()?;
             let Ending::Exited(_) = run.ending else { bail!(run.describe("the program")) };
             let own = seconds(&String::from_utf8_lossy(&std::fs::read(scratch.path().join("stderr"))?));
-            best = if own[2] < best[2] { own } else { best };
+            if own[2] < best[2] {
+                best = own;
+            }
         }
         rows.push((share, best));
     }
@@ -69,20 +74,19 @@ pub fn run(program: &Path, options: &RunOptions, plot: &Path, progress: &Progres
 }
 
 fn svg(rows: &[[f64; 3]]) -> String {
-    let ([left, right, top, bottom], most) =
-        (AREA, rows.iter().flatten().fold(1e-9, |most, it| it.max(most)));
+    let [left, right, top, bottom] = AREA;
+    let most = rows.iter().flatten().fold(1e-9, |most, it| it.max(most));
     let unit = 10f64.powf((most / 5.0).log10().floor());
     let tick =
         [1.0, 2.0, 5.0, 10.0].map(|it| it * unit).into_iter().find(|it| 5.0 * it >= most).unwrap_or(most);
-    let (x, y) = (
-        |at: usize| left + (right - left) * at as f64 / 10.0,
-        |value: f64| bottom - (bottom - top) * value / (5.0 * tick),
-    );
+    let x = |at: usize| left + (right - left) * at as f64 / 10.0;
+    let y = |value: f64| bottom - (bottom - top) * value / (5.0 * tick);
     let mut parts = Vec::from_iter((0..=10).map(|at| {
         format!(r#"<text x="{}" y="{}" text-anchor="middle">{}</text>"#, x(at), bottom + 20.0, at * 10)
     }));
     for value in (0..=5).map(|it| f64::from(it) * tick) {
-        let (height, digits) = (y(value), (-tick.log10().floor()).max(0.0) as usize);
+        let height = y(value);
+        let digits = (-tick.log10().floor()).max(0.0) as usize;
         parts.push(format!(r##"<path d="M{left} {height}H{right}" stroke="#ddd"/><text x="{}" y="{}" text-anchor="end">{value:.digits$}</text>"##, left - 8.0, height + 4.0));
     }
     for (series, (name, colour)) in SERIES.iter().enumerate() {

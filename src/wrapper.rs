@@ -57,7 +57,8 @@ fn run(arguments: &[OsString]) -> Result<u8> {
     if !has_input || has(&["-E", "-M", "-MM", "-fsyntax-only", "-r", "-###"]) {
         return pass_on(&compiler, arguments);
     }
-    let (scratch, progress) = (toolchain::scratch_folder()?, Progress::hidden());
+    let scratch = toolchain::scratch_folder()?;
+    let progress = Progress::hidden();
     let wrapper = Wrapper {
         pipeline: &pipeline,
         compiler: &compiler,
@@ -70,10 +71,12 @@ fn run(arguments: &[OsString]) -> Result<u8> {
     let sources = Vec::from_iter(
         line.iter().filter(|flag| is_plain && is_c(flag)).map(|flag| PathBuf::from(flag.name())),
     );
-    match (has(&["-S"]), has(&["-c"])) {
-        (true, _) => wrapper.compile(&sources, "-S", "s"),
-        (_, true) => wrapper.compile(&sources, "-c", "o"),
-        _ => wrapper.link(&sources),
+    if has(&["-S"]) {
+        wrapper.compile(&sources, "-S", "s")
+    } else if has(&["-c"]) {
+        wrapper.compile(&sources, "-c", "o")
+    } else {
+        wrapper.link(&sources)
     }
 }
 
@@ -104,8 +107,11 @@ impl Wrapper<'_> {
 
     fn compile(&self, sources: &[PathBuf], mode: &str, extension: &str) -> Result<u8> {
         let status = pass_on(self.compiler, self.line.arguments())?;
+        if status != 0 {
+            return Ok(status);
+        }
         let named = self.line.iter().filter_map(|flag| flag.value_of("-o")).last().map(PathBuf::from);
-        for source in sources.iter().filter(|_| status == 0) {
+        for source in sources {
             let output = named.clone().unwrap_or_else(|| {
                 Path::new(source.file_name().unwrap_or_default()).with_extension(extension)
             });
@@ -202,30 +208,31 @@ impl Wrapper<'_> {
         if std::fs::read(source)?.trim_ascii().is_empty() {
             return Ok(None);
         }
-        let mut document = stages.analyse(&stages.profile(&stages.import(&inputs)?, None)?)?;
+        let mut document = stages.analyse_without_running(&inputs)?;
         if self.pipeline.stages().any(|stage| stage == "tiler") {
             document = stages.restructure(&document, Arguments::default())?;
         }
         let document = stages.rewrite(&document, Arguments::default())?;
         let program = read_document(&document)?;
-        let mut is_changed = false;
-        for site in program.loops() {
-            let Some(decision) = site.looped.decision.as_ref().filter(|it| it.chosen) else { continue };
-            is_changed = true;
-            if std::env::var_os("BFCA_VERBOSE").is_some_and(|it| !it.is_empty() && it != "0") {
-                stage::say(&format!("{}: note: made parallel: {}", site.place(), decision.reason));
-            }
+        if !announce_chosen(&program) {
+            return Ok(None);
         }
-        let export = || {
-            Rewritten::export(
-                &stages,
-                &document,
-                &program,
-                &inputs.compilations(&program),
-                Flags::default(),
-                &folder.join("src"),
-            )
-        };
-        is_changed.then(export).transpose()
+        let originals = inputs.compilations(&program);
+        Rewritten::export(&stages, &document, &program, &originals, Flags::default(), &folder.join("src"))
+            .map(Some)
     }
+}
+
+/// Returns whether any loop was chosen. With `BFCA_VERBOSE`, each gets a note.
+fn announce_chosen(program: &ctree::Program) -> bool {
+    let is_verbose = std::env::var_os("BFCA_VERBOSE").is_some_and(|it| !it.is_empty() && it != "0");
+    let mut has_chosen = false;
+    for site in program.loops() {
+        let Some(decision) = site.looped.decision.as_ref().filter(|it| it.chosen) else { continue };
+        has_chosen = true;
+        if is_verbose {
+            stage::say(&format!("{}: note: made parallel: {}", site.place(), decision.reason));
+        }
+    }
+    has_chosen
 }

@@ -68,15 +68,17 @@ pub fn subject(programs: &[Program], seed: u64) -> Subject {
 impl Campaign {
     pub fn run(&self) -> Result<Findings> {
         let step = if self.uses_csmith { 1 } else { BATCH };
-        let (starts, findings) =
-            (Mutex::new(self.seeds.clone().step_by(step as usize)), Mutex::new(Findings::default()));
+        let starts = Mutex::new(self.seeds.clone().step_by(step as usize));
+        let findings = Mutex::new(Findings::default());
         let work = || -> Result<()> {
             let bench = Bench::new(&self.tools)?;
             let next = || starts.lock().ok()?.next();
             while let Some(start) = next() {
                 let found =
                     if self.uses_csmith { self.csmith(&bench, start)? } else { self.batch(&bench, start)? };
-                found.failures.iter().for_each(|it| eprintln!("{it}\n"));
+                for failure in &found.failures {
+                    eprintln!("{failure}\n");
+                }
                 if let Ok(mut all) = findings.lock() {
                     all.tally.absorb(&found.tally);
                     all.failures.extend(found.failures);
@@ -86,9 +88,10 @@ impl Campaign {
         };
         std::thread::scope(|scope| {
             let workers = Vec::from_iter((0..self.jobs).map(|_| scope.spawn(work)));
-            workers
-                .into_iter()
-                .try_for_each(|it| it.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+            for worker in workers {
+                worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
+            }
+            anyhow::Ok(())
         })?;
         let mut findings = findings.into_inner().unwrap_or_default();
         if !self.uses_csmith && self.ways == Way::value_variants() {
@@ -105,6 +108,7 @@ impl Campaign {
         Ok(Findings { tally: Tally::default(), failures: vec![format!("{}: {failure}", folder.display())] })
     }
 
+    /// Tries the programs that share a file. After a failure, finds the one at fault by halving, and shrinks it.
     fn batch(&self, bench: &Bench, start: u64) -> Result<Findings> {
         let mut programs =
             Vec::from_iter((start..self.seeds.end.min(start + BATCH)).map(|seed| seeded(seed, self.storage)));
@@ -142,7 +146,9 @@ impl Campaign {
                 && *tried
                     .entry(program.text.clone())
                     .or_insert_with(|| fails(std::slice::from_ref(&program)));
-            length = if is_better { program.text.len() } else { length };
+            if is_better {
+                length = program.text.len();
+            }
             is_better
         });
         if fails(&[replay(&smallest)]) {

@@ -62,7 +62,9 @@ fn main() -> Result<()> {
         failures: options.failures,
     };
     let findings = campaign.run()?;
-    findings.tally.0.iter().for_each(|(name, count)| println!("{count:8}  {name}"));
+    for (name, count) in &findings.tally.0 {
+        println!("{count:8}  {name}");
+    }
     if !findings.failures.is_empty() {
         bail!("{}", Vec::from_iter(findings.failures.iter().filter_map(|it| it.lines().next())).join("\n"));
     }

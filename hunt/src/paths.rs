@@ -1,12 +1,20 @@
 //! Each way to rewrite a program, forced on all the loops that it applies to.
 
 use crate::trial::{Failure, Trial, Way};
-use ctree::LoopSite;
-use ctree::facts::{LoopFacts, Verdict};
+use ctree::facts::{LoopFacts, Strategy, Verdict};
+use ctree::{LoopForest, LoopSite};
 use std::collections::BTreeSet;
 
 const VARIANTS: [&str; 6] = ["split", "tiles", "fused", "small-tiles", "joined", "serial"];
 const OCLGRIND: &str = "OCLGRIND_NUM_THREADS=1 LOOPRIPPER_LIBRARY=./oclgrind.so";
+
+/// What a stage made of the program.
+struct Rewrite {
+    text: String,
+    /// Of each loop that was taken.
+    verdicts: Vec<Verdict>,
+    speculates: bool,
+}
 
 impl Trial<'_> {
     pub fn take(&mut self, way: Way) -> Result<(), Failure> {
@@ -25,27 +33,24 @@ impl Trial<'_> {
 
     /// The outermost loops that `fits` takes. With some seeds, one that has such a loop inside is passed over.
     fn orders(&self, fits: impl Fn(&LoopFacts) -> bool) -> Vec<String> {
-        let sites = self.program.loops();
+        let forest = LoopForest::of(&self.program);
         let is_fit = |site: &&LoopSite| {
-            let (facts, function) = (site.looped.facts.as_ref(), site.function_name());
+            let facts = site.looped.facts.as_ref();
+            let function = site.function_name();
             let may_reorder = self.subject.exact.iter().any(|it| *it == function);
             let is_ours =
                 site.place().path == "case.c" && (!self.subject.is_ours || function.ends_with("_loops"));
             is_ours
                 && facts.is_some_and(|it| it.plan.is_some() && fits(it) && (!it.reassociates || may_reorder))
         };
-        let fit = Vec::from_iter(sites.iter().filter(is_fit));
-        let around = |site: &LoopSite| {
-            Vec::from_iter(std::iter::successors(site.parent, |id| {
-                sites.iter().find(|it| it.looped.id == *id)?.parent
-            }))
-        };
+        let fit = Vec::from_iter(forest.sites().iter().filter(is_fit));
         let parents = BTreeSet::from_iter(fit.iter().filter_map(|it| it.parent));
-        let (mut taken, mut orders) = (BTreeSet::new(), Vec::new());
+        let mut taken = BTreeSet::new();
+        let mut orders = Vec::new();
         for site in fit {
             let is_passed_over =
                 self.subject.seed % 5 == 4 && site.parent.is_none() && parents.contains(&site.looped.id);
-            if !is_passed_over && !around(site).iter().any(|it| taken.contains(it)) {
+            if !is_passed_over && !forest.enclosing(site.looped.id).any(|it| taken.contains(&it)) {
                 taken.insert(site.looped.id);
                 orders.push(format!("-p case.c:{}:{}", site.place().line, site.place().column));
             }
@@ -53,8 +58,8 @@ impl Trial<'_> {
         orders
     }
 
-    /// Runs a stage and `sirius`. Returns the new C, and the verdict of each loop that was taken.
-    fn rewrite(&self, stage: &str) -> Result<(String, Vec<Verdict>), Failure> {
+    /// Runs a stage and `sirius`.
+    fn rewrite(&self, stage: &str) -> Result<Rewrite, Failure> {
         let text = self
             .bench
             .run(&format!("{stage} -o new.xml && sirius new.xml -o new/ && cat new/case.c"))?
@@ -67,7 +72,8 @@ impl Trial<'_> {
             .iter()
             .filter(|it| chosen.contains(&it.looped.id))
             .filter_map(|it| it.looped.facts.as_ref());
-        Ok((text, facts.map(|it| it.verdict).collect()))
+        let speculates = rewritten.loops().iter().any(|it| it.looped.is_speculated());
+        Ok(Rewrite { text, verdicts: facts.map(|it| it.verdict).collect(), speculates })
     }
 
     /// Returns the most regions that one run entered.
@@ -99,12 +105,14 @@ impl Trial<'_> {
     }
 
     fn openmp(&mut self) -> Result<(), Failure> {
-        let is_pipeline = |facts: &LoopFacts| facts.plan.as_ref().is_some_and(|it| it.skew.is_some());
-        let orders = self.orders(|facts| facts.verdict.is_independent() || is_pipeline(facts));
+        let is_wavefront =
+            |facts: &LoopFacts| facts.plan.as_ref().is_some_and(|it| it.strategy == Strategy::Wavefront);
+        let orders = self.orders(|facts| facts.verdict.is_independent() || is_wavefront(facts));
         if orders.is_empty() {
             return Ok(());
         }
-        let (text, verdicts) = self.rewrite(&format!("omplizer {} case.xml", orders.join(" ")))?;
+        let Rewrite { text, verdicts, speculates } =
+            self.rewrite(&format!("omplizer {} case.xml", orders.join(" ")))?;
         for verdict in verdicts {
             let name = match verdict {
                 Verdict::Parallel => "OpenMP: loops proved",
@@ -114,7 +122,7 @@ impl Trial<'_> {
             self.tally.add(name, 1);
         }
         // A loop that OpenMP cannot express is speculated, which only atlas builds.
-        if text.contains(" speculative(") {
+        if speculates {
             self.lower("gcc -O0")?;
             return self.compare(|_| Some("ATLAS_FALLBACK=0".to_owned())).map(drop);
         }
@@ -141,7 +149,8 @@ impl Trial<'_> {
         if orders.is_empty() {
             return Ok(());
         }
-        let (_, verdicts) = self.rewrite(&format!("omplizer --speculate {} case.xml", orders.join(" ")))?;
+        let Rewrite { verdicts, .. } =
+            self.rewrite(&format!("omplizer --speculate {} case.xml", orders.join(" ")))?;
         self.lower(self.by_seed(&[
             "gcc -O0",
             "gcc -O0",
@@ -168,7 +177,7 @@ impl Trial<'_> {
 
     fn tiling(&mut self) -> Result<(), Failure> {
         let variant = self.by_seed(&VARIANTS);
-        let (text, verdicts) =
+        let Rewrite { text, verdicts, .. } =
             self.rewrite(&format!("tiler --variant {variant} --least-work 0 --min-percent 0 case.xml"))?;
         if !verdicts.is_empty() {
             let entered = self.compare_in_turns(&text, self.by_seed(&["-O0", "-O0", "-O1", "-O0", "-O0"]))?;
@@ -178,10 +187,11 @@ impl Trial<'_> {
         Ok(())
     }
 
+    /// Runs the kernels on a simulated device, alone and in chunks beside the host, and on the host alone.
     fn offload(&mut self) -> Result<(), Failure> {
         // With no driver, it skips its own trial build of each kernel.
         let stage = "OCL_ICD_VENDORS=/nowhere loopripper --exact --min-percent 0 case.xml";
-        let (_, verdicts) = self.rewrite(stage)?;
+        let Rewrite { verdicts, .. } = self.rewrite(stage)?;
         if verdicts.is_empty() {
             return Ok(());
         }

@@ -40,7 +40,8 @@ impl Tape {
 
     /// The position of one of the weights.
     pub fn weighted(&mut self, weights: &[usize]) -> usize {
-        let (point, mut sum) = (self.below(weights.iter().sum()), 0);
+        let point = self.below(weights.iter().sum());
+        let mut sum = 0;
         let passes_point = |weight: &usize| {
             sum += weight;
             sum > point
@@ -57,7 +58,8 @@ pub fn shrink(mut best: Vec<u16>, attempts: usize, mut still_fails: impl FnMut(&
         for size in [64, 32, 16, 8, 4, 2, 1] {
             for start in (0..best.len()).step_by(size).rev() {
                 for deletes in [true, false] {
-                    let (mut simpler, end) = (best.clone(), best.len().min(start + size));
+                    let mut simpler = best.clone();
+                    let end = best.len().min(start + size);
                     if start >= end {
                         continue;
                     }

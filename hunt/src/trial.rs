@@ -59,7 +59,9 @@ impl Tally {
     }
 
     pub fn absorb(&mut self, other: &Tally) {
-        other.0.iter().for_each(|(name, count)| self.add(name, *count));
+        for (name, count) in &other.0 {
+            self.add(name, *count);
+        }
     }
 }
 
@@ -93,7 +95,9 @@ impl Bench {
             tools: tools.canonicalize()?,
             clang: clang.context("there is no clang")?,
         };
-        SUPPORT.iter().try_for_each(|(name, text)| fs::write(bench.path(name), text))?;
+        for (name, text) in SUPPORT {
+            fs::write(bench.path(name), text)?;
+        }
         let prepare = "loopripper --runtime rt && gcc -O2 -fopenmp -c support.c turns.c && gcc -O1 -fopenmp -c rt/loopripper.c && \
             ln -s /usr/lib/oclgrind/liboclgrind-rt.so libOpenCL.so && \
             gcc -shared -fPIC one_at_a_time.c -o oclgrind.so -Wl,--no-as-needed,-rpath,$PWD ./libOpenCL.so";
@@ -223,7 +227,8 @@ impl Trial<'_> {
     pub fn compare(&self, launcher: impl Fn(u64) -> Option<String>) -> Result<Vec<String>, Failure> {
         let mut said = Vec::new();
         for (run, launcher) in (0..RUNS).filter_map(|run| Some((run, launcher(run)?))) {
-            let (threads, inputs) = (1 + (run + self.subject.seed) % RUNS, self.subject.inputs(run));
+            let threads = 1 + (run + self.subject.seed) % RUNS;
+            let inputs = self.subject.inputs(run);
             let command = format!("OMP_NUM_THREADS={threads} {launcher} ./rewritten {inputs}");
             let printed = self.bench.run(&command)?;
             let expected = &self.expected[run as usize % self.expected.len()];

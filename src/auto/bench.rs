@@ -73,9 +73,12 @@ impl<'a> Bench<'a> {
         timeout: Option<Duration>,
         environment: &[(&str, &Path)],
     ) -> Result<Observation> {
-        let (folder, copy) = (&built.folder, built.copy.as_ref());
+        let folder = &built.folder;
+        let copy = built.copy.as_ref();
         let located = |path: &Path| copy.map_or(path.to_owned(), |copy| copy.path_of(path));
-        self.output_files.iter().try_for_each(|(path, before)| put(&located(path), before.as_deref()))?;
+        for (path, before) in &self.output_files {
+            put(&located(path), before.as_deref())?;
+        }
         let invocation = Invocation {
             executable: &folder.join("program"),
             name: &self.name,
@@ -112,17 +115,25 @@ impl<'a> Bench<'a> {
 
     /// Each run starts from the same files, so that one that appends, or writes nothing, is judged fairly.
     fn reset_output_files(&self) -> Result<()> {
-        let mut files = self.output_files.iter().filter(|_| !self.options.needs_copy());
-        files.try_for_each(|(path, before)| put(path, before.as_deref()))
+        if self.options.needs_copy() {
+            return Ok(());
+        }
+        for (path, before) in &self.output_files {
+            put(path, before.as_deref())?;
+        }
+        Ok(())
     }
 
     /// Leaves the output files as that run left them, unless it ran in a copy.
     pub fn restore(&self, behaviour: &Behaviour) -> Result<()> {
-        let written = behaviour.streams.iter().skip(2).filter(|_| !self.options.needs_copy());
-        self.output_files
-            .iter()
-            .zip(written)
-            .try_for_each(|((path, _), stream)| put(path, stream.bytes.as_deref()))
+        if self.options.needs_copy() {
+            return Ok(());
+        }
+        let written = behaviour.streams.iter().skip(2);
+        for ((path, _), stream) in self.output_files.iter().zip(written) {
+            put(path, stream.bytes.as_deref())?;
+        }
+        Ok(())
     }
 }
 

@@ -31,7 +31,9 @@ impl Builder<'_> {
         let Version::Parallel(rewritten) = version else {
             self.stages.progress.step("building the original");
             let mut sources = inputs.compilations(self.program);
-            inputs.schemes.iter().for_each(|schemes| sources[0].file = schemes.c_file());
+            if let Some(schemes) = &inputs.schemes {
+                sources[0].file = schemes.c_file();
+            }
             let flags = inputs.common_flags().then(more).with(["-lm"]);
             let build =
                 |partial: &Path| inputs.compiler.build_program(&sources, &inputs.linked, &flags, partial);
@@ -61,7 +63,9 @@ impl Builder<'_> {
         let scratch = toolchain::scratch_folder()?;
         if let Version::Parallel(rewritten) = version {
             let patch = Patch::of(&self.stages, &self.inputs.compiler, rewritten)?;
-            patch.changes.iter().try_for_each(|change| copy.write(&change.path, &change.new))?;
+            for change in &patch.changes {
+                copy.write(&change.path, &change.new)?;
+            }
             flags =
                 flags.then(&runtime_flags(rewritten.needs, scratch.path())?).then(&rewritten.offload_flags());
         }

@@ -132,7 +132,8 @@ impl Rules<'_> {
         }
         agreement.unstable += 1;
         let words = |line| WORD.find_iter(line).map(|word| word.as_bytes()).collect::<Vec<_>>();
-        let (expected, got) = (words(expected), words(got));
+        let expected = words(expected);
+        let got = words(got);
         let variants: Vec<_> = variants.iter().map(|variant| words(variant)).collect();
         if variants.iter().any(|variant| variant.len() != expected.len()) {
             return true;

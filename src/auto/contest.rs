@@ -119,7 +119,8 @@ impl Contest<'_> {
         observed: &Observation,
         record: &mut Record,
     ) -> Result<Result<Evidence, Difference>> {
-        let (expected, got) = (&self.first_run.behaviour, &observed.behaviour);
+        let expected = &self.first_run.behaviour;
+        let got = &observed.behaviour;
         let Ending::Exited(_) = got.ending else {
             return Ok(Err(observed.run.describe("the parallel program")));
         };

@@ -20,7 +20,8 @@ impl Ticks {
         };
         let states = numbers(machine, 1, 8)?;
         let ours: u64 = numbers(process.rsplit_once(')')?.1, 11, 4)?.iter().sum();
-        let (all, idle) = (states.iter().sum::<u64>(), states.get(3..5)?.iter().sum::<u64>());
+        let all = states.iter().sum::<u64>();
+        let idle = states.get(3..5)?.iter().sum::<u64>();
         Some(Ticks { all, others: (all - idle).saturating_sub(ours) })
     }
 

@@ -40,7 +40,12 @@ use summary::Loops;
 use toolchain::{Ending, Flags};
 use tuner::{Findings, Timer, Tuner};
 
-pub fn run(options: &AutoOptions, flags: &Flags, pipeline: &Pipeline, stopwatch: &dyn Stopwatch) -> Result<()> {
+pub fn run(
+    options: &AutoOptions,
+    flags: &Flags,
+    pipeline: &Pipeline,
+    stopwatch: &dyn Stopwatch,
+) -> Result<()> {
     let inputs = Inputs::new(&options.common.sources, flags, pipeline)?;
     let results = Results::new()?;
     let progress = Progress::new();
@@ -49,7 +54,8 @@ pub fn run(options: &AutoOptions, flags: &Flags, pipeline: &Pipeline, stopwatch:
     let program = read_document(&imported)?;
     let output = options.common.output.clone().unwrap_or_else(|| inputs.default_output(&program));
     let builder = Builder { stages, inputs: &inputs, program: &program, run: &options.common.run };
-    let job = Job { options, inputs: &inputs, output: &output, stages, builder, results: &results, stopwatch };
+    let job =
+        Job { options, inputs: &inputs, output: &output, stages, builder, results: &results, stopwatch };
 
     let summary = job.deliver(&imported);
     // After a failure, the rewritten C is what the user will want to look at.
@@ -219,7 +225,8 @@ impl Job<'_> {
         let first_run = &bench.run(original, Playback::Record, None)?;
         self.check_first_run(first_run)?;
         let elapsed = first_run.run.elapsed;
-        let patience = bench.options.timeout.unwrap_or(Duration::MAX).min(elapsed * 10 + Duration::from_secs(20));
+        let patience =
+            bench.options.timeout.unwrap_or(Duration::MAX).min(elapsed * 10 + Duration::from_secs(20));
         let run_time = stopwatch.seconds(&Timed::OriginalProgram, elapsed.as_secs_f64());
 
         let profiled = stages.profile(imported, Some(bench.profiling(Arguments::default(), None)?))?;
@@ -235,7 +242,19 @@ impl Job<'_> {
             let rules = Rules { ignore: &self.options.ignore, tolerance: self.tolerance() };
             let verify_with = self.options.verify_with.as_deref();
             let expected = findings.total();
-            Contest { stages, bench, stopwatch, rules, verify_with, original, first_run, rewritten, expected, patience }.hold()
+            Contest {
+                stages,
+                bench,
+                stopwatch,
+                rules,
+                verify_with,
+                original,
+                first_run,
+                rewritten,
+                expected,
+                patience,
+            }
+            .hold()
         });
         bench.restore(&first_run.behaviour)?;
         let (speedup, mut conclusion) = self.conclude(outcome.transpose()?, first_run, &findings)?;
@@ -258,7 +277,11 @@ impl Job<'_> {
                 tuner.prepare(self.restructure_untimed(tuner.analysed)?)?;
             } else {
                 let budget = Duration::from_secs(self.options.tune_seconds);
-                tuner.tune(Restructuring::new(&tuner, self.results.path().join(results::CHOICES), budget)?)?;
+                tuner.tune(Restructuring::new(
+                    &tuner,
+                    self.results.path().join(results::CHOICES),
+                    budget,
+                )?)?;
             }
         }
         if self.options.offload {
@@ -371,7 +394,8 @@ impl Job<'_> {
         let loops = Loops::new(&analysed, &plan.choice.program);
         let heading = if plan.rewritten.is_some() { "Made parallel:" } else { "Tried:" };
         let mut text = loops.done(heading, &plan.findings);
-        text += &loops.left(&plan.findings, self.stages.pipeline.auto.hot_percent, self.options.common.never_run);
+        text +=
+            &loops.left(&plan.findings, self.stages.pipeline.auto.hot_percent, self.options.common.never_run);
         if !self.options.common.reassociate && summary::has_reorderable_loop(&analysed) {
             let arguments = skip_arguments(&plan.findings.skipped).and(["--reassociate"]);
             if let Some(with_flag) = self.stages.try_aside("omplizer", &plan.analysed, arguments)? {

@@ -20,7 +20,8 @@ struct Number {
 /// in the last digit. Two whole numbers must be equal. `nan` and `inf` are words, not numbers.
 pub fn agree_within(tolerance: f64, left: &[u8], right: &[u8]) -> bool {
     let tokens = |text| TOKEN.find_iter(text).map(|token| token.as_bytes()).collect::<Vec<_>>();
-    let (left, right) = (tokens(left), tokens(right));
+    let left = tokens(left);
+    let right = tokens(right);
     let agree = |(left, right): (&&[u8], &&[u8])| {
         left == right
             || parse(left).zip(parse(right)).is_some_and(|(left, right)| are_close(tolerance, left, right))

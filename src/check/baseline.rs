@@ -64,14 +64,14 @@ impl Standing {
     }
 
     pub fn words(self) -> &'static str {
-        [
-            "rewritten to be parallel",
-            "parallel",
-            "guarded",
-            "parallel only with --reassociate",
-            "speculative",
-            "sequential",
-        ][self as usize]
+        match self {
+            Standing::Rewritten => "rewritten to be parallel",
+            Standing::Parallel => "parallel",
+            Standing::Guarded => "guarded",
+            Standing::Reassociating => "parallel only with --reassociate",
+            Standing::Speculative => "speculative",
+            Standing::Sequential => "sequential",
+        }
     }
 }
 
@@ -139,8 +139,8 @@ fn rewritten_loops(program: &Program) -> HashSet<LoopId> {
             Node::Stmt(Stmt { kind: StmtKind::Claim(claim), .. }) => {
                 is_claimed |= claim.kind != ctree::ClaimKind::Skip
             }
-            Node::Stmt(stmt) => loops.extend(stmt.as_loop().filter(|_| is_claimed).map(|it| it.id)),
-            Node::Expr(_) => {}
+            Node::Stmt(stmt) if is_claimed => loops.extend(stmt.as_loop().map(|it| it.id)),
+            Node::Stmt(_) | Node::Expr(_) => {}
         }
         pending.extend(node.children().into_iter().map(|child| (child, is_claimed)));
     }
@@ -161,7 +161,8 @@ impl Baseline {
         struct Versioned {
             version: u32,
         }
-        let (text, located) = (stage::read_text(path)?, |error| anyhow!(stage::json_fault(path, &error)));
+        let text = stage::read_text(path)?;
+        let located = |error| anyhow!(stage::json_fault(path, &error));
         match serde_json::from_str::<Versioned>(&text).map_err(located)?.version {
             VERSION => serde_json::from_str(&text).map_err(located),
             other => bail!("{}: this bfca reads version {VERSION}, not version {other}", path.display()),

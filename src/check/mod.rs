@@ -9,19 +9,21 @@ use crate::pipeline::Pipeline;
 use crate::progress::Progress;
 use crate::stages::Stages;
 use anyhow::{Result, bail};
-use baseline::{Baseline, Current, Standing};
+use baseline::{Baseline, Current, Record, Standing};
 use std::path::PathBuf;
 use toolchain::Flags;
 
 const DEFAULT_BASELINE: &str = "bfca-baseline.json";
 
+/// Analyses the program, and prints its races and how its loops stand to the baseline.
 pub fn run(options: &CheckOptions, flags: &Flags, pipeline: &Pipeline) -> Result<()> {
     let path = options.baseline.clone().unwrap_or(PathBuf::from(DEFAULT_BASELINE));
     let is_compared = !options.update && (options.baseline.is_some() || path.exists());
-    let baseline = is_compared.then(|| Baseline::read(&path)).transpose()?;
+    let baseline = if is_compared { Some(Baseline::read(&path)?) } else { None };
 
     let inputs = Inputs::new(&options.sources, flags, pipeline)?;
-    let (scratch, progress) = (toolchain::scratch_folder()?, Progress::new());
+    let scratch = toolchain::scratch_folder()?;
+    let progress = Progress::new();
     let stages = Stages {
         pipeline,
         options: &options.sources,
@@ -30,7 +32,7 @@ pub fn run(options: &CheckOptions, flags: &Flags, pipeline: &Pipeline) -> Result
         folder: scratch.path(),
         folder_name: ".",
     };
-    let program = read_document(&stages.analyse(&stages.profile(&stages.import(&inputs)?, None)?)?)?;
+    let program = read_document(&stages.analyse_without_running(&inputs)?)?;
     progress.step("looking for races");
     let races = analysis::races::faults(&program, &analysis::Library::with_files(&options.sources.effects)?);
     progress.finish();
@@ -61,7 +63,9 @@ pub fn run(options: &CheckOptions, flags: &Flags, pipeline: &Pipeline) -> Result
 
 /// Returns what is worth saying besides the errors.
 fn compare(baseline: &Baseline, current: &[Current], errors: &mut Vec<String>) -> String {
-    let (mut remarks, mut kept, mut gained) = (String::new(), 0, 0);
+    let mut remarks = String::new();
+    let mut kept = 0;
+    let mut gained = 0;
     let partners = pairing::pair(&baseline.loops, &Vec::from_iter(current.iter().map(|it| &it.record)));
     for (old, partner) in baseline.loops.iter().zip(partners) {
         match partner.map(|at| &current[at]) {
@@ -75,8 +79,7 @@ fn compare(baseline: &Baseline, current: &[Current], errors: &mut Vec<String>) -
                 new.record.standing.words(),
                 new.reason
             )),
-            // Its guard, its clauses and its order were made for the old text.
-            Some(new) if [old.standing, new.record.standing] == [Standing::Rewritten; 2] && new.record.digest != old.digest && !new.is_proved => {
+            Some(new) if is_edited_rewrite(old, new) => {
                 errors.push(format!(
                     "{}: error: this loop has been edited since it was rewritten, so the rewrite may be wrong now; \
                     put the plain loop back, and run bfca again\n",
@@ -97,4 +100,10 @@ fn compare(baseline: &Baseline, current: &[Current], errors: &mut Vec<String>) -
         remarks += &format!("{gained} more are now; --update records them.\n");
     }
     remarks
+}
+
+/// Its guard, its clauses and its order were made for the old text.
+fn is_edited_rewrite(old: &Record, new: &Current) -> bool {
+    let stays_rewritten = old.standing == Standing::Rewritten && new.record.standing == Standing::Rewritten;
+    stays_rewritten && new.record.digest != old.digest && !new.is_proved
 }

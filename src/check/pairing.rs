@@ -5,14 +5,17 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 /// For each old loop, the new one that it has become. The most alike are paired first.
 pub fn pair(old: &[Record], new: &[&Record]) -> Vec<Option<usize>> {
-    let (old_homes, new_homes): (HashSet<_>, HashSet<_>) =
-        (old.iter().map(home).collect(), new.iter().map(|it| home(it)).collect());
-    let (mut by_digest, mut by_function, mut newcomers) =
-        (HashMap::<_, Vec<_>>::new(), HashMap::<_, Vec<_>>::new(), Vec::new());
+    let old_homes: HashSet<_> = old.iter().map(home).collect();
+    let new_homes: HashSet<_> = new.iter().map(|it| home(it)).collect();
+    let mut by_digest = HashMap::<_, Vec<_>>::new();
+    let mut by_function = HashMap::<_, Vec<_>>::new();
+    let mut newcomers = Vec::new();
     for (at, it) in new.iter().enumerate() {
         by_digest.entry(&it.digest).or_default().push(at);
         by_function.entry(home(it)).or_default().push(at);
-        newcomers.extend((!old_homes.contains(&home(it))).then_some(at));
+        if !old_homes.contains(&home(it)) {
+            newcomers.push(at);
+        }
     }
     let mut pairs = Vec::new();
     for (from, it) in old.iter().enumerate() {
@@ -28,7 +31,8 @@ pub fn pair(old: &[Record], new: &[&Record]) -> Vec<Option<usize>> {
         pairs.extend(candidates.map(|&to| (std::cmp::Reverse(likeness(it, new[to])), from, to)));
     }
     pairs.sort();
-    let (mut partners, mut taken) = (vec![None; old.len()], HashSet::new());
+    let mut partners = vec![None; old.len()];
+    let mut taken = HashSet::new();
     for (_, from, to) in pairs {
         if partners[from].is_none() && taken.insert(to) {
             partners[from] = Some(to);

@@ -41,7 +41,8 @@ const FUNCTIONS: [(&str, &str); 8] = [
 
 impl Generator {
     pub(super) fn frame(&mut self, storage: Storage) -> String {
-        let (mut named, mut supports) = (self.body.clone(), Vec::new());
+        let mut named = self.body.clone();
+        let mut supports = Vec::new();
         let is_named = |text: &str, name: &str| pieces(text).any(|it| it == name);
         named += if is_named(&named, "AT") { " pitch m" } else { "" };
         named += if is_named(&named, "pitch") { " m" } else { "" };
@@ -61,7 +62,9 @@ impl Generator {
         let all = |part: fn(&Support) -> &String| {
             let mut parts = Vec::<&str>::new();
             for part in supports.iter().flat_map(|it| part(&it.1).lines()) {
-                parts.extend((!parts.contains(&part)).then_some(part));
+                if !parts.contains(&part) {
+                    parts.push(part);
+                }
             }
             parts
         };
@@ -108,7 +111,8 @@ impl Generator {
     }
 
     fn support(&mut self, name: &str, aliasing: usize) -> Support {
-        let (salt, real) = (self.tape.below(1000), self.real_size());
+        let salt = self.tape.below(1000);
+        let real = self.real_size();
         let passed = |parameter: &str, argument: String, data: Support| Support {
             parameter: parameter.to_owned(),
             argument,
@@ -118,7 +122,8 @@ impl Generator {
             before: format!("int {name} = {value};"),
             ..passed(&format!("int {name}"), name.to_owned(), Support::default())
         };
-        let (rows, columns) = (self.extent("grid", 0), self.extent("grid", 1));
+        let rows = self.extent("grid", 0);
+        let columns = self.extent("grid", 1);
         match name {
             "n" | "m" | "len" => {
                 let most = if name == "len" { LONGEST } else { self.size };
@@ -208,8 +213,10 @@ impl Generator {
         if name.starts_with('@') {
             return pool(name);
         }
-        let (own, shared) = (format!("@{name}"), self.aliased());
-        let (mut support, other) = (pool(&own), pool(shared));
+        let own = format!("@{name}");
+        let shared = self.aliased();
+        let mut support = pool(&own);
+        let other = pool(shared);
         let qualifier = if aliasing == 2 { "restrict " } else { "" };
         support.parameter = format!("{}T *{qualifier}{name}", if name == "c" { "const " } else { "" });
         support.argument = format!("{own} + {}", far + MARGIN);
@@ -233,7 +240,8 @@ impl Generator {
     }
 
     fn rows(&mut self, aliasing: usize, rows: i64, columns: i64) -> Support {
-        let (real, each) = (self.real_size(), format!("for (int r = 0; r < {rows}; r++)"));
+        let real = self.real_size();
+        let each = format!("for (int r = 0; r < {rows}; r++)");
         let mut support = self.data(format!("T @block[{rows}][{columns}]"), "@block", real);
         let bytes = format!("{columns} * sizeof(T)");
         support.before += &match aliasing {

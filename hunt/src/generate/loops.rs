@@ -67,7 +67,8 @@ impl Generator {
             1 => self.tape.pick(&["m", "m", "n"]),
             _ => self.tape.pick(&["n", "n", "m"]),
         };
-        let (zero, size) = (Whole::constant(0), self.size_named(name));
+        let zero = Whole::constant(0);
+        let size = self.size_named(name);
         let outer = self.indices.last().map(|it| it.value.clone());
         let weights = [[12, 14, 10], [4, 2, 1], [1, 1, 1], [2, 1, 1], [2, 1, 1], [1, 1, 1], [0, 1, 4]];
         match (self.choose(&weights), outer) {
@@ -81,7 +82,8 @@ impl Generator {
                 (outer.clone(), Whole::new(text, 0, size.most), None)
             }
             (6, Some(outer)) if outer.most <= self.size + 2 => {
-                let (first, end) = (self.table("starts", &outer), self.table("starts", &outer.shifted(1)));
+                let first = self.table("starts", &outer);
+                let end = self.table("starts", &outer.shifted(1));
                 (first, end, None)
             }
             _ => (zero, size, Some(name)),
@@ -90,18 +92,22 @@ impl Generator {
 
     pub(super) fn a_loop(&mut self, depth_left: usize) {
         let (first, end, end_name) = self.bounds(depth_left);
-        let (i, level) = (NAMES[self.indices.len()], self.indices.len());
+        let i = NAMES[self.indices.len()];
+        let level = self.indices.len();
         let induction = self.tape.chance(self.by_flavour([0, 10, 20])).then(|| {
-            let (step, name) = (self.tape.pick(&[1, 2, 3]), format!("at_{i}"));
+            let step = self.tape.pick(&[1, 2, 3]);
+            let name = format!("at_{i}");
             self.line(&format!("{name} = 1;"));
             (step, Whole::new(name, 0, 1 + step * (end.most + 2)))
         });
         let declared = if self.tape.chance(30) { i.to_owned() } else { format!("{} {i}", self.index_type) };
-        let (from, to) = (&first.text, &end.text);
+        let from = &first.text;
+        let to = &end.text;
         let mut tail = None;
         let weights =
             [[20, 20, 20], [2, 2, 2], [2, 2, 1], [2, 2, 1], [0, 1, 1], [0, 2, 2], [1, 2, 2], [0, 1, 1]];
-        let (form, counts_from_zero) = (self.choose(&weights), first.most == 0 && end.least >= 0);
+        let form = self.choose(&weights);
+        let counts_from_zero = first.most == 0 && end.least >= 0;
         let header = match form {
             1 => format!("for ({declared} = {from}; {i} <= {to}; ++{i}) {{"),
             2 => format!(
@@ -130,7 +136,7 @@ impl Generator {
         self.loops += 1;
         self.indices.push(Index {
             value: Whole::new(i, first.least, end.most.max(first.most)),
-            end: end_name.filter(|_| form != 1 && form != 7),
+            end: if form == 1 || form == 7 { None } else { end_name },
             induction: induction.as_ref().map(|it| it.1.clone()),
             may_continue: tail.is_none(),
             number: self.loops,
@@ -152,7 +158,10 @@ impl Generator {
     fn loop_body(&mut self, depth_left: usize) {
         if depth_left == 1 {
             let more = if self.flavour == Flavour::Affine { [6, 3, 1] } else { [5, 4, 2] };
-            return (0..=self.tape.weighted(&more)).for_each(|_| self.statement());
+            for _ in 0..=self.tape.weighted(&more) {
+                self.statement();
+            }
+            return;
         }
         if self.tape.chance(30) {
             self.statement();

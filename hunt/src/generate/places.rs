@@ -91,7 +91,9 @@ impl Generator {
     fn along(&mut self, level: usize) -> Whole {
         let index = self.indices[level].clone();
         let i = &index.value;
-        if let Some(counter) = index.induction.filter(|_| self.tape.chance(70)) {
+        if let Some(counter) = index.induction
+            && self.tape.chance(70)
+        {
             return counter;
         }
         let mut weights = [[30, 30, 20], [4, 3, 2], [2, 2, 1], [1, 2, 1], [1, 2, 2], [0, 2, 12]].to_vec();

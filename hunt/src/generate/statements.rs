@@ -27,13 +27,16 @@ impl Generator {
 
     fn store(&mut self) {
         let depth = self.tape.pick(&[1, 1, 2]);
-        let (target, value) = (self.target(), self.value(depth));
+        let target = self.target();
+        let value = self.value(depth);
         let operator = self.tape.pick(&["=", "=", "+=", "-="]);
         self.line(&format!("{target} {operator} {value};"));
     }
 
     fn product(&mut self) {
-        let (target, x, y) = (self.target(), self.source(), self.source());
+        let target = self.target();
+        let x = self.source();
+        let y = self.source();
         let factor = if self.is_real() { self.tape.pick(&["", "scale * "]) } else { "1ul * " };
         let operator = self.tape.pick(&["+=", "-="]);
         self.line(&format!("{target} {operator} {factor}{x} * {y};"));
@@ -62,7 +65,8 @@ impl Generator {
 
     /// Two of them on one variable may also be no reduction.
     fn reduction(&mut self) {
-        let (value, condition) = (self.value(1), self.condition());
+        let value = self.value(1);
+        let condition = self.condition();
         let into = self.tape.pick(&["sum", "sum", "@total", "pair.y", "(*one)", "scratch[2]"]);
         let text = match (self.tape.below(10), self.is_real()) {
             (0, _) => format!("{into} += {value};"),
@@ -81,7 +85,9 @@ impl Generator {
     }
 
     fn extremum(&mut self) {
-        let (value, i, test) = (self.source(), self.index().text, self.tape.pick(&[">", "<", ">=", "<="]));
+        let value = self.source();
+        let i = self.index().text;
+        let test = self.tape.pick(&[">", "<", ">=", "<="]);
         let text = match self.tape.below(6) {
             0 => format!("if ({value} {test} best) best = {value};"),
             1 => format!("if ({value} {test} best) {{ best = {value}; where = {i}; }}"),
@@ -94,7 +100,8 @@ impl Generator {
     }
 
     fn false_reduction(&mut self) {
-        let (value, source) = (self.value(1), self.source());
+        let value = self.value(1);
+        let source = self.source();
         let text = match self.tape.below(7) {
             0 => format!("sum = sum / 2 + ({value});"),
             1 => format!("sum = {value} - sum;"),
@@ -113,7 +120,8 @@ impl Generator {
             1 => &["if (?) {", "} else {", "}"],
             _ => &["switch (?) { case 0: {", "} /* fall through */ case 1: {", "} }"],
         };
-        let (condition, known) = (self.condition(), self.fresh.len());
+        let condition = self.condition();
+        let known = self.fresh.len();
         for (number, arm) in (1..).zip(arms) {
             self.line(&arm.replace('?', &condition));
             if number < arms.len() {
@@ -124,7 +132,8 @@ impl Generator {
     }
 
     fn scratch(&mut self) {
-        let (name, value) = (self.tape.pick(&["scratch", "scratch", "@work", "spare"]), self.value(1));
+        let name = self.tape.pick(&["scratch", "scratch", "@work", "spare"]);
+        let value = self.value(1);
         let end = if self.strays() { self.tape.pick(&["3", "steps"]) } else { "4" };
         self.line(&format!("for (int q = 0; q < {end}; q++)"));
         self.line(&format!("    {name}[q] = {value} + q;"));
@@ -153,7 +162,8 @@ impl Generator {
     }
 
     fn irregular_store(&mut self) {
-        let (i, home) = (self.index(), self.home(Array::Member("x")).remove(0));
+        let i = self.index();
+        let home = self.home(Array::Member("x")).remove(0);
         let cell =
             self.element(Array::Member(""), std::slice::from_ref(&home)).trim_end_matches('.').to_owned();
         let text = match self.tape.below(7) {

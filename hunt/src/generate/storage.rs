@@ -52,7 +52,8 @@ impl Generator {
     }
 
     fn move_parameter(&mut self, name: &str, support: &mut Support) {
-        let (moved, parameter) = (format!("@the_{name}"), std::mem::take(&mut support.parameter));
+        let moved = format!("@the_{name}");
+        let parameter = std::mem::take(&mut support.parameter);
         let is_pointer = parameter.contains('*');
         let qualifier = if !is_pointer && self.tape.chance(15) { "volatile " } else { "" };
         support.global += &self.global(&format!("static {qualifier}{};", renamed(&parameter, name, &moved)));

@@ -27,7 +27,8 @@ impl Generator {
             [0, 1, 1],
             [0, 0, 1],
         ]);
-        let (x, y) = (self.operand(depth - 1), self.operand(depth - 1));
+        let x = self.operand(depth - 1);
+        let y = self.operand(depth - 1);
         let one = if self.value_type == "long" { "1ul" } else { "1u" };
         match (form, self.is_real()) {
             (0, true) => format!("(0.5f * {x} + {y} / 3)"),
@@ -63,7 +64,8 @@ impl Generator {
     }
 
     pub(super) fn condition(&mut self) -> String {
-        let (i, other) = (self.index().text, self.index().text);
+        let i = self.index().text;
+        let other = self.index().text;
         match self.choose(&[[3, 2, 2], [3, 1, 1], [1, 1, 1], [1, 1, 1], [2, 4, 6]]) {
             0 => format!(
                 "{i} {} {}",

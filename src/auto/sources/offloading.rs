@@ -49,7 +49,8 @@ impl Source for Offloading {
         for loser in losers {
             let Some(place) = loser.candidate.site.place(tuner.forest) else { continue };
             let speedup = loser.trial.speedup();
-            let note = format!("{place}: note: offloaded, it ran at {speedup:.2}x, which does not beat the host");
+            let note =
+                format!("{place}: note: offloaded, it ran at {speedup:.2}x, which does not beat the host");
             tuner.stages.progress.say(&note);
         }
         Ok(())

@@ -80,7 +80,8 @@ impl<'a> Tuner<'a> {
         let mut offer = first;
         for rival in 0.. {
             if let Some(timed) = self.timer.time(&offer, rival, originals)? {
-                let all = fastest.into_iter().flatten().chain(timed.into_iter().map(|it| self.at_its_best(it)));
+                let all =
+                    fastest.into_iter().flatten().chain(timed.into_iter().map(|it| self.at_its_best(it)));
                 fastest = Some(fastest_of_each_site(all));
             }
             let Some(next) = source.offer_rival(self, fastest.as_deref().unwrap_or_default())? else { break };

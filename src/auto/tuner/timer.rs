@@ -57,7 +57,12 @@ type Readings = Vec<Option<Reading>>;
 
 impl Timer<'_> {
     /// `None` if a run fails.
-    pub fn time(&self, offer: &Offer, rival: usize, originals: &mut Originals) -> Result<Option<Vec<Contender>>> {
+    pub fn time(
+        &self,
+        offer: &Offer,
+        rival: usize,
+        originals: &mut Originals,
+    ) -> Result<Option<Vec<Contender>>> {
         let readings = match &offer.timing {
             Timing::Probes { document, link } => self.by_probes(offer, document, link.as_deref())?,
             Timing::Statistics { rewritten, loops } => self.by_statistics(offer, rewritten, loops)?,
@@ -109,7 +114,8 @@ impl Timer<'_> {
         let environment = [("ATLAS_STATS", Path::new("1"))];
         let mut best = BTreeMap::<Site, Reading>::new();
         for _ in 0..self.runs().max(2) {
-            let observed = self.bench.run_with(&built, Playback::Replay, Some(self.patience), &environment)?;
+            let observed =
+                self.bench.run_with(&built, Playback::Replay, Some(self.patience), &environment)?;
             if matches!(observed.run.ending, Ending::Crashed { .. }) {
                 return Ok(None);
             }
@@ -128,7 +134,8 @@ impl Timer<'_> {
     /// The seconds of what each candidate replaces. The original runs only if `known` lacks some.
     fn time_originals(&self, candidates: &[Candidate], known: &mut Originals) -> Result<Option<Vec<f64>>> {
         let loops = candidates.iter().flat_map(|candidate| candidate.replaces.loops());
-        let missing: Vec<String> = loops.filter(|id| !known.contains_key(id)).map(|id| id.0.to_string()).collect();
+        let missing: Vec<String> =
+            loops.filter(|id| !known.contains_key(id)).map(|id| id.0.to_string()).collect();
         if !missing.is_empty() {
             self.stages.progress.step("timing the loops that they replace");
             let arguments = Arguments::default().option("--time-loops", [missing.join(",")]);
@@ -160,7 +167,8 @@ impl Timer<'_> {
 fn statistics(stderr: &str) -> Vec<(usize, Reading)> {
     let mut readings = Vec::new();
     for (_, fields) in STATISTICS.captures_iter(stderr).map(|found| found.extract()) {
-        let [iterations, speculated, seconds, number] = fields.map(|it| it.parse::<f64>().unwrap_or_default());
+        let [iterations, speculated, seconds, number] =
+            fields.map(|it| it.parse::<f64>().unwrap_or_default());
         readings.push((number as usize, Reading { seconds, kept: Some(speculated / iterations.max(1.0)) }));
     }
     readings
@@ -170,7 +178,8 @@ fn statistics(stderr: &str) -> Vec<(usize, Reading)> {
 mod tests {
     #[test]
     fn statistics_are_found_among_the_programs_own_messages() {
-        let stderr = "working\natlas: a b.c:5 iterations=200 speculated=50 squashes=3 seconds=0.5 site=2 more=1\n";
+        let stderr =
+            "working\natlas: a b.c:5 iterations=200 speculated=50 squashes=3 seconds=0.5 site=2 more=1\n";
         let [(number, reading)] = super::statistics(stderr)[..] else { panic!("expected one line") };
         assert_eq!((number, reading.seconds, reading.kept), (2, 0.5, Some(0.25)));
     }
