@@ -183,9 +183,9 @@ fn a_variable_becomes_thread_private_in_every_file() {
     sandbox.succeeds(
         "xmlcetus main.c work.c | looper | omplizer -p main.c:5 | sirius -o out && cmp work.h out/work.h",
     );
-    ["out/main.c", "out/work.c"]
-        .iter()
-        .for_each(|file| assert_has(&sandbox.read(file), &["threadprivate(digits)"]));
+    for file in ["out/main.c", "out/work.c"] {
+        assert_has(&sandbox.read(file), &["threadprivate(digits)"]);
+    }
     let expected = sandbox.succeeds("gcc main.c work.c -o original && ./original");
     assert_eq!(sandbox.succeeds("gcc -O2 -fopenmp out/*.c -o parallel && ./parallel"), expected);
 }

@@ -28,7 +28,8 @@ fn wrapper_parallelizes(main: &str, other: &str) -> bool {
 }
 
 pub fn wrapper_parallelizes_with(flags: &str, main: &str, other: &str) -> bool {
-    let (sandbox, main) = (Sandbox::new(), [PRELUDE, main].concat());
+    let sandbox = Sandbox::new();
+    let main = [PRELUDE, main].concat();
     sandbox.write("main.c", &main);
     sandbox.write("other.c", other);
     let expected = sandbox.succeeds(&format!("cc -w main.c other.c {flags} -o plain -lm && ./plain"));
@@ -63,7 +64,8 @@ fn a_body_that_another_file_may_replace_is_not_trusted() {
 #[test]
 fn a_library_name_that_is_bound_to_the_programs_own_function_is_not_trusted() {
     let next = "static unsigned state; double next(double x) { return state = state * 3 + (unsigned)x; }\n";
-    let (plain, user) = ("double j0(double);\n", CALLS_F.replace("f(i)", "j0(i)"));
+    let plain = "double j0(double);\n";
+    let user = CALLS_F.replace("f(i)", "j0(i)");
     assert!(wrapper_parallelizes(&[plain, &user].concat(), next));
     for (binding, other) in [
         ("double j0(double) __asm__(\"next\");\n", next),

@@ -5,11 +5,22 @@
 //! or `pipeline`. Then come any of `says TEXT` (in the reasons), `writes TEXT` (in the rewritten C) and
 //! `reassociates`. In `tests/soundness` it holds a label, which allows several verdicts.
 
-use crate::sandbox::{Sandbox, thread_sanitizer};
-use ctree::facts::{LoopFacts, Verdict};
+use crate::sandbox::{Sandbox, split_marks, thread_sanitizer};
+use ctree::facts::{LoopFacts, Strategy, Verdict};
 use std::path::Path;
+use test_each_file::test_each_path;
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
+
+test_each_path! { for ["c"] in "tests/loops" as expected => check_for_races }
+test_each_path! { for ["c"] in "tests/soundness" as soundness => check_for_races }
+
+mod quick {
+    use super::*;
+
+    test_each_path! { for ["c"] in "tests/loops" as expected => check_expectations }
+    test_each_path! { for ["c"] in "tests/soundness" as soundness => check_label }
+}
 
 struct Mark {
     line: u32,
@@ -24,24 +35,18 @@ struct Case {
 }
 
 fn is_pipeline(facts: &LoopFacts) -> bool {
-    facts.plan.as_ref().is_some_and(|plan| plan.skew.is_some())
+    facts.plan.as_ref().is_some_and(|plan| plan.strategy == Strategy::Wavefront)
 }
 
 impl Case {
     fn analyse(path: &Path) -> Case {
-        let (sandbox, mut expectations, mut unmarked) =
-            (Sandbox::with(&["tests/loops/show.h"]), Vec::new(), String::new());
-        for (line, text) in (1..).zip(std::fs::read_to_string(path).unwrap().lines()) {
-            let (code, mark) = text.split_once("/* expect: ").unwrap_or((text, ""));
-            expectations.extend(
-                mark.strip_suffix(" */").map(|mark| (line, mark.split("; ").map(str::to_owned).collect())),
-            );
-            unmarked += &[code, "\n"].concat();
-        }
+        let sandbox = Sandbox::with(&["tests/loops/show.h"]);
+        let (unmarked, expectations) = split_marks(path, "/* expect:");
         sandbox.write("case.c", &unmarked);
         sandbox.succeeds("xmlcetus case.c | looper > case.xml");
         let program = ctree::xml::read("case.xml", sandbox.read("case.xml").as_bytes()).unwrap();
-        let mark = |(line, clauses)| {
+        let mark = |(line, words): (u32, String)| {
+            let clauses = words.split("; ").map(str::to_owned).collect();
             let site = program
                 .loops()
                 .into_iter()
@@ -68,9 +73,6 @@ impl Case {
             "omplizer {} case.xml -o new.xml && sirius new.xml -o new.c",
             orders.join(" ")
         ));
-        self.sandbox.succeeds(&format!(
-            "xmllint --noout --schema {ROOT}/libs/ctree/schema/program.xsd case.xml new.xml"
-        ));
         let program = ctree::xml::read("new.xml", self.sandbox.read("new.xml").as_bytes()).unwrap();
         let chosen = program
             .loops()
@@ -87,36 +89,37 @@ impl Case {
         let wraps = ["", "_loop_dynamic", "_loop_nonmonotonic_dynamic"]
             .map(|kind| format!("-Wl,--wrap=GOMP_parallel{kind}"))
             .join(" ");
-        self.sandbox.succeeds("gcc -O0 case.c -o original -lm");
         self.sandbox.succeeds(&format!(
             "gcc -O2 -fopenmp new.c {ROOT}/tests/support/regions.c {wraps} -o parallel -lm"
         ));
-        let (sanitizer, settings) = thread_sanitizer();
-        self.sandbox.succeeds(&format!("{sanitizer} -fopenmp new.c -o checked -lm -latomic"));
+        self.compare("./parallel", &[1, 2, 3, 8]);
+        self.sandbox.run("./parallel").stderr.trim().strip_prefix("regions=").unwrap().parse().unwrap()
+    }
+
+    fn compare(&self, program: &str, thread_counts: &[u32]) {
+        self.sandbox.succeeds("gcc -O0 case.c -o original -lm");
         for argument in ["", "x"] {
             let expected = self.sandbox.succeeds(&format!("./original {argument}"));
-            let checked = &format!("{settings} ./checked");
-            for (threads, program) in
-                [(1, "./parallel"), (2, "./parallel"), (3, "./parallel"), (8, "./parallel"), (3, checked)]
-            {
+            for threads in thread_counts {
                 let got = self
                     .sandbox
                     .succeeds(&format!("OMP_NUM_THREADS={threads} timeout 30 env {program} {argument}"));
                 assert_eq!(got, expected, "{}: {program} {argument} on {threads} threads", self.name);
             }
         }
-        self.sandbox.run("./parallel").stderr.trim().strip_prefix("regions=").unwrap().parse().unwrap()
     }
 }
 
-fn check_expectations(name: &str) {
-    let case = Case::analyse(&Path::new(ROOT).join("tests/loops").join(name));
-    let mut faults = Vec::new();
-    for Mark { line, clauses, facts } in &case.marks {
-        let verdict = match () {
-            () if !facts.well_formed => "malformed",
-            () if is_pipeline(facts) => "pipeline",
-            () => facts.verdict.spelling(),
+impl Mark {
+    /// How the facts differ from what is expected, if they do.
+    fn fault(&self) -> Option<String> {
+        let Mark { line, clauses, facts } = self;
+        let verdict = if !facts.well_formed {
+            "malformed"
+        } else if is_pipeline(facts) {
+            "pipeline"
+        } else {
+            facts.verdict.spelling()
         };
         let reasons: Vec<String> =
             facts.obstacles.iter().map(ToString::to_string).chain([facts.reason.clone()]).collect();
@@ -126,19 +129,19 @@ fn check_expectations(name: &str) {
             .all(|text| reasons.iter().any(|reason| reason.contains(text)));
         let is_explained = facts.verdict == Verdict::Parallel
             || facts.obstacles.first().is_some_and(|it| !it.advice.is_empty() && !it.witnesses.is_empty());
-        if verdict != clauses[0]
-            || !is_said
-            || !is_explained
-            || facts.reassociates != clauses.iter().any(|it| it == "reassociates")
-        {
-            faults.push(format!(
-                "{name}:{line}: expected {}, got {verdict}: {}",
-                clauses.join("; "),
-                reasons.join("; ")
-            ));
+        let reassociates = clauses.iter().any(|it| it == "reassociates");
+        if verdict == clauses[0] && is_said && is_explained && facts.reassociates == reassociates {
+            return None;
         }
+        Some(format!("line {line}: expected {}, got {verdict}: {}", clauses.join("; "), reasons.join("; ")))
     }
-    assert!(faults.is_empty(), "{}", faults.join("\n"));
+}
+
+fn check_expectations([path]: [&Path; 1]) {
+    let case = Case::analyse(path);
+    let name = &case.name;
+    let faults: Vec<String> = case.marks.iter().filter_map(Mark::fault).collect();
+    assert!(faults.is_empty(), "{name}:\n{}", faults.join("\n"));
     let lines = case.rewritable();
     let text = case.rewrite(&lines).replace("\\\n", "").split_whitespace().collect::<Vec<_>>().join(" ");
     for written in
@@ -149,62 +152,39 @@ fn check_expectations(name: &str) {
     assert_eq!(case.compare_runs(), lines.len(), "{name}: a guard never let its loop run in parallel");
 }
 
-macro_rules! programs {
-    ($($name:ident),*) => {
-        $(#[test]
-        fn $name() {
-            check_expectations(concat!(stringify!($name), ".c"));
-        })*
-
-        #[test]
-        fn every_program_is_listed() {
-            let listed = ["show.h", $(concat!(stringify!($name), ".c")),*];
-            for entry in std::fs::read_dir(Path::new(ROOT).join("tests/loops")).unwrap() {
-                let name = entry.unwrap().file_name();
-                assert!(listed.iter().any(|it| name == *it), "add {} to this test", name.display());
-            }
-        }
+fn check_label([path]: [&Path; 1]) {
+    let case = Case::analyse(path);
+    let Mark { clauses, facts, .. } = &case.marks[0];
+    let is_right = match clauses[0].as_str() {
+        "parallel" => facts.verdict.is_independent(),
+        "unknown" => matches!(facts.verdict, Verdict::Guarded | Verdict::Speculative),
+        "dependent" => facts.verdict != Verdict::Parallel && facts.well_formed,
+        _ => !facts.well_formed,
     };
-}
-
-programs!(
-    constants, copied, corners, counting, effects, extrema, pointers, reductions, scratch, subscripts, sweeps
-);
-
-fn check_labels(half: usize) {
-    let mut paths: Vec<_> = std::fs::read_dir(Path::new(ROOT).join("tests/soundness"))
-        .unwrap()
-        .map(|entry| entry.unwrap().path())
-        .collect();
-    paths.sort();
-    for path in paths.iter().skip(half).step_by(2) {
-        let case = Case::analyse(path);
-        let Mark { clauses, facts, .. } = &case.marks[0];
-        let is_right = match clauses[0].as_str() {
-            "parallel" => facts.verdict.is_independent(),
-            "unknown" => matches!(facts.verdict, Verdict::Guarded | Verdict::Speculative),
-            "dependent" => facts.verdict != Verdict::Parallel && facts.well_formed,
-            _ => !facts.well_formed,
-        };
-        assert!(
-            is_right,
-            "{} is labelled {}, and got {}: {}",
-            case.name, clauses[0], facts.verdict, facts.reason
-        );
-        if facts.verdict.is_independent() {
-            case.rewrite(&case.rewritable());
-            let regions = case.compare_runs();
-            assert!(regions == 1 || clauses[0] == "dependent", "{} never ran in parallel", case.name);
-        }
+    assert!(
+        is_right,
+        "{} is labelled {}, and got {}: {}",
+        case.name, clauses[0], facts.verdict, facts.reason
+    );
+    if facts.verdict.is_independent() {
+        case.rewrite(&case.rewritable());
+        let regions = case.compare_runs();
+        assert!(regions == 1 || clauses[0] == "dependent", "{} never ran in parallel", case.name);
     }
 }
 
-#[test]
-fn labelled_programs_first_half() {
-    check_labels(0);
-}
-
-#[test]
-fn labelled_programs_second_half() {
-    check_labels(1);
+/// The documents fit the schema, and the rewritten program runs clean under ThreadSanitizer.
+fn check_for_races([path]: [&Path; 1]) {
+    let case = Case::analyse(path);
+    let validate = format!("xmllint --noout --schema {ROOT}/libs/ctree/schema/program.xsd");
+    case.sandbox.succeeds(&format!("{validate} case.xml"));
+    let lines = case.rewritable();
+    if lines.is_empty() {
+        return;
+    }
+    case.rewrite(&lines);
+    case.sandbox.succeeds(&format!("{validate} new.xml"));
+    let (sanitizer, settings) = thread_sanitizer();
+    case.sandbox.succeeds(&format!("{sanitizer} -fopenmp new.c -o checked -lm -latomic"));
+    case.compare(&format!("{settings} ./checked"), &[3]);
 }

@@ -1,4 +1,6 @@
 //! One program holds all the tests of the executables: it is linked once, and keeps every core busy to the end.
+//!
+//! The tests in modules named `quick` need no tool but gcc. `scripts/test --quick` runs those.
 
 mod atlas;
 mod check;
@@ -27,6 +29,7 @@ mod saved;
 mod schemes;
 mod speculation;
 mod tools;
+mod tuning;
 
 #[test]
 fn every_file_of_tests_is_listed() {

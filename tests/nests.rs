@@ -4,51 +4,73 @@
 //! those words. With `no kernel` none may be a matrix product, with `alone` none is fused with a
 //! neighbour, and `left, WORDS` gives why it has none.
 
-use crate::sandbox::{Sandbox, assert_has, clang};
+use crate::sandbox::{Sandbox, assert_has, clang, split_marks};
 use std::collections::BTreeMap;
+use std::path::Path;
+use test_each_file::test_each_path;
 
 const VARIANTS: [&str; 6] = ["split", "fused", "tiles", "small-tiles", "serial", "joined"];
+const GCC: &str = "gcc -O2 -march=native";
 const SIZES: [&str; 7] = ["0 3 3", "1 1 1", "2 3 1", "7 5 13", "37 67 31", "96 48 256", "131 113 293"];
 
-fn analysed(name: &str) -> (Sandbox, BTreeMap<u32, String>) {
-    let sandbox =
-        Sandbox::with(&["tests/loops/show.h", "tests/nests/arrays.h", &format!("tests/nests/{name}")]);
-    let (mut text, mut marks) = (String::new(), BTreeMap::new());
-    for (number, line) in (1..).zip(sandbox.read(name).lines()) {
-        let (code, mark) = line.split_once("/* nest: ").unwrap_or((line, ""));
-        marks.extend(mark.strip_suffix(" */").map(|words| (number, words.to_owned())));
-        text += &[code, "\n"].concat();
-    }
+test_each_path! { for ["c"] in "tests/nests" as programs => check_every_variant }
+
+mod quick {
+    use super::*;
+
+    test_each_path! { for ["c"] in "tests/nests" as programs => check_marks }
+}
+
+/// `file` is in `tests/nests`, unless its path is absolute.
+fn analysed(file: impl AsRef<Path>) -> (Sandbox, Vec<(u32, String)>) {
+    let sandbox = Sandbox::with(&["tests/loops/show.h", "tests/nests/arrays.h"]);
+    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/nests").join(file);
+    let (text, marks) = split_marks(&path, "/* nest:");
     sandbox.write("case.c", &text);
     sandbox
         .succeeds("xmlcetus case.c | looper > case.xml && gcc -O1 -ffp-contract=off case.c -o original -lm");
     (sandbox, marks)
 }
 
-fn check(name: &str) {
-    let (sandbox, marks) = analysed(name);
-    let expected = SIZES.map(|sizes| sandbox.succeeds(&format!("./original {sizes}")));
+/// Leaves `new.xml` and `new.c`.
+fn restructure(sandbox: &Sandbox, variant: &str) {
+    sandbox.succeeds(&format!(
+        "tiler --variant {variant} --least-work 0 case.xml -o new.xml && sirius new.xml -o new.c"
+    ));
+}
+
+fn run_at_every_size(sandbox: &Sandbox, program: &str) -> [String; SIZES.len()] {
+    SIZES.map(|sizes| sandbox.succeeds(&format!("OMP_NUM_THREADS=3 ./{program} {sizes}")))
+}
+
+fn build_and_run(sandbox: &Sandbox, compiler: &str) -> [String; SIZES.len()] {
+    sandbox.succeeds(&format!("{compiler} -Wall -Werror -ffp-contract=off -fopenmp new.c -o new -lm"));
+    run_at_every_size(sandbox, "new")
+}
+
+/// The quick test has run `split` with gcc.
+fn check_every_variant([path]: [&Path; 1]) {
+    let (sandbox, _) = analysed(path);
+    let expected = run_at_every_size(&sandbox, "original");
+    for variant in VARIANTS {
+        restructure(&sandbox, variant);
+        let compiler = if variant == "split" { clang() + " -O1" } else { GCC.to_owned() };
+        assert_eq!(build_and_run(&sandbox, &compiler), expected, "{variant} {compiler}");
+    }
+}
+
+fn check_marks([path]: [&Path; 1]) {
+    let (sandbox, marks) = analysed(path);
     let mut done = BTreeMap::<u32, String>::new();
     for variant in VARIANTS {
-        sandbox.succeeds(&format!(
-            "tiler --variant {variant} --least-work 0 case.xml -o new.xml && sirius new.xml -o new.c"
-        ));
+        restructure(&sandbox, variant);
         let program = ctree::xml::read("new.xml", sandbox.read("new.xml").as_bytes()).unwrap();
         for site in program.loops() {
             let decision = site.looped.decision.iter().filter(|it| it.chosen);
             done.entry(site.place().line).or_default().extend(decision.map(|it| it.reason.as_str()));
         }
-        let compilers = ["gcc -O2 -march=native".to_owned(), clang() + " -O1"];
-        for compiler in &compilers[..if variant == "split" { 2 } else { 1 }] {
-            sandbox
-                .succeeds(&format!("{compiler} -Wall -Werror -ffp-contract=off -fopenmp new.c -o new -lm"));
-            for (sizes, expected) in SIZES.iter().zip(&expected) {
-                assert_eq!(
-                    sandbox.succeeds(&format!("OMP_NUM_THREADS=3 ./new {sizes}")),
-                    *expected,
-                    "{variant} {compiler} {sizes}"
-                );
-            }
+        if variant == "split" {
+            assert_eq!(build_and_run(&sandbox, GCC), run_at_every_size(&sandbox, "original"));
         }
     }
     let notes = sandbox.run("tiler --explain --variant split case.xml > /dev/null").stderr;
@@ -66,26 +88,6 @@ fn check(name: &str) {
             _ => assert!(done[line].contains(words), "{line}: {} {note}", done[line]),
         }
     }
-}
-
-#[test]
-fn matrix_products() {
-    check("products.c");
-}
-
-#[test]
-fn other_orders() {
-    check("orders.c");
-}
-
-#[test]
-fn temporaries_and_bounds() {
-    check("temporaries.c");
-}
-
-#[test]
-fn neighbours_and_batches() {
-    check("neighbours.c");
 }
 
 #[test]

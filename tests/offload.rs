@@ -1,49 +1,67 @@
 //! `loopripper` and `bfca offload`, on PoCL and under Oclgrind. The sequential program is the oracle.
+//!
+//! In `tests/offload`, a nest's first line holds `/* offload: WORDS */`, which its kernel must have. A program
+//! takes two sizes.
 
-use crate::sandbox::{Sandbox, assert_has, cuda_compiler};
-
-/// PoCL's own cache is shared by the tests, since a cold build takes about a second for each kernel.
-fn on_pocl(command: &str) -> String {
-    let cache = concat!(env!("CARGO_TARGET_TMPDIR"), "/kernels");
-    format!(
-        "export POCL_CACHE_DIR='{cache}/pocl' XDG_CACHE_HOME='{cache}' LOOPRIPPER_STATS=1; mkdir -p '{cache}'; {command}"
-    )
-}
+use crate::sandbox::{Sandbox, assert_has, cuda_compiler, on_pocl, split_marks};
+use std::path::Path;
+use test_each_file::test_each_path;
 
 /// The values of a field in the lines of `LOOPRIPPER_STATS`.
 fn stats<'a>(stderr: &'a str, field: &str) -> Vec<&'a str> {
     stderr.split_whitespace().filter_map(|it| it.strip_prefix(field)?.strip_prefix('=')).collect()
 }
 
-#[test]
-fn every_shape_of_nest_gives_the_sequential_result_everywhere() {
-    let sandbox = Sandbox::with(&["tests/loops/show.h", "tests/offload/shapes.c"]);
-    let (mut text, mut marks) = (String::new(), Vec::new());
-    for (number, line) in (1..).zip(sandbox.read("shapes.c").lines()) {
-        let (code, mark) = line.split_once("/* offload: ").unwrap_or((line, ""));
-        marks.extend(mark.strip_suffix(" */").map(|words| (format!("-p {number} "), words.to_owned())));
-        text += &[code, "\n"].concat();
-    }
+test_each_path! { for ["c"] in "tests/offload" as programs => check_on_devices }
+
+mod quick {
+    use super::*;
+
+    test_each_path! { for ["c"] in "tests/offload" as programs => check_on_the_host }
+}
+
+/// Leaves `case.xml` and `original`. Returns the option that orders each marked nest, and its words.
+fn analysed(path: &Path) -> (Sandbox, Vec<(String, String)>) {
+    let sandbox = Sandbox::with(&["tests/loops/show.h"]);
+    let (text, marks) = split_marks(path, "/* offload:");
+    assert!(!marks.is_empty(), "{} marks no nest", path.display());
     sandbox.write("case.c", &text);
     sandbox.succeeds("xmlcetus case.c | looper > case.xml && gcc -ffp-contract=off case.c -o original -lm");
+    (sandbox, marks.into_iter().map(|(line, words)| (format!("-p {line} "), words)).collect())
+}
+
+/// With no driver, no kernel gets a trial build, and the host's threads run them all.
+fn check_on_the_host([path]: [&Path; 1]) {
+    let (sandbox, marks) = analysed(path);
+    let without_driver = "export OCL_ICD_VENDORS=$PWD LOOPRIPPER_STATS=1";
     for (nest, words) in &marks {
-        assert_has(
-            &sandbox.succeeds(&format!("loopripper {nest} --kernels case.xml | sed -n '/^struct/,$p'")),
-            &[words],
-        );
+        let kernels =
+            format!("{without_driver}; loopripper {nest} --kernels case.xml | sed -n '/^struct/,$p'");
+        assert_has(&sandbox.succeeds(&kernels), &[words]);
     }
     let all = String::from_iter(marks.iter().map(|it| it.0.as_str()));
-    assert_has(
-        &sandbox.succeeds(&format!(
-            "loopripper {all} --target cuda --kernels case.xml > k.cu && {} k.cu",
-            cuda_compiler()
-        )),
-        &[".entry", "bar.sync"],
-    );
+    sandbox
+        .succeeds(&format!("{without_driver}; bfca offload case.c {all} -o offloaded -O0 -ffp-contract=off"));
+    let done = sandbox.run(&format!("{without_driver}; ./offloaded 67 41"));
+    assert_eq!((done.status, done.stdout), (0, sandbox.succeeds("./original 67 41")), "{}", done.stderr);
+    assert_eq!(stats(&done.stderr, "device"), vec!["host"; marks.len()], "{}", done.stderr);
+}
+
+/// The result is the sequential one on every kind of device, in chunks, on several ranks and under Oclgrind.
+fn check_on_devices([path]: [&Path; 1]) {
+    let (sandbox, marks) = analysed(path);
+    let all = String::from_iter(marks.iter().map(|it| it.0.as_str()));
+    let cuda = cuda_compiler();
+    let ptx =
+        sandbox.succeeds(&format!("loopripper {all} --target cuda --kernels case.xml > k.cu && {cuda} k.cu"));
+    assert_has(&ptx, &[".entry"]);
     let built = sandbox.succeeds(&on_pocl(&format!(
         "bfca offload case.c {all} --mpi -o offloaded -O2 -ffp-contract=off -Wall -Wextra -Werror"
     )));
-    assert_has(&built, &["2 kernels, with the data kept on the device"]);
+    if path.ends_with("shapes.c") {
+        assert_has(&ptx, &["bar.sync"]);
+        assert_has(&built, &["2 kernels, with the data kept on the device"]);
+    }
     let ways = [
         "",
         "LOOPRIPPER_CPU_SHARE=100",
@@ -168,7 +186,7 @@ fn a_failed_rank_ends_the_job() {
 
 #[test]
 fn the_vectorisable_math_is_within_the_ulps_that_opencl_allows() {
-    let sandbox = Sandbox::with(&["tests/offload/math.c"]);
+    let sandbox = Sandbox::with(&["tests/support/math.c"]);
     let done = sandbox.run(&on_pocl("bfca offload math.c -p 18 -O2 > /dev/null && ./math"));
     assert_eq!(
         (done.stdout.as_str(), stats(&done.stderr, "iterations")),

@@ -32,8 +32,8 @@ fn check_expectations(name: &str, front_flags: &str, flags: &str) {
 fn describe(profile: &LoopProfile, key: &str, line: u32) -> String {
     let load = |nanoseconds| if nanoseconds > 150_000_000 { "busy" } else { "idle" };
     let carried = profile.dependences.iter().map(|it| {
-        let (source, sink) =
-            (i64::from(it.source.line) - i64::from(line), i64::from(it.sink.line) - i64::from(line));
+        let source = i64::from(it.source.line) - i64::from(line);
+        let sink = i64::from(it.sink.line) - i64::from(line);
         format!("{}({source}>{sink},{},{}..{})", it.kind, it.iterations, it.min_distance, it.max_distance)
     });
     match key {

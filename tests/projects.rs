@@ -20,7 +20,8 @@ fn cmake_project(options: &str) -> (Sandbox, impl Fn(&Sandbox, &str) -> String) 
 #[test]
 fn a_cmake_project_is_profiled_patched_and_rebuilt_by_its_own_build() {
     let (sandbox, inside) = cmake_project("-DBUILD_SHARED_LIBS=ON");
-    let (expected, state) = (inside(&sandbox, RUN_BOTH), inside(&sandbox, STATE));
+    let expected = inside(&sandbox, RUN_BOTH);
+    let state = inside(&sandbox, STATE);
     let summary = inside(
         &sandbox,
         "bfca auto --compile-commands build --build 'cmake --build build' --run 'build/smooth 200000' --run 'build/waves 100000'",

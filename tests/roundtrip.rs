@@ -3,16 +3,30 @@
 use crate::sandbox::{Sandbox, assert_has};
 use std::fs;
 use std::path::Path;
+use test_each_file::test_each_path;
 
-fn programs_in(folder: &str) -> (Sandbox, Vec<String>) {
+test_each_path! { for ["c"] in "tests/roundtrip" as mixed => check_any_mix_of_copied_and_printed_nodes }
+test_each_path! { for ["c"] in "tests/soundness" as soundness => check_file }
+
+mod quick {
+    use super::*;
+
+    test_each_path! { for ["c"] in "tests/roundtrip" as programs => check_file }
+}
+
+/// A sandbox with the files of the program's folder, and the program's name.
+fn among_its_neighbours(path: &Path) -> (Sandbox, String) {
     let sandbox = Sandbox::new();
-    for entry in fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join(folder)).unwrap().map(Result::unwrap)
-    {
+    for entry in fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join(path).with_file_name("")).unwrap() {
+        let entry = entry.unwrap();
         fs::copy(entry.path(), sandbox.path("").join(entry.file_name())).unwrap();
     }
-    let programs: Vec<String> = sandbox.files().into_iter().filter(|name| name.ends_with(".c")).collect();
-    assert!(!programs.is_empty());
-    (sandbox, programs)
+    (sandbox, path.file_name().unwrap().display().to_string())
+}
+
+fn check_file([path]: [&Path; 1]) {
+    let (sandbox, name) = among_its_neighbours(path);
+    check_programs(&sandbox, &[name], "");
 }
 
 /// Checks both promises for programs that are one file each.
@@ -32,32 +46,22 @@ fn check_programs(sandbox: &Sandbox, programs: &[String], flags: &str) {
 }
 
 #[test]
-fn tricky_c_survives() {
-    let (sandbox, programs) = programs_in("tests/roundtrip");
-    check_programs(&sandbox, &programs, "");
-    check_programs(&sandbox, &["expressions.c".to_owned()], "-O2 -D_GNU_SOURCE");
-    check_programs(&sandbox, &["old.c".to_owned()], "-std=c89");
-}
-
-#[test]
-fn any_mix_of_copied_and_printed_nodes_gives_the_same_program() {
-    let (sandbox, programs) = programs_in("tests/roundtrip");
-    for name in programs {
-        let run = "gcc -w -fopenmp -xc - -o program -lm && { ./program; echo $?; }";
-        let expected = sandbox.succeeds(&format!("xmlcetus {name} -o a.xml && cat {name} | {run}"));
-        // A spoilt fingerprint makes a node print from the tree, between copied parents and children.
-        for digits in ["0-7", "89a-f", "02468ace", "13579bdf"] {
-            let spoil =
-                format!(r#"sed -E 's/( span="0:[0-9-]+" fingerprint=")[{digits}][0-9a-f]+/\10/' a.xml"#);
-            assert_eq!(sandbox.succeeds(&format!("{spoil} | sirius | {run}")), expected, "{name}, {digits}");
-        }
+fn tricky_c_survives_under_other_flags() {
+    for (file, flags) in [("expressions.c", "-O2 -D_GNU_SOURCE"), ("old.c", "-std=c89")] {
+        let (sandbox, name) = among_its_neighbours(&Path::new("tests/roundtrip").join(file));
+        check_programs(&sandbox, &[name], flags);
     }
 }
 
-#[test]
-fn the_soundness_programs_survive() {
-    let (sandbox, programs) = programs_in("tests/soundness");
-    check_programs(&sandbox, &programs, "");
+fn check_any_mix_of_copied_and_printed_nodes([path]: [&Path; 1]) {
+    let (sandbox, name) = among_its_neighbours(path);
+    let run = "gcc -w -fopenmp -xc - -o program -lm && { ./program; echo $?; }";
+    let expected = sandbox.succeeds(&format!("xmlcetus {name} -o a.xml && cat {name} | {run}"));
+    // A spoilt fingerprint makes a node print from the tree, between copied parents and children.
+    for digits in ["0-7", "89a-f", "02468ace", "13579bdf"] {
+        let spoil = format!(r#"sed -E 's/( span="0:[0-9-]+" fingerprint=")[{digits}][0-9a-f]+/\10/' a.xml"#);
+        assert_eq!(sandbox.succeeds(&format!("{spoil} | sirius | {run}")), expected, "{name}, {digits}");
+    }
 }
 
 #[test]

@@ -47,9 +47,12 @@ int main(void) {
     assert_has(&trace, &["a.c:6: clear: for (int k", "a.c:7: hypotenuse: "]);
 }
 
-#[test]
-fn the_shipped_rules_keep_the_result() {
-    let program = "static double cube[3][4][5], *rows[2] = {cube[0][0], cube[1][0]};
+mod quick {
+    use super::*;
+
+    #[test]
+    fn the_shipped_rules_keep_the_result() {
+        let program = "static double cube[3][4][5], *rows[2] = {cube[0][0], cube[1][0]};
 static void fill(int n, int m, double a[n][m]) {
     for (int j = 0; j < m; j++)
         for (int i = 0; i < n; i++)
@@ -64,14 +67,15 @@ int main(void) {
     while (i < 3) { cube[i][1][2] += rows[1][i]; i++; }
     printf(\"%u %d %g %g %g %d\\n\", u % 8, s % 8, pow(x, 2), pow(x, 3), cube[1][1][2], (c + 0) * 2 + i++ * 0);
 }\n";
-    let (text, _) = rewritten("", "-r simplify -r square -r loops", program);
-    assert_has(&text, &["= i + j;", "u & 7, s % 8, x * x, pow(x, 3)", "i++ * 0", "for (; i < 3; i++)"]);
-    let order = Vec::from_iter(text.match_indices("for (int ").map(|(at, _)| &text[at + 9..at + 10]));
-    assert_eq!(order, ["i", "j", "j", "i"], "{text}");
-    let (text, _) = rewritten("", "-r simplify", program);
-    assert_has(&text, &["pow(x, 2)"]);
-    let (text, _) = rewritten("", "-r linearise", program);
-    assert_has(&text, &["((double *)a)[i * (long)(sizeof", "((double *)cube)", "rows[1][i]"]);
+        let (text, _) = rewritten("", "-r simplify -r square -r loops", program);
+        assert_has(&text, &["= i + j;", "u & 7, s % 8, x * x, pow(x, 3)", "i++ * 0", "for (; i < 3; i++)"]);
+        let order = Vec::from_iter(text.match_indices("for (int ").map(|(at, _)| &text[at + 9..at + 10]));
+        assert_eq!(order, ["i", "j", "j", "i"], "{text}");
+        let (text, _) = rewritten("", "-r simplify", program);
+        assert_has(&text, &["pow(x, 2)"]);
+        let (text, _) = rewritten("", "-r linearise", program);
+        assert_has(&text, &["((double *)a)[i * (long)(sizeof", "((double *)cube)", "rows[1][i]"]);
+    }
 }
 
 #[test]

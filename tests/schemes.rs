@@ -92,29 +92,30 @@ fn the_papers_interpolation_runs_on_opencl_and_agrees_with_the_sequential_loops(
     );
 }
 
-#[test]
-fn c_comes_back_from_a_scheme_with_the_same_behaviour() {
-    let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/");
-    let mut files: Vec<String> = std::fs::read_dir(format!("{folder}soundness"))
-        .unwrap()
-        .map(|it| it.unwrap().path().display().to_string())
-        .collect();
-    files.push(format!("{folder}schemes/awkward.c"));
+test_each_file::test_each_path! { for ["c"] in "tests/soundness" as soundness => check_c_comes_back }
+
+mod quick {
+    use super::*;
+
+    test_each_file::test_each_path! { for ["c"] in "tests/schemes" as programs => check_c_comes_back }
+}
+
+/// From a scheme, and with the same behaviour.
+fn check_c_comes_back([path]: [&std::path::Path; 1]) {
     let sandbox = Sandbox::new();
-    for file in files {
-        let text = std::fs::read_to_string(&file).unwrap();
-        if text.contains("goto ") || text.contains("longjmp(") {
-            sandbox.fails(
-                &format!("ids scheme '{file}'"),
-                &["a scheme cannot say", if text.contains("goto ") { "`goto`" } else { "jmp`" }],
-            );
-            continue;
-        }
-        sandbox.succeeds(&format!("ids scheme '{file}' > a.saa && ids generate a.saa > a.c && gcc -w a.c -o again -lm && gcc -w '{file}' -o original -lm"));
-        let [original, again] =
-            ["original", "again"].map(|it| sandbox.succeeds(&format!("./{it}; echo $?; ./{it} x; echo $?")));
-        assert_eq!(original, again, "{file}");
+    let file = path.display();
+    let text = std::fs::read_to_string(path).unwrap();
+    if text.contains("goto ") || text.contains("longjmp(") {
+        sandbox.fails(
+            &format!("ids scheme '{file}'"),
+            &["a scheme cannot say", if text.contains("goto ") { "`goto`" } else { "jmp`" }],
+        );
+        return;
     }
+    sandbox.succeeds(&format!("ids scheme '{file}' > a.saa && ids generate a.saa > a.c && gcc -w a.c -o again -lm && gcc -w '{file}' -o original -lm"));
+    let [original, again] =
+        ["original", "again"].map(|it| sandbox.succeeds(&format!("./{it}; echo $?; ./{it} x; echo $?")));
+    assert_eq!(original, again, "{file}");
 }
 
 #[test]

@@ -1,13 +1,25 @@
 //! Speculative loops, compiled, run and compared with the original.
 //!
 //! In `tests/speculation`, a loop's line holds `/* speculate: ... */`. `keeps` and `squashes` are checked
-//! against `ATLAS_STATS`, and any other clause must be in what atlas says of the loop.
+//! against `ATLAS_STATS`, and any other clause must be in what atlas says of the loop. A program that declares
+//! `elsewhere` is linked with `tests/support/elsewhere.c`.
 
-use crate::sandbox::{Done, Sandbox, assert_has, clang};
+use crate::sandbox::{Done, Sandbox, assert_has, clang, split_marks};
 use regex::Regex;
+use std::path::Path;
+use test_each_file::test_each_path;
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 const FORCED: &str = "ATLAS_FALLBACK=0 ATLAS_STATS=1";
+
+test_each_path! { for ["c"] in "tests/speculation" as programs => check_with_other_builds }
+test_each_path! { for ["c"] in "tests/soundness" as soundness => check_if_not_proved }
+
+mod quick {
+    use super::*;
+
+    test_each_path! { for ["c"] in "tests/speculation" as programs => check_with_gcc }
+}
 
 struct Case {
     sandbox: Sandbox,
@@ -39,17 +51,13 @@ fn add_statistics(sums: &mut [Statistics], done: &Done) {
 
 impl Case {
     /// Builds `original`, and leaves the rewritten C in `new/`.
-    fn new(path: &str, mark: &str, others: &'static str) -> Case {
-        let sandbox = Sandbox::with(&["tests/loops/show.h", "tests/speculation/elsewhere.c"]);
-        let (mut text, mut orders, mut clauses) = (String::new(), String::new(), Vec::new());
-        for (number, line) in (1..).zip(std::fs::read_to_string(format!("{ROOT}/{path}")).unwrap().lines()) {
-            let (code, rest) = line.split_once(mark).unwrap_or((line, ""));
-            text += &[code, "\n"].concat();
-            if let Some(rest) = rest.strip_suffix("*/") {
-                orders += &format!(" -p case.c:{number}");
-                clauses.push(rest.split(';').map(|clause| clause.trim().to_owned()).collect());
-            }
-        }
+    fn new(path: &Path, mark: &str) -> Case {
+        let sandbox = Sandbox::with(&["tests/loops/show.h", "tests/support/elsewhere.c"]);
+        let (text, marks) = split_marks(path, mark);
+        let orders = String::from_iter(marks.iter().map(|(line, _)| format!(" -p case.c:{line}")));
+        let split = |words: &str| words.split(';').map(|clause| clause.trim().to_owned()).collect();
+        let clauses = marks.iter().map(|(_, words)| split(words)).collect();
+        let others = if text.contains(" elsewhere(") { "elsewhere.c" } else { "" };
         sandbox.write("case.c", &text);
         sandbox.succeeds(&format!("gcc -O1 case.c {others} -o original -lm"));
         sandbox.succeeds(&format!(
@@ -58,8 +66,10 @@ impl Case {
         Case { sandbox, others, clauses }
     }
 
-    fn marked(name: &str, others: &'static str) -> Case {
-        let case = Case::new(&format!("tests/speculation/{name}"), "/* speculate:", others);
+    /// `file` is in `tests/speculation`, unless its path is absolute.
+    fn marked(file: impl AsRef<Path>) -> Case {
+        let case = Case::new(&Path::new(ROOT).join("tests/speculation").join(file), "/* speculate:");
+        assert!(!case.clauses.is_empty(), "no loop is marked");
         let text = case.sandbox.read("new/case.c");
         assert_eq!(text.matches(" speculative(").count(), case.clauses.len(), "{text}");
         case
@@ -80,7 +90,8 @@ impl Case {
             self.sandbox
                 .run(&format!("ulimit -c 0; {environment} timeout 60 ./{program} {arguments}; exit $?"))
         };
-        let (expected, got) = (run("original"), run("parallel"));
+        let expected = run("original");
+        let got = run("parallel");
         assert_eq!(
             (got.status, &got.stdout),
             (expected.status, &expected.stdout),
@@ -103,37 +114,30 @@ impl Case {
         }
     }
 
-    fn check_everywhere(&self) {
-        for (compiler, level) in [("gcc".to_owned(), "-O2"), ("gcc".to_owned(), "-O0"), (clang(), "-O2")] {
-            let flags = format!("{level} -frounding-math -w");
-            self.sandbox.succeeds(&format!("{compiler} {flags} case.c {} -o original -lm", self.others));
-            let notes = self.build(&format!("--cc {compiler} {flags}"));
-            let mut sums = vec![Statistics::default(); self.clauses.len()];
-            for (threads, block) in [(1, 0), (2, 0), (2, 1), (3, 7), (8, 0), (16, 3)] {
-                add_statistics(
-                    &mut sums,
-                    &self.compare(&format!("{FORCED} OMP_NUM_THREADS={threads} ATLAS_BLOCK={block}"), ""),
-                );
-            }
-            self.compare("", "");
-            self.check(&notes, &sums);
+    fn check_built_by(&self, compiler: &str, level: &str) {
+        let flags = format!("{level} -frounding-math -w");
+        self.sandbox.succeeds(&format!("{compiler} {flags} case.c {} -o original -lm", self.others));
+        let notes = self.build(&format!("--cc {compiler} {flags}"));
+        let mut sums = vec![Statistics::default(); self.clauses.len()];
+        for (threads, block) in [(1, 0), (2, 0), (2, 1), (3, 7), (8, 0), (16, 3)] {
+            add_statistics(
+                &mut sums,
+                &self.compare(&format!("{FORCED} OMP_NUM_THREADS={threads} ATLAS_BLOCK={block}"), ""),
+            );
         }
+        self.compare("", "");
+        self.check(&notes, &sums);
     }
 }
 
-#[test]
-fn each_mechanism_keeps_work() {
-    Case::marked("mechanisms.c", "").check_everywhere();
+fn check_with_gcc([path]: [&Path; 1]) {
+    Case::marked(path).check_built_by("gcc", "-O2");
 }
 
-#[test]
-fn speculation_follows_calls_pointers_and_files() {
-    Case::marked("language.c", "elsewhere.c").check_everywhere();
-}
-
-#[test]
-fn a_clone_means_what_its_original_means() {
-    Case::marked("corners.c", "").check_everywhere();
+fn check_with_other_builds([path]: [&Path; 1]) {
+    let case = Case::marked(path);
+    case.check_built_by("gcc", "-O0");
+    case.check_built_by(&clang(), "-O2");
 }
 
 #[test]
@@ -152,20 +156,15 @@ fn a_product_is_not_parted_from_its_sum_where_they_may_be_fused() {
 }
 
 #[test]
-fn faults_and_endless_loops_on_stale_data_are_not_seen() {
-    Case::marked("stale.c", "").check_everywhere();
-}
-
-#[test]
-fn the_process_behaves_as_before_and_a_real_crash_still_crashes() {
-    let case = Case::marked("process.c", "");
-    case.check_everywhere();
+fn a_real_crash_still_crashes() {
+    let case = Case::marked("process.c");
+    case.build(&format!("--cc {} -O2 -frounding-math -w", clang()));
     assert_eq!(case.compare(FORCED, "without-a-handler").status, 128 + 11);
 }
 
 #[test]
 fn reaching_a_cap_changes_no_result() {
-    let case = Case::marked("mechanisms.c", "");
+    let case = Case::marked("mechanisms.c");
     case.build("-max-iterations 500 -max-elements 3");
     let mut sums = vec![Statistics::default(); case.clauses.len()];
     add_statistics(&mut sums, &case.compare(FORCED, ""));
@@ -176,7 +175,7 @@ fn reaching_a_cap_changes_no_result() {
 #[test]
 fn the_papers_commands_run_as_printed() {
     let sandbox = Sandbox::new();
-    sandbox.succeeds(&format!("cp {ROOT}/tests/speculation/figure3.c program.c"));
+    sandbox.succeeds(&format!("cp {ROOT}/tests/support/figure3.c program.c"));
     let report = sandbox.succeeds("bfca -c program.c");
     let listed = |heading: &str| {
         report.lines().find(|line| line.starts_with(&format!("program.c:5: {heading}"))).unwrap_or(&report)
@@ -203,7 +202,8 @@ fn the_papers_commands_run_as_printed() {
 fn the_manual_interface_works_as_in_its_example() {
     let sandbox = Sandbox::with(&["examples/manual.c"]);
     sandbox.succeeds("atlas -c manual.c -e manual -Wall -Wextra -Werror");
-    let (done, mut sums) = (sandbox.run(&format!("{FORCED} ./manual")), [Statistics::default()]);
+    let done = sandbox.run(&format!("{FORCED} ./manual"));
+    let mut sums = [Statistics::default()];
     assert_eq!(done.stdout, sandbox.succeeds("OMP_NUM_THREADS=1 ./manual"));
     add_statistics(&mut sums, &done);
     assert!(sums[0].iterations == 2_000_000 && sums[0].speculated > 0, "{}", done.stderr);
@@ -219,48 +219,54 @@ fn the_benchmarks_are_speculated_and_keep_their_results() {
         ("scatter", "20000 0.1"),
         ("synthetic", "50000"),
     ] {
-        let (case, mut sums) =
-            (Case::new(&format!("benchmarks/{name}.c"), "/* hot", ""), [Statistics::default()]);
+        let case = Case::new(format!("{ROOT}/benchmarks/{name}.c").as_ref(), "/* hot");
+        let mut sums = [Statistics::default()];
         case.build("-O2");
         add_statistics(&mut sums, &case.compare(&format!("{FORCED} OMP_NUM_THREADS=3"), arguments));
         assert!(sums[0].speculated > 0, "{name}: {sums:?}");
     }
 }
 
-#[test]
-fn labelled_programs_that_are_not_proved() {
-    let mut speculated = 0;
-    for entry in std::fs::read_dir(format!("{ROOT}/tests/soundness")).unwrap() {
-        let path = format!("tests/soundness/{}", entry.unwrap().file_name().display());
-        let text = std::fs::read_to_string(format!("{ROOT}/{path}")).unwrap();
-        if !text.contains("expect: dependent") && !text.contains("expect: unknown") {
-            continue;
-        }
-        let (case, mut sums) = (Case::new(&path, "/* expect:", ""), [Statistics::default()]);
-        if case.sandbox.read("new/case.c").contains(" speculative(") {
-            case.build("-O2");
-            add_statistics(&mut sums, &case.compare(&format!("{FORCED} OMP_NUM_THREADS=2"), ""));
-            assert!(sums[0].speculated > 0 || case.clauses[0] == ["dependent"], "{path}");
-            case.compare(&format!("{FORCED} OMP_NUM_THREADS=8 ATLAS_BLOCK=7"), "");
-            case.compare(&format!("{FORCED} OMP_NUM_THREADS=3"), "x");
-            speculated += 1;
-        }
+fn is_labelled_unproved(path: &Path) -> bool {
+    let text = std::fs::read_to_string(path).unwrap();
+    text.contains("expect: dependent") || text.contains("expect: unknown")
+}
+
+fn check_if_not_proved([path]: [&Path; 1]) {
+    if !is_labelled_unproved(path) {
+        return;
     }
+    let case = Case::new(path, "/* expect:");
+    assert_has(&case.sandbox.read("new/case.c"), &[" speculative("]);
+    case.build("-O2");
+    let mut sums = [Statistics::default()];
+    add_statistics(&mut sums, &case.compare(&format!("{FORCED} OMP_NUM_THREADS=2"), ""));
+    assert!(sums[0].speculated > 0 || case.clauses[0] == ["dependent"]);
+    case.compare(&format!("{FORCED} OMP_NUM_THREADS=8 ATLAS_BLOCK=7"), "");
+    case.compare(&format!("{FORCED} OMP_NUM_THREADS=3"), "x");
+}
+
+#[test]
+fn many_soundness_programs_are_speculated() {
+    let entries = std::fs::read_dir(format!("{ROOT}/tests/soundness")).unwrap();
+    let speculated = entries.filter(|entry| is_labelled_unproved(&entry.as_ref().unwrap().path())).count();
     assert!(speculated >= 35, "only {speculated}");
 }
 
 /// `SOAK_RUNS` sets its length.
 #[test]
 fn soak() {
-    let case = Case::marked("soak.c", "");
-    let (notes, mut sums) = (case.build("-O2"), vec![Statistics::default(); case.clauses.len()]);
+    let case = Case::marked(Path::new(ROOT).join("tests/support/soak.c"));
+    let notes = case.build("-O2");
+    let mut sums = vec![Statistics::default(); case.clauses.len()];
     let mut state = 1u64;
     let mut below = |limit: u64| {
         state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
         (state >> 33) % limit
     };
     for seed in 0..std::env::var("SOAK_RUNS").map_or(150, |runs| runs.parse().unwrap()) {
-        let (rate, block) = ((1000 >> below(11)) * below(8).min(1), below(3).min(1) << below(9) | below(2));
+        let rate = (1000 >> below(11)) * below(8).min(1);
+        let block = below(3).min(1) << below(9) | below(2);
         let settings = format!(
             "ATLAS_STATS=1 ATLAS_FALLBACK={} OMP_NUM_THREADS={} ATLAS_BLOCK={block}",
             u8::from(below(8) == 0),

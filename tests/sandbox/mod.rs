@@ -139,3 +139,26 @@ pub fn cuda_compiler() -> String {
         clang()
     )
 }
+
+/// PoCL's own cache is shared by the tests, since a cold build takes about a second for each kernel.
+pub fn on_pocl(command: &str) -> String {
+    let cache = concat!(env!("CARGO_TARGET_TMPDIR"), "/kernels");
+    format!(
+        "export POCL_CACHE_DIR='{cache}/pocl' XDG_CACHE_HOME='{cache}' LOOPRIPPER_STATS=1; mkdir -p '{cache}'; {command}"
+    )
+}
+
+/// A labelled program without its marks, and the line and the words of each. A mark is a comment that starts
+/// with `opening` and ends its line.
+pub fn split_marks(path: &Path, opening: &str) -> (String, Vec<(u32, String)>) {
+    let mut text = String::new();
+    let mut marks = Vec::new();
+    for (number, line) in (1..).zip(fs::read_to_string(path).unwrap().lines()) {
+        let (code, mark) = line.split_once(opening).unwrap_or((line, ""));
+        text += &[code, "\n"].concat();
+        if let Some(words) = mark.strip_suffix("*/") {
+            marks.push((number, words.trim().to_owned()));
+        }
+    }
+    (text, marks)
+}

@@ -1,0 +1,5 @@
+fn main() {
+    for folder in ["loops", "nests", "offload", "roundtrip", "schemes", "soundness", "speculation"] {
+        println!("cargo::rerun-if-changed=../{folder}");
+    }
+}

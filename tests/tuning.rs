@@ -1,0 +1,330 @@
+//! What `bfca auto` keeps and drops. The stages, the builds and the runs are real, and the times are a script's.
+//!
+//! In `tests/tuning`, a comment on a loop's line is the name by which a test knows it.
+
+use crate::sandbox::{Sandbox, assert_has, on_pocl};
+use bfca::auto::stopwatch::{Stopwatch, Timed};
+use bfca::options::{Command, Options};
+use bfca::pipeline::Pipeline;
+use clap::Parser;
+use ctree::Place;
+use ctree::facts::Strategy::{self, Independent, Offloaded, Restructured, Speculative, Wavefront};
+use std::cell::RefCell;
+use std::fs;
+
+const PRAGMAS_ONLY: &str = "--no-restructure --no-speculation";
+
+/// Runs the calling test again, alone in a process and a sandbox. The driver writes into its working
+/// folder, and ends whatever children its process gains while a program runs.
+fn alone(test: impl FnOnce()) {
+    if std::env::var_os("TEST_IS_ALONE").is_some() {
+        return test();
+    }
+    let tests = std::env::current_exe().unwrap();
+    let name = std::thread::current().name().unwrap().to_owned();
+    let command = format!("TEST_IS_ALONE=1 LOOPRIPPER_STATS=0 '{}' --exact {name}", tests.display());
+    assert_has(&Sandbox::new().succeeds(&on_pocl(&command)), &["1 passed"]);
+}
+
+/// A program whose named loops take a second each in the original.
+struct Script {
+    source: String,
+    /// A candidate's speed-up in each of its timings. The last one repeats, and one that is not listed loses.
+    speedups: Vec<(&'static str, Strategy, Vec<f64>)>,
+    /// A speculative loop that keeps none of its work.
+    squashed: Option<&'static str>,
+    whole_speedup: f64,
+    /// The lines that are added to `pipeline.toml`.
+    settings: String,
+    timed: RefCell<Vec<(String, Strategy)>>,
+}
+
+impl Stopwatch for Script {
+    fn seconds(&self, timed: &Timed, _: f64) -> f64 {
+        match timed {
+            Timed::OriginalProgram => 4.0,
+            Timed::ParallelProgram => 4.0 / self.whole_speedup,
+            Timed::Original(_) => 1.0,
+            Timed::Candidate(place, strategy) => 1.0 / self.next_speedup(self.name_at(place), *strategy),
+        }
+    }
+
+    fn kept_share(&self, place: &Place, _: f64) -> f64 {
+        if self.squashed == Some(self.name_at(place)) { 0.0 } else { 1.0 }
+    }
+}
+
+impl Script {
+    fn of(file: &str) -> Script {
+        let source =
+            fs::read_to_string(format!("{}/tests/tuning/{file}", env!("CARGO_MANIFEST_DIR"))).unwrap();
+        let settings = String::new();
+        Script {
+            source,
+            speedups: Vec::new(),
+            squashed: None,
+            whole_speedup: 2.0,
+            settings,
+            timed: RefCell::default(),
+        }
+    }
+
+    fn with(mut self, name: &'static str, strategy: Strategy, speedups: &[f64]) -> Script {
+        self.speedups.push((name, strategy, speedups.to_vec()));
+        self
+    }
+
+    /// With a stage that changes the result of each program in which the strategy is used.
+    fn sabotaging(mut self, strategy: Strategy) -> Script {
+        self.settings = format!(
+            r#"stages = ["xmlcetus", "profilazer", "looper", "tiler", "omplizer", "sabotage", "sirius"]
+            commands.sabotage = ["sed", "-z", '/<Claim [^>]*strategy="{strategy}"/s/value="12345"/value="54321"/g']"#
+        );
+        self
+    }
+
+    fn name_at(&self, place: &Place) -> &str {
+        let line = self.source.lines().nth(place.line as usize - 1).unwrap();
+        line.split_once("/* ").map_or("", |(_, comment)| comment.trim_end_matches(" */"))
+    }
+
+    fn line_of(&self, name: &str) -> usize {
+        self.source.lines().position(|line| line.ends_with(&format!("/* {name} */"))).unwrap() + 1
+    }
+
+    fn next_speedup(&self, name: &str, strategy: Strategy) -> f64 {
+        let earlier = self.timings(name, strategy);
+        self.timed.borrow_mut().push((name.to_owned(), strategy));
+        let listed = self.speedups.iter().find(|it| (it.0, it.1) == (name, strategy));
+        listed.map_or(0.25, |(.., speedups)| speedups[earlier.min(speedups.len() - 1)])
+    }
+
+    fn timings(&self, name: &str, strategy: Strategy) -> usize {
+        self.timed.borrow().iter().filter(|it| it.0 == name && it.1 == strategy).count()
+    }
+
+    fn auto(&self, options: &str) -> anyhow::Result<()> {
+        fs::write("a.c", &self.source)?;
+        fs::write("pipeline.toml", format!("version = 1\n{}\nauto.measure_seconds = 0\n", self.settings))?;
+        let words =
+            ["bfca", "auto", "a.c", "--tune-seconds", "9999"].into_iter().chain(options.split_whitespace());
+        let Some(Command::Auto(options)) = Options::parse_from(words).command else { unreachable!() };
+        let flags = toolchain::Flags::new(["-O1", "-ffp-contract=off"]);
+        bfca::auto::run(&options, &flags, &Pipeline::load(None)?, self)
+    }
+
+    /// Checks that the delivered program has just these rewrites.
+    #[track_caller]
+    fn delivers(&self, options: &str, expected: &[(&str, Strategy)]) {
+        self.auto(options).unwrap();
+        let program = ctree::xml::read("the choice", &fs::read("bfca-out/5-omplizer.xml").unwrap()).unwrap();
+        let forest = ctree::LoopForest::of(&program);
+        let mut rewrites = Vec::new();
+        for item in &program.units[0].items {
+            ctree::Node::Stmt(item).walk(&mut |node| {
+                if let ctree::Node::Stmt(stmt) = node
+                    && let Some(claim) = stmt.as_claim()
+                    && let Some(first) = claim.loops.first()
+                {
+                    let place = forest.site(*first).unwrap().place();
+                    rewrites.push((self.name_at(&place), claim.strategy().unwrap()));
+                }
+            });
+        }
+        assert_eq!(rewrites, expected, "{}", summary());
+    }
+
+    /// Checks the loop's row of the summary.
+    #[track_caller]
+    fn says(&self, name: &str, words: &str) {
+        let summary = summary();
+        let start = format!("  a.c:{} (", self.line_of(name));
+        let row = summary.lines().find(|row| row.starts_with(&start));
+        assert!(row.is_some_and(|row| row.contains(words)), "no `{words}` for {name} in:\n{summary}");
+    }
+
+    #[track_caller]
+    fn mismatches(&self, options: &str) {
+        let error = self.auto(options).unwrap_err().to_string();
+        assert_has(&error, &["mismatch: standard output differs at line 1", "No executable was written"]);
+        assert!(!fs::exists("a").unwrap());
+    }
+}
+
+fn summary() -> String {
+    fs::read_to_string("bfca-out/summary.txt").unwrap()
+}
+
+mod quick {
+    use super::*;
+
+    #[test]
+    fn an_independent_loop_is_kept_or_dropped_and_then_its_inner_loop_has_a_turn() {
+        alone(|| {
+            let script = Script::of("independent.c")
+                .with("row", Independent, &[1.06, 0.3])
+                .with("outer", Independent, &[1.04])
+                .with("inner", Independent, &[1.5]);
+            script.delivers(PRAGMAS_ONLY, &[("row", Independent), ("inner", Independent)]);
+            script.says("row", ": 1.06x, ");
+            script.says("outer", "tried and dropped: it ran at 1.04x");
+            script.says("inner", ": 1.50x, ");
+            assert_has(&summary(), &["Made parallel:", "Verified", "Speed-up: 2.00x"]);
+        });
+    }
+
+    #[test]
+    fn a_wavefront_is_kept_or_dropped() {
+        alone(|| {
+            let script = Script::of("wavefront.c").with("second", Wavefront, &[1.5]);
+            script.delivers(PRAGMAS_ONLY, &[("second", Wavefront)]);
+            script.says("first", "tried and dropped: it ran at 0.25x");
+            assert_eq!(script.timings("first", Wavefront), 1, "a clear loser gets no second look");
+        });
+    }
+
+    #[test]
+    fn a_nest_gets_its_fastest_variant_if_that_beats_its_pragma() {
+        alone(|| {
+            let script = Script::of("products.c")
+                .with("first", Independent, &[2.0])
+                .with("first", Restructured, &[2.5, 2.55, 1.0])
+                .with("second", Independent, &[2.0])
+                .with("second", Restructured, &[2.05]);
+            script.delivers("--no-speculation", &[("first", Restructured), ("second", Independent)]);
+            script.says("first", ": 2.55x, ");
+            script.says("second", ": 2.00x, ");
+            assert!(script.timings("second", Restructured) > 0);
+
+            let listed = duct::cmd!("tiler", "--list", "bfca-out/3-looper.xml").read().unwrap();
+            let mut variants = tiler::Choices::parse("the list", &listed).unwrap().nests;
+            variants.retain(|it| {
+                it.line as usize == script.line_of("first") && it.variant != tiler::Variant::Fused
+            });
+            let saved = tiler::Choices::read("bfca-out/choices.toml".as_ref()).unwrap();
+            assert_eq!(saved.nests, variants[1..2]);
+        });
+    }
+
+    #[test]
+    fn speculation_is_kept_or_dropped() {
+        alone(|| {
+            let script = Script::of("speculative.c").with("first", Speculative, &[1.04]).with(
+                "second",
+                Speculative,
+                &[1.2, 1.3],
+            );
+            script.delivers("--no-restructure", &[("second", Speculative)]);
+            script.says("first", "tried and dropped: it ran at 1.04x");
+            // Its time beside the loser does not count.
+            script.says("second", ": 1.30x, ");
+        });
+    }
+}
+
+#[test]
+fn a_near_miss_gets_a_second_look_and_what_is_not_timed_is_not_kept() {
+    alone(|| {
+        let mut script = Script::of("independent.c").with("row", Independent, &[0.9, 1.4]);
+        script.settings = "auto.rounds = 1".to_owned();
+        script.delivers(PRAGMAS_ONLY, &[("row", Independent)]);
+        script.says("row", ": 1.40x, ");
+        script.says("inner", "not tried: the loop around it did not pay");
+    });
+}
+
+#[test]
+fn winners_are_not_delivered_in_a_program_that_is_slower() {
+    alone(|| {
+        let script =
+            Script { whole_speedup: 0.8, ..Script::of("wavefront.c").with("first", Wavefront, &[2.0]) };
+        script.auto(PRAGMAS_ONLY).unwrap();
+        assert_has(&summary(), &["Tried:", "the parallel program ran at 0.80x", "the plain build"]);
+    });
+}
+
+#[test]
+fn speculation_that_keeps_no_work_is_dropped_however_fast_it_was() {
+    alone(|| {
+        let script = Script::of("speculative.c").with("first", Speculative, &[3.0]);
+        let script = Script { squashed: Some("first"), ..script };
+        script.delivers("--no-restructure", &[]);
+        script.says("first", "tried and dropped");
+        assert_has(&summary(), &["Nothing to gain: no loop", "the plain build"]);
+    });
+}
+
+#[test]
+fn a_speculative_loop_inside_a_loser_is_timed_again() {
+    alone(|| {
+        let script = Script::of("nested.c").with("inner", Speculative, &[0.9, 1.6]);
+        script.delivers("--no-restructure", &[("inner", Speculative)]);
+        script.says("outer", "tried and dropped: it ran at 0.25x");
+        script.says("inner", ": 1.60x, ");
+    });
+}
+
+#[test]
+fn speculation_replaces_a_guard_that_gains_little_if_it_beats_it() {
+    alone(|| {
+        let script = Script::of("guarded.c")
+            .with("good", Independent, &[1.6])
+            .with("good", Speculative, &[9.0])
+            .with("beaten", Independent, &[1.2])
+            .with("beaten", Speculative, &[1.3])
+            .with("unbeaten", Independent, &[1.2])
+            .with("unbeaten", Speculative, &[1.25]);
+        let expected = [("good", Independent), ("beaten", Speculative), ("unbeaten", Independent)];
+        script.delivers("--no-restructure", &expected);
+        script.says("beaten", ": 1.30x, ");
+        script.says("unbeaten", ": 1.20x, ");
+        assert_eq!(["good", "unbeaten"].map(|name| script.timings(name, Speculative)), [0, 1]);
+    });
+}
+
+#[test]
+fn a_nest_is_offloaded_if_that_beats_the_best_on_the_host() {
+    alone(|| {
+        let script = Script::of("products.c")
+            .with("first", Restructured, &[2.0])
+            .with("first", Offloaded, &[3.0])
+            .with("second", Restructured, &[3.0])
+            .with("second", Offloaded, &[3.1]);
+        script.delivers("--offload --no-speculation", &[("first", Offloaded), ("second", Restructured)]);
+        script.says("first", ": 3.00x, offloaded");
+        assert_eq!(script.timings("second", Offloaded), 1);
+    });
+}
+
+mod a_winner_whose_result_differs_is_an_error {
+    use super::*;
+
+    fn check(file: &str, name: &'static str, strategy: Strategy, options: &str) {
+        alone(|| Script::of(file).with(name, strategy, &[2.0]).sabotaging(strategy).mismatches(options));
+    }
+
+    #[test]
+    fn independent() {
+        check("independent.c", "row", Independent, PRAGMAS_ONLY);
+    }
+
+    #[test]
+    fn wavefront() {
+        check("wavefront.c", "first", Wavefront, PRAGMAS_ONLY);
+    }
+
+    #[test]
+    fn restructured() {
+        check("products.c", "first", Restructured, "--no-speculation");
+    }
+
+    #[test]
+    fn speculative() {
+        check("speculative.c", "first", Speculative, "--no-restructure");
+    }
+
+    #[test]
+    fn offloaded() {
+        check("products.c", "first", Offloaded, &format!("--offload {PRAGMAS_ONLY}"));
+    }
+}
