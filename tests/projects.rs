@@ -193,7 +193,9 @@ const FILL: &str = "void fill(int n, int *a, int *b) {\n    for (int i = 0; i < 
 
 fn with_database(files: &[(&str, &str)]) -> Sandbox {
     let sandbox = Sandbox::new();
-    files.iter().for_each(|(name, text)| sandbox.write(name, text));
+    for (name, text) in files {
+        sandbox.write(name, text);
+    }
     let entry = |name: &str| format!(r#"{{"directory": ".", "file": "{name}", "command": "cc -c {name}"}}"#);
     let entries = Vec::from_iter(
         files.iter().filter_map(|it| it.0.strip_prefix("p/")).filter(|it| it.ends_with(".c")).map(entry),

@@ -105,7 +105,9 @@ impl Script {
 
     fn auto(&self, options: &str) -> anyhow::Result<()> {
         fs::write("a.c", &self.source)?;
-        fs::write("pipeline.toml", format!("version = 1\n{}\nauto.measure_seconds = 0\n", self.settings))?;
+        // A loop's share of the run is real, so it must not decide whether the summary lists the loop.
+        let common = "version = 1\nauto.measure_seconds = 0\nauto.hot_percent = 0";
+        fs::write("pipeline.toml", format!("{common}\n{}\n", self.settings))?;
         let words =
             ["bfca", "auto", "a.c", "--tune-seconds", "9999"].into_iter().chain(options.split_whitespace());
         let Some(Command::Auto(options)) = Options::parse_from(words).command else { unreachable!() };
@@ -293,6 +295,15 @@ fn a_nest_is_offloaded_if_that_beats_the_best_on_the_host() {
         script.delivers("--offload --no-speculation", &[("first", Offloaded), ("second", Restructured)]);
         script.says("first", ": 3.00x, offloaded");
         assert_eq!(script.timings("second", Offloaded), 1);
+    });
+}
+
+#[test]
+fn a_program_can_have_an_offloaded_nest_and_a_speculative_loop() {
+    alone(|| {
+        let script = Script::of("mixed.c").with("nest", Offloaded, &[2.0]).with("chain", Speculative, &[1.5]);
+        script.delivers("--offload --no-restructure", &[("nest", Offloaded), ("chain", Speculative)]);
+        script.says("chain", ": 1.50x, ");
     });
 }
 
