@@ -10,15 +10,14 @@ use std::path::Path;
 use test_each_file::test_each_path;
 
 const VARIANTS: [&str; 6] = ["split", "fused", "tiles", "small-tiles", "serial", "joined"];
-const GCC: &str = "gcc -O2 -march=native";
 const SIZES: [&str; 7] = ["0 3 3", "1 1 1", "2 3 1", "7 5 13", "37 67 31", "96 48 256", "131 113 293"];
 
-test_each_path! { for ["c"] in "tests/nests" as programs => check_every_variant }
+test_each_path! { for ["c"] in "tests/nests" as programs => check_with_clang }
 
 mod quick {
     use super::*;
 
-    test_each_path! { for ["c"] in "tests/nests" as programs => check_marks }
+    test_each_path! { for ["c"] in "tests/nests" as programs => check_every_variant }
 }
 
 /// `file` is in `tests/nests`, unless its path is absolute.
@@ -48,19 +47,15 @@ fn build_and_run(sandbox: &Sandbox, compiler: &str) -> [String; SIZES.len()] {
     run_at_every_size(sandbox, "new")
 }
 
-/// The quick test has run `split` with gcc.
-fn check_every_variant([path]: [&Path; 1]) {
+fn check_with_clang([path]: [&Path; 1]) {
     let (sandbox, _) = analysed(path);
-    let expected = run_at_every_size(&sandbox, "original");
-    for variant in VARIANTS {
-        restructure(&sandbox, variant);
-        let compiler = if variant == "split" { clang() + " -O1" } else { GCC.to_owned() };
-        assert_eq!(build_and_run(&sandbox, &compiler), expected, "{variant} {compiler}");
-    }
+    restructure(&sandbox, "split");
+    assert_eq!(build_and_run(&sandbox, &(clang() + " -O1")), run_at_every_size(&sandbox, "original"));
 }
 
-fn check_marks([path]: [&Path; 1]) {
+fn check_every_variant([path]: [&Path; 1]) {
     let (sandbox, marks) = analysed(path);
+    let expected = run_at_every_size(&sandbox, "original");
     let mut done = BTreeMap::<u32, String>::new();
     for variant in VARIANTS {
         restructure(&sandbox, variant);
@@ -69,9 +64,7 @@ fn check_marks([path]: [&Path; 1]) {
             let decision = site.looped.decision.iter().filter(|it| it.chosen);
             done.entry(site.place().line).or_default().extend(decision.map(|it| it.reason.as_str()));
         }
-        if variant == "split" {
-            assert_eq!(build_and_run(&sandbox, GCC), run_at_every_size(&sandbox, "original"));
-        }
+        assert_eq!(build_and_run(&sandbox, "gcc -O2 -march=native"), expected, "{variant}");
     }
     let notes = sandbox.run("tiler --explain --variant split case.xml > /dev/null").stderr;
     for (line, words) in &marks {
