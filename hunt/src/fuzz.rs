@@ -3,7 +3,7 @@
 
 #![no_main]
 
-#[allow(dead_code, reason = "it is the driver's, which has no library")]
+#[allow(dead_code, reason = "the driver's library keeps it private")]
 #[path = "../../src/pipeline.rs"]
 mod pipeline;
 

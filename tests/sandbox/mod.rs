@@ -72,6 +72,10 @@ impl Sandbox {
             stderr: text(&output.stderr),
         };
         assert!(!done.stderr.contains("panicked"), "{command}: {}", done.stderr);
+        // `atlas` still builds such a program, with the loop sequential, so nothing else would show the fault.
+        for said in [&done.stdout, &done.stderr] {
+            assert!(!said.contains("speculative version does not compile"), "{command}: {said}");
+        }
         assert_eq!(names_in(&temporary), [""; 0], "{command} left temporary files");
         assert!(!self.files().iter().any(|name| name.starts_with('.')), "{command} left {:?}", self.files());
         done
