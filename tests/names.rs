@@ -115,6 +115,31 @@ mod quick {
     }
 
     #[test]
+    fn static_stubs_do_not_take_the_place_of_openmps_functions() {
+        let sandbox = Sandbox::new();
+        let text = r#"#include <stdio.h>
+            #ifndef _OPENMP
+            static inline int omp_get_thread_num(void) { return 0; }
+            static int omp_get_num_threads(void) { return 1; }
+            #endif
+            long a[100000];
+            int main(void) {
+                for (int i = 0; i < 100000; i++) a[i] += i;
+                long sum = 0;
+                for (int i = 0; i < 100000; i++) sum += a[i];
+                printf("%ld %d %d\n", sum, omp_get_thread_num(), omp_get_num_threads());
+            }
+        "#;
+        sandbox.write("case.c", text);
+        sandbox.succeeds("xmlcetus case.c | looper | omplizer | sirius > new.c");
+        assert_eq!(sandbox.read("new.c").matches("#pragma omp parallel for").count(), 2);
+        for level in ["-O0", "-O2"] {
+            let run = format!("gcc {level} -Wall -Werror -fopenmp new.c && OMP_NUM_THREADS=4 ./a.out");
+            assert_eq!(sandbox.succeeds(&run), "4999950000 0 1\n");
+        }
+    }
+
+    #[test]
     fn speculation_leaves_a_program_that_has_a_name_of_its_templates() {
         let sandbox = Sandbox::new();
         for (name, is_speculated) in [("atlas_f", false), ("atlas_map", true)] {

@@ -5,7 +5,7 @@ use crate::region;
 use ctree::syntax::{any_expr, any_stmt};
 use ctree::{AddressConstants, ExprKind, FileId, Node, Program, Stmt, Unit, build};
 use rewrite::Emitter;
-use rewrite::openmp::{Directive, Sharing, free_variables};
+use rewrite::openmp::{Directive, Sharing, free_variables, stubs};
 use std::collections::{BTreeMap, BTreeSet};
 
 /// What the loops of one file are rewritten with.
@@ -32,6 +32,9 @@ fn rewrite_unit(unit: &mut Unit, choice: &mut Choice, next_loop: &mut u32) {
     for (at, item) in items.iter().enumerate().filter(|(_, item)| holds_a_choice(choice, item)) {
         let file = item.origin.position().map_or(Unit::MAIN_FILE, |position| position.file);
         by_file.entry(file).or_default().push(at);
+    }
+    if !by_file.is_empty() {
+        stubs::move_aside(unit);
     }
     // A header gets helpers of its own, so that any file can include it.
     let mut prefixes = BTreeSet::new();

@@ -2,6 +2,7 @@
 
 pub mod dormant;
 mod sharing;
+pub mod stubs;
 pub mod thread_private;
 
 pub use sharing::{DataClauses, Sharing, free_variables};

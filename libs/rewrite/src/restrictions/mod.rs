@@ -26,7 +26,8 @@ pub enum Action<'a> {
     ReduceExtrema,
     /// Lists the site's variables in clauses.
     ListVariables,
-    /// Starts OpenMP's threads, and perhaps calls its functions by name.
+    /// Starts OpenMP's threads, and perhaps calls its functions by name. If only the compiler calls them,
+    /// [`crate::openmp::stubs`] must move the unit's `static` ones aside.
     StartThreads { calls_openmp: bool },
     /// Keeps a second copy of the site's text beside the first.
     Duplicate,
