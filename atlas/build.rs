@@ -7,10 +7,13 @@ use std::path::PathBuf;
 
 fn main() -> std::io::Result<()> {
     let variable = |name: &str| std::env::var_os(name).expect("cargo sets it");
-    let (out, source) = (PathBuf::from(variable("OUT_DIR")), "../atlas-rt/src");
-    let (object, archive) = (out.join("atlas_rt.o"), out.join("libatlas.a"));
+    let out = PathBuf::from(variable("OUT_DIR"));
+    let source = "../atlas-rt/src";
+    let object = out.join("atlas_rt.o");
+    let archive = out.join("libatlas.a");
     println!("cargo::rerun-if-changed={source}");
-    let options = "--edition 2024 --crate-name atlas_rt --crate-type staticlib --cfg embedded --emit obj,link \
+    let options = "--edition 2024 --crate-name atlas_rt --crate-type staticlib --cfg embedded \
+        --emit obj,link \
         -C opt-level=3 -C panic=abort -C lto=fat -C codegen-units=1 -C relocation-model=pic";
     let mut arguments: Vec<std::ffi::OsString> = options.split_whitespace().map(Into::into).collect();
     arguments.extend(["--target".into(), variable("TARGET"), "--out-dir".into(), out.clone().into()]);

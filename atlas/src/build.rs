@@ -126,7 +126,9 @@ impl<'a> Build<'a> {
             return Ok(None);
         }
         let mut sources = self.sources();
-        sources.iter_mut().for_each(|it| it.flags = it.flags.then(&self.flags.rebindings()));
+        for it in &mut sources {
+            it.flags = it.flags.then(&self.flags.rebindings());
+        }
         let mut program = match xmlcetus::import_each(&self.compiler.command(), &sources) {
             Ok(program) => program,
             Err(error) => {
@@ -135,7 +137,9 @@ impl<'a> Build<'a> {
                 return Ok(None);
             }
         };
-        program.units.iter_mut().for_each(|unit| unit.has_unseen_callers = self.options.library);
+        for unit in &mut program.units {
+            unit.has_unseen_callers = self.options.library;
+        }
         let library = Library::with_files(&self.options.effects)?;
         let mut lowered = lower::lower(program.clone(), &library, |_| None)?;
         if let Some(fault) = self.compile(&lowered)? {
@@ -146,8 +150,14 @@ impl<'a> Build<'a> {
                 return Ok(None);
             }
         }
-        lowered.warnings.iter().for_each(|warning| stage::say(warning));
-        lowered.notes.iter().filter(|_| !self.options.quiet).for_each(|note| stage::say(note));
+        for warning in &lowered.warnings {
+            stage::say(warning);
+        }
+        if !self.options.quiet {
+            for note in &lowered.notes {
+                stage::say(note);
+            }
+        }
         Ok(Some(lowered))
     }
 
@@ -171,20 +181,19 @@ impl<'a> Build<'a> {
     /// Each input with its changed unit, if it has one.
     fn with_units<'l>(&self, lowered: Option<&'l Lowered>) -> Vec<(usize, &Input, Option<&'l Output>)> {
         let mut units = lowered.into_iter().flat_map(|lowered| &lowered.units);
-        let unit_of = |(number, input)| {
-            (
-                number,
-                input,
-                Some(input).filter(|it: &&Input| is_c(&it.path)).and_then(|_| units.next()?.as_ref()),
-            )
-        };
-        self.inputs.iter().enumerate().map(unit_of).collect()
+        let mut all = Vec::new();
+        for (number, input) in self.inputs.iter().enumerate() {
+            let unit = if is_c(&input.path) { units.next().and_then(Option::as_ref) } else { None };
+            all.push((number, input, unit));
+        }
+        all
     }
 
     /// Compiles the changed units. Returns why that fails, if it does.
     fn compile(&self, lowered: &Lowered) -> Result<Option<Refusal>> {
         for (number, input, unit) in self.with_units(Some(lowered)) {
-            let (Some(unit), object) = (unit, self.object(number)) else { continue };
+            let Some(unit) = unit else { continue };
+            let object = self.object(number);
             let compile = || {
                 let (source, flags) = unit.write(
                     &object.with_extension(""),
@@ -209,18 +218,19 @@ impl<'a> Build<'a> {
 
     /// Fails with the compiler's own message if the user's C is at fault.
     fn report_faults_of_source(&self) -> Result<()> {
-        self.sources().into_iter().try_for_each(|source| {
+        for source in self.sources() {
             let flags = source
                 .flags
                 .filter(|flag| !flag.name().starts_with("-fopenmp"))
                 .with(["-fsyntax-only", "-w"]);
-            self.compiler.build(&[source.file], &flags, &self.object(0)).map(drop)
-        })
+            self.compiler.build(&[source.file], &flags, &self.object(0))?;
+        }
+        Ok(())
     }
 
     fn give_up(&self, why: &str) {
         for place in self.inputs.iter().flat_map(|input| &input.sequential).flat_map(|(_, places)| places) {
-            stage::say(&format!("{place}: warning: this loop is built to run sequentially, because {why}"));
+            stage::say(&lower::sequential_warning(place, why));
         }
     }
 
@@ -251,14 +261,17 @@ impl<'a> Build<'a> {
     /// In the layout that `sirius` would give them.
     pub fn write_changed(&self, lowered: Option<&Lowered>, folder: &Path) -> Result<()> {
         let lowered = lowered.context("no speculative loop could be lowered")?;
-        let (mut files, units) = (BTreeMap::new(), lowered.units.iter().flatten());
+        let mut files = BTreeMap::new();
+        let units = lowered.units.iter().flatten();
         for unit in units.clone() {
             for file in unit.files(Header::Included)? {
                 let readers = lowered.readers[&file.path];
                 if file.changed && readers > 1 {
                     bail!("speculation would change {}, which several files include", file.path.display());
                 }
-                files.extend(file.changed.then_some((file.path, file.bytes)));
+                if file.changed {
+                    files.insert(file.path, file.bytes);
+                }
             }
         }
         let units = units.map(|it| Unit { files: it.unit.files.clone(), ..Unit::default() }).collect();
@@ -279,9 +292,10 @@ impl<'a> Build<'a> {
                 self.compile_leftovers(text, places, &self.compile_flags(input), &self.object(number))?;
             }
             let is_compiled = unit.is_some() || input.sequential.is_some();
-            files.push(match is_compiled {
-                true => Compilation::plain(self.object(number)),
-                false => Compilation { file: input.path.clone(), flags: input.flags.clone() },
+            files.push(if is_compiled {
+                Compilation::plain(self.object(number))
+            } else {
+                Compilation { file: input.path.clone(), flags: input.flags.clone() }
             });
         }
         self.link_files(&files, executable)
@@ -290,9 +304,7 @@ impl<'a> Build<'a> {
     /// Compiles preprocessed C, and warns of the directives that had to be taken out of it.
     fn compile_leftovers(&self, text: &[u8], places: &[String], flags: &Flags, object: &Path) -> Result<()> {
         for place in places {
-            stage::say(&format!(
-                "{place}: warning: this loop is built to run sequentially, because its directive is in text that cannot be changed"
-            ));
+            stage::say(&lower::sequential_warning(place, "its directive is in text that cannot be changed"));
         }
         let source = object.with_extension("i");
         fs::write(&source, text)?;
@@ -302,7 +314,8 @@ impl<'a> Build<'a> {
     }
 
     fn link_files(&self, files: &[Compilation], executable: &Path) -> Result<()> {
-        let (options, mut objects) = (self.options, Vec::new());
+        let options = self.options;
+        let mut objects = Vec::new();
         let values = [
             ("THREADS", options.threads.map(i64::from)),
             ("BLOCK", options.block.map(i64::from)),

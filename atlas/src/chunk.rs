@@ -1,14 +1,15 @@
 //! The function that attempts a chunk of iterations, and the environment through which it sees the loop.
 
-use crate::clone::{Binding, Cloner, Event, declarator, kept_attributes};
+use crate::access_strategy::AccessStrategy;
+use crate::clone::{Binding, Cloner, Event, declaration_stmt, declarator, kept_attributes};
 use crate::frame::{Frame, Passing, layers};
-use crate::mechanism::{Mechanism, Part, statements};
+use crate::mechanism::{Mechanism, Part};
 use crate::output::{ATTEMPT, name};
-use crate::ways::Way;
 use ctree::build;
+use ctree::syntax::named_in;
 use ctree::{
-    BinaryOp, Declaration, Declarator, Expr, Length, LoopKind, Names, Node, NodeMut, Origin, Stmt, StmtKind,
-    Storage, SymbolId, SymbolKind, Type, Unit, WrittenType,
+    BinaryOp, Declarator, Expr, Length, LoopKind, Names, Node, NodeMut, Origin, Stmt, StmtKind, Storage,
+    SymbolId, SymbolKind, Type, Unit, WrittenType,
 };
 
 /// One pointer of the environment.
@@ -30,7 +31,7 @@ pub struct Environment {
 
 /// A step that names no variable is written out, for the compiler to fold.
 fn is_constant(step: &Expr) -> bool {
-    crate::frame::mentioned_in([Node::Expr(step)]).is_empty()
+    named_in(Node::Expr(step)).is_empty()
 }
 
 impl Environment {
@@ -38,10 +39,9 @@ impl Environment {
         let mut slots = Vec::new();
         for variable in &frame.variables {
             let symbol = &unit.symbols[variable.symbol];
-            slots.extend(
-                (variable.passing != Passing::Own)
-                    .then(|| (Slot::Variable(variable.symbol), names.fresh(&symbol.name))),
-            );
+            if variable.passing != Passing::Own {
+                slots.push((Slot::Variable(variable.symbol), names.fresh(&symbol.name)));
+            }
             let lengths = layers(&unit.types, symbol.ty)
                 .enumerate()
                 .filter(|(_, it)| matches!(it, Type::Array { length: Length::Variable, .. }));
@@ -51,7 +51,9 @@ impl Environment {
         }
         for (number, induction) in frame.inductions.iter().enumerate() {
             slots.push((Slot::First(number), names.fresh("first")));
-            slots.extend((!is_constant(&induction.step)).then(|| (Slot::Step(number), names.fresh("step"))));
+            if !is_constant(&induction.step) {
+                slots.push((Slot::Step(number), names.fresh("step")));
+            }
         }
         Environment { slots, name: names.fresh("environment") }
     }
@@ -89,8 +91,18 @@ pub struct ChunkWriter<'a, 'p> {
     pub environment: &'a Environment,
 }
 
-fn declaration_of(declarator: Declarator) -> Stmt {
-    Stmt::new(StmtKind::Declaration(Declaration { declarators: vec![declarator], ..Declaration::default() }))
+/// Passes the variables to the calling thread, which resumes the iteration, and goes on to the label `next`.
+fn hand_over(cloner: &mut Cloner, handed: &[SymbolId], resume: usize, next: &str) -> Vec<Stmt> {
+    let unit = cloner.mod_ref.site.unit;
+    let mut stmts = Vec::new();
+    for &symbol in handed {
+        let template = if unit.types.is_scalar(unit.symbols[symbol].ty) { "hand" } else { "hand_bytes" };
+        let variable = cloner.variable(symbol);
+        stmts.push(cloner.stmt(template, &[("variable", variable.into())]));
+    }
+    stmts.push(cloner.stmt("done", &[("resume", resume.to_string().into())]));
+    stmts.push(Stmt::new(StmtKind::Goto(next.to_owned())));
+    stmts
 }
 
 impl ChunkWriter<'_, '_> {
@@ -100,7 +112,7 @@ impl ChunkWriter<'_, '_> {
         self.opening("");
         self.closing("");
         let header = Part::new(self.cloner.take());
-        let body = statements(&self.cloner.scene.site.looped.body);
+        let body = self.cloner.mod_ref.site.looped.body.statements();
         let survey = |stmt| {
             self.cloner.sequence(std::slice::from_ref(stmt), |_| Vec::new());
             Part::new(self.cloner.take())
@@ -111,59 +123,65 @@ impl ChunkWriter<'_, '_> {
     /// Adds the function and its clones to the units. `None` if every iteration would stop.
     /// `resume` is the number by which the calling thread knows where the rest starts.
     pub fn write(mut self, mechanism: &Mechanism, resume: usize) -> Option<Chunk> {
-        let site = self.cloner.scene.site;
-        let [number, limit, next] = ["number", "limit", "next"].map(|stem| self.cloner.names.fresh(stem));
-        let (declarations, mut iteration) = (self.declarations(), self.opening(&number));
-        let hand_over = |cloner: &mut Cloner| {
-            let Some(handed) = &mechanism.handed else { return Vec::new() };
-            let mut hand = |symbol: &SymbolId| {
-                let template = if site.unit.types.is_scalar(site.unit.symbols[*symbol].ty) {
-                    "hand"
-                } else {
-                    "hand_bytes"
-                };
-                let variable = cloner.variable(*symbol);
-                cloner.stmt(template, &[("variable", variable.into())])
-            };
-            let mut stmts: Vec<Stmt> = handed.iter().map(&mut hand).collect();
-            stmts.extend([
-                cloner.stmt("done", &[("resume", resume.to_string().into())]),
-                Stmt::new(StmtKind::Goto(next.clone())),
-            ]);
-            stmts
-        };
-        let body = self.cloner.sequence(&statements(&site.looped.body)[..mechanism.split], hand_over);
-        iteration.push(build::once(body));
-        iteration.extend(self.closing(&number));
+        let number = self.cloner.names.fresh("number");
+        let limit = self.cloner.names.fresh("limit");
+        let next = self.cloner.names.fresh("next");
+        let mut body = self.declarations();
+        let (iteration, events) = self.iteration(mechanism, resume, &number, &next)?;
+        let name = self.cloner.names.fresh("chunk");
+        let description = mechanism.describe(self.cloner.mod_ref, &events);
+        let chunk = Chunk { name, description, statics: self.cloner.emit(events) };
+        let holes =
+            [("number", (&number).into()), ("limit", (&limit).into()), ("iteration", iteration.into())];
+        body.push(ATTEMPT.stmt("iterations", &holes));
+        self.define(&chunk, &number, &limit, body);
+        Some(chunk)
+    }
+
+    /// The attempt at one iteration, and its events. `None` if it is sure to stop.
+    fn iteration(
+        &mut self,
+        mechanism: &Mechanism,
+        resume: usize,
+        number: &str,
+        next: &str,
+    ) -> Option<(Vec<Stmt>, Vec<Event>)> {
+        let prefix = &self.cloner.mod_ref.site.looped.body.statements()[..mechanism.split];
+        let mut stmts = self.opening(number);
+        let body = self.cloner.sequence(prefix, |cloner| match &mechanism.handed {
+            Some(handed) => hand_over(cloner, handed, resume, next),
+            None => Vec::new(),
+        });
+        stmts.push(build::once(body));
+        stmts.extend(self.closing(number));
         let (is_doomed, events) = self.cloner.take();
         if is_doomed {
             return None;
         }
-        if mechanism.ways.is_read_mostly {
-            let defers = events.iter().any(|event| matches!(event, Event::Access(_, Way::Deferred)));
-            iteration.insert(
-                0,
-                self.cloner.stmt(
-                    "start",
-                    &[("number", (&number).into()), ("defers", u8::from(defers).to_string().into())],
-                ),
-            );
+        if mechanism.strategies.is_read_mostly {
+            let defers =
+                events.iter().any(|event| matches!(event, Event::Access(_, AccessStrategy::Deferred)));
+            let holes = [("number", number.into()), ("defers", u8::from(defers).to_string().into())];
+            stmts.insert(0, self.cloner.stmt("start", &holes));
         } else {
-            iteration.push(self.cloner.stmt("done", &[("resume", "0".into())]));
-            let label = StmtKind::Label { name: next, body: Box::new(Stmt::new(StmtKind::Empty)) };
-            iteration.extend(mechanism.handed.is_some().then(|| Stmt::new(label)));
+            stmts.push(self.cloner.stmt("done", &[("resume", "0".into())]));
+            if mechanism.handed.is_some() {
+                let body = Box::new(Stmt::new(StmtKind::Empty));
+                stmts.push(Stmt::new(StmtKind::Label { name: next.to_owned(), body }));
+            }
         }
-        let (name, description) =
-            (self.cloner.names.fresh("chunk"), mechanism.describe(self.cloner.scene, &events));
-        let statics = self.cloner.emit(events);
-        let holes =
-            [("number", (&number).into()), ("limit", (&limit).into()), ("iteration", iteration.into())];
-        let body = self.in_scopes([declarations, vec![ATTEMPT.stmt("iterations", &holes)]].concat());
+        Some((stmts, events))
+    }
+
+    /// Adds the chunk's function, with this body, to the loop's unit.
+    fn define(&mut self, chunk: &Chunk, number: &str, limit: &str, body: Vec<Stmt>) {
+        let site = self.cloner.mod_ref.site;
+        let body = self.in_scopes(body);
         let holes = [
-            ("name", (&name).into()),
+            ("name", (&chunk.name).into()),
             ("attributes", kept_attributes(site.unit, site.function).join(", ").into()),
             ("place", site.place().to_string().replace("*/", "* /").into()),
-            ("description", description.replace('`', "").into()),
+            ("description", chunk.description.replace('`', "").into()),
             ("attempt", (&self.cloner.words.attempt).into()),
             ("own", (&self.cloner.words.own).into()),
             ("environment", (&self.environment.name).into()),
@@ -174,7 +192,6 @@ impl ChunkWriter<'_, '_> {
         let output = self.cloner.output();
         output.unit.prelude.push(ATTEMPT.stmt("chunk_declaration", &holes));
         output.definitions.push(ATTEMPT.stmt("chunk", &holes));
-        Some(Chunk { name, description, statics })
     }
 
     fn slot_holes(&self, slot: Slot) -> Vec<(&'static str, ctree::Fill)> {
@@ -228,8 +245,9 @@ impl ChunkWriter<'_, '_> {
     }
 
     fn declare(&mut self, id: SymbolId, passing: Passing) -> Stmt {
-        let unit = self.cloner.scene.site.unit;
-        let (symbol, mut holes) = (&unit.symbols[id], self.slot_holes(Slot::Variable(id)));
+        let unit = self.cloner.mod_ref.site.unit;
+        let symbol = &unit.symbols[id];
+        let mut holes = self.slot_holes(Slot::Variable(id));
         let is_length = |slot: &&(Slot, String)| matches!(slot.0, Slot::Length(owner, _) if owner == id);
         let lengths = self.environment.slots.iter().filter(is_length);
         let lengths = lengths
@@ -251,23 +269,25 @@ impl ChunkWriter<'_, '_> {
         self.cloner.bindings.insert(id, binding);
         let (Binding::Local(local) | Binding::Pointer(local)) = binding;
         let initializer = template.map(|template| ATTEMPT.expr(template, ty, &holes));
-        declaration_of(Declarator {
+        declaration_stmt(Declarator {
             initializer,
             ..declarator(local, WrittenType { ty, lengths, tags: Vec::new() })
         })
     }
 
     fn test(&mut self, kind_is_do: bool) -> Option<Stmt> {
-        let looped = self.cloner.scene.site.looped;
-        let condition = self
-            .cloner
-            .value(looped.condition.as_ref().filter(|_| (looped.kind == LoopKind::Do) == kind_is_do)?);
+        let looped = self.cloner.mod_ref.site.looped;
+        if (looped.kind == LoopKind::Do) != kind_is_do {
+            return None;
+        }
+        let condition = self.cloner.value(looped.condition.as_ref()?);
         Some(self.cloner.stmt("stop_unless", &[("condition", condition.into())]))
     }
 
     /// Sets the inductions and tests the condition.
     fn opening(&mut self, number: &str) -> Vec<Stmt> {
-        let (unit, mut stmts) = (self.cloner.scene.site.unit, Vec::new());
+        let unit = self.cloner.mod_ref.site.unit;
+        let mut stmts = Vec::new();
         for (at, induction) in self.frame.inductions.iter().enumerate() {
             let predicted = self.environment.prediction(
                 unit,
@@ -283,7 +303,7 @@ impl ChunkWriter<'_, '_> {
 
     /// Takes the step, and checks that the next iteration starts as predicted.
     fn closing(&mut self, number: &str) -> Vec<Stmt> {
-        let site = self.cloner.scene.site;
+        let site = self.cloner.mod_ref.site;
         let mut stmts: Vec<Stmt> =
             site.looped.step.iter().map(|step| Stmt::new(StmtKind::Expr(self.cloner.effect(step)))).collect();
         stmts.extend(self.test(true));

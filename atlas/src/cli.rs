@@ -69,7 +69,9 @@ pub fn main() -> ExitCode {
 }
 
 fn run(options: &Options, flags: &Flags) -> Result<()> {
-    options.runtime.iter().try_for_each(|folder| build::write_runtime(folder))?;
+    if let Some(folder) = &options.runtime {
+        build::write_runtime(folder)?;
+    }
     if options.executable.is_none() && !options.emit_c && options.emit_into.is_none() {
         return Ok(());
     }
@@ -79,12 +81,19 @@ fn run(options: &Options, flags: &Flags) -> Result<()> {
     let mut inputs = database.map_or(Vec::new(), |it| it.compilations);
     inputs.extend(options.sources.iter().chain(&options.more_inputs).map(Compilation::plain));
     let paths = Vec::from_iter(inputs.iter().map(|it| it.file.clone()));
-    options.executable.iter().try_for_each(|output| stage::refuse_to_overwrite(output, &paths))?;
+    if let Some(output) = &options.executable {
+        stage::refuse_to_overwrite(output, &paths)?;
+    }
     let build = Build::new(options, compiler, &Flags::from_environment()?.then(flags), inputs)?;
     let lowered = build.lower()?;
     if options.emit_c {
         stage::write_output(None, &build.text_of(lowered.as_ref())?, &[])?;
     }
-    options.emit_into.iter().try_for_each(|folder| build.write_changed(lowered.as_ref(), folder))?;
-    options.executable.iter().try_for_each(|executable| build.link(lowered.as_ref(), executable))
+    if let Some(folder) = &options.emit_into {
+        build.write_changed(lowered.as_ref(), folder)?;
+    }
+    if let Some(executable) = &options.executable {
+        build.link(lowered.as_ref(), executable)?;
+    }
+    Ok(())
 }

@@ -22,10 +22,9 @@ pub fn take_all(program: &mut Program) -> Result<BTreeMap<LoopId, Directive>> {
     for unit in &mut program.units {
         let mut items = std::mem::take(&mut unit.items);
         let is_changeable = |item: &&mut Stmt| item.origin.position().is_none_or(|at| !unit.is_fixed(at));
-        items
-            .iter_mut()
-            .filter(is_changeable)
-            .try_for_each(|item| take(unit, NodeMut::Stmt(item), &mut found))?;
+        for item in items.iter_mut().filter(is_changeable) {
+            take(unit, NodeMut::Stmt(item), &mut found)?;
+        }
         unit.items = items;
     }
     Ok(found)
@@ -64,7 +63,9 @@ fn take(unit: &Unit, mut node: NodeMut, found: &mut BTreeMap<LoopId, Directive>)
 fn forget_text(node: NodeMut, span: Option<ctree::Span>) {
     node.walk(&mut |mut inner| {
         let origin = inner.origin_mut();
-        if let Some(position) = origin.position().filter(|_| origin.span() == span) {
+        if let Some(position) = origin.position()
+            && origin.span() == span
+        {
             *origin = ctree::Origin::Inside(position);
         }
     });
@@ -97,11 +98,7 @@ impl Directive {
             "reduction",
             "linear",
         ]);
-        let declares = |symbol| {
-            Node::Stmt(site.stmt).any(&mut |node| {
-                matches!(node, Node::Stmt(Stmt { kind: StmtKind::Declaration(it), .. }) if it.declarators.iter().any(|it| it.symbol == symbol))
-            })
-        };
+        let declared = ctree::syntax::declared_in(Node::Stmt(site.stmt));
         let may_race = |variable: &&ctree::facts::Variable| match variable.class {
             Class::Speculative => variable.written,
             Class::Private => !variable.control,
@@ -112,7 +109,7 @@ impl Directive {
             .variables
             .iter()
             .filter(may_race)
-            .filter(|it| !covered.contains(&it.name) && !declares(it.symbol));
+            .filter(|it| !covered.contains(&it.name) && !declared.contains(&it.symbol));
         let names: Vec<String> = omitted.map(|variable| format!("`{}`", variable.name)).collect();
         let them = if names.len() == 1 { "it" } else { "them" };
         (!names.is_empty())

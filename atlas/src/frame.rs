@@ -1,11 +1,17 @@
 //! How the variables around a loop reach the threads that attempt its iterations.
+//!
+//! This is data-sharing classification, as for OpenMP: each variable that the loop names is private, copied
+//! or reached by its address. Privatization is taken from the analysis's plan, unless that rests on a guard,
+//! a `goto` leaves the body, or the loop has text that is not modelled. Inductions need no proof, since the
+//! runtime checks them.
 
+use crate::mod_ref::{ModRef, is_automatic, repeated_parts};
 use crate::outline::Outline;
-use crate::scene::{Scene, declared_in, is_automatic, repeated_parts};
 use analysis::memory::Region;
-use ctree::facts::{Class, CopyOut, LoopFacts, Role, Subject, Verdict};
+use ctree::facts::{Class, LoopFacts, Role, Subject, Verdict};
 use ctree::syntax::{
-    assigned, chain, decayed_array, enclosing, is_unevaluated, is_unmodelled, root_variable,
+    assigned, chain, decayed_array, declared_in, enclosing, is_unevaluated, is_unmodelled, named_in,
+    root_variable,
 };
 use ctree::{
     BinaryOp, Declaration, Expr, ExprKind, Hindrance, Length, LoopSite, Node, Refusal, Stmt, StmtKind,
@@ -67,21 +73,11 @@ pub fn has_variable_length(types: &Types, ty: TypeId) -> bool {
 }
 
 fn has_constant_part(types: &Types, ty: TypeId) -> bool {
-    let element = std::iter::successors(Some(ty), |ty| types.pointee(*ty).filter(|_| types.is_array(*ty)))
-        .last()
-        .unwrap_or(ty);
+    let element = types.innermost_element(ty);
     types.qualifiers(ty).constant
         || types
             .record(element)
             .is_some_and(|record| record.fields.iter().any(|it| has_constant_part(types, it.ty)))
-}
-
-pub fn mentioned_in<'p>(nodes: impl IntoIterator<Item = Node<'p>>) -> BTreeSet<SymbolId> {
-    let mut mentioned = BTreeSet::new();
-    nodes
-        .into_iter()
-        .for_each(|node| node.walk(&mut |inner| mentioned.extend(ctree::syntax::named_by(inner))));
-    mentioned
 }
 
 pub fn labels_in(node: Node<'_>) -> Vec<&str> {
@@ -113,73 +109,33 @@ pub fn gotos_in(node: Node, is_counted: impl Fn(&str) -> bool) -> usize {
 }
 
 impl Frame {
-    /// Also tells the scene which variables are the attempts' own. The error says why there can be none.
-    pub fn of(scene: &mut Scene, facts: &LoopFacts, outline: &Outline) -> Result<Frame, Refusal> {
-        let (site, memory) = (scene.site, scene.memory);
-        let (unit, body, whole) = (site.unit, Node::Stmt(&site.looped.body), Node::Stmt(&site.function.body));
-        let labels = labels_in(body);
-        let is_inside = |label: &str| labels.contains(&label);
-        if has_case(body)
-            || !labels.is_empty()
-                && (gotos_in(whole, is_inside) > gotos_in(body, is_inside) || whole.any(&mut is_unmodelled))
-        {
+    /// Also tells the mod/ref sets which variables are the attempts' own. The error says why there can be
+    /// none.
+    pub fn of(mod_ref: &mut ModRef, facts: &LoopFacts, outline: &Outline) -> Result<Frame, Refusal> {
+        let site = mod_ref.site;
+        if may_be_jumped_into(&site) {
             return Err(Hindrance::Unsupported.because("a jump may go into it"));
         }
         let (inductions, trips) = counting(&site, facts);
-        let (declared, addressed) = (declared_in(body), addressed_in(&site));
-        let trusts_analysis = facts.verdict != Verdict::Guarded
-            && gotos_in(body, |label| !is_inside(label)) == 0
-            && !Node::Stmt(site.stmt).any(&mut is_unmodelled);
+        let classifier = Classifier {
+            mod_ref,
+            facts,
+            outline,
+            inductions: &inductions,
+            addressed: addressed_in(&site),
+            trusts_analysis: can_trust_analysis(&site, facts),
+        };
+        let named: BTreeSet<SymbolId> = repeated_parts(&site).flat_map(named_in).collect();
         let mut variables = Vec::new();
-        for id in mentioned_in(repeated_parts(&site)).into_iter().filter(|id| !declared.contains(id)) {
-            let (symbol, object) = (&unit.symbols[id], memory.object(site.unit_index, id));
-            let Some(storage) = symbol.storage() else { continue };
-            let qualifiers = unit.types.qualifiers(symbol.ty);
-            let is_ordinary =
-                !qualifiers.volatile && !qualifiers.atomic && !memory.describe(object).irregular;
-            let size = unit.types.size_of(symbol.ty).filter(|_| is_ordinary);
-            let is_small = is_automatic(Some(storage))
-                && size.is_some_and(|it| it <= LARGEST_COPY)
-                && !unit.types.is_array(symbol.ty);
-            let is_induction = inductions.iter().any(|it| it.symbol == id);
-            let is_private = trusts_analysis
-                && is_automatic(Some(storage))
-                && size.is_some_and(|it| it <= LARGEST_PRIVATE)
-                && is_private(&site, facts, id)
-                && scene.is_only_lent(object);
-            let passing = match () {
-                () if is_induction && !addressed.contains(&id) && scene.uses_only_by_name(object)
-                    || is_private && !is_induction =>
-                {
-                    Passing::Own
-                }
-                () if is_small && !addressed.contains(&id) && !scene.may_change(&Region::of(object)) => {
-                    Passing::Value
-                }
-                () if is_small
-                    && !memory.is_addressed(object)
-                    && !has_constant_part(&unit.types, symbol.ty) =>
-                {
-                    Passing::Copy
-                }
-                () if storage == Storage::Register => {
-                    return Err(
-                        Hindrance::Storage.because(format!("`{}` is a register variable", symbol.name))
-                    );
-                }
-                () if storage == Storage::Thread || outline.variables.contains(&id) => Passing::Address,
-                () => continue,
-            };
-            if layers(&unit.types, symbol.ty).any(
-                |it| matches!(it, Type::Typedef { target, .. } if has_variable_length(&unit.types, *target)),
-            ) {
-                return Err(Hindrance::Storage
-                    .because(format!("the type of `{}` is a typedef of variable length", symbol.name)));
+        for &symbol in named.difference(&declared_in(Node::Stmt(&site.looped.body))) {
+            if let Some(passing) = classifier.passing(symbol)? {
+                check_type(&site, symbol)?;
+                variables.push(Variable { symbol, passing });
             }
-            variables.push(Variable { symbol: id, passing });
         }
-        let own = variables.iter().filter(|it| it.passing == Passing::Own);
-        scene.own.extend(own.map(|it| memory.object(site.unit_index, it.symbol)));
+        for variable in variables.iter().filter(|it| it.passing == Passing::Own) {
+            mod_ref.own.insert(mod_ref.memory.object(site.unit_index, variable.symbol));
+        }
         Ok(Frame { variables, inductions, trips, declarations: outline.declarations_before(&site)? })
     }
 
@@ -188,11 +144,92 @@ impl Frame {
     }
 }
 
+fn may_be_jumped_into(site: &LoopSite) -> bool {
+    let body = Node::Stmt(&site.looped.body);
+    let whole = Node::Stmt(&site.function.body);
+    let labels = labels_in(body);
+    let is_inside = |label: &str| labels.contains(&label);
+    has_case(body)
+        || !labels.is_empty()
+            && (gotos_in(whole, is_inside) > gotos_in(body, is_inside) || whole.any(&mut is_unmodelled))
+}
+
+/// Whether what the analysis says of private variables holds in an attempt.
+fn can_trust_analysis(site: &LoopSite, facts: &LoopFacts) -> bool {
+    let body = Node::Stmt(&site.looped.body);
+    let labels = labels_in(body);
+    facts.verdict != Verdict::Guarded
+        && gotos_in(body, |label| !labels.contains(&label)) == 0
+        && !Node::Stmt(site.stmt).any(&mut is_unmodelled)
+}
+
+/// Whether the variable can be declared again in another function.
+fn check_type(site: &LoopSite, id: SymbolId) -> Result<(), Refusal> {
+    let types = &site.unit.types;
+    let symbol = &site.unit.symbols[id];
+    let hides_length =
+        |layer: &Type| matches!(layer, Type::Typedef { target, .. } if has_variable_length(types, *target));
+    if layers(types, symbol.ty).any(hides_length) {
+        let reason = format!("the type of `{}` is a typedef of variable length", symbol.name);
+        return Err(Hindrance::Storage.because(reason));
+    }
+    Ok(())
+}
+
+/// What decides how each variable of one loop is passed.
+struct Classifier<'a, 'p> {
+    mod_ref: &'a ModRef<'a, 'p>,
+    facts: &'a LoopFacts,
+    outline: &'a Outline,
+    inductions: &'a [Induction],
+    addressed: BTreeSet<SymbolId>,
+    trusts_analysis: bool,
+}
+
+impl Classifier<'_, '_> {
+    /// `None` for what is not a variable, or can be named from any function.
+    fn passing(&self, id: SymbolId) -> Result<Option<Passing>, Refusal> {
+        let ModRef { site, memory, .. } = self.mod_ref;
+        let types = &site.unit.types;
+        let symbol = &site.unit.symbols[id];
+        let object = memory.object(site.unit_index, id);
+        let Some(storage) = symbol.storage() else { return Ok(None) };
+        let qualifiers = types.qualifiers(symbol.ty);
+        let is_ordinary = is_automatic(Some(storage))
+            && !qualifiers.volatile
+            && !qualifiers.atomic
+            && !memory.describe(object).irregular;
+        let fits = |limit| is_ordinary && types.size_of(symbol.ty).is_some_and(|size| size <= limit);
+        let is_small = fits(LARGEST_COPY) && !types.is_array(symbol.ty);
+        let is_addressed_here = self.addressed.contains(&id);
+        let is_own = if self.inductions.iter().any(|it| it.symbol == id) {
+            !is_addressed_here && self.mod_ref.uses_only_by_name(object)
+        } else {
+            self.trusts_analysis
+                && fits(LARGEST_PRIVATE)
+                && is_private(site, self.facts, id)
+                && self.mod_ref.is_only_lent(object)
+        };
+        if is_own {
+            Ok(Some(Passing::Own))
+        } else if is_small && !is_addressed_here && !self.mod_ref.may_change(&Region::of(object)) {
+            Ok(Some(Passing::Value))
+        } else if is_small && !memory.is_addressed(object) && !has_constant_part(types, symbol.ty) {
+            Ok(Some(Passing::Copy))
+        } else if storage == Storage::Register {
+            Err(Hindrance::Storage.because(format!("`{}` is a register variable", symbol.name)))
+        } else if storage == Storage::Thread || self.outline.variables.contains(&id) {
+            Ok(Some(Passing::Address))
+        } else {
+            Ok(None)
+        }
+    }
+}
+
 fn is_private(site: &LoopSite, facts: &LoopFacts, symbol: SymbolId) -> bool {
     let Some(plan) = &facts.plan else { return false };
     let is_scratch = |copy: &ctree::facts::Privatization| {
-        copy.subject == Subject::Named { symbol }
-            && copy.role == Role::Private { copy_in: false, copy_out: CopyOut::Nothing }
+        copy.subject == Subject::Named { symbol } && copy.role == Role::SCRATCH
     };
     // The guard is not tested here, and what covers an array may depend on it.
     (plan.guard.is_empty() || site.unit.types.is_scalar(site.unit.symbols[symbol].ty))
@@ -202,7 +239,8 @@ fn is_private(site: &LoopSite, facts: &LoopFacts, symbol: SymbolId) -> bool {
 
 /// The inductions and the trip count. Without facts, a fixed step in the header is still a good guess.
 fn counting(site: &LoopSite, facts: &LoopFacts) -> (Vec<Induction>, Option<Expr>) {
-    let (unit, plan) = (site.unit, facts.plan.as_ref());
+    let unit = site.unit;
+    let plan = facts.plan.as_ref();
     let proved = plan.iter().flat_map(|plan| &plan.inductions);
     let mut all: Vec<Induction> =
         proved.filter_map(|it| Some(Induction { symbol: it.symbol, step: it.step.clone()? })).collect();
@@ -241,7 +279,8 @@ fn counting(site: &LoopSite, facts: &LoopFacts) -> (Vec<Induction>, Option<Expr>
 
 /// The variables whose address the loop takes.
 fn addressed_in(site: &LoopSite) -> BTreeSet<SymbolId> {
-    let (unit, mut addressed) = (site.unit, BTreeSet::new());
+    let unit = site.unit;
+    let mut addressed = BTreeSet::new();
     let mut subscripted: Vec<*const Expr> = Vec::new();
     for part in repeated_parts(site) {
         part.walk_while(&mut |node| {

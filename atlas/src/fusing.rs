@@ -1,8 +1,12 @@
 //! A compiler may fuse a product with the sum that uses it, and so round once where C rounds twice.
 //! An attempt must not part the two, or its result would differ from the real iteration's.
+//!
+//! C calls this floating-point contraction. [`Products`] follows a value back through assignments and
+//! returns, in no particular order and to a bounded depth, past which it answers "may". It assumes that an
+//! x86-64 compiler fuses only when a flag or an attribute gives it more instructions.
 
 use analysis::memory::Memory;
-use ctree::syntax::direct_callee;
+use ctree::syntax::{any_stmt, direct_callee};
 use ctree::{BinaryOp, Expr, ExprKind, Function, Node, Stmt, StmtKind, SymbolId, UnaryOp, Unit};
 
 const DEEPEST: u32 = 6;
@@ -42,8 +46,8 @@ impl<'a, 'p> Products<'a, 'p> {
 
     /// Whether the compiler may see a floating-point product in the value.
     pub fn may_be(self, value: &Expr) -> bool {
-        let (unit, deeper) =
-            (&self.memory.program().units[self.index], Products { depth: self.depth + 1, ..self });
+        let unit = &self.memory.program().units[self.index];
+        let deeper = Products { depth: self.depth + 1, ..self };
         match &value.bare().kind {
             _ if !unit.types.is_floating(value.bare().ty) => false,
             _ if self.depth > DEEPEST => true,
@@ -65,8 +69,10 @@ impl<'a, 'p> Products<'a, 'p> {
                     return called.is_none_or(|it| self.memory.name(it).starts_with("pow"));
                 };
                 let inside = Products { index: body.unit, function: body.function, ..deeper };
-                let returns_one = &mut |node| matches!(node, Node::Stmt(Stmt { kind: StmtKind::Return(Some(it)), .. }) if inside.may_be(it));
-                Node::Stmt(&body.function.body).any(returns_one)
+                any_stmt(
+                    Node::Stmt(&body.function.body),
+                    |stmt| matches!(&stmt.kind, StmtKind::Return(Some(value)) if inside.may_be(value)),
+                )
             }
             _ => false,
         }

@@ -1,10 +1,12 @@
 //! Lowers `speculative(...)` loops to plain C, and compiles and links parallel C.
 //!
-//! For each such loop, [`scene`] works out what the real loop touches and [`frame`] how its variables
-//! reach other threads. [`mechanism`] picks the ways to speculate it, and for each, [`clone`] makes a
-//! version of the body and its callees that changes nothing but a log. [`chunk`] wraps that in a
-//! function for the runtime, and [`real`] has the original loop take its orders from the runtime.
+//! For each such loop, [`mod_ref`] works out what the real loop touches and [`frame`] how its variables
+//! reach other threads. [`mechanism`] picks the ways to speculate it, each with an [`access_strategy`] for
+//! every load and store. For each, [`clone`] makes a version of the body and its callees that changes
+//! nothing but a log. [`chunk`] wraps that in a function for the runtime, and [`real`] has the original
+//! loop take its orders from the runtime.
 
+mod access_strategy;
 mod build;
 mod chunk;
 mod cli;
@@ -12,15 +14,15 @@ mod clone;
 mod directive;
 mod frame;
 mod fusing;
+mod handover;
 mod lower;
 mod mechanism;
+mod mod_ref;
 mod outline;
 mod output;
 mod preprocessed;
 mod real;
-mod scene;
 mod statics;
-mod ways;
 
 pub use build::{ATOMICS, BIND_NOW, write_runtime};
 pub use cli::main;

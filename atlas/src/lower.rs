@@ -1,13 +1,13 @@
 //! Lowers every speculative loop of a program.
 
 use crate::chunk::{ChunkWriter, Environment};
-use crate::clone::{Cloner, Words, declarator};
+use crate::clone::{Cloner, Words, declaration_stmt, declarator};
 use crate::directive::{self, Directive};
 use crate::frame::Frame;
+use crate::mod_ref::ModRef;
 use crate::outline::Outline;
 use crate::output::{ATTEMPT, HEADER, Output, REAL, name};
 use crate::real::{self, RealLoop};
-use crate::scene::Scene;
 use crate::{mechanism, statics};
 use analysis::Library;
 use analysis::memory::{Memory, ObjectId};
@@ -15,12 +15,13 @@ use anyhow::{Result, bail};
 use ctree::facts::LoopFacts;
 use ctree::syntax::any_stmt;
 use ctree::{
-    Declaration, Declarator, Expr, ExprKind, Function, Hindrance, LoopId, LoopSite, Names, Node, Place,
-    Program, Refusal, Stmt, StmtKind, UnaryOp, Unit, WrittenType,
+    Declarator, Function, Hindrance, LoopId, LoopSite, Names, Node, Place, Program, Refusal, Stmt, StmtKind,
+    UnaryOp, Unit, WrittenType, build,
 };
 use rewrite::names::FixedNames;
 use rewrite::{Action, Restrictions};
 use std::collections::{BTreeMap, BTreeSet};
+use std::fmt::Display;
 
 const FIXED_NAMES: FixedNames = FixedNames { prefixes: &["atlas_", "ATLAS_"] };
 
@@ -78,10 +79,13 @@ pub fn lower(
             check_lists(&memory, site, directive, &facts)?;
         }
         lowering.outputs[site.unit_index].is_changed = true;
-        let planned = refuse(number)
-            .map_or(naming.clone(), Err)
-            .and_then(|()| restrictions.check(site.site(), &[Action::CloneCallees]))
-            .and_then(|()| lowering.plan(site, &facts, number));
+        let planned = match refuse(number) {
+            Some(refusal) => Err(refusal),
+            None => naming
+                .clone()
+                .and_then(|()| restrictions.check(site.site(), &[Action::CloneCallees]))
+                .and_then(|()| lowering.plan(site, &facts, number)),
+        };
         lowered.report(site.place(), &planned);
         if let Ok(planned) = planned {
             lowering.outputs[site.unit_index].calls_runtime = true;
@@ -92,6 +96,10 @@ pub fn lower(
         *lowered.readers.entry(path).or_default() += 1;
     }
     Ok(Lowered { units: lowering.finish(&loops), ..lowered })
+}
+
+pub fn sequential_warning(place: impl Display, why: impl Display) -> String {
+    format!("{place}: warning: this loop is built to run sequentially, because {why}")
 }
 
 impl Lowered {
@@ -108,9 +116,7 @@ impl Lowered {
                     mechanisms.join("; or, if that is slower, by ")
                 ));
             }
-            Err(why) => self
-                .warnings
-                .push(format!("{place}: warning: this loop is built to run sequentially, because {why}")),
+            Err(why) => self.warnings.push(sequential_warning(place, why)),
         }
     }
 }
@@ -152,19 +158,18 @@ fn name_conditions(unit: &mut Unit, directives: &BTreeMap<LoopId, Directive>, na
         if !ctree::syntax::calls(condition) || condition.origin.span().is_none() {
             return vec![stmt];
         }
-        let (symbol, mut value) = (output.add_local(names.fresh("holds"), int), condition.clone());
+        let symbol = output.add_local(names.fresh("holds"), int);
+        let mut value = condition.clone();
         condition.replace_with(|_| name(symbol, int).kind);
         condition.ty = int;
         ctree::NodeMut::Expr(&mut value).walk(&mut |mut node| {
             let origin = node.origin_mut();
             *origin = origin.position().map_or(*origin, ctree::Origin::Inside);
         });
-        let not = |operand| Expr::new(ExprKind::Unary(UnaryOp::Not, Box::new(operand)), int);
-        let declarators = vec![Declarator {
-            initializer: Some(not(not(value))),
-            ..declarator(symbol, WrittenType::plain(int))
-        }];
-        vec![Stmt::new(StmtKind::Declaration(Declaration { declarators, ..Declaration::default() })), stmt]
+        let truth = build::unary(UnaryOp::Not, build::unary(UnaryOp::Not, value).typed(int));
+        let declarator =
+            Declarator { initializer: Some(truth), ..declarator(symbol, WrittenType::plain(int)) };
+        vec![declaration_stmt(declarator), stmt]
     };
     for item in &mut items {
         item.walk_stmts_mut(&mut |stmt| match &mut stmt.kind {
@@ -201,21 +206,27 @@ impl<'a, 'p> Lowering<'a, 'p> {
 
     /// Adds the loop's chunk functions to the units. The error says why it cannot have any.
     fn plan(&mut self, site: LoopSite<'p>, facts: &LoopFacts, number: usize) -> Result<RealLoop, Refusal> {
-        let mut scene = Scene::of(self.memory, site);
+        let mut mod_ref = ModRef::of(self.memory, site);
         let outline = self.outlines.entry(site.function).or_insert_with(|| Outline::around(&site));
-        let frame = Frame::of(&mut scene, facts, outline)?;
+        let frame = Frame::of(&mut mod_ref, facts, outline)?;
         let environment = Environment::new(site.unit, &frame, &mut self.names);
-        self.involved.extend(scene.callees.iter().chain([&scene.function]));
+        self.involved.extend(mod_ref.callees.iter().chain([&mod_ref.function]));
 
         // The survey leaves unused types and symbols behind, but no code.
         let mut names = self.first_names.clone();
-        let cloner = Cloner::new(&scene, None, &mut self.outputs, &mut names, &self.words);
+        let cloner = Cloner::new(&mod_ref, None, &mut self.outputs, &mut names, &self.words);
         let (header, parts) = ChunkWriter { cloner, frame: &frame, environment: &environment }.survey();
         let mut mechanisms = Vec::new();
-        for (at, mechanism) in mechanism::candidates(&scene, &frame, &header, &parts).into_iter().enumerate()
+        for (at, mechanism) in
+            mechanism::candidates(&mod_ref, &frame, &header, &parts).into_iter().enumerate()
         {
-            let cloner =
-                Cloner::new(&scene, Some(&mechanism.ways), &mut self.outputs, &mut self.names, &self.words);
+            let cloner = Cloner::new(
+                &mod_ref,
+                Some(&mechanism.strategies),
+                &mut self.outputs,
+                &mut self.names,
+                &self.words,
+            );
             let chunk =
                 ChunkWriter { cloner, frame: &frame, environment: &environment }.write(&mechanism, at + 1);
             mechanisms.extend(chunk.map(|chunk| (mechanism, at + 1, chunk)));
@@ -233,14 +244,15 @@ impl<'a, 'p> Lowering<'a, 'p> {
             for item in &mut items {
                 let is_changeable = item.origin.position().is_none_or(|at| !output.unit.is_fixed(at));
                 item.walk_stmts_mut(&mut |stmt| match &stmt.kind {
-                    StmtKind::Loop(looped) => loops
-                        .get(&looped.id)
-                        .into_iter()
-                        .for_each(|it| it.rewrite(&mut output.unit, &mut self.names, stmt)),
+                    StmtKind::Loop(looped) => {
+                        if let Some(planned) = loops.get(&looped.id) {
+                            planned.rewrite(&mut output.unit, &mut self.names, stmt);
+                        }
+                    }
                     StmtKind::Function(it)
                         if is_changeable && self.involved.contains(&self.memory.object(index, it.symbol)) =>
                     {
-                        output.calls_runtime |= real::announce_disturbances(&output.unit, stmt)
+                        output.calls_runtime |= real::announce_side_effects(&output.unit, stmt)
                     }
                     _ => {}
                 });

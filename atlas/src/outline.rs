@@ -1,7 +1,7 @@
 //! What a function declares around its loops. It is walked once, however many of them speculate.
 
 use crate::frame::has_variable_length;
-use crate::scene::declared_in;
+use ctree::syntax::declared_in;
 use ctree::{
     Declaration, Hindrance, LoopId, LoopSite, Node, Refusal, Stmt, StmtKind, SymbolId, SymbolKind, Tag, Unit,
 };
@@ -15,7 +15,8 @@ pub struct Outline {
 
 impl Outline {
     pub fn around(site: &LoopSite) -> Outline {
-        let (parameters, body) = (site.function.parameters.iter(), Node::Stmt(&site.function.body));
+        let parameters = site.function.parameters.iter();
+        let body = Node::Stmt(&site.function.body);
         let variables = parameters.map(|it| it.symbol).chain(declared_in(body)).collect();
         let mut outline = Outline { variables, in_scope: BTreeMap::new() };
         outline.visit(site.unit, body, &mut Vec::new());
@@ -41,7 +42,8 @@ impl Outline {
 
     /// Those that a copy of the loop needs. The error says why they cannot be repeated.
     pub fn declarations_before(&self, site: &LoopSite) -> Result<Vec<Declaration>, Refusal> {
-        let (unit, found) = (site.unit, self.in_scope.get(&site.looped.id).cloned().unwrap_or_default());
+        let unit = site.unit;
+        let found = self.in_scope.get(&site.looped.id).cloned().unwrap_or_default();
         // The variables are declared after all of them, where a name must not have come to mean another type.
         let typedefs = found.iter().flat_map(|it| &it.declarators).map(|it| &unit.symbols[it.symbol]);
         let mut typedefs =

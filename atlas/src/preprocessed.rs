@@ -13,8 +13,10 @@ fn pattern(text: &str) -> Regex {
 
 /// The text with those directives blanked out, and the `FILE:LINE` of each.
 pub fn remove_directives(preprocessed: &[u8]) -> (Vec<u8>, Vec<String>) {
-    let (mut kept, mut places) = (Vec::new(), Vec::new());
-    let (mut file, mut next_line) = (String::new(), 1u64);
+    let mut kept = Vec::new();
+    let mut places = Vec::new();
+    let mut file = String::new();
+    let mut next_line = 1u64;
     for line in preprocessed.split_inclusive(|&byte| byte == b'\n') {
         if DIRECTIVE.is_match(line) {
             places.push(format!("{file}:{next_line}"));

@@ -3,15 +3,15 @@
 use crate::chunk::{Chunk, Environment, Slot};
 use crate::frame::{Frame, Passing, layers};
 use crate::mechanism::Mechanism;
-use crate::output::{REAL, claim, name};
+use crate::output::{REAL, claim};
 use ctree::build;
 use ctree::{
-    BinaryOp, Expr, ExprKind, Fill, Loop, LoopKind, Names, NodeMut, Place, Stmt, StmtKind, SymbolId, Type,
-    UnaryOp, Unit,
+    BinaryOp, ExprKind, Fill, Loop, LoopKind, Names, NodeMut, Place, Stmt, StmtKind, SymbolId, Type, UnaryOp,
+    Unit,
 };
 
 /// Before one of these, the workers must be idle and the program's signal handlers back in place.
-const DISTURBING: [&str; 19] = [
+const SIDE_EFFECTS: [&str; 19] = [
     "longjmp",
     "_longjmp",
     "siglongjmp",
@@ -109,11 +109,12 @@ impl RealLoop {
 
     fn mechanism_table(&self) -> Fill {
         let row = |(mechanism, _, chunk): &(Mechanism, usize, Chunk)| {
-            let kind = if mechanism.ways.is_read_mostly { "ATLAS_READ_MOSTLY" } else { "ATLAS_VALIDATED" };
+            let kind =
+                if mechanism.strategies.is_read_mostly { "ATLAS_READ_MOSTLY" } else { "ATLAS_VALIDATED" };
             let holes = [
                 ("chunk", (&chunk.name).into()),
                 ("kind", kind.into()),
-                ("cells", Fill::number(mechanism.ways.cells)),
+                ("cells", Fill::number(mechanism.strategies.cells)),
             ];
             REAL.untyped("mechanism", &holes)
         };
@@ -138,7 +139,7 @@ impl RealLoop {
 
     /// The declaration of the variable that a slot points to.
     fn copy(&self, unit: &Unit, slot: Slot, copy: &String, left: &String) -> Option<Stmt> {
-        let variable = |symbol: SymbolId| name(symbol, unit.symbols[symbol].ty);
+        let variable = |symbol| build::name(unit, symbol);
         let (template, hole, value) = match slot {
             Slot::Variable(symbol) if self.frame.passing(symbol) == Some(Passing::Address) => return None,
             Slot::Variable(symbol) => ("copy", "variable", variable(symbol)),
@@ -148,10 +149,8 @@ impl RealLoop {
                 let outer = layers(&unit.types, unit.symbols[symbol].ty)
                     .take(layer)
                     .filter(|it| !matches!(it, Type::Qualified { .. }));
-                let first = |whole: Expr, _| {
-                    Expr::new(ExprKind::Unary(UnaryOp::Deref, Box::new(whole)), unit.symbols[symbol].ty)
-                };
-                ("length", "array", outer.fold(variable(symbol), first))
+                let array = outer.fold(variable(symbol), |whole, _| build::unary(UnaryOp::Deref, whole));
+                ("length", "array", array)
             }
         };
         Some(REAL.stmt(template, &[("name", copy.into()), ("left", left.into()), (hole, value.into())]))
@@ -170,13 +169,19 @@ impl RealLoop {
             let (Some(handed), StmtKind::Block(stmts)) = (&mechanism.handed, &mut body.kind) else {
                 continue;
             };
-            stmts.iter_mut().for_each(|stmt| make_assignable(unit, stmt, handed));
+            for stmt in stmts.iter_mut() {
+                make_assignable(unit, stmt, handed);
+            }
             let take = |symbol: &SymbolId| {
                 let ty = unit.symbols[*symbol].ty;
                 let template = if unit.types.is_scalar(ty) { "take" } else { "take_bytes" };
-                REAL.stmt(template, &[("loop", state.into()), ("variable", name(*symbol, ty).into())])
+                REAL.stmt(
+                    template,
+                    &[("loop", state.into()), ("variable", build::name(unit, *symbol).into())],
+                )
             };
-            let (label, takes) = (names.fresh("resume"), handed.iter().map(take).collect::<Vec<_>>());
+            let label = names.fresh("resume");
+            let takes = handed.iter().map(take).collect::<Vec<_>>();
             stmts.insert(
                 mechanism.split,
                 REAL.stmt("resume", &[("label", (&label).into()), ("takes", takes.into())]),
@@ -216,14 +221,14 @@ fn make_assignable(unit: &mut Unit, stmt: &mut Stmt, handed: &[SymbolId]) {
 
 /// Has the runtime step back before each call in the function that it could not live with.
 /// Returns whether there is one.
-pub fn announce_disturbances(unit: &Unit, function: &mut Stmt) -> bool {
+pub fn announce_side_effects(unit: &Unit, function: &mut Stmt) -> bool {
     let mut is_changed = false;
     NodeMut::Stmt(function).walk(&mut |node| {
         let NodeMut::Expr(expr) = node else { return };
         let ExprKind::Call { callee, .. } = &expr.kind else { return };
         if callee
             .as_name()
-            .is_some_and(|it| DISTURBING.contains(&unit.symbols[it].name.trim_start_matches("__builtin_")))
+            .is_some_and(|it| SIDE_EFFECTS.contains(&unit.symbols[it].name.trim_start_matches("__builtin_")))
         {
             let ty = expr.ty;
             expr.replace_with(|call| REAL.expr("leave", ty, &[("call", call.into())]).kind);

@@ -1,20 +1,14 @@
 //! A function's static variable moves to file scope, so that the function and its clones share it.
 
-use crate::frame::{layers, mentioned_in};
-use crate::scene::declared_in;
+use crate::frame::layers;
 use ctree::build;
-use ctree::syntax::{any_expr, is_unmodelled, named_by};
-use ctree::{
-    Declaration, ExprKind, Function, Names, Node, NodeMut, Origin, SizeOperand, Stmt, StmtKind, SymbolId,
-    Type, TypeId, Unit,
+use ctree::syntax::{
+    any_expr, declaration_of, declarators_in, declared_in, is_unmodelled, named_by, named_in,
 };
-
-fn declares(stmt: &Stmt, symbol: SymbolId) -> Option<&Declaration> {
-    match &stmt.kind {
-        StmtKind::Declaration(it) if it.declarators.iter().any(|it| it.symbol == symbol) => Some(it),
-        _ => None,
-    }
-}
+use ctree::{
+    Expr, ExprKind, Function, Names, Node, NodeMut, Origin, SizeOperand, Stmt, StmtKind, SymbolId, Type,
+    TypeId, Unit,
+};
 
 /// Whether its declaration means the same before the function, and every use can be given its new name.
 pub fn can_hoist(unit: &Unit, function: &Function, symbol: SymbolId) -> bool {
@@ -35,18 +29,19 @@ pub fn can_hoist(unit: &Unit, function: &Function, symbol: SymbolId) -> bool {
             _ => own_types.contains(&layer),
         })
     };
+    let means_something_else_outside = |expr: &Expr| {
+        is_own_type(expr.ty)
+            || match &expr.kind {
+                ExprKind::String(text) | ExprKind::Folded { text, .. } => text.starts_with('_'),
+                ExprKind::SizeOf { operand: SizeOperand::Type(of), .. } => is_own_type(of.ty),
+                _ => false,
+            }
+    };
     let is_in_the_way = &mut |node: Node| match node {
-        Node::Stmt(stmt) if declares(stmt, symbol).is_some() => {
+        Node::Stmt(stmt) if declaration_of(stmt, symbol).is_some() => {
             declared_in(node).iter().any(|it| is_own_type(unit.symbols[*it].ty))
-                || mentioned_in([node]).iter().any(|it| own.contains(it))
-                || any_expr(node, |it| {
-                    is_own_type(it.ty)
-                        || matches!(&it.kind, ExprKind::String(text) | ExprKind::Folded { text, .. } if text.starts_with('_'))
-                })
-                || any_expr(
-                    node,
-                    |it| matches!(&it.kind, ExprKind::SizeOf { operand: SizeOperand::Type(of), .. } if is_own_type(of.ty)),
-                )
+                || named_in(node).iter().any(|it| own.contains(it))
+                || any_expr(node, means_something_else_outside)
                 || node.any(&mut is_unmodelled)
         }
         Node::Stmt(Stmt { kind: StmtKind::Pragma { text, .. }, .. }) => text.starts_with("omp"),
@@ -62,7 +57,7 @@ pub fn hoist(unit: &mut Unit, symbol: SymbolId, names: &mut Names) {
         item.walk_stmts_mut(&mut |function| {
             let StmtKind::Function(function) = &mut function.kind else { return };
             function.body.walk_stmts_mut(&mut |stmt| {
-                if declares(stmt, symbol).is_some() {
+                if declaration_of(stmt, symbol).is_some() {
                     stmt.replace_with(|old| {
                         moved = Some(old);
                         StmtKind::Empty
@@ -72,7 +67,7 @@ pub fn hoist(unit: &mut Unit, symbol: SymbolId, names: &mut Names) {
         });
         let Some(mut moved) = moved else { continue };
         NodeMut::Stmt(&mut moved).walk(&mut |mut node| *node.origin_mut() = Origin::New);
-        for id in declared_in(Node::Stmt(&moved)) {
+        for id in declarators_in(Node::Stmt(&moved)).into_iter().map(|it| it.symbol) {
             unit.symbols[id].name = names.fresh(&unit.symbols[id].name);
         }
         return item.replace_with(|function| build::list(vec![moved, function]).kind);

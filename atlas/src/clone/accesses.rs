@@ -1,8 +1,8 @@
 //! Loads and stores.
 
 use super::{Cloner, Event};
+use crate::access_strategy::{Access, AccessStrategy, Kind};
 use crate::fusing::Products;
-use crate::ways::{Access, Kind, Way};
 use analysis::memory::{ObjectId, Region};
 use ctree::build;
 use ctree::syntax::{any_expr, assigned, enclosing, record_of, root_variable};
@@ -61,38 +61,70 @@ fn points_into_literal(unit: &Unit, value: &Expr) -> bool {
     })
 }
 
-fn spelling(way: Way) -> &'static str {
-    match way {
-        Way::Plain => "ATLAS_PLAIN",
-        Way::Logged => "ATLAS_LOGGED",
-        Way::Buffered => "ATLAS_BUFFERED",
-        Way::Deferred => "ATLAS_DEFERRED",
-        Way::Stops | Way::Scratch { .. } => "ATLAS_STOPS",
+fn spelling(strategy: AccessStrategy) -> &'static str {
+    match strategy {
+        AccessStrategy::Plain => "ATLAS_PLAIN",
+        AccessStrategy::Logged => "ATLAS_LOGGED",
+        AccessStrategy::Buffered => "ATLAS_BUFFERED",
+        AccessStrategy::Deferred => "ATLAS_DEFERRED",
+        AccessStrategy::Stops | AccessStrategy::Scratch { .. } => "ATLAS_STOPS",
     }
+}
+
+/// The operator and the right side of an assignment, `++` or `--`.
+fn operator_and_value(write: &Expr) -> (Option<BinaryOp>, Option<&Expr>) {
+    match &write.kind {
+        ExprKind::Assign { op, value, .. } => (*op, Some(value)),
+        ExprKind::Unary(op, _) if op.step() == Some(1) => (Some(BinaryOp::Add), None),
+        _ => (Some(BinaryOp::Sub), None),
+    }
+}
+
+/// The same assignment, `++` or `--`, with other operands.
+fn with_operands(write: &Expr, target: Expr, value: Option<Expr>) -> Expr {
+    let target = Box::new(target);
+    let kind = match &write.kind {
+        ExprKind::Unary(op, _) => ExprKind::Unary(*op, target),
+        _ => {
+            let value = Box::new(value.expect("an assignment has one"));
+            ExprKind::Assign { op: operator_and_value(write).0, target, value }
+        }
+    };
+    Expr::new(kind, write.ty)
+}
+
+/// How an assignment, `++` or `--` is carried out.
+#[derive(Clone, Copy)]
+enum Write<'p> {
+    /// As written, to this one of the attempt's own variables.
+    Own(SymbolId),
+    /// Deferred as a whole, with the C types of the target and of the value.
+    Accumulation(BinaryOp, (&'p str, &'p str)),
+    Routed(Route),
 }
 
 /// How a load, a store or both reach one place.
 #[derive(Clone, Copy)]
 pub(super) struct Route {
-    pub load: Way,
-    pub store: Way,
+    pub load: AccessStrategy,
+    pub store: AccessStrategy,
     pub root: Option<SymbolId>,
     pub may_be_own: bool,
 }
 
 impl Route {
     pub fn always_stops(self) -> bool {
-        self.store == Way::Stops && !self.may_be_own
+        self.store == AccessStrategy::Stops && !self.may_be_own
     }
 }
 
 impl<'p> Cloner<'_, 'p> {
-    fn note(&mut self, region: &Region, root: Option<SymbolId>, kind: Kind) -> Way {
+    fn note(&mut self, region: &Region, root: Option<SymbolId>, kind: Kind) -> AccessStrategy {
         let access = Access { region: region.clone(), kind, root: root.map(|root| self.object(root)) };
-        let surveyed = if kind == Kind::Load { Way::Plain } else { Way::Deferred };
-        let way = self.ways.map_or(surveyed, |ways| ways.of(self.scene, &access));
-        self.here.events.push(Event::Access(access, way));
-        way
+        let surveyed = if kind == Kind::Load { AccessStrategy::Plain } else { AccessStrategy::Deferred };
+        let strategy = self.strategies.map_or(surveyed, |strategies| strategies.of(self.mod_ref, &access));
+        self.here.events.push(Event::Access(access, strategy));
+        strategy
     }
 
     pub(super) fn route(
@@ -103,17 +135,18 @@ impl<'p> Cloner<'_, 'p> {
         stores: bool,
     ) -> Route {
         Route {
-            load: if loads { self.note(region, root, Kind::Load) } else { Way::Plain },
-            store: if stores { self.note(region, root, Kind::Store) } else { Way::Stops },
+            load: if loads { self.note(region, root, Kind::Load) } else { AccessStrategy::Plain },
+            store: if stores { self.note(region, root, Kind::Store) } else { AccessStrategy::Stops },
             root,
-            may_be_own: root.is_none() && self.scene.reaches_own(region),
+            may_be_own: root.is_none() && self.mod_ref.reaches_own(region),
         }
     }
 
     /// The route as an `atlas_way`.
-    pub(super) fn way(&mut self, route: Route, ty: TypeId) -> Fill {
-        if let (Some(root), (Way::Scratch { first, count }, _) | (_, Way::Scratch { first, count })) =
-            (route.root, (route.load, route.store))
+    pub(super) fn spell_route(&mut self, route: Route, ty: TypeId) -> Fill {
+        if let Some(root) = route.root
+            && let (AccessStrategy::Scratch { first, count }, _)
+            | (_, AccessStrategy::Scratch { first, count }) = (route.load, route.store)
         {
             let holes = [
                 ("variable", self.variable(root).into()),
@@ -127,7 +160,10 @@ impl<'p> Cloner<'_, 'p> {
             ty,
             &[("load", spelling(route.load).into()), ("store", spelling(route.store).into())],
         );
-        if route.may_be_own { self.expr("own_or", ty, &[("way", shared.into())]) } else { shared }.into()
+        if route.may_be_own {
+            return self.expr("own_or", ty, &[("way", shared.into())]).into();
+        }
+        shared.into()
     }
 
     /// Whether only the calling thread can make the access.
@@ -135,11 +171,11 @@ impl<'p> Cloner<'_, 'p> {
         let qualifiers = self.here.unit.types.qualifiers(lvalue.ty);
         qualifiers.volatile
             || qualifiers.atomic
-            || self.may_be_errno(&self.scene.memory.region(self.here.index, lvalue))
+            || self.may_be_errno(&self.mod_ref.memory.region(self.here.index, lvalue))
     }
 
     pub(super) fn may_be_errno(&self, region: &Region) -> bool {
-        self.scene.memory.may_reach(region, ObjectId::ERRNO)
+        self.mod_ref.memory.may_reach(region, ObjectId::ERRNO)
     }
 
     /// Whether the value means the same once it has been stored in a variable of its type.
@@ -149,25 +185,30 @@ impl<'p> Cloner<'_, 'p> {
             assigned(it).is_some_and(|target| is_partial(here.unit, target))
         });
         !changes_bit_field
-            && !Products::of(self.scene.memory, here.index, here.function).is_some_and(|it| it.may_be(value))
+            && !Products::of(self.mod_ref.memory, here.index, here.function)
+                .is_some_and(|it| it.may_be(value))
     }
 
     fn note_own_load(&mut self, root: SymbolId) {
         let object = self.object(root);
-        self.here.events.extend(self.scene.memory.is_addressed(object).then_some(Event::OwnLoad(object)));
+        if self.mod_ref.memory.is_addressed(object) {
+            self.here.events.push(Event::OwnLoad(object));
+        }
     }
 
     pub(super) fn load(&mut self, lvalue: &'p Expr) -> Expr {
-        let (unit, place) = (self.here.unit, self.place(lvalue));
+        let unit = self.here.unit;
+        let place = self.place(lvalue);
         let root = root_variable(unit, lvalue);
         match root {
             Some(root) if self.is_own(root) => self.note_own_load(root),
             _ if is_temporary(unit, lvalue) => {}
             _ if self.keeps_order(lvalue) => return self.stop(lvalue.ty),
             _ => {
-                let route = self.route(&self.scene.memory.region(self.here.index, lvalue), root, true, false);
+                let route =
+                    self.route(&self.mod_ref.memory.region(self.here.index, lvalue), root, true, false);
                 return match route.load {
-                    Way::Plain => place,
+                    AccessStrategy::Plain => place,
                     _ if is_partial(unit, lvalue) => {
                         around_whole(unit, place, |whole| self.get(route, whole))
                     }
@@ -179,13 +220,15 @@ impl<'p> Cloner<'_, 'p> {
     }
 
     fn get(&mut self, route: Route, place: Expr) -> Expr {
-        let (ty, way) = (place.ty, self.way(route, place.ty));
-        self.expr("get", ty, &[("way", way), ("lvalue", place.into())])
+        let ty = place.ty;
+        let strategy = self.spell_route(route, place.ty);
+        self.expr("get", ty, &[("way", strategy), ("lvalue", place.into())])
     }
 
     fn put(&mut self, route: Route, place: Expr, value: Expr) -> Expr {
-        let (ty, way) = (place.ty, self.way(route, place.ty));
-        self.expr("put", ty, &[("way", way), ("lvalue", place.into()), ("value", value.into())])
+        let ty = place.ty;
+        let strategy = self.spell_route(route, place.ty);
+        self.expr("put", ty, &[("way", strategy), ("lvalue", place.into()), ("value", value.into())])
     }
 
     pub fn read_variable(&mut self, symbol: SymbolId) -> Expr {
@@ -212,82 +255,76 @@ impl<'p> Cloner<'_, 'p> {
 
     /// An assignment, `++` or `--`.
     pub(super) fn write(&mut self, expr: &'p Expr, target: &'p Expr, is_unused: bool) -> Expr {
-        let (unit, first_event) = (self.here.unit, self.here.events.len());
-        let (operator, given) = match &expr.kind {
-            ExprKind::Assign { op, value, .. } => (*op, Some(&**value)),
-            ExprKind::Unary(op, _) if op.step() == Some(1) => (Some(BinaryOp::Add), None),
-            _ => (Some(BinaryOp::Sub), None),
-        };
-        let (place, root) = (self.place(target), root_variable(unit, target));
-        let own = root.filter(|root| self.is_own(*root));
-        let is_out_of_reach = || {
-            is_temporary(unit, target)
-                || is_partial(unit, target)
-                || self.keeps_order(target)
-                || points_into_literal(unit, expr)
-        };
-        if own.is_none() && is_out_of_reach() {
-            return self.stop(expr.ty);
-        }
-        own.filter(|_| operator.is_some()).into_iter().for_each(|root| self.note_own_load(root));
-        let region = self.scene.memory.region(self.here.index, target);
-        let types =
-            word_type(unit, target.ty).zip(given.map_or(Some("int"), |value| word_type(unit, value.ty)));
-        let may_accumulate = own.is_none()
-            && is_unused
-            && given.is_none_or(|value| self.can_wait(value))
-            && (root.is_some() || !self.scene.reaches_own(&region));
-        let accumulation = operator
-            .zip(types)
-            .filter(|_| may_accumulate && self.note(&region, root, Kind::Accumulation) == Way::Deferred);
-        let route = (own.is_none() && accumulation.is_none())
-            .then(|| self.route(&region, root, operator.is_some(), true));
+        let first_event = self.here.events.len();
+        let place = self.place(target);
+        let Some(write) = self.plan_write(expr, target, is_unused) else { return self.stop(expr.ty) };
+        let (operator, given) = operator_and_value(expr);
         let value_event = self.here.events.len();
         let value = given.map(|value| self.value(value));
         if self.order_matters(&[first_event, value_event])
             || self.calls_interfere(first_event, value_event)
-            || route.is_some_and(Route::always_stops)
+            || matches!(write, Write::Routed(route) if route.always_stops())
         {
             return self.stop(expr.ty);
         }
-        let apply_to = |target: Expr, value: Option<Expr>| {
-            let kind = match (&expr.kind, value) {
-                (ExprKind::Unary(op, _), _) => ExprKind::Unary(*op, Box::new(target)),
-                (_, value) => ExprKind::Assign {
-                    op: operator,
-                    target: Box::new(target),
-                    value: Box::new(value.expect("an assignment has one")),
-                },
-            };
-            Expr::new(kind, expr.ty)
-        };
-        match (route, accumulation, value) {
-            (Some(route), _, Some(value)) if operator.is_none() => self.put(route, place, value),
-            (Some(route), _, value) => {
-                let (way, change) =
-                    (self.way(route, expr.ty), apply_to(build::word("atlas_it").typed(target.ty), value));
-                self.expr(
-                    "change",
-                    expr.ty,
-                    &[("way", way), ("lvalue", place.into()), ("change", change.into())],
-                )
+        match (write, value) {
+            (Write::Routed(route), Some(value)) if operator.is_none() => self.put(route, place, value),
+            (Write::Routed(route), value) => {
+                let strategy = self.spell_route(route, expr.ty);
+                let change = with_operands(expr, build::word("atlas_it").typed(target.ty), value);
+                let holes = [("way", strategy), ("lvalue", place.into()), ("change", change.into())];
+                self.expr("change", expr.ty, &holes)
             }
-            (None, Some((operator, types)), value) => self.accumulate(
-                operator,
-                types,
-                place,
-                value.unwrap_or_else(|| build::word("1").typed(expr.ty)),
-            ),
-            (None, None, value) => {
-                apply_to(own.into_iter().fold(place, |place, root| self.checked(root, target, place)), value)
+            (Write::Accumulation(operator, types), value) => {
+                let value = value.unwrap_or_else(|| build::word("1").typed(expr.ty));
+                self.accumulate(operator, types, place, value)
             }
+            (Write::Own(root), value) => with_operands(expr, self.checked(root, target, place), value),
         }
+    }
+
+    /// Notes the accesses that the write makes to its target. `None` if no attempt can make it.
+    fn plan_write(&mut self, expr: &'p Expr, target: &'p Expr, is_unused: bool) -> Option<Write<'p>> {
+        let unit = self.here.unit;
+        let (operator, given) = operator_and_value(expr);
+        let root = root_variable(unit, target);
+        if let Some(root) = root
+            && self.is_own(root)
+        {
+            if operator.is_some() {
+                self.note_own_load(root);
+            }
+            return Some(Write::Own(root));
+        }
+        if is_temporary(unit, target)
+            || is_partial(unit, target)
+            || self.keeps_order(target)
+            || points_into_literal(unit, expr)
+        {
+            return None;
+        }
+        let region = self.mod_ref.memory.region(self.here.index, target);
+        let value_type = given.map_or(Some("int"), |value| word_type(unit, value.ty));
+        let may_accumulate = is_unused
+            && given.is_none_or(|value| self.can_wait(value))
+            && (root.is_some() || !self.mod_ref.reaches_own(&region));
+        if may_accumulate
+            && let Some(operator) = operator
+            && let Some(types) = word_type(unit, target.ty).zip(value_type)
+            && self.note(&region, root, Kind::Accumulation) == AccessStrategy::Deferred
+        {
+            return Some(Write::Accumulation(operator, types));
+        }
+        Some(Write::Routed(self.route(&region, root, operator.is_some(), true)))
     }
 
     /// A stale index must not reach the rest of the stack.
     fn checked(&mut self, root: SymbolId, target: &Expr, place: Expr) -> Expr {
         let unit = self.here.unit;
-        let is_computed = |part: &Expr| matches!(&part.kind, ExprKind::Index { index, .. } if !matches!(index.bare().kind, ExprKind::Integer { .. }));
+        let is_computed = |part: &Expr| match &part.kind {
+            ExprKind::Index { index, .. } => !matches!(index.bare().kind, ExprKind::Integer { .. }),
+            _ => false,
+        };
         if !parts(unit, target).any(is_computed) {
             return place;
         }

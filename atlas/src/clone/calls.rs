@@ -1,13 +1,14 @@
 //! Calls: of clones, through pointers, and of the library functions that are safe on stale data.
 
 use super::{Cloner, Event};
+use crate::access_strategy::AccessStrategy;
 use crate::output::name;
-use crate::ways::Way;
 use analysis::memory::ObjectId;
 use analysis::{Behaviour, Library, Returns};
 use ctree::build;
 use ctree::syntax::direct_callee;
 use ctree::{Expr, ExprKind, Stmt, Type, TypeId, WrittenType};
+use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 /// A call that costs this much is worth overlapping by itself.
@@ -41,7 +42,7 @@ impl<'p> Cloner<'_, 'p> {
             return self.stop(call.ty);
         };
         let made = match direct_callee(self.here.unit, callee) {
-            Some(symbol) => match self.scene.memory.behaviour(self.object(symbol)) {
+            Some(symbol) => match self.mod_ref.memory.behaviour(self.object(symbol)) {
                 Some(known) => self.call_library(
                     name(symbol, callee.ty),
                     self.object(symbol),
@@ -65,12 +66,17 @@ impl<'p> Cloner<'_, 'p> {
     }
 
     fn call_clone(&mut self, function: ObjectId, arguments: Vec<Expr>, ty: TypeId) -> Option<Expr> {
-        let parameters = self.scene.memory.body(function)?.function.parameters.len();
-        let symbol = self.clone_of(function, self.here.index).filter(|_| arguments.len() >= parameters)?;
+        let parameters = self.mod_ref.memory.body(function)?.function.parameters.len();
+        let symbol = self.clone_of(function, self.here.index)?;
+        if arguments.len() < parameters {
+            return None;
+        }
         self.here.events.push(Event::Work);
         Some(call_of(name(symbol, ty), self.with_attempt(arguments, ty), ty))
     }
 
+    /// `None` unless the function is harmless, reads only what needs no log, and may be writing the
+    /// attempt's own memory wherever it writes.
     fn call_library(
         &mut self,
         callee: Expr,
@@ -80,128 +86,147 @@ impl<'p> Cloner<'_, 'p> {
         mut cloned: Vec<Expr>,
         ty: TypeId,
     ) -> Option<Expr> {
-        let (memory, index) = (self.scene.memory, self.here.index);
+        let memory = self.mod_ref.memory;
+        let index = self.here.index;
         let is_errno = |it: &Expr| {
             self.here.unit.types.is_pointer(it.ty) && self.may_be_errno(&memory.pointees(index, it))
         };
-        (!arguments.iter().any(is_errno)).then_some(())?;
-        match (memory.name(function), arguments) {
-            ("memcpy" | "memmove" | "memset", [to, from, _]) => {
-                let into = Some(self.route(&memory.pointees(index, to), None, false, true))
-                    .filter(|it| !it.always_stops())?;
-                let (into, [first, second, size]) = (self.way(into, ty), <[Expr; 3]>::try_from(cloned).ok()?);
-                if memory.name(function) == "memset" {
-                    return Some(self.expr(
-                        "fill",
-                        ty,
-                        &[
-                            ("way", into),
-                            ("to", first.into()),
-                            ("byte", second.into()),
-                            ("size", size.into()),
-                        ],
-                    ));
-                }
-                let out_of = self.route(&memory.pointees(index, from), None, true, false);
-                let holes = [
-                    ("into", into),
-                    ("out_of", self.way(out_of, ty)),
-                    ("to", first.into()),
-                    ("from", second.into()),
-                    ("size", size.into()),
-                ];
-                return Some(self.expr("copy", ty, &holes));
-            }
-            (name, _) if !is_harmless(name, known) => return None,
-            _ => {}
+        if arguments.iter().any(is_errno) {
+            return None;
+        }
+        let called = memory.name(function);
+        if let ("memcpy" | "memmove" | "memset", [to, from, _]) = (called, arguments) {
+            return self.copy_or_fill(called, to, from, cloned, ty);
+        }
+        if !is_harmless(called, known) {
+            return None;
         }
         for at in known.reads.iter().flat_map(|section| section.arguments(arguments.len())) {
             let is_pointer = self.here.unit.types.is_pointer(arguments[at].ty);
             if is_pointer
-                && self.route(&memory.pointees(index, &arguments[at]), None, true, false).load != Way::Plain
+                && self.route(&memory.pointees(index, &arguments[at]), None, true, false).load
+                    != AccessStrategy::Plain
             {
                 return None;
             }
         }
         for at in known.writes.iter().flat_map(|section| section.arguments(arguments.len())) {
             if !ctree::syntax::is_zero(&arguments[at]) {
-                self.route(&memory.pointees(index, &arguments[at]), None, false, true)
-                    .may_be_own
-                    .then_some(())?;
-                self.here.events.push(Event::Lent(memory.pointees(index, &arguments[at])));
+                let written = memory.pointees(index, &arguments[at]);
+                if !self.route(&written, None, false, true).may_be_own {
+                    return None;
+                }
+                self.here.events.push(Event::Lent(written));
                 cloned[at] = self.expr("owned", arguments[at].ty, &[("pointer", cloned[at].clone().into())]);
             }
         }
-        self.here.events.extend((known.cost >= Some(COSTLY)).then_some(Event::Work));
+        if known.cost >= Some(COSTLY) {
+            self.here.events.push(Event::Work);
+        }
         Some(call_of(callee, cloned, ty))
+    }
+
+    /// `memcpy`, `memmove` or `memset`, for which the runtime has versions of its own.
+    fn copy_or_fill(
+        &mut self,
+        function: &str,
+        to: &Expr,
+        from: &Expr,
+        cloned: Vec<Expr>,
+        ty: TypeId,
+    ) -> Option<Expr> {
+        let memory = self.mod_ref.memory;
+        let into = self.route(&memory.pointees(self.here.index, to), None, false, true);
+        if into.always_stops() {
+            return None;
+        }
+        let into = self.spell_route(into, ty);
+        let [first, second, size] = <[Expr; 3]>::try_from(cloned).ok()?;
+        if function == "memset" {
+            let holes = [("way", into), ("to", first.into()), ("byte", second.into()), ("size", size.into())];
+            return Some(self.expr("fill", ty, &holes));
+        }
+        let out_of = self.route(&memory.pointees(self.here.index, from), None, true, false);
+        let holes = [
+            ("into", into),
+            ("out_of", self.spell_route(out_of, ty)),
+            ("to", first.into()),
+            ("from", second.into()),
+            ("size", size.into()),
+        ];
+        Some(self.expr("copy", ty, &holes))
     }
 
     /// The pointer is compared with each function that it may point to, in that function's unit.
     fn call_through(&mut self, pointer: &'p Expr, arguments: Vec<Expr>, ty: TypeId) -> Option<Expr> {
-        let (memory, index, types) = (self.scene.memory, self.here.index, &self.here.unit.types);
+        let types = &self.here.unit.types;
         let signature = types.pointee(pointer.ty)?;
         let Type::Function { prototype: true, variadic: false, .. } = types.resolve(signature) else {
             return None;
         };
+        let (cases, may_be_direct) = self.finder_cases(pointer, signature);
+        if cases.is_empty() {
+            return None;
+        }
+        let lookups: Vec<Stmt> = cases.into_iter().map(|(unit, cases)| self.lookup(unit, cases)).collect();
+        let extended = self.extended(self.here.index, signature, None)?;
+        let to = WrittenType::plain(self.output().pointer_to(extended));
+        let operand = Box::new(self.word("atlas_clone", pointer));
+        let clone = Expr::new(ExprKind::Cast { to, operand }, pointer.ty);
+        let mut call = call_of(clone, self.with_attempt(arguments.clone(), ty), ty);
+        if may_be_direct {
+            let direct = call_of(self.word("atlas_f", pointer), arguments, ty);
+            call = self.expr("either_call", ty, &[("direct", direct.into()), ("cloned", call.into())]);
+        }
+        let pointer = self.value(pointer);
+        let holes = [("pointer", pointer.into()), ("lookups", lookups.into()), ("call", call.into())];
+        Some(self.expr("indirect", ty, &holes))
+    }
+
+    /// By unit, the cases that lead from each of the pointer's targets to its clone. Also returns whether
+    /// one of them is a pure library function, which needs no clone.
+    fn finder_cases(&mut self, pointer: &Expr, signature: TypeId) -> (BTreeMap<usize, Vec<Stmt>>, bool) {
+        let memory = self.mod_ref.memory;
+        let index = self.here.index;
+        let wanted = super::functions::shape(&self.here.unit.types, signature);
         let region = memory.pointees(index, pointer);
         let targets = memory
             .objects()
             .filter(|it| memory.describe(*it).is_function() && memory.may_reach(&region, *it));
-        let (mut cases, mut may_be_direct) = (std::collections::BTreeMap::<usize, Vec<Stmt>>::new(), false);
+        let mut cases = BTreeMap::<usize, Vec<Stmt>>::new();
+        let mut may_be_direct = false;
         for target in targets.take(MOST_TARGETS).collect::<Vec<_>>() {
             let unit = memory.body(target).map_or(index, |definition| definition.unit);
             let Some(symbol) = memory.symbol_in(unit, target) else { continue };
             let home = &memory.program().units[unit];
+            let ty = home.symbols[symbol].ty;
             // A stale pointer must not lead to a function that takes or returns something else.
-            if super::functions::shape(&home.types, home.symbols[symbol].ty)
-                != super::functions::shape(types, signature)
-            {
+            if super::functions::shape(&home.types, ty) != wanted {
                 continue;
             }
             let is_pure = |known: &Behaviour| {
                 is_harmless(memory.name(target), known) && known.reads.is_empty() && known.writes.is_empty()
             };
             let is_direct = memory.behaviour(target).is_some_and(is_pure);
-            let Some(clone) = (if is_direct { Some(symbol) } else { self.clone_of(target, unit) }) else {
-                continue;
-            };
+            let clone = if is_direct { Some(symbol) } else { self.clone_of(target, unit) };
+            let Some(clone) = clone else { continue };
             may_be_direct |= is_direct;
-            let any = home.symbols[symbol].ty;
-            let case = self.stmt(
-                "finder_case",
-                &[("function", name(symbol, any).into()), ("clone", name(clone, any).into())],
-            );
-            cases.entry(unit).or_default().push(case);
+            let holes = [("function", name(symbol, ty).into()), ("clone", name(clone, ty).into())];
+            cases.entry(unit).or_default().push(self.stmt("finder_case", &holes));
         }
-        let mut lookups = Vec::new();
-        for (unit, cases) in cases {
-            let finder = self.names.fresh("find");
-            let declaration = self.stmt("finder_declaration", &[("name", (&finder).into())]);
-            let definition = self.stmt("finder", &[("name", (&finder).into()), ("cases", cases.into())]);
-            self.here.events.extend([
-                Event::Declaration(index, declaration),
-                Event::Definition(unit, definition),
-                Event::Work,
-            ]);
-            lookups.push(self.stmt("lookup", &[("finder", finder.into())]));
-        }
-        (!lookups.is_empty()).then_some(())?;
-        let extended = self.extended(index, signature, None)?;
-        let to = WrittenType::plain(self.output().pointer_to(extended));
-        let clone = Expr::new(
-            ExprKind::Cast { to, operand: Box::new(self.word("atlas_clone", pointer)) },
-            pointer.ty,
-        );
-        let direct = may_be_direct.then(|| call_of(self.word("atlas_f", pointer), arguments.clone(), ty));
-        let cloned = call_of(clone, self.with_attempt(arguments, ty), ty);
-        let call = direct.map_or(cloned.clone(), |direct| {
-            self.expr("either_call", ty, &[("direct", direct.into()), ("cloned", cloned.into())])
-        });
-        let pointer = self.value(pointer);
-        Some(self.expr(
-            "indirect",
-            ty,
-            &[("pointer", pointer.into()), ("lookups", lookups.into()), ("call", call.into())],
-        ))
+        (cases, may_be_direct)
+    }
+
+    /// Gives the unit a function that tries the cases. Returns the call of it.
+    fn lookup(&mut self, unit: usize, cases: Vec<Stmt>) -> Stmt {
+        let finder = self.names.fresh("find");
+        let declaration = self.stmt("finder_declaration", &[("name", (&finder).into())]);
+        let definition = self.stmt("finder", &[("name", (&finder).into()), ("cases", cases.into())]);
+        self.here.events.extend([
+            Event::Declaration(self.here.index, declaration),
+            Event::Definition(unit, definition),
+            Event::Work,
+        ]);
+        self.stmt("lookup", &[("finder", finder.into())])
     }
 }

@@ -1,9 +1,9 @@
 //! Expressions, apart from their loads, stores and calls.
 
 use super::{Binding, Cloner, Event};
+use crate::access_strategy::{AccessStrategy, Kind};
+use crate::mod_ref::is_automatic;
 use crate::output::name;
-use crate::scene::is_automatic;
-use crate::ways::{Kind, Way};
 use analysis::memory::Region;
 use ctree::build;
 use ctree::syntax::assigned;
@@ -40,8 +40,9 @@ impl<'p> Cloner<'_, 'p> {
         let expr = expr.without_parens();
         match (&expr.kind, assigned(expr)) {
             (ExprKind::Binary(BinaryOp::Comma, left, right), _) => {
-                let (left, right) = (self.effect(left), self.effect(right));
-                Expr::new(ExprKind::Binary(BinaryOp::Comma, Box::new(left), Box::new(right)), expr.ty)
+                let left = self.effect(left);
+                let right = self.effect(right);
+                build::binary(BinaryOp::Comma, left, right).typed(expr.ty)
             }
             (_, Some(target)) => self.write(expr, target, true),
             _ => self.value(expr),
@@ -59,7 +60,8 @@ impl<'p> Cloner<'_, 'p> {
 
     /// The expression with its operands cloned. An lvalue stays one, and is not loaded.
     pub(super) fn place(&mut self, expr: &'p Expr) -> Expr {
-        let (types, expr) = (&self.here.unit.types, expr.without_parens());
+        let types = &self.here.unit.types;
+        let expr = expr.without_parens();
         let kind = match &expr.kind {
             // The clone's `__func__` is another array.
             ExprKind::String(text) if text.starts_with("__") => return self.stop(expr.ty),
@@ -87,27 +89,15 @@ impl<'p> Cloner<'_, 'p> {
                 ExprKind::Binary(*op, self.boxed(left), self.branch(|it| it.boxed(right)).0)
             }
             ExprKind::Binary(op, left, right) => {
-                let Some([left, right]) =
-                    self.unordered(&[left, right]).and_then(|it| <[Expr; 2]>::try_from(it).ok())
-                else {
-                    return self.stop(expr.ty);
-                };
-                ExprKind::Binary(*op, Box::new(left), Box::new(right))
+                let Some([left, right]) = self.unordered_pair(left, right) else { return self.stop(expr.ty) };
+                ExprKind::Binary(*op, left, right)
             }
             ExprKind::Index { base, index } if types.is_pointer(base.ty) || types.is_pointer(index.ty) => {
-                let Some([base, index]) =
-                    self.unordered(&[base, index]).and_then(|it| <[Expr; 2]>::try_from(it).ok())
-                else {
-                    return self.stop(expr.ty);
-                };
-                ExprKind::Index { base: Box::new(base), index: Box::new(index) }
+                let Some([base, index]) = self.unordered_pair(base, index) else { return self.stop(expr.ty) };
+                ExprKind::Index { base, index }
             }
             ExprKind::Conditional { condition, then, otherwise } => {
-                let condition = self.boxed(condition);
-                let (then, first_stops) = self.branch(|it| then.as_ref().map(|then| it.boxed(then)));
-                let (otherwise, second_stops) = self.branch(|it| it.boxed(otherwise));
-                self.here.is_doomed |= first_stops && second_stops;
-                ExprKind::Conditional { condition, then, otherwise }
+                self.conditional(condition, then.as_deref(), otherwise)
             }
             ExprKind::Call { callee, arguments } => return self.call(expr, callee, arguments),
             ExprKind::Member { base, name, arrow } => ExprKind::Member {
@@ -115,14 +105,7 @@ impl<'p> Cloner<'_, 'p> {
                 name: name.clone(),
                 arrow: *arrow,
             },
-            ExprKind::Cast { to, operand } => {
-                let operand = if *types.resolve(to.ty) == Type::Void {
-                    self.effect(operand)
-                } else {
-                    self.value(operand)
-                };
-                ExprKind::Cast { to: self.written(to), operand: Box::new(operand) }
-            }
+            ExprKind::Cast { to, operand } => self.cast(to, operand),
             ExprKind::Convert(inner) => ExprKind::Convert(self.boxed(inner)),
             ExprKind::SizeOf { operand: SizeOperand::Type(written), .. } => {
                 ExprKind::SizeOf { operand: SizeOperand::Type(self.written(written)), value: None }
@@ -130,15 +113,7 @@ impl<'p> Cloner<'_, 'p> {
             ExprKind::SizeOf { operand: SizeOperand::Expr(array), .. } => {
                 ExprKind::SizeOf { operand: SizeOperand::Expr(Box::new(self.place(array))), value: None }
             }
-            ExprKind::InitList(list) => {
-                let values = self.unordered(&list.iter().map(|it| &it.value).collect::<Vec<_>>());
-                self.here.is_doomed |= values.is_none();
-                let entry = |(old, value): (&Initializer, Expr)| Initializer {
-                    designators: old.designators.clone(),
-                    value,
-                };
-                ExprKind::InitList(list.iter().zip(values.unwrap_or_default()).map(entry).collect())
-            }
+            ExprKind::InitList(list) => self.initializers(list),
             ExprKind::CompoundLiteral { to, list } => {
                 let ((to, list), stops) = self.branch(|it| (it.written(to), it.boxed(list)));
                 if stops {
@@ -157,6 +132,28 @@ impl<'p> Cloner<'_, 'p> {
         Expr::new(kind, expr.ty)
     }
 
+    fn conditional(&mut self, condition: &'p Expr, then: Option<&'p Expr>, otherwise: &'p Expr) -> ExprKind {
+        let condition = self.boxed(condition);
+        let (then, first_stops) = self.branch(|it| then.map(|then| it.boxed(then)));
+        let (otherwise, second_stops) = self.branch(|it| it.boxed(otherwise));
+        self.here.is_doomed |= first_stops && second_stops;
+        ExprKind::Conditional { condition, then, otherwise }
+    }
+
+    fn cast(&mut self, to: &'p WrittenType, operand: &'p Expr) -> ExprKind {
+        let is_discarded = *self.here.unit.types.resolve(to.ty) == Type::Void;
+        let operand = if is_discarded { self.effect(operand) } else { self.value(operand) };
+        ExprKind::Cast { to: self.written(to), operand: Box::new(operand) }
+    }
+
+    fn initializers(&mut self, list: &'p [Initializer]) -> ExprKind {
+        let values = self.unordered(&list.iter().map(|it| &it.value).collect::<Vec<_>>());
+        self.here.is_doomed |= values.is_none();
+        let entry =
+            |(old, value): (&Initializer, Expr)| Initializer { designators: old.designators.clone(), value };
+        ExprKind::InitList(list.iter().zip(values.unwrap_or_default()).map(entry).collect())
+    }
+
     fn constant(&self, value: i128, expr: &Expr) -> Expr {
         Expr::new(ExprKind::Integer { value, spelling: None }, expr.ty)
     }
@@ -173,16 +170,13 @@ impl<'p> Cloner<'_, 'p> {
     /// The variable, function or constant, as an lvalue where it is one.
     pub fn variable(&mut self, id: SymbolId) -> Expr {
         let symbol = &self.here.unit.symbols[id];
-        match (self.bindings.get(&id).filter(|_| self.here.is_loop_text), symbol.storage()) {
-            (_, Some(_)) if self.scene.memory.describe(self.object(id)).irregular => {
+        match (self.binding(id), symbol.storage()) {
+            (_, Some(_)) if self.mod_ref.memory.describe(self.object(id)).irregular => {
                 return self.stop(symbol.ty);
             }
-            (Some(Binding::Local(local)), _) => return name(*local, symbol.ty),
+            (Some(Binding::Local(local)), _) => return name(local, symbol.ty),
             (Some(Binding::Pointer(pointer)), _) => {
-                return Expr::new(
-                    ExprKind::Unary(UnaryOp::Deref, Box::new(name(*pointer, symbol.ty))),
-                    symbol.ty,
-                );
+                return build::unary(UnaryOp::Deref, name(pointer, symbol.ty));
             }
             (None, Some(Storage::Thread)) => return self.stop(symbol.ty),
             (None, Some(Storage::Static)) if symbol.linkage == Linkage::None => {
@@ -196,9 +190,14 @@ impl<'p> Cloner<'_, 'p> {
         name(id, symbol.ty)
     }
 
+    /// Only the loop's own text sees the variables around the loop.
+    fn binding(&self, symbol: SymbolId) -> Option<Binding> {
+        if self.here.is_loop_text { self.bindings.get(&symbol).copied() } else { None }
+    }
+
     /// Whether the variable is on the attempt's stack.
     pub(super) fn is_own(&self, symbol: SymbolId) -> bool {
-        match self.bindings.get(&symbol).filter(|_| self.here.is_loop_text) {
+        match self.binding(symbol) {
             Some(binding) => matches!(binding, Binding::Local(_)),
             None => is_automatic(self.here.unit.symbols[symbol].storage()),
         }
@@ -208,17 +207,23 @@ impl<'p> Cloner<'_, 'p> {
     /// compiler need not choose the same one for the clone.
     pub(super) fn unordered(&mut self, operands: &[&'p Expr]) -> Option<Vec<Expr>> {
         let mut starts = Vec::new();
-        let mut clone = |operand: &&'p Expr| {
+        let mut cloned = Vec::new();
+        for operand in operands {
             starts.push(self.here.events.len());
-            self.value(operand)
-        };
-        let cloned = operands.iter().map(&mut clone).collect();
-        (!self.order_matters(&starts)).then_some(cloned)
+            cloned.push(self.value(operand));
+        }
+        if self.order_matters(&starts) { None } else { Some(cloned) }
+    }
+
+    fn unordered_pair(&mut self, left: &'p Expr, right: &'p Expr) -> Option<[Box<Expr>; 2]> {
+        let pair = <[Expr; 2]>::try_from(self.unordered(&[left, right])?).ok()?;
+        Some(pair.map(Box::new))
     }
 
     /// The operands' events start at these indices.
     pub(super) fn order_matters(&self, starts: &[usize]) -> bool {
-        let (events, memory) = (&self.here.events, self.scene.memory);
+        let events = &self.here.events;
+        let memory = self.mod_ref.memory;
         let operand_of = |at: usize| starts.partition_point(|start| *start <= at);
         let all = || events.iter().enumerate().skip(starts.first().copied().unwrap_or(usize::MAX));
         let mut calls = all().filter_map(|(at, event)| match event {
@@ -229,9 +234,11 @@ impl<'p> Cloner<'_, 'p> {
         calls.any(|(operand, written)| {
             all().filter(|(at, _)| operand_of(*at) != operand).any(|(_, event)| match event {
                 Event::OwnLoad(object) => memory.may_overlap(&written, &Region::of(*object), |_| true),
-                Event::Access(access, way) if access.kind == Kind::Load => {
-                    let is_stored = matches!(way, Way::Buffered | Way::Scratch { .. });
-                    memory.may_overlap(&written, &access.region, |it| is_stored || self.scene.may_be_own(it))
+                Event::Access(access, strategy) if access.kind == Kind::Load => {
+                    let is_stored =
+                        matches!(strategy, AccessStrategy::Buffered | AccessStrategy::Scratch { .. });
+                    memory
+                        .may_overlap(&written, &access.region, |it| is_stored || self.mod_ref.may_be_own(it))
                 }
                 _ => false,
             })
@@ -240,17 +247,16 @@ impl<'p> Cloner<'_, 'p> {
 
     /// Whether a call or store among the events from `first` on meets one among those from `second` on.
     pub(super) fn calls_interfere(&self, first: usize, second: usize) -> bool {
-        let (memory, events) = (self.scene.memory, &self.here.events);
+        let memory = self.mod_ref.memory;
+        let events = &self.here.events;
         let touched = |event: &Event| match event {
             Event::Call(function, _) => Some(memory.touched_by(*function)),
             Event::Lent(region) => Some((region.clone(), region.clone())),
             _ => None,
         };
         let meet = |left, right| memory.may_overlap(left, right, |_| true);
-        let (earlier, later): (Vec<_>, Vec<_>) = (
-            events[first..second].iter().filter_map(touched).collect(),
-            events[second..].iter().filter_map(touched).collect(),
-        );
+        let earlier: Vec<_> = events[first..second].iter().filter_map(touched).collect();
+        let later: Vec<_> = events[second..].iter().filter_map(touched).collect();
         earlier.iter().any(|left| {
             later
                 .iter()
@@ -260,7 +266,7 @@ impl<'p> Cloner<'_, 'p> {
 
     /// The value that a `switch` jumps by must be the one whose range it has checked.
     pub(super) fn selector(&mut self, selector: &'p Expr) -> Expr {
-        let value = Expr::new(ExprKind::Unary(UnaryOp::Plus, self.boxed(selector)), selector.ty);
+        let value = build::unary(UnaryOp::Plus, self.value(selector)).typed(selector.ty);
         self.expr("pin", selector.ty, &[("value", value.into())])
     }
 

@@ -37,6 +37,10 @@ pub fn declarator(symbol: SymbolId, written: WrittenType) -> Declarator {
     Declarator { symbol, written, is_extern: false, initializer: None, attributes: Vec::new() }
 }
 
+pub fn declaration_stmt(declarator: Declarator) -> Stmt {
+    Stmt::new(StmtKind::Declaration(Declaration { declarators: vec![declarator], ..Declaration::default() }))
+}
+
 /// What decides how a function is called: the size and kind of its result and of each parameter.
 pub fn shape(types: &Types, function: TypeId) -> Option<Vec<(Option<u64>, bool, bool)>> {
     let Type::Function { result, parameters, prototype: true, variadic: false } = types.resolve(function)
@@ -62,15 +66,18 @@ pub fn shape(types: &Types, function: TypeId) -> Option<Vec<(Option<u64>, bool, 
 impl<'p> Cloner<'_, 'p> {
     /// The symbol by which a unit can call a function's clone. `None` if the call could only stop.
     pub(super) fn clone_of(&mut self, function: ObjectId, unit: usize) -> Option<SymbolId> {
-        let definition = self.scene.memory.body(function)?;
+        let definition = self.mod_ref.memory.body(function)?;
         if !self.clones.contains_key(&function) {
-            let name = self.names.fresh(self.scene.memory.name(function));
+            let name = self.names.fresh(self.mod_ref.memory.name(function));
             self.clones.insert(function, Clone { name, ..Clone::default() });
             self.make(function, definition);
         } else if let Some(clone) = self.clones.get_mut(&function).filter(|clone| clone.function.is_none()) {
             clone.is_recursive = true;
         }
-        let symbol = self.symbol(function, definition, unit).filter(|_| !self.clones[&function].is_doomed)?;
+        let symbol = self.symbol(function, definition, unit)?;
+        if self.clones[&function].is_doomed {
+            return None;
+        }
         self.here.events.push(Event::Call(function, unit));
         Some(symbol)
     }
@@ -101,8 +108,10 @@ impl<'p> Cloner<'_, 'p> {
             return Some(*symbol);
         }
         let is_home = unit == definition.unit;
-        (is_home || !definition.function.is_old_style).then_some(())?;
-        let declared = self.outputs[unit].unit.symbols[self.scene.memory.symbol_in(unit, function)?].ty;
+        if !is_home && definition.function.is_old_style {
+            return None;
+        }
+        let declared = self.outputs[unit].unit.symbols[self.mod_ref.memory.symbol_in(unit, function)?].ty;
         let ty = self.extended(unit, declared, is_home.then_some(definition.function))?;
         let symbol =
             self.outputs[unit].add_symbol(self.clones[&function].name.clone(), SymbolKind::Function, ty);
@@ -113,7 +122,7 @@ impl<'p> Cloner<'_, 'p> {
     fn make(&mut self, function: ObjectId, definition: Definition<'p>) {
         let here = Here {
             index: definition.unit,
-            unit: &self.scene.memory.program().units[definition.unit],
+            unit: &self.mod_ref.memory.program().units[definition.unit],
             function: definition.function,
             is_loop_text: false,
             own: self.words.own.clone(),
@@ -126,20 +135,24 @@ impl<'p> Cloner<'_, 'p> {
         let mut made = self
             .symbol(function, definition, definition.unit)
             .map(|symbol| self.function(symbol, definition.function));
-        if let (Some(StmtKind::Block(stmts)), true) =
-            (made.as_mut().map(|it| &mut it.body.kind), self.clones[&function].is_recursive)
+        if self.clones[&function].is_recursive
+            && let Some(made) = &mut made
+            && let StmtKind::Block(stmts) = &mut made.body.kind
         {
             stmts.insert(0, self.stmt("check_depth", &[]));
         }
         let here = std::mem::replace(&mut self.here, outer);
-        let (clone, mut size) = (self.clones.entry(function).or_default(), 0);
+        let clone = self.clones.entry(function).or_default();
+        let mut size = 0;
         Node::Stmt(&definition.function.body).walk(&mut |_| size += 1);
         clone.is_small =
             size <= SMALL_FUNCTION && !here.events.iter().any(|event| matches!(event, Event::Call(..)));
-        (clone.is_doomed, clone.events, clone.function) =
-            (here.is_doomed || made.is_none(), here.events, made);
+        clone.is_doomed = here.is_doomed || made.is_none();
+        clone.events = here.events;
+        clone.function = made;
     }
 
+    /// The clone's definition, under this symbol.
     fn function(&mut self, symbol: SymbolId, original: &'p Function) -> Function {
         let mut parameters = Vec::new();
         for (name, ty) in [(&self.words.attempt, "atlas_attempt"), (&self.words.own, "const atlas_own")] {
@@ -155,7 +168,9 @@ impl<'p> Cloner<'_, 'p> {
             };
             if written.lengths.iter().any(is_wrapped) {
                 self.here.is_doomed = true;
-                written.lengths.iter_mut().for_each(|length| *length = self.word("1", length));
+                for length in &mut written.lengths {
+                    *length = self.word("1", length);
+                }
             }
             parameters.push(Declarator {
                 written,
@@ -183,15 +198,16 @@ impl<'p> Cloner<'_, 'p> {
 
     /// Adds what the events need to the ends of the units. Returns the static variables that they use.
     pub fn emit(&mut self, events: Vec<Event>) -> Vec<(usize, SymbolId)> {
-        let (mut uses, mut statics) = (BTreeSet::new(), Vec::new());
+        let mut uses = BTreeSet::new();
+        let mut statics = Vec::new();
         for event in events {
             match event {
-                Event::Call(function, unit) => uses.extend(
-                    [unit]
-                        .into_iter()
-                        .chain(self.scene.memory.body(function).map(|it| it.unit))
-                        .map(|unit| (function, unit)),
-                ),
+                Event::Call(function, unit) => {
+                    uses.insert((function, unit));
+                    if let Some(definition) = self.mod_ref.memory.body(function) {
+                        uses.insert((function, definition.unit));
+                    }
+                }
                 Event::Declaration(unit, stmt) => self.outputs[unit].declarations.push(stmt),
                 Event::Definition(unit, stmt) => self.outputs[unit].definitions.push(stmt),
                 Event::Static(unit, symbol) => statics.push((unit, symbol)),
@@ -199,26 +215,29 @@ impl<'p> Cloner<'_, 'p> {
             }
         }
         for &(function, unit) in &uses {
-            let (symbol, output) = (self.symbols[&(function, unit)], &mut self.outputs[unit]);
             let is_shared = uses.range((function, 0)..=(function, usize::MAX)).count() > 1;
-            output.unit.symbols[symbol].linkage =
-                if is_shared { Linkage::External } else { Linkage::Internal };
-            let declarators = vec![declarator(symbol, WrittenType::plain(output.unit.symbols[symbol].ty))];
-            output.declarations.push(Stmt::new(StmtKind::Declaration(Declaration {
-                declarators,
-                ..Declaration::default()
-            })));
-            if self.scene.memory.body(function).is_some_and(|definition| definition.unit == unit) {
-                let made = self.clones.get_mut(&function).and_then(|clone| clone.function.take());
-                let inlined = made.map(|mut made| {
-                    let is_forced =
-                        !is_shared && self.clones[&function].is_small && made.attributes.is_empty();
-                    made.attributes.extend(is_forced.then(|| "__always_inline__".to_owned()));
-                    Function { is_inline: !is_shared, ..made }
-                });
-                output.definitions.extend(inlined.map(|made| Stmt::new(StmtKind::Function(Box::new(made)))));
-            }
+            self.emit_clone(function, unit, is_shared);
         }
         statics
+    }
+
+    /// Declares a clone in a unit, and defines it if the original is there. A shared one serves several
+    /// units.
+    fn emit_clone(&mut self, function: ObjectId, unit: usize, is_shared: bool) {
+        let symbol = self.symbols[&(function, unit)];
+        let output = &mut self.outputs[unit];
+        output.unit.symbols[symbol].linkage = if is_shared { Linkage::External } else { Linkage::Internal };
+        let written = WrittenType::plain(output.unit.symbols[symbol].ty);
+        output.declarations.push(declaration_stmt(declarator(symbol, written)));
+        if self.mod_ref.memory.body(function).is_some_and(|definition| definition.unit == unit)
+            && let Some(clone) = self.clones.get_mut(&function)
+            && let Some(mut made) = clone.function.take()
+        {
+            if !is_shared && clone.is_small && made.attributes.is_empty() {
+                made.attributes.push("__always_inline__".to_owned());
+            }
+            made.is_inline = !is_shared;
+            output.definitions.push(Stmt::new(StmtKind::Function(Box::new(made))));
+        }
     }
 }

@@ -4,7 +4,7 @@
 //! read. Anything else becomes a stop, after which the iteration runs for real; so a stop is always
 //! right, and code that is sure to reach one is replaced by it.
 //!
-//! The same walk first runs without [`Ways`], as a survey of the accesses that they must cover.
+//! The same walk first runs without [`AccessStrategies`], as a survey of the accesses that they must cover.
 
 mod accesses;
 mod calls;
@@ -12,11 +12,11 @@ mod exprs;
 mod functions;
 mod stmts;
 
-pub use functions::{declarator, kept_attributes};
+pub use functions::{declaration_stmt, declarator, kept_attributes};
 
+use crate::access_strategy::{Access, AccessStrategies, AccessStrategy};
+use crate::mod_ref::ModRef;
 use crate::output::{ATTEMPT, Output};
-use crate::scene::Scene;
-use crate::ways::{Access, Way, Ways};
 use analysis::memory::{ObjectId, Region};
 use ctree::{
     Expr, ExprKind, Fill, Names, Node, Stmt, StmtKind, SymbolId, Type, TypeId, UnaryOp, Unit, WrittenType,
@@ -26,7 +26,7 @@ use std::collections::{BTreeMap, BTreeSet};
 /// What a piece of cloned code does or needs.
 #[derive(Clone)]
 pub enum Event {
-    Access(Access, Way),
+    Access(Access, AccessStrategy),
     /// A load of one of the attempt's own variables that a callee may write.
     OwnLoad(ObjectId),
     /// A library function writes the attempt's own memory.
@@ -62,7 +62,7 @@ struct Here<'p> {
     is_loop_text: bool,
     /// The list of the attempt's own variables, as C.
     own: String,
-    /// The loops, and the loops and switches, that the current statement is in.
+    /// The loops and switches that the current statement is in.
     breakable: usize,
     /// Those that a `goto` can reach.
     labels: Vec<&'p str>,
@@ -72,8 +72,8 @@ struct Here<'p> {
 }
 
 pub struct Cloner<'a, 'p> {
-    pub scene: &'a Scene<'a, 'p>,
-    ways: Option<&'a Ways>,
+    pub mod_ref: &'a ModRef<'a, 'p>,
+    strategies: Option<&'a AccessStrategies>,
     pub outputs: &'a mut [Output],
     pub names: &'a mut Names,
     pub words: &'a Words,
@@ -91,13 +91,13 @@ pub fn packs(unit: &Unit) -> bool {
 
 impl<'a, 'p> Cloner<'a, 'p> {
     pub fn new(
-        scene: &'a Scene<'a, 'p>,
-        ways: Option<&'a Ways>,
+        mod_ref: &'a ModRef<'a, 'p>,
+        strategies: Option<&'a AccessStrategies>,
         outputs: &'a mut [Output],
         names: &'a mut Names,
         words: &'a Words,
     ) -> Self {
-        let site = scene.site;
+        let site = mod_ref.site;
         let here = Here {
             index: site.unit_index,
             unit: site.unit,
@@ -110,8 +110,8 @@ impl<'a, 'p> Cloner<'a, 'p> {
             events: Vec::new(),
         };
         Cloner {
-            scene,
-            ways,
+            mod_ref,
+            strategies,
             outputs,
             names,
             words,
@@ -128,7 +128,8 @@ impl<'a, 'p> Cloner<'a, 'p> {
 
     /// Whether what was cloned since the last call is sure to stop, and its events with its callees'.
     pub fn take(&mut self) -> (bool, Vec<Event>) {
-        let (mut events, mut seen) = (std::mem::take(&mut self.here.events), BTreeSet::new());
+        let mut events = std::mem::take(&mut self.here.events);
+        let mut seen = BTreeSet::new();
         let mut at = 0;
         while let Some(event) = events.get(at) {
             if let Event::Call(function, _) = *event
@@ -142,7 +143,7 @@ impl<'a, 'p> Cloner<'a, 'p> {
     }
 
     fn object(&self, symbol: SymbolId) -> ObjectId {
-        self.scene.memory.object(self.here.index, symbol)
+        self.mod_ref.memory.object(self.here.index, symbol)
     }
 
     /// Fills `$attempt` and `$own` too.
@@ -167,7 +168,7 @@ impl<'a, 'p> Cloner<'a, 'p> {
         }
         let pointer = self.output().pointer_to(ty);
         let cast = Expr::new(ExprKind::Cast { to: WrittenType::plain(pointer), operand: call }, pointer);
-        Expr::new(ExprKind::Unary(UnaryOp::Deref, Box::new(cast)), ty)
+        ctree::build::unary(UnaryOp::Deref, cast).typed(ty)
     }
 
     fn stop_stmt(&mut self) -> Stmt {

@@ -2,8 +2,8 @@
 
 use super::{Cloner, Event};
 use crate::frame::{LARGEST_PRIVATE, gotos_in, has_case, labels_in};
+use crate::mod_ref::is_automatic;
 use crate::output::ATTEMPT;
-use crate::scene::is_automatic;
 use ctree::{Declaration, Declarator, Length, Loop, LoopKind, Node, Stmt, StmtKind, Storage, SymbolId, Type};
 
 /// The workers' stacks have a guard that is larger than this.
@@ -28,19 +28,27 @@ fn may_jump(node: Node, is_in_loop: bool) -> bool {
 impl<'p> Cloner<'_, 'p> {
     /// The statements of a block, and then what `tail` makes in their scope.
     pub fn sequence(&mut self, stmts: &'p [Stmt], tail: impl FnOnce(&mut Self) -> Vec<Stmt>) -> Vec<Stmt> {
-        let (own, first_event) = (self.here.own.clone(), self.here.events.len());
+        let own = self.here.own.clone();
+        let first_event = self.here.events.len();
         let last_target = stmts.iter().rposition(is_jumped_into);
-        let (mut cloned, mut is_straight) = (Vec::new(), last_target.is_none());
+        let mut cloned = Vec::new();
+        let mut is_straight = last_target.is_none();
         for (at, stmt) in stmts.iter().enumerate() {
             let is_skippable =
                 last_target.is_some_and(|target| at <= target) && self.is_entered_midway(&stmts[at..]);
             let own_event = self.here.events.len();
             let (made, stops) = self.item(stmt, is_skippable);
             if stops && !is_skippable {
-                self.here.events.truncate(if is_straight { first_event } else { own_event });
-                cloned.truncate(if is_straight { 0 } else { usize::MAX });
+                if is_straight {
+                    // Nothing before it can jump past it, so the whole block is sure to stop.
+                    self.here.events.truncate(first_event);
+                    self.here.is_doomed = true;
+                    cloned.clear();
+                } else {
+                    self.here.events.truncate(own_event);
+                }
                 cloned.push(self.branch(Cloner::stop_stmt).0);
-                (self.here.is_doomed, self.here.own) = (self.here.is_doomed || is_straight, own);
+                self.here.own = own;
                 return cloned;
             }
             cloned.extend(made);
@@ -64,15 +72,21 @@ impl<'p> Cloner<'_, 'p> {
         let StmtKind::Declaration(declaration) = &stmt.kind else {
             return self.branch(|it| vec![it.statement(stmt)]);
         };
-        let (made, stops) = self.branch(|it| it.declaration(declaration, is_skippable));
-        (stops.then(|| self.branch(Cloner::stop_stmt).0).into_iter().chain(made).collect(), stops)
+        let (mut made, stops) = self.branch(|it| it.declaration(declaration, is_skippable));
+        if stops {
+            made.insert(0, self.branch(Cloner::stop_stmt).0);
+        }
+        (made, stops)
     }
 
     /// Lets pointers store into one of the attempt's variables, from here to the end of the block.
     pub fn register(&mut self, symbol: SymbolId) -> Option<Stmt> {
-        self.ways
-            .filter(|ways| self.is_own(symbol) && ways.is_pointed_into(self.scene, self.object(symbol)))?;
-        let (name, variable) = (self.names.fresh("own"), self.variable(symbol));
+        let strategies = self.strategies?;
+        if !self.is_own(symbol) || !strategies.is_pointed_into(self.mod_ref, self.object(symbol)) {
+            return None;
+        }
+        let name = self.names.fresh("own");
+        let variable = self.variable(symbol);
         let outer =
             std::mem::replace(&mut self.here.own, ATTEMPT.text("own_address", &[("name", (&name).into())]));
         Some(
@@ -87,14 +101,15 @@ impl<'p> Cloner<'_, 'p> {
     fn declaration(&mut self, declaration: &'p Declaration, is_skippable: bool) -> Vec<Stmt> {
         let unit = self.here.unit;
         self.here.is_doomed |= !declaration.tags.is_empty() && super::packs(unit);
-        let (mut stmts, mut declarators) = (Vec::new(), Vec::new());
+        let mut stmts = Vec::new();
+        let mut declarators = Vec::new();
         for declarator in &declaration.declarators {
             let symbol = &unit.symbols[declarator.symbol];
             if matches!(symbol.storage(), Some(Storage::Static | Storage::Thread)) && !declarator.is_extern {
                 continue;
             }
             let is_beside_original =
-                self.here.is_loop_text && self.ways.is_some_and(|ways| ways.is_read_mostly);
+                self.here.is_loop_text && self.strategies.is_some_and(|strategies| strategies.is_read_mostly);
             let is_large = unit.types.size_of(symbol.ty)
                 > Some(if is_beside_original { LARGEST_PRIVATE } else { LARGEST_LOCAL });
             self.here.is_doomed |=
@@ -118,30 +133,31 @@ impl<'p> Cloner<'_, 'p> {
                 is_extern: declarator.is_extern,
             });
         }
-        let symbols: Vec<SymbolId> =
-            declarators.iter().map(|it| it.symbol).filter(|_| !is_skippable).collect();
+        let symbols: Vec<SymbolId> = declarators.iter().map(|it| it.symbol).collect();
         let kept =
             Declaration { declarators, tags: declaration.tags.clone(), is_inline: declaration.is_inline };
         stmts.push(Stmt::new(StmtKind::Declaration(kept)));
-        stmts.extend(symbols.into_iter().filter_map(|symbol| self.register(symbol)));
+        if !is_skippable {
+            stmts.extend(symbols.into_iter().filter_map(|symbol| self.register(symbol)));
+        }
         stmts
     }
 
     /// A stale length must not move the stack pointer past the guard.
     fn limit_lengths(&mut self, written: &mut ctree::WrittenType) -> Stmt {
-        let (types, room) = (&self.here.unit.types, self.names.fresh("room"));
-        let (mut ty, mut factor, mut lengths) = (written.ty, 1u64, written.lengths.iter_mut());
+        let types = &self.here.unit.types;
+        let room = self.names.fresh("room");
+        let mut ty = written.ty;
+        let mut factor = 1u64;
+        let mut lengths = written.lengths.iter_mut();
         while let Type::Array { element, length } = &types.table()[ty] {
-            match (length, *length == Length::Variable) {
-                (Length::Fixed(count), _) => factor = factor.saturating_mul(*count),
-                (_, true) => lengths.next().into_iter().for_each(|length| {
-                    *length = self.expr(
-                        "length",
-                        length.ty,
-                        &[("room", (&room).into()), ("length", length.clone().into())],
-                    );
-                }),
-                _ => {}
+            if let Length::Fixed(count) = length {
+                factor = factor.saturating_mul(*count);
+            } else if *length == Length::Variable
+                && let Some(length) = lengths.next()
+            {
+                let holes = [("room", (&room).into()), ("length", length.clone().into())];
+                *length = self.expr("length", length.ty, &holes);
             }
             ty = *element;
         }
@@ -167,6 +183,7 @@ impl<'p> Cloner<'_, 'p> {
         Box::new(self.branch(|it| it.statement(stmt)).0)
     }
 
+    /// The statement with its parts cloned. `None` for one that an attempt cannot run.
     fn kind_of(&mut self, stmt: &'p Stmt) -> Option<StmtKind> {
         Some(match &stmt.kind {
             StmtKind::Expr(expr) => StmtKind::Expr(self.effect(expr)),
@@ -224,15 +241,12 @@ impl<'p> Cloner<'_, 'p> {
             let (condition, stops) =
                 it.branch(|it| looped.condition.as_ref().map(|condition| it.value(condition)));
             it.here.is_doomed |= stops && looped.kind != LoopKind::Do;
-            let (body, (step, _)) = (
-                *it.breakable(&looped.body),
-                it.branch(|it| looped.step.as_ref().map(|step| it.effect(step))),
-            );
+            let body = *it.breakable(&looped.body);
+            let (step, _) = it.branch(|it| looped.step.as_ref().map(|step| it.effect(step)));
             it.here.events.push(Event::Work);
-            let (id, kind) = (looped.id, looped.kind);
             let made = Loop {
-                id,
-                kind,
+                id: looped.id,
+                kind: looped.kind,
                 condition,
                 step,
                 body,

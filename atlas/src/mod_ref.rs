@@ -1,14 +1,20 @@
-//! What the real loop may touch, and which objects an attempt has its own instances of.
+//! The loop's mod/ref sets: what the real loop may write and read, and which objects an attempt has its
+//! own instances of.
+//!
+//! This is a flow-insensitive, interprocedural mod/ref analysis. It walks the loop and each function that
+//! the loop may call, and takes regions from the program's points-to sets. It assumes that the library's
+//! functions do what their descriptions say. Where the loop may wait for other threads, or has text that
+//! is not modelled, every shared object that other code can reach may change.
 
 use analysis::memory::{Memory, ObjectId, Region};
 use analysis::{Behaviour, Effect, Returns};
 use ctree::syntax::{
-    assigned, enclosing, is_unevaluated, is_unmodelled, may_convert, named_by, root_variable,
+    assigned, declared_in, enclosing, is_unevaluated, is_unmodelled, may_convert, named_by, root_variable,
 };
-use ctree::{Expr, ExprKind, LoopSite, Node, Stmt, StmtKind, Storage, SymbolId, Type, UnaryOp};
+use ctree::{Expr, ExprKind, LoopSite, Node, Stmt, StmtKind, Storage, Type, UnaryOp};
 use std::collections::BTreeSet;
 
-pub struct Scene<'a, 'p> {
+pub struct ModRef<'a, 'p> {
     pub memory: &'a Memory<'p>,
     pub site: LoopSite<'p>,
     pub function: ObjectId,
@@ -31,29 +37,18 @@ pub fn repeated_parts<'p>(site: &LoopSite<'p>) -> impl Iterator<Item = Node<'p>>
     looped.condition.iter().chain(&looped.step).map(Node::Expr).chain([Node::Stmt(&looped.body)])
 }
 
-/// The variables that are declared in a node.
-pub fn declared_in(node: Node) -> Vec<SymbolId> {
-    let mut declared = Vec::new();
-    node.walk(&mut |node| {
-        if let Node::Stmt(Stmt { kind: StmtKind::Declaration(declaration), .. }) = node {
-            declared.extend(declaration.declarators.iter().map(|it| it.symbol));
-        }
-    });
-    declared
-}
-
 pub fn is_automatic(storage: Option<Storage>) -> bool {
     matches!(storage, Some(Storage::Automatic | Storage::Register))
 }
 
-impl<'a, 'p> Scene<'a, 'p> {
-    pub fn of(memory: &'a Memory<'p>, site: LoopSite<'p>) -> Scene<'a, 'p> {
+impl<'a, 'p> ModRef<'a, 'p> {
+    pub fn of(memory: &'a Memory<'p>, site: LoopSite<'p>) -> ModRef<'a, 'p> {
         let function = memory.object(site.unit_index, site.function.symbol);
         let mut active = memory.callers_of(function);
         active.insert(function);
         let locals = declared_in(Node::Stmt(&site.looped.body)).into_iter();
         let locals = locals.filter(|symbol| is_automatic(site.unit.symbols[*symbol].storage()));
-        let mut scene = Scene {
+        let mut mod_ref = ModRef {
             memory,
             site,
             function,
@@ -64,42 +59,61 @@ impl<'a, 'p> Scene<'a, 'p> {
             may_see_anything_change: false,
             own: locals.map(|symbol| memory.object(site.unit_index, symbol)).collect(),
         };
-        repeated_parts(&site).for_each(|part| scene.scan(site.unit_index, part, true));
-        scene
+        for part in repeated_parts(&site) {
+            mod_ref.scan(site.unit_index, part, true);
+        }
+        mod_ref
     }
 
     fn scan(&mut self, index: usize, node: Node<'p>, is_loop_text: bool) {
-        let unit = &self.memory.program().units[index];
         node.walk_while(&mut |node| {
-            let is_openmp = matches!(node, Node::Stmt(Stmt { kind: StmtKind::Pragma { text, .. }, .. }) if text.starts_with("omp"));
-            let has_cleanup = matches!(node, Node::Stmt(Stmt { kind: StmtKind::Declaration(it), .. })
-                if it.declarators.iter().any(|it| unit.symbols[it.symbol].has_attribute("cleanup")));
-            self.may_see_anything_change |= is_openmp;
-            if is_unmodelled(node) || has_cleanup {
-                self.may_see_anything_change = true;
-                for region in named_by(node).iter().map(|symbol| Region::of(self.memory.object(index, *symbol))) {
-                    self.touch(region, true);
-                }
-                self.call_unknown();
-            }
+            self.scan_unmodelled(index, node);
             let Node::Expr(expr) = node else { return true };
-            if let Some(target) = assigned(expr) {
-                self.access(index, target, true, is_loop_text);
-            }
-            match &expr.kind {
-                ExprKind::Name(symbol) if unit.symbols[*symbol].storage().is_none() => {}
-                ExprKind::Member { .. } | ExprKind::Index { .. } | ExprKind::Unary(UnaryOp::Deref, _) | ExprKind::Name(_) => {
-                    self.access(index, expr, false, is_loop_text)
-                }
-                ExprKind::Call { callee, arguments } => {
-                    for function in self.memory.pointees(index, callee).objects() {
-                        self.call(index, function, arguments, expr);
-                    }
-                }
-                _ => {}
-            }
+            self.scan_expr(index, expr, is_loop_text);
             !is_unevaluated(expr)
         });
+    }
+
+    /// Allows for what the tree does not show: other threads, opaque text and cleanup functions.
+    fn scan_unmodelled(&mut self, index: usize, node: Node<'p>) {
+        let unit = &self.memory.program().units[index];
+        if let Node::Stmt(Stmt { kind: StmtKind::Pragma { text, .. }, .. }) = node {
+            self.may_see_anything_change |= text.starts_with("omp");
+        }
+        let has_cleanup = match node {
+            Node::Stmt(Stmt { kind: StmtKind::Declaration(it), .. }) => {
+                it.declarators.iter().any(|it| unit.symbols[it.symbol].has_attribute("cleanup"))
+            }
+            _ => false,
+        };
+        if is_unmodelled(node) || has_cleanup {
+            self.may_see_anything_change = true;
+            for symbol in named_by(node) {
+                self.touch(Region::of(self.memory.object(index, *symbol)), true);
+            }
+            self.call_unknown();
+        }
+    }
+
+    /// The expression itself, without its operands.
+    fn scan_expr(&mut self, index: usize, expr: &'p Expr, is_loop_text: bool) {
+        let unit = &self.memory.program().units[index];
+        if let Some(target) = assigned(expr) {
+            self.access(index, target, true, is_loop_text);
+        }
+        match &expr.kind {
+            ExprKind::Name(symbol) if unit.symbols[*symbol].storage().is_none() => {}
+            ExprKind::Member { .. }
+            | ExprKind::Index { .. }
+            | ExprKind::Unary(UnaryOp::Deref, _)
+            | ExprKind::Name(_) => self.access(index, expr, false, is_loop_text),
+            ExprKind::Call { callee, arguments } => {
+                for function in self.memory.pointees(index, callee).objects() {
+                    self.call(index, function, arguments, expr);
+                }
+            }
+            _ => {}
+        }
     }
 
     fn access(&mut self, index: usize, lvalue: &Expr, is_write: bool, is_loop_text: bool) {
@@ -129,7 +143,9 @@ impl<'a, 'p> Scene<'a, 'p> {
     }
 
     fn touch(&mut self, region: Region, is_write: bool) {
-        self.writes.extend(is_write.then(|| region.clone()));
+        if is_write {
+            self.writes.insert(region.clone());
+        }
         self.hidden.insert(region);
     }
 
@@ -138,7 +154,9 @@ impl<'a, 'p> Scene<'a, 'p> {
             if self.callees.insert(function) {
                 let lengths = definition.function.parameters.iter().flat_map(|it| &it.written.lengths);
                 let parts = lengths.map(Node::Expr).chain([Node::Stmt(&definition.function.body)]);
-                parts.for_each(|part| self.scan(definition.unit, part, false));
+                for part in parts {
+                    self.scan(definition.unit, part, false);
+                }
             }
         } else if let Some(known) = self.memory.behaviour(function) {
             self.call_library(index, known, arguments, call);
@@ -157,7 +175,8 @@ impl<'a, 'p> Scene<'a, 'p> {
             // A lock may be among them, behind which another thread writes what it likes.
             self.may_see_anything_change |= self.memory.starts_threads();
             for function in self.memory.reached_from([ObjectId::UNKNOWN]) {
-                if let Some(definition) = self.memory.body(function).filter(|_| self.callees.insert(function))
+                if let Some(definition) = self.memory.body(function)
+                    && self.callees.insert(function)
                 {
                     self.scan(definition.unit, Node::Stmt(&definition.function.body), false);
                 }

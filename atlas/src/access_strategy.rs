@@ -1,10 +1,13 @@
-//! How each access of an attempt is carried out.
+//! The access strategies: how each load and store of an attempt is carried out.
 //!
 //! A load of memory that the loop never writes is left as it is. A store that no load of the attempt
 //! can see is deferred. The rest is where iterations may meet: a read-mostly attempt stops at those
 //! stores, and a validated one keeps them in scratch cells or in its write buffer.
+//!
+//! The stores that meet are found with a worklist, from the loads, by which regions may overlap. The
+//! accesses come from the survey; a store that it did not find stops the attempt.
 
-use crate::scene::Scene;
+use crate::mod_ref::ModRef;
 use analysis::memory::{ObjectId, Region};
 use ctree::{Type, Types};
 use std::collections::{BTreeMap, BTreeSet};
@@ -29,21 +32,27 @@ pub struct Access {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Way {
+pub enum AccessStrategy {
+    /// A load as the user wrote it.
     Plain,
+    /// A load whose value is checked before the attempt is kept.
     Logged,
+    /// Through the attempt's write buffer.
     Buffered,
+    /// A store that is made when the attempt is kept.
     Deferred,
+    /// A store that ends the attempt.
     Stops,
+    /// In these of the attempt's scratch cells.
     Scratch { first: u64, count: u64 },
 }
 
-pub struct Ways {
+pub struct AccessStrategies {
     pub is_read_mostly: bool,
     /// The stores that a load may see, or that must keep their order with one that it may.
     meeting: BTreeSet<Region>,
     stores: BTreeSet<Region>,
-    pub scratch: BTreeMap<ObjectId, Way>,
+    pub scratch: BTreeMap<ObjectId, AccessStrategy>,
     pub cells: u64,
 }
 
@@ -60,8 +69,8 @@ fn cells_of(types: &Types, ty: ctree::TypeId) -> Option<u64> {
     }
 }
 
-impl Ways {
-    pub fn new(scene: &Scene, accesses: &BTreeSet<Access>, is_read_mostly: bool) -> Ways {
+impl AccessStrategies {
+    pub fn new(mod_ref: &ModRef, accesses: &BTreeSet<Access>, is_read_mostly: bool) -> AccessStrategies {
         let regions = |is_load: bool| -> BTreeSet<Region> {
             accesses
                 .iter()
@@ -69,7 +78,7 @@ impl Ways {
                 .map(|it| it.region.clone())
                 .collect()
         };
-        let mut ways = Ways {
+        let mut strategies = AccessStrategies {
             is_read_mostly,
             meeting: BTreeSet::new(),
             stores: regions(false),
@@ -78,54 +87,60 @@ impl Ways {
         };
         let mut pending: Vec<Region> = regions(true).into_iter().collect();
         while let Some(seen) = pending.pop() {
-            for store in ways.stores.iter().filter(|store| scene.overlap(store, &seen)) {
-                pending
-                    .extend((ways.meeting.insert(store.clone()) && !is_read_mostly).then(|| store.clone()));
+            for store in strategies.stores.iter().filter(|store| mod_ref.overlap(store, &seen)) {
+                if strategies.meeting.insert(store.clone()) && !is_read_mostly {
+                    pending.push(store.clone());
+                }
             }
         }
         if !is_read_mostly {
-            ways.find_scratch(scene, accesses);
+            strategies.find_scratch(mod_ref, accesses);
         }
-        ways
+        strategies
     }
 
-    fn find_scratch(&mut self, scene: &Scene, accesses: &BTreeSet<Access>) {
-        let memory = scene.memory;
+    fn find_scratch(&mut self, mod_ref: &ModRef, accesses: &BTreeSet<Access>) {
+        let memory = mod_ref.memory;
         let stored = accesses.iter().filter(|it| self.meeting.contains(&it.region));
         for variable in stored.filter_map(|access| access.root).collect::<BTreeSet<_>>() {
             let Some(named) = memory.describe(variable).named else { continue };
             let count = cells_of(&memory.program().units[named.unit].types, named.symbol.ty);
             let is_only_named =
                 accesses.iter().all(|it| it.root.is_some() || !memory.may_reach(&it.region, variable));
-            if let Some(count @ 1..=MOST_CELLS_OF_A_VARIABLE) =
-                count.filter(|it| is_only_named && self.cells + it <= MOST_CELLS)
+            if let Some(count @ 1..=MOST_CELLS_OF_A_VARIABLE) = count
+                && is_only_named
+                && self.cells + count <= MOST_CELLS
             {
-                self.scratch.insert(variable, Way::Scratch { first: self.cells, count });
+                self.scratch.insert(variable, AccessStrategy::Scratch { first: self.cells, count });
                 self.cells += count;
             }
         }
     }
 
-    pub fn of(&self, scene: &Scene, access: &Access) -> Way {
+    pub fn of(&self, mod_ref: &ModRef, access: &Access) -> AccessStrategy {
         let region = &access.region;
-        let meets = || self.meeting.iter().any(|store| scene.overlap(store, region));
+        let meets = || self.meeting.iter().any(|store| mod_ref.overlap(store, region));
         match access.root.and_then(|root| self.scratch.get(&root)) {
-            Some(way) => *way,
-            None if access.kind == Kind::Load => match () {
-                () if self.is_read_mostly || !scene.may_change(region) => Way::Plain,
-                () if meets() => Way::Buffered,
-                () => Way::Logged,
-            },
-            None if !scene.reaches_shared(region) || !self.stores.contains(region) => Way::Stops,
-            None if !self.meeting.contains(region) => Way::Deferred,
-            None if self.is_read_mostly => Way::Stops,
-            None => Way::Buffered,
+            Some(strategy) => *strategy,
+            None if access.kind == Kind::Load => {
+                if self.is_read_mostly || !mod_ref.may_change(region) {
+                    AccessStrategy::Plain
+                } else if meets() {
+                    AccessStrategy::Buffered
+                } else {
+                    AccessStrategy::Logged
+                }
+            }
+            None if !mod_ref.reaches_shared(region) || !self.stores.contains(region) => AccessStrategy::Stops,
+            None if !self.meeting.contains(region) => AccessStrategy::Deferred,
+            None if self.is_read_mostly => AccessStrategy::Stops,
+            None => AccessStrategy::Buffered,
         }
     }
 
     /// Whether the attempt may store into the object through a pointer.
-    pub fn is_pointed_into(&self, scene: &Scene, object: ObjectId) -> bool {
-        scene.memory.is_addressed(object)
-            && self.stores.iter().any(|region| scene.memory.may_reach(region, object))
+    pub fn is_pointed_into(&self, mod_ref: &ModRef, object: ObjectId) -> bool {
+        mod_ref.memory.is_addressed(object)
+            && self.stores.iter().any(|region| mod_ref.memory.may_reach(region, object))
     }
 }
