@@ -56,9 +56,13 @@ impl Workspace {
         // SAFETY: as above. No reference is held while the program's code runs.
         unsafe {
             let attempt = &raw mut (*this).attempt;
-            ((*this).log, (*log).count, (*log).total) = (log, 0, Record::default());
-            ((*attempt).index, (*attempt).limit) = (iterations.start, iterations.end);
-            ((*attempt).stack_top, (*this).errno) = (&raw const top, sys::__errno_location());
+            (*this).log = log;
+            (*log).count = 0;
+            (*log).total = Record::default();
+            (*attempt).index = iterations.start;
+            (*attempt).limit = iterations.end;
+            (*attempt).stack_top = &raw const top;
+            (*this).errno = sys::__errno_location();
             (*this).rewind(Record::default());
             loop {
                 let why = (job.guard)(attempt, job.run, job.environment);
@@ -113,7 +117,9 @@ impl Workspace {
                 if (*store).how & !0xff == Store::IN_CELL {
                     let offset = (*store).value as usize - self.attempt.cells.as_ptr().addr();
                     let cell = &mut self.attempt.cells[offset / size_of::<Cell>()];
-                    ((*store).value, (*store).how, cell.is_set) = (cell.value, (*store).how & 0xff, 0);
+                    (*store).value = cell.value;
+                    (*store).how &= 0xff;
+                    cell.is_set = 0;
                 }
             }
         }
@@ -121,32 +127,38 @@ impl Workspace {
 
     /// Starts an iteration whose entries follow those of `last`.
     fn rewind(&mut self, last: Record) {
-        let (log, attempt, most) = (self.log, &mut self.attempt, settings::most_elements());
+        let log = self.log;
+        let attempt = &mut self.attempt;
+        let most = settings::most_elements();
         // SAFETY: the log is ours, and a record lies within it.
         unsafe {
-            let (loads, stores) =
-                ((&raw mut (*log).loads).cast::<Load>(), (&raw mut (*log).stores).cast::<Store>());
+            let loads = (&raw mut (*log).loads).cast::<Load>();
+            let stores = (&raw mut (*log).stores).cast::<Store>();
             let handed = (&raw mut (*log).handed).cast::<u8>();
-            (attempt.loads, attempt.loads_end) =
-                (loads.add(last.loads as usize), loads.add(log::MOST_LOADS.min(most)));
-            (attempt.stores, attempt.stores_end) =
-                (stores.add(last.stores as usize), stores.add(MOST_STORES.min(most)));
-            (attempt.handed, attempt.handed_end) =
-                (handed.add(last.handed as usize), handed.add(log::MOST_HANDED));
+            attempt.loads = loads.add(last.loads as usize);
+            attempt.loads_end = loads.add(log::MOST_LOADS.min(most));
+            attempt.stores = stores.add(last.stores as usize);
+            attempt.stores_end = stores.add(MOST_STORES.min(most));
+            attempt.handed = handed.add(last.handed as usize);
+            attempt.handed_end = handed.add(log::MOST_HANDED);
         }
         self.start_iteration();
     }
 
     fn start_iteration(&mut self) {
         let attempt = &mut self.attempt;
-        (attempt.stores_mark, attempt.filter) = (attempt.stores, 0);
-        (self.buffered, self.table_size, self.table_stamp) = (0, LEAST_TABLE, self.table_stamp + 1);
+        attempt.stores_mark = attempt.stores;
+        attempt.filter = 0;
+        self.buffered = 0;
+        self.table_size = LEAST_TABLE;
+        self.table_stamp += 1;
         // SAFETY: it is this thread's.
         unsafe { *self.errno = 0 };
     }
 
     fn record(&self, resume: i16) -> Record {
-        let (log, attempt) = (self.log, &self.attempt);
+        let log = self.log;
+        let attempt = &self.attempt;
         // SAFETY: the cursors point into the log, and `errno` is this thread's.
         unsafe {
             Record {
@@ -163,7 +175,8 @@ impl Workspace {
         // SAFETY: the log is ours.
         let log = unsafe { &mut *self.log };
         log.records[log.count as usize % MOST_RECORDS] = record;
-        (log.count, log.total) = (log.count + 1, record);
+        log.count += 1;
+        log.total = record;
         self.attempt.index += 1;
     }
 
@@ -215,7 +228,8 @@ impl Workspace {
     }
 
     fn own_stores(&self) -> impl Iterator<Item = *mut Store> + use<> {
-        let (first, end) = (self.attempt.stores_mark, self.attempt.stores);
+        let first = self.attempt.stores_mark;
+        let end = self.attempt.stores;
         core::iter::successors(Some(first), |store| Some(store.wrapping_add(1)))
             .take_while(move |store| *store < end)
     }
@@ -227,7 +241,8 @@ impl Workspace {
         }
         let store = Some(self.attempt.stores).filter(|next| *next != self.attempt.stores_end)?;
         if 2 * self.buffered >= self.table_size {
-            (self.table_size, self.table_stamp) = (2 * self.table_size, self.table_stamp + 1);
+            self.table_size *= 2;
+            self.table_stamp += 1;
             for old in self.own_stores() {
                 // SAFETY: it is an entry of this iteration.
                 let Store { at, how, .. } = unsafe { *old };
@@ -239,14 +254,16 @@ impl Workspace {
         // SAFETY: the log has room for it.
         unsafe { store.write(Store { at: word as *mut u8, value: 0, how: Store::MASKED }) };
         self.enter(word, store);
-        (self.attempt.stores, self.buffered) = (store.wrapping_add(1), self.buffered + 1);
+        self.attempt.stores = store.wrapping_add(1);
+        self.buffered += 1;
         self.attempt.filter |= 1 << (word >> 3 & 63);
         Some(store)
     }
 
     /// Bytes within one aligned word. `None` if the log is full.
     fn buffer(&mut self, address: usize, size: usize, value: u64) -> Option<()> {
-        let (store, offset) = (self.entry_for(address & !7)?, address & 7);
+        let store = self.entry_for(address & !7)?;
+        let offset = address & 7;
         // SAFETY: it is an entry of this iteration.
         let store = unsafe { &mut *store };
         let mask = low_bytes(size) << (8 * offset);
@@ -257,7 +274,8 @@ impl Workspace {
 
     /// Bytes within one aligned word. `None` if the log is full.
     fn fetch(&mut self, address: usize, size: usize) -> Option<u64> {
-        let (offset, wanted) = (address & 7, (1 << size) - 1);
+        let offset = address & 7;
+        let wanted = (1 << size) - 1;
         let (buffered, held) = self.bucket(address & !7).1.map_or((0, 0), |store| {
             // SAFETY: it is an entry of this iteration.
             let store = unsafe { *store };

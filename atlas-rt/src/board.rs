@@ -59,7 +59,9 @@ impl<const SLOTS: usize, const WORDS: usize, const WORKERS: usize> Board<SLOTS, 
         let even = sequence.load(Relaxed) & !1;
         sequence.store(even + 1, Relaxed);
         fence(Release);
-        words.iter().zip(plan).for_each(|(word, value)| word.store(value, Relaxed));
+        for (word, value) in words.iter().zip(plan) {
+            word.store(value, Relaxed);
+        }
         sequence.store(even + 2, Release);
     }
 
@@ -104,8 +106,8 @@ impl<const SLOTS: usize, const WORDS: usize, const WORKERS: usize> Board<SLOTS, 
     }
 
     pub fn finish(&self, ticket: u64, log: usize) {
-        let (claimed, finished) =
-            (ticket << STATE_BITS | CLAIMED, ticket << STATE_BITS | (FINISHED + log as u64));
+        let claimed = ticket << STATE_BITS | CLAIMED;
+        let finished = ticket << STATE_BITS | (FINISHED + log as u64);
         _ = self.slot(ticket).compare_exchange(claimed, finished, Release, Relaxed);
     }
 

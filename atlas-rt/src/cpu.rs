@@ -36,7 +36,9 @@ mod processor {
     }
 
     pub fn float_state() -> FloatState {
-        let (mut sse, mut control, mut status) = (0u32, 0u16, 0u16);
+        let mut sse = 0u32;
+        let mut control = 0u16;
+        let mut status = 0u16;
         // SAFETY: each instruction stores into a variable of its size.
         unsafe {
             asm!("stmxcsr [{}]", "fnstcw [{}]", "fnstsw [{}]",
@@ -50,10 +52,12 @@ mod processor {
 
     /// Also clears the raised exceptions.
     pub fn set_float_control(control: u64) {
-        let (sse, x87) = (control as u32, (control >> 32) as u16);
+        let sse = control as u32;
+        let x87 = (control >> 32) as u16;
         // SAFETY: the values come from `float_state`, and no Rust code here computes with floats.
         unsafe {
-            asm!("fnclex", "ldmxcsr [{}]", "fldcw [{}]", in(reg) &raw const sse, in(reg) &raw const x87, options(nostack));
+            asm!("fnclex", "ldmxcsr [{}]", "fldcw [{}]",
+                in(reg) &raw const sse, in(reg) &raw const x87, options(nostack));
         }
     }
 }

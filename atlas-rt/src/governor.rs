@@ -110,7 +110,9 @@ impl Governor {
 
     /// Called for an entry that is too short, now and then.
     pub fn doubt_cost(&mut self) {
-        (self.cost, self.is_cost_fresh, self.sum) = (0, false, Tally::default());
+        self.cost = 0;
+        self.is_cost_fresh = false;
+        self.sum = Tally::default();
     }
 
     fn period_time(&self) -> u64 {
@@ -169,15 +171,19 @@ impl Governor {
     /// Adds to the sum, and hands that over once it covers `enough` time.
     fn gather(&mut self, tally: Tally, enough: u64) -> Option<Tally> {
         let sum = &mut self.sum;
-        (sum.iterations, sum.time) = (sum.iterations + tally.iterations, sum.time + tally.time);
-        (sum.kept, sum.squashed) = (sum.kept + tally.kept, sum.squashed + tally.squashed);
-        (sum.waited, sum.restarts) = (sum.waited + tally.waited, sum.restarts + tally.restarts);
+        sum.iterations += tally.iterations;
+        sum.time += tally.time;
+        sum.kept += tally.kept;
+        sum.squashed += tally.squashed;
+        sum.waited += tally.waited;
+        sum.restarts += tally.restarts;
         (sum.time >= enough && sum.iterations > 0).then(|| core::mem::take(sum))
     }
 
     pub fn probed(&mut self, tally: Tally) {
         if let Some(sum) = self.gather(tally, PROBE / 2) {
-            (self.cost, self.is_cost_fresh) = (scaled(sum.time, 1000, sum.iterations).max(1), true);
+            self.cost = scaled(sum.time, 1000, sum.iterations).max(1);
+            self.is_cost_fresh = true;
         }
     }
 
@@ -224,16 +230,20 @@ impl Governor {
 
     fn judge_trial(&mut self, gain: u64, is_good: bool, means: Means) {
         if gain > self.best_gain {
-            (self.best_gain, self.best_mechanism) = (gain, self.mechanism);
+            self.best_gain = gain;
+            self.best_mechanism = self.mechanism;
         }
         if !is_good && self.mechanism + 1 < means.mechanisms {
             // Against the same timing of the plain loop, whose noise then favours none.
-            (self.mechanism, self.is_cost_fresh) = (self.mechanism + 1, true);
+            self.mechanism += 1;
+            self.is_cost_fresh = true;
         } else if core::mem::take(&mut self.best_gain) >= PAYS {
-            (self.mechanism, self.wins, self.has_just_lost) =
-                (self.best_mechanism, if self.is_comparing { 3 } else { 1 }, false);
+            self.mechanism = self.best_mechanism;
+            self.wins = if self.is_comparing { 3 } else { 1 };
+            self.has_just_lost = false;
         } else {
-            (self.mechanism, self.is_comparing) = (0, false);
+            self.mechanism = 0;
+            self.is_comparing = false;
             self.rest = self.iterations_in(self.period_time().saturating_mul(1 << self.failures.min(8)));
             self.failures = self.failures.saturating_add(1);
         }
@@ -246,9 +256,11 @@ impl Governor {
             && means.mechanisms > 1
             && self.periods % PERIODS_BETWEEN_COMPARISONS == FIRST_COMPARISON;
         if has_lost && self.has_just_lost || self.is_comparing {
-            (self.mechanism, self.wins) = (0, 0);
+            self.mechanism = 0;
+            self.wins = 0;
         } else if !has_lost {
-            (self.wins, self.failures) = (self.wins.saturating_add(1), self.failures.saturating_sub(1));
+            self.wins = self.wins.saturating_add(1);
+            self.failures = self.failures.saturating_sub(1);
         }
         self.has_just_lost = has_lost;
     }
@@ -262,7 +274,9 @@ mod tests {
     /// Returns how long that takes, in percent.
     fn simulate(costs: &[u64]) -> u64 {
         let means = Means { mechanisms: costs.len() as u32, workers: 1, is_forced: false, block: None };
-        let (mut governor, mut left, mut total) = (Governor::default(), 10_000_000, 0);
+        let mut governor = Governor::default();
+        let mut left = 10_000_000;
+        let mut total = 0;
         while left > 0 {
             let stretch = governor.plan(left, means);
             let (iterations, cost) = match stretch {
@@ -279,7 +293,8 @@ mod tests {
                 Stretch::Probe(_) => governor.probed(tally),
                 Stretch::Speculate(_) => governor.speculated(tally, means),
             }
-            (left, total) = (left - iterations, total + tally.time);
+            left -= iterations;
+            total += tally.time;
         }
         total / 10_000_000
     }

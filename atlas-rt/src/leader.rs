@@ -51,13 +51,14 @@ struct Steering {
     means: Means,
     governor: Governor,
     /// What the loop is running now, and since when.
-    errand: Errand,
-    errand_start: u64,
+    pending: PendingRun,
+    pending_since: u64,
     period: Option<Underway>,
 }
 
+/// What the loop has been sent to run for real, which decides where its time is counted.
 #[derive(Clone, Copy)]
-enum Errand {
+enum PendingRun {
     Other,
     Probe(u64),
     Chunk,
@@ -87,20 +88,22 @@ impl Underway {
 /// Iterations for the loop to run for real. The first may resume after a part that is done.
 struct Run {
     count: i64,
-    errand: Errand,
+    pending: PendingRun,
     resume: i16,
     handed: *const u8,
 }
 
 impl Run {
-    fn new(count: i64, errand: Errand) -> Run {
-        Run { count, errand, resume: 0, handed: core::ptr::null() }
+    fn new(count: i64, pending: PendingRun) -> Run {
+        Run { count, pending, resume: 0, handed: core::ptr::null() }
     }
 }
 
+/// Sets up the loop's state, and decides whether this run of it is steered or plain.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn atlas_begin(this: *mut Loop, site: &'static Site, trips: i64, environment: Environment) {
-    let (settings, trips) = (settings::get(), trips.clamp(0, 1 << 60));
+    let settings = settings::get();
+    let trips = trips.clamp(0, 1 << 60);
     let mechanisms =
         site.mechanisms.iter().take_while(|it| it.run.is_some() && it.cells as usize <= MOST_CELLS);
     let is_plain = settings.workers == 0 || !settings.is_forced && site.state.waves_through(trips as u64);
@@ -118,7 +121,8 @@ unsafe extern "C" fn atlas_begin(this: *mut Loop, site: &'static Site, trips: i6
             handed: core::ptr::null(),
         });
         (&raw mut (*this).site).write(site);
-        ((*this).trips, (*this).mode) = (trips, Mode::Plain);
+        (*this).trips = trips;
+        (*this).mode = Mode::Plain;
         (&raw mut (*this).entered).write(settings.has_statistics.then(cpu::nanoseconds));
         &mut *this
     };
@@ -140,8 +144,8 @@ unsafe extern "C" fn atlas_begin(this: *mut Loop, site: &'static Site, trips: i6
                 block: settings::block(),
             },
             governor,
-            errand: Errand::Other,
-            errand_start: 0,
+            pending: PendingRun::Other,
+            pending_since: 0,
             period: None,
         });
     }
@@ -163,15 +167,18 @@ extern "C" fn atlas_next(this: &mut Loop, is_as_predicted: core::ffi::c_int) -> 
         }
     }
     let orders = &mut this.orders;
-    (orders.moved, orders.resume) = ((orders.at != before).into(), 0);
+    orders.moved = (orders.at != before).into();
+    orders.resume = 0;
     let count = match run {
         Some(run) => {
-            (orders.until, orders.resume, orders.handed) =
-                (orders.at + run.count, run.resume.into(), run.handed);
+            orders.until = orders.at + run.count;
+            orders.resume = run.resume.into();
+            orders.handed = run.handed;
             run.count
         }
         None => {
-            (orders.until, this.mode) = (this.trips.max(orders.at), Mode::LetGo);
+            orders.until = this.trips.max(orders.at);
+            this.mode = Mode::LetGo;
             i64::MAX
         }
     };
@@ -215,7 +222,7 @@ impl Steering {
 
     /// `None` when the rest of the loop is to run plainly.
     fn next(&mut self) -> Option<Run> {
-        self.note_errand();
+        self.note_pending_run();
         let run = loop {
             if self.period.is_some() {
                 match self.speculate() {
@@ -225,13 +232,14 @@ impl Steering {
             }
             let left = Some((self.end - self.at) as u64).filter(|left| *left > 0)?;
             match self.governor.plan(left, self.means) {
-                Stretch::Probe(count) => break Run::new(count as i64, Errand::Probe(count)),
+                Stretch::Probe(count) => break Run::new(count as i64, PendingRun::Probe(count)),
                 Stretch::Rest(count) => {
                     self.release();
-                    break Run::new(count as i64, Errand::Other);
+                    break Run::new(count as i64, PendingRun::Other);
                 }
                 Stretch::Speculate(plan) => {
-                    let (first, start) = (self.at, cpu::nanoseconds());
+                    let first = self.at;
+                    let start = cpu::nanoseconds();
                     self.period = Some(Underway {
                         plan,
                         first,
@@ -244,21 +252,23 @@ impl Steering {
                 }
             }
         };
-        self.errand = run.errand;
-        if !matches!(run.errand, Errand::Other) {
-            self.errand_start = cpu::nanoseconds();
+        self.pending = run.pending;
+        if !matches!(run.pending, PendingRun::Other) {
+            self.pending_since = cpu::nanoseconds();
         }
         Some(run)
     }
 
-    fn note_errand(&mut self) {
-        let time = || cpu::since(self.errand_start);
-        match (self.errand, &mut self.period) {
-            (Errand::Probe(iterations), _) => {
+    fn note_pending_run(&mut self) {
+        let time = || cpu::since(self.pending_since);
+        match (self.pending, &mut self.period) {
+            (PendingRun::Probe(iterations), _) => {
                 self.governor.probed(Tally { iterations, time: time(), ..Tally::default() })
             }
-            (Errand::Chunk, Some(period)) => period.note_own_chunk(time()),
-            (Errand::StoppedIteration, Some(period)) => period.start += time().saturating_sub(LONG_ITERATION),
+            (PendingRun::Chunk, Some(period)) => period.note_own_chunk(time()),
+            (PendingRun::StoppedIteration, Some(period)) => {
+                period.start += time().saturating_sub(LONG_ITERATION)
+            }
             _ => {}
         }
     }
@@ -290,14 +300,16 @@ impl Steering {
             team::acquire();
         }
         let led = team::with(|team| {
-            let (site, environment, is_forced) = (self.site, self.environment, self.means.is_forced);
+            let site = self.site;
+            let environment = self.environment;
+            let is_forced = self.means.is_forced;
             Leader { team, period, at: &mut self.at, end, site, environment, is_forced }.lead(frame)
         });
         match led {
             Some(Ok(run)) => run,
             // The team was lost in the middle of a round, and may be had again.
             None if period.round.take().is_some() => self.speculate(),
-            _ => (self.at < end).then(|| Run::new(end - self.at, Errand::Other)),
+            _ => (self.at < end).then(|| Run::new(end - self.at, PendingRun::Other)),
         }
     }
 }
@@ -382,7 +394,9 @@ impl Leader<'_> {
             stride: if self.is_forced { workers + 1 } else { 0 },
         };
         self.team.open(&mut round);
-        (self.period.round, self.period.ticket, self.period.log) = (Some(round), round.first_ticket, None);
+        self.period.round = Some(round);
+        self.period.ticket = round.first_ticket;
+        self.period.log = None;
         Ok(round)
     }
 
@@ -396,13 +410,15 @@ impl Leader<'_> {
 
     /// The log of the chunk at the head, unless the leader is to run that itself.
     fn await_log(&mut self, round: &Round) -> Option<&'static Log> {
-        let (ticket, start) = (self.period.ticket, cpu::nanoseconds());
+        let ticket = self.period.ticket;
+        let start = cpu::nanoseconds();
         let (for_claim, for_finish) = match round.stride {
             0 => (0, 20_000),
             _ if round.is_for_leader(ticket) => (0, 0),
             _ => (FORCED_WAIT_FOR_CLAIM, FORCED_WAIT_FOR_FINISH),
         };
-        let (mut waited, mut claimed_after) = (0, 0);
+        let mut waited = 0;
+        let mut claimed_after = 0;
         loop {
             match BOARD.look(ticket) {
                 Chunk::Finished(number) => {
@@ -435,6 +451,7 @@ impl Leader<'_> {
         None
     }
 
+    /// Takes up the chunk at the head. Returns the iterations that have to run for real first, if any.
     fn start_chunk(&mut self, round: &Round) -> Option<Run> {
         let iterations = round.iterations(self.period.ticket);
         let attempted = self.await_log(round);
@@ -446,14 +463,15 @@ impl Leader<'_> {
                     unsafe { &*worker::log(number) }.warm_up(usize::MAX);
                 }
 
-                return Some(Run::new(iterations.end - iterations.start, Errand::Chunk));
+                return Some(Run::new(iterations.end - iterations.start, PendingRun::Chunk));
             };
             log.warm_up(log::LOOK_AHEAD);
             self.period.log = Some((log, 0));
             return None;
         }
         let log = attempted.unwrap_or_else(|| {
-            let (memory, start) = (self.team.memory, cpu::nanoseconds());
+            let memory = self.team.memory;
+            let start = cpu::nanoseconds();
             // SAFETY: the memory is the leader's, and what the job reads is up to date.
             let log = sys::keeping_errno(|| unsafe {
                 Workspace::run(
@@ -475,7 +493,7 @@ impl Leader<'_> {
             self.close();
             self.squash();
             self.period.tally.restarts += 1;
-            Run::new(1, Errand::StoppedIteration)
+            Run::new(1, PendingRun::StoppedIteration)
         })
     }
 
@@ -498,15 +516,16 @@ impl Leader<'_> {
                 self.keep((number - first) as u64 + u64::from(is_valid));
                 if !is_valid {
                     self.squash();
-                    return Some(Run::new(1, Errand::Other));
+                    return Some(Run::new(1, PendingRun::Other));
                 }
                 let handed = log.handed[before.handed as usize..].as_ptr();
-                return Some(Run { resume: record.resume, handed, ..Run::new(1, Errand::Other) });
+                return Some(Run { resume: record.resume, handed, ..Run::new(1, PendingRun::Other) });
             }
-            (before, *self.at) = (record, *self.at + 1);
+            before = record;
+            *self.at += 1;
         }
         self.keep((records.len() - first) as u64);
         let left = self.period.round?.iterations(self.period.ticket).end - *self.at;
-        (left > 0).then(|| Run::new(left, Errand::Other))
+        (left > 0).then(|| Run::new(left, PendingRun::Other))
     }
 }

@@ -54,7 +54,8 @@ pub fn low_bytes(size: usize) -> u64 {
 /// The bytes are mapped, or the caller is an attempt, for which a fault is harmless.
 #[inline]
 pub unsafe fn peek(address: usize, size: usize) -> u64 {
-    let (word, offset) = ((address & !7) as *const u64, address & 7);
+    let word = (address & !7) as *const u64;
+    let offset = address & 7;
     // SAFETY: an aligned word lies in one page, and each word read holds one of the bytes.
     unsafe {
         let mut value = word.read_volatile() >> (8 * offset);
@@ -86,12 +87,12 @@ impl Log {
     pub fn warm_up(&self, entries: usize) {
         self.for_each_line(cpu::prefetch);
         let first = |count: u32| entries.min(MOST_PREFETCHES).min(count as usize);
-        self.stores[..first(self.total.stores)]
-            .iter()
-            .for_each(|store| cpu::prefetch_to_write(store.at.addr()));
-        self.loads[..first(self.total.loads)]
-            .iter()
-            .for_each(|load| cpu::prefetch((load.head >> 4) as usize));
+        for store in &self.stores[..first(self.total.stores)] {
+            cpu::prefetch_to_write(store.at.addr());
+        }
+        for load in &self.loads[..first(self.total.loads)] {
+            cpu::prefetch((load.head >> 4) as usize);
+        }
     }
 
     /// Whether memory still holds every value that the iteration loaded.
@@ -149,9 +150,11 @@ unsafe fn carry_out(Store { at, value, how }: Store) {
             Store::FIRST_FUNCTION.. => {
                 core::mem::transmute::<usize, extern "C" fn(*mut u8, u64)>(how)(at, value)
             }
-            _ => (0..8)
-                .filter(|byte| how >> byte & 1 == 1)
-                .for_each(|byte| at.add(byte).write((value >> (8 * byte)) as u8)),
+            _ => {
+                for byte in (0..8).filter(|byte| how >> byte & 1 == 1) {
+                    at.add(byte).write((value >> (8 * byte)) as u8);
+                }
+            }
         }
     }
 }

@@ -55,7 +55,9 @@ pub fn get() -> Settings {
 
 #[cold]
 fn read() -> u64 {
-    number(c"ATLAS_BLOCK").into_iter().for_each(|block| DEFAULTS[1].store(block, Relaxed));
+    if let Some(block) = number(c"ATLAS_BLOCK") {
+        DEFAULTS[1].store(block, Relaxed);
+    }
     let is_forced = number(c"ATLAS_FALLBACK") == Some(0);
     let threads = number(c"OMP_NUM_THREADS").filter(|count| *count > 0).or(default(0)).unwrap_or_else(cores);
     // A thread without a core would only keep the others waiting.

@@ -32,7 +32,9 @@ static PREVIOUS: Previous = Previous(UnsafeCell::new([NO_ACTION; HANDLED.len()])
 /// Workers block every signal but these, so that the program's own threads get the rest.
 pub fn handled() -> SignalSet {
     let mut set = [0; 16];
-    HANDLED.iter().for_each(|signal| set[0] |= 1 << (signal - 1));
+    for signal in HANDLED {
+        set[0] |= 1 << (signal - 1);
+    }
     set
 }
 

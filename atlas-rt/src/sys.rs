@@ -115,7 +115,8 @@ pub fn allowed_cores() -> [u64; 64] {
 /// # Safety
 /// The thread has not been joined.
 pub unsafe fn move_off_this_core(thread: Thread) {
-    let (all, core) = (allowed_cores(), sched_getcpu() as usize);
+    let all = allowed_cores();
+    let core = sched_getcpu() as usize;
     let mut others = all;
     others[core / 64 % all.len()] &= !(1 << (core % 64));
     for set in [others, all] {

@@ -85,7 +85,8 @@ pub fn with<T>(work: impl FnOnce(&mut Team) -> T) -> Option<T> {
     core::sync::atomic::compiler_fence(SeqCst);
     // SAFETY: this thread is the owner, and is not in another call.
     let team = unsafe { &mut *shared.team.get() };
-    let (result, is_free) = (work(team), team.frame == 0);
+    let result = work(team);
+    let is_free = team.frame == 0;
     shared.is_in_use.store(false, Release);
     if is_free {
         shared.owner.store(0, Release);
@@ -101,8 +102,12 @@ extern "C" fn atlas_leave() {
 extern "C" fn after_fork() {
     // SAFETY: the child has one thread.
     let team = unsafe { &mut *SHARED.0.team.get() };
-    WORKERS.iter().for_each(worker::Worker::forget);
-    (0..MOST_WORKERS).for_each(|number| BOARD.exit(number));
+    for worker in &WORKERS {
+        worker.forget();
+    }
+    for number in 0..MOST_WORKERS {
+        BOARD.exit(number);
+    }
     team.release();
     SHARED.0.is_in_use.store(false, Relaxed);
     SHARED.0.owner.store(0, Relaxed);

@@ -115,7 +115,9 @@ impl Worker {
             let Some(memory) = sys::reserve() else { return false };
             self.memory.store(memory, Relaxed);
         }
-        let (mut attributes, mut mask, mut thread) = ([0; 16], [0; 16], self.thread.swap(0, Relaxed));
+        let mut attributes = [0; 16];
+        let mut mask = [0; 16];
+        let mut thread = self.thread.swap(0, Relaxed);
         self.is_alive.store(true, Relaxed);
         // SAFETY: a thread that is not alive is ending, and has not been joined. All pointers are to locals.
         let has_started = unsafe {
@@ -179,8 +181,10 @@ pub fn takes_signal(is_fault: bool, may_be_kick: bool) -> bool {
     is_kick
 }
 
+/// What a worker's thread runs. The argument is the worker's number.
 extern "C" fn serve(number: *mut c_void) -> *mut c_void {
-    let (number, worker) = (number.addr(), &WORKERS[number.addr()]);
+    let number = number.addr();
+    let worker = &WORKERS[number];
     let memory = worker.memory.load(Relaxed);
     worker.is_kicked.store(false, Relaxed);
     // SAFETY: the memory is this thread's, and stays.

@@ -1,5 +1,8 @@
-//! Model-checks the board with loom: every interleaving and every weak-memory outcome of a leader and
-//! its workers, on a board so small that slots and logs are reused.
+//! Model-checks the board with loom, on two slots, so that slots and logs are reused.
+//!
+//! Only `board.rs` is the runtime's own code. The leader and the one or two workers are stand-ins, which
+//! run one or two read-mostly rounds of two chunks. loom tries their interleavings with at most two to
+//! four preemptions, under its model of the atomics. Validation, signals and sleeping are not modelled.
 
 #[path = "../src/board.rs"]
 mod board;
@@ -39,10 +42,13 @@ fn world() -> Arc<World> {
 }
 
 fn work(world: &World, worker: usize, tries: usize) {
-    let (board, mut plan, mut last_ticket) = (&world.board, (0, [0, 0]), 0);
+    let board = &world.board;
+    let mut plan = (0, [0, 0]);
+    let mut last_ticket = 0;
     for _ in 0..tries {
         plan = board.newer_plan(plan.0).unwrap_or(plan);
-        let ([first, end], head) = (plan.1, board.head());
+        let [first, end] = plan.1;
+        let head = board.head();
         assert!(end == 0 || end == first + 2, "a torn plan");
         let mut reach = head..end.min(head + SLOTS as u64);
         if let Some(ticket) = reach.next_back().filter(|ticket| last_ticket < head && board.claim(*ticket)) {
@@ -62,7 +68,8 @@ fn work(world: &World, worker: usize, tries: usize) {
 
 /// Leads a read-mostly round of two chunks, of which it commits `chunks`. Returns how many logs it kept.
 fn lead(world: &World, value: u64, chunks: u64) -> usize {
-    let (board, mut kept) = (&world.board, 0);
+    let board = &world.board;
+    let mut kept = 0;
     world.memory.store(value, Relaxed);
     let first = board.head();
     board.open([first, first + 2]);
@@ -84,7 +91,8 @@ fn lead(world: &World, value: u64, chunks: u64) -> usize {
 /// Runs the model, and checks that some interleaving has reached the case that `scenario` reports.
 fn check(preemptions: usize, scenario: impl Fn() -> bool + Send + Sync + 'static) {
     let reached = std::sync::Arc::new(std::sync::atomic::AtomicBool::new(false));
-    let (mut model, flag) = (loom::model::Builder::new(), reached.clone());
+    let mut model = loom::model::Builder::new();
+    let flag = reached.clone();
     model.preemption_bound = Some(preemptions);
     model.check(move || _ = flag.fetch_or(scenario(), Relaxed));
     assert!(reached.load(Relaxed));
@@ -115,7 +123,9 @@ fn two_workers_do_not_share_a_chunk() {
         let world = world();
         let workers = [0, 1].map(|worker| start(&world, worker, 1));
         let kept = lead(&world, 10, 2);
-        workers.into_iter().for_each(|worker| worker.join().unwrap());
+        for worker in workers {
+            worker.join().unwrap();
+        }
         kept > 0
     });
 }
