@@ -1,7 +1,8 @@
 //! Which loops of a kernel become work-items, and along which axes.
 //!
 //! Axis 0 has the loop that walks memory in the smallest steps, so that neighbouring work-items touch
-//! neighbouring elements. Axis 2 has the one with the largest, along which chunks are cut. Axis 1 has the rest.
+//! neighbouring elements. Axis 2 has the one with the largest, along which chunks are cut. Axis 1 has the
+//! rest.
 
 use crate::header::Header;
 use analysis::memory::Memory;
@@ -25,7 +26,8 @@ pub struct Grid {
     pub body: Stmt,
 }
 
-/// 0 if the subscript does not move with the index, 1 for single elements, and more for each size that multiplies it.
+/// 0 if the subscript does not move with the index, 1 for single elements, and more for each size that
+/// multiplies it.
 fn stride(subscript: &Expr, index: SymbolId, values: &BTreeMap<SymbolId, &Expr>) -> u32 {
     let of = |part: &Expr| stride(part, index, values);
     match &subscript.bare().kind {
@@ -57,7 +59,8 @@ pub fn strides(body: &Stmt, index: SymbolId) -> Vec<(u32, usize)> {
             }
         }
     }
-    let (mut values, mut all) = (BTreeMap::new(), Vec::new());
+    let mut values = BTreeMap::new();
+    let mut all = Vec::new();
     Node::Stmt(body).walk(&mut |node| match node {
         Node::Stmt(Stmt { kind: StmtKind::Declaration(it), .. }) => {
             values.extend(it.declarators.iter().filter_map(|it| Some((it.symbol, it.initializer.as_ref()?))))
@@ -144,10 +147,11 @@ pub fn find(
     grid
 }
 
-/// Takes a loop out of `for j {..} for k { for j {..} }`. That is right if each value of `j` has its own column
-/// of every array that is written.
+/// Takes a loop out of `for j {..} for k { for j {..} }`. That is right if each value of `j` has its own
+/// column of every array that is written.
 fn hoisted(memory: &Memory, site: &LoopSite, body: &Stmt) -> Option<((Header, Vec<Check>), Stmt)> {
-    let (unit, mut found) = (site.unit, Vec::new());
+    let unit = site.unit;
+    let mut found = Vec::new();
     let mut rest = without_columns(unit, body, &mut found)?;
     let (header, others) = found.split_first()?;
     if !others
@@ -163,7 +167,8 @@ fn hoisted(memory: &Memory, site: &LoopSite, body: &Stmt) -> Option<((Header, Ve
             *id = header.index;
         }
     });
-    let (mut accesses, mut written) = (Vec::new(), Vec::new());
+    let mut accesses = Vec::new();
+    let mut written = Vec::new();
     walk_exprs(Node::Stmt(&rest), &mut |it| {
         written.extend(
             assigned(it).map(Expr::without_parens).filter(|it| {
@@ -174,7 +179,9 @@ fn hoisted(memory: &Memory, site: &LoopSite, body: &Stmt) -> Option<((Header, Ve
             it.kind,
             ExprKind::Index { .. } | ExprKind::Member { .. } | ExprKind::Unary(ctree::UnaryOp::Deref, _)
         );
-        accesses.extend((is_access && !unit.types.is_array(it.ty)).then_some(it));
+        if is_access && !unit.types.is_array(it.ty) {
+            accesses.push(it);
+        }
     });
     let inner = &(&syntax::declared_in(Node::Stmt(&rest)) | &syntax::assigned_in(unit, Node::Stmt(&rest)));
     let is_own_column = |it: &Expr| {

@@ -143,8 +143,9 @@ impl Layout<'_, '_, '_> {
     }
 
     fn sequence(&mut self, stmts: &[Stmt]) -> Option<Vec<Stmt>> {
-        let (mut done, mut pending, is_plain) =
-            (Vec::new(), Vec::new(), !stmts.iter().any(|it| self.has_structure(it)));
+        let mut done = Vec::new();
+        let mut pending = Vec::new();
+        let is_plain = !stmts.iter().any(|it| self.has_structure(it));
         for stmt in stmts {
             match &stmt.kind {
                 _ if self.has_structure(stmt) => {
@@ -198,12 +199,15 @@ impl Layout<'_, '_, '_> {
         })
     }
 
+    /// A loop that all lanes run in step. Any loads that they share are staged in tiles.
     fn looped(&mut self, header: &Header, body: &Stmt) -> Option<Stmt> {
         let [at, tile, trips, size] = ["step", "tile", "count", "size"].map(|stem| self.lowering.fresh(stem));
         self.has_loop = true;
         self.uniform.insert(header.index);
-        let (mut body, mut loads) = (body.clone(), Vec::new());
-        for access in if self.has_structure(&body) { Vec::new() } else { self.reused(&body, header.index) } {
+        let mut body = body.clone();
+        let mut loads = Vec::new();
+        let reused = if self.has_structure(&body) { Vec::new() } else { self.reused(&body, header.index) };
+        for access in reused {
             let name = self.lowering.fresh("reused");
             let holes = [("name", (&name).into()), ("at", (&at).into())];
             let slot = code::expr("shared_element", &holes);
@@ -244,7 +248,8 @@ impl Layout<'_, '_, '_> {
 
     /// The numbers that every lane is certain to read in each iteration, from memory that nothing writes.
     fn reused(&self, body: &Stmt, index: SymbolId) -> Vec<Expr> {
-        let (mut found, types) = (Vec::<Expr>::new(), &self.lowering.unit.types);
+        let mut found = Vec::<Expr>::new();
+        let types = &self.lowering.unit.types;
         let is_candidate = |it: &Expr| {
             let names = syntax::named_in(Node::Expr(it));
             matches!(it.kind, ExprKind::Index { .. } | ExprKind::Member { .. })

@@ -8,7 +8,8 @@ use ctree::{Expr, ExprKind, Node, Refusal, StmtKind, SymbolId, SymbolKind, Type,
 /// Their results are the same everywhere.
 const EXACT: &str =
     "sqrt fabs floor ceil trunc round rint fmin fmax fmod copysign fma fdim remainder nextafter ldexp logb";
-const INEXACT: &str = "pow exp exp2 expm1 log log2 log10 log1p sin cos tan asin acos atan atan2 sinh cosh tanh asinh acosh atanh cbrt hypot erf erfc tgamma";
+const INEXACT: &str = "pow exp exp2 expm1 log log2 log10 log1p sin cos tan asin acos atan atan2 \
+    sinh cosh tanh asinh acosh atanh cbrt hypot erf erfc tgamma";
 const MOST_HELPERS: usize = 200;
 
 fn is_in(list: &str, name: &str) -> bool {
@@ -20,14 +21,42 @@ pub fn is_device_function(name: &str) -> bool {
     [EXACT, INEXACT, "abs isnan isfinite"].iter().any(|list| is_in(list, name))
 }
 
+/// `sqrt` for `sqrtf`.
+fn float_stem(name: &str) -> Option<&str> {
+    name.strip_suffix('f').filter(|it| is_in(EXACT, it) || is_in(INEXACT, it))
+}
+
+/// What a kernel calls in place of the library's function.
+fn device_function(name: &str) -> Option<Expr> {
+    let of_family = |family: &str, name: &str| {
+        code::expr("library_function", &[("family", family.into()), ("name", name.into())])
+    };
+    if let Some(stem) = float_stem(name) {
+        return Some(of_family("LR_FLOAT", stem));
+    }
+    Some(match name {
+        "exp" => code::fixed("LR_EXP"),
+        "log" => code::fixed("LR_LOG"),
+        "pow" => code::fixed("LR_POW"),
+        _ if is_in(EXACT, name) || is_in(INEXACT, name) => of_family("LR_DOUBLE", name),
+        "isnan" | "isfinite" => of_family("LR_CLASS", name),
+        "abs" | "labs" | "llabs" => code::fixed("LR_ABS"),
+        "inff" | "huge_valf" | "inf" | "huge_val" => code::fixed("LR_INFINITY"),
+        _ => return None,
+    })
+}
+
 impl Lowering<'_, '_> {
+    /// Has the call go to a copy of the program's function, or to the device's version of the library's.
     pub(super) fn call(&mut self, it: &mut Expr) -> Result<(), Refusal> {
         let old = it.clone();
         let ExprKind::Call { callee, arguments } = &mut it.kind else { return Ok(()) };
         let Some(function) = direct_callee(&self.unit, callee) else {
             return self.refuse(&old, "calls through a pointer");
         };
-        arguments.iter_mut().try_for_each(|it| self.expr(it))?;
+        for argument in arguments.iter_mut() {
+            self.expr(argument)?;
+        }
         let object = self.memory.object(self.site.unit_index, function);
         if let Some(definition) = self.memory.body(object) {
             if definition.unit != self.site.unit_index {
@@ -43,22 +72,11 @@ impl Lowering<'_, '_> {
             return self.refuse(&old, "calls a function whose body the linker chooses");
         }
         let name = self.memory.name(object);
-        let stem = name.strip_suffix('f').filter(|it| is_in(EXACT, it) || is_in(INEXACT, it));
-        self.is_inexact |= is_in(INEXACT, stem.unwrap_or(name));
-        let of_family = |family: &str, name: &str| {
-            code::expr("library_function", &[("family", family.into()), ("name", name.into())])
+        self.is_inexact |= is_in(INEXACT, float_stem(name).unwrap_or(name));
+        let Some(on_device) = device_function(name) else {
+            return self.refuse(&old, "calls a function that a device does not have");
         };
-        **callee = match (stem, name) {
-            (Some(stem), _) => of_family("LR_FLOAT", stem),
-            (_, "exp") => code::fixed("LR_EXP"),
-            (_, "log") => code::fixed("LR_LOG"),
-            (_, "pow") => code::fixed("LR_POW"),
-            _ if is_in(EXACT, name) || is_in(INEXACT, name) => of_family("LR_DOUBLE", name),
-            (_, "isnan" | "isfinite") => of_family("LR_CLASS", name),
-            (_, "abs" | "labs" | "llabs") => code::fixed("LR_ABS"),
-            (_, "inff" | "huge_valf" | "inf" | "huge_val") => code::fixed("LR_INFINITY"),
-            _ => return self.refuse(&old, "calls a function that a device does not have"),
-        };
+        **callee = on_device;
         // The device's functions are overloaded, so each conversion is written out.
         for argument in arguments.iter_mut().filter(|it| matches!(it.kind, ExprKind::Convert(_))) {
             argument.replace_with(|old| ExprKind::Cast {
@@ -123,8 +141,8 @@ impl Lowering<'_, '_> {
         self.helpers.iter().find(|it| callee.as_name() == Some(it.symbol))
     }
 
-    /// What may stand before a loop over iterations of the body. A compiler that vectorises such a loop on our
-    /// word would have all its iterations share the variables that are in memory.
+    /// What may stand before a loop over iterations of the body. A compiler that vectorises such a loop
+    /// on our word would have all its iterations share the variables that are in memory.
     pub fn hint(&self, body: &ctree::Stmt) -> &'static str {
         let is_own_memory = |it: &Expr| {
             self.unit.types.record(it.ty).is_some() && self.place(it) == Some(super::Space::Private)

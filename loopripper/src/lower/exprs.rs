@@ -6,7 +6,7 @@ use crate::{code, unsupported};
 use ctree::syntax::{self, assigned, same};
 use ctree::{
     Expr, ExprKind, Length, Node, NodeMut, Origin, Refusal, SymbolId, SymbolKind, Type, TypeId, UnaryOp,
-    WrittenType, print,
+    WrittenType, build, print,
 };
 
 impl Lowering<'_, '_> {
@@ -25,6 +25,7 @@ impl Lowering<'_, '_> {
         }
     }
 
+    /// The kernel's parameter for a value or an array from outside. It is added at its first use.
     fn capture(&mut self, it: &Expr) -> Result<SymbolId, Refusal> {
         let ty = it.ty;
         let is_array = !self.unit.types.is_scalar(ty) || self.unit.types.is_pointer(ty);
@@ -41,23 +42,13 @@ impl Lowering<'_, '_> {
         for id in syntax::named_in(Node::Expr(it)) {
             self.check_visible(id).or_else(|why| self.refuse(it, why))?;
         }
-        let stem = text
-            .split(|it: char| !it.is_alphanumeric() && it != '_')
-            .filter(|it| !it.is_empty())
-            .collect::<Vec<_>>()
-            .join("_");
-        let name = match it.kind {
-            ExprKind::Name(_) => safe_name(&stem),
-            ExprKind::SizeOf { .. } => self.fresh("size"),
-            _ => self.fresh(&stem),
-        };
+        let name = self.parameter_name(it, &text);
         let target = self.unit.types.pointee(ty).unwrap_or(ty);
-        let rows = self
-            .unit
-            .types
-            .is_pointer(target)
-            .then(|| self.types.map(&mut self.unit.types, target, true))
-            .transpose()?;
+        let rows = if self.unit.types.is_pointer(target) {
+            Some(self.types.map(&mut self.unit.types, target, true)?)
+        } else {
+            None
+        };
         let is_opaque = rows.is_some()
             || matches!(self.unit.types.resolve(target), Type::Array { .. })
                 && self.unit.types.size_of(target).is_none();
@@ -65,19 +56,28 @@ impl Lowering<'_, '_> {
         let own = if is_array { self.unit.types.intern(Type::Pointer { target, bytes: 8 }) } else { ty };
         let own = self.types.map(&mut self.unit.types, own, true)?;
         let symbol = self.symbol(name, own);
+        let capture = Capture { outside: it.clone(), symbol, rows };
         if is_array {
             self.spaces.insert(symbol, Space::Array(self.arrays.len()));
+            self.arrays.push(capture);
+        } else {
+            self.values.push(capture);
         }
-        if is_array { &mut self.arrays } else { &mut self.values }.push(Capture {
-            outside: it.clone(),
-            symbol,
-            rows,
-        });
         self.frame.used.insert(symbol);
         if self.arrays.len() > MOST_ARRAYS {
             return Err(unsupported(format!("it uses more than {MOST_ARRAYS} arrays")));
         }
         Ok(symbol)
+    }
+
+    fn parameter_name(&mut self, outside: &Expr, text: &str) -> String {
+        let words = text.split(|it: char| !it.is_alphanumeric() && it != '_').filter(|it| !it.is_empty());
+        let stem = words.collect::<Vec<_>>().join("_");
+        match outside.kind {
+            ExprKind::Name(_) => safe_name(&stem),
+            ExprKind::SizeOf { .. } => self.fresh("size"),
+            _ => self.fresh(&stem),
+        }
     }
 
     /// The launch has to name what a callee names.
@@ -104,14 +104,25 @@ impl Lowering<'_, '_> {
         self.types.map(&mut self.unit.types, ty, false)
     }
 
+    /// Turns an expression of the loop into one of the kernel.
     pub fn expr(&mut self, it: &mut Expr) -> Result<(), Refusal> {
+        if let Some(replacement) = self.stand_in(it)? {
+            *it = replacement;
+            return Ok(());
+        }
         let old = it.clone();
+        self.lower_parts(it, &old)?;
+        it.origin = Origin::New;
+        self.finish(it, &old)
+    }
+
+    /// What stands in the kernel for a sum, or for something from outside. `None` for any other expression.
+    fn stand_in(&mut self, it: &Expr) -> Result<Option<Expr>, Refusal> {
         let types = &self.unit.types;
         if let Some(&(_, sum)) = self.sums.iter().find(|own| {
             self.active.is_empty() && !matches!(it.kind, ExprKind::Convert(_)) && same(&own.0, it)
         }) {
-            *it = self.name_of(sum);
-            return Ok(());
+            return Ok(Some(self.name_of(sum)));
         }
         if assigned(it).is_some_and(|target| {
             self.is_outside(target) && self.sums.iter().all(|own| !same(&own.0, target))
@@ -128,18 +139,18 @@ impl Lowering<'_, '_> {
         if is_variable_size || self.is_outside(it) && !matches!(it.kind, ExprKind::Paren(_)) {
             let is_record = types.record(it.ty).is_some();
             let name = self.capture(it).map(|symbol| self.name_of(symbol))?;
-            *it = if is_record {
-                Expr::new(ExprKind::Unary(UnaryOp::Deref, Box::new(name)), it.ty)
-            } else {
-                name
-            };
-            return Ok(());
+            return Ok(Some(if is_record { build::unary(UnaryOp::Deref, name).typed(it.ty) } else { name }));
         }
+        Ok(None)
+    }
+
+    /// Lowers a leaf, or the operands of anything else.
+    fn lower_parts(&mut self, it: &mut Expr, old: &Expr) -> Result<(), Refusal> {
         match &mut it.kind {
             ExprKind::Name(id) => match (self.frame.locals.get(id), self.unit.symbols[*id].kind) {
                 (Some(own), _) => *id = *own,
                 (_, SymbolKind::EnumConstant(value)) => it.kind = ExprKind::Integer { value, spelling: None },
-                _ => return self.refuse(&old, "is a function, used as a value"),
+                _ => return self.refuse(old, "is a function, used as a value"),
             },
             ExprKind::Integer { value, .. } | ExprKind::Folded { value, .. } => {
                 it.kind = ExprKind::Integer { value: *value, spelling: None }
@@ -163,8 +174,7 @@ impl Lowering<'_, '_> {
             }
             _ => return self.refuse(it, "has no counterpart on a device"),
         }
-        it.origin = Origin::New;
-        self.finish(it, &old)
+        Ok(())
     }
 
     /// Once its operands are lowered.
@@ -184,6 +194,14 @@ impl Lowering<'_, '_> {
             *it = Expr { ty: rows, ..code::expr("row", &holes) };
             return Ok(());
         }
+        self.check_pointers(it, old)?;
+        self.map_types(it)
+    }
+
+    /// Refuses what would mean something else with the device's addresses.
+    fn check_pointers(&self, it: &Expr, old: &Expr) -> Result<(), Refusal> {
+        let types = &self.unit.types;
+        let is_pointer = types.is_pointer(it.ty);
         let is_table =
             |it: &&Expr| self.arrays.iter().any(|own| own.rows.is_some() && it.as_name() == Some(own.symbol));
         let is_read = matches!(
@@ -207,15 +225,25 @@ impl Lowering<'_, '_> {
             && !is_read
             && !matches!(it.kind, ExprKind::Call { .. })
             && operands.iter().any(|it| types.is_pointer(it.ty));
-        if tests_pointer
-            && !matches!(&operands[..], [a, b] if self.space(a).is_some() && self.space(a) == self.space(b) && !matches!(self.space(a), Some(Space::Rows(_))))
-        {
+        let is_one_array = |a, b| {
+            let space = self.space(a);
+            space == self.space(b) && !matches!(space, None | Some(Space::Rows(_)))
+        };
+        if tests_pointer && !matches!(operands[..], [a, b] if is_one_array(a, b)) {
             return self.refuse(old, "depends on an address, which differs on a device");
         }
+        Ok(())
+    }
+
+    /// Gives the expression the device's types and names of members, and notes where a pointer is aimed.
+    fn map_types(&mut self, it: &mut Expr) -> Result<(), Refusal> {
+        let is_pointer = self.unit.types.is_pointer(it.ty);
         let is_global = is_pointer && self.space(it) != Some(Space::Private);
         match &mut it.kind {
             ExprKind::Assign { op: None, target, value } if is_pointer => {
-                target.as_name().iter().try_for_each(|pointer| self.point_at(*pointer, value))?
+                if let Some(pointer) = target.as_name() {
+                    self.point_at(pointer, value)?;
+                }
             }
             ExprKind::Cast { to, .. } => {
                 *to = WrittenType::plain(self.types.map(&mut self.unit.types, to.ty, is_global)?)

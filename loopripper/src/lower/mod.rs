@@ -281,7 +281,8 @@ impl<'a, 'p> Lowering<'a, 'p> {
         })
     }
 
-    /// Gives declarations their types, which for pointers are known only now. Each gets a statement of its own.
+    /// Gives declarations their types, which for pointers are known only now. Each gets a statement of
+    /// its own.
     pub fn settle(&self, body: &mut Stmt) {
         body.walk_stmts_mut(&mut |stmt| match &mut stmt.kind {
             StmtKind::Declaration(it) => {

@@ -1,8 +1,12 @@
 //! Statements: which conditions, loops and jumps stay in a footprint's code.
+//!
+//! This is the slice's control dependence, by trial: code is sliced without its condition, and again with
+//! it if something was lost. It assumes structured code, with no `goto`.
 
 use super::survey::counted;
 use super::{Sliced, Slicer};
 use crate::code;
+use crate::header::Header;
 use ctree::{Expr, ExprKind, Loop, LoopKind, Node, Refusal, Stmt, StmtKind, build, syntax};
 
 fn has(code: Node, test: fn(&StmtKind) -> bool) -> bool {
@@ -17,7 +21,8 @@ impl Slicer<'_, '_, '_> {
         inside: impl FnOnce(&mut Self) -> Result<T, Refusal>,
     ) -> Result<T, Refusal> {
         let outer = self.context.clone();
-        (self.context.is_doubtful, self.context.is_top) = (outer.is_doubtful || is_doubtful, false);
+        self.context.is_doubtful |= is_doubtful;
+        self.context.is_top = false;
         let loops = self.loops.len();
         let done = inside(self);
         self.context = outer;
@@ -40,7 +45,8 @@ impl Slicer<'_, '_, '_> {
         Ok(done)
     }
 
-    /// A condition is left out if that costs nothing, or if it reads the data and the branches can do without it.
+    /// A condition is left out if that costs nothing, or if it reads the data and the branches can do
+    /// without it.
     pub(super) fn branch(&mut self, condition: &Expr, arms: [Option<Node>; 2]) -> Sliced {
         let mut done = self.expr(condition)?;
         let attempt = |it: &mut Self, is_doubtful| {
@@ -49,7 +55,8 @@ impl Slicer<'_, '_, '_> {
             };
             Ok::<_, Refusal>([each(arms[0])?, each(arms[1])?])
         };
-        let (known, before) = (self.usable(condition), self.found.clone());
+        let known = self.usable(condition);
+        let before = self.found.clone();
         let without = attempt(self, true);
         let loses_nothing =
             without.is_ok() && self.found.lost == before.lost && self.found.lost_jumps == before.lost_jumps;
@@ -67,26 +74,15 @@ impl Slicer<'_, '_, '_> {
         Ok(done)
     }
 
+    /// What is left of a statement in the slice.
     fn stmt(&mut self, stmt: &Stmt) -> Sliced {
         match &stmt.kind {
             StmtKind::Expr(it) => self.expr(it),
-            StmtKind::Declaration(it) => {
-                let mut done = Vec::new();
-                for declarator in &it.declarators {
-                    done.extend(self.declare(declarator.symbol));
-                    if let Some(value) = &declarator.initializer {
-                        let target = Box::new(Expr::new(ExprKind::Name(declarator.symbol), value.ty));
-                        done.extend(self.expr(&Expr::new(
-                            ExprKind::Assign { op: None, target, value: Box::new(value.clone()) },
-                            value.ty,
-                        ))?);
-                    }
-                }
-                Ok(done)
-            }
+            StmtKind::Declaration(it) => self.declaration(it),
             StmtKind::Block(_) => {
                 // Its names end with it, and with them what is known of the accesses.
-                let (made, done) = (self.context.made.clone(), self.node(Node::Stmt(stmt)).map(scoped));
+                let made = self.context.made.clone();
+                let done = self.node(Node::Stmt(stmt)).map(scoped);
                 self.context.made = made;
                 done
             }
@@ -94,31 +90,43 @@ impl Slicer<'_, '_, '_> {
                 self.branch(condition, [Some(Node::Stmt(then)), otherwise.as_deref().map(Node::Stmt)])
             }
             StmtKind::Loop(looped) => {
-                let (jumps, returns) =
-                    (self.found.lost_jumps, has(Node::Stmt(stmt), |it| matches!(it, StmtKind::Return(_))));
+                let jumps = self.found.lost_jumps;
+                let returns = has(Node::Stmt(stmt), |it| matches!(it, StmtKind::Return(_)));
                 let done = self.within(returns, |it| it.looped(looped));
                 self.found.lost_jumps = jumps + usize::from(returns);
                 done.map(scoped)
             }
             StmtKind::Switch { selector, body } => {
-                let (jumps, leaves) = (
-                    self.found.lost_jumps,
-                    has(Node::Stmt(body), |it| matches!(it, StmtKind::Continue | StmtKind::Return(_))),
-                );
+                let jumps = self.found.lost_jumps;
+                let leaves =
+                    has(Node::Stmt(body), |it| matches!(it, StmtKind::Continue | StmtKind::Return(_)));
                 let done = [self.expr(selector)?, scoped(self.within(true, |it| it.node(Node::Stmt(body)))?)]
                     .concat();
                 self.found.lost_jumps = jumps + usize::from(leaves);
                 Ok(done)
             }
             StmtKind::Case { body, .. } | StmtKind::Default(body) => self.stmt(body),
-            StmtKind::Return(value) => Ok([
-                value.as_ref().map_or(Ok(Vec::new()), |it| self.expr(it))?,
-                self.jump(StmtKind::Return(None)),
-            ]
-            .concat()),
+            StmtKind::Return(value) => {
+                let mut done = self.each(&Vec::from_iter(value))?;
+                done.extend(self.jump(StmtKind::Return(None)));
+                Ok(done)
+            }
             StmtKind::Break | StmtKind::Continue => Ok(self.jump(stmt.kind.clone())),
             _ => Ok(Vec::new()),
         }
+    }
+
+    fn declaration(&mut self, declaration: &ctree::Declaration) -> Sliced {
+        let mut done = Vec::new();
+        for declarator in &declaration.declarators {
+            done.extend(self.declare(declarator.symbol));
+            if let Some(value) = &declarator.initializer {
+                let target = Box::new(Expr::new(ExprKind::Name(declarator.symbol), value.ty));
+                let assignment = ExprKind::Assign { op: None, target, value: Box::new(value.clone()) };
+                done.extend(self.expr(&Expr::new(assignment, value.ty))?);
+            }
+        }
+        Ok(done)
     }
 
     fn jump(&mut self, kind: StmtKind) -> Vec<Stmt> {
@@ -127,23 +135,32 @@ impl Slicer<'_, '_, '_> {
     }
 
     fn looped(&mut self, looped: &Loop) -> Sliced {
-        let (lowering, body) = (self.lowering, Node::Stmt(&looped.body));
-        if let Some(header) = counted(lowering, looped) {
-            let (mut done, is_known) = (self.each(&header.bounds())?, self.enter(&header));
-            let hidden = &lowering.unit.symbols[header.index].name;
-            self.context.made.retain(|it| !it.0.contains(hidden));
-            let inside = self.within(!is_known, |it| it.node(body))?;
-            let (at, ends) =
-                (format!("bfca_walk{}", self.loops.len()), [build::word(0), header.trips(&lowering.unit)]);
-            done.extend(if is_known && !inside.is_empty() {
-                vec![self.around(&header, &at, ends, inside)]
-            } else {
-                inside
-            });
-            self.found.known.remove(&header.index);
-            return Ok(done);
+        match counted(self.lowering, looped) {
+            Some(header) => self.counted_loop(&header, &looped.body),
+            None => self.other_loop(looped),
         }
-        // Any other loop is run as it is if all that steers it is known, which one pass finds out.
+    }
+
+    fn counted_loop(&mut self, header: &Header, body: &Stmt) -> Sliced {
+        let unit = &self.lowering.unit;
+        let mut done = self.each(&header.bounds())?;
+        let is_known = self.enter(header);
+        let hidden = &unit.symbols[header.index].name;
+        self.context.made.retain(|it| !it.0.contains(hidden));
+        let inside = self.within(!is_known, |it| it.node(Node::Stmt(body)))?;
+        if is_known && !inside.is_empty() {
+            let at = format!("bfca_walk{}", self.loops.len());
+            done.push(self.around(header, &at, [build::word(0), header.trips(unit)], inside));
+        } else {
+            done.extend(inside);
+        }
+        self.found.known.remove(&header.index);
+        Ok(done)
+    }
+
+    /// It is run as it is if all that steers it is known, which one pass finds out.
+    fn other_loop(&mut self, looped: &Loop) -> Sliced {
+        let body = Node::Stmt(&looped.body);
         let mut done = looped.initial.as_ref().map_or(Ok(Vec::new()), |it| self.stmt(it))?;
         let pass = |it: &mut Self| {
             let tested = looped.condition.as_ref().map_or(Ok(Vec::new()), |condition| it.expr(condition))?;
@@ -158,7 +175,7 @@ impl Slicer<'_, '_, '_> {
             && !self.context.is_doubtful
             && !syntax::jumps(&looped.body, &StmtKind::Continue);
         let steers = |it: &Self| looped.condition.as_ref().and_then(|condition| it.usable(condition));
-        let exact = (is_plain && steers(self).is_some()).then(|| self.within(false, pass).ok()).flatten();
+        let exact = if is_plain && steers(self).is_some() { self.within(false, pass).ok() } else { None };
         let steering = if self.found.lost_jumps == before.lost_jumps { steers(self) } else { None };
         match exact.zip(steering.zip(looped.condition.clone())) {
             Some(((tested, inside), (known, condition))) => {

@@ -1,5 +1,8 @@
 //! Derives the code that tells which memory a chunk touches: the kernel, with all but its addresses left out.
 //!
+//! This is a program slice, whose criterion is the addresses of the kernel's accesses. It assumes that the
+//! kernel is lowered, so that every access lies in a known array or in private memory.
+//!
 //! A loop in whose index the addresses are linear is walked at its two ends only. A condition on the data
 //! is left out where that can be done, and what lies under it is touched only maybe. An address that
 //! depends on what the kernel computes cannot be told.
@@ -74,7 +77,8 @@ pub fn slice(
     given: &[usize],
 ) -> Result<(Vec<Stmt>, Findings), Refusal> {
     let mut lost = survey.addressed.clone();
-    // A variable that is set twice may be used before the assignment that loses it, so this goes on until no more are lost.
+    // A variable that is set twice may be used before the assignment that loses it, so this goes on until
+    // no more are lost.
     loop {
         let known =
             lowering.values.iter().chain(&lowering.arrays).map(|it| (it.symbol, Known::default())).collect();
@@ -103,12 +107,10 @@ pub fn slice(
             continue;
         }
         for (dimension, (at, ends)) in grid.dimensions.iter().zip(counters).rev() {
-            let widen =
-                dimension.is_ragged.then(|| code::stmt("widen", &[("trips", ends[1].clone().into())]));
-            stmts = widen
-                .into_iter()
-                .chain([slicer.around(&dimension.header, at, ends.clone(), stmts)])
-                .collect();
+            stmts = vec![slicer.around(&dimension.header, at, ends.clone(), stmts)];
+            if dimension.is_ragged {
+                stmts.insert(0, code::stmt("widen", &[("trips", ends[1].clone().into())]));
+            }
         }
         return Ok((stmts, slicer.found));
     }
@@ -138,8 +140,10 @@ impl Slicer<'_, '_, '_> {
         self.found.reads_arrays |= value.may_fault;
     }
 
+    /// The code that reports an access to an array, unless the same one is sure to have been reported.
     fn touch(&mut self, lvalue: &Expr, [reads, writes]: [bool; 2]) -> Sliced {
-        let (lowering, mut done) = (self.lowering, self.parts_of(lvalue)?);
+        let lowering = self.lowering;
+        let mut done = self.parts_of(lvalue)?;
         let (array, row) = match lowering.place(lvalue) {
             Some(Space::Array(array)) if !self.given.contains(&array) => {
                 (array, Some(code::fixed("LR_NO_ROW")))
@@ -155,18 +159,7 @@ impl Slicer<'_, '_, '_> {
         let is_doubtful = self.context.is_doubtful && !was_read && !was_written;
         let Some((known, row)) = self.address(lvalue).filter(|it| !(it.may_fault && is_doubtful)).zip(row)
         else {
-            let (name, option) = (
-                print::expr(&lowering.unit, &lowering.arrays[array].outside),
-                if self.survey.writes(array) { "out" } else { "in" },
-            );
-            let advice = if lowering.arrays[array].rows.is_some() {
-                String::new()
-            } else {
-                format!("; give it with --{option} '{name}[COUNT]'")
-            };
-            return Err(unsupported(format!(
-                "the part of `{name}` that it touches cannot be told from `{text}`{advice}"
-            )));
+            return Err(self.untold(array, &text));
         };
         self.rely_on(&known);
         self.found.doubtful_touches += usize::from(is_doubtful);
@@ -187,11 +180,27 @@ impl Slicer<'_, '_, '_> {
             ],
         ));
         if !is_doubtful && syntax::named_in(Node::Expr(lvalue)).is_disjoint(&self.survey.unsteady) {
-            self.context.made.extend(
-                [(reads, false), (writes, true)].into_iter().filter(|it| it.0).map(|it| (text.clone(), it.1)),
-            );
+            if reads {
+                self.context.made.push((text.clone(), false));
+            }
+            if writes {
+                self.context.made.push((text, true));
+            }
         }
         Ok(done)
+    }
+
+    /// The refusal for an access whose address cannot be worked out.
+    fn untold(&self, array: usize, access: &str) -> Refusal {
+        let capture = &self.lowering.arrays[array];
+        let name = print::expr(&self.lowering.unit, &capture.outside);
+        let option = if self.survey.writes(array) { "out" } else { "in" };
+        let advice = if capture.rows.is_some() {
+            String::new()
+        } else {
+            format!("; give it with --{option} '{name}[COUNT]'")
+        };
+        unsupported(format!("the part of `{name}` that it touches cannot be told from `{access}`{advice}"))
     }
 
     fn each(&mut self, parts: &[&Expr]) -> Sliced {
@@ -207,22 +216,21 @@ impl Slicer<'_, '_, '_> {
     }
 
     fn expr(&mut self, it: &Expr) -> Sliced {
-        let (it, lowering) = (it.without_parens(), self.lowering);
+        let it = it.without_parens();
+        let lowering = self.lowering;
         let operands = syntax::operands(it);
         self.steps += 1;
         if self.steps > MOST_STEPS {
             return Err(unsupported("its conditions are nested too deeply"));
         }
         if let Some(target) = assigned(it) {
-            let done = [
-                self.each(&operands[1..])?,
-                self.touch(target, [!matches!(it.kind, ExprKind::Assign { op: None, .. }), true])?,
-            ];
-            return Ok([
-                done.concat(),
-                target.as_name().map(|id| self.assign(id, it, operands.get(1).copied())).unwrap_or_default(),
-            ]
-            .concat());
+            let reads = !matches!(it.kind, ExprKind::Assign { op: None, .. });
+            let mut done = self.each(&operands[1..])?;
+            done.extend(self.touch(target, [reads, true])?);
+            if let Some(id) = target.as_name() {
+                done.extend(self.assign(id, it, operands.get(1).copied()));
+            }
+            return Ok(done);
         }
         match &it.kind {
             ExprKind::Conditional { condition, then, otherwise } => {
@@ -250,10 +258,13 @@ impl Slicer<'_, '_, '_> {
     fn learn(&mut self, id: SymbolId, known: Option<Known>) -> bool {
         let is_unsteady = self.survey.unsteady.contains(&id);
         let is_followed = self.survey.needed.contains(&id) && !(is_unsteady && self.found.lost.contains(&id));
-        let Some(mut known) = known.filter(|_| is_followed) else {
-            self.found.known.remove(&id);
-            self.found.lost.extend(self.survey.needed.get(&id));
-            return false;
+        let mut known = match known {
+            Some(known) if is_followed => known,
+            _ => {
+                self.found.known.remove(&id);
+                self.found.lost.extend(self.survey.needed.get(&id));
+                return false;
+            }
         };
         self.found.reads_arrays |= std::mem::take(&mut known.may_fault);
         if is_unsteady {
@@ -267,7 +278,7 @@ impl Slicer<'_, '_, '_> {
     fn assign(&mut self, id: SymbolId, whole: &Expr, value: Option<&Expr>) -> Vec<Stmt> {
         let is_plain = matches!(whole.kind, ExprKind::Assign { op: None, .. });
         let old = if is_plain { Some(Known::default()) } else { self.found.known.get(&id).cloned() };
-        let row = value.filter(|_| is_plain && self.has_row(id)).map(|it| self.row(it));
+        let row = if is_plain && self.has_row(id) { value.map(|it| self.row(it)) } else { None };
         let is_sure = row != Some(None) && !(self.context.is_doubtful && self.survey.unsteady.contains(&id));
         let new = value.map_or(Some(Known::default()), |it| self.usable(it));
         let known = if is_sure { old.zip(new) } else { None };

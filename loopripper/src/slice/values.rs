@@ -1,4 +1,7 @@
 //! The values that a footprint's code can work out, and how they move with the loops.
+//!
+//! This is an abstract interpretation of expressions: a value is unknown, or linear in some loops' indices
+//! and not in others. Sums and products in `int` and wider types are assumed not to wrap.
 
 use super::{Slicer, Symbols, row_variable};
 use crate::lower::{Helper, Space};
@@ -48,8 +51,11 @@ impl Slicer<'_, '_, '_> {
         }
     }
 
+    /// How the value moves with the loops. `None` if the footprint's code cannot work it out.
     fn value(&self, it: &Expr) -> Option<Known> {
-        let (unit, types, operands) = (&self.lowering.unit, &self.lowering.unit.types, syntax::operands(it));
+        let unit = &self.lowering.unit;
+        let types = &self.lowering.unit.types;
+        let operands = syntax::operands(it);
         let risky = |known: Known| Known { may_fault: true, ..known.bent() };
         let is_wide =
             |ty| types.pointee(ty).is_some() || matches!(types.resolve(ty), Type::Integer { bytes: 4.., .. });
@@ -75,12 +81,11 @@ impl Slicer<'_, '_, '_> {
                     !self.lowering.is_inexact
                         && helper.parameters.iter().all(|it| types.pointee(unit.symbols[*it].ty).is_none())
                 };
-                self.lowering
-                    .helper(it)
-                    .is_none_or(takes_numbers)
-                    .then(|| self.all(arguments))
-                    .flatten()
-                    .map(risky)
+                if self.lowering.helper(it).is_none_or(takes_numbers) {
+                    self.all(arguments).map(risky)
+                } else {
+                    None
+                }
             }
             // The host's compiler may fuse these operations, and the device's does not.
             ExprKind::Binary(BinaryOp::Add | BinaryOp::Sub, left, right)
