@@ -1,4 +1,5 @@
-//! Makes a rule's replacement in the program's own symbols and types. `None` means that it would not be valid C there.
+//! Makes a rule's replacement in the program's own symbols and types. `None` means that it would not be
+//! valid C there.
 
 use crate::conditions::constant;
 use crate::matching::{Bindings, Bound, is_meant, statement_variable};
@@ -38,7 +39,8 @@ impl<'a> Builder<'a, '_> {
                 Type::Function { result: self.ty(result)?, parameters, variadic, prototype }
             }
             Type::Record(id) => {
-                let (record, mut all) = (&own.records[id], self.unit.types.records.iter());
+                let record = &own.records[id];
+                let mut all = self.unit.types.records.iter();
                 Type::Record(all.find(|it| (&it.1.tag, &it.1.alias) == (&record.tag, &record.alias))?.0)
             }
             plain @ (Type::Void | Type::Bool | Type::Integer { .. } | Type::Float { .. }) => plain,
@@ -70,12 +72,14 @@ impl<'a> Builder<'a, '_> {
                         ..own.clone()
                     }))
                 })?;
-                is_meant(own, &self.unit.symbols[found]).then_some(())?;
+                if !is_meant(own, &self.unit.symbols[found]) {
+                    return None;
+                }
                 self.named.push(found);
                 found
             }
         };
-        Some(Expr::new(ExprKind::Name(symbol), self.unit.symbols[symbol].ty))
+        Some(ctree::build::name(self.unit, symbol))
     }
 
     fn number(&mut self, value: i128, ty: &str) -> Expr {
@@ -112,16 +116,15 @@ impl<'a> Builder<'a, '_> {
             ("length", Type::Array { length: Length::Variable, .. }) => {
                 let zero = self.number(0, "int");
                 let first = typing::index(self.unit, operand.clone(), zero)?;
-                let (whole, each, long) =
-                    (self.size_of(operand), self.size_of(first), typing::integer(self.unit, "long"));
+                let whole = self.size_of(operand);
+                let each = self.size_of(first);
+                let long = typing::integer(self.unit, "long");
                 let count = typing::binary(self.unit, BinaryOp::Div, whole, each)?;
                 Some(self.cast(count, long))
             }
             ("flat", Type::Array { element: mut inner, .. } | Type::Pointer { target: mut inner, .. }) => {
                 let qualifiers = self.unit.types.qualifiers(inner);
-                while let Type::Array { element, .. } = self.unit.types.resolve(inner) {
-                    inner = *element;
-                }
+                inner = self.unit.types.innermost_element(inner);
                 if qualifiers != self.unit.types.qualifiers(inner) {
                     inner = self.unit.types.intern(Type::Qualified { inner, qualifiers });
                 }
@@ -181,8 +184,8 @@ impl<'a> Builder<'a, '_> {
 
     /// A name that the pattern declares too is the same variable. Any other gets a fresh name.
     fn declarator(&mut self, it: &'a Declarator) -> Option<Declarator> {
-        let (own, value) =
-            (&self.rule.unit.symbols[it.symbol], self.optional(it.initializer.as_ref(), Self::value)?);
+        let own = &self.rule.unit.symbols[it.symbol];
+        let value = self.optional(it.initializer.as_ref(), Self::value)?;
         let symbol = match self.bindings.get(own.name.as_str()) {
             Some(Bound::Symbol(symbol)) => *symbol,
             _ => {

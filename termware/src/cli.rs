@@ -42,9 +42,14 @@ fn run(command: &Command) -> Result<()> {
         return command.streams.write(text.as_bytes(), &[]);
     }
     let mut program = command.streams.read_program()?;
-    let (rules, library) = (Rules::read(&command.rules)?, analysis::Library::with_files(&command.effects)?);
+    let rules = Rules::read(&command.rules)?;
+    let library = analysis::Library::with_files(&command.effects)?;
     let trace = crate::rewrite(&mut program, &rules, command.settings, &library)?;
-    trace.iter().filter(|_| command.trace).for_each(|line| stage::say(line));
+    if command.trace {
+        for line in &trace {
+            stage::say(line);
+        }
+    }
     command
         .streams
         .write(&ctree::xml::write(&program), &[program.source_paths(), command.rules.clone()].concat())

@@ -130,7 +130,8 @@ impl<'a> Asker<'_, 'a, '_> {
         match (&condition.kind, self.builder.rule.primitive(condition)) {
             (ExprKind::Unary(UnaryOp::Not, inner), _) => self.holds(inner).map(|it| !it),
             (ExprKind::Binary(op @ (BinaryOp::And | BinaryOp::Or), left, right), _) => {
-                let (decisive, left) = (Some(*op == BinaryOp::Or), self.holds(left));
+                let decisive = Some(*op == BinaryOp::Or);
+                let left = self.holds(left);
                 let right = if left == decisive { left } else { self.holds(right) };
                 if right == decisive { right } else { left.and(right) }
             }
@@ -146,10 +147,11 @@ impl<'a> Asker<'_, 'a, '_> {
         let bound = arguments[0].as_name().and_then(|it| {
             self.builder.bindings.get(self.builder.rule.unit.symbols[it].name.as_str()).copied()
         });
-        let (first, second) =
-            (self.builder.expr(&arguments[0]), arguments.get(1).and_then(|it| self.builder.expr(it)));
+        let first = self.builder.expr(&arguments[0]);
+        let second = arguments.get(1).and_then(|it| self.builder.expr(it));
         let code = if let Some(Bound::Node(node)) = bound { node } else { Node::Expr(first.as_ref()?) };
-        let (unit, ty) = (&*self.builder.unit, first.as_ref().map(|it| it.ty));
+        let unit = &*self.builder.unit;
+        let ty = first.as_ref().map(|it| it.ty);
         Some(match name {
             "pure" => !code
                 .any(&mut |it| self.has_effect(it) || matches!(it, Node::Expr(it) if assigned(it).is_some())),
@@ -176,9 +178,15 @@ impl<'a> Asker<'_, 'a, '_> {
 
     fn has_effect(&self, node: Node) -> bool {
         let unit = &*self.builder.unit;
-        is_unmodelled(node)
-            || matches!(node, Node::Expr(it) if unit.types.qualifiers(it.ty).volatile || unit.types.qualifiers(it.ty).atomic)
-            || matches!(node, Node::Expr(Expr { kind: ExprKind::Call { callee, .. }, .. }) if direct_callee(unit, callee).is_none_or(|it| !self.pure.contains(&it)))
+        let Node::Expr(expr) = node else { return is_unmodelled(node) };
+        let qualifiers = unit.types.qualifiers(expr.ty);
+        let is_impure_call = match &expr.kind {
+            ExprKind::Call { callee, .. } => {
+                direct_callee(unit, callee).is_none_or(|it| !self.pure.contains(&it))
+            }
+            _ => false,
+        };
+        is_unmodelled(node) || qualifiers.volatile || qualifiers.atomic || is_impure_call
     }
 
     /// Whether running the code may change the value.
@@ -197,14 +205,16 @@ impl<'a> Asker<'_, 'a, '_> {
                     || matches!(it.kind, ExprKind::Call { .. })
             }
         });
-        code.any(&mut |node| match if let Node::Expr(it) = node {
-            assigned(it).map(|it| root_variable(unit, it))
-        } else {
-            None
-        } {
-            Some(Some(id)) if is_private(id) => ctree::syntax::mentions(value, id),
-            Some(_) => reads_memory,
-            None => is_unmodelled(node) || reads_memory && self.has_effect(node),
+        code.any(&mut |node| {
+            if let Node::Expr(expr) = node
+                && let Some(target) = assigned(expr)
+            {
+                return match root_variable(unit, target) {
+                    Some(id) if is_private(id) => ctree::syntax::mentions(value, id),
+                    _ => reads_memory,
+                };
+            }
+            is_unmodelled(node) || reads_memory && self.has_effect(node)
         })
     }
 
@@ -241,10 +251,8 @@ fn jumps(node: Node, in_loop: bool, in_switch: bool) -> bool {
         StmtKind::Goto(_) | StmtKind::Return(_) | StmtKind::Label { .. } => true,
         StmtKind::Case { .. } | StmtKind::Default(_) if !in_switch => true,
         _ => {
-            let (in_loop, in_switch) = (
-                in_loop || matches!(kind, StmtKind::Loop(_)),
-                in_switch || matches!(kind, StmtKind::Switch { .. }),
-            );
+            let in_loop = in_loop || matches!(kind, StmtKind::Loop(_));
+            let in_switch = in_switch || matches!(kind, StmtKind::Switch { .. });
             is_unmodelled(node) || node.children().into_iter().any(|it| jumps(it, in_loop, in_switch))
         }
     }

@@ -1,7 +1,8 @@
 //! Rewriting rules, `pattern [condition] -> replacement`, over the typed tree.
 //!
 //! [`rules`] has clang read them. [`matching`] binds a pattern's metavariables, [`conditions`] asks about
-//! what they are bound to, [`build`] makes the replacement with C's types, and [`strategy`] says where to try.
+//! what they are bound to, [`build`] makes the replacement with C's types, and [`strategy`] says where to
+//! try.
 
 mod build;
 mod cli;
@@ -29,7 +30,8 @@ pub fn rewrite(
     settings: Settings,
     library: &Library,
 ) -> Result<Vec<String>> {
-    let (mut work, mut trace) = (program.clone(), Vec::new());
+    let mut work = program.clone();
+    let mut trace = Vec::new();
     let needs_facts = rules.all.iter().any(|it| it.asks(&conditions::ABOUT_LOOPS));
     for pass in 1.. {
         if needs_facts && (pass > 1 || work.loops().iter().any(|it| it.looped.facts.is_none())) {
@@ -40,11 +42,12 @@ pub fn rewrite(
         } else {
             Vec::new()
         };
-        let (before, mut next_loop) =
-            (trace.len(), work.loops().iter().map(|it| it.looped.id.0 + 1).max().unwrap_or(0));
+        let before = trace.len();
+        let mut next_loop = work.loops().iter().map(|it| it.looped.id.0 + 1).max().unwrap_or(0);
         for (number, unit) in work.units.iter_mut().enumerate() {
             let mut rewriter = Rewriter::new(unit, rules, settings);
-            (rewriter.pure, rewriter.next_loop) = (pure.get(number).cloned().unwrap_or_default(), next_loop);
+            rewriter.pure = pure.get(number).cloned().unwrap_or_default();
+            rewriter.next_loop = next_loop;
             rewriter.unit()?;
             if pass > settings.max_steps && !rewriter.trace.is_empty() {
                 return Err(rewriter.endless());

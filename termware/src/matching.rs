@@ -1,4 +1,5 @@
-//! Binds a pattern's metavariables. Parentheses, implicit conversions and braces around one statement do not count.
+//! Binds a pattern's metavariables. Parentheses, implicit conversions and braces around one statement do
+//! not count.
 
 use crate::rules::Rule;
 use crate::typing::{generic, is_bit_field};
@@ -56,7 +57,8 @@ impl<'a> Matcher<'a, '_> {
     }
 
     fn fits(&self, wanted: TypeId, given: TypeId) -> bool {
-        let (own, types) = (&self.rule.unit.types, &self.unit.types);
+        let own = &self.rule.unit.types;
+        let types = &self.unit.types;
         match (generic(own, wanted), own.resolve(wanted), types.resolve(given)) {
             (Some("any"), ..) => true,
             (Some("number"), ..) => types.is_integer(given) || types.is_floating(given),
@@ -72,7 +74,8 @@ impl<'a> Matcher<'a, '_> {
                 length == other && self.fits(*element, *inner)
             }
             (_, Type::Record(one), Type::Record(other)) => {
-                let (one, other) = (&own.records[*one], &types.records[*other]);
+                let one = &own.records[*one];
+                let other = &types.records[*other];
                 one.tag
                     .as_ref()
                     .or(one.alias.as_ref())
@@ -97,25 +100,32 @@ impl<'a> Matcher<'a, '_> {
         }
     }
 
+    /// Whether the subject can be bound to the metavariable, as it then is.
+    fn metavariable(&mut self, symbol: &'a ctree::Symbol, subject: &'a Expr) -> bool {
+        // A bit-field does not have the range of its type.
+        let has_range =
+            generic(&self.rule.unit.types, symbol.ty).is_some() || !is_bit_field(self.unit, subject);
+        has_range
+            && !matches!(subject.kind, ExprKind::InitList(_))
+            && *self.unit.types.resolve(subject.ty) != Type::Void
+            && self.fits(symbol.ty, subject.ty)
+            && self.bind(&symbol.name, Node::Expr(subject))
+    }
+
+    /// Whether the two have the same form, down to the pattern's metavariables.
     fn expr(&mut self, pattern: &'a Expr, subject: &'a Expr) -> bool {
-        let (pattern, subject) = (pattern.bare(), subject.bare());
+        let pattern = pattern.bare();
+        let subject = subject.bare();
         let is_alike = match (&pattern.kind, &subject.kind) {
             (ExprKind::Name(id), _)
                 if self.rule.unit.symbols[*id].linkage == Linkage::None
                     && self.rule.unit.symbols[*id].storage().is_some() =>
             {
-                let symbol = &self.rule.unit.symbols[*id];
-                // A bit-field does not have the range of its type.
-                let fits =
-                    generic(&self.rule.unit.types, symbol.ty).is_some() || !is_bit_field(self.unit, subject);
-                return fits
-                    && !matches!(subject.kind, ExprKind::InitList(_))
-                    && *self.unit.types.resolve(subject.ty) != Type::Void
-                    && self.fits(symbol.ty, subject.ty)
-                    && self.bind(&symbol.name, Node::Expr(subject));
+                return self.metavariable(&self.rule.unit.symbols[*id], subject);
             }
             (ExprKind::Name(one), ExprKind::Name(other)) => {
-                let (one, other) = (&self.rule.unit.symbols[*one], &self.unit.symbols[*other]);
+                let one = &self.rule.unit.symbols[*one];
+                let other = &self.unit.symbols[*other];
                 one.name == other.name
                     && is_meant(one, other)
                     && (one.linkage == Linkage::None) == (other.linkage == Linkage::None)
@@ -168,8 +178,8 @@ impl<'a> Matcher<'a, '_> {
                 one.declarators.len() == other.declarators.len()
                     && other.tags.is_empty()
                     && one.declarators.iter().zip(&other.declarators).all(|(one, other)| {
-                        let (own, symbol) =
-                            (&self.rule.unit.symbols[one.symbol], &self.unit.symbols[other.symbol]);
+                        let own = &self.rule.unit.symbols[one.symbol];
+                        let symbol = &self.unit.symbols[other.symbol];
                         one.initializer.is_some() == other.initializer.is_some()
                             && symbol.storage() == Some(Storage::Automatic)
                             && symbol.attributes.is_empty()

@@ -10,6 +10,8 @@ use std::rc::Rc;
 
 const VERSION: &str = "1";
 const PREFIX: &str = "termware_rule_";
+const EXPECTED_RULE: &str =
+    "expected `rule name(metavariables) pattern [condition] -> replacement;`, with blanks around the arrow";
 pub const SHIPPED: [(&str, &str); 4] = [
     ("linearise", include_str!("../rules/linearise.rules")),
     ("loops", include_str!("../rules/loops.rules")),
@@ -89,7 +91,9 @@ impl Rule {
             }
         };
         if self.pattern.nodes().into_iter().chain(self.replacement.nodes()).any(|it| it.any(is_unfit)) {
-            return Err("a rule has no `switch`, label, pragma, list in braces or GNU extension, other than in what a metavariable stands for".to_owned());
+            return Err("a rule has no `switch`, label, pragma, list in braces or GNU extension, \
+                        other than in what a metavariable stands for"
+                .to_owned());
         }
         match (&self.pattern, &self.replacement) {
             (Side::Expr(_), Side::Expr(_)) => crate::conditions::check(self),
@@ -112,59 +116,58 @@ impl Rules {
     }
 
     pub fn add(&mut self, name: &str, text: &str) -> Result<()> {
-        let folder = stage::temporary_folder()?;
-        let [copy, prelude] = ["termware-rules.c", "termware-prelude.h"].map(|it| folder.path().join(it));
-        std::fs::write(
-            &copy,
-            as_c(text).map_err(|(at, why)| {
-                anyhow!("{name}:{}: {why}", text[..at as usize].matches('\n').count() + 1)
-            })?,
-        )?;
-        std::fs::write(&prelude, include_str!("prelude.h"))?;
-        let beside = Path::new(".").join(name).with_file_name("");
-        let flags =
-            ["-std=gnu11", "-include", &prelude.to_string_lossy(), "-iquote", &beside.to_string_lossy()]
-                .map(str::to_owned);
-        let imported = xmlcetus::import(&[copy], &flags)
-            .map_err(|error| anyhow!(renamed(&format!("{error:#}"), name, text)))?;
-        let unit = Rc::new(imported.units.into_iter().next().context("no rules were read")?);
-        for function in unit
-            .functions()
-            .into_iter()
-            .filter(|it| it.body.origin.position().is_some_and(|it| it.file == Unit::MAIN_FILE))
-        {
-            let place = Place {
-                path: name.to_owned(),
-                ..unit.symbols[function.symbol].position.map(|it| unit.place(it)).unwrap_or_default()
-            };
-            let (Some(own), StmtKind::Block(parts)) =
-                (unit.symbols[function.symbol].name.strip_prefix(PREFIX), &function.body.kind)
-            else {
-                bail!("{place}: a file of rules only declares functions; define them in the program");
-            };
-            let [pattern, Stmt { kind: StmtKind::Expr(condition), .. }, replacement] = &parts[..] else {
-                bail!("{place}: this rule is malformed")
-            };
-            let side = |it: &Stmt| match &it.kind {
-                StmtKind::Expr(it) => Side::Expr(it.clone()),
-                StmtKind::Block(all) => Side::Stmts(all.clone()),
-                _ => Side::Stmts(vec![it.clone()]),
-            };
-            let metavariables = function.parameters.iter().map(|it| it.symbol).collect();
-            let rule = Rule {
-                name: own.to_owned(),
-                place,
-                unit: unit.clone(),
-                metavariables,
-                pattern: side(pattern),
-                condition: condition.clone(),
-                replacement: side(replacement),
-            };
-            rule.check().map_err(|why| anyhow!("{}: in the rule `{own}`: {why}", rule.place))?;
-            self.all.push(rule);
+        let unit = Rc::new(import(name, text)?);
+        for function in unit.functions() {
+            if function.body.origin.position().is_some_and(|it| it.file == Unit::MAIN_FILE) {
+                self.all.push(rule_of(&unit, function, name)?);
+            }
         }
         Ok(())
     }
+}
+
+/// Has clang parse a file of rules.
+fn import(name: &str, text: &str) -> Result<Unit> {
+    let folder = stage::temporary_folder()?;
+    let [copy, prelude] = ["termware-rules.c", "termware-prelude.h"].map(|it| folder.path().join(it));
+    let line = |at: u32| text[..at as usize].matches('\n').count() + 1;
+    let c = as_c(text).map_err(|(at, why)| anyhow!("{name}:{}: {why}", line(at)))?;
+    std::fs::write(&copy, c)?;
+    std::fs::write(&prelude, include_str!("prelude.h"))?;
+    let beside = Path::new(".").join(name).with_file_name("");
+    let flags = ["-std=gnu11", "-include", &prelude.to_string_lossy(), "-iquote", &beside.to_string_lossy()]
+        .map(str::to_owned);
+    let imported = xmlcetus::import(&[copy], &flags)
+        .map_err(|error| anyhow!(renamed(&format!("{error:#}"), name, text)))?;
+    imported.units.into_iter().next().context("no rules were read")
+}
+
+/// The rule that one of the file's functions was made from.
+fn rule_of(unit: &Rc<Unit>, function: &ctree::Function, file: &str) -> Result<Rule> {
+    let symbol = &unit.symbols[function.symbol];
+    let place =
+        Place { path: file.to_owned(), ..symbol.position.map(|it| unit.place(it)).unwrap_or_default() };
+    let (Some(name), StmtKind::Block(parts)) = (symbol.name.strip_prefix(PREFIX), &function.body.kind) else {
+        bail!("{place}: a file of rules only declares functions; define them in the program");
+    };
+    let [pattern, Stmt { kind: StmtKind::Expr(condition), .. }, replacement] = &parts[..] else {
+        bail!("{place}: this rule is malformed")
+    };
+    let side = |it: &Stmt| match &it.kind {
+        StmtKind::Expr(it) => Side::Expr(it.clone()),
+        _ => Side::Stmts(it.statements().to_vec()),
+    };
+    let rule = Rule {
+        name: name.to_owned(),
+        place,
+        unit: unit.clone(),
+        metavariables: function.parameters.iter().map(|it| it.symbol).collect(),
+        pattern: side(pattern),
+        condition: condition.clone(),
+        replacement: side(replacement),
+    };
+    rule.check().map_err(|why| anyhow!("{}: in the rule `{name}`: {why}", rule.place))?;
+    Ok(rule)
 }
 
 /// clang's messages, with the user's file and its lines in place of the C that was made of it.
@@ -185,6 +188,7 @@ fn renamed(messages: &str, name: &str, text: &str) -> String {
 
 type Problem = (u32, String);
 
+/// The file with each rule turned into a function. No line moves, so that clang's messages fit it.
 fn as_c(text: &str) -> Result<String, Problem> {
     let mut depth = 0;
     let is_outermost = |token: &Token| {
@@ -193,7 +197,8 @@ fn as_c(text: &str) -> Result<String, Problem> {
     };
     let tokens: Vec<Token> =
         lex::tokens(text.as_bytes()).filter(Token::is_code).filter(is_outermost).collect();
-    let (mut edits, mut rest) = (Vec::new(), &tokens[..]);
+    let mut edits = Vec::new();
+    let mut rest = &tokens[..];
     while let Some(first) = rest.first() {
         rest = match rest {
             [word, number, end, rest @ ..] if word.is("version") && end.is(";") => {
@@ -215,12 +220,16 @@ fn as_c(text: &str) -> Result<String, Problem> {
                     (name.start..name.start, PREFIX),
                     (close.end()..close.end(), " {"),
                 ]);
-                &rest[rule(text, rest, &mut edits).ok_or((first.start, "expected `rule name(metavariables) pattern [condition] -> replacement;`, with blanks around the arrow".to_owned()))?..]
+                let Some(taken) = rule(text, rest, &mut edits) else {
+                    return Err((first.start, EXPECTED_RULE.to_owned()));
+                };
+                &rest[taken..]
             }
             _ => &rest[1..],
         };
     }
-    let (mut out, mut done) = (String::new(), 0);
+    let mut out = String::new();
+    let mut done = 0;
     for (range, new) in edits {
         out += &text[done..range.start as usize];
         out += new;
@@ -238,7 +247,8 @@ fn rule(text: &str, tokens: &[Token], edits: &mut Vec<(std::ops::Range<u32>, &st
             && is_blank(it.start + 2)
     };
     let arrow = tokens.iter().take_while(|it| !it.is(";")).position(is_arrow).filter(|it| *it > 0)?;
-    let (at, end_of_pattern) = (tokens[arrow].start, if tokens[0].is("{") { "" } else { ";" });
+    let at = tokens[arrow].start;
+    let end_of_pattern = if tokens[0].is("{") { "" } else { ";" };
     match &tokens[..arrow] {
         [_, .., open, close] if open.is("[") && is_blank(open.start - 1) => {
             edits.extend([

@@ -1,6 +1,6 @@
 //! Whether a replacement's names still mean what they did, wherever the rule has moved them.
 
-use ctree::syntax::named_by;
+use ctree::syntax::{declarators_in, declared_in, named_by};
 use ctree::{Node, Stmt, StmtKind, Storage, SymbolId, Unit};
 use std::collections::BTreeSet;
 
@@ -13,25 +13,23 @@ pub fn declared_by(node: Node) -> Vec<SymbolId> {
     }
 }
 
-pub fn declared_within(nodes: &[Node]) -> Vec<SymbolId> {
-    let mut all = Vec::new();
-    nodes.iter().for_each(|it| it.walk(&mut |node| all.extend(declared_by(node))));
-    all
-}
-
 /// `following` is the rest of the block.
 pub fn are_kept(unit: &Unit, old: &[Node], new: &[Node], following: &[Stmt]) -> bool {
-    let (local, mut visible) = (BTreeSet::from_iter(declared_within(old)), Vec::new());
+    let local = old.iter().copied().flat_map(declared_in).collect();
+    let mut visible = Vec::new();
     let declares = old.iter().chain(new).any(|it| !declared_by(*it).is_empty());
-    let mut all = new.iter().copied().chain(following.iter().filter(|_| declares).map(Node::Stmt));
+    let affected = if declares { following } else { &[] };
+    let mut all = new.iter().copied().chain(affected.iter().map(Node::Stmt));
     all.all(|it| is_in_scope(unit, it, &local, &mut visible)) && unique(unit, old) == unique(unit, new)
 }
 
 /// What cannot be copied or dropped: labels, cases and static variables.
 fn unique(unit: &Unit, nodes: &[Node]) -> usize {
-    let mut count = declared_within(nodes)
+    let mut count = nodes
         .iter()
-        .filter(|it| matches!(unit.symbols[**it].storage(), Some(Storage::Static | Storage::Thread)))
+        .copied()
+        .flat_map(declarators_in)
+        .filter(|it| matches!(unit.symbols[it.symbol].storage(), Some(Storage::Static | Storage::Thread)))
         .count();
     for node in nodes {
         node.walk(&mut |it| {
@@ -56,7 +54,8 @@ fn is_in_scope(unit: &Unit, node: Node, local: &BTreeSet<SymbolId>, visible: &mu
             .find(|it| unit.symbols[**it].name == unit.symbols[*id].name)
             .map_or(!local.contains(id), |it| it == id)
     };
-    let (is_right, outer) = (named_by(node).iter().all(means), visible.len());
+    let is_right = named_by(node).iter().all(means);
+    let outer = visible.len();
     let is_right = is_right && node.children().into_iter().all(|it| is_in_scope(unit, it, local, visible));
     visible.truncate(outer);
     is_right

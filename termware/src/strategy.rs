@@ -6,7 +6,7 @@ use crate::matching::Matcher;
 use crate::rules::{Rule, Rules, Side};
 use crate::{scopes, typing};
 use anyhow::{Result, anyhow};
-use ctree::syntax::{assigned, named_by, root_variable};
+use ctree::syntax::{any_stmt, assigned, declaration_of, declared_in, named_by, root_variable};
 use ctree::{
     Declaration, Declarator, Expr, ExprKind, LoopId, Node, NodeMut, Origin, Stmt, StmtKind, Storage,
     SymbolId, Type, TypeId, UnaryOp, Unit, WrittenType, print,
@@ -56,7 +56,7 @@ pub struct Rewriter<'a> {
 #[derive(Default)]
 struct Surroundings {
     result: Option<TypeId>,
-    locals: Vec<SymbolId>,
+    locals: BTreeSet<SymbolId>,
     addressed: BTreeSet<SymbolId>,
     /// Whether it declares a struct, a union or an enumeration.
     has_tags: bool,
@@ -66,7 +66,8 @@ struct Surroundings {
 
 impl<'a> Rewriter<'a> {
     pub fn new(unit: &'a mut Unit, rules: &'a Rules, settings: Settings) -> Rewriter<'a> {
-        let (first_new, function) = (unit.symbols.len(), Surroundings::default());
+        let first_new = unit.symbols.len();
+        let function = Surroundings::default();
         Rewriter {
             unit,
             rules,
@@ -88,41 +89,14 @@ impl<'a> Rewriter<'a> {
 
     pub(crate) fn unit(&mut self) -> Result<()> {
         for mut item in std::mem::take(&mut self.unit.items) {
-            let position = item
-                .origin
-                .position()
-                .filter(|it| check_position(self.unit, *it).and(check_compiler(self.unit)).is_ok());
-            if let (StmtKind::Function(function), Some(position)) = (&mut item.kind, position) {
+            if let Some(position) = item.origin.position()
+                && check_position(self.unit, position).and(check_compiler(self.unit)).is_ok()
+                && let StmtKind::Function(function) = &mut item.kind
+            {
                 self.enter(function);
                 self.statement(&mut function.body)?;
                 for symbol in std::mem::take(&mut self.function.named) {
-                    let own = &self.unit.symbols[symbol];
-                    let is_later = own
-                        .position
-                        .is_some_and(|it| it.file == position.file && it.offset > position.offset)
-                        && symbol != function.symbol;
-                    if (symbol.0 as usize >= self.first_new || is_later)
-                        && !self
-                            .unit
-                            .items
-                            .iter()
-                            .any(|it| scopes::declared_by(Node::Stmt(it)).contains(&symbol))
-                    {
-                        let (written, is_extern) = (
-                            WrittenType::plain(own.ty),
-                            own.storage().is_some() && own.linkage == ctree::Linkage::External,
-                        );
-                        let declarators = vec![Declarator {
-                            symbol,
-                            written,
-                            is_extern,
-                            initializer: None,
-                            attributes: Vec::new(),
-                        }];
-                        let kind =
-                            StmtKind::Declaration(Declaration { declarators, ..Declaration::default() });
-                        self.unit.items.push(Stmt { kind, origin: Origin::Inside(position) });
-                    }
+                    self.declare_before(function.symbol, position, symbol);
                 }
             }
             self.unit.items.push(item);
@@ -130,8 +104,25 @@ impl<'a> Rewriter<'a> {
         Ok(())
     }
 
+    /// Declares what a replacement in the function names, if nothing before the function does.
+    fn declare_before(&mut self, function: SymbolId, position: ctree::Position, symbol: SymbolId) {
+        let own = &self.unit.symbols[symbol];
+        let is_new = symbol.0 as usize >= self.first_new;
+        let is_later = symbol != function
+            && own.position.is_some_and(|it| it.file == position.file && it.offset > position.offset);
+        if !(is_new || is_later) || self.unit.items.iter().any(|it| declaration_of(it, symbol).is_some()) {
+            return;
+        }
+        let written = WrittenType::plain(own.ty);
+        let is_extern = own.storage().is_some() && own.linkage == ctree::Linkage::External;
+        let declarators =
+            vec![Declarator { symbol, written, is_extern, initializer: None, attributes: Vec::new() }];
+        let kind = StmtKind::Declaration(Declaration { declarators, ..Declaration::default() });
+        self.unit.items.push(Stmt { kind, origin: Origin::Inside(position) });
+    }
+
     fn enter(&mut self, function: &ctree::Function) {
-        let mut locals = scopes::declared_within(&[Node::Stmt(&function.body)]);
+        let mut locals = declared_in(Node::Stmt(&function.body));
         locals.extend(function.parameters.iter().map(|it| it.symbol));
         let result = if let Type::Function { result, .. } =
             self.unit.types.resolve(self.unit.symbols[function.symbol].ty)
@@ -140,7 +131,9 @@ impl<'a> Rewriter<'a> {
         } else {
             None
         };
-        let has_tags = Node::Stmt(&function.body).any(&mut |it| matches!(it, Node::Stmt(Stmt { kind: StmtKind::Declaration(it), .. }) if !it.tags.is_empty()));
+        let declares_tag =
+            |stmt: &Stmt| matches!(&stmt.kind, StmtKind::Declaration(it) if !it.tags.is_empty());
+        let has_tags = any_stmt(Node::Stmt(&function.body), declares_tag);
         self.function = Surroundings { result, locals, has_tags, ..Surroundings::default() };
         self.note_addresses(Node::Stmt(&function.body));
     }
@@ -171,7 +164,8 @@ impl<'a> Rewriter<'a> {
 
     /// Returns whether anything changed.
     fn visit(&mut self, mut node: NodeMut, is_place: bool) -> Result<bool> {
-        let (outer, length) = (self.origin, self.chain.len());
+        let outer = self.origin;
+        let length = self.chain.len();
         self.origin = Some(node.as_node().origin()).filter(|it| it.position().is_some()).unwrap_or(outer);
         let mut is_changed = false;
         if self.settings.strategy == Strategy::TopDown {
@@ -219,8 +213,8 @@ impl<'a> Rewriter<'a> {
                 self.visit(child, has_place && at == 0)?
             };
         }
-        if let NodeMut::Stmt(Stmt { kind: StmtKind::Loop(looped), .. }) = node {
-            looped.facts.take_if(|_| is_changed);
+        if is_changed && let NodeMut::Stmt(Stmt { kind: StmtKind::Loop(looped), .. }) = node {
+            looped.facts = None;
         }
         Ok(is_changed)
     }
@@ -262,10 +256,13 @@ impl<'a> Rewriter<'a> {
     /// Tries the patterns of several statements, and those of one declaration, at each place in a block.
     fn runs(&mut self, stmts: &mut Vec<Stmt>) -> Result<bool> {
         let lengths = BTreeSet::from_iter(self.rules.all.iter().map(|it| it.pattern.nodes().len()));
-        let (mut at, mut is_changed, outer) = (0, false, self.chain.len());
+        let mut at = 0;
+        let mut is_changed = false;
+        let outer = self.chain.len();
         let mut last = Vec::new();
         while at < stmts.len() {
-            let (mut next, is_declaration) = (at + 1, matches!(stmts[at].kind, StmtKind::Declaration(_)));
+            let mut next = at + 1;
+            let is_declaration = matches!(stmts[at].kind, StmtKind::Declaration(_));
             self.origin = Some(stmts[at].origin).filter(|it| it.position().is_some()).unwrap_or(self.origin);
             for end in lengths.iter().rev().filter(|it| **it > 1 || is_declaration).map(|it| at + it) {
                 let Some((run, rest)) = stmts.get(at..end).zip(stmts.get(end..)) else { continue };
@@ -276,7 +273,9 @@ impl<'a> Rewriter<'a> {
                     {
                         only.origin = Origin::Replaces(span);
                     }
-                    (next, is_changed, last) = (at + new.len(), true, self.chain.split_off(outer));
+                    next = at + new.len();
+                    is_changed = true;
+                    last = self.chain.split_off(outer);
                     stmts.splice(at..end, new);
                     break;
                 }
@@ -296,16 +295,22 @@ impl<'a> Rewriter<'a> {
             return Ok(None);
         };
         let mut size = 0;
-        new.nodes().into_iter().for_each(|it| it.walk(&mut |_| size += 1));
+        for it in new.nodes() {
+            it.walk(&mut |_| size += 1);
+        }
         self.chain.push(rule);
         if self.chain.len() > self.settings.max_steps || size > MOST_NODES {
             return Err(self.endless());
         }
         let [before, after] = [old, &new.nodes()].map(|nodes| self.shown(nodes));
         self.trace.push(format!("{}: {}: {before} -> {after}", self.unit.place_of(self.origin), rule.name));
-        new.nodes().into_iter().for_each(|it| self.note_addresses(it));
+        for it in new.nodes() {
+            self.note_addresses(it);
+        }
         if let Side::Stmts(stmts) = &mut new {
-            stmts.iter_mut().for_each(|it| self.renumber(it));
+            for it in stmts {
+                self.renumber(it);
+            }
         }
         Ok(Some(new))
     }
@@ -323,7 +328,8 @@ impl<'a> Rewriter<'a> {
     fn renumber(&mut self, stmt: &mut Stmt) {
         stmt.walk_stmts_mut(&mut |it| {
             if let StmtKind::Loop(looped) = &mut it.kind {
-                (looped.id, looped.facts) = (LoopId(self.next_loop), None);
+                looped.id = LoopId(self.next_loop);
+                looped.facts = None;
                 self.next_loop += 1;
                 if it.origin == Origin::New {
                     it.origin = self.origin.position().map_or(Origin::New, Origin::Inside);
@@ -349,12 +355,17 @@ impl<'a> Rewriter<'a> {
 
     fn apply(&mut self, rule: &Rule, old: &[Node], following: &[Stmt], is_place: bool) -> Option<Side> {
         let mut matcher = Matcher { rule, unit: self.unit, bindings: Default::default() };
-        let bindings = matcher.all(rule.pattern.nodes(), old.to_vec()).then_some(matcher.bindings)?;
+        if !matcher.all(rule.pattern.nodes(), old.to_vec()) {
+            return None;
+        }
+        let bindings = matcher.bindings;
         let mut builder =
             Builder { rule, unit: self.unit, bindings, result: self.function.result, named: Vec::new() };
-        Asker { builder: &mut builder, matched: old, pure: &self.pure, addressed: &self.function.addressed }
-            .holds(&rule.condition)?
-            .then_some(())?;
+        let addressed = &self.function.addressed;
+        let mut asker = Asker { builder: &mut builder, matched: old, pure: &self.pure, addressed };
+        if asker.holds(&rule.condition) != Some(true) {
+            return None;
+        }
         let new = match (&rule.replacement, old) {
             (Side::Expr(it), [Node::Expr(old)]) => {
                 Side::Expr(fitted(builder.expr(it)?, old, is_place, &mut builder)?)
@@ -364,13 +375,17 @@ impl<'a> Rewriter<'a> {
             }
             (Side::Expr(_), _) => return None,
         };
-        let (named, symbols) = (builder.named, &self.unit.symbols);
+        let named = builder.named;
+        let symbols = &self.unit.symbols;
         let is_hidden = |id: &SymbolId| {
             self.function.locals.iter().any(|it| it != id && symbols[*it].name == symbols[*id].name)
         };
-        (!named.iter().any(is_hidden) && scopes::are_kept(self.unit, old, &new.nodes(), following))
-            .then_some(())?;
-        (!new.nodes().into_iter().any(|it| it.any(&mut |it| self.writes_hidden_type(it)))).then_some(())?;
+        if named.iter().any(is_hidden)
+            || !scopes::are_kept(self.unit, old, &new.nodes(), following)
+            || new.nodes().into_iter().any(|it| it.any(&mut |it| self.writes_hidden_type(it)))
+        {
+            return None;
+        }
         self.function.named.extend(named);
         Some(new)
     }
@@ -380,25 +395,21 @@ impl<'a> Rewriter<'a> {
 fn fitted(new: Expr, old: &Expr, is_place: bool, builder: &mut Builder) -> Option<Expr> {
     let types = &builder.unit.types;
     let is_number = |ty| types.is_integer(ty) || types.is_floating(ty);
-    match () {
-        () if is_place
-            && (!typing::is_lvalue(&new) || types.qualifiers(new.ty) != types.qualifiers(old.ty)) =>
-        {
-            None
-        }
-        () if types.resolve(new.ty) == types.resolve(old.ty)
-            && typing::is_bit_field(builder.unit, &new) == typing::is_bit_field(builder.unit, old) =>
-        {
-            Some(new)
-        }
-        () if is_place || typing::is_bit_field(builder.unit, old) => None,
-        () if is_number(new.ty) && is_number(old.ty)
-            || types.is_pointer(old.ty) && types.pointee(new.ty).is_some()
-            || *types.resolve(old.ty) == Type::Void =>
-        {
-            let ty = typing::plain(builder.unit, old.ty);
-            Some(builder.cast(new, ty))
-        }
-        () => None,
+    if is_place && (!typing::is_lvalue(&new) || types.qualifiers(new.ty) != types.qualifiers(old.ty)) {
+        None
+    } else if types.resolve(new.ty) == types.resolve(old.ty)
+        && typing::is_bit_field(builder.unit, &new) == typing::is_bit_field(builder.unit, old)
+    {
+        Some(new)
+    } else if is_place || typing::is_bit_field(builder.unit, old) {
+        None
+    } else if is_number(new.ty) && is_number(old.ty)
+        || types.is_pointer(old.ty) && types.pointee(new.ty).is_some()
+        || *types.resolve(old.ty) == Type::Void
+    {
+        let ty = typing::plain(builder.unit, old.ty);
+        Some(builder.cast(new, ty))
+    } else {
+        None
     }
 }

@@ -1,7 +1,7 @@
 //! C's rules for the types of new expressions, with the implicit conversions that later stages rely on.
 
 use ctree::syntax::record_of;
-use ctree::{BinaryOp, Expr, ExprKind, Type, TypeId, Types, UnaryOp, Unit};
+use ctree::{BinaryOp, Expr, ExprKind, Type, TypeId, Types, UnaryOp, Unit, build};
 
 const GENERIC: [&str; 5] = ["any", "number", "integer", "real", "statement"];
 
@@ -112,9 +112,10 @@ pub fn binary(unit: &mut Unit, op: BinaryOp, left: Expr, right: Expr) -> Option<
         | (BinaryOp::Add | BinaryOp::Sub, [true, false])
         | (BinaryOp::Add, [false, true]) => ty,
         (BinaryOp::Add | BinaryOp::Sub | BinaryOp::Mul | BinaryOp::Div, [false, false]) => ty,
-        _ => Some(ty).filter(|_| unit.types.is_integer(left.ty) && unit.types.is_integer(right.ty))?,
+        _ if unit.types.is_integer(left.ty) && unit.types.is_integer(right.ty) => ty,
+        _ => return None,
     };
-    Some(Expr::new(ExprKind::Binary(op, Box::new(left), Box::new(right)), ty))
+    Some(build::binary(op, left, right).typed(ty))
 }
 
 pub fn unary(unit: &mut Unit, op: UnaryOp, operand: Expr) -> Option<Expr> {
@@ -131,12 +132,13 @@ pub fn unary(unit: &mut Unit, op: UnaryOp, operand: Expr) -> Option<Expr> {
         UnaryOp::AddressOf => pointer(unit, operand.ty),
         _ => plain(unit, operand.ty),
     };
-    Some(Expr::new(ExprKind::Unary(op, Box::new(operand)), ty))
+    Some(build::unary(op, operand).typed(ty))
 }
 
 pub fn assign(unit: &mut Unit, op: Option<BinaryOp>, target: Expr, value: Expr) -> Option<Expr> {
-    (is_lvalue(&target) && !unit.types.qualifiers(target.ty).constant && !unit.types.is_array(target.ty))
-        .then_some(())?;
+    if !is_lvalue(&target) || unit.types.qualifiers(target.ty).constant || unit.types.is_array(target.ty) {
+        return None;
+    }
     let value = match op.map(|op| binary(unit, op, target.clone(), value.clone())) {
         None => convert(unit, value, target.ty),
         Some(whole) => match whole?.kind {
@@ -149,23 +151,24 @@ pub fn assign(unit: &mut Unit, op: Option<BinaryOp>, target: Expr, value: Expr) 
 }
 
 pub fn conditional(unit: &mut Unit, condition: Expr, then: Expr, otherwise: Expr) -> Option<Expr> {
-    let (condition, (then, otherwise, ty)) =
-        (Box::new(decayed(unit, condition)), balanced(unit, then, otherwise)?);
-    let [then, otherwise] = [then, otherwise].map(|it| Box::new(convert(unit, it, ty)));
-    Some(Expr::new(ExprKind::Conditional { condition, then: Some(then), otherwise }, ty))
+    let condition = decayed(unit, condition);
+    let (then, otherwise, ty) = balanced(unit, then, otherwise)?;
+    let [then, otherwise] = [then, otherwise].map(|it| convert(unit, it, ty));
+    Some(build::conditional(condition, then, otherwise).typed(ty))
 }
 
 pub fn index(unit: &mut Unit, base: Expr, index: Expr) -> Option<Expr> {
-    let (base, index) = (Box::new(decayed(unit, base)), Box::new(decayed(unit, index)));
+    let base = decayed(unit, base);
+    let index = decayed(unit, index);
     let ty = unit.types.pointee(base.ty).or(unit.types.pointee(index.ty))?;
-    Some(Expr::new(ExprKind::Index { base, index }, ty))
+    Some(build::index(base, index).typed(ty))
 }
 
 pub fn member(unit: &mut Unit, base: Expr, name: &str, arrow: bool) -> Option<Expr> {
     let base = Box::new(decayed(unit, base));
     let record = record_of(unit, &base, arrow)?;
-    let (inner, qualifiers) =
-        (unit.types.member_path(record, name)?.last()?.1.ty, unit.types.qualifiers(record));
+    let inner = unit.types.member_path(record, name)?.last()?.1.ty;
+    let qualifiers = unit.types.qualifiers(record);
     let ty = if qualifiers == Default::default() {
         inner
     } else {
@@ -181,8 +184,10 @@ pub fn call(unit: &mut Unit, callee: Expr, arguments: Vec<Expr>) -> Option<Expr>
     else {
         return None;
     };
-    (arguments.len() == parameters.len() || (variadic || !prototype) && arguments.len() > parameters.len())
-        .then_some(())?;
+    let takes_more = variadic || !prototype;
+    if arguments.len() < parameters.len() || arguments.len() > parameters.len() && !takes_more {
+        return None;
+    }
     let double = unit.types.intern(Type::Float { name: "double".to_owned(), bytes: 8 });
     let pass = |(at, argument): (usize, Expr)| match (parameters.get(at), unit.types.resolve(argument.ty)) {
         (Some(ty), _) => convert(unit, argument, *ty),
