@@ -80,6 +80,7 @@ fn read(files: &[PathBuf], operators: &[PathBuf]) -> Result<Program> {
     Program::of(vec![Source::new("<stdin>", &stage::decode(&bytes))], operators)
 }
 
+/// Carries out one subcommand, and writes its output.
 fn run(options: &Options, flags: &Flags) -> Result<()> {
     let output = options.output.as_deref();
     let (text, inputs) = match &options.command {

@@ -44,7 +44,8 @@ impl Program {
     }
 
     fn of(sources: Vec<Source>, operators: &[PathBuf]) -> Result<Program> {
-        let (mut items, mut operators) = (Vec::new(), operators.to_vec());
+        let mut items = Vec::new();
+        let mut operators = operators.to_vec();
         for (number, source) in sources.iter().enumerate() {
             for item in parse::document(&source.text, number).map_err(|fault| source.quote(&fault))? {
                 if let Item::Operators(file, _) = &item {

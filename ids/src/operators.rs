@@ -153,9 +153,9 @@ pub struct Database {
 impl Database {
     pub fn built_in() -> Database {
         let mut database = Database::default();
-        BUILT_IN
-            .iter()
-            .for_each(|text| database.add("built in", text).expect("the built-in operators are valid"));
+        for text in BUILT_IN.iter() {
+            database.add("built in", text).expect("the built-in operators are valid");
+        }
         database
     }
 
@@ -209,7 +209,8 @@ impl Database {
     /// A second entry for a phrase keeps the first one's code for the targets that it leaves out.
     fn insert(&mut self, mut operator: Operator) {
         let Some(at) = self.find(&operator.phrase.key()) else { return self.operators.push(operator) };
-        let (old, new) = (&self.operators[at].entry, &mut operator.entry);
+        let old = &self.operators[at].entry;
+        let new = &mut operator.entry;
         for (targets, code) in &old.code.0 {
             let is_left = |it: &&str| new.code.0.keys().all(|own| own.split(' ').all(|own| own != *it));
             let left = targets.split(' ').filter(is_left).collect::<Vec<_>>().join(" ");
@@ -219,6 +220,7 @@ impl Database {
         self.operators[at] = operator;
     }
 
+    /// Reads one entry of the database. The error says what is wrong with it.
     fn operator(&self, wording: &str, entry: &Entry) -> Result<Operator, String> {
         let heading = crate::Source::new("", &format!("\"{}\" ====", wording.replace("...", "")));
         let Some(Item::Scheme(scheme)) =

@@ -53,7 +53,9 @@ pub fn document(text: &str, file: usize) -> Located<Vec<Item>> {
     let mut items = Vec::new();
     for pair in pairs {
         items.extend(reader.comments_before(pair.as_span().start()).into_iter().map(Item::Comment));
-        items.extend((pair.as_rule() != Rule::EOI).then(|| reader.item(pair)).transpose()?);
+        if pair.as_rule() != Rule::EOI {
+            items.push(reader.item(pair)?);
+        }
     }
     Ok(items)
 }
@@ -84,7 +86,9 @@ fn explained(error: &pest::error::Error<Rule>, text: &str, file: usize) -> Fault
         _ => None,
     });
     let mut wanted = Vec::from_iter(wanted.collect::<BTreeSet<_>>());
-    wanted.extend((wanted.is_empty() && ends_value).then(|| "a closing bracket or quote".to_owned()));
+    if wanted.is_empty() && ends_value {
+        wanted.push("a closing bracket or quote".to_owned());
+    }
     let found =
         text[offset..].split_whitespace().next().map_or("the end".to_owned(), |it| format!("`{it:.20}`"));
     at.fault(if wanted.is_empty() {
@@ -96,14 +100,17 @@ fn explained(error: &pest::error::Error<Rule>, text: &str, file: usize) -> Fault
 
 /// Each line of each comment, with where the comment starts.
 fn comments(text: &str, mut strings: VecDeque<std::ops::Range<usize>>) -> VecDeque<(usize, String)> {
-    let (mut found, mut at) = (VecDeque::new(), 0);
+    let mut found = VecDeque::new();
+    let mut at = 0;
     while let Some(start) = text[at..].find('/').map(|it| at + it) {
         while strings.front().is_some_and(|it| it.end <= start) {
             strings.pop_front();
         }
         let closer = [("//", "\n"), ("/*", "*/")].into_iter().find(|it| text[start..].starts_with(it.0));
         at = start + 1;
-        if let Some((_, closer)) = closer.filter(|_| strings.front().is_none_or(|it| !it.contains(&start))) {
+        if let Some((_, closer)) = closer
+            && strings.front().is_none_or(|it| !it.contains(&start))
+        {
             let inside = text[start + 2..].split(closer).next().unwrap_or_default();
             found.extend(inside.trim().split('\n').map(|line| (start, line.trim().to_owned())));
             at = (start + 2 + inside.len() + closer.len()).min(text.len());
@@ -148,8 +155,10 @@ impl Reader {
         self.comments.drain(..count).map(|it| it.1).collect()
     }
 
+    /// Turns the grammar's parse of a top-level item into the tree.
     fn item(&mut self, pair: Pair) -> Located<Item> {
-        let (at, mut parts) = (self.at(&pair), Parts::of(pair.clone()));
+        let at = self.at(&pair);
+        let mut parts = Parts::of(pair.clone());
         Ok(match pair.as_rule() {
             Rule::operators => Item::Operators(self.file_name(&parts.next())?, at),
             Rule::import => {
@@ -162,7 +171,8 @@ impl Reader {
                 }
             }
             Rule::record => {
-                let (is_union, name) = (parts.take(Rule::union).is_some(), parts.text());
+                let is_union = parts.take(Rule::union).is_some();
+                let name = parts.text();
                 let field = |mut it: Parts| {
                     Ok((
                         it.text(),
@@ -205,7 +215,8 @@ impl Reader {
     }
 
     fn parameter(&self, pair: Pair) -> Located<Parameter> {
-        let (at, mut parts) = (self.at(&pair), Parts::of(pair));
+        let at = self.at(&pair);
+        let mut parts = Parts::of(pair);
         Ok(Parameter {
             name: parts.text(),
             ty: parts.take(Rule::datatype).map(|it| self.datatype(it)).transpose()?,
@@ -214,7 +225,8 @@ impl Reader {
     }
 
     fn declaration(&self, pair: Pair) -> Located<Declaration> {
-        let (at, mut parts) = (self.at(&pair), Parts::of(pair));
+        let at = self.at(&pair);
+        let mut parts = Parts::of(pair);
         let word = parts
             .take(Rule::storage)
             .or_else(|| parts.take(Rule::constant))
@@ -265,7 +277,9 @@ impl Reader {
     }
 
     fn sequence_with(&mut self, pair: Pair, takes_last_comments: bool) -> Located<Vec<Stmt>> {
-        let (span, at, mut stmts) = (pair.as_span(), self.at(&pair), Vec::new());
+        let span = pair.as_span();
+        let at = self.at(&pair);
+        let mut stmts = Vec::new();
         let remark = |text| Stmt { kind: StmtKind::Comment(text), at };
         for part in Parts::of(pair).0 {
             stmts.extend(self.comments_before(part.as_span().start()).into_iter().map(remark));
@@ -279,13 +293,15 @@ impl Reader {
         Ok(stmts)
     }
 
+    /// Turns the grammar's parse of a statement into the tree.
     fn stmt(&mut self, pair: Pair) -> Located<StmtKind> {
         let mut parts = Parts::of(pair.clone());
         Ok(match pair.as_rule() {
             Rule::declaration => StmtKind::Declare(self.declaration(pair)?),
             Rule::branch => self.stmt(parts.next())?,
             Rule::arms => {
-                let (condition, then) = (self.expr(parts.next())?, self.sequence(parts.next())?);
+                let condition = self.expr(parts.next())?;
+                let then = self.sequence(parts.next())?;
                 let otherwise = match parts.0.pop_front() {
                     Some(it) if it.as_rule() == Rule::arms => {
                         vec![Stmt { at: self.at(&it), kind: self.stmt(it)? }]
@@ -296,8 +312,9 @@ impl Reader {
                 StmtKind::If(condition, then, otherwise)
             }
             Rule::count => {
-                let (counter, first, limit) =
-                    (self.parameter(parts.next())?, self.expr(parts.next())?, self.expr(parts.next())?);
+                let counter = self.parameter(parts.next())?;
+                let first = self.expr(parts.next())?;
+                let limit = self.expr(parts.next())?;
                 StmtKind::For(
                     Box::new(Count { counter, first, limit, step: self.optional(&mut parts)? }),
                     self.sequence(parts.next())?,
@@ -341,13 +358,16 @@ impl Reader {
     }
 
     fn expr(&self, pair: Pair) -> Located<Expr> {
-        let (at, text, mut parts) = (self.at(&pair), pair.as_str(), Parts::of(pair.clone()));
+        let at = self.at(&pair);
+        let text = pair.as_str();
+        let mut parts = Parts::of(pair.clone());
         let kind = match pair.as_rule() {
             Rule::expression | Rule::choice | Rule::group if parts.0.len() == 1 => {
                 return self.expr(parts.next());
             }
             Rule::expression => {
-                let (target, operator) = (self.expr(parts.next())?, parts.text());
+                let target = self.expr(parts.next())?;
+                let operator = parts.text();
                 Expr::assign(&operator, target, self.expr(parts.next())?).kind
             }
             Rule::choice => ExprKind::Choice(Box::new([
@@ -399,7 +419,8 @@ impl Reader {
             })
             .map_infix(|left, operator, right| Ok(Expr::binary(&spelled(&operator), left?, right?)))
             .map_postfix(|base, operator| {
-                let (base, mut parts) = (base?, Parts::of(operator.clone()));
+                let base = base?;
+                let mut parts = Parts::of(operator.clone());
                 let at = base.at;
                 let kind = match operator.as_rule() {
                     Rule::index => ExprKind::Index(Box::new([base, self.expr(parts.next())?])),

@@ -13,7 +13,9 @@ pub fn document(items: &[Item]) -> String {
         let starts_paragraph = at > 0
             && !matches!(items[at - 1], Item::Comment(_))
             && (is_scheme(&items[at - 1]) || is_scheme(item) || matches!(item, Item::Comment(_)));
-        lines.extend(starts_paragraph.then(String::new));
+        if starts_paragraph {
+            lines.push(String::new());
+        }
         lines.push(item_head(item));
         if let Item::Scheme(scheme) = item {
             sequence(&scheme.body, 1, &mut lines);
@@ -85,7 +87,8 @@ pub fn datatype(ty: &Type) -> String {
         Type::Number(at) => NUMBERS[*at].0.to_owned(),
         Type::Text => "text".to_owned(),
         Type::Array(..) => {
-            let (mut element, mut lengths) = (ty, String::new());
+            let mut element = ty;
+            let mut lengths = String::new();
             while let Type::Array(inner, length) = element {
                 lengths += &format!("[{}]", length.as_deref().map(expr).unwrap_or_default());
                 element = inner;
@@ -154,7 +157,9 @@ pub fn statements(stmts: &[Stmt]) -> String {
 }
 
 fn sequence(stmts: &[Stmt], depth: usize, lines: &mut Vec<String>) {
-    stmts.iter().for_each(|it| statement(it, depth, "", lines));
+    for it in stmts {
+        statement(it, depth, "", lines);
+    }
 }
 
 /// `start` makes an IF the ELSIF of the one before.
@@ -197,6 +202,7 @@ fn argument(it: &Expr) -> String {
     }
 }
 
+/// The expression, in parentheses if its precedence is below `least`.
 fn operand(it: &Expr, least: u8) -> String {
     let text = match &it.kind {
         ExprKind::Integer(value, suffix) => format!("{value}{suffix}"),

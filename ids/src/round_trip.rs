@@ -96,8 +96,8 @@ impl Random {
     }
 
     fn stmt(&mut self, depth: u32) -> Stmt {
-        let (body, value) =
-            (|it: &mut Random| it.some(0..3, |it| it.stmt(depth - 1)), |it: &mut Random| it.expr(2));
+        let body = |it: &mut Random| it.some(0..3, |it| it.stmt(depth - 1));
+        let value = |it: &mut Random| it.expr(2);
         Stmt::new(match self.0.u8(0..if depth == 0 { 8 } else { 16 }) {
             0 => StmtKind::Comment(self.one("remark END \"")),
             1 => StmtKind::Declare(self.declaration()),

@@ -19,7 +19,8 @@ const COMMON: usize = 5;
 /// The bytes of a literal with its quotes. A line break in it is one space.
 pub fn decode(literal: &str) -> Option<Vec<u8>> {
     let joined = literal.lines().map(str::trim).collect::<Vec<_>>().join(" ");
-    let (mut rest, mut bytes) = (joined.strip_prefix('"')?.strip_suffix('"')?.as_bytes(), Vec::new());
+    let mut rest = joined.strip_prefix('"')?.strip_suffix('"')?.as_bytes();
+    let mut bytes = Vec::new();
     let number = |digits: &[u8], radix: u32, most: usize| {
         let count = digits.iter().take(most).take_while(|it| char::from(**it).is_digit(radix)).count();
         Some((u8::from_str_radix(std::str::from_utf8(&digits[..count]).ok()?, radix).ok()?, count))

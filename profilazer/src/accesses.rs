@@ -94,7 +94,8 @@ impl Walk<'_> {
     }
 
     fn probed_loop(&mut self, looped: &mut Loop) {
-        let (outer_counters, counters) = (self.counters.len(), self.locals.counters_of(looped));
+        let outer_counters = self.counters.len();
+        let counters = self.locals.counters_of(looped);
         match &mut looped.initial {
             Some(Stmt { kind: StmtKind::Declaration(declaration), .. }) => {
                 drop(self.declaration(declaration, true))
@@ -104,7 +105,9 @@ impl Walk<'_> {
         }
         self.counters.extend(counters);
         self.depth += 1;
-        looped.condition.iter_mut().chain(&mut looped.step).for_each(|part| self.value(part));
+        for part in looped.condition.iter_mut().chain(&mut looped.step) {
+            self.value(part);
+        }
         self.stmt(&mut looped.body);
         self.depth -= 1;
         self.counters.truncate(outer_counters);
@@ -190,7 +193,7 @@ impl Walk<'_> {
 
     fn access(&mut self, expr: &mut Expr, how: u8) {
         let lvalue = target_of(expr).unwrap_or(expr);
-        let floor = self.floor(lvalue).filter(|_| !has_compound_literal(expr));
+        let floor = if has_compound_literal(expr) { None } else { self.floor(lvalue) };
         let variable = variable_of(lvalue, self.types);
         if let ExprKind::Assign { value, .. } = &mut expr.kind {
             self.value(value);
@@ -305,14 +308,16 @@ impl Walk<'_> {
     fn call(&mut self, call: &mut Expr) {
         let ExprKind::Call { callee, arguments } = &mut call.kind else { return };
         let is_library = callee.as_name().is_some_and(|symbol| self.unit.symbols[symbol].position.is_none());
-        let name = callee_name(self.unit, callee).filter(|_| is_library).unwrap_or_default();
+        let name = if is_library { callee_name(self.unit, callee).unwrap_or_default() } else { "" };
         let name = name.strip_prefix("__builtin_").unwrap_or(name);
         // These look at their arguments' form, not at their values.
         if name.starts_with("va_") || ["constant_p", "object_size", "classify_type"].contains(&name) {
             return;
         }
         self.value(callee);
-        arguments.iter_mut().for_each(|argument| self.value(argument));
+        for argument in arguments.iter_mut() {
+            self.value(argument);
+        }
         let replacement = match (name, arguments.as_slice()) {
             ("memcpy" | "memmove" | "memset", [to, from, bytes]) => {
                 let place = self.add_place(to);

@@ -82,6 +82,7 @@ struct Walk<'a, O> {
 }
 
 impl<O: Observer> Walk<'_, O> {
+    /// Adds the probes to a statement's loops, and to its jumps into and out of them.
     fn stmt(&mut self, stmt: &mut Stmt, within: Within, in_block: bool) {
         if let Some(slot) = governed_loop(stmt).and_then(|looped| self.outline.slot(looped.id)) {
             return self.probed_loop(stmt, within, slot);
@@ -90,7 +91,11 @@ impl<O: Observer> Walk<'_, O> {
             return;
         }
         match &mut stmt.kind {
-            StmtKind::Block(stmts) => stmts.iter_mut().for_each(|inner| self.stmt(inner, within, true)),
+            StmtKind::Block(stmts) => {
+                for inner in stmts {
+                    self.stmt(inner, within, true);
+                }
+            }
             StmtKind::Switch { .. } => {
                 let outer = std::mem::replace(&mut self.switch, within);
                 self.children(NodeMut::Stmt(stmt), within);
@@ -111,7 +116,9 @@ impl<O: Observer> Walk<'_, O> {
                 }
             }
             StmtKind::Goto(label) => {
-                if let Some(&target) = self.jumps.labels.get(label).filter(|_| !self.jumps.some_unknown) {
+                if let Some(&target) = self.jumps.labels.get(label)
+                    && !self.jumps.some_unknown
+                {
                     surround(stmt, self.jump(within, target), Vec::new());
                 }
             }

@@ -13,7 +13,8 @@ use ctree::{ObservedDependence, Place, Program, Stmt};
 /// Adds the dependences to the loops' profiles. Returns whether the whole run was traced.
 pub fn trace(program: &mut Program, setup: &Setup) -> Result<bool> {
     let outline = Outline::new(program);
-    let (mut instrumented, mut places) = (program.clone(), Vec::new());
+    let mut instrumented = program.clone();
+    let mut places = Vec::new();
     for unit in &mut instrumented.units {
         control::instrument(unit, &outline, &Iterations(&outline));
         accesses::instrument(unit, &outline, &mut places);

@@ -72,11 +72,14 @@ pub fn main() -> ExitCode {
         let mut program = options.streams.read_program()?;
         let earlier = options.merge.then(|| merge::Earlier::of(&program)).flatten();
         profile(&mut program, &options, &flags)?;
-        earlier.into_iter().for_each(|it| it.add_to(&mut program));
+        if let Some(it) = earlier {
+            it.add_to(&mut program);
+        }
         options.streams.write_program(&program)
     })
 }
 
+/// Builds and runs the program with probes, and adds the figures to its loops.
 fn profile(program: &mut Program, options: &Options, flags: &Flags) -> Result<()> {
     let Some(first) = program.units.first() else { bail!("the document holds no C file") };
     // What CFLAGS says about the meaning of the text is in the document already.
@@ -106,15 +109,18 @@ fn profile(program: &mut Program, options: &Options, flags: &Flags) -> Result<()
 
     let runs = options.runs.unwrap_or(1);
     let loops: Vec<LoopId> = options.time_loops.iter().copied().map(LoopId).collect();
-    let elapsed = match (options.time_claims, loops.is_empty()) {
-        (true, _) => timers::profile(program, Timed::Claims, runs, &setup)?,
-        (false, false) => timers::profile(program, Timed::Loops(&loops), runs, &setup)?,
-        (false, true) => sampling::profile(program, &setup)?,
+    let elapsed = if options.time_claims {
+        timers::profile(program, Timed::Claims, runs, &setup)?
+    } else if loops.is_empty() {
+        sampling::profile(program, &setup)?
+    } else {
+        timers::profile(program, Timed::Loops(&loops), runs, &setup)?
     };
     let traced_dependences = options.dependences && dependences::trace(program, &setup)?;
     if options.dependences && !traced_dependences {
         stage::say(
-            "profilazer: warning: the trace outgrew its memory and covers only the start of the run; use a smaller input",
+            "profilazer: warning: the trace outgrew its memory and covers only the start of the run; \
+             use a smaller input",
         );
     }
     let arguments = options
@@ -135,7 +141,8 @@ pub fn defines_main(program: &Program) -> bool {
 
 /// A profile with these times out of a run of `whole`, and no counts.
 fn timed(inclusive: Duration, exclusive: Duration, whole: Duration) -> LoopProfile {
-    let (inclusive, exclusive) = (inclusive.min(whole), exclusive.min(whole));
+    let inclusive = inclusive.min(whole);
+    let exclusive = exclusive.min(whole);
     let percent = |time: Duration| (10_000.0 * time.div_duration_f64(whole)).round() / 100.0;
     LoopProfile {
         inclusive_nanoseconds: inclusive.as_nanos() as u64,

@@ -161,7 +161,8 @@ fn sample(outline: &Outline, shared: &Shared, ended: &AtomicBool) -> Times {
 
 /// Outermost first. The program could have overwritten anything, so marks are checked.
 fn running_loops(shared: &Shared, loops: usize) -> Vec<Slot> {
-    let (depth, leaf) = (shared.word(DEPTH).min(STACK_MARKS as u64) as usize, shared.word(LEAF));
+    let depth = shared.word(DEPTH).min(STACK_MARKS as u64) as usize;
+    let leaf = shared.word(LEAF);
     let marks = (0..depth).map(|level| shared.word(STACK + level)).chain([leaf]);
     marks.filter(|mark| (1..=loops as u64).contains(mark)).map(|mark| mark as usize - 1).collect()
 }

@@ -21,7 +21,8 @@ pub fn profile(program: &mut Program, timed: Timed, runs: u32, setup: &Setup) ->
     if let Timed::Loops(ids) = timed {
         check_loops(program, ids)?;
     }
-    let (mut instrumented, mut timers) = (program.clone(), 0);
+    let mut instrumented = program.clone();
+    let mut timers = 0;
     for_each_timed(&mut instrumented, timed, &mut |stmt| {
         surround(stmt, vec![probe("start_timer", &[("timer", timers)])], Vec::new());
         timers += 1;
@@ -31,7 +32,8 @@ pub fn profile(program: &mut Program, timed: Timed, runs: u32, setup: &Setup) ->
     }
 
     let executable = setup.build(&instrumented, Layout::Timers(timers))?;
-    let (mut best, mut elapsed) = (vec![[0, u64::MAX]; timers], Duration::MAX);
+    let mut best = vec![[0, u64::MAX]; timers];
+    let mut elapsed = Duration::MAX;
     for _ in 0..runs {
         let observed = executable.run()?;
         elapsed = elapsed.min(observed.elapsed);
@@ -70,7 +72,10 @@ fn walk(node: NodeMut, timed: Timed, unit: &Unit, visit: &mut impl FnMut(&mut St
     let stmt = match node {
         NodeMut::Stmt(stmt) => stmt,
         NodeMut::Expr(_) => {
-            return node.children().into_iter().for_each(|child| walk(child, timed, unit, visit));
+            for child in node.children() {
+                walk(child, timed, unit, visit);
+            }
+            return;
         }
     };
     let is_timed = match timed {

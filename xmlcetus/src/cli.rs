@@ -14,7 +14,8 @@ use toolchain::{Database, Flags};
 
 /// Turns C files into one program document.
 #[derive(Parser)]
-#[command(name = "xmlcetus", version, override_usage = "xmlcetus [OPTIONS] [COMPILER FLAGS] [FILE]...", after_help = AFTER_HELP)]
+#[command(name = "xmlcetus", version, after_help = AFTER_HELP)]
+#[command(override_usage = "xmlcetus [OPTIONS] [COMPILER FLAGS] [FILE]...")]
 struct Options {
     /// The program's C files [default: standard input]
     #[arg(value_name = "FILE")]
@@ -50,7 +51,9 @@ pub fn main() -> ExitCode {
     let options: Options = stage::parse_from(own);
     stage::run("xmlcetus", move || {
         let mut program = import(&options, &Flags::from_environment()?.with(flags))?;
-        program.units.iter_mut().for_each(|unit| unit.has_unseen_callers |= options.library);
+        for unit in &mut program.units {
+            unit.has_unseen_callers |= options.library;
+        }
         let inputs = [program.source_paths(), Vec::from_iter(options.compile_commands)].concat();
         stage::write_output(options.output.as_deref(), &ctree::xml::write(&program), &inputs)
     })

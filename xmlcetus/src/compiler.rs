@@ -88,7 +88,9 @@ impl Compiler {
         let macros = if has_openmp { self.definitions()? } else { String::new() };
         let version =
             macros.lines().find_map(|it| Some(format!("-D_OPENMP={}", it.strip_prefix("#define _OPENMP ")?)));
-        arguments.extend(["-fno-openmp", "-fno-openmp-simd"].into_iter().filter(|_| has_openmp));
+        if has_openmp {
+            arguments.extend(["-fno-openmp", "-fno-openmp-simd"]);
+        }
         arguments.extend(version.iter().flat_map(|it| ["-pthread", it]));
         let output = self.run(&arguments)?;
         let lines = project_lines(&output, files).filter(|(_, text)| !text.trim().is_empty());
@@ -111,7 +113,8 @@ fn project_lines<'a>(
     let ids: HashMap<PathBuf, FileId> =
         files.iter().filter_map(|(id, file)| Some((real(&file.path)?, id))).collect();
     let mut known = HashMap::new();
-    let (mut file, mut number) = (None, 0u32);
+    let mut file = None;
+    let mut number = 0u32;
     output.lines().filter_map(move |text| {
         if let Some((line, path)) = line_marker(text) {
             let unescaped = || path.replace("\\\"", "\"").replace("\\\\", "\\");

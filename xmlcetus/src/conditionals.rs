@@ -36,7 +36,8 @@ pub fn compare(sources: &Sources, compiler: &Compiler, steering: &mut Steering) 
     let mut first = None;
     for (id, file) in files {
         let at = |offset| Position { file: id, offset };
-        let Some(live) = live.as_ref().filter(|_| !renumbers_lines(file)) else {
+        let comparable = if renumbers_lines(file) { None } else { live.as_ref() };
+        let Some(live) = comparable else {
             match sources.tokens_from(id, 0).chain(dead_conditions(sources, id)).find(asks_for_compiler) {
                 Some(directive) => return Comparison::Unknown(at(directive.start)),
                 None => continue,
@@ -85,7 +86,8 @@ fn asks_for_compiler(directive: &Token) -> bool {
 fn chains<'a>(sources: &'a Sources, id: FileId, live: &BTreeSet<Line>) -> Vec<Vec<Branch<'a>>> {
     let file = &sources.files[id];
     let line = |offset| (id, file.line_and_column(offset).0);
-    let (mut open, mut closed): (Vec<Vec<Branch>>, _) = (Vec::new(), Vec::new());
+    let mut open: Vec<Vec<Branch>> = Vec::new();
+    let mut closed = Vec::new();
     for token in lex::tokens(file.text()) {
         let branch =
             Branch { directive: token, has_content: false, read_by_libclang: false, read_by_compiler: false };
@@ -117,10 +119,11 @@ fn chains<'a>(sources: &'a Sources, id: FileId, live: &BTreeSet<Line>) -> Vec<Ve
 fn steer(old: &[u8], chains: &[Vec<Branch>]) -> Option<String> {
     let mut text = old.to_vec();
     for comment in lex::tokens(old).filter(|token| token.kind == TokenKind::Comment) {
-        text[comment.start as usize..comment.end() as usize]
-            .iter_mut()
-            .filter(|byte| !byte.is_ascii())
-            .for_each(|byte| *byte = b'?');
+        for byte in
+            text[comment.start as usize..comment.end() as usize].iter_mut().filter(|byte| !byte.is_ascii())
+        {
+            *byte = b'?';
+        }
     }
     for chain in chains {
         // If the compiler showed nothing, it may have taken an empty branch.
@@ -134,7 +137,9 @@ fn steer(old: &[u8], chains: &[Vec<Branch>]) -> Option<String> {
             let new =
                 format!("#{} {}", if index == 0 { "if" } else { "elif" }, u8::from(taken == Some(index)));
             let old = &mut text[directive.start as usize..directive.end() as usize];
-            old.iter_mut().filter(|byte| !is_line_end(**byte)).for_each(|byte| *byte = b' ');
+            for byte in old.iter_mut().filter(|byte| !is_line_end(**byte)) {
+                *byte = b' ';
+            }
             old.get_mut(..new.len())?.copy_from_slice(new.as_bytes());
         }
     }

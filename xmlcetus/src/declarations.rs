@@ -203,7 +203,7 @@ impl<'tu> Importer<'tu> {
     /// Whether a parameter is declared after the list of names, or not at all.
     fn is_old_style(&self, parameter: Entity) -> bool {
         let start = libclang::extent(parameter).0;
-        let position = self.sources.position(start).filter(|_| !start.is_in_macro());
+        let position = if start.is_in_macro() { None } else { self.sources.position(start) };
         let before = position.and_then(|at| self.sources.code_before(at.file, at.offset));
         let ends_list = |token: Token| {
             (token.is(")") || token.is(";"))

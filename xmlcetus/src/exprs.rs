@@ -34,6 +34,7 @@ impl<'tu> Importer<'tu> {
         Box::new(self.expr(entity))
     }
 
+    /// `None` for an expression that the tree has no node for.
     fn modelled(&mut self, entity: Entity<'tu>, origin: Origin) -> Option<Expr> {
         let children = entity.get_children();
         // The name of a builtin has only a placeholder for a type.
@@ -136,7 +137,10 @@ impl<'tu> Importer<'tu> {
     /// The libm function that one of the overloads in clang's `<tgmath.h>` stands for.
     fn type_generic_function(&mut self, declaration: Entity<'tu>) -> Option<SymbolId> {
         let name = libclang::name(declaration);
-        let stem = name.strip_prefix("__tg_").filter(|_| declaration.is_in_system_header())?;
+        let stem = name.strip_prefix("__tg_")?;
+        if !declaration.is_in_system_header() {
+            return None;
+        }
         let ty = self.type_of(declaration);
         let types = &self.unit.types;
         let Type::Function { parameters, .. } = types.resolve(ty) else { return None };
@@ -151,7 +155,8 @@ impl<'tu> Importer<'tu> {
             Type::Float { name, .. } if name == "long double" => "l",
             _ => "",
         };
-        let (name, kind) = (stem + suffix, SymbolKind::Function);
+        let name = stem + suffix;
+        let kind = SymbolKind::Function;
         Some(self.add_symbol(Symbol {
             name,
             kind,
@@ -164,7 +169,8 @@ impl<'tu> Importer<'tu> {
 
     /// A subscript of a GNU vector is not modelled.
     fn index(&mut self, base: Entity<'tu>, index: Entity<'tu>) -> Option<ExprKind> {
-        let (base, index) = (self.boxed(base), self.boxed(index));
+        let base = self.boxed(base);
+        let index = self.boxed(index);
         let types = &self.unit.types;
         (types.is_pointer(base.ty) || types.is_pointer(index.ty)).then_some(ExprKind::Index { base, index })
     }
@@ -206,7 +212,10 @@ impl<'tu> Importer<'tu> {
 
     /// `sizeof(T[n][m])`. The element type is known only by its spelling.
     fn size_of_variable_array(&mut self, entity: Entity<'tu>) -> Option<ExprKind> {
-        let span = self.sources.span(entity).filter(|_| !libclang::extent(entity).0.is_in_macro())?;
+        let span = self.sources.span(entity)?;
+        if libclang::extent(entity).0.is_in_macro() {
+            return None;
+        }
         let tokens: Vec<_> = self.sources.tokens_in(span).filter(|token| token.is_code()).collect();
         let [keyword, _, inside @ .., _] = tokens.as_slice() else { return None };
         let (element, brackets) = inside.split_at(inside.iter().position(|token| token.nesting() != 0)?);
@@ -215,8 +224,11 @@ impl<'tu> Importer<'tu> {
             depth += token.nesting();
             depth == token.nesting().max(0) && token.nesting() >= 0
         });
-        let dimensions =
-            outermost.map(|token| token.is("[").then_some(())).collect::<Option<Vec<()>>>()?.len();
+        let openings: Vec<_> = outermost.collect();
+        if !openings.iter().all(|token| token.is("[")) {
+            return None;
+        }
+        let dimensions = openings.len();
         // libclang lists some lengths twice.
         let mut lengths = expr_children(entity);
         let mut seen = std::collections::HashSet::new();

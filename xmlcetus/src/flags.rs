@@ -59,7 +59,8 @@ fn is_kept(argument: &str) -> bool {
 pub fn separate(
     mut arguments: impl Iterator<Item = OsString>,
 ) -> Result<(Vec<String>, Vec<OsString>), String> {
-    let (mut flags, mut own) = (Vec::new(), Vec::from_iter(arguments.next()));
+    let mut flags = Vec::new();
+    let mut own = Vec::from_iter(arguments.next());
     while let Some(argument) = arguments.next() {
         let text = argument.to_string_lossy().into_owned();
         let is_ignored =
@@ -85,7 +86,9 @@ pub fn meaningful(flags: &[String]) -> Result<Vec<String>> {
     let mut flags = given.arguments();
     while let Some(flag) = flags.next() {
         let Some((name, value)) = with_value(flag) else {
-            kept.extend(is_kept(flag).then(|| flag.to_owned()));
+            if is_kept(flag) {
+                kept.push(flag.to_owned());
+            }
             continue;
         };
         let value = value.or_else(|| flags.next()).with_context(|| format!("{flag} needs a value"))?;

@@ -103,7 +103,8 @@ impl<'tu> Importer<'tu> {
     }
 
     fn item(&mut self, group: &[Entity<'tu>]) -> Stmt {
-        let (first, last) = (group[0], group[group.len() - 1]);
+        let first = group[0];
+        let last = group[group.len() - 1];
         self.item = (first, self.sources.position(libclang::extent(first).0).unwrap_or(self.item.1));
         let kind = match first.get_kind() {
             EntityKind::FunctionDecl
@@ -165,7 +166,9 @@ fn semicolon_end(sources: &Sources, within: Span) -> Option<u32> {
 fn first_specifier(sources: &Sources, span: Span, floor: u32) -> u32 {
     let file = &sources.files[span.file];
     let line = |offset| file.line_and_column(offset).0;
-    let (mut start, mut nearest, mut depth) = (span.start, span.start, 0);
+    let mut start = span.start;
+    let mut nearest = span.start;
+    let mut depth = 0;
     for token in sources.tokens_before(span.file, span.start).take_while(|token| token.start >= floor) {
         let is_boundary = token.kind == TokenKind::Directive || token.is(";") || token.is("}");
         if is_boundary || depth == 0 && line(token.end()) + 1 < line(nearest) {
@@ -225,7 +228,9 @@ fn settle_items(sources: &mut Sources, items: Vec<Stmt>) -> Vec<Stmt> {
             None => known.push(Region { range: span.range(), fingerprint: 0, is_fixed }),
         }
     }
-    (0..sources.files.len() as u32).for_each(|file| finish_file(sources, FileId(file)));
+    for file in 0..sources.files.len() as u32 {
+        finish_file(sources, FileId(file));
+    }
     settled
 }
 

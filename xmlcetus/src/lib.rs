@@ -76,7 +76,9 @@ pub fn import_each(command: &str, files: &[Compilation]) -> Result<Program> {
     for item in program.units.iter_mut().flat_map(|unit| &mut unit.items) {
         number_loops(NodeMut::Stmt(item), &mut next);
     }
-    program.units.iter_mut().for_each(ctree::fingerprint::seal);
+    for unit in &mut program.units {
+        ctree::fingerprint::seal(unit);
+    }
     Ok(program)
 }
 
@@ -94,5 +96,7 @@ fn number_loops(mut node: NodeMut, next: &mut u32) {
         looped.id = LoopId(*next);
         *next += 1;
     }
-    node.children().into_iter().for_each(|child| number_loops(child, next));
+    for child in node.children() {
+        number_loops(child, next);
+    }
 }

@@ -174,13 +174,17 @@ pub fn definition_tokens(definition: Entity) -> (Vec<String>, bool) {
     // SAFETY: the cursor belongs to a live translation unit.
     let tokens = spellings(definition, unsafe { clang_getCursorExtent(cursor(definition)) });
     // libclang's own answer is about the name's last definition.
-    let takes_arguments = matches!(&tokens[..], [(name, start), (next, at), ..] if next == "(" && at - start == name.len() as u32);
+    let takes_arguments = match &tokens[..] {
+        [(name, start), (next, at), ..] => next == "(" && at - start == name.len() as u32,
+        _ => false,
+    };
     (tokens.into_iter().map(|(text, _)| text).collect(), takes_arguments)
 }
 
 /// Each token, with a number that counts bytes within its file.
 fn spellings(entity: Entity, range: CXSourceRange) -> Vec<(String, u32)> {
-    let (mut tokens, mut count) = (null_mut(), 0);
+    let mut tokens = null_mut();
+    let mut count = 0;
     // SAFETY: libclang hands out `count` tokens, which are read before they are freed.
     unsafe {
         let unit = clang_Cursor_getTranslationUnit(cursor(entity));
@@ -270,7 +274,8 @@ impl Location {
     }
 
     fn decomposed(self, decompose: Decompose) -> Option<(File, u32)> {
-        let (mut file, mut offset) = (null_mut(), 0);
+        let mut file = null_mut();
+        let mut offset = 0;
         // SAFETY: the location belongs to a live translation unit, and libclang skips null results.
         unsafe { decompose(self.0, &mut file, null_mut(), null_mut(), &mut offset) };
         (!file.is_null()).then_some((File(file), offset))

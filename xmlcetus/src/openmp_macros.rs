@@ -31,7 +31,8 @@ impl Importer<'_> {
         if !is_strict && !self.mentions("_REENTRANT") {
             return false;
         }
-        let (other, files) = (compiler.defining("_REENTRANT"), &self.sources.files);
+        let other = compiler.defining("_REENTRANT");
+        let files = &self.sources.files;
         let path = &files[Unit::MAIN_FILE].path;
         other.expanded_lines(files) != compiler.expanded_lines(files)
             || !other.accepts(path) && compiler.accepts(path)

@@ -56,7 +56,8 @@ pub fn unit(index: &Index, path: &str, flags: &[String], compiler: &Compiler) ->
     })
 }
 
-/// The unit as the compiler's conditionals have it. `None` if libclang cannot follow, or finds more errors there.
+/// The unit as the compiler's conditionals have it. `None` if libclang cannot follow, or finds more
+/// errors there.
 fn steered_unit(
     index: &Index,
     path: &str,

@@ -35,7 +35,8 @@ pub fn import(database: &Database, selection: Selection, compiler: &str, more: &
     // Anyone may call a shared library.
     let has_shared_library =
         program.units.iter().any(|unit| unit.has_flag("-fPIC") || unit.has_flag("-fpic"));
-    let (others_fork, top) = (look_at_left_out(database, &program, more), top_folder(database));
+    let others_fork = look_at_left_out(database, &program, more);
+    let top = top_folder(database);
     for unit in &mut program.units {
         let is_alone = selection.main.is_some_and(|main| is_same_file(main, unit.path().as_ref()));
         unit.has_unseen_callers = !is_complete || has_shared_library || !read_by_others.is_empty();
@@ -106,7 +107,8 @@ fn choose(
         let full = Compilation { file: it.file.clone(), flags: it.flags.then(more) };
         by_file.entry(project_path(&it.file)?).or_default().push(full);
     }
-    let (mut chosen, all) = (Vec::new(), by_file.len());
+    let mut chosen = Vec::new();
+    let all = by_file.len();
     for (path, mut ways) in by_file {
         if !wanted.is_empty() && !wanted.iter().any(|it| is_same_file(it, path.as_ref())) {
             continue;
@@ -130,8 +132,11 @@ fn choose(
 }
 
 fn read_alike(path: &str, ways: &[Compilation], compiler: &str) -> Result<bool> {
+    if ways.len() <= 1 {
+        return Ok(true);
+    }
     let mut meanings = BTreeSet::new();
-    for way in ways.iter().filter(|_| ways.len() > 1) {
+    for way in ways {
         let own = flags::meaningful(&Vec::from_iter(way.flags.arguments().map(str::to_owned)))?;
         meanings.insert((Compiler::new(compiler, &own).preprocessed(path), flags::dialect(&own)));
     }
@@ -191,7 +196,8 @@ fn needed_by(program: &Program, main: &Path) -> Result<BTreeSet<usize>> {
 
 /// The names whose definition here gives way to one in another file.
 fn replaceable(unit: &Unit) -> impl Iterator<Item = &str> {
-    let (defined, is_common) = (unit.external_definitions(), unit.has_flag("-fcommon"));
+    let defined = unit.external_definitions();
+    let is_common = unit.has_flag("-fcommon");
     let mut words = BTreeSet::new();
     for item in &unit.items {
         if let StmtKind::Pragma { text, .. } = &item.kind {

@@ -54,8 +54,8 @@ fn settle(sources: &Sources, mut node: NodeMut, [start, end]: [End; 2]) -> bool 
             index.checked_sub(1).and_then(|index| spans[index]).map_or(0, |it| it.end).max(start.neighbour);
         let ceiling =
             spans.get(index + 1).copied().flatten().map_or(u32::MAX, |it| it.start).min(end.neighbour);
-        let (parent_start, parent_end) =
-            (own.map(|it| (it.start, start.is_clean)), own.map(|it| (it.end, end.is_clean)));
+        let parent_start = own.map(|it| (it.start, start.is_clean));
+        let parent_end = own.map(|it| (it.end, end.is_clean));
         let is_stmt = matches!(child, NodeMut::Stmt(_));
         let starts_clean = spans[index]
             .is_some_and(|span| starts_clean(sources, span, before, parent_start, floor, is_stmt));

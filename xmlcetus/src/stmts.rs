@@ -59,6 +59,7 @@ impl<'tu> Importer<'tu> {
         Box::new(self.stmt(entity))
     }
 
+    /// `None` for a statement that the tree has no node for.
     fn stmt_kind(&mut self, entity: Entity<'tu>) -> Option<StmtKind> {
         if entity.is_expression() {
             return Some(StmtKind::Expr(self.expr(entity)));
@@ -167,7 +168,7 @@ impl<'tu> Importer<'tu> {
         let start = libclang::extent(entity).0;
         let agrees =
             |parts: &[bool; 3]| parts.iter().filter(|is_present| **is_present).count() == present.len();
-        let position = self.sources.position(start).filter(|_| !start.is_in_macro());
+        let position = if start.is_in_macro() { None } else { self.sources.position(start) };
         let written = position.and_then(|at| header_of(self.sources.tokens_from(at.file, at.offset + 1)));
         written.filter(agrees).or_else(|| self.printed_headers().get(&start).copied().filter(agrees))
     }
@@ -180,13 +181,10 @@ impl<'tu> Importer<'tu> {
             let after_for = (0..tokens.len()).filter(|&at| tokens[at].is("for")).map(|at| &tokens[at + 1..]);
             let headers: Vec<_> = after_for.filter_map(|rest| header_of(rest.iter().copied())).collect();
             let loops = &self.outline.loops;
-            loops
-                .iter()
-                .copied()
-                .zip(&headers)
-                .filter(|_| loops.len() == headers.len())
-                .map(|(at, parts)| (at, *parts))
-                .collect()
+            if loops.len() != headers.len() {
+                return HashMap::new();
+            }
+            loops.iter().copied().zip(headers).collect()
         })
     }
 
@@ -210,7 +208,10 @@ impl<'tu> Importer<'tu> {
                 return last.span().map_or(span.end, |last| last.end.max(span.end));
             }
         };
-        let next = self.sources.code_after(span.file, span.end).filter(|_| lacks_semicolon);
+        if !lacks_semicolon {
+            return span.end;
+        }
+        let next = self.sources.code_after(span.file, span.end);
         let Some((start, end, is_semicolon)) = next.map(|token| (token.start, token.end(), token.is(";")))
         else {
             return span.end;
@@ -238,7 +239,9 @@ impl<'tu> Importer<'tu> {
 fn header_of<'a>(tokens: impl Iterator<Item = Token<'a>>) -> Option<[bool; 3]> {
     let mut tokens = tokens.filter(Token::is_code);
     tokens.next().filter(|token| token.is("("))?;
-    let (mut parts, mut part, mut depth) = ([false; 3], 0, 0);
+    let mut parts = [false; 3];
+    let mut part = 0;
+    let mut depth = 0;
     for token in tokens {
         depth += token.nesting();
         match depth {

@@ -101,6 +101,7 @@ impl<'tu> Importer<'tu> {
         id
     }
 
+    /// The symbol that a declaration declares. `None` for a kind that has none.
     fn describe(&mut self, declaration: Entity<'tu>) -> Option<Symbol> {
         let mut position = self.sources.position(libclang::location(declaration));
         let (kind, ty, linkage) = match declaration.get_kind() {
@@ -121,8 +122,8 @@ impl<'tu> Importer<'tu> {
                 (SymbolKind::Typedef, self.ty(declaration.get_typedef_underlying_type()), Linkage::None)
             }
             EntityKind::EnumConstantDecl => {
-                let (ty, (signed, unsigned)) =
-                    (self.type_of(declaration), declaration.get_enum_constant_value()?);
+                let ty = self.type_of(declaration);
+                let (signed, unsigned) = declaration.get_enum_constant_value()?;
                 self.note_enum_constant(declaration, position.unwrap_or(self.item.1));
                 let is_signed = matches!(self.unit.types.resolve(ty), Type::Integer { signed: true, .. });
                 (
@@ -166,12 +167,15 @@ impl<'tu> Importer<'tu> {
         if !matches!(self.unit.types.table()[written], Type::Array { .. }) {
             return adjusted;
         }
-        // The type's spelling has the qualifiers of `[restrict n]`, and only the text has those of `[restrict]`.
+        // The type's spelling has the qualifiers of `[restrict n]`, and only the text has those of
+        // `[restrict]`.
         let spelling = parameter.get_type().map(|ty| ty.get_display_name()).unwrap_or_default();
         let mut qualifiers =
             bracket_qualifiers(lex::tokens(spelling.as_bytes()).skip_while(|token| !token.is("[")));
         let name = libclang::location(parameter);
-        if let Some(at) = self.sources.position(name).filter(|_| !name.is_in_macro()) {
+        if let Some(at) = self.sources.position(name)
+            && !name.is_in_macro()
+        {
             qualifiers =
                 qualifiers.union(bracket_qualifiers(self.sources.tokens_from(at.file, at.offset + 1)));
         }

@@ -141,7 +141,8 @@ impl<'tu> Importer<'tu> {
         // Asking for the size of a placeholder, such as `<builtin fn type>`, crashes libclang.
         let bytes = if spelling.starts_with('<') { None } else { ty.get_sizeof().ok().map(|it| it as u64) };
         let inner = self.unit.types.intern(Type::Opaque { spelling, bytes });
-        let (constant, volatile) = (ty.is_const_qualified(), ty.is_volatile_qualified());
+        let constant = ty.is_const_qualified();
+        let volatile = ty.is_volatile_qualified();
         self.qualified(inner, Qualifiers { constant, volatile, ..Qualifiers::default() })
     }
 
@@ -172,7 +173,8 @@ impl<'tu> Importer<'tu> {
 
     fn record(&mut self, ty: clang::Type<'tu>) -> Option<RecordId> {
         let declaration = ty.get_declaration()?;
-        let (records, unfilled) = (&mut self.unit.types.records, &mut self.types.unfilled);
+        let records = &mut self.unit.types.records;
+        let unfilled = &mut self.types.unfilled;
         Some(*self.types.records.entry(declaration.get_canonical_entity()).or_insert_with(|| {
             let (tag, alias) = names(declaration);
             let is_union = declaration.get_kind() == EntityKind::UnionDecl;
@@ -223,8 +225,8 @@ pub fn field_name(field: Entity) -> String {
 
 /// The tag of a struct, union or enumeration, or else the typedef name that it was given.
 fn names(declaration: Entity) -> (Option<String>, Option<String>) {
-    let spelling =
-        declaration.get_type().filter(|_| !declaration.is_anonymous()).map(|ty| ty.get_display_name());
+    let ty = if declaration.is_anonymous() { None } else { declaration.get_type() };
+    let spelling = ty.map(|ty| ty.get_display_name());
     match spelling.as_deref().map(|text| text.rsplit_once(' ')) {
         // gcc knows this record, but not by its tag.
         Some(Some((_, "__va_list_tag"))) => (None, Some("__typeof__(**(__builtin_va_list *)0)".to_owned())),

@@ -8,6 +8,7 @@ use clang::{Entity, EntityKind, EntityVisitResult, TypeKind};
 use ctree::{Designator, Expr, ExprKind, Initializer, Node, Opaque, TypeId, print};
 
 impl<'tu> Importer<'tu> {
+    /// Tells from its children and its text what an expression is that libclang gives no kind for.
     pub fn unexposed(
         &mut self,
         entity: Entity<'tu>,
@@ -80,7 +81,9 @@ impl<'tu> Importer<'tu> {
             if part.get_kind() == EntityKind::MemberRef {
                 let name = field_name(part.get_reference()?);
                 self.note_name(&name, part);
-                designators.extend((!name.is_empty()).then_some(Designator::Field(name)));
+                if !name.is_empty() {
+                    designators.push(Designator::Field(name));
+                }
                 continue;
             }
             let index = u64::try_from(evaluate(part)?).ok()?;
@@ -96,7 +99,8 @@ impl<'tu> Importer<'tu> {
 
     /// Tells `[first ... second]` from `[first][second]`. `None` if a macro hides which it is.
     fn forms_range(&mut self, first: Entity, second: Entity) -> Option<bool> {
-        let (first, second) = (self.sources.span(first)?, self.sources.span(second)?);
+        let first = self.sources.span(first)?;
+        let second = self.sources.span(second)?;
         match self.sources.code_after(first.file, first.end).filter(|token| token.end() <= second.start) {
             Some(token) if token.is("...") || token.is("]") => Some(token.is("...")),
             _ => (!libclang::printed(self.item.0, true).contains(" ... ")).then_some(false),

@@ -26,7 +26,10 @@ fn is_large(constant: &Entity) -> bool {
 
 impl<'tu> Importer<'tu> {
     pub fn note_enum_constant(&mut self, constant: Entity<'tu>, at: Position) {
-        let Some(parent) = constant.get_semantic_parent().filter(|_| !is_large(&constant)) else { return };
+        let Some(parent) = constant.get_semantic_parent() else { return };
+        if is_large(&constant) {
+            return;
+        }
         let known = &mut self.wide_enums;
         if *known.is_wide.entry(parent).or_insert_with(|| parent.get_children().iter().any(is_large)) {
             let is_int = constant.get_type().is_some_and(|ty| ty.get_kind() == TypeKind::Int);

@@ -8,13 +8,14 @@ use crate::tree::*;
 use crate::types::{INT, Type};
 
 fn count_fits<T>(given: &[Expr], wanted: &[T], heading: &str, at: At) -> Located<()> {
-    match given.len() == wanted.len() {
-        true => Ok(()),
-        false => at.fail(format!(
+    if given.len() == wanted.len() {
+        Ok(())
+    } else {
+        at.fail(format!(
             "\"{heading}\" takes {} in these parentheses, and is given {}",
             wanted.len(),
             given.len()
-        )),
+        ))
     }
 }
 
@@ -33,7 +34,8 @@ impl Checker<'_> {
             let function = self.name(name, at)?;
             return self.apply(function, arguments);
         }
-        let (key, keys) = (phrase.key(), Vec::from_iter(self.out.routines.iter().map(|it| it.heading.key())));
+        let key = phrase.key();
+        let keys = Vec::from_iter(self.out.routines.iter().map(|it| it.heading.key()));
         if let Some(number) = lookup(&key, keys.iter().map(String::as_str).zip(0..)) {
             return self.scheme_call(number, phrase, at);
         }
@@ -56,8 +58,8 @@ impl Checker<'_> {
             Some(Type::Unknown) => Type::Unknown,
             _ => return function.at.fail("this is no function"),
         };
-        let (at, arguments) =
-            (function.at, arguments.iter().map(|it| self.value(it)).collect::<Located<Vec<_>>>()?);
+        let at = function.at;
+        let arguments = arguments.iter().map(|it| self.value(it)).collect::<Located<Vec<_>>>()?;
         Ok(Expr { kind: ExprKind::Apply([vec![function], arguments].concat()), ty, at })
     }
 
@@ -67,10 +69,8 @@ impl Checker<'_> {
         for (given, wanted) in phrase.groups().into_iter().zip(routine.heading.groups()) {
             count_fits(given, wanted, &heading, at)?;
         }
-        let (ty, types) = (
-            routine.result.clone(),
-            Vec::from_iter(routine.parameters.iter().map(|it| self.out.variables[*it].ty.clone())),
-        );
+        let ty = routine.result.clone();
+        let types = Vec::from_iter(routine.parameters.iter().map(|it| self.out.variables[*it].ty.clone()));
         let arguments = phrase
             .holes()
             .into_iter()
@@ -90,7 +90,8 @@ impl Checker<'_> {
 
     fn operator(&mut self, number: usize, phrase: &Phrase<Expr>, at: At) -> Located<Expr> {
         let operator = &self.database.operators[number];
-        let (mut holes, mut operands) = (operator.holes.iter(), Vec::new());
+        let mut holes = operator.holes.iter();
+        let mut operands = Vec::new();
         for (given, wanted) in phrase.groups().into_iter().zip(operator.phrase.groups()) {
             let own: Vec<_> = holes.by_ref().take(wanted.len()).collect();
             if let [(_, hole, true)] = own[..] {
@@ -119,11 +120,11 @@ impl Checker<'_> {
         Ok(Expr { kind: ExprKind::Meant(Meaning::Operator(number), operands), ty, at })
     }
 
+    /// Checks an operator's argument against the kind of hole that it fills.
     fn fill(&mut self, argument: &Expr, hole: &Hole) -> Located<Expr> {
         let at = argument.at;
-        let needs = |checked: Expr, fits: fn(&Type) -> bool, what: &str| match fits(&checked.ty) {
-            true => Ok(checked),
-            false => at.fail(format!("this operator needs {what} here")),
+        let needs = |checked: Expr, fits: fn(&Type) -> bool, what: &str| {
+            if fits(&checked.ty) { Ok(checked) } else { at.fail(format!("this operator needs {what} here")) }
         };
         let checked = match (hole, &argument.kind) {
             (Hole::Number, _) => self.number(argument, false),
@@ -171,7 +172,8 @@ impl Checker<'_> {
         };
         // An operator's code may use a variable or an array more than once.
         let is_repeated = matches!(hole, Hole::Variable | Hole::LikeFirst) || checked.ty.is_array();
-        if let Some(effect) = checked.find(&|it| is_call(it) || it.target().is_some()).filter(|_| is_repeated)
+        if let Some(effect) = checked.find(&|it| is_call(it) || it.target().is_some())
+            && is_repeated
         {
             return effect
                 .at
@@ -179,9 +181,11 @@ impl Checker<'_> {
         }
         self.measure(&checked.ty, 0, at);
         // Its code may use only the length.
-        checked.root().filter(|_| checked.ty.is_array()).into_iter().for_each(|id| {
+        if checked.ty.is_array()
+            && let Some(id) = checked.root()
+        {
             self.out.variables[id].mentions = self.out.variables[id].mentions.saturating_sub(1)
-        });
+        }
         Ok(checked)
     }
 
@@ -205,14 +209,17 @@ impl Checker<'_> {
                 .ok_or_else(|| at.fault("no kernel has been created yet"))?
                 .clone(),
         };
-        self.kernels.extend((*hole == Hole::NewKernel).then(|| (name, meaning.clone())));
+        if *hole == Hole::NewKernel {
+            self.kernels.push((name, meaning.clone()));
+        }
         let mut arguments = Vec::new();
         if *hole == Hole::KernelCall {
             let Meaning::Kernel(_, Some(scheme)) = meaning else {
                 return at.fail("this kernel is no scheme of the program, so set its arguments one by one");
             };
             for id in self.out.routines[scheme].parameters.clone() {
-                let (name, ty) = (self.out.variables[id].name.clone(), self.out.variables[id].ty.clone());
+                let name = self.out.variables[id].name.clone();
+                let ty = self.out.variables[id].ty.clone();
                 let argument = self.value_as(&Expr { at, ..Expr::name(&name) }, &ty);
                 arguments.push(argument.map_err(|it| {
                     at.fault(format!("for the kernel's parameter `{name}`: {}", it.message))

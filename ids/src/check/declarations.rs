@@ -44,6 +44,7 @@ impl Checker<'_> {
             .unwrap_or(stem)
     }
 
+    /// Adds a variable to the innermost scope. Returns its number.
     pub(super) fn define(
         &mut self,
         name: &str,
@@ -60,8 +61,11 @@ impl Checker<'_> {
             return at.fail(format!("`{name}` cannot have the type {}", print::datatype(&ty)));
         }
         let is_global = self.scopes.len() == 1 || matches!(storage, Storage::Static | Storage::Thread);
-        let (spelled, depth) = (self.spell(name), self.captures.len());
-        self.taken.extend(is_global.then(|| spelled.clone()));
+        let spelled = self.spell(name);
+        let depth = self.captures.len();
+        if is_global {
+            self.taken.insert(spelled.clone());
+        }
         let name = name.to_owned();
         self.out.variables.push(Variable {
             name,
@@ -77,7 +81,9 @@ impl Checker<'_> {
             is_shared: false,
             at,
         });
-        self.scopes.last_mut().into_iter().for_each(|scope| scope.push(id));
+        if let Some(scope) = self.scopes.last_mut() {
+            scope.push(id);
+        }
         Ok(id)
     }
 
@@ -122,8 +128,12 @@ impl Checker<'_> {
         // As in C, `p := malloc(SIZEOF(...))` and `node := {&node}` may name the variable's address.
         let names_itself =
             |value: &Expr| value.find(&|part| part == &Expr::unary("&", Expr::name(&it.names[0]))).is_some();
-        let early = ty.clone().filter(|_| it.value.as_ref().is_some_and(names_itself));
-        let early = early.map(|ty| self.define(&it.names[0], ty, it.storage, None, it.at)).transpose()?;
+        let early = match &ty {
+            Some(ty) if it.value.as_ref().is_some_and(names_itself) => {
+                Some(self.define(&it.names[0], ty.clone(), it.storage, None, it.at)?)
+            }
+            _ => None,
+        };
         let value = match (&it.value, &ty) {
             (Some(value), Some(ty)) => Some(self.initial(value, ty)?),
             (Some(value), None) => Some(self.value(value)?),
@@ -148,13 +158,16 @@ impl Checker<'_> {
         Ok(defined)
     }
 
+    /// Checks the value that a variable of this type starts with, which may be a list.
     pub(super) fn initial(&mut self, value: &Expr, ty: &Type) -> Located<Expr> {
         let ExprKind::List(all) = &value.kind else {
             let is_string = ty.is_array() && matches!(value.kind, ExprKind::Text(_));
-            return match () {
-                () if is_string && print::datatype(ty.shape().0).ends_with("char") => self.value(value),
-                () if ty.is_array() => value.at.fail("an array starts as a list, such as {1, 2, 3}"),
-                () => self.value_as(value, ty),
+            return if is_string && print::datatype(ty.shape().0).ends_with("char") {
+                self.value(value)
+            } else if ty.is_array() {
+                value.at.fail("an array starts as a list, such as {1, 2, 3}")
+            } else {
+                self.value_as(value, ty)
             };
         };
         let (element, lengths) = ty.shape();
@@ -277,17 +290,16 @@ impl Checker<'_> {
             fields.push((name.clone(), ty, *bits));
         }
         self.is_static = false;
-        self.out
-            .records
-            .iter_mut()
-            .filter(|it| it.name == record.name)
-            .for_each(|it| it.fields = fields.clone());
+        for it in self.out.records.iter_mut().filter(|it| it.name == record.name) {
+            it.fields = fields.clone();
+        }
         Ok(())
     }
 
     /// Returns the body, without the declarations that only give parameters their types.
     pub(super) fn signature(&mut self, number: usize, scheme: &Scheme) -> Located<Vec<Stmt>> {
-        let (mut body, mut typed) = (scheme.body.clone(), Vec::new());
+        let mut body = scheme.body.clone();
+        let mut typed = Vec::new();
         for (place, parameter) in scheme.heading.holes().into_iter().enumerate() {
             let declared = body.iter_mut().filter_map(|it| match &mut it.kind {
                 StmtKind::Declare(it)
@@ -322,12 +334,15 @@ impl Checker<'_> {
             }
             Ok(())
         })?;
-        parameters.iter().for_each(|id| self.out.variables[*id].mentions = 0);
+        for id in parameters.iter() {
+            self.out.variables[*id].mentions = 0;
+        }
         let result = self.datatype(scheme.result.as_ref().unwrap_or(&Type::Void), scheme.at, None)?;
         if result.is_array() {
             return scheme.at.fail("a scheme cannot return an array; let it fill a parameter");
         }
-        (self.out.routines[number].parameters, self.out.routines[number].result) = (parameters, result);
+        self.out.routines[number].parameters = parameters;
+        self.out.routines[number].result = result;
         Ok(body)
     }
 }

@@ -26,10 +26,28 @@ fn mismatch<T>(expr: &Expr, wanted: &str) -> Located<T> {
 }
 
 fn arithmetic(expr: &Expr, is_whole: bool) -> Located<()> {
-    match expr.ty.is_unknown() || expr.ty.is_number() && !(is_whole && expr.ty.is_real()) {
-        true => Ok(()),
-        false => mismatch(expr, if is_whole { "an integer" } else { "a number" }),
+    if expr.ty.is_unknown() || expr.ty.is_number() && !(is_whole && expr.ty.is_real()) {
+        Ok(())
+    } else {
+        mismatch(expr, if is_whole { "an integer" } else { "a number" })
     }
+}
+
+/// The type that a real number's suffix gives it. The number has to lie in its range.
+fn type_of_real(text: &str, at: At) -> Located<Type> {
+    let name = match text.to_lowercase().chars().last() {
+        Some('f') => "float",
+        Some('l') => "long double",
+        _ => "double",
+    };
+    let rounded = |it: f64| if name == "float" { f64::from(it as f32) } else { it };
+    let value = text.trim_end_matches(['f', 'F']).parse().map(rounded);
+    let has_digit =
+        text.split(['e', 'E']).next().is_some_and(|it| it.contains(|it| ('1'..='9').contains(&it)));
+    if value.is_ok_and(|it| it.is_infinite() || it == 0.0 && has_digit) {
+        return at.fail(format!("this number is out of the range of a {name}"));
+    }
+    Ok(Type::named(name))
 }
 
 impl Checker<'_> {
@@ -69,22 +87,24 @@ impl Checker<'_> {
             }
             _ => from == to,
         };
-        match () {
-            () if fits => Ok(convert(checked, to)),
-            () if to.is_array() => mismatch(
-                &checked,
-                &format!("an array of {} of the parameter's shape", datatype(to.shape().0)),
-            ),
-            () => mismatch(&checked, &datatype(to)),
+        if fits {
+            Ok(convert(checked, to))
+        } else if to.is_array() {
+            mismatch(&checked, &format!("an array of {} of the parameter's shape", datatype(to.shape().0)))
+        } else {
+            mismatch(&checked, &datatype(to))
         }
     }
 
     pub(super) fn mention(&mut self, id: usize, at: At) -> Expr {
         let variable = &mut self.out.variables[id];
         variable.mentions += 1;
-        let (ty, depth) = (variable.ty.clone(), variable.depth);
+        let ty = variable.ty.clone();
+        let depth = variable.depth;
         if !variable.is_global && depth < self.captures.len() {
-            self.captures[depth..].iter_mut().for_each(|it| _ = it.insert(id));
+            for it in self.captures[depth..].iter_mut() {
+                it.insert(id);
+            }
             self.measure(&ty, 1, at);
         }
         Expr { kind: ExprKind::Meant(Meaning::Variable(id), Vec::new()), ty, at }
@@ -110,12 +130,14 @@ impl Checker<'_> {
             ExprKind::Index(both) => both[0].ty != Type::Text,
             other => matches!(other, ExprKind::Member(..)),
         };
-        match () {
-            () if is_constant => return expr.at.fail("this is a constant, so it cannot be changed"),
-            () if checked.ty.is_array() => return expr.at.fail("an array is changed element by element"),
-            () if !is_place || self.is_static => return expr.at.fail("this cannot be assigned"),
-            () => self.change(&checked, 1),
+        if is_constant {
+            return expr.at.fail("this is a constant, so it cannot be changed");
+        } else if checked.ty.is_array() {
+            return expr.at.fail("an array is changed element by element");
+        } else if !is_place || self.is_static {
+            return expr.at.fail("this cannot be assigned");
         }
+        self.change(&checked, 1);
         Ok(checked)
     }
 
@@ -135,12 +157,11 @@ impl Checker<'_> {
             lookup(name, self.visible()).filter(|it| !is_other || self.out.variables[*it].name == name)
         {
             let variable = &self.out.variables[id];
-            return match variable
-                .value
-                .as_ref()
-                .filter(|_| variable.storage == Storage::Constant && !variable.ty.is_array())
-            {
-                Some(value) if self.is_static && variable.is_global => Ok(value.clone()),
+            let is_scalar_constant = variable.storage == Storage::Constant && !variable.ty.is_array();
+            return match &variable.value {
+                Some(value) if is_scalar_constant && self.is_static && variable.is_global => {
+                    Ok(value.clone())
+                }
                 _ if self.is_static && !(variable.is_global && variable.ty.is_array()) => {
                     at.fail(format!("`{name}` is no global constant, and one is needed here"))
                 }
@@ -166,29 +187,12 @@ impl Checker<'_> {
         ))
     }
 
+    /// The expression with its names resolved and its type worked out.
     pub(super) fn expr(&mut self, expr: &Expr) -> Located<Expr> {
         let at = expr.at;
         let (kind, ty) = match &expr.kind {
             ExprKind::Integer(value, suffix) => (expr.kind.clone(), Type::of_integer(*value, suffix)),
-            ExprKind::Real(text) => {
-                let name = match text.to_lowercase().chars().last() {
-                    Some('f') => "float",
-                    Some('l') => "long double",
-                    _ => "double",
-                };
-                let value = text
-                    .trim_end_matches(['f', 'F'])
-                    .parse()
-                    .map(|it: f64| if name == "float" { f64::from(it as f32) } else { it });
-                let has_digit = text
-                    .split(['e', 'E'])
-                    .next()
-                    .is_some_and(|it| it.contains(|it| ('1'..='9').contains(&it)));
-                if value.is_ok_and(|it| it.is_infinite() || it == 0.0 && has_digit) {
-                    return at.fail(format!("this number is out of the range of a {name}"));
-                }
-                (expr.kind.clone(), Type::named(name))
-            }
+            ExprKind::Real(text) => (expr.kind.clone(), type_of_real(text, at)?),
             ExprKind::Truth(_) => (expr.kind.clone(), BOOL),
             ExprKind::Null => (ExprKind::Null, Type::Pointer(Box::new(Type::Void))),
             ExprKind::Text(_) => (expr.kind.clone(), Type::Text),
@@ -200,47 +204,9 @@ impl Checker<'_> {
             }
             ExprKind::Unary(operator, operand) => self.unary(operator, operand)?,
             ExprKind::Binary(operator, both) => self.binary(operator, both)?,
-            ExprKind::Assign(operator, both) => {
-                let target = self.place(&both[0])?;
-                let value = match operator.as_str() {
-                    ":=" => self.value_as(&both[1], &target.ty)?,
-                    "+=" | "-=" if matches!(target.ty.plain(), Type::Pointer(_)) => self.integer(&both[1])?,
-                    other => {
-                        let is_whole = !["+=", "-=", "*=", "/="].contains(&other);
-                        arithmetic(&target, is_whole)?;
-                        self.number(&both[1], is_whole)?
-                    }
-                };
-                let ty = target.ty.plain().clone();
-                (Expr::assign(operator, target, value).kind, ty)
-            }
-            ExprKind::Choice(all) => {
-                let (condition, then, otherwise) =
-                    (self.value_as(&all[0], &BOOL)?, self.expr(&all[1])?, self.expr(&all[2])?);
-                let ty = match (&then.ty, &otherwise.ty) {
-                    (one, other) if one == other => one.clone(),
-                    (one, other) if one.is_number() && other.is_number() => one.common(other),
-                    (one, other) if one.is_address() && other.is_address() => Type::Pointer(Box::new(
-                        if then.kind == ExprKind::Null { other } else { one }.element().unwrap_or(Type::Void),
-                    )),
-                    (one, other) if one.is_unknown() || other.is_unknown() => Type::Unknown,
-                    (one, other) if one.plain() == other.plain() => one.plain().clone(),
-                    (one, _) => return mismatch(&otherwise, &datatype(one)),
-                };
-                (ExprKind::Choice(Box::new([condition, convert(then, &ty), convert(otherwise, &ty)])), ty)
-            }
-            ExprKind::Index(both) => {
-                let (base, index) = (self.value(&both[0])?, self.integer(&both[1])?);
-                let handle =
-                    if let Type::Named(name) = &base.ty { self.database.types.get(name) } else { None };
-                let Some(ty) =
-                    base.ty.element().or(handle.and_then(|it| it.element.as_deref().map(Type::named)))
-                else {
-                    return mismatch(&base, "an array");
-                };
-                let promoted = index.ty.common(&INT);
-                (ExprKind::Index(Box::new([base, convert(index, &promoted)])), ty)
-            }
+            ExprKind::Assign(operator, both) => self.assignment(operator, both)?,
+            ExprKind::Choice(all) => self.choice(all)?,
+            ExprKind::Index(both) => self.element(both)?,
             ExprKind::Member(base, field) => self.member(base, field)?,
             ExprKind::Cast(inner, ty) => {
                 let ty = self.datatype(ty, at, None)?;
@@ -264,8 +230,54 @@ impl Checker<'_> {
         Ok(Expr { kind, ty, at })
     }
 
+    fn assignment(&mut self, operator: &str, [target, value]: &[Expr; 2]) -> Located<(ExprKind, Type)> {
+        let target = self.place(target)?;
+        let value = match operator {
+            ":=" => self.value_as(value, &target.ty)?,
+            "+=" | "-=" if matches!(target.ty.plain(), Type::Pointer(_)) => self.integer(value)?,
+            other => {
+                let is_whole = !["+=", "-=", "*=", "/="].contains(&other);
+                arithmetic(&target, is_whole)?;
+                self.number(value, is_whole)?
+            }
+        };
+        let ty = target.ty.plain().clone();
+        Ok((Expr::assign(operator, target, value).kind, ty))
+    }
+
+    fn choice(&mut self, [condition, then, otherwise]: &[Expr; 3]) -> Located<(ExprKind, Type)> {
+        let condition = self.value_as(condition, &BOOL)?;
+        let then = self.expr(then)?;
+        let otherwise = self.expr(otherwise)?;
+        let ty = match (&then.ty, &otherwise.ty) {
+            (one, other) if one == other => one.clone(),
+            (one, other) if one.is_number() && other.is_number() => one.common(other),
+            (one, other) if one.is_address() && other.is_address() => {
+                let telling = if then.kind == ExprKind::Null { other } else { one };
+                Type::Pointer(Box::new(telling.element().unwrap_or(Type::Void)))
+            }
+            (one, other) if one.is_unknown() || other.is_unknown() => Type::Unknown,
+            (one, other) if one.plain() == other.plain() => one.plain().clone(),
+            (one, _) => return mismatch(&otherwise, &datatype(one)),
+        };
+        Ok((ExprKind::Choice(Box::new([condition, convert(then, &ty), convert(otherwise, &ty)])), ty))
+    }
+
+    fn element(&mut self, [base, index]: &[Expr; 2]) -> Located<(ExprKind, Type)> {
+        let base = self.value(base)?;
+        let index = self.integer(index)?;
+        let handle = if let Type::Named(name) = &base.ty { self.database.types.get(name) } else { None };
+        let Some(ty) = base.ty.element().or(handle.and_then(|it| it.element.as_deref().map(Type::named)))
+        else {
+            return mismatch(&base, "an array");
+        };
+        let promoted = index.ty.common(&INT);
+        Ok((ExprKind::Index(Box::new([base, convert(index, &promoted)])), ty))
+    }
+
     fn member(&mut self, base: &Expr, field: &str) -> Located<(ExprKind, Type)> {
-        let (base, name) = (self.value(base)?, field.trim_start_matches(['.', '-', '>']));
+        let base = self.value(base)?;
+        let name = field.trim_start_matches(['.', '-', '>']);
         let owner = if field.starts_with('.') { Some(base.ty.clone()) } else { base.ty.element() }
             .unwrap_or(Type::Void);
         let ty = match self.out.records.iter().find(|it| Type::Named(it.name.clone()) == *owner.plain()) {

@@ -106,6 +106,7 @@ struct Checker<'a> {
     relied_on: Vec<(usize, At)>,
 }
 
+/// Resolves the names and types of a whole program. It stops at the first fault.
 pub fn check(items: &[Item], database: &Database) -> Located<Checked> {
     let mut checker = Checker {
         database,
@@ -164,7 +165,8 @@ fn nearest<T>(to: &str, all: impl Iterator<Item = (String, T)>) -> Option<(f64, 
 impl Checker<'_> {
     /// Notes what may be used before it is defined.
     fn announce<'i>(&mut self, items: &'i [Item]) -> Located<Vec<&'i Scheme>> {
-        let (mut schemes, mut keys) = (Vec::new(), BTreeMap::new());
+        let mut schemes = Vec::new();
+        let mut keys = BTreeMap::new();
         for item in items {
             match item {
                 Item::Import { names, headers, at } => {
@@ -215,7 +217,8 @@ impl Checker<'_> {
 impl Checked {
     /// Those that a routine may run, itself only if it is recursive.
     pub fn reached_from(&self, routine: usize) -> BTreeSet<usize> {
-        let (mut found, mut pending) = (BTreeSet::new(), vec![routine]);
+        let mut found = BTreeSet::new();
+        let mut pending = vec![routine];
         while let Some(next) = pending.pop() {
             pending.extend(self.routines[next].callees.iter().filter(|it| found.insert(**it)));
         }
@@ -231,7 +234,8 @@ impl Checked {
     }
 }
 
-/// Whether what follows these steps can be reached. Java's rule, given that no loop's condition is a constant.
+/// Whether what follows these steps can be reached. Java's rule, given that no loop's condition is a
+/// constant.
 pub fn completes(steps: &[Step]) -> bool {
     steps.iter().all(|step| match &step.kind {
         StepKind::Return(_) | StepKind::Break | StepKind::Continue => false,

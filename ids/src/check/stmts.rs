@@ -9,7 +9,8 @@ use std::collections::BTreeSet;
 impl Checker<'_> {
     /// Statements that cannot be reached are checked, and left out.
     pub(super) fn steps(&mut self, stmts: &[Stmt]) -> Located<Vec<Step>> {
-        let (mut steps, mut reached) = (Vec::new(), None);
+        let mut steps = Vec::new();
+        let mut reached = None;
         for stmt in stmts {
             let kinds = self.stmt(stmt)?;
             let defined = self.pending.drain(..).map(StepKind::Define);
@@ -34,6 +35,7 @@ impl Checker<'_> {
         steps
     }
 
+    /// Checks a statement, and returns the steps that it stands for.
     fn stmt(&mut self, stmt: &Stmt) -> Located<Vec<StepKind>> {
         let at = stmt.at;
         Ok(vec![match &stmt.kind {
@@ -49,8 +51,8 @@ impl Checker<'_> {
             ),
             StmtKind::For(count, body) => self.scoped(|it| it.count(count, body))?,
             StmtKind::While(condition, step, body) => {
-                let (condition, step) =
-                    (self.value_as(condition, &BOOL)?, step.as_ref().map(|it| self.effect(it)).transpose()?);
+                let condition = self.value_as(condition, &BOOL)?;
+                let step = step.as_ref().map(|it| self.effect(it)).transpose()?;
                 if let Some(step) =
                     step.as_ref().filter(|it| matches!(it.kind, ExprKind::Meant(Meaning::Operator(_), _)))
                 {
@@ -109,8 +111,10 @@ impl Checker<'_> {
         expr.at.fail(advice)
     }
 
+    /// Checks a counted loop and its body.
     fn count(&mut self, count: &Count, body: &[Stmt]) -> Located<StepKind> {
-        let (Parameter { name, ty, at }, depth) = (&count.counter, self.captures.len());
+        let Parameter { name, ty, at } = &count.counter;
+        let depth = self.captures.len();
         let counter = Expr { at: *at, ..Expr::name(name) };
         let declared =
             self.visible().find(|it| it.0 == name && ty.is_none()).map(|it| &self.out.variables[it.1]);
@@ -150,8 +154,8 @@ impl Checker<'_> {
             Some(step) => Expr::assign("+=", counter.clone(), step.clone()),
             None => Expr::unary("x++", counter.clone()),
         };
-        let (condition, step) =
-            (self.expr(&Expr::binary(relation, counter, count.limit.clone()))?, Some(self.expr(&step)?));
+        let condition = self.expr(&Expr::binary(relation, counter, count.limit.clone()))?;
+        let step = Some(self.expr(&step)?);
         Ok(StepKind::Loop {
             first: Some(Box::new(Step { kind: first, at: *at })),
             condition,
@@ -216,7 +220,10 @@ impl Checker<'_> {
             _ => it.target().is_some(),
         };
         if let Some(part) = condition.find(&is_hidden) {
-            return part.at.fail("WAIT cannot watch this: its condition only reads global variables, and those declared in its scheme");
+            return part.at.fail(
+                "WAIT cannot watch this: its condition only reads global variables, \
+                 and those declared in its scheme",
+            );
         }
         for id in condition.variables() {
             let variable = &mut self.out.variables[id];

@@ -178,14 +178,14 @@ impl Designer {
     fn press(&mut self, key: KeyEvent) -> bool {
         self.message.clear();
         let is_control = key.modifiers.contains(KeyModifiers::CONTROL);
-        let (mode, is_repeated) =
-            (std::mem::replace(&mut self.mode, Mode::Tree), self.warned.take() == Some(key.code));
+        let mode = std::mem::replace(&mut self.mode, Mode::Tree);
+        let is_repeated = self.warned.take() == Some(key.code);
         match (mode, key.code) {
             (Mode::Tree, KeyCode::Char('q' | 'o')) | (_, KeyCode::Char('c'))
                 if (is_control || key.code != KeyCode::Char('c')) && self.is_changed() && !is_repeated =>
             {
-                (self.warned, self.message) =
-                    (Some(key.code), "There are unsaved changes. Press it again to lose them.".to_owned());
+                self.warned = Some(key.code);
+                self.message = "There are unsaved changes. Press it again to lose them.".to_owned();
             }
             (_, KeyCode::Char('c')) if is_control => return false,
             (Mode::Tree, KeyCode::Char('q')) => return false,
@@ -198,6 +198,7 @@ impl Designer {
         true
     }
 
+    /// Acts on a key that is pressed in the tree.
     fn command(&mut self, code: KeyCode) {
         let place = self.place();
         match code {
@@ -208,9 +209,11 @@ impl Designer {
             KeyCode::PageUp => self.scroll[1] = self.scroll[1].saturating_sub(10),
             KeyCode::PageDown => self.scroll[1] = self.scroll[1].saturating_add(10),
             KeyCode::Char('a') | KeyCode::Enter | KeyCode::Tab => self.mode = Mode::Choose(String::new(), 0),
-            KeyCode::Char('e') => outline::editable(&self.program.items, &place)
-                .into_iter()
-                .for_each(|it| self.ask(Purpose::Edit, &it)),
+            KeyCode::Char('e') => {
+                if let Some(text) = outline::editable(&self.program.items, &place) {
+                    self.ask(Purpose::Edit, &text);
+                }
+            }
             KeyCode::Char('d') | KeyCode::Delete => {
                 let mut rest = self.program.items.clone();
                 if let Some(text) = outline::remove(&mut rest, &place)
@@ -222,7 +225,11 @@ impl Designer {
                     self.cut = Some(text);
                 }
             }
-            KeyCode::Char('p') => self.cut.clone().into_iter().for_each(|it| _ = self.add(&it)),
+            KeyCode::Char('p') => {
+                if let Some(text) = self.cut.clone() {
+                    _ = self.add(&text);
+                }
+            }
             KeyCode::Char(letter @ ('u' | 'r')) => {
                 let (from, to) = if letter == 'u' {
                     (&mut self.undo, &mut self.redo)
@@ -292,7 +299,8 @@ impl Designer {
     }
 
     fn accept(&mut self, purpose: Purpose, text: &str, is_repeated: bool) -> bool {
-        let (place, path) = (self.place(), Path::new(text));
+        let place = self.place();
+        let path = Path::new(text);
         let outcome = match purpose {
             Purpose::Add => return self.add(text),
             Purpose::Edit => return self.change(|items| outline::replace(items, &place, text)),
@@ -305,8 +313,9 @@ impl Designer {
             }
             Purpose::Save => {
                 stage::write_whole(path, print::document(&self.program.items).as_bytes()).map(|()| {
-                    (self.saved, self.path, self.message) =
-                        (self.program.items.clone(), Some(path.to_owned()), format!("Saved {text}."));
+                    self.saved = self.program.items.clone();
+                    self.path = Some(path.to_owned());
+                    self.message = format!("Saved {text}.");
                 })
             }
         };

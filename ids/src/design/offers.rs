@@ -100,11 +100,9 @@ impl Scope<'_> {
 pub fn offers(items: &[Item], database: &Database, place: &Place) -> Vec<Offer> {
     let Ok(checked) = check(items, database) else { return Vec::new() };
     let scope = Scope { checked: &checked, names: outline::names_before(items, place) };
-    let (number, counter, new) = (
-        scope.with(Type::is_number).unwrap_or_default(),
-        scope.fresh(&["i", "j", "k"]),
-        scope.fresh(&["a", "b", "c"]),
-    );
+    let number = scope.with(Type::is_number).unwrap_or_default();
+    let counter = scope.fresh(&["i", "j", "k"]);
+    let new = scope.fresh(&["a", "b", "c"]);
     let filled =
         |text: &&str| text.replace("$new", &new).replace("$number", &number).replace("$counter", &counter);
     let constructs = if place.spot == Spot::Item { &ITEMS[..] } else { &STATEMENTS[..] };
@@ -115,17 +113,20 @@ pub fn offers(items: &[Item], database: &Database, place: &Place) -> Vec<Offer> 
     let uses = |text: String| {
         vec![format!("\"{text}\""), format!("WAIT '{text}'"), format!("{number} := \"{text}\"")]
     };
-    for routine in checked.routines.iter().filter(|_| place.spot != Spot::Item) {
-        let mut types = routine.parameters.iter().map(|id| &checked.variables[*id].ty);
-        let text = routine.heading.text(&mut |_| types.next().map(|ty| scope.value(ty)).unwrap_or_default());
-        candidates.push((format!("\"{}\"", routine.heading.text(&mut |it| it.name.clone())), uses(text)));
-    }
-    for operator in database.operators.iter().filter(|_| place.spot != Spot::Item) {
-        let mut holes = operator.holes.iter();
-        let text = operator
-            .phrase
-            .text(&mut |_| holes.next().map(|(name, hole, _)| scope.filling(name, hole)).unwrap_or_default());
-        candidates.push((format!("\"{}\"", operator.text()), uses(text)));
+    if place.spot != Spot::Item {
+        for routine in &checked.routines {
+            let mut types = routine.parameters.iter().map(|id| &checked.variables[*id].ty);
+            let text =
+                routine.heading.text(&mut |_| types.next().map(|ty| scope.value(ty)).unwrap_or_default());
+            candidates.push((format!("\"{}\"", routine.heading.text(&mut |it| it.name.clone())), uses(text)));
+        }
+        for operator in &database.operators {
+            let mut holes = operator.holes.iter();
+            let text = operator.phrase.text(&mut |_| {
+                holes.next().map(|(name, hole, _)| scope.filling(name, hole)).unwrap_or_default()
+            });
+            candidates.push((format!("\"{}\"", operator.text()), uses(text)));
+        }
     }
     let is_valid = |text: &String| {
         let mut trial = items.to_vec();

@@ -118,10 +118,9 @@ pub fn replace(items: &mut [Item], place: &Place, text: &str) -> Located<()> {
             return refuse("expected one statement");
         };
         let mut bodies = stmts[at].bodies().into_iter();
-        new.bodies_mut()
-            .into_iter()
-            .zip(bodies.by_ref())
-            .for_each(|(own, old)| own.extend(old.iter().cloned()));
+        for (own, old) in new.bodies_mut().into_iter().zip(bodies.by_ref()) {
+            own.extend(old.iter().cloned());
+        }
         if bodies.any(|it| !it.is_empty()) {
             return refuse(lost);
         }
@@ -154,9 +153,12 @@ pub fn names_before(items: &[Item], place: &Place) -> Vec<String> {
     let globals =
         items.iter().filter_map(|it| if let Item::Declare(it) = it { Some(&it.names) } else { None });
     let mut names: Vec<String> = globals.flatten().cloned().collect();
-    if let Some(Item::Scheme(scheme)) = items.get(place.item).filter(|_| place.spot != Spot::Item) {
+    if let Some(Item::Scheme(scheme)) = items.get(place.item)
+        && place.spot != Spot::Item
+    {
         names.extend(scheme.heading.holes().iter().map(|it| it.name.clone()));
-        let (mut stmts, last) = (&scheme.body, if let Spot::Stmt(at) = place.spot { at } else { usize::MAX });
+        let mut stmts = &scheme.body;
+        let last = if let Spot::Stmt(at) = place.spot { at } else { usize::MAX };
         for &(at, body) in place.way.iter().chain([&(last, usize::MAX)]) {
             for stmt in stmts.iter().take(at) {
                 match &stmt.kind {

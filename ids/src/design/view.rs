@@ -7,6 +7,7 @@ use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::style::{Style, Stylize};
 use ratatui::widgets::{Block, List, ListState, Paragraph};
 
+/// Draws the four panes, and the two lines under them.
 pub fn draw(frame: &mut Frame, designer: &Designer) {
     let [top, bottom, line, status] = Layout::vertical([
         Constraint::Fill(1),
@@ -16,7 +17,8 @@ pub fn draw(frame: &mut Frame, designer: &Designer) {
     ])
     .areas(frame.area());
     let halves = |area| Layout::horizontal([Constraint::Fill(1); 2]).areas(area);
-    let ([tree, constructs], [scheme, code]) = (halves(top), halves(bottom));
+    let [tree, constructs] = halves(top);
+    let [scheme, code] = halves(bottom);
 
     let name = designer.path.as_ref().map_or("new".to_owned(), |it| it.display().to_string());
     let title = format!("Algorithm: {name}{}", if designer.is_changed() { " (changed)" } else { "" });
@@ -39,6 +41,11 @@ pub fn draw(frame: &mut Frame, designer: &Designer) {
         );
     }
 
+    prompt(frame, designer, line, status);
+}
+
+/// What is being typed, and under it a message or the keys that apply.
+fn prompt(frame: &mut Frame, designer: &Designer, line: Rect, status: Rect) {
     let (label, text, cursor, keys) = match &designer.mode {
         Mode::Tree => (
             "",
@@ -62,7 +69,9 @@ pub fn draw(frame: &mut Frame, designer: &Designer) {
     let column = cursor.map(|at| (label.len() + at) as u16);
     let hidden = column.unwrap_or(0).saturating_sub(line.width.saturating_sub(1));
     frame.render_widget(Paragraph::new(format!("{label}{text}")).scroll((0, hidden)), line);
-    column.into_iter().for_each(|it| frame.set_cursor_position((line.x + it - hidden, line.y)));
+    if let Some(it) = column {
+        frame.set_cursor_position((line.x + it - hidden, line.y));
+    }
     frame.render_widget(
         if designer.message.is_empty() { keys.dim() } else { designer.message.as_str().bold() },
         status,

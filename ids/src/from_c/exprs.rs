@@ -36,20 +36,16 @@ impl Translator<'_> {
 
     fn symbol(&mut self, id: SymbolId) -> Result<String> {
         let symbol = &self.unit.symbols[id];
-        match () {
-            () if self.defined.contains(&id) => Ok(self.name(id)),
-            () if UNSAYABLE.contains(&symbol.name.as_str()) => {
-                self.refuse(&format!("`{}`", symbol.name.trim_start_matches('_')))
-            }
-            () if symbol.position.is_some() && !symbol.name.starts_with("__builtin")
-                || !is_name(&symbol.name) =>
-            {
-                self.refuse(&format!("`{}`, which this file does not define", symbol.name))
-            }
-            () => {
-                self.imported.insert(symbol.name.clone());
-                Ok(symbol.name.clone())
-            }
+        if self.defined.contains(&id) {
+            Ok(self.name(id))
+        } else if UNSAYABLE.contains(&symbol.name.as_str()) {
+            self.refuse(&format!("`{}`", symbol.name.trim_start_matches('_')))
+        } else if symbol.position.is_some() && !symbol.name.starts_with("__builtin") || !is_name(&symbol.name)
+        {
+            self.refuse(&format!("`{}`, which this file does not define", symbol.name))
+        } else {
+            self.imported.insert(symbol.name.clone());
+            Ok(symbol.name.clone())
         }
     }
 
@@ -57,20 +53,14 @@ impl Translator<'_> {
         self.datatype(ty.ty, &mut ty.lengths.iter())
     }
 
+    /// The scheme's expression for one of C's, without its parentheses and implicit conversions.
     pub(super) fn expr(&mut self, it: &c::Expr) -> Result<Expr> {
         let types = &self.unit.types;
         Ok(Expr::new(match &it.kind {
             C::Integer { value, .. } | C::Folded { value, .. } => return Ok(self.integer(*value, it.ty)),
             C::Float(text) => self.plain_type(it.ty).map(|_| ExprKind::Real(text.clone()))?,
             C::String(text) if text.starts_with("__") => ExprKind::Text(self.function.into()),
-            C::String(text) => {
-                let pieces = c::lex::tokens(text.as_bytes())
-                    .map(|it| strings::decode(&String::from_utf8_lossy(it.text)));
-                pieces.collect::<Option<Vec<_>>>().map_or_else(
-                    || self.refuse(&format!("the string {text}")),
-                    |it| Ok(ExprKind::Text(it.concat())),
-                )?
-            }
+            C::String(text) => self.string(text)?,
             C::Name(id) => match self.unit.symbols[*id].kind {
                 SymbolKind::EnumConstant(value) => return Ok(self.integer(value, it.ty)),
                 _ => ExprKind::Name(self.symbol(*id)?),
@@ -99,22 +89,16 @@ impl Translator<'_> {
                 Expr::binary(&operator.to_string(), self.expr(left)?, self.expr(right)?).kind
             }
             C::Assign { op, target, value } => {
-                Expr::assign(
-                    &op.map_or(":=".to_owned(), |it| format!("{it}=")),
-                    self.expr(target)?,
-                    self.expr(value)?,
-                )
-                .kind
+                let operator = op.map_or(":=".to_owned(), |it| format!("{it}="));
+                Expr::assign(&operator, self.expr(target)?, self.expr(value)?).kind
             }
             C::Conditional { condition, then: Some(then), otherwise } => {
                 ExprKind::Choice(Box::new([self.expr(condition)?, self.expr(then)?, self.expr(otherwise)?]))
             }
             C::Conditional { .. } => return self.refuse("`?:` with no middle operand"),
             C::Call { callee, arguments } => {
-                let (function, arguments) = (
-                    self.expr(callee)?,
-                    arguments.iter().map(|it| self.expr(it)).collect::<Result<Vec<_>>>()?,
-                );
+                let function = self.expr(callee)?;
+                let arguments = arguments.iter().map(|it| self.expr(it)).collect::<Result<Vec<_>>>()?;
                 match &function.kind {
                     ExprKind::Name(name) => ExprKind::Call(Phrase::call(name, arguments)),
                     _ => ExprKind::Apply([vec![function], arguments].concat()),
@@ -145,13 +129,23 @@ impl Translator<'_> {
         }))
     }
 
+    fn string(&self, text: &str) -> Result<ExprKind> {
+        let pieces =
+            c::lex::tokens(text.as_bytes()).map(|it| strings::decode(&String::from_utf8_lossy(it.text)));
+        match pieces.collect::<Option<Vec<_>>>() {
+            Some(pieces) => Ok(ExprKind::Text(pieces.concat())),
+            None => self.refuse(&format!("the string {text}")),
+        }
+    }
+
     fn initializer(&mut self, it: &c::Initializer) -> Result<Expr> {
         let label = it.designators.iter().map(|designator| match designator {
             c::Designator::Field(name) => Ok(format!(".{name}")),
             c::Designator::Index { first, last } if first == last => Ok(format!("[{first}]")),
             c::Designator::Index { .. } => self.refuse("a range of elements in an initializer"),
         });
-        let (label, value) = (label.collect::<Result<String>>()?, self.expr(&it.value)?);
+        let label = label.collect::<Result<String>>()?;
+        let value = self.expr(&it.value)?;
         Ok(if label.is_empty() { value } else { Expr::new(ExprKind::Labelled(label, Box::new(value))) })
     }
 }

@@ -27,6 +27,7 @@ struct Translator<'a> {
     origin: Origin,
 }
 
+/// Translates a C file into a scheme's items. The error names what a scheme cannot say.
 pub fn scheme(unit: &Unit) -> Result<Vec<Item>> {
     let mut translator = Translator {
         unit,
@@ -39,8 +40,11 @@ pub fn scheme(unit: &Unit) -> Result<Vec<Item>> {
         function: "",
         origin: Origin::New,
     };
-    unit.items.iter().for_each(|item| c::Node::Stmt(item).walk(&mut |node| translator.survey(node)));
-    let (mut globals, mut schemes) = (Vec::<(SymbolId, Declaration)>::new(), Vec::new());
+    for item in &unit.items {
+        c::Node::Stmt(item).walk(&mut |node| translator.survey(node));
+    }
+    let mut globals = Vec::<(SymbolId, Declaration)>::new();
+    let mut schemes = Vec::new();
     for item in &unit.items {
         translator.origin = item.origin;
         match &item.kind {
@@ -314,7 +318,8 @@ impl<'a> Translator<'a> {
     }
 
     fn record(&mut self, id: RecordId, ty: TypeId) -> Result<Type> {
-        let (record, is_new) = (&self.unit.types.records[id], self.started.insert(id));
+        let record = &self.unit.types.records[id];
+        let is_new = self.started.insert(id);
         let Some(name) = self.records.get(&id).cloned() else {
             return Ok(Type::Foreign(c::print::declaration(&self.unit.types, ty, "")));
         };

@@ -21,6 +21,7 @@ impl Translator<'_> {
         Ok(stmts.iter().map(|it| self.stmt(it)).collect::<Result<Vec<_>>>()?.concat())
     }
 
+    /// The scheme's statements for one of C's.
     pub(super) fn stmt(&mut self, stmt: &c::Stmt) -> Result<Vec<Stmt>> {
         self.origin = stmt.origin;
         let kind = match &stmt.kind {
@@ -176,10 +177,13 @@ impl Translator<'_> {
     /// A chain of IFs. A case that falls through gets a copy of what follows it.
     fn switch(&mut self, selector: &c::Expr, body: &c::Stmt) -> Result<StmtKind> {
         let name = self.names.fresh("choice").replace("bfca_", "the_") + "_made";
-        let (ty, value) = (Some(self.plain_type(selector.ty)?), Some(self.expr(selector)?));
+        let ty = Some(self.plain_type(selector.ty)?);
+        let value = Some(self.expr(selector)?);
         let chosen =
             Declaration { storage: Storage::Plain, names: vec![name.clone()], ty, value, at: At::default() };
-        let (mut stmts, mut arms, mut default) = (Vec::new(), Vec::<(usize, Expr)>::new(), None);
+        let mut stmts = Vec::new();
+        let mut arms = Vec::<(usize, Expr)>::new();
+        let mut default = None;
         for mut stmt in if let C::Block(stmts) = &body.kind { stmts } else { std::slice::from_ref(body) } {
             while let C::Case { body, .. } | C::Default(body) = &stmt.kind {
                 match &stmt.kind {
@@ -207,17 +211,16 @@ impl Translator<'_> {
                 |it: &Stmt| matches!(it.kind, StmtKind::Break | StmtKind::Continue | StmtKind::Return(_));
             let mut own = stmts[start..].split_inclusive(ends).next().unwrap_or_default().to_vec();
             own.pop_if(|it| it.kind == StmtKind::Break);
-            match () {
-                () if stmts[..start].iter().any(|it| matches!(it.kind, StmtKind::Declare(_)))
-                    || own.iter().any(declares_static) =>
-                {
-                    self.refuse("a variable that several cases of a `switch` share")
-                }
-                () if !jumps(&own, &StmtKind::Break) => Ok(own),
-                () if jumps(&own, &StmtKind::Continue) => {
-                    self.refuse("a `case` with both a `continue` and an inner `break`")
-                }
-                () => Ok(vec![Stmt::new(StmtKind::Repeat(own, Expr::new(ExprKind::Truth(true))))]),
+            if stmts[..start].iter().any(|it| matches!(it.kind, StmtKind::Declare(_)))
+                || own.iter().any(declares_static)
+            {
+                self.refuse("a variable that several cases of a `switch` share")
+            } else if !jumps(&own, &StmtKind::Break) {
+                Ok(own)
+            } else if jumps(&own, &StmtKind::Continue) {
+                self.refuse("a `case` with both a `continue` and an inner `break`")
+            } else {
+                Ok(vec![Stmt::new(StmtKind::Repeat(own, Expr::new(ExprKind::Truth(true))))])
             }
         };
         let mut chain = default.map_or(Ok(Vec::new()), from)?;

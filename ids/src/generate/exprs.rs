@@ -25,6 +25,7 @@ impl Generator<'_> {
         Ok(all.iter().map(|it| self.expr(it, ASSIGNMENT)).collect::<Located<Vec<_>>>()?.join(", "))
     }
 
+    /// The expression in the target language, with no parentheses around it, and its precedence.
     fn bare(&mut self, it: &Expr) -> Located<(String, u8)> {
         let is_java = self.target == Target::Java;
         let text = match &it.kind {
@@ -114,7 +115,9 @@ impl Generator<'_> {
         let text = match meaning {
             Meaning::Variable(id) => {
                 let variable = &self.checked.variables[*id];
-                self.globals.extend(variable.is_global.then_some(*id));
+                if variable.is_global {
+                    self.globals.insert(*id);
+                }
                 self.renamed.get(id).unwrap_or(&variable.spelled).clone()
             }
             Meaning::Imported(name) => name.clone(),
@@ -143,7 +146,8 @@ impl Generator<'_> {
         Ok((text, POSTFIX))
     }
 
-    /// C finds an array's rows by the lengths in the heading, so the call checks those that are not constants.
+    /// C finds an array's rows by the lengths in the heading, so the call checks those that are not
+    /// constants.
     fn arguments(&mut self, routine: usize, operands: &[Expr]) -> Located<Vec<String>> {
         let mut texts = operands.iter().map(|it| self.expr(it, ASSIGNMENT)).collect::<Located<Vec<_>>>()?;
         let parameters = &self.checked.routines[routine].parameters;
@@ -155,16 +159,18 @@ impl Generator<'_> {
             parameters.iter().zip(operands).all(|(own, it)| own != id || it.find(&has_effect).is_none())
         };
         let passed = Vec::from_iter(parameters.iter().copied().zip(texts.iter().map(|it| format!("({it})"))));
-        for (at, id) in parameters.iter().enumerate().filter(|_| self.target == Target::C).collect::<Vec<_>>()
-        {
-            let (wanted, given) = (self.checked.variables[*id].ty.row(), operands[at].ty.row());
+        let compared = if self.target == Target::C { &parameters[..] } else { &[] };
+        for (at, id) in compared.iter().enumerate() {
+            let wanted = self.checked.variables[*id].ty.row();
+            let given = operands[at].ty.row();
             for (wanted, own) in wanted
                 .lengths()
                 .into_iter()
                 .zip(given.lengths())
                 .filter(|it| it.0 != it.1 && it.0.variables().iter().all(is_repeatable))
             {
-                let (own, outer) = (self.expr(own, POSTFIX)?, self.renamed.clone());
+                let own = self.expr(own, POSTFIX)?;
+                let outer = self.renamed.clone();
                 self.renamed.extend(passed.iter().cloned());
                 texts[at] =
                     format!("(ids_check_rows({own} == {}), {})", self.expr(wanted, POSTFIX)?, texts[at]);
@@ -176,26 +182,25 @@ impl Generator<'_> {
     }
 
     fn converted(&mut self, from: &Expr, it: &Expr, is_written: bool) -> Located<(String, u8)> {
-        let (to, own) =
-            (self.declarator(it.ty.plain(), "", it.at)?, self.declarator(from.ty.plain(), "", it.at)?);
+        let to = self.declarator(it.ty.plain(), "", it.at)?;
+        let own = self.declarator(from.ty.plain(), "", it.at)?;
         let is_java = self.target == Target::Java;
         // C compilers warn where a conversion that is not written may change a constant.
         let is_silent = self.target == Target::C
             && from.ty != BOOL
             && !is_written
             && (it.ty.common(&from.ty) == it.ty || !from.ty.is_real() && !from.variables().is_empty());
-        let text = match () {
-            () if it.ty == BOOL && to != own => {
-                return Ok((
-                    format!("{} != 0", self.expr(from, precedence::of_operator("+"))?),
-                    precedence::of_operator("|"),
-                ));
-            }
-            () if to == own || is_silent => {
-                return Ok((self.expr(from, precedence::of(from))?, precedence::of(from)));
-            }
-            () if is_java && from.ty == BOOL => format!("({} ? 1 : 0)", self.expr(from, LOGIC)?),
-            () => self.expr(from, PREFIX)?,
+        let text = if it.ty == BOOL && to != own {
+            return Ok((
+                format!("{} != 0", self.expr(from, precedence::of_operator("+"))?),
+                precedence::of_operator("|"),
+            ));
+        } else if to == own || is_silent {
+            return Ok((self.expr(from, precedence::of(from))?, precedence::of(from)));
+        } else if is_java && from.ty == BOOL {
+            format!("({} ? 1 : 0)", self.expr(from, LOGIC)?)
+        } else {
+            self.expr(from, PREFIX)?
         };
         Ok((if is_java && from.ty == BOOL && it.ty == INT { text } else { format!("({to}){text}") }, PREFIX))
     }

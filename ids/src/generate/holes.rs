@@ -38,7 +38,9 @@ impl Generator<'_> {
         let Some(template) = operator.entry.code.of(self.target) else {
             return self.lacks(&format!("the operator \"{}\"", operator.text()), it.at);
         };
-        operator.entry.needs.iter().for_each(|it| self.need(it));
+        for it in &operator.entry.needs {
+            self.need(it);
+        }
         let mut values = BTreeMap::from([("result", Value::from(self.declarator(&it.ty, "", it.at)?))]);
         for ((name, ..), operand) in operator.holes.iter().zip(operands) {
             values.insert(name, self.filling(operand, template)?);
@@ -56,10 +58,11 @@ impl Generator<'_> {
                 attributes.insert("arguments", all(arguments)?);
                 let settings =
                     Settings { target: Target::Opencl, marks_lines: false, ..self.settings.clone() };
-                let source = scheme
-                    .filter(|_| template.contains(".lines"))
-                    .map(|_| generate(self.checked, self.database, self.sources, &settings));
-                let text = source.transpose()?.map(|it| it.text).unwrap_or_default();
+                let text = if scheme.is_some() && template.contains(".lines") {
+                    generate(self.checked, self.database, self.sources, &settings)?.text
+                } else {
+                    String::new()
+                };
                 attributes.insert(
                     "lines",
                     text.split_inclusive('\n').map(|line| encode(line.as_bytes())).collect(),
@@ -78,7 +81,8 @@ impl Generator<'_> {
     }
 
     fn of_array(&mut self, it: &Expr, template: &str) -> Located<Vec<(&'static str, Value)>> {
-        let (code, (element, lengths)) = (self.expr(it, POSTFIX)?, it.ty.shape());
+        let code = self.expr(it, POSTFIX)?;
+        let (element, lengths) = it.ty.shape();
         let mut all = vec![
             ("element", self.declarator(element.plain(), "", it.at)?),
             ("element_kind", element.kind().to_owned()),

@@ -87,8 +87,10 @@ fn lines_of(text: &str) -> Vec<String> {
 }
 
 impl<'a> Generator<'a> {
+    /// The whole output file, for the chosen routines and all that they call.
     fn program(mut self) -> Located<Generated> {
-        let (checked, start) = (self.checked, At::default());
+        let checked = self.checked;
+        let start = At::default();
         let with_callees = |roots: Vec<usize>| {
             BTreeSet::from_iter(
                 roots.into_iter().flat_map(|it| checked.reached_from(it).into_iter().chain([it])),
@@ -111,17 +113,20 @@ impl<'a> Generator<'a> {
             }
             (false, _) => {}
         }
-        if let Some((_, at)) = checked.headers.first().filter(|_| self.target != Target::C) {
+        if let Some((_, at)) = checked.headers.first()
+            && self.target != Target::C
+        {
             return self.lacks("IMPORT", *at);
         }
         let entry = self.entry(&chosen)?;
-        let (mut prototypes, mut functions) = (Vec::new(), Vec::new());
+        let mut prototypes = Vec::new();
+        let mut functions = Vec::new();
         for &number in &chosen {
             self.routine = number;
             let head = self.head(number, entry == Some(number), &chosen)?;
-            prototypes.extend(
-                (self.target != Target::Java && checked.is_called(number)).then(|| format!("{head};")),
-            );
+            if self.target != Target::Java && checked.is_called(number) {
+                prototypes.push(format!("{head};"));
+            }
             let body = self.routine_body(number)?;
             functions.append(&mut self.outlined);
             functions.push(
@@ -133,7 +138,8 @@ impl<'a> Generator<'a> {
                     .join("\n"),
             );
         }
-        let (records, globals) = (self.records()?, self.global_definitions()?);
+        let records = self.records()?;
+        let globals = self.global_definitions()?;
         functions.extend(entry.map(|it| self.main(it)).transpose()?);
         let parts =
             [records.join("\n"), prototypes.join("\n"), globals.join("\n")].into_iter().chain(functions);
@@ -142,8 +148,8 @@ impl<'a> Generator<'a> {
     }
 
     fn wrap(self, body: String) -> Located<Generated> {
-        let (pieces, start) =
-            (Vec::from_iter(self.support.iter().map(|it| &self.database.support[*it])), At::default());
+        let pieces = Vec::from_iter(self.support.iter().map(|it| &self.database.support[*it]));
+        let start = At::default();
         let prefix = if self.target == Target::Cuda { "static __device__ " } else { "static " };
         let support = pieces
             .iter()
@@ -197,7 +203,8 @@ impl<'a> Generator<'a> {
                 .at
                 .fail("the scheme that starts a program has no parameters; it can read the command line");
         }
-        let (has_status, has_arguments) = (routine.result == INT, self.support.contains(&"arguments"));
+        let has_status = routine.result == INT;
+        let has_arguments = self.support.contains(&"arguments");
         self.frame(
             "main",
             context! { entry => routine.spelled, has_status, has_arguments, takes_arguments },
@@ -238,7 +245,8 @@ impl<'a> Generator<'a> {
 
     /// In C, the lengths of an array's rows come before it.
     fn order(&self, routine: usize) -> Vec<usize> {
-        let (ids, variables) = (&self.checked.routines[routine].parameters, &self.checked.variables);
+        let ids = &self.checked.routines[routine].parameters;
+        let variables = &self.checked.variables;
         let names_later = |at: usize| {
             variables[ids[at]]
                 .ty
@@ -280,7 +288,9 @@ impl<'a> Generator<'a> {
         };
         // It stands in the list meanwhile, which ends any cycle.
         self.support.push(name);
-        piece.needs.iter().for_each(|it| self.need(it));
+        for it in &piece.needs {
+            self.need(it);
+        }
         self.support.retain(|it| it != name);
         self.support.push(name);
     }

@@ -17,10 +17,9 @@ impl Generator<'_> {
         let mut lines = Vec::new();
         for step in steps {
             let mut own = self.step(step)?;
-            own.iter_mut()
-                .take(1)
-                .filter(|it| !it.starts_with("//"))
-                .for_each(|line| *line += &self.mark(step.at));
+            for line in own.iter_mut().take(1).filter(|it| !it.starts_with("//")) {
+                *line += &self.mark(step.at);
+            }
             lines.extend(own);
         }
         lines.extend(self.frees(usize::from(completes(steps))));
@@ -29,10 +28,13 @@ impl Generator<'_> {
     }
 
     fn mark(&self, at: At) -> String {
-        let source = self.sources.get(at.file).filter(|_| self.settings.marks_lines);
-        let mark = source.map(|it| (&it.path, it.line_and_column(at.offset)));
-        mark.map(|(path, (line, column))| format!(" /* @{}:{line}:{column} */", path.replace("*/", "_/")))
-            .unwrap_or_default()
+        match self.sources.get(at.file) {
+            Some(source) if self.settings.marks_lines => {
+                let (line, column) = source.line_and_column(at.offset);
+                format!(" /* @{}:{line}:{column} */", source.path.replace("*/", "_/"))
+            }
+            _ => String::new(),
+        }
     }
 
     /// For leaving so many blocks.
@@ -46,6 +48,23 @@ impl Generator<'_> {
             .collect()
     }
 
+    fn branches(&mut self, condition: &Expr, then: &[Step], otherwise: &[Step]) -> Located<Vec<String>> {
+        let head = format!("if ({}) {{", self.expr(condition, CHOICE)?);
+        let mut lines = braced(head, self.block(then, false)?, "}");
+        let end = lines.len() - 1;
+        let mut rest = self.block(otherwise, false)?;
+        match otherwise {
+            [] => {}
+            [Step { kind: StepKind::If(..), .. }] => lines[end] = format!("}} else {}", rest.remove(0)),
+            _ => {
+                lines[end] = "} else {".to_owned();
+                rest = indented(rest).chain(["}".to_owned()]).collect();
+            }
+        }
+        Ok([lines, rest].concat())
+    }
+
+    /// The lines of one step in the target language.
     fn step(&mut self, step: &Step) -> Located<Vec<String>> {
         let loop_depth = self.blocks.iter().rev().position(|it| it.0).map_or(0, |it| it + 1);
         Ok(match &step.kind {
@@ -56,33 +75,15 @@ impl Generator<'_> {
             )],
             StepKind::Define(id) => self.definition(*id)?,
             StepKind::Do(effect) => self.guarded(effect)?,
-            StepKind::If(condition, then, otherwise) => {
-                let mut lines = braced(
-                    format!("if ({}) {{", self.expr(condition, CHOICE)?),
-                    self.block(then, false)?,
-                    "}",
-                );
-                let (end, mut rest) = (lines.len() - 1, self.block(otherwise, false)?);
-                match &otherwise[..] {
-                    [] => {}
-                    [Step { kind: StepKind::If(..), .. }] => {
-                        lines[end] = format!("}} else {}", rest.remove(0))
-                    }
-                    _ => {
-                        (lines[end], rest) =
-                            ("} else {".to_owned(), indented(rest).chain(["}".to_owned()]).collect())
-                    }
-                }
-                [lines, rest].concat()
-            }
+            StepKind::If(condition, then, otherwise) => self.branches(condition, then, otherwise)?,
             StepKind::Loop { first, condition, step, body } => {
                 let first = match first.as_ref().map(|it| &it.kind) {
                     Some(StepKind::Define(id)) => Some(self.definition(*id)?.remove(0)),
                     Some(StepKind::Do(it)) => Some(self.expr(it, 0)? + ";"),
                     _ => None,
                 };
-                let (condition, step) =
-                    (self.loop_condition(condition)?, step.as_ref().map(|it| self.expr(it, 0)).transpose()?);
+                let condition = self.loop_condition(condition)?;
+                let step = step.as_ref().map(|it| self.expr(it, 0)).transpose()?;
                 let head = match step {
                     Some(step) => format!("for ({} {condition}; {step}) {{", first.as_deref().unwrap_or(";")),
                     None => format!("while ({condition}) {{"),

@@ -65,10 +65,8 @@ impl Generator<'_> {
         if !place.ty.is_number() {
             return place.at.fail("a WAIT depends on this, so it can be used only one number at a time");
         }
-        let (value, ty) = (
-            self.locked(place, |it| it.expr(place, ASSIGNMENT))?,
-            self.declarator(place.ty.plain(), "", place.at)?,
-        );
+        let value = self.locked(place, |it| it.expr(place, ASSIGNMENT))?;
+        let ty = self.declarator(place.ty.plain(), "", place.at)?;
         let kind = if place.ty.is_real() { "real" } else { "integer" };
         self.frame("locked_read", context! { value, kind, type => ty }, place.at)
     }
@@ -79,6 +77,25 @@ impl Generator<'_> {
         Ok(lines_of(&self.frame("wait", context! { is_not_yet }, condition.at)?))
     }
 
+    /// Renames the variables that a thread's body takes from around it. C reaches the shared ones by
+    /// pointers, and Java needs final copies of those that change. Returns the copies' declarations.
+    fn rename_captured(&mut self, captured: &BTreeSet<usize>, at: At) -> Located<Vec<String>> {
+        let mut copies = Vec::new();
+        for id in captured {
+            let variable = &self.checked.variables[*id];
+            if self.target == Target::C && variable.is_shared {
+                self.renamed.insert(*id, format!("(*{})", variable.spelled));
+            } else if self.target == Target::Java && !variable.is_shared && variable.writes > 0 {
+                let outer = self.renamed.get(id).unwrap_or(&variable.spelled).clone();
+                let copy = format!("ids_{}_{}", variable.spelled, self.threads);
+                copies.push(format!("final {} = {outer};", self.declarator(&variable.ty, &copy, at)?));
+                self.renamed.insert(*id, copy);
+            }
+        }
+        Ok(copies)
+    }
+
+    /// The lines that run the body in parallel for each value of the index. In C, the body is outlined.
     pub(super) fn parallel(
         &mut self,
         index: usize,
@@ -89,37 +106,24 @@ impl Generator<'_> {
     ) -> Located<Vec<String>> {
         self.need("threads");
         self.threads += 1;
-        let (first, last) = (self.expr(&ends[0], ASSIGNMENT)?, self.expr(&ends[1], ASSIGNMENT)?);
-        let (variables, thread, outer) = (&self.checked.variables, self.threads, self.renamed.clone());
+        let first = self.expr(&ends[0], ASSIGNMENT)?;
+        let last = self.expr(&ends[1], ASSIGNMENT)?;
+        let variables = &self.checked.variables;
+        let thread = self.threads;
+        let outer = self.renamed.clone();
         let spelled = |id: &usize| outer.get(id).unwrap_or(&variables[*id].spelled).clone();
-        let mut copies = Vec::new();
-        for id in captured {
-            let variable = &variables[*id];
-            match (self.target, variable.is_shared) {
-                (Target::C, true) => drop(self.renamed.insert(*id, format!("(*{})", variable.spelled))),
-                (Target::Java, false) if variable.writes > 0 => {
-                    let copy = format!("ids_{}_{thread}", variable.spelled);
-                    copies.push(format!(
-                        "final {} = {};",
-                        self.declarator(&variable.ty, &copy, at)?,
-                        spelled(id)
-                    ));
-                    self.renamed.insert(*id, copy);
-                }
-                _ => {}
-            }
-        }
-        let (own, number) = (
-            &variables[index],
-            if self.target == Target::Java { format!("ids_number{thread}") } else { "ids_number".to_owned() },
-        );
+        let copies = self.rename_captured(captured, at)?;
+        let own = &variables[index];
+        let number =
+            if self.target == Target::Java { format!("ids_number{thread}") } else { "ids_number".to_owned() };
         let cast =
             if own.ty == LONG { String::new() } else { format!("({})", self.declarator(&own.ty, "", at)?) };
         let start = format!("{} = {cast}{number};", self.declarator(&own.ty, &own.spelled, at)?);
         let blocks = std::mem::take(&mut self.blocks);
         let mut lines = [vec![start], self.silence(index), self.block(body, false)?].concat();
         self.blocks = blocks;
-        let (function, mut shared) = (format!("ids_thread{thread}"), Vec::new());
+        let function = format!("ids_thread{thread}");
+        let mut shared = Vec::new();
         if self.target == Target::C {
             self.import(captured, &mut lines, &mut shared, at)?;
             self.outlined.push(self.frame("thread", context! { function, body => lines.join("\n") }, at)?);
@@ -163,26 +167,26 @@ impl Generator<'_> {
         let mut order = Vec::from_iter(captured.iter().copied());
         order.sort_by_key(|id| !variables[*id].ty.is_address());
         for id in order {
-            let (variable, source) = (&variables[id], format!("ids_shared[{}]", shared.len()));
-            let (ty, name) = (&variable.ty, &variable.spelled);
+            let variable = &variables[id];
+            let source = format!("ids_shared[{}]", shared.len());
+            let ty = &variable.ty;
+            let name = &variable.spelled;
             if !has_word(lines, name) {
                 continue;
             }
-            let line = match () {
-                () if ty.is_array() => format!("{} = {source};", self.rows(ty, name, at)?),
-                () if variable.is_shared => {
-                    format!("{} = {source};", self.declarator(ty, &format!("*{name}"), at)?)
-                }
-                () => format!(
-                    "{} = *({}){source};",
-                    self.declarator(ty, name, at)?,
-                    self.declarator(ty, "*", at)?
-                ),
+            let line = if ty.is_array() {
+                format!("{} = {source};", self.rows(ty, name, at)?)
+            } else if variable.is_shared {
+                format!("{} = {source};", self.declarator(ty, &format!("*{name}"), at)?)
+            } else {
+                format!("{} = *({}){source};", self.declarator(ty, name, at)?, self.declarator(ty, "*", at)?)
             };
             lines.splice(0..0, [line].into_iter().chain(self.silence(id)));
             shared.push(id);
         }
-        lines.splice(0..0, shared.is_empty().then(|| "(void)ids_shared;".to_owned()));
+        if shared.is_empty() {
+            lines.insert(0, "(void)ids_shared;".to_owned());
+        }
         Ok(())
     }
 }

@@ -26,8 +26,8 @@ impl Generator<'_> {
 
     /// `name` with its type, or with an empty name the type alone.
     pub(super) fn declarator(&mut self, ty: &Type, name: &str, at: At) -> Located<String> {
-        let (target, bound) =
-            (self.target, if name.starts_with('*') { format!("({name})") } else { name.to_owned() });
+        let target = self.target;
+        let bound = if name.starts_with('*') { format!("({name})") } else { name.to_owned() };
         let base = match (ty, target) {
             (Type::Void, _) => "void".to_owned(),
             (Type::Number(number), Target::Java) if !NUMBERS[*number].1.is_empty() => {
@@ -85,7 +85,9 @@ impl Generator<'_> {
             }
             (Type::Named(own), _) if !self.is_record(ty) => {
                 let handle = self.database.types.get(own);
-                handle.iter().flat_map(|it| &it.needs).for_each(|it| self.need(it));
+                for it in handle.iter().flat_map(|it| &it.needs) {
+                    self.need(it);
+                }
                 handle
                     .and_then(|it| it.code.of(target))
                     .map_or_else(|| self.lacks(&format!("the type {own}"), at), |it| Ok(it.to_owned()))?
@@ -108,8 +110,10 @@ impl Generator<'_> {
     }
 
     pub(super) fn records(&mut self) -> Located<Vec<String>> {
-        let (mut names, mut bodies) = (Vec::new(), Vec::new());
-        for record in self.checked.records.iter().filter(|_| self.target == Target::C).collect::<Vec<_>>() {
+        let mut names = Vec::new();
+        let mut bodies = Vec::new();
+        let records = if self.target == Target::C { &self.checked.records[..] } else { &[] };
+        for record in records {
             let name = self.declarator(&Type::Named(record.name.clone()), "", record.at)?;
             names.push(format!("{name};"));
             if record.fields.is_empty() {
@@ -158,7 +162,9 @@ impl Generator<'_> {
 
     pub(super) fn parameter(&mut self, id: usize) -> Located<String> {
         let variable = &self.checked.variables[id];
-        let (ty, name, at) = (&variable.ty, &variable.spelled, variable.at);
+        let ty = &variable.ty;
+        let name = &variable.spelled;
+        let at = variable.at;
         match self.target {
             Target::Java if variable.is_shared => self.declarator(ty, &format!("ids_given_{name}"), at),
             Target::C if ty.is_array() => self.rows(ty, name, at),
@@ -200,7 +206,10 @@ impl Generator<'_> {
     /// The first line declares it.
     pub(super) fn definition(&mut self, id: usize) -> Located<Vec<String>> {
         let variable = &self.checked.variables[id];
-        let (ty, name, at, target) = (&variable.ty, &variable.spelled, variable.at, self.target);
+        let ty = &variable.ty;
+        let name = &variable.spelled;
+        let at = variable.at;
+        let target = self.target;
         let is_large =
             ty.count().is_none_or(|it| it > MOST_ON_STACK) && variable.value.is_none() && !variable.is_global;
         if variable.storage == Storage::Local {
@@ -219,7 +228,9 @@ impl Generator<'_> {
             let length = ty.shape().1[0].map(|it| self.expr(it, POSTFIX)).transpose()?.unwrap_or_default();
             let count =
                 if ty.count().is_some() { length } else { format!("{length} < 0 ? 1L << 60 : {length} + 1") };
-            self.blocks.last_mut().into_iter().for_each(|it| it.1.push(name.clone()));
+            if let Some(it) = self.blocks.last_mut() {
+                it.1.push(name.clone());
+            }
             return Ok(vec![
                 format!("{} = calloc({count}, sizeof *{name});", self.rows(ty, name, at)?),
                 format!("ids_check_array({name});"),
@@ -280,14 +291,15 @@ impl Generator<'_> {
     }
 
     pub(super) fn initial(&mut self, value: &Expr, ty: &Type) -> Located<String> {
-        let pads = matches!(self.target, Target::Cpp | Target::Java);
-        let (ExprKind::List(all), Type::Array(element, Some(length)), true) =
-            (&value.kind, value.ty.plain(), pads)
+        if !matches!(self.target, Target::Cpp | Target::Java) {
+            return self.expr(value, ASSIGNMENT);
+        }
+        let (ExprKind::List(all), Type::Array(element, Some(length))) = (&value.kind, value.ty.plain())
         else {
-            return match (&value.kind, ty.is_array() && pads) {
-                (_, true) => self.lacks("this initial value", value.at),
-                _ => self.expr(value, ASSIGNMENT),
-            };
+            if ty.is_array() {
+                return self.lacks("this initial value", value.at);
+            }
+            return self.expr(value, ASSIGNMENT);
         };
         let mut texts = all.iter().map(|it| self.initial(it, element)).collect::<Located<Vec<_>>>()?;
         match length.kind {

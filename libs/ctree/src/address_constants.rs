@@ -26,9 +26,10 @@ impl AddressConstants {
                 let Node::Stmt(Stmt { kind: StmtKind::Declaration(declaration), .. }) = node else { return };
                 for declarator in &declaration.declarators {
                     let is_constant = unit.types.qualifiers(unit.symbols[declarator.symbol].ty).constant;
-                    let Some(value) = declarator.initializer.as_ref().filter(|_| is_constant) else {
+                    if !is_constant {
                         continue;
-                    };
+                    }
+                    let Some(value) = &declarator.initializer else { continue };
                     let mut sources = Vec::new();
                     found.collect(unit, Node::Expr(value), Use::Value, &mut sources);
                     if !sources.is_empty() {
@@ -42,7 +43,10 @@ impl AddressConstants {
 
     fn collect(&self, unit: &Unit, node: Node, outer: Use, sources: &mut Vec<SymbolId>) {
         let Node::Expr(Expr { kind, ty, .. }) = node else {
-            return node.children().into_iter().for_each(|it| self.collect(unit, it, Use::Value, sources));
+            for child in node.children() {
+                self.collect(unit, child, Use::Value, sources);
+            }
+            return;
         };
         let usage = match (kind, outer) {
             (ExprKind::SizeOf { .. }, _) => return,
@@ -62,7 +66,9 @@ impl AddressConstants {
             self.contains(**it)
                 || usage == Use::Address && unit.symbols[**it].storage() == Some(Storage::Static)
         }));
-        node.children().into_iter().for_each(|child| self.collect(unit, child, usage, sources));
+        for child in node.children() {
+            self.collect(unit, child, usage, sources);
+        }
     }
 
     pub fn contains(&self, symbol: SymbolId) -> bool {
@@ -71,7 +77,8 @@ impl AddressConstants {
 
     /// The variables that the compiler may see named in code that names these.
     pub fn behind(&self, named: &[SymbolId]) -> BTreeSet<SymbolId> {
-        let (mut pending, mut found) = (named.to_vec(), BTreeSet::new());
+        let mut pending = named.to_vec();
+        let mut found = BTreeSet::new();
         while let Some(symbol) = pending.pop() {
             pending.extend(self.0.get(&symbol).into_iter().flatten().filter(|it| found.insert(**it)));
         }

@@ -51,7 +51,9 @@ pub fn of_node(unit: &Unit, node: Node) -> u32 {
 
 pub fn of_items(unit: &Unit, items: &[&Stmt]) -> u32 {
     let mut digest = Digest { unit, hash: Hash::default() };
-    items.iter().for_each(|item| digest.child(Node::Stmt(item)));
+    for item in items.iter() {
+        digest.child(Node::Stmt(item));
+    }
     digest.hash.finish()
 }
 
@@ -100,7 +102,9 @@ impl Digest<'_> {
     }
 
     fn add_all<T: Display>(&mut self, values: impl IntoIterator<Item = T>) {
-        values.into_iter().for_each(|value| self.add(value));
+        for value in values {
+            self.add(value);
+        }
         self.add("");
     }
 
@@ -109,15 +113,18 @@ impl Digest<'_> {
             Node::Stmt(stmt) => self.stmt(stmt),
             Node::Expr(expr) => self.expr(expr),
         }
-        node.children().into_iter().for_each(|child| self.child(child));
+        for child in node.children() {
+            self.child(child);
+        }
         self.add("end");
     }
 
     fn child(&mut self, child: Node) {
         if let Some(span) = child.origin().span() {
-            return [span.file.0, span.start, span.end]
-                .iter()
-                .for_each(|it| self.hash.add(&it.to_le_bytes()));
+            for number in [span.file.0, span.start, span.end] {
+                self.hash.add(&number.to_le_bytes());
+            }
+            return;
         }
         if let Node::Stmt(Stmt { kind: StmtKind::Loop(looped), .. }) = child {
             self.add_all(&looped.annotations);
@@ -132,7 +139,9 @@ impl Digest<'_> {
             StmtKind::Declaration(declaration) => {
                 self.add(format_args!("declaration {}", declaration.is_inline));
                 self.tags(&declaration.tags);
-                declaration.declarators.iter().for_each(|declarator| self.declarator(declarator));
+                for declarator in &declaration.declarators {
+                    self.declarator(declarator);
+                }
             }
             StmtKind::Function(function) => {
                 self.add("function");
@@ -141,7 +150,9 @@ impl Digest<'_> {
                 self.declared(function.symbol);
                 self.ty(self.unit.symbols[function.symbol].ty);
                 self.tags(&function.tags);
-                function.parameters.iter().for_each(|parameter| self.declarator(parameter));
+                for parameter in &function.parameters {
+                    self.declarator(parameter);
+                }
             }
             StmtKind::Block(_) => self.add("block"),
             StmtKind::If { .. } => self.add("if"),
@@ -184,7 +195,11 @@ impl Digest<'_> {
             ExprKind::SizeOf { operand: SizeOperand::Type(written), .. } => self.written("sizeof", written),
             ExprKind::SizeOf { operand: SizeOperand::Expr(_), .. } => self.add("sizeof"),
             ExprKind::Folded { text, .. } => self.add_all(["folded", text]),
-            ExprKind::InitList(list) => list.iter().for_each(|entry| self.designators(&entry.designators)),
+            ExprKind::InitList(list) => {
+                for entry in list {
+                    self.designators(&entry.designators);
+                }
+            }
             ExprKind::CompoundLiteral { to, .. } => self.written("compound", to),
             ExprKind::Statements(_) => self.add("statements"),
             ExprKind::Template(template) => self.template(template),
@@ -241,10 +256,11 @@ impl Digest<'_> {
             self.ty(tag.ty);
             self.add(tag.has_body);
             self.add_all(&tag.attributes);
-            tag.constants.iter().for_each(|constant| self.declared(*constant));
-            for field in
-                self.unit.types.record(tag.ty).filter(|_| tag.has_body).iter().flat_map(|it| &it.fields)
-            {
+            for constant in &tag.constants {
+                self.declared(*constant);
+            }
+            let defined = if tag.has_body { self.unit.types.record(tag.ty) } else { None };
+            for field in defined.iter().flat_map(|it| &it.fields) {
                 self.add(&field.name);
                 self.ty(field.ty);
                 self.add_all(field.bit_width);
@@ -268,7 +284,9 @@ impl Digest<'_> {
             Type::Array { element, length: Length::Unknown } => self.derived("[]", *element),
             Type::Function { result, parameters, variadic, prototype } => {
                 self.add_all([variadic, prototype]);
-                parameters.iter().for_each(|parameter| self.ty(*parameter));
+                for parameter in parameters.iter() {
+                    self.ty(*parameter);
+                }
                 self.derived("()", *result);
             }
             Type::Record(record) => {

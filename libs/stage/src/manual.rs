@@ -30,7 +30,8 @@ pub fn parse_from<T: Parser>(arguments: impl IntoIterator<Item = OsString>) -> T
     // It stands alone, so what the tool otherwise requires does not apply.
     let alone = Command::new("").arg(generate_option()).try_get_matches_from(&arguments);
     if let Some(what) = alone.ok().and_then(|mut it| it.remove_one::<String>("generate")) {
-        let (name, mut text) = (command.get_name().to_owned(), Vec::new());
+        let name = command.get_name().to_owned();
+        let mut text = Vec::new();
         match what.parse::<Shell>() {
             Ok(shell) => clap_complete::generate(shell, &mut command, name, &mut text),
             Err(_) => write_man_page(command, &mut text).expect("memory takes any write"),

@@ -30,12 +30,16 @@ fn separate(
         if text == "--" {
             own.push(argument);
             own.extend(arguments.by_ref());
-        } else if let Some(subcommand) = command.find_subcommand(&text).filter(|_| own.len() == 1) {
+        } else if let Some(subcommand) = command.find_subcommand(&text)
+            && own.len() == 1
+        {
             command = subcommand;
             own.push(argument);
         } else if let Some((spelling, option)) = own_option(command, &text) {
             own.push(spelling.into());
-            own.extend(option.get_action().takes_values().then(|| arguments.next()).flatten());
+            if option.get_action().takes_values() {
+                own.extend(arguments.next());
+            }
         } else if !is_compiler_flag(command, &text) {
             own.push(argument);
         } else if Flag::takes_a_value(&text) {

@@ -52,7 +52,9 @@ impl Compiler {
         common: &Flags,
         output: &Path,
     ) -> Result<String> {
-        let (scratch, mut inputs, mut messages) = (crate::scratch_folder()?, Vec::new(), Vec::new());
+        let scratch = crate::scratch_folder()?;
+        let mut inputs = Vec::new();
+        let mut messages = Vec::new();
         let mut link = Flags::default();
         for (number, source) in sources.iter().enumerate() {
             if source.flags == Flags::default() {

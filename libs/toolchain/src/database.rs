@@ -46,7 +46,9 @@ impl Database {
         let path = if path.is_dir() { path.join(DATABASE_NAME) } else { path.to_owned() };
         let entries: Vec<Entry> = serde_json::from_str(&stage::read_text(&path)?)
             .map_err(|error| anyhow!("{}", stage::json_fault(&path, &error)))?;
-        let (mut compiler, mut compilations, mut has_other_languages) = (None, Vec::new(), false);
+        let mut compiler = None;
+        let mut compilations = Vec::new();
+        let mut has_other_languages = false;
         for (number, entry) in (1..).zip(entries) {
             let folder = Folder::new(&path.with_file_name("").join(&entry.directory))?;
             let (own, flags) =

@@ -67,7 +67,8 @@ pub fn lock_folder(folder: &Path) -> std::io::Result<File> {
 
 /// As [`run_tool`]. If the stage is killed, its temporary files and its processes go too.
 pub fn run_stage(name: &str, stage: &duct::Expression) -> Result<Output> {
-    let (scratch, orphans) = (scratch_folder()?, Orphans::adopt());
+    let scratch = scratch_folder()?;
+    let orphans = Orphans::adopt();
     let done = run_tool(name, &stage.env("TMPDIR", std::path::absolute(scratch.path())?));
     if done.as_ref().is_ok_and(|it| it.status.code().is_none()) {
         orphans.kill();

@@ -96,9 +96,11 @@ pub struct Run {
 impl Invocation<'_> {
     /// When it returns, the program and the processes that it started have ended.
     pub fn run(&self) -> Result<Run> {
-        let (stdout, stderr) = (self.output_file("stdout")?, self.output_file("stderr")?);
+        let stdout = self.output_file("stdout")?;
+        let stderr = self.output_file("stderr")?;
         let command = self.command()?.stdout_file(stdout.try_clone()?).stderr_file(stderr.try_clone()?);
-        let (orphans, started) = (Orphans::adopt(), Instant::now());
+        let orphans = Orphans::adopt();
+        let started = Instant::now();
         let child = start(&command, libc::SIGKILL)?
             .map_err(|error| anyhow!("cannot run {}: {}", self.executable.display(), error.kind()))?;
         let ending = self.watch(&child, started, [&stdout, &stderr]);

@@ -42,7 +42,8 @@ pub struct ProjectCopy {
 
 impl ProjectCopy {
     pub fn new(compiler: &Compiler) -> Result<ProjectCopy> {
-        let (scratch, original) = (scratch_folder()?, std::env::current_dir()?);
+        let scratch = scratch_folder()?;
+        let original = std::env::current_dir()?;
         let top = scratch.path().canonicalize()?;
         let root = top.join("project");
         let through_links = std::env::var_os("PWD").map(PathBuf::from);
@@ -56,12 +57,15 @@ impl ProjectCopy {
         Ok(copy)
     }
 
+    /// Copies a folder of the project, and adds the size of what it copies to `bytes`.
     fn copy_folder(&self, from: &Path, to: &Path, bytes: &mut u64) -> Result<()> {
         fs::create_dir(to)?;
         for entry in fs::read_dir(from).with_context(|| format!("cannot read {}", from.display()))? {
             crate::process::check_for_interruption()?;
             let entry = entry?;
-            let (name, source, about) = (entry.file_name(), entry.path(), entry.metadata()?);
+            let name = entry.file_name();
+            let source = entry.path();
+            let about = entry.metadata()?;
             let is_scratch = name.to_string_lossy().starts_with(".bfca-") || source == self.top;
             if is_scratch || LEFT_OUT.iter().any(|it| name == *it) {
                 continue;
@@ -74,10 +78,13 @@ impl ProjectCopy {
                 );
             }
             let target = to.join(name);
-            let outside =
-                source.canonicalize().ok().filter(|it| about.is_symlink() && !it.starts_with(&self.original));
             // A build would write through such a link. One in a folder that was reached so stays a link.
-            let (source, about) = match outside.filter(|_| from.starts_with(&self.original)) {
+            let aim = if about.is_symlink() && from.starts_with(&self.original) {
+                source.canonicalize().ok()
+            } else {
+                None
+            };
+            let (source, about) = match aim.filter(|it| !it.starts_with(&self.original)) {
                 Some(aim) if !self.original.starts_with(&aim) && is_small(&aim, &mut 0) => {
                     (aim.clone(), aim.metadata()?)
                 }
@@ -228,7 +235,8 @@ fn is_small(path: &Path, bytes: &mut u64) -> bool {
 
 /// Returns each compiler's path, with that of its stand-in.
 fn install_stand_ins(top: &Path, own: &Compiler) -> Result<Vec<(PathBuf, PathBuf)>> {
-    let (bin, compilers) = (top.join("bin"), top.join("compilers"));
+    let bin = top.join("bin");
+    let compilers = top.join("compilers");
     [&bin, &compilers].into_iter().try_for_each(fs::create_dir)?;
     let mut moves = Vec::new();
     for real in [own.program()].into_iter().chain(COMPILERS).filter_map(find_program) {

@@ -22,7 +22,8 @@ pub fn plain(
     mut arguments: impl Iterator<Item = String>,
     takes_a_value: fn(&str) -> bool,
 ) -> Vec<Vec<String>> {
-    let (mut flags, mut passed) = (Vec::new(), Vec::new());
+    let mut flags = Vec::new();
+    let mut passed = Vec::new();
     while let Some(name) = arguments.next() {
         let (long, joined) = name.split_once('=').map_or((&*name, None), |(long, value)| (long, Some(value)));
         if let Some((_, short)) = LONG_NAMES.iter().find(|it| it.0 == long) {
@@ -48,7 +49,9 @@ pub fn plain(
 
 /// Those that stay wrapped come last, so that reading the result again changes nothing.
 fn from_preprocessor(words: Vec<String>) -> Vec<Vec<String>> {
-    let (mut direct, mut wrapped, mut words) = (Vec::new(), Vec::new(), words.into_iter());
+    let mut direct = Vec::new();
+    let mut wrapped = Vec::new();
+    let mut words = words.into_iter();
     while let Some(name) = words.next() {
         let needs_value = DIRECT.iter().chain(&DEPENDENCY_FILES).any(|it| *it == name);
         let is_direct = DIRECT.iter().any(|it| name.starts_with(it));

@@ -133,7 +133,7 @@ impl<'a> Printer<'a> {
         let code = lex::join(lex::tokens(text).filter(Token::is_code));
         self.out.write(space(text.first()));
         self.out.write(&code);
-        self.out.write(space(text.last().filter(|_| !code.is_empty())));
+        self.out.write(space(if code.is_empty() { None } else { text.last() }));
     }
 
     fn copy_lines(&mut self, text: &[u8], shift: &Shift) {
@@ -148,9 +148,9 @@ impl<'a> Printer<'a> {
             let stays = previous.trim_ascii_end().ends_with(b"\\")
                 || line.starts_with(b"#")
                 || line.trim_ascii().is_empty() && line.last().is_some_and(|&byte| is_line_end(byte));
-            match line.strip_prefix(shift.from.as_slice()).filter(|_| !stays) {
-                Some(rest) => self.out.append(&[&shift.to, rest].concat()),
-                None => self.out.append(line),
+            match line.strip_prefix(shift.from.as_slice()) {
+                Some(rest) if !stays => self.out.append(&[&shift.to, rest].concat()),
+                _ => self.out.append(line),
             }
             if line != b"\n" || !previous.ends_with(b"\r") {
                 previous = line;

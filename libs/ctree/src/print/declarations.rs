@@ -65,9 +65,11 @@ impl<'a> Printer<'a> {
         self.tags = function.tags.iter().collect();
         self.specifiers(&words, &split);
         self.declarator(&split, &[]);
-        for parameter in declared.iter().filter(|_| function.is_old_style) {
-            self.out.new_line(&self.out.deeper(&indentation, 1));
-            self.out.write(format!("{parameter};"));
+        if function.is_old_style {
+            for parameter in &declared {
+                self.out.new_line(&self.out.deeper(&indentation, 1));
+                self.out.write(format!("{parameter};"));
+            }
         }
         self.out.new_line(&indentation);
         self.stmt(&function.body);

@@ -142,6 +142,7 @@ impl<'a> Printer<'a> {
         );
     }
 
+    /// Prints this node anew. Its operands may still be copied from the source.
     pub(super) fn expr_from_tree(&mut self, expr: &'a Expr) {
         match &expr.kind {
             ExprKind::Integer { value, spelling: Some(text) } if literals::spells(text, *value) => {
@@ -169,7 +170,9 @@ impl<'a> Printer<'a> {
             }
             ExprKind::Conditional { condition, then, otherwise } => {
                 self.operand(expr, "", condition);
-                then.iter().for_each(|then| self.operand(expr, " ? ", then));
+                if let Some(then) = then {
+                    self.operand(expr, " ? ", then);
+                }
                 self.operand(expr, if then.is_some() { " : " } else { " ?: " }, otherwise);
             }
             ExprKind::Call { callee, arguments } => self.call(expr, callee, arguments),

@@ -97,7 +97,8 @@ impl<'a> FilePrinter<'a> {
     /// Puts `items` in the place of a region that lies after the ones replaced so far.
     pub fn replace(&mut self, region: &Region, items: &[&'a Stmt]) {
         self.copy_to(region.range.start);
-        let (printer, span) = (&mut self.printer, span_of(self.file, region.range.clone()));
+        let printer = &mut self.printer;
+        let span = span_of(self.file, region.range.clone());
         let nodes: Vec<Node> = items.iter().map(|item| Node::Stmt(item)).collect();
         let is_current = fingerprint::of_items(printer.unit, items) == region.fingerprint;
         if !(is_current && printer.text == Text::Keep && printer.copy_around(span, None, &nodes)) {

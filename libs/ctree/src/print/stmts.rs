@@ -8,7 +8,11 @@ impl<'a> Printer<'a> {
     pub(super) fn stmt(&mut self, stmt: &'a Stmt) {
         self.trivia_before(stmt.origin);
         match &stmt.kind {
-            StmtKind::Loop(looped) => looped.annotations.iter().for_each(|text| self.directive(text)),
+            StmtKind::Loop(looped) => {
+                for text in &looped.annotations {
+                    self.directive(text);
+                }
+            }
             StmtKind::Pragma { .. } | StmtKind::Claim(_) => self.out.start_line(),
             _ => {}
         }
@@ -38,6 +42,7 @@ impl<'a> Printer<'a> {
         self.out.end_directive();
     }
 
+    /// Prints this node anew. Its parts may still be copied from the source.
     pub(super) fn stmt_from_tree(&mut self, stmt: &'a Stmt) {
         let indentation = self.out.indentation();
         match &stmt.kind {
@@ -74,7 +79,9 @@ impl<'a> Printer<'a> {
             StmtKind::Pragma { body: Some(body), .. } if hides_pragma(body, stmt) => self.stmt(body),
             StmtKind::Pragma { text, body } => {
                 self.directive(&format!("#pragma {text}"));
-                body.iter().for_each(|body| self.stmt(body));
+                if let Some(body) = body {
+                    self.stmt(body);
+                }
             }
             StmtKind::Claim(claim) => {
                 self.out
@@ -162,9 +169,13 @@ impl<'a> Printer<'a> {
                     Some(initial) => self.stmt(initial),
                     None => self.out.write(";"),
                 }
-                looped.condition.iter().for_each(|condition| self.between(" ", condition, ""));
+                if let Some(condition) = &looped.condition {
+                    self.between(" ", condition, "");
+                }
                 self.out.write(";");
-                looped.step.iter().for_each(|step| self.between(" ", step, ""));
+                if let Some(step) = &looped.step {
+                    self.between(" ", step, "");
+                }
                 self.out.write(")");
                 self.body(&looped.body, &indentation);
             }
@@ -198,7 +209,8 @@ impl<'a> Printer<'a> {
 }
 
 fn hides_pragma(body: &Stmt, pragma: &Stmt) -> bool {
-    matches!((&body.kind, body.origin), (StmtKind::Opaque(_), Origin::Inside(at)) if pragma.origin.position() == Some(at))
+    let Origin::Inside(at) = body.origin else { return false };
+    matches!(body.kind, StmtKind::Opaque(_)) && pragma.origin.position() == Some(at)
 }
 
 /// Whether the statement ends in an `if` that has no `else`.

@@ -19,7 +19,8 @@ impl<'a> Printer<'a> {
         }
         let indentation = self.out.indentation();
         for (index, piece) in template.pieces.iter().enumerate() {
-            let (before, after) = (text_at(index.wrapping_sub(1)), text_at(index + 1));
+            let before = text_at(index.wrapping_sub(1));
+            let after = text_at(index + 1);
             match piece {
                 Piece::Text(text) => self.template_text(text, &indentation),
                 Piece::Expr(expr) => self.hole(expr, required_after(before).max(required_before(after))),
@@ -123,7 +124,8 @@ pub fn takes_else(template: &Template) -> bool {
 
 /// Whether the text has more `if`s than `else`s outside its brackets and directives.
 pub fn unmatched_ifs(text: &str) -> bool {
-    let (mut depth, mut open) = (0, 0);
+    let mut depth = 0;
+    let mut open = 0;
     for token in lex::tokens(text.as_bytes()) {
         depth += token.nesting();
         if depth == 0 {

@@ -174,7 +174,9 @@ fn wrapping_parts(directive: &[u8], room: usize) -> Vec<&[u8]> {
 
 fn split_at_spaces(text: &[u8], splits: impl Fn(i32, &lex::Token, &lex::Token) -> bool) -> Vec<&[u8]> {
     let tokens: Vec<_> = lex::tokens_in(text, u32::from(text.starts_with(b"#"))..text.len() as u32).collect();
-    let (mut parts, mut start, mut depth) = (Vec::new(), 0, 0);
+    let mut parts = Vec::new();
+    let mut start = 0;
+    let mut depth = 0;
     for pair in tokens.windows(2) {
         depth += pair[0].nesting();
         if pair[0].end() < pair[1].start && splits(depth, &pair[0], &pair[1]) {

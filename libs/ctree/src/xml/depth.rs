@@ -6,7 +6,8 @@ use super::input::Fault;
 const MOST_LEVELS: usize = 4 * crate::MAX_DEPTH;
 
 pub fn check(text: &str) -> Result<(), Fault> {
-    let (mut rest, mut depth) = (text, 0_usize);
+    let mut rest = text;
+    let mut depth = 0_usize;
     while let Some((_, tag)) = rest.split_once('<') {
         let past = |end: &str| tag.split_once(end).unwrap_or_default().1;
         rest = match tag.as_bytes() {

@@ -123,7 +123,9 @@ pub fn write(program: &Program) -> Vec<u8> {
             let element = Element::new("Run").with("absTime", run.nanoseconds);
             out.add(element.flag("tracedDependences", run.traced_dependences).children(arguments));
         }
-        program.units.iter().for_each(|unit| write_unit::unit(out, unit));
+        for unit in &program.units {
+            write_unit::unit(out, unit);
+        }
     });
     out.finish()
 }

@@ -144,6 +144,7 @@ impl<'a> Reader<'a> {
         self.stmt(input).map(Box::new)
     }
 
+    /// Reads a statement by its element's name, which also fixes how many children it has.
     fn stmt_kind(&mut self, input: Input) -> Read<StmtKind> {
         let looped =
             |reader: &mut Self, kind| Ok(StmtKind::Loop(Box::new(loops::read_loop(input, kind, reader)?)));
@@ -207,6 +208,7 @@ impl<'a> Reader<'a> {
         self.expr(input).map(Box::new)
     }
 
+    /// Reads an expression by its element's name, which also fixes how many children it has.
     fn expr_kind(&mut self, input: Input) -> Read<ExprKind> {
         Ok(match (input.name(), input.children()?.as_slice()) {
             ("Integer", []) => {

@@ -56,7 +56,10 @@ fn file(input: Input) -> Read<SourceFile> {
     let source = input.required("Source")?;
     let text = source.text()?;
     if source.hash("fingerprint")? != fingerprint::of_bytes(&text) {
-        return Err(source.fault("the source text was changed, so spans no longer fit it; edit the tree, or edit the C and run xmlcetus again"));
+        return Err(source.fault(
+            "the source text was changed, so spans no longer fit it; \
+             edit the tree, or edit the C and run xmlcetus again",
+        ));
     }
     let size = u32::try_from(text.len()).map_err(|_| source.fault("the source text is longer than 4 GB"))?;
     let mut file = SourceFile::new(input.get("path")?, text);
@@ -170,6 +173,7 @@ fn record_depth(types: &Types, id: RecordId, known: &mut [Option<usize>], room: 
     known[id.0 as usize].filter(|&depth| depth <= MAX_DEPTH)
 }
 
+/// Reads a type, which may refer only to the `earlier` types and to one of the `records`.
 fn ty(input: Input, earlier: usize, records: usize) -> Read<Type> {
     let checked = |name, id: u32| match id as usize {
         index if index < earlier => Ok(TypeId(id)),

@@ -43,6 +43,7 @@ pub fn stmt(unit: &Unit, stmt: &Stmt) -> Element {
     element.origin(stmt.origin)
 }
 
+/// The element of an expression, with its operands as children.
 pub fn expr(unit: &Unit, expr: &Expr) -> Element {
     let plain = |name| with_children(Element::new(name), unit, Node::Expr(expr));
     let element = match &expr.kind {

@@ -4,6 +4,7 @@ use super::element::{Element, Output};
 use super::write_nodes;
 use crate::{Length, Record, SourceFile, Symbol, SymbolKind, Type, Unit, fingerprint};
 
+/// Writes a unit's element: its files, its tables and its items.
 pub fn unit(out: &mut Output, unit: &Unit) {
     let element = Element::new("Unit")
         .with("path", unit.path())
@@ -12,19 +13,29 @@ pub fn unit(out: &mut Output, unit: &Unit) {
         .flag("hasUnseenCallers", unit.has_unseen_callers)
         .position("compilerDependent", unit.compiler_dependent);
     out.inside(element, |out| {
-        unit.flags.iter().for_each(|flag| out.add(Element::new("Flag").with("value", flag)));
-        unit.files.iter().for_each(|(id, it)| out.add(file(id.0, it)));
+        for flag in &unit.flags {
+            out.add(Element::new("Flag").with("value", flag));
+        }
+        for (id, it) in unit.files.iter() {
+            out.add(file(id.0, it));
+        }
         for (name, kind) in &unit.macro_names {
             out.add(Element::new("MacroName").with("name", name).with("kind", kind));
         }
         out.inside(Element::new("Types"), |out| {
-            unit.types.table().iter().for_each(|(id, it)| out.add(ty(id.0, it)))
+            for (id, it) in unit.types.table().iter() {
+                out.add(ty(id.0, it));
+            }
         });
         out.inside(Element::new("Records"), |out| {
-            unit.types.records.iter().for_each(|(id, it)| out.add(record(id.0, it)));
+            for (id, it) in unit.types.records.iter() {
+                out.add(record(id.0, it));
+            }
         });
         out.inside(Element::new("Symbols"), |out| {
-            unit.symbols.iter().for_each(|(id, it)| out.add(symbol(id.0, it)))
+            for (id, it) in unit.symbols.iter() {
+                out.add(symbol(id.0, it));
+            }
         });
         if !unit.prelude.is_empty() {
             out.add(
@@ -32,7 +43,9 @@ pub fn unit(out: &mut Output, unit: &Unit) {
             );
         }
         out.inside(Element::new("Items"), |out| {
-            unit.items.iter().for_each(|it| out.add(write_nodes::stmt(unit, it)))
+            for it in &unit.items {
+                out.add(write_nodes::stmt(unit, it));
+            }
         });
     });
 }
