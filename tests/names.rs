@@ -115,27 +115,41 @@ mod quick {
     }
 
     #[test]
+    fn offloading_survives_flags_that_define_the_headers_own_words() {
+        let sandbox = with_kernel(["", "mode", "", "(row + flags)"]);
+        let flags = "-Dmode=3 -Drow=4 -Dflags -Dname=5 -O0";
+        sandbox.succeeds(&format!("OCL_ICD_VENDORS=$PWD bfca offload case.c -p 13 -o offloaded {flags}"));
+        let expected = sandbox.succeeds(&format!("gcc {flags} case.c && ./a.out"));
+        assert_eq!(sandbox.succeeds("OCL_ICD_VENDORS=$PWD ./offloaded"), expected);
+    }
+
+    #[test]
     fn static_stubs_do_not_take_the_place_of_openmps_functions() {
         let sandbox = Sandbox::new();
-        let text = r#"#include <stdio.h>
-            #ifndef _OPENMP
-            static inline int omp_get_thread_num(void) { return 0; }
+        let stubs = "#ifndef omp_get_thread_num
+            static int omp_get_thread_num(void) { return 0; }
             static int omp_get_num_threads(void) { return 1; }
-            #endif
+            #endif\n";
+        let text = r#"#include <stdio.h>
             long a[100000];
             int main(void) {
                 for (int i = 0; i < 100000; i++) a[i] += i;
                 long sum = 0;
                 for (int i = 0; i < 100000; i++) sum += a[i];
-                printf("%ld %d %d\n", sum, omp_get_thread_num(), omp_get_num_threads());
+                printf("%ld\n", sum + USE);
             }
         "#;
-        sandbox.write("case.c", text);
-        sandbox.succeeds("xmlcetus case.c | looper | omplizer | sirius > new.c");
-        assert_eq!(sandbox.read("new.c").matches("#pragma omp parallel for").count(), 2);
-        for level in ["-O0", "-O2"] {
-            let run = format!("gcc {level} -Wall -Werror -fopenmp new.c && OMP_NUM_THREADS=4 ./a.out");
-            assert_eq!(sandbox.succeeds(&run), "4999950000 0 1\n");
+        sandbox.write("lib/stubs.h", stubs);
+        for (head, flags) in [
+            (stubs, "-DUSE='omp_get_thread_num()'"),
+            ("", "-include lib/stubs.h -DUSE='omp_get_thread_num()'"),
+            ("#include <stubs.h>\n", "-isystem lib -DUSE=0"),
+        ] {
+            sandbox.write("case.c", &[head, text].concat());
+            sandbox.succeeds(&format!("xmlcetus case.c {flags} | looper | omplizer | sirius > new.c"));
+            assert_eq!(sandbox.read("new.c").matches("#pragma omp parallel for").count(), 2, "{flags}");
+            let run = format!("gcc -O0 {flags} -fopenmp new.c && OMP_NUM_THREADS=4 ./a.out");
+            assert_eq!(sandbox.succeeds(&run), "4999950000\n", "{flags}");
         }
     }
 

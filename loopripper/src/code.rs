@@ -2,12 +2,15 @@
 
 use crate::runtime;
 use ctree::{Expr, Fill, MacroKind, Names, Stmt, Templates, Unit, build};
-use rewrite::names::{FixedNames, Renaming};
+use rewrite::names::{self, FixedNames, Renaming};
 
 pub const TEMPLATES: Templates = Templates(include_str!("../templates/offload.c"));
 pub const FIXED_NAMES: FixedNames = FixedNames { prefixes: &["lr_", "LR_", "bfca_"] };
 /// Those of `lr_range`, which a kernel's text has after the user's macros are defined.
 const MEMBERS: [&str; 4] = ["first", "end", "block", "shift"];
+/// Those in the runtime's header.
+const KEYWORDS: [&str; 11] =
+    ["char", "const", "enum", "int", "long", "static", "struct", "typedef", "unsigned", "void", "volatile"];
 
 pub type Holes<'a> = &'a [(&'a str, Fill)];
 
@@ -37,11 +40,20 @@ pub fn free_names(unit: &Unit) -> Names {
 
 pub fn renaming(unit: &Unit) -> Renaming {
     let macros = unit.defined_macros();
-    let is_macro = |member: &&str| {
-        macros.contains(&(member.as_bytes(), false))
-            || unit.macro_names.get(*member) == Some(&MacroKind::Object)
+    let is_macro = |name: &str| {
+        macros.contains(&(name.as_bytes(), false)) || unit.macro_names.get(name) == Some(&MacroKind::Object)
     };
-    Renaming::new(FIXED_NAMES, Names::new(unit), MEMBERS.into_iter().filter(is_macro).collect())
+    // The header stands before the user's text, so only a flag's macro reaches its parameters and members.
+    let is_flag = |name: &str| {
+        unit.flags
+            .iter()
+            .any(|flag| flag.strip_prefix("-D").and_then(|it| it.split('=').next()) == Some(name))
+    };
+    let mut others = Vec::from_iter(MEMBERS.into_iter().filter(|name| is_macro(name)));
+    others.extend(
+        names::identifiers_in(runtime::DECLARATIONS).filter(|name| !KEYWORDS.contains(name) && is_flag(name)),
+    );
+    Renaming::new(FIXED_NAMES, Names::new(unit), others)
 }
 
 /// The runtime's header, once all of the unit's new code has been renamed. The linker and the devices know

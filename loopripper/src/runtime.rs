@@ -9,6 +9,7 @@ macro_rules! files {
 }
 
 const FILES: [(&str, &str); 9] = files!("loopripper.c" "shared.h" "footprint.c" "opencl.c" "cuda.c" "chunk.c" "schedule.c" "ranks.c" "start.c");
+pub(crate) const DECLARATIONS: &str = include_str!("../runtime/interface.h");
 const COMMON: &str = include_str!("../runtime/common.h");
 /// All that the runtime gives the linker.
 pub(crate) const FUNCTIONS: [&str; 7] =
@@ -17,7 +18,7 @@ pub const LINK_FLAGS: [&str; 3] = ["-fopenmp", "-pthread", "-ldl"];
 
 /// What stands at the top of a C file with offloaded loops.
 pub(crate) fn interface() -> String {
-    [include_str!("../runtime/interface.h"), COMMON].concat()
+    [DECLARATIONS, COMMON].concat()
 }
 
 /// What a device's compiler reads before a kernel.

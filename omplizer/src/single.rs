@@ -8,7 +8,7 @@ use ctree::build::{self, word};
 use ctree::facts::{Decision, Plan, Role, Strategy, Subject};
 use ctree::syntax::named_in;
 use ctree::{BinaryOp, CountedLoop, Expr, ExprKind, Fill, Loop, LoopId, Node, Stmt, StmtKind};
-use rewrite::openmp::{Construct, Directive, Sharing};
+use rewrite::openmp::{Construct, Directive, Schedule, Sharing};
 use rewrite::{claim, guard};
 
 /// A loop that needs only a directive, and so can share a parallel region with its neighbours.
@@ -139,7 +139,11 @@ impl Rewriter<'_, '_, '_> {
             // A thread-private variable may be in no clause of an inner loop's.
             nest::vectorize_inside(unit, body);
         }
-        self.worksharing.schedule = Some(iterations::schedule(self.original, self.plan, draft));
+        self.worksharing.schedule = Some(match iterations::schedule(self.original, self.plan, draft) {
+            // A loop whose merges need the static one calls OpenMP itself, and is refused in such a unit.
+            Schedule::Static if !self.context.allows_static_schedule => Schedule::Guided,
+            schedule => schedule,
+        });
     }
 
     fn is_plain(&self) -> bool {

@@ -5,7 +5,7 @@ use crate::region;
 use ctree::syntax::{any_expr, any_stmt};
 use ctree::{AddressConstants, ExprKind, FileId, Node, Program, Stmt, Unit, build};
 use rewrite::Emitter;
-use rewrite::openmp::{Directive, Sharing, free_variables, stubs};
+use rewrite::openmp::{self, Directive, Sharing, free_variables};
 use std::collections::{BTreeMap, BTreeSet};
 
 /// What the loops of one file are rewritten with.
@@ -14,6 +14,7 @@ pub struct Context<'a, 'u> {
     pub choice: &'a mut Choice,
     /// The id for the next copy of a loop.
     pub next_loop: &'a mut u32,
+    pub allows_static_schedule: bool,
     address_constants: &'a AddressConstants,
 }
 
@@ -27,14 +28,12 @@ pub fn rewrite(program: &mut Program, choice: &mut Choice) {
 
 fn rewrite_unit(unit: &mut Unit, choice: &mut Choice, next_loop: &mut u32) {
     let address_constants = &AddressConstants::of(unit);
+    let allows_static_schedule = openmp::allows_static_schedule(unit);
     let mut items = std::mem::take(&mut unit.items);
     let mut by_file = BTreeMap::<FileId, Vec<usize>>::new();
     for (at, item) in items.iter().enumerate().filter(|(_, item)| holds_a_choice(choice, item)) {
         let file = item.origin.position().map_or(Unit::MAIN_FILE, |position| position.file);
         by_file.entry(file).or_default().push(at);
-    }
-    if !by_file.is_empty() {
-        stubs::move_aside(unit);
     }
     // A header gets helpers of its own, so that any file can include it.
     let mut prefixes = BTreeSet::new();
@@ -43,7 +42,13 @@ fn rewrite_unit(unit: &mut Unit, choice: &mut Choice, next_loop: &mut u32) {
         while !prefixes.insert(prefix.clone()) {
             prefix += "h_";
         }
-        let mut context = Context { code: Emitter::new(unit, &prefix), choice, next_loop, address_constants };
+        let mut context = Context {
+            code: Emitter::new(unit, &prefix),
+            choice,
+            next_loop,
+            allows_static_schedule,
+            address_constants,
+        };
         for at in &own {
             region::rewrite_in(&mut context, &mut items[*at]);
         }

@@ -8,7 +8,7 @@ use crate::markers::Markers;
 use crate::sources::{Sources, candidate};
 use crate::spans::{opaque_for, settle_item};
 use anyhow::{Result, bail};
-use clang::{Entity, EntityKind};
+use clang::{Entity, EntityKind, StorageClass};
 use ctree::lex::{Token, TokenKind};
 use ctree::{FileId, MAX_DEPTH, Node, Origin, Position, Region, Span, Stmt, StmtKind, Unit};
 use std::collections::HashMap;
@@ -24,6 +24,7 @@ impl<'tu> Importer<'tu> {
         let mut markers = Markers::find(&mut self, &pragma_calls, compiler);
         let groups = self.groups(top);
         let mut items: Vec<Stmt> = groups.iter().map(|group| self.item(group)).collect();
+        self.keep_openmp_stubs(top);
         self.fill_records();
         if let Some(position) = self.too_deep {
             let file = &self.sources.files[position.file];
@@ -39,6 +40,17 @@ impl<'tu> Importer<'tu> {
         self.note_openmp_macros(compiler);
         self.check_wide_enums(compiler);
         Ok(Unit { files: self.sources.files, ..self.unit })
+    }
+
+    /// The compiler's own code for a parallel loop may call these, so they count even where nothing uses them.
+    fn keep_openmp_stubs(&mut self, top: &[Entity<'tu>]) {
+        for &entity in top.iter().filter(|entity| entity.get_kind() == EntityKind::FunctionDecl) {
+            if entity.get_storage_class() == Some(StorageClass::Static)
+                && libclang::name(entity).starts_with("omp_get_")
+            {
+                self.symbol(entity);
+            }
+        }
     }
 
     /// Notes what depends on `__LINE__` or the compiler, and returns the calls that may hold a `_Pragma`.

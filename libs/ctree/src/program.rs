@@ -168,10 +168,17 @@ impl Program {
 
     /// The functions that it defines in place of OpenMP's, each with its unit's index.
     pub fn openmp_stubs(&self) -> Vec<(usize, &crate::Symbol)> {
-        let defined = self.units.iter().enumerate().flat_map(|(index, unit)| {
-            unit.functions().into_iter().map(move |function| (index, &unit.symbols[function.symbol]))
-        });
-        defined.filter(|(_, it)| it.name.starts_with("omp_get_")).collect()
+        let mut stubs = Vec::new();
+        for (index, unit) in self.units.iter().enumerate() {
+            let defined = BTreeSet::from_iter(unit.functions().iter().map(|function| function.symbol));
+            for (id, symbol) in unit.symbols.iter().filter(|(_, it)| it.name.starts_with("omp_get_")) {
+                // The tree has no bodies from system headers.
+                if defined.contains(&id) || symbol.linkage == crate::Linkage::Internal {
+                    stubs.push((index, symbol));
+                }
+            }
+        }
+        stubs
     }
 
     /// The units that define `main`. A project may have several.

@@ -19,12 +19,16 @@ impl FixedNames {
 
     /// Those that some C spells out.
     pub fn found_in(self, text: &str) -> impl Iterator<Item = &str> {
-        identifiers(text).map(|(_, name)| name).filter(move |name| self.covers(name))
+        identifiers_in(text).filter(move |name| self.covers(name))
     }
 
     pub fn clashes(self, name: &str, users: &Names) -> bool {
         self.covers(name) && users.is_users(name)
     }
+}
+
+pub fn identifiers_in(text: &str) -> impl Iterator<Item = &str> {
+    identifiers(text).map(|(_, name)| name)
 }
 
 /// Each with its offset. Those in directives count, and those in comments and strings do not.

@@ -20,9 +20,6 @@ $body
 //@ hide_reentrant
 #undef _REENTRANT /* bfca: -fopenmp defines it, and the build that was analysed does not */
 
-//@ hide_stub
-#define $name $own /* bfca: a parallel loop calls OpenMP's function of that name */
-
 //@ thread_private_before
 #pragma omp threadprivate($name)
 

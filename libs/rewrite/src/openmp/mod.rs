@@ -2,12 +2,11 @@
 
 pub mod dormant;
 mod sharing;
-pub mod stubs;
 pub mod thread_private;
 
 pub use sharing::{DataClauses, Sharing, free_variables};
 
-use ctree::{Expr, Stmt, StmtKind, Templates, Unit, print};
+use ctree::{Expr, Linkage, Stmt, StmtKind, Templates, Unit, print};
 use std::fmt;
 
 const TEMPLATES: Templates = Templates(include_str!("../../templates/openmp.c"));
@@ -49,6 +48,8 @@ pub enum Construct {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Schedule {
     Static,
+    /// Each thread takes its chunks in order.
+    Guided,
     /// With `is_monotonic`, each thread takes its chunks in the order of their iterations.
     Dynamic {
         chunk: Option<u64>,
@@ -130,6 +131,15 @@ impl Directive {
     }
 }
 
+/// gcc shares out a static schedule by calling two of OpenMP's functions. If the unit has `static` ones of
+/// those names, the assembler binds the calls to them, and every thread runs all of the iterations.
+pub fn allows_static_schedule(unit: &Unit) -> bool {
+    !unit.symbols.iter().any(|(_, symbol)| {
+        symbol.linkage == Linkage::Internal
+            && matches!(&*symbol.name, "omp_get_thread_num" | "omp_get_num_threads")
+    })
+}
+
 pub fn barrier() -> Stmt {
     TEMPLATES.stmt("barrier", &[])
 }
@@ -154,11 +164,13 @@ impl fmt::Display for Construct {
 
 impl fmt::Display for Schedule {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        let Schedule::Dynamic { chunk, is_monotonic } = self else { return out.write_str("static") };
-        out.write_str(if *is_monotonic { "monotonic: dynamic" } else { "dynamic" })?;
-        match chunk {
-            Some(chunk) => write!(out, ", {chunk}"),
-            None => Ok(()),
+        match self {
+            Schedule::Static => out.write_str("static"),
+            Schedule::Guided => out.write_str("monotonic: guided"),
+            Schedule::Dynamic { chunk, is_monotonic } => {
+                out.write_str(if *is_monotonic { "monotonic: dynamic" } else { "dynamic" })?;
+                chunk.map_or(Ok(()), |chunk| write!(out, ", {chunk}"))
+            }
         }
     }
 }

@@ -26,8 +26,8 @@ pub enum Action<'a> {
     ReduceExtrema,
     /// Lists the site's variables in clauses.
     ListVariables,
-    /// Starts OpenMP's threads, and perhaps calls its functions by name. If only the compiler calls them,
-    /// [`crate::openmp::stubs`] must move the unit's `static` ones aside.
+    /// Starts OpenMP's threads, and perhaps calls its functions by name. A rewriter that says it does
+    /// not must heed [`crate::openmp::allows_static_schedule`].
     StartThreads { calls_openmp: bool },
     /// Keeps a second copy of the site's text beside the first.
     Duplicate,
