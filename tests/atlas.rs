@@ -224,7 +224,11 @@ void other(int *to) {
     let done = sandbox.run("atlas -c chain.c -e chain");
     assert_has(
         &done.stderr,
-        &["chain.c:7: note: speculated", "chain.c:15: warning: this loop is built to run sequentially"],
+        &[
+            "chain.c:7: note: speculated",
+            "chain.c:15: warning: this loop is built to run sequentially",
+            "`make` returns has no name",
+        ],
     );
     assert_eq!(sandbox.succeeds("./chain"), sandbox.succeeds("cc -w chain.c -o plain && ./plain"));
 }

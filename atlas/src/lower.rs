@@ -136,6 +136,21 @@ fn check_lists<'p>(
     Ok(())
 }
 
+/// A clone has to spell the type of its result, and `struct { ... } f(void)` gives that no name.
+fn check_callees(mod_ref: &ModRef) -> Result<(), Refusal> {
+    for definition in mod_ref.callees.iter().filter_map(|callee| mod_ref.memory.body(*callee)) {
+        let unit = &mod_ref.memory.program().units[definition.unit];
+        let result = definition.function.tags.first().and_then(|tag| unit.types.record(tag.ty));
+        if result.is_some_and(|record| record.tag.is_none() && record.alias.is_none()) {
+            let function = &unit.symbols[definition.function.symbol];
+            let place = function.position.map(|position| unit.place(position));
+            let reason = format!("the type that `{}` returns has no name", function.name);
+            return Err(Refusal { place, ..Hindrance::Name.because(reason) });
+        }
+    }
+    Ok(())
+}
+
 /// Whether the runtime's header can go before the program, and the templates into it.
 fn check_names(names: &Names) -> Result<(), Refusal> {
     let is_included = names.is_users("atlas_begin") && names.is_users("atlas_next");
@@ -207,6 +222,7 @@ impl<'a, 'p> Lowering<'a, 'p> {
     /// Adds the loop's chunk functions to the units. The error says why it cannot have any.
     fn plan(&mut self, site: LoopSite<'p>, facts: &LoopFacts, number: usize) -> Result<RealLoop, Refusal> {
         let mut mod_ref = ModRef::of(self.memory, site);
+        check_callees(&mod_ref)?;
         let outline = self.outlines.entry(site.function).or_insert_with(|| Outline::around(&site));
         let frame = Frame::of(&mut mod_ref, facts, outline)?;
         let environment = Environment::new(site.unit, &frame, &mut self.names);
