@@ -252,6 +252,40 @@ mod quick {
         assert_eq!(sandbox.succeeds("OMP_NUM_THREADS=8 ./a.out 1000000000"), "4000\n");
     }
 
+    /// The second row reads what the first writes, through an extent that starts below address 0.
+    #[test]
+    fn an_inspected_extent_that_starts_far_before_its_array_is_not_missed() {
+        let sandbox = Sandbox::new();
+        let text = "#include <stdio.h>
+            #include <stdlib.h>
+            static long data[7 * 2000000];
+            void rows(long **to, long **from, int n, int m, long lag) {
+                for (int i = 0; i < n; i++)
+                    for (int j = 0; j < m; j++)
+                        to[i][j] = 1 + (j >= lag ? from[i][j - lag] : 0) + from[i][2 * m];
+            }
+            void flat(long *to, const long *from, const int *at, int n, int m, long lag) {
+                for (int i = 0; i < n; i++)
+                    for (int j = 0; j < m; j++)
+                        to[i * m + j] = 1 + (j >= lag ? from[at[i] + j - lag] : 0) + from[at[i] + 2 * m];
+            }
+            int main(int argc, char **argv) {
+                int m = 2000000, at[2] = {0, 0};
+                long lag = atol(argv[1]), *to[2] = {data, data + m}, *from[2] = {data + 4 * m, data};
+                rows(to, from, 2, m, lag);
+                flat(data, data, at, 2, m, lag);
+                printf(\"%ld %ld\\n\", data[m - 1], data[2 * m - 1]);
+            }\n";
+        sandbox.write("case.c", text);
+        sandbox.succeeds("xmlcetus case.c | looper | omplizer -p 5 -p 10 | sirius > new.c");
+        assert_has(&sandbox.read("new.c"), &["bfca_check_read(&", "bfca_widen(bfca_hull"]);
+        // The race would seldom show, so this counts the parallel regions instead.
+        sandbox
+            .write("count.c", "#include <stdio.h>\nvoid __wrap_GOMP_parallel(void) { puts(\"threads\"); }\n");
+        sandbox.succeeds("gcc -no-pie -fopenmp new.c count.c -Wl,--wrap=GOMP_parallel");
+        assert_eq!(sandbox.succeeds("./a.out 1999999"), "2 2\n");
+    }
+
     #[test]
     fn a_clone_that_does_not_compile_is_reported_and_spares_the_other_loops() {
         let sandbox = Sandbox::new();

@@ -22,12 +22,13 @@ const fn support(template: &'static str, serves: &'static [&'static str]) -> Gro
 pub const OVERLAP: Group = support("apart", &["apart"]);
 
 /// For threads and guards, in the order in which a file has them.
-pub const COMMON: [Group; 8] = [
+pub const COMMON: [Group; 9] = [
     support("threads", &["threads"]),
     support("thread", &["thread", "slice"]),
     support("await", &["await", "yield"]),
     support("errno", &["errno"]),
     OVERLAP,
+    support("clamped", &["clamped", "widen", "note_write"]),
     support("widen", &["widen"]),
     support("pool", &["most_threads", "reserve", "slice"]),
     support("inspection", &["range", "inspection", "note_write", "sift", "seal", "check_read", "finish"]),

@@ -32,14 +32,23 @@ static __inline__ int $apart(const void *a, double a_start, double a_end, const 
     return a_end <= distance + b_start || distance + b_end <= a_start;
 }
 
-//@ widen
-/* bfca: widens a range of addresses to take in base[start..end). */
-static void $widen(unsigned long *hull, const void *base, long start, long end)
+//# As for `apart`, an extent may start far before its array. No element lies below address 0.
+//@ clamped
+/* bfca: the address of base[offset], or 0 if that would wrap. */
+static unsigned long $clamped(const void *base, long offset)
 {
-    if (start < end && (unsigned long)base + start < hull[0])
-        hull[0] = (unsigned long)base + start;
-    if (start < end && (unsigned long)base + end > hull[1])
-        hull[1] = (unsigned long)base + end;
+    return offset < 0 && -(unsigned long)offset > (unsigned long)base ? 0 : (unsigned long)base + offset;
+}
+
+//@ widen
+/* bfca: widens a range of addresses to take in base[from..to). */
+static void $widen(unsigned long *hull, const void *base, long from, long to)
+{
+    unsigned long start = $clamped(base, from), end = $clamped(base, to);
+    if (start < end && start < hull[0])
+        hull[0] = start;
+    if (start < end && end > hull[1])
+        hull[1] = end;
 }
 
 //@ pool
@@ -74,10 +83,10 @@ struct $inspection {
 static void $note_write(struct $inspection *s, const void *base, long start, long end, long iteration)
 {
     struct $range range, *writes = s->writes;
-    range.start = (unsigned long)base + start;
-    range.end = (unsigned long)base + end;
+    range.start = $clamped(base, start);
+    range.end = $clamped(base, end);
     range.iteration = iteration;
-    if (start >= end || s->failed)
+    if (range.start >= range.end || s->failed)
         return;
     if (s->count == s->room)
         writes = __builtin_realloc(writes, (s->room = 2 * s->room + 1024) * sizeof range);
@@ -144,8 +153,8 @@ static void $seal(struct $inspection *s)
 __attribute__((unused))
 static void $check_read(struct $inspection *s, const void *base, long from, long to, long iteration)
 {
-    unsigned long start = (unsigned long)base + from, end = (unsigned long)base + to, low = 0, high = s->count;
-    if (from >= to || s->failed || end <= s->start || start >= s->end)
+    unsigned long start = $clamped(base, from), end = $clamped(base, to), low = 0, high = s->count;
+    if (start >= end || s->failed || end <= s->start || start >= s->end)
         return;
     if (s->owners) {
         low = start > s->start ? (start - s->start) / s->grain : 0;
