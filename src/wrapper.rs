@@ -151,10 +151,7 @@ impl Wrapper<'_> {
         let is_freestanding = self.line.has("-nostdlib") || self.line.has("-nodefaultlibs");
         let still_compiles = self.line.has("-x") || sources.is_empty() && self.line.iter().any(is_c);
         if !is_freestanding && !still_compiles {
-            let text = include_str!("templates/after_fork.c");
-            let support =
-                self.compiler.build_support(self.scratch, "after_fork.c", text, &self.line.for_target())?;
-            arguments.extend([support.into(), "-fopenmp".into()]);
+            arguments.push("-fopenmp".into());
         }
         pass_on(self.compiler, arguments)
     }

@@ -331,7 +331,9 @@ impl Leader<'_> {
         if self.period.round.as_ref().is_some_and(|round| !self.team.is_open(round)) {
             self.period.round = None;
         }
-        if self.period.round.as_ref().is_some_and(|round| round.float_control != cpu::float_state().control) {
+        let is_outdated =
+            |round: &Round| round.float_control != cpu::float_state().control || round.locale != sys::locale();
+        if self.period.round.as_ref().is_some_and(is_outdated) {
             self.close();
         }
         loop {
@@ -389,6 +391,7 @@ impl Leader<'_> {
             end: self.end.min(*self.at + (chunk * LONGEST_ROUND) as i64),
             chunk: chunk as i64,
             float_control: cpu::float_state().control,
+            locale: sys::locale(),
             workers,
             head_start: plan.head_start.into(),
             stride: if self.is_forced { workers + 1 } else { 0 },

@@ -39,12 +39,16 @@ const FUTEX: c_long = if cfg!(target_arch = "x86_64") { 202 } else { 98 };
 unsafe extern "C" {
     pub safe fn abort() -> !;
     pub safe fn pthread_self() -> Thread;
+    pub safe fn getpid() -> c_int;
     pub safe fn sched_yield() -> c_int;
     pub safe fn raise(signal: c_int) -> c_int;
     pub safe fn __errno_location() -> *mut c_int;
     pub fn _longjmp(buffer: *mut c_void, value: c_int) -> !;
     pub fn getenv(name: *const c_char) -> *const c_char;
     pub fn atexit(function: extern "C" fn()) -> c_int;
+    pub fn uselocale(locale: usize) -> usize;
+    safe fn __ctype_b_loc() -> *const usize;
+    safe fn nl_langinfo(item: c_int) -> usize;
     safe fn sched_getcpu() -> c_int;
     fn sched_getaffinity(process: c_int, size: usize, set: *mut u64) -> c_int;
     fn pthread_setaffinity_np(thread: Thread, size: usize, set: *const u64) -> c_int;
@@ -71,6 +75,21 @@ unsafe extern "C" {
     fn mmap(at: *mut u8, size: usize, protection: c_int, flags: c_int, file: c_int, offset: i64) -> *mut u8;
     fn syscall(number: c_long, ...) -> c_long;
     fn write(file: c_int, bytes: *const c_void, count: usize) -> isize;
+}
+
+/// A thread's locale. `setlocale` changes only the addresses of its tables.
+#[repr(C)]
+#[derive(Clone, Copy, PartialEq)]
+pub struct Locale {
+    pub handle: usize,
+    classes: usize,
+    decimal_point: usize,
+}
+
+pub fn locale() -> Locale {
+    const RADIXCHAR: c_int = 0x10000;
+    // SAFETY: with 0, `uselocale` only asks. The other pointer is to a variable of this thread's.
+    unsafe { Locale { handle: uselocale(0), classes: *__ctype_b_loc(), decimal_point: nl_langinfo(RADIXCHAR) } }
 }
 
 pub fn errno() -> c_int {

@@ -11,6 +11,7 @@ use crate::log::Log;
 use crate::worker::{self, ROUND_WORDS, Round, WORKERS};
 use crate::{cpu, signals, sys};
 use core::cell::UnsafeCell;
+use core::ffi::c_int;
 
 pub const MOST_WORKERS: usize = 63;
 pub const SLOTS: usize = 256;
@@ -40,6 +41,8 @@ pub struct Team {
     /// The address of the loop for which the handlers were installed, or 0.
     frame: usize,
     started: usize,
+    /// The process in which the workers run, or 0.
+    process: c_int,
     pub memory: *mut OwnMemory,
     last_check: u64,
     lagging: [u64; MOST_WORKERS],
@@ -63,6 +66,7 @@ static SHARED: Line<Shared> = Line(Shared {
         end_ticket: 0,
         frame: 0,
         started: 0,
+        process: 0,
         memory: core::ptr::null_mut(),
         last_check: 0,
         lagging: [0; MOST_WORKERS],
@@ -108,6 +112,7 @@ extern "C" fn after_fork() {
     for number in 0..MOST_WORKERS {
         BOARD.exit(number);
     }
+    team.process = sys::getpid();
     team.release();
     SHARED.0.is_in_use.store(false, Relaxed);
     SHARED.0.owner.store(0, Relaxed);
@@ -136,11 +141,15 @@ impl Team {
     fn set_up(&mut self, frame: usize, wanted: usize) -> Option<u64> {
         if self.memory.is_null() {
             self.memory = sys::reserve()?;
+            self.process = sys::getpid();
             // SAFETY: the memory is ours, and the function may run in the child of any fork.
             unsafe {
                 (*self.memory).workspace.set_stack_room(LEADERS_STACK_ROOM);
                 sys::pthread_atfork(None, None, Some(after_fork));
             }
+        }
+        if self.has_lost_workers() {
+            return None;
         }
         let workers = WORKERS.iter().enumerate().take(wanted);
         let ready = workers.take_while(|(number, worker)| worker.is_alive() || worker.start(*number)).count();
@@ -150,6 +159,11 @@ impl Team {
             self.frame = frame;
             ready as u64
         })
+    }
+
+    /// Whether this is the child of a fork that runs no handlers, such as `_Fork` or `clone`.
+    fn has_lost_workers(&self) -> bool {
+        self.process != sys::getpid()
     }
 
     /// Gives the round its tickets, and the workers the round.
@@ -204,7 +218,7 @@ impl Team {
         }
         let start = cpu::nanoseconds();
         for (number, worker) in WORKERS.iter().enumerate().take(self.started) {
-            while !BOARD.is_idle(number) || worker.has_kick_pending() {
+            while (!BOARD.is_idle(number) || worker.has_kick_pending()) && !self.has_lost_workers() {
                 self.free_stuck_workers(cpu::nanoseconds());
                 cpu::pause(cpu::since(start));
             }

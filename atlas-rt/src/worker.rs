@@ -28,6 +28,7 @@ pub struct Round {
     pub end: i64,
     pub chunk: i64,
     pub float_control: u64,
+    pub locale: sys::Locale,
     pub workers: u64,
     /// The chunks that a worker leaves to the leader ahead of its own, so that the leader need not wait.
     pub head_start: u64,
@@ -256,6 +257,9 @@ impl Server {
         self.tickets[log_number] = ticket;
         if BOARD.enter(self.number, ticket) {
             cpu::set_float_control(round.float_control);
+            // SAFETY: the leader waits for the workers before it frees a locale. The call also renews this
+            // thread's ctype tables after a `setlocale`.
+            unsafe { sys::uselocale(round.locale.handle) };
             // SAFETY: the log's last ticket is dead, so the leader has finished with it. The leader keeps
             // the handlers installed until it has seen this worker idle.
             unsafe {

@@ -11,7 +11,7 @@ use ctree::{
 };
 
 /// Before one of these, the workers must be idle and the program's signal handlers back in place.
-const SIDE_EFFECTS: [&str; 19] = [
+const SIDE_EFFECTS: [&str; 21] = [
     "longjmp",
     "_longjmp",
     "siglongjmp",
@@ -23,6 +23,8 @@ const SIDE_EFFECTS: [&str; 19] = [
     "sigaction",
     "sigset",
     "dlclose",
+    "freelocale",
+    "newlocale",
     "feclearexcept",
     "fesetenv",
     "feholdexcept",

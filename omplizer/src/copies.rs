@@ -8,12 +8,15 @@ use crate::edits::{Edit, Edits, Flag};
 use crate::{LOOPS, heap};
 use ctree::build::{self, word};
 use ctree::facts::{CopyOut, Extremum, Plan, Privatization, Role, Subject};
-use ctree::{BinaryOp, Expr, ExprKind, Node, Stmt, StmtKind, Type, TypeId, UnaryOp, Unit};
+use ctree::{BinaryOp, Expr, ExprKind, Node, Stmt, StmtKind, SymbolId, Type, TypeId, UnaryOp, Unit};
 use rewrite::Emitter;
 use rewrite::openmp::Sharing;
 
 /// More than this would crowd a thread's stack.
 pub const LARGEST_ON_THE_STACK: u64 = 64 << 10;
+
+/// A copy that another build has made larger than this stays off the stack: the original loop runs.
+const LARGEST_IN_ANY_BUILD: u64 = 4 * LARGEST_ON_THE_STACK;
 
 /// A variable with a copy in each thread: the user's, or one that stands in for a member.
 struct Variable {
@@ -40,6 +43,12 @@ pub fn is_on_the_stack(unit: &Unit, copy: &Privatization) -> bool {
     }
 }
 
+/// The variable, if its copies are on the stack and another value of a macro could make them too large for it.
+pub fn may_outgrow_the_stack(unit: &Unit, copy: &Privatization) -> Option<SymbolId> {
+    let Subject::Named { symbol } = copy.subject else { return None };
+    (is_on_the_stack(unit, copy) && rewrite::threads::may_grow(unit, symbol)).then_some(symbol)
+}
+
 pub struct Copier<'a, 'u> {
     pub code: &'a mut Emitter<'u>,
     pub draft: &'a mut Draft,
@@ -63,6 +72,10 @@ pub fn add_all(code: &mut Emitter, draft: &mut Draft, stmt: &Stmt, plan: &Plan) 
         } else {
             heap::add(&mut copier, copy);
         }
+    }
+    for symbol in plan.copies.iter().filter_map(|copy| may_outgrow_the_stack(copier.code.unit, copy)) {
+        let size = LOOPS.untyped("size_of", &[("name", copier.code.name(symbol).into())]);
+        copier.draft.reservations.push(build::binary(BinaryOp::Le, size, word(LARGEST_IN_ANY_BUILD)));
     }
     for symbol in &plan.thread_locals {
         copier.draft.clauses.add(Sharing::CopyIn, copier.code.name(*symbol));

@@ -16,6 +16,7 @@ mod nest;
 mod region;
 mod single;
 mod speculative;
+mod threads;
 mod units;
 mod wavefront;
 

@@ -60,7 +60,8 @@ fn visit_each(context: &mut Context, body: &mut Stmt) -> Vec<Option<Plain>> {
 }
 
 fn alone(context: &Context, stmt: &mut Stmt, plain: Plain) {
-    let mut directive = Directive { condition: plain.is_worthwhile, ..plain.worksharing }.combined();
+    let condition = context.when_ready([plain.id], plain.is_worthwhile);
+    let mut directive = Directive { condition, ..plain.worksharing }.combined();
     context.share_the_rest(&mut directive, stmt, &[]);
     claim::replace(stmt, Strategy::Independent, &plain.note, vec![plain.id], |mut old| {
         directive.annotate(context.code.unit, &mut old);
@@ -164,6 +165,7 @@ fn can_stand_before(unit: &Unit, test: &Expr, index: SymbolId) -> bool {
 fn share_region(context: &mut Context, stmt: &mut Stmt, members: &[Plain]) {
     let unit = context.code.unit;
     let mut parallel = region_directive(unit, stmt, members);
+    parallel.condition = context.when_ready(members.iter().map(|plain| plain.id), parallel.condition);
     parallel.default_none = context.allows_default_none(stmt);
     let repeats = stmt.as_loop().is_some();
     let body = if let StmtKind::Loop(looped) = &mut stmt.kind { &mut looped.body } else { &mut *stmt };

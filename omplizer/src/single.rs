@@ -217,6 +217,7 @@ impl Rewriter<'_, '_, '_> {
             tests.extend(condition.take());
         }
         let tests = self.with_guard(tests, &mut outer);
+        let condition = self.context.when_ready([self.original.id], condition);
         let region = self.region(edited, condition)?;
         let parallel =
             Vec::from_iter(self.draft.before.drain(..).chain([region]).chain(self.draft.after.drain(..)));

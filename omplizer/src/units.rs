@@ -54,7 +54,7 @@ fn rewrite_unit(unit: &mut Unit, choice: &mut Choice, next_loop: &mut u32) {
         }
         let helpers = context.code.helpers.definitions();
         if file == Unit::MAIN_FILE {
-            unit.prelude.extend(helpers);
+            rewrite::helpers::add_to(&mut unit.prelude, helpers);
         } else if !helpers.is_empty() {
             items[own[0]].replace_with(|item| build::list([helpers, vec![item]].concat()).kind);
         }

@@ -37,7 +37,7 @@ pub fn apply(program: &mut Program, rewrites: Vec<Rewrite>, helpers: &[Helpers])
         }
         unit.items = items;
         if rewrites.len() < before {
-            unit.prelude.extend(helpers.definitions());
+            rewrite::helpers::add_to(&mut unit.prelude, helpers.definitions());
         }
     }
 }

@@ -21,6 +21,7 @@ pub struct Surroundings<'a> {
     pub names: Names,
     /// Fewer statement instances than this run as they were written.
     pub least_work: u32,
+    pub protections: rewrite::threads::Protections,
 }
 
 /// Memory that the new code needs.
@@ -56,10 +57,11 @@ pub fn write(mut around: Surroundings, schedule: &Schedule) -> Option<Vec<(&'sta
     for part in schedule.tree.parts() {
         new.extend(loops::write(&writer, around.dependences, part, kernels, &around.names)?);
     }
+    let checks = build::conjunction(checks(&writer, assumptions)?);
     let mut holes = allocations(&buffers(&writer, pool, panels), &fits);
     holes.extend([
         ("sizes", definitions.into()),
-        ("checks", build::all(checks(&writer, assumptions)?).into()),
+        ("checks", build::all(around.protections.test(around.helpers, checks)).into()),
         ("fits", fits.into()),
         ("new", new.into()),
     ]);

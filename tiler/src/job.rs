@@ -9,6 +9,7 @@ use crate::{Variant, extract, guard, index_set, scratch, unsupported};
 use analysis::memory::Memory;
 use ctree::{Hindrance, LoopSite, Names, Refusal};
 use rewrite::helpers::Helpers;
+use rewrite::threads::Protections;
 use rewrite::{Action, Restrictions};
 use std::collections::BTreeSet;
 
@@ -83,6 +84,8 @@ impl<'p> Job<'_, 'p> {
             }
         };
         let helpers = &self.helpers[unit_index];
+        let needs = region.iter().map(|site| self.restrictions.protections(site.site()));
+        let protections = needs.fold(Protections::default(), Protections::union);
         let mut rewrites = Vec::new();
         for (variant, schedule) in proposals {
             let around = guard::Surroundings {
@@ -91,6 +94,7 @@ impl<'p> Job<'_, 'p> {
                 helpers,
                 names: names.clone(),
                 least_work: self.least_work,
+                protections,
             };
             let Some(holes) = guard::write(around, &schedule) else { continue };
             let roots = region.iter().map(|site| site.looped.id).collect();

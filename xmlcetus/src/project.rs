@@ -35,10 +35,9 @@ pub fn import(database: &Database, selection: Selection, compiler: &str, more: &
     // Anyone may call a shared library.
     let has_shared_library =
         program.units.iter().any(|unit| unit.has_flag("-fPIC") || unit.has_flag("-fpic"));
-    let others_fork = look_at_left_out(database, &program, more);
+    look_at_left_out(database, &program, more);
     let top = top_folder(database);
     for unit in &mut program.units {
-        let is_alone = selection.main.is_some_and(|main| is_same_file(main, unit.path().as_ref()));
         unit.has_unseen_callers = !is_complete || has_shared_library || !read_by_others.is_empty();
         for id in Vec::from_iter(unit.files.iter().map(|(id, _)| id)) {
             let file = &mut unit.files[id];
@@ -47,8 +46,7 @@ pub fn import(database: &Database, selection: Selection, compiler: &str, more: &
                 id != Unit::MAIN_FILE && (!is_complete || is_foreign) || read_by_others.contains(&file.path);
             file.kept = is_generated(file.path.as_ref())
                 .then_some(Kept::Generated)
-                .or(is_shared.then_some(Kept::Shared))
-                .or((others_fork && !is_alone).then_some(Kept::Forked));
+                .or(is_shared.then_some(Kept::Shared));
         }
     }
     Ok(program)
@@ -65,15 +63,13 @@ fn top_folder(database: &Database) -> PathBuf {
         .to_owned()
 }
 
-/// The C files that are not analysed will be built with `-fopenmp` too. Returns whether one forks.
-fn look_at_left_out(database: &Database, program: &Program, more: &Flags) -> bool {
+/// The C files that are not analysed will be built with `-fopenmp` too.
+fn look_at_left_out(database: &Database, program: &Program, more: &Flags) {
     let analysed = BTreeSet::from_iter(program.units.iter().map(Unit::path));
     let is_left_out =
         |it: &&Compilation| project_path(&it.file).is_ok_and(|it| !analysed.contains(it.as_str()));
-    let mut forks = false;
     for Compilation { file, flags } in database.compilations.iter().filter(is_left_out) {
         let text = std::fs::read(file).unwrap_or_default();
-        forks |= lex::tokens(&text).any(|token| ctree::FORKING.iter().any(|name| token.is(name)));
         let has_openmp = lex::tokens(&text)
             .flat_map(|it| it.directive_tokens())
             .any(|it| it.is("omp") || it.is("_OPENMP"));
@@ -84,7 +80,6 @@ fn look_at_left_out(database: &Database, program: &Program, more: &Flags) -> boo
             ));
         }
     }
-    forks
 }
 
 fn is_same_file(one: &Path, other: &Path) -> bool {

@@ -43,6 +43,7 @@ pub struct Behaviour {
     pub effect: Option<Effect>,
     pub sets_errno: bool,
     pub reads_errno: bool,
+    pub reads_locale: bool,
     pub manages_memory: bool,
     pub unknown_memory: bool,
     pub copies: Option<Transfer>,

@@ -47,8 +47,6 @@ pub enum MacroKind {
 
 spelled!(MacroKind { Object = "object", Function = "function" });
 
-pub const FORKING: [&str; 3] = ["fork", "forkpty", "daemon"];
-
 /// A statement that a rewriter may take, such as a loop or a group of calls.
 #[derive(Clone, Copy, Debug)]
 pub struct Site<'a> {
@@ -158,12 +156,6 @@ impl Program {
     /// The units that include a file.
     pub fn readers(&self, path: &str) -> usize {
         self.units.iter().filter(|unit| unit.files.iter().any(|(_, file)| file.path == path)).count()
-    }
-
-    /// Whether it makes a child process that goes on running it. gcc's OpenMP hangs in such a child.
-    pub fn forks(&self) -> bool {
-        let mut symbols = self.units.iter().flat_map(|unit| unit.symbols.iter());
-        symbols.any(|(_, it)| it.position.is_none() && FORKING.contains(&it.name.as_str()))
     }
 
     /// The functions that it defines in place of OpenMP's, each with its unit's index.

@@ -35,7 +35,7 @@ pub enum Kept {
     Generated,
     /// Files that are not in the document may include it.
     Shared,
-    /// A file that is not in the document forks, and may then call it.
+    /// Only in stored documents, where it no longer keeps the text from changing.
     Forked,
 }
 

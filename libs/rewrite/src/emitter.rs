@@ -23,7 +23,7 @@ impl<'u> Emitter<'u> {
     /// The prefix keeps its helpers apart from those of another stage or file.
     pub fn new(unit: &'u Unit, prefix: &str) -> Emitter<'u> {
         let mut names = Names::new(unit);
-        let helpers = Helpers::new(&mut names, prefix, &COMMON);
+        let helpers = Helpers::new(&mut names, prefix, &COMMON).with_start_up(&mut names, prefix);
         Emitter { unit, helpers, locals: names.clone(), names }
     }
 

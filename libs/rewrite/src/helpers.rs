@@ -1,6 +1,7 @@
 //! Small C functions that new code calls. A file gets those that it uses, under names that are free in it.
 
-use ctree::{Fill, Names, Stmt, Templates};
+use crate::threads::START_UP;
+use ctree::{Fill, Names, Stmt, StmtKind, Templates};
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -48,6 +49,13 @@ impl Helpers {
         Helpers { groups: groups.to_vec(), names, used: RefCell::default() }
     }
 
+    /// Stages that give the same prefix get the same names, so that a file needs only one copy: see [`add_to`].
+    pub fn with_start_up(mut self, names: &mut Names, prefix: &str) -> Helpers {
+        self.groups.extend(START_UP);
+        self.names.extend(Helpers::new(names, prefix, &START_UP).names);
+        self
+    }
+
     /// Its name in C. The file then gets its definition.
     ///
     /// # Panics
@@ -70,4 +78,14 @@ impl Helpers {
             self.groups.iter().filter(|group| group.serves.iter().any(|helper| used.contains(helper)));
         needed.map(|group| group.templates.stmt(group.template, &holes)).collect()
     }
+}
+
+/// Puts definitions at the top of a file, except for start-up code that an earlier stage has put there.
+pub fn add_to(prelude: &mut Vec<Stmt>, definitions: Vec<Stmt>) {
+    let start_up = |stmt: &Stmt| match &stmt.kind {
+        StmtKind::Template(template) => START_UP.iter().position(|group| group.template == template.name),
+        _ => None,
+    };
+    let present = BTreeSet::from_iter(prelude.iter().filter_map(start_up));
+    prelude.extend(definitions.into_iter().filter(|it| start_up(it).is_none_or(|at| !present.contains(&at))));
 }

@@ -2,6 +2,7 @@
 //!
 //! A rewriter asks [`Restrictions`] whether it may do to a site what its strategy takes. It writes the new
 //! code through an [`Emitter`], with [`openmp`] directives and behind a [`guard`], and wraps that in a [`claim`].
+//! [`threads`] says what the code must ask before it uses OpenMP's threads.
 
 pub mod claim;
 mod emitter;
@@ -10,6 +11,7 @@ pub mod helpers;
 pub mod names;
 pub mod openmp;
 pub mod restrictions;
+pub mod threads;
 
 pub use emitter::Emitter;
 pub use restrictions::{Action, Restrictions};

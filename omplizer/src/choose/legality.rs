@@ -1,7 +1,7 @@
 //! Whether a loop that is proved parallel can be written so.
 
 use super::Candidate;
-use crate::copies::{LARGEST_ON_THE_STACK, is_on_the_stack};
+use crate::copies::{LARGEST_ON_THE_STACK, is_on_the_stack, may_outgrow_the_stack};
 use ctree::facts::{CopyOut, Plan, Privatization, Role, Strategy, Subject};
 use ctree::{BinaryOp, Hindrance, Program, Refusal, Unit};
 use rewrite::openmp::{self, thread_private};
@@ -49,7 +49,7 @@ fn actions(unit: &Unit, plan: &Plan) -> Vec<Action<'static>> {
     let may_keep_original = is_elaborate
         || !plan.canonical
         || !plan.guard.is_empty()
-        || plan.copies.iter().any(|copy| !is_on_the_stack(unit, copy));
+        || plan.copies.iter().any(|copy| !is_on_the_stack(unit, copy) || may_outgrow_the_stack(unit, copy).is_some());
     if may_keep_original {
         actions.push(Action::Duplicate);
     }

@@ -12,6 +12,7 @@ use crate::headers;
 use anyhow::Result;
 use ctree::facts::{Decision, LoopFacts, Plan, StaticName, Strategy};
 use ctree::{Hindrance, LoopForest, LoopId, LoopSite, Place, Program, Refusal};
+use rewrite::threads::Protections;
 use rewrite::{Action, Restrictions};
 use stage::LoopChoice;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
@@ -51,6 +52,7 @@ pub struct Order {
 pub struct Choice {
     pub orders: BTreeMap<LoopId, Order>,
     pub decisions: HashMap<LoopId, Decision>,
+    pub protections: HashMap<LoopId, Protections>,
     pub thread_private: BTreeSet<StaticName>,
     /// Loops that no later stage may take, since they and a chosen one differ on what is thread-private.
     pub rivals: HashMap<LoopId, Refusal>,
@@ -161,6 +163,7 @@ impl<'p> Chooser<'_, 'p> {
     fn finish(mut self) -> Choice {
         let proved = self.chosen.values().filter(|it| self.is_proved(it));
         self.choice.thread_private = proved.flat_map(|it| it.plan.thread_private()).collect();
+        self.choice.protections = self.chosen.values().map(|it| (it.id(), self.protections(*it))).collect();
         for candidate in self.forest.sites().iter().copied().filter_map(Candidate::of) {
             if !self.chosen.contains_key(&candidate.id())
                 && !candidate.plan.statics.is_empty()
@@ -170,6 +173,12 @@ impl<'p> Chooser<'_, 'p> {
             }
         }
         self.choice
+    }
+
+    /// A loop in a shared header gets what any of its units needs.
+    fn protections(&self, candidate: Candidate<'p>) -> Protections {
+        let each = self.with_twins(candidate).into_iter();
+        each.map(|it| self.restrictions.protections(it.site.site())).fold(Protections::default(), Protections::union)
     }
 
     fn is_proved(&self, chosen: &Candidate) -> bool {

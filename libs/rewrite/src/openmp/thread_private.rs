@@ -2,6 +2,7 @@
 
 use super::TEMPLATES;
 use crate::restrictions::{check_position, check_unshared};
+use crate::threads::LARGE_THREAD_LOCAL;
 use ctree::facts::StaticName;
 use ctree::syntax::{any_expr, declaration_of};
 use ctree::{ExprKind, Hindrance, Linkage, Node, Position, Program, Refusal, Stmt, SymbolId, Unit};
@@ -25,6 +26,10 @@ pub fn check(program: &Program, name: StaticName) -> Result<(), Refusal> {
         if unit.compiler_dependent.is_some() || unit.has_flag("-fcommon") {
             return Err(Hindrance::Dialect.because(format!("{} cannot be changed", unit.path())));
         }
+        if unit.types.size_of(symbol.ty) > Some(LARGE_THREAD_LOCAL) && may_start_small_threads(program) {
+            let reason = "it would take room from every thread's stack, and the program's own may be small";
+            return Err(Hindrance::Storage.because(reason));
+        }
         if symbol.linkage == Linkage::None {
             let Some(position) = symbol.position else { continue };
             check_position(unit, position)?;
@@ -34,6 +39,12 @@ pub fn check(program: &Program, name: StaticName) -> Result<(), Refusal> {
         }
     }
     Ok(())
+}
+
+/// The start-up code enlarges only those stacks whose size the program does not choose.
+fn may_start_small_threads(program: &Program) -> bool {
+    let mut symbols = program.units.iter().flat_map(|unit| unit.symbols.iter());
+    program.mains().is_empty() || symbols.any(|(_, it)| it.name.starts_with("pthread_attr_setstack"))
 }
 
 pub fn declare(program: &mut Program, variables: &BTreeSet<StaticName>) {

@@ -11,6 +11,7 @@ mod text;
 pub use copying::has_late_pragma;
 pub use text::{check_position, check_unshared};
 
+use crate::threads::{Protections, Survey};
 use ctree::{Hindrance, Linkage, Program, Refusal, Site, Symbol, Unit};
 use std::cell::OnceCell;
 
@@ -45,7 +46,7 @@ pub enum Action<'a> {
 
 pub struct Restrictions<'p> {
     program: &'p Program,
-    forks: bool,
+    survey: OnceCell<Survey<'p>>,
     /// The functions that the program defines in place of OpenMP's, each with its unit's index.
     stubs: Vec<(usize, &'p Symbol)>,
     cloning: OnceCell<Result<(), Refusal>>,
@@ -55,7 +56,7 @@ impl<'p> Restrictions<'p> {
     pub fn of(program: &'p Program) -> Restrictions<'p> {
         Restrictions {
             program,
-            forks: program.forks(),
+            survey: OnceCell::new(),
             stubs: program.openmp_stubs(),
             cloning: OnceCell::new(),
         }
@@ -98,12 +99,16 @@ impl<'p> Restrictions<'p> {
                 return Err(Refusal { place, ..Hindrance::Threads.because(reason) });
             }
         }
-        if self.forks {
-            return Err(
-                Hindrance::Threads.because("the program forks, and gcc's OpenMP hangs in a child process")
-            );
-        }
-        Ok(())
+        self.survey().check(site)
+    }
+
+    /// What a rewriter that takes [`Action::StartThreads`] must see to.
+    pub fn protections(&self, site: Site) -> Protections {
+        self.survey().protections(site)
+    }
+
+    fn survey(&self) -> &Survey<'p> {
+        self.survey.get_or_init(|| Survey::of(self.program))
     }
 }
 

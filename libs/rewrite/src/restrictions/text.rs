@@ -25,7 +25,7 @@ pub fn check_position(unit: &Unit, position: Position) -> Result<(), Refusal> {
         );
     }
     match file.kept {
-        None => Ok(()),
+        None | Some(Kept::Forked) => Ok(()),
         Some(Kept::Generated) => {
             Err(Hindrance::FixedText.because(format!("the build generates {}", file.path)))
         }
@@ -33,8 +33,6 @@ pub fn check_position(unit: &Unit, position: Position) -> Result<(), Refusal> {
             Err(Hindrance::FixedText
                 .because(format!("files that were not analysed may include {}", file.path)))
         }
-        Some(Kept::Forked) => Err(Hindrance::Threads
-            .because("a file that was not analysed forks, and gcc's OpenMP hangs in a child process")),
     }
 }
 

@@ -1,0 +1,185 @@
+//! Keeps OpenMP's threads from changing anything but speed.
+//!
+//! A thread has a stack, a signal mask, a locale and a floating-point mode of its own, and a child process
+//! has none of its parent's threads. [`Survey::protections`] says which of these a site could notice, and
+//! [`Protections::test`] is the call to the start-up code that sees to them. Most sites of a whole program
+//! need none, and so get no helper.
+
+mod frames;
+mod program;
+mod sizes;
+
+pub(crate) use program::LARGE_THREAD_LOCAL;
+pub use sizes::may_grow;
+
+use crate::helpers::{Group, Helpers};
+use ctree::{Expr, Hindrance, Program, Refusal, Site, Templates, build};
+use frames::Frames;
+use program::Habits;
+use std::collections::BTreeSet;
+use std::sync::LazyLock;
+
+const TEMPLATES: Templates = Templates(include_str!("../../templates/threads.c"));
+
+/// In the order in which a file has them.
+pub const START_UP: [Group; 3] = [
+    group(
+        "threads_ready",
+        &[
+            "threads_ready",
+            "stacks_ready",
+            "getpid",
+            "sigprocmask",
+            "errno_location",
+            "dlopen",
+            "omp_level",
+            "omp_threads",
+            "omp_dynamic",
+            "process",
+            "note_process",
+            "float_mode",
+        ],
+    ),
+    group(
+        "stacks_ready",
+        &[
+            "stacks_ready",
+            "getrlimit",
+            "memory_pages",
+            "processors",
+            "mmap",
+            "munmap",
+            "getenv",
+            "atol",
+            "this_thread",
+            "get_attributes",
+            "get_defaults",
+            "set_defaults",
+            "get_stack",
+            "set_stack",
+            "free_attributes",
+            "kmp_get_stack",
+            "kmp_set_stack",
+            "module",
+            "each_module",
+            "add_thread_locals",
+            "grow_stacks",
+            "size_stacks",
+            "stack_room",
+        ],
+    ),
+    group("locale_ready", &["locale_ready", "uselocale"]),
+];
+
+const fn group(template: &'static str, serves: &'static [&'static str]) -> Group {
+    Group { templates: TEMPLATES, template, serves }
+}
+
+/// What a site needs before it may run on OpenMP's threads.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Protections {
+    /// The program may handle or block signals.
+    pub signals: bool,
+    /// The site may run in a child process.
+    pub fork: bool,
+    /// An unseen caller may round otherwise, or flush to zero.
+    pub float_mode: bool,
+    /// Its frames, or the thread-local variables, are large or may become so.
+    pub stack: bool,
+    pub locale: Locale,
+}
+
+/// Which locales a site may read.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Locale {
+    /// None, or only the one that the program starts with.
+    #[default]
+    Initial,
+    /// What `setlocale` has set.
+    Global,
+    /// Also those that the program gives to `uselocale`.
+    PerThread,
+}
+
+impl Protections {
+    /// For sites that share a parallel region.
+    pub fn union(self, other: Protections) -> Protections {
+        Protections {
+            signals: self.signals || other.signals,
+            fork: self.fork || other.fork,
+            float_mode: self.float_mode || other.float_mode,
+            stack: self.stack || other.stack,
+            locale: self.locale.max(other.locale),
+        }
+    }
+
+    /// `test`, and then what must hold before the threads are used. `None` if there is nothing to test.
+    pub fn test(self, helpers: &Helpers, test: Option<Expr>) -> Option<Expr> {
+        let call = |helper, arguments: &str| {
+            TEMPLATES
+                .untyped("call", &[("function", helpers.name(helper).into()), ("arguments", arguments.into())])
+        };
+        let mut tests = Vec::from_iter(test);
+        if self.stack {
+            tests.push(call("stacks_ready", ""));
+        } else if self.signals || self.fork || self.float_mode {
+            tests.push(call("threads_ready", ""));
+        }
+        match self.locale {
+            Locale::Initial => {}
+            Locale::Global => tests.push(call("locale_ready", "0")),
+            Locale::PerThread => tests.push(call("locale_ready", "1")),
+        }
+        build::conjunction(tests)
+    }
+}
+
+/// What a program does that its threads could change.
+pub struct Survey<'p> {
+    habits: Habits<'p>,
+    frames: Frames<'p>,
+}
+
+impl<'p> Survey<'p> {
+    pub fn of(program: &'p Program) -> Survey<'p> {
+        let frames = Frames::of(program);
+        Survey { habits: Habits::of(program, &frames), frames }
+    }
+
+    /// It goes by today's text alone, so it also serves for a site that was rewritten earlier.
+    pub fn protections(&self, site: Site) -> Protections {
+        let habits = &self.habits;
+        let usage = self.frames.usage(site);
+        Protections {
+            signals: habits.is_open || habits.uses_signals,
+            fork: habits.is_open || habits.forks,
+            float_mode: habits.is_open,
+            stack: usage.may_be_deep() || habits.has_large_thread_locals,
+            locale: if usage.may_read_locale { habits.locale } else { Locale::Initial },
+        }
+    }
+
+    /// What no start-up code can make harmless.
+    pub(crate) fn check(&self, site: Site) -> Result<(), Refusal> {
+        if let Some(name) = self.habits.jumping_handler {
+            let reason = format!("`{name}` may handle a signal by jumping out of it, while the threads go on");
+            return Err(Hindrance::Threads.because(reason));
+        }
+        let own = self.habits.replaced.iter().find(|it| it.is_seen_from(site.unit_index));
+        match own {
+            Some(own) if self.protections(site) != Protections::default() => {
+                let reason = format!("the program's own `{}` would take the place of the C library's", own.name);
+                Err(Hindrance::Name.because(reason))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+/// Whether the start-up code calls a function of this name.
+fn is_called_at_start_up(name: &str) -> bool {
+    static CALLED: LazyLock<BTreeSet<&str>> = LazyLock::new(|| {
+        TEMPLATES.0.split("__asm__(\"").skip(1).filter_map(|rest| rest.split('"').next()).collect()
+    });
+    CALLED.contains(name)
+}
