@@ -142,9 +142,9 @@ mod quick {
             (threads(false), ["", "", ""], ["", stub, ""], Threads),
             (
                 threads(true),
-                ["", "#include <unistd.h>", "getpid();"],
-                ["", "#include <unistd.h>", "fork();"],
-                Threads,
+                ["", "static int pid(void) { return 1; }", ""],
+                ["", "static int getpid(void) { return 1; }", ""],
+                Name,
             ),
             (Action::Duplicate, ["", "", "static const int k = 1;"], ["", "", "static int k;"], Storage),
             (Action::Duplicate, ["", "", "#if 0\n#endif"], ["", "", "#define K 1"], Preprocessor),

@@ -44,9 +44,9 @@ fn hundreds_of_kernels_in_one_nest_fit_in_little_memory() {
     let sandbox = Sandbox::new();
     let loops = String::from_iter((0..400).map(|at| format!("for (int i = 0; i < n; i++) a[i] += {at};\n")));
     sandbox.write("p.c", &format!("double a[999];\nvoid f(int n) {{ while (n-- > 1) {{\n{loops}}} }}\n"));
-    // The stack has 2 GiB of this limit.
+    // The stack has an eighth of this limit.
     let rewritten = sandbox
-        .succeeds("xmlcetus p.c | looper >p.xml && (ulimit -d 2300000; loopripper --target cuda p.xml)");
+        .succeeds("xmlcetus p.c | looper >p.xml && (ulimit -d 230000; loopripper --target cuda p.xml)");
     assert_has(&rewritten, &["400 kernels"]);
 }
 

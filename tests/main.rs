@@ -30,6 +30,7 @@ mod sandbox;
 mod saved;
 mod schemes;
 mod speculation;
+mod threads;
 mod tools;
 mod tuning;
 

@@ -211,7 +211,7 @@ fn files_that_are_left_out_still_count() {
         ("p/fill.c", FILL),
         ("p/m.c", "int fork(void);\nint main(void) { return fork(); }\n"),
     ]);
-    assert_has(&forks.succeeds(patch), &["No file needs a change"]);
+    assert_has(&forks.succeeds(patch), &["+++ b/fill.c", "bfca_threads_ready()"]);
     let sleeps =
         with_database(&[("p/fill.c", FILL), ("p/m.c", "int main(void) {\n#pragma omp parallel\n;\n}\n")]);
     assert_has(&sleeps.succeeds(patch), &["m.c: warning:", "compile it without -fopenmp", "+++ b/fill.c"]);

@@ -21,6 +21,17 @@ void lr_touch(lr_footprint *found, int array, long row, const volatile void *sta
 void lr_widen(lr_footprint *found, long trips);
 long lr_next_end(long at, long end);
 
+/* Devices and other threads round to nearest and keep denormals, whatever mode a library's caller has set. */
+static __inline__ __attribute__((__unused__)) int lr_rounds_as_devices(void) {
+    unsigned long lr_mode = 0;
+#if defined __SSE__ && !defined __FAST_MATH__
+    lr_mode = __builtin_ia32_stmxcsr() & 0xe040;
+#elif defined __aarch64__ && !defined __FAST_MATH__
+    __asm__ __volatile__("mrs %0, fpcr" : "=r"(lr_mode));
+#endif
+    return !lr_mode;
+}
+
 /* A kernel's text is compiled here for the host's threads, and kept as a string for the devices. */
 #define LR_SOURCE(name, ...) static const char name[] = #__VA_ARGS__; __VA_ARGS__
 #define LR_KERNEL static

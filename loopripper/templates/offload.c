@@ -269,7 +269,7 @@ $stmts
 
 //@ guarded
 {
-    int $passed = lr_is_on() && $trips > 0;
+    int $passed = lr_is_on() && lr_rounds_as_devices() && $trips > 0;
     $checks
     if ($passed) {
         $launch

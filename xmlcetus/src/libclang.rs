@@ -25,14 +25,17 @@ pub fn with_index<T: Send>(work: impl FnOnce(&Index) -> Result<T> + Send) -> Res
         bail!("cannot load libclang from LIBCLANG_PATH={}: {ADVICE}", path.display());
     }
     let run = || {
-        let clang = Clang::new().map_err(|_| anyhow!("cannot load libclang: {ADVICE}"))?;
+        let clang = Clang::new().map_err(|_| match stage::address_space::shortage() {
+            Some(_) => anyhow!("cannot load libclang, which takes some 300 MiB of address space; if it has that, {ADVICE}"),
+            None => anyhow!("cannot load libclang: {ADVICE}"),
+        })?;
         if !clang_getCursorBinaryOperatorKind::is_loaded() {
             bail!("{} is too old: {ADVICE}", clang::get_version());
         }
         work(&Index::new(&clang, false, false))
     };
     std::thread::scope(|scope| {
-        let thread = std::thread::Builder::new().stack_size(1 << 30).spawn_scoped(scope, run)?;
+        let thread = std::thread::Builder::new().stack_size(stage::address_space::stack_bytes()).spawn_scoped(scope, run)?;
         thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     })
 }

@@ -1,5 +1,6 @@
 //! What every stage does at its rim: input, output, messages and exit status.
 
+pub mod address_space;
 mod choice;
 mod manual;
 
@@ -14,25 +15,24 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-/// Trees are walked recursively. The pages are only reserved, so this costs nothing until used.
-const STACK_BYTES: usize = 2 << 30;
-
 /// Runs a tool's `main`: status 0 when done, 1 with a message on an error. Bad usage is clap's status 2.
 pub fn run(tool: &str, main: impl FnOnce() -> Result<()> + Send + 'static) -> ExitCode {
     // Otherwise libclang parses on a thread of its own, whose small stack deep code overflows.
     // SAFETY: this comes first in `main`, before any other thread starts.
     unsafe { std::env::set_var("LIBCLANG_NOTHREADS", "1") };
-    let outcome = match std::thread::Builder::new().stack_size(STACK_BYTES).spawn(main) {
+    address_space::prepare(tool);
+    let outcome = match std::thread::Builder::new().stack_size(address_space::stack_bytes()).spawn(main) {
         Ok(thread) => thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
-        Err(error) => {
-            Err(error).context("cannot reserve 2 GiB of address space for the stack; raise `ulimit -v`")
-        }
+        Err(error) => Err(error).context("cannot start a thread, or reserve address space for its stack"),
     };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             if !error.is::<AlreadyReported>() {
                 say(&format!("{tool}: error: {error:#}"));
+                if let Some(shortage) = address_space::shortage() {
+                    say(&format!("{tool}: note: {shortage}"));
+                }
             }
             ExitCode::FAILURE
         }
