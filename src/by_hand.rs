@@ -2,6 +2,7 @@
 
 use crate::inputs::{Inputs, read_document};
 use crate::options::Options;
+use crate::outputs;
 use crate::patch::Patch;
 use crate::pipeline::Pipeline;
 use crate::progress::Progress;
@@ -29,6 +30,9 @@ pub fn classify(options: &Options, flags: &Flags, pipeline: &Pipeline) -> Result
         &output,
         &[inputs.protected(&program), Vec::from_iter(common.run.stdin.clone())].concat(),
     )?;
+    if common.output.is_none() {
+        outputs::refuse_to_replace(&output, "-o", outputs::is_document)?;
+    }
 
     let mut profiling = None;
     if !common.never_run {
@@ -117,6 +121,18 @@ fn write_files(
     stage::refuse_to_overwrite(&document, protected)?;
     if source == document {
         bail!("with -x, -o names the C file; the document goes beside it");
+    }
+    outputs::refuse_to_replace(&document, "-o", outputs::is_document)?;
+    if output.is_none() {
+        stage::refuse_to_overwrite(&source, protected)?;
+        let is_ours = |path: &Path| {
+            if is_one_file {
+                outputs::is_rewritten_c(path, &document)
+            } else {
+                outputs::is_document(&document)
+            }
+        };
+        outputs::refuse_to_replace(&source, "-o", is_ours)?;
     }
     if is_one_file {
         stage::write_output(Some(&source), &stages.export(rewritten, Arguments::default())?, protected)?;

@@ -2,6 +2,7 @@
 
 use crate::inputs::{Inputs, read_document};
 use crate::options::{Devices, OffloadOptions};
+use crate::outputs;
 use crate::patch::Patch;
 use crate::pipeline::Pipeline;
 use crate::progress::Progress;
@@ -32,6 +33,11 @@ pub fn run(options: &OffloadOptions, flags: &Flags, pipeline: &Pipeline) -> Resu
         stage::refuse_to_overwrite(file, &protected)?;
     }
 
+    let wants_patch = options.patching.is_wanted() || common.run.build.is_some();
+    if common.output.is_none() && !wants_patch {
+        outputs::refuse_to_replace(&output, "-o", |path| outputs::is_executable_of(path, &original))?;
+    }
+
     let document = offload(options, &stages, &inputs, &imported, &output)?;
     let program = read_document(&document)?;
     let mut summary = String::new();
@@ -48,7 +54,7 @@ pub fn run(options: &OffloadOptions, flags: &Flags, pipeline: &Pipeline) -> Resu
     let folder = results.path().join(results::SOURCES);
     let rewritten =
         Rewritten::export(&stages, &document, &program, &originals, inputs.common_flags(), &folder)?;
-    if options.patching.is_wanted() || common.run.build.is_some() {
+    if wants_patch {
         let patch = Patch::of(&stages, &inputs.compiler, &rewritten)?;
         fs::write(results.path().join(results::PATCH), patch.text())?;
         results.publish()?;
@@ -58,6 +64,7 @@ pub fn run(options: &OffloadOptions, flags: &Flags, pipeline: &Pipeline) -> Resu
 
     progress.step("building the program");
     build(options, &stages, &inputs, &rewritten, &output)?;
+    outputs::sign_executable(&output)?;
     if let Some(plot) = &options.sweep {
         summary += &sweep::run(&output, &common.run, plot, &progress)?;
     }
@@ -79,7 +86,9 @@ fn offload(
     let mut profiling = None;
     if options.loops.is_empty() && !options.common.never_run {
         let name = run.needs_copy().then_some(output);
-        profiling = Some(Arguments::default().option("--program-name", name).for_profiling(inputs, run));
+        let arguments = Arguments::default().option("--program-name", name);
+        profiling =
+            Some(arguments.switch("--restore-files", options.sweep.is_some()).for_profiling(inputs, run));
     }
     let analysed = stages.analyse(&stages.profile(imported, profiling)?)?;
     let arguments = Arguments::default()

@@ -216,7 +216,7 @@ pub struct AutoOptions {
     pub common: Common,
     #[command(flatten)]
     pub patching: Patching,
-    /// A file that the program writes, to compare as well; may repeat
+    /// A file that the program must write, which is compared in full; may repeat
     #[arg(long = "output-file", value_name = "FILE")]
     pub output_files: Vec<PathBuf>,
     /// Leave lines that match out of the comparison; may repeat

@@ -4,10 +4,11 @@ use crate::options::Patching;
 use crate::results;
 use crate::rewritten::{Needs, Rewritten};
 use crate::stages::Stages;
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use similar::{Algorithm, ChangeTag};
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use toolchain::Compiler;
 
@@ -97,13 +98,27 @@ impl Patch {
         {
             bail!("{} is read-only, so no file was changed", change.path.display());
         }
-        for (done, change) in self.changes.iter().enumerate() {
-            if let Err(error) = stage::write_whole(&change.path, &change.new) {
-                for written in &self.changes[..done] {
-                    stage::write_whole(&written.path, &written.old)?;
-                }
-                bail!("{error}; no file was changed");
+        let mut written = Vec::new();
+        for change in &self.changes {
+            let done = fs::File::options().write(true).open(&change.path).and_then(|file| {
+                let time = file.metadata()?.modified()?;
+                written.push((change, file.try_clone()?, time));
+                overwrite(&file, &change.new)
+            });
+            let Err(error) = done else { continue };
+            for (change, file, time) in written.into_iter().rev() {
+                overwrite(&file, &change.old).with_context(|| {
+                    format!(
+                        "cannot put {} back; {}/{} has the changes",
+                        change.path.display(),
+                        results::FOLDER,
+                        results::PATCH
+                    )
+                })?;
+                // Only its owner may.
+                let _ = file.set_modified(time);
             }
+            bail!("cannot write {}: {}; no file was changed", change.path.display(), error.kind());
         }
         Ok(())
     }
@@ -166,6 +181,16 @@ impl Change {
         }
         text
     }
+}
+
+/// In place, which keeps the file's owner, mode, attributes and links. It grows first, so that a full disk shows
+/// before any of the old text is gone.
+fn overwrite(file: &fs::File, text: &[u8]) -> std::io::Result<()> {
+    let (over_old, beyond) = text.split_at(text.len().min(file.metadata()?.len() as usize));
+    file.write_all_at(beyond, over_old.len() as u64)?;
+    file.sync_data()?;
+    file.write_all_at(over_old, 0)?;
+    file.set_len(text.len() as u64)
 }
 
 /// A name with a space ends at a tab, and one with stranger characters is a C string.

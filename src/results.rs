@@ -1,5 +1,6 @@
 //! The folder `bfca-out`. It is filled aside and moved into place, so that it is never half written.
 
+use crate::outputs::is_document;
 use anyhow::{Context, Result, bail};
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -52,7 +53,26 @@ impl Results {
     }
 }
 
+/// Fails if publishing would replace an input, or a file in a folder that no earlier run has filled.
 pub fn refuse_to_replace(inputs: &[PathBuf]) -> Result<()> {
+    refuse_inputs(inputs)?;
+    let folder = Path::new(FOLDER);
+    if folder.exists() && !folder.is_dir() {
+        bail!("cannot write {FOLDER}: it is not a folder");
+    }
+    let mut earlier = earlier_results().unwrap_or_default();
+    let is_ours = earlier.iter().any(|path| is_document(path))
+        || fs::read_to_string(folder.join(SUMMARY)).is_ok_and(|text| text.contains(FOLDER));
+    earlier.extend(Some(folder.join(CHOICES)).filter(|it| it.exists() && tiler::Choices::read(it).is_err()));
+    match earlier.first() {
+        Some(path) if !is_ours => {
+            bail!("{} was not written by bfca, and will not be replaced; move it", path.display())
+        }
+        _ => Ok(()),
+    }
+}
+
+fn refuse_inputs(inputs: &[PathBuf]) -> Result<()> {
     let earlier: Vec<PathBuf> =
         earlier_results().unwrap_or_default().iter().filter_map(|path| path.canonicalize().ok()).collect();
     let is_result = |input: &&PathBuf| {
@@ -67,10 +87,12 @@ pub fn refuse_to_replace(inputs: &[PathBuf]) -> Result<()> {
 }
 
 fn earlier_results() -> std::io::Result<Vec<PathBuf>> {
+    // A stage that fails leaves its document empty.
+    let is_stages = |path: &Path| is_document(path) || fs::metadata(path).is_ok_and(|it| it.len() == 0);
     let is_ours = |name: &str| {
         let is_numbered = name.split_once('-').is_some_and(|(number, _)| number.parse::<u32>().is_ok());
         [SOURCES, RUNTIME, REPORT, PAGE, PATCH, SUMMARY, ORIGINAL, PARALLEL].contains(&name)
-            || is_numbered && name.ends_with(".xml")
+            || is_numbered && name.ends_with(".xml") && is_stages(&Path::new(FOLDER).join(name))
     };
     let entries = fs::read_dir(FOLDER)?.collect::<Result<Vec<_>, _>>()?;
     Ok(entries

@@ -48,6 +48,7 @@ impl Arguments {
             .option("--build", &run.build)
             .option("--run", &run.commands)
             .option("--stdin", &run.stdin)
+            .option("--writes", &run.writes)
             .option("--timeout", run.timeout.map(|limit| limit.as_secs_f64().to_string()))
             .switch("--", !run.arguments.is_empty())
             .and(&run.arguments)
@@ -122,17 +123,18 @@ impl<'a> Stages<'a> {
     }
 
     /// The variants that there are of each hot nest.
-    pub fn variants(&self, document: &Path) -> Result<tiler::Choices> {
+    pub fn variants(&self, document: &Path, forms: Arguments) -> Result<tiler::Choices> {
         self.progress.step("looking for better loop orders");
-        let command =
-            self.command("tiler", self.effects().and(["--list"])).stdin_path(document).stdout_capture();
+        let arguments = forms.and(self.effects().0).switch("--reassociate", self.reassociate).and(["--list"]);
+        let command = self.command("tiler", arguments).stdin_path(document).stdout_capture();
         let list = self.must_succeed("tiler", &command)?.stdout;
         tiler::Choices::parse("tiler's list", &String::from_utf8_lossy(&list))
     }
 
     pub fn restructure(&self, document: &Path, arguments: Arguments) -> Result<PathBuf> {
         self.progress.step("restructuring nests");
-        self.run_from("tiler", Some(document), Some(arguments.and(self.effects().0)))
+        let arguments = arguments.and(self.effects().0).switch("--reassociate", self.reassociate);
+        self.run_from("tiler", Some(document), Some(arguments))
     }
 
     /// Restructures just these nests, and leaves the list of them in `saved`.

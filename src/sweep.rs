@@ -41,7 +41,7 @@ pub fn run(program: &Path, options: &RunOptions, plot: &Path, progress: &Progres
         let environment = [("LOOPRIPPER_STATS", Path::new("1")), ("LOOPRIPPER_CPU_SHARE", Path::new(&share))];
         let mut best = [f64::MAX; 3];
         for _ in 0..RUNS {
-            let run = Invocation {
+            let (run, journal) = Invocation {
                 copy: None,
                 executable: &executable,
                 name: &executable,
@@ -51,6 +51,7 @@ pub fn run(program: &Path, options: &RunOptions, plot: &Path, progress: &Progres
                 keep: Keep::Everything,
             }
             .run()?;
+            journal.undo()?;
             let Ending::Exited(_) = run.ending else { bail!(run.describe("the program")) };
             let own = seconds(&String::from_utf8_lossy(&std::fs::read(scratch.path().join("stderr"))?));
             if own[2] < best[2] {

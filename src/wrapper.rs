@@ -3,12 +3,13 @@
 //! The real compiler always reads the user's file first, so messages, lists of headers and the exit
 //! status are its own. Where a stage then fails, the file is built as it is.
 
+use crate::fusing::Fusing;
 use crate::inputs::{Inputs, read_document};
 use crate::options::Sources;
 use crate::pipeline::Pipeline;
 use crate::progress::Progress;
 use crate::rewritten::Rewritten;
-use crate::stages::{Arguments, Stages};
+use crate::stages::Stages;
 use anyhow::Result;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -206,10 +207,12 @@ impl Wrapper<'_> {
             return Ok(None);
         }
         let mut document = stages.analyse_without_running(&inputs)?;
+        let analysed = read_document(&document)?;
+        let fusing = Fusing::of(stages, &inputs, &document, &analysed)?;
         if self.pipeline.stages().any(|stage| stage == "tiler") {
-            document = stages.restructure(&document, Arguments::default())?;
+            document = stages.restructure(&document, fusing.forms(false))?;
         }
-        let document = stages.rewrite(&document, Arguments::default())?;
+        let (document, _) = fusing.choose(&document, &Default::default())?;
         let program = read_document(&document)?;
         if !announce_chosen(&program) {
             return Ok(None);

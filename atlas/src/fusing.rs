@@ -2,28 +2,14 @@
 //! An attempt must not part the two, or its result would differ from the real iteration's.
 //!
 //! C calls this floating-point contraction. [`Products`] follows a value back through assignments and
-//! returns, in no particular order and to a bounded depth, past which it answers "may". It assumes that an
-//! x86-64 compiler fuses only when a flag or an attribute gives it more instructions.
+//! returns, in no particular order and to a bounded depth, past which it answers "may".
 
 use analysis::memory::Memory;
 use ctree::syntax::{any_stmt, direct_callee};
-use ctree::{BinaryOp, Expr, ExprKind, Function, Node, Stmt, StmtKind, SymbolId, UnaryOp, Unit};
+use ctree::{BinaryOp, Expr, ExprKind, Function, Node, Stmt, StmtKind, SymbolId, UnaryOp};
+use rewrite::fusing::may_fuse;
 
 const DEEPEST: u32 = 6;
-
-fn may_fuse(unit: &Unit, function: &Function) -> bool {
-    let adds_instructions =
-        |flag: &String| ["-march=", "-mfma", "-mavx512", "-mcpu="].iter().any(|it| flag.starts_with(it));
-    let has_instruction = !cfg!(target_arch = "x86_64")
-        || unit.flags.iter().any(adds_instructions)
-        || unit.symbols[function.symbol].has_attribute("target");
-    has_instruction
-        && unit
-            .flags
-            .iter()
-            .rfind(|flag| flag.starts_with("-ffp-contract="))
-            .is_none_or(|flag| flag != "-ffp-contract=off")
-}
 
 #[derive(Clone, Copy)]
 pub struct Products<'a, 'p> {

@@ -3,6 +3,7 @@
 use crate::shared::{FINISHED, Layout, Shared};
 use anyhow::{Context, Result, bail};
 use ctree::{Node, Program, Stmt, StmtKind, Unit};
+use std::cell::Cell;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -23,6 +24,8 @@ pub struct Setup {
     /// The program's `argv[0]`.
     pub name: PathBuf,
     pub any_status: bool,
+    /// How many runs have their changes to files undone before one keeps them.
+    pub runs_to_undo: Cell<u32>,
 }
 
 pub struct Executable<'a> {
@@ -127,7 +130,7 @@ impl Executable<'_> {
             ended.store(true, Ordering::Relaxed);
             (run, watcher.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
         });
-        let run = run?;
+        let (run, journal) = run?;
         match run.ending {
             Ending::Exited(status) if status != 0 && !self.setup.any_status => {
                 bail!("{}\nIf that status is normal, add --any-status.", run.describe("the program"))
@@ -140,7 +143,13 @@ impl Executable<'_> {
                     "the program ended without calling `exit` (through `exec`, say), so its counts are lost"
                 )
             }
-            Ending::Exited(_) => Ok((Observed { shared, elapsed: run.elapsed }, watched)),
+            Ending::Exited(_) => {
+                match self.setup.runs_to_undo.replace(self.setup.runs_to_undo.get().saturating_sub(1)) {
+                    0 => journal.keep(),
+                    _ => journal.undo()?,
+                }
+                Ok((Observed { shared, elapsed: run.elapsed }, watched))
+            }
             Ending::Crashed { .. } | Ending::TimedOut(_) | Ending::Flooded => {
                 bail!(run.describe("the program"))
             }

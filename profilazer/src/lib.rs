@@ -53,6 +53,9 @@ struct Options {
     /// Accept an exit status other than 0
     #[arg(long)]
     any_status: bool,
+    /// Put back the files that the program changes [default: leave them as one run does]
+    #[arg(long)]
+    restore_files: bool,
     /// An object file or archive to link with; may repeat
     #[arg(long, value_name = "FILE")]
     link: Vec<String>,
@@ -84,6 +87,8 @@ fn profile(program: &mut Program, options: &Options, flags: &Flags) -> Result<()
     let Some(first) = program.units.first() else { bail!("the document holds no C file") };
     // What CFLAGS says about the meaning of the text is in the document already.
     let from_environment = Flags::from_environment()?.filter(|flag| !flag.is_for_preprocessor());
+    let runs = options.runs.unwrap_or(1);
+    let earlier_runs = runs - 1 + u32::from(options.dependences);
     let setup = Setup {
         compiler: Compiler::choose(options.cc.as_deref(), "cc")?,
         flags: Flags::new(&options.link).then(&from_environment).then(flags),
@@ -93,6 +98,7 @@ fn profile(program: &mut Program, options: &Options, flags: &Flags) -> Result<()
             .clone()
             .unwrap_or_else(|| Path::new(".").join(first.path()).with_extension("")),
         any_status: options.any_status,
+        runs_to_undo: if options.restore_files { u32::MAX } else { earlier_runs }.into(),
     };
     if options.link.is_empty() && !flags.has("-l") && options.run.build.is_none() && !defines_main(program) {
         bail!("there is no `main` to run; give xmlcetus all of the program's files, or leave profiling out");
@@ -107,7 +113,6 @@ fn profile(program: &mut Program, options: &Options, flags: &Flags) -> Result<()
         );
     }
 
-    let runs = options.runs.unwrap_or(1);
     let loops: Vec<LoopId> = options.time_loops.iter().copied().map(LoopId).collect();
     let elapsed = if options.time_claims {
         timers::profile(program, Timed::Claims, runs, &setup)?

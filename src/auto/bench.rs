@@ -3,12 +3,25 @@
 use super::builder::{Builder, Version};
 use super::clock::{Clock, Playback};
 use super::compare::{Behaviour, Stream};
+use crate::rewritten::Rewritten;
 use crate::stages::Arguments;
 use anyhow::{Context, Result};
+use ctree::{LoopId, Program, StmtKind};
+use std::collections::BTreeSet;
 use std::fs;
+use std::hash::{DefaultHasher, Hasher};
+use std::io::Read;
+use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
-use toolchain::{Flags, Invocation, Keep, ProjectCopy, Run, RunOptions};
+use toolchain::{Change, Flags, Invocation, Journal, Keep, ProjectCopy, Run, RunOptions, State};
+
+/// A larger file is compared by the hashes of its blocks, unless the user names it.
+const LARGEST_HELD_FILE: u64 = 256 << 20;
+const BLOCK_BYTES: u64 = 1 << 20;
+/// What profilers and coverage tools write is about the code, and so differs.
+const REPORTS_ON_CODE: [&str; 3] = [".gcda", ".profraw", "gmon.out"];
+const SHELLS: [&str; 4] = ["sh", "dash", "bash", "busybox"];
 
 /// A version on the replayed clock.
 pub struct Built {
@@ -20,6 +33,8 @@ pub struct Built {
 pub struct Observation {
     pub run: Run,
     pub behaviour: Behaviour,
+    /// What it did to the user's files, as opposed to those of a copy of the project.
+    pub changes: Vec<Change>,
 }
 
 pub struct Bench<'a> {
@@ -28,8 +43,6 @@ pub struct Bench<'a> {
     pub name: PathBuf,
     pub options: RunOptions,
     pub clock: Clock,
-    /// The files that the program writes, each with what it held before the first run.
-    output_files: Vec<(PathBuf, Option<Vec<u8>>)>,
     scratch: tempfile::TempDir,
 }
 
@@ -43,17 +56,46 @@ impl<'a> Bench<'a> {
             fs::write(&copy, fs::read(&pipe).with_context(|| format!("cannot read {}", pipe.display()))?)?;
             *pipe = copy;
         }
-        let output_files = output_files
-            .iter()
-            .map(|path| Ok((path.clone(), read_if_present(path)?)))
-            .collect::<Result<_>>()?;
+        options.writes = output_files.to_vec();
         let clock = Clock::new(builder.program, builder.inputs, scratch.path())?;
-        Ok(Bench { builder, name: Path::new(".").join(name), options, clock, output_files, scratch })
+        Ok(Bench { builder, name: Path::new(".").join(name), options, clock, scratch })
+    }
+
+    /// A folder for whatever else the runs need.
+    pub fn folder(&self, label: &str) -> Result<PathBuf> {
+        let folder = self.scratch.path().join(label);
+        fs::create_dir_all(&folder)?;
+        Ok(folder)
+    }
+
+    /// Writes the C of a document that is only tried.
+    pub fn export(&self, document: &Path, program: &Program, label: &str) -> Result<Rewritten> {
+        let Builder { stages, inputs, .. } = self.builder;
+        let folder = self.folder(label)?.join("src");
+        Rewritten::export(
+            &stages,
+            document,
+            program,
+            &inputs.compilations(program),
+            inputs.common_flags(),
+            &folder,
+        )
+    }
+
+    /// The program in which these loops end at once.
+    pub fn export_without(&self, mut program: Program, loops: &BTreeSet<LoopId>) -> Result<Rewritten> {
+        program.for_each_loop_mut(|looped| {
+            if loops.contains(&looped.id) {
+                looped.body.replace_with(|_| StmtKind::Break);
+            }
+        });
+        let document = self.folder("without-loops")?.join("program.xml");
+        fs::write(&document, ctree::xml::write(&program))?;
+        self.export(&document, &program, "without-loops")
     }
 
     pub fn build(&self, version: Version, label: &str, more: &Flags) -> Result<Built> {
-        let folder = self.scratch.path().join(label);
-        fs::create_dir_all(&folder)?;
+        let folder = self.folder(label)?;
         let flags = more.then(&self.clock.flags);
         if self.options.needs_copy() {
             return Ok(Built { copy: Some(self.builder.in_copy(version, &flags, &self.name)?), folder });
@@ -62,88 +104,142 @@ impl<'a> Bench<'a> {
         Ok(Built { folder, copy: None })
     }
 
+    /// Each run starts from the same files, since what it does to them is undone.
     pub fn run(&self, built: &Built, playback: Playback, timeout: Option<Duration>) -> Result<Observation> {
-        self.run_with(built, playback, timeout, &[])
+        let (observed, journal) = self.run_with(built, playback, timeout, &[])?;
+        journal.undo()?;
+        Ok(observed)
     }
 
+    /// The files stay as the run left them for as long as the journal lives.
     pub fn run_with(
         &self,
         built: &Built,
         playback: Playback,
         timeout: Option<Duration>,
         environment: &[(&str, &Path)],
-    ) -> Result<Observation> {
+    ) -> Result<(Observation, Journal)> {
         let folder = &built.folder;
-        let copy = built.copy.as_ref();
-        let located = |path: &Path| copy.map_or(path.to_owned(), |copy| copy.path_of(path));
-        for (path, before) in &self.output_files {
-            put(&located(path), before.as_deref())?;
-        }
         let invocation = Invocation {
             executable: &folder.join("program"),
             name: &self.name,
             options: &RunOptions { timeout: timeout.or(self.options.timeout), ..self.options.clone() },
-            copy,
+            copy: built.copy.as_ref(),
             environment: &[&[self.clock.start(playback)?], environment].concat(),
             folder,
             keep: Keep::Everything,
         };
-        let run = invocation.run()?;
+        let (run, journal) = invocation.run()?;
+        let mut changes = journal.changes();
+        let behaviour = Behaviour {
+            ending: run.ending,
+            streams: self.streams(built)?,
+            files: self.files(built, &changes)?,
+        };
+        changes.retain(|change| built.original_of(&change.path).is_none());
+        Ok((Observation { run, behaviour, changes }, journal))
+    }
+
+    /// The standard ones, and the files that the user names.
+    fn streams(&self, built: &Built) -> Result<Vec<Stream>> {
         let standard = [("standard output", "stdout"), ("standard error", "stderr")]
-            .map(|(name, file)| (name.to_owned(), folder.join(file)));
-        let files = self.output_files.iter().map(|(path, _)| (path.display().to_string(), located(path)));
-        let as_in_original = |bytes: Vec<u8>| copy.map(|copy| copy.as_in_original(&bytes)).unwrap_or(bytes);
-        let streams = standard
-            .into_iter()
-            .chain(files)
-            .map(|(name, path)| Ok(Stream { name, bytes: read_if_present(&path)?.map(as_in_original) }));
-        Ok(Observation {
-            behaviour: Behaviour { ending: run.ending, streams: streams.collect::<Result<_>>()? },
-            run,
-        })
+            .map(|(name, file)| (name.to_owned(), built.folder.join(file)));
+        let files = self.options.writes.iter().map(|path| (path.display().to_string(), built.path_of(path)));
+        let stream = |(name, path): (String, PathBuf)| {
+            Ok(Stream { name, bytes: read_if_present(&path)?.map(|it| built.as_in_original(it)) })
+        };
+        standard.into_iter().chain(files).map(stream).collect()
+    }
+
+    /// The other files that hold results.
+    fn files(&self, built: &Built, changes: &[Change]) -> Result<Vec<Stream>> {
+        let named =
+            Vec::from_iter(self.options.writes.iter().filter_map(|it| built.path_of(it).canonicalize().ok()));
+        let mut files = Vec::new();
+        for change in changes.iter().filter(|it| !named.contains(&it.path) && built.is_result(it)) {
+            let name = shown(&built.original_of(&change.path).unwrap_or_else(|| change.path.clone()));
+            let mut bytes = None;
+            if change.state != State::Removed {
+                let read = contents(&change.path).with_context(|| format!("cannot read {name}"))?;
+                bytes = Some(built.as_in_original(read));
+            }
+            files.push(Stream { name, bytes });
+        }
+        Ok(files)
     }
 
     /// What profilazer needs to run the program as we do.
-    pub fn profiling(&self, first: Arguments, timeout: Option<Duration>) -> Result<Arguments> {
-        self.reset_output_files()?;
+    pub fn profiling(&self, first: Arguments, timeout: Option<Duration>) -> Arguments {
         let options = RunOptions { timeout: timeout.or(self.options.timeout), ..self.options.clone() };
-        Ok(first
-            .and(["--any-status"])
+        first
+            .and(["--any-status", "--restore-files"])
             .option("--program-name", [&self.name])
-            .for_profiling(self.builder.inputs, &options))
-    }
-
-    /// Each run starts from the same files, so that one that appends, or writes nothing, is judged fairly.
-    fn reset_output_files(&self) -> Result<()> {
-        if self.options.needs_copy() {
-            return Ok(());
-        }
-        for (path, before) in &self.output_files {
-            put(path, before.as_deref())?;
-        }
-        Ok(())
-    }
-
-    /// Leaves the output files as that run left them, unless it ran in a copy.
-    pub fn restore(&self, behaviour: &Behaviour) -> Result<()> {
-        if self.options.needs_copy() {
-            return Ok(());
-        }
-        let written = behaviour.streams.iter().skip(2);
-        for ((path, _), stream) in self.output_files.iter().zip(written) {
-            put(path, stream.bytes.as_deref())?;
-        }
-        Ok(())
+            .for_profiling(self.builder.inputs, &options)
     }
 }
 
-/// Writes `stdout`, `stderr`, `status`, and the output files as `file1`, `file2` and so on.
+impl Built {
+    fn path_of(&self, path: &Path) -> PathBuf {
+        self.copy.as_ref().map_or(path.to_owned(), |copy| copy.path_of(path))
+    }
+
+    fn original_of(&self, path: &Path) -> Option<PathBuf> {
+        self.copy.as_ref()?.original_of(path)
+    }
+
+    fn as_in_original(&self, bytes: Vec<u8>) -> Vec<u8> {
+        self.copy.as_ref().map(|copy| copy.as_in_original(&bytes)).unwrap_or(bytes)
+    }
+
+    /// A `--run` command may start compilers and test runners too. There, results are what the project's own
+    /// executables write, and what a shell redirects.
+    fn is_result(&self, change: &Change) -> bool {
+        let is_projects =
+            self.original_of(&change.by).is_some() || SHELLS.iter().any(|it| change.by.ends_with(it));
+        let is_on_code = REPORTS_ON_CODE.iter().any(|end| change.path.to_string_lossy().ends_with(end));
+        (self.copy.is_none() || is_projects) && !is_on_code
+    }
+}
+
+/// From the working folder, if it lies there.
+pub fn shown(path: &Path) -> String {
+    let inside = std::env::current_dir().ok().and_then(|working| path.strip_prefix(working).ok());
+    inside.unwrap_or(path).display().to_string()
+}
+
+/// Of a link, where it leads. A folder, a pipe and a file that may not be read have none.
+fn contents(path: &Path) -> std::io::Result<Vec<u8>> {
+    let about = path.symlink_metadata()?;
+    if about.is_symlink() {
+        return Ok(path.read_link()?.into_os_string().into_vec());
+    }
+    if !about.is_file() || fs::File::open(path).is_err() {
+        return Ok(Vec::new());
+    }
+    if about.len() <= LARGEST_HELD_FILE {
+        return fs::read(path);
+    }
+    let file = fs::File::open(path)?;
+    // The zero marks it as binary data, in which no number is rounded.
+    let mut hashes = vec![0];
+    let mut block = Vec::new();
+    for offset in (0..about.len()).step_by(BLOCK_BYTES as usize) {
+        block.clear();
+        (&file).take(BLOCK_BYTES).read_to_end(&mut block)?;
+        let mut hasher = DefaultHasher::new();
+        hasher.write(&block);
+        hashes.extend(format!("the block at byte {offset} has the hash {:x}\n", hasher.finish()).bytes());
+    }
+    Ok(hashes)
+}
+
+/// Writes `stdout`, `stderr`, `status`, and the files as `file1`, `file2` and so on, the named ones first.
 pub fn save(behaviour: &Behaviour, folder: &Path) -> Result<()> {
     fs::create_dir_all(folder)?;
     let names = ["stdout".to_owned(), "stderr".to_owned()]
         .into_iter()
         .chain((1..).map(|number| format!("file{number}")));
-    for (stream, name) in behaviour.streams.iter().zip(names) {
+    for (stream, name) in behaviour.streams.iter().chain(&behaviour.files).zip(names) {
         put(&folder.join(name), stream.bytes.as_deref())?;
     }
     let status = match behaviour.ending {

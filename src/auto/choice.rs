@@ -1,5 +1,7 @@
 //! A program as omplizer has rewritten it.
 
+use super::tuner::Findings;
+use crate::fusing::Fusing;
 use crate::inputs::read_document;
 use crate::stages::{Arguments, Stages};
 use anyhow::Result;
@@ -15,7 +17,17 @@ pub struct Choice {
 
 impl Choice {
     pub fn new(stages: &Stages, analysed: &Path, arguments: Arguments) -> Result<Choice> {
-        let document = stages.rewrite(analysed, arguments)?;
+        Choice::read(stages.rewrite(analysed, arguments)?)
+    }
+
+    /// Among the loops that are not ruled out, to which it adds those that a pragma would round differently.
+    pub fn rounding_alike(fusing: &Fusing, prepared: &Path, findings: &mut Findings) -> Result<Choice> {
+        let (document, ruled_out) = fusing.choose(prepared, &findings.skipped)?;
+        findings.rule_out_for_fusing(&ruled_out);
+        Choice::read(document)
+    }
+
+    fn read(document: PathBuf) -> Result<Choice> {
         Ok(Choice { program: read_document(&document)?, document })
     }
 

@@ -27,9 +27,10 @@ enum kind { CLOCK_IDS = 16, OTHER_ID = CLOCK_IDS, TIME, CLOCK, TIMES, USAGE = TI
 
 struct tape {
     long long length, position; /* All the processes of a run move along one tape. */
+    long long threads, unused;  /* The most that one of them had at its exit. */
     struct {
         long long kind, value;
-    } readings[TAPE_BYTES / 16 - 1];
+    } readings[TAPE_BYTES / 16 - 2];
 };
 
 /* A project's shared libraries are linked with this file too, and must share these. */
@@ -58,6 +59,27 @@ __attribute__((constructor(101))) static void load_tape(void)
         pthread_atfork(0, 0, use_real_time);
     }
     errno = saved;
+}
+
+/* Workers stay until the exit, so their number shows whether any loop has run in parallel. */
+__attribute__((destructor)) static void count_threads(void)
+{
+    char text[512];
+    int file = mode == REAL ? -1 : syscall(SYS_openat, AT_FDCWD, "/proc/self/stat", O_RDONLY);
+    if (file < 0)
+        return;
+    long length = syscall(SYS_read, file, text, sizeof text), at = length, threads = 0;
+    syscall(SYS_close, file);
+    /* It is the 18th field after the name, which may hold anything. */
+    while (at > 0 && text[at - 1] != ')')
+        at--;
+    for (int field = 0; at < length && field <= 18; at++)
+        if (text[at] == ' ')
+            field++;
+        else if (field == 18)
+            threads = 10 * threads + text[at] - '0';
+    if (threads > tape->threads)
+        tape->threads = threads;
 }
 
 /* What the program is told, when the truth is `real` and a second is `unit`. */

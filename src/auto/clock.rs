@@ -4,7 +4,6 @@ use crate::inputs::Inputs;
 use anyhow::Result;
 use ctree::{Linkage, Program, SymbolKind};
 use std::fs::File;
-use std::io::Read;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use toolchain::Flags;
@@ -22,6 +21,7 @@ const ONE_BUILD_TIME: [&str; 4] = [
 /// Four million readings. The file is sparse.
 const TAPE_BYTES: u64 = 64 << 20;
 const POSITION_OFFSET: u64 = 8;
+const THREADS_OFFSET: u64 = 16;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Playback {
@@ -51,7 +51,7 @@ impl Clock {
 
     /// Rewinds the tape, and returns the variable that has a run use it.
     pub fn start(&self, playback: Playback) -> Result<(&'static str, &Path)> {
-        File::options().write(true).open(&self.tape)?.write_all_at(&[0; 8], POSITION_OFFSET)?;
+        File::options().write(true).open(&self.tape)?.write_all_at(&[0; 16], POSITION_OFFSET)?;
         let variable = match playback {
             Playback::Record => "BFCA_RECORD_CLOCK",
             Playback::Replay => "BFCA_REPLAY_CLOCK",
@@ -61,9 +61,18 @@ impl Clock {
     }
 
     pub fn readings(&self) -> Result<u64> {
-        let mut length = [0; 8];
-        File::open(&self.tape)?.read_exact(&mut length)?;
-        Ok(u64::from_ne_bytes(length))
+        self.word_at(0)
+    }
+
+    /// How many the last run had at its exit, or 0 if that is not known.
+    pub fn threads(&self) -> Result<u64> {
+        self.word_at(THREADS_OFFSET)
+    }
+
+    fn word_at(&self, offset: u64) -> Result<u64> {
+        let mut word = [0; 8];
+        File::open(&self.tape)?.read_exact_at(&mut word, offset)?;
+        Ok(u64::from_ne_bytes(word))
     }
 }
 

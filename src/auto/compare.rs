@@ -5,23 +5,27 @@
 
 use super::numbers::agree_within;
 use regex::bytes::Regex;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
 use toolchain::Ending;
 
 static WORD: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?-u)[\w.+-]+").expect("the pattern is valid"));
 const SHOWN_BYTES: usize = 160;
 
-/// What one run did. All runs have the same streams in the same order.
+/// What one run did.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Behaviour {
     pub ending: Ending,
+    /// All runs have the same ones in the same order.
     pub streams: Vec<Stream>,
+    /// The other files that it made, changed or removed, in the order in which it first touched them.
+    pub files: Vec<Stream>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Stream {
     pub name: String,
-    /// `None` for a file that was not written.
+    /// `None` for a file that is not there.
     pub bytes: Option<Vec<u8>>,
 }
 
@@ -31,7 +35,7 @@ pub struct Rules<'a> {
     pub tolerance: Option<f64>,
 }
 
-/// Counts of lines.
+/// Counts of lines, but for the last.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Agreement {
     /// Not blank, and compared.
@@ -40,6 +44,9 @@ pub struct Agreement {
     pub rounded: usize,
     /// Different between runs of the original, and so compared in part at most.
     pub unstable: usize,
+    /// Files that differ, and cannot be judged: not every run of the original has them, or they are binary and
+    /// may vary or be rounded.
+    pub uncompared_files: usize,
 }
 
 /// In words.
@@ -63,15 +70,61 @@ impl Rules<'_> {
         }
         let mut agreement = Agreement::default();
         for (index, (expected, got)) in original.streams.iter().zip(&parallel.streams).enumerate() {
-            if expected.bytes.is_some() != got.bytes.is_some() {
-                let who = if got.bytes.is_some() { "parallel program" } else { "original" };
-                return Err(format!("only the {who} wrote {}", expected.name));
-            }
-            let reruns: Vec<_> = reruns.iter().map(|rerun| self.lines(&rerun.streams[index])).collect();
-            self.compare_lines(&self.lines(expected), &reruns, &self.lines(got), &mut agreement)
-                .map_err(|difference| format!("{} differs {difference}", expected.name))?;
+            let reruns = Vec::from_iter(reruns.iter().map(|rerun| &rerun.streams[index]));
+            self.compare_stream(expected, &reruns, got, &mut agreement)?;
         }
+        self.compare_files(original, reruns, parallel, &mut agreement)?;
         Ok(agreement)
+    }
+
+    fn compare_files(
+        &self,
+        original: &Behaviour,
+        reruns: &[Behaviour],
+        parallel: &Behaviour,
+        agreement: &mut Agreement,
+    ) -> Result<(), Difference> {
+        let in_reruns = Vec::from_iter(reruns.iter().map(|rerun| partners(original, rerun).0));
+        let (in_parallel, extra) = partners(original, parallel);
+        for (index, (expected, got)) in original.files.iter().zip(in_parallel).enumerate() {
+            let Some(again) = in_reruns.iter().map(|it| it[index]).collect::<Option<Vec<_>>>() else {
+                agreement.uncompared_files += 1;
+                continue;
+            };
+            let has_one_name = again.iter().all(|it| it.name == expected.name);
+            let Some(got) = got.filter(|it| it.name == expected.name || !has_one_name) else {
+                return Err(format!("only the original {}", expected.deed()));
+            };
+            let may_differ = self.tolerance.is_some() || again.iter().any(|it| it.bytes != expected.bytes);
+            if may_differ && expected.is_binary() && got.is_binary() && got.bytes != expected.bytes {
+                agreement.uncompared_files += 1;
+            } else {
+                self.compare_stream(expected, &again, got, agreement)?;
+            }
+        }
+        if let Some(file) = extra.first()
+            && reruns.iter().all(|rerun| rerun.files.len() == original.files.len())
+        {
+            return Err(format!("only the parallel program {}", file.deed()));
+        }
+        agreement.uncompared_files += extra.len();
+        Ok(())
+    }
+
+    fn compare_stream(
+        &self,
+        expected: &Stream,
+        reruns: &[&Stream],
+        got: &Stream,
+        agreement: &mut Agreement,
+    ) -> Result<(), Difference> {
+        if expected.bytes.is_some() != got.bytes.is_some() {
+            let who = if got.bytes.is_some() { "parallel program" } else { "original" };
+            return Err(format!("only the {who} wrote {}", expected.name));
+        }
+        let reruns = Vec::from_iter(reruns.iter().map(|rerun| self.lines(rerun)));
+        self.compare_lines(&self.lines(expected), &reruns, &self.lines(got), agreement)
+            .map_err(|difference| format!("{} differs {difference}", expected.name))
     }
 
     /// Whether a line that is not blank, or a number on a line that differs, is the same in both.
@@ -156,6 +209,26 @@ impl Rules<'_> {
     }
 }
 
+impl Stream {
+    fn is_binary(&self) -> bool {
+        self.bytes.as_ref().is_some_and(|bytes| bytes.contains(&0))
+    }
+
+    fn deed(&self) -> String {
+        format!("{} {}", if self.bytes.is_some() { "wrote" } else { "removed" }, self.name)
+    }
+}
+
+/// For each file of the original, that of the other run, and then those that are left over. Files whose names only
+/// one of the runs has, as with `mkstemp` or a process id, are paired in their order.
+fn partners<'a>(original: &Behaviour, other: &'a Behaviour) -> (Vec<Option<&'a Stream>>, Vec<&'a Stream>) {
+    let names = BTreeSet::from_iter(original.files.iter().map(|file| &file.name));
+    let by_name = BTreeMap::from_iter(other.files.iter().map(|file| (&file.name, file)));
+    let mut renamed = other.files.iter().filter(|file| !names.contains(&file.name));
+    let partner = |file: &Stream| by_name.get(&file.name).copied().or_else(|| renamed.next());
+    (original.files.iter().map(partner).collect(), renamed.collect())
+}
+
 fn is_blank(line: &[u8]) -> bool {
     line.trim_ascii().is_empty()
 }
@@ -190,6 +263,7 @@ mod tests {
         Behaviour {
             ending: Ending::Exited(0),
             streams: vec![Stream { name: "out".into(), bytes: Some(text.into()) }],
+            files: Vec::new(),
         }
     }
 
@@ -208,7 +282,7 @@ mod tests {
     #[test]
     fn an_unstable_word_does_not_excuse_its_neighbour() {
         let agreement = compare("pid=17,sum=5\n", "pid=18,sum=5\n", "pid=19,sum=5\n");
-        assert_eq!(agreement, Ok(Agreement { compared: 1, rounded: 0, unstable: 1 }));
+        assert_eq!(agreement, Ok(Agreement { compared: 1, unstable: 1, ..Agreement::default() }));
         assert!(compare("pid=17,sum=5\n", "pid=18,sum=5\n", "pid=19,sum=6\n").is_err());
     }
 
@@ -216,9 +290,30 @@ mod tests {
     fn output_of_varying_length_is_compared_until_it_varies() {
         assert_eq!(
             compare("a\nb\n", "a\nc\nd\n", "a\n"),
-            Ok(Agreement { compared: 1, rounded: 0, unstable: 1 })
+            Ok(Agreement { compared: 1, unstable: 1, ..Agreement::default() })
         );
         assert!(compare("a\nb\n", "a\nc\nd\n", "z\nb\n").is_err());
+    }
+
+    fn writing(files: &[(&str, &str)]) -> Behaviour {
+        let file = |(name, text): &(&str, &str)| Stream {
+            name: name.to_string(),
+            bytes: Some(text.bytes().collect()),
+        };
+        Behaviour { files: files.iter().map(file).collect(), ..printing("") }
+    }
+
+    #[test]
+    fn a_file_may_have_another_name_only_if_the_originals_name_varies() {
+        let [first, second, third] = ["a1", "a2", "a3"].map(|name| writing(&[("log", "x"), (name, "5")]));
+        let reruns = [second];
+        assert_eq!(EXACT.compare(&first, &reruns, &third).map(|it| it.compared), Ok(2));
+        assert_eq!(EXACT.compare(&first, &[], &third).unwrap_err(), "only the original wrote a1");
+        assert!(EXACT.compare(&first, &reruns, &writing(&[("log", "x"), ("a3", "6")])).is_err());
+        assert!(EXACT.compare(&first, &reruns, &writing(&[("log", "x")])).is_err());
+        assert!(
+            EXACT.compare(&writing(&[("log", "x")]), &[], &first).unwrap_err().contains("program wrote a1")
+        );
     }
 
     #[test]

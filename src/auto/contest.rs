@@ -10,7 +10,7 @@ use crate::rewritten::Rewritten;
 use crate::stages::Stages;
 use anyhow::Result;
 use std::time::Duration;
-use toolchain::{Ending, Flags};
+use toolchain::{Ending, Flags, Journal};
 
 const MOST_PAIRS: usize = 9;
 /// A long program gets this many pairs of runs if fewer do not show a gain.
@@ -25,9 +25,11 @@ const LEAST_GAIN: f64 = 0.01;
 #[derive(Clone, Copy, Debug)]
 pub enum Evidence {
     Compared(Agreement),
-    /// The outputs differ, but not those of a pair built with `-ffp-contract=off`.
-    FusedDifferently,
     OnlyTimings,
+    /// The parallel program started no thread.
+    NotParallel,
+    /// What was compared is the same without the rewritten loops.
+    Unaffected,
     UsersCommand,
 }
 
@@ -39,9 +41,18 @@ pub struct Times {
 }
 
 pub enum Outcome {
-    Agreed { evidence: Evidence, times: Times, pays: bool },
+    Agreed {
+        evidence: Evidence,
+        times: Times,
+        pays: bool,
+    },
     TooSlow(Duration),
-    Differed { difference: Difference, parallel: Behaviour },
+    /// The outputs differ, but not those of a pair built with `-ffp-contract=off`.
+    FusedDifferently,
+    Differed {
+        difference: Difference,
+        parallel: Behaviour,
+    },
 }
 
 pub struct Contest<'a> {
@@ -53,6 +64,8 @@ pub struct Contest<'a> {
     pub original: &'a Built,
     pub first_run: &'a Observation,
     pub rewritten: &'a Rewritten,
+    /// The program in which the chosen loops do nothing. `None` if no loop is chosen.
+    pub without_loops: Option<&'a Rewritten>,
     /// The chosen loops' times, taken alone.
     pub expected: Trial,
     pub patience: Duration,
@@ -63,8 +76,6 @@ struct Record {
     times: Times,
     /// The runs of the original that differ from its first.
     reruns: Vec<Behaviour>,
-    /// What later parallel runs must repeat, once fused operations explain why it is not the original's.
-    fused: Option<Behaviour>,
 }
 
 impl Contest<'_> {
@@ -74,22 +85,26 @@ impl Contest<'_> {
         self.add(&mut record.times.original, Timed::OriginalProgram, self.first_run);
         loop {
             self.stages.progress.step("running the parallel program");
-            let observed = self.bench.run(&parallel, Playback::Replay, Some(self.patience))?;
+            let (observed, journal) =
+                self.bench.run_with(&parallel, Playback::Replay, Some(self.patience), &[])?;
+            let threads = self.bench.clock.threads()?;
             if let Ending::TimedOut(limit) = observed.run.ending {
                 return Ok(Outcome::TooSlow(limit));
             }
             self.add(&mut record.times.parallel, Timed::ParallelProgram, &observed);
-            let evidence = match self.judge(&parallel, &observed, &mut record)? {
+            let evidence = match self.judge(&parallel, &observed, journal, &mut record)? {
                 Ok(evidence) => evidence,
+                Err(_)
+                    if matches!(observed.run.ending, Ending::Exited(_)) && self.agree_unfused(&record)? =>
+                {
+                    return Ok(Outcome::FusedDifferently);
+                }
                 Err(difference) => return Ok(Outcome::Differed { difference, parallel: observed.behaviour }),
             };
             if self.has_enough(&record.times) {
                 let pays = self.pays(&record.times);
-                return Ok(Outcome::Agreed {
-                    evidence: self.discount_timings(evidence)?,
-                    times: record.times,
-                    pays,
-                });
+                let evidence = if pays { self.weigh(evidence, threads, &record)? } else { evidence };
+                return Ok(Outcome::Agreed { evidence, times: record.times, pays });
             }
             self.rerun_original(&mut record)?;
         }
@@ -117,6 +132,7 @@ impl Contest<'_> {
         &self,
         parallel: &Built,
         observed: &Observation,
+        journal: Journal,
         record: &mut Record,
     ) -> Result<Result<Evidence, Difference>> {
         let expected = &self.first_run.behaviour;
@@ -127,39 +143,29 @@ impl Contest<'_> {
         if let Some(command) = self.verify_with {
             return self.ask_user(command, parallel, got);
         }
-        if let Some(first) = &record.fused {
-            let repeated = self.rules.compare(first, &[], got).map(|_| Evidence::FusedDifferently);
-            return Ok(
-                repeated.map_err(|_| "the parallel program's output changes from run to run".to_owned())
-            );
-        }
+        journal.undo()?;
         let mut compared = self.rules.compare(expected, &record.reruns, got);
         while compared.is_err() && record.times.original.len() <= RERUNS {
             self.rerun_original(record)?;
             compared = self.rules.compare(expected, &record.reruns, got);
         }
-        match compared {
-            Ok(agreement) => Ok(Ok(Evidence::Compared(agreement))),
-            // Fusing is the same in every run, so it cannot explain a difference that only a later run shows.
-            Err(_) if record.times.parallel.len() == 1 && self.agree_unfused()? => {
-                record.fused = Some(got.clone());
-                Ok(Ok(Evidence::FusedDifferently))
-            }
-            Err(difference) => Ok(Err(difference + "\nFused multiply-adds are not the cause.")),
-        }
+        Ok(compared.map(Evidence::Compared))
     }
 
-    fn agree_unfused(&self) -> Result<bool> {
+    fn agree_unfused(&self, record: &Record) -> Result<bool> {
+        // Fusing is the same in every run, so it cannot explain a difference that only a later run shows.
+        if record.times.parallel.len() > 1 || self.verify_with.is_some() {
+            return Ok(false);
+        }
         let flags = Flags::new(["-ffp-contract=off"]);
-        let run = |version, label| {
-            let built = self.bench.build(version, label, &flags)?;
-            self.stages.progress.step("comparing without fused multiply-adds");
-            self.bench.run(&built, Playback::Replay, Some(self.patience)).map(|observed| observed.behaviour)
-        };
-        let original = run(Version::Original, "original-unfused")?;
-        let parallel = run(Version::Parallel(self.rewritten), "parallel-unfused")?;
-        Ok(matches!(original.ending, Ending::Exited(_))
-            && self.rules.compare(&original, &[], &parallel).is_ok())
+        let original = self.bench.build(Version::Original, "original-unfused", &flags)?;
+        let parallel = self.bench.build(Version::Parallel(self.rewritten), "parallel-unfused", &flags)?;
+        self.stages.progress.step("comparing without fused multiply-adds");
+        let run = |built| self.bench.run(built, Playback::Replay, Some(self.patience)).map(|it| it.behaviour);
+        let expected = run(&original)?;
+        let reruns = record.reruns.iter().map(|_| run(&original)).collect::<Result<Vec<_>>>()?;
+        Ok(matches!(expected.ending, Ending::Exited(_))
+            && self.rules.compare(&expected, &reruns, &run(&parallel)?).is_ok())
     }
 
     fn ask_user(
@@ -186,6 +192,34 @@ impl Contest<'_> {
         }
         let said = String::from_utf8_lossy(&done.stdout);
         Ok(Err(format!("`{command}` failed ({})\n{said}", done.status).trim_end().to_owned()))
+    }
+
+    /// Agreement counts only if the rewritten code has had a part in it.
+    fn weigh(&self, evidence: Evidence, threads: u64, record: &Record) -> Result<Evidence> {
+        let evidence = self.discount_timings(evidence)?;
+        let has_results =
+            matches!(evidence, Evidence::UsersCommand | Evidence::Compared(Agreement { compared: 1.., .. }));
+        let Some(without_loops) = self.without_loops.filter(|_| has_results) else { return Ok(evidence) };
+        if threads == 1 {
+            return Ok(Evidence::NotParallel);
+        }
+        Ok(if self.passes(without_loops, record)? { Evidence::Unaffected } else { evidence })
+    }
+
+    /// Whether this program would have passed for the original too.
+    fn passes(&self, program: &Rewritten, record: &Record) -> Result<bool> {
+        let built = self.bench.build(Version::Parallel(program), "without-loops", &Flags::new(["-w"]))?;
+        self.stages.progress.step("finding out whether the results depend on the rewritten loops");
+        // Without them, it may never converge.
+        let limit = self.patience.min(self.first_run.run.elapsed * 2 + Duration::from_secs(2));
+        let (observed, journal) = self.bench.run_with(&built, Playback::Replay, Some(limit), &[])?;
+        let got = &observed.behaviour;
+        let passes = match (got.ending, self.verify_with) {
+            (Ending::Exited(_), Some(command)) => self.ask_user(command, &built, got)?.is_ok(),
+            _ => self.rules.compare(&self.first_run.behaviour, &record.reruns, got).is_ok(),
+        };
+        journal.undo()?;
+        Ok(passes)
     }
 
     /// On one clock even timings agree, which says nothing about the results.

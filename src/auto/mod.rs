@@ -6,6 +6,7 @@ mod choice;
 mod clock;
 mod compare;
 mod contest;
+mod digests;
 mod load;
 mod numbers;
 mod sources;
@@ -13,8 +14,12 @@ pub mod stopwatch;
 mod summary;
 mod tuner;
 
+pub(crate) use choice::new_claims;
+
+use crate::fusing::Fusing;
 use crate::inputs::{Inputs, read_document};
 use crate::options::AutoOptions;
+use crate::outputs;
 use crate::patch::Patch;
 use crate::pipeline::Pipeline;
 use crate::progress::Progress;
@@ -22,23 +27,25 @@ use crate::results::{self, Results};
 use crate::rewritten::Rewritten;
 use crate::stages::{Arguments, Stages};
 use anyhow::{Result, bail};
-use bench::{Bench, Observation};
+use bench::{Bench, Built, Observation};
 use builder::{Builder, Version};
 use choice::{Choice, skip_arguments};
 use clock::Playback;
 use compare::Rules;
 use contest::{Contest, Outcome};
+use ctree::facts::Strategy;
 use ctree::{LoopForest, Program};
 use load::Ticks;
 use looper::report::Format;
 use sources::{Offloading, Pragmas, Restructuring, Speculation};
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 use stopwatch::{Stopwatch, Timed};
 use summary::Loops;
-use toolchain::{Ending, Flags};
-use tuner::{Findings, Timer, Tuner};
+use toolchain::{Change, Ending, Flags, Journal};
+use tuner::{Caution, Findings, Timer, Tuner};
 
 pub fn run(
     options: &AutoOptions,
@@ -64,10 +71,23 @@ pub fn run(
         results.publish()?;
     }
     progress.finish();
-    match summary? {
-        (summary, Some(patch)) => patch.deliver(&options.patching, &summary),
-        (summary, None) => stage::write_output(None, summary.as_bytes(), &[]),
+    let Delivery { summary, patch, last_run } = summary?;
+    match patch {
+        Some(patch) => patch.deliver(&options.patching, &summary)?,
+        None => stage::write_output(None, summary.as_bytes(), &[])?,
     }
+    if let Some(journal) = last_run {
+        journal.keep();
+    }
+    Ok(())
+}
+
+struct Delivery {
+    summary: String,
+    /// If one is wanted.
+    patch: Option<Patch>,
+    /// What the original has done to the user's files. That is undone unless all else succeeds.
+    last_run: Option<Journal>,
 }
 
 struct Job<'a> {
@@ -89,6 +109,7 @@ struct Plan {
     rewritten: Option<Rewritten>,
     conclusion: String,
     speedup: Option<f64>,
+    last_run: Option<Journal>,
 }
 
 const NOTHING_TO_GAIN: &str =
@@ -105,8 +126,8 @@ impl Job<'_> {
         common.run.build.is_none() && (common.output.is_some() || !self.wants_patch())
     }
 
-    /// Writes the executable. Returns the summary, and the patch if one is wanted.
-    fn deliver(&self, imported: &Path) -> Result<(String, Option<Patch>)> {
+    /// Writes the executable.
+    fn deliver(&self, imported: &Path) -> Result<Delivery> {
         self.check_outputs(self.builder.program)?;
         let plan =
             if self.options.common.never_run { self.estimate(imported)? } else { self.measure(imported)? };
@@ -121,11 +142,12 @@ impl Job<'_> {
         let version = plan.rewritten.as_ref().map_or(Version::Original, Version::Parallel);
         if self.wants_executable() {
             self.builder.executable(version, &Flags::default(), self.output)?;
+            outputs::sign_executable(self.output)?;
         } else if self.options.common.never_run && self.options.common.run.build.is_some() {
             self.builder.in_copy(version, &Flags::default(), self.output)?;
         }
         fs::write(self.results.path().join(results::SUMMARY), &summary)?;
-        Ok((summary, patch))
+        Ok(Delivery { summary, patch, last_run: plan.last_run })
     }
 
     fn write_page(&self, plan: &Plan, patch: Option<&Patch>) -> Result<()> {
@@ -158,6 +180,9 @@ impl Job<'_> {
                 bail!("cannot write {}: it is not a regular file", output.display());
             }
         }
+        if self.wants_executable() && common.output.is_none() {
+            outputs::refuse_to_replace(self.output, "-o", |path| outputs::is_executable_of(path, program))?;
+        }
         if let Some(folder) = self.output.parent().filter(|folder| !Path::new(".").join(folder).is_dir()) {
             bail!("cannot write {}: there is no folder {}", self.output.display(), folder.display());
         }
@@ -186,10 +211,15 @@ impl Job<'_> {
 
     fn estimate(&self, imported: &Path) -> Result<Plan> {
         let analysed = self.analyse(&self.stages.profile(imported, None)?)?;
-        let findings = Findings::default();
-        let restructured =
-            if self.restructures() { self.restructure_untimed(&analysed)? } else { analysed.clone() };
-        let choice = Choice::new(&self.stages, &restructured, Arguments::default())?;
+        let program = read_document(&analysed)?;
+        let fusing = Fusing::of(self.stages, self.inputs, &analysed, &program)?;
+        let mut findings = Findings::default();
+        let restructured = if self.restructures() {
+            self.restructure_untimed(&analysed, &fusing)?
+        } else {
+            analysed.clone()
+        };
+        let choice = Choice::rounding_alike(&fusing, &restructured, &mut findings)?;
         let rewritten = self.export(&choice)?;
         let conclusion = match rewritten {
             Some(_) => {
@@ -197,7 +227,15 @@ impl Job<'_> {
             }
             None => NOTHING_TO_GAIN,
         };
-        Ok(Plan { analysed, choice, findings, rewritten, conclusion: conclusion.to_owned(), speedup: None })
+        Ok(Plan {
+            analysed,
+            choice,
+            findings,
+            rewritten,
+            conclusion: conclusion.to_owned(),
+            speedup: None,
+            last_run: None,
+        })
     }
 
     fn restructures(&self) -> bool {
@@ -205,10 +243,12 @@ impl Job<'_> {
     }
 
     /// By the user's file of choices, or else by the model's first ones.
-    fn restructure_untimed(&self, analysed: &Path) -> Result<PathBuf> {
-        let document = self
-            .stages
-            .restructure(analysed, Arguments::default().option("--choices", &self.options.choices))?;
+    fn restructure_untimed(&self, analysed: &Path, fusing: &Fusing) -> Result<PathBuf> {
+        let arguments = match &self.options.choices {
+            Some(given) => Arguments::default().option("--choices", [given]),
+            None => fusing.forms(false),
+        };
+        let document = self.stages.restructure(analysed, arguments)?;
         if let Some(given) = &self.options.choices {
             fs::copy(given, self.results.path().join(results::CHOICES))?;
         }
@@ -229,52 +269,86 @@ impl Job<'_> {
             bench.options.timeout.unwrap_or(Duration::MAX).min(elapsed * 10 + Duration::from_secs(20));
         let run_time = stopwatch.seconds(&Timed::OriginalProgram, elapsed.as_secs_f64());
 
-        let profiled = stages.profile(imported, Some(bench.profiling(Arguments::default(), None)?))?;
+        let profiled = stages.profile(imported, Some(bench.profiling(Arguments::default(), None)))?;
         let analysed = self.analyse(&profiled)?;
         let program = read_document(&analysed)?;
         let forest = &LoopForest::of(&program);
         let ticks = Ticks::now();
         let timer = Timer { stages, bench, stopwatch, analysed: &analysed, forest, run_time, patience };
-        let Tuner { choice, findings, .. } = self.tune(timer)?;
-
-        let exported = self.export(&choice)?;
-        let outcome = exported.as_ref().map(|rewritten| {
-            let rules = Rules { ignore: &self.options.ignore, tolerance: self.tolerance() };
-            let verify_with = self.options.verify_with.as_deref();
-            let expected = findings.total();
-            Contest {
-                stages,
-                bench,
-                stopwatch,
-                rules,
-                verify_with,
-                original,
-                first_run,
-                rewritten,
-                expected,
-                patience,
+        let fusing = Fusing::of(stages, self.inputs, &analysed, &program)?;
+        let mut caution = Caution::default();
+        let (Tuner { choice, findings, .. }, exported, outcome) = loop {
+            let tuner = self.tune(Tuner::new(timer, &fusing, &caution)?)?;
+            let exported = self.export(&tuner.choice)?;
+            let outcome =
+                exported.as_ref().map(|it| self.hold_contest(&tuner, original, first_run, it)).transpose()?;
+            if !matches!(outcome, Some(Outcome::FusedDifferently)) || !grow_cautious(&mut caution, &tuner) {
+                break (tuner, exported, outcome);
             }
-            .hold()
-        });
-        bench.restore(&first_run.behaviour)?;
-        let (speedup, mut conclusion) = self.conclude(outcome.transpose()?, first_run, &findings)?;
+        };
+        let (speedup, mut conclusion) = self.conclude(outcome, first_run, &findings)?;
         if let (Some(then), Some(now)) = (ticks, Ticks::now())
             && (exported.is_some() || !findings.is_empty())
         {
             conclusion += &summary::load(now.others_share_since(then));
         }
         let rewritten = if speedup.is_some() { exported } else { None };
-        Ok(Plan { analysed, choice, findings, rewritten, conclusion, speedup })
+        let mut last_run = None;
+        if !first_run.changes.is_empty() {
+            let (changes, journal) = self.run_for_good(bench, original)?;
+            conclusion = summary::files(&changes) + &conclusion;
+            last_run = Some(journal);
+        }
+        Ok(Plan { analysed, choice, findings, rewritten, conclusion, speedup, last_run })
+    }
+
+    fn hold_contest(
+        &self,
+        tuner: &Tuner,
+        original: &Built,
+        first_run: &Observation,
+        rewritten: &Rewritten,
+    ) -> Result<Outcome> {
+        let Timer { stages, bench, stopwatch, analysed, patience, .. } = tuner.timer;
+        let loops = tuner.choice.loops();
+        let without_loops = if loops.is_empty() {
+            None
+        } else {
+            Some(bench.export_without(read_document(analysed)?, &loops)?)
+        };
+        Contest {
+            stages,
+            bench,
+            stopwatch,
+            rules: Rules { ignore: &self.options.ignore, tolerance: self.tolerance() },
+            verify_with: self.options.verify_with.as_deref(),
+            original,
+            first_run,
+            rewritten,
+            without_loops: without_loops.as_ref(),
+            expected: tuner.findings.total(),
+            patience,
+        }
+        .hold()
+    }
+
+    /// The run whose files stay. It comes last, so that it builds on whatever the user has done to them meanwhile.
+    fn run_for_good(&self, bench: &Bench, original: &Built) -> Result<(Vec<Change>, Journal)> {
+        self.stages.progress.step("running the original");
+        let (observed, journal) = bench.run_with(original, Playback::Replay, None, &[])?;
+        let Ending::Exited(_) = observed.run.ending else {
+            bail!(observed.run.describe("when run again, the original program"));
+        };
+        Ok((observed.changes, journal))
     }
 
     /// Gives each source its turn. A later one has to beat what the earlier ones have won.
-    fn tune<'t>(&self, timer: Timer<'t>) -> Result<Tuner<'t>> {
+    fn tune<'t>(&self, mut tuner: Tuner<'t>) -> Result<Tuner<'t>> {
         let rounds = self.stages.pipeline.auto.rounds;
-        let mut tuner = Tuner::new(timer)?;
         tuner.tune(Pragmas::new(rounds))?;
         if self.restructures() {
             if self.options.choices.is_some() || rounds == 0 {
-                tuner.prepare(self.restructure_untimed(tuner.analysed)?)?;
+                tuner.prepare(self.restructure_untimed(tuner.analysed, tuner.fusing)?)?;
             } else {
                 let budget = Duration::from_secs(self.options.tune_seconds);
                 tuner.tune(Restructuring::new(
@@ -299,6 +373,14 @@ impl Job<'_> {
             Ending::Exited(0) => {}
             Ending::Exited(_) => self.stages.progress.say(&format!("bfca: warning: {description}")),
             Ending::Crashed { .. } | Ending::TimedOut(_) | Ending::Flooded => bail!(description),
+        }
+        let output = Path::new(".").join(self.output.with_file_name("")).canonicalize()?;
+        let output = output.join(self.output.file_name().unwrap_or_default());
+        if self.wants_executable() && first_run.changes.iter().any(|it| it.path == output) {
+            bail!(
+                "the program itself writes {}; give the executable another name with -o",
+                self.output.display()
+            );
         }
         match first_run.behaviour.streams.iter().find(|stream| stream.bytes.is_none()) {
             Some(missing) => bail!("the original program did not write the --output-file {}", missing.name),
@@ -363,12 +445,17 @@ impl Job<'_> {
             Some(Outcome::TooSlow(limit)) => {
                 (None, format!("Nothing to gain: the parallel program was stopped after {limit:.1?}.\n"))
             }
+            Some(Outcome::FusedDifferently) => {
+                let why = "the compiler fuses the parallel program's multiply-adds differently, which changes the result";
+                (None, format!("Nothing to gain: {why}. -ffp-contract=off prevents that.\n"))
+            }
             Some(Outcome::Agreed { times, pays: false, .. }) => {
                 (None, format!("Nothing to gain: the parallel program ran at {:.2}x.\n", times.speedup()))
             }
             Some(Outcome::Agreed { evidence, times, pays: true }) => {
                 let is_clear = times.speedup() >= self.stages.pipeline.auto.min_speedup;
-                let evidence = summary::evidence(evidence, self.tolerance());
+                let evidence =
+                    summary::evidence(evidence, self.tolerance(), !first_run.behaviour.files.is_empty());
                 (Some(times.speedup()), evidence + &summary::speedup(&times, findings.total(), is_clear))
             }
             Some(Outcome::Differed { difference, parallel }) => {
@@ -415,6 +502,32 @@ impl Job<'_> {
         }
         Ok(text + &format!("The C and the report are in {}/.\n", results::FOLDER))
     }
+}
+
+/// After the outputs have differed through fusing: keeps the loops with multiply-adds to pragmas, or else those
+/// that sum products sequential, or else all of them. Returns false if none of that would change the choice.
+fn grow_cautious(caution: &mut Caution, tuner: &Tuner) -> bool {
+    let mut multiplying = BTreeSet::new();
+    let mut summing = BTreeSet::new();
+    for site in tuner.forest.sites() {
+        for multiply_add in tuner.fusing.multiply_adds(site) {
+            multiplying.insert(site.looped.id);
+            summing.extend(multiply_add.accumulates.then_some(site.looped.id));
+        }
+    }
+    let mut claims = new_claims(&tuner.choice.program);
+    claims.retain(|claim| claim.loops.iter().any(|id| multiplying.contains(id)));
+    let is_pragma =
+        |claim: &&ctree::Claim| matches!(claim.strategy(), Some(Strategy::Independent | Strategy::Wavefront));
+    if caution.pragmas_only.is_empty() && !claims.iter().all(is_pragma) {
+        caution.pragmas_only = multiplying;
+        return true;
+    }
+    let chosen = tuner.choice.loops();
+    let helps = |loops: &BTreeSet<_>| !(&(loops & &chosen) - &caution.sequential).is_empty();
+    let Some(loops) = [summing, multiplying].into_iter().find(helps) else { return false };
+    caution.sequential = loops;
+    true
 }
 
 /// A library that could hold `main`.

@@ -1,12 +1,15 @@
 //! What `bfca auto` tells the user at the end.
 
+use super::bench::shown;
 use super::contest::{Evidence, Times};
 use super::tuner::{Findings, Trial};
 use ctree::facts::Decision;
 use ctree::{LoopForest, LoopId, LoopSite, Program};
 use std::collections::{HashMap, HashSet};
+use toolchain::{Change, State};
 
 const MOST_LEFT_LOOPS: usize = 12;
+const MOST_FILES: usize = 20;
 const BUSY_SHARE: f64 = 0.15;
 
 struct Entry<'a> {
@@ -95,12 +98,17 @@ impl<'a> Loops<'a> {
                 called.contains(&entry.id()) && entry.percent().is_none_or(|it| it <= self.chosen_percent());
             is_hot && !is_covered && !self.before.outwards(entry.id()).any(|id| chosen.contains(&id))
         };
-        let row = |entry: &Entry| match findings.trial_of(entry.id()) {
+        let row = |entry: &Entry| {
+            match findings.trial_of(entry.id()) {
+            _ if findings.fused_differently.contains(&entry.id()) => entry.row(
+                "in parallel, its multiply-adds could be fused and so rounded differently; -ffp-contract=off prevents that",
+            ),
             Some(trial) => entry.row(&format!("tried and dropped: it ran at {:.2}x", trial.speedup())),
             None if findings.skipped.contains(&entry.id()) => {
                 entry.row("not tried: the loop around it did not pay")
             }
             None => entry.row(entry.reason()),
+        }
         };
         let mut rows: Vec<String> = self.sites.iter().filter(is_left).map(row).collect();
         if rows.len() > MOST_LEFT_LOOPS {
@@ -142,20 +150,27 @@ fn section(heading: &str, rows: Vec<String>) -> String {
     if rows.is_empty() { String::new() } else { format!("{heading}\n{}\n", rows.join("\n")) }
 }
 
-pub fn evidence(evidence: Evidence, tolerance: Option<f64>) -> String {
+pub fn evidence(evidence: Evidence, tolerance: Option<f64>, has_files: bool) -> String {
     let lines = |count| if count == 1 { "1 line".to_owned() } else { format!("{count} lines") };
-    let advice = "Print a result, or use --output-file or --verify-with.";
+    let advice = "Print a result, or write it to a file.";
     match evidence {
         Evidence::UsersCommand => "Verified by the --verify-with command.\n".to_owned(),
         Evidence::OnlyTimings => format!("Result unverified: the program prints nothing but timings. {advice}\n"),
-        Evidence::FusedDifferently => "Verified with -ffp-contract=off. With your flags the outputs differ, only because the \
-            compiler fuses multiply-adds differently in the two versions; add that flag for identical results.\n"
-            .to_owned(),
+        Evidence::NotParallel => {
+            "Result unverified: no rewritten loop ran in parallel on this input. Try a larger one.\n".to_owned()
+        }
+        Evidence::Unaffected => {
+            format!("Result unverified: what was compared is the same without the rewritten loops. {advice}\n")
+        }
         Evidence::Compared(agreement) => match (agreement.compared, agreement.unstable) {
+            (0, 0) if agreement.uncompared_files > 0 => {
+                "Result unverified: its files vary or are rounded, and cannot be compared. Use --verify-with.\n".to_owned()
+            }
             (0, 0) => format!("Result unverified: there is no output to compare. {advice}\n"),
             (0, _) => "Result unverified: the original's own output changes from run to run.\n".to_owned(),
             (_, unstable) => {
-                let mut text = "Verified: the same output and exit status".to_owned();
+                let files = if has_files { ", files" } else { "" };
+                let mut text = format!("Verified: the same output{files} and exit status");
                 if let Some(tolerance) = tolerance
                     && agreement.rounded > 0
                 {
@@ -164,10 +179,30 @@ pub fn evidence(evidence: Evidence, tolerance: Option<f64>) -> String {
                 if unstable > 0 {
                     text += &format!(", except for what changes between runs of the original, on {}", lines(unstable));
                 }
+                if agreement.uncompared_files > 0 {
+                    text += &format!("; files that vary or are rounded and were not compared: {}", agreement.uncompared_files);
+                }
                 text + ".\n"
             }
         },
     }
+}
+
+/// What one run of the original has done to the user's files.
+pub fn files(changes: &[Change]) -> String {
+    let row = |change: &Change| {
+        let state = match change.state {
+            State::Created => "created",
+            State::Changed => "changed",
+            State::Removed => "removed",
+        };
+        format!("  {}: {state}", shown(&change.path))
+    };
+    let mut rows = Vec::from_iter(changes.iter().take(MOST_FILES).map(row));
+    if changes.len() > MOST_FILES {
+        rows.push(format!("  and {} more", changes.len() - MOST_FILES));
+    }
+    section("The program's files, left as after one run of the original:", rows)
 }
 
 pub fn speedup(times: &Times, loops_alone: Trial, is_clear: bool) -> String {

@@ -42,6 +42,9 @@ pub fn run(options: &CheckOptions, flags: &Flags, pipeline: &Pipeline) -> Result
     let remarks = match &baseline {
         Some(baseline) => compare(baseline, &current, &mut errors),
         None if options.update => {
+            if options.baseline.is_none() {
+                crate::outputs::refuse_to_replace(&path, "--baseline", crate::outputs::is_baseline)?;
+            }
             stage::write_output(
                 Some(&path),
                 Baseline::of(&current).text()?.as_bytes(),

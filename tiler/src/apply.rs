@@ -12,6 +12,7 @@ pub struct Rewrite {
     /// The nest, and any after it that are fused with it.
     pub roots: Vec<LoopId>,
     pub variant: Variant,
+    pub pin: Option<crate::rounding::Pin>,
     pub note: String,
     pub holes: Vec<(&'static str, Fill)>,
 }

@@ -1,6 +1,6 @@
 //! The file that says which variant each nest gets.
 
-use crate::Variant;
+use crate::{Form, Variant};
 use anyhow::{Result, anyhow, bail};
 use serde::{Deserialize, Serialize};
 use std::path::Path;
@@ -23,6 +23,11 @@ pub struct Choice {
     pub line: u32,
     pub column: u32,
     pub variant: Variant,
+    /// What the original's multiply-adds are in the build that these predefined macros describe.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub multiply_adds: Option<Form>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub build: Vec<String>,
 }
 
 impl Choice {

@@ -22,6 +22,7 @@ pub struct Surroundings<'a> {
     /// Fewer statement instances than this run as they were written.
     pub least_work: u32,
     pub protections: rewrite::threads::Protections,
+    pub digest: Option<(crate::Digest, ctree::LoopId)>,
 }
 
 /// Memory that the new code needs.
@@ -65,6 +66,12 @@ pub fn write(mut around: Surroundings, schedule: &Schedule) -> Option<Vec<(&'sta
         ("fits", fits.into()),
         ("new", new.into()),
     ]);
+    if let Some(rounding) = &nest.rounding {
+        rounding.guard(&mut holes);
+    }
+    if let Some((digest, root)) = around.digest {
+        crate::digest::add(&writer, &mut holes, digest, root, &mut around.names)?;
+    }
     Some(holes)
 }
 

@@ -4,14 +4,15 @@ use crate::apply::Rewrite;
 use crate::dependences::Dependences;
 use crate::indices::OverIndices;
 use crate::nest::Nest;
+use crate::rounding::{Pin, Rounding};
 use crate::variants::{self, Proposer};
-use crate::{Variant, extract, guard, index_set, scratch, unsupported};
+use crate::{Form, Options, Variant, digest, extract, guard, index_set, scratch, unsupported};
 use analysis::memory::Memory;
-use ctree::{Hindrance, LoopSite, Names, Refusal};
+use ctree::{Hindrance, LoopId, LoopSite, Names, Refusal};
 use rewrite::helpers::Helpers;
 use rewrite::threads::Protections;
 use rewrite::{Action, Restrictions};
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 /// With more indices in one subscript, isl's numbers grow so large that its budget bounds no time.
 const MOST_COUPLED: usize = 4;
@@ -41,7 +42,9 @@ pub struct Job<'a, 'p> {
     /// These two are each unit's.
     pub names: &'a [Names],
     pub helpers: &'a [Helpers],
-    pub least_work: u32,
+    pub options: &'a Options,
+    /// By the outermost loop of a nest.
+    pub pins: &'a BTreeMap<LoopId, Pin>,
 }
 
 impl<'p> Job<'_, 'p> {
@@ -65,6 +68,26 @@ impl<'p> Job<'_, 'p> {
         site.looped.left_alone().cloned().map_or(Ok(()), Err)
     }
 
+    fn rounding(
+        &self,
+        region: &[LoopSite<'p>],
+        nest: &Nest,
+        names: &mut Names,
+    ) -> Result<Option<Rounding>, Refusal> {
+        if self.options.reassociate {
+            return Ok(None);
+        }
+        let first = region[0];
+        // A choice speaks for all the nests that it joins.
+        let is_common = |pin: &&Pin| {
+            self.options.choices.is_some()
+                || region.iter().all(|it| self.pins.get(&it.looped.id) == Some(pin))
+        };
+        let can_be_checked = |pin: &&Pin| pin.form == Form::Unfused || digest::is_complete(first.unit, nest);
+        let pin = self.pins.get(&first.looped.id).filter(is_common).filter(can_be_checked);
+        Rounding::of(self.memory.program(), region, pin.cloned(), names)
+    }
+
     fn write(&self, region: &[LoopSite<'p>], wanted: Wanted) -> Result<Vec<Rewrite>, Refusal> {
         let LoopSite { unit, unit_index, .. } = region[0];
         let mut names = self.names[unit_index].clone();
@@ -72,6 +95,8 @@ impl<'p> Job<'_, 'p> {
         check_coupling(&nest)?;
         scratch::expand(&mut nest, unit, self.context);
         index_set::split(&mut nest, self.context);
+        nest.rounding = self.rounding(region, &nest, &mut names)?;
+        let pin = nest.rounding.as_ref().and_then(|it| it.pin.clone());
         let Some(dependences) = &Dependences::of(&nest, self.context) else {
             return Err(Hindrance::Dependence.because("its dependences are too many to work out"));
         };
@@ -93,12 +118,19 @@ impl<'p> Job<'_, 'p> {
                 dependences,
                 helpers,
                 names: names.clone(),
-                least_work: self.least_work,
                 protections,
+                least_work: self.options.least_work,
+                digest: self.options.digest.map(|it| (it, region[0].looped.id)),
             };
             let Some(holes) = guard::write(around, &schedule) else { continue };
             let roots = region.iter().map(|site| site.looped.id).collect();
-            rewrites.push(Rewrite { roots, variant, note: variants::describe(&nest, &schedule), holes });
+            rewrites.push(Rewrite {
+                roots,
+                variant,
+                pin: pin.clone(),
+                note: variants::describe(&nest, &schedule),
+                holes,
+            });
         }
         if rewrites.is_empty() {
             return Err(Hindrance::Cost.because("no better order was found"));

@@ -3,6 +3,7 @@
 use crate::code::{BOUNDS, Writer};
 use crate::indices::{OverIndices, Poly};
 use crate::product::{Formula, Product, shadow};
+use crate::rounding::Pinner;
 use ctree::build::{self, binary, word};
 use ctree::{BinaryOp, Expr, ExprKind, Fill, Names, Node, Stmt, StmtKind, Templates, Type, UnaryOp};
 use std::collections::BTreeMap;
@@ -134,7 +135,9 @@ impl Kernel<'_> {
                 "values",
                 slots()
                     .zip(operands)
-                    .map(|(slot, value)| build::assign(slot, value.clone()))
+                    .map(|(slot, value)| {
+                        build::assign(slot, Pinner::of_users_code(self.writer).expr(value.clone()))
+                    })
                     .collect::<Vec<_>>()
                     .into(),
             ),
@@ -148,10 +151,9 @@ impl Kernel<'_> {
         let element =
             || half.map_or_else(|| self.piece("held", &[]), |half| self.piece("sum", &[("half", half)]));
         let value = Box::new(self.formula(&self.product.formula, half, &element));
-        Expr::new(
-            ExprKind::Assign { op: self.product.operator, target: Box::new(element()), value },
-            build::UNTYPED,
-        )
+        let update = ExprKind::Assign { op: self.product.operator, target: Box::new(element()), value };
+        Pinner::of_formula(self.writer, self.product.ty, half.is_some())
+            .expr(Expr::new(update, build::UNTYPED))
     }
 
     fn formula(&self, formula: &Formula, half: Option<usize>, element: &dyn Fn() -> Expr) -> Expr {

@@ -10,6 +10,7 @@ mod choices;
 mod cli;
 mod code;
 mod dependences;
+mod digest;
 mod extract;
 mod fuse;
 mod guard;
@@ -23,6 +24,7 @@ mod polyhedra;
 mod product;
 mod registers;
 mod reorder;
+mod rounding;
 mod scratch;
 mod select;
 mod skew;
@@ -33,6 +35,8 @@ mod variants;
 
 pub use choices::{Choice, Choices};
 pub use cli::main;
+pub use digest::Digest;
+pub use rounding::Form;
 pub use variants::Variant;
 
 pub use select::{Outcome, restructure};
@@ -60,6 +64,21 @@ pub struct Options {
     /// A table of what library functions do, as for looper; may repeat
     #[arg(long, value_name = "FILE")]
     pub effects: Vec<PathBuf>,
+    /// Let multiply-adds be fused differently than in the original
+    #[arg(long)]
+    pub reassociate: bool,
+    /// The build fuses the multiply-adds of the nest with this id, and so shall the new code; may repeat
+    #[arg(long, value_name = "ID", conflicts_with = "choices")]
+    pub fused: Vec<u32>,
+    /// The build fuses none in the nest with this id, and nor shall the new code; may repeat
+    #[arg(long, value_name = "ID", conflicts_with = "choices")]
+    pub unfused: Vec<u32>,
+    /// A predefined macro by which that build is known; may repeat
+    #[arg(long, value_name = "NAME=NUMBER", conflicts_with = "choices")]
+    pub build: Vec<String>,
+    /// Run this version of each nest, and then print a hash of what it wrote
+    #[arg(long, value_enum, value_name = "VERSION")]
+    pub digest: Option<Digest>,
     /// Say why each hot nest that is left has no variant
     #[arg(long)]
     pub explain: bool,

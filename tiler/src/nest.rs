@@ -1,6 +1,7 @@
 //! The model of an affine nest: its loops, its statements and what they touch.
 
 use crate::indices::{OverIndices, Poly, Var};
+use crate::rounding::Rounding;
 use crate::tree::Tree;
 use ctree::syntax::named_by;
 use ctree::{Expr, ExprKind, Node, NodeMut, Stmt, SymbolId};
@@ -95,6 +96,7 @@ pub struct Nest {
     /// The model is right if each of these is at least 0, and the extents of each pair do not overlap.
     pub assumptions: Vec<Poly>,
     pub apart: Vec<[Reach; 2]>,
+    pub rounding: Option<Rounding>,
 }
 
 impl Nest {

@@ -2,7 +2,8 @@
 
 use crate::apply::{self, Rewrite};
 use crate::job::{Job, Wanted};
-use crate::{Choice, Choices, Options, Variant, code};
+use crate::rounding::Pin;
+use crate::{Choice, Choices, Form, Options, Variant, code};
 use analysis::Library;
 use analysis::memory::Memory;
 use anyhow::Result;
@@ -45,7 +46,8 @@ pub fn restructure(program: &mut Program, options: &Options, only_lists: bool) -
         restrictions: Restrictions::of(memory.program()),
         names: &names,
         helpers: &helpers,
-        least_work: options.least_work,
+        options,
+        pins: &pins(options, choices.as_ref(), &forest)?,
     };
     let selection = Selection {
         program: memory.program(),
@@ -68,6 +70,22 @@ pub fn restructure(program: &mut Program, options: &Options, only_lists: bool) -
         apply::apply(program, rewrites, &helpers);
     }
     Ok(outcome)
+}
+
+fn pins(options: &Options, choices: Option<&Choices>, forest: &LoopForest) -> Result<BTreeMap<LoopId, Pin>> {
+    let mut pins = BTreeMap::new();
+    for (ids, form) in [(&options.fused, Form::Fused), (&options.unfused, Form::Unfused)] {
+        for id in ids {
+            pins.insert(LoopId(*id), Pin::new(form, &options.build)?);
+        }
+    }
+    for choice in choices.iter().flat_map(|it| &it.nests).rev() {
+        let Some(form) = choice.multiply_adds else { continue };
+        let pin = Pin::new(form, &choice.build).map_err(|error| error.context(choice.place().to_string()))?;
+        let sites = forest.sites().iter().filter(|site| site.place() == choice.place());
+        pins.extend(sites.map(|site| (site.looped.id, pin.clone())));
+    }
+    Ok(pins)
 }
 
 impl<'p> Selection<'_, 'p> {
@@ -99,6 +117,8 @@ impl<'p> Selection<'_, 'p> {
                 line,
                 column,
                 variant: it.variant,
+                multiply_adds: it.pin.as_ref().map(|pin| pin.form),
+                build: it.pin.iter().flat_map(|pin| pin.build.clone()).collect(),
             }));
             rewrites.extend(found.into_iter().next());
         }

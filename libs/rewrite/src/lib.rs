@@ -6,6 +6,7 @@
 
 pub mod claim;
 mod emitter;
+pub mod fusing;
 pub mod guard;
 pub mod helpers;
 pub mod names;

@@ -4,6 +4,7 @@ mod arguments;
 mod compiler;
 mod copies;
 mod database;
+mod files;
 mod flags;
 mod orphans;
 mod process;
@@ -15,6 +16,7 @@ mod spelling;
 pub use arguments::parse_with_compiler_flags;
 pub use compiler::{Compiler, build_whole, quoted};
 pub use database::{Compilation, DATABASE_NAME, Database};
+pub use files::{Change, Journal, State};
 pub use flags::{Flag, Flags};
 pub use process::{
     Interrupted, check_for_interruption, lock_folder, run_stage, run_tool, scratch_folder, scratch_folder_in,

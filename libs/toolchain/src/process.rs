@@ -69,7 +69,8 @@ pub fn lock_folder(folder: &Path) -> std::io::Result<File> {
 pub fn run_stage(name: &str, stage: &duct::Expression) -> Result<Output> {
     let scratch = scratch_folder()?;
     let orphans = Orphans::adopt();
-    let done = run_tool(name, &stage.env("TMPDIR", std::path::absolute(scratch.path())?));
+    let stage = stage.env("TMPDIR", std::path::absolute(scratch.path())?);
+    let done = run_to_end(name, &stage, || crate::files::is_in_use(scratch.path()));
     if done.as_ref().is_ok_and(|it| it.status.code().is_none()) {
         orphans.kill();
     }
@@ -78,11 +79,16 @@ pub fn run_stage(name: &str, stage: &duct::Expression) -> Result<Output> {
 
 /// Runs a compiler or a stage to its end, whatever its exit status.
 pub fn run_tool(name: &str, tool: &duct::Expression) -> Result<Output> {
+    run_to_end(name, tool, || false)
+}
+
+/// A tool that is putting the user's files back gets as long as that takes.
+fn run_to_end(name: &str, tool: &duct::Expression, is_restoring: impl Fn() -> bool) -> Result<Output> {
     let child = start(tool, SIGTERM)?.map_err(|error| anyhow!("cannot run `{name}`: {}", error.kind()))?;
     while child.wait_timeout(POLL_INTERVAL)?.is_none() {
         if let Err(interrupted) = check_for_interruption() {
             signal_group(&child, SIGTERM);
-            child.wait_timeout(GRACE)?;
+            while child.wait_timeout(GRACE)?.is_none() && is_restoring() {}
             signal_group(&child, libc::SIGKILL);
             return Err(interrupted);
         }

@@ -1,6 +1,7 @@
 //! Running the user's program.
 
 use crate::ProjectCopy;
+use crate::files::{self, Journal, Saving};
 use crate::orphans::Orphans;
 use crate::process::{POLL_INTERVAL, check_for_interruption, signal_group, start};
 use anyhow::{Context, Result, anyhow, bail};
@@ -31,6 +32,9 @@ pub struct RunOptions {
     /// Run this shell command in such a copy, in place of the program; may repeat, and profiles merge
     #[arg(long = "run", value_name = "COMMAND", conflicts_with = "arguments")]
     pub commands: Vec<String>,
+    /// The files that the program is said to write, which are put back even if its calls cannot be followed
+    #[arg(long, value_name = "FILE", hide = true)]
+    pub writes: Vec<PathBuf>,
     /// The program's arguments
     #[arg(last = true, value_name = "ARGS")]
     pub arguments: Vec<OsString>,
@@ -94,24 +98,34 @@ pub struct Run {
 }
 
 impl Invocation<'_> {
-    /// When it returns, the program and the processes that it started have ended.
-    pub fn run(&self) -> Result<Run> {
-        let stdout = self.output_file("stdout")?;
-        let stderr = self.output_file("stderr")?;
+    /// When it returns, the program and the processes that it started have ended. What they did to files is undone
+    /// unless the journal is kept.
+    pub fn run(&self) -> Result<(Run, Journal)> {
+        let named = self.environment.iter().map(|(_, value)| *value).filter(|it| it.is_absolute());
+        let mut journal = Journal::new(&Vec::from_iter(named.chain([self.folder])));
+        if !files::can_follow() && self.copy.is_none() {
+            self.options.writes.iter().try_for_each(|path| journal.expect_write(path))?;
+        }
+        let outputs = [self.output_file("stdout")?, self.output_file("stderr")?];
+        let run = files::follow(&mut journal, |saving| self.run_into(&outputs, saving))?;
+        Ok((run, journal))
+    }
+
+    fn run_into(&self, [stdout, stderr]: &[File; 2], saving: &Saving) -> Result<Run> {
         let command = self.command()?.stdout_file(stdout.try_clone()?).stderr_file(stderr.try_clone()?);
         let orphans = Orphans::adopt();
         let started = Instant::now();
         let child = start(&command, libc::SIGKILL)?
             .map_err(|error| anyhow!("cannot run {}: {}", self.executable.display(), error.kind()))?;
-        let ending = self.watch(&child, started, [&stdout, &stderr]);
-        let elapsed = started.elapsed();
+        let ending = self.watch(&child, started, [stdout, stderr], saving);
+        let elapsed = started.elapsed().saturating_sub(saving.time());
         signal_group(&child, libc::SIGKILL);
         child.kill()?;
         child.wait()?;
         orphans.kill();
-        let mut last_words = last_lines(&stderr)?;
+        let mut last_words = last_lines(stderr)?;
         if last_words.is_empty() {
-            last_words = last_lines(&stdout)?;
+            last_words = last_lines(stdout)?;
         }
         Ok(Run { ending: ending?, elapsed, last_words })
     }
@@ -145,7 +159,13 @@ impl Invocation<'_> {
         file.with_context(|| format!("cannot write {}", path.display()))
     }
 
-    fn watch(&self, child: &duct::Handle, started: Instant, outputs: [&File; 2]) -> Result<Ending> {
+    fn watch(
+        &self,
+        child: &duct::Handle,
+        started: Instant,
+        outputs: [&File; 2],
+        saving: &Saving,
+    ) -> Result<Ending> {
         loop {
             if let Some(done) = child.wait_timeout(POLL_INTERVAL)? {
                 return Ok(match done.status.code() {
@@ -154,7 +174,11 @@ impl Invocation<'_> {
                 });
             }
             check_for_interruption()?;
-            if let Some(limit) = self.options.timeout.filter(|&limit| started.elapsed() > limit) {
+            if saving.has_failed() {
+                bail!("the program's files cannot be saved");
+            }
+            let elapsed = started.elapsed().saturating_sub(saving.time());
+            if let Some(limit) = self.options.timeout.filter(|&limit| elapsed > limit) {
                 return Ok(Ending::TimedOut(limit));
             }
             for output in outputs {

@@ -135,6 +135,11 @@ impl ProjectCopy {
         self.inside(path).unwrap_or_else(|| path.to_owned())
     }
 
+    /// The path in the working folder that one in the copy stands for.
+    pub fn original_of(&self, path: &Path) -> Option<PathBuf> {
+        Some(self.original.join(path.strip_prefix(&self.root).ok()?))
+    }
+
     fn inside(&self, path: &Path) -> Option<PathBuf> {
         let full = self.original.join(path);
         let by_name =

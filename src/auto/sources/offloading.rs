@@ -5,8 +5,8 @@ use crate::auto::tuner::{Candidate, Contender, Incumbent, Offer, Source, Timing,
 use crate::inputs::read_document;
 use crate::stages::{Arguments, Stages};
 use anyhow::Result;
-use ctree::Place;
 use ctree::facts::Strategy;
+use ctree::{LoopId, Place};
 use std::path::{Path, PathBuf};
 
 pub struct Offloading {
@@ -33,8 +33,14 @@ impl Source for Offloading {
         }
         self.has_offered = true;
         let document = tuner.stages.offload(tuner.analysed, self.arguments.clone())?;
+        // A device fuses nothing.
+        let may_round_differently = |id: &LoopId| {
+            tuner.pragmas_only.contains(id)
+                || tuner.forest.site(*id).is_some_and(|it| tuner.fusing.is_at_risk(&it))
+        };
         let candidates: Vec<Candidate> = new_claims(&read_document(&document)?)
             .iter()
+            .filter(|claim| !claim.loops.iter().any(may_round_differently))
             .map(|claim| Candidate::of_loops(Strategy::Offloaded, claim.loops.clone(), Incumbent::KeptInside))
             .collect();
         if candidates.is_empty() {

@@ -3,6 +3,7 @@
 //! Fused nests have a round of their own, since they must beat the best that each of them does alone.
 
 use crate::auto::choice::new_claims;
+use crate::auto::digests::Digests;
 use crate::auto::tuner::{Candidate, Contender, Incumbent, Offer, Source, Timing, Tuner};
 use crate::inputs::read_document;
 use anyhow::Result;
@@ -21,6 +22,8 @@ pub struct Restructuring {
     round: Variants,
     /// How many programs of this round have been offered.
     offered: usize,
+    /// Of this round's nests with a pinned form of multiply-add.
+    originals: Option<Digests>,
     kept: BTreeMap<LoopId, tiler::Choice>,
     /// The file of choices, which ends up with those that are kept.
     saved: PathBuf,
@@ -35,11 +38,13 @@ impl Restructuring {
         let parallel = tuner.choice.loops();
         let mut alone = Variants::new();
         let mut fused = Variants::new();
-        for variant in tuner.stages.variants(tuner.analysed)?.nests {
+        for variant in tuner.stages.variants(tuner.analysed, tuner.fusing.forms(true))?.nests {
             let Some(site) = tuner.forest.sites().iter().find(|it| it.place() == variant.place()) else {
                 continue;
             };
-            if !tuner.forest.may_run_around(site.looped.id).iter().any(|outer| parallel.contains(outer)) {
+            let is_inside =
+                tuner.forest.may_run_around(site.looped.id).iter().any(|outer| parallel.contains(outer));
+            if !is_inside && !tuner.pragmas_only.contains(&site.looped.id) {
                 let round = if variant.variant == Variant::Fused { &mut fused } else { &mut alone };
                 round.entry(site.looped.id).or_default().push(variant);
             }
@@ -48,6 +53,7 @@ impl Restructuring {
             later_rounds: [alone, fused].into_iter().filter(|round| !round.is_empty()).collect(),
             round: Variants::new(),
             offered: 0,
+            originals: None,
             kept: BTreeMap::new(),
             saved,
             started,
@@ -58,6 +64,7 @@ impl Restructuring {
     /// The program with the next variant of each nest that has one more.
     fn next_variants(&mut self, tuner: &Tuner) -> Result<Option<Offer>> {
         let rival = self.offered;
+        self.drop_those_that_differ(tuner)?;
         let nests: Vec<_> = self.round.values().filter_map(|variants| variants.get(rival).cloned()).collect();
         if nests.is_empty() {
             return Ok(None);
@@ -75,6 +82,37 @@ impl Restructuring {
         Ok(Some(Offer { candidates, timing, step: "timing restructured nests" }))
     }
 
+    /// Of the variants that are to be offered next, replaces each that writes other numbers than its original nest.
+    fn drop_those_that_differ(&mut self, tuner: &Tuner) -> Result<()> {
+        loop {
+            let next = self
+                .round
+                .iter()
+                .filter_map(|(id, variants)| Some((*id, variants.get(self.offered)?.clone())));
+            let (ids, pinned): (Vec<_>, Vec<_>) = next.filter(|(_, it)| it.multiply_adds.is_some()).unzip();
+            if ids.is_empty() {
+                return Ok(());
+            }
+            let Some(originals) = &self.originals else {
+                let originals = Digests::of(tuner, pinned, "original")?;
+                self.round.retain(|id, _| !ids.contains(id) || originals.has(*id));
+                self.originals = Some(originals);
+                continue;
+            };
+            let Some(id) = Digests::of(tuner, pinned, "new")?.first_to_differ(originals, &ids) else {
+                return Ok(());
+            };
+            let Some(variants) = self.round.get_mut(&id).filter(|_| ids.contains(&id)) else {
+                self.round.retain(|id, _| !ids.contains(id));
+                continue;
+            };
+            variants.remove(self.offered);
+            if self.started.elapsed() >= self.budget {
+                variants.truncate(self.offered);
+            }
+        }
+    }
+
     fn variant_of(&self, roots: &[LoopId], rival: usize) -> Option<(LoopId, tiler::Choice)> {
         let first = *roots.first()?;
         Some((first, self.round.get(&first)?.get(rival)?.clone()))
@@ -83,9 +121,15 @@ impl Restructuring {
 
 impl Source for Restructuring {
     fn offer(&mut self, tuner: &mut Tuner) -> Result<Option<Offer>> {
-        self.round = self.later_rounds.pop_front().unwrap_or_default();
-        self.offered = 0;
-        self.next_variants(tuner)
+        while let Some(round) = self.later_rounds.pop_front() {
+            self.round = round;
+            self.offered = 0;
+            self.originals = None;
+            if let Some(offer) = self.next_variants(tuner)? {
+                return Ok(Some(offer));
+            }
+        }
+        Ok(None)
     }
 
     fn offer_rival(&mut self, tuner: &Tuner, _: &[Contender]) -> Result<Option<Offer>> {

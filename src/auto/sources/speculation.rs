@@ -21,6 +21,8 @@ pub struct Speculation<'a> {
     rounds_left: u32,
     /// The guarded loops that are offered without their guard.
     unguarded: BTreeSet<LoopId>,
+    /// The loops whose clones could round differently, and that have no pragma to lose.
+    barred: BTreeSet<LoopId>,
     /// Whether the last offer is the one to deliver.
     is_settled: bool,
 }
@@ -28,22 +30,39 @@ pub struct Speculation<'a> {
 impl<'a> Speculation<'a> {
     pub fn new(tuner: &Tuner, export: Export<'a>) -> Speculation<'a> {
         let mut unguarded = BTreeSet::new();
+        let mut barred = BTreeSet::new();
+        let chosen = tuner.choice.loops();
         for site in tuner.forest.sites() {
             let id = site.looped.id;
+            if tuner.pragmas_only.contains(&id)
+                || tuner.fusing.sums_products(site)
+                || tuner.findings.fused_differently.contains(&id)
+            {
+                if !chosen.contains(&id) {
+                    barred.insert(id);
+                }
+                continue;
+            }
             let is_guarded = site.looped.facts.as_ref().is_some_and(|it| it.verdict == Verdict::Guarded);
             let gains_little = || tuner.findings.trial_of(id).is_some_and(|it| it.speedup() < GOOD_GUARD);
             if is_guarded && (tuner.findings.skipped.contains(&id) || gains_little()) {
                 unguarded.insert(id);
             }
         }
-        Speculation { export, rounds_left: tuner.stages.pipeline.auto.rounds, unguarded, is_settled: false }
+        Speculation {
+            export,
+            rounds_left: tuner.stages.pipeline.auto.rounds,
+            unguarded,
+            barred,
+            is_settled: false,
+        }
     }
 
     /// Has omplizer speculate what it can. A guard that is not replaced stays.
     fn choose(&mut self, tuner: &Tuner) -> Result<Choice> {
         let skipped = &tuner.findings.skipped;
         loop {
-            let arguments = skip_arguments(&(skipped - &self.unguarded))
+            let arguments = skip_arguments(&(&(skipped - &self.unguarded) | &self.barred))
                 .option("--no-guard", self.unguarded.iter().map(|id| id.0.to_string()))
                 .and(["--speculate"]);
             let choice = Choice::new(&tuner.stages, &tuner.prepared, arguments)?;

@@ -9,6 +9,8 @@ pub struct Findings {
     trials: BTreeMap<Site, Trial>,
     /// The loops that omplizer must not choose.
     pub skipped: BTreeSet<LoopId>,
+    /// Those of them that could round differently in parallel.
+    pub fused_differently: BTreeSet<LoopId>,
     /// The kept sites whose time is part of another's.
     pub nested: BTreeSet<Site>,
 }
@@ -16,6 +18,11 @@ pub struct Findings {
 impl Findings {
     pub fn is_empty(&self) -> bool {
         self.trials.is_empty()
+    }
+
+    pub fn rule_out_for_fusing(&mut self, loops: &BTreeSet<LoopId>) {
+        self.skipped.extend(loops);
+        self.fused_differently.extend(loops);
     }
 
     /// Kept or not. A loop that was tried in a region with its neighbours, and then alone, has the latter.

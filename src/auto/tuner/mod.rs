@@ -15,12 +15,13 @@ pub use findings::Findings;
 pub use site::Site;
 pub use timer::Timer;
 
-use super::choice::{Choice, skip_arguments};
-use crate::stages::{Arguments, Stages};
+use super::choice::Choice;
+use crate::fusing::Fusing;
+use crate::stages::Stages;
 use anyhow::Result;
-use ctree::LoopForest;
 use ctree::facts::Strategy;
-use std::collections::BTreeMap;
+use ctree::{LoopForest, LoopId};
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use timer::Originals;
 
@@ -33,16 +34,29 @@ pub struct Tuner<'a> {
     pub prepared: PathBuf,
     pub choice: Choice,
     pub findings: Findings,
-    timer: Timer<'a>,
+    pub fusing: &'a Fusing<'a>,
+    /// The loops that may get a pragma, and no other strategy.
+    pub pragmas_only: BTreeSet<LoopId>,
+    pub timer: Timer<'a>,
+}
+
+/// What is ruled out from the start, because a run has shown that multiply-adds were fused differently.
+#[derive(Default)]
+pub struct Caution {
+    pub pragmas_only: BTreeSet<LoopId>,
+    pub sequential: BTreeSet<LoopId>,
 }
 
 impl<'a> Tuner<'a> {
     /// It starts from the model's choice.
-    pub fn new(timer: Timer<'a>) -> Result<Tuner<'a>> {
+    pub fn new(timer: Timer<'a>, fusing: &'a Fusing<'a>, caution: &Caution) -> Result<Tuner<'a>> {
         let Timer { stages, analysed, forest, .. } = timer;
-        let choice = Choice::new(&stages, analysed, Arguments::default())?;
-        let findings = Findings::default();
-        Ok(Tuner { stages, analysed, forest, prepared: analysed.to_owned(), choice, findings, timer })
+        let mut findings = Findings::default();
+        findings.rule_out_for_fusing(&caution.sequential);
+        let choice = Choice::rounding_alike(fusing, analysed, &mut findings)?;
+        let pragmas_only = &caution.pragmas_only | &caution.sequential;
+        let prepared = analysed.to_owned();
+        Ok(Tuner { stages, analysed, forest, prepared, choice, findings, fusing, pragmas_only, timer })
     }
 
     pub fn tune(&mut self, mut source: impl Source) -> Result<()> {
@@ -142,7 +156,7 @@ impl<'a> Tuner<'a> {
 
     /// Has omplizer choose among the loops that are not ruled out.
     pub fn choose_again(&mut self) -> Result<()> {
-        self.choice = Choice::new(&self.stages, &self.prepared, skip_arguments(&self.findings.skipped))?;
+        self.choice = Choice::rounding_alike(self.fusing, &self.prepared, &mut self.findings)?;
         Ok(())
     }
 

@@ -114,8 +114,9 @@ impl Timer<'_> {
         let environment = [("ATLAS_STATS", Path::new("1"))];
         let mut best = BTreeMap::<Site, Reading>::new();
         for _ in 0..self.runs().max(2) {
-            let observed =
+            let (observed, journal) =
                 self.bench.run_with(&built, Playback::Replay, Some(self.patience), &environment)?;
+            journal.undo()?;
             if matches!(observed.run.ending, Ending::Crashed { .. }) {
                 return Ok(None);
             }
@@ -155,7 +156,7 @@ impl Timer<'_> {
 
     fn profile(&self, document: &Path, what: Arguments) -> Result<Option<Program>> {
         let arguments = what.option("--runs", [self.runs().to_string()]);
-        self.stages.try_aside("profilazer", document, self.bench.profiling(arguments, Some(self.patience))?)
+        self.stages.try_aside("profilazer", document, self.bench.profiling(arguments, Some(self.patience)))
     }
 
     fn runs(&self) -> u32 {

@@ -4,6 +4,7 @@
 use super::{Counters, Printer, Range, instances};
 use crate::code::{NEST, dimension};
 use crate::registers::{Across, Held, held};
+use crate::rounding::Pinner;
 use crate::tree::Run;
 use ctree::build::{self, binary, word};
 use ctree::{BinaryOp, Expr, ExprKind, Fill, NodeMut, Stmt, print};
@@ -188,6 +189,6 @@ impl Printer<'_> {
                 });
             }
         }
-        code
+        Pinner::of_users_code(self.writer).stmts(code)
     }
 }

@@ -1,0 +1,229 @@
+//! A compiler may fuse a product with the sum that uses it, and so round once where C rounds twice. Whether it does
+//! depends on the code around them, so a rewrite that keeps every operation can still change a result.
+
+use ctree::syntax::{named_in, same, walk_exprs};
+use ctree::{
+    BinaryOp, Expr, ExprKind, Function, LoopSite, Node, Program, Stmt, StmtKind, Type, UnaryOp, Unit,
+};
+
+/// The x86-64 levels that have no such instruction.
+const WITHOUT_FMA: [&str; 2] = ["-march=x86-64", "-march=x86-64-v2"];
+
+/// Assumes that an x86-64 compiler fuses only when a flag or an attribute gives it more instructions.
+pub fn may_fuse(unit: &Unit, function: &Function) -> bool {
+    let adds_instructions = |flag: &String| {
+        ["-march=", "-mfma", "-mavx512", "-mcpu="].iter().any(|it| flag.starts_with(it))
+            && !WITHOUT_FMA.contains(&flag.as_str())
+    };
+    let has_instruction = !cfg!(target_arch = "x86_64")
+        || unit.flags.iter().any(adds_instructions)
+        || unit.symbols[function.symbol].has_attribute("target");
+    let contraction = unit.flags.iter().rfind(|flag| flag.starts_with("-ffp-contract="));
+    has_instruction && contraction.is_none_or(|flag| flag != "-ffp-contract=off")
+}
+
+/// Whether the user's flags let the compiler round as it likes.
+pub fn is_allowed(unit: &Unit) -> bool {
+    let allowing = ["-ffast-math", "-Ofast", "-funsafe-math-optimizations"];
+    let forbidding = ["-fno-fast-math", "-fno-unsafe-math-optimizations"];
+    let last =
+        unit.flags.iter().map(String::as_str).rfind(|it| allowing.contains(it) || forbidding.contains(it));
+    last.is_some_and(|flag| allowing.contains(&flag))
+}
+
+/// Whether a rewrite of the loop has to keep its multiply-adds as this build fuses them.
+pub fn matters(site: &LoopSite) -> bool {
+    may_fuse(site.unit, site.function) && !is_allowed(site.unit)
+}
+
+/// Whether the compiler may make a floating-point product of the operation itself.
+pub fn is_product(unit: &Unit, expr: &Expr) -> bool {
+    let is_power_of_two = |divisor: &Expr| match &divisor.bare().kind {
+        ExprKind::Integer { value, .. } => value.unsigned_abs().is_power_of_two(),
+        ExprKind::Float(text) => {
+            text.trim_end_matches(['f', 'F']).parse().ok().is_none_or(|it: f64| it.log2().fract() == 0.0)
+        }
+        _ => false,
+    };
+    let is_pow = |symbol| ["pow", "powf"].contains(&unit.symbols[symbol].name.as_str());
+    unit.types.is_floating(expr.ty)
+        && match &expr.kind {
+            ExprKind::Binary(op, _, right) | ExprKind::Assign { op: Some(op), value: right, .. } => {
+                *op == BinaryOp::Mul || *op == BinaryOp::Div && is_power_of_two(right)
+            }
+            ExprKind::Call { callee, .. } => callee.as_name().is_some_and(is_pow),
+            _ => false,
+        }
+}
+
+/// The text that some loops may run: their own, and that of the program's functions that they name.
+pub struct Reach<'p> {
+    pub parts: Vec<Part<'p>>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Part<'p> {
+    pub unit: &'p Unit,
+    pub stmt: &'p Stmt,
+    /// `None` for one of the loops.
+    pub callee: Option<&'p Function>,
+}
+
+/// An addition or subtraction that may be fused with a product, or a complex product.
+pub struct MultiplyAdd<'p> {
+    pub part: Part<'p>,
+    pub expr: &'p Expr,
+    /// Whether it adds to what it assigns. Compilers treat such a chain in their own ways.
+    pub accumulates: bool,
+}
+
+impl<'p> Reach<'p> {
+    pub fn of(program: &'p Program, loops: &[LoopSite<'p>]) -> Reach<'p> {
+        let mut parts =
+            Vec::from_iter(loops.iter().map(|it| Part { unit: it.unit, stmt: it.stmt, callee: None }));
+        let mut done = 0;
+        while let Some(&Part { unit, stmt, .. }) = parts.get(done) {
+            done += 1;
+            for symbol in named_in(Node::Stmt(stmt)).into_iter().map(|it| &unit.symbols[it]) {
+                if symbol.kind != ctree::SymbolKind::Function {
+                    continue;
+                }
+                let definition = |unit: &'p Unit| {
+                    let function = unit
+                        .functions()
+                        .into_iter()
+                        .find(|it| unit.symbols[it.symbol].name == symbol.name)?;
+                    Some(Part { unit, stmt: &function.body, callee: Some(function) })
+                };
+                let found = definition(unit).or_else(|| program.units.iter().find_map(definition));
+                parts.extend(
+                    found.filter(|new| !parts.iter().any(|known| std::ptr::eq(known.stmt, new.stmt))),
+                );
+            }
+        }
+        Reach { parts }
+    }
+
+    pub fn multiply_adds(&self) -> Vec<MultiplyAdd<'p>> {
+        let stored = self.stored_products();
+        let mut found = Vec::new();
+        for &part in &self.parts {
+            let mut assigned = Vec::new();
+            walk_exprs(Node::Stmt(part.stmt), &mut |expr| {
+                if let ExprKind::Assign { target, value, .. } = &expr.kind {
+                    assigned.push((value.bare(), &**target));
+                }
+                let (operands, target) = match &expr.kind {
+                    ExprKind::Binary(BinaryOp::Add | BinaryOp::Sub, left, right) => (
+                        [&**left, &**right],
+                        assigned.iter().rfind(|it| std::ptr::eq(it.0, expr)).map(|it| it.1),
+                    ),
+                    ExprKind::Assign { op: Some(BinaryOp::Add | BinaryOp::Sub), target, value } => {
+                        ([&**target, &**value], Some(&**target))
+                    }
+                    _ if is_product(part.unit, expr)
+                        && matches!(part.unit.types.resolve(expr.ty), Type::Complex(_)) =>
+                    {
+                        return found.push(MultiplyAdd { part, expr, accumulates: false });
+                    }
+                    _ => return,
+                };
+                let is_target = |operand: &Expr| target.is_some_and(|it| same(it.bare(), operand.bare()));
+                // A product that stays in memory has a use that cannot be fused, unless the sum overwrites it.
+                let holds_product = |operand: &Expr| {
+                    (operand.as_name().is_some() || is_target(operand))
+                        && stored.iter().any(|it| it.is(operand))
+                };
+                if part.unit.types.is_floating(expr.ty)
+                    && operands.iter().any(|it| self.may_be_product(part, it, &holds_product))
+                {
+                    found.push(MultiplyAdd { part, expr, accumulates: operands.into_iter().any(is_target) });
+                }
+            });
+        }
+        found
+    }
+
+    /// Whether a callee has a product, which it may return.
+    pub fn callees_multiply(&self) -> bool {
+        let multiplies =
+            |part: &Part| ctree::syntax::any_expr(Node::Stmt(part.stmt), |it| is_product(part.unit, it));
+        self.parts.iter().any(|part| part.callee.is_some() && multiplies(part))
+    }
+
+    fn may_be_product(&self, part: Part, value: &Expr, holds_product: &dyn Fn(&Expr) -> bool) -> bool {
+        let value = value.bare();
+        let inner = |it| self.may_be_product(part, it, holds_product);
+        let is_parameter =
+            |function: &Function| function.parameters.iter().any(|it| Some(it.symbol) == value.as_name());
+        part.unit.types.is_floating(value.ty)
+            && match &value.kind {
+                _ if is_product(part.unit, value) => true,
+                ExprKind::Unary(UnaryOp::Negate | UnaryOp::Plus, operand)
+                | ExprKind::Cast { operand, .. }
+                | ExprKind::Assign { op: None, value: operand, .. }
+                | ExprKind::Binary(BinaryOp::Comma, _, operand) => inner(operand),
+                ExprKind::Conditional { then, otherwise, .. } => {
+                    then.iter().chain([otherwise]).any(|it| inner(it))
+                }
+                ExprKind::Call { .. } => self.callees_multiply(),
+                ExprKind::Statements(_) => true,
+                _ => holds_product(value) || part.callee.is_some_and(is_parameter),
+            }
+    }
+
+    /// What is given a product, or a copy of a variable that is.
+    fn stored_products(&self) -> Vec<Store<'p>> {
+        let mut stores = Vec::new();
+        for &part in &self.parts {
+            Node::Stmt(part.stmt).walk(&mut |node| match node {
+                Node::Expr(expr @ Expr { kind: ExprKind::Assign { target, .. }, .. }) => {
+                    stores.push((part, Store::Lvalue(target), expr));
+                }
+                Node::Stmt(Stmt { kind: StmtKind::Declaration(declaration), .. }) => {
+                    for it in &declaration.declarators {
+                        stores.extend(
+                            it.initializer.iter().map(|value| (part, Store::Declared(it.symbol), value)),
+                        );
+                    }
+                }
+                _ => {}
+            });
+        }
+        let mut stored = Vec::<Store>::new();
+        loop {
+            let holds_product =
+                |value: &Expr| value.as_name().is_some() && stored.iter().any(|it| it.is(value));
+            let (new, rest): (Vec<_>, Vec<_>) = stores
+                .into_iter()
+                .partition(|(part, _, value)| self.may_be_product(*part, value, &holds_product));
+            if new.is_empty() {
+                return stored;
+            }
+            stored.extend(new.into_iter().map(|(_, store, _)| store));
+            stores = rest;
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+enum Store<'p> {
+    Lvalue(&'p Expr),
+    Declared(ctree::SymbolId),
+}
+
+impl Store<'_> {
+    /// Elements of one array are not told apart, since each nest may have its own indices.
+    fn is(self, lvalue: &Expr) -> bool {
+        fn base(lvalue: &Expr) -> &Expr {
+            match &lvalue.bare().kind {
+                ExprKind::Index { base: inner, .. } => base(inner),
+                _ => lvalue.bare(),
+            }
+        }
+        match self {
+            Store::Lvalue(target) => same(base(target), base(lvalue)),
+            Store::Declared(symbol) => lvalue.as_name() == Some(symbol),
+        }
+    }
+}

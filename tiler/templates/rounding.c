@@ -1,0 +1,63 @@
+//# What keeps a nest's multiply-adds rounded as the original's are.
+//# The square of 1 + 2^-13 has a last bit that only a fused multiply-add keeps.
+
+//@ near_one
+const volatile float $near_one = 0x1.0008p0f;
+
+//@ fuses
+($near_one * $near_one - 0x1.001p0f > 0)
+
+//@ is_macro
+defined $name && $name == $value
+
+//@ as_written
+/* A build that fuses multiply-adds could round the new loops differently, so it runs the old ones. */
+const int $rounds_alike = !$fuses;
+
+//@ unfused
+#if $build
+/* This build leaves the original's multiply-adds unfused. Taking a zero from each product keeps them so. */
+const float $zero = $near_one - $near_one;
+const int $rounds_alike = 1;
+#else
+const float $zero = 0;
+const int $rounds_alike = !$fuses;
+#endif
+(void)$zero;
+
+//@ fused
+#if $build
+/* This build fuses the original's multiply-adds. */
+#define $fma(a, b, c) __builtin_fma(a, b, c)
+#define $fmaf(a, b, c) __builtin_fmaf(a, b, c)
+const int $rounds_alike = $fuses;
+#else
+#define $fma(a, b, c) ((a) * (b) + (c))
+#define $fmaf(a, b, c) ((a) * (b) + (c))
+const int $rounds_alike = !$fuses;
+#endif
+
+//@ rounded
+($product - ($type)$zero)
+
+//@ fma
+$fma($first, $second, $addend)
+
+//# A hash of the numbers that a nest has written, on standard error.
+
+//@ digest
+if ($fits) {
+    extern int $print(int, const char *, ...) __asm__("dprintf");
+    unsigned long long $hash = 0;
+    $walks
+    $print(2, "bfca digest %d %llx\n", $nest, $hash);
+}
+
+//@ digest_element
+{
+    unsigned long long $bits = 0;
+    const $type $value = $element;
+    __builtin_memcpy(&$bits, &$value, sizeof $value);
+    $hash = ($hash ^ $bits) * 0x9e3779b97f4a7c15ULL;
+    $hash ^= $hash >> 32;
+}
