@@ -6,9 +6,8 @@ use crate::frame::{Frame, Passing, layers};
 use crate::mechanism::{Mechanism, Part};
 use crate::output::{ATTEMPT, name};
 use ctree::build;
-use ctree::syntax::named_in;
 use ctree::{
-    BinaryOp, Declarator, Expr, Length, LoopKind, Names, Node, NodeMut, Origin, Stmt, StmtKind, Storage,
+    BinaryOp, Declarator, Expr, Length, LoopKind, Names, NodeMut, Origin, Stmt, StmtKind, Storage,
     SymbolId, SymbolKind, Type, Unit, WrittenType,
 };
 
@@ -29,9 +28,9 @@ pub struct Environment {
     pub name: String,
 }
 
-/// A step that names no variable is written out, for the compiler to fold.
-fn is_constant(step: &Expr) -> bool {
-    named_in(Node::Expr(step)).is_empty()
+/// A step that is a bare number is written out, for the compiler to fold.
+fn is_constant(unit: &Unit, step: &Expr) -> bool {
+    ctree::macros::identifiers(ctree::print::expr(unit, step).as_bytes()).next().is_none()
 }
 
 impl Environment {
@@ -51,7 +50,7 @@ impl Environment {
         }
         for (number, induction) in frame.inductions.iter().enumerate() {
             slots.push((Slot::First(number), names.fresh("first")));
-            if !is_constant(&induction.step) {
+            if !is_constant(unit, &induction.step) {
                 slots.push((Slot::Step(number), names.fresh("step")));
             }
         }
@@ -98,6 +97,7 @@ fn hand_over(cloner: &mut Cloner, handed: &[SymbolId], resume: usize, next: &str
     for &symbol in handed {
         let template = if unit.types.is_scalar(unit.symbols[symbol].ty) { "hand" } else { "hand_bytes" };
         let variable = cloner.variable(symbol);
+        cloner.freeze_size(symbol);
         stmts.push(cloner.stmt(template, &[("variable", variable.into())]));
     }
     stmts.push(cloner.stmt("done", &[("resume", resume.to_string().into())]));
@@ -201,6 +201,10 @@ impl ChunkWriter<'_, '_> {
 
     /// Each of the function's own type declarations opens a block, since one may hide another.
     fn in_scopes(&mut self, inner: Vec<Stmt>) -> Vec<Stmt> {
+        for declaration in &self.frame.declarations {
+            self.cloner.freeze_type(None, &declaration.tags);
+            declaration.declarators.iter().for_each(|it| self.cloner.freeze_type(Some(it.written.ty), &[]));
+        }
         let output = self.cloner.output();
         self.frame.declarations.iter().rev().fold(inner, |inner, declaration| {
             let mut declaration = declaration.clone();
@@ -269,10 +273,8 @@ impl ChunkWriter<'_, '_> {
         self.cloner.bindings.insert(id, binding);
         let (Binding::Local(local) | Binding::Pointer(local)) = binding;
         let initializer = template.map(|template| ATTEMPT.expr(template, ty, &holes));
-        declaration_stmt(Declarator {
-            initializer,
-            ..declarator(local, WrittenType { ty, lengths, tags: Vec::new() })
-        })
+        let written = self.cloner.with_named_lengths(id, WrittenType { ty, lengths, tags: Vec::new() });
+        declaration_stmt(Declarator { initializer, ..declarator(local, written) })
     }
 
     fn test(&mut self, kind_is_do: bool) -> Option<Stmt> {

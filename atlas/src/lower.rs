@@ -3,7 +3,7 @@
 use crate::chunk::{ChunkWriter, Environment};
 use crate::clone::{Cloner, Words, declaration_stmt, declarator};
 use crate::directive::{self, Directive};
-use crate::frame::Frame;
+use crate::frame::{Frame, Passing};
 use crate::mod_ref::ModRef;
 use crate::outline::Outline;
 use crate::output::{ATTEMPT, HEADER, Output, REAL, name};
@@ -12,14 +12,15 @@ use crate::{mechanism, statics};
 use analysis::Library;
 use analysis::memory::{Memory, ObjectId};
 use anyhow::{Result, bail};
-use ctree::facts::LoopFacts;
+use ctree::facts::{LoopFacts, Strategy};
 use ctree::syntax::any_stmt;
 use ctree::{
     Declarator, Function, Hindrance, LoopId, LoopSite, Names, Node, Place, Program, Refusal, Stmt, StmtKind,
     UnaryOp, Unit, WrittenType, build,
 };
+use rewrite::assumptions::{Assumptions, Configuration, Copied, Reliance, TypeReliance};
 use rewrite::names::FixedNames;
-use rewrite::{Action, Restrictions};
+use rewrite::{Action, Emitter, Restrictions};
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Display;
 
@@ -60,6 +61,7 @@ pub fn lower(
     let directives = directive::take_all(&mut program)?;
     let mut items = program.units.iter().flat_map(|unit| &unit.items);
     let has_other_claims = items.any(|item| any_stmt(Node::Stmt(item), |stmt| stmt.as_claim().is_some()));
+    let mut originals = originals(&program, &directives);
     for unit in &mut program.units {
         name_conditions(unit, &directives, &mut names);
     }
@@ -84,7 +86,8 @@ pub fn lower(
             None => naming
                 .clone()
                 .and_then(|()| restrictions.check(site.site(), &[Action::CloneCallees]))
-                .and_then(|()| lowering.plan(site, &facts, number)),
+                .and_then(|()| lowering.plan(site, &facts, number))
+                .and_then(|planned| lowering.assume(&restrictions, site, &facts, planned, originals.remove(&site.looped.id))),
         };
         lowered.report(site.place(), &planned);
         if let Ok(planned) = planned {
@@ -96,6 +99,44 @@ pub fn lower(
         *lowered.readers.entry(path).or_default() += 1;
     }
     Ok(Lowered { units: lowering.finish(&loops), ..lowered })
+}
+
+/// A second copy of each loop that has a directive, as the user wrote it.
+fn originals(program: &Program, directives: &BTreeMap<LoopId, Directive>) -> BTreeMap<LoopId, Stmt> {
+    let sites = program.loops();
+    let mut next_loop = sites.iter().map(|site| site.looped.id.0 + 1).max().unwrap_or(0);
+    let mut emitters = BTreeMap::new();
+    let mut originals = BTreeMap::new();
+    for site in sites.iter().filter(|site| directives.contains_key(&site.looped.id)) {
+        let emitter = emitters.entry(site.unit_index).or_insert_with(|| Emitter::new(site.unit, ""));
+        originals.insert(site.looped.id, emitter.duplicate(site.stmt, &mut next_loop));
+    }
+    originals
+}
+
+/// Has the comment of each speculative loop say what its clones were made from.
+fn seal(outputs: &mut [Output]) {
+    let is_new = |stmt: &Stmt| stmt.as_claim().is_some_and(|it| it.strategy() == Some(Strategy::Speculative));
+    let program = Program { units: outputs.iter().map(|it| it.unit.clone()).collect(), profile: None };
+    let configuration = Configuration::of(&program);
+    for (index, output) in outputs.iter_mut().enumerate() {
+        let mut contexts = BTreeMap::new();
+        for item in &program.units[index].items {
+            Node::Stmt(item).walk(&mut |node| match node {
+                Node::Stmt(stmt) if is_new(stmt) => {
+                    contexts.insert(stmt.origin.position(), configuration.context(index, &[stmt], Copied::Callees));
+                }
+                _ => {}
+            });
+        }
+        for item in &mut output.unit.items {
+            item.walk_stmts_mut(&mut |stmt| {
+                if let Some(context) = contexts.get(&stmt.origin.position()).filter(|_| is_new(stmt)) {
+                    rewrite::claim::seal(stmt, *context);
+                }
+            });
+        }
+    }
 }
 
 pub fn sequential_warning(place: impl Display, why: impl Display) -> String {
@@ -247,13 +288,48 @@ impl<'a, 'p> Lowering<'a, 'p> {
                 ChunkWriter { cloner, frame: &frame, environment: &environment }.write(&mechanism, at + 1);
             mechanisms.extend(chunk.map(|chunk| (mechanism, at + 1, chunk)));
         }
-        Ok(RealLoop { place: site.place(), number, frame, environment, mechanisms })
+        let assumptions = Assumptions::default();
+        Ok(RealLoop { place: site.place(), number, frame, environment, mechanisms, assumptions, original: None })
+    }
+
+    /// Gives a planned loop what its clones take for granted about the build, and puts those in their units.
+    fn assume(
+        &mut self,
+        restrictions: &Restrictions<'p>,
+        site: LoopSite<'p>,
+        facts: &LoopFacts,
+        planned: RealLoop,
+        original: Option<Stmt>,
+    ) -> Result<RealLoop, Refusal> {
+        let frozen = self.outputs.iter_mut().flat_map(|output| std::mem::take(&mut output.frozen));
+        let listed = facts.plan.iter().flat_map(|plan| plan.constants.iter().cloned());
+        let own = planned.frame.variables.iter().filter(|it| it.passing == Passing::Own);
+        let is_counter = |symbol: &_| planned.frame.inductions.iter().any(|it| it.symbol == *symbol);
+        let reliance = Reliance {
+            constants: frozen.filter_map(|it| it.to_test()).chain(listed).collect(),
+            types: TypeReliance::All,
+            dropped: own.map(|it| it.symbol).filter(|it| !is_counter(it)).collect(),
+        };
+        let assumptions = restrictions.configuration.assumptions(&[site], &reliance);
+        let duplication = restrictions.check(site.site(), &[Action::Duplicate]);
+        if let Err(refusal) = &duplication
+            && !assumptions.witnesses.is_empty()
+        {
+            self.outputs.iter_mut().for_each(Output::discard);
+            return Err(refusal.clone());
+        }
+        for (index, output) in self.outputs.iter_mut().enumerate() {
+            let condition = assumptions.condition_at_end(index);
+            condition.iter().for_each(|text| output.keep_macros(self.memory.macros(index), text));
+            output.close(condition.as_deref());
+        }
+        Ok(RealLoop { assumptions, original: original.filter(|_| duplication.is_ok()), ..planned })
     }
 
     fn finish(mut self, loops: &BTreeMap<LoopId, RealLoop>) -> Vec<Option<Output>> {
         let chunks = loops.values().flat_map(|planned| &planned.mechanisms);
         for &(unit, symbol) in chunks.flat_map(|(.., chunk)| &chunk.statics) {
-            statics::hoist(&mut self.outputs[unit].unit, symbol, &mut self.names);
+            statics::hoist(&mut self.outputs[unit].unit, self.memory.macros(unit), symbol, &mut self.names);
         }
         for (index, output) in self.outputs.iter_mut().enumerate() {
             let mut items = std::mem::take(&mut output.unit.items);
@@ -275,10 +351,15 @@ impl<'a, 'p> Lowering<'a, 'p> {
             }
             output.unit.items = items;
         }
+        seal(&mut self.outputs);
+        for (index, witness) in loops.values().flat_map(|planned| &planned.assumptions.witnesses) {
+            rewrite::assumptions::add_witness(&mut self.outputs[*index].unit, witness);
+            self.outputs[*index].is_changed = true;
+        }
         self.outputs
             .into_iter()
             .map(|output| {
-                (output.is_changed || output.calls_runtime || !output.definitions.is_empty())
+                (output.is_changed || output.calls_runtime || !output.tail.is_empty())
                     .then_some(output)
             })
             .collect()

@@ -1,5 +1,6 @@
 //! A unit as it is being lowered, and the code that is added at its end.
 
+use analysis::constants::NamedConstant;
 use anyhow::{Context, Result};
 use ctree::facts::Strategy;
 use ctree::{
@@ -22,6 +23,12 @@ pub struct Output {
     /// At the end of the file every type and variable of the unit is declared.
     pub declarations: Vec<Stmt>,
     pub definitions: Vec<Stmt>,
+    /// Those of the loops that are planned.
+    pub tail: Vec<Stmt>,
+    /// The macros that the tail uses.
+    pub kept_macros: BTreeSet<String>,
+    /// The named constants that the latest loop's clones have as numbers.
+    pub frozen: BTreeSet<NamedConstant>,
     pub is_changed: bool,
     pub calls_runtime: bool,
 }
@@ -48,9 +55,28 @@ impl Output {
             unit,
             declarations: Vec::new(),
             definitions: Vec::new(),
+            tail: Vec::new(),
+            kept_macros: BTreeSet::new(),
+            frozen: BTreeSet::new(),
             is_changed: false,
             calls_runtime: false,
         }
+    }
+
+    /// Moves one loop's declarations and definitions to the tail. They are left out unless the condition holds.
+    pub fn close(&mut self, condition: Option<&str>) {
+        let claimed = |it| claim("a version of the code above, for speculating threads", it);
+        let items = Vec::from_iter(self.declarations.drain(..).chain(self.definitions.drain(..).map(claimed)));
+        match condition {
+            Some(condition) if !items.is_empty() => self.tail.push(rewrite::assumptions::only_if(condition, items)),
+            _ => self.tail.extend(items),
+        }
+    }
+
+    /// Drops them instead.
+    pub fn discard(&mut self) {
+        self.declarations.clear();
+        self.definitions.clear();
     }
 
     pub fn pointer_to(&mut self, target: TypeId) -> TypeId {
@@ -85,18 +111,14 @@ impl Output {
             Header::Included => "#include <atlas.h>",
         };
         let header = Opaque { text: text.to_owned(), mentions: Vec::new() };
-        if self.calls_runtime || !self.definitions.is_empty() {
+        if self.calls_runtime || !self.tail.is_empty() {
             unit.prelude.insert(0, Stmt::new(StmtKind::Opaque(header)));
         }
         let mut files = sirius::render(&Program { units: vec![unit], profile: None })?;
-        let claimed = self
-            .definitions
-            .iter()
-            .map(|it| claim("a version of the code above, for speculating threads", it.clone()));
-        let items = self.declarations.iter().cloned().chain(claimed);
-        let tail: String = items.map(|item| format!("\n{}\n", print::stmt(&self.unit, &item))).collect();
-        // The added code has its macros expanded, and one that is defined later may be named like a variable.
-        let words: BTreeSet<&[u8]> = lex::tokens(tail.as_bytes()).map(|token| token.text).collect();
+        let tail: String = self.tail.iter().map(|item| format!("\n{}\n", print::stmt(&self.unit, item))).collect();
+        // The added code has most macros expanded, and one that is defined later may be named like a variable.
+        let mut words: BTreeSet<&[u8]> = lex::tokens(tail.as_bytes()).map(|token| token.text).collect();
+        words.retain(|word| !self.kept_macros.contains(&*String::from_utf8_lossy(word)));
         for (name, _) in self.unit.defined_macros().into_iter().filter(|(name, _)| words.contains(name)) {
             let directive =
                 ATTEMPT.stmt("undefine", &[("name", String::from_utf8_lossy(name).into_owned().into())]);

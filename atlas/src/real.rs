@@ -9,6 +9,7 @@ use ctree::{
     BinaryOp, ExprKind, Fill, Loop, LoopKind, Names, NodeMut, Place, Stmt, StmtKind, SymbolId, Type, UnaryOp,
     Unit,
 };
+use rewrite::assumptions::{Assumptions, Versions};
 
 /// Before one of these, the workers must be idle and the program's signal handlers back in place.
 const SIDE_EFFECTS: [&str; 21] = [
@@ -43,6 +44,9 @@ pub struct RealLoop {
     pub environment: Environment,
     /// Each with the number of the place where the calling thread resumes.
     pub mechanisms: Vec<(Mechanism, usize, Chunk)>,
+    pub assumptions: Assumptions,
+    /// The user's loop, for a build in which the assumptions do not hold. Absent if it cannot stand twice.
+    pub original: Option<Stmt>,
 }
 
 impl RealLoop {
@@ -70,8 +74,23 @@ impl RealLoop {
             ];
             holes.extend(self.predictions(unit, &state));
             holes.extend(self.exchanges(unit));
-            claim("speculative, since iterations may depend on each other", REAL.stmt("loop", &holes)).kind
+            claim("speculative, since iterations may depend on each other", self.if_as_assumed(REAL.stmt("loop", &holes))).kind
         });
+    }
+
+    fn if_as_assumed(&self, speculated: Stmt) -> Stmt {
+        match self.original.clone() {
+            _ if self.assumptions.is_empty() => speculated,
+            Some(original) => self.assumptions.versions(Versions {
+                first: Vec::new(),
+                before: Vec::new(),
+                test: build::all(self.assumptions.tests()),
+                new: speculated.statements().to_vec(),
+                original,
+                after: Vec::new(),
+            }),
+            None => build::block([self.assumptions.as_assertions(), vec![speculated]].concat()),
+        }
     }
 
     /// The holes that check the inductions against their predictions, and move them past kept work.

@@ -84,7 +84,7 @@ if (!atlas_clone)
 (atlas_clone == (void *)atlas_f ? $direct : $cloned)
 
 //@ finder_declaration
-void *$name(void *) __attribute__((__visibility__("hidden")));
+void *$name(void *) __attribute__((__weak__, __visibility__("hidden")));
 
 //@ finder
 void *$name(void *atlas_f)
@@ -98,7 +98,7 @@ if (atlas_f == (void *)$function)
     return (void *)$clone;
 
 //@ chunk_declaration
-static atlas_chunk $name __attribute__(($attributes));
+static atlas_chunk $name __attribute__((__unused__, $attributes));
 
 //@ chunk
 /* $place: $description */

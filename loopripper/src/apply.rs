@@ -1,8 +1,9 @@
 //! Puts the kernels and their launches into the program.
 
 use crate::code::{self, TEMPLATES};
+use crate::launch::Guarded;
 use ctree::facts::Strategy;
-use ctree::{Fill, LoopId, Origin, Program, Stmt, StmtKind, SymbolId, Unit};
+use ctree::{LoopId, Origin, Program, Stmt, StmtKind, SymbolId, Unit};
 use rewrite::claim;
 use rewrite::names::Renaming;
 use std::collections::BTreeMap;
@@ -11,13 +12,14 @@ pub struct Nest {
     pub kernels: usize,
     /// Its data stays on the device from one launch to the next.
     pub is_resident: bool,
+    /// For its seal.
+    pub context: u32,
 }
 
 #[derive(Default)]
 pub struct Edits {
     pub nests: BTreeMap<LoopId, Nest>,
-    /// The holes of the template `guarded`, but for the original.
-    pub launches: BTreeMap<LoopId, Vec<(&'static str, Fill)>>,
+    pub launches: BTreeMap<LoopId, Guarded>,
     /// What goes before a function, by its unit and symbol.
     pub items: BTreeMap<(usize, SymbolId), Vec<Stmt>>,
     /// For each unit.
@@ -36,6 +38,7 @@ impl Nest {
 pub fn apply(program: &mut Program, mut edits: Edits) {
     let notes = edits.nests.iter().map(|(id, nest)| (*id, nest.note())).collect();
     claim::reserve_nests(program, Strategy::Offloaded, &notes);
+    rewrite::assumptions::add_witnesses(program, edits.launches.values().map(|it| &it.assumptions));
     for (unit_index, unit) in program.units.iter_mut().enumerate() {
         if edits.items.keys().any(|(owner, _)| *owner == unit_index) {
             apply_in(unit, unit_index, &mut edits);
@@ -71,7 +74,7 @@ fn replace_loop(stmt: &mut Stmt, edits: &mut Edits, renaming: &mut Renaming) {
     let is_resident = nest.as_ref().is_some_and(|nest| nest.is_resident);
     let build = |original: Stmt| {
         let mut new = match launch {
-            Some(holes) => code::stmt("guarded", &[holes, vec![("original", original.into())]].concat()),
+            Some(launch) => launch.or_else(original),
             None if is_resident => code::stmt("then_finish", &[("nest", original.into())]),
             None => original,
         };
@@ -79,7 +82,10 @@ fn replace_loop(stmt: &mut Stmt, edits: &mut Edits, renaming: &mut Renaming) {
         new
     };
     match nest {
-        Some(nest) => claim::replace(stmt, Strategy::Offloaded, &nest.note(), vec![id], build),
+        Some(nest) => {
+            claim::replace(stmt, Strategy::Offloaded, &nest.note(), vec![id], build);
+            claim::seal(stmt, nest.context);
+        }
         None => stmt.replace_with(|original| build(original).kind),
     }
 }

@@ -24,6 +24,8 @@ pub struct Grid {
     /// As the loops are nested.
     pub dimensions: Vec<Dimension>,
     pub body: Stmt,
+    /// Those that the inner loops' plans depend on.
+    pub constants: Vec<ctree::facts::Constant>,
 }
 
 /// 0 if the subscript does not move with the index, 1 for single elements, and more for each size that
@@ -85,6 +87,12 @@ pub fn is_arithmetic(expr: &Expr) -> bool {
     })
 }
 
+/// All that must hold before a loop's iterations run apart.
+pub fn checks_of(plan: &ctree::facts::Plan) -> Vec<Check> {
+    let sizes = plan.sizes.iter().map(|condition| Check::Holds { condition: condition.clone() });
+    sizes.chain(plan.guard.iter().cloned()).collect()
+}
+
 /// Its header and its guard, if its iterations need only variables of their own.
 fn free_loop(unit: &Unit, looped: &Loop) -> Option<(Header, Vec<Check>)> {
     let plan = looped.plan()?;
@@ -98,7 +106,7 @@ fn free_loop(unit: &Unit, looped: &Loop) -> Option<(Header, Vec<Check>)> {
             .all(|it| it.role == Role::SCRATCH && matches!(it.subject, Subject::Named { .. }))
         && !rewrite::guard::inspects(&plan.guard)
         && header.bounds().into_iter().all(is_arithmetic);
-    is_free.then(|| (header, plan.guard.clone()))
+    is_free.then(|| (header, checks_of(plan)))
 }
 
 /// `changing` are the variables that differ between the kernel's iterations.
@@ -113,6 +121,7 @@ pub fn find(
     let mut grid = Grid {
         dimensions: vec![Dimension { header: root, axis: 0, is_ragged: false, guard: Vec::new() }],
         body: site.looped.body.clone(),
+        constants: Vec::new(),
     };
     while !is_single && grid.dimensions.iter().all(|it| !it.is_ragged) {
         let next = match grid.body.statements() {
@@ -131,6 +140,8 @@ pub fn find(
         {
             break;
         }
+        let inner = grid.body.statements().iter().filter_map(Stmt::as_loop).filter_map(Loop::plan);
+        grid.constants.extend(inner.flat_map(|plan| plan.constants.iter().cloned()));
         grid.dimensions.push(Dimension { header, axis: 0, is_ragged, guard });
         grid.body = body;
     }

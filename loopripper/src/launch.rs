@@ -1,13 +1,35 @@
 //! What stands in the place of an offloaded loop: its guard, its launch, and the loop itself for when the guard fails.
 
 use crate::code;
-use crate::grid::is_arithmetic;
+use crate::grid::{self, is_arithmetic};
 use crate::kernel::Kernel;
+use crate::lower::Capture;
 use ctree::facts::Check;
-use ctree::syntax::{any_expr, named_in, walk_exprs};
+use ctree::syntax::{any_expr, named_in};
 use ctree::{Expr, ExprKind, Fill, Node, Stmt, SymbolId, UnaryOp, Unit, build, print};
+use rewrite::assumptions::{Assumptions, Versions};
 use rewrite::{Emitter, guard};
-use std::collections::BTreeMap;
+
+/// A launch, with what decides whether it is made.
+pub struct Guarded {
+    pub assumptions: Assumptions,
+    checks: Vec<Stmt>,
+    passed: String,
+    launch: Vec<Stmt>,
+}
+
+impl Guarded {
+    pub fn or_else(self, original: Stmt) -> Stmt {
+        self.assumptions.versions(Versions {
+            first: Vec::new(),
+            before: self.checks,
+            test: build::word(self.passed),
+            new: self.launch,
+            original: build::list(vec![code::stmt("finish", &[]), original]),
+            after: Vec::new(),
+        })
+    }
+}
 
 /// Writes the guards of one unit's launches.
 pub struct Launcher<'u> {
@@ -26,10 +48,9 @@ impl<'u> Launcher<'u> {
         self.code.helpers.definitions()
     }
 
-    /// The holes of the template `guarded`, but for the original.
-    pub fn holes(&mut self, kernel: &Kernel) -> Vec<(&'static str, Fill)> {
+    pub fn guarded(&mut self, kernel: &Kernel) -> Guarded {
         let root = &kernel.grid.dimensions[0].header;
-        let mut checks = self.tests(&kernel.plan.guard);
+        let mut checks = self.tests(&grid::checks_of(kernel.plan));
         checks.extend(guard::inspections(&mut self.code, &kernel.plan.guard, &self.passed));
         checks.extend(self.inner_tests(kernel));
         let is_load =
@@ -39,12 +60,16 @@ impl<'u> Launcher<'u> {
         if reads_arrays {
             checks.insert(0, code::stmt("finish", &[]));
         }
-        vec![
-            ("passed", (&self.passed).into()),
-            ("trips", root.trips(kernel.site.unit).into()),
-            ("checks", checks.into()),
-            ("launch", kernel.launch.clone().into()),
-        ]
+        let mut tests = kernel.assumptions.tests();
+        tests.extend(same_layouts(kernel));
+        tests.push(code::expr("is_on", &[("trips", root.trips(kernel.site.unit).into())]));
+        checks.insert(0, build::define_as("int", &self.passed, build::all(tests)));
+        Guarded {
+            assumptions: kernel.assumptions.clone(),
+            checks,
+            passed: self.passed.clone(),
+            launch: kernel.launch.clone(),
+        }
     }
 
     fn tests(&self, checks: &[Check]) -> Vec<Stmt> {
@@ -98,7 +123,7 @@ pub fn launch(kernel: &Kernel) -> Stmt {
     let address = if sums.is_empty() { build::word(0) } else { code::expr("sums_address", &[]) };
     stmts.push(code::stmt("call_launch", &[name.clone(), ("sums", address.into())]));
     stmts.extend(sums.iter().map(|(lvalue, id)| build::assign(lvalue.clone(), field(*id))));
-    code::stmt("launch", &[name, ("assertions", assertions(kernel).into()), ("stmts", stmts.into())])
+    code::stmt("launch", &[name, ("stmts", stmts.into())])
 }
 
 /// Sets the values, the arrays and the trip counts that the runtime is given.
@@ -138,27 +163,15 @@ fn arguments(kernel: &Kernel) -> Vec<Stmt> {
     stmts
 }
 
-/// The kernel has numbers where the loop has macros, so another configuration must not build.
-fn assertions(kernel: &Kernel) -> Vec<Stmt> {
-    let unit = kernel.site.unit;
-    let mut constants = BTreeMap::new();
-    walk_exprs(Node::Stmt(&kernel.grid.body), &mut |it| {
-        if let ExprKind::Integer { value: value @ 0..=0x7fff_ffff, .. } = it.without_parens().kind {
-            constants.extend(analysis::constant_name(unit, it).map(|name| (name, value)));
-        }
-    });
-    let layouts = kernel.lowering.arrays.iter().filter(|it| it.rows.is_none()).filter_map(|it| {
-        let element = unit.types.pointee(it.outside.ty).filter(|it| !unit.types.is_scalar(*it))?;
-        Some(code::stmt(
-            "same_layout",
-            &[("pointer", it.outside.clone().into()), ("bytes", Fill::number(unit.types.size_of(element)?))],
-        ))
-    });
-    constants
-        .into_iter()
-        .map(|(name, value)| {
-            code::stmt("same_constant", &[("name", build::word(name).into()), ("value", Fill::number(value))])
-        })
-        .chain(layouts)
-        .collect()
+/// That the rows and structs which the kernel declares for itself still have their sizes.
+fn same_layouts(kernel: &Kernel) -> Vec<Expr> {
+    let types = &kernel.site.unit.types;
+    let same_layout = |array: &Capture| {
+        let is_varied = array.outside.as_name().is_some_and(|it| kernel.lowering.varied.contains(&it));
+        let ty = types.table().get(array.outside.ty).map(|_| array.outside.ty).filter(|_| !is_varied)?;
+        let element = types.pointee(ty).filter(|it| !types.is_scalar(*it))?;
+        let holes = [("pointer", array.outside.clone().into()), ("bytes", Fill::number(types.size_of(element)?))];
+        Some(code::expr("same_layout", &holes))
+    };
+    kernel.lowering.arrays.iter().filter(|it| it.rows.is_none()).filter_map(same_layout).collect()
 }

@@ -8,6 +8,7 @@ use crate::{Options, residency, runtime};
 use analysis::memory::Memory;
 use anyhow::{Result, bail};
 use ctree::{Hindrance, Linkage, LoopForest, LoopSite, Names, Place, Program, Refusal, print};
+use rewrite::assumptions::{Configuration, Copied, Reliance};
 use rewrite::{Action, Restrictions};
 use std::cell::OnceCell;
 
@@ -49,8 +50,9 @@ fn choose(memory: &Memory, options: &Options) -> Result<(Outcome, Edits)> {
     let program = memory.program();
     let forest = LoopForest::of(program);
     let workspaces = &Vec::from_iter(program.units.iter().map(|_| Workspace::default()));
+    let configuration = &Configuration::of(program);
     let mut finder = Finder {
-        around: Surroundings { memory, options, workspaces, linearise: &OnceCell::new() },
+        around: Surroundings { memory, options, configuration, workspaces, linearise: &OnceCell::new() },
         forest: &forest,
         restrictions: Restrictions::of(program),
         linking: check_linking(program),
@@ -70,12 +72,16 @@ fn choose(memory: &Memory, options: &Options) -> Result<(Outcome, Edits)> {
         }
         let Some(first) = found.kernels.first() else { continue };
         let is_resident =
-            first.site.looped.id != site.looped.id && residency::may_stay(memory, &site, &found.kernels);
-        edits.nests.insert(site.looped.id, Nest { kernels: found.kernels.len(), is_resident });
+            first.site.looped.id != site.looped.id && residency::may_stay(memory, &site, &found.kernels)
+            // Code that another build switches on between the launches could look at the data.
+            && configuration.assumptions(&[site], &Reliance::default()).is_empty();
+        let stmts = Vec::from_iter(found.kernels.iter().map(|kernel| kernel.site.stmt));
+        let context = configuration.context(site.unit_index, &stmts, Copied::Layouts);
+        edits.nests.insert(site.looped.id, Nest { kernels: found.kernels.len(), is_resident, context });
         for kernel in &found.kernels {
             outcome.kernels.push((kernel.site.place(), kernel.source.clone()));
             arrays.extend(kernel.lowering.arrays.iter().map(|it| print::expr(site.unit, &it.outside)));
-            edits.launches.insert(kernel.site.looped.id, launchers[site.unit_index].holes(kernel));
+            edits.launches.insert(kernel.site.looped.id, launchers[site.unit_index].guarded(kernel));
             let items = edits.items.entry((site.unit_index, site.function.symbol)).or_default();
             items.push(kernel.item(&site.place(), is_resident));
         }

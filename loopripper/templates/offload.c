@@ -239,11 +239,11 @@ bfca_sums.$sum
 //@ sums_address
 &bfca_sums
 
-//@ same_constant
-_Static_assert($name == $value, "offload this loop again: its kernel was made for another $name");
-
 //@ same_layout
-_Static_assert(sizeof *$pointer == $bytes, "offload this loop again: its kernel was made for another layout");
+(sizeof *$pointer == $bytes)
+
+//@ is_on
+(lr_is_on() && $trips > 0)
 
 //@ set_value
 bfca_values.$name = $value;
@@ -261,23 +261,10 @@ $passed = $passed && $test;
 lr_launch(&${name}_kernel, &bfca_values, bfca_arrays, bfca_trips, $sums);
 
 //@ launch
-$assertions
 struct ${name}_values bfca_values = {0};
 char *bfca_arrays[LR_MOST_ARRAYS];
 long bfca_trips[3] = {1, 1, 1};
 $stmts
-
-//@ guarded
-{
-    int $passed = lr_is_on() && lr_rounds_as_devices() && $trips > 0;
-    $checks
-    if ($passed) {
-        $launch
-    } else {
-        lr_finish();
-        $original
-    }
-}
 
 //@ finish
 lr_finish();

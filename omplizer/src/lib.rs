@@ -39,6 +39,8 @@ pub fn parallelize(program: &mut Program, options: &Options) -> Result<Vec<Strin
     }
     if !choice.orders.is_empty() {
         headers::rewrite_alike(program, &mut choice);
+        let chosen = choice.assumptions.iter().filter(|(id, _)| choice.orders.contains_key(id));
+        rewrite::assumptions::add_witnesses(program, chosen.map(|(_, assumptions)| assumptions));
         thread_private::declare(program, &choice.thread_private);
     }
     program.for_each_loop_mut(|looped| {

@@ -5,9 +5,9 @@
 use crate::single::{Plain, rewrite_loop};
 use crate::units::{Context, holds_a_choice};
 use ctree::facts::{Cause, Induction, Obstacle, Strategy};
-use ctree::syntax::any_expr;
+use ctree::syntax::{any_expr, assigned_in, declared_in, mentions, named_in};
 use ctree::{
-    CountedLoop, Expr, ExprKind, Loop, Node, NodeMut, Stmt, StmtKind, Storage, SymbolId, Unit, build,
+    CountedLoop, Expr, ExprKind, Loop, LoopId, Node, NodeMut, Stmt, StmtKind, Storage, Unit, build,
     neighbours,
 };
 use rewrite::claim;
@@ -32,7 +32,12 @@ fn visit(context: &mut Context, stmt: &mut Stmt) -> Option<Plain> {
         if order.strategy == Strategy::Speculative {
             visit_children(context, NodeMut::Stmt(stmt));
         }
-        return rewrite_loop(context, stmt, order);
+        let plain = rewrite_loop(context, stmt, order)?;
+        if can_share_region(context, &plain) {
+            return Some(plain);
+        }
+        alone(context, stmt, plain);
+        return None;
     }
     if stmt.as_loop().is_some_and(|looped| holds_only_choices(context, looped)) {
         sequential_loop(context, stmt);
@@ -44,6 +49,24 @@ fn visit(context: &mut Context, stmt: &mut Stmt) -> Option<Plain> {
     }
     claim::drop_plan(stmt);
     None
+}
+
+/// A region's `if` clause is evaluated before any of its loops runs, and no `#if` can take one loop out of it.
+fn can_share_region(context: &Context, plain: &Plain) -> bool {
+    !has_assumptions(context, plain.id) && plain.sizes.iter().all(|test| cannot_fault(context.code.unit, test))
+}
+
+fn has_assumptions(context: &Context, id: LoopId) -> bool {
+    context.choice.assumptions.get(&id).is_some_and(|it| !it.is_empty())
+}
+
+/// Whether the statement assigns a variable that the tests of the loop's sizes read.
+fn changes_sizes(unit: &Unit, stmt: &Stmt, plain: &Plain) -> bool {
+    if plain.sizes.is_empty() {
+        return false;
+    }
+    let changed = &assigned_in(unit, Node::Stmt(stmt)) | &declared_in(Node::Stmt(stmt));
+    plain.sizes.iter().any(|test| !named_in(Node::Expr(test)).is_disjoint(&changed))
 }
 
 fn visit_children(context: &mut Context, node: NodeMut) {
@@ -60,11 +83,14 @@ fn visit_each(context: &mut Context, body: &mut Stmt) -> Vec<Option<Plain>> {
 }
 
 fn alone(context: &Context, stmt: &mut Stmt, plain: Plain) {
-    let condition = context.when_ready([plain.id], plain.is_worthwhile);
+    let condition = context.when_ready([plain.id], build::conjunction(plain.is_worthwhile.into_iter().chain(plain.sizes)));
     let mut directive = Directive { condition, ..plain.worksharing }.combined();
     context.share_the_rest(&mut directive, stmt, &[]);
     claim::replace(stmt, Strategy::Independent, &plain.note, vec![plain.id], |mut old| {
         directive.annotate(context.code.unit, &mut old);
+        if let Some(assumptions) = context.choice.assumptions.get(&plain.id) {
+            assumptions.around_directives(&mut old);
+        }
         match plain.entry {
             Some(test) => build::when(test, vec![old]),
             None => old,
@@ -98,6 +124,7 @@ fn runs_from_the_end(
     while let Some(last) = members.iter().rposition(Option::is_some) {
         let joins = |at: &usize| {
             members[*at].as_ref().is_some_and(|plain| !context.choice.orders[&plain.id].is_forced)
+                && !members[*at + 1..].iter().flatten().any(|later| changes_sizes(context.code.unit, &stmts[*at], later))
                 && neighbours::covering(context.code.unit, &stmts[*at..=last]).is_some()
         };
         let first = (0..last).rev().take(MOST_NEIGHBOURS).take_while(joins).last().unwrap_or(last);
@@ -118,7 +145,7 @@ fn holds_only_choices(context: &Context, looped: &Loop) -> bool {
         !index.live_out && matches!(storage, Some(Storage::Automatic | Storage::Register))
     };
     plan.canonical
-        && plan.constants.is_empty()
+        && !has_assumptions(context, looped.id)
         && plan.inductions.iter().all(is_own)
         && is_alike_in_all_threads(looped)
         && looped.body.statements().iter().all(is_chosen)
@@ -140,9 +167,11 @@ fn sequential_loop(context: &mut Context, stmt: &mut Stmt) {
         return visit_children(context, NodeMut::Stmt(stmt));
     };
     let members = visit_each(context, &mut looped.body);
+    let unit = context.code.unit;
     let is_decided_outside = |member: &Option<Plain>| {
         member.as_ref().is_some_and(|plain| {
-            plain.is_worthwhile.iter().all(|test| can_stand_before(context.code.unit, test, index))
+            let mut tests = plain.is_worthwhile.iter().chain(&plain.sizes);
+            tests.all(|test| cannot_fault(unit, test) && !mentions(test, index)) && !changes_sizes(unit, &looped.body, plain)
         })
     };
     if members.iter().all(is_decided_outside) {
@@ -152,10 +181,9 @@ fn sequential_loop(context: &mut Context, stmt: &mut Stmt) {
     }
 }
 
-/// Whether the test can be evaluated before the loop with this index is known to run.
-fn can_stand_before(unit: &Unit, test: &Expr, index: SymbolId) -> bool {
+/// Whether the test can be evaluated before its loop is known to run.
+fn cannot_fault(unit: &Unit, test: &Expr) -> bool {
     !any_expr(Node::Expr(test), |expr| match &expr.kind {
-        ExprKind::Name(symbol) => *symbol == index,
         ExprKind::Index { base, .. } => base.as_name().is_none() || !unit.types.is_array(base.ty),
         kind => matches!(kind, ExprKind::Member { arrow: true, .. } | ExprKind::Call { .. }),
     })
@@ -212,9 +240,16 @@ fn region_directive(unit: &Unit, stmt: &Stmt, members: &[Plain]) -> Directive {
         parallel.data.add(Sharing::Shared, name);
     }
     // The later loops' bounds may not be ready yet, so the first speaks for all.
+    let mut tests = Vec::new();
     if members.iter().all(|plain| plain.is_worthwhile.is_some()) {
-        parallel.condition = members[0].is_worthwhile.clone();
+        tests.extend(members[0].is_worthwhile.clone());
     }
+    for test in members.iter().flat_map(|plain| &plain.sizes) {
+        if !tests.contains(test) {
+            tests.push(test.clone());
+        }
+    }
+    parallel.condition = build::conjunction(tests);
     parallel
 }
 

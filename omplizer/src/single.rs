@@ -5,9 +5,10 @@ use crate::draft::Draft;
 use crate::units::Context;
 use crate::{LOOPS, copies, edits, errno, iterations, nest, speculative, wavefront};
 use ctree::build::{self, word};
-use ctree::facts::{Decision, Plan, Role, Strategy, Subject};
+use ctree::facts::{Decision, Plan, Privatization, Role, Strategy, Subject};
 use ctree::syntax::named_in;
-use ctree::{BinaryOp, CountedLoop, Expr, ExprKind, Fill, Loop, LoopId, Node, Stmt, StmtKind};
+use ctree::{BinaryOp, CountedLoop, Expr, ExprKind, Loop, LoopId, Node, Stmt, StmtKind};
+use rewrite::assumptions::{Assumptions, Versions};
 use rewrite::openmp::{Construct, Directive, Schedule, Sharing};
 use rewrite::{claim, guard};
 
@@ -17,6 +18,8 @@ pub struct Plain {
     /// Its `for`, without the variables that are only shared.
     pub worksharing: Directive,
     pub is_worthwhile: Option<Expr>,
+    /// Unless these hold, it must have one thread.
+    pub sizes: Vec<Expr>,
     /// The test that must come first, if the compiler could miscount the loop when it is empty.
     pub entry: Option<Expr>,
     /// How many of the loops just before it touch nothing that it does.
@@ -30,6 +33,7 @@ struct Rewriter<'r, 'a, 'u> {
     original: &'r Loop,
     plan: &'r Plan,
     order: Order,
+    assumptions: Assumptions,
     draft: Draft,
     /// Its data clauses are in the draft.
     worksharing: Directive,
@@ -48,7 +52,8 @@ pub fn rewrite_loop(context: &mut Context, stmt: &mut Stmt, order: Order) -> Opt
     }
     context.code.start_site();
     let worksharing = Directive::new(Construct::For);
-    let mut rewriter = Rewriter { context, original, plan, order, draft: Draft::default(), worksharing };
+    let assumptions = context.choice.assumptions.get(&original.id).cloned().unwrap_or_default();
+    let mut rewriter = Rewriter { context, original, plan, order, assumptions, draft: Draft::default(), worksharing };
     let mut edited = source.clone();
     rewriter.prepare(&mut edited);
     let summary = match order.strategy {
@@ -62,8 +67,12 @@ pub fn rewrite_loop(context: &mut Context, stmt: &mut Stmt, order: Order) -> Opt
         *stmt = edited;
         return Some(rewriter.into_plain(note));
     }
+    let is_as_written = rewriter.is_as_written();
     let built = rewriter.build(&source, edited)?;
     claim::replace(stmt, order.strategy, &note, vec![original.id], |_| built);
+    if !is_as_written {
+        claim::seal(stmt, context.choice.contexts[&original.id]);
+    }
     None
 }
 
@@ -146,13 +155,22 @@ impl Rewriter<'_, '_, '_> {
         });
     }
 
+    /// Whether the parallel version is the loop itself, with directives.
+    fn is_as_written(&self) -> bool {
+        let Draft { before, each, after, numbering, .. } = &self.draft;
+        let is_bare = [before, each, after].iter().all(|part| part.is_empty()) && numbering.is_none();
+        let is_atomic = |copy: &Privatization| copy.subject == Subject::Scattered {};
+        is_bare && !self.draft.needs_own_region() && !self.is_wavefront() && !self.plan.copies.iter().any(is_atomic)
+    }
+
     fn is_plain(&self) -> bool {
         self.draft.is_plain()
             && self.draft.unlisted.is_empty()
-            && !self.is_wavefront()
+            && self.is_as_written()
             && self.plan.guard.is_empty()
-            && self.plan.constants.is_empty()
             && self.plan.thread_locals.is_empty()
+            && !self.assumptions.has_tests()
+            && (self.assumptions.is_empty() || !self.plan.may_miscount)
     }
 
     fn into_plain(self, note: String) -> Plain {
@@ -164,23 +182,12 @@ impl Rewriter<'_, '_, '_> {
         Plain {
             id: self.original.id,
             is_worthwhile: self.is_worthwhile(),
+            sizes: self.plan.sizes.clone(),
             entry,
             independent_of_previous: self.plan.independent_of_previous,
             worksharing: Directive { data: self.draft.clauses, ..self.worksharing },
             note,
         }
-    }
-
-    /// That the macros on which the proof rests still have their values.
-    fn assertions(&self) -> Vec<Stmt> {
-        let plans = self.levels().into_iter().filter_map(Loop::plan);
-        let mut constants = Vec::from_iter(plans.flat_map(|plan| &plan.constants));
-        constants.sort_by_key(|it| &it.name);
-        constants.dedup();
-        let assertion = |name: &str, value| {
-            LOOPS.stmt("assertion", &[("name", name.into()), ("value", Fill::number(value))])
-        };
-        constants.into_iter().map(|it| assertion(&it.name, it.value)).collect()
     }
 
     fn is_worthwhile(&self) -> Option<Expr> {
@@ -202,46 +209,68 @@ impl Rewriter<'_, '_, '_> {
     /// The whole of the shape that [`Draft`] shows.
     fn build(mut self, source: &Stmt, mut edited: Stmt) -> Option<Stmt> {
         let changes_form = self.draft.numbering.is_some() || self.is_wavefront();
-        let has_fallback = changes_form || !self.plan.guard.is_empty() || !self.draft.reservations.is_empty();
-        let mut outer = self.assertions();
+        let has_fallback = !self.is_as_written()
+            || !self.plan.guard.is_empty()
+            || !self.draft.reservations.is_empty()
+            || !self.assumptions.is_empty();
+        if !has_fallback {
+            return self.build_without_fallback(edited);
+        }
         // Where the parallel version has another form, the user's loops live on in the fallback.
-        let mut fallback = source.clone();
+        let mut original = source.clone();
         if changes_form {
             edited = self.context.code.duplicate(&edited, self.context.next_loop);
-        } else if has_fallback {
-            fallback = self.context.code.duplicate(source, self.context.next_loop);
+        } else {
+            original = self.context.code.duplicate(source, self.context.next_loop);
         }
-        let mut tests = self.entry_tests(&mut fallback, &mut outer)?;
-        let mut condition = self.is_worthwhile();
-        if has_fallback {
-            tests.extend(condition.take());
+        let mut first = Vec::new();
+        let mut before = Vec::new();
+        let mut tests = self.assumptions.tests();
+        if let Some(numbering) = &self.draft.numbering {
+            let StmtKind::Loop(kept) = &mut original.kind else { return None };
+            first.extend(kept.initial.take());
+            before.push(build::define_as("long", &numbering.trips, self.plan.trips.clone()?));
+            tests.push(build::binary(BinaryOp::Gt, word(&numbering.trips), word(0)));
+        } else if self.needs_entry_test() {
+            tests.extend(self.entry_tests()?);
         }
-        let tests = self.with_guard(tests, &mut outer);
-        let condition = self.context.when_ready([self.original.id], condition);
-        let region = self.region(edited, condition)?;
-        let parallel =
-            Vec::from_iter(self.draft.before.drain(..).chain([region]).chain(self.draft.after.drain(..)));
-        let otherwise = if has_fallback { Some(fallback) } else { self.when_skipped() };
-        match (build::conjunction(tests), otherwise) {
-            (Some(test), Some(otherwise)) => outer.push(build::either(test, parallel, vec![otherwise])),
-            (Some(test), None) => outer.push(build::when(test, parallel)),
-            (None, _) => outer.extend(parallel),
+        tests.extend(self.is_worthwhile());
+        tests.extend(self.plan.sizes.iter().cloned());
+        let mut tests = self.with_guard(tests, &mut before);
+        if tests.is_empty() {
+            tests = self.entry_tests()?;
         }
-        outer.append(&mut self.draft.releases);
-        if outer.len() == 1 { outer.pop() } else { Some(build::block(outer)) }
+        let new = self.parallel_version(edited, None)?;
+        let after = std::mem::take(&mut self.draft.releases);
+        Some(self.assumptions.versions(Versions { first, before, test: build::all(tests), new, original, after }))
     }
 
-    /// That there is an iteration, where that matters. A numbered loop's first clause moves to `outer`.
-    fn entry_tests(&self, fallback: &mut Stmt, outer: &mut Vec<Stmt>) -> Option<Vec<Expr>> {
-        if let Some(numbering) = &self.draft.numbering {
-            let StmtKind::Loop(kept) = &mut fallback.kind else { return None };
-            outer.extend(kept.initial.take());
-            outer.push(build::define_as("long", &numbering.trips, self.plan.trips.clone()?));
-            return Some(vec![build::binary(BinaryOp::Gt, word(&numbering.trips), word(0))]);
+    /// The loop with its directives, behind a test that it has an iteration if it needs one.
+    fn build_without_fallback(mut self, edited: Stmt) -> Option<Stmt> {
+        let condition = build::conjunction(self.is_worthwhile().into_iter().chain(self.plan.sizes.iter().cloned()));
+        let mut parallel = self.parallel_version(edited, condition)?;
+        if !self.needs_entry_test() {
+            return parallel.pop();
         }
-        if !self.draft.needs_an_iteration && !self.plan.may_miscount && !self.is_wavefront() {
-            return Some(Vec::new());
-        }
+        let test = build::all(self.entry_tests()?);
+        Some(match self.when_skipped() {
+            Some(otherwise) => build::either(test, parallel, vec![otherwise]),
+            None => build::when(test, parallel),
+        })
+    }
+
+    fn parallel_version(&mut self, edited: Stmt, condition: Option<Expr>) -> Option<Vec<Stmt>> {
+        let condition = self.context.when_ready([self.original.id], condition);
+        let region = self.region(edited, condition)?;
+        Some(self.draft.before.drain(..).chain([region]).chain(self.draft.after.drain(..)).collect())
+    }
+
+    fn needs_entry_test(&self) -> bool {
+        self.draft.needs_an_iteration || self.plan.may_miscount || self.is_wavefront()
+    }
+
+    /// That there is an iteration.
+    fn entry_tests(&self) -> Option<Vec<Expr>> {
         self.levels().into_iter().map(|looped| iterations::is_entered(&self.context.code, looped)).collect()
     }
 

@@ -1,8 +1,5 @@
 //# The shapes that a rewritten loop takes, and the statements inside them.
 
-//@ assertion
-__extension__ _Static_assert($name == $value, "this loop was parallelized for that value of $name");
-
 //@ assign_if_different
 if ($target != $value)
     $target = $value;

@@ -3,10 +3,13 @@
 use crate::Variant;
 use crate::code::NEST;
 use ctree::facts::Strategy;
-use ctree::{Fill, LoopId, Program, Stmt, StmtKind, Unit, neighbours};
+use analysis::constants::NamedConstant;
+use ctree::syntax::chain;
+use ctree::{BinaryOp, Fill, LoopId, Program, Stmt, StmtKind, Unit, build, neighbours};
+use rewrite::assumptions::{self, Assumptions, Versions};
 use rewrite::claim;
 use rewrite::helpers::Helpers;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 pub struct Rewrite {
     /// The nest, and any after it that are fused with it.
@@ -14,13 +17,20 @@ pub struct Rewrite {
     pub variant: Variant,
     pub pin: Option<crate::rounding::Pin>,
     pub note: String,
+    /// The parts of the new code, as [`crate::guard::write`] gives them.
     pub holes: Vec<(&'static str, Fill)>,
+    /// The named constants that those have as numbers.
+    pub frozen: BTreeSet<NamedConstant>,
+    pub assumptions: Assumptions,
+    /// For its seal.
+    pub context: u32,
 }
 
 /// `helpers` are those of each unit.
 pub fn apply(program: &mut Program, rewrites: Vec<Rewrite>, helpers: &[Helpers]) {
     let notes = rewrites.iter().flat_map(|it| it.roots.iter().map(|root| (*root, it.note.clone()))).collect();
     claim::reserve_nests(program, Strategy::Restructured, &notes);
+    assumptions::add_witnesses(program, rewrites.iter().map(|it| &it.assumptions));
     let mut rewrites = BTreeMap::from_iter(rewrites.into_iter().map(|it| (it.roots[0], it)));
     for (unit, helpers) in program.units.iter_mut().zip(helpers) {
         let before = rewrites.len();
@@ -59,9 +69,20 @@ fn replace_fused(unit: &Unit, block: &mut Stmt, rewrites: &mut BTreeMap<LoopId, 
     }
 }
 
-fn replace(stmt: &mut Stmt, Rewrite { roots, note, mut holes, .. }: Rewrite) {
+fn replace(stmt: &mut Stmt, Rewrite { roots, note, mut holes, assumptions, context, .. }: Rewrite) {
+    let Some((_, Fill::Expr(test))) = holes.iter().find(|(hole, _)| *hole == "has_all").cloned() else { return };
+    for (hole, fill) in &mut holes {
+        if let ("checks", Fill::Expr(checks)) = (*hole, fill) {
+            *checks = build::all(assumptions.tests().into_iter().chain(chain(checks, BinaryOp::And).into_iter().cloned()));
+        }
+    }
+    let stmts = |name: &str| match holes.iter().find(|(hole, _)| *hole == name) {
+        Some((_, Fill::Stmts(stmts))) => stmts.clone(),
+        _ => Vec::new(),
+    };
+    let before = [stmts("sizes"), vec![NEST.stmt("fits", &holes)], stmts("buffers")].concat();
     claim::replace(stmt, Strategy::Restructured, &note, roots, |original| {
-        holes.push(("original", original.into()));
-        NEST.stmt("nest", &holes)
+        assumptions.versions(Versions { first: Vec::new(), before, test, new: stmts("new"), original, after: stmts("frees") })
     });
+    claim::seal(stmt, context);
 }

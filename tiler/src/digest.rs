@@ -16,7 +16,7 @@ pub enum Digest {
     New,
 }
 
-/// Adds it to the holes of the template `nest`.
+/// Adds it to the parts of a site.
 pub fn add(
     writer: &Writer,
     holes: &mut [(&'static str, Fill)],

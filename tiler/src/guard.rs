@@ -32,7 +32,7 @@ struct Buffer {
     elements: Expr,
 }
 
-/// The holes of the template `nest`, but for the original.
+/// The parts of the site, by name, but for the original.
 pub fn write(mut around: Surroundings, schedule: &Schedule) -> Option<Vec<(&'static str, Fill)>> {
     let nest = around.dependences.nest;
     let (sizes, definitions) = name_sizes(around.unit, nest, &mut around.names);

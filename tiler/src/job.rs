@@ -2,13 +2,17 @@
 
 use crate::apply::Rewrite;
 use crate::dependences::Dependences;
+use crate::extract::Constants;
 use crate::indices::OverIndices;
 use crate::nest::Nest;
 use crate::rounding::{Pin, Rounding};
 use crate::variants::{self, Proposer};
 use crate::{Form, Options, Variant, digest, extract, guard, index_set, scratch, unsupported};
+use analysis::constants::NamedConstant;
 use analysis::memory::Memory;
-use ctree::{Hindrance, LoopId, LoopSite, Names, Refusal};
+use ctree::facts::Role;
+use ctree::{Hindrance, LoopForest, LoopId, LoopSite, Names, Refusal};
+use rewrite::assumptions::{Assumptions, Copied, Reliance, TypeReliance};
 use rewrite::helpers::Helpers;
 use rewrite::threads::Protections;
 use rewrite::{Action, Restrictions};
@@ -57,7 +61,33 @@ impl<'p> Job<'_, 'p> {
 
     pub fn rewrites(&self, region: &[LoopSite<'p>], wanted: Wanted) -> Result<Vec<Rewrite>, Refusal> {
         region.iter().try_for_each(|site| self.check(site))?;
-        self.write(region, wanted).map_err(|refusal| refusal.at(region[0].place()))
+        let in_numbers = self.write(region, wanted, Constants::AsNumbers);
+        let in_numbers = in_numbers.map_err(|refusal| refusal.at(region[0].place()))?;
+        // The numbers decide what is worth doing. Those that are listed are not written.
+        let Some(chosen) = in_numbers.first().filter(|it| !it.frozen.is_empty() && wanted != Wanted::All) else {
+            return Ok(in_numbers);
+        };
+        Ok(self.write(region, Wanted::Only(chosen.variant), Constants::ByName).unwrap_or(in_numbers))
+    }
+
+    /// Works out what a rewrite takes for granted about the build, and what its seal covers.
+    pub fn complete(&self, forest: &LoopForest<'p>, rewrite: &mut Rewrite) {
+        let region = Vec::from_iter(rewrite.roots.iter().filter_map(|root| forest.site(*root)));
+        let mut constants = BTreeSet::from_iter(rewrite.frozen.iter().filter_map(NamedConstant::to_test));
+        let mut pending = region.clone();
+        while let Some(site) = pending.pop() {
+            pending.extend(forest.children(site.looped.id));
+            // The model has taken over what the plan says of private variables.
+            let has_private = site.looped.plan().is_some_and(|it| it.copies.iter().any(|it| it.role == Role::SCRATCH));
+            if has_private {
+                constants.extend(self.memory.facts(site).plan.into_iter().flat_map(|plan| plan.constants));
+            }
+        }
+        let configuration = &self.restrictions.configuration;
+        let reliance = Reliance { constants, types: TypeReliance::All, ..Reliance::default() };
+        rewrite.assumptions = configuration.assumptions(&region, &reliance);
+        let stmts = Vec::from_iter(region.iter().map(|site| site.stmt));
+        rewrite.context = configuration.context(region[0].unit_index, &stmts, Copied::Site);
     }
 
     fn check(&self, site: &LoopSite) -> Result<(), Refusal> {
@@ -88,10 +118,10 @@ impl<'p> Job<'_, 'p> {
         Rounding::of(self.memory.program(), region, pin.cloned(), names)
     }
 
-    fn write(&self, region: &[LoopSite<'p>], wanted: Wanted) -> Result<Vec<Rewrite>, Refusal> {
+    fn write(&self, region: &[LoopSite<'p>], wanted: Wanted, constants: Constants) -> Result<Vec<Rewrite>, Refusal> {
         let LoopSite { unit, unit_index, .. } = region[0];
         let mut names = self.names[unit_index].clone();
-        let mut nest = extract::extract(self.memory, region, &mut names)?;
+        let mut nest = extract::extract(self.memory, region, &mut names, constants)?;
         check_coupling(&nest)?;
         scratch::expand(&mut nest, unit, self.context);
         index_set::split(&mut nest, self.context);
@@ -130,6 +160,9 @@ impl<'p> Job<'_, 'p> {
                 pin: pin.clone(),
                 note: variants::describe(&nest, &schedule),
                 holes,
+                frozen: nest.frozen.clone(),
+                assumptions: Assumptions::default(),
+                context: 0,
             });
         }
         if rewrites.is_empty() {

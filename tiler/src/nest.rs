@@ -96,6 +96,8 @@ pub struct Nest {
     /// The model is right if each of these is at least 0, and the extents of each pair do not overlap.
     pub assumptions: Vec<Poly>,
     pub apart: Vec<[Reach; 2]>,
+    /// The named constants that it has as numbers.
+    pub frozen: std::collections::BTreeSet<analysis::constants::NamedConstant>,
     pub rounding: Option<Rounding>,
 }
 

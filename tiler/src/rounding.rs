@@ -85,7 +85,7 @@ impl Rounding {
         self.pin.as_ref().map(|pin| pin.form)
     }
 
-    /// Makes the holes of the template `nest` take the original wherever the new code might round differently.
+    /// Makes the parts of a site take the original wherever the new code might round differently.
     pub fn guard(&self, holes: &mut [(&'static str, Fill)]) {
         let is_macro = |text: &String| {
             let (name, value) = text.split_once('=')?;

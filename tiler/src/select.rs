@@ -58,7 +58,10 @@ pub fn restructure(program: &mut Program, options: &Options, only_lists: bool) -
         in_parallel_loops: in_parallel_loops(&forest),
         followers: Followers::of(memory.program(), &forest),
     };
-    let (mut outcome, rewrites) = selection.run(&forest, &job);
+    let (mut outcome, mut rewrites) = selection.run(&forest, &job);
+    if !only_lists {
+        rewrites.iter_mut().for_each(|rewrite| job.complete(&forest, rewrite));
+    }
     let places = BTreeSet::from_iter(forest.sites().iter().map(LoopSite::place));
     for stale in choices.iter().flat_map(|it| &it.nests).map(Choice::place).filter(|it| !places.contains(it))
     {

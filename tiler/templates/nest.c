@@ -66,17 +66,8 @@ $declarator = $fits ? __builtin_malloc((unsigned long)$count * sizeof *$name) : 
 //@ free
 __builtin_free($name);
 
-//@ nest
-{
-    $sizes
-    const int $fits = $checks;
-    $buffers
-    if ($has_all) {
-        $new
-    } else
-        $original
-    $frees
-}
+//@ fits
+const int $fits = $checks;
 
 //@ helpers
 /* bfca: for the bounds of restructured loops. */

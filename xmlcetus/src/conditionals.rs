@@ -7,7 +7,7 @@ use crate::compiler::{Compiler, Line};
 use crate::sources::Sources;
 
 use ctree::lex::{self, Token, TokenKind, is_line_end};
-use ctree::{FileId, Position, SourceFile};
+use ctree::{Conditional, FileId, Position, SourceFile};
 use std::collections::{BTreeMap, BTreeSet};
 
 /// The texts that libclang reads in place of the files with these paths.
@@ -54,6 +54,50 @@ pub fn compare(sources: &Sources, compiler: &Compiler, steering: &mut Steering) 
         }
     }
     first.map_or(Comparison::Same, Comparison::Steered)
+}
+
+/// Notes in each file which branch of each `#if` is read.
+pub fn record(sources: &mut Sources) {
+    for id in (0..sources.files.len() as u32).map(FileId) {
+        if sources.has_conditionals(id) {
+            sources.files[id].conditionals = conditionals(sources, id);
+        }
+    }
+}
+
+fn conditionals(sources: &Sources, id: FileId) -> Vec<Conditional> {
+    // The directive of each branch so far.
+    let mut open: Vec<Vec<Token>> = Vec::new();
+    let mut all = Vec::new();
+    for token in lex::tokens(sources.files[id].text()) {
+        match token.directive_name() {
+            b"if" | b"ifdef" | b"ifndef" => open.push(vec![token]),
+            b"elif" | b"elifdef" | b"elifndef" | b"else" => open.last_mut().into_iter().for_each(|it| it.push(token)),
+            b"endif" => {
+                let Some(mut branches) = open.pop() else { continue };
+                branches.push(token);
+                // What is skipped takes in the directives at both of its ends.
+                let is_skipped = |pair: &[Token]| {
+                    sources.skipped(id).iter().any(|it| it.start <= pair[0].start && pair[1].start < it.end)
+                };
+                let read = branches.windows(2).find(|pair| !is_skipped(pair));
+                let taken = read.map_or(token.end()..token.end(), |pair| pair[0].start..pair[1].start);
+                all.push(Conditional { range: branches[0].start..token.end(), taken });
+            }
+            _ => {}
+        }
+    }
+    all.sort_by_key(|it| it.range.start);
+    let mut reached: Vec<Conditional> = Vec::new();
+    let mut around: Vec<Conditional> = Vec::new();
+    for conditional in all {
+        around.retain(|outer| conditional.range.start < outer.range.end);
+        if around.iter().all(|outer| outer.taken.contains(&conditional.range.start)) {
+            reached.push(conditional.clone());
+        }
+        around.push(conditional);
+    }
+    reached
 }
 
 /// The conditions that libclang found false.

@@ -6,7 +6,7 @@ use crate::{attributes, libclang};
 use clang::{Entity, EntityKind, StorageClass, TypeKind};
 use ctree::lex::Token;
 use ctree::{
-    Declaration, Declarator, Function, Length, Opaque, Stmt, StmtKind, Tag, Type, TypeId, WrittenType,
+    Declaration, Declarator, Function, Length, LengthOwner, Opaque, Stmt, StmtKind, Tag, TypeId, WrittenType,
 };
 
 pub fn is_tag(entity: &Entity) -> bool {
@@ -76,6 +76,11 @@ impl<'tu> Importer<'tu> {
         if entity.get_kind() == EntityKind::VarDecl {
             self.name_record_by(&libclang::name(entity), ty);
         }
+        match entity.get_kind() {
+            EntityKind::TypedefDecl => self.note_lengths(LengthOwner::Typedef(libclang::name(entity)), ty, &children),
+            EntityKind::FunctionDecl => {}
+            _ => self.note_lengths(LengthOwner::Variable(symbol), ty, &children),
+        }
         // A function cannot be declared `static` inside another.
         let is_local_function = entity.get_kind() == EntityKind::FunctionDecl
             && entity
@@ -114,21 +119,8 @@ impl<'tu> Importer<'tu> {
         (written.lengths.len() == wanted).then_some(written)
     }
 
-    /// The lengths that stand in brackets when the type is written out, outermost first.
-    fn written_lengths(&self, mut ty: TypeId) -> Vec<Length> {
-        let mut lengths = Vec::new();
-        loop {
-            ty = match &self.unit.types.table()[ty] {
-                Type::Array { element, length } => {
-                    lengths.extend(Some(*length).filter(|length| *length != Length::Unknown));
-                    *element
-                }
-                Type::Pointer { target: inner, .. }
-                | Type::Qualified { inner, .. }
-                | Type::Function { result: inner, .. } => *inner,
-                _ => return lengths,
-            };
-        }
+    fn written_lengths(&self, ty: TypeId) -> Vec<Length> {
+        crate::constants::written_arrays(&self.unit, ty).into_iter().map(|(length, _)| length).collect()
     }
 
     fn tag_type(&mut self, tag: Entity<'tu>) -> TypeId {

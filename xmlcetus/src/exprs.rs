@@ -24,9 +24,8 @@ impl<'tu> Importer<'tu> {
     pub fn expr(&mut self, entity: Entity<'tu>) -> Expr {
         let origin = self.origin(entity);
         self.nested(origin, |importer| importer.modelled(entity, origin)).unwrap_or_else(|| Expr {
-            kind: ExprKind::Opaque(self.opaque(entity)),
-            ty: self.type_of(entity),
             origin,
+            ..Expr::new(ExprKind::Opaque(self.opaque(entity)), self.type_of(entity))
         })
     }
 
@@ -77,6 +76,7 @@ impl<'tu> Importer<'tu> {
             (EntityKind::MemberRefExpr, &[base]) => self.member(entity, base)?,
             (EntityKind::CStyleCastExpr, &[ref inside @ .., operand]) => {
                 let ty = self.decayed(ty);
+                self.note_lengths(ctree::LengthOwner::Cast(self.unit.lengths.len() as u32), ty, inside);
                 ExprKind::Cast { to: self.written(ty, inside)?, operand: self.boxed(operand) }
             }
             (EntityKind::CompoundLiteralExpr, &[ref inside @ .., list]) => {
@@ -96,7 +96,11 @@ impl<'tu> Importer<'tu> {
         let ty = self.true_type(&kind, ty);
         Some(match kind {
             ExprKind::Convert(inner) if is_same(&self.unit.types, inner.ty, ty) => *inner,
-            kind => Expr { kind, ty, origin },
+            kind => {
+                let mut expr = Expr { origin, ..Expr::new(kind, ty) };
+                self.name_by_spelling(entity, &mut expr);
+                expr
+            }
         })
     }
 

@@ -15,6 +15,7 @@ pub struct Importer<'tu> {
     pub unit: Unit,
     pub sources: Sources,
     pub macros: Macros<'tu>,
+    pub object_macros: crate::constants::ObjectMacros,
     pub types: TypeMap<'tu>,
     pub symbols: Symbols<'tu>,
     pub defined_tags: HashSet<Entity<'tu>>,
@@ -37,6 +38,7 @@ impl<'tu> Importer<'tu> {
     ) -> Importer<'tu> {
         Importer {
             unit: Unit::default(),
+            object_macros: crate::constants::ObjectMacros::find(top, &sources),
             sources,
             macros: Macros::new(top),
             types: TypeMap::new(root),

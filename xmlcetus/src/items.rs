@@ -37,9 +37,13 @@ impl<'tu> Importer<'tu> {
         widen(&self.sources, &markers, &mut items);
         let items = with_markers(&self.sources, &mut markers, items);
         self.unit.items = settle_items(&mut self.sources, items);
+        self.name_by_text();
         self.note_openmp_macros(compiler);
         self.check_wide_enums(compiler);
-        Ok(Unit { files: self.sources.files, ..self.unit })
+        crate::conditionals::record(&mut self.sources);
+        let mut unit = Unit { files: self.sources.files, ..self.unit };
+        crate::constants::drop_literal_lengths(&mut unit);
+        Ok(unit)
     }
 
     /// The compiler's own code for a parallel loop may call these, so they count even where nothing uses them.

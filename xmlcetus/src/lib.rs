@@ -8,6 +8,7 @@ mod attributes;
 mod cli;
 mod compiler;
 mod conditionals;
+mod constants;
 mod declarations;
 mod dialect;
 mod exprs;

@@ -167,9 +167,24 @@ pub fn printed(declaration: Entity, whole: bool) -> String {
 
 /// The first token of an entity where it is spelled, which may be in a macro's definition.
 pub fn first_token(entity: Entity) -> String {
+    first_spelling(entity).unwrap_or_default().0
+}
+
+/// A number for the place where an entity's first token is spelled.
+pub fn spelling_start(entity: Entity) -> Option<u32> {
+    first_spelling(entity).map(|(_, place)| place)
+}
+
+/// The same for the first token of the body of a macro without arguments.
+pub fn body_start(definition: Entity) -> Option<u32> {
+    // SAFETY: the cursor belongs to a live translation unit.
+    spellings(definition, unsafe { clang_getCursorExtent(cursor(definition)) }).get(1).map(|(_, place)| *place)
+}
+
+fn first_spelling(entity: Entity) -> Option<(String, u32)> {
     let start = extent(entity).0.0;
     // SAFETY: the location belongs to a live translation unit.
-    spellings(entity, unsafe { clang_getRange(start, start) }).into_iter().next().unwrap_or_default().0
+    spellings(entity, unsafe { clang_getRange(start, start) }).into_iter().next()
 }
 
 /// The tokens of a macro's definition from its name on, and whether it takes arguments.
@@ -246,12 +261,17 @@ pub fn location(entity: Entity) -> Location {
 }
 
 /// Each file, once for every time that the preprocessor entered it. The main file is the first.
-pub fn entered_files(root: Entity) -> Vec<File> {
-    extern "C" fn note(file: CXFile, _: *mut CXSourceLocation, _: u32, files: CXClientData) {
-        // SAFETY: `files` is the vector below, which nothing else touches during the call.
-        unsafe { (*files.cast::<Vec<File>>()).push(File(file)) }
+/// Each comes with the `#include`s that lead there, the innermost first.
+pub fn entered_files(root: Entity) -> Vec<(File, Vec<Location>)> {
+    extern "C" fn note(file: CXFile, stack: *mut CXSourceLocation, depth: u32, files: CXClientData) {
+        // SAFETY: `files` is the vector below, which nothing else touches during the call, and libclang
+        // passes `depth` locations.
+        unsafe {
+            let includes = (0..depth as usize).map(|index| Location(*stack.add(index))).collect();
+            (*files.cast::<Vec<(File, Vec<Location>)>>()).push((File(file), includes))
+        }
     }
-    let mut files: Vec<File> = Vec::new();
+    let mut files: Vec<(File, Vec<Location>)> = Vec::new();
     // SAFETY: the cursor belongs to a live translation unit, and `note` gets the pointer it expects.
     unsafe {
         clang_getInclusions(clang_Cursor_getTranslationUnit(cursor(root)), note, (&raw mut files).cast())

@@ -55,10 +55,12 @@ impl Sources {
     pub fn read(main: &str, root: Entity, top: &[Entity]) -> Result<Sources> {
         let mut sources = Sources { files: Table::default(), layouts: Table::default(), ids: HashMap::new() };
         let entered = libclang::entered_files(root);
-        sources.add(entered.first().copied(), main.to_owned())?;
-        for &file in &entered {
+        sources.add(entered.first().map(|(file, _)| *file), main.to_owned())?;
+        for (file, includes) in entered {
             if !sources.ids.contains_key(&file) && !file.is_system_header(root) {
+                let included_at = includes.into_iter().find_map(|include| sources.position(include));
                 sources.add(Some(file), project_path(&file.path())?)?;
+                sources.files[sources.ids[&file]].included_at = included_at;
             }
             if let Some(&id) = sources.ids.get(&file) {
                 sources.layouts[id].readings += 1;

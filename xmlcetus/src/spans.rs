@@ -42,6 +42,12 @@ pub fn settle_item(sources: &Sources, item: &mut Stmt, is_alone: bool) -> bool {
     settle(sources, NodeMut::Stmt(item), [end(0), end(u32::MAX)])
 }
 
+/// Settles an expression that is in no item. `is_alone` says that its text is its own.
+pub fn settle_expr(sources: &Sources, expr: &mut Expr, is_alone: bool) {
+    let end = |neighbour| End { is_clean: is_alone, neighbour };
+    settle(sources, NodeMut::Expr(expr), [end(0), end(u32::MAX)]);
+}
+
 /// Takes the spans that are not exact from `node` and below. Returns whether it still lacks text.
 fn settle(sources: &Sources, mut node: NodeMut, [start, end]: [End; 2]) -> bool {
     let own = node.as_node().origin().span();

@@ -188,15 +188,19 @@ impl<'tu> Importer<'tu> {
     pub fn fill_records(&mut self) {
         while let Some((id, ty)) = self.types.unfilled.pop() {
             let fields =
-                ty.get_fields().unwrap_or_default().into_iter().map(|field| self.field(field)).collect();
+                ty.get_fields().unwrap_or_default().into_iter().map(|field| self.field(id, field)).collect();
             self.unit.types.records[id].fields = fields;
         }
     }
 
-    fn field(&mut self, field: Entity<'tu>) -> Field {
+    fn field(&mut self, record: RecordId, field: Entity<'tu>) -> Field {
+        let ty = self.type_of(field);
+        if self.unit.types.array_layers(ty) > 0 {
+            self.note_lengths(ctree::LengthOwner::Member(record, field_name(field)), ty, &field.get_children());
+        }
         Field {
             name: field_name(field),
-            ty: self.type_of(field),
+            ty,
             bit_offset: field.get_offset_of_field().unwrap_or(0) as u64,
             bit_width: field.get_bit_field_width().map(|width| width as u32),
             attributes: attributes::of(field),

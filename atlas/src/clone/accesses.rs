@@ -148,6 +148,7 @@ impl<'p> Cloner<'_, 'p> {
             && let (AccessStrategy::Scratch { first, count }, _)
             | (_, AccessStrategy::Scratch { first, count }) = (route.load, route.store)
         {
+            self.freeze_size(root);
             let holes = [
                 ("variable", self.variable(root).into()),
                 ("first", first.to_string().into()),

@@ -60,6 +60,9 @@ impl<'p> Cloner<'_, 'p> {
 
     /// The expression with its operands cloned. An lvalue stays one, and is not loaded.
     pub(super) fn place(&mut self, expr: &'p Expr) -> Expr {
+        if let Some(constant) = self.named_constant(expr) {
+            return constant;
+        }
         let types = &self.here.unit.types;
         let expr = expr.without_parens();
         let kind = match &expr.kind {
@@ -159,6 +162,12 @@ impl<'p> Cloner<'_, 'p> {
     }
 
     pub(super) fn written(&mut self, written: &'p WrittenType) -> WrittenType {
+        self.freeze_type(Some(written.ty), &written.tags);
+        self.declared_type(written)
+    }
+
+    /// For a declarator, whose fixed lengths can keep their names.
+    pub(super) fn declared_type(&mut self, written: &'p WrittenType) -> WrittenType {
         self.here.is_doomed |= !written.tags.is_empty() && super::packs(self.here.unit);
         WrittenType {
             lengths: written.lengths.iter().map(|it| self.value(it)).collect(),
@@ -180,7 +189,7 @@ impl<'p> Cloner<'_, 'p> {
             }
             (None, Some(Storage::Thread)) => return self.stop(symbol.ty),
             (None, Some(Storage::Static)) if symbol.linkage == Linkage::None => {
-                if !crate::statics::can_hoist(self.here.unit, self.here.function, id) {
+                if !crate::statics::can_hoist(self.here.unit, self.mod_ref.memory.macros(self.here.index), self.here.function, id) {
                     return self.stop(symbol.ty);
                 }
                 self.here.events.push(Event::Static(self.here.index, id));

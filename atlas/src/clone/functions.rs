@@ -1,10 +1,11 @@
 //! The clones of functions. Each takes the attempt and the list of its own variables first.
 
+use super::constants::retyped;
 use super::{Cloner, Event, Here};
 use analysis::memory::{Definition, ObjectId};
 use ctree::syntax::any_expr;
 use ctree::{
-    Declaration, Declarator, ExprKind, Function, Linkage, Node, Stmt, StmtKind, SymbolId, SymbolKind, Type,
+    Declaration, Declarator, ExprKind, Function, Length, Linkage, Node, Stmt, StmtKind, SymbolId, SymbolKind, Type,
     TypeId, Types, WrittenType,
 };
 use std::collections::BTreeSet;
@@ -98,6 +99,12 @@ impl<'p> Cloner<'_, 'p> {
         if !prototype || definition.is_some_and(|it| it.is_old_style) {
             parameters = definition?.parameters.iter().map(|it| output.unit.symbols[it.symbol].ty).collect();
         }
+        // A prototype's `[*]` suits whatever length the definition names.
+        for parameter in &mut parameters {
+            let named = BTreeSet::from_iter(output.unit.lengths.values().map(|it| it.length));
+            let mut is_named = |length, _| matches!(length, Length::Fixed(count) if named.contains(&count));
+            *parameter = retyped(&mut output.unit, *parameter, &mut is_named);
+        }
         parameters
             .splice(0..0, ["atlas_attempt", "const atlas_own"].map(|name| output.pointer_to_own_type(name)));
         Some(output.unit.types.intern(Type::Function { result, parameters, variadic, prototype: true }))
@@ -159,9 +166,12 @@ impl<'p> Cloner<'_, 'p> {
             let ty = self.output().pointer_to_own_type(ty);
             parameters.push(declarator(self.output().add_local(name.clone(), ty), WrittenType::plain(ty)));
         }
+        if let Type::Function { result, .. } = self.here.unit.types.resolve(self.here.unit.symbols[original.symbol].ty) {
+            self.freeze_type(Some(*result), &[]);
+        }
         let mut stmts = Vec::new();
         for parameter in &original.parameters {
-            let mut written = self.written(&parameter.written);
+            let mut written = self.declared_type(&parameter.written);
             // A parameter list can hold no statements.
             let is_wrapped = |length: &ctree::Expr| {
                 any_expr(Node::Expr(length), |it| matches!(it.kind, ExprKind::Template(_)))
@@ -173,7 +183,7 @@ impl<'p> Cloner<'_, 'p> {
                 }
             }
             parameters.push(Declarator {
-                written,
+                written: self.with_named_lengths(parameter.symbol, written),
                 ..declarator(parameter.symbol, WrittenType::plain(parameter.written.ty))
             });
             stmts.extend(self.register(parameter.symbol));
@@ -228,8 +238,11 @@ impl<'p> Cloner<'_, 'p> {
         let output = &mut self.outputs[unit];
         output.unit.symbols[symbol].linkage = if is_shared { Linkage::External } else { Linkage::Internal };
         let written = WrittenType::plain(output.unit.symbols[symbol].ty);
-        output.declarations.push(declaration_stmt(declarator(symbol, written)));
-        if self.mod_ref.memory.body(function).is_some_and(|definition| definition.unit == unit)
+        let is_home = self.mod_ref.memory.body(function).is_some_and(|definition| definition.unit == unit);
+        // In another build its own unit may leave it out, and nothing then calls it.
+        let attributes = Vec::from_iter((!is_home).then(|| "__weak__".to_owned()));
+        output.declarations.push(declaration_stmt(Declarator { attributes, ..declarator(symbol, written) }));
+        if is_home
             && let Some(clone) = self.clones.get_mut(&function)
             && let Some(mut made) = clone.function.take()
         {

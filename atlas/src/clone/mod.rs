@@ -8,10 +8,12 @@
 
 mod accesses;
 mod calls;
+mod constants;
 mod exprs;
 mod functions;
 mod stmts;
 
+pub use constants::{length_by_name, with_lengths};
 pub use functions::{declaration_stmt, declarator, kept_attributes};
 
 use crate::access_strategy::{Access, AccessStrategies, AccessStrategy};

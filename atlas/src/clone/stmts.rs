@@ -103,6 +103,7 @@ impl<'p> Cloner<'_, 'p> {
         self.here.is_doomed |= !declaration.tags.is_empty() && super::packs(unit);
         let mut stmts = Vec::new();
         let mut declarators = Vec::new();
+        self.freeze_type(None, &declaration.tags);
         for declarator in &declaration.declarators {
             let symbol = &unit.symbols[declarator.symbol];
             if matches!(symbol.storage(), Some(Storage::Static | Storage::Thread)) && !declarator.is_extern {
@@ -114,7 +115,7 @@ impl<'p> Cloner<'_, 'p> {
                 > Some(if is_beside_original { LARGEST_PRIVATE } else { LARGEST_LOCAL });
             self.here.is_doomed |=
                 is_automatic(symbol.storage()) && is_large || symbol.has_attribute("cleanup");
-            let mut written = self.written(&declarator.written);
+            let mut written = self.declared_type(&declarator.written);
             if symbol.storage().is_some()
                 && unit.types.is_array(symbol.ty)
                 && unit.types.size_of(symbol.ty).is_none()
@@ -122,6 +123,7 @@ impl<'p> Cloner<'_, 'p> {
             {
                 stmts.push(self.limit_lengths(&mut written));
             }
+            let written = self.with_named_lengths(declarator.symbol, written);
             let initializer = declarator.initializer.as_ref().map(|value| self.value(value));
             let attributes =
                 declarator.attributes.iter().filter(|it| !it.contains("cleanup")).cloned().collect();

@@ -5,9 +5,9 @@
 //! accesses in that trace, and [`dependence`] draws the conclusions. Wherever one of them is unsure, or
 //! runs out of its budget, the answer is "may depend".
 
+pub mod constants;
 mod dependence;
 mod library;
-mod macros;
 pub mod memory;
 pub mod poly;
 mod prove;
@@ -20,11 +20,10 @@ mod updates;
 mod whole;
 
 pub use library::{Behaviour, Effect, Library, Returns, Section};
-pub use macros::constant_name;
 
-use ctree::facts::LoopFacts;
+use ctree::facts::{LoopFacts, Strategy};
 use ctree::{LoopId, LoopSite, Program, TypeId};
-use dependence::{DependenceAnalysis, Mode, UnitScope};
+use dependence::{AnalysedLoop, DependenceAnalysis, Mode, UnitScope};
 use memory::Memory;
 use relate::AnalysedLoops;
 use std::collections::HashMap;
@@ -72,7 +71,14 @@ fn analyse_loops(whole: &Whole, longs: &[TypeId]) -> AnalysedLoops {
     for site in &sites {
         let unit = &scopes[site.unit_index];
         let analysis = DependenceAnalysis { whole, prover: &prover, unit, mode: Mode::Conservative };
-        analysed.insert(site.looped.id, analysis.analyse(*site));
+        let mut own = analysis.analyse(*site);
+        // A wavefront counts its inner loop too, whether or not that has a proof.
+        let strategy = |it: &AnalysedLoop| it.facts.plan.as_ref().map(|plan| plan.strategy);
+        let outer = site.parent.and_then(|parent| analysed.get(&parent));
+        if outer.and_then(strategy) == Some(Strategy::Wavefront) && strategy(&own) == Some(Strategy::Speculative) {
+            own = analysis.analyse_variables(*site);
+        }
+        analysed.insert(site.looped.id, own);
     }
     relate::relate(whole, &sites, &mut analysed);
     analysed

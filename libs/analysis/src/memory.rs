@@ -1,12 +1,13 @@
 //! Answers about single accesses, for a stage that must treat each of them in its own way.
 
+use crate::constants::NamedConstant;
 use crate::dependence::{DependenceAnalysis, Mode, UnitScope};
 use crate::library::{Behaviour, Library, plain_name};
 use crate::prove::Prover;
 use crate::whole::{PointsToQuery, Targets, Whole};
 use ctree::facts::LoopFacts;
 use ctree::syntax::{enclosing, is_in_union, record_of};
-use ctree::{Expr, ExprKind, LoopSite, Program, Span, SymbolId, TypeId};
+use ctree::{Expr, ExprKind, LoopSite, Node, Program, Span, SymbolId, TypeId};
 use std::cell::OnceCell;
 use std::collections::BTreeSet;
 
@@ -55,9 +56,10 @@ impl<'p> Memory<'p> {
         self.whole.program
     }
 
-    /// The facts about one loop, without those on how it stands to others. They name no macro.
+    /// The facts about one loop, without those on how it stands to others. Of the plan, only the trip count,
+    /// the inductions and the scratch variables are right for other values of the constants that it does not list.
     pub fn facts(&self, site: LoopSite<'p>) -> LoopFacts {
-        self.dependence_analysis(&site, &Prover::new()).analyse_as_configured(site).facts
+        self.dependence_analysis(&site, &Prover::new()).analyse_variables(site).facts
     }
 
     /// As `looper` reports them. A proof may succeed with a macro's name where it fails with its value.
@@ -73,6 +75,15 @@ impl<'p> Memory<'p> {
         let long = self.longs[site.unit_index];
         let unit = self.scopes[site.unit_index].get_or_init(|| UnitScope::new(site.unit, long));
         DependenceAnalysis { whole: &self.whole, prover, unit, mode: Mode::Conservative }
+    }
+
+    /// The outermost named constants in a node of one of the units, as a loop sees them.
+    pub fn constants_in(&self, site: &LoopSite, unit: usize, node: Node) -> Vec<NamedConstant> {
+        NamedConstant::all_in(&self.whole, site, unit, node)
+    }
+
+    pub fn macros(&self, unit: usize) -> &ctree::macros::Macros {
+        self.whole.macros(unit)
     }
 
     pub fn object(&self, unit: usize, symbol: SymbolId) -> ObjectId {

@@ -1,7 +1,7 @@
 //! Expressions.
 
 use crate::spelled::spelled;
-use crate::{Origin, Stmt, SymbolId, Tag, Template, TypeId};
+use crate::{MacroUse, Origin, Stmt, SymbolId, Tag, Template, TypeId};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Expr {
@@ -9,6 +9,8 @@ pub struct Expr {
     /// An lvalue keeps its qualifiers, those inherited from the struct around it included.
     pub ty: TypeId,
     pub origin: Origin,
+    /// Read it through [`Expr::macro_name`].
+    pub macro_use: Option<Box<MacroUse>>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -216,7 +218,7 @@ impl BinaryOp {
 
 impl Expr {
     pub fn new(kind: ExprKind, ty: TypeId) -> Expr {
-        Expr { kind, ty, origin: Origin::New }
+        Expr { kind, ty, origin: Origin::New, macro_use: None }
     }
 
     pub fn typed(self, ty: TypeId) -> Expr {
@@ -250,7 +252,7 @@ impl Expr {
     /// Puts what `build` makes of this expression in its place.
     pub fn replace_with(&mut self, build: impl FnOnce(Expr) -> ExprKind) {
         let hole =
-            Expr { kind: ExprKind::InitList(Vec::new()), ty: self.ty, origin: self.origin.of_replacement() };
+            Expr { origin: self.origin.of_replacement(), ..Expr::new(ExprKind::InitList(Vec::new()), self.ty) };
         let old = std::mem::replace(self, hole);
         self.kind = build(old);
     }

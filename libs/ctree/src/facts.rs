@@ -171,7 +171,10 @@ pub struct Plan {
     pub thread_locals: Vec<SymbolId>,
     /// The loop may set `errno`, and something may read it afterwards.
     pub keeps_errno: bool,
-    /// Macros whose values the verdict depends on.
+    /// Conditions on sizes, such as that a subscript stays inside its row. Where one fails, the rest of the
+    /// plan still holds for a single thread.
+    pub sizes: Vec<Expr>,
+    /// The named constants whose values the plan depends on.
     pub constants: Vec<Constant>,
     pub work: Work,
     /// For a wavefront: how many steps of the inner loop a dependence may reach back.
@@ -207,10 +210,13 @@ pub struct Induction {
     pub live_out: bool,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Constant {
+    /// As C.
     pub name: String,
     pub value: i128,
+    /// If it cannot be named at the loop, the unit at whose end it can.
+    pub unit: Option<u64>,
 }
 
 /// A variable with static storage, by a unit that declares it.

@@ -6,6 +6,7 @@
 
 mod address_constants;
 pub mod build;
+mod constants;
 mod counted;
 mod dialect;
 mod directive;
@@ -15,12 +16,14 @@ pub mod fingerprint;
 mod forest;
 mod ids;
 pub mod lex;
+pub mod macros;
 mod names;
 pub mod neighbours;
 pub mod print;
 mod profile;
 mod program;
 mod refusal;
+pub mod seal;
 mod source;
 mod spelled;
 mod stmt;
@@ -32,6 +35,7 @@ mod walk;
 pub mod xml;
 
 pub use address_constants::AddressConstants;
+pub use constants::{LengthOwner, LengthSource, MacroUse, WrittenLength};
 pub use counted::{Advance, Bound, CountedLoop};
 pub use directive::Directive;
 pub use expr::*;
@@ -41,6 +45,7 @@ pub use names::Names;
 pub use profile::*;
 pub use program::*;
 pub use refusal::{Hindrance, Refusal};
+pub use seal::Seal;
 pub use source::*;
 pub use stmt::*;
 pub use symbol::*;

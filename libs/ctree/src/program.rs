@@ -37,6 +37,10 @@ pub struct Unit {
     pub has_unseen_callers: bool,
     /// Names in the tree that are macros as well, such as `sa_handler`. Printing keeps them from expanding.
     pub macro_names: BTreeMap<String, MacroKind>,
+    /// Whether its constants say which macros they come from.
+    pub names_constants: bool,
+    /// By their owner, and by the number of arrays inside the one that has the length.
+    pub lengths: BTreeMap<(crate::LengthOwner, u32), crate::WrittenLength>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

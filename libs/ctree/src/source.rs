@@ -18,6 +18,8 @@ pub struct SourceFile {
     line_starts: Vec<u32>,
     /// Each `#define`.
     definitions: Vec<Range<u32>>,
+    /// Each `#undef`.
+    undefinitions: Vec<Range<u32>>,
     /// Each line that has a scheme's place, in order.
     marks: Vec<(u32, Place)>,
     /// Where the file-scope items stand, in order. The text between regions is always copied.
@@ -28,6 +30,25 @@ pub struct SourceFile {
     pub line_uses: Vec<u32>,
     /// Why no rewriter may change it. Probes, which go into a copy, still may.
     pub kept: Option<Kept>,
+    /// The first `#include` that reads it.
+    pub included_at: Option<Position>,
+    /// Each `#if` that the preprocessor comes to, in order.
+    pub conditionals: Vec<Conditional>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Conditional {
+    /// From the `#if` to the end of its `#endif`.
+    pub range: Range<u32>,
+    /// The branch that is read, from its directive to the next one. It is empty, at the end, if none is.
+    pub taken: Range<u32>,
+}
+
+impl Conditional {
+    /// What lies before the branch that is read, and after it.
+    pub fn left_out(&self) -> [Range<u32>; 2] {
+        [self.range.start..self.taken.start, self.taken.end..self.range.end]
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -58,18 +79,28 @@ impl SourceFile {
         let later_starts = (0..text.len()).filter(|&at| ends_line(at)).map(|at| at as u32 + 1);
         let line_starts = std::iter::once(0).chain(later_starts).collect();
         let (marks, regions) = (scheme_marks(&text), Vec::new());
-        let is_definition = |token: &lex::Token| token.directive_name() == b"define";
-        let definitions = lex::tokens(&text).filter(is_definition).map(|it| it.start..it.end()).collect();
+        let mut definitions = Vec::new();
+        let mut undefinitions = Vec::new();
+        for token in lex::tokens(&text) {
+            match token.directive_name() {
+                b"define" => definitions.push(token.start..token.end()),
+                b"undef" => undefinitions.push(token.start..token.end()),
+                _ => {}
+            }
+        }
         Self {
             path,
             text,
             definitions,
+            undefinitions,
             line_starts,
             marks,
             regions,
             skipped: Vec::new(),
             line_uses: Vec::new(),
             kept: None,
+            included_at: None,
+            conditionals: Vec::new(),
         }
     }
 
@@ -89,6 +120,21 @@ impl SourceFile {
 
     pub fn definitions(&self) -> impl Iterator<Item = lex::Token<'_>> {
         self.definitions.iter().flat_map(|range| lex::tokens_in(&self.text, range.clone()))
+    }
+
+    pub fn undefinitions(&self) -> impl Iterator<Item = lex::Token<'_>> {
+        self.undefinitions.iter().flat_map(|range| lex::tokens_in(&self.text, range.clone()))
+    }
+
+    /// The conditionals that hold a byte, the outermost first.
+    pub fn conditionals_around(&self, offset: u32) -> impl Iterator<Item = &Conditional> {
+        let earlier = self.conditionals.partition_point(|it| it.range.start <= offset);
+        self.conditionals[..earlier].iter().filter(move |it| offset < it.range.end)
+    }
+
+    /// Whether a byte lies in a branch that is not read.
+    pub fn is_left_out(&self, offset: u32) -> bool {
+        self.conditionals_around(offset).any(|it| !it.taken.contains(&offset))
     }
 
     pub fn slice(&self, range: Range<u32>) -> &[u8] {

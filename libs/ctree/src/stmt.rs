@@ -129,7 +129,8 @@ pub struct Loop {
     pub condition: Option<Expr>,
     pub step: Option<Expr>,
     pub body: Stmt,
-    /// New directives to print on the lines before the loop, each starting with `#pragma`.
+    /// New directives to print on the lines before the loop, each a `#pragma`, or an `#if` or `#endif`
+    /// around those.
     pub annotations: Vec<String>,
     pub profile: Option<LoopProfile>,
     pub facts: Option<LoopFacts>,
@@ -185,6 +186,9 @@ pub struct Claim {
     pub body: Stmt,
     /// Set by a profile of the rewritten program, for the whole of `body`.
     pub profile: Option<LoopProfile>,
+    /// For new code that holds a changed copy of the user's: the fingerprint of what else the copy was made
+    /// from. Its comment then gets a [`crate::Seal`].
+    pub context: Option<u32>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -200,7 +204,7 @@ impl Claim {
     /// One of which only the comment is known.
     pub fn from_note(note: String, body: Stmt) -> Claim {
         let kind = if note == "skip" { ClaimKind::Skip } else { ClaimKind::Unstated };
-        Claim { kind, note, loops: Vec::new(), body, profile: None }
+        Claim { kind, note, loops: Vec::new(), body, profile: None, context: None }
     }
 
     pub fn strategy(&self) -> Option<Strategy> {

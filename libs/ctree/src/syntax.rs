@@ -202,6 +202,9 @@ pub fn is_in_union(unit: &Unit, lvalue: &Expr) -> bool {
 
 /// Whether two expressions are written alike, parentheses aside.
 pub fn same(left: &Expr, right: &Expr) -> bool {
+    if macro_of(left) != macro_of(right) {
+        return false;
+    }
     let (left, right) = (left.bare(), right.bare());
     let alike = match (&left.kind, &right.kind) {
         (ExprKind::Integer { value: a, .. }, ExprKind::Integer { value: b, .. }) => a == b,
@@ -220,6 +223,14 @@ pub fn same(left: &Expr, right: &Expr) -> bool {
     let (lefts, rights) = (Node::Expr(left).children(), Node::Expr(right).children());
     let same_pair = |pair| matches!(pair, (&Node::Expr(a), &Node::Expr(b)) if same(a, b));
     alike && left.ty == right.ty && lefts.len() == rights.len() && lefts.iter().zip(&rights).all(same_pair)
+}
+
+/// The macro that a constant comes from, parentheses and conversions aside.
+pub fn macro_of(expr: &Expr) -> Option<&str> {
+    match &expr.kind {
+        ExprKind::Paren(inner) | ExprKind::Convert(inner) => expr.macro_name().or_else(|| macro_of(inner)),
+        _ => expr.macro_name(),
+    }
 }
 
 /// Whether the operand of a `sizeof` is left unevaluated.

@@ -15,11 +15,18 @@ pub fn replace(
     site.replace_with(|original| around(build(original), strategy, note, loops).kind);
 }
 
+/// Has a claim's comment say what its copy of the user's code was made from.
+pub fn seal(site: &mut Stmt, context: u32) {
+    if let StmtKind::Claim(claim) = &mut site.kind {
+        claim.context = Some(context);
+    }
+}
+
 /// The claimed form of new code.
 pub fn around(mut body: Stmt, strategy: Strategy, note: &str, loops: Vec<LoopId>) -> Stmt {
     body.walk_stmts_mut(&mut drop_plan);
     let claim =
-        Claim { kind: ClaimKind::Rewrite(strategy), note: note.to_owned(), loops, body, profile: None };
+        Claim { kind: ClaimKind::Rewrite(strategy), note: note.to_owned(), loops, body, profile: None, context: None };
     Stmt::new(StmtKind::Claim(Box::new(claim)))
 }
 

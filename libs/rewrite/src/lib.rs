@@ -1,9 +1,11 @@
 //! What all rewriters share.
 //!
 //! A rewriter asks [`Restrictions`] whether it may do to a site what its strategy takes. It writes the new
-//! code through an [`Emitter`], with [`openmp`] directives and behind a [`guard`], and wraps that in a [`claim`].
-//! [`threads`] says what the code must ask before it uses OpenMP's threads.
+//! code through an [`Emitter`], with [`openmp`] directives and behind a [`guard`] and the tests of its
+//! [`assumptions`], and wraps that in a [`claim`]. [`threads`] says what the code must ask before it uses
+//! OpenMP's threads.
 
+pub mod assumptions;
 pub mod claim;
 mod emitter;
 pub mod fusing;

@@ -16,7 +16,9 @@ use ctree::{
     Expr, ExprKind, Fill, Hindrance, Length, LoopSite, Node, Place, Refusal, Stmt, SymbolId, Type, Unit,
     build,
 };
+use rewrite::assumptions::{Assumptions, Configuration, Reliance, TypeReliance};
 use std::cell::OnceCell;
+use std::collections::BTreeSet;
 
 pub struct Kernel<'a, 'p> {
     pub name: String,
@@ -30,6 +32,7 @@ pub struct Kernel<'a, 'p> {
     pub source: String,
     /// The host's call of it.
     pub launch: Vec<Stmt>,
+    pub assumptions: Assumptions,
     /// Of the template `kernel`, but for those that depend on the nest.
     holes: Vec<(&'static str, Fill)>,
     flags: Vec<&'static str>,
@@ -38,6 +41,7 @@ pub struct Kernel<'a, 'p> {
 pub struct Surroundings<'a, 'p> {
     pub memory: &'a Memory<'p>,
     pub options: &'a Options,
+    pub configuration: &'a Configuration<'p>,
     /// One for each unit.
     pub workspaces: &'a [Workspace],
     pub linearise: &'a OnceCell<Option<termware::Rules>>,
@@ -56,6 +60,18 @@ impl<'a, 'p> Kernel<'a, 'p> {
         site: LoopSite<'p>,
         name: String,
     ) -> Result<Kernel<'a, 'p>, Refusal> {
+        match Kernel::with_names(around, site, name.clone(), true) {
+            Ok(kernel) => Ok(kernel),
+            Err(_) => Kernel::with_names(around, site, name, false),
+        }
+    }
+
+    fn with_names(
+        around: &Surroundings<'a, 'p>,
+        site: LoopSite<'p>,
+        name: String,
+        keeps_names: bool,
+    ) -> Result<Kernel<'a, 'p>, Refusal> {
         let options = around.options;
         let plan = plan_of(&site, options)?;
         let header = match Header::of(site.unit, site.looped) {
@@ -66,12 +82,19 @@ impl<'a, 'p> Kernel<'a, 'p> {
         let changing = &declared_in(Node::Stmt(site.stmt)) | &assigned_in(site.unit, Node::Stmt(site.stmt));
         let grid = grid::find(around.memory, &site, header, &changing, !variables.sums.is_empty());
 
-        let mut lowering = Lowering::new(around.memory, site, &around.workspaces[site.unit_index], &name);
+        let mut lowering = Lowering::new(around.memory, site, &around.workspaces[site.unit_index], &name, keeps_names);
         let mut body = if variables.sums.is_empty() {
             grid.body.clone()
         } else {
             variables::with_sums_spelled_alike(plan, site.stmt, &site.looped.body)
         };
+        let mut own = declared_in(Node::Stmt(site.stmt));
+        own.extend(&variables.privates);
+        lowering.vary_rows(&mut body, &own);
+        for (at, (_, code)) in around.configuration.code_of(&[site]).into_iter().enumerate().filter(|(_, it)| it.0 == site.unit_index) {
+            own.extend(declared_in(code));
+            lowering.freeze_the_rest(code, &own, at > 0);
+        }
         linearise(around, &mut lowering.unit, &mut body)?;
         let lowered = lower(&mut lowering, &grid.dimensions, &variables, body)?;
         if lowering.is_inexact && options.exact && options.loops.is_empty() {
@@ -88,8 +111,13 @@ impl<'a, 'p> Kernel<'a, 'p> {
             variables: &variables,
         };
         let text::Text { source, holes, flags } = writer.write(&lowered, options)?;
+        let mut constants = BTreeSet::from_iter(lowering.frozen.iter().filter_map(|it| it.to_test()));
+        constants.extend(plan.constants.iter().chain(&grid.constants).cloned());
+        let reliance = Reliance { constants, types: TypeReliance::All, ..Reliance::default() };
+        let assumptions = around.configuration.assumptions(&[site], &reliance);
+        let launch = Vec::new();
         let mut kernel =
-            Kernel { name, site, plan, grid, lowering, survey, source, launch: Vec::new(), holes, flags };
+            Kernel { name, site, plan, grid, lowering, survey, source, launch, assumptions, holes, flags };
         kernel.launch = vec![launch::launch(&kernel)];
         kernel.lowering.release();
         Ok(kernel)
@@ -160,7 +188,7 @@ fn lower(
     }
     lowering.stmt(&mut body)?;
     lowering.settle(&mut body);
-    Ok(Lowered { grid: Grid { dimensions: lowered, body }, privates })
+    Ok(Lowered { grid: Grid { dimensions: lowered, body, constants: Vec::new() }, privates })
 }
 
 /// The launch works out the first value and the trip count of a rectangular loop. The count stands as its limit.

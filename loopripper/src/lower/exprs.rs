@@ -26,7 +26,7 @@ impl Lowering<'_, '_> {
     }
 
     /// The kernel's parameter for a value or an array from outside. It is added at its first use.
-    fn capture(&mut self, it: &Expr) -> Result<SymbolId, Refusal> {
+    pub(super) fn capture(&mut self, it: &Expr) -> Result<SymbolId, Refusal> {
         let ty = it.ty;
         let is_array = !self.unit.types.is_scalar(ty) || self.unit.types.is_pointer(ty);
         let text = print::expr(&self.unit, it);
@@ -118,6 +118,9 @@ impl Lowering<'_, '_> {
 
     /// What stands in the kernel for a sum, or for something from outside. `None` for any other expression.
     fn stand_in(&mut self, it: &Expr) -> Result<Option<Expr>, Refusal> {
+        if let Some(constant) = self.named_constant(it)? {
+            return Ok(Some(constant));
+        }
         let types = &self.unit.types;
         if let Some(&(_, sum)) = self.sums.iter().find(|own| {
             self.active.is_empty() && !matches!(it.kind, ExprKind::Convert(_)) && same(&own.0, it)

@@ -5,6 +5,7 @@
 //! for each call, with that knowledge. All this happens in a copy of the unit.
 
 mod calls;
+mod constants;
 mod exprs;
 mod workspace;
 
@@ -64,6 +65,12 @@ pub struct Lowering<'a, 'p> {
     pub is_inexact: bool,
     /// The lvalues that are reduced, with the variable for each.
     pub sums: Vec<(Expr, SymbolId)>,
+    /// Whether sizes are passed by their names.
+    keeps_names: bool,
+    /// The named constants that it has as numbers.
+    pub frozen: BTreeSet<analysis::constants::NamedConstant>,
+    /// The arrays whose rows' lengths are passed.
+    pub varied: BTreeSet<SymbolId>,
     names: Names,
     frame: Frame,
     /// The functions that are being copied.
@@ -90,6 +97,7 @@ impl<'a, 'p> Lowering<'a, 'p> {
         site: LoopSite<'p>,
         workspace: &'a Workspace,
         name: &str,
+        keeps_names: bool,
     ) -> Lowering<'a, 'p> {
         let (unit, names) = workspace.lend(site.unit);
         Lowering {
@@ -106,6 +114,9 @@ impl<'a, 'p> Lowering<'a, 'p> {
             spaces: BTreeMap::new(),
             is_inexact: false,
             sums: Vec::new(),
+            keeps_names,
+            frozen: BTreeSet::new(),
+            varied: BTreeSet::new(),
             frame: Frame::default(),
             active: Vec::new(),
         }

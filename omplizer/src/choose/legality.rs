@@ -1,15 +1,21 @@
 //! Whether a loop that is proved parallel can be written so.
 
 use super::Candidate;
+use super::assumed::assumptions;
 use crate::copies::{LARGEST_ON_THE_STACK, is_on_the_stack, may_outgrow_the_stack};
 use ctree::facts::{CopyOut, Plan, Privatization, Role, Strategy, Subject};
 use ctree::{BinaryOp, Hindrance, Program, Refusal, Unit};
 use rewrite::openmp::{self, thread_private};
 use rewrite::{Action, Restrictions};
 
-pub fn check(program: &Program, restrictions: &Restrictions, candidate: Candidate) -> Result<(), Refusal> {
+pub fn check<'p>(program: &Program, restrictions: &Restrictions<'p>, candidate: Candidate<'p>) -> Result<(), Refusal> {
     let Candidate { site, plan, .. } = candidate;
     restrictions.check(site.site(), &actions(site.unit, plan))?;
+    if let Err(refusal) = restrictions.check(site.site(), &[Action::Duplicate])
+        && !assumptions(&restrictions.configuration, site, plan).is_empty()
+    {
+        return Err(refusal);
+    }
     for copy in &plan.copies {
         if let Subject::Static { name, .. } = copy.subject
             && let Err(refusal) = thread_private::check(program, name)
@@ -46,14 +52,28 @@ fn actions(unit: &Unit, plan: &Plan) -> Vec<Action<'static>> {
         actions.push(Action::ReduceExtrema);
     }
     actions.push(Action::ListVariables);
-    let may_keep_original = is_elaborate
-        || !plan.canonical
+    let may_keep_original = !needs_only_clauses(unit, plan)
         || !plan.guard.is_empty()
-        || plan.copies.iter().any(|copy| !is_on_the_stack(unit, copy) || may_outgrow_the_stack(unit, copy).is_some());
+        || plan.copies.iter().any(|copy| may_outgrow_the_stack(unit, copy).is_some());
     if may_keep_original {
         actions.push(Action::Duplicate);
     }
     actions
+}
+
+/// Whether OpenMP's directives say all that the plan does, beyond its guard, so that the loop stays as it is.
+pub fn needs_only_clauses(unit: &Unit, plan: &Plan) -> bool {
+    let is_clause = |copy: &Privatization| match (&copy.subject, &copy.role) {
+        (Subject::Static { .. }, role) => *role == Role::SCRATCH,
+        (Subject::Named { symbol }, role) if is_on_the_stack(unit, copy) => match role {
+            Role::Private { .. } => true,
+            Role::Reduction { operator } => !matches!(operator, BinaryOp::And | BinaryOp::Or),
+            Role::Extremum { .. } => unit.types.is_integer(unit.types.innermost_element(unit.symbols[*symbol].ty)),
+            Role::LastAssigned {} | Role::Companion { .. } => false,
+        },
+        _ => false,
+    };
+    plan.canonical && plan.strategy == Strategy::Independent && !plan.keeps_errno && plan.copies.iter().all(is_clause)
 }
 
 /// False only for a document that was edited.

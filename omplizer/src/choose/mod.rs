@@ -1,17 +1,21 @@
 //! Which loops to rewrite: those that the user names, or the outermost that should pay.
 
+mod assumed;
 mod gain;
 mod legality;
 mod ordered;
 mod profitable;
 mod speculated;
 
+pub use assumed::assumptions;
+pub use legality::needs_only_clauses;
 pub use gain::{LEAST_OPERATIONS, OPERATIONS_PER_NANOSECOND};
 
 use crate::headers;
 use anyhow::Result;
 use ctree::facts::{Decision, LoopFacts, Plan, StaticName, Strategy};
 use ctree::{Hindrance, LoopForest, LoopId, LoopSite, Place, Program, Refusal};
+use rewrite::assumptions::{Assumptions, Copied, Reliance};
 use rewrite::threads::Protections;
 use rewrite::{Action, Restrictions};
 use stage::LoopChoice;
@@ -53,6 +57,10 @@ pub struct Choice {
     pub orders: BTreeMap<LoopId, Order>,
     pub decisions: HashMap<LoopId, Decision>,
     pub protections: HashMap<LoopId, Protections>,
+    /// Of the proved loops, and of the loops around them that could go into their region.
+    pub assumptions: BTreeMap<LoopId, Assumptions>,
+    /// For the seals of the proved loops.
+    pub contexts: HashMap<LoopId, u32>,
     pub thread_private: BTreeSet<StaticName>,
     /// Loops that no later stage may take, since they and a chosen one differ on what is thread-private.
     pub rivals: HashMap<LoopId, Refusal>,
@@ -118,10 +126,10 @@ pub fn choose(program: &Program, options: &Options, disputed: &BTreeSet<LoopId>)
 /// The loops of shared headers that can be chosen together: each is proved, and needs nothing outside its text.
 fn twins<'p>(
     program: &'p Program,
-    restrictions: &Restrictions,
+    restrictions: &Restrictions<'p>,
     disputed: &BTreeSet<LoopId>,
 ) -> HashMap<LoopId, Vec<Candidate<'p>>> {
-    let is_self_contained = |candidate: &Candidate| {
+    let is_self_contained = |candidate: &Candidate<'p>| {
         candidate.facts.verdict.is_independent()
             && candidate.facts.left_alone.is_none()
             && candidate.plan.statics.is_empty()
@@ -160,7 +168,22 @@ impl<'p> Chooser<'_, 'p> {
         }
     }
 
+    fn note_assumptions(&mut self) {
+        let configuration = &self.restrictions.configuration;
+        for candidate in self.chosen.values().filter(|it| self.choice.orders[&it.id()].strategy.is_proved()) {
+            let Candidate { site, plan, .. } = *candidate;
+            self.choice.assumptions.insert(site.looped.id, assumptions(configuration, site, plan));
+            let context = configuration.context(site.unit_index, &[site.stmt], Copied::Site);
+            self.choice.contexts.insert(site.looped.id, context);
+            let Some(outer) = site.parent.and_then(|parent| self.forest.site(parent)) else { continue };
+            if outer.looped.body.statements().first().is_some_and(|first| std::ptr::eq(first, site.stmt)) {
+                self.choice.assumptions.insert(outer.looped.id, configuration.assumptions(&[outer], &Reliance::default()));
+            }
+        }
+    }
+
     fn finish(mut self) -> Choice {
+        self.note_assumptions();
         let proved = self.chosen.values().filter(|it| self.is_proved(it));
         self.choice.thread_private = proved.flat_map(|it| it.plan.thread_private()).collect();
         self.choice.protections = self.chosen.values().map(|it| (it.id(), self.protections(*it))).collect();

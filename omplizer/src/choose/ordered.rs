@@ -58,7 +58,7 @@ fn check_free(chooser: &Chooser, site: LoopSite, facts: &LoopFacts) -> Result<()
 }
 
 /// With what the user should know about it.
-fn strategy_for(chooser: &Chooser, candidate: Candidate) -> (Strategy, Option<String>) {
+fn strategy_for<'p>(chooser: &Chooser<'_, 'p>, candidate: Candidate<'p>) -> (Strategy, Option<String>) {
     let Candidate { facts, plan, .. } = candidate;
     let is_proved = if chooser.options.speculate {
         facts.verdict == Verdict::Parallel

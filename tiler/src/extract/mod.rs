@@ -6,10 +6,13 @@
 mod accesses;
 mod arrays;
 mod bounds;
+mod constants;
 mod delinearize;
 mod places;
 mod values;
 mod variables;
+
+pub use constants::Constants;
 
 use crate::indices::Poly;
 use crate::nest::{Access, Local, Nest, Statement};
@@ -63,6 +66,7 @@ struct Extractor<'a, 'p> {
     region: &'a [LoopSite<'p>],
     unit: &'p Unit,
     names: &'a mut Names,
+    constants: Constants,
     nest: Nest,
     arrays: Vec<Array>,
     /// The variables that the nest assigns or declares, with the number of places where it sets each.
@@ -77,7 +81,7 @@ struct Extractor<'a, 'p> {
 }
 
 /// `region` is one nest, or several that follow each other.
-pub fn extract<'p>(memory: &Memory<'p>, region: &[LoopSite<'p>], names: &mut Names) -> Result<Nest, Refusal> {
+pub fn extract<'p>(memory: &Memory<'p>, region: &[LoopSite<'p>], names: &mut Names, constants: Constants) -> Result<Nest, Refusal> {
     let site = *region.first().ok_or_else(|| unsupported("it has no loop"))?;
     let mut extractor = Extractor {
         memory,
@@ -85,6 +89,7 @@ pub fn extract<'p>(memory: &Memory<'p>, region: &[LoopSite<'p>], names: &mut Nam
         region,
         unit: site.unit,
         names,
+        constants,
         nest: Nest::default(),
         arrays: Vec::new(),
         changing: changing_variables(region),
@@ -104,6 +109,7 @@ pub fn extract<'p>(memory: &Memory<'p>, region: &[LoopSite<'p>], names: &mut Nam
     }
     extractor.nest.original = Tree::sequence(parts);
     extractor.separate_arrays()?;
+    extractor.freeze_declared_lengths();
     Ok(extractor.nest)
 }
 

@@ -14,7 +14,7 @@ struct Step<'e> {
     constant: i128,
     terms: Vec<(&'e Expr, i128)>,
     /// Of the array that it is in.
-    length: Option<i128>,
+    length: Option<Poly>,
     /// Whether pointer arithmetic leads to it, with which programs do cross from one row into the next.
     is_derived: bool,
 }
@@ -86,7 +86,7 @@ impl Extractor<'_, '_> {
             if types.resolve(types.pointee(pointer.ty)?) != types.resolve(*element) {
                 return None;
             }
-            step.length = if let Length::Fixed(length) = length { Some(i128::from(*length)) } else { None };
+            step.length = if let Length::Fixed(count) = length { Some(self.length_of_row(part, *count)) } else { None };
             // The guard cannot check that a pointer stays in a row of variable length.
             self.place(part, scope)
                 .filter(|it| step.length.is_some() || !step.is_derived || it.steps.is_empty())?
@@ -173,15 +173,34 @@ impl Extractor<'_, '_> {
                 self.read(term, scope)?;
             }
             let subscript = self.subscript(step, scope);
-            if let (Some(subscript), Some(length)) = (&subscript, step.length)
+            if let (Some(subscript), Some(length)) = (&subscript, &step.length)
                 && position > 0
-                && (step.is_derived || !self.is_conditional)
             {
-                self.assume(subscript.clone()).and(self.assume(Poly::from(length - 1) - subscript))?;
+                self.keep_in_row(subscript, length, step.is_derived || !self.is_conditional)?;
             }
             subscripts.push(subscript);
         }
         Ok(subscripts)
+    }
+
+    /// A variable's own length is no row's, so nothing relies on it.
+    fn length_of_row(&mut self, array: &Expr, count: u64) -> Poly {
+        match array.kind {
+            ExprKind::Name(_) => i128::from(count).into(),
+            _ => self.length(array.ty, count, array),
+        }
+    }
+
+    fn keep_in_row(&mut self, subscript: &Poly, length: &Poly, is_sure: bool) -> Result<(), Refusal> {
+        if is_sure {
+            return self.assume(subscript.clone()).and(self.assume(length - 1 - subscript));
+        }
+        // A condition may keep a neighbour such as `j + 1` inside, so only what a size decides is checked.
+        let room = length - 1 - &subscript.without_constant() - subscript.constant_part().min(0);
+        if self.nest.bound(&room, -1).is_some_and(|least| least.as_constant().is_none()) {
+            self.assume(room)?;
+        }
+        Ok(())
     }
 
     pub(super) fn access(&mut self, lvalue: &Expr, is_write: bool, scope: &mut Scope) -> Result<(), Refusal> {

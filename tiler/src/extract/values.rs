@@ -46,9 +46,12 @@ impl Extractor<'_, '_> {
     /// `None` if the expression is not a polynomial in the indices and in values that the nest does not change.
     pub(super) fn polynomial(&mut self, expr: &Expr, scope: &Scope) -> Option<Poly> {
         let types = &self.unit.types;
-        let expr = expr.without_parens();
         let &Type::Integer { bytes, signed, .. } = types.resolve(expr.ty) else { return None };
         let (poly, may_wrap) = match &expr.kind {
+            _ if self.unit.constant_name(expr).is_some() => (self.constant(expr, scope)?, false),
+            ExprKind::Paren(inner) | ExprKind::Unary(UnaryOp::Extension, inner) => return self.polynomial(inner, scope),
+            // It may be the size of a type that a macro decides.
+            ExprKind::Folded { text, .. } if text.starts_with("sizeof") => return self.size(expr, scope),
             ExprKind::Integer { value, .. } | ExprKind::Folded { value, .. } => (Poly::from(*value), false),
             ExprKind::Name(symbol) => match (scope.meanings.get(symbol), self.unit.symbols[*symbol].kind) {
                 (Some(Meaning::Index(level)), _) => (Var::Index(*level).into(), false),
@@ -88,7 +91,7 @@ impl Extractor<'_, '_> {
     }
 
     /// An integer that is the same throughout the nest, and that can be evaluated before it.
-    fn size(&mut self, expr: &Expr, scope: &Scope) -> Option<Poly> {
+    pub(super) fn size(&mut self, expr: &Expr, scope: &Scope) -> Option<Poly> {
         if !self.unit.types.is_integer(expr.ty) || !self.is_known_on_entry(expr) {
             return None;
         }

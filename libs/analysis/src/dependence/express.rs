@@ -4,6 +4,7 @@
 //! Arithmetic is done in `long`, so that it does not overflow where the program's own does not.
 
 use super::context::Context;
+use crate::constants::ConstantScope;
 use crate::symbolic::{Atom, AtomId, Cond, CondId, LevelId, Operation, Poly, Scalar, Scope};
 use crate::whole::ObjectId;
 use ctree::facts::Extent;
@@ -150,9 +151,10 @@ impl<'c, 'a, 'p> Expresser<'c, 'a, 'p> {
             Atom::Load { address, ty } => (self.lvalue(address, *ty)?, *ty),
             Atom::Counter(level) => (self.word(self.counter_name(*level)?), Scalar::WIDE),
             Atom::Length { object, from_inside } => (self.length(*object, *from_inside)?, Scalar::WIDE),
-            Atom::Macro(name) => {
+            Atom::Named(constant) if constant.scope == ConstantScope::Loop => {
                 let is_int = info.range.low < 0 && info.range.high <= i32::MAX.into();
-                (self.word(name), if is_int { Scalar::INT } else { Scalar::Int { bits: 64, signed: false } })
+                let ty = if is_int { Scalar::INT } else { Scalar::Int { bits: 64, signed: false } };
+                (self.word(&constant.operand()), ty)
             }
             Atom::Floor(dividend, divisor) => {
                 (self.floor(dividend, *divisor, info.range.low < 0)?, Scalar::INT)
@@ -174,7 +176,7 @@ impl<'c, 'a, 'p> Expresser<'c, 'a, 'p> {
                 )
             }
             Atom::Apply { operation, operands, ty } => (self.operation(operation, operands, *ty)?, *ty),
-            Atom::Stepped(_) | Atom::Fresh(_) | Atom::Unknown(_) => return None,
+            Atom::Named(_) | Atom::Stepped(_) | Atom::Fresh(_) | Atom::Unknown(_) => return None,
         })
     }
 
@@ -396,6 +398,10 @@ impl<'c, 'a, 'p> Expresser<'c, 'a, 'p> {
         let types = &self.cx.site.unit.types;
         let element = types.pointee(array.ty)?;
         let size = i128::from(types.size_of(element).filter(|size| *size > 0)?);
+        // A row's length that is a name would be taken for a part of the subscript.
+        if types.is_array(element) && offset.atoms().any(|it| matches!(self.cx.terms[it].atom, Atom::Named(_))) {
+            return None;
+        }
         let mut index = Poly::default();
         // A diagonal steps by a row and an element, and must not come out as one long subscript.
         for (monomial, bytes) in offset.terms().filter(|(monomial, _)| !monomial.is_empty()) {

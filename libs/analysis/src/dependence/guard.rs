@@ -13,7 +13,7 @@ use crate::prove::{Meeting, Order, Span};
 use crate::symbolic::{Access, Atom, AtomId, CondId, End, LevelId, Part, PathId, Poly, Scope, Step, Terms};
 use crate::whole::Field;
 use ctree::facts::{Check, Extent, Obstacle};
-use ctree::{ExprKind, print};
+use ctree::{Expr, ExprKind, print};
 use std::collections::BTreeSet;
 
 /// More than any allocation that a subscript's type alone would suggest.
@@ -84,11 +84,26 @@ impl Guard {
         &self.removed
     }
 
-    /// All that it tests, as C.
+    /// What it tests at run time, as C.
     pub fn to_checks(&self, cx: &Context) -> Vec<Check> {
         let expresser = Expresser::on_entry(cx);
-        let conditions = self.conditions.iter().filter_map(|cond| expresser.express_cond(*cond));
+        let is_left_open = |cond: &&CondId| cx.terms.holds_as_configured(**cond).is_none();
+        let conditions = self.conditions.iter().filter(is_left_open).filter_map(|it| expresser.express_cond(*it));
         conditions.map(|condition| Check::Holds { condition }).chain(self.checks.iter().cloned()).collect()
+    }
+
+    /// What it asks of named constants alone. `None` if the build that is analysed does not meet that.
+    pub fn conditions_on_constants(&self, cx: &mut Context) -> Option<Vec<Expr>> {
+        let mut conditions = Vec::new();
+        for &cond in &self.conditions {
+            match cx.terms.holds_as_configured(cond) {
+                Some(true) => conditions.push(cx.terms.cond_with_lengths_defined(cond)),
+                Some(false) => return None,
+                None => {}
+            }
+        }
+        conditions.retain(|cond| *cond != CondId::TRUE);
+        conditions.into_iter().map(|cond| Expresser::on_entry(cx).express_cond(cond)).collect()
     }
 
     pub fn require(&mut self, cx: &mut Context, cond: CondId) -> Option<()> {

@@ -10,6 +10,7 @@ mod effects;
 mod express;
 mod footprint;
 mod form;
+mod generalise;
 mod guard;
 mod header;
 mod inspector;
@@ -22,6 +23,7 @@ mod privatization;
 mod references;
 mod resolve;
 mod roles;
+mod rows;
 mod scope;
 mod testing;
 mod variables;
@@ -33,14 +35,17 @@ pub use footprint::Footprint;
 pub use mode::Mode;
 pub use scope::UnitScope;
 
+use crate::constants::NamedConstant;
 use crate::prove::Prover;
 use crate::shape::early_exit;
-use crate::symbolic::{CondId, Machine, Options, PathId, Terms, Trace};
+use crate::symbolic::{CondId, Machine, Options, PathId, Terms, Trace, Varying};
 use crate::whole::Whole;
 use context::Context;
-use ctree::LoopSite;
-use ctree::facts::{Check, Constant, LoopFacts, Plan};
+use ctree::facts::LoopFacts;
+use ctree::{Expr, LoopSite};
+use generalise::Kept;
 use scope::LoopScope;
+use std::collections::BTreeSet;
 
 /// How many times a loop is traced, each time with more of its paths ruled out by the guard.
 const MOST_TRACES: usize = 3;
@@ -49,8 +54,12 @@ const MOST_TRACES: usize = 3;
 pub struct AnalysedLoop {
     pub facts: LoopFacts,
     pub footprint: Footprint,
-    /// The macros in its text that stand for numbers.
-    constants: Vec<Constant>,
+    /// The named constants that its trace met.
+    constants: BTreeSet<NamedConstant>,
+    /// Those that its plan has as numbers, even if they were to vary.
+    frozen: BTreeSet<NamedConstant>,
+    /// What the plan asks of those that vary. `None` if their present values do not meet it.
+    on_constants: Option<Vec<Expr>>,
 }
 
 pub struct DependenceAnalysis<'a, 'p> {
@@ -61,45 +70,45 @@ pub struct DependenceAnalysis<'a, 'p> {
 }
 
 impl<'p> DependenceAnalysis<'_, 'p> {
-    /// The verdict should hold whatever numbers the loop's macros stand for. If it does not, the plan
+    /// A proof should hold whatever numbers the named constants stand for. If it does not, the plan
     /// lists their values.
     pub fn analyse(&self, site: LoopSite<'p>) -> AnalysedLoop {
         let scope = LoopScope::new(self.whole, self.unit, site);
-        let mut configured = self.trace_and_analyse(&scope, false);
+        let configured = self.trace_and_analyse(&scope, Varying::Nothing);
         let has_proof = configured.facts.plan.as_ref().is_some_and(|plan| plan.strategy.is_proved());
-        if !has_proof || configured.constants.is_empty() {
+        if !has_proof || self.mode == Mode::ProvedOnly {
             return configured;
         }
-        let mut general = self.trace_and_analyse(&scope, true);
-        let is_alike = general.facts.verdict == configured.facts.verdict
-            && general.facts.obstacles.len() == configured.facts.obstacles.len();
-        let Some(plan) = &mut configured.facts.plan else { return configured };
-        match &mut general.facts.plan {
-            Some(general_plan) if is_alike && have_same_outline(general_plan, plan) => {
-                general_plan.work = plan.work.clone();
-                general
-            }
-            _ => {
-                plan.constants = std::mem::take(&mut configured.constants);
-                configured
-            }
-        }
+        self.generalise(&scope, configured, Kept::Proof)
     }
 
-    /// With each macro taken as the number that it stands for.
-    pub fn analyse_as_configured(&self, site: LoopSite<'p>) -> AnalysedLoop {
-        self.trace_and_analyse(&LoopScope::new(self.whole, self.unit, site), false)
+    /// For a stage that uses only the plan's trip count, inductions and scratch variables. The plan lists
+    /// the constants that those depend on.
+    pub fn analyse_variables(&self, site: LoopSite<'p>) -> AnalysedLoop {
+        let scope = LoopScope::new(self.whole, self.unit, site);
+        let configured = self.trace_and_analyse(&scope, Varying::Nothing);
+        let configured = AnalysedLoop { frozen: BTreeSet::new(), ..configured };
+        if configured.facts.plan.is_none() {
+            return configured;
+        }
+        self.generalise(&scope, configured, Kept::Variables)
+    }
+
+    fn trace_and_analyse(&self, scope: &LoopScope<'_, 'p>, varying: Varying) -> AnalysedLoop {
+        let mut machine = Machine::new(self.whole, scope.site, Options { follows_calls: true, varying });
+        let mut analysed = self.unswitch(scope, &mut machine);
+        analysed.frozen.append(&mut machine.frozen);
+        AnalysedLoop { constants: machine.constants, ..analysed }
     }
 
     /// If the loop's only side effects lie on paths that a test on entry can rule out, it is analysed
     /// again without those paths, as in loop unswitching.
-    fn trace_and_analyse(&self, scope: &LoopScope<'_, 'p>, macros_vary: bool) -> AnalysedLoop {
+    fn unswitch(&self, scope: &LoopScope<'_, 'p>, machine: &mut Machine<'_, 'p>) -> AnalysedLoop {
         let site = scope.site;
         let is_asserted = self.mode == Mode::Conservative && scope.notes.asserted.contains(&site.looped.id);
         let mode = if is_asserted { Mode::Asserted } else { self.mode };
-        let mut machine = Machine::new(self.whole, site, Options { follows_calls: true, macros_vary });
         let mut trace = machine.run();
-        let first = phases::run(&mut Context::new(scope, self.prover, &mut machine, &trace), mode, &[]);
+        let first = phases::run(&mut Context::new(scope, self.prover, machine, &trace), mode, &[]);
         if first.facts.verdict.is_independent()
             || !first.facts.well_formed
             || early_exit(site.looped).is_some()
@@ -116,7 +125,7 @@ impl<'p> DependenceAnalysis<'_, 'p> {
                 }
             }
             trace = machine.run();
-            let mut cx = Context::new(scope, self.prover, &mut machine, &trace);
+            let mut cx = Context::new(scope, self.prover, machine, &trace);
             let unswitched = phases::run(&mut cx, mode, &ruled_out);
             if unswitched.facts.verdict.is_independent() {
                 return unswitched;
@@ -124,17 +133,6 @@ impl<'p> DependenceAnalysis<'_, 'p> {
         }
         first
     }
-}
-
-/// Whether two plans ask for the same kind of parallel version, whatever their expressions.
-fn have_same_outline(left: &Plan, right: &Plan) -> bool {
-    let memory_checks =
-        |plan: &Plan| plan.guard.iter().filter(|check| !matches!(check, Check::Holds { .. })).count();
-    left.canonical == right.canonical
-        && left.skew == right.skew
-        && memory_checks(left) == memory_checks(right)
-        && left.copies.len() == right.copies.len()
-        && left.copies.iter().zip(&right.copies).all(|(a, b)| a.name == b.name && a.role == b.role)
 }
 
 /// For each side effect, an invariant condition under which it does not happen. `None` unless there

@@ -10,9 +10,11 @@ use super::guard::Guard;
 use super::references::ReferenceGroups;
 use super::testing::Dependence;
 use super::verdict::{self, Findings};
-use super::{AnalysedLoop, Mode, effects, form, header, plan, resolve, wavefront};
+use super::{AnalysedLoop, Mode, effects, form, header, obstacles, plan, resolve, rows, wavefront};
 use crate::whole::SideEffect;
-use ctree::facts::{Constant, Strategy};
+use ctree::Node;
+use ctree::facts::{Obstacle, Plan, Strategy};
+use std::collections::BTreeSet;
 
 const QUESTIONS: u32 = 6000;
 /// For a loop that cannot be parallel anyway, whose variables still need their classes.
@@ -50,14 +52,29 @@ pub fn run(cx: &mut Context, mode: Mode, ruled_out: &[SideEffect]) -> AnalysedLo
             (draft.strategy, draft.skew) =
                 strategy(cx, &groups, &resolution.dependences, mode, draft.canonical);
         }
+        if draft.strategy.is_proved() && mode != Mode::ProvedOnly {
+            blockers.extend(test_rows(cx, &mut draft));
+        }
         plan = Some(draft);
     }
 
     let findings = Findings { mode, groups: &groups, resolution: &resolution, guard: &guard };
     let facts = verdict::conclude(cx, &findings, blockers, plan);
     let footprint = Footprint::of(cx, &groups, &resolution.copies, &facts);
-    let constant = |(name, value): (&String, &i128)| Constant { name: name.clone(), value: *value };
-    AnalysedLoop { facts, footprint, constants: cx.trace.constants.iter().map(constant).collect() }
+    let on_constants = guard.conditions_on_constants(cx);
+    let layouts = super::generalise::layout_constants(cx, &resolution.copies, &facts);
+    AnalysedLoop { facts, footprint, on_constants, constants: BTreeSet::new(), frozen: layouts }
+}
+
+/// Adds the tests on rows to a plan with a proof, or else takes the proof back.
+fn test_rows(cx: &mut Context, plan: &mut Plan) -> Option<Obstacle> {
+    if let Some(tests) = rows::tests(cx) {
+        plan.sizes = tests;
+        return None;
+    }
+    (plan.strategy, plan.skew) = (Strategy::Speculative, None);
+    let advice = "put the inner loops' bounds in local variables first";
+    Some(obstacles::form(cx, "a subscript may leave its row", Node::Stmt(cx.site.stmt), advice))
 }
 
 /// The plainest strategy for a loop without blockers, and the skew if that is a wavefront.

@@ -167,6 +167,10 @@ impl<'t> Question<'t> {
 
 impl Prover {
     pub fn may_meet(&self, terms: &Terms, trace: &Trace, meeting: &Meeting, order: Order) -> bool {
+        trace.rows.may(|| self.may_meet_in_any_shape(terms, trace, meeting, order))
+    }
+
+    fn may_meet_in_any_shape(&self, terms: &Terms, trace: &Trace, meeting: &Meeting, order: Order) -> bool {
         if let Some(delinearized) = self.delinearize(terms, trace, meeting)
             && delinearized.assumptions.is_empty()
             && !self.may_meet_as_given(terms, trace, &delinearized.meeting, order)
@@ -204,14 +208,8 @@ impl Prover {
         {
             tests.extend(delinearized.assumptions.into_iter().map(|it| terms.at_least_zero(it)));
         } else {
-            for case in self.sizes_that_meet(terms, trace, meeting, can_test)? {
-                let parts = Vec::from_iter(case.into_iter().map(|test| match test {
-                    SizeTest::Zero(value) => terms.is_zero(value),
-                    SizeTest::AtLeastZero(value) => terms.at_least_zero(value),
-                }));
-                let case = terms.all(parts);
-                tests.push(terms.not(case));
-            }
+            let cases = self.sizes_that_meet(terms, trace, meeting, can_test)?;
+            tests.push(none_of(terms, cases));
         }
         let condition = terms.all(tests);
         (condition != CondId::FALSE).then_some(condition)
@@ -241,14 +239,60 @@ impl Prover {
             let possible = question.sizes(context, &space, &[])?.without_divisions()?;
             Some(meets.gist(&possible)?.without_divisions()?.coalesce()?.constraints(&space.parameters))
         })??;
-        if cases.len() > MOST_CASES_IN_A_GUARD || cases.iter().any(|tests| tests.len() > MOST_TESTS_IN_A_CASE)
-        {
-            return None;
-        }
-        let test = |constraint: &isl::Constraint<AtomId>| {
-            let value = system.in_atoms(&Poly::from_affine(&constraint.value, |variable| variable));
-            if constraint.is_equality { SizeTest::Zero(value) } else { SizeTest::AtLeastZero(value) }
-        };
-        Some(cases.iter().map(|case| case.iter().map(test).collect()).collect())
+        size_tests(system, &cases)
     }
+
+    /// A condition on invariant values under which `margin` is never negative where the path is taken.
+    pub fn never_negative_if(
+        &self,
+        terms: &mut Terms,
+        trace: &Trace,
+        path: PathId,
+        margin: &Poly,
+    ) -> Option<CondId> {
+        let mut system = System::new(terms);
+        let side = &Side::apart(0);
+        let mut runs = trace.rows.doubting(|| system.domain(side, trace, path, &[margin]));
+        let is_negative = against(&system.linear_on(side, margin), Less, 0);
+        runs.extend(system.definitions(0));
+        // A condition on the path may tell of sizes that have nothing to do with the subscript.
+        let bounds = terms.levels_of(path).into_iter().flat_map(|level| &terms[level].bounds);
+        let sizes = terms.closure(bounds.flat_map(|bound| terms.atoms_of(*bound)).chain(margin.atoms()));
+        let is_parameter = |variable: &Variable| {
+            variable.invariant.as_ref().is_some_and(|it| it.atoms().all(|atom| sizes.contains(&atom)))
+        };
+        let space = isl::Space::new(system.select(is_parameter), system.select(|it| !is_parameter(it)));
+        let cases = self.ask(|context| {
+            let sizes = |parts| context.set(&space, &Formula::All(parts))?.parameters()?.without_divisions();
+            let overruns = sizes([&runs[..], &[is_negative]].concat())?.coalesce()?;
+            Some(overruns.gist(&sizes(runs.clone())?)?.without_divisions()?.coalesce()?.constraints(&space.parameters))
+        })??;
+        let cases = size_tests(&system, &cases)?;
+        Some(none_of(terms, cases))
+    }
+}
+
+/// `None` if they are too many for a guard.
+fn size_tests(system: &System, cases: &[Vec<isl::Constraint<AtomId>>]) -> Option<Vec<Vec<SizeTest>>> {
+    if cases.len() > MOST_CASES_IN_A_GUARD || cases.iter().any(|tests| tests.len() > MOST_TESTS_IN_A_CASE) {
+        return None;
+    }
+    let test = |constraint: &isl::Constraint<AtomId>| {
+        let value = system.in_atoms(&Poly::from_affine(&constraint.value, |variable| variable));
+        if constraint.is_equality { SizeTest::Zero(value) } else { SizeTest::AtLeastZero(value) }
+    };
+    Some(cases.iter().map(|case| case.iter().map(test).collect()).collect())
+}
+
+fn none_of(terms: &mut Terms, cases: Vec<Vec<SizeTest>>) -> CondId {
+    let mut tests = Vec::new();
+    for case in cases {
+        let parts = Vec::from_iter(case.into_iter().map(|test| match test {
+            SizeTest::Zero(value) => terms.is_zero(value),
+            SizeTest::AtLeastZero(value) => terms.at_least_zero(value),
+        }));
+        let case = terms.all(parts);
+        tests.push(terms.not(case));
+    }
+    terms.all(tests)
 }

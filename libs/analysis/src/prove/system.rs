@@ -338,16 +338,9 @@ impl<'t> System<'t> {
         let terms = self.terms;
         let outermost = trace.level.map(|level| terms[level].counter);
         let mut relevant = self.visible(values.iter().flat_map(|value| value.atoms()).chain(outermost));
-        let in_bounds =
-            terms.prefixes(path).filter_map(|prefix| trace.in_bounds.get(&prefix)).flatten().copied();
-        let facts: BTreeSet<CondId> = in_bounds
-            .filter(|fact| {
-                terms
-                    .atoms_of(*fact)
-                    .iter()
-                    .all(|it| relevant.contains(it) || matches!(terms[*it].atom, Atom::Length { .. }))
-            })
-            .collect();
+        let is_known =
+            |it: &AtomId| relevant.contains(it) || matches!(terms[*it].atom, Atom::Length { .. } | Atom::Named(_));
+        let facts = trace.rows.on(terms, path, |fact| terms.atoms_of(fact).iter().all(is_known));
         let conds: Vec<_> = terms
             .conditions(path)
             .into_iter()

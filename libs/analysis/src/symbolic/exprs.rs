@@ -3,7 +3,7 @@
 use super::Poly;
 use super::machine::{Machine, Value};
 use super::places::Place;
-use super::terms::{Atom, CondId, Operation, Range, Scalar};
+use super::terms::{CondId, Operation, Range, Scalar};
 use ctree::syntax::pointer_and_index;
 use ctree::{BinaryOp, Expr, ExprKind, Node, SizeOperand, Stmt, StmtKind, SymbolKind, Type, UnaryOp};
 
@@ -54,18 +54,7 @@ impl<'p> Machine<'_, 'p> {
         if !self.state.is_live || !self.step() {
             return Value::Opaque;
         }
-        let is_in_own_text = self.frames.len() == 1;
-        let name = if is_in_own_text { crate::macros::constant_name(self.unit(), expr) } else { None };
-        let (Some(name), Some(ty)) = (name, self.scalar(expr.ty)) else { return self.evaluate(expr) };
-        let value = self.evaluate(expr);
-        let Value::Scalar(number) = &value else { return value };
-        let number = number.as_constant().unwrap_or_default();
-        // A macro that is defined anew inside the loop has no one value to stand for.
-        let is_steady = *self.trace.constants.entry(name.clone()).or_insert(number) == number;
-        if !self.options.macros_vary || !is_steady {
-            return value;
-        }
-        Value::Scalar(self.terms.atom(Atom::Macro(name), ty.range(), None).into())
+        self.named_constant(expr).unwrap_or_else(|| self.evaluate(expr))
     }
 
     /// Runs an expression of any kind for its value and its accesses.
@@ -110,6 +99,9 @@ impl<'p> Machine<'_, 'p> {
                 self.cast(operand, expr)
             }
             ExprKind::Convert(operand) => self.cast(operand, expr),
+            ExprKind::SizeOf { value: Some(_), operand: SizeOperand::Expr(operand) } => {
+                Value::Scalar(self.size_of(operand.ty, operand))
+            }
             ExprKind::SizeOf { value: Some(size), .. } => self.constant((*size).into(), expr),
             ExprKind::SizeOf { operand: SizeOperand::Expr(operand), .. } => {
                 self.value(operand);

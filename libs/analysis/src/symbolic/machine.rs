@@ -4,8 +4,10 @@
 //! enumerated.
 
 use super::Poly;
+use super::constants::Varying;
 use super::terms::{AtomId, CondId, LevelId, PathId, Scalar, Scope, Terms};
 use super::trace::{Event, Part, Region, Trace};
+use crate::constants::NamedConstant;
 use crate::whole::{Definition, Location, Notes, ObjectId, Objects, SideEffect, Targets, Whole};
 use ctree::facts::EffectKind;
 use ctree::{Expr, ExprKind, LoopId, LoopSite, Node, Stmt, StmtKind, SymbolId, TypeId, Unit};
@@ -18,8 +20,7 @@ const MOST_STEPS: u64 = 150_000;
 #[derive(Clone, Copy, Debug)]
 pub struct Options {
     pub follows_calls: bool,
-    /// Takes each macro that stands for a number as an unknown, to see whether its value matters.
-    pub macros_vary: bool,
+    pub varying: Varying,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -124,6 +125,11 @@ pub struct Machine<'w, 'p> {
     /// Conditions that a guard will test, and that the run takes as true.
     pub given: Vec<CondId>,
     pub locals: Locals,
+    /// The named constants that it has met.
+    pub constants: BTreeSet<NamedConstant>,
+    /// Those that it has had to take as numbers, whatever the options say.
+    pub frozen: BTreeSet<NamedConstant>,
+    pub(super) named: HashMap<*const Expr, NamedConstant>,
     pub(super) state: State,
     pub(super) frames: Vec<Frame<'p>>,
     pub(super) levels: Vec<LevelId>,
@@ -158,6 +164,9 @@ impl<'w, 'p> Machine<'w, 'p> {
             trace: Trace::default(),
             given: Vec::new(),
             locals: Locals::of(&whole.objects, &site),
+            constants: BTreeSet::new(),
+            frozen: BTreeSet::new(),
+            named: HashMap::new(),
             state: State::start(),
             frames: vec![Frame { unit: site.unit_index, notes, chain: Rc::new([]) }],
             levels: Vec::new(),

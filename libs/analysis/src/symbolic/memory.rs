@@ -171,7 +171,7 @@ impl<'p> Machine<'_, 'p> {
         if !is_whole
             || !is_constant
             || !matches!(ty, Scalar::Int { .. })
-            || crate::macros::constant_name(unit, initializer).is_some()
+            || ctree::syntax::macro_of(object.initializer?).is_some()
         {
             return None;
         }

@@ -9,17 +9,20 @@
 mod arithmetic;
 mod bounds;
 mod calls;
+mod constants;
 mod counting;
 mod exprs;
 mod loops;
 mod machine;
 mod memory;
 mod places;
+mod rows;
 mod stmts;
 mod terms;
 mod trace;
 
 pub use bounds::End;
+pub use constants::Varying;
 pub use loops::{GUESSED_TRIPS, plain_initial};
 pub use machine::{Locals, Machine, Options};
 pub use terms::{Atom, AtomId, Cond, CondId, LevelId, Operation, PathId, Scalar, Scope, Step, Terms};

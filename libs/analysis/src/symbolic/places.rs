@@ -6,7 +6,7 @@ use super::bounds::End;
 use super::machine::Machine;
 use super::terms::{Atom, CondId, Range, Scalar};
 use crate::whole::{Field, ObjectId};
-use ctree::syntax::{self, decayed_array, enclosing, pointer_and_index};
+use ctree::syntax::{self, decayed_array, pointer_and_index};
 use ctree::{Expr, ExprKind, Length, Node, Record, SymbolId, Type, TypeId, UnaryOp};
 
 #[derive(Clone, Debug)]
@@ -102,7 +102,9 @@ impl<'p> Machine<'_, 'p> {
             ExprKind::Member { base, name, arrow } => {
                 let start =
                     if *arrow { self.pointer(base, assumes) } else { self.address(base, true, assumes) };
-                match syntax::record_of(unit, base, *arrow).and_then(|ty| unit.types.member_path(ty, name)) {
+                let record = syntax::record_of(unit, base, *arrow);
+                record.into_iter().for_each(|record| self.note_layout(record));
+                match record.and_then(|ty| unit.types.member_path(ty, name)) {
                     Some(path) => {
                         &start + i128::from(path.iter().map(|(_, field)| field.bit_offset / 8).sum::<u64>())
                     }
@@ -164,9 +166,18 @@ impl<'p> Machine<'_, 'p> {
     pub(super) fn size_of(&mut self, ty: TypeId, expr: &'p Expr) -> Poly {
         let types = &self.unit().types;
         match (types.size_of(ty), types.resolve(ty)) {
-            (Some(size), _) => i128::from(size).into(),
-            (None, Type::Array { element, .. }) => &self.length(ty, expr) * &self.size_of(*element, expr),
+            (_, Type::Array { element, .. }) => &self.length(ty, expr) * &self.size_of(*element, expr),
+            (Some(size), _) => {
+                self.note_layout(ty);
+                i128::from(size).into()
+            }
             (None, _) => self.unknown(Scalar::WIDE, None),
+        }
+    }
+
+    fn note_layout(&mut self, ty: TypeId) {
+        if self.unit().types.record(ty).is_some() {
+            self.trace.records.insert((self.frame().unit, ty));
         }
     }
 
@@ -176,9 +187,9 @@ impl<'p> Machine<'_, 'p> {
         parts.filter(|ty| matches!(types.resolve(*ty), Type::Array { length: Length::Variable, .. })).count()
     }
 
-    fn length(&mut self, array: TypeId, expr: &'p Expr) -> Poly {
+    pub(super) fn length(&mut self, array: TypeId, expr: &'p Expr) -> Poly {
         let length = match self.unit().types.resolve(array) {
-            Type::Array { length: Length::Fixed(count), .. } => Some(i128::from(*count).into()),
+            Type::Array { length: Length::Fixed(count), .. } => Some(self.fixed_length(array, *count, expr).in_addresses),
             Type::Array { length: Length::Variable, .. } => {
                 self.variable_length(expr, self.variable_lengths(array) - 1)
             }
@@ -217,46 +228,6 @@ impl<'p> Machine<'_, 'p> {
                 Some(self.number(length))
             }
             _ => None,
-        }
-    }
-
-    /// A subscript beyond its row is undefined, even if the next row is there. That is relied on only
-    /// where programs keep to it: not for `a[0][k]`, a last member of one element, or bounds that are
-    /// seen to go past the row.
-    fn note_in_bounds(&mut self, array: &'p Expr, subscript: &Poly) {
-        let unit = self.unit();
-        let is_flattened = match &array.kind {
-            ExprKind::Name(_) | ExprKind::String(_) => true,
-            ExprKind::Index { base, index } => syntax::is_zero(pointer_and_index(unit, base, index).1),
-            ExprKind::Unary(UnaryOp::Deref, _) => {
-                enclosing(unit, array).is_some()
-                    || !unit.types.pointee(array.ty).is_some_and(|it| unit.types.is_array(it))
-            }
-            _ => false,
-        };
-        let is_open_ended = matches!(
-            unit.types.resolve(array.ty),
-            Type::Array { length: Length::Fixed(..=1) | Length::Unknown, .. }
-        );
-        if is_flattened || is_open_ended || !self.is_observed() || subscript.as_constant().is_some() {
-            return;
-        }
-        let length = self.length(array.ty, array);
-        let limits = [subscript.clone(), &(&length - subscript) + -1];
-        let is_exceeded = limits.iter().any(|limit| {
-            self.terms
-                .bound(limit, End::Low, None, None)
-                .and_then(|it| it.as_constant())
-                .is_some_and(|least| (-(1 << 24)..0).contains(&least))
-        });
-        if is_exceeded {
-            return;
-        }
-        for limit in limits {
-            let cond = self.terms.at_least_zero(limit);
-            if cond != CondId::TRUE && cond != CondId::FALSE {
-                self.trace.in_bounds.entry(self.state.path).or_default().insert(cond);
-            }
         }
     }
 

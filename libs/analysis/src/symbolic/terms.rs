@@ -5,6 +5,7 @@
 //! `(size_t)-1` is a step back, as it is in an address.
 
 use super::Poly;
+use crate::constants::NamedConstant;
 use crate::whole::{ObjectId, Targets};
 use ctree::{BinaryOp, LoopId, Type, TypeId, Types, UnaryOp};
 use std::collections::{BTreeSet, HashMap};
@@ -99,7 +100,7 @@ pub enum Atom {
         from_inside: usize,
     },
     /// A constant that another configuration could change.
-    Macro(String),
+    Named(NamedConstant),
     /// Rounded down; the divisor is positive.
     Floor(Poly, i128),
     /// The remainder that goes with rounding down.
@@ -213,6 +214,8 @@ pub struct Terms {
     conds: Interned<Cond>,
     paths: Interned<Option<(PathId, Step)>>,
     pub levels: Vec<Level>,
+    /// What each atom for a length such as `N + 2` is made of.
+    pub(super) definitions: HashMap<AtomId, Poly>,
 }
 
 impl CondId {
@@ -256,6 +259,7 @@ impl Terms {
             conds: Interned::starting_with([Cond::Always, Cond::Not(CondId::TRUE)]),
             paths: Interned::starting_with([None]),
             levels: Vec::new(),
+            definitions: HashMap::new(),
         }
     }
 
@@ -326,7 +330,7 @@ impl Terms {
             | Atom::Counter(_)
             | Atom::Stepped(_)
             | Atom::Length { .. }
-            | Atom::Macro(_)
+            | Atom::Named(_)
             | Atom::Fresh(_)
             | Atom::Unknown(_) => Vec::new(),
             Atom::Load { address: poly, .. }

@@ -1,10 +1,11 @@
 //! What one iteration of a loop may do.
 
+use super::rows::RowBounds;
 use super::{AtomId, CondId, LevelId, PathId, Poly, Scalar};
 use crate::updates::{Update, UpdateId};
 use crate::whole::{Field, Location, ObjectId, PointsTo, SideEffect, Targets};
-use ctree::SymbolId;
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use ctree::{SymbolId, TypeId};
+use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -108,8 +109,7 @@ pub struct Trace<'p> {
     /// In the order of the text. Those to an iteration's own variables and allocations are left out.
     pub accesses: Vec<Access<'p>>,
     pub events: Vec<Event<'p>>,
-    /// What holds wherever a path is taken, because a subscript there would be out of bounds otherwise.
-    pub in_bounds: HashMap<PathId, BTreeSet<CondId>>,
+    pub rows: RowBounds,
     /// What must hold on entry for the trip counts to be right.
     pub assumes: Vec<CondId>,
     /// Whether some of that is about the loop's own count.
@@ -125,8 +125,8 @@ pub struct Trace<'p> {
     pub held: BTreeSet<(AtomId, AtomId)>,
     /// What is read in a way that would take a pointer's bytes along unnoticed.
     pub read_as_bytes: BTreeSet<Targets>,
-    /// The macros in the loop's own text that stand for numbers.
-    pub constants: BTreeMap<String, i128>,
+    /// The structs whose layout it relies on, each with its unit.
+    pub records: BTreeSet<(usize, TypeId)>,
     pub sets_errno: bool,
     pub uses_floats: bool,
     pub makes_calls: bool,

@@ -22,6 +22,7 @@ pub use summary::{Location, SideEffect, Summaries};
 use crate::library::{Behaviour, Library};
 use crate::shape::UnstructuredJumps;
 use crate::updates::{self, Tags};
+use ctree::macros::Macros;
 use ctree::{AddressConstants, Program};
 use std::cell::{OnceCell, RefCell};
 use std::collections::{BTreeSet, HashMap};
@@ -35,6 +36,7 @@ pub struct Whole<'p> {
     pub summaries: Summaries<'p>,
     /// Those of each unit.
     pub address_constants: Vec<AddressConstants>,
+    macros: Vec<OnceCell<Macros>>,
     notes: RefCell<HashMap<*const ctree::Function, Rc<Notes<'p>>>>,
 }
 
@@ -68,7 +70,13 @@ impl<'p> Whole<'p> {
         let pointers = PointsTo::solve(program, &mut objects, library);
         let summaries = Summaries::compute(program, library, &objects, &pointers);
         let address_constants = program.units.iter().map(AddressConstants::of).collect();
-        Whole { program, library, objects, pointers, summaries, address_constants, notes: RefCell::default() }
+        let macros = program.units.iter().map(|_| OnceCell::new()).collect();
+        let notes = RefCell::default();
+        Whole { program, library, objects, pointers, summaries, address_constants, macros, notes }
+    }
+
+    pub fn macros(&self, unit: usize) -> &Macros {
+        self.macros[unit].get_or_init(|| Macros::of(&self.program.units[unit]))
     }
 
     pub fn notes(&self, definition: Definition<'p>) -> Rc<Notes<'p>> {

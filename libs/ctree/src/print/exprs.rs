@@ -144,6 +144,11 @@ impl<'a> Printer<'a> {
 
     /// Prints this node anew. Its operands may still be copied from the source.
     pub(super) fn expr_from_tree(&mut self, expr: &'a Expr) {
+        if self.text == super::Text::Keep
+            && let Some(name) = expr.macro_name()
+        {
+            return self.out.write(name);
+        }
         match &expr.kind {
             ExprKind::Integer { value, spelling: Some(text) } if literals::spells(text, *value) => {
                 self.out.write(text)

@@ -84,8 +84,13 @@ impl<'a> Printer<'a> {
                 }
             }
             StmtKind::Claim(claim) => {
-                self.out
-                    .write(format!("/* bfca: {} */", claim.note.replace("*/", "* /").replace("/*", "/ *")));
+                let mut note = claim.note.replace("*/", "* /").replace("/*", "/ *");
+                if let Some(context) = claim.context {
+                    let mut copy = Printer::new(self.unit, self.text, super::Writer::default());
+                    copy.stmt(&claim.body);
+                    note += &format!(" {}", crate::Seal::new(&copy.out.finish(), context));
+                }
+                self.out.write(format!("/* bfca: {note} */"));
                 self.out.new_line(&indentation);
                 self.stmt(&claim.body);
             }

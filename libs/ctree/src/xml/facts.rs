@@ -207,11 +207,11 @@ structs! {
     Plan {
         canonical: "canonical", may_miscount: "mayMiscount", keeps_errno: "keepsErrno", thread_locals: "threadLocals",
         skew: "pipelineSkew", independent_of_previous: "independentOfPrevious", reaches: "reaches",
-        trips: "Trips", inductions: "Inductions", copies: "Copies", guard: "Guard", constants: "Constants",
+        trips: "Trips", inductions: "Inductions", copies: "Copies", guard: "Guard", sizes: "Sizes", constants: "Constants",
         statics: "Statics", work: "Work"; strategy
     }
     Induction { symbol: "symbol", live_out: "liveOut", step: "By" }
-    Constant { name: "name", value: "value" }
+    Constant { name: "name", value: "value", unit: "unit" }
     StaticName { unit: "unit", index: "symbol" }
     Privatization as "OwnCopy" { name: "name", sites: "sites", subject: "Subject", role: "Role" }
     Extent { base: "Base", start: "Start", end: "End" }

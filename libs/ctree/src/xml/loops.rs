@@ -102,8 +102,8 @@ pub fn read_loop(input: Input, kind: LoopKind, reader: &mut Reader) -> Read<Loop
 
 fn read_annotation(input: Input) -> Read<String> {
     let text: String = input.get("annotation")?;
-    if !text.starts_with("#pragma") {
-        return Err(input.bad("annotation", "it must start with #pragma"));
+    if !text.starts_with("#pragma") && !text.starts_with("#if ") && text != "#endif" {
+        return Err(input.bad("annotation", "it must start with #pragma, or be an #if or an #endif around one"));
     }
     Ok(text)
 }
@@ -130,7 +130,7 @@ fn apply_header_edits(input: Input, looped: &mut Loop, reader: &mut Reader) -> R
                 Some(old) => (old.ty, old.origin.of_replacement()),
                 None => (reader.unit.types.intern(Type::Void), Origin::New),
             };
-            *part = opaque.map(|opaque| Expr { kind: ExprKind::Opaque(opaque), ty, origin });
+            *part = opaque.map(|opaque| Expr { origin, ..Expr::new(ExprKind::Opaque(opaque), ty) });
         }
         looped.facts = None;
     }

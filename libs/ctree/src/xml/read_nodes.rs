@@ -190,6 +190,7 @@ impl<'a> Reader<'a> {
                     kind: input.optional("strategy")?.map_or(claim.kind, crate::ClaimKind::Rewrite),
                     loops: input.list("loops")?.into_iter().map(LoopId).collect(),
                     profile: loops::read_profile(input)?,
+                    context: if input.has("context") { Some(input.hash("context")?) } else { None },
                     ..claim
                 }))
             }
@@ -201,7 +202,11 @@ impl<'a> Reader<'a> {
 
     pub fn expr(&mut self, input: Input) -> Read<Expr> {
         let kind = self.nested(input, |reader| reader.expr_kind(input))?;
-        Ok(Expr { kind, ty: self.ty(input, "type")?, origin: self.origin(input)? })
+        let macro_use = match input.optional("macro")? {
+            Some(name) => Some(Box::new(crate::MacroUse { name, fingerprint: input.hash("macroFingerprint")? })),
+            None => None,
+        };
+        Ok(Expr { kind, ty: self.ty(input, "type")?, origin: self.origin(input)?, macro_use })
     }
 
     fn boxed(&mut self, input: Input) -> Read<Box<Expr>> {

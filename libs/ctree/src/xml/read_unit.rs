@@ -3,7 +3,7 @@
 use super::input::{Input, Read};
 use super::read_nodes::Reader;
 use crate::{
-    Field, Length, LoopId, MAX_DEPTH, Qualifiers, Record, RecordId, Region, SourceFile, Symbol, SymbolKind,
+    Conditional, Field, FileId, Length, LengthOwner, WrittenLength, LoopId, MAX_DEPTH, Qualifiers, Record, RecordId, Region, SourceFile, Symbol, SymbolKind,
     Type, TypeId, Types, Unit, fingerprint,
 };
 use std::collections::HashSet;
@@ -13,7 +13,7 @@ use std::ops::Range;
 const MAX_TYPE_PARTS: usize = 100_000;
 
 pub fn unit(input: Input, loop_ids: &mut HashSet<LoopId>) -> Read<Unit> {
-    input.only(&["Flag", "File", "MacroName", "Types", "Records", "Symbols", "Prelude", "Items"])?;
+    input.only(&["Flag", "File", "MacroName", "Types", "Records", "Symbols", "Length", "Prelude", "Items"])?;
     let mut reader = Reader::new(loop_ids);
     for child in input.all("File") {
         check_id(child, reader.unit.files.len())?;
@@ -22,6 +22,10 @@ pub fn unit(input: Input, loop_ids: &mut HashSet<LoopId>) -> Read<Unit> {
     if reader.unit.files.is_empty() {
         return Err(input.fault("<Unit> needs a child <File>"));
     }
+    for (id, child) in (0..).map(FileId).zip(input.all("File")) {
+        reader.unit.files[id].included_at = reader.position(child, "includedAt")?;
+    }
+    reader.unit.names_constants = input.flag("namesConstants")?;
     reader.unit.flags = input.all("Flag").map(|flag| flag.get("value")).collect::<Read<_>>()?;
     reader.unit.macro_names =
         input.all("MacroName").map(|it| Ok((it.get("name")?, it.get("kind")?))).collect::<Read<_>>()?;
@@ -37,11 +41,28 @@ pub fn unit(input: Input, loop_ids: &mut HashSet<LoopId>) -> Read<Unit> {
         let symbol = symbol(child, &reader)?;
         reader.unit.symbols.push(symbol);
     }
+    for child in input.all("Length") {
+        let key = (length_owner(child, &reader)?, child.get("fromInside")?);
+        let written = WrittenLength { length: child.get("length")?, value: reader.only_expr(child)? };
+        reader.unit.lengths.insert(key, written);
+    }
     if let Some(prelude) = input.child("Prelude")? {
         reader.unit.prelude = reader.items(prelude)?;
     }
     reader.unit.items = reader.items(input.required("Items")?)?;
     Ok(reader.unit)
+}
+
+fn length_owner(input: Input, reader: &Reader) -> Read<LengthOwner> {
+    Ok(if input.has("symbol") {
+        LengthOwner::Variable(reader.symbol(input, "symbol")?)
+    } else if input.has("record") {
+        LengthOwner::Member(RecordId(input.get("record")?), input.get("member")?)
+    } else if input.has("typedef") {
+        LengthOwner::Typedef(input.get("typedef")?)
+    } else {
+        LengthOwner::Cast(input.get("cast")?)
+    })
 }
 
 fn check_id(input: Input, expected: usize) -> Read<()> {
@@ -52,7 +73,7 @@ fn check_id(input: Input, expected: usize) -> Read<()> {
 }
 
 fn file(input: Input) -> Read<SourceFile> {
-    input.only(&["Source", "Region", "Skipped"])?;
+    input.only(&["Source", "Region", "Skipped", "IfDirective"])?;
     let source = input.required("Source")?;
     let text = source.text()?;
     if source.hash("fingerprint")? != fingerprint::of_bytes(&text) {
@@ -72,6 +93,15 @@ fn file(input: Input) -> Read<SourceFile> {
         return Err(input.bad("lineUses", "expected rising offsets inside the file"));
     }
     file.skipped = ranges(input, "Skipped", size)?;
+    for child in input.all("IfDirective") {
+        let range = child.get("start")?..child.get("end")?;
+        let taken = child.get("takenStart")?..child.get("takenEnd")?;
+        let previous = file.conditionals.last().map_or(0, |it| it.range.start);
+        if ![previous, range.start, taken.start, taken.end, range.end, size].is_sorted() {
+            return Err(child.fault("<IfDirective> must start after the one before it, and hold its branch"));
+        }
+        file.conditionals.push(Conditional { range, taken });
+    }
     for (region, range) in input.all("Region").zip(ranges(input, "Region", size)?) {
         file.regions.push(Region {
             range,

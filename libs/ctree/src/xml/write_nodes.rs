@@ -34,7 +34,8 @@ pub fn stmt(unit: &Unit, stmt: &Stmt) -> Element {
             let element = Element::new("Claim")
                 .with("note", &claim.note)
                 .optional("strategy", claim.strategy())
-                .list("loops", claim.loops.iter().map(|id| id.0));
+                .list("loops", claim.loops.iter().map(|id| id.0))
+                .optional("context", claim.context.map(|hash| format!("{hash:08x}")));
             with_children(loops::write_profile(element, claim.profile.as_ref()))
         }
         StmtKind::Template(filled) => template("TemplateStatement", unit, filled),
@@ -84,7 +85,11 @@ pub fn expr(unit: &Unit, expr: &Expr) -> Element {
         ExprKind::Template(filled) => template("TemplateExpression", unit, filled),
         ExprKind::Opaque(unknown) => opaque("OpaqueExpression", unknown),
     };
-    element.with("type", expr.ty.0).origin(expr.origin)
+    let element = element.with("type", expr.ty.0).origin(expr.origin);
+    match &expr.macro_use {
+        Some(used) => element.with("macro", &used.name).hash("macroFingerprint", used.fingerprint),
+        None => element,
+    }
 }
 
 fn with_children(element: Element, unit: &Unit, node: Node) -> Element {

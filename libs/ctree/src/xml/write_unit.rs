@@ -2,7 +2,7 @@
 
 use super::element::{Element, Output};
 use super::write_nodes;
-use crate::{Length, Record, SourceFile, Symbol, SymbolKind, Type, Unit, fingerprint};
+use crate::{Length, LengthOwner, WrittenLength, Record, SourceFile, Symbol, SymbolKind, Type, Unit, fingerprint};
 
 /// Writes a unit's element: its files, its tables and its items.
 pub fn unit(out: &mut Output, unit: &Unit) {
@@ -11,6 +11,7 @@ pub fn unit(out: &mut Output, unit: &Unit) {
         .flag("testsOpenmpMacro", unit.tests_openmp_macro)
         .flag("testsReentrantMacro", unit.tests_reentrant_macro)
         .flag("hasUnseenCallers", unit.has_unseen_callers)
+        .flag("namesConstants", unit.names_constants)
         .position("compilerDependent", unit.compiler_dependent);
     out.inside(element, |out| {
         for flag in &unit.flags {
@@ -37,6 +38,9 @@ pub fn unit(out: &mut Output, unit: &Unit) {
                 out.add(symbol(id.0, it));
             }
         });
+        for ((owner, from_inside), written) in &unit.lengths {
+            out.add(length(unit, owner, *from_inside, written));
+        }
         if !unit.prelude.is_empty() {
             out.add(
                 Element::new("Prelude").children(unit.prelude.iter().map(|it| write_nodes::stmt(unit, it))),
@@ -50,6 +54,18 @@ pub fn unit(out: &mut Output, unit: &Unit) {
     });
 }
 
+fn length(unit: &Unit, owner: &LengthOwner, from_inside: u32, written: &WrittenLength) -> Element {
+    let element = Element::new("Length");
+    let element = match owner {
+        LengthOwner::Variable(symbol) => element.with("symbol", symbol.0),
+        LengthOwner::Member(record, name) => element.with("record", record.0).with("member", name),
+        LengthOwner::Typedef(name) => element.with("typedef", name),
+        LengthOwner::Cast(number) => element.with("cast", number),
+    };
+    let value = write_nodes::expr(unit, &written.value);
+    element.with("fromInside", from_inside).with("length", written.length).child(value)
+}
+
 fn file(id: u32, file: &SourceFile) -> Element {
     let range = |name, range: &std::ops::Range<u32>| {
         Element::new(name).with("start", range.start).with("end", range.end)
@@ -58,16 +74,21 @@ fn file(id: u32, file: &SourceFile) -> Element {
         .regions
         .iter()
         .map(|it| range("Region", &it.range).hash("fingerprint", it.fingerprint).flag("fixed", it.is_fixed));
+    let conditionals = file.conditionals.iter().map(|it| {
+        range("IfDirective", &it.range).with("takenStart", it.taken.start).with("takenEnd", it.taken.end)
+    });
     Element::new("File")
         .with("id", id)
         .with("path", &file.path)
         .optional("kept", file.kept)
+        .position("includedAt", file.included_at)
         .list("lineUses", &file.line_uses)
         .child(
             Element::new("Source").hash("fingerprint", fingerprint::of_bytes(file.text())).text(file.text()),
         )
         .children(regions)
         .children(file.skipped.iter().map(|it| range("Skipped", it)))
+        .children(conditionals)
 }
 
 fn ty(id: u32, ty: &Type) -> Element {

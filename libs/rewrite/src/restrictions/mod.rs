@@ -11,6 +11,7 @@ mod text;
 pub use copying::has_late_pragma;
 pub use text::{check_position, check_unshared};
 
+use crate::assumptions::Configuration;
 use crate::threads::{Protections, Survey};
 use ctree::{Hindrance, Linkage, Program, Refusal, Site, Symbol, Unit};
 use std::cell::OnceCell;
@@ -50,6 +51,7 @@ pub struct Restrictions<'p> {
     /// The functions that the program defines in place of OpenMP's, each with its unit's index.
     stubs: Vec<(usize, &'p Symbol)>,
     cloning: OnceCell<Result<(), Refusal>>,
+    pub configuration: Configuration<'p>,
 }
 
 impl<'p> Restrictions<'p> {
@@ -59,6 +61,7 @@ impl<'p> Restrictions<'p> {
             survey: OnceCell::new(),
             stubs: program.openmp_stubs(),
             cloning: OnceCell::new(),
+            configuration: Configuration::of(program),
         }
     }
 

@@ -1,0 +1,192 @@
+//! What a rewrite takes for granted about the build, and the tests that let the original run in any other.
+//!
+//! A proof reads a site, its callees and their declarations: its [`support`]. There an `#if` has gone one way, and
+//! macros have had values. Each such [`conditions`] is asked again by an `#if` around the new code, and each value
+//! that matters is tested before it. What only another file knows is tested there, by a *witness*: a constant
+//! that the file defines if it is built as it was analysed.
+
+mod code;
+mod conditions;
+mod context;
+mod kinds;
+mod support;
+
+pub use code::{Versions, add_witness, add_witnesses, only_if};
+pub use context::Copied;
+pub use support::is_generated;
+
+use ctree::facts::Constant;
+use ctree::macros::Moment;
+use ctree::{LoopSite, Node, Position, Program, SymbolId, fingerprint};
+use std::cell::OnceCell;
+use std::collections::{BTreeMap, BTreeSet};
+use support::{Calls, Support, UnitIndex};
+
+/// What a rewriter's new code relies on, beyond the branches of the support's `#if`s.
+#[derive(Clone, Default)]
+pub struct Reliance {
+    pub constants: BTreeSet<Constant>,
+    pub types: TypeReliance,
+    /// Variables whose values it drops, besides those that the plans of the site's loops say.
+    pub dropped: BTreeSet<SymbolId>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum TypeReliance {
+    #[default]
+    Nothing,
+    /// That integers stay integers, as a reduction needs.
+    Integers,
+    /// It spells out types and their sizes, and may have macros expanded.
+    All,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Test {
+    /// The first is a named constant.
+    Equal(String, String),
+    /// The first is a macro or a typedef.
+    SameType(String, String),
+    /// A macro that stands for a name or an operator.
+    SameText(String, String),
+}
+
+/// What can be asked at one place of a unit.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Questions {
+    /// For the preprocessor.
+    pub conditions: BTreeSet<String>,
+    pub tests: BTreeSet<Test>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Assumptions {
+    pub at_site: Questions,
+    /// By the index of their unit, each with its name.
+    pub witnesses: BTreeMap<usize, (String, Questions)>,
+    /// Those of the conditions that can be asked at the end of each unit.
+    pub at_end: BTreeMap<usize, BTreeSet<String>>,
+}
+
+/// Works out the assumptions of a program's sites.
+pub struct Configuration<'p> {
+    program: &'p Program,
+    calls: OnceCell<Calls<'p>>,
+    units: Vec<OnceCell<UnitIndex>>,
+}
+
+/// Puts each question where it has its meaning.
+struct Asker<'a> {
+    unit: usize,
+    index: &'a UnitIndex,
+    /// `None` in another unit than the site's.
+    site: Option<Moment>,
+    end: Moment,
+    assumptions: &'a mut Assumptions,
+}
+
+impl<'p> Configuration<'p> {
+    pub fn of(program: &'p Program) -> Configuration<'p> {
+        let units = program.units.iter().map(|_| OnceCell::new()).collect();
+        Configuration { program, calls: OnceCell::new(), units }
+    }
+
+    fn index(&self, unit: usize) -> &UnitIndex {
+        self.units[unit].get_or_init(|| UnitIndex::of(&self.program.units[unit]))
+    }
+
+    /// The sites, and the functions that they may call. Each comes with the index of its unit.
+    pub fn code_of(&self, region: &[LoopSite<'p>]) -> Vec<(usize, Node<'p>)> {
+        self.calls().code_of(region.iter().map(|site| (site.unit_index, Node::Stmt(site.stmt))).collect())
+    }
+
+    fn calls(&self) -> &Calls<'p> {
+        self.calls.get_or_init(|| Calls::of(self.program))
+    }
+
+    /// `region` is one loop, or several that follow each other.
+    pub fn assumptions(&self, region: &[LoopSite<'p>], reliance: &Reliance) -> Assumptions {
+        let mut assumptions = Assumptions::default();
+        let site = region[0];
+        for constant in &reliance.constants {
+            let test = Test::Equal(constant.name.clone(), constant.value.to_string());
+            match constant.unit.map(|unit| unit as usize).filter(|unit| *unit < self.units.len()) {
+                Some(unit) => assumptions.witnesses.entry(unit).or_default().1.tests.insert(test),
+                None => assumptions.at_site.tests.insert(test),
+            };
+        }
+        let Some(start) = site.stmt.origin.position() else { return assumptions };
+        let code = self.code_of(region);
+        let watched = support::Watched::by(region, &reliance.dropped);
+        for (number, unit) in self.program.units.iter().enumerate() {
+            let is_own = number == site.unit_index;
+            if !is_own && watched.external.is_empty() && code.iter().all(|(unit, _)| *unit != number) {
+                continue;
+            }
+            let index = self.index(number);
+            let support = Support::of(unit, index, code.iter().filter(|it| it.0 == number).map(|it| it.1));
+            let site = is_own.then(|| unit.moment(start));
+            let mut asker =
+                Asker { unit: number, index, site, end: unit.moment(unit.end()), assumptions: &mut assumptions };
+            let own_start = is_own.then_some(start);
+            for (condition, at) in conditions::find(unit, index, &support, &watched, own_start) {
+                asker.ask_preprocessor(condition, &unit.moment(at));
+            }
+            for (test, at) in kinds::tests(unit, index, &support, reliance.types) {
+                asker.test(test, &unit.moment(at));
+            }
+        }
+        for (unit, (name, questions)) in &mut assumptions.witnesses {
+            let text = format!("{} {}", self.program.units[*unit].path(), questions.text());
+            *name = format!("{}{:08x}", code::WITNESS, fingerprint::of_bytes(text.as_bytes()));
+        }
+        assumptions
+    }
+}
+
+impl Asker<'_> {
+    /// Where text that was read at some moment means the same.
+    fn place_for(&mut self, text: &str, read: &Moment, is_declared: bool) -> Option<&mut Questions> {
+        let means_the_same = |there| self.index.macros.means_the_same(text.as_bytes(), read, there);
+        if self.site.as_ref().is_some_and(|site| means_the_same(site) && (!is_declared || read < site)) {
+            Some(&mut self.assumptions.at_site)
+        } else if means_the_same(&self.end) {
+            Some(&mut self.assumptions.witnesses.entry(self.unit).or_default().1)
+        } else {
+            None
+        }
+    }
+
+    fn ask_preprocessor(&mut self, condition: String, read: &Moment) {
+        if self.index.macros.means_the_same(condition.as_bytes(), read, &self.end) {
+            self.assumptions.at_end.entry(self.unit).or_default().insert(condition.clone());
+        }
+        if let Some(questions) = self.place_for(&condition, read, false) {
+            questions.conditions.insert(condition);
+        }
+    }
+
+    fn test(&mut self, test: Test, read: &Moment) {
+        let (Test::Equal(name, _) | Test::SameType(name, _) | Test::SameText(name, _)) = &test;
+        let is_typedef = self.index.macros.definitions(name).is_empty();
+        if let Some(questions) = self.place_for(&name.clone(), read, is_typedef) {
+            questions.tests.insert(test);
+        }
+    }
+}
+
+impl Assumptions {
+    /// Whether there is something that only the compiler or the linker can test.
+    pub fn has_tests(&self) -> bool {
+        !self.at_site.tests.is_empty() || !self.witnesses.is_empty()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        !self.has_tests() && self.at_site.conditions.is_empty()
+    }
+}
+
+/// The position just after a definition, where it is in force.
+fn after(position: Position) -> Position {
+    Position { offset: position.offset + 1, ..position }
+}

@@ -1,0 +1,333 @@
+//! The text that a site's proof has read: its own, its callees', and the declarations of what those name.
+//!
+//! It goes by syntax alone, and so errs towards too much: a call through a pointer may reach any function whose
+//! address is taken.
+
+use super::conditions::{self, Switches};
+use ctree::facts::Subject;
+use ctree::macros::{Macros, identifiers};
+use ctree::syntax::{declared_in, direct_callee, named_by, named_in, walk_exprs};
+use ctree::{
+    Expr, ExprKind, Function, Linkage, LoopSite, Node, Origin, Position, Program, RecordId, Span, Stmt,
+    StmtKind, SymbolId, SymbolKind, Type, TypeId, Unit,
+};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+/// The functions of a program, by what calls them.
+pub struct Calls<'p> {
+    program: &'p Program,
+    /// By unit and symbol.
+    bodies: HashMap<(usize, SymbolId), &'p Stmt>,
+    external: HashMap<&'p str, Vec<(usize, SymbolId)>>,
+    addressed: BTreeSet<(usize, SymbolId)>,
+}
+
+impl<'p> Calls<'p> {
+    pub fn of(program: &'p Program) -> Calls<'p> {
+        let mut calls =
+            Calls { program, bodies: HashMap::new(), external: HashMap::new(), addressed: BTreeSet::new() };
+        for (index, unit) in program.units.iter().enumerate() {
+            // Each mention counts one, and each call takes one away.
+            let mut mentions = BTreeMap::<SymbolId, i32>::new();
+            for item in &unit.items {
+                Node::Stmt(item).walk_while(&mut |node| {
+                    match node {
+                        Node::Stmt(Stmt { kind: StmtKind::Function(function), .. })
+                            if is_generated(&unit.symbols[function.symbol].name) =>
+                        {
+                            return false;
+                        }
+                        Node::Stmt(stmt @ Stmt { kind: StmtKind::Function(function), .. }) => {
+                            calls.define(index, function, stmt)
+                        }
+                        Node::Expr(Expr { kind: ExprKind::Call { callee, .. }, .. }) => {
+                            direct_callee(unit, callee).into_iter().for_each(|it| *mentions.entry(it).or_default() -= 1)
+                        }
+                        _ => {}
+                    }
+                    for &symbol in named_by(node).iter().filter(|it| is_function(unit, **it)) {
+                        *mentions.entry(symbol).or_default() += 1;
+                    }
+                    true
+                });
+            }
+            calls.addressed.extend(mentions.into_iter().filter(|it| it.1 > 0).map(|it| (index, it.0)));
+        }
+        calls
+    }
+
+    fn define(&mut self, unit: usize, function: &Function, item: &'p Stmt) {
+        self.bodies.insert((unit, function.symbol), item);
+        let symbol = &self.program.units[unit].symbols[function.symbol];
+        if symbol.linkage == Linkage::External {
+            self.external.entry(&symbol.name).or_default().push((unit, function.symbol));
+        }
+    }
+
+    /// Adds the functions that the code may call.
+    pub fn code_of(&self, mut code: Vec<(usize, Node<'p>)>) -> Vec<(usize, Node<'p>)> {
+        let mut seen = BTreeSet::new();
+        let mut done = 0;
+        while let Some(&(index, node)) = code.get(done) {
+            done += 1;
+            for (unit, symbol) in self.called_in(index, node) {
+                let named = &self.program.units[unit].symbols[symbol];
+                let elsewhere = self.external.get(&*named.name).filter(|_| named.linkage == Linkage::External);
+                for &function in [(unit, symbol)].iter().chain(elsewhere.into_iter().flatten()) {
+                    if let Some(item) = self.bodies.get(&function)
+                        && seen.insert(function)
+                    {
+                        code.push((function.0, Node::Stmt(item)));
+                    }
+                }
+            }
+        }
+        code
+    }
+
+    fn called_in(&self, index: usize, node: Node) -> Vec<(usize, SymbolId)> {
+        let unit = &self.program.units[index];
+        let named = named_in(node).into_iter().filter(|symbol| is_function(unit, *symbol));
+        let mut called = Vec::from_iter(named.map(|symbol| (index, symbol)));
+        let is_indirect =
+            |expr: &Expr| matches!(&expr.kind, ExprKind::Call { callee, .. } if direct_callee(unit, callee).is_none());
+        if ctree::syntax::any_expr(node, is_indirect) {
+            called.extend(&self.addressed);
+        }
+        called
+    }
+}
+
+/// Whether a name is one that an earlier run has added, or one of a runtime's.
+pub fn is_generated(name: &str) -> bool {
+    ["bfca_", "atlas_", "ATLAS_"].iter().any(|prefix| name.starts_with(prefix))
+}
+
+fn is_function(unit: &Unit, symbol: SymbolId) -> bool {
+    unit.symbols[symbol].kind == SymbolKind::Function
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+enum Declared {
+    Symbol(SymbolId),
+    Typedef(String),
+    Record(RecordId),
+}
+
+/// What all the sites of a unit share.
+pub struct UnitIndex {
+    pub macros: Macros,
+    pub switches: Switches,
+    /// The text of each declaration, without its initializers.
+    declarations: HashMap<Declared, Vec<Span>>,
+    /// The first symbol of each name.
+    pub symbols: HashMap<String, SymbolId>,
+}
+
+impl UnitIndex {
+    pub fn of(unit: &Unit) -> UnitIndex {
+        let macros = Macros::of(unit);
+        let mut symbols = HashMap::new();
+        for (id, symbol) in unit.symbols.iter() {
+            symbols.entry(symbol.name.clone()).or_insert(id);
+        }
+        let mut index = UnitIndex { switches: Switches::default(), macros, declarations: HashMap::new(), symbols };
+        for item in &unit.items {
+            Node::Stmt(item).walk(&mut |node| {
+                if let Node::Stmt(stmt) = node {
+                    index.note_declarations(unit, stmt);
+                }
+            });
+        }
+        index.switches = conditions::switches(unit, &index);
+        index
+    }
+
+    fn note_declarations(&mut self, unit: &Unit, stmt: &Stmt) {
+        let (declarators, tags) = match &stmt.kind {
+            StmtKind::Declaration(declaration) => (&declaration.declarators, &declaration.tags),
+            StmtKind::Function(function) => (&function.parameters, &function.tags),
+            _ => return,
+        };
+        let Some(whole) = text_of(unit, stmt.origin) else { return };
+        let mut parts = Vec::new();
+        let mut start = whole.start;
+        let inner = Node::Stmt(stmt).children().into_iter().filter_map(|child| child.origin().span());
+        for skipped in inner.filter(|span| whole.contains(*span)) {
+            parts.push(Span { start, end: skipped.start.max(start), ..whole });
+            start = skipped.end.max(start);
+        }
+        parts.push(Span { start, ..whole });
+        let symbols = declarators.iter().map(|it| match &unit.symbols[it.symbol] {
+            symbol if symbol.kind == SymbolKind::Typedef => Declared::Typedef(symbol.name.clone()),
+            _ => Declared::Symbol(it.symbol),
+        });
+        let records = tags.iter().filter_map(|tag| match unit.types.resolve(tag.ty) {
+            Type::Record(record) => Some(Declared::Record(*record)),
+            _ => None,
+        });
+        for declared in symbols.chain(records) {
+            self.declarations.entry(declared).or_default().extend(&parts);
+        }
+    }
+}
+
+/// A node's own text, or else that of the file-scope item around it.
+pub fn text_of(unit: &Unit, origin: Origin) -> Option<Span> {
+    origin.span().or_else(|| item_around(unit, origin.position()?))
+}
+
+pub fn item_around(unit: &Unit, at: Position) -> Option<Span> {
+    let file = &unit.files[at.file];
+    let range = &file.regions[file.region_at(at.offset)?].range;
+    Some(Span { file: at.file, start: range.start, end: range.end })
+}
+
+/// One unit's part.
+#[derive(Default)]
+pub struct Support {
+    pub texts: Vec<Span>,
+    /// The functions, variables and types that it uses, each with a place where it is declared.
+    pub names: Vec<(String, Position)>,
+    /// The project's typedefs of numbers that it uses.
+    pub number_types: BTreeMap<String, TypeId>,
+    /// The words of the texts and of the macros behind them, each with a place where it is used.
+    pub words: BTreeMap<String, Position>,
+}
+
+impl Support {
+    pub fn of<'p>(unit: &'p Unit, index: &UnitIndex, code: impl Iterator<Item = Node<'p>>) -> Support {
+        let mut support = Support::default();
+        let mut declared = BTreeSet::new();
+        let mut types = BTreeSet::new();
+        for node in code {
+            let Some(text) = text_of(unit, node.origin()) else { continue };
+            support.texts.push(text);
+            if let Node::Stmt(Stmt { kind: StmtKind::Function(function), .. }) = node {
+                support.names.push((unit.symbols[function.symbol].name.clone(), start_of(text)));
+            }
+            declared.extend(named_in(node).into_iter().map(Declared::Symbol));
+            walk_exprs(node, &mut |expr| {
+                types.insert(expr.ty);
+            });
+        }
+        for ty in types {
+            support.note_type(unit, ty, &mut declared);
+        }
+        for declared in declared {
+            support.note_declaration(unit, index, &declared);
+        }
+        for text in &support.texts {
+            let mut words = BTreeSet::new();
+            for token in ctree::lex::tokens_in(unit.files[text.file].text(), text.range()) {
+                if token.is_code() && !unit.files[text.file].is_left_out(token.start) {
+                    words.extend(identifiers(token.text));
+                }
+            }
+            for word in index.macros.reach(words) {
+                support.words.entry(word).or_insert(start_of(*text));
+            }
+        }
+        support
+    }
+
+    fn note_type(&mut self, unit: &Unit, ty: TypeId, declared: &mut BTreeSet<Declared>) {
+        match &unit.types.table()[ty] {
+            Type::Typedef { name, target } => {
+                if unit.types.is_integer(ty) || unit.types.is_floating(ty) {
+                    self.number_types.insert(name.clone(), ty);
+                }
+                declared.insert(Declared::Typedef(name.clone()));
+                self.note_type(unit, *target, declared);
+            }
+            Type::Pointer { target: inner, .. } | Type::Array { element: inner, .. } | Type::Qualified { inner, .. } => {
+                self.note_type(unit, *inner, declared)
+            }
+            Type::Record(record) if declared.insert(Declared::Record(*record)) => {
+                let fields = unit.types.records[*record].fields.iter();
+                for field in fields.filter(|it| !unit.types.is_pointer(unit.types.innermost_element(it.ty))) {
+                    self.note_type(unit, field.ty, declared);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn note_declaration(&mut self, unit: &Unit, index: &UnitIndex, declared: &Declared) {
+        let Some(parts) = index.declarations.get(declared) else { return };
+        self.texts.extend(parts);
+        let name = match declared {
+            Declared::Symbol(symbol) => Some(&unit.symbols[*symbol].name),
+            // Those are tested as types, where they matter.
+            Declared::Typedef(name) if self.number_types.contains_key(name) => None,
+            Declared::Typedef(name) => Some(name),
+            Declared::Record(record) => unit.types.records[*record].tag.as_ref(),
+        };
+        self.names.extend(name.zip(parts.last()).map(|(name, part)| (name.clone(), start_of(*part))));
+    }
+}
+
+pub fn start_of(span: Span) -> Position {
+    Position { file: span.file, offset: span.start }
+}
+
+/// The names whose use outside the support could spoil a proof.
+#[derive(Default)]
+pub struct Watched {
+    /// Variables whose values are dropped after the site, since nothing reads them.
+    pub dropped: BTreeSet<String>,
+    /// The pointers that the site uses, and its function if they are parameters.
+    pub pointers: BTreeSet<String>,
+    /// Those of both kinds that the whole unit can name, and those that other units can.
+    pub global: BTreeSet<String>,
+    pub external: BTreeSet<String>,
+}
+
+impl Watched {
+    pub fn by(region: &[LoopSite], dropped: &BTreeSet<SymbolId>) -> Watched {
+        let mut watched = Watched::default();
+        for site in region {
+            let own = declared_in(Node::Stmt(site.stmt));
+            for symbol in (&dropped_by(site.stmt) | dropped).into_iter().filter(|it| !own.contains(it)) {
+                watched.dropped.insert(watched_name(site.unit, symbol, &mut watched.global, &mut watched.external));
+            }
+            for symbol in named_in(Node::Stmt(site.stmt)).into_iter().filter(|it| !own.contains(it)) {
+                if !site.unit.types.is_pointer(site.unit.symbols[symbol].ty) {
+                    continue;
+                }
+                let is_parameter = site.function.parameters.iter().any(|it| it.symbol == symbol);
+                for symbol in [symbol].into_iter().chain(is_parameter.then_some(site.function.symbol)) {
+                    watched.pointers.insert(watched_name(site.unit, symbol, &mut watched.global, &mut watched.external));
+                }
+            }
+        }
+        watched
+    }
+}
+
+fn watched_name(unit: &Unit, symbol: SymbolId, global: &mut BTreeSet<String>, external: &mut BTreeSet<String>) -> String {
+    let symbol = &unit.symbols[symbol];
+    if symbol.linkage != Linkage::None {
+        global.insert(symbol.name.clone());
+    }
+    if symbol.linkage == Linkage::External && symbol.name != "main" {
+        external.insert(symbol.name.clone());
+    }
+    symbol.name.clone()
+}
+
+/// The variables of which the loops of a nest may make copies.
+fn dropped_by(nest: &Stmt) -> BTreeSet<SymbolId> {
+    let mut dropped = BTreeSet::new();
+    Node::Stmt(nest).walk(&mut |node| {
+        let Node::Stmt(stmt) = node else { return };
+        let Some(plan) = stmt.as_loop().and_then(ctree::Loop::plan) else { return };
+        dropped.extend(plan.inductions.iter().filter(|it| !it.live_out).map(|it| it.symbol));
+        for copy in plan.copies.iter().filter(|it| it.role == ctree::facts::Role::SCRATCH) {
+            if let Subject::Named { symbol } | Subject::Static { symbol: Some(symbol), .. } = copy.subject {
+                dropped.insert(symbol);
+            }
+        }
+    });
+    dropped
+}

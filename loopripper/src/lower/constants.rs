@@ -1,0 +1,125 @@
+//! Named constants in a kernel. A device compiles its text without the program's macros, so the launch passes
+//! their values, and the lengths of rows. Those that stay numbers are tested before the launch.
+
+use super::Lowering;
+use analysis::constants::{ConstantScope, NamedConstant};
+use ctree::syntax::walk_exprs;
+use ctree::{
+    Expr, ExprKind, Length, LengthOwner, LengthSource, Node, NodeMut, Refusal, Stmt, StmtKind, SymbolId, Type,
+    TypeId, Unit, build,
+};
+use std::collections::{BTreeMap, BTreeSet};
+
+/// Up to this, a constant is a step, a distance or the length of a short loop, which a compiler should see.
+const LARGEST_NUMBER: i128 = 16;
+
+impl<'p> Lowering<'_, 'p> {
+    fn constants_in(&self, node: Node) -> Vec<NamedConstant> {
+        self.memory.constants_in(&self.site, self.site.unit_index, node)
+    }
+
+    pub fn freeze(&mut self, node: Node) {
+        let constants = self.constants_in(node);
+        self.frozen.extend(constants);
+    }
+
+    /// The kernel's parameter for a named constant, if it gets one.
+    pub(super) fn named_constant(&mut self, it: &Expr) -> Result<Option<Expr>, Refusal> {
+        let is_original = (it.ty.0 as usize) < self.site.unit.types.table().len() && it.origin.position().is_some();
+        if !is_original || self.site.unit.constant_name(it).is_none() {
+            return Ok(None);
+        }
+        let Some(constant) = self.constants_in(Node::Expr(it)).pop() else { return Ok(None) };
+        let is_number = constant.value.is_some_and(|value| !self.keeps_names || value.abs() <= LARGEST_NUMBER);
+        if is_number || constant.scope != ConstantScope::Loop || self.frozen.contains(&constant) {
+            self.frozen.insert(constant);
+            return Ok(None);
+        }
+        let symbol = self.capture(&build::word(constant.operand()).typed(it.ty))?;
+        Ok(Some(self.name_of(symbol)))
+    }
+
+    /// Makes the rows of the arrays from outside of variable length, if they have a named one.
+    pub fn vary_rows(&mut self, body: &mut Stmt, own: &BTreeSet<SymbolId>) {
+        let unit = self.site.unit;
+        for symbol in ctree::syntax::named_in(Node::Stmt(body)).into_iter().filter(|it| !own.contains(it)) {
+            let ty = unit.symbols[symbol].ty;
+            let rows = unit.types.pointee(ty).map_or(0, |row| unit.types.array_layers(row));
+            let lengths = (0..rows).filter_map(|layer| unit.written_length(LengthOwner::Variable(symbol), ty, layer));
+            if self.keeps_names && Vec::from_iter(lengths).iter().any(|it| i128::from(it.length) > LARGEST_NUMBER) {
+                self.varied.insert(symbol);
+            }
+        }
+        let mut known = BTreeMap::new();
+        vary(&mut self.unit, NodeMut::Stmt(body), &self.varied, &mut known);
+    }
+
+    /// Notes what the kernel has as numbers beyond its operands: cases, and the lengths in its types.
+    pub fn freeze_the_rest(&mut self, code: Node<'p>, own: &BTreeSet<SymbolId>, is_callee: bool) {
+        let unit = self.site.unit;
+        let mut lengths = Vec::new();
+        walk_exprs(code, &mut |expr| {
+            lengths.extend(unit.lengths_in_layout_of(expr.ty));
+            match &expr.kind {
+                ExprKind::Name(symbol) if self.varied.contains(symbol) && !is_callee => {}
+                ExprKind::Name(symbol) if own.contains(symbol) => lengths.extend(unit.lengths_in_type_of(*symbol)),
+                ExprKind::Name(_) | ExprKind::Cast { .. } => lengths.extend(rows_of(unit, expr)),
+                ExprKind::SizeOf { operand: ctree::SizeOperand::Expr(operand), .. } => {
+                    lengths.extend(ctree::syntax::named_in(Node::Expr(operand)).into_iter().flat_map(|it| unit.lengths_in_type_of(it)));
+                }
+                _ => {}
+            }
+        });
+        code.walk(&mut |node| match node {
+            Node::Stmt(Stmt { kind: StmtKind::Case { value, last, .. }, .. }) => lengths.extend([value].into_iter().chain(last)),
+            Node::Stmt(Stmt { kind: StmtKind::Loop(looped), .. }) => lengths.extend(&looped.step),
+            _ => {}
+        });
+        lengths.into_iter().for_each(|it| self.freeze(Node::Expr(it)));
+    }
+}
+
+/// The written lengths of the rows that an array or a pointer has.
+fn rows_of<'u>(unit: &'u Unit, expr: &Expr) -> Vec<&'u Expr> {
+    let mut lengths = Vec::new();
+    for row in std::iter::successors(unit.types.pointee(expr.ty), |ty| unit.types.pointee(*ty)) {
+        match (unit.length_source(row, expr), unit.types.resolve(row)) {
+            (LengthSource::Written { value, .. }, _) => lengths.push(value),
+            (LengthSource::Unknown, Type::Array { length: Length::Fixed(count), .. }) => {
+                lengths.extend(unit.lengths_of(*count))
+            }
+            _ => {}
+        }
+    }
+    lengths
+}
+
+/// Retypes the expressions that lead from the symbols to their rows. Returns whether the node is one.
+fn vary(unit: &mut Unit, mut node: NodeMut, symbols: &BTreeSet<SymbolId>, known: &mut BTreeMap<TypeId, TypeId>) -> bool {
+    let operands = Vec::from_iter(node.reborrow().children().into_iter().map(|child| vary(unit, child, symbols, known)));
+    let NodeMut::Expr(expr) = node else { return false };
+    let is_varied = match expr.kind {
+        ExprKind::Name(symbol) => symbols.contains(&symbol),
+        ExprKind::Paren(_) | ExprKind::Convert(_) | ExprKind::Index { .. } => operands.first() == Some(&true),
+        _ => false,
+    };
+    if is_varied {
+        expr.ty = variable(unit, expr.ty, known);
+    }
+    is_varied
+}
+
+/// The type with a variable length in each of its arrays.
+fn variable(unit: &mut Unit, ty: TypeId, known: &mut BTreeMap<TypeId, TypeId>) -> TypeId {
+    if let Some(new) = known.get(&ty) {
+        return *new;
+    }
+    let new = match unit.types.resolve(ty).clone() {
+        Type::Array { element, .. } => Type::Array { element: variable(unit, element, known), length: Length::Variable },
+        Type::Pointer { target, bytes } if unit.types.is_array(target) => {
+            Type::Pointer { target: variable(unit, target, known), bytes }
+        }
+        _ => return ty,
+    };
+    *known.entry(ty).or_insert(unit.types.intern(new))
+}
