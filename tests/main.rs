@@ -6,6 +6,7 @@ mod atlas;
 mod check;
 mod choosing;
 mod compatibility;
+mod delivery;
 mod dialects;
 mod document;
 mod driver;

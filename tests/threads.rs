@@ -15,7 +15,8 @@ fn marked(sandbox: &Sandbox, file: &str) -> String {
 
 /// Writes `new.c`.
 fn rewrite(sandbox: &Sandbox, file: &str) -> String {
-    sandbox.succeeds(&format!("xmlcetus {file} | looper | omplizer {} | sirius >new.c", marked(sandbox, file)));
+    sandbox
+        .succeeds(&format!("xmlcetus {file} | looper | omplizer {} | sirius >new.c", marked(sandbox, file)));
     let text = sandbox.read("new.c");
     assert!(!text.contains("speculative"), "{text}");
     text
@@ -25,7 +26,8 @@ fn rewrite(sandbox: &Sandbox, file: &str) -> String {
 #[track_caller]
 fn agree(sandbox: &Sandbox, setting: &str, old: &str, new: &str) -> bool {
     let expected = sandbox.succeeds(&format!("{setting}; {old}"));
-    let got = sandbox.run(&format!("{setting}; {TEAMS} timeout 60 {new} >out; s=$?; grep -v ^team= out; exit $s"));
+    let got =
+        sandbox.run(&format!("{setting}; {TEAMS} timeout 60 {new} >out; s=$?; grep -v ^team= out; exit $s"));
     assert_eq!((got.status, &got.stdout), (0, &expected), "{setting}; {new}\n{}", got.stderr);
     (got.stderr + &sandbox.read("out")).contains("team=2")
 }
@@ -37,7 +39,8 @@ fn frames_fit_after_a_size_is_changed() {
     for compiler in ["gcc".to_owned(), clang()] {
         let build = format!("{compiler} {STRICT} -DLENGTH=1500000");
         sandbox.succeeds(&format!("{build} stacks.c -o old && {build} -fopenmp new.c -o new"));
-        let check = |setting, case| agree(&sandbox, setting, &format!("./old {case}"), &format!("./new {case}"));
+        let check =
+            |setting, case| agree(&sandbox, setting, &format!("./old {case}"), &format!("./new {case}"));
         for case in ["array", "struct", "vla", "recursion"] {
             assert!(check("ulimit -s unlimited", case), "{compiler}: {case}");
         }
@@ -111,7 +114,12 @@ fn an_offloaded_library_rounds_as_its_caller_does() {
          && gcc -shared -fPIC new.c -Lrt/lib -lloopripper -fopenmp -ldl -o new.so \
          && gcc caller.c -o caller -lm -ldl && gcc -shared -fPIC library.c -o old.so",
     );
-    agree(&sandbox, &on_pocl("true"), "./caller ./old.so modes", "env LD_PRELOAD=./new.so ./caller ./new.so modes");
+    agree(
+        &sandbox,
+        &on_pocl("true"),
+        "./caller ./old.so modes",
+        "env LD_PRELOAD=./new.so ./caller ./new.so modes",
+    );
 }
 
 mod quick {
@@ -120,7 +128,8 @@ mod quick {
     /// The directive of a whole program's loop, which calls `f`.
     fn directive(head: &str, in_f: &str, in_main: &str) -> String {
         let sandbox = Sandbox::new();
-        let headers = ["ctype", "locale", "setjmp", "signal", "unistd"].map(|it| format!("#include <{it}.h>\n"));
+        let headers =
+            ["ctype", "locale", "setjmp", "signal", "unistd"].map(|it| format!("#include <{it}.h>\n"));
         let text = format!(
             "{}#define N 8\n{head}\nint a[999999];\nstatic int f(int i) {{ {in_f} }}\nint main(void) {{\n{in_main}\n\
              for (int i = 0; i < 999999; i++) a[i] = f(i);\nreturn a[9]; }}\n",

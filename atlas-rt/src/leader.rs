@@ -331,8 +331,9 @@ impl Leader<'_> {
         if self.period.round.as_ref().is_some_and(|round| !self.team.is_open(round)) {
             self.period.round = None;
         }
-        let is_outdated =
-            |round: &Round| round.float_control != cpu::float_state().control || round.locale != sys::locale();
+        let is_outdated = |round: &Round| {
+            round.float_control != cpu::float_state().control || round.locale != sys::locale()
+        };
         if self.period.round.as_ref().is_some_and(is_outdated) {
             self.close();
         }

@@ -89,7 +89,9 @@ pub struct Locale {
 pub fn locale() -> Locale {
     const RADIXCHAR: c_int = 0x10000;
     // SAFETY: with 0, `uselocale` only asks. The other pointer is to a variable of this thread's.
-    unsafe { Locale { handle: uselocale(0), classes: *__ctype_b_loc(), decimal_point: nl_langinfo(RADIXCHAR) } }
+    unsafe {
+        Locale { handle: uselocale(0), classes: *__ctype_b_loc(), decimal_point: nl_langinfo(RADIXCHAR) }
+    }
 }
 
 pub fn errno() -> c_int {

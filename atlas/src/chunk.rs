@@ -7,8 +7,8 @@ use crate::mechanism::{Mechanism, Part};
 use crate::output::{ATTEMPT, name};
 use ctree::build;
 use ctree::{
-    BinaryOp, Declarator, Expr, Length, LoopKind, Names, NodeMut, Origin, Stmt, StmtKind, Storage,
-    SymbolId, SymbolKind, Type, Unit, WrittenType,
+    BinaryOp, Declarator, Expr, Length, LoopKind, Names, NodeMut, Origin, Stmt, StmtKind, Storage, SymbolId,
+    SymbolKind, Type, Unit, WrittenType,
 };
 
 /// One pointer of the environment.
@@ -177,9 +177,11 @@ impl ChunkWriter<'_, '_> {
     fn define(&mut self, chunk: &Chunk, number: &str, limit: &str, body: Vec<Stmt>) {
         let site = self.cloner.mod_ref.site;
         let body = self.in_scopes(body);
+        // A build that runs the original does not name it.
+        let attributes = [vec!["__unused__".to_owned()], kept_attributes(site.unit, site.function)].concat();
         let holes = [
             ("name", (&chunk.name).into()),
-            ("attributes", kept_attributes(site.unit, site.function).join(", ").into()),
+            ("attributes", attributes.join(", ").into()),
             ("place", site.place().to_string().replace("*/", "* /").into()),
             ("description", chunk.description.replace('`', "").into()),
             ("attempt", (&self.cloner.words.attempt).into()),
@@ -190,7 +192,7 @@ impl ChunkWriter<'_, '_> {
             ("body", body.into()),
         ];
         let output = self.cloner.output();
-        output.unit.prelude.push(ATTEMPT.stmt("chunk_declaration", &holes));
+        output.prototypes.push(ATTEMPT.stmt("chunk_declaration", &holes));
         output.definitions.push(ATTEMPT.stmt("chunk", &holes));
     }
 

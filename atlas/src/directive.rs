@@ -12,6 +12,17 @@ pub struct Directive {
     pub is_claimed: bool,
 }
 
+impl Directive {
+    /// For a loop that has been lowered before.
+    pub fn without_lists(place: Place) -> Directive {
+        Directive { place, words: ctree::Directive::default(), is_claimed: true }
+    }
+
+    pub fn has_lists(&self) -> bool {
+        self.words.has("speculative")
+    }
+}
+
 fn is_speculative(text: &str) -> bool {
     text.starts_with("omp") && ctree::Directive::parse(text).arguments("speculative").next().is_some()
 }

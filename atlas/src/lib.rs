@@ -23,6 +23,8 @@ mod output;
 mod preprocessed;
 mod real;
 mod statics;
+mod treatments;
 
 pub use build::{ATOMICS, BIND_NOW, write_runtime};
 pub use cli::main;
+pub use treatments::{treatments, treatments_in};

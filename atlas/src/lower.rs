@@ -16,7 +16,7 @@ use ctree::facts::{LoopFacts, Strategy};
 use ctree::syntax::any_stmt;
 use ctree::{
     Declarator, Function, Hindrance, LoopId, LoopSite, Names, Node, Place, Program, Refusal, Stmt, StmtKind,
-    UnaryOp, Unit, WrittenType, build,
+    UnaryOp, Unit, WrittenType, build, print,
 };
 use rewrite::assumptions::{Assumptions, Configuration, Copied, Reliance, TypeReliance};
 use rewrite::names::FixedNames;
@@ -35,6 +35,8 @@ pub struct Lowered {
     pub readers: BTreeMap<std::path::PathBuf, usize>,
     pub notes: Vec<String>,
     pub warnings: Vec<String>,
+    /// See [`crate::treatments`].
+    pub treatments: BTreeMap<LoopId, Result<Vec<String>, Refusal>>,
 }
 
 struct Lowering<'a, 'p> {
@@ -56,9 +58,18 @@ pub fn lower(
     library: &Library,
     refuse: impl Fn(usize) -> Option<Refusal>,
 ) -> Result<Lowered> {
+    let directives = directive::take_all(&mut program)?;
+    lower_directed(program, directives, library, refuse)
+}
+
+pub fn lower_directed(
+    mut program: Program,
+    directives: BTreeMap<LoopId, Directive>,
+    library: &Library,
+    refuse: impl Fn(usize) -> Option<Refusal>,
+) -> Result<Lowered> {
     let mut names = Names::of_all(&program.units);
     let naming = check_names(&names);
-    let directives = directive::take_all(&mut program)?;
     let mut items = program.units.iter().flat_map(|unit| &unit.items);
     let has_other_claims = items.any(|item| any_stmt(Node::Stmt(item), |stmt| stmt.as_claim().is_some()));
     let mut originals = originals(&program, &directives);
@@ -77,7 +88,7 @@ pub fn lower(
         toolchain::check_for_interruption()?;
         let facts = memory.facts(site);
         // A stage's lists were written before other loops were rewritten, which blurs the analysis.
-        if !(directive.is_claimed && has_other_claims) {
+        if directive.has_lists() && !(directive.is_claimed && has_other_claims) {
             check_lists(&memory, site, directive, &facts)?;
         }
         lowering.outputs[site.unit_index].is_changed = true;
@@ -87,9 +98,13 @@ pub fn lower(
                 .clone()
                 .and_then(|()| restrictions.check(site.site(), &[Action::CloneCallees]))
                 .and_then(|()| lowering.plan(site, &facts, number))
-                .and_then(|planned| lowering.assume(&restrictions, site, &facts, planned, originals.remove(&site.looped.id))),
+                .and_then(|planned| {
+                    lowering.assume(&restrictions, site, &facts, planned, originals.remove(&site.looped.id))
+                }),
         };
         lowered.report(site.place(), &planned);
+        let treatments = planned.as_ref().map(|it| it.treatments.clone()).map_err(Refusal::clone);
+        lowered.treatments.insert(site.looped.id, treatments);
         if let Ok(planned) = planned {
             lowering.outputs[site.unit_index].calls_runtime = true;
             loops.insert(site.looped.id, planned);
@@ -124,7 +139,10 @@ fn seal(outputs: &mut [Output]) {
         for item in &program.units[index].items {
             Node::Stmt(item).walk(&mut |node| match node {
                 Node::Stmt(stmt) if is_new(stmt) => {
-                    contexts.insert(stmt.origin.position(), configuration.context(index, &[stmt], Copied::Callees));
+                    contexts.insert(
+                        stmt.origin.position(),
+                        configuration.context(index, &[stmt], Copied::Callees),
+                    );
                 }
                 _ => {}
             });
@@ -288,8 +306,20 @@ impl<'a, 'p> Lowering<'a, 'p> {
                 ChunkWriter { cloner, frame: &frame, environment: &environment }.write(&mechanism, at + 1);
             mechanisms.extend(chunk.map(|chunk| (mechanism, at + 1, chunk)));
         }
+        let clones =
+            self.outputs.iter().flat_map(|it| it.definitions.iter().map(|item| print::stmt(&it.unit, item)));
+        let treatments = crate::treatments_in(Vec::from_iter(clones).join("\n").as_bytes());
         let assumptions = Assumptions::default();
-        Ok(RealLoop { place: site.place(), number, frame, environment, mechanisms, assumptions, original: None })
+        Ok(RealLoop {
+            place: site.place(),
+            number,
+            frame,
+            environment,
+            mechanisms,
+            treatments,
+            assumptions,
+            original: None,
+        })
     }
 
     /// Gives a planned loop what its clones take for granted about the build, and puts those in their units.
@@ -359,8 +389,7 @@ impl<'a, 'p> Lowering<'a, 'p> {
         self.outputs
             .into_iter()
             .map(|output| {
-                (output.is_changed || output.calls_runtime || !output.tail.is_empty())
-                    .then_some(output)
+                (output.is_changed || output.calls_runtime || !output.tail.is_empty()).then_some(output)
             })
             .collect()
     }

@@ -20,6 +20,8 @@ pub const REAL: Templates = Templates(include_str!("../templates/real.c"));
 pub struct Output {
     /// Its types and symbols have the ids of the analysed unit's, and more.
     pub unit: Unit,
+    /// Those of the latest loop's chunks, for the head of the file.
+    pub prototypes: Vec<Stmt>,
     /// At the end of the file every type and variable of the unit is declared.
     pub declarations: Vec<Stmt>,
     pub definitions: Vec<Stmt>,
@@ -53,6 +55,7 @@ impl Output {
     pub fn new(unit: Unit) -> Output {
         Output {
             unit,
+            prototypes: Vec::new(),
             declarations: Vec::new(),
             definitions: Vec::new(),
             tail: Vec::new(),
@@ -66,15 +69,25 @@ impl Output {
     /// Moves one loop's declarations and definitions to the tail. They are left out unless the condition holds.
     pub fn close(&mut self, condition: Option<&str>) {
         let claimed = |it| claim("a version of the code above, for speculating threads", it);
-        let items = Vec::from_iter(self.declarations.drain(..).chain(self.definitions.drain(..).map(claimed)));
+        let items =
+            Vec::from_iter(self.declarations.drain(..).chain(self.definitions.drain(..).map(claimed)));
+        let prototypes = std::mem::take(&mut self.prototypes);
+        if condition.is_some() && !prototypes.is_empty() {
+            self.unit.prelude.push(ATTEMPT.stmt("maybe_undefined", &[("prototypes", prototypes.into())]));
+        } else {
+            self.unit.prelude.extend(prototypes);
+        }
         match condition {
-            Some(condition) if !items.is_empty() => self.tail.push(rewrite::assumptions::only_if(condition, items)),
+            Some(condition) if !items.is_empty() => {
+                self.tail.push(rewrite::assumptions::only_if(condition, items))
+            }
             _ => self.tail.extend(items),
         }
     }
 
     /// Drops them instead.
     pub fn discard(&mut self) {
+        self.prototypes.clear();
         self.declarations.clear();
         self.definitions.clear();
     }
@@ -115,7 +128,8 @@ impl Output {
             unit.prelude.insert(0, Stmt::new(StmtKind::Opaque(header)));
         }
         let mut files = sirius::render(&Program { units: vec![unit], profile: None })?;
-        let tail: String = self.tail.iter().map(|item| format!("\n{}\n", print::stmt(&self.unit, item))).collect();
+        let tail: String =
+            self.tail.iter().map(|item| format!("\n{}\n", print::stmt(&self.unit, item))).collect();
         // The added code has most macros expanded, and one that is defined later may be named like a variable.
         let mut words: BTreeSet<&[u8]> = lex::tokens(tail.as_bytes()).map(|token| token.text).collect();
         words.retain(|word| !self.kept_macros.contains(&*String::from_utf8_lossy(word)));

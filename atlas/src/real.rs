@@ -44,6 +44,8 @@ pub struct RealLoop {
     pub environment: Environment,
     /// Each with the number of the place where the calling thread resumes.
     pub mechanisms: Vec<(Mechanism, usize, Chunk)>,
+    /// See [`crate::treatments`].
+    pub treatments: Vec<String>,
     pub assumptions: Assumptions,
     /// The user's loop, for a build in which the assumptions do not hold. Absent if it cannot stand twice.
     pub original: Option<Stmt>,
@@ -74,7 +76,11 @@ impl RealLoop {
             ];
             holes.extend(self.predictions(unit, &state));
             holes.extend(self.exchanges(unit));
-            claim("speculative, since iterations may depend on each other", self.if_as_assumed(REAL.stmt("loop", &holes))).kind
+            claim(
+                "speculative, since iterations may depend on each other",
+                self.if_as_assumed(REAL.stmt("loop", &holes)),
+            )
+            .kind
         });
     }
 

@@ -8,8 +8,8 @@ use ctree::syntax::{
     any_expr, declaration_of, declarators_in, declared_in, is_unmodelled, named_by, named_in,
 };
 use ctree::{
-    Declarator, LengthOwner, Position, Expr, ExprKind, Function, Names, Node, NodeMut, Origin, SizeOperand, Stmt, StmtKind, SymbolId, Type,
-    TypeId, Unit,
+    Declarator, Expr, ExprKind, Function, LengthOwner, Names, Node, NodeMut, Origin, Position, SizeOperand,
+    Stmt, StmtKind, SymbolId, Type, TypeId, Unit,
 };
 
 /// Whether its declaration means the same before the function, and every use can be given its new name.
@@ -55,15 +55,20 @@ pub fn can_hoist(unit: &Unit, macros: &Macros, function: &Function, symbol: Symb
 
 /// Whether each macro in a declaration is a constant that can keep its name before the function.
 fn keeps_its_macros(unit: &Unit, macros: &Macros, function: &Function, declaration: &Stmt) -> bool {
-    let (Some(span), Some(before)) = (declaration.origin.span(), unit.symbols[function.symbol].position) else {
+    let (Some(span), Some(before)) = (declaration.origin.span(), unit.symbols[function.symbol].position)
+    else {
         return true;
     };
     let mut constants = unit.constants_in(Node::Stmt(declaration));
     for symbol in declared_in(Node::Stmt(declaration)) {
-        constants.extend(unit.lengths_in_type_of(symbol).into_iter().flat_map(|it| unit.constants_in(Node::Expr(it))));
+        constants.extend(
+            unit.lengths_in_type_of(symbol).into_iter().flat_map(|it| unit.constants_in(Node::Expr(it))),
+        );
     }
     let start = function.body.origin.position().unwrap_or(before);
-    let is_kept = |word: &String| constants.iter().any(|(name, it)| name == word && macros.can_name_at(unit, name, it, start));
+    let is_kept = |word: &String| {
+        constants.iter().any(|(name, it)| name == word && macros.can_name_at(unit, name, it, start))
+    };
     let mut words = identifiers(unit.files[span.file].slice(span.range()));
     words.all(|word| macros.definitions(&word).is_empty() || is_kept(&word))
 }
@@ -75,7 +80,8 @@ fn is_named_out_of_sight(unit: &Unit, macros: &Macros, function: &Function, symb
     let words = Vec::from_iter(identifiers(unit.files[span.file].slice(span.range())));
     let mut uses = 0;
     Node::Stmt(&function.body).walk(&mut |node| uses += usize::from(named_by(node).contains(&symbol)));
-    let is_in_unread_macro = |word: &String| macros.definitions(word).iter().any(|it| !it.is_read && it.words.contains(name));
+    let is_in_unread_macro =
+        |word: &String| macros.definitions(word).iter().any(|it| !it.is_read && it.words.contains(name));
     words.iter().filter(|word| *word == name).count() > uses + 1 || words.iter().any(is_in_unread_macro)
 }
 
@@ -118,5 +124,6 @@ fn name_lengths(unit: &mut Unit, macros: &Macros, declarator: &mut Declarator, a
         length_by_name(unit, macros, &written.value, at)
     };
     let lengths = Vec::from_iter((0..unit.types.array_layers(declarator.written.ty)).map(spelled));
-    declarator.written = with_lengths(unit, declarator.written.clone(), &mut |inside| lengths[inside as usize].clone());
+    declarator.written =
+        with_lengths(unit, declarator.written.clone(), &mut |inside| lengths[inside as usize].clone());
 }

@@ -98,7 +98,14 @@ if (atlas_f == (void *)$function)
     return (void *)$clone;
 
 //@ chunk_declaration
-static atlas_chunk $name __attribute__((__unused__, $attributes));
+static atlas_chunk $name __attribute__(($attributes));
+
+//# A build that runs the original leaves their definitions out.
+//@ maybe_undefined
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wunused-function"
+$prototypes
+#pragma GCC diagnostic pop
 
 //@ chunk
 /* $place: $description */

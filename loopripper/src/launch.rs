@@ -170,7 +170,8 @@ fn same_layouts(kernel: &Kernel) -> Vec<Expr> {
         let is_varied = array.outside.as_name().is_some_and(|it| kernel.lowering.varied.contains(&it));
         let ty = types.table().get(array.outside.ty).map(|_| array.outside.ty).filter(|_| !is_varied)?;
         let element = types.pointee(ty).filter(|it| !types.is_scalar(*it))?;
-        let holes = [("pointer", array.outside.clone().into()), ("bytes", Fill::number(types.size_of(element)?))];
+        let holes =
+            [("pointer", array.outside.clone().into()), ("bytes", Fill::number(types.size_of(element)?))];
         Some(code::expr("same_layout", &holes))
     };
     kernel.lowering.arrays.iter().filter(|it| it.rows.is_none()).filter_map(same_layout).collect()

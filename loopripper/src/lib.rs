@@ -16,6 +16,7 @@ mod kernel;
 mod lanes;
 mod launch;
 mod lower;
+mod needs;
 mod nest;
 mod residency;
 pub mod runtime;
@@ -24,6 +25,7 @@ mod types;
 mod variables;
 
 pub use cli::main;
+pub use needs::{Needs, needs};
 pub use nest::{Outcome, offload};
 
 use ctree::{Hindrance, Refusal};
@@ -35,7 +37,7 @@ pub enum Target {
     Cuda,
 }
 
-#[derive(clap::Args, Clone, Debug)]
+#[derive(clap::Args, Clone, Debug, Default)]
 pub struct Options {
     /// Offload the nest that starts here; may repeat [default: every hot nest that can be]
     #[arg(short = 'p', value_name = "[FILE:]LINE[:COLUMN]")]

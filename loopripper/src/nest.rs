@@ -71,8 +71,7 @@ fn choose(memory: &Memory, options: &Options) -> Result<(Outcome, Edits)> {
             outcome.messages.extend(found.report()?);
         }
         let Some(first) = found.kernels.first() else { continue };
-        let is_resident =
-            first.site.looped.id != site.looped.id && residency::may_stay(memory, &site, &found.kernels)
+        let is_resident = first.site.looped.id != site.looped.id && residency::may_stay(memory, &site, &found.kernels)
             // Code that another build switches on between the launches could look at the data.
             && configuration.assumptions(&[site], &Reliance::default()).is_empty();
         let stmts = Vec::from_iter(found.kernels.iter().map(|kernel| kernel.site.stmt));

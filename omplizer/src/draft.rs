@@ -65,7 +65,11 @@ impl Draft {
     /// Whether a directive on the loop is all that it takes.
     pub fn is_plain(&self) -> bool {
         let is_bare = [&self.outer, &self.before, &self.each, &self.after].iter().all(|part| part.is_empty());
-        is_bare && self.reservations.is_empty() && !self.needs_own_region() && !self.needs_an_iteration && self.numbering.is_none()
+        is_bare
+            && self.reservations.is_empty()
+            && !self.needs_own_region()
+            && !self.needs_an_iteration
+            && self.numbering.is_none()
     }
 
     pub fn numbering(&mut self, code: &mut Emitter) -> Numbering {

@@ -20,7 +20,7 @@ mod threads;
 mod units;
 mod wavefront;
 
-pub use choose::Options;
+pub use choose::{Options, assumptions, context};
 pub use cli::main;
 
 use anyhow::Result;

@@ -16,7 +16,9 @@ fn has_few_trips(looped: &Loop) -> bool {
 /// Whether it is parallel with no guard, whatever its macros stand for.
 fn is_always_parallel(looped: &Loop) -> bool {
     looped.facts.as_ref().is_some_and(|facts| facts.verdict == Verdict::Parallel)
-        && looped.plan().is_some_and(|plan| plan.constants.is_empty() && plan.guard.is_empty() && plan.sizes.is_empty())
+        && looped
+            .plan()
+            .is_some_and(|plan| plan.constants.is_empty() && plan.guard.is_empty() && plan.sizes.is_empty())
 }
 
 /// The plan of a loop that OpenMP takes as it is, with nothing to carry in or out but reductions.
@@ -65,7 +67,8 @@ pub fn collapses(looped: &Loop) -> bool {
 
 /// The data clauses with which the loop's iterations can be the lanes of a vector.
 pub fn simd_clauses(unit: &Unit, looped: &Loop, may_reassociate: bool) -> Option<DataClauses> {
-    let plan = simple_plan(looped).filter(|plan| plan.work.vectorizable && plan.thread_locals.is_empty() && plan.sizes.is_empty())?;
+    let plan = simple_plan(looped)
+        .filter(|plan| plan.work.vectorizable && plan.thread_locals.is_empty() && plan.sizes.is_empty())?;
     if has_few_trips(looped) || looped.facts.as_ref()?.reassociates && !may_reassociate {
         return None;
     }

@@ -53,7 +53,8 @@ fn visit(context: &mut Context, stmt: &mut Stmt) -> Option<Plain> {
 
 /// A region's `if` clause is evaluated before any of its loops runs, and no `#if` can take one loop out of it.
 fn can_share_region(context: &Context, plain: &Plain) -> bool {
-    !has_assumptions(context, plain.id) && plain.sizes.iter().all(|test| cannot_fault(context.code.unit, test))
+    !has_assumptions(context, plain.id)
+        && plain.sizes.iter().all(|test| cannot_fault(context.code.unit, test))
 }
 
 fn has_assumptions(context: &Context, id: LoopId) -> bool {
@@ -83,7 +84,8 @@ fn visit_each(context: &mut Context, body: &mut Stmt) -> Vec<Option<Plain>> {
 }
 
 fn alone(context: &Context, stmt: &mut Stmt, plain: Plain) {
-    let condition = context.when_ready([plain.id], build::conjunction(plain.is_worthwhile.into_iter().chain(plain.sizes)));
+    let condition = context
+        .when_ready([plain.id], build::conjunction(plain.is_worthwhile.into_iter().chain(plain.sizes)));
     let mut directive = Directive { condition, ..plain.worksharing }.combined();
     context.share_the_rest(&mut directive, stmt, &[]);
     claim::replace(stmt, Strategy::Independent, &plain.note, vec![plain.id], |mut old| {
@@ -124,7 +126,10 @@ fn runs_from_the_end(
     while let Some(last) = members.iter().rposition(Option::is_some) {
         let joins = |at: &usize| {
             members[*at].as_ref().is_some_and(|plain| !context.choice.orders[&plain.id].is_forced)
-                && !members[*at + 1..].iter().flatten().any(|later| changes_sizes(context.code.unit, &stmts[*at], later))
+                && !members[*at + 1..]
+                    .iter()
+                    .flatten()
+                    .any(|later| changes_sizes(context.code.unit, &stmts[*at], later))
                 && neighbours::covering(context.code.unit, &stmts[*at..=last]).is_some()
         };
         let first = (0..last).rev().take(MOST_NEIGHBOURS).take_while(joins).last().unwrap_or(last);
@@ -171,7 +176,8 @@ fn sequential_loop(context: &mut Context, stmt: &mut Stmt) {
     let is_decided_outside = |member: &Option<Plain>| {
         member.as_ref().is_some_and(|plain| {
             let mut tests = plain.is_worthwhile.iter().chain(&plain.sizes);
-            tests.all(|test| cannot_fault(unit, test) && !mentions(test, index)) && !changes_sizes(unit, &looped.body, plain)
+            tests.all(|test| cannot_fault(unit, test) && !mentions(test, index))
+                && !changes_sizes(unit, &looped.body, plain)
         })
     };
     if members.iter().all(is_decided_outside) {

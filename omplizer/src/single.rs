@@ -53,7 +53,8 @@ pub fn rewrite_loop(context: &mut Context, stmt: &mut Stmt, order: Order) -> Opt
     context.code.start_site();
     let worksharing = Directive::new(Construct::For);
     let assumptions = context.choice.assumptions.get(&original.id).cloned().unwrap_or_default();
-    let mut rewriter = Rewriter { context, original, plan, order, assumptions, draft: Draft::default(), worksharing };
+    let mut rewriter =
+        Rewriter { context, original, plan, order, assumptions, draft: Draft::default(), worksharing };
     let mut edited = source.clone();
     rewriter.prepare(&mut edited);
     let summary = match order.strategy {
@@ -67,10 +68,10 @@ pub fn rewrite_loop(context: &mut Context, stmt: &mut Stmt, order: Order) -> Opt
         *stmt = edited;
         return Some(rewriter.into_plain(note));
     }
-    let is_as_written = rewriter.is_as_written();
+    let keeps_original = rewriter.keeps_original();
     let built = rewriter.build(&source, edited)?;
     claim::replace(stmt, order.strategy, &note, vec![original.id], |_| built);
-    if !is_as_written {
+    if keeps_original {
         claim::seal(stmt, context.choice.contexts[&original.id]);
     }
     None
@@ -160,7 +161,18 @@ impl Rewriter<'_, '_, '_> {
         let Draft { before, each, after, numbering, .. } = &self.draft;
         let is_bare = [before, each, after].iter().all(|part| part.is_empty()) && numbering.is_none();
         let is_atomic = |copy: &Privatization| copy.subject == Subject::Scattered {};
-        is_bare && !self.draft.needs_own_region() && !self.is_wavefront() && !self.plan.copies.iter().any(is_atomic)
+        is_bare
+            && !self.draft.needs_own_region()
+            && !self.is_wavefront()
+            && !self.plan.copies.iter().any(is_atomic)
+    }
+
+    /// For a loop that is not plain. Besides being the other branch of its tests, it lets `bfca check` prove it again.
+    fn keeps_original(&self) -> bool {
+        !self.is_as_written()
+            || !self.plan.guard.is_empty()
+            || !self.draft.reservations.is_empty()
+            || !self.assumptions.is_empty()
     }
 
     fn is_plain(&self) -> bool {
@@ -209,11 +221,7 @@ impl Rewriter<'_, '_, '_> {
     /// The whole of the shape that [`Draft`] shows.
     fn build(mut self, source: &Stmt, mut edited: Stmt) -> Option<Stmt> {
         let changes_form = self.draft.numbering.is_some() || self.is_wavefront();
-        let has_fallback = !self.is_as_written()
-            || !self.plan.guard.is_empty()
-            || !self.draft.reservations.is_empty()
-            || !self.assumptions.is_empty();
-        if !has_fallback {
+        if !self.keeps_original() {
             return self.build_without_fallback(edited);
         }
         // Where the parallel version has another form, the user's loops live on in the fallback.
@@ -242,12 +250,20 @@ impl Rewriter<'_, '_, '_> {
         }
         let new = self.parallel_version(edited, None)?;
         let after = std::mem::take(&mut self.draft.releases);
-        Some(self.assumptions.versions(Versions { first, before, test: build::all(tests), new, original, after }))
+        Some(self.assumptions.versions(Versions {
+            first,
+            before,
+            test: build::all(tests),
+            new,
+            original,
+            after,
+        }))
     }
 
     /// The loop with its directives, behind a test that it has an iteration if it needs one.
     fn build_without_fallback(mut self, edited: Stmt) -> Option<Stmt> {
-        let condition = build::conjunction(self.is_worthwhile().into_iter().chain(self.plan.sizes.iter().cloned()));
+        let condition =
+            build::conjunction(self.is_worthwhile().into_iter().chain(self.plan.sizes.iter().cloned()));
         let mut parallel = self.parallel_version(edited, condition)?;
         if !self.needs_entry_test() {
             return parallel.pop();

@@ -6,7 +6,11 @@ use rewrite::threads::Protections;
 
 impl Context<'_, '_> {
     /// `condition` comes first, so that a loop which is too small for threads pays nothing.
-    pub fn when_ready(&self, loops: impl IntoIterator<Item = LoopId>, condition: Option<Expr>) -> Option<Expr> {
+    pub fn when_ready(
+        &self,
+        loops: impl IntoIterator<Item = LoopId>,
+        condition: Option<Expr>,
+    ) -> Option<Expr> {
         let needs = loops.into_iter().filter_map(|id| self.choice.protections.get(&id).copied());
         needs.fold(Protections::default(), Protections::union).test(&self.code.helpers, condition)
     }

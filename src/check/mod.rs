@@ -1,7 +1,9 @@
-//! `bfca check`: fails if a loop has lost parallelism that a baseline records, or if an OpenMP loop has a race.
+//! `bfca check`: fails if a rewritten site no longer holds, if an OpenMP loop has a race, or if a loop has lost
+//! parallelism that a baseline records.
 
 mod baseline;
 mod pairing;
+mod sites;
 
 use crate::inputs::{Inputs, read_document};
 use crate::options::CheckOptions;
@@ -10,6 +12,9 @@ use crate::progress::Progress;
 use crate::stages::Stages;
 use anyhow::{Result, bail};
 use baseline::{Baseline, Current, Record, Standing};
+use ctree::Place;
+use sites::Checked;
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use toolchain::Flags;
 
@@ -33,14 +38,19 @@ pub fn run(options: &CheckOptions, flags: &Flags, pipeline: &Pipeline) -> Result
         folder_name: ".",
     };
     let program = read_document(&stages.analyse_without_running(&inputs)?)?;
+    let library = analysis::Library::with_files(&options.sources.effects)?;
+    progress.step("proving the rewritten loops again");
+    let sites = sites::check(&program, &library)?;
     progress.step("looking for races");
-    let races = analysis::races::faults(&program, &analysis::Library::with_files(&options.sources.effects)?);
+    let mut races = analysis::races::faults(&program, &library);
+    races.retain(|race| !is_settled(&sites, &race.place));
     progress.finish();
 
     let mut errors = Vec::from_iter(races.iter().map(|it| format!("{}: error: {}\n", it.place, it.message)));
+    let of_sites = report(&sites, &mut errors);
     let current = Current::all_of(&program);
     let remarks = match &baseline {
-        Some(baseline) => compare(baseline, &current, &mut errors),
+        Some(baseline) => compare(baseline, &current, &sites, &mut errors),
         None if options.update => {
             if options.baseline.is_none() {
                 crate::outputs::refuse_to_replace(&path, "--baseline", crate::outputs::is_baseline)?;
@@ -54,18 +64,62 @@ pub fn run(options: &CheckOptions, flags: &Flags, pipeline: &Pipeline) -> Result
             format!("Wrote {}: {free} of {} loops are parallel or guarded.\n", path.display(), current.len())
         }
         None => format!(
-            "There is no {DEFAULT_BASELINE}, so only OpenMP loops were checked. --update writes one.\n"
+            "There is no {DEFAULT_BASELINE}, so only rewritten and OpenMP loops were checked. --update writes one.\n"
         ),
     };
-    stage::write_output(None, [errors.concat(), remarks].concat().as_bytes(), &[])?;
+    stage::write_output(None, [errors.concat(), of_sites, remarks].concat().as_bytes(), &[])?;
     if !errors.is_empty() {
         bail!("the check found {} problem{}", errors.len(), if errors.len() == 1 { "" } else { "s" });
     }
     Ok(())
 }
 
+/// Whether the place lies in a site of which nothing more is to be said.
+fn is_settled(sites: &[Checked], place: &Place) -> bool {
+    sites
+        .iter()
+        .any(|site| site.is_complete && site.place.path == place.path && site.lines.contains(&place.line))
+}
+
 /// Returns what is worth saying besides the errors.
-fn compare(baseline: &Baseline, current: &[Current], errors: &mut Vec<String>) -> String {
+fn report(sites: &[Checked], errors: &mut Vec<String>) -> String {
+    const ADVICE: &str = "put the plain loop back, and run bfca again";
+    let mut remarks = String::new();
+    // A site in a header is checked in each unit.
+    let mut by_place = BTreeMap::<&Place, &Checked>::new();
+    for site in sites {
+        let known = by_place.entry(&site.place).or_insert(site);
+        if known.findings.faults.is_empty() && !site.findings.faults.is_empty() {
+            *known = site;
+        }
+    }
+    for (place, site) in &by_place {
+        if let Some(fault) = site.findings.faults.first() {
+            errors.push(format!("{place}: error: this rewrite no longer holds: {fault}; {ADVICE}\n"));
+        } else if let Some(doubt) = site.findings.doubts.first() {
+            remarks +=
+                &format!("{place}: warning: this rewrite is not safe in every build: {doubt}; {ADVICE}\n");
+        } else if site.is_off {
+            remarks += &format!(
+                "{place}: note: this build differs from the one that was analysed, so the original loop runs\n"
+            );
+        }
+    }
+    if !by_place.is_empty() {
+        let faultless = by_place.values().filter(|it| it.findings.faults.is_empty());
+        let (held, open): (Vec<&&Checked>, _) = faultless.partition(|it| it.is_complete);
+        let rest = if open.is_empty() {
+            String::new()
+        } else {
+            format!(", and {} cannot be proved in full", open.len())
+        };
+        remarks += &format!("{} of {} rewrites still hold{rest}.\n", held.len(), by_place.len());
+    }
+    remarks
+}
+
+/// Returns what is worth saying besides the errors.
+fn compare(baseline: &Baseline, current: &[Current], sites: &[Checked], errors: &mut Vec<String>) -> String {
     let mut remarks = String::new();
     let mut kept = 0;
     let mut gained = 0;
@@ -82,7 +136,7 @@ fn compare(baseline: &Baseline, current: &[Current], errors: &mut Vec<String>) -
                 new.record.standing.words(),
                 new.reason
             )),
-            Some(new) if is_edited_rewrite(old, new) => {
+            Some(new) if is_edited_rewrite(old, new) && !is_settled(sites, &new.place) => {
                 errors.push(format!(
                     "{}: error: this loop has been edited since it was rewritten, so the rewrite may be wrong now; \
                     put the plain loop back, and run bfca again\n",

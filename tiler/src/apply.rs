@@ -2,8 +2,8 @@
 
 use crate::Variant;
 use crate::code::NEST;
-use ctree::facts::Strategy;
 use analysis::constants::NamedConstant;
+use ctree::facts::Strategy;
 use ctree::syntax::chain;
 use ctree::{BinaryOp, Fill, LoopId, Program, Stmt, StmtKind, Unit, build, neighbours};
 use rewrite::assumptions::{self, Assumptions, Versions};
@@ -70,10 +70,14 @@ fn replace_fused(unit: &Unit, block: &mut Stmt, rewrites: &mut BTreeMap<LoopId, 
 }
 
 fn replace(stmt: &mut Stmt, Rewrite { roots, note, mut holes, assumptions, context, .. }: Rewrite) {
-    let Some((_, Fill::Expr(test))) = holes.iter().find(|(hole, _)| *hole == "has_all").cloned() else { return };
+    let Some((_, Fill::Expr(test))) = holes.iter().find(|(hole, _)| *hole == "has_all").cloned() else {
+        return;
+    };
     for (hole, fill) in &mut holes {
         if let ("checks", Fill::Expr(checks)) = (*hole, fill) {
-            *checks = build::all(assumptions.tests().into_iter().chain(chain(checks, BinaryOp::And).into_iter().cloned()));
+            *checks = build::all(
+                assumptions.tests().into_iter().chain(chain(checks, BinaryOp::And).into_iter().cloned()),
+            );
         }
     }
     let stmts = |name: &str| match holes.iter().find(|(hole, _)| *hole == name) {
@@ -82,7 +86,14 @@ fn replace(stmt: &mut Stmt, Rewrite { roots, note, mut holes, assumptions, conte
     };
     let before = [stmts("sizes"), vec![NEST.stmt("fits", &holes)], stmts("buffers")].concat();
     claim::replace(stmt, Strategy::Restructured, &note, roots, |original| {
-        assumptions.versions(Versions { first: Vec::new(), before, test, new: stmts("new"), original, after: stmts("frees") })
+        assumptions.versions(Versions {
+            first: Vec::new(),
+            before,
+            test,
+            new: stmts("new"),
+            original,
+            after: stmts("frees"),
+        })
     });
     claim::seal(stmt, context);
 }

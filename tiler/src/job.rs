@@ -64,7 +64,8 @@ impl<'p> Job<'_, 'p> {
         let in_numbers = self.write(region, wanted, Constants::AsNumbers);
         let in_numbers = in_numbers.map_err(|refusal| refusal.at(region[0].place()))?;
         // The numbers decide what is worth doing. Those that are listed are not written.
-        let Some(chosen) = in_numbers.first().filter(|it| !it.frozen.is_empty() && wanted != Wanted::All) else {
+        let Some(chosen) = in_numbers.first().filter(|it| !it.frozen.is_empty() && wanted != Wanted::All)
+        else {
             return Ok(in_numbers);
         };
         Ok(self.write(region, Wanted::Only(chosen.variant), Constants::ByName).unwrap_or(in_numbers))
@@ -78,7 +79,8 @@ impl<'p> Job<'_, 'p> {
         while let Some(site) = pending.pop() {
             pending.extend(forest.children(site.looped.id));
             // The model has taken over what the plan says of private variables.
-            let has_private = site.looped.plan().is_some_and(|it| it.copies.iter().any(|it| it.role == Role::SCRATCH));
+            let has_private =
+                site.looped.plan().is_some_and(|it| it.copies.iter().any(|it| it.role == Role::SCRATCH));
             if has_private {
                 constants.extend(self.memory.facts(site).plan.into_iter().flat_map(|plan| plan.constants));
             }
@@ -118,7 +120,12 @@ impl<'p> Job<'_, 'p> {
         Rounding::of(self.memory.program(), region, pin.cloned(), names)
     }
 
-    fn write(&self, region: &[LoopSite<'p>], wanted: Wanted, constants: Constants) -> Result<Vec<Rewrite>, Refusal> {
+    fn write(
+        &self,
+        region: &[LoopSite<'p>],
+        wanted: Wanted,
+        constants: Constants,
+    ) -> Result<Vec<Rewrite>, Refusal> {
         let LoopSite { unit, unit_index, .. } = region[0];
         let mut names = self.names[unit_index].clone();
         let mut nest = extract::extract(self.memory, region, &mut names, constants)?;

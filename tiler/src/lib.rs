@@ -19,6 +19,7 @@ mod indices;
 mod job;
 mod kernel;
 mod loops;
+mod needs;
 mod nest;
 mod polyhedra;
 mod product;
@@ -36,6 +37,7 @@ mod variants;
 pub use choices::{Choice, Choices};
 pub use cli::main;
 pub use digest::Digest;
+pub use needs::{Needs, needs};
 pub use rounding::Form;
 pub use variants::Variant;
 

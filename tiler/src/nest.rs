@@ -92,6 +92,8 @@ pub struct Nest {
     /// Whether a loop of the user's stands there in three parts.
     pub has_split_loop: bool,
     pub expansions: Vec<Expansion>,
+    /// The scalars that have one.
+    pub expanded: Vec<SymbolId>,
     pub scratch: Vec<Scratch>,
     /// The model is right if each of these is at least 0, and the extents of each pair do not overlap.
     pub assumptions: Vec<Poly>,

@@ -72,7 +72,9 @@ fn conditionals(sources: &Sources, id: FileId) -> Vec<Conditional> {
     for token in lex::tokens(sources.files[id].text()) {
         match token.directive_name() {
             b"if" | b"ifdef" | b"ifndef" => open.push(vec![token]),
-            b"elif" | b"elifdef" | b"elifndef" | b"else" => open.last_mut().into_iter().for_each(|it| it.push(token)),
+            b"elif" | b"elifdef" | b"elifndef" | b"else" => {
+                open.last_mut().into_iter().for_each(|it| it.push(token))
+            }
             b"endif" => {
                 let Some(mut branches) = open.pop() else { continue };
                 branches.push(token);

@@ -118,7 +118,8 @@ impl<'tu> Importer<'tu> {
             let Length::Fixed(length) = length else { continue };
             let start = libclang::extent(entity).0;
             let is_literal = entity.get_kind() == EntityKind::IntegerLiteral && !start.is_in_macro();
-            if is_literal || self.sources.position(start).is_none() || evaluate(entity) != Some(length.into()) {
+            if is_literal || self.sources.position(start).is_none() || evaluate(entity) != Some(length.into())
+            {
                 continue;
             }
             if let Some(value) = self.length(entity) {

@@ -77,7 +77,9 @@ impl<'tu> Importer<'tu> {
             self.name_record_by(&libclang::name(entity), ty);
         }
         match entity.get_kind() {
-            EntityKind::TypedefDecl => self.note_lengths(LengthOwner::Typedef(libclang::name(entity)), ty, &children),
+            EntityKind::TypedefDecl => {
+                self.note_lengths(LengthOwner::Typedef(libclang::name(entity)), ty, &children)
+            }
             EntityKind::FunctionDecl => {}
             _ => self.note_lengths(LengthOwner::Variable(symbol), ty, &children),
         }

@@ -26,7 +26,9 @@ pub fn with_index<T: Send>(work: impl FnOnce(&Index) -> Result<T> + Send) -> Res
     }
     let run = || {
         let clang = Clang::new().map_err(|_| match stage::address_space::shortage() {
-            Some(_) => anyhow!("cannot load libclang, which takes some 300 MiB of address space; if it has that, {ADVICE}"),
+            Some(_) => anyhow!(
+                "cannot load libclang, which takes some 300 MiB of address space; if it has that, {ADVICE}"
+            ),
             None => anyhow!("cannot load libclang: {ADVICE}"),
         })?;
         if !clang_getCursorBinaryOperatorKind::is_loaded() {
@@ -35,7 +37,9 @@ pub fn with_index<T: Send>(work: impl FnOnce(&Index) -> Result<T> + Send) -> Res
         work(&Index::new(&clang, false, false))
     };
     std::thread::scope(|scope| {
-        let thread = std::thread::Builder::new().stack_size(stage::address_space::stack_bytes()).spawn_scoped(scope, run)?;
+        let thread = std::thread::Builder::new()
+            .stack_size(stage::address_space::stack_bytes())
+            .spawn_scoped(scope, run)?;
         thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     })
 }
@@ -178,7 +182,9 @@ pub fn spelling_start(entity: Entity) -> Option<u32> {
 /// The same for the first token of the body of a macro without arguments.
 pub fn body_start(definition: Entity) -> Option<u32> {
     // SAFETY: the cursor belongs to a live translation unit.
-    spellings(definition, unsafe { clang_getCursorExtent(cursor(definition)) }).get(1).map(|(_, place)| *place)
+    spellings(definition, unsafe { clang_getCursorExtent(cursor(definition)) })
+        .get(1)
+        .map(|(_, place)| *place)
 }
 
 fn first_spelling(entity: Entity) -> Option<(String, u32)> {

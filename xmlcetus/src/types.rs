@@ -196,7 +196,11 @@ impl<'tu> Importer<'tu> {
     fn field(&mut self, record: RecordId, field: Entity<'tu>) -> Field {
         let ty = self.type_of(field);
         if self.unit.types.array_layers(ty) > 0 {
-            self.note_lengths(ctree::LengthOwner::Member(record, field_name(field)), ty, &field.get_children());
+            self.note_lengths(
+                ctree::LengthOwner::Member(record, field_name(field)),
+                ty,
+                &field.get_children(),
+            );
         }
         Field {
             name: field_name(field),

@@ -5,8 +5,8 @@ use super::Cloner;
 use crate::output::Output;
 use ctree::macros::{Macros, identifiers};
 use ctree::{
-    Expr, ExprKind, Length, LengthOwner, Node, Position, SizeOperand, SymbolId, SymbolKind, Tag, Type, TypeId,
-    UnaryOp, Unit, WrittenType, build, print,
+    Expr, ExprKind, Length, LengthOwner, Node, Position, SizeOperand, SymbolId, SymbolKind, Tag, Type,
+    TypeId, UnaryOp, Unit, WrittenType, build, print,
 };
 
 /// An operand that prints as this text.
@@ -27,7 +27,11 @@ pub fn length_by_name(unit: &Unit, macros: &Macros, length: &Expr, at: Position)
 
 /// A written type in which each fixed length that `spell` has C for is written so. `spell` is told how many
 /// arrays lie inside the one that it is asked about.
-pub fn with_lengths(unit: &mut Unit, written: WrittenType, spell: &mut dyn FnMut(u32) -> Option<Expr>) -> WrittenType {
+pub fn with_lengths(
+    unit: &mut Unit,
+    written: WrittenType,
+    spell: &mut dyn FnMut(u32) -> Option<Expr>,
+) -> WrittenType {
     let mut variable = written.lengths.into_iter();
     let mut lengths = Vec::new();
     let ty = retyped(unit, written.ty, &mut |length, inside| {
@@ -49,7 +53,9 @@ pub fn retyped(unit: &mut Unit, ty: TypeId, varies: &mut dyn FnMut(Length, u32) 
             Type::Array { element: retyped(unit, element, varies), length }
         }
         Type::Pointer { target, bytes } => Type::Pointer { target: retyped(unit, target, varies), bytes },
-        Type::Qualified { inner, qualifiers } => Type::Qualified { inner: retyped(unit, inner, varies), qualifiers },
+        Type::Qualified { inner, qualifiers } => {
+            Type::Qualified { inner: retyped(unit, inner, varies), qualifiers }
+        }
         _ => return ty,
     };
     unit.types.intern(new)
@@ -110,7 +116,9 @@ impl<'p> Cloner<'_, 'p> {
         let kind = match &operand.kind {
             ExprKind::Name(symbol) => ExprKind::Paren(Box::new(self.variable(*symbol))),
             ExprKind::Paren(inner) | ExprKind::Convert(inner) => return self.measured(inner),
-            ExprKind::Unary(UnaryOp::Deref, base) => ExprKind::Unary(UnaryOp::Deref, Box::new(self.measured(base)?)),
+            ExprKind::Unary(UnaryOp::Deref, base) => {
+                ExprKind::Unary(UnaryOp::Deref, Box::new(self.measured(base)?))
+            }
             ExprKind::Index { base, .. } => return Some(build::index(self.measured(base)?, build::word(0))),
             ExprKind::Member { base, name, arrow } => {
                 ExprKind::Member { base: Box::new(self.measured(base)?), name: name.clone(), arrow: *arrow }
@@ -131,7 +139,11 @@ impl<'p> Cloner<'_, 'p> {
     /// For a variable whose size the clone has as a number.
     pub fn freeze_size(&mut self, symbol: SymbolId) {
         let unit = self.here.unit;
-        self.freeze(unit.lengths_in_type_of(symbol).into_iter().chain(unit.lengths_in_layout_of(unit.symbols[symbol].ty)));
+        self.freeze(
+            unit.lengths_in_type_of(symbol)
+                .into_iter()
+                .chain(unit.lengths_in_layout_of(unit.symbols[symbol].ty)),
+        );
     }
 
     /// For a type that is written out with its lengths as numbers, and the tags that it defines.

@@ -189,7 +189,12 @@ impl<'p> Cloner<'_, 'p> {
             }
             (None, Some(Storage::Thread)) => return self.stop(symbol.ty),
             (None, Some(Storage::Static)) if symbol.linkage == Linkage::None => {
-                if !crate::statics::can_hoist(self.here.unit, self.mod_ref.memory.macros(self.here.index), self.here.function, id) {
+                if !crate::statics::can_hoist(
+                    self.here.unit,
+                    self.mod_ref.memory.macros(self.here.index),
+                    self.here.function,
+                    id,
+                ) {
                     return self.stop(symbol.ty);
                 }
                 self.here.events.push(Event::Static(self.here.index, id));

@@ -5,8 +5,8 @@ use super::{Cloner, Event, Here};
 use analysis::memory::{Definition, ObjectId};
 use ctree::syntax::any_expr;
 use ctree::{
-    Declaration, Declarator, ExprKind, Function, Length, Linkage, Node, Stmt, StmtKind, SymbolId, SymbolKind, Type,
-    TypeId, Types, WrittenType,
+    Declaration, Declarator, ExprKind, Function, Length, Linkage, Node, Stmt, StmtKind, SymbolId, SymbolKind,
+    Type, TypeId, Types, WrittenType,
 };
 use std::collections::BTreeSet;
 
@@ -166,7 +166,9 @@ impl<'p> Cloner<'_, 'p> {
             let ty = self.output().pointer_to_own_type(ty);
             parameters.push(declarator(self.output().add_local(name.clone(), ty), WrittenType::plain(ty)));
         }
-        if let Type::Function { result, .. } = self.here.unit.types.resolve(self.here.unit.symbols[original.symbol].ty) {
+        if let Type::Function { result, .. } =
+            self.here.unit.types.resolve(self.here.unit.symbols[original.symbol].ty)
+        {
             self.freeze_type(Some(*result), &[]);
         }
         let mut stmts = Vec::new();

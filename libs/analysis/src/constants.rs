@@ -70,7 +70,8 @@ fn is_shared(whole: &Whole, site: &LoopSite, at: Position, index: usize, expr: &
         let definition = whole.macros(index).meaning(word, moment)?;
         Some((definition.at.map(|at| whole.program.units[index].place(at)), &definition.body))
     };
-    let words = whole.macros(index).reach(expr.macro_name().into_iter().flat_map(|it| identifiers(it.as_bytes())));
+    let words =
+        whole.macros(index).reach(expr.macro_name().into_iter().flat_map(|it| identifiers(it.as_bytes())));
     let has_enumerator = |symbol| {
         let own: &ctree::Symbol = &unit.symbols[symbol];
         let mut namesakes = site.unit.symbols.iter().map(|(_, it)| it).filter(|it| it.name == own.name);

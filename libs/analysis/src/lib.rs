@@ -75,7 +75,9 @@ fn analyse_loops(whole: &Whole, longs: &[TypeId]) -> AnalysedLoops {
         // A wavefront counts its inner loop too, whether or not that has a proof.
         let strategy = |it: &AnalysedLoop| it.facts.plan.as_ref().map(|plan| plan.strategy);
         let outer = site.parent.and_then(|parent| analysed.get(&parent));
-        if outer.and_then(strategy) == Some(Strategy::Wavefront) && strategy(&own) == Some(Strategy::Speculative) {
+        if outer.and_then(strategy) == Some(Strategy::Wavefront)
+            && strategy(&own) == Some(Strategy::Speculative)
+        {
             own = analysis.analyse_variables(*site);
         }
         analysed.insert(site.looped.id, own);

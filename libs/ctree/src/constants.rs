@@ -36,7 +36,10 @@ pub struct WrittenLength {
 #[derive(Clone, Copy)]
 pub enum LengthSource<'u> {
     Literal,
-    Written { value: &'u Expr, is_member: bool },
+    Written {
+        value: &'u Expr,
+        is_member: bool,
+    },
     /// The expression does not lead back to a declaration.
     Unknown,
 }
@@ -105,7 +108,8 @@ impl Unit {
         match &expr.kind {
             ExprKind::Name(symbol) if self.has_own_value(*symbol) => Some(self.symbols[*symbol].name.clone()),
             ExprKind::Binary(BinaryOp::Div, whole, part)
-                if is_size(whole) && (is_size(part) || matches!(part.bare().kind, ExprKind::Folded { .. })) =>
+                if is_size(whole)
+                    && (is_size(part) || matches!(part.bare().kind, ExprKind::Folded { .. })) =>
             {
                 Some(print::expr_as_written(self, expr))
             }
@@ -208,7 +212,8 @@ impl Unit {
     pub fn lengths_in_type_of(&self, symbol: SymbolId) -> Vec<&Expr> {
         let ty = self.symbols[symbol].ty;
         let layers = 0..self.types.array_layers(ty);
-        let written = layers.filter_map(|layer| self.written_length(LengthOwner::Variable(symbol), ty, layer));
+        let written =
+            layers.filter_map(|layer| self.written_length(LengthOwner::Variable(symbol), ty, layer));
         written.map(|it| &it.value).collect()
     }
 
@@ -247,7 +252,7 @@ impl Unit {
             ExprKind::Unary(UnaryOp::Negate, inner) => -self.value_of(inner)?,
             ExprKind::Unary(UnaryOp::Complement, inner) => !self.value_of(inner)?,
             ExprKind::Unary(UnaryOp::Not, inner) => (self.value_of(inner)? == 0).into(),
-            ExprKind::Binary(op, left, right) => apply(*op, self.value_of(left)?, self.value_of(right)?)?,
+            ExprKind::Binary(op, left, right) => op.apply(self.value_of(left)?, self.value_of(right)?)?,
             ExprKind::Conditional { condition, then: Some(then), otherwise } => {
                 self.value_of(if self.value_of(condition)? != 0 { then } else { otherwise })?
             }
@@ -265,27 +270,30 @@ impl Unit {
     }
 }
 
-fn apply(op: BinaryOp, left: i128, right: i128) -> Option<i128> {
-    let count = || u32::try_from(right).ok().filter(|count| *count < 64);
-    Some(match op {
-        BinaryOp::Mul => left.checked_mul(right)?,
-        BinaryOp::Div => left.checked_div(right)?,
-        BinaryOp::Rem => left.checked_rem(right)?,
-        BinaryOp::Add => left + right,
-        BinaryOp::Sub => left - right,
-        BinaryOp::Shl => left << count()?,
-        BinaryOp::Shr => left >> count()?,
-        BinaryOp::Lt => (left < right).into(),
-        BinaryOp::Gt => (left > right).into(),
-        BinaryOp::Le => (left <= right).into(),
-        BinaryOp::Ge => (left >= right).into(),
-        BinaryOp::Eq => (left == right).into(),
-        BinaryOp::Ne => (left != right).into(),
-        BinaryOp::BitAnd => left & right,
-        BinaryOp::BitXor => left ^ right,
-        BinaryOp::BitOr => left | right,
-        BinaryOp::And => (left != 0 && right != 0).into(),
-        BinaryOp::Or => (left != 0 || right != 0).into(),
-        BinaryOp::Comma => right,
-    })
+impl BinaryOp {
+    /// In exact arithmetic.
+    pub fn apply(self, left: i128, right: i128) -> Option<i128> {
+        let count = || u32::try_from(right).ok().filter(|count| *count < 64);
+        Some(match self {
+            BinaryOp::Mul => left.checked_mul(right)?,
+            BinaryOp::Div => left.checked_div(right)?,
+            BinaryOp::Rem => left.checked_rem(right)?,
+            BinaryOp::Add => left + right,
+            BinaryOp::Sub => left - right,
+            BinaryOp::Shl => left << count()?,
+            BinaryOp::Shr => left >> count()?,
+            BinaryOp::Lt => (left < right).into(),
+            BinaryOp::Gt => (left > right).into(),
+            BinaryOp::Le => (left <= right).into(),
+            BinaryOp::Ge => (left >= right).into(),
+            BinaryOp::Eq => (left == right).into(),
+            BinaryOp::Ne => (left != right).into(),
+            BinaryOp::BitAnd => left & right,
+            BinaryOp::BitXor => left ^ right,
+            BinaryOp::BitOr => left | right,
+            BinaryOp::And => (left != 0 && right != 0).into(),
+            BinaryOp::Or => (left != 0 || right != 0).into(),
+            BinaryOp::Comma => right,
+        })
+    }
 }

@@ -251,8 +251,10 @@ impl Expr {
 
     /// Puts what `build` makes of this expression in its place.
     pub fn replace_with(&mut self, build: impl FnOnce(Expr) -> ExprKind) {
-        let hole =
-            Expr { origin: self.origin.of_replacement(), ..Expr::new(ExprKind::InitList(Vec::new()), self.ty) };
+        let hole = Expr {
+            origin: self.origin.of_replacement(),
+            ..Expr::new(ExprKind::InitList(Vec::new()), self.ty)
+        };
         let old = std::mem::replace(self, hole);
         self.kind = build(old);
     }

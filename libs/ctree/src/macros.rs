@@ -138,7 +138,8 @@ impl Unit {
         let mut open = Vec::new();
         let mut is_in_tag = false;
         let mut depth_there = None;
-        let end = if at.file == declared.file { at.offset.clamp(region.start, region.end) } else { region.end };
+        let end =
+            if at.file == declared.file { at.offset.clamp(region.start, region.end) } else { region.end };
         for token in lex::tokens_in(file.text(), region.start..end).filter(Token::is_code) {
             if token.start >= declared.offset {
                 depth_there.get_or_insert(open.iter().rposition(|is_block| *is_block).map_or(0, |it| it + 1));

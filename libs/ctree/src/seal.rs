@@ -23,7 +23,10 @@ impl Seal {
     /// The one that a note ends with.
     pub fn in_note(note: &str) -> Option<Seal> {
         let (code, context) = note.strip_suffix(']')?.rsplit_once('[')?.1.split_once('.')?;
-        Some(Seal { code: u32::from_str_radix(code, 16).ok()?, context: u32::from_str_radix(context, 16).ok()? })
+        Some(Seal {
+            code: u32::from_str_radix(code, 16).ok()?,
+            context: u32::from_str_radix(context, 16).ok()?,
+        })
     }
 }
 

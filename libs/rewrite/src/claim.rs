@@ -25,8 +25,14 @@ pub fn seal(site: &mut Stmt, context: u32) {
 /// The claimed form of new code.
 pub fn around(mut body: Stmt, strategy: Strategy, note: &str, loops: Vec<LoopId>) -> Stmt {
     body.walk_stmts_mut(&mut drop_plan);
-    let claim =
-        Claim { kind: ClaimKind::Rewrite(strategy), note: note.to_owned(), loops, body, profile: None, context: None };
+    let claim = Claim {
+        kind: ClaimKind::Rewrite(strategy),
+        note: note.to_owned(),
+        loops,
+        body,
+        profile: None,
+        context: None,
+    };
     Stmt::new(StmtKind::Claim(Box::new(claim)))
 }
 

@@ -82,7 +82,8 @@ impl<'a, 'p> Kernel<'a, 'p> {
         let changing = &declared_in(Node::Stmt(site.stmt)) | &assigned_in(site.unit, Node::Stmt(site.stmt));
         let grid = grid::find(around.memory, &site, header, &changing, !variables.sums.is_empty());
 
-        let mut lowering = Lowering::new(around.memory, site, &around.workspaces[site.unit_index], &name, keeps_names);
+        let mut lowering =
+            Lowering::new(around.memory, site, &around.workspaces[site.unit_index], &name, keeps_names);
         let mut body = if variables.sums.is_empty() {
             grid.body.clone()
         } else {
@@ -91,7 +92,13 @@ impl<'a, 'p> Kernel<'a, 'p> {
         let mut own = declared_in(Node::Stmt(site.stmt));
         own.extend(&variables.privates);
         lowering.vary_rows(&mut body, &own);
-        for (at, (_, code)) in around.configuration.code_of(&[site]).into_iter().enumerate().filter(|(_, it)| it.0 == site.unit_index) {
+        for (at, (_, code)) in around
+            .configuration
+            .code_of(&[site])
+            .into_iter()
+            .enumerate()
+            .filter(|(_, it)| it.0 == site.unit_index)
+        {
             own.extend(declared_in(code));
             lowering.freeze_the_rest(code, &own, at > 0);
         }

@@ -5,8 +5,8 @@ use super::Lowering;
 use analysis::constants::{ConstantScope, NamedConstant};
 use ctree::syntax::walk_exprs;
 use ctree::{
-    Expr, ExprKind, Length, LengthOwner, LengthSource, Node, NodeMut, Refusal, Stmt, StmtKind, SymbolId, Type,
-    TypeId, Unit, build,
+    Expr, ExprKind, Length, LengthOwner, LengthSource, Node, NodeMut, Refusal, Stmt, StmtKind, SymbolId,
+    Type, TypeId, Unit, build,
 };
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -25,12 +25,14 @@ impl<'p> Lowering<'_, 'p> {
 
     /// The kernel's parameter for a named constant, if it gets one.
     pub(super) fn named_constant(&mut self, it: &Expr) -> Result<Option<Expr>, Refusal> {
-        let is_original = (it.ty.0 as usize) < self.site.unit.types.table().len() && it.origin.position().is_some();
+        let is_original =
+            (it.ty.0 as usize) < self.site.unit.types.table().len() && it.origin.position().is_some();
         if !is_original || self.site.unit.constant_name(it).is_none() {
             return Ok(None);
         }
         let Some(constant) = self.constants_in(Node::Expr(it)).pop() else { return Ok(None) };
-        let is_number = constant.value.is_some_and(|value| !self.keeps_names || value.abs() <= LARGEST_NUMBER);
+        let is_number =
+            constant.value.is_some_and(|value| !self.keeps_names || value.abs() <= LARGEST_NUMBER);
         if is_number || constant.scope != ConstantScope::Loop || self.frozen.contains(&constant) {
             self.frozen.insert(constant);
             return Ok(None);
@@ -45,8 +47,11 @@ impl<'p> Lowering<'_, 'p> {
         for symbol in ctree::syntax::named_in(Node::Stmt(body)).into_iter().filter(|it| !own.contains(it)) {
             let ty = unit.symbols[symbol].ty;
             let rows = unit.types.pointee(ty).map_or(0, |row| unit.types.array_layers(row));
-            let lengths = (0..rows).filter_map(|layer| unit.written_length(LengthOwner::Variable(symbol), ty, layer));
-            if self.keeps_names && Vec::from_iter(lengths).iter().any(|it| i128::from(it.length) > LARGEST_NUMBER) {
+            let lengths =
+                (0..rows).filter_map(|layer| unit.written_length(LengthOwner::Variable(symbol), ty, layer));
+            if self.keeps_names
+                && Vec::from_iter(lengths).iter().any(|it| i128::from(it.length) > LARGEST_NUMBER)
+            {
                 self.varied.insert(symbol);
             }
         }
@@ -62,16 +67,24 @@ impl<'p> Lowering<'_, 'p> {
             lengths.extend(unit.lengths_in_layout_of(expr.ty));
             match &expr.kind {
                 ExprKind::Name(symbol) if self.varied.contains(symbol) && !is_callee => {}
-                ExprKind::Name(symbol) if own.contains(symbol) => lengths.extend(unit.lengths_in_type_of(*symbol)),
+                ExprKind::Name(symbol) if own.contains(symbol) => {
+                    lengths.extend(unit.lengths_in_type_of(*symbol))
+                }
                 ExprKind::Name(_) | ExprKind::Cast { .. } => lengths.extend(rows_of(unit, expr)),
                 ExprKind::SizeOf { operand: ctree::SizeOperand::Expr(operand), .. } => {
-                    lengths.extend(ctree::syntax::named_in(Node::Expr(operand)).into_iter().flat_map(|it| unit.lengths_in_type_of(it)));
+                    lengths.extend(
+                        ctree::syntax::named_in(Node::Expr(operand))
+                            .into_iter()
+                            .flat_map(|it| unit.lengths_in_type_of(it)),
+                    );
                 }
                 _ => {}
             }
         });
         code.walk(&mut |node| match node {
-            Node::Stmt(Stmt { kind: StmtKind::Case { value, last, .. }, .. }) => lengths.extend([value].into_iter().chain(last)),
+            Node::Stmt(Stmt { kind: StmtKind::Case { value, last, .. }, .. }) => {
+                lengths.extend([value].into_iter().chain(last))
+            }
             Node::Stmt(Stmt { kind: StmtKind::Loop(looped), .. }) => lengths.extend(&looped.step),
             _ => {}
         });
@@ -95,8 +108,14 @@ fn rows_of<'u>(unit: &'u Unit, expr: &Expr) -> Vec<&'u Expr> {
 }
 
 /// Retypes the expressions that lead from the symbols to their rows. Returns whether the node is one.
-fn vary(unit: &mut Unit, mut node: NodeMut, symbols: &BTreeSet<SymbolId>, known: &mut BTreeMap<TypeId, TypeId>) -> bool {
-    let operands = Vec::from_iter(node.reborrow().children().into_iter().map(|child| vary(unit, child, symbols, known)));
+fn vary(
+    unit: &mut Unit,
+    mut node: NodeMut,
+    symbols: &BTreeSet<SymbolId>,
+    known: &mut BTreeMap<TypeId, TypeId>,
+) -> bool {
+    let operands =
+        Vec::from_iter(node.reborrow().children().into_iter().map(|child| vary(unit, child, symbols, known)));
     let NodeMut::Expr(expr) = node else { return false };
     let is_varied = match expr.kind {
         ExprKind::Name(symbol) => symbols.contains(&symbol),
@@ -115,7 +134,9 @@ fn variable(unit: &mut Unit, ty: TypeId, known: &mut BTreeMap<TypeId, TypeId>) -
         return *new;
     }
     let new = match unit.types.resolve(ty).clone() {
-        Type::Array { element, .. } => Type::Array { element: variable(unit, element, known), length: Length::Variable },
+        Type::Array { element, .. } => {
+            Type::Array { element: variable(unit, element, known), length: Length::Variable }
+        }
         Type::Pointer { target, bytes } if unit.types.is_array(target) => {
             Type::Pointer { target: variable(unit, target, known), bytes }
         }

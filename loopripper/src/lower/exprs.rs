@@ -30,11 +30,13 @@ impl Lowering<'_, '_> {
         let ty = it.ty;
         let is_array = !self.unit.types.is_scalar(ty) || self.unit.types.is_pointer(ty);
         let text = print::expr(&self.unit, it);
-        if let Some(known) = self
-            .values
-            .iter()
-            .chain(&self.arrays)
-            .find(|known| known.outside.ty == ty && print::expr(&self.unit, &known.outside) == text)
+        // Only the kernel has its rows of variable length.
+        let varied = it.as_name().filter(|symbol| self.varied.contains(symbol));
+        let outside = it.clone().typed(varied.map_or(ty, |symbol| self.unit.symbols[symbol].ty));
+        if let Some(known) =
+            self.values.iter().chain(&self.arrays).find(|known| {
+                known.outside.ty == outside.ty && print::expr(&self.unit, &known.outside) == text
+            })
         {
             self.frame.used.insert(known.symbol);
             return Ok(known.symbol);
@@ -56,7 +58,7 @@ impl Lowering<'_, '_> {
         let own = if is_array { self.unit.types.intern(Type::Pointer { target, bytes: 8 }) } else { ty };
         let own = self.types.map(&mut self.unit.types, own, true)?;
         let symbol = self.symbol(name, own);
-        let capture = Capture { outside: it.clone(), symbol, rows };
+        let capture = Capture { outside, symbol, rows };
         if is_array {
             self.spaces.insert(symbol, Space::Array(self.arrays.len()));
             self.arrays.push(capture);

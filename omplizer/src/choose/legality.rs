@@ -8,7 +8,11 @@ use ctree::{BinaryOp, Hindrance, Program, Refusal, Unit};
 use rewrite::openmp::{self, thread_private};
 use rewrite::{Action, Restrictions};
 
-pub fn check<'p>(program: &Program, restrictions: &Restrictions<'p>, candidate: Candidate<'p>) -> Result<(), Refusal> {
+pub fn check<'p>(
+    program: &Program,
+    restrictions: &Restrictions<'p>,
+    candidate: Candidate<'p>,
+) -> Result<(), Refusal> {
     let Candidate { site, plan, .. } = candidate;
     restrictions.check(site.site(), &actions(site.unit, plan))?;
     if let Err(refusal) = restrictions.check(site.site(), &[Action::Duplicate])
@@ -68,12 +72,17 @@ pub fn needs_only_clauses(unit: &Unit, plan: &Plan) -> bool {
         (Subject::Named { symbol }, role) if is_on_the_stack(unit, copy) => match role {
             Role::Private { .. } => true,
             Role::Reduction { operator } => !matches!(operator, BinaryOp::And | BinaryOp::Or),
-            Role::Extremum { .. } => unit.types.is_integer(unit.types.innermost_element(unit.symbols[*symbol].ty)),
+            Role::Extremum { .. } => {
+                unit.types.is_integer(unit.types.innermost_element(unit.symbols[*symbol].ty))
+            }
             Role::LastAssigned {} | Role::Companion { .. } => false,
         },
         _ => false,
     };
-    plan.canonical && plan.strategy == Strategy::Independent && !plan.keeps_errno && plan.copies.iter().all(is_clause)
+    plan.canonical
+        && plan.strategy == Strategy::Independent
+        && !plan.keeps_errno
+        && plan.copies.iter().all(is_clause)
 }
 
 /// False only for a document that was edited.

@@ -7,15 +7,14 @@ mod ordered;
 mod profitable;
 mod speculated;
 
-pub use assumed::assumptions;
-pub use legality::needs_only_clauses;
+pub use assumed::{assumptions, context};
 pub use gain::{LEAST_OPERATIONS, OPERATIONS_PER_NANOSECOND};
 
 use crate::headers;
 use anyhow::Result;
 use ctree::facts::{Decision, LoopFacts, Plan, StaticName, Strategy};
 use ctree::{Hindrance, LoopForest, LoopId, LoopSite, Place, Program, Refusal};
-use rewrite::assumptions::{Assumptions, Copied, Reliance};
+use rewrite::assumptions::{Assumptions, Reliance};
 use rewrite::threads::Protections;
 use rewrite::{Action, Restrictions};
 use stage::LoopChoice;
@@ -173,11 +172,12 @@ impl<'p> Chooser<'_, 'p> {
         for candidate in self.chosen.values().filter(|it| self.choice.orders[&it.id()].strategy.is_proved()) {
             let Candidate { site, plan, .. } = *candidate;
             self.choice.assumptions.insert(site.looped.id, assumptions(configuration, site, plan));
-            let context = configuration.context(site.unit_index, &[site.stmt], Copied::Site);
-            self.choice.contexts.insert(site.looped.id, context);
+            self.choice.contexts.insert(site.looped.id, context(configuration, site, plan));
             let Some(outer) = site.parent.and_then(|parent| self.forest.site(parent)) else { continue };
             if outer.looped.body.statements().first().is_some_and(|first| std::ptr::eq(first, site.stmt)) {
-                self.choice.assumptions.insert(outer.looped.id, configuration.assumptions(&[outer], &Reliance::default()));
+                self.choice
+                    .assumptions
+                    .insert(outer.looped.id, configuration.assumptions(&[outer], &Reliance::default()));
             }
         }
     }
@@ -201,7 +201,8 @@ impl<'p> Chooser<'_, 'p> {
     /// A loop in a shared header gets what any of its units needs.
     fn protections(&self, candidate: Candidate<'p>) -> Protections {
         let each = self.with_twins(candidate).into_iter();
-        each.map(|it| self.restrictions.protections(it.site.site())).fold(Protections::default(), Protections::union)
+        each.map(|it| self.restrictions.protections(it.site.site()))
+            .fold(Protections::default(), Protections::union)
     }
 
     fn is_proved(&self, chosen: &Candidate) -> bool {

@@ -81,7 +81,12 @@ struct Extractor<'a, 'p> {
 }
 
 /// `region` is one nest, or several that follow each other.
-pub fn extract<'p>(memory: &Memory<'p>, region: &[LoopSite<'p>], names: &mut Names, constants: Constants) -> Result<Nest, Refusal> {
+pub fn extract<'p>(
+    memory: &Memory<'p>,
+    region: &[LoopSite<'p>],
+    names: &mut Names,
+    constants: Constants,
+) -> Result<Nest, Refusal> {
     let site = *region.first().ok_or_else(|| unsupported("it has no loop"))?;
     let mut extractor = Extractor {
         memory,

@@ -86,7 +86,8 @@ impl Extractor<'_, '_> {
             if types.resolve(types.pointee(pointer.ty)?) != types.resolve(*element) {
                 return None;
             }
-            step.length = if let Length::Fixed(count) = length { Some(self.length_of_row(part, *count)) } else { None };
+            step.length =
+                if let Length::Fixed(count) = length { Some(self.length_of_row(part, *count)) } else { None };
             // The guard cannot check that a pointer stays in a row of variable length.
             self.place(part, scope)
                 .filter(|it| step.length.is_some() || !step.is_derived || it.steps.is_empty())?

@@ -49,7 +49,9 @@ impl Extractor<'_, '_> {
         let &Type::Integer { bytes, signed, .. } = types.resolve(expr.ty) else { return None };
         let (poly, may_wrap) = match &expr.kind {
             _ if self.unit.constant_name(expr).is_some() => (self.constant(expr, scope)?, false),
-            ExprKind::Paren(inner) | ExprKind::Unary(UnaryOp::Extension, inner) => return self.polynomial(inner, scope),
+            ExprKind::Paren(inner) | ExprKind::Unary(UnaryOp::Extension, inner) => {
+                return self.polynomial(inner, scope);
+            }
             // It may be the size of a type that a macro decides.
             ExprKind::Folded { text, .. } if text.starts_with("sizeof") => return self.size(expr, scope),
             ExprKind::Integer { value, .. } | ExprKind::Folded { value, .. } => (Poly::from(*value), false),

@@ -93,6 +93,7 @@ impl Extractor<'_, '_> {
             Meaning::Expanded { array: self.arrays.len(), loops: scope.loops.clone(), element },
         );
         self.arrays.push(Array::own(&name));
+        self.nest.expanded.push(symbol);
         self.nest.expansions.push(Expansion { name, element: kind, count });
         Ok(())
     }

@@ -399,7 +399,9 @@ impl<'c, 'a, 'p> Expresser<'c, 'a, 'p> {
         let element = types.pointee(array.ty)?;
         let size = i128::from(types.size_of(element).filter(|size| *size > 0)?);
         // A row's length that is a name would be taken for a part of the subscript.
-        if types.is_array(element) && offset.atoms().any(|it| matches!(self.cx.terms[it].atom, Atom::Named(_))) {
+        if types.is_array(element)
+            && offset.atoms().any(|it| matches!(self.cx.terms[it].atom, Atom::Named(_)))
+        {
             return None;
         }
         let mut index = Poly::default();

@@ -25,10 +25,16 @@ pub enum Kept {
 }
 
 impl<'p> DependenceAnalysis<'_, 'p> {
-    pub(super) fn generalise(&self, scope: &LoopScope<'_, 'p>, configured: AnalysedLoop, kept: Kept) -> AnalysedLoop {
+    pub(super) fn generalise(
+        &self,
+        scope: &LoopScope<'_, 'p>,
+        configured: AnalysedLoop,
+        kept: Kept,
+    ) -> AnalysedLoop {
         let mut left_to_vary = usize::MAX;
         for varying in TRIES {
-            let count = configured.constants.iter().filter(|it| it.value.is_some() && varying.includes(it)).count();
+            let count =
+                configured.constants.iter().filter(|it| it.value.is_some() && varying.includes(it)).count();
             if count == 0 || std::mem::replace(&mut left_to_vary, count) == count {
                 continue;
             }
@@ -55,7 +61,8 @@ fn is_as_good(general: &AnalysedLoop, configured: &AnalysedLoop, kept: Kept) -> 
             && new.inductions.len() == old.inductions.len()
             && rules_out(&general.facts) == rules_out(&configured.facts);
     }
-    let memory_checks = |plan: &Plan| plan.guard.iter().filter(|it| !matches!(it, Check::Holds { .. })).count();
+    let memory_checks =
+        |plan: &Plan| plan.guard.iter().filter(|it| !matches!(it, Check::Holds { .. })).count();
     general.on_constants.is_some()
         && (new.strategy, new.canonical, new.skew) == (old.strategy, old.canonical, old.skew)
         && new.guard.is_empty() >= old.guard.is_empty()
@@ -70,11 +77,17 @@ fn rules_out_effects(facts: &LoopFacts) -> bool {
 
 /// The general plan, with the verdict and the estimates for the present values.
 fn adopt(mut general: AnalysedLoop, configured: AnalysedLoop, kept: Kept) -> AnalysedLoop {
-    let (Some(mut plan), Some(old)) = (general.facts.plan.take(), &configured.facts.plan) else { return configured };
+    let (Some(mut plan), Some(old)) = (general.facts.plan.take(), &configured.facts.plan) else {
+        return configured;
+    };
     plan.work = old.work.clone();
     if kept == Kept::Variables {
         plan = Plan { trips: plan.trips, inductions: plan.inductions, ..old.clone() };
-        return AnalysedLoop { facts: LoopFacts { plan: Some(plan), ..configured.facts }, frozen: BTreeSet::new(), ..general };
+        return AnalysedLoop {
+            facts: LoopFacts { plan: Some(plan), ..configured.facts },
+            frozen: BTreeSet::new(),
+            ..general
+        };
     }
     // Whether a variable is private may rest on a path that a condition rules out.
     let is_plain = |copy: &Privatization| matches!(copy.subject, Subject::Named { .. });
@@ -108,14 +121,21 @@ fn listing_constants(mut analysed: AnalysedLoop, varying: Varying) -> AnalysedLo
 /// The constants behind sizes and offsets that a plan has as numbers: those of structs, and of variables
 /// that are copied whole.
 pub fn layout_constants(cx: &Context, copies: &[Privatized], facts: &LoopFacts) -> BTreeSet<NamedConstant> {
-    let Some(plan) = facts.plan.as_ref().filter(|plan| plan.strategy.is_proved()) else { return BTreeSet::new() };
+    let Some(plan) = facts.plan.as_ref().filter(|plan| plan.strategy.is_proved()) else {
+        return BTreeSet::new();
+    };
     let units = &cx.whole.program.units;
     let mut lengths: Vec<(usize, &Expr)> = Vec::new();
     let checks_memory = plan.guard.iter().any(|check| !matches!(check, Check::Holds { .. }));
-    for copy in copies.iter().filter(|it| it.copy.role != Role::SCRATCH && (checks_memory || !it.is_combined())) {
-        let Some(named) = copy.uses.object.and_then(|object| cx.whole.objects[object].named) else { continue };
+    for copy in
+        copies.iter().filter(|it| it.copy.role != Role::SCRATCH && (checks_memory || !it.is_combined()))
+    {
+        let Some(named) = copy.uses.object.and_then(|object| cx.whole.objects[object].named) else {
+            continue;
+        };
         let unit = &units[named.unit];
-        let own = unit.lengths_in_type_of(named.id).into_iter().chain(unit.lengths_in_layout_of(named.symbol.ty));
+        let own =
+            unit.lengths_in_type_of(named.id).into_iter().chain(unit.lengths_in_layout_of(named.symbol.ty));
         lengths.extend(own.map(|length| (named.unit, length)));
     }
     if !plan.guard.is_empty() || plan.copies.iter().any(|it| matches!(it.subject, Subject::Buffer { .. })) {

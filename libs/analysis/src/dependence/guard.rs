@@ -88,7 +88,8 @@ impl Guard {
     pub fn to_checks(&self, cx: &Context) -> Vec<Check> {
         let expresser = Expresser::on_entry(cx);
         let is_left_open = |cond: &&CondId| cx.terms.holds_as_configured(**cond).is_none();
-        let conditions = self.conditions.iter().filter(is_left_open).filter_map(|it| expresser.express_cond(*it));
+        let conditions =
+            self.conditions.iter().filter(is_left_open).filter_map(|it| expresser.express_cond(*it));
         conditions.map(|condition| Check::Holds { condition }).chain(self.checks.iter().cloned()).collect()
     }
 
@@ -97,7 +98,17 @@ impl Guard {
         let mut conditions = Vec::new();
         for &cond in &self.conditions {
             match cx.terms.holds_as_configured(cond) {
-                Some(true) => conditions.push(cx.terms.cond_with_lengths_defined(cond)),
+                Some(true) => {
+                    // The ways that this build does not take are mostly those of loops that hardly run.
+                    let opposite = cx.terms.not(cond);
+                    let ways =
+                        Vec::from_iter(cx.terms.conjuncts(opposite).into_iter().map(|it| cx.terms.not(it)));
+                    let taken = Vec::from_iter(
+                        ways.into_iter().filter(|it| cx.terms.holds_as_configured(*it) != Some(false)),
+                    );
+                    let cond = cx.terms.any(taken);
+                    conditions.push(cx.terms.cond_with_lengths_defined(cond));
+                }
                 Some(false) => return None,
                 None => {}
             }

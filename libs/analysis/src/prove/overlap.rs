@@ -265,7 +265,13 @@ impl Prover {
         let cases = self.ask(|context| {
             let sizes = |parts| context.set(&space, &Formula::All(parts))?.parameters()?.without_divisions();
             let overruns = sizes([&runs[..], &[is_negative]].concat())?.coalesce()?;
-            Some(overruns.gist(&sizes(runs.clone())?)?.without_divisions()?.coalesce()?.constraints(&space.parameters))
+            Some(
+                overruns
+                    .gist(&sizes(runs.clone())?)?
+                    .without_divisions()?
+                    .coalesce()?
+                    .constraints(&space.parameters),
+            )
         })??;
         let cases = size_tests(&system, &cases)?;
         Some(none_of(terms, cases))

@@ -338,8 +338,9 @@ impl<'t> System<'t> {
         let terms = self.terms;
         let outermost = trace.level.map(|level| terms[level].counter);
         let mut relevant = self.visible(values.iter().flat_map(|value| value.atoms()).chain(outermost));
-        let is_known =
-            |it: &AtomId| relevant.contains(it) || matches!(terms[*it].atom, Atom::Length { .. } | Atom::Named(_));
+        let is_known = |it: &AtomId| {
+            relevant.contains(it) || matches!(terms[*it].atom, Atom::Length { .. } | Atom::Named(_))
+        };
         let facts = trace.rows.on(terms, path, |fact| terms.atoms_of(fact).iter().all(is_known));
         let conds: Vec<_> = terms
             .conditions(path)

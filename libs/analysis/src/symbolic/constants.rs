@@ -56,7 +56,8 @@ impl<'p> Machine<'_, 'p> {
     fn constant_of(&mut self, expr: &'p Expr) -> Option<NamedConstant> {
         let name = self.unit().constant_name(expr)?;
         let (whole, site, unit) = (self.whole, self.site, self.frame().unit);
-        let known = self.named.entry(expr).or_insert_with(|| NamedConstant::of(whole, &site, unit, name, expr));
+        let known =
+            self.named.entry(expr).or_insert_with(|| NamedConstant::of(whole, &site, unit, name, expr));
         Some(known.clone())
     }
 
@@ -144,7 +145,8 @@ impl Terms {
                 self.not(inner)
             }
             Cond::All(parts) => {
-                let parts = Vec::from_iter(parts.into_iter().map(|part| self.cond_with_lengths_defined(part)));
+                let parts =
+                    Vec::from_iter(parts.into_iter().map(|part| self.cond_with_lengths_defined(part)));
                 self.all(parts)
             }
         }
@@ -153,7 +155,8 @@ impl Terms {
     /// In the build that is analysed, if it has only named constants.
     pub fn as_configured(&self, poly: &Poly) -> Option<i128> {
         poly.terms().try_fold(0i128, |sum, (monomial, coefficient)| {
-            let product = monomial.iter().try_fold(coefficient, |it, atom| it.checked_mul(self.value_of(*atom)?))?;
+            let product =
+                monomial.iter().try_fold(coefficient, |it, atom| it.checked_mul(self.value_of(*atom)?))?;
             sum.checked_add(product)
         })
     }
@@ -164,7 +167,9 @@ impl Terms {
             Cond::AtLeastZero(poly) => Some(self.as_configured(poly)? >= 0),
             Cond::Zero(poly) => Some(self.as_configured(poly)? == 0),
             Cond::Not(inner) => Some(!self.holds_as_configured(*inner)?),
-            Cond::All(parts) => parts.iter().try_fold(true, |all, part| Some(all & self.holds_as_configured(*part)?)),
+            Cond::All(parts) => {
+                parts.iter().try_fold(true, |all, part| Some(all & self.holds_as_configured(*part)?))
+            }
         }
     }
 
@@ -174,7 +179,9 @@ impl Terms {
             Atom::Floor(dividend, divisor) => Some(self.as_configured(dividend)?.div_euclid(*divisor)),
             Atom::Modulo(dividend, modulus) => Some(self.as_configured(dividend)?.rem_euclid(*modulus)),
             Atom::Wrap(value, ty) => self.as_configured(value).filter(|it| fits(*it, *ty)),
-            Atom::Rem(dividend, divisor, _) => self.as_configured(dividend)?.checked_rem(self.as_configured(divisor)?),
+            Atom::Rem(dividend, divisor, _) => {
+                self.as_configured(dividend)?.checked_rem(self.as_configured(divisor)?)
+            }
             Atom::Select(cond, then, otherwise) => {
                 self.as_configured(if self.holds_as_configured(*cond)? { then } else { otherwise })
             }

@@ -189,7 +189,9 @@ impl<'p> Machine<'_, 'p> {
 
     pub(super) fn length(&mut self, array: TypeId, expr: &'p Expr) -> Poly {
         let length = match self.unit().types.resolve(array) {
-            Type::Array { length: Length::Fixed(count), .. } => Some(self.fixed_length(array, *count, expr).in_addresses),
+            Type::Array { length: Length::Fixed(count), .. } => {
+                Some(self.fixed_length(array, *count, expr).in_addresses)
+            }
             Type::Array { length: Length::Variable, .. } => {
                 self.variable_length(expr, self.variable_lengths(array) - 1)
             }

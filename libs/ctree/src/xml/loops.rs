@@ -103,7 +103,9 @@ pub fn read_loop(input: Input, kind: LoopKind, reader: &mut Reader) -> Read<Loop
 fn read_annotation(input: Input) -> Read<String> {
     let text: String = input.get("annotation")?;
     if !text.starts_with("#pragma") && !text.starts_with("#if ") && text != "#endif" {
-        return Err(input.bad("annotation", "it must start with #pragma, or be an #if or an #endif around one"));
+        return Err(
+            input.bad("annotation", "it must start with #pragma, or be an #if or an #endif around one")
+        );
     }
     Ok(text)
 }

@@ -203,7 +203,9 @@ impl<'a> Reader<'a> {
     pub fn expr(&mut self, input: Input) -> Read<Expr> {
         let kind = self.nested(input, |reader| reader.expr_kind(input))?;
         let macro_use = match input.optional("macro")? {
-            Some(name) => Some(Box::new(crate::MacroUse { name, fingerprint: input.hash("macroFingerprint")? })),
+            Some(name) => {
+                Some(Box::new(crate::MacroUse { name, fingerprint: input.hash("macroFingerprint")? }))
+            }
             None => None,
         };
         Ok(Expr { kind, ty: self.ty(input, "type")?, origin: self.origin(input)?, macro_use })

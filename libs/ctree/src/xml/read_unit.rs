@@ -3,8 +3,8 @@
 use super::input::{Input, Read};
 use super::read_nodes::Reader;
 use crate::{
-    Conditional, Field, FileId, Length, LengthOwner, WrittenLength, LoopId, MAX_DEPTH, Qualifiers, Record, RecordId, Region, SourceFile, Symbol, SymbolKind,
-    Type, TypeId, Types, Unit, fingerprint,
+    Conditional, Field, FileId, Length, LengthOwner, LoopId, MAX_DEPTH, Qualifiers, Record, RecordId, Region,
+    SourceFile, Symbol, SymbolKind, Type, TypeId, Types, Unit, WrittenLength, fingerprint,
 };
 use std::collections::HashSet;
 use std::ops::Range;
@@ -13,7 +13,17 @@ use std::ops::Range;
 const MAX_TYPE_PARTS: usize = 100_000;
 
 pub fn unit(input: Input, loop_ids: &mut HashSet<LoopId>) -> Read<Unit> {
-    input.only(&["Flag", "File", "MacroName", "Types", "Records", "Symbols", "Length", "Prelude", "Items"])?;
+    input.only(&[
+        "Flag",
+        "File",
+        "MacroName",
+        "Types",
+        "Records",
+        "Symbols",
+        "Length",
+        "Prelude",
+        "Items",
+    ])?;
     let mut reader = Reader::new(loop_ids);
     for child in input.all("File") {
         check_id(child, reader.unit.files.len())?;

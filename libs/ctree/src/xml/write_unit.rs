@@ -2,7 +2,9 @@
 
 use super::element::{Element, Output};
 use super::write_nodes;
-use crate::{Length, LengthOwner, WrittenLength, Record, SourceFile, Symbol, SymbolKind, Type, Unit, fingerprint};
+use crate::{
+    Length, LengthOwner, Record, SourceFile, Symbol, SymbolKind, Type, Unit, WrittenLength, fingerprint,
+};
 
 /// Writes a unit's element: its files, its tables and its items.
 pub fn unit(out: &mut Output, unit: &Unit) {

@@ -29,7 +29,9 @@ impl Test {
         let (template, name, value) = match self {
             Test::Equal(name, value) => ("same_value", name, value.clone()),
             Test::SameType(name, ty) => ("same_type", name, ty.clone()),
-            Test::SameText(name, text) => ("same_text", name, build::string_literal(&["(", text, ")"].concat())),
+            Test::SameText(name, text) => {
+                ("same_text", name, build::string_literal(&["(", text, ")"].concat()))
+            }
         };
         TEMPLATES.untyped(template, &[("name", name.into()), ("value", value.into())])
     }
@@ -46,7 +48,7 @@ impl Questions {
     }
 
     /// All of it on one line.
-    pub(super) fn text(&self) -> String {
+    pub fn text(&self) -> String {
         let tests = self.tests.iter().map(|test| print::expr(&Unit::default(), &test.to_expr()));
         Vec::from_iter(self.conditions.iter().cloned().chain(tests)).join(" && ")
     }
@@ -63,7 +65,8 @@ pub fn only_if(condition: &str, stmts: Vec<Stmt>) -> Stmt {
 impl Assumptions {
     /// To be evaluated before anything else of the new code.
     pub fn tests(&self) -> Vec<Expr> {
-        let witnesses = self.witnesses.values().map(|(name, _)| TEMPLATES.untyped("witnessed", &[("name", name.into())]));
+        let witnesses =
+            self.witnesses.values().map(|(name, _)| TEMPLATES.untyped("witnessed", &[("name", name.into())]));
         self.at_site.tests.iter().map(Test::to_expr).chain(witnesses).collect()
     }
 
@@ -113,8 +116,12 @@ impl Assumptions {
     /// For a site that cannot keep its original: any other build stops. It must have no witness.
     pub fn as_assertions(&self) -> Vec<Stmt> {
         let mut stmts = self.at_site.definitions();
-        stmts.extend(self.at_site.condition().map(|it| TEMPLATES.stmt("stop_unless", &[("condition", it.into())])));
-        stmts.extend(self.tests().into_iter().map(|test| TEMPLATES.stmt("assertion", &[("test", test.into())])));
+        stmts.extend(
+            self.at_site.condition().map(|it| TEMPLATES.stmt("stop_unless", &[("condition", it.into())])),
+        );
+        stmts.extend(
+            self.tests().into_iter().map(|test| TEMPLATES.stmt("assertion", &[("test", test.into())])),
+        );
         stmts
     }
 
@@ -136,8 +143,11 @@ pub fn add_witnesses<'a>(program: &mut Program, all: impl IntoIterator<Item = &'
 /// Defines it after the last item of the main file, unless it is there or that file may not change.
 pub fn add_witness(unit: &mut Unit, (name, questions): &(String, Questions)) {
     let is_changeable = |at: &Position| at.file == Unit::MAIN_FILE && check_position(unit, *at).is_ok();
-    let positions = unit.items.iter().enumerate().filter_map(|(at, item)| Some((at, item.origin.position()?)));
-    let Some((last, position)) = positions.filter(|(_, position)| is_changeable(position)).next_back() else { return };
+    let positions =
+        unit.items.iter().enumerate().filter_map(|(at, item)| Some((at, item.origin.position()?)));
+    let Some((last, position)) = positions.filter(|(_, position)| is_changeable(position)).next_back() else {
+        return;
+    };
     if has_witness(unit, name) {
         return;
     }

@@ -36,7 +36,11 @@ pub fn switches(unit: &Unit, index: &UnitIndex) -> Switches {
             let words = left_out.iter().flatten().flat_map(|token| identifiers(token.text));
             switches.words.extend(words);
             let code = left_out.iter().flatten().filter(|token| token.is_code());
-            switches.conditionals.push((id, number, index.macros.reach(code.flat_map(|it| identifiers(it.text)))));
+            switches.conditionals.push((
+                id,
+                number,
+                index.macros.reach(code.flat_map(|it| identifiers(it.text))),
+            ));
         }
     }
     let is_release = index.macros.definitions("NDEBUG").iter().any(|it| it.is_read);
@@ -48,7 +52,12 @@ pub fn switches(unit: &Unit, index: &UnitIndex) -> Switches {
     switches
 }
 
-fn switched_calls(unit: &Unit, index: &UnitIndex, id: FileId, file: &SourceFile) -> Vec<(Position, String, BTreeSet<String>)> {
+fn switched_calls(
+    unit: &Unit,
+    index: &UnitIndex,
+    id: FileId,
+    file: &SourceFile,
+) -> Vec<(Position, String, BTreeSet<String>)> {
     let tokens = Vec::from_iter(lex::tokens(file.text()).filter(Token::is_code));
     let mut known = std::collections::HashMap::new();
     let mut calls = Vec::new();
@@ -84,7 +93,9 @@ fn has_other_meaning(unit: &Unit, index: &UnitIndex, word: &str) -> bool {
 
 /// The code and the definitions in some text.
 fn content(file: &SourceFile, range: Range<u32>) -> Vec<Token<'_>> {
-    let counts = |token: &Token| token.is_code() || matches!(token.directive_name(), b"define" | b"undef" | b"include");
+    let counts = |token: &Token| {
+        token.is_code() || matches!(token.directive_name(), b"define" | b"undef" | b"include")
+    };
     lex::tokens_in(file.text(), range).filter(counts).collect()
 }
 
@@ -141,7 +152,8 @@ impl Finder<'_> {
         for at in way.take(self.unit.files.len()) {
             let file = &self.unit.files[at.file];
             for (number, conditional) in file.conditionals.iter().enumerate() {
-                let includes = |range| content(file, range).iter().any(|it| it.directive_name() == b"include");
+                let includes =
+                    |range| content(file, range).iter().any(|it| it.directive_name() == b"include");
                 if conditional.range.contains(&at.offset)
                     && (has_rival || at != position && conditional.left_out().into_iter().any(includes))
                 {
@@ -171,7 +183,8 @@ impl Finder<'_> {
     fn mentioning(&mut self, watched: &Watched, site: Option<Position>) {
         let Switches { conditionals, calls, .. } = &self.index.switches;
         let function = site.and_then(|site| item_around(self.unit, site));
-        let is_near = |at: Position| function.is_some_and(|it| it.file == at.file && it.range().contains(&at.offset));
+        let is_near =
+            |at: Position| function.is_some_and(|it| it.file == at.file && it.range().contains(&at.offset));
         let far = if site.is_some() { &watched.global } else { &watched.external };
         let mentions = |at: Position, words: &BTreeSet<String>, names: &BTreeSet<String>| {
             names.iter().any(|name| words.contains(name) && (is_near(at) || far.contains(name)))
@@ -190,7 +203,9 @@ impl Finder<'_> {
             }
         }
         for (at, name, words) in calls {
-            if mentions(*at, words, &watched.dropped) || name != "assert" && mentions(*at, words, &watched.pointers) {
+            if mentions(*at, words, &watched.dropped)
+                || name != "assert" && mentions(*at, words, &watched.pointers)
+            {
                 self.behind(name, *at);
             }
         }

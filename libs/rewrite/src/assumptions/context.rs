@@ -6,7 +6,10 @@ use super::kinds::{self, Kind};
 use super::support::{is_generated, text_of};
 use ctree::macros::identifiers;
 use ctree::syntax::{any_stmt, record_of, walk_exprs};
-use ctree::{Expr, ExprKind, Length, LengthSource, Linkage, Node, Stmt, Storage, Type, TypeId, Unit, fingerprint, lex, print, seal};
+use ctree::{
+    Expr, ExprKind, Length, LengthSource, Linkage, Node, Stmt, Storage, Type, TypeId, Unit, fingerprint, lex,
+    print, seal,
+};
 use std::collections::BTreeSet;
 
 /// How much of the user's code the new code holds a copy of.
@@ -33,7 +36,9 @@ impl<'p> Configuration<'p> {
                 // It has a seal of its own, if it needs one.
                 _ if is_callee && any_stmt(node, |stmt| stmt.as_claim().is_some()) => continue,
                 Node::Stmt(function) if is_callee => {
-                    parts.insert(seal::of_tokens(print::stmt_as_written(unit, function).as_bytes()).to_string());
+                    parts.insert(
+                        seal::of_tokens(print::stmt_as_written(unit, function).as_bytes()).to_string(),
+                    );
                 }
                 _ => {}
             }
@@ -55,7 +60,9 @@ impl<'p> Configuration<'p> {
         let mut found = Vec::new();
         for word in index.macros.reach(words) {
             for definition in index.macros.definitions(&word).iter().filter(|it| it.at.is_some()) {
-                if let Some(body) = definition.body.as_ref().filter(|_| kinds::of(unit, index, definition) == Kind::Other) {
+                if let Some(body) =
+                    definition.body.as_ref().filter(|_| kinds::of(unit, index, definition) == Kind::Other)
+                {
                     found.push(format!("{word} {}", seal::of_tokens(body.as_bytes())));
                 }
             }

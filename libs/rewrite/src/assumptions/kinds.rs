@@ -9,10 +9,21 @@ use ctree::{Position, SymbolKind, Type, Unit};
 const FLOATING: [&str; 3] = ["float", "double", "_Complex"];
 const INTEGER: [&str; 7] = ["char", "short", "int", "long", "signed", "unsigned", "_Bool"];
 const SPECIFIERS: [&str; 12] = [
-    "static", "extern", "register", "inline", "__inline", "__inline__", "__forceinline", "const", "restrict",
-    "__restrict", "__restrict__", "_Noreturn",
+    "static",
+    "extern",
+    "register",
+    "inline",
+    "__inline",
+    "__inline__",
+    "__forceinline",
+    "const",
+    "restrict",
+    "__restrict",
+    "__restrict__",
+    "_Noreturn",
 ];
-const HINTS: [&str; 6] = ["__attribute__", "__attribute", "__declspec", "_Alignas", "_Pragma", "__builtin_prefetch"];
+const HINTS: [&str; 6] =
+    ["__attribute__", "__attribute", "__declspec", "_Alignas", "_Pragma", "__builtin_prefetch"];
 /// Macros may name each other in a circle.
 const DEEPEST: usize = 16;
 
@@ -42,7 +53,9 @@ impl Judge<'_> {
         let is_likelihood = definition.takes_arguments
             && !tokens.is_empty()
             && definition.words.iter().all(|word| word == "__builtin_expect")
-            && tokens.iter().all(|it| it.kind == TokenKind::Word || matches!(it.text, b"(" | b")" | b"!" | b","))
+            && tokens
+                .iter()
+                .all(|it| it.kind == TokenKind::Word || matches!(it.text, b"(" | b")" | b"!" | b","))
             && (body.contains("__builtin_expect") || tokens.len() <= 3 && body.starts_with('('));
         if depth == 0 {
             Kind::Other
@@ -74,12 +87,16 @@ impl Judge<'_> {
         let is_part = |token: &Token| match token.kind {
             TokenKind::Punctuator => {
                 b"()?:~!.".contains(&token.text[0]) && token.text.len() == 1
-                    || std::str::from_utf8(token.text).is_ok_and(|it| it != "," && it.parse::<ctree::BinaryOp>().is_ok())
+                    || std::str::from_utf8(token.text)
+                        .is_ok_and(|it| it != "," && it.parse::<ctree::BinaryOp>().is_ok())
             }
             _ => token.is("sizeof") || matches!(self.word(token, depth), Kind::Number | Kind::Type),
         };
-        let ends_operand = |token: &Token| token.kind != TokenKind::Punctuator || token.is(")") || token.is(".");
-        let calls = tokens.windows(2).any(|pair| pair[0].kind == TokenKind::Word && !pair[0].is("sizeof") && pair[1].is("("));
+        let ends_operand =
+            |token: &Token| token.kind != TokenKind::Punctuator || token.is(")") || token.is(".");
+        let calls = tokens
+            .windows(2)
+            .any(|pair| pair[0].kind == TokenKind::Word && !pair[0].is("sizeof") && pair[1].is("("));
         tokens.iter().all(is_part)
             && !calls
             && tokens.last().is_some_and(ends_operand)
@@ -89,7 +106,8 @@ impl Judge<'_> {
     fn word(&self, token: &Token, depth: usize) -> Kind {
         let word = String::from_utf8_lossy(token.text);
         let definitions = self.index.macros.definitions(&word);
-        let definition = definitions.iter().rfind(|it| it.is_read && it.body.is_some()).or(definitions.last());
+        let definition =
+            definitions.iter().rfind(|it| it.is_read && it.body.is_some()).or(definitions.last());
         let symbol = self.index.symbols.get(&*word).map(|id| &self.unit.symbols[*id]);
         if token.text[0].is_ascii_digit() || token.text[0] == b'\'' {
             Kind::Number
@@ -101,7 +119,11 @@ impl Judge<'_> {
             Kind::Specifier
         } else if let Some(symbol) = symbol {
             if matches!(symbol.kind, SymbolKind::EnumConstant(_)) { Kind::Number } else { Kind::Other }
-        } else if word.starts_with("M_") || word.ends_with("_MAX") || word.ends_with("_MIN") || word.ends_with("_EPSILON") {
+        } else if word.starts_with("M_")
+            || word.ends_with("_MAX")
+            || word.ends_with("_MIN")
+            || word.ends_with("_EPSILON")
+        {
             Kind::Number
         } else {
             Kind::Other
@@ -112,14 +134,20 @@ impl Judge<'_> {
     fn is_number_type(&self, word: &str) -> bool {
         let types = &self.unit.types;
         let is_it = |(id, ty): (ctree::TypeId, &Type)| {
-            matches!(ty, Type::Typedef { name, .. } if name == word) && (types.is_integer(id) || types.is_floating(id))
+            matches!(ty, Type::Typedef { name, .. } if name == word)
+                && (types.is_integer(id) || types.is_floating(id))
         };
         word == "size_t" || word.contains("int") && word.ends_with("_t") || types.table().iter().any(is_it)
     }
 }
 
 /// Each test comes with a place where it holds.
-pub fn tests(unit: &Unit, index: &UnitIndex, support: &Support, reliance: TypeReliance) -> Vec<(Test, Position)> {
+pub fn tests(
+    unit: &Unit,
+    index: &UnitIndex,
+    support: &Support,
+    reliance: TypeReliance,
+) -> Vec<(Test, Position)> {
     let mut tests = Vec::new();
     let unnamed = unnamed_constants(unit, index, support);
     for (word, &used) in &support.words {
@@ -133,10 +161,14 @@ pub fn tests(unit: &Unit, index: &UnitIndex, support: &Support, reliance: TypeRe
             Kind::Number if unnamed.contains(&word) && (reliance == TypeReliance::All || !is_floating()) => {
                 Test::Equal(word.clone(), ["(", &body, ")"].concat())
             }
-            Kind::Type if reliance == TypeReliance::All || reliance == TypeReliance::Integers && !is_floating() => {
+            Kind::Type
+                if reliance == TypeReliance::All || reliance == TypeReliance::Integers && !is_floating() =>
+            {
                 Test::SameType(word.clone(), body)
             }
-            Kind::Other if is_replaceable(unit, index, word, definition) => Test::SameText(word.clone(), body),
+            Kind::Other if is_replaceable(unit, index, word, definition) => {
+                Test::SameText(word.clone(), body)
+            }
             _ => continue,
         };
         tests.push((test, at));
@@ -150,7 +182,9 @@ fn is_floating(index: &UnitIndex, name: &str) -> bool {
     let bodies = words.iter().flat_map(|word| index.macros.definitions(word)).filter(|it| it.is_read);
     let mut tokens = bodies.flat_map(|it| lex::tokens(it.body.as_deref().unwrap_or_default().as_bytes()));
     let is_cast = words.iter().any(|word| INTEGER.contains(&&**word)) && !words.contains("double");
-    !is_cast && tokens.any(|it| it.is(".") || it.text.starts_with(b"M_") || FLOATING.iter().any(|word| it.is(word)))
+    !is_cast
+        && tokens
+            .any(|it| it.is(".") || it.text.starts_with(b"M_") || FLOATING.iter().any(|word| it.is(word)))
 }
 
 /// The macros that may stand in the tree as bare numbers. Inside another macro's call, the front end can tell
@@ -190,7 +224,9 @@ fn is_one_operand(body: &str) -> bool {
     let unsigned = body.strip_prefix('-').unwrap_or(body);
     let is_exponent = |at: usize| unsigned[..at].ends_with(['e', 'E', 'p', 'P']);
     let is_number = unsigned.starts_with(|it: char| it.is_ascii_digit() || it == '.')
-        && unsigned.char_indices().all(|(at, it)| it.is_ascii_alphanumeric() || it == '.' || "+-".contains(it) && is_exponent(at));
+        && unsigned
+            .char_indices()
+            .all(|(at, it)| it.is_ascii_alphanumeric() || it == '.' || "+-".contains(it) && is_exponent(at));
     let tokens = Vec::from_iter(lex::tokens(body.as_bytes()));
     let mut depth = 0;
     let closing = tokens.iter().position(|token| {
@@ -216,7 +252,12 @@ fn is_replaceable(unit: &Unit, index: &UnitIndex, name: &str, definition: &Macro
 }
 
 /// A project switches its floating-point type by editing one line, but its integer types only by an `#if`.
-fn typedef_tests(unit: &Unit, index: &UnitIndex, support: &Support, reliance: TypeReliance) -> Vec<(Test, Position)> {
+fn typedef_tests(
+    unit: &Unit,
+    index: &UnitIndex,
+    support: &Support,
+    reliance: TypeReliance,
+) -> Vec<(Test, Position)> {
     let mut tests = Vec::new();
     for (name, &ty) in &support.number_types {
         let Some(symbol) = index.symbols.get(name).map(|id| &unit.symbols[*id]) else { continue };

@@ -11,7 +11,7 @@ mod context;
 mod kinds;
 mod support;
 
-pub use code::{Versions, add_witness, add_witnesses, only_if};
+pub use code::{Versions, WITNESS, add_witness, add_witnesses, only_if};
 pub use context::Copied;
 pub use support::is_generated;
 
@@ -126,8 +126,13 @@ impl<'p> Configuration<'p> {
             let index = self.index(number);
             let support = Support::of(unit, index, code.iter().filter(|it| it.0 == number).map(|it| it.1));
             let site = is_own.then(|| unit.moment(start));
-            let mut asker =
-                Asker { unit: number, index, site, end: unit.moment(unit.end()), assumptions: &mut assumptions };
+            let mut asker = Asker {
+                unit: number,
+                index,
+                site,
+                end: unit.moment(unit.end()),
+                assumptions: &mut assumptions,
+            };
             let own_start = is_own.then_some(start);
             for (condition, at) in conditions::find(unit, index, &support, &watched, own_start) {
                 asker.ask_preprocessor(condition, &unit.moment(at));

@@ -41,7 +41,9 @@ impl<'p> Calls<'p> {
                             calls.define(index, function, stmt)
                         }
                         Node::Expr(Expr { kind: ExprKind::Call { callee, .. }, .. }) => {
-                            direct_callee(unit, callee).into_iter().for_each(|it| *mentions.entry(it).or_default() -= 1)
+                            direct_callee(unit, callee)
+                                .into_iter()
+                                .for_each(|it| *mentions.entry(it).or_default() -= 1)
                         }
                         _ => {}
                     }
@@ -72,7 +74,8 @@ impl<'p> Calls<'p> {
             done += 1;
             for (unit, symbol) in self.called_in(index, node) {
                 let named = &self.program.units[unit].symbols[symbol];
-                let elsewhere = self.external.get(&*named.name).filter(|_| named.linkage == Linkage::External);
+                let elsewhere =
+                    self.external.get(&*named.name).filter(|_| named.linkage == Linkage::External);
                 for &function in [(unit, symbol)].iter().chain(elsewhere.into_iter().flatten()) {
                     if let Some(item) = self.bodies.get(&function)
                         && seen.insert(function)
@@ -89,8 +92,7 @@ impl<'p> Calls<'p> {
         let unit = &self.program.units[index];
         let named = named_in(node).into_iter().filter(|symbol| is_function(unit, *symbol));
         let mut called = Vec::from_iter(named.map(|symbol| (index, symbol)));
-        let is_indirect =
-            |expr: &Expr| matches!(&expr.kind, ExprKind::Call { callee, .. } if direct_callee(unit, callee).is_none());
+        let is_indirect = |expr: &Expr| matches!(&expr.kind, ExprKind::Call { callee, .. } if direct_callee(unit, callee).is_none());
         if ctree::syntax::any_expr(node, is_indirect) {
             called.extend(&self.addressed);
         }
@@ -131,7 +133,8 @@ impl UnitIndex {
         for (id, symbol) in unit.symbols.iter() {
             symbols.entry(symbol.name.clone()).or_insert(id);
         }
-        let mut index = UnitIndex { switches: Switches::default(), macros, declarations: HashMap::new(), symbols };
+        let mut index =
+            UnitIndex { switches: Switches::default(), macros, declarations: HashMap::new(), symbols };
         for item in &unit.items {
             Node::Stmt(item).walk(&mut |node| {
                 if let Node::Stmt(stmt) = node {
@@ -240,9 +243,9 @@ impl Support {
                 declared.insert(Declared::Typedef(name.clone()));
                 self.note_type(unit, *target, declared);
             }
-            Type::Pointer { target: inner, .. } | Type::Array { element: inner, .. } | Type::Qualified { inner, .. } => {
-                self.note_type(unit, *inner, declared)
-            }
+            Type::Pointer { target: inner, .. }
+            | Type::Array { element: inner, .. }
+            | Type::Qualified { inner, .. } => self.note_type(unit, *inner, declared),
             Type::Record(record) if declared.insert(Declared::Record(*record)) => {
                 let fields = unit.types.records[*record].fields.iter();
                 for field in fields.filter(|it| !unit.types.is_pointer(unit.types.innermost_element(it.ty))) {
@@ -289,7 +292,12 @@ impl Watched {
         for site in region {
             let own = declared_in(Node::Stmt(site.stmt));
             for symbol in (&dropped_by(site.stmt) | dropped).into_iter().filter(|it| !own.contains(it)) {
-                watched.dropped.insert(watched_name(site.unit, symbol, &mut watched.global, &mut watched.external));
+                watched.dropped.insert(watched_name(
+                    site.unit,
+                    symbol,
+                    &mut watched.global,
+                    &mut watched.external,
+                ));
             }
             for symbol in named_in(Node::Stmt(site.stmt)).into_iter().filter(|it| !own.contains(it)) {
                 if !site.unit.types.is_pointer(site.unit.symbols[symbol].ty) {
@@ -297,7 +305,12 @@ impl Watched {
                 }
                 let is_parameter = site.function.parameters.iter().any(|it| it.symbol == symbol);
                 for symbol in [symbol].into_iter().chain(is_parameter.then_some(site.function.symbol)) {
-                    watched.pointers.insert(watched_name(site.unit, symbol, &mut watched.global, &mut watched.external));
+                    watched.pointers.insert(watched_name(
+                        site.unit,
+                        symbol,
+                        &mut watched.global,
+                        &mut watched.external,
+                    ));
                 }
             }
         }
@@ -305,7 +318,12 @@ impl Watched {
     }
 }
 
-fn watched_name(unit: &Unit, symbol: SymbolId, global: &mut BTreeSet<String>, external: &mut BTreeSet<String>) -> String {
+fn watched_name(
+    unit: &Unit,
+    symbol: SymbolId,
+    global: &mut BTreeSet<String>,
+    external: &mut BTreeSet<String>,
+) -> String {
     let symbol = &unit.symbols[symbol];
     if symbol.linkage != Linkage::None {
         global.insert(symbol.name.clone());

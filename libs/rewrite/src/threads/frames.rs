@@ -6,7 +6,9 @@
 use super::sizes::{may_grow, type_may_grow};
 use analysis::Library;
 use ctree::syntax::{declarators_in, direct_callee, named_by};
-use ctree::{Declarator, ExprKind, Function, Linkage, Node, Program, Site, Storage, SymbolId, SymbolKind, Unit};
+use ctree::{
+    Declarator, ExprKind, Function, Linkage, Node, Program, Site, Storage, SymbolId, SymbolKind, Unit,
+};
 use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet};
 

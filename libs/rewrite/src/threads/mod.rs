@@ -116,8 +116,10 @@ impl Protections {
     /// `test`, and then what must hold before the threads are used. `None` if there is nothing to test.
     pub fn test(self, helpers: &Helpers, test: Option<Expr>) -> Option<Expr> {
         let call = |helper, arguments: &str| {
-            TEMPLATES
-                .untyped("call", &[("function", helpers.name(helper).into()), ("arguments", arguments.into())])
+            TEMPLATES.untyped(
+                "call",
+                &[("function", helpers.name(helper).into()), ("arguments", arguments.into())],
+            )
         };
         let mut tests = Vec::from_iter(test);
         if self.stack {
@@ -162,13 +164,15 @@ impl<'p> Survey<'p> {
     /// What no start-up code can make harmless.
     pub(crate) fn check(&self, site: Site) -> Result<(), Refusal> {
         if let Some(name) = self.habits.jumping_handler {
-            let reason = format!("`{name}` may handle a signal by jumping out of it, while the threads go on");
+            let reason =
+                format!("`{name}` may handle a signal by jumping out of it, while the threads go on");
             return Err(Hindrance::Threads.because(reason));
         }
         let own = self.habits.replaced.iter().find(|it| it.is_seen_from(site.unit_index));
         match own {
             Some(own) if self.protections(site) != Protections::default() => {
-                let reason = format!("the program's own `{}` would take the place of the C library's", own.name);
+                let reason =
+                    format!("the program's own `{}` would take the place of the C library's", own.name);
                 Err(Hindrance::Name.because(reason))
             }
             _ => Ok(()),

@@ -119,12 +119,14 @@ fn called_in_other_builds(unit: &Unit) -> Vec<&[u8]> {
 /// The program's own, those that a directive has made thread-private, and those that a plan would.
 fn has_large_thread_locals(program: &Program) -> bool {
     let is_large = |unit: &Unit, id: SymbolId| {
-        unit.types.size_of(unit.symbols[id].ty).is_none_or(|size| size > LARGE_THREAD_LOCAL) || may_grow(unit, id)
+        unit.types.size_of(unit.symbols[id].ty).is_none_or(|size| size > LARGE_THREAD_LOCAL)
+            || may_grow(unit, id)
     };
     let has_one = |unit: &Unit| {
         let listed = thread_private_names(unit);
         unit.symbols.iter().any(|(id, symbol)| {
-            let is_listed = symbol.storage() == Some(Storage::Static) && listed.contains(symbol.name.as_str());
+            let is_listed =
+                symbol.storage() == Some(Storage::Static) && listed.contains(symbol.name.as_str());
             (is_listed || symbol.storage() == Some(Storage::Thread)) && is_large(unit, id)
         })
     };

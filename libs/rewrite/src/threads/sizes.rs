@@ -17,9 +17,10 @@ pub(super) fn type_may_grow(unit: &Unit, ty: TypeId) -> bool {
         Type::Array { .. } => true,
         Type::Qualified { inner, .. } => type_may_grow(unit, *inner),
         Type::Typedef { name, target } => named_type_may_grow(unit, name, *target),
-        Type::Record(id) => {
-            unit.types.records[*id].fields.iter().any(|field| named_type_may_grow(unit, &field.name, field.ty))
-        }
+        Type::Record(id) => unit.types.records[*id]
+            .fields
+            .iter()
+            .any(|field| named_type_may_grow(unit, &field.name, field.ty)),
         _ => false,
     }
 }

@@ -1,0 +1,29 @@
+//! How a loop's clones treat memory, in a form that `bfca check` can compare with a patched file's.
+
+use crate::directive::Directive;
+use crate::lower::lower_directed;
+use analysis::Library;
+use anyhow::Result;
+use ctree::macros::identifiers;
+use ctree::{LoopId, Program, Refusal};
+use std::collections::{BTreeMap, BTreeSet};
+
+/// For each of the loops, what [`treatments_in`] would find in its clones if they were made now.
+pub fn treatments(
+    program: Program,
+    library: &Library,
+    loops: &BTreeSet<LoopId>,
+) -> Result<BTreeMap<LoopId, Result<Vec<String>, Refusal>>> {
+    let sites = program.loops();
+    let chosen = sites.iter().filter(|site| loops.contains(&site.looped.id));
+    let directives = chosen.map(|site| (site.looped.id, Directive::without_lists(site.place()))).collect();
+    Ok(lower_directed(program, directives, library, |_| None)?.treatments)
+}
+
+/// The runtime's names in the text of some clones, sorted. They tell how each access is carried out.
+pub fn treatments_in(clones: &[u8]) -> Vec<String> {
+    let is_runtimes = |word: &String| word.starts_with("ATLAS_") || word.starts_with("atlas_");
+    let mut words = Vec::from_iter(identifiers(clones).filter(is_runtimes));
+    words.sort();
+    words
+}

@@ -1,0 +1,153 @@
+//! A patch is made for one build, and must be right in the others: with other macros, and without `NDEBUG`.
+
+use crate::sandbox::{Sandbox, assert_has, on_pocl};
+
+const SITES: [&str; 11] = [
+    "sized",
+    "multiplied",
+    "shifted",
+    "in_callee",
+    "in_macro",
+    "in_other_file",
+    "traced",
+    "levelled",
+    "asserted",
+    "summed",
+    "in_rows",
+];
+
+/// The flags of a later build, and the sites that may not run in parallel there.
+const BUILDS: [(&str, &[&str]); 4] = [
+    ("-DNDEBUG", &[]),
+    ("-g -DN=150", &["asserted"]),
+    (
+        "-DNDEBUG -DOFFSET=1 -DSTRIDE=0 -DWIDTH=8 -DTOTAL=float -DSPACING=0",
+        &["shifted", "in_callee", "in_macro", "in_other_file", "summed", "in_rows"],
+    ),
+    ("-DNDEBUG -DN=90 -DTRACE -DLEVEL=2 -DREMEMBER", &["in_other_file", "traced", "levelled"]),
+];
+
+const RUNTIME: &str = "$(PKG_CONFIG_PATH=rt/lib/pkgconfig pkg-config --cflags --libs bfca)";
+
+/// With the originals in `delivery/`, and copies to patch beside that.
+fn copies() -> Sandbox {
+    let sandbox = Sandbox::with(&["tests/delivery"]);
+    sandbox.succeeds("cp delivery/*.c .");
+    sandbox
+}
+
+fn build_both(sandbox: &Sandbox, files: &str, flags: &str, libraries: &str) {
+    sandbox.succeeds(&format!("(cd delivery && gcc -O1 {flags} {files} -lm -o ../old)"));
+    sandbox.succeeds(&format!("gcc -O1 -Wall -Werror -fopenmp {flags} {files} {libraries} -lm -o new"));
+}
+
+/// Returns what the patched program says on its standard error.
+fn compare(sandbox: &Sandbox, settings: &str, site: &str) -> String {
+    let new = sandbox.run(&format!("{settings} ./new {site}"));
+    assert_eq!((new.status, new.stdout), (0, sandbox.succeeds(&format!("./old {site}"))), "{site}");
+    new.stderr
+}
+
+/// The `-p` for the loop that follows each of these texts.
+fn orders(sandbox: &Sandbox, file: &str, starts: impl IntoIterator<Item = String>) -> String {
+    let text = sandbox.read(file);
+    let order = |start: String| {
+        let from = text.find(&start).unwrap();
+        let at = from + text[from..].find("for (").unwrap();
+        format!(" -p {file}:{}", text[..at].lines().count())
+    };
+    starts.into_iter().map(order).collect()
+}
+
+#[test]
+fn kernels_take_other_sizes_and_leave_other_builds_to_the_host() {
+    let sandbox = copies();
+    let offloaded = SITES.into_iter().filter(|it| !["sized", "in_other_file"].contains(it));
+    let orders = orders(&sandbox, "sites.c", offloaded.clone().map(|it| format!("void {it}(")));
+    // The device's `sin` is not the host's.
+    sandbox.succeeds("sed -i 's/sin(/fabs(0.5 * /; s/cos(/fabs(0.25 * /' sites.c delivery/sites.c");
+    sandbox
+        .succeeds(&format!("bfca offload sites.c other.c -DNDEBUG -lm {orders} --apply && bfca runtime rt"));
+    for (flags, sequential) in BUILDS {
+        build_both(&sandbox, "sites.c other.c", flags, RUNTIME);
+        for site in offloaded.clone() {
+            let said = compare(&sandbox, &on_pocl(""), site);
+            assert_eq!(
+                said.contains("launches="),
+                !sequential.contains(&site),
+                "{site} with {flags}: {said}"
+            );
+        }
+    }
+    assert_has(&sandbox.succeeds("bfca check sites.c other.c -DNDEBUG -Irt/include"), &["9 of 9 rewrites"]);
+}
+
+mod quick {
+    use super::*;
+
+    #[test]
+    fn openmp_and_tiles_take_other_sizes_and_stand_back_where_a_proof_fails() {
+        let sandbox = copies();
+        sandbox.succeeds("bfca auto --static sites.c other.c -O2 -DNDEBUG -lm --apply");
+        assert_has(&sandbox.read("sites.c"), &["register-blocked"]);
+        for (flags, sequential) in BUILDS {
+            build_both(&sandbox, "sites.c other.c", flags, "");
+            for site in SITES {
+                let teams = compare(&sandbox, "OMP_DISPLAY_AFFINITY=true", site);
+                assert_eq!(teams.is_empty(), sequential.contains(&site), "{site} with {flags}");
+            }
+            let said = sandbox.succeeds(&format!("bfca check sites.c other.c {flags}"));
+            assert_has(&said, &["11 of 11 rewrites still hold"]);
+            assert_eq!(said.matches("the original loop runs").count(), sequential.len(), "{flags}: {said}");
+            assert!(!said.contains("warning"), "{flags}: {said}");
+        }
+    }
+
+    #[test]
+    fn clones_take_other_sizes_and_leave_other_builds_to_the_original() {
+        let sandbox = copies();
+        let order = orders(&sandbox, "irregular.c", ["int main".to_owned()]);
+        sandbox.succeeds("bfca -c irregular.c -DNDEBUG -lm --static && bfca runtime rt");
+        sandbox.succeeds(&format!("bfca -x irregular.xml {order} --apply"));
+        let libraries = "-Irt/include -Lrt/lib -latlas -ldl -pthread";
+        for (flags, is_speculated) in [
+            ("-DNDEBUG", true),
+            ("-DNDEBUG -DSLOTS=3001 -DDAMPING=0.5", true),
+            ("-DNDEBUG -DTERMS=33", true),
+            ("-DNDEBUG -DCOUNTED", false),
+            ("-g", false),
+        ] {
+            build_both(&sandbox, "irregular.c", flags, libraries);
+            let said = compare(&sandbox, "ATLAS_FALLBACK=0 ATLAS_STATS=1", "");
+            assert_eq!(said.contains("speculated="), is_speculated, "{flags}: {said}");
+            let said = sandbox.succeeds(&format!("bfca check irregular.c -Irt/include {flags}"));
+            assert_has(&said, &["1 of 1 rewrites still hold"]);
+        }
+    }
+
+    #[test]
+    fn a_subscript_stays_in_its_row_or_the_loop_runs_in_order() {
+        let sandbox = Sandbox::new();
+        sandbox.write(
+            "p.c",
+            r#"#include <stdio.h>
+#include <stdlib.h>
+static char code[200001][8];
+int main(int argc, char **argv) {
+    int length = atoi(argv[argc - 1]), empty = 0;
+    for (int i = 0; i < 200000; i++) {
+        for (int k = 0; k < length; k++) code[i][k] = 'a' + (i + k) % 26;
+        code[i][length] = 0;
+    }
+    puts("filled");
+    for (int i = 0; i < 200000; i++) empty += !code[i][0];
+    printf("%d\n", empty);
+}
+"#,
+        );
+        sandbox.succeeds("gcc p.c -o old && bfca auto --static p.c --apply");
+        sandbox.succeeds("sed -i '/reduction/d' p.c && gcc -fopenmp p.c -o new");
+        assert_ne!(compare(&sandbox, "OMP_DISPLAY_AFFINITY=true", "7"), "");
+        assert_eq!(compare(&sandbox, "OMP_DISPLAY_AFFINITY=true", "8"), "");
+    }
+}
