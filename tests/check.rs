@@ -113,7 +113,7 @@ void f(int n, double *a, double *b, const int *to) {
         ],
     );
     let patch = sandbox.succeeds("bfca auto p.c --static --diff --apply && cc -fopenmp -c p.c");
-    assert_eq!(patch.matches("#pragma omp").count(), 1, "{patch}");
+    assert_eq!(patch.matches("#pragma omp parallel for").count(), 1, "{patch}");
     assert_has(
         &patch,
         &[" #pragma bfca independent\n+    /* bfca: iterations are independent, by your assertion"],

@@ -166,6 +166,22 @@ mod quick {
     }
 
     #[test]
+    fn the_start_up_code_does_not_hinder_a_second_run() {
+        let sandbox = Sandbox::new();
+        sandbox.write(
+            "p.c",
+            "#include <stdlib.h>\n#define N 8\ndouble a[99999]; char text[99999][8];\n\
+             static double f(int i) { double t[N]; t[0] = i; return t[0]; }\nint main(void) {\n\
+             for (int i = 0; i < 99999; i++) a[i] = f(i); /* parallel */\n\
+             for (int i = 0; i < 99999; i++) a[i] += atol(text[i]) * 0.5;\nreturn a[0];\n}\n",
+        );
+        assert_has(&rewrite(&sandbox, "p.c"), &["bfca_stacks_ready()"]);
+        let second = sandbox.succeeds("xmlcetus new.c | looper | omplizer | sirius | diff new.c -; true");
+        assert_eq!(second.lines().filter(|line| line.starts_with(['<', '>'])).count(), 2, "{second}");
+        assert!(second.ends_with("shared(a, text)\n"), "{second}");
+    }
+
+    #[test]
     fn carg_sets_errno() {
         let sandbox = Sandbox::new();
         sandbox.write(

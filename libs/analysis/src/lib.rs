@@ -7,6 +7,7 @@
 
 pub mod constants;
 mod dependence;
+pub mod helpers;
 mod library;
 pub mod memory;
 pub mod poly;

@@ -1,6 +1,7 @@
 //# The start-up code, which keeps OpenMP's threads from changing anything but speed. A site asks it in its
 //# `if` clause, and runs on one thread if the answer is no. Like the other helpers it is C89 and needs no
 //# header, so Linux's constants are spelled as numbers. Copies in several files share no state.
+//# `analysis::helpers` lists its functions.
 
 //# A child of any kind of fork has another pid, and none of the threads. The mask leaves out only the
 //# signals of faults. The threads' floating-point mode is compared and never set, since they may also serve
@@ -23,8 +24,9 @@ static __inline__ unsigned long $float_mode(void)
 {
     unsigned long mode = 0;
 #if defined __SSE__
-    __asm__ __volatile__("fnstcw %0" : "+m"(mode));
-    mode = mode << 16 | (__builtin_ia32_stmxcsr() & 0xffc0);
+    unsigned sse;
+    __asm__ __volatile__("fnstcw %0; stmxcsr %1" : "+m"(mode), "=m"(sse));
+    mode = mode << 16 | (sse & 0xffc0);
 #elif defined __aarch64__
     __asm__ __volatile__("mrs %0, fpcr" : "=r"(mode));
 #endif

@@ -58,7 +58,10 @@ fn actions(unit: &Unit, plan: &Plan) -> Vec<Action<'static>> {
     actions.push(Action::ListVariables);
     let may_keep_original = !needs_only_clauses(unit, plan)
         || !plan.guard.is_empty()
-        || plan.copies.iter().any(|copy| may_outgrow_the_stack(unit, copy).is_some());
+        || plan
+            .copies
+            .iter()
+            .any(|copy| !is_on_the_stack(unit, copy) || may_outgrow_the_stack(unit, copy).is_some());
     if may_keep_original {
         actions.push(Action::Duplicate);
     }

@@ -1,6 +1,7 @@
 //! What pragmas, attributes and flags say of names: that the linker may rebind them, or reach them by
 //! another.
 
+use crate::helpers::is_import_of_helper;
 use ctree::{Function, Node, Piece, Stmt, StmtKind, Unit};
 
 /// The text after `#pragma` of each directive that this statement is, or holds as text.
@@ -47,13 +48,18 @@ pub const RENAMING: &[&str] = &["alias", "weakref", "ifunc", "asm"];
 
 /// The names that the project's attributes of these kinds have as their argument.
 pub fn named_by_attributes<'p>(unit: &'p Unit, kinds: &[&str]) -> Vec<&'p str> {
-    let own = unit.symbols.iter().filter(|(_, symbol)| symbol.position.is_some());
+    let own =
+        unit.symbols.iter().filter(|(_, symbol)| symbol.position.is_some() && !is_import_of_helper(symbol));
     let mut attributes = Vec::from_iter(own.flat_map(|(_, symbol)| &symbol.attributes));
     // The project may also declare a system header's name again.
     for item in &unit.items {
         Node::Stmt(item).walk(&mut |node| {
             if let Node::Stmt(Stmt { kind: StmtKind::Declaration(declaration), .. }) = node {
-                attributes.extend(declaration.declarators.iter().flat_map(|it| &it.attributes));
+                let own = declaration
+                    .declarators
+                    .iter()
+                    .filter(|it| !is_import_of_helper(&unit.symbols[it.symbol]));
+                attributes.extend(own.flat_map(|it| &it.attributes));
             }
         });
     }

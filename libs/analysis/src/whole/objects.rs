@@ -86,7 +86,9 @@ impl<'p> Object<'p> {
     }
 
     pub fn is_from_system(&self) -> bool {
-        self.named.is_some_and(|named| named.symbol.position.is_none())
+        self.named.is_some_and(|named| {
+            named.symbol.position.is_none() || crate::helpers::is_import_of_helper(named.symbol)
+        })
     }
 }
 

@@ -98,6 +98,9 @@ impl<'p> Summaries<'p> {
             let mut direct = Direct::default();
             for definition in objects[function].definitions() {
                 let unit = &program.units[definition.unit];
+                if crate::helpers::is_start_up_code(&unit.symbols[definition.function.symbol]) {
+                    continue;
+                }
                 let index = definition.unit;
                 let mut scan =
                     Scan { unit, index, function, library, objects, pointers, all: &mut all, direct };

@@ -5,9 +5,10 @@
 
 use super::sizes::{may_grow, type_may_grow};
 use analysis::Library;
+use analysis::helpers::{is_import_of_helper, is_start_up_code};
 use ctree::syntax::{declarators_in, direct_callee, named_by};
 use ctree::{
-    Declarator, ExprKind, Function, Linkage, Node, Program, Site, Storage, SymbolId, SymbolKind, Unit,
+    Declarator, ExprKind, Function, Linkage, Node, Program, Site, Storage, Symbol, SymbolId, SymbolKind, Unit,
 };
 use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet};
@@ -55,7 +56,7 @@ struct Definition<'p> {
 
 pub struct Frames<'p> {
     program: &'p Program,
-    pub library: Library,
+    library: Library,
     definitions: Vec<Definition<'p>>,
     /// The definitions of each name.
     by_name: BTreeMap<&'p str, Vec<usize>>,
@@ -84,6 +85,11 @@ impl<'p> Frames<'p> {
     /// Whether the program has a body for a function that a unit names.
     pub fn is_defined(&self, unit_index: usize, symbol: SymbolId) -> bool {
         matches!(self.resolve(unit_index, symbol)[..], [Callee::Defined(_), ..])
+    }
+
+    /// Whether a function without a body is neither in the table of libc's, nor the compiler's, nor OpenMP's.
+    pub fn is_unknown(&self, name: &str) -> bool {
+        self.library.get(name).is_none() && !name.starts_with("__builtin_") && !name.starts_with("omp_")
     }
 
     /// The name of a function whose address is taken, and which may call one of these.
@@ -125,8 +131,8 @@ impl<'p> Frames<'p> {
     fn add_library_call(&self, name: &'p str, usage: &mut Usage<'p>) {
         usage.library_calls.insert(name);
         let known = self.library.get(name);
-        let is_unknown = known.is_none() && !name.starts_with("omp_");
-        usage.is_unbounded |= is_unknown || name.ends_with("alloca");
+        let is_unknown = self.is_unknown(name);
+        usage.is_unbounded |= is_unknown || name == "alloca" || name.starts_with("__builtin_alloca");
         usage.may_read_locale |= is_unknown || known.is_some_and(|it| it.reads_locale);
     }
 
@@ -208,5 +214,9 @@ impl Frame<'_> {
 }
 
 fn functions_named_by<'a>(unit: &'a Unit, node: Node<'a>) -> impl Iterator<Item = SymbolId> + 'a {
-    named_by(node).iter().copied().filter(|symbol| unit.symbols[*symbol].kind == SymbolKind::Function)
+    // What the helpers of an earlier run call does not count, so that its sites need no more than they did.
+    let counts = |symbol: &Symbol| {
+        symbol.kind == SymbolKind::Function && !is_import_of_helper(symbol) && !is_start_up_code(symbol)
+    };
+    named_by(node).iter().copied().filter(move |symbol| counts(&unit.symbols[*symbol]))
 }

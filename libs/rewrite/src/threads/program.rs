@@ -2,6 +2,7 @@
 
 use super::frames::Frames;
 use super::{Locale, is_called_at_start_up, may_grow};
+use analysis::helpers::is_import_of_helper;
 use ctree::lex::{self, TokenKind};
 use ctree::{Linkage, Node, Program, Stmt, StmtKind, Storage, SymbolId, SymbolKind, Unit};
 use std::collections::BTreeSet;
@@ -67,10 +68,9 @@ impl<'p> Habits<'p> {
             for id in used_functions(unit).into_iter().filter(|id| !frames.is_defined(unit_index, *id)) {
                 let symbol = &unit.symbols[id];
                 called.insert(symbol.name.as_bytes());
-                let is_unknown = frames.library.get(&symbol.name).is_none();
+                let is_unknown = frames.is_unknown(&symbol.name) && !is_import_of_helper(symbol);
                 calls_unknown |= is_unknown;
-                // The helpers of an earlier run name the C library's functions by `asm` labels.
-                is_open |= is_unknown && symbol.position.is_some() && !symbol.has_attribute("asm");
+                is_open |= is_unknown && symbol.position.is_some();
             }
         }
         let calls = |names: &[&str]| names.iter().any(|name| called.contains(name.as_bytes()));

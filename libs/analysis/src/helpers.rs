@@ -1,0 +1,30 @@
+//! Knows the helpers that an earlier run has put in the text, so that they cost the program no proof.
+
+use ctree::{Linkage, Symbol};
+
+/// How the names of the start-up code's functions end, but for a number.
+const START_UP: [&str; 10] = [
+    "_note_process",
+    "_float_mode",
+    "_threads_ready",
+    "_add_thread_locals",
+    "_grow_stacks",
+    "_size_stacks",
+    "_stack_room",
+    "_stacks_ready",
+    "_locale_ready",
+    "_rounds_as_devices",
+];
+
+/// Whether it is a function of the C library or of OpenMP, as helpers declare those.
+pub fn is_import_of_helper(symbol: &Symbol) -> bool {
+    symbol.name.starts_with("bfca_") && symbol.has_attribute("asm")
+}
+
+/// Whether it is a function that readies threads. Those touch nothing of the program's, and keep `errno`.
+pub fn is_start_up_code(symbol: &Symbol) -> bool {
+    let stem = symbol.name.trim_end_matches(|letter: char| letter.is_ascii_digit());
+    symbol.linkage == Linkage::Internal
+        && (stem.starts_with("bfca_") || stem.starts_with("lr_"))
+        && START_UP.iter().any(|ending| stem.ends_with(ending))
+}
