@@ -89,8 +89,11 @@ impl Case {
         let wraps = ["", "_loop_dynamic", "_loop_nonmonotonic_dynamic"]
             .map(|kind| format!("-Wl,--wrap=GOMP_parallel{kind}"))
             .join(" ");
+        // The regions of the start-up code are no loops.
+        let mark = "/^#ifdef __linux__/,/_ready(.*) 1$/s/omp parallel/& proc_bind(close)/";
+        self.sandbox.succeeds(&format!("sed '{mark}' new.c >counted.c"));
         self.sandbox.succeeds(&format!(
-            "gcc -O2 -fopenmp new.c {ROOT}/tests/support/regions.c {wraps} -o parallel -lm"
+            "gcc -O2 -fopenmp counted.c {ROOT}/tests/support/regions.c {wraps} -o parallel -lm"
         ));
         self.compare("./parallel", &[1, 2, 3, 8]);
         self.sandbox.run("./parallel").stderr.trim().strip_prefix("regions=").unwrap().parse().unwrap()

@@ -25,8 +25,9 @@ long lr_next_end(long at, long end);
 static __inline__ __attribute__((__unused__)) int lr_rounds_as_devices(void) {
     unsigned long lr_mode = 0;
 #if defined __SSE__ && !defined __FAST_MATH__
-    __asm__ __volatile__("stmxcsr %0" : "+m"(lr_mode));
-    lr_mode &= 0xe040;
+    unsigned lr_sse;
+    __asm__ __volatile__("stmxcsr %0" : "=m"(lr_sse));
+    lr_mode = lr_sse & 0xe040;
 #elif defined __aarch64__ && !defined __FAST_MATH__
     __asm__ __volatile__("mrs %0, fpcr" : "=r"(lr_mode));
 #endif

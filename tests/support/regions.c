@@ -1,5 +1,5 @@
 /* Linked with --wrap into a program that gcc built with OpenMP. It tells how many of the program's
-   parallel regions were entered. */
+   parallel regions were entered with a team. Those with a `proc_bind` clause, and so flags, do not count. */
 #include <stdio.h>
 
 typedef void (*region)(void *);
@@ -18,7 +18,8 @@ __attribute__((destructor)) static void tell(void) { fprintf(stderr, "regions=%d
 void __real_GOMP_parallel(region body, void *data, unsigned threads, unsigned flags);
 
 void __wrap_GOMP_parallel(region body, void *data, unsigned threads, unsigned flags) {
-    note(body);
+    if (threads != 1 && !flags)
+        note(body);
     __real_GOMP_parallel(body, data, threads, flags);
 }
 
@@ -26,7 +27,8 @@ void __wrap_GOMP_parallel(region body, void *data, unsigned threads, unsigned fl
     void __real_##name(region, void *, unsigned, long, long, long, long, unsigned);                    \
     void __wrap_##name(region body, void *data, unsigned threads, long start, long end, long step,     \
                        long chunk, unsigned flags) {                                                   \
-        note(body);                                                                                    \
+        if (threads != 1)                                                                              \
+            note(body);                                                                                \
         __real_##name(body, data, threads, start, end, step, chunk, flags);                            \
     }
 

@@ -24,9 +24,10 @@ static __inline__ unsigned long $float_mode(void)
 {
     unsigned long mode = 0;
 #if defined __SSE__
+    unsigned short x87;
     unsigned sse;
-    __asm__ __volatile__("fnstcw %0; stmxcsr %1" : "+m"(mode), "=m"(sse));
-    mode = mode << 16 | (sse & 0xffc0);
+    __asm__ __volatile__("fnstcw %0; stmxcsr %1" : "=m"(x87), "=m"(sse));
+    mode = (unsigned long)x87 << 16 | (sse & 0xffc0);
 #elif defined __aarch64__
     __asm__ __volatile__("mrs %0, fpcr" : "=r"(mode));
 #endif
