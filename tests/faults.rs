@@ -55,7 +55,8 @@ fn a_program_may_hang_fork_wander_and_flood() {
     assert_clean(&sandbox);
     assert_has(&sandbox.succeeds("bfca -c unruly.c -o /dev/null -- daemon wander"), &["unruly.c:10:"]);
     assert_clean(&sandbox);
-    assert_has(&sandbox.succeeds("bfca auto unruly.c -- wander"), &["the plain build"]);
+    assert_has(&sandbox.succeeds("bfca auto unruly.c -- wander"), &["Wrote unruly"]);
+    assert_eq!(sandbox.succeeds("./unruly wander"), "33\n");
 }
 
 #[test]
