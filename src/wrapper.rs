@@ -210,7 +210,7 @@ impl Wrapper<'_> {
         let analysed = read_document(&document)?;
         let fusing = Fusing::of(stages, &inputs, &document, &analysed)?;
         if self.pipeline.stages().any(|stage| stage == "tiler") {
-            document = stages.restructure(&document, fusing.forms(false))?;
+            document = fusing.restructure(&document)?;
         }
         let (document, _) = fusing.choose(&document, &Default::default())?;
         let program = read_document(&document)?;

@@ -127,6 +127,10 @@ fn a_program_that_shows_no_result_is_unverified() {
         &sandbox.succeeds("bfca auto squares.c -- timing"),
         &["unverified: the program prints nothing but timings"],
     );
+    assert_has(
+        &sandbox.succeeds("OMP_NUM_THREADS=1 bfca auto squares.c"),
+        &["unverified: no rewritten loop ran in parallel"],
+    );
 }
 
 #[test]
@@ -136,20 +140,23 @@ fn a_wrong_result_is_an_error_wherever_it_shows() {
         ("-- timed", "standard output differs at line 1"),
         ("--reassociate -- pid", "standard output differs at line 1"),
         ("-- stderr", "standard error differs"),
-        ("--output-file result.txt -- file", "result.txt differs"),
+        ("-- file", "result.txt differs"),
         ("-- status", "the original exited with status 11, but the parallel program exited with status 33"),
     ] {
         sandbox.fails(&format!("bfca auto squares.c {arguments}"), &["mismatch", place, "No executable"]);
         assert!(!sandbox.path("squares").exists());
     }
     assert_eq!(sandbox.read("bfca-out/parallel/status"), "33\n");
-    assert_has(&sandbox.read("result.txt"), &["20110."]);
+    assert!(!sandbox.path("result.txt").exists());
 }
 
 #[test]
 fn the_user_can_loosen_or_replace_the_comparison() {
     let sandbox = sabotaged();
-    assert_has(&sandbox.succeeds("bfca auto squares.c --ignore '^result'"), &["Verified"]);
+    assert_has(
+        &sandbox.succeeds("bfca auto squares.c --ignore '^result'"),
+        &["unverified: what was compared is the same without"],
+    );
     assert_has(
         &sandbox.succeeds("bfca auto squares.c --tolerance 0.01"),
         &["1 line equal within a tolerance"],
@@ -169,14 +176,15 @@ fn an_output_file_starts_each_run_as_the_user_left_it() {
 }
 
 #[test]
-fn a_difference_that_goes_away_without_fused_operations_is_explained() {
+fn a_loop_that_differs_only_with_fused_operations_is_not_delivered() {
     let sandbox = squares();
     // This compiler rounds in another way when it builds for OpenMP, unless it is told not to fuse.
     let compiler = "#!/bin/sh\ncase \"$*\" in *-ffp-contract=off*) ;; *-fopenmp*) set -- \"$@\" -include fuse.h ;; esac\nexec cc \"$@\"\n";
     sandbox.write("fusing-cc", compiler);
     sandbox.write("fuse.h", "#include <math.h>\n#define sqrt(x) (sqrt(x) + 1e-9)\n");
     let summary = sandbox.succeeds("chmod +x fusing-cc && bfca auto squares.c --cc ./fusing-cc");
-    assert_has(&summary, &["Verified with -ffp-contract=off", "fuses multiply-adds"]);
+    assert_has(&summary, &["Nothing to gain", "multiply-adds differently", "the plain build"]);
+    assert!(!runs_in_parallel(&sandbox, "./squares"));
 }
 
 #[test]
@@ -276,11 +284,11 @@ fn an_interruption_leaves_no_process_and_no_file() {
     );
     for mode in ["auto", "-c"] {
         let start = format!("bfca {mode} hang.c & until [ -s pid ] || ! kill -0 $!; do sleep 0.05; done");
-        sandbox.fails(&format!("{start}; kill $!; wait $!"), &["interrupted"]);
+        sandbox.fails(&format!("{start}; cp pid seen; kill $!; wait $!"), &["interrupted"]);
         // An orphan that nobody has reaped yet is a zombie, in state Z.
-        let is_running = "grep -qs '^State:.[^Z]' /proc/$(cat pid)/status";
+        let is_running = "grep -qs '^State:.[^Z]' /proc/$(cat seen)/status";
         sandbox.succeeds(&format!(
-            "for _ in $(seq 200); do {is_running} || exec rm pid; sleep 0.05; done; false"
+            "for _ in $(seq 200); do {is_running} || exec rm seen; sleep 0.05; done; false"
         ));
         assert_eq!(sandbox.files(), ["hang.c"]);
     }

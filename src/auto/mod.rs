@@ -244,14 +244,10 @@ impl Job<'_> {
 
     /// By the user's file of choices, or else by the model's first ones.
     fn restructure_untimed(&self, analysed: &Path, fusing: &Fusing) -> Result<PathBuf> {
-        let arguments = match &self.options.choices {
-            Some(given) => Arguments::default().option("--choices", [given]),
-            None => fusing.forms(false),
-        };
-        let document = self.stages.restructure(analysed, arguments)?;
-        if let Some(given) = &self.options.choices {
-            fs::copy(given, self.results.path().join(results::CHOICES))?;
-        }
+        let Some(given) = &self.options.choices else { return fusing.restructure(analysed) };
+        let document =
+            self.stages.restructure(analysed, Arguments::default().option("--choices", [given]))?;
+        fs::copy(given, self.results.path().join(results::CHOICES))?;
         Ok(document)
     }
 

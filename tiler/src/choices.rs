@@ -28,6 +28,9 @@ pub struct Choice {
     pub multiply_adds: Option<Form>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub build: Vec<String>,
+    /// The form holds only for sums whose length is a multiple of this.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub lanes: Option<u32>,
 }
 
 impl Choice {

@@ -67,7 +67,7 @@ pub fn write(mut around: Surroundings, schedule: &Schedule) -> Option<Vec<(&'sta
         ("new", new.into()),
     ]);
     if let Some(rounding) = &nest.rounding {
-        rounding.guard(&mut holes);
+        rounding.guard(&writer, &mut holes)?;
     }
     if let Some((digest, root)) = around.digest {
         crate::digest::add(&writer, &mut holes, digest, root, &mut around.names)?;

@@ -115,7 +115,9 @@ impl<'p> Job<'_, 'p> {
             self.options.choices.is_some()
                 || region.iter().all(|it| self.pins.get(&it.looped.id) == Some(pin))
         };
-        let can_be_checked = |pin: &&Pin| pin.form == Form::Unfused || digest::is_complete(first.unit, nest);
+        let can_be_checked = |pin: &&Pin| {
+            pin.form == Form::Unfused && pin.lanes.is_none() || digest::is_complete(first.unit, nest)
+        };
         let pin = self.pins.get(&first.looped.id).filter(is_common).filter(can_be_checked);
         Rounding::of(self.memory.program(), region, pin.cloned(), names)
     }

@@ -72,9 +72,10 @@ pub struct Options {
     /// The build fuses the multiply-adds of the nest with this id, and so shall the new code; may repeat
     #[arg(long, value_name = "ID", conflicts_with = "choices")]
     pub fused: Vec<u32>,
-    /// The build fuses none in the nest with this id, and nor shall the new code; may repeat
-    #[arg(long, value_name = "ID", conflicts_with = "choices")]
-    pub unfused: Vec<u32>,
+    /// The build fuses none in the nest with this id, and nor shall the new code; may repeat. With LANES,
+    /// that holds for sums whose length is a multiple of it
+    #[arg(long, value_name = "ID[:LANES]", value_parser = id_and_lanes, conflicts_with = "choices")]
+    pub unfused: Vec<(u32, Option<u32>)>,
     /// A predefined macro by which that build is known; may repeat
     #[arg(long, value_name = "NAME=NUMBER", conflicts_with = "choices")]
     pub build: Vec<String>,
@@ -84,6 +85,13 @@ pub struct Options {
     /// Say why each hot nest that is left has no variant
     #[arg(long)]
     pub explain: bool,
+}
+
+fn id_and_lanes(text: &str) -> Result<(u32, Option<u32>), std::num::ParseIntError> {
+    match text.split_once(':') {
+        Some((id, lanes)) => Ok((id.parse()?, Some(lanes.parse()?))),
+        None => Ok((text.parse()?, None)),
+    }
 }
 
 fn unsupported(reason: impl Into<String>) -> Refusal {

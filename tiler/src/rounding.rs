@@ -4,6 +4,8 @@
 //! says what one build makes of the original. In that build the new code does the same, whatever the compiler prefers.
 
 use crate::code::Writer;
+use crate::indices::{OverIndices, Poly};
+use crate::nest::{Access, Nest};
 use anyhow::{Result, bail};
 use ctree::build::{self, binary, word};
 use ctree::{
@@ -12,6 +14,10 @@ use ctree::{
 };
 use rewrite::fusing::{self, Reach};
 use serde::{Deserialize, Serialize};
+use std::collections::BTreeSet;
+
+/// A compiler may keep a shorter sum out of its vector loop.
+const LEAST_TERMS: u32 = 32;
 
 pub const ROUNDING: Templates = Templates(include_str!("../templates/rounding.c"));
 
@@ -28,10 +34,12 @@ pub struct Pin {
     pub form: Form,
     /// The predefined macros by which the build is known, as `NAME=NUMBER`.
     pub build: Vec<String>,
+    /// The original's vector loops are unfused, but the terms of a sum that fill no vector of this length are fused.
+    pub lanes: Option<u32>,
 }
 
 impl Pin {
-    pub fn new(form: Form, build: &[String]) -> Result<Pin> {
+    pub fn new(form: Form, build: &[String], lanes: Option<u32>) -> Result<Pin> {
         let is_word =
             |text: &str| !text.is_empty() && text.chars().all(|it| it.is_ascii_alphanumeric() || it == '_');
         let is_macro =
@@ -39,7 +47,10 @@ impl Pin {
         if let Some(text) = build.iter().find(|it| !is_macro(it)) {
             bail!("`{text}` does not describe a build; expected a macro and its value, as in __GNUC__=12");
         }
-        Ok(Pin { form, build: build.to_vec() })
+        if lanes.is_some() && (form == Form::Fused || lanes == Some(0)) {
+            bail!("a number of lanes must be positive, and goes with the unfused form");
+        }
+        Ok(Pin { form, build: build.to_vec(), lanes })
     }
 }
 
@@ -86,7 +97,7 @@ impl Rounding {
     }
 
     /// Makes the parts of a site take the original wherever the new code might round differently.
-    pub fn guard(&self, holes: &mut [(&'static str, Fill)]) {
+    pub fn guard(&self, writer: &Writer, holes: &mut [(&'static str, Fill)]) -> Option<()> {
         let is_macro = |text: &String| {
             let (name, value) = text.split_once('=')?;
             Some(ROUNDING.text("is_macro", &[("name", name.into()), ("value", value.into())]))
@@ -98,8 +109,23 @@ impl Rounding {
             Some(Form::Fused) => "fused",
             Some(Form::Unfused) => "unfused",
         };
-        let all =
-            self.with(&[("fuses", ROUNDING.untyped("fuses", &self.holes).into()), ("build", build.into())]);
+        let mut has_no_remainder = word(1);
+        if let Some(lanes) = self.pin.as_ref().and_then(|pin| pin.lanes) {
+            let is_whole = |terms: &Poly| {
+                let holes = [
+                    ("terms", writer.wide(terms).into()),
+                    ("least", Fill::number(LEAST_TERMS)),
+                    ("lanes", Fill::number(lanes)),
+                ];
+                ROUNDING.untyped("is_whole", &holes)
+            };
+            has_no_remainder = build::conjunction(lengths_of_sums(writer.nest)?.iter().map(is_whole))?;
+        }
+        let all = self.with(&[
+            ("fuses", ROUNDING.untyped("fuses", &self.holes).into()),
+            ("build", build.into()),
+            ("has_no_remainder", has_no_remainder.into()),
+        ]);
         for (hole, fill) in holes {
             match (*hole, fill) {
                 ("sizes", Fill::Stmts(stmts)) => {
@@ -111,6 +137,7 @@ impl Rounding {
                 _ => {}
             }
         }
+        Some(())
     }
 
     fn name(&self, stem: &str) -> Expr {
@@ -119,6 +146,35 @@ impl Rounding {
             _ => word(stem),
         }
     }
+}
+
+/// How often each innermost loop that updates one element runs. `None` if that varies within the nest.
+fn lengths_of_sums(nest: &Nest) -> Option<BTreeSet<Poly>> {
+    let mut lengths = BTreeSet::new();
+    for statement in &nest.statements {
+        let Some(&index) = statement.loops.last() else { continue };
+        let is_innermost = !nest
+            .statements
+            .iter()
+            .any(|it| it.loops.len() > statement.loops.len() && it.loops.contains(&index));
+        let is_sum =
+            |access: &Access| access.is_write && !access.subscripts.iter().flatten().any(|it| it.uses(index));
+        if !is_innermost || !statement.accesses.iter().any(is_sum) {
+            continue;
+        }
+        let [one, other] = Vec::from_iter(statement.domain.iter().filter(|it| it.uses(index)))[..] else {
+            return None;
+        };
+        let length = one + other + 1;
+        if length.indices().next().is_some()
+            || one.coefficient(index).abs() != 1
+            || !statement.multiples.is_empty()
+        {
+            return None;
+        }
+        lengths.insert(length);
+    }
+    Some(lengths)
 }
 
 /// `float` or `double`. No processor fuses a wider type.

@@ -77,14 +77,16 @@ pub fn restructure(program: &mut Program, options: &Options, only_lists: bool) -
 
 fn pins(options: &Options, choices: Option<&Choices>, forest: &LoopForest) -> Result<BTreeMap<LoopId, Pin>> {
     let mut pins = BTreeMap::new();
-    for (ids, form) in [(&options.fused, Form::Fused), (&options.unfused, Form::Unfused)] {
-        for id in ids {
-            pins.insert(LoopId(*id), Pin::new(form, &options.build)?);
-        }
+    for id in &options.fused {
+        pins.insert(LoopId(*id), Pin::new(Form::Fused, &options.build, None)?);
+    }
+    for (id, lanes) in &options.unfused {
+        pins.insert(LoopId(*id), Pin::new(Form::Unfused, &options.build, *lanes)?);
     }
     for choice in choices.iter().flat_map(|it| &it.nests).rev() {
         let Some(form) = choice.multiply_adds else { continue };
-        let pin = Pin::new(form, &choice.build).map_err(|error| error.context(choice.place().to_string()))?;
+        let pin = Pin::new(form, &choice.build, choice.lanes)
+            .map_err(|error| error.context(choice.place().to_string()))?;
         let sites = forest.sites().iter().filter(|site| site.place() == choice.place());
         pins.extend(sites.map(|site| (site.looped.id, pin.clone())));
     }
@@ -121,6 +123,7 @@ impl<'p> Selection<'_, 'p> {
                 column,
                 variant: it.variant,
                 multiply_adds: it.pin.as_ref().map(|pin| pin.form),
+                lanes: it.pin.as_ref().and_then(|pin| pin.lanes),
                 build: it.pin.iter().flat_map(|pin| pin.build.clone()).collect(),
             }));
             rewrites.extend(found.into_iter().next());

@@ -10,6 +10,9 @@ const volatile float $near_one = 0x1.0008p0f;
 //@ is_macro
 defined $name && $name == $value
 
+//@ is_whole
+($terms >= $least && (long long)($terms) % $lanes == 0)
+
 //@ as_written
 /* A build that fuses multiply-adds could round the new loops differently, so it runs the old ones. */
 const int $rounds_alike = !$fuses;
@@ -18,7 +21,7 @@ const int $rounds_alike = !$fuses;
 #if $build
 /* This build leaves the original's multiply-adds unfused. Taking a zero from each product keeps them so. */
 const float $zero = $near_one - $near_one;
-const int $rounds_alike = 1;
+const int $rounds_alike = $has_no_remainder;
 #else
 const float $zero = 0;
 const int $rounds_alike = !$fuses;

@@ -38,7 +38,9 @@ impl Restructuring {
         let parallel = tuner.choice.loops();
         let mut alone = Variants::new();
         let mut fused = Variants::new();
-        for variant in tuner.stages.variants(tuner.analysed, tuner.fusing.forms(true))?.nests {
+        for variant in
+            tuner.stages.variants(tuner.analysed, tuner.fusing.forms(true, &Default::default()))?.nests
+        {
             let Some(site) = tuner.forest.sites().iter().find(|it| it.place() == variant.place()) else {
                 continue;
             };
@@ -99,9 +101,13 @@ impl Restructuring {
                 self.originals = Some(originals);
                 continue;
             };
-            let Some(id) = Digests::of(tuner, pinned, "new")?.first_to_differ(originals, &ids) else {
-                return Ok(());
-            };
+            // Where the guard fails, the original text runs in new surroundings.
+            let document = tuner.stages.restructure_as(tuner.analysed, pinned.clone(), &self.saved)?;
+            let mut differing = tuner.fusing.changed(&document, Strategy::Restructured)?.first().copied();
+            if differing.is_none() {
+                differing = Digests::of(tuner, pinned, "new")?.first_to_differ(originals, &ids);
+            }
+            let Some(id) = differing else { return Ok(()) };
             let Some(variants) = self.round.get_mut(&id).filter(|_| ids.contains(&id)) else {
                 self.round.retain(|id, _| !ids.contains(id));
                 continue;

@@ -6,7 +6,7 @@ use std::path::{Component, Path, PathBuf};
 
 const MOST_LINKS: usize = 40;
 /// Where OpenCL and CUDA keep compiled kernels, in the folder of caches.
-const KERNEL_CACHES: [&str; 5] = ["loopripper", "pocl", "mesa_shader_cache", "neo_compiler_cache", "comgr"];
+const KERNEL_CACHES: [&str; 5] = ["bfca", "pocl", "mesa_shader_cache", "neo_compiler_cache", "comgr"];
 
 /// As `canonicalize`, but the file need not exist, and `/proc/self`, to which `/dev/stdout` leads, is the caller's.
 pub fn resolve(path: &Path, caller: u32, follows_last_link: bool) -> io::Result<PathBuf> {

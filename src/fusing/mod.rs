@@ -3,11 +3,15 @@
 //! That holds for every input, which a comparison of two runs does not: a vector loop and the scalar loop that
 //! finishes it may round differently, and the profiled size need not reach both.
 
+mod assembly;
+
 use crate::inputs::{Inputs, read_document};
 use crate::rewritten::Rewritten;
 use crate::stages::{Arguments, Stages};
 use anyhow::Result;
-use ctree::{LoopId, LoopSite, Node, Place, Program};
+use assembly::{Instructions, Line};
+use ctree::facts::Strategy;
+use ctree::{BinaryOp, ExprKind, LoopId, LoopSite, Node, Place, Program};
 use regex::Regex;
 use rewrite::fusing::{self, MultiplyAdd, Reach};
 use std::collections::{BTreeMap, BTreeSet};
@@ -16,30 +20,12 @@ use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 use toolchain::{Compilation, Flags};
 
-/// For x86-64 and AArch64.
-static INSTRUCTION: LazyLock<Regex> = LazyLock::new(|| {
-    let fused = r"vfn?m(?:add|sub)\w*|fn?m(?:add|sub|la|ls|ad|sb)";
-    let pattern =
-        format!(r"^(?:({fused})|(v?add[sp][sd]|fadd[apv]?)|(v?sub[sp][sd]|fsubr?)|v?mul[sp][sd]|fn?mul)$");
-    Regex::new(&pattern).expect("the pattern is valid")
-});
 /// The macros that tell the compiler, and the processor for which it tunes and vectorizes.
 static BUILD_MACRO: LazyLock<Regex> = LazyLock::new(|| {
     let names = r"GNUC|clang_major|OPTIMIZE|OPTIMIZE_SIZE|STRICT_ANSI|FMA|AVX512F|k8|tune_\w+";
     Regex::new(&format!(r"(?m)^#define (__(?:{names})__|__ARM_FEATURE_(?:FMA|SVE)) (\d+)$"))
         .expect("the pattern is valid")
 });
-
-/// A file of the user's, and a line's number.
-type Line = (PathBuf, u32);
-
-/// The floating-point instructions of one line.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-struct Instructions {
-    fuses: bool,
-    adds: bool,
-    subtracts: bool,
-}
 
 /// The lines that have any, each with its text.
 type Listing = BTreeMap<Line, (Vec<u8>, Instructions)>;
@@ -98,88 +84,121 @@ impl<'a> Fusing<'a> {
         self.matters(site) && self.multiply_adds(site).iter().any(|it| it.accumulates)
     }
 
-    /// Tells tiler of the nests in which nothing is fused, and for trials of those whose sums are fused throughout.
-    /// The fused form needs a trial, since it need not fuse the same pairs.
-    pub fn forms(&self, for_trial: bool) -> Arguments {
+    /// Tells tiler the form of each nest's multiply-adds, where one form may hold for all of them. Only a nest in which
+    /// nothing is fused needs no trial.
+    pub fn forms(&self, for_trial: bool, denied: &BTreeSet<LoopId>) -> Arguments {
         let mut arguments = Arguments::default();
         let Some(build) = self.builds.values().next() else { return arguments };
         for site in self.program.loops() {
+            let id = site.looped.id;
+            let is_nest = ctree::syntax::has_loop(Node::Stmt(&site.looped.body));
             // The linker may then compile the nest anew.
             let is_provisional = site.unit.flags.iter().any(|it| it.starts_with("-flto"));
-            let is_nest = ctree::syntax::has_loop(Node::Stmt(&site.looped.body));
-            if self.builds.get(&site.unit_index) != Some(build) || !is_nest || is_provisional && !for_trial {
+            let is_known = self.builds.get(&site.unit_index) == Some(build) && (for_trial || !is_provisional);
+            if !is_nest || !is_known || denied.contains(&id) {
                 continue;
             }
-            let instructions =
-                Vec::from_iter(self.lines(&site).iter().filter_map(|it| Some(self.original.get(it)?.1)));
-            let id = [site.looped.id.0.to_string()];
-            if instructions.iter().any(|it| it.fuses) {
-                if for_trial && self.multiply_adds(&site).iter().all(|it| self.is_always_fused(it)) {
-                    arguments = arguments.option("--fused", id);
+            let mut lines = self.lines(&site);
+            lines.retain(|line| self.original.contains_key(line));
+            if lines.is_empty() {
+                continue;
+            }
+            lines.retain(|line| self.original[line].1.fuses());
+            if lines.is_empty() {
+                arguments = arguments.option("--unfused", [id.0.to_string()]);
+            } else if for_trial {
+                let sums = self.multiply_adds(&site);
+                if sums.iter().all(|it| self.may_be_always_fused(it)) {
+                    arguments = arguments.option("--fused", [id.0.to_string()]);
+                } else if let Some(lanes) = self.lanes_before_remainders(&lines, &sums) {
+                    arguments = arguments.option("--unfused", [format!("{}:{lanes}", id.0)]);
                 }
-            } else if !instructions.is_empty() {
-                arguments = arguments.option("--unfused", id);
             }
         }
         arguments.option("--build", build)
     }
 
-    fn is_always_fused(&self, sum: &MultiplyAdd) -> bool {
-        let Some((_, instructions)) = self.original.get(&line_of(sum.part.unit.place_of(sum.expr.origin)))
-        else {
-            return !sum.accumulates;
-        };
+    fn may_be_always_fused(&self, sum: &MultiplyAdd) -> bool {
         let subtracts = matches!(
             sum.expr.kind,
-            ctree::ExprKind::Binary(ctree::BinaryOp::Sub, ..)
-                | ctree::ExprKind::Assign { op: Some(ctree::BinaryOp::Sub), .. }
+            ExprKind::Binary(BinaryOp::Sub, ..) | ExprKind::Assign { op: Some(BinaryOp::Sub), .. }
         );
-        !sum.accumulates || !(instructions.adds || subtracts && instructions.subtracts)
+        let has_no_plain_sum = |(_, it): &(Vec<u8>, Instructions)| !(it.adds || subtracts && it.subtracts);
+        !sum.accumulates || self.original.get(&line_of_sum(sum)).is_some_and(has_no_plain_sum)
     }
 
-    /// Has omplizer choose among the loops that are not `skipped`. Returns its document, and the loops that were
-    /// ruled out, since their pragma made the compiler fuse some line differently.
+    /// The most lanes, if all that these lines fuse is the remainders of vectorized sums.
+    fn lanes_before_remainders(&self, lines: &BTreeSet<Line>, sums: &[MultiplyAdd]) -> Option<u32> {
+        let mut most = 0;
+        for line in lines {
+            let is_sum = sums.iter().any(|it| it.accumulates && line_of_sum(it) == *line);
+            if !is_sum {
+                return None;
+            }
+            most = most.max(self.original[line].1.lanes_before_remainder()?);
+        }
+        Some(most)
+    }
+
+    /// Has tiler take the model's choice for each nest whose rounding is sure to stay.
+    pub fn restructure(&self, analysed: &Path) -> Result<PathBuf> {
+        let rewrite =
+            |denied: &BTreeSet<LoopId>| self.stages.restructure(analysed, self.forms(false, denied));
+        Ok(self.until_alike(Strategy::Restructured, rewrite)?.0)
+    }
+
+    /// Has omplizer choose among the loops that are not `skipped`. Also returns those that had to be ruled out.
     pub fn choose(&self, prepared: &Path, skipped: &BTreeSet<LoopId>) -> Result<(PathBuf, BTreeSet<LoopId>)> {
+        self.until_alike(Strategy::Independent, |ruled_out| {
+            let ids = skipped.iter().chain(ruled_out).map(|id| id.0.to_string());
+            self.stages.rewrite(prepared, Arguments::default().option("--skip", ids))
+        })
+    }
+
+    /// Rewrites the program again, without the loops that [`Fusing::changed`] names, until there are none.
+    fn until_alike(
+        &self,
+        strategy: Strategy,
+        rewrite: impl Fn(&BTreeSet<LoopId>) -> Result<PathBuf>,
+    ) -> Result<(PathBuf, BTreeSet<LoopId>)> {
         let mut ruled_out = BTreeSet::new();
         loop {
-            let ids = skipped.iter().chain(&ruled_out).map(|id| id.0.to_string());
-            let document = self.stages.rewrite(prepared, Arguments::default().option("--skip", ids))?;
+            let document = rewrite(&ruled_out)?;
             let known = ruled_out.len();
-            if !self.builds.is_empty() {
-                ruled_out.extend(self.changed_by_pragmas(&document)?);
-            }
+            ruled_out.extend(self.changed(&document, strategy)?);
             if ruled_out.len() == known {
                 return Ok((document, ruled_out));
             }
         }
     }
 
-    /// A line of the new text is matched with the original's by its words.
-    fn changed_by_pragmas(&self, document: &Path) -> Result<Vec<LoopId>> {
+    /// The restructured loops, or else those with a pragma, in which a line of the user's is now fused differently.
+    /// Even a pragma can do that: the compiler moves the loop into a function that knows less about its sizes.
+    pub fn changed(&self, document: &Path, strategy: Strategy) -> Result<Vec<LoopId>> {
+        if self.builds.is_empty() {
+            return Ok(Vec::new());
+        }
         let rewritten = read_document(document)?;
-        let claims = crate::auto::new_claims(&rewritten);
-        let is_pragma = |it: &&&ctree::Claim| {
-            !matches!(
-                it.strategy(),
-                Some(ctree::facts::Strategy::Restructured | ctree::facts::Strategy::Offloaded)
-            )
-        };
-        let chosen = BTreeSet::from_iter(claims.iter().filter(is_pragma).flat_map(|it| &it.loops));
+        let mut claims = crate::auto::new_claims(&rewritten);
+        claims.retain(|claim| match claim.strategy() {
+            Some(own @ (Strategy::Restructured | Strategy::Offloaded)) => own == strategy,
+            _ => strategy == Strategy::Independent,
+        });
+        let chosen = BTreeSet::from_iter(claims.iter().flat_map(|it| &it.loops));
         let mut sites = self.program.loops();
         sites.retain(|site| chosen.contains(&site.looped.id) && self.is_at_risk(site));
         if sites.is_empty() {
             return Ok(Vec::new());
         }
-        self.stages.progress.step("checking that the pragmas leave multiply-adds as they are");
-        let mut expected = BTreeMap::<&[u8], Vec<Instructions>>::new();
+        self.stages.progress.step("checking that multiply-adds are fused as before");
+        // Lines have moved, so they are known by their text.
+        let mut expected = BTreeMap::<&[u8], Vec<&Instructions>>::new();
         for (text, instructions) in self.original.values() {
-            expected.entry(text).or_default().push(*instructions);
+            expected.entry(text).or_default().push(instructions);
         }
         let new = self.listing(document, &rewritten, &Flags::new(["-fopenmp"]))?;
         let is_changed = |(text, now): &&(Vec<u8>, Instructions)| {
-            expected
-                .get(&text[..])
-                .is_some_and(|all| !all.iter().any(|then| then == now || !then.fuses && !now.fuses))
+            expected.get(&text[..]).is_some_and(|all| !all.iter().any(|then| then.rounds_like(now)))
         };
         let changed = BTreeSet::from_iter(new.values().filter(is_changed).map(|(text, _)| text));
         let has_changed =
@@ -239,14 +258,15 @@ impl<'a> Fusing<'a> {
         for source in self.builds.keys().map(|unit| &copies.sources[*unit]) {
             let flags = self.flags_of(source).then(more).with(["-S", "-g0", "-g1"]);
             self.inputs.compiler.build(std::slice::from_ref(&source.file), &flags, &assembly)?;
-            read_assembly(&stage::read_text(&assembly)?, &mut found);
+            assembly::read(&stage::read_text(&assembly)?, &mut found);
         }
         let mut listing = Listing::new();
         for (path, (inside, _)) in &copies.originals {
             let copy = folder.join(inside);
             for (number, text) in (1..).zip(fs::read(&copy)?.split(|byte| *byte == b'\n')) {
                 if let Some(instructions) = found.get(&(copy.clone(), number)) {
-                    listing.insert((path.clone(), number), (text.trim_ascii().to_vec(), *instructions));
+                    listing
+                        .insert((path.clone(), number), (text.trim_ascii().to_vec(), instructions.clone()));
                 }
             }
         }
@@ -254,45 +274,10 @@ impl<'a> Fusing<'a> {
     }
 }
 
+fn line_of_sum(sum: &MultiplyAdd) -> Line {
+    line_of(sum.part.unit.place_of(sum.expr.origin))
+}
+
 fn line_of(place: Place) -> Line {
     (place.path.into(), place.line)
-}
-
-/// Notes each instruction under the line of the last `.loc` directive.
-fn read_assembly(assembly: &str, found: &mut BTreeMap<Line, Instructions>) {
-    let mut files = BTreeMap::new();
-    let mut place = None;
-    for line in assembly.lines() {
-        let mut words = line.split_whitespace();
-        match words.next().unwrap_or_default() {
-            ".file" => {
-                // A name, or a folder and a name.
-                let path = PathBuf::from_iter(line.split('"').skip(1).step_by(2).map(unescaped));
-                files.insert(words.next(), path.canonicalize().unwrap_or(path));
-            }
-            ".loc" => {
-                place = files.get(&words.next()).cloned().zip(words.next().and_then(|it| it.parse().ok()))
-            }
-            mnemonic => {
-                let Some((kind, place)) = INSTRUCTION.captures(mnemonic).zip(place.clone()) else { continue };
-                let instructions = found.entry(place).or_default();
-                instructions.fuses |= kind.get(1).is_some();
-                instructions.adds |= kind.get(2).is_some();
-                instructions.subtracts |= kind.get(3).is_some();
-            }
-        }
-    }
-}
-
-/// A compiler writes the bytes beyond ASCII in octal.
-fn unescaped(text: &str) -> String {
-    let mut pieces = text.split('\\');
-    let mut bytes = Vec::from(pieces.next().unwrap_or_default());
-    for piece in pieces {
-        match piece.get(..3).and_then(|digits| u8::from_str_radix(digits, 8).ok()) {
-            Some(byte) => bytes.extend([byte].into_iter().chain(piece[3..].bytes())),
-            None => bytes.extend(piece.bytes()),
-        }
-    }
-    String::from_utf8_lossy(&bytes).into_owned()
 }
