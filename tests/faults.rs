@@ -13,10 +13,10 @@ fn project() -> Sandbox {
     sandbox
 }
 
-/// The daemon has ended, and the folder is as it was.
+/// The daemon, whose id has gone to descriptor 9, has ended, and the folder is as it was.
 #[track_caller]
 fn assert_clean(sandbox: &Sandbox) {
-    sandbox.succeeds("! grep -qs '^State:.[^Z]' /proc/$(cat daemon)/status && rm daemon");
+    sandbox.succeeds("! grep -qs '^State:.[^Z]' /proc/$(cat pid)/status && test -s pid && rm pid");
     assert_eq!(sandbox.files(), ["pipeline.toml", "unruly.c"]);
 }
 
@@ -26,7 +26,9 @@ fn ctrl_c_ends_everything() {
     for mode in ["auto", "-c"] {
         // Without job control, a command in the background would ignore the signal.
         sandbox.fails(
-            &format!("set -m; bfca {mode} unruly.c -- daemon hang & {STARTED}; kill -INT -- -$!; wait $!"),
+            &format!(
+                "set -m; bfca {mode} unruly.c -- daemon hang 9> pid & {STARTED}; kill -INT -- -$!; wait $!"
+            ),
             &["interrupted"],
         );
         assert_clean(&sandbox);
@@ -38,9 +40,10 @@ fn a_killed_stage_is_named_and_cleaned_up_after() {
     let sandbox = project();
     let kill = "kill -KILL $(cat /proc/$!/task/*/children)";
     sandbox.fails(
-        &format!("bfca -c unruly.c -- daemon hang & {STARTED}; {kill}; wait $!"),
+        &format!("bfca -c unruly.c -- daemon hang 9> pid & {STARTED}; {kill}; wait $!"),
         &["`profilazer` failed", "SIGKILL"],
     );
+    sandbox.succeeds("rm daemon");
     assert_clean(&sandbox);
 }
 
@@ -48,12 +51,15 @@ fn a_killed_stage_is_named_and_cleaned_up_after() {
 fn a_program_may_hang_fork_wander_and_flood() {
     let sandbox = project();
     for mode in ["auto", "-c"] {
-        sandbox.fails(&format!("bfca {mode} unruly.c --timeout 1 -- daemon hang"), &["timed out"]);
+        sandbox.fails(&format!("bfca {mode} unruly.c --timeout 1 -- daemon hang 9> pid"), &["timed out"]);
         assert_clean(&sandbox);
     }
-    sandbox.fails("bfca -c unruly.c --timeout 0.3 -- daemon flood", &["timed out", "flood"]);
+    sandbox.fails("bfca -c unruly.c --timeout 0.3 -- daemon flood 9> pid", &["timed out", "flood"]);
     assert_clean(&sandbox);
-    assert_has(&sandbox.succeeds("bfca -c unruly.c -o /dev/null -- daemon wander"), &["unruly.c:10:"]);
+    assert_has(
+        &sandbox.succeeds("bfca -c unruly.c -o /dev/null -- daemon wander 9> pid && rm daemon"),
+        &["unruly.c:10:"],
+    );
     assert_clean(&sandbox);
     assert_has(&sandbox.succeeds("bfca auto unruly.c -- wander"), &["Wrote unruly"]);
     assert_eq!(sandbox.succeeds("./unruly wander"), "33\n");
@@ -123,7 +129,7 @@ fn two_runs_in_one_folder_leave_the_results_of_one() {
 fn temporary_folders_and_caches_are_private() {
     let sandbox = project();
     let modes = sandbox.succeeds(&format!(
-        "umask 0; bfca auto unruly.c -- daemon hang & {STARTED}; stat -c %a .bfca-* \"$TMPDIR\"/* | sort -u; kill $!; wait"
+        "umask 0; bfca auto unruly.c -- daemon hang 9> pid & {STARTED}; stat -c %a .bfca-* \"$TMPDIR\"/* | sort -u; kill $!; wait"
     ));
     assert_eq!(modes, "700\n");
     let cached = "umask 0; export XDG_CACHE_HOME=$PWD/cache POCL_CACHE_DIR=$PWD/pocl; bfca offload unruly.c -p 10 >&2 && ./unruly >&2";

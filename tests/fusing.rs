@@ -33,7 +33,11 @@ fn auto_pins_the_form_that_agrees_at_every_size() {
             assert_has(&sandbox.read("bfca-out/choices.toml"), &[form]);
             assert_has(&sandbox.read("bfca-out/src/products.c"), &["register-blocked"]);
         }
-        for flags in [&flags, "-O2", "-O3 -march=native"] {
+        // The guard lets the new code run in the build that it was made for, before the first line is printed.
+        let build = format!("gcc {flags} -fopenmp bfca-out/src/products.c -o a -lm");
+        let run = "OMP_DISPLAY_AFFINITY=true OMP_AFFINITY_FORMAT=team stdbuf -oL ./a 128 2>&1";
+        assert!(sandbox.succeeds(&format!("{build} && {run}")).starts_with("team"));
+        for flags in [&format!("-O2 {FUSING}"), &format!("-O3 {FUSING}"), "-O2"] {
             assert_agrees(&sandbox, "bfca-out/src/products.c", flags);
         }
     }

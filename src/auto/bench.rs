@@ -6,7 +6,7 @@ use super::compare::{Behaviour, Stream};
 use crate::rewritten::Rewritten;
 use crate::stages::Arguments;
 use anyhow::{Context, Result};
-use ctree::{LoopId, Program, StmtKind};
+use ctree::{LoopId, Program, Stmt, StmtKind};
 use std::collections::BTreeSet;
 use std::fs;
 use std::hash::{DefaultHasher, Hasher};
@@ -86,7 +86,9 @@ impl<'a> Bench<'a> {
     pub fn export_without(&self, mut program: Program, loops: &BTreeSet<LoopId>) -> Result<Rewritten> {
         program.for_each_loop_mut(|looped| {
             if loops.contains(&looped.id) {
-                looped.body.replace_with(|_| StmtKind::Break);
+                looped
+                    .body
+                    .replace_with(|body| ctree::build::block(vec![Stmt::new(StmtKind::Break), body]).kind);
             }
         });
         let document = self.folder("without-loops")?.join("program.xml");

@@ -30,6 +30,10 @@ impl Instructions {
         !self.fused.is_empty()
     }
 
+    pub fn multiplies(&self) -> bool {
+        !self.products.is_empty()
+    }
+
     /// Where a line has fused and plain sums, which terms get which depends on the width of its vectors.
     pub fn rounds_like(&self, other: &Instructions) -> bool {
         let kinds = |it: &Instructions| (it.fuses(), it.adds, it.subtracts, it.lanes_before_remainder());

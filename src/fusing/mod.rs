@@ -37,7 +37,14 @@ pub struct Fusing<'a> {
     program: &'a Program,
     original: Listing,
     /// By the index of each unit that may fuse.
-    builds: BTreeMap<usize, Vec<String>>,
+    builds: BTreeMap<usize, Build>,
+}
+
+/// How new code can tell that it is built as the original was.
+#[derive(PartialEq)]
+struct Build {
+    macros: Vec<String>,
+    sample_sum: u8,
 }
 
 impl<'a> Fusing<'a> {
@@ -60,7 +67,9 @@ impl<'a> Fusing<'a> {
         let sources = inputs.compilations(program);
         for unit in units {
             let flags = fusing.flags_of(&sources[unit]).filter(|it| !it.is_for_preprocessor());
-            fusing.builds.insert(unit, fusing.build_macros(&flags)?);
+            let build =
+                Build { macros: fusing.build_macros(&flags)?, sample_sum: fusing.sample_sum(&flags)? };
+            fusing.builds.insert(unit, build);
         }
         fusing.original = fusing.listing(document, program, &Flags::default())?;
         Ok(fusing)
@@ -115,7 +124,7 @@ impl<'a> Fusing<'a> {
                 }
             }
         }
-        arguments.option("--build", build)
+        arguments.option("--build", &build.macros).option("--sample-sum", [build.sample_sum.to_string()])
     }
 
     fn may_be_always_fused(&self, sum: &MultiplyAdd) -> bool {
@@ -244,6 +253,24 @@ impl<'a> Fusing<'a> {
         let found =
             BTreeSet::from_iter(BUILD_MACRO.captures_iter(&text).map(|it| format!("{}={}", &it[1], &it[2])));
         Ok(Vec::from_iter(found))
+    }
+
+    /// What tiler's function of that name will return.
+    fn sample_sum(&self, flags: &Flags) -> Result<u8> {
+        let scratch = toolchain::scratch_folder()?;
+        let [source, assembly] = ["sample.c", "sample.s"].map(|name| scratch.path().join(name));
+        fs::write(&source, tiler::sample_sum())?;
+        // tiler leaves C89 alone, so there it does not matter that the file does not compile.
+        if self.inputs.compiler.build(&[source], &flags.with(["-S", "-g0", "-g1"]), &assembly).is_err() {
+            return toolchain::check_for_interruption().map(|()| 0);
+        }
+        let mut found = BTreeMap::new();
+        assembly::read(&stage::read_text(&assembly)?, &mut found);
+        Ok(match found.values().find(|it| it.fuses()) {
+            None => 0,
+            Some(sum) if sum.multiplies() => 1,
+            Some(_) => 3,
+        })
     }
 
     /// Compiles the units that may fuse.

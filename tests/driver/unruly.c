@@ -13,6 +13,7 @@ int main(int argc, char **argv) {
         if (!strcmp(argv[at], "daemon") && fork() == 0) {
             /* It leaves the process group, as a server does. */
             setsid();
+            dprintf(9, "%d", getpid());
             FILE *file = fopen("daemon", "w");
             fprintf(file, "%d", getpid());
             fclose(file);

@@ -31,6 +31,9 @@ pub struct Choice {
     /// The form holds only for sums whose length is a multiple of this.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub lanes: Option<u32>,
+    /// What the build fuses of a plain sum of products, which tells its level of optimization.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sample_sum: Option<u8>,
 }
 
 impl Choice {

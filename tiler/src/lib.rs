@@ -38,7 +38,7 @@ pub use choices::{Choice, Choices};
 pub use cli::main;
 pub use digest::Digest;
 pub use needs::{Needs, needs};
-pub use rounding::Form;
+pub use rounding::{Form, sample_sum};
 pub use variants::Variant;
 
 pub use select::{Outcome, restructure};
@@ -79,6 +79,9 @@ pub struct Options {
     /// A predefined macro by which that build is known; may repeat
     #[arg(long, value_name = "NAME=NUMBER", conflicts_with = "choices")]
     pub build: Vec<String>,
+    /// What that build fuses of a plain sum of products: 0 nothing, 1 its last term only, 3 all
+    #[arg(long, value_name = "N", conflicts_with = "choices")]
+    pub sample_sum: Option<u8>,
     /// Run this version of each nest, and then print a hash of what it wrote
     #[arg(long, value_enum, value_name = "VERSION")]
     pub digest: Option<Digest>,

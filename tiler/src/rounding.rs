@@ -13,6 +13,7 @@ use ctree::{
     Templates, Type, TypeId, UnaryOp, Unit,
 };
 use rewrite::fusing::{self, Reach};
+use rewrite::helpers::Group;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
 
@@ -20,6 +21,15 @@ use std::collections::BTreeSet;
 const LEAST_TERMS: u32 = 32;
 
 pub const ROUNDING: Templates = Templates(include_str!("../templates/rounding.c"));
+
+pub const SAMPLE: Group =
+    Group { templates: ROUNDING, template: "sample", serves: &["sample_sum", "sample_dot"] };
+
+/// A C file with the sum by which new code knows its build, and with no other arithmetic in a loop.
+pub fn sample_sum() -> String {
+    let holes = ["sample_sum", "sample_dot"].map(|name| (name, name.into()));
+    ["sample", "sample_user"].map(|template| ROUNDING.text(template, &holes) + "\n").concat()
+}
 
 /// These names are stored in users' files of choices.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -36,10 +46,12 @@ pub struct Pin {
     pub build: Vec<String>,
     /// The original's vector loops are unfused, but the terms of a sum that fill no vector of this length are fused.
     pub lanes: Option<u32>,
+    /// What that build makes of [`sample_sum`].
+    pub sample_sum: Option<u8>,
 }
 
 impl Pin {
-    pub fn new(form: Form, build: &[String], lanes: Option<u32>) -> Result<Pin> {
+    pub fn new(form: Form, build: &[String], lanes: Option<u32>, sample_sum: Option<u8>) -> Result<Pin> {
         let is_word =
             |text: &str| !text.is_empty() && text.chars().all(|it| it.is_ascii_alphanumeric() || it == '_');
         let is_macro =
@@ -50,7 +62,7 @@ impl Pin {
         if lanes.is_some() && (form == Form::Fused || lanes == Some(0)) {
             bail!("a number of lanes must be positive, and goes with the unfused form");
         }
-        Ok(Pin { form, build: build.to_vec(), lanes })
+        Ok(Pin { form, build: build.to_vec(), lanes, sample_sum })
     }
 }
 
@@ -79,6 +91,8 @@ impl Rounding {
             it.part.callee.is_none() && real_name(it.part.unit, it.expr.ty).is_some()
         };
         let pin = pin.filter(|_| multiply_adds.iter().all(is_own_and_real) && !reach.callees_multiply());
+        let has_sum = multiply_adds.iter().any(|it| it.accumulates);
+        let pin = pin.map(|pin| Pin { sample_sum: pin.sample_sum.filter(|_| has_sum), ..pin });
         if pin.is_none() && fusing::matters(&region[0]) {
             return Err(Hindrance::Rounding.because(
                 "new loops could fuse its multiply-adds differently; -ffp-contract=off or --reassociate lifts that",
@@ -126,13 +140,18 @@ impl Rounding {
             ("build", build.into()),
             ("has_no_remainder", has_no_remainder.into()),
         ]);
+        let mut alike = vec![self.name("rounds_alike")];
+        if let Some(expected) = self.pin.as_ref().and_then(|pin| pin.sample_sum) {
+            let more = [writer.helpers.hole("sample_sum"), ("expected", Fill::number(expected))];
+            alike.push(ROUNDING.untyped("sums_alike", &[&all[..], &more].concat()));
+        }
         for (hole, fill) in holes {
             match (*hole, fill) {
                 ("sizes", Fill::Stmts(stmts)) => {
                     stmts.extend(["near_one", template].map(|it| ROUNDING.stmt(it, &all)))
                 }
                 ("has_all", Fill::Expr(test)) => {
-                    *test = binary(BinaryOp::And, test.clone(), self.name("rounds_alike"))
+                    *test = build::all([test.clone()].into_iter().chain(alike.clone()))
                 }
                 _ => {}
             }

@@ -78,14 +78,14 @@ pub fn restructure(program: &mut Program, options: &Options, only_lists: bool) -
 fn pins(options: &Options, choices: Option<&Choices>, forest: &LoopForest) -> Result<BTreeMap<LoopId, Pin>> {
     let mut pins = BTreeMap::new();
     for id in &options.fused {
-        pins.insert(LoopId(*id), Pin::new(Form::Fused, &options.build, None)?);
+        pins.insert(LoopId(*id), Pin::new(Form::Fused, &options.build, None, options.sample_sum)?);
     }
     for (id, lanes) in &options.unfused {
-        pins.insert(LoopId(*id), Pin::new(Form::Unfused, &options.build, *lanes)?);
+        pins.insert(LoopId(*id), Pin::new(Form::Unfused, &options.build, *lanes, options.sample_sum)?);
     }
     for choice in choices.iter().flat_map(|it| &it.nests).rev() {
         let Some(form) = choice.multiply_adds else { continue };
-        let pin = Pin::new(form, &choice.build, choice.lanes)
+        let pin = Pin::new(form, &choice.build, choice.lanes, choice.sample_sum)
             .map_err(|error| error.context(choice.place().to_string()))?;
         let sites = forest.sites().iter().filter(|site| site.place() == choice.place());
         pins.extend(sites.map(|site| (site.looped.id, pin.clone())));
@@ -123,6 +123,7 @@ impl<'p> Selection<'_, 'p> {
                 column,
                 variant: it.variant,
                 multiply_adds: it.pin.as_ref().map(|pin| pin.form),
+                sample_sum: it.pin.as_ref().and_then(|pin| pin.sample_sum),
                 lanes: it.pin.as_ref().and_then(|pin| pin.lanes),
                 build: it.pin.iter().flat_map(|pin| pin.build.clone()).collect(),
             }));

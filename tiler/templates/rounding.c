@@ -7,6 +7,30 @@ const volatile float $near_one = 0x1.0008p0f;
 //@ fuses
 ($near_one * $near_one - 0x1.001p0f > 0)
 
+//# No macro tells -O2 from -O3, but what becomes of a sum like this one does.
+//@ sample
+/* bfca: what this build fuses of a sum of products: 0 nothing, 1 its last term only, 3 all. */
+static __attribute__((__noinline__, __unused__)) double $sample_dot(const double *a, const double *b, int n)
+{
+    double s = 0;
+    for (int k = 0; k < n; k++)
+        s += a[k] * b[k];
+    return s;
+}
+static __attribute__((__unused__)) int $sample_sum(void)
+{
+    static const double a[64] = {[31] = -0x1.00000008p0, 0x1.00000004p0}, b[64] = {[31] = 1, 0x1.00000004p0};
+    const double *volatile left = a, *volatile right = b;
+    volatile int n = 33;
+    return ($sample_dot(left, right, n) > 0) + 2 * ($sample_dot(left + 31, right + 31, n) > 0);
+}
+
+//@ sample_user
+int bfca_sample(void) { return $sample_sum(); }
+
+//@ sums_alike
+(!$fuses || $sample_sum() == $expected)
+
 //@ is_macro
 defined $name && $name == $value
 

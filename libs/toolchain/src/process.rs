@@ -73,6 +73,13 @@ pub fn run_stage(name: &str, stage: &duct::Expression) -> Result<Output> {
     let done = run_to_end(name, &stage, || crate::files::is_in_use(scratch.path()));
     if done.as_ref().is_ok_and(|it| it.status.code().is_none()) {
         orphans.kill();
+        if crate::files::is_in_use(scratch.path()) {
+            let folder = scratch.keep();
+            stage::say(&format!(
+                "warning: the program's files were not put back; what was saved is in {}",
+                folder.display()
+            ));
+        }
     }
     done
 }
