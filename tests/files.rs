@@ -38,6 +38,7 @@ fn they_end_as_after_one_run_and_are_compared_without_being_named() {
     let rows = [
         "  state: changed",
         "  doomed: removed",
+        "  old/inner: removed",
         "  out/result: created",
         "/outside: changed",
         "  mapped: changed",

@@ -25,6 +25,8 @@ pub struct Journal {
     new_paths: BTreeSet<PathBuf>,
     new_files: BTreeSet<Identity>,
     dated_folders: BTreeSet<Identity>,
+    /// From where, and to where.
+    moved_folders: Vec<(PathBuf, PathBuf)>,
     touched: BTreeMap<PathBuf, Touch>,
 }
 
@@ -61,6 +63,7 @@ impl Journal {
             new_paths: BTreeSet::new(),
             new_files: BTreeSet::new(),
             dated_folders: BTreeSet::new(),
+            moved_folders: Vec::new(),
             touched: BTreeMap::new(),
         }
     }
@@ -108,10 +111,20 @@ impl Journal {
     }
 
     fn touch(&mut self, path: &Path, caller: u32) {
-        if !self.touched.contains_key(path) {
-            let by = fs::read_link(format!("/proc/{caller}/exe")).unwrap_or_default();
-            self.touched
-                .insert(path.to_owned(), Touch { order: self.touched.len(), before: look_at(path), by });
+        if self.touched.contains_key(path) {
+            return;
+        }
+        let by = fs::read_link(format!("/proc/{caller}/exe")).unwrap_or_default();
+        // What lies in a renamed folder had another path when the run began.
+        let mut first = path.to_owned();
+        for (from, to) in self.moved_folders.iter().rev() {
+            if let Some(rest) = first.strip_prefix(to).ok().filter(|_| first != *to) {
+                first = from.join(rest);
+            }
+        }
+        for (path, before) in [(first, look_at(path)), (path.to_owned(), None)] {
+            let order = self.touched.len();
+            self.touched.entry(path).or_insert(Touch { order, before, by: by.clone() });
         }
     }
 
@@ -157,6 +170,9 @@ impl Journal {
             self.touched.range(from.to_owned()..).map_while(|(path, _)| path.strip_prefix(from).ok());
         for path in Vec::from_iter(inside.skip(1).map(|rest| to.join(rest))) {
             self.touch(&path, caller);
+        }
+        if moved.is_dir() {
+            self.moved_folders.push((from.to_owned(), to.to_owned()));
         }
         if let Some(replaced) = look_at(to).filter(|_| !exchanges) {
             self.before_removal(to, replaced)?;

@@ -1,6 +1,6 @@
 //! Where files wait while a program changes or removes them.
 
-use std::collections::BTreeMap;
+use std::collections::btree_map::{BTreeMap, Entry};
 use std::fs::{self, File, Metadata};
 use std::io::{self, Read};
 use std::os::unix::ffi::OsStrExt;
@@ -56,23 +56,27 @@ impl Stash {
             let folder = private_folder(&std::path::absolute(std::env::temp_dir())?)?;
             self.folders.insert(folder.path().metadata()?.dev(), folder);
         }
-        if !self.folders.contains_key(&about.dev()) {
-            // The further from the file, the less likely the program is to come across it.
-            let working = std::env::current_dir()?;
-            let outermost_first = Vec::from_iter(path.ancestors().skip(1)).into_iter().rev();
-            let mut parents = [working.as_path()]
-                .into_iter()
-                .chain(outermost_first)
-                .filter(|parent| parent.metadata().is_ok_and(|it| it.dev() == about.dev()));
-            let folder = parents.find_map(|parent| private_folder(parent).ok());
-            self.folders
-                .insert(about.dev(), folder.map_or_else(|| private_folder(&std::env::temp_dir()), Ok)?);
+        if let Entry::Vacant(vacant) = self.folders.entry(about.dev()) {
+            vacant.insert(folder_on(about.dev(), path)?);
         }
         self.count += 1;
         let mut name = PathBuf::from(self.count.to_string());
         // It helps whoever has to look for the file by hand.
         name.set_extension(path.file_name().filter(|it| it.len() < 200).unwrap_or_default());
         Ok(self.folders[&about.dev()].path().join(name))
+    }
+}
+
+/// The further from the file, the less likely the program is to come across it. If no folder on the device may be
+/// written, TMPDIR has to do.
+fn folder_on(device: u64, file: &Path) -> io::Result<TempDir> {
+    let working = std::env::current_dir()?;
+    let outermost_first = Vec::from_iter(file.ancestors().skip(1)).into_iter().rev();
+    let parents = [working.as_path()].into_iter().chain(outermost_first);
+    let mut on_device = parents.filter(|parent| parent.metadata().is_ok_and(|it| it.dev() == device));
+    match on_device.find_map(|parent| private_folder(parent).ok()) {
+        Some(folder) => Ok(folder),
+        None => private_folder(&std::env::temp_dir()),
     }
 }
 
