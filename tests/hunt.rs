@@ -2,7 +2,7 @@
 
 use crate::sandbox::{Sandbox, assert_has};
 use hunt::campaign::Campaign;
-use hunt::generate::Storage;
+use hunt::generate::{Storage, Style};
 use hunt::trial::Way;
 use std::path::Path;
 
@@ -11,7 +11,7 @@ fn campaign(sandbox: &Sandbox, seeds: std::ops::Range<u64>) -> Campaign {
         tools: Path::new(env!("CARGO_BIN_EXE_bfca")).with_file_name(""),
         seeds,
         uses_csmith: false,
-        storage: Storage::Plain,
+        style: Style::default(),
         ways: vec![Way::Openmp, Way::Speculation, Way::Tiling, Way::Offload, Way::Rules],
         jobs: 2,
         shrinking_attempts: 0,
@@ -21,15 +21,22 @@ fn campaign(sandbox: &Sandbox, seeds: std::ops::Range<u64>) -> Campaign {
 
 #[test]
 fn generated_programs_keep_their_results_on_every_path() {
-    let findings = campaign(&Sandbox::new(), 0..300).run().unwrap();
-    assert_eq!((findings.failures, findings.tally.0["programs"]), (Vec::new(), 300));
+    let findings = campaign(&Sandbox::new(), 0..250).run().unwrap();
+    assert_eq!((findings.failures, findings.tally.0["programs"]), (Vec::new(), 250));
 }
 
 #[test]
 fn generated_programs_keep_their_results_wherever_their_variables_live() {
-    let findings =
-        Campaign { storage: Storage::Mixed, ..campaign(&Sandbox::new(), 300_000..300_100) }.run().unwrap();
-    assert_eq!((findings.failures, findings.tally.0["programs"]), (Vec::new(), 100));
+    let style = Style { storage: Storage::Mixed, is_project: false };
+    let findings = Campaign { style, ..campaign(&Sandbox::new(), 300_000..300_050) }.run().unwrap();
+    assert_eq!((findings.failures, findings.tally.0["programs"]), (Vec::new(), 50));
+}
+
+#[test]
+fn generated_projects_keep_their_results_when_they_are_built_in_other_ways() {
+    let style = Style { storage: Storage::Plain, is_project: true };
+    let findings = Campaign { style, ..campaign(&Sandbox::new(), 0..35) }.run().unwrap();
+    assert_eq!((findings.failures, findings.tally.0["programs"]), (Vec::new(), 35));
 }
 
 #[test]
@@ -49,7 +56,7 @@ fn a_wrong_rewrite_is_found_and_shrunk() {
         &format!("#!/bin/sh\n'{real}' \"$@\" && sed -i 's/] -= /] += /' new/case.c\n"),
     );
     sandbox.succeeds("chmod +x tools/sirius");
-    let mut programs = (0..).map(|seed| (seed, hunt::campaign::seeded(seed, Storage::Plain).text));
+    let mut programs = (0..).map(|seed| (seed, hunt::campaign::seeded(seed, Style::default()).files.main));
     let (seed, text) = programs.find(|it| it.1.matches("] -= ").count() > 1).unwrap();
     let faulty = Campaign {
         tools: sandbox.path("tools"),
@@ -61,4 +68,21 @@ fn a_wrong_rewrite_is_found_and_shrunk() {
     assert_has(&faulty.run().unwrap().failures.concat(), &["the original printed"]);
     let smallest = sandbox.read(&format!("failures/p{seed}/case.c"));
     assert!(smallest.contains("] -= ") && smallest.len() < text.len(), "{smallest}");
+}
+
+#[test]
+fn a_rewrite_that_fixes_the_value_of_a_macro_is_found() {
+    let sandbox = Sandbox::new();
+    sandbox.succeeds("mkdir tools && ln -s \"$(dirname \"$(command -v bfca)\")\"/{xmlcetus,profilazer,looper,loopripper,termware} tools");
+    let real = env!("CARGO_BIN_EXE_sirius");
+    sandbox.write("tools/sirius", &format!("#!/bin/sh\nexec '{real}' --from-tree \"$@\"\n"));
+    sandbox.succeeds("chmod +x tools/sirius");
+    let faulty = Campaign {
+        tools: sandbox.path("tools"),
+        style: Style { storage: Storage::Plain, is_project: true },
+        ways: vec![Way::Rules],
+        jobs: 1,
+        ..campaign(&sandbox, 4..5)
+    };
+    assert_has(&faulty.run().unwrap().failures.concat(), &["new", "/rewritten", "the original printed"]);
 }

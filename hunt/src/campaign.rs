@@ -1,8 +1,8 @@
 //! Many trials in a row. A generated program that fails is shrunk, and saved with its commands.
 
-use crate::generate::{self, Program, Storage};
+use crate::generate::{self, Files, Program, Style};
 use crate::tape::{self, Tape};
-use crate::trial::{Bench, Failure, Subject, Tally, Way};
+use crate::trial::{Bench, Failure, SOURCES, Subject, Tally, Way};
 use anyhow::Result;
 use clap::ValueEnum;
 use std::collections::HashMap;
@@ -29,7 +29,7 @@ pub struct Campaign {
     pub tools: PathBuf,
     pub seeds: Range<u64>,
     pub uses_csmith: bool,
-    pub storage: Storage,
+    pub style: Style,
     pub ways: Vec<Way>,
     pub jobs: usize,
     pub shrinking_attempts: usize,
@@ -43,18 +43,33 @@ pub struct Findings {
     pub failures: Vec<String>,
 }
 
-pub fn seeded(seed: u64, storage: Storage) -> Program {
-    generate::program(&format!("p{seed}"), Tape::seeded(seed), storage)
+pub fn seeded(seed: u64, style: Style) -> Program {
+    generate::program(&format!("p{seed}"), Tape::seeded(seed), style)
 }
 
 pub fn subject(programs: &[Program], seed: u64) -> Subject {
     let calls =
         String::from_iter(programs.iter().map(|it| format!("        {}_run(atoi(*argv));\n", it.name)));
-    let texts = String::from_iter(programs.iter().flat_map(|it| [it.text.as_str(), "\n"]));
+    let joined =
+        |part: fn(&Files) -> &str| String::from_iter(programs.iter().flat_map(|it| [part(&it.files), "\n"]));
+    let main = format!(
+        "{}int main(int argc, char **argv)\n{{\n    while (*++argv) {{\n{calls}    }}\n    return 0;\n}}\n",
+        joined(|it| &it.main)
+    );
+    let rebuilds = programs.first().map_or(0, |it| it.changes.len());
+    let texts = if rebuilds == 0 {
+        vec![format!("#include \"support.h\"\n\n{main}")]
+    } else {
+        vec![
+            format!("#include \"shared.h\"\n\n{main}"),
+            format!("#include <assert.h>\n#include \"support.h\"\n\n{}", joined(|it| &it.header)),
+            format!("#include \"shared.h\"\n\n{}", joined(|it| &it.other)),
+        ]
+    };
+    let changes = |number: usize| programs.iter().flat_map(|it| it.changes[number].clone()).collect();
     Subject {
-        text: format!(
-            "#include \"support.h\"\n\n{texts}int main(int argc, char **argv)\n{{\n    while (*++argv) {{\n{calls}    }}\n    return 0;\n}}\n"
-        ),
+        files: SOURCES.into_iter().zip(texts).collect(),
+        changes: (0..rebuilds).map(changes).collect(),
         seed,
         exact: programs
             .iter()
@@ -95,8 +110,8 @@ impl Campaign {
         })?;
         let mut findings = findings.into_inner().unwrap_or_default();
         if !self.uses_csmith && self.ways == Way::value_variants() {
-            let lacking =
-                EVIDENCE.iter().filter(|name| findings.tally.0.get(*name).is_none_or(|it| *it == 0));
+            let needed = EVIDENCE.iter().chain(self.style.is_project.then_some(&"rebuilds compared"));
+            let lacking = needed.filter(|name| findings.tally.0.get(*name).is_none_or(|it| *it == 0));
             findings.failures.extend(lacking.map(|name| format!("nothing was counted as `{name}`")));
         }
         Ok(findings)
@@ -111,7 +126,7 @@ impl Campaign {
     /// Tries the programs that share a file. After a failure, finds the one at fault by halving, and shrinks it.
     fn batch(&self, bench: &Bench, start: u64) -> Result<Findings> {
         let mut programs =
-            Vec::from_iter((start..self.seeds.end.min(start + BATCH)).map(|seed| seeded(seed, self.storage)));
+            Vec::from_iter((start..self.seeds.end.min(start + BATCH)).map(|seed| seeded(seed, self.style)));
         let seed = start / BATCH;
         let mut failure = match bench.try_out(&subject(&programs, seed), &self.ways) {
             Ok(mut tally) => {
@@ -137,17 +152,17 @@ impl Campaign {
         }
         let Program { name, choices, .. } = programs.remove(0);
         let replay =
-            |choices: &[u16]| generate::program(&name, Tape::replaying(choices.to_vec()), self.storage);
+            |choices: &[u16]| generate::program(&name, Tape::replaying(choices.to_vec()), self.style);
         let mut tried = HashMap::new();
-        let mut length = replay(&choices).text.len();
+        let mut length = replay(&choices).length();
         let smallest = tape::shrink(choices, self.shrinking_attempts, |choices| {
             let program = replay(choices);
-            let is_better = program.text.len() <= length
+            let is_better = program.length() <= length
                 && *tried
-                    .entry(program.text.clone())
+                    .entry((program.files.clone(), program.changes.clone()))
                     .or_insert_with(|| fails(std::slice::from_ref(&program)));
             if is_better {
-                length = program.text.len();
+                length = program.length();
             }
             is_better
         });
@@ -169,7 +184,9 @@ impl Campaign {
                 tally.add("programs replaced, since they run too long", 1);
                 continue;
             }
-            match bench.try_out(&Subject { text, seed, exact: Vec::new(), is_ours: false }, &self.ways) {
+            let files = vec![(SOURCES[0], text)];
+            let subject = Subject { files, changes: Vec::new(), seed, exact: Vec::new(), is_ours: false };
+            match bench.try_out(&subject, &self.ways) {
                 Ok(counts) => tally.absorb(&counts),
                 Err(failure) => return self.failed(bench, &format!("csmith{candidate}"), &failure),
             }

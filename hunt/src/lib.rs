@@ -5,5 +5,6 @@
 pub mod campaign;
 pub mod generate;
 mod paths;
+mod rebuild;
 pub mod tape;
 pub mod trial;

@@ -3,7 +3,7 @@
 use anyhow::{Result, bail};
 use clap::{Parser, ValueEnum};
 use hunt::campaign::{self, Campaign};
-use hunt::generate::Storage;
+use hunt::generate::{Storage, Style};
 use hunt::trial::Way;
 use std::path::PathBuf;
 
@@ -22,6 +22,9 @@ struct Options {
     /// Make variables global, thread-local, static or volatile, or read them through calls
     #[arg(long, conflicts_with = "csmith")]
     mixed_storage: bool,
+    /// Spread each program over several files, and build what is rewritten again with other macros and flags
+    #[arg(long, conflicts_with = "csmith")]
+    projects: bool,
     /// Take only this path; may repeat
     #[arg(long, value_enum)]
     only: Vec<Way>,
@@ -46,16 +49,19 @@ fn main() -> Result<()> {
     let options = Options::parse();
     let seeds = options.from..options.from + options.count;
     let storage = if options.mixed_storage { Storage::Mixed } else { Storage::Plain };
+    let style = Style { storage, is_project: options.projects };
     if options.print {
-        let programs = Vec::from_iter(seeds.map(|seed| campaign::seeded(seed, storage)));
-        print!("{}", campaign::subject(&programs, 0).text);
+        let programs = Vec::from_iter(seeds.map(|seed| campaign::seeded(seed, style)));
+        for (name, text) in campaign::subject(&programs, 0).files {
+            print!("/* {name} */\n{text}");
+        }
         return Ok(());
     }
     let campaign = Campaign {
         tools: options.tools.unwrap_or(std::env::current_exe()?.with_file_name("")),
         seeds,
         uses_csmith: options.csmith,
-        storage,
+        style,
         ways: if options.only.is_empty() { Way::value_variants().to_vec() } else { options.only },
         jobs: options.jobs.unwrap_or(std::thread::available_parallelism()?.get()),
         shrinking_attempts: options.shrink,

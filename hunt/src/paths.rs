@@ -1,19 +1,22 @@
 //! Each way to rewrite a program, forced on all the loops that it applies to.
 
+use crate::generate::REBUILDS;
+use crate::rebuild::Fusing;
 use crate::trial::{Failure, Trial, Way};
 use ctree::facts::{LoopFacts, Strategy, Verdict};
 use ctree::{LoopForest, LoopSite};
 use std::collections::BTreeSet;
 
 const VARIANTS: [&str; 6] = ["split", "tiles", "fused", "small-tiles", "joined", "serial"];
+const IN_TURNS: &str = "-fopenmp turns.o -Wl,--wrap=GOMP_parallel";
 const OCLGRIND: &str = "OCLGRIND_NUM_THREADS=1 LOOPRIPPER_LIBRARY=./oclgrind.so";
 
 /// What a stage made of the program.
 struct Rewrite {
-    text: String,
     /// Of each loop that was taken.
     verdicts: Vec<Verdict>,
-    speculates: bool,
+    /// The orders that led to speculation.
+    speculated: Vec<String>,
 }
 
 impl Trial<'_> {
@@ -52,7 +55,7 @@ impl Trial<'_> {
                 self.subject.seed % 5 == 4 && site.parent.is_none() && parents.contains(&site.looped.id);
             if !is_passed_over && !forest.enclosing(site.looped.id).any(|it| taken.contains(&it)) {
                 taken.insert(site.looped.id);
-                orders.push(format!("-p case.c:{}:{}", site.place().line, site.place().column));
+                orders.push(order(site));
             }
         }
         orders
@@ -60,10 +63,7 @@ impl Trial<'_> {
 
     /// Runs a stage and `sirius`.
     fn rewrite(&self, stage: &str) -> Result<Rewrite, Failure> {
-        let text = self
-            .bench
-            .run(&format!("{stage} -o new.xml && sirius new.xml -o new/ && cat new/case.c"))?
-            .stdout;
+        self.bench.run(&format!("{stage} -o new.xml && sirius new.xml -o new/"))?;
         let rewritten = self.bench.document("new.xml")?;
         let is_chosen = |site: &&LoopSite| site.looped.decision.as_ref().is_some_and(|it| it.chosen);
         let chosen = BTreeSet::from_iter(rewritten.loops().iter().filter(is_chosen).map(|it| it.looped.id));
@@ -72,30 +72,52 @@ impl Trial<'_> {
             .iter()
             .filter(|it| chosen.contains(&it.looped.id))
             .filter_map(|it| it.looped.facts.as_ref());
-        let speculates = rewritten.loops().iter().any(|it| it.looped.is_speculated());
-        Ok(Rewrite { text, verdicts: facts.map(|it| it.verdict).collect(), speculates })
+        let speculated = rewritten.loops().iter().filter(|it| it.looped.is_speculated()).map(order).collect();
+        Ok(Rewrite { verdicts: facts.map(|it| it.verdict).collect(), speculated })
     }
 
     /// Returns the most regions that one run entered.
-    fn compare_in_turns(&self, text: &str, level: &str) -> Result<usize, Failure> {
-        let written = std::fs::write(self.bench.path("in-turns.c"), dealt_out(text));
-        written.map_err(|error| Failure {
-            way: None,
-            command: "writing C".to_owned(),
-            detail: error.to_string(),
-        })?;
-        let flags = self.subject.flags();
-        self.bench.run(&format!(
-            "gcc {level} -fopenmp in-turns.c turns.o -Wl,--wrap=GOMP_parallel {flags} -o rewritten"
-        ))?;
+    fn compare_in_turns(&mut self, level: &str) -> Result<usize, Failure> {
+        for (name, _) in &self.subject.files {
+            self.bench
+                .write(&format!("turns/{name}"), &dealt_out(&self.bench.read(&format!("new/{name}"))?))?;
+        }
+        let sources = self.subject.sources("turns");
+        self.bench.run(&format!("gcc {level} {sources} {IN_TURNS} {} -o rewritten", self.subject.flags()))?;
         let said = self.compare(|_| Some(String::new()))?;
+        self.rebuild(IN_TURNS, Fusing::Alike, |_, _| String::new())?;
         Ok(said.iter().filter_map(|it| field(it, "regions")).max().unwrap_or(0))
     }
 
+    fn rewritten(&self) -> String {
+        self.subject.sources("new")
+    }
+
     /// atlas must see the files that the analysis saw.
+    fn atlas_flags(&self) -> String {
+        self.subject.flags().replace("support.o -I.", "new/support.c")
+    }
+
+    /// Rebuilds the C that atlas makes, as a patch has it.
+    fn rebuild_lowered(&mut self) -> Result<(), Failure> {
+        if self.rebuilds.is_empty() {
+            return Ok(());
+        }
+        // atlas does not patch a header that several files include, so the other file gets its own copy.
+        let header = self.bench.read("new/shared.h")?;
+        let other = self.bench.read("new/other.c")?.replacen("#include \"shared.h\"", &header, 1);
+        self.bench.write("new/other.c", &other)?;
+        let lower = format!("atlas --quiet {} {} --emit-into lowered", self.rewritten(), self.atlas_flags());
+        self.bench.run(&format!("rm -rf lowered && mkdir lowered && {lower} && atlas --runtime rt"))?;
+        self.bench.run("find lowered -type f -exec cp {} new ';'")?;
+        self.rebuild("-fopenmp -Irt rt/libatlas.a", Fusing::MayDiffer, |_, run| {
+            format!("ATLAS_FALLBACK=0 ATLAS_BLOCK={}", 1 + run)
+        })
+    }
+
     fn lower(&self, compiler: &str) -> Result<(), Failure> {
-        let flags = self.subject.flags().replace("support.o -I.", "new/support.c");
-        let command = format!("atlas --quiet --cc {compiler} new/case.c {flags} -e rewritten");
+        let flags = self.atlas_flags();
+        let command = format!("atlas --quiet --cc {compiler} {} {flags} -e rewritten", self.rewritten());
         match self.bench.run(&command)?.stderr {
             detail if detail.contains("does not compile") || detail.contains("cannot be analysed") => {
                 Err(Failure { way: None, command, detail })
@@ -107,12 +129,17 @@ impl Trial<'_> {
     fn openmp(&mut self) -> Result<(), Failure> {
         let is_wavefront =
             |facts: &LoopFacts| facts.plan.as_ref().is_some_and(|it| it.strategy == Strategy::Wavefront);
-        let orders = self.orders(|facts| facts.verdict.is_independent() || is_wavefront(facts));
+        let mut orders = self.orders(|facts| facts.verdict.is_independent() || is_wavefront(facts));
         if orders.is_empty() {
             return Ok(());
         }
-        let Rewrite { text, verdicts, speculates } =
-            self.rewrite(&format!("omplizer {} case.xml", orders.join(" ")))?;
+        let mut rewrite = self.rewrite(&format!("omplizer {} case.xml", orders.join(" ")))?;
+        // Most projects have a loop that OpenMP cannot express, and none would be run in turns.
+        if !self.rebuilds.is_empty() && (1..orders.len()).contains(&rewrite.speculated.len()) {
+            orders.retain(|it| !rewrite.speculated.contains(it));
+            rewrite = self.rewrite(&format!("omplizer {} case.xml", orders.join(" ")))?;
+        }
+        let Rewrite { verdicts, speculated } = rewrite;
         for verdict in verdicts {
             let name = match verdict {
                 Verdict::Parallel => "OpenMP: loops proved",
@@ -122,17 +149,19 @@ impl Trial<'_> {
             self.tally.add(name, 1);
         }
         // A loop that OpenMP cannot express is speculated, which only atlas builds.
-        if speculates {
+        if !speculated.is_empty() {
             self.lower("gcc -O0")?;
-            return self.compare(|_| Some("ATLAS_FALLBACK=0".to_owned())).map(drop);
+            self.compare(|_| Some("ATLAS_FALLBACK=0".to_owned()))?;
+            return self.rebuild_lowered();
         }
         let entered =
-            self.compare_in_turns(&text, self.by_seed(&["-O0", "-O1", "-O0", "-O0", "-O2", "-O0", "-O0"]))?;
+            self.compare_in_turns(self.by_seed(&["-O0", "-O1", "-O0", "-O0", "-O2", "-O0", "-O0"]))?;
         self.tally.add("OpenMP: regions entered", entered);
         // Threads that take turns would not show a variable that should have been private.
         if self.subject.seed.is_multiple_of(3) {
             self.bench.run(&format!(
-                "$CLANG -fsanitize=thread -fopenmp new/case.c {} -latomic -o rewritten",
+                "$CLANG -fsanitize=thread -fopenmp {} {} -latomic -o rewritten",
+                self.rewritten(),
                 self.subject.flags()
             ))?;
             let settings = "OMP_TOOL_LIBRARIES=$($CLANG -print-file-name=libarcher.so) TSAN_OPTIONS=ignore_noninstrumented_modules=1";
@@ -172,15 +201,15 @@ impl Trial<'_> {
                 said.iter().flat_map(|it| it.lines()).filter(|it| field(it, key).is_some_and(|it| it > 0));
             self.tally.add(name, BTreeSet::from_iter(lines.map(|it| field(it, "site"))).len());
         }
-        Ok(())
+        self.rebuild_lowered()
     }
 
     fn tiling(&mut self) -> Result<(), Failure> {
         let variant = self.by_seed(&VARIANTS);
-        let Rewrite { text, verdicts, .. } =
+        let Rewrite { verdicts, .. } =
             self.rewrite(&format!("tiler --variant {variant} --least-work 0 --min-percent 0 case.xml"))?;
         if !verdicts.is_empty() {
-            let entered = self.compare_in_turns(&text, self.by_seed(&["-O0", "-O0", "-O1", "-O0", "-O0"]))?;
+            let entered = self.compare_in_turns(self.by_seed(&["-O0", "-O0", "-O1", "-O0", "-O0"]))?;
             self.tally.add("tiling: nests", verdicts.len());
             self.tally.add("tiling: regions entered", entered);
         }
@@ -196,7 +225,8 @@ impl Trial<'_> {
             return Ok(());
         }
         self.bench.run(&format!(
-            "gcc -fopenmp new/case.c loopripper.o {} -ldl -o rewritten",
+            "gcc -fopenmp {} loopripper.o {} -ldl -o rewritten",
+            self.rewritten(),
             self.subject.flags()
         ))?;
         self.bench.run(&format!("{stage} --kernels -o kernels.cl"))?;
@@ -230,7 +260,13 @@ impl Trial<'_> {
             "offload: nests run on a device",
             BTreeSet::from_iter(launches.map(|it| it.split(' ').nth(1))).len(),
         );
-        Ok(())
+        let on_device = self.subject.seed as usize % (REBUILDS - 1);
+        self.rebuild("-fopenmp loopripper.o -ldl", Fusing::MayDiffer, |number, run| {
+            if run == 0 && number == on_device {
+                return format!("LOOPRIPPER_CPU_SHARE=0 {kind} {device}");
+            }
+            "OCL_ICD_VENDORS=/nowhere".to_owned()
+        })
     }
 
     fn rules(&mut self) -> Result<(), Failure> {
@@ -249,9 +285,14 @@ impl Trial<'_> {
             .run(&format!("termware {rules} --strategy {strategy} --trace case.xml | sirius -o new/"))?
             .stderr;
         self.tally.add("rules: steps", trace.lines().filter(|it| it.starts_with("case.c:")).count());
-        self.bench.run(&format!("gcc new/case.c {} -o rewritten", self.subject.flags()))?;
-        self.compare(|_| Some(String::new())).map(drop)
+        self.bench.run(&format!("gcc {} {} -o rewritten", self.rewritten(), self.subject.flags()))?;
+        self.compare(|_| Some(String::new()))?;
+        self.rebuild("", Fusing::Alike, |_, _| String::new())
     }
+}
+
+fn order(site: &LoopSite) -> String {
+    format!("-p case.c:{}:{}", site.place().line, site.place().column)
 }
 
 fn field(line: &str, key: &str) -> Option<usize> {
@@ -259,7 +300,7 @@ fn field(line: &str, key: &str) -> Option<usize> {
 }
 
 /// With each dynamic schedule fixed to one that it allows. The first thread would otherwise take all the work.
-fn dealt_out(text: &str) -> String {
+pub(crate) fn dealt_out(text: &str) -> String {
     let mut parts = text.split("schedule(dynamic");
     let first = parts.next().unwrap_or_default().to_owned();
     parts.fold(first, |done, rest| {

@@ -1,5 +1,7 @@
-//! One C file, built and run as it is and after each rewrite.
+//! One C program, built and run as it is and after each rewrite.
 
+use crate::generate::{Change, REBUILDS};
+use crate::rebuild::Rebuild;
 use anyhow::{Context, Result};
 use std::collections::BTreeMap;
 use std::fmt;
@@ -12,6 +14,8 @@ const SUPPORT: [(&str, &str); 4] = [
     ("support.c", include_str!("../c/support.c")),
     ("turns.c", include_str!("../c/turns.c")),
 ];
+/// Only a project has all three.
+pub const SOURCES: [&str; 3] = ["case.c", "shared.h", "other.c"];
 const STEP_SECONDS: &str = "120";
 pub(crate) const RUNS: u64 = 8;
 
@@ -25,7 +29,10 @@ pub enum Way {
 }
 
 pub struct Subject {
-    pub text: String,
+    /// Names and texts. The loops are in `case.c`.
+    pub files: Vec<(&'static str, String)>,
+    /// What each rebuild changes. It is empty unless this is a project.
+    pub changes: Vec<Vec<Change>>,
     /// It settles the compilers, the variants, and which loop of a nest is taken.
     pub seed: u64,
     /// The functions whose floating-point sums may be reordered.
@@ -41,6 +48,12 @@ pub struct Failure {
     /// The command that failed, or whose output differs.
     pub command: String,
     pub detail: String,
+}
+
+impl Failure {
+    pub(crate) fn of(command: impl ToString, detail: impl ToString) -> Failure {
+        Failure { way: None, command: command.to_string(), detail: detail.to_string() }
+    }
 }
 
 impl fmt::Display for Failure {
@@ -82,6 +95,7 @@ pub(crate) struct Trial<'a> {
     pub subject: &'a Subject,
     pub program: ctree::Program,
     pub tally: Tally,
+    pub rebuilds: Vec<Rebuild>,
     expected: Vec<String>,
 }
 
@@ -109,13 +123,26 @@ impl Bench {
         self.folder.path().join(name)
     }
 
+    pub(crate) fn read(&self, name: &str) -> Result<String, Failure> {
+        fs::read_to_string(self.path(name)).map_err(|error| Failure::of(format!("reading {name}"), error))
+    }
+
+    pub(crate) fn write(&self, name: &str, text: &str) -> Result<(), Failure> {
+        let path = self.path(name);
+        let written = path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::write(&path, text));
+        written.map_err(|error| Failure::of(format!("writing {name}"), error))
+    }
+
     /// Leaves in `folder` what it takes to repeat the last trial.
     pub fn save(&self, folder: &Path, failure: &Failure) -> Result<()> {
         fs::create_dir_all(folder)?;
-        for name in ["case.c", "new/case.c", "support.h", "support.c", "turns.c", "commands"] {
-            if self.path(name).exists() {
-                fs::copy(self.path(name), folder.join(name.replace('/', "-")))?;
-            }
+        let mut names = Vec::from(["support.h", "support.c", "turns.c", "commands"].map(str::to_owned));
+        let rebuilt = (0..REBUILDS).flat_map(|it| [format!("original{it}/"), format!("new{it}/")]);
+        for place in [String::new(), "new/".to_owned()].into_iter().chain(rebuilt) {
+            names.extend(SOURCES.map(|name| format!("{place}{name}")));
+        }
+        for name in names.iter().filter(|it| self.path(it).exists()) {
+            fs::copy(self.path(name), folder.join(name.replace('/', "-")))?;
         }
         Ok(fs::write(folder.join("failure.txt"), format!("{failure}\n"))?)
     }
@@ -158,41 +185,43 @@ impl Bench {
     }
 
     pub(crate) fn document(&self, name: &str) -> Result<ctree::Program, Failure> {
-        ctree::xml::read(name, &fs::read(self.path(name)).unwrap_or_default()).map_err(|error| Failure {
-            way: None,
-            command: format!("reading {name}"),
-            detail: error.to_string(),
-        })
+        let read = ctree::xml::read(name, &fs::read(self.path(name)).unwrap_or_default());
+        read.map_err(|error| Failure::of(format!("reading {name}"), error))
     }
 
-    /// Says how many loops took each path.
-    pub fn try_out(&self, subject: &Subject, ways: &[Way]) -> Result<Tally, Failure> {
-        self.run("rm -rf new cache commands")?;
-        let written = fs::write(self.path("case.c"), &subject.text);
-        written.map_err(|error| Failure {
-            way: None,
-            command: "writing case.c".to_owned(),
-            detail: error.to_string(),
-        })?;
-        // This tests the generator. It is no oracle, since gcc's UBSan has changed the result of valid C.
+    /// Runs some subjects under the sanitizers. They are no oracle, since gcc's UBSan has changed the result of
+    /// valid C.
+    pub(crate) fn check_generator(&self, subject: &Subject, build: &str) -> Result<(), Failure> {
         if subject.is_ours && subject.seed % 8 == 7 {
-            let checks = "-fsanitize=address,undefined -fno-sanitize-recover";
-            self.run(&format!("gcc {checks} case.c {} -o sanitized", subject.flags()))?;
+            self.run(&format!("{build} -fsanitize=address,undefined -fno-sanitize-recover -o sanitized"))?;
             for number in 0..subject.runs() {
                 self.run(&format!("./sanitized {}", subject.inputs(number)))?;
             }
         }
-        self.run(&format!("gcc case.c {} -o original", subject.flags()))?;
+        Ok(())
+    }
+
+    /// Says how many loops took each path.
+    pub fn try_out(&self, subject: &Subject, ways: &[Way]) -> Result<Tally, Failure> {
+        self.run("rm -rf new new? original? cache commands")?;
+        for (name, text) in &subject.files {
+            self.write(name, text)?;
+        }
+        let build = format!("gcc {} {}", subject.sources("."), subject.flags());
+        self.check_generator(subject, &build)?;
+        self.run(&format!("{build} -o original"))?;
         let run = |number| self.run(&format!("./original {}", subject.inputs(number))).map(|it| it.stdout);
         let expected = (0..subject.runs()).map(run).collect::<Result<_, _>>()?;
         let (files, profiled) =
             if subject.is_ours { ("support.c", "-- 0") } else { ("-isystem /usr/include/csmith", "") };
-        self.run(&format!("xmlcetus case.c {files} | profilazer -O0 -w {profiled} | looper > case.xml"))?;
+        let import = format!("xmlcetus {} {files} {}", subject.sources("."), subject.definitions());
+        self.run(&format!("{import} | profilazer -O0 -w {profiled} | looper > case.xml"))?;
         let mut trial = Trial {
             bench: self,
             subject,
             program: self.document("case.xml")?,
             tally: Tally::default(),
+            rebuilds: Rebuild::all(self, subject)?,
             expected,
         };
         for &way in ways {
@@ -203,11 +232,27 @@ impl Bench {
 }
 
 impl Subject {
-    pub(crate) fn flags(&self) -> &'static str {
+    /// Its C files, as they are in `folder`.
+    pub(crate) fn sources(&self, folder: &str) -> String {
+        let names = self.files.iter().filter(|it| it.0.ends_with(".c"));
+        Vec::from_iter(names.map(|it| format!("{folder}/{}", it.0).trim_start_matches("./").to_owned()))
+            .join(" ")
+    }
+
+    /// Whether it is rewritten with its assertions off.
+    pub(crate) fn is_release(&self) -> bool {
+        !self.changes.is_empty() && self.seed % 3 != 2
+    }
+
+    fn definitions(&self) -> &'static str {
+        if self.is_release() { "-DNDEBUG" } else { "" }
+    }
+
+    pub(crate) fn flags(&self) -> String {
         if self.is_ours {
-            "support.o -I. -w -ffp-contract=off -lm"
+            format!("support.o -I. -w -ffp-contract=off -lm {}", self.definitions())
         } else {
-            "-isystem /usr/include/csmith -w -lm"
+            "-isystem /usr/include/csmith -w -lm".to_owned()
         }
     }
 
@@ -216,7 +261,7 @@ impl Subject {
     }
 
     /// The profiled input is 0.
-    fn inputs(&self, run: u64) -> String {
+    pub(crate) fn inputs(&self, run: u64) -> String {
         if self.is_ours { format!("{} {}", 2 * run + 1, 2 * run + 2) } else { String::new() }
     }
 }
@@ -227,19 +272,23 @@ impl Trial<'_> {
     pub fn compare(&self, launcher: impl Fn(u64) -> Option<String>) -> Result<Vec<String>, Failure> {
         let mut said = Vec::new();
         for (run, launcher) in (0..RUNS).filter_map(|run| Some((run, launcher(run)?))) {
-            let threads = 1 + (run + self.subject.seed) % RUNS;
-            let inputs = self.subject.inputs(run);
-            let command = format!("OMP_NUM_THREADS={threads} {launcher} ./rewritten {inputs}");
-            let printed = self.bench.run(&command)?;
             let expected = &self.expected[run as usize % self.expected.len()];
-            if printed.stdout != *expected {
-                let pair =
-                    expected.lines().zip(printed.stdout.lines()).find(|(a, b)| a != b).unwrap_or_default();
-                let detail = format!("the original printed `{}`, and this `{}`", pair.0, pair.1);
-                return Err(Failure { way: None, command, detail });
-            }
-            said.push(printed.stderr);
+            said.push(self.compare_run(&format!("{launcher} ./rewritten"), run, expected)?);
         }
         Ok(said)
+    }
+
+    pub(crate) fn compare_run(&self, program: &str, run: u64, expected: &str) -> Result<String, Failure> {
+        let threads = 1 + (run + self.subject.seed) % RUNS;
+        let command = format!("OMP_NUM_THREADS={threads} {program} {}", self.subject.inputs(run));
+        let printed = self.bench.run(&command)?;
+        if printed.stdout != expected {
+            let pair = expected.lines().zip(printed.stdout.lines()).find(|(a, b)| a != b).unwrap_or_default();
+            return Err(Failure::of(
+                command,
+                format!("the original printed `{}`, and this `{}`", pair.0, pair.1),
+            ));
+        }
+        Ok(printed.stderr)
     }
 }

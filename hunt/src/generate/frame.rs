@@ -2,6 +2,8 @@
 
 use super::loops::LONGEST;
 use super::places::{INDICES, MARGIN};
+use super::settings::Needs;
+use super::storage::renamed;
 use super::{Generator, Storage, pieces};
 
 /// What a name needs, if the loops use it. Each part may be empty.
@@ -16,6 +18,19 @@ pub(super) struct Support {
     /// In the function with the loops, around them.
     pub local: String,
     pub result: String,
+}
+
+/// A program's definitions, in an order in which they may stand.
+pub(super) struct Parts {
+    /// One line each.
+    pub globals: Vec<String>,
+    pub functions: Vec<String>,
+    pub loops: String,
+    pub run: String,
+}
+
+impl Parts {
+    pub const CELL: &str = "struct @cell { T x, y, z[2]; };";
 }
 
 /// A function may use what comes before it.
@@ -40,14 +55,17 @@ const FUNCTIONS: [(&str, &str); 8] = [
 ];
 
 impl Generator {
-    pub(super) fn frame(&mut self, storage: Storage) -> String {
+    pub(super) fn frame(&mut self) -> Parts {
         let mut named = self.body.clone();
+        // A setting may name `@calls` only in its second value.
+        named += if self.style.is_project { " @calls" } else { "" };
         let mut supports = Vec::new();
         let is_named = |text: &str, name: &str| pieces(text).any(|it| it == name);
         named += if is_named(&named, "AT") { " pitch m" } else { "" };
         named += if is_named(&named, "pitch") { " m" } else { "" };
         named += if is_named(&named, "apply") { " @mix" } else { "" };
-        let functions = Vec::from_iter(FUNCTIONS.iter().filter(|it| is_named(&named, it.0)).map(|it| it.1));
+        let functions = FUNCTIONS.iter().filter(|it| is_named(&named, it.0)).map(|it| it.1.to_owned());
+        let functions = Vec::from_iter(functions.chain(self.callees.clone()));
         named = [named, functions.concat()].join("\n");
         let aliasing = self.tape.weighted(&[3, 5, 1]);
         let names = "n m len pitch off steps scale a b c one spare s u to starts bits v w rows apply \
@@ -56,7 +74,7 @@ impl Generator {
         for name in names.split_whitespace().filter(|name| is_named(&named, name)) {
             supports.push((name, self.support(name, aliasing)));
         }
-        if storage == Storage::Mixed {
+        if self.style.storage == Storage::Mixed {
             self.mix_storage(&mut supports);
         }
         let all = |part: fn(&Support) -> &String| {
@@ -72,27 +90,52 @@ impl Generator {
             String::from_iter(parts.iter().map(|it| format!("{indent}{it}\n")))
         };
         let parameters = all(|it| &it.parameter).join(", ");
-        [
-            lines(
-                ["struct @cell { T x, y, z[2]; };"]
-                    .into_iter()
-                    .chain(all(|it| &it.global))
-                    .chain(functions)
-                    .collect(),
-                "",
-            ),
+        // Two variables' results may have a directive in common.
+        let results = Vec::from_iter(supports.iter().flat_map(|it| it.1.result.lines()));
+        let loops = [
             format!("static void @loops({})\n{{\n", if parameters.is_empty() { "void" } else { &parameters }),
             lines(all(|it| &it.local), "    "),
             self.body.clone(),
             if is_named(&named, "done") { "done:;\n" } else { "" }.to_owned(),
-            lines(all(|it| &it.result), "    "),
-            "}\nstatic void @run(int input)\n{\n".to_owned(),
+            lines(results, "    "),
+            "}".to_owned(),
+        ];
+        let run = [
+            "static void @run(int input)\n{\n".to_owned(),
             lines(all(|it| &it.before), "    "),
             format!("    @loops({});\n", all(|it| &it.argument).join(", ")),
             lines(all(|it| &it.after), "    "),
-            "    finish(\"@\", input);\n}\n".to_owned(),
-        ]
-        .concat()
+            "    finish(\"@\", input);\n}".to_owned(),
+        ];
+        let globals = all(|it| &it.global).into_iter().map(str::to_owned).collect();
+        Parts { globals, functions, loops: loops.concat(), run: run.concat() }
+    }
+
+    /// The same for each array that shares it.
+    fn shared_dimension(&mut self, key: (&'static str, usize), least: i64) -> String {
+        if !self.dimensions.contains_key(&key) {
+            let dimension = self.dimension(least);
+            self.dimensions.insert(key, dimension);
+        }
+        self.dimensions[&key].clone()
+    }
+
+    fn grid_shape(&mut self) -> [String; 2] {
+        [0, 1].map(|at| self.shared_dimension(("grid", at), self.extent("grid", at)))
+    }
+
+    /// A size that is a setting. Mostly the loops name it themselves, and otherwise only their caller does.
+    fn fixed_size(&mut self, name: &str) -> String {
+        let values: &[i64] = match name {
+            "len" => &[40, 17, 64, LONGEST],
+            "m" if self.size > 35 => &[16, 35, 7],
+            _ => &[8, 13, 18, 5, 1],
+        };
+        let size = self.whole_setting(Needs::Value, values).text;
+        if self.tape.chance(85) {
+            self.body = renamed(&self.body, name, &size);
+        }
+        size
     }
 
     fn real_size(&self) -> &'static str {
@@ -122,9 +165,8 @@ impl Generator {
             before: format!("int {name} = {value};"),
             ..passed(&format!("int {name}"), name.to_owned(), Support::default())
         };
-        let rows = self.extent("grid", 0);
-        let columns = self.extent("grid", 1);
         match name {
+            "n" | "m" | "len" if self.configures(45) => size(self.fixed_size(name)),
             "n" | "m" | "len" => {
                 let most = if name == "len" { LONGEST } else { self.size };
                 size(if self.tape.chance(15) {
@@ -165,6 +207,7 @@ impl Generator {
                 passed(&format!("int *{name}"), format!("@{name}"), Support { before, ..data })
             }
             "v" | "w" => {
+                let [rows, columns] = self.grid_shape();
                 let data = self.data(format!("T @{name}[2 * {rows}][{columns}]"), &format!("@{name}"), real);
                 let overlaps = name == "w" && aliasing == 1 && pieces(&self.body).any(|it| it == "v");
                 let argument = if overlaps {
@@ -178,9 +221,12 @@ impl Generator {
                     data,
                 )
             }
-            "rows" => self.rows(aliasing, rows, columns),
+            "rows" => self.rows(aliasing),
             "apply" => passed("T (*apply)(T, T)", "@mix".to_owned(), Support::default()),
-            "@grid" | "@other" | "@third" => self.data(format!("T {name}[{rows}][{columns}]"), name, real),
+            "@grid" | "@other" | "@third" => {
+                let [rows, columns] = self.grid_shape();
+                self.data(format!("T {name}[{rows}][{columns}]"), name, real)
+            }
             "@work" if aliasing == 1 && self.aliased() == name => self.flat(name, aliasing, salt),
             "@work" | "@total" => {
                 let data =
@@ -208,7 +254,7 @@ impl Generator {
     fn flat(&mut self, name: &str, aliasing: usize, salt: usize) -> Support {
         // Aliases start up to `far` elements apart, so that a guard sees ranges that only just overlap.
         let far = self.extent("pool", 0).min(2 * LONGEST) + 2;
-        let length = self.extent("pool", 0) + 2 * far + 2 * MARGIN + 4;
+        let length = self.shared_dimension(("pool", 0), self.extent("pool", 0) + 2 * far + 2 * MARGIN + 4);
         let pool = |name: &str| self.data(format!("T {name}[{length}]"), name, self.real_size());
         if name.starts_with('@') {
             return pool(name);
@@ -239,7 +285,8 @@ impl Generator {
         support
     }
 
-    fn rows(&mut self, aliasing: usize, rows: i64, columns: i64) -> Support {
+    fn rows(&mut self, aliasing: usize) -> Support {
+        let [rows, columns] = self.grid_shape();
         let real = self.real_size();
         let each = format!("for (int r = 0; r < {rows}; r++)");
         let mut support = self.data(format!("T @block[{rows}][{columns}]"), "@block", real);
@@ -273,12 +320,19 @@ impl Generator {
                     "hits" | "where" => "int",
                     "tiny" => self.tape.pick(&["unsigned char", "signed char", "unsigned short"]),
                     "flag" => self.tape.pick(&["int", "_Bool"]),
-                    _ => self.index_type,
+                    _ => &self.index_name,
                 };
                 (format!("{declared} {name} = {};", self.tape.below(2)), format!("show_whole({name});"))
             }
         };
         let is_used_later = !self.tape.chance(if name.len() == 1 { 70 } else { 15 });
-        Support { local, result: if is_used_later { result } else { String::new() }, ..Support::default() }
+        let result = if self.configures(35) {
+            self.configured_result(&result)
+        } else if is_used_later {
+            result
+        } else {
+            String::new()
+        };
+        Support { local, result, ..Support::default() }
     }
 }

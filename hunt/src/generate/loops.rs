@@ -1,5 +1,6 @@
 //! Nests, and the many ways to write a loop's header.
 
+use super::settings::Needs;
 use super::whole::Whole;
 use super::{Flavour, Generator, Index};
 
@@ -69,6 +70,9 @@ impl Generator {
         };
         let zero = Whole::constant(0);
         let size = self.size_named(name);
+        if self.configures(6) {
+            return (self.whole_setting(Needs::Value, &[0, 1, 3]), size, Some(name));
+        }
         let outer = self.indices.last().map(|it| it.value.clone());
         let weights = [[12, 14, 10], [4, 2, 1], [1, 1, 1], [2, 1, 1], [2, 1, 1], [1, 1, 1], [0, 1, 4]];
         match (self.choose(&weights), outer) {
@@ -100,7 +104,7 @@ impl Generator {
             self.line(&format!("{name} = 1;"));
             (step, Whole::new(name, 0, 1 + step * (end.most + 2)))
         });
-        let declared = if self.tape.chance(30) { i.to_owned() } else { format!("{} {i}", self.index_type) };
+        let declared = if self.tape.chance(30) { i.to_owned() } else { format!("{} {i}", self.index_name) };
         let from = &first.text;
         let to = &end.text;
         let mut tail = None;
@@ -109,6 +113,10 @@ impl Generator {
         let form = self.choose(&weights);
         let counts_from_zero = first.most == 0 && end.least >= 0;
         let header = match form {
+            0 | 2 if self.configures(8) => {
+                let step = self.whole_setting(Needs::Value, &[2, 1, 3]).text;
+                format!("for ({declared} = {from}; {i} < {to}; {i} += {step}) {{")
+            }
             1 => format!("for ({declared} = {from}; {i} <= {to}; ++{i}) {{"),
             2 => format!(
                 "for ({declared} = {from}; {i} < {to}; {i} += {}) {{",

@@ -1,6 +1,7 @@
 //! Arrays and their subscripts.
 
 use super::Generator;
+use super::settings::Needs;
 use super::whole::Whole;
 
 /// Pointers start so far into their arrays, which allows some negative subscripts and shifted aliases.
@@ -96,6 +97,9 @@ impl Generator {
         {
             return counter;
         }
+        if self.configures(self.by_flavour([3, 6, 6])) {
+            return self.configured_subscript(i);
+        }
         let mut weights = [[30, 30, 20], [4, 3, 2], [2, 2, 1], [1, 2, 1], [1, 2, 2], [0, 2, 12]].to_vec();
         weights.extend([[0, 1, 1]; 7]);
         match (self.choose(&weights), index.end) {
@@ -129,6 +133,10 @@ impl Generator {
         if matches!(array, Array::Grid(_)) {
             return vec![row, if depth == 1 && self.tape.chance(60) { Whole::constant(1) } else { column }];
         }
+        if depth > 1 && self.configures(15) {
+            let pitch = self.whole_setting(Needs::Value, &[self.size + 2, self.size + 5, 4]);
+            return vec![row.times(&pitch).plus(&column)];
+        }
         let most_pitch = self.size + 2;
         let subscript = match if depth == 1 { 0 } else { self.tape.weighted(&[2, 4, 3, 1, 1, 2, 1]) } {
             1 => row.times(&self.size_named("m")).plus(&column),
@@ -154,6 +162,11 @@ impl Generator {
             _ => self.subscripts(array),
         };
         self.homes.insert((array, numbers[0]), subscripts.clone());
+        if self.configures(8) {
+            let shift = self.whole_setting(Needs::Value, &[0, 1, -1]);
+            let at = self.tape.below(subscripts.len());
+            subscripts[at] = subscripts[at].plus(&shift);
+        }
         if self.strays() {
             if self.tape.chance(30) {
                 return self.subscripts(array);

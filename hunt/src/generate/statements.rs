@@ -1,6 +1,7 @@
 //! What a loop's body does.
 
 use super::Generator;
+use super::configured::RISKY;
 use super::places::Array;
 
 type Kind = fn(&mut Generator);
@@ -21,11 +22,14 @@ const KINDS: [(Kind, [usize; 3]); 11] = [
 
 impl Generator {
     pub(super) fn statement(&mut self) {
+        if self.indent <= 7 && self.hazard != RISKY && self.configures(self.by_flavour([12, 22, 22])) {
+            return self.configured_statement();
+        }
         let kind = if self.indent > 7 { 0 } else { self.choose(&KINDS.map(|it| it.1)) };
         KINDS[kind].0(self);
     }
 
-    fn store(&mut self) {
+    pub(super) fn store(&mut self) {
         let depth = self.tape.pick(&[1, 1, 2]);
         let target = self.target();
         let value = self.value(depth);

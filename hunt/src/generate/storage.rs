@@ -1,13 +1,14 @@
 //! The same loops, over variables that live elsewhere: in globals, in each thread, or behind a call.
 
 use super::frame::Support;
-use super::{Generator, pieces};
+use super::{Generator, is_own_name, pieces};
 use std::collections::BTreeMap;
 
 /// Where a program's variables live.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Default, PartialEq)]
 pub enum Storage {
     /// In parameters, plain locals and static globals.
+    #[default]
     Plain,
     Mixed,
 }
@@ -41,7 +42,7 @@ impl Generator {
     /// `line` declares one static variable.
     fn global(&mut self, line: &str) -> String {
         let Some(plain) = line.strip_prefix("static ") else { return line.to_owned() };
-        let name = pieces(line).filter(|it| it.starts_with('@')).last().unwrap_or_default();
+        let name = pieces(line).filter(is_own_name).last().unwrap_or_default();
         match self.tape.weighted(&[5, 1, 2, 1, 1]) {
             0 => line.to_owned(),
             1 => plain.to_owned(),
@@ -85,7 +86,7 @@ impl Generator {
     }
 }
 
-fn renamed(text: &str, name: &str, new: &str) -> String {
+pub(super) fn renamed(text: &str, name: &str, new: &str) -> String {
     let mut previous = "";
     String::from_iter(pieces(text).map(|piece| {
         let is_escaped = std::mem::replace(&mut previous, piece).ends_with('\\');

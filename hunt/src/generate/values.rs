@@ -1,6 +1,7 @@
 //! Expressions without side effects.
 
 use super::Generator;
+use super::settings::Needs;
 
 impl Generator {
     /// Where values are integers, its type is unsigned.
@@ -47,6 +48,12 @@ impl Generator {
     }
 
     fn leaf(&mut self) -> String {
+        if self.configures(6) {
+            if self.is_real() {
+                return self.real_setting();
+            }
+            return self.whole_setting(Needs::Value, &[1, 0, 2, 8, -3]).text;
+        }
         if !self.fresh.is_empty() && self.tape.chance(35) {
             return self.tape.pick(&self.fresh);
         }
