@@ -161,6 +161,20 @@ mod quick {
     use super::*;
 
     #[test]
+    fn an_asserted_loop_is_timed_like_any_other_and_one_with_output_is_speculated() {
+        alone(|| {
+            let script = Script::of("asserted.c")
+                .with("winner", Independent, &[1.5])
+                .with("loser", Independent, &[0.3])
+                .with("warns", Speculative, &[1.4]);
+            script.delivers("--no-restructure", &[("winner", Independent), ("warns", Speculative)]);
+            script.says("winner", ": 1.50x, ");
+            script.says("loser", "tried and dropped: it ran at 0.30x");
+            assert_has(&summary(), &["Verified"]);
+        });
+    }
+
+    #[test]
     fn an_independent_loop_is_kept_or_dropped_and_then_its_inner_loop_has_a_turn() {
         alone(|| {
             let script = Script::of("independent.c")

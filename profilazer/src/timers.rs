@@ -79,7 +79,8 @@ fn walk(node: NodeMut, timed: Timed, unit: &Unit, visit: &mut impl FnMut(&mut St
         }
     };
     let is_timed = match timed {
-        Timed::Claims => matches!(stmt.kind, StmtKind::Claim(_)),
+        // The probe goes around the pragmas that govern a claim, as it does around those of a loop.
+        Timed::Claims => matches!(under_pragmas(stmt).kind, StmtKind::Claim(_)),
         Timed::Loops(ids) => governed_loop(stmt).is_some_and(|looped| ids.contains(&looped.id)),
     };
     if !is_sealed(stmt, unit) {

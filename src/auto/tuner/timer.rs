@@ -95,8 +95,12 @@ impl Timer<'_> {
         let claims = new_claims(&timed);
         let reading = |candidate: &Candidate| {
             let own = claims.iter().filter(|claim| candidate.site.has(claim));
-            let times = own.filter_map(|claim| Some(claim.profile.as_ref()?.inclusive_nanoseconds));
-            let nanoseconds = times.reduce(u64::saturating_add)?;
+            // A probe that is missing or never reached shows no time, which is no gain.
+            let profiles: Vec<_> = own.map(|claim| claim.profile.as_ref()).collect::<Option<_>>()?;
+            if profiles.iter().all(|it| it.entries == 0) {
+                return None;
+            }
+            let nanoseconds = profiles.iter().map(|it| it.inclusive_nanoseconds).fold(0, u64::saturating_add);
             Some(Reading { seconds: nanoseconds as f64 / 1e9, kept: None })
         };
         Ok(Some(offer.candidates.iter().map(reading).collect()))
@@ -170,7 +174,9 @@ fn statistics(stderr: &str) -> Vec<(usize, Reading)> {
     for (_, fields) in STATISTICS.captures_iter(stderr).map(|found| found.extract()) {
         let [iterations, speculated, seconds, number] =
             fields.map(|it| it.parse::<f64>().unwrap_or_default());
-        readings.push((number as usize, Reading { seconds, kept: Some(speculated / iterations.max(1.0)) }));
+        if iterations > 0.0 {
+            readings.push((number as usize, Reading { seconds, kept: Some(speculated / iterations) }));
+        }
     }
     readings
 }

@@ -94,19 +94,33 @@ impl<'p> DependenceAnalysis<'_, 'p> {
         self.generalise(&scope, configured, Kept::Variables)
     }
 
-    fn trace_and_analyse(&self, scope: &LoopScope<'_, 'p>, varying: Varying) -> AnalysedLoop {
+    fn trace_in_mode(&self, scope: &LoopScope<'_, 'p>, varying: Varying, mode: Mode) -> AnalysedLoop {
         let mut machine = Machine::new(self.whole, scope.site, Options { follows_calls: true, varying });
-        let mut analysed = self.unswitch(scope, &mut machine);
+        let mut analysed = self.unswitch(scope, &mut machine, mode);
         analysed.frozen.append(&mut machine.frozen);
         AnalysedLoop { constants: machine.constants, ..analysed }
     }
 
+    /// An assertion that cannot be followed is not relied on at all: speculation must know all that may race.
+    fn trace_and_analyse(&self, scope: &LoopScope<'_, 'p>, varying: Varying) -> AnalysedLoop {
+        if self.mode != Mode::Conservative || !scope.notes.asserted.contains(&scope.site.looped.id) {
+            return self.trace_in_mode(scope, varying, self.mode);
+        }
+        let asserted = self.trace_in_mode(scope, varying, Mode::Asserted);
+        if asserted.facts.verdict.is_independent() {
+            return asserted;
+        }
+        let mut cautious = self.trace_in_mode(scope, varying, Mode::Conservative);
+        if !cautious.facts.verdict.is_independent() {
+            cautious.facts.reason = asserted.facts.reason;
+        }
+        cautious
+    }
+
     /// If the loop's only side effects lie on paths that a test on entry can rule out, it is analysed
     /// again without those paths, as in loop unswitching.
-    fn unswitch(&self, scope: &LoopScope<'_, 'p>, machine: &mut Machine<'_, 'p>) -> AnalysedLoop {
+    fn unswitch(&self, scope: &LoopScope<'_, 'p>, machine: &mut Machine<'_, 'p>, mode: Mode) -> AnalysedLoop {
         let site = scope.site;
-        let is_asserted = self.mode == Mode::Conservative && scope.notes.asserted.contains(&site.looped.id);
-        let mode = if is_asserted { Mode::Asserted } else { self.mode };
         let mut trace = machine.run();
         let first = phases::run(&mut Context::new(scope, self.prover, machine, &trace), mode, &[]);
         if first.facts.verdict.is_independent()
