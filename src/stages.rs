@@ -206,8 +206,15 @@ impl<'a> Stages<'a> {
         let mut document = input.unwrap_or(Path::new("/dev/null")).to_owned();
         for ((index, name), arguments) in first.into_iter().chain(users) {
             document = self.run_into(name, arguments, &document, &format!("{}-{name}.xml", index + 1))?;
-            if !OWN_STAGES.contains(&name) {
+            if OWN_STAGES.contains(&name) {
+                continue;
+            }
+            let program =
                 ctree::xml::read(&format!("the output of the stage `{name}`"), &std::fs::read(&document)?)?;
+            // No rewriter follows omplizer.
+            if program.proofs == ctree::Proofs::Dropped && own != "omplizer" {
+                let again = format!("{}-{name}-looper.xml", index + 1);
+                document = self.run_into("looper", self.effects(), &document, &again)?;
             }
         }
         Ok(document)

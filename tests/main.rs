@@ -25,6 +25,7 @@ mod nests;
 mod offload;
 mod profiling;
 mod projects;
+mod proofs;
 mod reports;
 mod roundtrip;
 mod roundtrip_edits;
@@ -34,6 +35,7 @@ mod saved;
 mod schemes;
 mod speculation;
 mod threads;
+mod targets;
 mod tools;
 mod tuning;
 

@@ -91,7 +91,10 @@ fn a_library_is_not_fitted_to_one_of_its_callers() {
     for unseen in ["two.c", "other.cpp", "missing.c", "lib.c -DSTEP=1 -fPIC"] {
         assert_has(&verdict(unseen), &["Verdict: guarded"]);
     }
-    assert_has(&verdict("lib.c -DSTEP=2"), &["lib.c: warning: this file is left out", "no loops"]);
+    assert_has(
+        &verdict("lib.c -DSTEP=2"),
+        &["lib.c: warning: this file is left out", "loops may be missing"],
+    );
     sandbox.fails("echo '[{\"file\": 1}]' > bad.json; bfca -c --compile-commands bad.json", &["bad.json:1:"]);
     sandbox.fails("bfca -c --compile-commands . two.c", &["no command for two.c"]);
 }

@@ -275,7 +275,7 @@ impl<'a> Build<'a> {
             }
         }
         let units = units.map(|it| Unit { files: it.unit.files.clone(), ..Unit::default() }).collect();
-        let layout = sirius::Layout::of(&Program { units, profile: None }, folder);
+        let layout = sirius::Layout::of(&Program { units, ..Program::default() }, folder);
         for (path, bytes) in &files {
             let target = layout.copy_of(path).context("a file lies outside the program's folder")?;
             fs::create_dir_all(target.with_file_name(""))?;

@@ -127,7 +127,7 @@ impl Output {
         if self.calls_runtime || !self.tail.is_empty() {
             unit.prelude.insert(0, Stmt::new(StmtKind::Opaque(header)));
         }
-        let mut files = sirius::render(&Program { units: vec![unit], profile: None })?;
+        let mut files = sirius::render(&Program { units: vec![unit], ..Program::default() })?;
         let tail: String =
             self.tail.iter().map(|item| format!("\n{}\n", print::stmt(&self.unit, item))).collect();
         // The added code has most macros expanded, and one that is defined later may be named like a variable.
@@ -149,7 +149,7 @@ impl Output {
     /// Writes the files into a folder. Returns the main one, and the flags that make it stand for `original`.
     pub fn write(&self, folder: &Path, original: &Path, flags: &Flags) -> Result<(PathBuf, Flags)> {
         let files = Unit { files: self.unit.files.clone(), ..Unit::default() };
-        let layout = sirius::Layout::of(&Program { units: vec![files], profile: None }, folder);
+        let layout = sirius::Layout::of(&Program { units: vec![files], ..Program::default() }, folder);
         for file in self.files(Header::Copied)? {
             let path = layout.copy_of(&file.path).context("a file lies outside the program's folder")?;
             std::fs::create_dir_all(path.parent().unwrap_or(folder))?;

@@ -71,7 +71,7 @@ fn run(options: &Options) -> Result<()> {
         None if only_prints => options
             .explain
             .iter()
-            .map(|choice| Ok(report::explain(&program, &choice.find(&sites)?)))
+            .map(|choice| Ok(report::explain(&program, &choice.find(&program, &sites)?)))
             .collect::<Result<Vec<_>>>()?
             .join("\n"),
         None => return options.streams.write_program(&program),

@@ -16,5 +16,6 @@ pub fn analyse(program: &mut Program, library: &Library) {
     let mut facts = analysis::loop_facts(&memory);
     ownership::mark(&memory, &mut facts);
     drop(memory);
+    program.proofs = ctree::Proofs::Current;
     program.for_each_loop_mut(|looped| looped.facts = facts.remove(&looped.id));
 }

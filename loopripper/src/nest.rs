@@ -99,8 +99,11 @@ fn wanted<'p>(program: &Program, forest: &LoopForest<'p>, options: &Options) -> 
     if options.loops.is_empty() {
         sites.retain(|site| rewrite::is_hot(program, site, options.min_percent));
     } else {
-        let named =
-            options.loops.iter().map(|it| Ok(it.find(&sites)?.looped.id)).collect::<Result<Vec<_>>>()?;
+        let named = options
+            .loops
+            .iter()
+            .map(|it| Ok(it.find(program, &sites)?.looped.id))
+            .collect::<Result<Vec<_>>>()?;
         sites.retain(|site| named.contains(&site.looped.id));
     }
     Ok(sites)

@@ -84,7 +84,7 @@ impl Setup {
 
     /// Each unit gets a folder of its own, since units put different probes into a header they share.
     fn compile(&self, unit: &Unit, flags: &Flags, folder: &Path) -> Result<PathBuf> {
-        let alone = Program { units: vec![unit.clone()], profile: None };
+        let alone = Program { units: vec![unit.clone()], ..Program::default() };
         sirius::write_folder(&alone, folder)?;
         let layout = sirius::Layout::of(&alone, folder);
         let (sources, flags) = flags.for_copies(&[PathBuf::from(unit.path())], |path| layout.copy_of(path));

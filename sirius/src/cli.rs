@@ -33,6 +33,11 @@ pub fn main() -> ExitCode {
 fn run(options: &Options) -> Result<()> {
     let streams = &options.streams;
     let program = streams.read_program()?;
+    if program.proofs == ctree::Proofs::Dropped && program.loops().iter().any(|it| it.looped.is_chosen()) {
+        stage::say(
+            "sirius: warning: the document was edited after its loops were rewritten, so their proofs may not hold; check the C with `bfca check`",
+        );
+    }
     let files = render_with(&program, if options.from_tree { Text::Reprint } else { Text::Keep })?;
     let has_several = program.units.len() > 1;
     let is_folder =

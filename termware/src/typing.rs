@@ -34,12 +34,16 @@ pub fn is_lvalue(expr: &Expr) -> bool {
 }
 
 pub fn integer(unit: &mut Unit, name: &str) -> TypeId {
-    let bytes = if name.contains("long") && !unit.has_flag("-m32") { 8 } else { 4 };
+    let bytes = match name.matches("long").count() {
+        0 => 4,
+        1 => unit.pointer_bytes(),
+        _ => 8,
+    };
     unit.types.intern(Type::Integer { name: name.to_owned(), bytes, signed: !name.starts_with("unsigned") })
 }
 
 pub fn pointer(unit: &mut Unit, target: TypeId) -> TypeId {
-    let bytes = if unit.has_flag("-m32") { 4 } else { 8 };
+    let bytes = unit.pointer_bytes();
     unit.types.intern(Type::Pointer { target, bytes })
 }
 

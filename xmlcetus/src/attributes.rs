@@ -60,6 +60,12 @@ fn group<'a, 'b>(tokens: &'a [Token<'b>]) -> (&'a [Token<'b>], &'a [Token<'b>]) 
 /// clang prints default arguments that gcc does not take.
 fn portable(attribute: &str) -> String {
     let attribute = attribute.trim_start_matches("gnu::");
+    // GNU's names for those of C23.
+    match attribute.split('(').next() {
+        Some("maybe_unused") => return "unused".to_owned(),
+        Some("nodiscard") => return "warn_unused_result".to_owned(),
+        _ => {}
+    }
     match attribute.strip_prefix("sentinel(").and_then(|arguments| arguments.split_once(',')) {
         Some((position, _)) => format!("sentinel({position})"),
         None => attribute

@@ -39,7 +39,7 @@ struct Options {
 
 const AFTER_HELP: &str =
     "Compiler flags may stand anywhere, and follow CFLAGS. -I, -D, -U, -std=, -include, -isystem, -iquote, -f..., -m...,
--O... and -pthread are kept in the document; -l, -L, -W... and -g are ignored.
+-O..., --target and -pthread are kept in the document; -l, -L, -W... and -g are ignored.
 
 Example:
   xmlcetus main.c util.c -I include -DN=1000 -o program.xml";
@@ -53,6 +53,11 @@ pub fn main() -> ExitCode {
         let mut program = import(&options, &Flags::from_environment()?.with(flags))?;
         for unit in &mut program.units {
             unit.has_unseen_callers |= options.library;
+        }
+        for unit in &program.units {
+            for it in &unit.unread {
+                stage::say(&format!("{}: warning: {}", unit.place(it.position), it.message));
+            }
         }
         let inputs = [program.source_paths(), Vec::from_iter(options.compile_commands)].concat();
         stage::write_output(options.output.as_deref(), &ctree::xml::write(&program), &inputs)

@@ -35,6 +35,22 @@ impl Compiler {
         Some(String::from_utf8_lossy(&output.stdout).into_owned())
     }
 
+    /// Those of the command itself that may be given a second time. A forced header would be read twice.
+    pub fn own_flags(&self) -> toolchain::Flags {
+        let flags = self.command.as_ref().map(toolchain::Compiler::own_flags).unwrap_or_default();
+        flags.filter(|flag| {
+            flag.affects_meaning() && (flag.header_path().is_none() || flag.is_header_search())
+        })
+    }
+
+    /// Its predefined macros, and what it says of its target and of where it looks for headers.
+    pub fn self_description(&self) -> Option<(String, String)> {
+        let arguments = self.flags.iter().map(String::as_str).chain(["-E", "-dM", "-v", "-xc", "/dev/null"]);
+        let command = self.command.as_ref()?.with_arguments(arguments).env("LC_ALL", "C");
+        let output = command.stdin_null().stdout_capture().stderr_capture().run().ok()?;
+        Some([output.stdout, output.stderr].map(|it| String::from_utf8_lossy(&it).into_owned()).into())
+    }
+
     pub fn preprocessed(&self, path: &str) -> Option<String> {
         self.run(&["-E", "-P", "-w", "-xc", path])
     }

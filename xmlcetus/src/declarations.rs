@@ -31,6 +31,9 @@ impl<'tu> Importer<'tu> {
                 libclang::printed(*assertion, true).replacen("static_assert", "_Static_assert", 1) + ";";
             return Some(StmtKind::Opaque(Opaque { text, ..self.opaque(*assertion) }));
         }
+        if parts.iter().any(crate::c23::fixes_enum_type) {
+            return None;
+        }
         let mut declaration = Declaration::default();
         for part in parts {
             if is_declarator(part) {

@@ -35,15 +35,19 @@ fn is_made_by_macros(unit: &Unit, compiler: &Compiler) -> bool {
     first_in(Vec::from_iter(lines.into_iter().map(|(_, text)| text)).join("\n").as_bytes()).is_some()
 }
 
-fn first_in(text: &[u8]) -> Option<u32> {
+fn first_in<'a>(text: &'a [u8]) -> Option<u32> {
     let mut follows_optimize = false;
-    let mut is_request = |token: Token| {
+    let mut recent: [&[u8]; 3] = Default::default();
+    let mut is_request = |token: Token<'a>| {
         let word = String::from_utf8_lossy(token.text);
         let is_string = word.starts_with('"');
         follows_optimize = word.trim_matches('_') == "optimize"
             || is_string && word.contains("GCC optimize")
             || follows_optimize && (is_string || word == "(" || word == ",");
+        recent = [recent[1], recent[2], token.text];
         word.trim_matches('_') == "scalar_storage_order"
+            // OpenMP's directives as attributes: `[[omp::directive(parallel)]]`.
+            || matches!(recent, [b"omp" | b"__omp__", b":", b":"])
             || follows_optimize && OPTIONS.iter().any(|option| word.contains(option))
     };
     let mut tokens = lex::tokens(text);

@@ -1,5 +1,6 @@
 //! Expressions. A function here returns `None` for what it does not understand, which becomes opaque.
 
+use crate::c23::without_separators;
 use crate::importer::{Importer, expr_children};
 use crate::libclang::{self, Operator};
 use crate::types::{field_name, is_same};
@@ -44,8 +45,12 @@ impl<'tu> Importer<'tu> {
         let ty = self.type_of(if is_builtin { entity.get_reference()? } else { entity });
         let kind = match (entity.get_kind(), children.as_slice()) {
             (EntityKind::IntegerLiteral | EntityKind::CharacterLiteral, _) => integer(entity)?,
+            (EntityKind::BoolLiteralExpr | EntityKind::NullPtrLiteralExpr, _) => {
+                self.keyword_constant(entity, ty, origin)?
+            }
             (EntityKind::FloatingLiteral | EntityKind::ImaginaryLiteral, _) => ExprKind::Float(
-                Some(libclang::first_token(entity).replace("\\\n", "")).filter(|it| !it.is_empty())?,
+                Some(without_separators(libclang::first_token(entity).replace("\\\n", "")))
+                    .filter(|it| !it.is_empty())?,
             ),
             (EntityKind::StringLiteral, _) => ExprKind::String(without_trigraphs(&libclang::name(entity))),
             (EntityKind::DeclRefExpr, _) => ExprKind::Name(self.referenced(entity)?),
@@ -271,8 +276,8 @@ fn is_intrinsic(call: Entity) -> bool {
 
 fn integer(literal: Entity) -> Option<ExprKind> {
     let value = evaluate(literal)?;
-    let spelling =
-        Some(libclang::first_token(literal)).filter(|text| text.is_ascii() && !text.contains('\n'));
+    let spelling = Some(without_separators(libclang::first_token(literal)))
+        .filter(|text| text.is_ascii() && !text.contains('\n'));
     Some(ExprKind::Integer {
         value,
         spelling: spelling.filter(|text| !text.is_empty() && *text != value.to_string()),

@@ -10,9 +10,28 @@ use toolchain::{Flag, Flags};
 const JOINED: [&str; 3] = ["-I", "-D", "-U"];
 /// Kept as two arguments.
 const WITH_PATH: [&str; 6] = ["-include", "-imacros", "-isystem", "-iquote", "-idirafter", "--sysroot"];
-const IGNORED_WITH_VALUE: [&str; 8] =
-    ["-l", "-L", "-MF", "-MT", "-MQ", "-Xlinker", "-Xpreprocessor", "--param"];
-const KEPT_PREFIXES: [&str; 8] = ["-std=", "--std=", "-f", "-m", "-O", "-ansi", "-nostdinc", "-trigraphs"];
+const IGNORED_WITH_VALUE: [&str; 11] = [
+    "-include-pch",
+    "-l",
+    "-L",
+    "-MF",
+    "-MT",
+    "-MQ",
+    "-Xlinker",
+    "-Xpreprocessor",
+    "-Xclang",
+    "-mllvm",
+    "--param",
+];
+/// [`Flags`] joins the value to each of these.
+const RESPELLED: [&str; 3] = ["-target", "--target", "-fp-model"];
+const KEPT_PREFIXES: [&str; 9] =
+    ["-std=", "--std=", "--target=", "-f", "-m", "-O", "-ansi", "-nostdinc", "-trigraphs"];
+/// The `-m` flags that decide the sizes and the layout of types.
+#[rustfmt::skip]
+const LAYOUT_FLAGS: [&str; 9] = [
+    "-m32", "-m64", "-mx32", "-mabi=", "-mlong-double-", "-malign-double", "-mms-bitfields", "-mbig-endian", "-mlittle-endian",
+];
 const IGNORED_PREFIXES: [&str; 6] = ["-W", "-g", "-M", "-pedantic", "-static", "-shared"];
 const IGNORED: [&str; 9] = ["-c", "-s", "-w", "-pg", "-pipe", "-pie", "-no-pie", "-rdynamic", "--coverage"];
 
@@ -41,10 +60,11 @@ const READING_FLAGS: [&str; 19] = [
 
 /// The flag that takes a value, and the value if it is in the same argument.
 fn with_value(argument: &str) -> Option<(&'static str, Option<&str>)> {
-    let name = JOINED
+    let name = IGNORED_WITH_VALUE
         .iter()
+        .chain(&JOINED)
         .chain(&WITH_PATH)
-        .chain(&IGNORED_WITH_VALUE)
+        .chain(RESPELLED.iter().filter(|name| **name == argument))
         .find(|name| argument.starts_with(**name))?;
     let value = &argument[name.len()..];
     let value = if name.starts_with("--") { value.trim_start_matches('=') } else { value };
@@ -52,7 +72,10 @@ fn with_value(argument: &str) -> Option<(&'static str, Option<&str>)> {
 }
 
 fn is_kept(argument: &str) -> bool {
-    argument == "-pthread" || KEPT_PREFIXES.iter().any(|prefix| argument.starts_with(prefix))
+    let is_processor = argument.starts_with("-x")
+        && argument != "-x"
+        && Flags::new([argument]).iter().all(|it| it.language().is_none());
+    argument == "-pthread" || is_processor || KEPT_PREFIXES.iter().any(|prefix| argument.starts_with(prefix))
 }
 
 /// Splits a command line into the compiler's flags and the other arguments.
@@ -113,6 +136,8 @@ pub fn dialect(flags: &[String]) -> Vec<String> {
         "strict-",
         "openmp",
         "m32",
+        "mx32",
+        "long-double",
         "common",
         "precision-constant",
         "signed-bitfields",
@@ -134,12 +159,41 @@ pub fn for_libclang(flags: &[String]) -> Vec<String> {
         Some(name) => {
             READING_FLAGS.contains(&name.trim_start_matches("no-").split('=').next().unwrap_or(name))
         }
-        None => !flag.is_obscure() && !flag.is_for_linker(),
+        None => !flag.is_obscure() && !flag.is_for_linker() && !flag.name().starts_with("-x"),
     };
     // Without warnings, old C is no error.
     let fixed = ["-xc", "-Wno-everything", "-fbracket-depth=2000", "-fno-spell-checking"];
     let own = fixed.into_iter().chain(has_openmp.then_some("-D_OPENMP=201511")).map(str::to_owned);
-    own.chain(Flags::new(flags).filter(is_passed).arguments().map(str::to_owned)).collect()
+    let mut arguments = Vec::from_iter(own);
+    if flags.iter().any(|flag| flag.eq_ignore_ascii_case("-xHost")) {
+        arguments.push("-march=native".to_owned());
+    }
+    for flag in Flags::new(flags).iter().filter(|flag| is_passed(flag)) {
+        match (flag.value_of("-include"), flag.value_of("-std=")) {
+            // Otherwise clang would take a precompiled header that lies beside it.
+            (Some(header), _) => {
+                arguments.extend(["-Xclang", "-include", "-Xclang", header].map(str::to_owned))
+            }
+            // libclang 17 knows C23 only by its working name.
+            (_, Some("c23" | "iso9899:2024")) => arguments.push("-std=c2x".to_owned()),
+            (_, Some("gnu23")) => arguments.push("-std=gnu2x".to_owned()),
+            _ => arguments.extend(Flags::from_iter([flag.clone()]).arguments().map(str::to_owned)),
+        }
+    }
+    arguments
+}
+
+/// Without the flags about the processor, which libclang may not know.
+pub fn portable(mut arguments: Vec<String>) -> Vec<String> {
+    let is_needed =
+        |flag: &str| flag == "-march=native" || LAYOUT_FLAGS.iter().any(|it| flag.starts_with(it));
+    arguments.retain(|flag| !flag.starts_with("-m") || is_needed(flag));
+    arguments
+}
+
+pub fn without_preprocessor(flags: &[String]) -> Vec<String> {
+    let flags = Flags::new(flags).filter(|flag| !flag.is_for_preprocessor() && !flag.is_for_linker());
+    flags.arguments().map(str::to_owned).collect()
 }
 
 #[cfg(test)]

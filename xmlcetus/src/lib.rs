@@ -5,6 +5,7 @@
 //! stretches that are exact.
 
 mod attributes;
+mod c23;
 mod cli;
 mod compiler;
 mod conditionals;
@@ -26,6 +27,7 @@ mod sources;
 mod spans;
 mod stmts;
 mod symbols;
+mod target;
 mod types;
 mod unexposed;
 mod wide_enums;
@@ -35,7 +37,9 @@ pub use cli::main;
 use anyhow::{Context, Result, bail};
 use compiler::Compiler;
 use ctree::{LoopId, NodeMut, Program, Stmt, StmtKind};
+use std::collections::HashMap;
 use std::path::PathBuf;
+use target::Target;
 use toolchain::{Compilation, Flags};
 
 /// Imports C files as `$CC`, or else gcc, would read them with these flags.
@@ -56,8 +60,11 @@ pub fn import_for(command: &str, files: &[PathBuf], flags: &[String]) -> Result<
 pub fn import_each(command: &str, files: &[Compilation]) -> Result<Program> {
     let mut program = libclang::with_index(|index| {
         let mut program = Program::default();
+        let mut targets = HashMap::new();
+        let own_flags = Compiler::new(command, &[]).own_flags();
         for Compilation { file, flags } in files {
-            let flags = flags::meaningful(&Vec::from_iter(flags.arguments().map(str::to_owned)))?;
+            let flags =
+                flags::meaningful(&Vec::from_iter(own_flags.then(flags).arguments().map(str::to_owned)))?;
             let path = sources::project_path(file)?;
             let text = std::fs::read(file).with_context(|| format!("cannot read {}", file.display()))?;
             if files.len() == 1 && text.trim_ascii().is_empty() {
@@ -66,7 +73,10 @@ pub fn import_each(command: &str, files: &[Compilation]) -> Result<Program> {
             if program.units.iter().any(|unit| unit.path() == path) {
                 bail!("{path} is named twice");
             }
-            program.units.push(parse::unit(index, &path, &flags, &Compiler::new(command, &flags))?);
+            let target = targets.entry(flags::without_preprocessor(&flags));
+            let target = target.or_insert_with_key(|flags| Target::of(index, command, flags));
+            let flags = [&target.implied_flags[..], &flags].concat();
+            program.units.push(parse::unit(index, &path, &flags, &Compiler::new(command, &flags), target)?);
         }
         Ok(program)
     })?;

@@ -5,18 +5,25 @@ use crate::conditionals::{self, Comparison, Steering};
 use crate::importer::Importer;
 use crate::libclang::{self, Location};
 use crate::sources::{Sources, candidate};
-use crate::{dialect, flags, predefined};
+use crate::target::Target;
+use crate::{c23, dialect, flags, predefined};
 use anyhow::{Result, anyhow, bail};
 use clang::diagnostic::{Diagnostic, Severity};
 use clang::source::SourceRange;
 use clang::{Entity, EntityKind, Index, TranslationUnit, Unsaved};
-use ctree::{Opaque, Position, Region, SourceFile, Span, Stmt, StmtKind, Unit};
+use ctree::{Opaque, Position, Region, SourceFile, Span, Stmt, StmtKind, Unit, Unread};
 
 const ERRORS_SHOWN: usize = 5;
 const STEERING_ROUNDS: usize = 4;
 
-pub fn unit(index: &Index, path: &str, flags: &[String], compiler: &Compiler) -> Result<Unit> {
-    let mut arguments = flags::for_libclang(flags);
+pub fn unit(
+    index: &Index,
+    path: &str,
+    flags: &[String],
+    compiler: &Compiler,
+    target: &Target,
+) -> Result<Unit> {
+    let mut arguments = [target.arguments.clone(), flags::for_libclang(flags)].concat();
     let mut first = parse(index, path, &arguments, &[]);
     if !first.as_ref().is_ok_and(|parsed| errors(parsed).is_empty()) {
         let is_too_deep = |error: &Diagnostic| error.get_text().starts_with("bracket nesting level");
@@ -49,11 +56,25 @@ pub fn unit(index: &Index, path: &str, flags: &[String], compiler: &Compiler) ->
             }
         }
     };
-    let unit = Unit { flags: flags.to_vec(), ..unit };
-    Ok(Unit {
-        compiler_dependent: unit.compiler_dependent.or_else(|| dialect::first_unfollowed(&unit, compiler)),
-        ..unit
-    })
+    let mut unit = Unit { flags: flags.to_vec(), has_narrow_pointers: target.has_narrow_pointers, ..unit };
+    let other_machine = target.mismatch.as_ref().map(|why| Unread {
+        position: Position { file: Unit::MAIN_FILE, offset: 0 },
+        message: format!("this file cannot be analysed for its target ({why}), so it is not rewritten"),
+    });
+    if let Some(doubt) = other_machine.or_else(|| c23::disputed_auto(&unit, index, &arguments, compiler)) {
+        unit.compiler_dependent.get_or_insert(doubt.position);
+        unit.unread.push(doubt);
+    }
+    unit.compiler_dependent = unit.compiler_dependent.or_else(|| dialect::first_unfollowed(&unit, compiler));
+    Ok(unit)
+}
+
+/// libclang's first error in a text of our own.
+pub fn check(index: &Index, text: &str, arguments: &[String]) -> Result<(), String> {
+    const NAME: &str = "bfca-probe.c";
+    let parsed = parse(index, NAME, arguments, &[Unsaved::new(NAME, text)]);
+    let parsed = parsed.map_err(|_| "libclang does not know it".to_owned())?;
+    errors(&parsed).first().map_or(Ok(()), |error| Err(error.get_text()))
 }
 
 /// The unit as the compiler's conditionals have it. `None` if libclang cannot follow, or finds more
@@ -94,9 +115,8 @@ fn parse<'i>(
 }
 
 /// Drops the target flags that clang may not know, and adds gcc's own headers and floating types.
-fn closer_to_gcc(mut arguments: Vec<String>, compiler: &Compiler) -> Vec<String> {
-    arguments
-        .retain(|flag| !flag.starts_with("-m") || matches!(flag.as_str(), "-m32" | "-m64" | "-march=native"));
+fn closer_to_gcc(arguments: Vec<String>, compiler: &Compiler) -> Vec<String> {
+    let mut arguments = flags::portable(arguments);
     arguments.extend(["-ferror-limit=0", "-D__malloc__(...)=__malloc__"].map(str::to_owned));
     arguments.extend(compiler.own_headers().into_iter().flat_map(|folder| ["-idirafter".to_owned(), folder]));
     arguments
@@ -130,19 +150,20 @@ impl<'tu> Reading<'tu> {
         let errors = errors(self.parsed);
         let positions: Vec<_> = errors.iter().map(|error| self.sources.position(location(error))).collect();
         let bodies = if errors.is_empty() { Vec::new() } else { self.bodies() };
-        let is_in_body = |at: Position| {
-            bodies.iter().any(|body| body.file == at.file && body.range().contains(&at.offset))
-        };
+        let body_of =
+            |at: Position| bodies.iter().find(|it| it.file == at.file && it.range().contains(&at.offset));
         let is_fatal = errors.iter().any(|error| error.get_severity() == Severity::Fatal);
-        if let Some(at) = positions.iter().find(|position| is_fatal || !position.is_some_and(is_in_body)) {
-            return Ok(opaque_unit(
-                self.sources,
-                at.unwrap_or(Position { file: Unit::MAIN_FILE, offset: 0 }),
-            ));
+        let mut placed = errors.iter().zip(&positions);
+        if let Some((error, at)) = placed.find(|(_, at)| is_fatal || at.and_then(body_of).is_none()) {
+            let start = Position { file: Unit::MAIN_FILE, offset: 0 };
+            return Ok(opaque_unit(self.sources, unread("file", error, at.unwrap_or(start))));
         }
-        let positions = positions.into_iter().flatten().collect();
-        Importer::new(self.parsed.get_entity(), &self.top, self.sources, positions)
-            .into_unit(&self.top, compiler)
+        let positions: Vec<Position> = positions.into_iter().flatten().collect();
+        let mut firsts = Vec::from_iter(errors.iter().zip(positions.clone()));
+        firsts.dedup_by_key(|(_, at)| body_of(*at));
+        let unread = firsts.into_iter().map(|(error, at)| unread("function", error, at)).collect();
+        let importer = Importer::new(self.parsed.get_entity(), &self.top, self.sources, positions);
+        Ok(Unit { unread, ..importer.into_unit(&self.top, compiler)? })
     }
 
     fn bodies(&mut self) -> Vec<Span> {
@@ -155,8 +176,16 @@ impl<'tu> Reading<'tu> {
     }
 }
 
-/// A unit that only the build's compiler can read. `at` is where clang first failed.
-fn opaque_unit(mut sources: Sources, at: Position) -> Unit {
+fn unread(what: &str, error: &Diagnostic, position: Position) -> Unread {
+    let cause = error.get_text().replace(char::is_control, "?");
+    Unread {
+        position,
+        message: format!("libclang cannot read this {what} ({cause}), so its loops are not analysed"),
+    }
+}
+
+/// A unit that only the build's compiler can read.
+fn opaque_unit(mut sources: Sources, unread: Unread) -> Unit {
     let span =
         Span { file: Unit::MAIN_FILE, start: 0, end: sources.files[Unit::MAIN_FILE].text().len() as u32 };
     let item = Stmt {
@@ -164,7 +193,13 @@ fn opaque_unit(mut sources: Sources, at: Position) -> Unit {
         origin: candidate(span),
     };
     sources.files[span.file].regions.push(Region { range: span.range(), fingerprint: 0, is_fixed: true });
-    Unit { files: sources.files, items: vec![item], compiler_dependent: Some(at), ..Unit::default() }
+    Unit {
+        files: sources.files,
+        items: vec![item],
+        compiler_dependent: Some(unread.position),
+        unread: vec![unread],
+        ..Unit::default()
+    }
 }
 
 /// The first errors and their notes, as clang shows them.

@@ -4,7 +4,7 @@ use crate::compiler::Compiler;
 use crate::sources::project_path;
 use crate::{flags, import_each};
 use anyhow::{Context, Result, bail};
-use ctree::{Kept, Linkage, Node, Program, Stmt, StmtKind, Symbol, Unit, lex};
+use ctree::{Kept, LeftOut, Linkage, Node, Program, Stmt, StmtKind, Symbol, Unit, lex};
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use toolchain::{Compilation, Database, Flags};
@@ -19,8 +19,9 @@ pub struct Selection<'a> {
 
 /// `more` follows each file's own flags.
 pub fn import(database: &Database, selection: Selection, compiler: &str, more: &Flags) -> Result<Program> {
-    let (compilations, is_complete) = choose(database, selection.files, compiler, more)?;
-    let mut program = import_each(compiler, &compilations)?;
+    let mut left_out = Vec::new();
+    let (compilations, is_complete) = choose(database, selection.files, compiler, more, &mut left_out)?;
+    let mut program = Program { left_out, ..import_each(compiler, &compilations)? };
     let mut read_by_others = BTreeSet::new();
     if let Some(main) = selection.main {
         let needed = needed_by(&program, main)?;
@@ -92,6 +93,7 @@ fn choose(
     wanted: &[PathBuf],
     compiler: &str,
     more: &Flags,
+    left_out: &mut Vec<LeftOut>,
 ) -> Result<(Vec<Compilation>, bool)> {
     let is_listed = |file: &&PathBuf| database.compilations.iter().any(|it| is_same_file(&it.file, file));
     if let Some(stranger) = wanted.iter().find(|file| !is_listed(file)) {
@@ -108,19 +110,18 @@ fn choose(
         if !wanted.is_empty() && !wanted.iter().any(|it| is_same_file(it, path.as_ref())) {
             continue;
         }
-        if !Path::new(&path).exists() {
-            stage::say(&format!(
-                "{path}: warning: this file is missing, and is left out; build the project first if that generates it"
-            ));
+        let message = if !Path::new(&path).exists() {
+            "this file is missing, and is left out; build the project first if that generates it"
         } else if !read_alike(&path, &ways, compiler)? {
-            stage::say(&format!(
-                "{path}: warning: this file is left out, since the project compiles it in ways that give it different meanings"
-            ));
+            "this file is left out, since the project compiles it in ways that give it different meanings"
         } else {
             // Position-independent code serves all of its uses.
             ways.sort_by_key(|it| !it.flags.has("-fPIC") && !it.flags.has("-fpic"));
             chosen.push(ways.swap_remove(0));
-        }
+            continue;
+        };
+        stage::say(&format!("{path}: warning: {message}"));
+        left_out.push(LeftOut { path, message: message.to_owned() });
     }
     let is_complete = chosen.len() == all && !database.has_other_languages;
     Ok((chosen, is_complete))

@@ -53,6 +53,7 @@ impl<'tu> Importer<'tu> {
                 let part = self.ty(libclang::complex_part(ty));
                 self.unit.types.intern(Type::Complex(part))
             }
+            (_, TypeKind::Nullptr) => self.null_pointer_type(),
             (_, TypeKind::Elaborated) => self.ty(ty.get_elaborated_type()),
             (_, TypeKind::Unexposed | TypeKind::Auto) => return self.inferred(ty),
             _ => {
@@ -130,9 +131,12 @@ impl<'tu> Importer<'tu> {
             return Some(target);
         }
         Some(
-            self.unit
-                .types
-                .intern(Type::Typedef { name: spelling.replacen("typeof", "__typeof__", 1), target }),
+            self.unit.types.intern(Type::Typedef {
+                name: spelling
+                    .replacen("typeof", "__typeof__", 1)
+                    .replace("__typeof___unqual", "__typeof_unqual__"),
+                target,
+            }),
         )
     }
 

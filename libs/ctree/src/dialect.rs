@@ -7,6 +7,11 @@ impl Unit {
         self.has_flag("-fwrapv") || self.has_flag("-fno-strict-overflow")
     }
 
+    /// `long` has the same size.
+    pub fn pointer_bytes(&self) -> u32 {
+        if self.has_narrow_pointers || self.has_flag("-m32") { 4 } else { 8 }
+    }
+
     pub fn is_c89(&self) -> bool {
         let standard = self.flags.iter().rfind(|flag| *flag == "-ansi" || flag.starts_with("-std="));
         standard.is_some_and(|flag| ["-ansi", "89", "90", "199409"].iter().any(|end| flag.ends_with(end)))
@@ -34,8 +39,11 @@ impl Unit {
             "-traditional",
             "--",
         ];
-        let is_followed =
-            |flag: &str| flag.eq_ignore_ascii_case("-fexec-charset=UTF-8") || flag == "--sysroot";
+        let is_followed = |flag: &str| {
+            flag.eq_ignore_ascii_case("-fexec-charset=UTF-8")
+                || flag == "--sysroot"
+                || flag.starts_with("--target=")
+        };
         let mut flags = self.flags.iter().map(String::as_str);
         flags.find(|flag| starts.iter().any(|start| flag.starts_with(start)) && !is_followed(flag))
     }

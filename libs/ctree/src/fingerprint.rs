@@ -64,7 +64,7 @@ pub fn of_bytes(bytes: &[u8]) -> u32 {
 }
 
 /// 64-bit FNV-1a, folded in half.
-struct Hash(u64);
+pub(crate) struct Hash(pub u64);
 
 impl Default for Hash {
     fn default() -> Hash {
@@ -73,7 +73,7 @@ impl Default for Hash {
 }
 
 impl Hash {
-    fn add(&mut self, bytes: &[u8]) {
+    pub fn add(&mut self, bytes: &[u8]) {
         for &byte in bytes {
             self.0 = (self.0 ^ u64::from(byte)).wrapping_mul(0x100_0000_01B3);
         }

@@ -159,6 +159,13 @@ impl<'a> Lexer<'a> {
         Some(byte)
     }
 
+    /// As in `1'000`.
+    fn take_digit_separator(&mut self) -> bool {
+        let is_one = matches!(self.rest(), [b'\'', next, ..] if next.is_ascii_hexdigit());
+        self.at += usize::from(is_one);
+        is_one
+    }
+
     fn skip_blanks(&mut self) {
         while let Some(byte) = self.take_if(|byte| byte.is_ascii_whitespace() || matches!(byte, 0 | 0x0B)) {
             self.at_line_start |= is_line_end(byte);
@@ -205,7 +212,9 @@ impl<'a> Lexer<'a> {
                 TokenKind::Quoted
             }
             first if is_word_byte(first) => {
-                while self.take_if(is_word_byte).is_some() {}
+                // The letters of a hexadecimal fraction follow a point.
+                let is_number = first.is_ascii_digit() || self.text[..self.at - 1].ends_with(b".");
+                while self.take_if(is_word_byte).is_some() || is_number && self.take_digit_separator() {}
                 TokenKind::Word
             }
             _ => {
@@ -239,6 +248,11 @@ mod tests {
             split("\"/*\\\"\"->'\"' // it's\\\n x\ny"),
             ["\"/*\\\"\"", "->", "'\"'", "// it's\\\n x", "y"]
         );
+    }
+
+    #[test]
+    fn a_digit_separator_opens_no_character_constant() {
+        assert_eq!(split("1'000; 0x1.a'b; u8'a';"), ["1'000", ";", "0x1", ".", "a'b", ";", "u8", "'a'", ";"]);
     }
 
     #[test]

@@ -22,6 +22,7 @@ pub mod neighbours;
 pub mod print;
 mod profile;
 mod program;
+mod proofs;
 mod refusal;
 pub mod seal;
 mod source;
@@ -31,6 +32,7 @@ mod symbol;
 pub mod syntax;
 mod template;
 mod types;
+mod unread;
 mod walk;
 pub mod xml;
 
@@ -44,6 +46,7 @@ pub use ids::{FileId, LoopId, RecordId, SymbolId, Table, TypeId};
 pub use names::Names;
 pub use profile::*;
 pub use program::*;
+pub use proofs::Proofs;
 pub use refusal::{Hindrance, Refusal};
 pub use seal::Seal;
 pub use source::*;
@@ -51,6 +54,7 @@ pub use stmt::*;
 pub use symbol::*;
 pub use template::*;
 pub use types::*;
+pub use unread::{LeftOut, Unread};
 pub use walk::{Node, NodeMut};
 
 /// How deep statements and expressions, or types, may nest. It bounds every recursive walk.

@@ -13,6 +13,8 @@ use std::path::PathBuf;
 pub struct Program {
     pub units: Vec<Unit>,
     pub profile: Option<RunProfile>,
+    pub left_out: Vec<crate::LeftOut>,
+    pub proofs: crate::Proofs,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -33,6 +35,10 @@ pub struct Unit {
     pub tests_reentrant_macro: bool,
     /// Where the build's compiler may read other code than the tree shows. Such a unit is not rewritten.
     pub compiler_dependent: Option<Position>,
+    /// What the front end could not read. [`Program::unread`] has all of it.
+    pub unread: Vec<crate::Unread>,
+    /// Whether its target has pointers and `long` of 32 bits: see [`Unit::pointer_bytes`].
+    pub has_narrow_pointers: bool,
     /// Whether code that is not in the document may use its external names, even if there is a `main`.
     pub has_unseen_callers: bool,
     /// Names in the tree that are macros as well, such as `sa_handler`. Printing keeps them from expanding.

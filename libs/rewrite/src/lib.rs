@@ -23,6 +23,9 @@ use anyhow::{Result, bail};
 use ctree::{LoopSite, Program};
 
 pub fn require_facts(program: &Program) -> Result<()> {
+    if program.proofs == ctree::Proofs::Dropped {
+        bail!("the document was edited after its loops were analysed; pass it through looper again");
+    }
     if program.loops().iter().any(|site| site.looped.derived_from.is_none() && site.looped.facts.is_none()) {
         bail!("the document has no facts about its loops; pass it through looper first");
     }

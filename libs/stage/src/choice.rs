@@ -42,7 +42,7 @@ impl LoopChoice {
     }
 
     /// The first loop that starts there.
-    pub fn find<'a>(&self, sites: &[LoopSite<'a>]) -> Result<LoopSite<'a>> {
+    pub fn find<'a>(&self, program: &ctree::Program, sites: &[LoopSite<'a>]) -> Result<LoopSite<'a>> {
         let placed = || sites.iter().map(|site| (site.place(), *site));
         let mut found = placed().filter(|(place, _)| {
             place.line == self.line
@@ -57,6 +57,11 @@ impl LoopChoice {
         }
         let mut loops = Vec::from_iter(placed().filter(|(place, _)| self.is_in(&place.path)));
         let within = self.file.as_ref().map(|file| format!(" of {file}")).unwrap_or_default();
+        let unread =
+            program.unread().into_iter().filter(|(place, _)| loops.is_empty() || self.is_in(&place.path));
+        if let Some((place, why)) = unread.min_by_key(|(place, _)| place.line.abs_diff(self.line)) {
+            bail!("no loop is known on line {}{within}; {place}: {why}", self.line);
+        }
         if loops.is_empty() {
             bail!(
                 "no loop starts on line {}{within}: {} has no loops",

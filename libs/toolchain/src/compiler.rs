@@ -36,6 +36,11 @@ impl Compiler {
         self.words.iter().take_while(|word| !word.starts_with('-')).last().unwrap_or(&self.words[0])
     }
 
+    /// The flags that are part of the command, as in `gcc -m32`.
+    pub fn own_flags(&self) -> Flags {
+        Flags::new(self.words.iter().skip_while(|word| !word.starts_with('-')))
+    }
+
     pub fn with_arguments(
         &self,
         arguments: impl IntoIterator<Item = impl Into<OsString>>,

@@ -53,10 +53,15 @@ impl Database {
             let folder = Folder::new(&path.with_file_name("").join(&entry.directory))?;
             let (own, flags) =
                 entry.split(&folder).with_context(|| format!("{}: entry {number}", path.display()))?;
-            let language = flags.iter().filter_map(|flag| flag.value_of("-x")).last();
+            let language = flags.iter().filter_map(Flag::language).last();
+            // Such an entry precompiles a header.
+            if language == Some("c-header") || entry.file.extension().is_some_and(|it| it == "h") {
+                continue;
+            }
             let is_c = entry.file.extension().is_some_and(|it| it == "c") && !own.contains("++");
             if language.map_or(is_c, |it| it == "c") {
                 compiler.get_or_insert(own);
+                let flags = crate::precompiled::as_plain_headers(&flags, &folder.absolute);
                 let flags = flags.iter().filter_map(|flag| folder.adopt(flag)).collect();
                 compilations.push(Compilation { file: folder.resolve(&entry.file), flags });
             } else {
@@ -133,7 +138,7 @@ impl Folder {
     /// The flag as it must be spelled in the working folder. `None` for inputs, and for what names an output.
     fn adopt(&self, flag: &Flag) -> Option<Flag> {
         let name = flag.name();
-        if !name.starts_with('-') || flag.is_about_outputs() || name.starts_with("-x") {
+        if !name.starts_with('-') || flag.is_about_outputs() || flag.language().is_some() {
             return None;
         }
         // A forced header that is not in the folder is looked for along the search path.

@@ -8,10 +8,13 @@ use anyhow::{Context, Result};
 const TAKE_A_VALUE: &[&str] = &[
     "-I", "-D", "-U", "-L", "-l", "-B", "-T", "-u", "-z", "-x", "-include", "-imacros", "-isystem", "-iquote",
     "-idirafter", "-isysroot", "-MF", "-MT", "-MQ", "-Xlinker", "-Xassembler", "-Xpreprocessor", "-Xclang",
-    "-mllvm", "-o", "-target", "--param", "--sysroot",
+    "-mllvm", "-o", "-target", "--param", "--sysroot", "-include-pch",
 ];
 const HEADER_SEARCH: &[&str] = &["-I", "-iquote", "-isystem", "-idirafter"];
 const FORCED_HEADER: &[&str] = &["-include", "-imacros"];
+/// The first word of each.
+const LANGUAGES: &[&str] =
+    &["none", "c", "cpp", "objective", "objc", "assembler", "cuda", "hip", "cl", "f77", "f95"];
 const LINK_ONLY: &[&str] = &["-l", "-L", "-Wl,", "-Xlinker", "-z", "-T", "-static", "-rdynamic", "-fuse-ld="];
 /// gcc takes any other `--name` for `-fname`, or for another of its flags.
 #[rustfmt::skip]
@@ -52,12 +55,22 @@ impl Flag {
             "-m32",
             "-mx32",
             "--sysroot",
+            "--target=",
         ])
     }
 
     /// The option and its path, if the flag names a header or a folder of headers.
     pub fn header_path(&self) -> Option<(&'static str, &str)> {
+        if self.name() == "-include-pch" {
+            return None;
+        }
         HEADER_SEARCH.iter().chain(FORCED_HEADER).find_map(|&option| Some((option, self.value_of(option)?)))
+    }
+
+    /// The language that `-x` names. Intel's compilers also name processors so, as in `-xHost`.
+    pub fn language(&self) -> Option<&str> {
+        let is_language = |name: &&str| LANGUAGES.iter().any(|it| name.split(['-', '+']).next() == Some(it));
+        self.value_of("-x").filter(|name| self.0.len() > 1 || is_language(name))
     }
 
     /// The value, joined to the option or not.
@@ -79,7 +92,10 @@ impl Flag {
                 "-trigraphs",
                 "-pthread",
                 "--sysroot",
+                "--target=",
+                "-x",
             ]) && self.name() != "-mllvm"
+                && self.language().is_none()
     }
 
     /// Whether it may change how the text is read, in a way that is not known.

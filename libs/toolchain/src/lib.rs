@@ -7,6 +7,7 @@ mod database;
 mod files;
 mod flags;
 mod orphans;
+mod precompiled;
 mod process;
 mod program;
 mod project;

@@ -1,7 +1,7 @@
 //! A compiler takes most flags in several spellings. The rest of the crate knows one of each.
 
 /// Long names for flags with a value, and what the value is joined to in the short form.
-const LONG_NAMES: [(&str, &str); 9] = [
+const LONG_NAMES: [(&str, &str); 12] = [
     ("--define-macro", "-D"),
     ("--undefine-macro", "-U"),
     ("--include-directory", "-I"),
@@ -11,6 +11,9 @@ const LONG_NAMES: [(&str, &str); 9] = [
     ("--std", "-std="),
     ("--output", "-o"),
     ("--language", "-x"),
+    ("-target", "--target="),
+    ("--target", "--target="),
+    ("-fp-model", "-fp-model="),
 ];
 
 /// Those that mean the same to the compiler as to its preprocessor.
@@ -24,6 +27,7 @@ pub fn plain(
 ) -> Vec<Vec<String>> {
     let mut flags = Vec::new();
     let mut passed = Vec::new();
+    let mut for_clang = Vec::new();
     while let Some(name) = arguments.next() {
         let (long, joined) = name.split_once('=').map_or((&*name, None), |(long, value)| (long, Some(value)));
         if let Some((_, short)) = LONG_NAMES.iter().find(|it| it.0 == long) {
@@ -39,12 +43,29 @@ pub fn plain(
         } else {
             match takes_a_value(&name).then(|| arguments.next()).flatten() {
                 Some(value) if name == "-Xpreprocessor" => passed.push(value),
+                Some(value) if name == "-Xclang" => for_clang.push(value),
                 value => flags.push(std::iter::once(name).chain(value).collect()),
             }
         }
     }
+    flags.extend(from_clang(for_clang));
     flags.extend(from_preprocessor(passed));
     flags
+}
+
+/// What follows each `-Xclang`. CMake names headers so.
+fn from_clang(words: Vec<String>) -> Vec<Vec<String>> {
+    let mut direct = Vec::new();
+    let mut wrapped = Vec::new();
+    let mut words = words.into_iter();
+    while let Some(word) = words.next() {
+        if word == "-include-pch" || DIRECT.contains(&word.as_str()) {
+            direct.push(std::iter::once(word).chain(words.next()).collect());
+        } else {
+            wrapped.push(vec!["-Xclang".to_owned(), word]);
+        }
+    }
+    [direct, wrapped].concat()
 }
 
 /// Those that stay wrapped come last, so that reading the result again changes nothing.
@@ -96,6 +117,8 @@ mod tests {
             ("-Xpreprocessor -include -Xpreprocessor c.h", "-include c.h"),
             ("-Wp,-MMD,a.d,-DA,-undef", "-DA -Wp,-MMD,a.d -Wp,-undef"),
             ("-Xpreprocessor -DF(a,b) -Xpreprocessor -Aa,b", "-DF(a,b) -Xpreprocessor -Aa,b"),
+            ("-target arm-none-eabi -fp-model precise", "--target=arm-none-eabi -fp-model=precise"),
+            ("-Xclang -fa -Xclang -include -Xclang c.h -O2", "-O2 -include c.h -Xclang -fa"),
             ("-fno-hosted", "-ffreestanding"),
             ("-o --include --include", "-o --include --include"),
         ] {

@@ -19,6 +19,7 @@ pub fn json(program: &Program) -> String {
         "seconds": program.profile.as_ref().map(|run| run.nanoseconds as f64 / 1e9),
         "timePercent": percents,
         "loops": Vec::from_iter(overview.entries.iter().map(entry)),
+        "unread": Vec::from_iter(program.unread().iter().map(|(place, why)| at(place, json!({ "message": why })))),
     });
     format!("{report:#}\n")
 }

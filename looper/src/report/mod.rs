@@ -18,6 +18,9 @@ use ctree::facts::{Cause, Obstacle};
 use ctree::{LoopSite, Place, Program, SourceFile};
 use overview::Overview;
 
+/// Stands before the places of [`ctree::Program::unread`].
+const UNREAD: &str = "Not all of the program could be read, so loops may be missing:";
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {
     Text,

@@ -20,6 +20,9 @@ pub fn sarif(program: &Program) -> String {
         };
         json!({ "id": verdict.to_string(), "shortDescription": { "text": meaning } })
     };
+    let unread = program.unread().into_iter().map(|(place, why)| {
+        json!({ "level": "warning", "message": message(&why), "locations": [location(program, &place)] })
+    });
     let log = json!({
         "$schema": SCHEMA,
         "version": "2.1.0",
@@ -29,6 +32,7 @@ pub fn sarif(program: &Program) -> String {
                 "version": env!("CARGO_PKG_VERSION"),
                 "rules": Vec::from_iter(Verdict::ALL.iter().map(rule)),
             } },
+            "invocations": [{ "executionSuccessful": true, "toolExecutionNotifications": Vec::from_iter(unread) }],
             "columnKind": "unicodeCodePoints",
             "results": Vec::from_iter(Overview::of(program).entries.iter().map(|it| result(program, it))),
         }],

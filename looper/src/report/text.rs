@@ -8,10 +8,15 @@ const HOTTEST: usize = 10;
 
 pub fn text(program: &Program) -> String {
     let overview = Overview::of(program);
-    if overview.entries.is_empty() {
+    let unread = program.unread();
+    if overview.entries.is_empty() && unread.is_empty() {
         return "The program has no loops.\n".to_owned();
     }
-    let mut lines = table(&overview);
+    let mut lines = if overview.entries.is_empty() { Vec::new() } else { table(&overview) };
+    if !unread.is_empty() {
+        lines.push(super::UNREAD.to_owned());
+        lines.extend(unread.iter().map(|(place, why)| format!("{place}: {why}")));
+    }
     if let Some(shares) = overview.shares() {
         let listed = shares.iter().filter(|(kind, share)| **kind != Kind::Reassociating || **share > 0.0);
         let parts =

@@ -7,8 +7,12 @@ use ctree::{Hindrance, LoopSite, Refusal};
 
 pub fn choose(chooser: &mut Chooser) -> Result<()> {
     let sites = chooser.forest.sites();
-    let mut named =
-        chooser.options.loops.iter().map(|choice| choice.find(sites)).collect::<Result<Vec<_>>>()?;
+    let mut named = chooser
+        .options
+        .loops
+        .iter()
+        .map(|choice| choice.find(chooser.program, sites))
+        .collect::<Result<Vec<_>>>()?;
     named.sort_by_key(|site| site.looped.id);
     named.dedup_by_key(|site| site.looped.id);
     named.into_iter().try_for_each(|site| obey(chooser, site))

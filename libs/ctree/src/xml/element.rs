@@ -1,6 +1,8 @@
 //! Building elements, and writing them a few at a time so that a large program needs little memory.
 
+use super::digest;
 use super::escape::escape;
+use crate::fingerprint::Hash;
 use crate::{Origin, Place, Position, Span};
 use std::fmt::Display;
 use xmltree::{EmitterConfig, XMLNode};
@@ -87,14 +89,30 @@ pub struct Output {
     bytes: Vec<u8>,
     /// A line end and the current indentation.
     separator: String,
+    /// If there is one, elements go into it, and are not written.
+    digest: Option<Hash>,
 }
 
 impl Output {
     pub fn new() -> Output {
-        Output { bytes: br#"<?xml version="1.0" encoding="UTF-8"?>"#.to_vec(), separator: "\n".to_owned() }
+        Output {
+            bytes: br#"<?xml version="1.0" encoding="UTF-8"?>"#.to_vec(),
+            separator: "\n".to_owned(),
+            digest: None,
+        }
+    }
+
+    /// The digest of what `fill` adds.
+    pub fn digest_of(fill: impl FnOnce(&mut Output)) -> u64 {
+        let mut out = Output { digest: Some(Hash::default()), ..Output::new() };
+        fill(&mut out);
+        out.digest.unwrap_or_default().0
     }
 
     pub fn add(&mut self, element: Element) {
+        if let Some(hash) = &mut self.digest {
+            return digest::add(hash, &element.0);
+        }
         let config = EmitterConfig::new()
             .write_document_declaration(false)
             .perform_indent(true)
@@ -109,6 +127,9 @@ impl Output {
     pub fn inside(&mut self, parent: Element, fill: impl FnOnce(&mut Output)) {
         let end_tag = format!("{}</{}>", self.separator, parent.0.name);
         self.add(parent);
+        if self.digest.is_some() {
+            return fill(self);
+        }
         self.bytes.truncate(self.bytes.len() - "/>".len());
         self.bytes.push(b'>');
         self.separator.push(' ');

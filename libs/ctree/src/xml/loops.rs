@@ -134,7 +134,6 @@ fn apply_header_edits(input: Input, looped: &mut Loop, reader: &mut Reader) -> R
             };
             *part = opaque.map(|opaque| Expr { origin, ..Expr::new(ExprKind::Opaque(opaque), ty) });
         }
-        looped.facts = None;
     }
     Ok(())
 }

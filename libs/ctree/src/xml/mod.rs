@@ -3,6 +3,7 @@
 //! Reading verifies as it goes, so a [`Program`] that was read can be indexed and walked without panics.
 
 mod depth;
+mod digest;
 mod element;
 mod escape;
 mod facts;
@@ -13,7 +14,7 @@ mod read_unit;
 mod write_nodes;
 mod write_unit;
 
-use crate::{Program, RunProfile};
+use crate::{LeftOut, Program, Proofs, RunProfile};
 use element::{Element, Output};
 use input::{Fault, Input};
 use std::fmt;
@@ -96,6 +97,9 @@ fn read_program(root: Input) -> Result<Program, Fault> {
     for child in root.children()? {
         match child.name() {
             "Run" => program.profile = Some(read_run(child)?),
+            "LeftOut" => {
+                program.left_out.push(LeftOut { path: child.get("path")?, message: child.get("message")? })
+            }
             "Unit" => program.units.push(read_unit::unit(child, &mut loop_ids)?),
             _ => return Err(child.unexpected()),
         }
@@ -103,7 +107,22 @@ fn read_program(root: Input) -> Result<Program, Fault> {
     if program.units.is_empty() {
         return Err(root.fault("the program has no <Unit>"));
     }
+    if program.has_facts() {
+        let stored = root.optional::<String>("digest")?.map(|text| u64::from_str_radix(&text, 16));
+        program
+            .check_proofs(stored.transpose().map_err(|reason| root.bad("digest", reason))?, digest(&program));
+    }
     Ok(program)
+}
+
+fn digest(program: &Program) -> u64 {
+    Output::digest_of(|out| write_units(out, program))
+}
+
+fn write_units(out: &mut Output, program: &Program) {
+    for unit in &program.units {
+        write_unit::unit(out, unit);
+    }
 }
 
 fn read_run(run: Input) -> Result<RunProfile, Fault> {
@@ -117,15 +136,23 @@ fn read_run(run: Input) -> Result<RunProfile, Fault> {
 /// The same program always gives the same bytes.
 pub fn write(program: &Program) -> Vec<u8> {
     let mut out = Output::new();
-    out.inside(Element::new("Program").with("version", VERSION), |out| {
+    let mut root = Element::new("Program").with("version", VERSION);
+    if program.has_facts() {
+        let digest = digest(program);
+        if program.proofs != Proofs::Unsealed(digest) {
+            root = root.with("digest", format_args!("{digest:016x}"));
+        }
+    }
+    out.inside(root, |out| {
         if let Some(run) = &program.profile {
             let arguments = run.arguments.iter().map(|value| Element::new("Argument").with("value", value));
             let element = Element::new("Run").with("absTime", run.nanoseconds);
             out.add(element.flag("tracedDependences", run.traced_dependences).children(arguments));
         }
-        for unit in &program.units {
-            write_unit::unit(out, unit);
+        for LeftOut { path, message } in &program.left_out {
+            out.add(Element::new("LeftOut").with("path", path).with("message", message));
         }
+        write_units(out, program);
     });
     out.finish()
 }

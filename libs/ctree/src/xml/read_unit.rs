@@ -16,6 +16,7 @@ pub fn unit(input: Input, loop_ids: &mut HashSet<LoopId>) -> Read<Unit> {
     input.only(&[
         "Flag",
         "File",
+        "Unread",
         "MacroName",
         "Types",
         "Records",
@@ -43,6 +44,12 @@ pub fn unit(input: Input, loop_ids: &mut HashSet<LoopId>) -> Read<Unit> {
     reader.unit.tests_reentrant_macro = input.flag("testsReentrantMacro")?;
     reader.unit.has_unseen_callers = input.flag("hasUnseenCallers")?;
     reader.unit.compiler_dependent = reader.position(input, "compilerDependent")?;
+    reader.unit.has_narrow_pointers = input.flag("narrowPointers")?;
+    for child in input.all("Unread") {
+        let position =
+            reader.position(child, "at")?.ok_or_else(|| child.fault("<Unread> needs the attribute `at`"))?;
+        reader.unit.unread.push(crate::Unread { position, message: child.get("message")? });
+    }
     types(input.required("Types")?, input.required("Records")?, &mut reader)?;
     let symbols = input.required("Symbols")?;
     symbols.only(&["Symbol"])?;

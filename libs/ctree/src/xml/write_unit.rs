@@ -14,6 +14,7 @@ pub fn unit(out: &mut Output, unit: &Unit) {
         .flag("testsReentrantMacro", unit.tests_reentrant_macro)
         .flag("hasUnseenCallers", unit.has_unseen_callers)
         .flag("namesConstants", unit.names_constants)
+        .flag("narrowPointers", unit.has_narrow_pointers)
         .position("compilerDependent", unit.compiler_dependent);
     out.inside(element, |out| {
         for flag in &unit.flags {
@@ -21,6 +22,9 @@ pub fn unit(out: &mut Output, unit: &Unit) {
         }
         for (id, it) in unit.files.iter() {
             out.add(file(id.0, it));
+        }
+        for it in &unit.unread {
+            out.add(Element::new("Unread").position("at", Some(it.position)).with("message", &it.message));
         }
         for (name, kind) in &unit.macro_names {
             out.add(Element::new("MacroName").with("name", name).with("kind", kind));

@@ -134,7 +134,7 @@ fn check_precision(unit: &Unit) -> Result<(), Refusal> {
 }
 
 fn check_device(unit: &Unit) -> Result<(), Refusal> {
-    if unit.has_flag("-m32") {
+    if unit.pointer_bytes() != 8 {
         return Err(Hindrance::Dialect.because("offloading needs 64-bit pointers"));
     }
     if unit.wraps_signed_arithmetic() {

@@ -51,6 +51,7 @@ pub fn html(program: &Program, outcome: &Outcome) -> String {
             body {
                 h1 { "Loops of " (name) }
                 p.quiet { (facts_line(&overview)) }
+                (unread(program))
                 (time(&overview, outcome))
                 (hottest(&overview, outcome))
                 (listing::sources(&overview, outcome))
@@ -59,6 +60,16 @@ pub fn html(program: &Program, outcome: &Outcome) -> String {
         }
     };
     page.into_string() + "\n"
+}
+
+fn unread(program: &Program) -> Markup {
+    let places = program.unread();
+    html! {
+        @if !places.is_empty() {
+            p { (super::UNREAD) }
+            ul { @for (place, why) in &places { li { (place) ": " (why) } } }
+        }
+    }
 }
 
 fn facts_line(overview: &Overview) -> String {
