@@ -88,6 +88,25 @@ fn a_cross_builds_types_are_those_of_its_target() {
 }
 
 #[test]
+fn each_file_of_a_database_is_read_as_its_own_compiler_reads_it() {
+    let sandbox = Sandbox::new();
+    wrapper(&sandbox, "host", &format!("{} --target=x86_64-linux-gnu", clang()));
+    wrapper(&sandbox, "cross", &format!("{} --target=aarch64-linux-gnu", clang()));
+    let mut entries = Vec::new();
+    for (compiler, file) in [("host", "tool.c"), ("cross", "p.c"), ("host", "both.c"), ("cross", "both.c")] {
+        sandbox.write(file, &BY_SIGN.replace("void f", "static void f").replace("int a", "static int a"));
+        entries
+            .push(format!(r#"{{"directory": ".", "file": "{file}", "command": "./{compiler} -c {file}"}}"#));
+    }
+    sandbox.write("compile_commands.json", &format!("[{}]", entries.join(",")));
+    let report = sandbox.succeeds("bfca -c --static --compile-commands .");
+    assert_has(
+        &report,
+        &["tool.c:3: Verdict: parallel", "both.c:1: this file is left out", "Of 2 in all: 1 parallel"],
+    );
+}
+
+#[test]
 fn precompiled_headers_are_read_as_the_headers_they_stand_for() {
     for compiler in ["gcc".to_owned(), clang()] {
         let sandbox = Sandbox::new();

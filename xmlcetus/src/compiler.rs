@@ -51,6 +51,10 @@ impl Compiler {
         Some([output.stdout, output.stderr].map(|it| String::from_utf8_lossy(&it).into_owned()).into())
     }
 
+    pub fn machine(&self) -> Option<String> {
+        self.run(&["-dumpmachine"])
+    }
+
     pub fn preprocessed(&self, path: &str) -> Option<String> {
         self.run(&["-E", "-P", "-w", "-xc", path])
     }

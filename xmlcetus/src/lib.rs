@@ -58,11 +58,18 @@ pub fn import_for(command: &str, files: &[PathBuf], flags: &[String]) -> Result<
 
 /// Like [`import_for`], for files that each have their own flags.
 pub fn import_each(command: &str, files: &[Compilation]) -> Result<Program> {
+    import_builds(&Vec::from_iter(files.iter().map(|it| (command, it.clone()))))
+}
+
+/// A compiler's command, and what it compiles.
+type Build<'a> = (&'a str, Compilation);
+
+fn import_builds(files: &[Build]) -> Result<Program> {
     let mut program = libclang::with_index(|index| {
         let mut program = Program::default();
         let mut targets = HashMap::new();
-        let own_flags = Compiler::new(command, &[]).own_flags();
-        for Compilation { file, flags } in files {
+        for (command, Compilation { file, flags }) in files {
+            let own_flags = Compiler::new(command, &[]).own_flags();
             let flags =
                 flags::meaningful(&Vec::from_iter(own_flags.then(flags).arguments().map(str::to_owned)))?;
             let path = sources::project_path(file)?;
@@ -73,8 +80,8 @@ pub fn import_each(command: &str, files: &[Compilation]) -> Result<Program> {
             if program.units.iter().any(|unit| unit.path() == path) {
                 bail!("{path} is named twice");
             }
-            let target = targets.entry(flags::without_preprocessor(&flags));
-            let target = target.or_insert_with_key(|flags| Target::of(index, command, flags));
+            let target = targets.entry((command, flags::without_preprocessor(&flags)));
+            let target = target.or_insert_with_key(|(_, flags)| Target::of(index, command, flags));
             let flags = [&target.implied_flags[..], &flags].concat();
             program.units.push(parse::unit(index, &path, &flags, &Compiler::new(command, &flags), target)?);
         }

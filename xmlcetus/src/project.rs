@@ -2,7 +2,7 @@
 
 use crate::compiler::Compiler;
 use crate::sources::project_path;
-use crate::{flags, import_each};
+use crate::{Build, flags, import_builds};
 use anyhow::{Context, Result, bail};
 use ctree::{Kept, LeftOut, Linkage, Node, Program, Stmt, StmtKind, Symbol, Unit, lex};
 use std::collections::BTreeSet;
@@ -21,7 +21,7 @@ pub struct Selection<'a> {
 pub fn import(database: &Database, selection: Selection, compiler: &str, more: &Flags) -> Result<Program> {
     let mut left_out = Vec::new();
     let (compilations, is_complete) = choose(database, selection.files, compiler, more, &mut left_out)?;
-    let mut program = Program { left_out, ..import_each(compiler, &compilations)? };
+    let mut program = Program { left_out, ..import_builds(&compilations)? };
     let mut read_by_others = BTreeSet::new();
     if let Some(main) = selection.main {
         let needed = needed_by(&program, main)?;
@@ -88,21 +88,25 @@ fn is_same_file(one: &Path, other: &Path) -> bool {
 }
 
 /// One compilation for each file, and whether those are all that the project has.
-fn choose(
-    database: &Database,
+fn choose<'a>(
+    database: &'a Database,
     wanted: &[PathBuf],
-    compiler: &str,
+    compiler: &'a str,
     more: &Flags,
     left_out: &mut Vec<LeftOut>,
-) -> Result<(Vec<Compilation>, bool)> {
+) -> Result<(Vec<Build<'a>>, bool)> {
     let is_listed = |file: &&PathBuf| database.compilations.iter().any(|it| is_same_file(&it.file, file));
     if let Some(stranger) = wanted.iter().find(|file| !is_listed(file)) {
         bail!("the compilation database has no command for {}", stranger.display());
     }
-    let mut by_file = indexmap::IndexMap::<String, Vec<Compilation>>::new();
-    for it in &database.compilations {
+    let mut by_file = indexmap::IndexMap::<String, Vec<Build>>::new();
+    let is_replaced = compiler != database.compiler && compiler != toolchain::quoted(&database.compiler);
+    for (it, own) in database.compilations.iter().zip(&database.compilers) {
         let full = Compilation { file: it.file.clone(), flags: it.flags.then(more) };
-        by_file.entry(project_path(&it.file)?).or_default().push(full);
+        by_file
+            .entry(project_path(&it.file)?)
+            .or_default()
+            .push((if is_replaced { compiler } else { own }, full));
     }
     let mut chosen = Vec::new();
     let all = by_file.len();
@@ -112,11 +116,11 @@ fn choose(
         }
         let message = if !Path::new(&path).exists() {
             "this file is missing, and is left out; build the project first if that generates it"
-        } else if !read_alike(&path, &ways, compiler)? {
+        } else if !read_alike(&path, &ways)? {
             "this file is left out, since the project compiles it in ways that give it different meanings"
         } else {
             // Position-independent code serves all of its uses.
-            ways.sort_by_key(|it| !it.flags.has("-fPIC") && !it.flags.has("-fpic"));
+            ways.sort_by_key(|(_, it)| !it.flags.has("-fPIC") && !it.flags.has("-fpic"));
             chosen.push(ways.swap_remove(0));
             continue;
         };
@@ -127,14 +131,15 @@ fn choose(
     Ok((chosen, is_complete))
 }
 
-fn read_alike(path: &str, ways: &[Compilation], compiler: &str) -> Result<bool> {
+fn read_alike(path: &str, ways: &[Build]) -> Result<bool> {
     if ways.len() <= 1 {
         return Ok(true);
     }
     let mut meanings = BTreeSet::new();
-    for way in ways {
+    for (command, way) in ways {
         let own = flags::meaningful(&Vec::from_iter(way.flags.arguments().map(str::to_owned)))?;
-        meanings.insert((Compiler::new(compiler, &own).preprocessed(path), flags::dialect(&own)));
+        let compiler = Compiler::new(command, &own);
+        meanings.insert((compiler.preprocessed(path), compiler.machine(), flags::dialect(&own)));
     }
     Ok(meanings.len() <= 1)
 }

@@ -28,6 +28,8 @@ pub struct Database {
     pub compiler: String,
     /// At least one. A file that is compiled twice is here twice.
     pub compilations: Vec<Compilation>,
+    /// That of each compilation. A cross build may compile its own tools for this machine.
+    pub compilers: Vec<String>,
     pub has_other_languages: bool,
 }
 
@@ -46,7 +48,7 @@ impl Database {
         let path = if path.is_dir() { path.join(DATABASE_NAME) } else { path.to_owned() };
         let entries: Vec<Entry> = serde_json::from_str(&stage::read_text(&path)?)
             .map_err(|error| anyhow!("{}", stage::json_fault(&path, &error)))?;
-        let mut compiler = None;
+        let mut compilers = Vec::new();
         let mut compilations = Vec::new();
         let mut has_other_languages = false;
         for (number, entry) in (1..).zip(entries) {
@@ -60,7 +62,7 @@ impl Database {
             }
             let is_c = entry.file.extension().is_some_and(|it| it == "c") && !own.contains("++");
             if language.map_or(is_c, |it| it == "c") {
-                compiler.get_or_insert(own);
+                compilers.push(own);
                 let flags = crate::precompiled::as_plain_headers(&flags, &folder.absolute);
                 let flags = flags.iter().filter_map(|flag| folder.adopt(flag)).collect();
                 compilations.push(Compilation { file: folder.resolve(&entry.file), flags });
@@ -68,8 +70,9 @@ impl Database {
                 has_other_languages = true;
             }
         }
-        let compiler = compiler.with_context(|| format!("{} lists no C file", path.display()))?;
-        Ok(Database { compiler, compilations, has_other_languages })
+        let compiler =
+            compilers.first().cloned().with_context(|| format!("{} lists no C file", path.display()))?;
+        Ok(Database { compiler, compilations, compilers, has_other_languages })
     }
 
     /// The text of a database whose commands run in the working folder.
