@@ -9,7 +9,10 @@ use ctree::{Fill, Length, RecordId, Refusal, Type, TypeId, Types, print};
 const RESERVED: &str = "kernel global local constant private generic half bool uchar ushort uint ulong pipe read_only write_only \
     read_write true false new delete class this template typename namespace using public protected virtual friend operator try \
     catch throw and or not xor export explicit mutable barrier threadIdx blockIdx blockDim gridDim warpSize size_t ptrdiff_t \
-    float2 float3 float4 double2 double3 double4 int2 int3 int4 vec_step sampler_t event_t quad uniform";
+    float2 float3 float4 double2 double3 double4 int2 int3 int4 vec_step sampler_t event_t quad uniform \
+    alignas alignof and_eq bitand bitor char8_t char16_t char32_t co_await co_return co_yield compl concept const_cast consteval \
+    constexpr constinit decltype dynamic_cast noexcept not_eq nullptr or_eq reinterpret_cast requires static_assert static_cast \
+    thread_local typeid wchar_t xor_eq asm typeof";
 /// A device's compiler has hundreds of macros and functions that start so.
 const RESERVED_STARTS: &str = "get_ cl_ as_ convert_ vload vstore atomic_ image M_ CL_ CLK_ FLT_ DBL_ HALF_ FP_ HUGE_ POCL_ LLVM_ CLANG_";
 const RESERVED_ENDS: &str = "_MAX _MIN _BIT MAXFLOAT INFINITY NAN NULL";

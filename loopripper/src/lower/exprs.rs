@@ -200,6 +200,7 @@ impl Lowering<'_, '_> {
             return Ok(());
         }
         self.check_pointers(it, old)?;
+        self.make_portable(it, old)?;
         self.map_types(it)
     }
 

@@ -7,6 +7,7 @@
 mod calls;
 mod constants;
 mod exprs;
+mod portable;
 mod workspace;
 
 pub use calls::is_device_function;
@@ -259,8 +260,8 @@ impl<'a, 'p> Lowering<'a, 'p> {
             | StmtKind::Opaque(_) => {
                 return Err(unsupported(format!("a device cannot run the statement at {place}")).at(place));
             }
+            StmtKind::Expr(it) => self.step_bool_by_assignment(it),
             StmtKind::Empty
-            | StmtKind::Expr(_)
             | StmtKind::Block(_)
             | StmtKind::If { .. }
             | StmtKind::Loop(_)
