@@ -8,6 +8,8 @@ enum {
     BINARY_SIZES = 0x1165, BINARIES = 0x1166, KERNEL_GROUP = 0x11B0
 };
 
+#define INTEL_VECTORIZER "CL_CONFIG_USE_VECTORIZER"
+
 static struct {
     int (*clGetPlatformIDs)(unsigned, void **, unsigned *);
     int (*clGetDeviceIDs)(void *, uint64_t, unsigned, void **, unsigned *);
@@ -53,6 +55,8 @@ static int find_devices(executor *devices) {
         return note("there is no OpenCL library");
     /* Otherwise PoCL makes the whole program ignore a division by zero. */
     setenv("POCL_SIGFPE_HANDLER", "0", 0);
+    /* Otherwise Intel's CPU driver reorders a floating-point sum in an inner loop. */
+    setenv(INTEL_VECTORIZER, "False", 0);
     if (cl.clGetPlatformIDs(MOST_DEVICES, platforms, &platform_count))
         platform_count = 0;
     for (unsigned at = 0; at < LEAST(platform_count, MOST_DEVICES) && count < MOST_DEVICES; at++)
@@ -90,8 +94,8 @@ static void *build(lane *own, const lr_kernel *kernel) {
     sprintf(options, "-w%s%s", device->is_gpu ? " -DLR_GPU" : "", device->rounds_floats ? " -cl-fp32-correctly-rounded-divide-sqrt" : "");
     if (cl.clGetDeviceInfo(device->handle, DRIVER_VERSION, sizeof driver, driver, NULL))
         *driver = 0;
-    const char *texts[] = {opencl_prelude, kernel->source, options, device->name, driver};
-    int is_cached = cache_path(path, sizeof path, texts, 5), status = -1;
+    const char *texts[] = {opencl_prelude, kernel->source, options, device->name, driver, setting(INTEL_VECTORIZER, "")};
+    int is_cached = cache_path(path, sizeof path, texts, 6), status = -1;
     size_t size;
     void *program = NULL;
     if (is_cached && (binary = cache_read(path, &size))) {
