@@ -11,6 +11,7 @@ static struct {
     int (*cuDeviceTotalMem_v2)(size_t *, int);
     int (*cuDevicePrimaryCtxRetain)(void **, int);
     int (*cuCtxSetCurrent)(void *);
+    int (*cuMemGetInfo_v2)(size_t *, size_t *);
     int (*cuStreamCreate)(void **, unsigned);
     int (*cuStreamSynchronize)(void *);
     int (*cuModuleLoadData)(void **, const void *);
@@ -42,7 +43,7 @@ static int find_devices(executor *devices) {
     FIND(library, cu, cuCtxSetCurrent), FIND(library, cu, cuStreamCreate), FIND(library, cu, cuStreamSynchronize);
     FIND(library, cu, cuModuleLoadData), FIND(library, cu, cuModuleGetFunction), FIND(library, cu, cuFuncGetAttribute);
     FIND(library, cu, cuMemAlloc_v2), FIND(library, cu, cuMemFree_v2), FIND(library, cu, cuMemcpyHtoDAsync_v2);
-    FIND(library, cu, cuMemcpyDtoHAsync_v2), FIND(library, cu, cuLaunchKernel);
+    FIND(library, cu, cuMemcpyDtoHAsync_v2), FIND(library, cu, cuLaunchKernel), FIND(library, cu, cuMemGetInfo_v2);
     if (!library)
         return note("there is no CUDA driver");
     for (size_t at = 0; at < sizeof names / sizeof *names && !compiler; at++)
@@ -67,8 +68,12 @@ static int find_devices(executor *devices) {
 static int enter(lane *own) { return cu.cuCtxSetCurrent(own->on->context); }
 
 static int open_lane(lane *own) {
+    size_t unused, total;
     int status = cu.cuDevicePrimaryCtxRetain(&own->on->context, (int)(intptr_t)own->on->handle);
     status = status ? status : enter(own);
+    /* Other programs may hold much of its memory. */
+    if (!status && !cu.cuMemGetInfo_v2(&unused, &total))
+        own->on->memory = LEAST(own->on->memory, unused / 8 * 7);
     return status ? status : cu.cuStreamCreate(&own->queue, NON_BLOCKING);
 }
 
