@@ -185,6 +185,18 @@ fn a_failed_rank_ends_the_job() {
 }
 
 #[test]
+fn no_other_thread_takes_a_signal_that_the_program_blocks() {
+    let sandbox = Sandbox::with(&["tests/support/sigwait.c"]);
+    sandbox.succeeds(&on_pocl("bfca offload sigwait.c -p 9 -O0"));
+    for share in [0, 100] {
+        let done = sandbox.run(&on_pocl(&format!(
+            "OMP_NUM_THREADS=3 LOOPRIPPER_CPU_SHARE={share} timeout 60 ./sigwait; exit $?"
+        )));
+        assert_eq!((done.status, done.stdout.as_str()), (128 + 15, "77 1\n"), "{}", done.stderr);
+    }
+}
+
+#[test]
 fn the_vectorisable_math_is_within_the_ulps_that_opencl_allows() {
     let sandbox = Sandbox::with(&["tests/support/math.c"]);
     let done = sandbox.run(&on_pocl("bfca offload math.c -p 18 -O2 > /dev/null && ./math"));
@@ -218,6 +230,7 @@ fn refusals_give_the_reason_and_extents_can_be_given() {
     let cases = [
         ("a[i] = a[i - 1] + 1;", "dependence on `a`"),
         ("w[i] = i;", "no type `long double"),
+        ("_Bool odd = i & 1; a[i] = odd++;", "steps a `bool` inside an expression"),
         ("a[i] = fact(i % 5);", "is recursive"),
         ("double x = a[i] * 3; a[i] = b[(int)x] + 4;", "--in 'b[COUNT]'"),
     ];

@@ -43,13 +43,20 @@ static void run_on_host(const executor *host, launch *job, long first, long end)
     shape(&whole, items, job, first, end, host);
     long count = items[0] * items[1] * items[2];
     char *sums = allocate(bytes ? count : 0, bytes);
-#pragma omp parallel for schedule(dynamic) num_threads(host->units)
-    for (long item = 0; item < count; item++) {
-        lr_range own = whole;
-        long rest = item;
-        for (int axis = 0; axis < 3; rest /= items[axis++])
-            own.first[axis] += rest % items[axis] * whole.block[axis];
-        job->kernel->run(job->values, &own, job->arrays, sums + item * bytes);
+#pragma omp parallel num_threads(host->units)
+    {
+        /* The team outlives the launch. */
+        static _Thread_local int has_blocked;
+        if (omp_get_thread_num() && !has_blocked)
+            has_blocked = 1, block_signals(NULL);
+#pragma omp for schedule(dynamic) nowait
+        for (long item = 0; item < count; item++) {
+            lr_range own = whole;
+            long rest = item;
+            for (int axis = 0; axis < 3; rest /= items[axis++])
+                own.first[axis] += rest % items[axis] * whole.block[axis];
+            job->kernel->run(job->values, &own, job->arrays, sums + item * bytes);
+        }
     }
     if (bytes)
         keep_sums(job, first, sums, count);

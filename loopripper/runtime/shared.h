@@ -104,6 +104,16 @@ static const char *setting(const char *name, const char *otherwise) {
     return value && *value ? value : otherwise;
 }
 
+/* A thread that is not the program's must not take a signal that the program blocks, now or later. A fault stays with its thread. */
+static void block_signals(sigset_t *before) {
+    static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS};
+    sigset_t set;
+    sigfillset(&set);
+    for (size_t at = 0; at < sizeof faults / sizeof *faults; at++)
+        sigdelset(&set, faults[at]);
+    pthread_sigmask(SIG_BLOCK, &set, before);
+}
+
 /* Looks up a function of a library, unless one has been missing already. */
 #define FIND(library, table, name) (library = library && (*(void **)&table.name = dlsym(library, #name)) ? library : NULL)
 

@@ -158,6 +158,9 @@ __attribute__((constructor(102))) static void start(void) {
     /* Some drivers call rand, and the program must still get its own numbers. */
     static int32_t own_numbers[32];
     char *programs_numbers = initstate(1, (char *)own_numbers, sizeof own_numbers);
+    /* The threads that MPI and the drivers start inherit this mask. */
+    sigset_t programs_mask;
+    block_signals(&programs_mask);
     int error = errno, others = join_ranks();
     is_on = !wanted || strcmp(wanted, "none") != 0;
     is_share_given = *share != 0;
@@ -183,6 +186,7 @@ __attribute__((constructor(102))) static void start(void) {
         add_lane(other, 0);
     }
     build_all();
+    pthread_sigmask(SIG_SETMASK, &programs_mask, NULL);
     if (rank) {
         serve(recall);
         stop();
