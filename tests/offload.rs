@@ -197,6 +197,19 @@ fn no_other_thread_takes_a_signal_that_the_program_blocks() {
 }
 
 #[test]
+fn a_cuda_device_gets_no_more_than_its_free_memory() {
+    let sandbox = Sandbox::with(&["tests/support/full_gpu.c"]);
+    sandbox.write("a.c", "#include <stdio.h>\nlong a[99];\nint main(void) {\n for (int i = 0; i < 99; i++) a[i] = i;\n printf(\"%ld\", a[77]);\n}\n");
+    sandbox
+        .succeeds("gcc -shared -fPIC full_gpu.c -o libnvrtc.so && bfca offload a.c -p 4 --target cuda -O0");
+    let done = sandbox.run(
+        "LD_LIBRARY_PATH=$PWD XDG_CACHE_HOME=$PWD LOOPRIPPER_LIBRARY=libnvrtc.so LOOPRIPPER_CPU_SHARE=0 ./a",
+    );
+    assert_eq!(done.stdout, "77", "{}", done.stderr);
+    assert_has(&done.stderr, &["not even one iteration fits the memory of Full"]);
+}
+
+#[test]
 fn the_vectorisable_math_is_within_the_ulps_that_opencl_allows() {
     let sandbox = Sandbox::with(&["tests/support/math.c"]);
     let done = sandbox.run(&on_pocl("bfca offload math.c -p 18 -O2 > /dev/null && ./math"));
