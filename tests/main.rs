@@ -34,8 +34,8 @@ mod sandbox;
 mod saved;
 mod schemes;
 mod speculation;
-mod threads;
 mod targets;
+mod threads;
 mod tools;
 mod tuning;
 

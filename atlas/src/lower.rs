@@ -132,7 +132,7 @@ fn originals(program: &Program, directives: &BTreeMap<LoopId, Directive>) -> BTr
 /// Has the comment of each speculative loop say what its clones were made from.
 fn seal(outputs: &mut [Output]) {
     let is_new = |stmt: &Stmt| stmt.as_claim().is_some_and(|it| it.strategy() == Some(Strategy::Speculative));
-    let program = Program { units: outputs.iter().map(|it| it.unit.clone()).collect(), profile: None };
+    let program = Program { units: outputs.iter().map(|it| it.unit.clone()).collect(), ..Program::default() };
     let configuration = Configuration::of(&program);
     for (index, output) in outputs.iter_mut().enumerate() {
         let mut contexts = BTreeMap::new();

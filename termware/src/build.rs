@@ -110,10 +110,15 @@ impl<'a> Builder<'a, '_> {
                 let value = constant(self.unit, &operand)?.as_integer()?;
                 Some(Expr::new(ExprKind::Integer { value, spelling: None }, operand.ty))
             }
-            ("length", Type::Array { length: Length::Fixed(count), .. }) => {
+            ("length", Type::Array { length: Length::Fixed(count), .. })
+                if !matches!(
+                    self.unit.length_source(operand.ty, &operand),
+                    ctree::LengthSource::Written { .. }
+                ) =>
+            {
                 Some(self.number(count.into(), "long"))
             }
-            ("length", Type::Array { length: Length::Variable, .. }) => {
+            ("length", Type::Array { length: Length::Fixed(_) | Length::Variable, .. }) => {
                 let zero = self.number(0, "int");
                 let first = typing::index(self.unit, operand.clone(), zero)?;
                 let whole = self.size_of(operand);

@@ -33,8 +33,20 @@ impl Constant {
     }
 }
 
-/// `None` also if it leaves the range of its type.
+/// The named constant that it is, but for parentheses and conversions.
+pub fn named<'a>(unit: &Unit, expr: &'a Expr) -> Option<&'a Expr> {
+    match &expr.kind {
+        _ if unit.constant_name(expr).is_some() => Some(expr),
+        ExprKind::Paren(inner) | ExprKind::Convert(inner) => named(unit, inner),
+        _ => None,
+    }
+}
+
+/// `None` also if it leaves the range of its type, and for a named constant, which another build may change.
 pub fn constant(unit: &Unit, expr: &Expr) -> Option<Constant> {
+    if named(unit, expr).is_some() {
+        return None;
+    }
     let expr = expr.without_parens();
     let value = match &expr.kind {
         ExprKind::Integer { value, .. } | ExprKind::Folded { value, .. } => Constant::Integer(*value),
@@ -160,7 +172,7 @@ impl<'a> Asker<'_, 'a, '_> {
             "assigns" => self.may_change(code, &second?),
             "same" => same(&first?, &second?),
             "same_type" => unit.types.resolve(ty?) == unit.types.resolve(second?.ty),
-            "constant" => constant(unit, &first?).is_some(),
+            "constant" => unit.is_constant(&first?),
             "power_of_two" => {
                 constant(unit, &first?)?.as_integer().is_some_and(|it| it > 0 && it.count_ones() == 1)
             }

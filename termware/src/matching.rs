@@ -115,14 +115,17 @@ impl<'a> Matcher<'a, '_> {
     /// Whether the two have the same form, down to the pattern's metavariables.
     fn expr(&mut self, pattern: &'a Expr, subject: &'a Expr) -> bool {
         let pattern = pattern.bare();
+        let named = crate::conditions::named(self.unit, subject);
         let subject = subject.bare();
         let is_alike = match (&pattern.kind, &subject.kind) {
             (ExprKind::Name(id), _)
                 if self.rule.unit.symbols[*id].linkage == Linkage::None
                     && self.rule.unit.symbols[*id].storage().is_some() =>
             {
-                return self.metavariable(&self.rule.unit.symbols[*id], subject);
+                return self.metavariable(&self.rule.unit.symbols[*id], named.unwrap_or(subject));
             }
+            // Another build may give it another value.
+            _ if pattern.as_name().is_none() && named.is_some() => false,
             (ExprKind::Name(one), ExprKind::Name(other)) => {
                 let one = &self.rule.unit.symbols[*one];
                 let other = &self.unit.symbols[*other];

@@ -11,7 +11,8 @@ pub const BOUNDS: Group =
     Group { templates: NEST, template: "helpers", serves: &["min", "max", "floor", "vector_bytes"] };
 
 pub fn helpers(names: &mut Names) -> Helpers {
-    let helpers = Helpers::new(names, "tile_", &[BOUNDS, OVERLAP, crate::rounding::SAMPLE]).with_start_up(names, "");
+    let helpers =
+        Helpers::new(names, "tile_", &[BOUNDS, OVERLAP, crate::rounding::SAMPLE]).with_start_up(names, "");
     // They also silence clang's warning on loops that it cannot vectorize, which any nest may have.
     helpers.name("min");
     helpers

@@ -19,6 +19,7 @@ impl<'tu> Importer<'tu> {
             kind: ExprKind::Integer { value, spelling: None },
             ty: self.unit.types.int(),
             origin: origin.position().map_or(origin, Origin::Inside),
+            macro_use: None,
         };
         Some(ExprKind::Cast { to: WrittenType::plain(ty), operand: Box::new(number) })
     }
