@@ -169,7 +169,7 @@ int main(int count, char **words) {
 "#;
     sandbox.write("sweep.c", text);
     sandbox.succeeds("xmlcetus sweep.c | looper | omplizer --speculate -p sweep.c:6 | sirius -o new.c");
-    assert_has(&sandbox.read("new.c"), &["speculative(a)"]);
+    assert_has(&sandbox.read("new.c"), &["speculative(s, a)"]);
     assert_eq!(
         sandbox.succeeds("atlas -c new.c -e new && ATLAS_FALLBACK=0 ./new"),
         sandbox.succeeds("cc sweep.c -o plain && ./plain")

@@ -131,7 +131,7 @@ fn an_edit_behind_a_guard_fails_the_check() {
     sandbox.succeeds("bfca auto p.c --static --apply && bfca check p.c --update && bfca check p.c");
     let done = sandbox.run("sed -i 's/b\\[i\\]/b[i - 1]/' p.c && bfca check p.c");
     assert_eq!(done.status, 1);
-    assert_has(&done.stdout, &["edited since it was rewritten"]);
+    assert_has(&done.stdout, &["no longer holds: it needs a check that", "0 of 1 rewrites"]);
 }
 
 #[test]

@@ -26,6 +26,7 @@ mod offload;
 mod profiling;
 mod projects;
 mod proofs;
+mod rechecking;
 mod reports;
 mod roundtrip;
 mod roundtrip_edits;

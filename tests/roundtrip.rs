@@ -199,5 +199,5 @@ fn bad_c_gets_one_message_and_no_output() {
     sandbox.fails("xmlcetus good.c | sirius -o good.c", &["will not be overwritten"]);
     sandbox.fails("xmlcetus good.c -std=c1234", &["-std="]);
     assert_eq!(sandbox.run("xmlcetus good.c -I").status, 2);
-    assert_has(&sandbox.succeeds("xmlcetus good.c empty.c"), &["<Unit path=\"empty.c\">"]);
+    assert_has(&sandbox.succeeds("xmlcetus good.c empty.c"), &["<Unit path=\"empty.c\""]);
 }

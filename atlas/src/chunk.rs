@@ -192,7 +192,9 @@ impl ChunkWriter<'_, '_> {
             ("body", body.into()),
         ];
         let output = self.cloner.output();
-        output.prototypes.push(ATTEMPT.stmt("chunk_declaration", &holes));
+        output
+            .chunks
+            .push((ATTEMPT.stmt("chunk_declaration", &holes), ATTEMPT.stmt("chunk_stand_in", &holes)));
         output.definitions.push(ATTEMPT.stmt("chunk", &holes));
     }
 

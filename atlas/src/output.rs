@@ -20,8 +20,8 @@ pub const REAL: Templates = Templates(include_str!("../templates/real.c"));
 pub struct Output {
     /// Its types and symbols have the ids of the analysed unit's, and more.
     pub unit: Unit,
-    /// Those of the latest loop's chunks, for the head of the file.
-    pub prototypes: Vec<Stmt>,
+    /// The latest loop's chunks: the prototype of each, and a stand-in for a build that leaves it out.
+    pub chunks: Vec<(Stmt, Stmt)>,
     /// At the end of the file every type and variable of the unit is declared.
     pub declarations: Vec<Stmt>,
     pub definitions: Vec<Stmt>,
@@ -55,7 +55,7 @@ impl Output {
     pub fn new(unit: Unit) -> Output {
         Output {
             unit,
-            prototypes: Vec::new(),
+            chunks: Vec::new(),
             declarations: Vec::new(),
             definitions: Vec::new(),
             tail: Vec::new(),
@@ -71,15 +71,16 @@ impl Output {
         let claimed = |it| claim("a version of the code above, for speculating threads", it);
         let items =
             Vec::from_iter(self.declarations.drain(..).chain(self.definitions.drain(..).map(claimed)));
-        let prototypes = std::mem::take(&mut self.prototypes);
-        if condition.is_some() && !prototypes.is_empty() {
-            self.unit.prelude.push(ATTEMPT.stmt("maybe_undefined", &[("prototypes", prototypes.into())]));
-        } else {
-            self.unit.prelude.extend(prototypes);
-        }
+        let (prototypes, stand_ins): (Vec<_>, Vec<_>) = self.chunks.drain(..).unzip();
+        self.unit.prelude.extend(prototypes);
         match condition {
             Some(condition) if !items.is_empty() => {
-                self.tail.push(rewrite::assumptions::only_if(condition, items))
+                let holes = [
+                    ("condition", condition.into()),
+                    ("items", items.into()),
+                    ("stand_ins", stand_ins.into()),
+                ];
+                self.tail.push(ATTEMPT.stmt("only_as_analysed", &holes))
             }
             _ => self.tail.extend(items),
         }
@@ -87,7 +88,7 @@ impl Output {
 
     /// Drops them instead.
     pub fn discard(&mut self) {
-        self.prototypes.clear();
+        self.chunks.clear();
         self.declarations.clear();
         self.definitions.clear();
     }

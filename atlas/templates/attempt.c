@@ -100,12 +100,16 @@ if (atlas_f == (void *)$function)
 //@ chunk_declaration
 static atlas_chunk $name __attribute__(($attributes));
 
-//# A build that runs the original leaves their definitions out.
-//@ maybe_undefined
-#pragma GCC diagnostic push
-#pragma GCC diagnostic ignored "-Wunused-function"
-$prototypes
-#pragma GCC diagnostic pop
+//# A build that runs the original never calls it, but must define what it declares.
+//@ chunk_stand_in
+static void $name(atlas_attempt *$attempt, void *const *$environment) { (void)$attempt, (void)$environment; }
+
+//@ only_as_analysed
+#if $condition
+$items
+#else
+$stand_ins
+#endif
 
 //@ chunk
 /* $place: $description */

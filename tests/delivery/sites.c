@@ -87,10 +87,10 @@ static void levelled(void) {
 }
 
 static void asserted(void) {
-    double limit = 2;
+    double limit = -2;
     for (int i = 0; i < LENGTH; i++) {
         a[i] = sin(i);
-        assert(a[i] < limit);
+        assert(a[i] > limit);
     }
     a[0] = limit;
 }

@@ -28,7 +28,7 @@ static void shifts(int n, int m) {
 }
 
 static void moduli(void) {
-    for (int i = 0; i < N; i++) /* expect: parallel; writes _Static_assert(N == 600 */
+    for (int i = 0; i < N; i++) /* expect: parallel; writes (N) == 600 */
         b[i * 7 % N] = i;
     for (int i = 0; i < N; i++) /* expect: speculative; says output dependence on `b` */
         b[i * 6 % N] = i;

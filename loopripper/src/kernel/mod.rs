@@ -175,7 +175,15 @@ fn linearise(around: &Surroundings, unit: &mut Unit, body: &mut Stmt) -> Result<
         return Err(unsupported("its arrays cannot be linearised"));
     };
     let settings = termware::Settings { strategy: termware::Strategy::TopDown, max_steps: 200 };
+    // Rules drop the facts of the loops that they change. These change subscripts only.
+    let mut facts = std::collections::BTreeMap::new();
+    body.walk_stmts_mut(&mut |stmt| facts.extend(stmt.as_loop().map(|it| (it.id, it.facts.clone()))));
     let rewritten = termware::Rewriter::new(unit, rules, settings).statement(body);
+    body.walk_stmts_mut(&mut |stmt| {
+        if let ctree::StmtKind::Loop(looped) = &mut stmt.kind {
+            looped.facts = facts.remove(&looped.id).flatten();
+        }
+    });
     rewritten.map(drop).map_err(|error| unsupported(error.to_string()))
 }
 

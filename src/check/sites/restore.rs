@@ -3,7 +3,7 @@
 use super::clause::Constants;
 use super::provided::Provided;
 use ctree::facts::Strategy;
-use ctree::syntax::{any_expr, any_stmt, chain, declarators_in, has_loop, named_by};
+use ctree::syntax::{any_expr, any_stmt, chain, declarators_in, has_loop, mentions, named_by, walk_exprs};
 use ctree::{
     BinaryOp, ClaimKind, Directive, Expr, ExprKind, Loop, LoopId, LoopKind, Node, NodeMut, Place, Program,
     Seal, Span, Stmt, StmtKind, Unit,
@@ -33,6 +33,7 @@ pub struct Site {
 }
 
 pub struct Version {
+    pub test: Expr,
     pub new: Stmt,
     pub original: Vec<Stmt>,
     /// The block around the `if`, or that itself.
@@ -205,7 +206,7 @@ fn restore(unit: &Unit, index: usize, stmt: &mut Stmt, build: &Build) -> Option<
     let is_off = match &versions[..] {
         [] if openmp_directive(&code).is_some_and(|it| build.constants.rule_out(&it)) => true,
         [] => strategy == Strategy::Independent && !has_openmp(&code),
-        all => all.iter().all(|version| fails_a_test(unit, version, build.witnesses)),
+        all => all.iter().all(|version| fails_a_test(unit, &code, version, build.witnesses)),
     };
     if strategy == Strategy::Speculative && !is_off {
         restored = real_loop(unit, versions.first().map_or(&code, |it| &it.new))?;
@@ -287,7 +288,9 @@ fn take_original(unit: &Unit, stmt: &mut Stmt) -> Option<Version> {
         _ => false,
     };
     let at = stmt.statements().iter().position(chooses)?;
-    let StmtKind::If { then, otherwise: Some(other), .. } = &stmt.statements()[at].kind else { return None };
+    let StmtKind::If { condition, then, otherwise: Some(other) } = &stmt.statements()[at].kind else {
+        return None;
+    };
     let mut original = other.statements().to_vec();
     if let [only @ Stmt { kind: StmtKind::Block(_), .. }] = &original[..] {
         original = only.statements().to_vec();
@@ -303,7 +306,12 @@ fn take_original(unit: &Unit, stmt: &mut Stmt) -> Option<Version> {
     {
         looped.initial = stmt.statements()[..at].iter().find(is_users).cloned();
     }
-    let version = Version { new: (**then).clone(), original: original.clone(), whole: stmt.clone() };
+    let version = Version {
+        test: condition.clone(),
+        new: (**then).clone(),
+        original: original.clone(),
+        whole: stmt.clone(),
+    };
     *stmt = match <[Stmt; 1]>::try_from(original) {
         Ok([only]) => only,
         Err(several) => Stmt { kind: StmtKind::Block(several), origin: stmt.origin },
@@ -312,22 +320,28 @@ fn take_original(unit: &Unit, stmt: &mut Stmt) -> Option<Version> {
 }
 
 /// Whether a test of a constant, a type or a witness keeps this build from the new code.
-fn fails_a_test(unit: &Unit, version: &Version, witnesses: &BTreeMap<String, Option<i128>>) -> bool {
-    let mut tests = Vec::new();
-    for stmt in version.whole.statements() {
-        match &stmt.kind {
-            StmtKind::If { condition, otherwise: Some(_), .. } => tests.push(condition),
-            StmtKind::Declaration(declaration) => {
-                let is_flag = |name: &str| {
-                    ["bfca_fits", "bfca_passed", "bfca_may_launch"].iter().any(|it| name.starts_with(it))
-                };
-                let flags =
-                    declaration.declarators.iter().filter(|it| is_flag(&unit.symbols[it.symbol].name));
-                tests.extend(flags.filter_map(|it| it.initializer.as_ref()));
-            }
-            _ => {}
+fn fails_a_test(
+    unit: &Unit,
+    code: &Stmt,
+    version: &Version,
+    witnesses: &BTreeMap<String, Option<i128>>,
+) -> bool {
+    let is_flag = |symbol| is_generated(&unit.symbols[symbol].name) && mentions(&version.test, symbol);
+    let mut tests = vec![&version.test];
+    let flags = declarators_in(Node::Stmt(code)).into_iter().filter(|it| is_flag(it.symbol));
+    // A flag that starts as a plain number is set later.
+    tests.extend(
+        flags
+            .filter_map(|it| it.initializer.as_ref())
+            .filter(|it| !matches!(it.bare().kind, ExprKind::Integer { .. })),
+    );
+    walk_exprs(Node::Stmt(code), &mut |expr| {
+        if let ExprKind::Assign { target, value, op: None } = &expr.kind
+            && target.as_name().is_some_and(|flag| is_flag(flag) && mentions(value, flag))
+        {
+            tests.push(value);
         }
-    }
+    });
     let is_missing =
         |name: &str| is_witness(name) && witnesses.get(name).is_none_or(|value| *value == Some(0));
     let mut parts = tests.into_iter().flat_map(|test| chain(test.bare(), BinaryOp::And));
