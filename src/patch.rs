@@ -146,6 +146,12 @@ impl Patch {
             Needs { openmp: true, .. } => "Compile and link with -fopenmp.\n",
             _ => "",
         };
+        let tests_fusing =
+            |text: &[u8]| String::from_utf8_lossy(text).matches(rewrite::fusing::MACRO).count();
+        if self.changes.iter().any(|it| tests_fusing(&it.new) > tests_fusing(&it.old)) {
+            text += "Some of the loops stay sequential in a build with -march=native, which could round them differently.\n\
+                If you build so, give bfca that flag too.\n";
+        }
         text
     }
 }

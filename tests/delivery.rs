@@ -126,6 +126,26 @@ mod quick {
     }
 
     #[test]
+    #[cfg(target_arch = "x86_64")]
+    fn a_running_sum_of_products_is_left_to_the_original_in_a_build_that_can_fuse() {
+        let sandbox = Sandbox::new();
+        let text = "double a[900][900], x[900], y[900], z[900000];\n\
+            void sums(void) {\n  for (int i = 0; i < 900; i++) {\n    double s = 0;\n\
+            for (int j = 0; j < 900; j++) s += __builtin_sqrt(a[i][j]) * x[j];\n    y[i] = s;\n  }\n}\n\
+            void elements(double f) {\n  for (int i = 0; i < 900000; i++)\n    z[i] += f * i;\n}\n";
+        let teams = |given: &str, built: &str| {
+            sandbox.write("p.c", text);
+            let said = sandbox.succeeds(&format!("bfca auto --static p.c -O2 {given} --apply"));
+            let assembly = sandbox.succeeds(&format!("gcc -O2 -fopenmp {built} -S p.c -o -"));
+            let has_team = |function| assembly.contains(&format!("{function}._omp_fn"));
+            (has_team("sums"), has_team("elements"), said.contains("-march=native"))
+        };
+        assert_eq!(teams("", ""), (true, true, true));
+        assert_eq!(teams("", "-mfma"), (false, true, true));
+        assert_eq!(teams("-ffp-contract=off", "-mfma -ffp-contract=off"), (true, true, false));
+    }
+
+    #[test]
     fn a_subscript_stays_in_its_row_or_the_loop_runs_in_order() {
         let sandbox = Sandbox::new();
         sandbox.write(

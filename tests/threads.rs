@@ -114,12 +114,9 @@ fn an_offloaded_library_rounds_as_its_caller_does() {
          && gcc -shared -fPIC new.c -Lrt/lib -lloopripper -fopenmp -ldl -o new.so \
          && gcc caller.c -o caller -lm -ldl && gcc -shared -fPIC library.c -o old.so",
     );
-    agree(
-        &sandbox,
-        &on_pocl("true"),
-        "./caller ./old.so modes",
-        "env LD_PRELOAD=./new.so ./caller ./new.so modes",
-    );
+    agree(&sandbox, &on_pocl("true"), "./caller ./old.so modes", "./caller ./new.so modes");
+    let preloaded = sandbox.run("LOOPRIPPER_DEVICES=99 LD_PRELOAD=./new.so LD_DEBUG=files /bin/true");
+    assert!(preloaded.stderr.contains("new.so") && !preloaded.stderr.contains("libOpenCL"));
 }
 
 mod quick {

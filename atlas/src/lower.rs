@@ -19,6 +19,7 @@ use ctree::{
     UnaryOp, Unit, WrittenType, build, print,
 };
 use rewrite::assumptions::{Assumptions, Configuration, Copied, Reliance, TypeReliance};
+use rewrite::fusing::Change;
 use rewrite::names::FixedNames;
 use rewrite::{Action, Emitter, Restrictions};
 use std::collections::{BTreeMap, BTreeSet};
@@ -335,13 +336,14 @@ impl<'a, 'p> Lowering<'a, 'p> {
         let listed = facts.plan.iter().flat_map(|plan| plan.constants.iter().cloned());
         let own = planned.frame.variables.iter().filter(|it| it.passing == Passing::Own);
         let is_counter = |symbol: &_| planned.frame.inductions.iter().any(|it| it.symbol == *symbol);
+        let duplication = restrictions.check(site.site(), &[Action::Duplicate]);
         let reliance = Reliance {
             constants: frozen.filter_map(|it| it.to_test()).chain(listed).collect(),
             types: TypeReliance::All,
+            multiply_adds: if duplication.is_ok() { Change::Copied } else { Change::Nothing },
             dropped: own.map(|it| it.symbol).filter(|it| !is_counter(it)).collect(),
         };
         let assumptions = restrictions.configuration.assumptions(&[site], &reliance);
-        let duplication = restrictions.check(site.site(), &[Action::Duplicate]);
         if let Err(refusal) = &duplication
             && !assumptions.witnesses.is_empty()
         {

@@ -1,7 +1,6 @@
 //! Each way to rewrite a program, forced on all the loops that it applies to.
 
 use crate::generate::REBUILDS;
-use crate::rebuild::Fusing;
 use crate::trial::{Failure, Trial, Way};
 use ctree::facts::{LoopFacts, Strategy, Verdict};
 use ctree::{LoopForest, LoopSite};
@@ -85,7 +84,7 @@ impl Trial<'_> {
         let sources = self.subject.sources("turns");
         self.bench.run(&format!("gcc {level} {sources} {IN_TURNS} {} -o rewritten", self.subject.flags()))?;
         let said = self.compare(|_| Some(String::new()))?;
-        self.rebuild(IN_TURNS, Fusing::Alike, |_, _| String::new())?;
+        self.rebuild(IN_TURNS, |_, _| String::new())?;
         Ok(said.iter().filter_map(|it| field(it, "regions")).max().unwrap_or(0))
     }
 
@@ -110,7 +109,7 @@ impl Trial<'_> {
         let lower = format!("atlas --quiet {} {} --emit-into lowered", self.rewritten(), self.atlas_flags());
         self.bench.run(&format!("rm -rf lowered && mkdir lowered && {lower} && atlas --runtime rt"))?;
         self.bench.run("find lowered -type f -exec cp {} new ';'")?;
-        self.rebuild("-fopenmp -Irt rt/libatlas.a", Fusing::MayDiffer, |_, run| {
+        self.rebuild("-fopenmp -Irt rt/libatlas.a", |_, run| {
             format!("ATLAS_FALLBACK=0 ATLAS_BLOCK={}", 1 + run)
         })
     }
@@ -261,7 +260,7 @@ impl Trial<'_> {
             BTreeSet::from_iter(launches.map(|it| it.split(' ').nth(1))).len(),
         );
         let on_device = self.subject.seed as usize % (REBUILDS - 1);
-        self.rebuild("-fopenmp loopripper.o -ldl", Fusing::MayDiffer, |number, run| {
+        self.rebuild("-fopenmp loopripper.o -ldl", |number, run| {
             if run == 0 && number == on_device {
                 return format!("LOOPRIPPER_CPU_SHARE=0 {kind} {device}");
             }
@@ -287,7 +286,7 @@ impl Trial<'_> {
         self.tally.add("rules: steps", trace.lines().filter(|it| it.starts_with("case.c:")).count());
         self.bench.run(&format!("gcc {} {} -o rewritten", self.rewritten(), self.subject.flags()))?;
         self.compare(|_| Some(String::new()))?;
-        self.rebuild("", Fusing::Alike, |_, _| String::new())
+        self.rebuild("", |_, _| String::new())
     }
 }
 

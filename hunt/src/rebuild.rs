@@ -13,18 +13,8 @@ const RUNS: [u64; 3] = [0, 3, 4];
 pub(crate) struct Rebuild {
     number: usize,
     flags: String,
-    /// Whether the compiler may fuse multiply-adds, as gcc does unless it is told not to.
-    fuses: bool,
     edits: HashMap<String, String>,
     expected: HashMap<u64, String>,
-}
-
-/// Whether a rewrite leaves the compiler the same multiply-adds to fuse.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Fusing {
-    Alike,
-    /// As in kernels and clones, which are compared only where nothing is fused.
-    MayDiffer,
 }
 
 impl Rebuild {
@@ -61,7 +51,7 @@ impl Rebuild {
                 Change::Edit(old, new) => drop(edits.insert(old.clone(), new.clone())),
             }
         }
-        Rebuild { number, flags, fuses, edits, expected: HashMap::new() }
+        Rebuild { number, flags, edits, expected: HashMap::new() }
     }
 
     /// Copies the sources to another folder, with this rebuild's edits.
@@ -89,10 +79,9 @@ impl Trial<'_> {
     pub(crate) fn rebuild(
         &mut self,
         link: &str,
-        fusing: Fusing,
         launcher: impl Fn(usize, u64) -> String,
     ) -> Result<(), Failure> {
-        for rebuild in self.rebuilds.iter().filter(|it| !it.fuses || fusing == Fusing::Alike) {
+        for rebuild in &self.rebuilds {
             let folder = format!("new{}", rebuild.number);
             rebuild.copy(self.bench, self.subject, "new", &folder, dealt_out)?;
             let sources = self.subject.sources(&folder);

@@ -11,6 +11,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <link.h>
 #include <omp.h>
 #include <pthread.h>
 #include <signal.h>

@@ -10,8 +10,6 @@ static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
 static pid_t owner;
 static int is_on;
 
-int lr_is_on(void) { return is_on; }
-
 void lr_register(lr_kernel *kernel) {
     kernel->state = allocate(1, sizeof *kernel->state);
     kernel->state->number = kernels ? kernels->state->number + 1 : 0;
@@ -151,8 +149,7 @@ static void build_all(void) {
     }
 }
 
-/* After the kernels have registered, and before the program's own constructors. */
-__attribute__((constructor(102))) static void start(void) {
+static void start(void) {
     static executor devices[MOST_DEVICES], own = {.name = "host", .kind = HOST};
     const char *share = setting("LOOPRIPPER_CPU_SHARE", LR_CPU_SHARE), *wanted = setting("LOOPRIPPER_DEVICES", NULL);
     /* Some drivers call rand, and the program must still get its own numbers. */
@@ -177,7 +174,7 @@ __attribute__((constructor(102))) static void start(void) {
     }
     if (count && !lane_count)
         note("LOOPRIPPER_DEVICES names no device");
-    host = &lanes[lane_count], own.units = omp_get_max_threads(), owner = getpid();
+    host = &lanes[lane_count], own.units = omp_get_max_threads();
     add_lane(&own, 0);
     for (int number = 1; number <= others; number++) {
         executor *other = allocate(1, sizeof *other);
@@ -195,4 +192,33 @@ __attribute__((constructor(102))) static void start(void) {
     atexit(stop);
     setstate(programs_numbers);
     errno = error;
+}
+
+/* The file of the shared library that holds this runtime, or null if the program itself does. */
+static const char *own_library(void) {
+    Dl_info info;
+    struct link_map *map = NULL;
+    return dladdr1(&is_on, &info, (void **)&map, RTLD_DL_LINKMAP) && map && *map->l_name ? map->l_name : NULL;
+}
+
+int lr_is_on(void) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, start);
+    return is_on;
+}
+
+/* After the kernels have registered, and before the program's own constructors. A library waits for its first
+ * launch: a driver cannot start while the loader holds its lock, and the tools that it runs may preload that library. */
+__attribute__((constructor(102))) static void load(void) {
+    const char *library = own_library();
+    owner = getpid();
+#ifndef LR_MPI
+    if (library) {
+        /* The threads outlive a `dlclose`, so their code must. */
+        dlopen(library, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
+        return;
+    }
+#endif
+    (void)library;
+    lr_is_on();
 }

@@ -243,7 +243,7 @@ bfca_sums.$sum
 (sizeof *$pointer == $bytes)
 
 //@ is_on
-(lr_is_on() && $trips > 0)
+(lr_rounds_as_devices() && lr_is_on() && $trips > 0)
 
 //@ set_value
 bfca_values.$name = $value;

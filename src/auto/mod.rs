@@ -508,7 +508,7 @@ fn grow_cautious(caution: &mut Caution, tuner: &Tuner) -> bool {
     for site in tuner.forest.sites() {
         for multiply_add in tuner.fusing.multiply_adds(site) {
             multiplying.insert(site.looped.id);
-            summing.extend(multiply_add.accumulates.then_some(site.looped.id));
+            summing.extend(multiply_add.total.is_some().then_some(site.looped.id));
         }
     }
     let mut claims = new_claims(&tuner.choice.program);

@@ -90,7 +90,7 @@ impl<'a> Fusing<'a> {
 
     /// Whether it adds products up, which compilers fuse or not by how they vectorize and schedule the loop.
     pub fn sums_products(&self, site: &LoopSite<'a>) -> bool {
-        self.matters(site) && self.multiply_adds(site).iter().any(|it| it.accumulates)
+        self.matters(site) && self.multiply_adds(site).iter().any(|it| it.total.is_some())
     }
 
     /// Tells tiler the form of each nest's multiply-adds, where one form may hold for all of them. Only a nest in which
@@ -133,14 +133,14 @@ impl<'a> Fusing<'a> {
             ExprKind::Binary(BinaryOp::Sub, ..) | ExprKind::Assign { op: Some(BinaryOp::Sub), .. }
         );
         let has_no_plain_sum = |(_, it): &(Vec<u8>, Instructions)| !(it.adds || subtracts && it.subtracts);
-        !sum.accumulates || self.original.get(&line_of_sum(sum)).is_some_and(has_no_plain_sum)
+        sum.total.is_none() || self.original.get(&line_of_sum(sum)).is_some_and(has_no_plain_sum)
     }
 
     /// The most lanes, if all that these lines fuse is the remainders of vectorized sums.
     fn lanes_before_remainders(&self, lines: &BTreeSet<Line>, sums: &[MultiplyAdd]) -> Option<u32> {
         let mut most = 0;
         for line in lines {
-            let is_sum = sums.iter().any(|it| it.accumulates && line_of_sum(it) == *line);
+            let is_sum = sums.iter().any(|it| it.total.is_some() && line_of_sum(it) == *line);
             if !is_sum {
                 return None;
             }

@@ -91,7 +91,7 @@ impl Rounding {
             it.part.callee.is_none() && real_name(it.part.unit, it.expr.ty).is_some()
         };
         let pin = pin.filter(|_| multiply_adds.iter().all(is_own_and_real) && !reach.callees_multiply());
-        let has_sum = multiply_adds.iter().any(|it| it.accumulates);
+        let has_sum = multiply_adds.iter().any(|it| it.total.is_some());
         let pin = pin.map(|pin| Pin { sample_sum: pin.sample_sum.filter(|_| has_sum), ..pin });
         if pin.is_none() && fusing::matters(&region[0]) {
             return Err(Hindrance::Rounding.because(

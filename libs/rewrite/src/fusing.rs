@@ -1,9 +1,9 @@
 //! A compiler may fuse a product with the sum that uses it, and so round once where C rounds twice. Whether it does
 //! depends on the code around them, so a rewrite that keeps every operation can still change a result.
 
-use ctree::syntax::{named_in, same, walk_exprs};
+use ctree::syntax::{any_expr, assigned_in, declared_in, named_in, operands, same, walk_exprs};
 use ctree::{
-    BinaryOp, Expr, ExprKind, Function, LoopSite, Node, Program, Stmt, StmtKind, Type, UnaryOp, Unit,
+    BinaryOp, Expr, ExprKind, Function, LoopSite, Node, Program, Stmt, StmtKind, Storage, Type, UnaryOp, Unit,
 };
 
 /// The x86-64 levels that have no such instruction.
@@ -18,8 +18,12 @@ pub fn may_fuse(unit: &Unit, function: &Function) -> bool {
     let has_instruction = !cfg!(target_arch = "x86_64")
         || unit.flags.iter().any(adds_instructions)
         || unit.symbols[function.symbol].has_attribute("target");
+    has_instruction && !is_forbidden(unit)
+}
+
+fn is_forbidden(unit: &Unit) -> bool {
     let contraction = unit.flags.iter().rfind(|flag| flag.starts_with("-ffp-contract="));
-    has_instruction && contraction.is_none_or(|flag| flag != "-ffp-contract=off")
+    contraction.is_some_and(|flag| flag == "-ffp-contract=off")
 }
 
 /// Whether the user's flags let the compiler round as it likes.
@@ -34,6 +38,36 @@ pub fn is_allowed(unit: &Unit) -> bool {
 /// Whether a rewrite of the loop has to keep its multiply-adds as this build fuses them.
 pub fn matters(site: &LoopSite) -> bool {
     may_fuse(site.unit, site.function) && !is_allowed(site.unit)
+}
+
+/// What new code does to the multiply-adds of a loop.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Change {
+    /// Nothing, or nothing that it does not test for itself.
+    #[default]
+    Nothing,
+    /// They keep their text, in a function that OpenMP makes. Only gcc fuses by the code around.
+    Outlined,
+    Copied,
+}
+
+/// gcc defines this where it can fuse.
+pub const MACRO: &str = "__FP_FAST_FMA";
+
+/// For a build that cannot fuse: the preprocessor's tests that keep a later one that can from the new code.
+pub fn conditions(program: &Program, loops: &[LoopSite], change: Change) -> Vec<String> {
+    let LoopSite { unit, function, .. } = loops[0];
+    let is_settled = may_fuse(unit, function) || is_allowed(unit) || is_forbidden(unit);
+    if change == Change::Nothing || is_settled {
+        return Vec::new();
+    }
+    let all = Reach::of(program, loops).multiply_adds();
+    let macros: &[&str] = match change {
+        Change::Outlined if all.iter().any(MultiplyAdd::depends_on_surroundings) => &[MACRO],
+        Change::Copied if !all.is_empty() => &[MACRO, "__FMA__"],
+        _ => &[],
+    };
+    macros.iter().map(|name| format!("!defined {name}")).collect()
 }
 
 /// Whether the compiler may make a floating-point product of the operation itself.
@@ -73,8 +107,43 @@ pub struct Part<'p> {
 pub struct MultiplyAdd<'p> {
     pub part: Part<'p>,
     pub expr: &'p Expr,
-    /// Whether it adds to what it assigns. Compilers treat such a chain in their own ways.
-    pub accumulates: bool,
+    /// What it both adds to and assigns. Compilers treat such a chain in their own ways.
+    pub total: Option<&'p Expr>,
+}
+
+impl MultiplyAdd<'_> {
+    /// gcc leaves a product unfused if it vectorizes it apart from its running sum, or moves it out of the loop.
+    /// Both depend on what it knows of sizes and pointers, which an outlined loop has lost.
+    fn depends_on_surroundings(&self) -> bool {
+        let unit = self.part.unit;
+        let mut innermost = None;
+        Node::Stmt(self.part.stmt).walk(&mut |node| match node {
+            Node::Stmt(stmt)
+                if stmt.as_loop().is_some() && any_expr(node, |it| std::ptr::eq(it, self.expr)) =>
+            {
+                innermost = Some(stmt)
+            }
+            _ => {}
+        });
+        let Some(stmt) = innermost else { return false };
+        let declared = declared_in(Node::Stmt(stmt));
+        let changing = &assigned_in(unit, Node::Stmt(stmt)) | &declared;
+        let is_invariant = |expr: &Expr| named_in(Node::Expr(expr)).is_disjoint(&changing);
+        let is_one_place =
+            |target: &Expr| target.as_name().map_or(is_invariant(target), |it| !declared.contains(&it));
+        let is_load = |expr: &Expr| {
+            matches!(
+                expr.kind,
+                ExprKind::Index { .. } | ExprKind::Member { .. } | ExprKind::Unary(UnaryOp::Deref, _)
+            ) || expr.as_name().is_some_and(|it| unit.symbols[it].storage() == Some(Storage::Static))
+        };
+        let may_move = |operand: &&Expr| {
+            is_product(unit, operand.bare())
+                && is_invariant(operand)
+                && any_expr(Node::Expr(operand), is_load)
+        };
+        self.total.is_some_and(is_one_place) || operands(self.expr).iter().any(may_move)
+    }
 }
 
 impl<'p> Reach<'p> {
@@ -124,7 +193,7 @@ impl<'p> Reach<'p> {
                     _ if is_product(part.unit, expr)
                         && matches!(part.unit.types.resolve(expr.ty), Type::Complex(_)) =>
                     {
-                        return found.push(MultiplyAdd { part, expr, accumulates: false });
+                        return found.push(MultiplyAdd { part, expr, total: None });
                     }
                     _ => return,
                 };
@@ -137,7 +206,11 @@ impl<'p> Reach<'p> {
                 if part.unit.types.is_floating(expr.ty)
                     && operands.iter().any(|it| self.may_be_product(part, it, &holds_product))
                 {
-                    found.push(MultiplyAdd { part, expr, accumulates: operands.into_iter().any(is_target) });
+                    found.push(MultiplyAdd {
+                        part,
+                        expr,
+                        total: target.filter(|_| operands.into_iter().any(is_target)),
+                    });
                 }
             });
         }
@@ -146,8 +219,7 @@ impl<'p> Reach<'p> {
 
     /// Whether a callee has a product, which it may return.
     pub fn callees_multiply(&self) -> bool {
-        let multiplies =
-            |part: &Part| ctree::syntax::any_expr(Node::Stmt(part.stmt), |it| is_product(part.unit, it));
+        let multiplies = |part: &Part| any_expr(Node::Stmt(part.stmt), |it| is_product(part.unit, it));
         self.parts.iter().any(|part| part.callee.is_some() && multiplies(part))
     }
 

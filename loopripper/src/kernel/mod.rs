@@ -11,10 +11,10 @@ use crate::variables::{self, Variables};
 use crate::{Options, code, launch, unsupported};
 use analysis::memory::Memory;
 use ctree::facts::{Plan, Verdict};
-use ctree::syntax::{any_expr, assigned_in, calls, declared_in};
+use ctree::syntax::{any_expr, assigned_in, calls, declared_in, same};
 use ctree::{
-    Expr, ExprKind, Fill, Hindrance, Length, LoopSite, Node, Place, Refusal, Stmt, SymbolId, Type, Unit,
-    build,
+    Expr, ExprKind, Fill, Hindrance, Length, LoopSite, Node, NodeMut, Place, Refusal, Stmt, SymbolId, Type,
+    Unit, build,
 };
 use rewrite::assumptions::{Assumptions, Configuration, Reliance, TypeReliance};
 use std::cell::OnceCell;
@@ -91,6 +91,12 @@ impl<'a, 'p> Kernel<'a, 'p> {
         };
         let mut own = declared_in(Node::Stmt(site.stmt));
         own.extend(&variables.privates);
+        // A sum is known by its spelling, which linearisation must not change.
+        let stand_in = |(at, (lvalue, _)): (usize, &(Expr, _))| {
+            (lvalue.clone(), build::word(format!("sum{at}")).typed(lvalue.ty))
+        };
+        let stand_ins = Vec::from_iter(variables.sums.iter().enumerate().map(stand_in));
+        stand_ins.iter().for_each(|(lvalue, stand_in)| replace(&mut body, |it| same(it, lvalue), stand_in));
         lowering.vary_rows(&mut body, &own);
         for (at, (_, code)) in around
             .configuration
@@ -103,6 +109,7 @@ impl<'a, 'p> Kernel<'a, 'p> {
             lowering.freeze_the_rest(code, &own, at > 0);
         }
         linearise(around, &mut lowering.unit, &mut body)?;
+        stand_ins.iter().for_each(|(lvalue, stand_in)| replace(&mut body, |it| it == stand_in, lvalue));
         let lowered = lower(&mut lowering, &grid.dimensions, &variables, body)?;
         if lowering.is_inexact && options.exact && options.loops.is_empty() {
             return Err(
@@ -120,7 +127,12 @@ impl<'a, 'p> Kernel<'a, 'p> {
         let text::Text { source, holes, flags } = writer.write(&lowered, options)?;
         let mut constants = BTreeSet::from_iter(lowering.frozen.iter().filter_map(|it| it.to_test()));
         constants.extend(plan.constants.iter().chain(&grid.constants).cloned());
-        let reliance = Reliance { constants, types: TypeReliance::All, ..Reliance::default() };
+        let reliance = Reliance {
+            constants,
+            types: TypeReliance::All,
+            multiply_adds: rewrite::fusing::Change::Copied,
+            ..Reliance::default()
+        };
         let assumptions = around.configuration.assumptions(&[site], &reliance);
         let launch = Vec::new();
         let mut kernel =
@@ -185,6 +197,13 @@ fn linearise(around: &Surroundings, unit: &mut Unit, body: &mut Stmt) -> Result<
         }
     });
     rewritten.map(drop).map_err(|error| unsupported(error.to_string()))
+}
+
+fn replace(body: &mut Stmt, is_old: impl Fn(&Expr) -> bool, new: &Expr) {
+    NodeMut::Stmt(body).walk(&mut |node| match node {
+        NodeMut::Expr(it) if is_old(it) => *it = new.clone(),
+        _ => {}
+    });
 }
 
 fn lower(

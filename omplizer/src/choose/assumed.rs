@@ -25,7 +25,15 @@ pub fn assumptions<'p>(configuration: &Configuration<'p>, site: LoopSite<'p>, pl
     } else {
         TypeReliance::Nothing
     };
-    configuration.assumptions(&[site], &Reliance { constants, types, ..Reliance::default() })
+    configuration.assumptions(
+        &[site],
+        &Reliance {
+            constants,
+            types,
+            multiply_adds: rewrite::fusing::Change::Outlined,
+            ..Reliance::default()
+        },
+    )
 }
 
 /// What the site's seal covers beyond its text. The method is part of what patched sources store.

@@ -1,8 +1,7 @@
 //! A site without a seal has its macros as numbers. These checks tell when those have clearly gone stale.
 
 use super::Findings;
-use ctree::lex::{self, Token};
-use ctree::syntax::walk_exprs;
+use ctree::syntax::{any_expr, walk_exprs};
 use ctree::{ExprKind, LoopSite, Node, Program, Stmt, StmtKind, Unit};
 
 /// A smaller number is in any code, for some other reason.
@@ -40,13 +39,14 @@ pub fn check_clones(program: &Program, code: &[(usize, Node)], clones: &[u8], fi
     let spelled = |unit: &Unit, node: Node| {
         let mut numbers = Vec::new();
         walk_exprs(node, &mut |expr| match &expr.kind {
-            ExprKind::Float(text) => numbers.extend(number(text.as_bytes())),
+            ExprKind::Float(text) => numbers.extend(number(text)),
             _ => numbers.extend(unit.value_of(expr).map(|it| it as f64)),
         });
         numbers
     };
-    let tokens = Vec::from_iter(lex::tokens(clones).filter(Token::is_code));
-    let copied = Vec::from_iter(tokens.iter().filter_map(|token| number(token.text)));
+    let text = String::from_utf8_lossy(clones);
+    let words = Vec::from_iter(text.split(|it: char| !it.is_alphanumeric() && !"._".contains(it)));
+    let copied = Vec::from_iter(words.iter().filter_map(|word| number(word)));
     let all = Vec::from_iter(code.iter().flat_map(|&(unit, node)| spelled(&program.units[unit], node)));
     let is_foreign = |it: &f64| !all.contains(it) && (it.fract() != 0.0 || *it >= SMALLEST_SIZE as f64);
     if !copied.iter().any(is_foreign) {
@@ -55,8 +55,15 @@ pub fn check_clones(program: &Program, code: &[(usize, Node)], clones: &[u8], fi
     for &(unit, node) in code {
         let unit = &program.units[unit];
         for (name, constant) in unit.constants_in(node) {
-            let is_named = tokens.iter().any(|token| token.is(&name));
-            if !is_named && !spelled(unit, Node::Expr(constant)).iter().any(|it| copied.contains(it)) {
+            let is_named = words.contains(&&*name);
+            let is_spelled = any_expr(
+                Node::Expr(constant),
+                |it| matches!(&it.kind, ExprKind::Float(literal) if text.contains(&**literal)),
+            );
+            if !is_named
+                && !is_spelled
+                && !spelled(unit, Node::Expr(constant)).iter().any(|it| copied.contains(it))
+            {
                 return findings.faults.push(format!("its clones were made for another value of `{name}`"));
             }
         }
@@ -64,9 +71,7 @@ pub fn check_clones(program: &Program, code: &[(usize, Node)], clones: &[u8], fi
 }
 
 /// The value of a decimal literal.
-fn number(text: &[u8]) -> Option<f64> {
-    let text = std::str::from_utf8(text)
-        .ok()
-        .filter(|it| it.starts_with(|first: char| first.is_ascii_digit() || first == '.'))?;
-    text.trim_end_matches(['f', 'F', 'l', 'L', 'u', 'U']).parse().ok()
+fn number(text: &str) -> Option<f64> {
+    let is_number = text.starts_with(|first: char| first.is_ascii_digit() || first == '.');
+    text.trim_end_matches(['f', 'F', 'l', 'L', 'u', 'U']).parse().ok().filter(|_| is_number)
 }

@@ -143,9 +143,9 @@ pub fn add_witnesses<'a>(program: &mut Program, all: impl IntoIterator<Item = &'
 /// Defines it after the last item of the main file, unless it is there or that file may not change.
 pub fn add_witness(unit: &mut Unit, (name, questions): &(String, Questions)) {
     let is_changeable = |at: &Position| at.file == Unit::MAIN_FILE && check_position(unit, *at).is_ok();
-    let positions =
+    let mut positions =
         unit.items.iter().enumerate().filter_map(|(at, item)| Some((at, item.origin.position()?)));
-    let Some((last, position)) = positions.filter(|(_, position)| is_changeable(position)).next_back() else {
+    let Some((last, position)) = positions.rfind(|(_, position)| is_changeable(position)) else {
         return;
     };
     if has_witness(unit, name) {

@@ -15,6 +15,7 @@ pub use code::{Versions, WITNESS, add_witness, add_witnesses, only_if};
 pub use context::Copied;
 pub use support::is_generated;
 
+use crate::fusing;
 use ctree::facts::Constant;
 use ctree::macros::Moment;
 use ctree::{LoopSite, Node, Position, Program, SymbolId, fingerprint};
@@ -27,6 +28,7 @@ use support::{Calls, Support, UnitIndex};
 pub struct Reliance {
     pub constants: BTreeSet<Constant>,
     pub types: TypeReliance,
+    pub multiply_adds: fusing::Change,
     /// Variables whose values it drops, besides those that the plans of the site's loops say.
     pub dropped: BTreeSet<SymbolId>,
 }
@@ -108,6 +110,11 @@ impl<'p> Configuration<'p> {
     pub fn assumptions(&self, region: &[LoopSite<'p>], reliance: &Reliance) -> Assumptions {
         let mut assumptions = Assumptions::default();
         let site = region[0];
+        assumptions.at_site.conditions.extend(fusing::conditions(
+            self.program,
+            region,
+            reliance.multiply_adds,
+        ));
         for constant in &reliance.constants {
             let test = Test::Equal(constant.name.clone(), constant.value.to_string());
             match constant.unit.map(|unit| unit as usize).filter(|unit| *unit < self.units.len()) {
