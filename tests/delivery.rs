@@ -97,9 +97,21 @@ mod quick {
                 assert_eq!(teams.is_empty(), sequential.contains(&site), "{site} with {flags}");
             }
             let said = sandbox.succeeds(&format!("bfca check sites.c other.c {flags}"));
-            assert_has(&said, &["11 of 11 rewrites still hold"]);
+            assert_has(&said, &["14 of 14 rewrites still hold"]);
             assert_eq!(said.matches("the original loop runs").count(), sequential.len(), "{flags}: {said}");
             assert!(!said.contains("warning"), "{flags}: {said}");
+        }
+        let edits = "s/lag = 0/lag = 1/; s/int count/short count/; s/label.8./label[12]/";
+        for (edit, is_parallel) in [("", true), (edits, false)] {
+            sandbox.succeeds(&format!("sed -i '{edit}' sites.c delivery/sites.c"));
+            build_both(&sandbox, "sites.c other.c", "", "");
+            for site in ["lagging", "labelled", "with_scratch"] {
+                assert_eq!(
+                    !compare(&sandbox, "OMP_DISPLAY_AFFINITY=true", site).is_empty(),
+                    is_parallel,
+                    "{site}"
+                );
+            }
         }
     }
 

@@ -26,6 +26,11 @@
 #define SLOT(i) ((i) * STRIDE)
 enum { SIDE = N + 3 };
 
+/* These are edited. */
+static const int lag = 0;
+typedef int count;
+typedef char label[8];
+
 void store_elsewhere(double *to, int i);
 
 static double a[LENGTH + 1], left[SIDE][N], right[N][SIDE], product[SIDE][SIDE], rows[LENGTH + 1][8];
@@ -109,6 +114,32 @@ static void in_rows(void) {
     }
 }
 
+static void lagging(void) {
+    for (int i = 1; i < LENGTH; i++)
+        a[i] = sin(a[i - lag]) + 1;
+}
+
+static void labelled(void) {
+    for (int i = 0; i < LENGTH / 8 - 1; i++)
+        for (int k = 0; k < (int)sizeof(label); k++)
+            a[i * 8 + k] = sin(a[i * 8 + k] + i);
+}
+
+static void scratched(count *scratch, int n) {
+    for (int i = 0; i < LENGTH / 8; i++) {
+        for (int k = 0; k < n; k++)
+            scratch[k] = i + k;
+        for (int k = 0; k < n; k++)
+            rows[i][0] += sin(scratch[n - 1 - k]);
+    }
+}
+
+static void with_scratch(void) {
+    static count scratch[30];
+    scratched(scratch, 30);
+    a[0] = scratch[7];
+}
+
 static unsigned long digest(unsigned long sum, const void *data, size_t size) {
     for (size_t i = 0; i < size; i++)
         sum = sum * 31 + ((const unsigned char *)data)[i];
@@ -132,6 +163,9 @@ int main(int argc, char **argv) {
     CHOICE(asserted);
     CHOICE(summed);
     CHOICE(in_rows);
+    CHOICE(lagging);
+    CHOICE(labelled);
+    CHOICE(with_scratch);
     sum = digest(digest(digest(0, a, sizeof a), product, sizeof product), rows, sizeof rows / 64);
     printf("%lx %ld\n", sum, calls);
     return 0;

@@ -6,9 +6,10 @@ use crate::importer::Importer;
 use crate::sources::Sources;
 use crate::{libclang, spans};
 use clang::{Entity, EntityKind};
+use ctree::macros::identifiers;
 use ctree::{
-    Expr, ExprKind, Length, LengthOwner, Node, NodeMut, Origin, Span, Type, TypeId, UnaryOp, Unit,
-    WrittenLength,
+    Expr, ExprKind, Length, LengthOwner, Node, NodeMut, Origin, SizeOperand, Span, SymbolKind, Type, TypeId,
+    UnaryOp, Unit, WrittenLength, print,
 };
 use std::collections::{HashMap, HashSet};
 
@@ -144,6 +145,42 @@ impl<'tu> Importer<'tu> {
         NodeMut::Expr(&mut value).walk(&mut |mut node| *node.origin_mut() = Origin::Inside(position));
         Some(value)
     }
+}
+
+/// Names the size of an array or of one of the project's typedefs, where it is a number like any other. In a call it
+/// is nearly always the size of what the call is given, and so follows that. This needs the unit's text.
+pub fn name_sizes(unit: &mut Unit) {
+    let mut items = std::mem::take(&mut unit.items);
+    items.iter_mut().for_each(|item| name_sizes_in(unit, NodeMut::Stmt(item)));
+    unit.items = items;
+}
+
+fn name_sizes_in(unit: &Unit, mut node: NodeMut) {
+    if let NodeMut::Expr(expr) = &mut node {
+        if matches!(expr.kind, ExprKind::Call { .. }) || unit.constant_name(expr).is_some() {
+            return;
+        }
+        let is_projects = match &expr.kind {
+            ExprKind::SizeOf { value: Some(_), operand: SizeOperand::Expr(operand) } => {
+                !unit.types.is_scalar(operand.ty)
+            }
+            ExprKind::Folded { text, .. } => match &Vec::from_iter(identifiers(text.as_bytes()))[..] {
+                [first, name] if first == "sizeof" && !text.contains('*') => is_own_typedef(unit, name),
+                _ => false,
+            },
+            _ => false,
+        };
+        if is_projects {
+            let text = print::expr(unit, expr);
+            return expr.set_macro_name(text);
+        }
+    }
+    node.children().into_iter().for_each(|child| name_sizes_in(unit, child));
+}
+
+fn is_own_typedef(unit: &Unit, name: &str) -> bool {
+    let mut symbols = unit.symbols.iter().map(|(_, it)| it);
+    symbols.any(|it| it.name == name && it.kind == SymbolKind::Typedef && it.position.is_some())
 }
 
 /// Drops the lengths that turn out to have no named constant. That needs the unit's text.

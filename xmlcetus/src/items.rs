@@ -42,6 +42,7 @@ impl<'tu> Importer<'tu> {
         self.check_wide_enums(compiler);
         crate::conditionals::record(&mut self.sources);
         let mut unit = Unit { files: self.sources.files, ..self.unit };
+        crate::constants::name_sizes(&mut unit);
         crate::constants::drop_literal_lengths(&mut unit);
         Ok(unit)
     }

@@ -83,7 +83,7 @@ impl<'p> Cloner<'_, 'p> {
     pub(super) fn named_constant(&mut self, expr: &'p Expr) -> Option<Expr> {
         let unit = self.here.unit;
         let text = match &expr.kind {
-            _ if expr.macro_name().is_some() => expr.macro_name()?,
+            _ if expr.macro_name().is_some_and(|name| !name.starts_with("sizeof")) => expr.macro_name()?,
             ExprKind::Name(symbol) if matches!(unit.symbols[*symbol].kind, SymbolKind::EnumConstant(_)) => {
                 &unit.symbols[*symbol].name
             }

@@ -80,6 +80,8 @@ impl Generator {
                 Change::Define(format!("{name}={}", values[1])),
             ),
             2 => chosen(name, values, line),
+            // To edit a macro that stands for code is to edit that code, which only `bfca check` can see.
+            _ if !parameters.is_empty() => chosen(name, values, line),
             _ => edited(values, line),
         }
     }

@@ -1,9 +1,9 @@
 //! Where a named constant that a loop meets, in its own text or a callee's, can be named and tested.
 
-use crate::whole::Whole;
+use crate::whole::{Named, Whole};
 use ctree::facts::Constant;
 use ctree::macros::identifiers;
-use ctree::{Expr, LoopSite, Node, Position, SymbolKind, syntax};
+use ctree::{Expr, Linkage, LoopSite, Node, Position, SymbolKind, syntax};
 
 /// A named constant, and where it can be written by its name.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -37,6 +37,29 @@ impl NamedConstant {
             ConstantScope::Nowhere
         };
         NamedConstant { value: unit.value_of(expr), name, scope }
+    }
+
+    /// A `const` integer outside any function, which users edit as they do a macro.
+    pub(crate) fn of_variable(whole: &Whole, site: &LoopSite, named: Named, value: i128) -> NamedConstant {
+        let name = &named.symbol.name;
+        let mut namesakes = site.unit.symbols.iter().map(|(_, it)| it).filter(|it| it.name == *name);
+        let is_known_at_loop = match (namesakes.next(), namesakes.next(), site.stmt.origin.position()) {
+            (Some(only), None, Some(at)) => {
+                let is_it = named.unit == site.unit_index
+                    || [only, named.symbol].iter().all(|it| it.linkage == Linkage::External);
+                is_it
+                    && only.position.is_some_and(|it| {
+                        site.unit.moment(it) < site.unit.moment(at) && site.unit.is_in_scope(it, at)
+                    })
+            }
+            _ => false,
+        };
+        let scope = match is_known_at_loop {
+            _ if !whole.macros(named.unit).definitions(name).is_empty() => ConstantScope::Nowhere,
+            true => ConstantScope::Loop,
+            false => ConstantScope::EndOfUnit(named.unit),
+        };
+        NamedConstant { name: name.clone(), value: Some(value), scope }
     }
 
     /// The outermost ones in a node.
@@ -81,6 +104,7 @@ fn is_shared(whole: &Whole, site: &LoopSite, at: Position, index: usize, expr: &
             && only.position.map(|it| site.unit.place(it)) == own.position.map(|it| unit.place(it))
             && only.position.is_none_or(|it| site.unit.moment(it) < here)
     };
-    words.iter().all(|word| source(index, word, &used) == source(site.unit_index, word, &here))
+    !words.contains("sizeof")
+        && words.iter().all(|word| source(index, word, &used) == source(site.unit_index, word, &here))
         && syntax::named_in(Node::Expr(expr)).into_iter().all(has_enumerator)
 }

@@ -122,7 +122,13 @@ impl Macros {
             let is_declared = |declared| unit.moment(declared) < there && unit.is_in_scope(declared, at);
             is_only_one && symbol.position.is_none_or(is_declared)
         };
+        let words = BTreeSet::from_iter(identifiers(name.as_bytes()));
+        let mut typedefs = unit
+            .symbols
+            .iter()
+            .filter(|(_, it)| it.kind == crate::SymbolKind::Typedef && words.contains(&it.name));
         self.means_the_same(name.as_bytes(), &unit.moment(used), &there)
+            && typedefs.all(|(symbol, _)| is_in_scope(symbol))
             && syntax::named_in(Node::Expr(constant)).into_iter().all(is_in_scope)
     }
 }

@@ -46,11 +46,15 @@ impl<'p> Machine<'_, 'p> {
             }
             return Some(Value::Scalar(self.terms.apply(Operation::Constant(constant.operand()), &[], ty)));
         }
+        Some(Value::Scalar(self.integer_constant(constant, ty)))
+    }
+
+    pub(super) fn integer_constant(&mut self, constant: NamedConstant, ty: Scalar) -> Poly {
         self.constants.insert(constant.clone());
-        Some(Value::Scalar(match constant.value {
+        match constant.value {
             Some(value) if !self.options.varying.includes(&constant) => self.terms.wrap(&value.into(), ty),
             _ => self.terms.atom(Atom::Named(constant), ty.range(), None).into(),
-        }))
+        }
     }
 
     fn constant_of(&mut self, expr: &'p Expr) -> Option<NamedConstant> {

@@ -175,7 +175,11 @@ impl<'p> Machine<'_, 'p> {
         {
             return None;
         }
-        Some(self.terms.wrap(&value.into(), ty))
+        if named.symbol.linkage == ctree::Linkage::None {
+            return Some(self.terms.wrap(&value.into(), ty));
+        }
+        let constant = crate::constants::NamedConstant::of_variable(self.whole, &self.site, named, value);
+        Some(self.integer_constant(constant, ty))
     }
 
     pub(super) fn load(&mut self, place: &Place<'p>) -> Value {

@@ -14,7 +14,7 @@ mod summary;
 
 pub use field::Field;
 pub use liveness::Liveness;
-pub use objects::{Definition, Object, ObjectId, Objects};
+pub use objects::{Definition, Named, Object, ObjectId, Objects};
 pub use points_to::{PointsTo, Targets};
 pub use query::PointsToQuery;
 pub use summary::{Location, SideEffect, Summaries};

@@ -251,7 +251,7 @@ fn is_replaceable(unit: &Unit, index: &UnitIndex, name: &str, definition: &Macro
         && definition.at.is_none_or(is_default)
 }
 
-/// A project switches its floating-point type by editing one line, but its integer types only by an `#if`.
+/// An edit seldom makes an integer type a floating one, so a reduction tests only a type that an `#if` chooses.
 fn typedef_tests(
     unit: &Unit,
     index: &UnitIndex,
@@ -271,7 +271,7 @@ fn typedef_tests(
         let matters = match reliance {
             TypeReliance::Nothing => false,
             TypeReliance::Integers => is_integer && is_switched,
-            TypeReliance::All => !is_integer || is_switched,
+            TypeReliance::All => true,
         };
         let is_only_one = unit.symbols.iter().filter(|(_, it)| it.name == *name).count() == 1;
         if matters && is_only_one {
