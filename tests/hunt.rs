@@ -28,7 +28,7 @@ fn generated_programs_keep_their_results_on_every_path() {
 #[test]
 fn generated_programs_keep_their_results_wherever_their_variables_live() {
     let style = Style { storage: Storage::Mixed, is_project: false };
-    let findings = Campaign { style, ..campaign(&Sandbox::new(), 300_000..300_050) }.run().unwrap();
+    let findings = Campaign { style, ..campaign(&Sandbox::new(), 300_050..300_100) }.run().unwrap();
     assert_eq!((findings.failures, findings.tally.0["programs"]), (Vec::new(), 50));
 }
 

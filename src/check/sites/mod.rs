@@ -4,12 +4,14 @@
 //! what it would need now, and [`provided`] looks for that in the site's text. Where the site holds a changed
 //! copy of the user's code, its seal tells whether that copy is still current.
 
+mod build;
 mod clause;
 mod openmp;
 mod provided;
 mod restore;
 mod restructured;
 mod runtimes;
+mod stretches;
 mod unsealed;
 
 use analysis::Library;

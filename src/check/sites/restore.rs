@@ -1,15 +1,13 @@
 //! Finds the sites that BFCA has rewritten, by their comments, and puts the user's loops back.
 
+use super::build::{Build, fails_a_test, witnesses};
 use super::clause::Constants;
 use super::provided::Provided;
+use super::stretches::real_loop;
 use ctree::facts::Strategy;
-use ctree::syntax::{any_expr, any_stmt, chain, declarators_in, has_loop, mentions, named_by, walk_exprs};
-use ctree::{
-    BinaryOp, ClaimKind, Directive, Expr, ExprKind, Loop, LoopId, LoopKind, Node, NodeMut, Place, Program,
-    Seal, Span, Stmt, StmtKind, Unit,
-};
+use ctree::syntax::{any_stmt, declarators_in, has_loop, named_by};
+use ctree::{ClaimKind, Directive, Expr, LoopId, Node, Place, Program, Seal, Span, Stmt, StmtKind, Unit};
 use rewrite::assumptions::is_generated;
-use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
 pub struct Site {
@@ -38,12 +36,6 @@ pub struct Version {
     pub original: Vec<Stmt>,
     /// The block around the `if`, or that itself.
     pub whole: Stmt,
-}
-
-/// What decides whether a site's new code runs.
-struct Build<'a> {
-    witnesses: &'a BTreeMap<String, Option<i128>>,
-    constants: Constants,
 }
 
 /// Takes the generated functions out too, since they would blur what pointers point to.
@@ -95,41 +87,7 @@ fn user_spans(restored: &Stmt) -> Vec<Span> {
     spans
 }
 
-/// Each that this build defines, with its value if that can be worked out.
-fn witnesses(program: &Program) -> BTreeMap<String, Option<i128>> {
-    let mut found = BTreeMap::new();
-    for unit in &program.units {
-        let declarators = unit.items.iter().flat_map(|item| declarators_in(Node::Stmt(item)));
-        for declarator in declarators.filter(|it| is_witness(&unit.symbols[it.symbol].name)) {
-            if let Some(value) = &declarator.initializer {
-                let fails = chain(value.bare(), BinaryOp::And).into_iter().any(|it| is_false(unit, it));
-                found.insert(unit.symbols[declarator.symbol].name.clone(), fails.then_some(0));
-            }
-        }
-    }
-    found
-}
-
-fn is_witness(name: &str) -> bool {
-    name.starts_with(rewrite::assumptions::WITNESS)
-}
-
-fn is_false(unit: &Unit, test: &Expr) -> bool {
-    let strings = |call: &Expr| match &call.bare().kind {
-        ExprKind::Call { arguments, .. } => Vec::from_iter(arguments.iter().map(|it| it.bare().kind.clone())),
-        _ => Vec::new(),
-    };
-    match &test.bare().kind {
-        ExprKind::Binary(BinaryOp::Eq, left, _)
-            if let [ExprKind::String(now), ExprKind::String(then)] = &strings(left)[..] =>
-        {
-            now != then
-        }
-        _ => unit.value_of(test) == Some(0),
-    }
-}
-
-fn is_generated_function(unit: &Unit, item: &Stmt) -> bool {
+pub fn is_generated_function(unit: &Unit, item: &Stmt) -> bool {
     match &item.kind {
         StmtKind::Claim(claim) => is_generated_function(unit, &claim.body),
         StmtKind::Function(function) => is_generated(&unit.symbols[function.symbol].name),
@@ -169,7 +127,7 @@ fn own_part(code: &Stmt) -> Stmt {
 }
 
 /// `None` for a directive that atlas has still to lower: that proves what it needs in each build.
-fn strategy_of(unit: &Unit, code: &Stmt) -> Option<Strategy> {
+pub fn strategy_of(unit: &Unit, code: &Stmt) -> Option<Strategy> {
     let own = own_part(code);
     let uses = |part: &str| names(unit, Node::Stmt(&own), |name| name.contains(part));
     if openmp_directive(code).is_some_and(|it| it.has("speculative")) {
@@ -273,7 +231,7 @@ fn drop_statements(stmt: &mut Stmt, is_dropped: impl Fn(&Stmt) -> bool) {
 }
 
 /// If the statement chooses between new code and the original, it becomes the original.
-fn take_original(unit: &Unit, stmt: &mut Stmt) -> Option<Version> {
+pub fn take_original(unit: &Unit, stmt: &mut Stmt) -> Option<Version> {
     let is_new = |then: &Stmt| {
         has_openmp(then)
             || names(unit, Node::Stmt(then), |name| is_generated(name) || name.contains("lr_launch"))
@@ -319,35 +277,6 @@ fn take_original(unit: &Unit, stmt: &mut Stmt) -> Option<Version> {
     Some(version)
 }
 
-/// Whether a test of a constant, a type or a witness keeps this build from the new code.
-fn fails_a_test(
-    unit: &Unit,
-    code: &Stmt,
-    version: &Version,
-    witnesses: &BTreeMap<String, Option<i128>>,
-) -> bool {
-    let is_flag = |symbol| is_generated(&unit.symbols[symbol].name) && mentions(&version.test, symbol);
-    let mut tests = vec![&version.test];
-    let flags = declarators_in(Node::Stmt(code)).into_iter().filter(|it| is_flag(it.symbol));
-    // A flag that starts as a plain number is set later.
-    tests.extend(
-        flags
-            .filter_map(|it| it.initializer.as_ref())
-            .filter(|it| !matches!(it.bare().kind, ExprKind::Integer { .. })),
-    );
-    walk_exprs(Node::Stmt(code), &mut |expr| {
-        if let ExprKind::Assign { target, value, op: None } = &expr.kind
-            && target.as_name().is_some_and(|flag| is_flag(flag) && mentions(value, flag))
-        {
-            tests.push(value);
-        }
-    });
-    let is_missing =
-        |name: &str| is_witness(name) && witnesses.get(name).is_none_or(|value| *value == Some(0));
-    let mut parts = tests.into_iter().flat_map(|test| chain(test.bare(), BinaryOp::And));
-    parts.any(|part| is_false(unit, part) || names(unit, Node::Expr(part), is_missing))
-}
-
 /// Without OpenMP, and without the tests that a loop has an iteration.
 fn without_directives(mut code: Stmt) -> Stmt {
     drop_statements(&mut code, |it| openmp_directive(it).is_some_and(|it| it.has("barrier")));
@@ -371,78 +300,5 @@ pub fn governed(stmt: &Stmt) -> Option<&Stmt> {
             (matches!(then.kind, StmtKind::Block(_)) && directive.has("for")).then_some(only)
         }
         _ => None,
-    }
-}
-
-/// The user's loop, from the one that the calling thread runs in stretches.
-fn real_loop(unit: &Unit, code: &Stmt) -> Option<Stmt> {
-    let mut block = code;
-    while let Some(inner) = block.statements().iter().find(|it| matches!(it.kind, StmtKind::Block(_))) {
-        block = inner;
-    }
-    let stretches = block.statements().iter().find_map(Stmt::as_loop)?;
-    let mut restored = stretches.body.statements().last()?.clone();
-    let StmtKind::Loop(looped) = &mut restored.kind else { return None };
-    let is_users = |it: &&Stmt| {
-        matches!(it.kind, StmtKind::Expr(_) | StmtKind::Declaration(_))
-            && !names(unit, Node::Stmt(it), is_generated)
-    };
-    looped.initial = block.statements().first().filter(is_users).cloned();
-    restore_header(looped)?;
-    if let StmtKind::Block(stmts) = &mut looped.body.kind {
-        let resumes = |it: &Stmt| matches!(&it.kind, StmtKind::Label { name, .. } if is_generated(name));
-        stmts.retain(|it| !matches!(&it.kind, StmtKind::If { then, .. } if then.statements().first().is_some_and(resumes)));
-    }
-    Some(restored)
-}
-
-fn restore_header(looped: &mut Loop) -> Option<()> {
-    match (&looped.condition.take()?.kind, &looped.step.take()?.kind) {
-        (_, ExprKind::Assign { value, .. }) => {
-            let ExprKind::Conditional { condition, .. } = &value.bare().kind else { return None };
-            (looped.kind, looped.condition) = (LoopKind::Do, Some((**condition).clone()));
-        }
-        (ExprKind::Binary(BinaryOp::And, _, condition), ExprKind::Binary(BinaryOp::Comma, _, step)) => {
-            looped.condition = Some(condition.without_parens().clone());
-            let has_effect = any_expr(Node::Expr(step), |it| {
-                !matches!(it.kind, ExprKind::Cast { .. } | ExprKind::Integer { .. })
-            });
-            looped.step = has_effect.then(|| step.without_parens().clone());
-        }
-        _ => return None,
-    }
-    Some(())
-}
-
-/// Puts back only the speculative loops, as atlas saw them. The others stay as they are.
-pub fn speculated(program: &mut Program) {
-    for unit in &mut program.units {
-        let mut items = std::mem::take(&mut unit.items);
-        let uses_runtime = |item: &Stmt| names(unit, Node::Stmt(item), |name| name.starts_with("atlas_"));
-        let is_clone = |item: &Stmt| {
-            let text = item.origin.span().map_or(&[][..], |span| unit.files[span.file].slice(span.range()));
-            is_generated_function(unit, item)
-                && (uses_runtime(item) || text.windows(6).any(|it| it == b"atlas_"))
-        };
-        items.retain(|item| !is_clone(item));
-        for item in &mut items {
-            NodeMut::Stmt(item).walk(&mut |node| match node {
-                NodeMut::Stmt(stmt) => {
-                    let Some(mut code) = stmt.as_claim().map(|it| it.body.clone()) else { return };
-                    if strategy_of(unit, &code) == Some(Strategy::Speculative) {
-                        let new = take_original(unit, &mut code).map_or(code, |it| it.new);
-                        real_loop(unit, &new).into_iter().for_each(|real| *stmt = real);
-                    }
-                }
-                NodeMut::Expr(expr) => {
-                    if let ExprKind::Binary(BinaryOp::Comma, first, call) = &expr.kind
-                        && names(unit, Node::Expr(first), |name| name == "atlas_leave")
-                    {
-                        *expr = (**call).clone();
-                    }
-                }
-            });
-        }
-        unit.items = items;
     }
 }

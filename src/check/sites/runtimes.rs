@@ -22,7 +22,7 @@ impl Speculation {
             return Ok(Speculation(BTreeMap::new()));
         }
         let mut program = patched.clone();
-        restore::speculated(&mut program);
+        super::stretches::speculated(&mut program);
         Ok(Speculation(atlas::treatments(program, library, &loops)?))
     }
 
