@@ -127,6 +127,7 @@ mod quick {
             ("-DNDEBUG -DSLOTS=3001 -DDAMPING=0.5", true),
             ("-DNDEBUG -DTERMS=33", true),
             ("-DNDEBUG -DCOUNTED", false),
+            ("-DNDEBUG -DDAMPING=0.1+0.2", false),
             ("-g", false),
         ] {
             build_both(&sandbox, "irregular.c", flags, libraries);
@@ -142,8 +143,8 @@ mod quick {
     fn a_running_sum_of_products_is_left_to_the_original_in_a_build_that_can_fuse() {
         let sandbox = Sandbox::new();
         let text = "double a[900][900], x[900], y[900], z[900000];\n\
-            void sums(void) {\n  for (int i = 0; i < 900; i++) {\n    double s = 0;\n\
-            for (int j = 0; j < 900; j++) s += __builtin_sqrt(a[i][j]) * x[j];\n    y[i] = s;\n  }\n}\n\
+            void sums(void) {\n  for (int i = 0; i < 900; i++) {\n    y[i] = 0;\n\
+            for (int j = 0; j < 900; j++) y[i] += __builtin_sqrt(a[i][j]) * x[j];\n  }\n}\n\
             void elements(double f) {\n  for (int i = 0; i < 900000; i++)\n    z[i] += f * i;\n}\n";
         let teams = |given: &str, built: &str| {
             sandbox.write("p.c", text);
@@ -155,6 +156,31 @@ mod quick {
         assert_eq!(teams("", ""), (true, true, true));
         assert_eq!(teams("", "-mfma"), (false, true, true));
         assert_eq!(teams("-ffp-contract=off", "-mfma -ffp-contract=off"), (true, true, false));
+    }
+
+    #[test]
+    fn a_private_value_that_only_a_debug_build_reads_is_kept_there() {
+        let sandbox = Sandbox::new();
+        let text = "#include <assert.h>\nstatic double a[900000];\nint main(int count, char **words) {\n\
+            double last[2] = {1, 2};\nfor (int i = 0; i < 900000; i++) {\nlast[0] = last[1] = __builtin_sin(i);\n\
+            a[i] = last[count - 1];\n}\nassert(last[0] != 1);\n}\n";
+        sandbox.write("p.c", text);
+        sandbox
+            .succeeds("bfca auto --static p.c -DNDEBUG -lm --apply && gcc -fopenmp p.c -lm -o new && ./new");
+        assert_has(&sandbox.read("p.c"), &["#if defined NDEBUG", "firstprivate(last)"]);
+    }
+
+    #[test]
+    fn a_caller_that_aims_a_pointer_elsewhere_in_another_build_gets_the_original() {
+        let sandbox = Sandbox::new();
+        let text = "#include <stdio.h>\nstatic double a[900000], b[900000];\n\
+            static void step(double *to, const double *from) {\n\
+            for (int i = 1; i < 900000; i++) to[i] = from[i - 1] + 1;\n}\n\
+            int main(void) {\ndouble *result = b;\n#ifdef IN_PLACE\nresult = a;\n#endif\n\
+            step(result, a);\nprintf(\"%g\\n\", result[899999]);\n}\n";
+        sandbox.write("p.c", text);
+        sandbox.succeeds("bfca auto --static p.c --apply && grep -q 'omp parallel' p.c");
+        assert_eq!(sandbox.succeeds("gcc -fopenmp -DIN_PLACE p.c -o new && ./new"), "899999\n");
     }
 
     #[test]

@@ -59,6 +59,8 @@ mod quick {
         let harmless = HARMLESS.into_iter().chain([("SIDE 120", "SIDE 200")]);
         assert_says(check(&sandbox, "edited.c", harmless), 0, &["10 of 10 rewrites still hold."]);
         let harmful = check(&sandbox, "edited.c", HARMFUL.map(|it| (it.0, it.1)));
+        let inexact = [("long hits", "double hits"), ("sin(a[i]) > 0", "sin(a[i])")];
+        assert_says(check(&sandbox, "edited.c", inexact), 1, &["would reorder a floating-point sum"]);
         assert_says(harmful, 1, &[&HARMFUL.map(|it| it.2)[..], &["0 of 10 rewrites"]].concat());
     }
 

@@ -340,6 +340,7 @@ impl<'a, 'p> Lowering<'a, 'p> {
         let reliance = Reliance {
             constants: frozen.filter_map(|it| it.to_test()).chain(listed).collect(),
             types: TypeReliance::All,
+            copies_arithmetic: duplication.is_ok(),
             multiply_adds: if duplication.is_ok() { Change::Copied } else { Change::Nothing },
             dropped: own.map(|it| it.symbol).filter(|it| !is_counter(it)).collect(),
         };

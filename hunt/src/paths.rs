@@ -106,7 +106,9 @@ impl Trial<'_> {
         let header = self.bench.read("new/shared.h")?;
         let other = self.bench.read("new/other.c")?.replacen("#include \"shared.h\"", &header, 1);
         self.bench.write("new/other.c", &other)?;
-        let lower = format!("atlas --quiet {} {} --emit-into lowered", self.rewritten(), self.atlas_flags());
+        // A patch that is made under this flag relies on it, and one rebuild drops it.
+        let flags = self.atlas_flags().replace("-ffp-contract=off", "");
+        let lower = format!("atlas --quiet {} {flags} --emit-into lowered", self.rewritten());
         self.bench.run(&format!("rm -rf lowered && mkdir lowered && {lower} && atlas --runtime rt"))?;
         self.bench.run("find lowered -type f -exec cp {} new ';'")?;
         self.rebuild("-fopenmp -Irt rt/libatlas.a", |_, run| {

@@ -79,7 +79,7 @@ impl Nest<'_, '_, '_, '_> {
         }
         let may_be_stale = |part: &Expr| {
             matches!(part.kind, ExprKind::Name(_) | ExprKind::Member { .. })
-                && self.site.unit.types.is_scalar(part.ty)
+                && lowering.unit.types.is_scalar(part.ty)
                 && self.may_lie_in(Arrays::Written, part)
         };
         let captured = lowering.values.iter().chain(&lowering.arrays).map(|it| &it.outside);

@@ -22,6 +22,7 @@ mod wavefront;
 
 pub use choose::{Options, assumptions, context};
 pub use cli::main;
+pub use single::EXACT;
 
 use anyhow::Result;
 use ctree::{Program, Templates};

@@ -2,10 +2,10 @@
 //! parallel region between them, which goes around the sequential loop that holds them if that has
 //! nothing else in it.
 
-use crate::single::{Plain, rewrite_loop};
+use crate::single::{EXACT, Plain, rewrite_loop};
 use crate::units::{Context, holds_a_choice};
 use ctree::facts::{Cause, Induction, Obstacle, Strategy};
-use ctree::syntax::{any_expr, assigned_in, declared_in, mentions, named_in};
+use ctree::syntax::{any_expr, any_stmt, assigned_in, declared_in, mentions, named_in};
 use ctree::{
     CountedLoop, Expr, ExprKind, Loop, LoopId, Node, NodeMut, Stmt, StmtKind, Storage, Unit, build,
     neighbours,
@@ -220,7 +220,12 @@ fn share_region(context: &mut Context, stmt: &mut Stmt, members: &[Plain]) {
         }
     }
     let loops = members.iter().map(|plain| plain.id).collect();
-    claim::replace(stmt, Strategy::Independent, note, loops, |old| parallel.before(unit, old));
+    let reassociates = any_stmt(Node::Stmt(stmt), |it| {
+        it.as_loop().and_then(|it| it.facts.as_ref()).is_some_and(|it| it.reassociates)
+    });
+    let is_exact = !reassociates && members.iter().any(|plain| plain.note.ends_with(EXACT));
+    let note = [note, if is_exact { EXACT } else { "" }].concat();
+    claim::replace(stmt, Strategy::Independent, &note, loops, |old| parallel.before(unit, old));
 }
 
 fn region_directive(unit: &Unit, stmt: &Stmt, members: &[Plain]) -> Directive {

@@ -12,6 +12,9 @@ use rewrite::assumptions::{Assumptions, Versions};
 use rewrite::openmp::{Construct, Directive, Schedule, Sharing};
 use rewrite::{claim, guard};
 
+/// Ends the comment of a site whose reductions are exact, so that `bfca check` sees when one no longer is.
+pub const EXACT: &str = " (exact)";
+
 /// A loop that needs only a directive, and so can share a parallel region with its neighbours.
 pub struct Plain {
     pub id: LoopId,
@@ -63,7 +66,11 @@ pub fn rewrite_loop(context: &mut Context, stmt: &mut Stmt, order: Order) -> Opt
     };
     let reason = [&[summary.to_owned()], &rewriter.draft.remarks[..]].concat().join("; ");
     rewriter.context.choice.decisions.insert(original.id, Decision::taken(reason));
-    let note = summary.replace('`', "");
+    let mut note = summary.replace('`', "");
+    let reduces = plan.copies.iter().any(|copy| matches!(copy.role, Role::Reduction { .. }));
+    if reduces && !facts.reassociates {
+        note += EXACT;
+    }
     if rewriter.is_plain() {
         *stmt = edited;
         return Some(rewriter.into_plain(note));

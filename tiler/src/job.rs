@@ -86,7 +86,8 @@ impl<'p> Job<'_, 'p> {
             }
         }
         let configuration = &self.restrictions.configuration;
-        let reliance = Reliance { constants, types: TypeReliance::All, ..Reliance::default() };
+        let reliance =
+            Reliance { constants, types: TypeReliance::All, copies_arithmetic: true, ..Reliance::default() };
         rewrite.assumptions = configuration.assumptions(&region, &reliance);
         let stmts = Vec::from_iter(region.iter().map(|site| site.stmt));
         rewrite.context = configuration.context(region[0].unit_index, &stmts, Copied::Site);

@@ -55,10 +55,12 @@ fn move_to_heap(nest: &mut Nest, unit: &Unit, scratch: &Scratch, position: Poly,
         let [own, last] = [Var::Index(index).into(), last_value(nest, index)].map(|it| nest.spelled(&it, ty));
         let condition = binary(BinaryOp::Eq, own, last);
         let user = Expr::new(ExprKind::Name(scratch.symbol), ty);
+        // It must compile in a build that gives the array another type, though it does not run there.
+        let own_type = format!("__typeof__({} + 0)", unit.symbols[scratch.symbol].name);
         value.replace_with(|copy| ExprKind::Conditional {
             condition: Box::new(condition),
             then: Some(Box::new(user)),
-            otherwise: Box::new(copy),
+            otherwise: Box::new(ctree::build::operand_cast(&own_type, copy)),
         });
     }
     for statement in nest.statements.iter_mut().filter(|it| it.loops.starts_with(&scratch.loops)) {

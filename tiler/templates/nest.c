@@ -71,9 +71,9 @@ const int $fits = $checks;
 
 //@ helpers
 /* bfca: for the bounds of restructured loops. */
-static __inline__ int $min(int a, int b) { return a < b ? a : b; }
-static __inline__ int $max(int a, int b) { return a > b ? a : b; }
-static __inline__ int $floor(int a, int b) { return (a < 0 ? a - b + 1 : a) / b; }
+static __inline__ __attribute__((__unused__)) int $min(int a, int b) { return a < b ? a : b; }
+static __inline__ __attribute__((__unused__)) int $max(int a, int b) { return a > b ? a : b; }
+static __inline__ __attribute__((__unused__)) int $floor(int a, int b) { return (a < 0 ? a - b + 1 : a) / b; }
 #ifdef __clang__
 #pragma clang diagnostic ignored "-Wpass-failed"
 #endif

@@ -3,8 +3,10 @@
 
 use ctree::syntax::{any_expr, assigned_in, declared_in, named_in, operands, same, walk_exprs};
 use ctree::{
-    BinaryOp, Expr, ExprKind, Function, LoopSite, Node, Program, Stmt, StmtKind, Storage, Type, UnaryOp, Unit,
+    BinaryOp, CountedLoop, Expr, ExprKind, Function, LoopSite, Node, Program, Stmt, StmtKind, Storage, Type,
+    UnaryOp, Unit,
 };
+use std::collections::BTreeSet;
 
 /// The x86-64 levels that have no such instruction.
 const WITHOUT_FMA: [&str; 2] = ["-march=x86-64", "-march=x86-64-v2"];
@@ -115,19 +117,31 @@ impl MultiplyAdd<'_> {
     /// gcc leaves a product unfused if it vectorizes it apart from its running sum, or moves it out of the loop.
     /// Both depend on what it knows of sizes and pointers, which an outlined loop has lost.
     fn depends_on_surroundings(&self) -> bool {
-        let unit = self.part.unit;
-        let mut innermost = None;
+        let mut depends = false;
         Node::Stmt(self.part.stmt).walk(&mut |node| match node {
             Node::Stmt(stmt)
                 if stmt.as_loop().is_some() && any_expr(node, |it| std::ptr::eq(it, self.expr)) =>
             {
-                innermost = Some(stmt)
+                depends |= self.repeats_in(stmt)
             }
             _ => {}
         });
-        let Some(stmt) = innermost else { return false };
+        depends
+    }
+
+    /// Any loop around it counts, since a compiler may unroll those inside that.
+    fn repeats_in(&self, stmt: &Stmt) -> bool {
+        let unit = self.part.unit;
+        let mut inner = BTreeSet::new();
+        Node::Stmt(stmt).walk(&mut |node| match node {
+            Node::Stmt(other) if !std::ptr::eq(other, stmt) => {
+                inner.extend(other.as_loop().and_then(CountedLoop::of).map(|it| it.index))
+            }
+            _ => {}
+        });
         let declared = declared_in(Node::Stmt(stmt));
-        let changing = &assigned_in(unit, Node::Stmt(stmt)) | &declared;
+        let mut changing = &assigned_in(unit, Node::Stmt(stmt)) | &declared;
+        changing.retain(|it| unit.types.is_scalar(unit.symbols[*it].ty) && !inner.contains(it));
         let is_invariant = |expr: &Expr| named_in(Node::Expr(expr)).is_disjoint(&changing);
         let is_one_place =
             |target: &Expr| target.as_name().map_or(is_invariant(target), |it| !declared.contains(&it));

@@ -6,6 +6,10 @@
 //@ same_type
 __builtin_types_compatible_p($name, $value)
 
+//# An operator in the macro would apply after the cast, and give at least an `int`.
+//@ same_operand
+(__builtin_types_compatible_p(__typeof__($name), $value) && sizeof((char)$name) == 1)
+
 //@ same_text
 (__builtin_strcmp(bfca_expanded(($name)), $value) == 0)
 

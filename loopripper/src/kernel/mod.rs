@@ -130,6 +130,7 @@ impl<'a, 'p> Kernel<'a, 'p> {
         let reliance = Reliance {
             constants,
             types: TypeReliance::All,
+            copies_arithmetic: true,
             multiply_adds: rewrite::fusing::Change::Copied,
             ..Reliance::default()
         };

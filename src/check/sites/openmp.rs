@@ -141,6 +141,9 @@ fn check_directives(today: &Today, site: &Site, findings: &mut Findings) {
             continue;
         }
         check_tests(today, site, looped, plan, findings);
+        if site.is_exact && looped.looped.facts.as_ref().is_some_and(|facts| facts.reassociates) {
+            findings.faults.push(format!("the loop on line {line} would reorder a floating-point sum now"));
+        }
         if plan.independent_of_previous < since_barrier {
             findings.faults.push(format!("the loop on line {line} does not wait for one that it depends on"));
         }

@@ -26,6 +26,8 @@ pub struct Site {
     pub originals: Vec<LoopId>,
     pub provided: Provided,
     pub is_off: bool,
+    /// Whether its comment says that no floating-point sum is reordered.
+    pub is_exact: bool,
     /// Whether its parallel version is the user's loops, with directives.
     pub is_verbatim: bool,
 }
@@ -148,6 +150,7 @@ fn restore(unit: &Unit, index: usize, stmt: &mut Stmt, build: &Build) -> Option<
         stmt.as_claim().filter(|it| it.kind == ClaimKind::Unstated && has_loop(Node::Stmt(&it.body)))?;
     let code = claim.body.clone();
     let seal = Seal::in_note(&claim.note);
+    let is_exact = claim.note.contains(omplizer::EXACT);
     let span = stmt.origin.span()?;
     let Some(strategy) = strategy_of(unit, &code) else {
         *stmt = without_directives(code);
@@ -194,6 +197,7 @@ fn restore(unit: &Unit, index: usize, stmt: &mut Stmt, build: &Build) -> Option<
         versions,
         originals,
         is_off,
+        is_exact,
     };
     *stmt = restored;
     Some(site)

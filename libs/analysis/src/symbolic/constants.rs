@@ -110,7 +110,8 @@ impl<'p> Machine<'_, 'p> {
             scope: if is_known { ConstantScope::Loop } else { ConstantScope::Nowhere },
         };
         let atom = self.terms.atom(Atom::Named(length), Range { low: 1, high: 1 << 48 }, None);
-        if self.terms.is_compile_time(definition.atoms()) {
+        // One with a division, such as `N / 2 * 2 + 1`, is too hard for the prover, and clearer by its text.
+        if definition.atoms().into_iter().all(|it| matches!(self.terms[it].atom, Atom::Named(_))) {
             self.terms.definitions.insert(atom, definition);
         }
         atom.into()

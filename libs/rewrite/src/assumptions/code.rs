@@ -28,6 +28,7 @@ impl Test {
     pub fn to_expr(&self) -> Expr {
         let (template, name, value) = match self {
             Test::Equal(name, value) => ("same_value", name, value.clone()),
+            Test::SameOperand(name, ty) => ("same_operand", name, ty.clone()),
             Test::SameType(name, ty) => ("same_type", name, ty.clone()),
             Test::SameText(name, text) => {
                 ("same_text", name, build::string_literal(&["(", text, ")"].concat()))

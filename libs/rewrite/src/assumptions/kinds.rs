@@ -220,7 +220,7 @@ fn unnamed_constants<'s>(unit: &Unit, index: &UnitIndex, support: &'s Support) -
     support.words.keys().filter(is_unnamed).collect()
 }
 
-fn is_one_operand(body: &str) -> bool {
+pub fn is_one_operand(body: &str) -> bool {
     let unsigned = body.strip_prefix('-').unwrap_or(body);
     let is_exponent = |at: usize| unsigned[..at].ends_with(['e', 'E', 'p', 'P']);
     let is_number = unsigned.starts_with(|it: char| it.is_ascii_digit() || it == '.')

@@ -9,6 +9,7 @@ mod code;
 mod conditions;
 mod context;
 mod kinds;
+mod operands;
 mod support;
 
 pub use code::{Versions, WITNESS, add_witness, add_witnesses, only_if};
@@ -29,6 +30,8 @@ pub struct Reliance {
     pub constants: BTreeSet<Constant>,
     pub types: TypeReliance,
     pub multiply_adds: fusing::Change,
+    /// Whether it prints the user's arithmetic anew, and does not keep its text.
+    pub copies_arithmetic: bool,
     /// Variables whose values it drops, besides those that the plans of the site's loops say.
     pub dropped: BTreeSet<SymbolId>,
 }
@@ -51,6 +54,8 @@ pub enum Test {
     SameType(String, String),
     /// A macro that stands for a name or an operator.
     SameText(String, String),
+    /// A macro that stands for one number of this type.
+    SameOperand(String, String),
 }
 
 /// What can be asked at one place of a unit.
@@ -124,7 +129,7 @@ impl<'p> Configuration<'p> {
         }
         let Some(start) = site.stmt.origin.position() else { return assumptions };
         let code = self.code_of(region);
-        let watched = support::Watched::by(region, &reliance.dropped);
+        let watched = support::Watched::by(region, &reliance.dropped, self.calls());
         for (number, unit) in self.program.units.iter().enumerate() {
             let is_own = number == site.unit_index;
             if !is_own && watched.external.is_empty() && code.iter().all(|(unit, _)| *unit != number) {
@@ -145,6 +150,10 @@ impl<'p> Configuration<'p> {
                 asker.ask_preprocessor(condition, &unit.moment(at));
             }
             for (test, at) in kinds::tests(unit, index, &support, reliance.types) {
+                asker.test(test, &unit.moment(at));
+            }
+            let copied = code.iter().filter(|it| it.0 == number && reliance.copies_arithmetic);
+            for (test, at) in copied.flat_map(|it| operands::tests(unit, &index.macros, it.1)) {
                 asker.test(test, &unit.moment(at));
             }
         }
@@ -179,7 +188,10 @@ impl Asker<'_> {
     }
 
     fn test(&mut self, test: Test, read: &Moment) {
-        let (Test::Equal(name, _) | Test::SameType(name, _) | Test::SameText(name, _)) = &test;
+        let (Test::Equal(name, _)
+        | Test::SameType(name, _)
+        | Test::SameText(name, _)
+        | Test::SameOperand(name, _)) = &test;
         let is_typedef = self.index.macros.definitions(name).is_empty();
         if let Some(questions) = self.place_for(&name.clone(), read, is_typedef) {
             questions.tests.insert(test);

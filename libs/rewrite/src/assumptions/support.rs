@@ -4,7 +4,7 @@
 //! address is taken.
 
 use super::conditions::{self, Switches};
-use ctree::facts::Subject;
+use ctree::facts::{CopyOut, Role, Subject};
 use ctree::macros::{Macros, identifiers};
 use ctree::syntax::{declared_in, direct_callee, named_by, named_in, walk_exprs};
 use ctree::{
@@ -20,12 +20,19 @@ pub struct Calls<'p> {
     bodies: HashMap<(usize, SymbolId), &'p Stmt>,
     external: HashMap<&'p str, Vec<(usize, SymbolId)>>,
     addressed: BTreeSet<(usize, SymbolId)>,
+    /// By the callee's name: the pointer variables in its arguments, and each caller that has one as a parameter.
+    passed: HashMap<&'p str, BTreeSet<&'p str>>,
 }
 
 impl<'p> Calls<'p> {
     pub fn of(program: &'p Program) -> Calls<'p> {
-        let mut calls =
-            Calls { program, bodies: HashMap::new(), external: HashMap::new(), addressed: BTreeSet::new() };
+        let mut calls = Calls {
+            program,
+            bodies: HashMap::new(),
+            external: HashMap::new(),
+            addressed: BTreeSet::new(),
+            passed: HashMap::new(),
+        };
         for (index, unit) in program.units.iter().enumerate() {
             // Each mention counts one, and each call takes one away.
             let mut mentions = BTreeMap::<SymbolId, i32>::new();
@@ -53,9 +60,35 @@ impl<'p> Calls<'p> {
                     true
                 });
             }
+            unit.functions().into_iter().for_each(|function| calls.note_arguments(unit, function));
             calls.addressed.extend(mentions.into_iter().filter(|it| it.1 > 0).map(|it| (index, it.0)));
         }
         calls
+    }
+
+    fn note_arguments(&mut self, unit: &'p Unit, caller: &'p Function) {
+        walk_exprs(Node::Stmt(&caller.body), &mut |expr| {
+            let ExprKind::Call { callee, arguments } = &expr.kind else { return };
+            let Some(callee) = direct_callee(unit, callee) else { return };
+            let passed = self.passed.entry(&unit.symbols[callee].name).or_default();
+            for symbol in arguments.iter().flat_map(|it| named_in(Node::Expr(it))) {
+                if unit.types.is_pointer(unit.symbols[symbol].ty) {
+                    let is_parameter = caller.parameters.iter().any(|it| it.symbol == symbol);
+                    passed.insert(&unit.symbols[symbol].name);
+                    passed.extend(is_parameter.then_some(&*unit.symbols[caller.symbol].name));
+                }
+            }
+        });
+    }
+
+    /// The names through which callers, near or far, aim a function's parameters.
+    fn sources(&self, function: &'p str) -> BTreeSet<&'p str> {
+        let mut found = BTreeSet::new();
+        let mut pending = vec![function];
+        while let Some(name) = pending.pop() {
+            pending.extend(self.passed.get(name).into_iter().flatten().filter(|it| found.insert(**it)));
+        }
+        found
     }
 
     fn define(&mut self, unit: usize, function: &Function, item: &'p Stmt) {
@@ -287,8 +320,10 @@ pub struct Watched {
 }
 
 impl Watched {
-    pub fn by(region: &[LoopSite], dropped: &BTreeSet<SymbolId>) -> Watched {
+    pub fn by<'p>(region: &[LoopSite<'p>], dropped: &BTreeSet<SymbolId>, calls: &Calls<'p>) -> Watched {
         let mut watched = Watched::default();
+        // Code that changes the rounding mode spoils a proof as surely as a stray pointer does.
+        let mut anywhere = BTreeSet::from(["fesetround", "_MM_SET_FLUSH_ZERO_MODE"]);
         for site in region {
             let own = declared_in(Node::Stmt(site.stmt));
             for symbol in (&dropped_by(site.stmt) | dropped).into_iter().filter(|it| !own.contains(it)) {
@@ -304,6 +339,14 @@ impl Watched {
                     continue;
                 }
                 let is_parameter = site.function.parameters.iter().any(|it| it.symbol == symbol);
+                if is_parameter {
+                    let function = &site.unit.symbols[site.function.symbol];
+                    let sources = calls.sources(&function.name);
+                    if function.linkage == Linkage::External {
+                        watched.external.extend(sources.iter().map(|it| it.to_string()));
+                    }
+                    anywhere.extend(sources);
+                }
                 for symbol in [symbol].into_iter().chain(is_parameter.then_some(site.function.symbol)) {
                     watched.pointers.insert(watched_name(
                         site.unit,
@@ -314,6 +357,8 @@ impl Watched {
                 }
             }
         }
+        watched.pointers.extend(anywhere.iter().map(|it| it.to_string()));
+        watched.global.extend(anywhere.iter().map(|it| it.to_string()));
         watched
     }
 }
@@ -341,7 +386,11 @@ fn dropped_by(nest: &Stmt) -> BTreeSet<SymbolId> {
         let Node::Stmt(stmt) = node else { return };
         let Some(plan) = stmt.as_loop().and_then(ctree::Loop::plan) else { return };
         dropped.extend(plan.inductions.iter().filter(|it| !it.live_out).map(|it| it.symbol));
-        for copy in plan.copies.iter().filter(|it| it.role == ctree::facts::Role::SCRATCH) {
+        for copy in plan
+            .copies
+            .iter()
+            .filter(|it| matches!(it.role, Role::Private { copy_out: CopyOut::Nothing, .. }))
+        {
             if let Subject::Named { symbol } | Subject::Static { symbol: Some(symbol), .. } = copy.subject {
                 dropped.insert(symbol);
             }
