@@ -184,6 +184,21 @@ mod quick {
     }
 
     #[test]
+    fn a_loop_over_part_of_a_four_dimensional_array_is_proved_for_all_its_sizes() {
+        let sandbox = Sandbox::new();
+        let text = "#define N 64\nstatic double a[9][N / 2 * 2 + 1][N + 1][N + 2];\nvoid f(int i, int n) {\n\
+            for (int j = 0; j < n; j++)\nfor (int k = 0; k < n; k++)\na[2][i][j][k] = a[3][i + 1][j + 1][k];\n}\n";
+        sandbox.write("p.c", text);
+        let new = sandbox.succeeds("xmlcetus p.c | looper | omplizer -p 4 | sirius");
+        assert!(new.contains("omp parallel for") && !new.contains("== 64"), "{new}");
+        sandbox.write("p.c", &text.replace("a[3][i + 1]", "a[2][i]"));
+        assert_has(
+            &sandbox.succeeds("xmlcetus p.c | looper | grep -m1 '<ForLoop'; true"),
+            &["\"sequential\""],
+        );
+    }
+
+    #[test]
     fn a_subscript_stays_in_its_row_or_the_loop_runs_in_order() {
         let sandbox = Sandbox::new();
         sandbox.write(

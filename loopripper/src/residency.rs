@@ -77,9 +77,12 @@ impl Nest<'_, '_, '_, '_> {
         if sums().any(|sum| sum.as_name().is_none() || self.may_lie_in(Arrays::All, sum)) {
             return false;
         }
+        let types = &self.site.unit.types;
         let may_be_stale = |part: &Expr| {
             matches!(part.kind, ExprKind::Name(_) | ExprKind::Member { .. })
-                && lowering.unit.types.is_scalar(part.ty)
+                // A type that only the kernel has is an array's.
+                && types.table().get(part.ty).is_some()
+                && types.is_scalar(part.ty)
                 && self.may_lie_in(Arrays::Written, part)
         };
         let captured = lowering.values.iter().chain(&lowering.arrays).map(|it| &it.outside);

@@ -169,7 +169,7 @@ pub fn divide_monomial<A: Copy + Eq>(monomial: &[A], divisor: &[A]) -> Option<Mo
     Some(rest)
 }
 
-fn gcd(a: i128, b: i128) -> i128 {
+pub fn gcd(a: i128, b: i128) -> i128 {
     if b == 0 { a.saturating_abs() } else { gcd(b, a.wrapping_rem(b)) }
 }
 

@@ -8,7 +8,7 @@ use super::Prover;
 use super::linear::against;
 use super::overlap::{Meeting, Span};
 use super::system::{Side, System};
-use crate::symbolic::{AtomId, Poly, Terms, Trace};
+use crate::symbolic::{Atom, AtomId, Poly, Terms, Trace};
 use isl::Relation::Less;
 
 pub struct Delinearized {
@@ -43,12 +43,30 @@ fn least_stride(terms: &Terms, offsets: &[Poly; 2]) -> Option<Vec<AtomId>> {
     sizes.filter(|it| !it.is_empty()).min_by_key(Vec::len)
 }
 
+/// The named length that most terms have, which is that of the innermost rows.
+fn innermost_length(terms: &Terms, offsets: &[Poly; 2]) -> Option<Vec<AtomId>> {
+    let products = Vec::from_iter(offsets.iter().flat_map(Poly::terms).map(|(product, _)| product));
+    let named =
+        products.iter().flat_map(|it| it.iter()).filter(|it| matches!(terms[**it].atom, Atom::Named(_)));
+    named.max_by_key(|atom| products.iter().filter(|it| it.contains(atom)).count()).map(|atom| vec![*atom])
+}
+
+/// Where offsets are cut into subscripts.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Cuts {
+    /// At each size that multiplies something that varies.
+    Varying,
+    /// At each named length, as in `a[2][i][j][k]`, where `2` and `i` may stay as they are.
+    Named,
+}
+
 impl Prover {
     pub(super) fn delinearize(
         &self,
         terms: &Terms,
         trace: &Trace,
         meeting: &Meeting,
+        cuts: Cuts,
     ) -> Option<Delinearized> {
         let Meeting { first, second, slots } = meeting;
         let mut size = first.size.as_ref()?.as_constant()?;
@@ -56,13 +74,21 @@ impl Prover {
         if size <= 0 || first.size != second.size || !is_deep {
             return None;
         }
-        let mut rest = own_offsets(terms, [first, second]);
+        let (mut rest, next_stride): (_, fn(&Terms, &[Poly; 2]) -> _) = match cuts {
+            Cuts::Varying => (own_offsets(terms, [first, second]), least_stride),
+            Cuts::Named => ([first.offset.clone(), second.offset.clone()], innermost_length),
+        };
+        if cuts == Cuts::Named {
+            next_stride(terms, &rest)?;
+        }
         let mut subscripts = Vec::new();
         let mut assumptions = Vec::new();
-        while let Some(stride) = least_stride(terms, &rest) {
+        while let Some(stride) = next_stride(terms, &rest) {
             let (first_high, first_low) = rest[0].divided_by(&stride);
             let (second_high, second_low) = rest[1].divided_by(&stride);
-            let scale = first_high.content().abs().min(second_high.content().abs()).max(1);
+            let [own, other] = [&first_high, &second_high].map(|it| it.content().abs());
+            let scale =
+                if cuts == Cuts::Named { crate::poly::gcd(own, other) } else { own.min(other) }.max(1);
             let length = Poly::term(stride, scale);
             for (span, low) in [(first, &first_low), (second, &second_low)] {
                 for margin in [low.clone(), &length - low - size] {

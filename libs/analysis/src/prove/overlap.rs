@@ -4,6 +4,7 @@
 //! the set of meetings onto the invariant values, and a guard is the complement of that.
 
 use super::Prover;
+use super::delinearize::Cuts;
 use super::linear::{Formula, against};
 use super::system::{Side, System, Variable};
 use crate::symbolic::{AtomId, CondId, LevelId, PathId, Poly, Terms, Trace};
@@ -171,11 +172,13 @@ impl Prover {
     }
 
     fn may_meet_in_any_shape(&self, terms: &Terms, trace: &Trace, meeting: &Meeting, order: Order) -> bool {
-        if let Some(delinearized) = self.delinearize(terms, trace, meeting)
-            && delinearized.assumptions.is_empty()
-            && !self.may_meet_as_given(terms, trace, &delinearized.meeting, order)
-        {
-            return false;
+        for cuts in [Cuts::Named, Cuts::Varying] {
+            if let Some(delinearized) = self.delinearize(terms, trace, meeting, cuts)
+                && delinearized.assumptions.is_empty()
+                && !self.may_meet_as_given(terms, trace, &delinearized.meeting, order)
+            {
+                return false;
+            }
         }
         self.may_meet_as_given(terms, trace, meeting, order)
     }
@@ -201,7 +204,7 @@ impl Prover {
         can_test: impl Fn(&Poly) -> bool,
     ) -> Option<CondId> {
         let mut tests = Vec::new();
-        if let Some(delinearized) = self.delinearize(terms, trace, meeting)
+        if let Some(delinearized) = self.delinearize(terms, trace, meeting, Cuts::Varying)
             && delinearized.assumptions.iter().flat_map(Poly::atoms).all(|it| can_test(&it.into()))
             && !delinearized.assumptions.is_empty()
             && !self.may_meet_as_given(terms, trace, &delinearized.meeting, Order::Later)
