@@ -199,6 +199,18 @@ mod quick {
     }
 
     #[test]
+    fn clones_with_an_assertion_that_has_an_effect_are_not_for_a_release_build() {
+        let sandbox = copies();
+        let lowered = |edit: &str| {
+            sandbox.succeeds(&format!(
+                "sed '{edit}' delivery/irregular.c > p.c && bfca -c p.c -lm --static > /dev/null && bfca -x p.xml -p 37 --diff"
+            ))
+        };
+        assert!(!lowered("").contains("NDEBUG"));
+        assert_has(&lowered("s/assert(x > 0)/assert(++x > 0)/"), &["!defined NDEBUG"]);
+    }
+
+    #[test]
     fn a_subscript_stays_in_its_row_or_the_loop_runs_in_order() {
         let sandbox = Sandbox::new();
         sandbox.write(

@@ -27,6 +27,18 @@ fn rewritten(rules: &str, options: &str, program: &str) -> (String, String) {
 }
 
 #[test]
+fn a_rule_keeps_the_macros_that_another_build_may_change() {
+    let sandbox = Sandbox::new();
+    let text = "#include <stdio.h>\n#ifdef OTHER\n#define REAL float\n#define K 2\n#define AT(x) ((x) / 2)\n#else\n\
+        #define REAL double\n#define K 1\n#define AT(x) (x)\n#endif\nstatic REAL a[9][K + 8];\nint main(void) {\n\
+        for (int i = 0; i < 9; i++) a[i][AT(i)] = i / K;\nprintf(\"%g\\n\", (double)(*(a + 6))[AT(6)]);\n}\n";
+    sandbox.write("p.c", text);
+    sandbox
+        .succeeds("xmlcetus p.c | termware -r simplify -r linearise | sirius -o new.c && ! cmp -s p.c new.c");
+    assert_eq!(sandbox.succeeds("gcc new.c && ./a.out && gcc -DOTHER new.c && ./a.out"), "6\n3\n");
+}
+
+#[test]
 fn the_manuals_rules_work() {
     let program = "static int calls; static double next(void) { return ++calls; } static double same(double x) { return x; }
 int main(void) {

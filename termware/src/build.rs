@@ -5,6 +5,7 @@ use crate::conditions::constant;
 use crate::matching::{Bindings, Bound, is_meant, statement_variable};
 use crate::rules::Rule;
 use crate::typing::{self, generic};
+use ctree::macros::identifiers;
 use ctree::{
     BinaryOp, Declaration, Declarator, Expr, ExprKind, Length, Linkage, Loop, Names, Node, SizeOperand, Stmt,
     StmtKind,
@@ -104,6 +105,23 @@ impl<'a> Builder<'a, '_> {
         Expr::new(kind, typing::integer(self.unit, "unsigned long"))
     }
 
+    /// An array's element type, by a name that follows the array if a macro may have chosen that type.
+    fn as_declared(&mut self, element: TypeId, array: &Expr) -> TypeId {
+        let types = &self.unit.types;
+        let (Type::Integer { name, .. } | Type::Float { name, .. }) = types.resolve(element) else {
+            return element;
+        };
+        let words = |text: &str| Vec::from_iter(identifiers(text.as_bytes()).filter(|it| it != "int"));
+        let is_it = |body: &str| words(body) == words(name) && body.starts_with(char::is_alphabetic);
+        if !ctree::macros::Macros::of(self.unit).bodies().any(is_it) {
+            return element;
+        }
+        let depth = 1 + types.pointee(array.ty).map_or(0, |row| types.array_layers(row));
+        let name =
+            format!("__typeof__({}({}))", "*".repeat(depth as usize), ctree::print::expr(self.unit, array));
+        self.unit.types.intern(Type::Typedef { name, target: element })
+    }
+
     fn primitive(&mut self, name: &str, operand: Expr) -> Option<Expr> {
         match (name, self.unit.types.resolve(operand.ty).clone()) {
             ("fold", Type::Integer { .. }) => {
@@ -133,6 +151,7 @@ impl<'a> Builder<'a, '_> {
                 if qualifiers != self.unit.types.qualifiers(inner) {
                     inner = self.unit.types.intern(Type::Qualified { inner, qualifiers });
                 }
+                inner = self.as_declared(inner, &operand);
                 let ty = typing::pointer(self.unit, inner);
                 (!ctree::print::declaration(&self.unit.types, ty, "").contains("<unnamed>"))
                     .then(|| self.cast(operand, ty))

@@ -116,13 +116,14 @@ impl<'a> Matcher<'a, '_> {
     fn expr(&mut self, pattern: &'a Expr, subject: &'a Expr) -> bool {
         let pattern = pattern.bare();
         let named = crate::conditions::named(self.unit, subject);
+        let call = macro_call(self.unit, subject);
         let subject = subject.bare();
         let is_alike = match (&pattern.kind, &subject.kind) {
             (ExprKind::Name(id), _)
                 if self.rule.unit.symbols[*id].linkage == Linkage::None
                     && self.rule.unit.symbols[*id].storage().is_some() =>
             {
-                return self.metavariable(&self.rule.unit.symbols[*id], named.unwrap_or(subject));
+                return self.metavariable(&self.rule.unit.symbols[*id], named.or(call).unwrap_or(subject));
             }
             // Another build may give it another value.
             _ if pattern.as_name().is_none() && named.is_some() => false,
@@ -194,5 +195,15 @@ impl<'a> Matcher<'a, '_> {
             (one, other) => std::mem::discriminant(one) == std::mem::discriminant(other),
         };
         is_alike && self.all(Node::Stmt(pattern).children(), Node::Stmt(subject).children())
+    }
+}
+
+/// The parentheses that are a macro's whole expansion. With them, a metavariable keeps the macro's call.
+fn macro_call<'a>(unit: &Unit, expr: &'a Expr) -> Option<&'a Expr> {
+    let is_call = |span: ctree::Span| !unit.files[span.file].slice(span.range()).starts_with(b"(");
+    match &expr.kind {
+        ExprKind::Paren(_) if expr.origin.span().is_some_and(is_call) => Some(expr),
+        ExprKind::Paren(inner) | ExprKind::Convert(inner) => macro_call(unit, inner),
+        _ => None,
     }
 }

@@ -153,6 +153,9 @@ pub fn name_sizes(unit: &mut Unit) {
     let mut items = std::mem::take(&mut unit.items);
     items.iter_mut().for_each(|item| name_sizes_in(unit, NodeMut::Stmt(item)));
     unit.items = items;
+    let mut lengths = std::mem::take(&mut unit.lengths);
+    lengths.values_mut().for_each(|it| name_sizes_in(unit, NodeMut::Expr(&mut it.value)));
+    unit.lengths = lengths;
 }
 
 fn name_sizes_in(unit: &Unit, mut node: NodeMut) {

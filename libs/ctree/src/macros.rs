@@ -81,6 +81,10 @@ impl Macros {
         Macros { definitions }
     }
 
+    pub fn bodies(&self) -> impl Iterator<Item = &str> {
+        self.definitions.values().flatten().filter_map(|it| it.body.as_deref())
+    }
+
     /// Also those that are not read.
     pub fn definitions(&self, name: &str) -> &[MacroDefinition] {
         self.definitions.get(name).map_or(&[], Vec::as_slice)

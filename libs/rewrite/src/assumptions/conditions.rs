@@ -4,7 +4,7 @@ use super::kinds::{self, Kind};
 use super::support::{Support, UnitIndex, Watched, item_around};
 use ctree::lex::{self, Token};
 use ctree::macros::identifiers;
-use ctree::{Conditional, FileId, Position, SourceFile, Span, Unit};
+use ctree::{Conditional, FileId, Position, SourceFile, Span, SymbolKind, Unit};
 use std::collections::BTreeSet;
 use std::ops::Range;
 
@@ -67,12 +67,7 @@ fn switched_calls(
             behind.find(|word| word == "assert" || has_other_meaning(unit, index, word))
         });
         let Some(name) = switched.clone().filter(|_| !file.is_left_out(token.start)) else { continue };
-        let mut depth = 0;
-        let arguments = tokens[at + 1..].iter().take_while(|next| {
-            depth += next.nesting();
-            depth > 0
-        });
-        let mut words = BTreeSet::from_iter(arguments.flat_map(|it| identifiers(it.text)));
+        let mut words = BTreeSet::from_iter(arguments(&tokens[at + 1..]).flat_map(|it| identifiers(it.text)));
         words.extend(index.macros.definitions(&name).iter().flat_map(|it| it.words.iter().cloned()));
         calls.push((Position { file: id, offset: token.start }, name, index.macros.reach(words)));
     }
@@ -247,4 +242,36 @@ fn condition_of(directive: Token, holds: bool) -> String {
         (["(", &text, ")"].concat(), holds)
     };
     if holds { operand } else { ["!", &operand].concat() }
+}
+
+/// For a copy that has its assertions expanded: that they are still on, if one of them does more than test.
+pub fn of_assertions(unit: &Unit, index: &UnitIndex, support: &Support) -> Vec<(String, Position)> {
+    let has_effect = |token: &Token| {
+        let assigns = token.text.ends_with(b"=") && !["==", "!=", "<=", ">="].iter().any(|it| token.is(it));
+        let symbol = index.symbols.get(&*String::from_utf8_lossy(token.text)).map(|id| &unit.symbols[*id]);
+        let calls = symbol.is_some_and(|it| it.kind == SymbolKind::Function && it.position.is_some());
+        assigns || calls || token.is("++") || token.is("--")
+    };
+    let mut found = Vec::new();
+    for text in &support.texts {
+        let tokens =
+            Vec::from_iter(lex::tokens_in(unit.files[text.file].text(), text.range()).filter(Token::is_code));
+        for (at, token) in tokens.iter().enumerate().filter(|(_, it)| it.is("assert")) {
+            let position = Position { file: text.file, offset: token.start };
+            let is_on = index.macros.meaning("NDEBUG", &unit.moment(position)).is_none();
+            if is_on && arguments(&tokens[at + 1..]).any(has_effect) {
+                found.push((["!", RELEASE_BUILD].concat(), position));
+            }
+        }
+    }
+    found
+}
+
+/// The tokens within the parentheses that these start with.
+fn arguments<'t, 'a>(tokens: &'t [Token<'a>]) -> impl Iterator<Item = &'t Token<'a>> {
+    let mut depth = 0;
+    tokens.iter().take_while(move |next| {
+        depth += next.nesting();
+        depth > 0
+    })
 }

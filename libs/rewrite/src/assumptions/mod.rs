@@ -146,7 +146,11 @@ impl<'p> Configuration<'p> {
                 assumptions: &mut assumptions,
             };
             let own_start = is_own.then_some(start);
-            for (condition, at) in conditions::find(unit, index, &support, &watched, own_start) {
+            let mut asked = conditions::find(unit, index, &support, &watched, own_start);
+            if reliance.copies_arithmetic {
+                asked.extend(conditions::of_assertions(unit, index, &support));
+            }
+            for (condition, at) in asked {
                 asker.ask_preprocessor(condition, &unit.moment(at));
             }
             for (test, at) in kinds::tests(unit, index, &support, reliance.types) {
