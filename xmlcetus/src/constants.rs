@@ -6,10 +6,11 @@ use crate::importer::Importer;
 use crate::sources::Sources;
 use crate::{libclang, spans};
 use clang::{Entity, EntityKind};
+use ctree::lex::{self, Token};
 use ctree::macros::identifiers;
 use ctree::{
-    Expr, ExprKind, Length, LengthOwner, Node, NodeMut, Origin, SizeOperand, Span, SymbolKind, Type, TypeId,
-    UnaryOp, Unit, WrittenLength, print,
+    Expr, ExprKind, Length, LengthOwner, Node, NodeMut, Origin, Position, SizeOperand, Span, SymbolKind,
+    Type, TypeId, UnaryOp, Unit, WrittenLength, print,
 };
 use std::collections::{HashMap, HashSet};
 
@@ -163,6 +164,11 @@ fn name_sizes_in(unit: &Unit, mut node: NodeMut) {
         if matches!(expr.kind, ExprKind::Call { .. }) || unit.constant_name(expr).is_some() {
             return;
         }
+        if let (ExprKind::Folded { text, value }, Origin::Inside(at)) = (&mut expr.kind, expr.origin)
+            && let Some(spelled) = size_in_arguments(unit, at, *value)
+        {
+            *text = spelled;
+        }
         let is_projects = match &expr.kind {
             ExprKind::SizeOf { value: Some(_), operand: SizeOperand::Expr(operand) } => {
                 !unit.types.is_scalar(operand.ty)
@@ -179,6 +185,26 @@ fn name_sizes_in(unit: &Unit, mut node: NodeMut) {
         }
     }
     node.children().into_iter().for_each(|child| name_sizes_in(unit, child));
+}
+
+/// Inside a macro's call, the size of a type comes as a bare number. This finds its text among the arguments.
+fn size_in_arguments(unit: &Unit, call: Position, value: i128) -> Option<String> {
+    let text = unit.files[call.file].text();
+    let mut depth = 0;
+    let after_name = lex::tokens_in(text, call.offset..text.len() as u32).filter(Token::is_code).skip(1);
+    let tokens = Vec::from_iter(after_name.take_while(|token| {
+        depth += token.nesting();
+        depth > 0
+    }));
+    let sizes = tokens.windows(4).filter(|it| it[0].is("sizeof") && it[1].is("(") && it[3].is(")"));
+    let has_value = |name: &String| {
+        let mut typedefs =
+            unit.symbols.iter().filter(|(_, it)| it.kind == SymbolKind::Typedef && it.name == *name);
+        typedefs.next().is_some_and(|(_, it)| unit.types.size_of(it.ty).map(i128::from) == Some(value))
+            && typedefs.next().is_none()
+    };
+    let name = sizes.map(|it| String::from_utf8_lossy(it[2].text).into_owned()).find(has_value)?;
+    Some(format!("sizeof({name})"))
 }
 
 fn is_own_typedef(unit: &Unit, name: &str) -> bool {
