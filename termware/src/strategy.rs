@@ -355,7 +355,9 @@ impl<'a> Rewriter<'a> {
 
     fn apply(&mut self, rule: &Rule, old: &[Node], following: &[Stmt], is_place: bool) -> Option<Side> {
         let mut matcher = Matcher { rule, unit: self.unit, bindings: Default::default() };
-        if !matcher.all(rule.pattern.nodes(), old.to_vec()) {
+        if !matcher.all(rule.pattern.nodes(), old.to_vec())
+            || old.iter().any(|it| holds_an_if(self.unit, *it))
+        {
             return None;
         }
         let bindings = matcher.bindings;
@@ -412,4 +414,10 @@ fn fitted(new: Expr, old: &Expr, is_place: bool, builder: &mut Builder) -> Optio
     } else {
         None
     }
+}
+
+/// Whether it has an `#if`, whose other branch a rule cannot see.
+fn holds_an_if(unit: &Unit, node: Node) -> bool {
+    let Some(span) = node.origin().span() else { return false };
+    unit.files[span.file].conditionals.iter().any(|it| span.range().contains(&it.range.start))
 }

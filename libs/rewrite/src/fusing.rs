@@ -117,7 +117,11 @@ impl MultiplyAdd<'_> {
     /// gcc leaves a product unfused if it vectorizes it apart from its running sum, or moves it out of the loop.
     /// Both depend on what it knows of sizes and pointers, which an outlined loop has lost.
     fn depends_on_surroundings(&self) -> bool {
-        let mut depends = false;
+        // Whether a stored product reaches the sum depends on what the compiler knows of the pointers between them.
+        let has_product = operands(self.expr).iter().any(|it| is_product(self.part.unit, it.bare()));
+        let is_loaded =
+            |it: &&Expr| matches!(it.bare().kind, ExprKind::Index { .. } | ExprKind::Member { .. });
+        let mut depends = self.total.as_ref().is_some_and(is_loaded) && !has_product;
         Node::Stmt(self.part.stmt).walk(&mut |node| match node {
             Node::Stmt(stmt)
                 if stmt.as_loop().is_some() && any_expr(node, |it| std::ptr::eq(it, self.expr)) =>

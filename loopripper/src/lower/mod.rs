@@ -18,7 +18,7 @@ use crate::unsupported;
 use analysis::memory::Memory;
 use ctree::{
     Declarator, Expr, ExprKind, Linkage, LoopSite, Names, NodeMut, Origin, Refusal, Stmt, StmtKind, Storage,
-    Symbol, SymbolId, SymbolKind, TypeId, Unit, WrittenType, build, print, syntax,
+    Symbol, SymbolId, SymbolKind, TypeId, Unit, WrittenType, build, lex, print, syntax,
 };
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -133,8 +133,15 @@ impl<'a, 'p> Lowering<'a, 'p> {
     fn refuse<T>(&self, part: &Expr, why: &str) -> Result<T, Refusal> {
         let place = part.origin.position().map(|position| self.unit.place(position));
         let at = place.as_ref().map(|place| format!(" at {place}")).unwrap_or_default();
-        let reason = format!("`{}`{at} {why}", print::expr_as_written(self.site.unit, part));
+        let reason = format!("`{}`{at} {why}", self.quoted(part));
         Err(Refusal { place, ..unsupported(reason) })
+    }
+
+    /// Linearisation may have changed it, with types that only the kernel's unit has.
+    fn quoted(&self, part: &Expr) -> String {
+        let Some(span) = part.origin.span() else { return print::expr(&self.unit, part) };
+        let tokens = lex::tokens_in(self.site.unit.files[span.file].text(), span.range());
+        String::from_utf8_lossy(&lex::join(tokens.filter(lex::Token::is_code))).into_owned()
     }
 
     pub fn fresh(&mut self, stem: &str) -> String {
