@@ -7,6 +7,7 @@
 mod build;
 mod cli;
 mod conditions;
+mod configured;
 mod matching;
 mod rules;
 mod scopes;

@@ -2,6 +2,7 @@
 
 use crate::build::Builder;
 use crate::conditions::Asker;
+use crate::configured::is_configured;
 use crate::matching::Matcher;
 use crate::rules::{Rule, Rules, Side};
 use crate::{scopes, typing};
@@ -51,6 +52,8 @@ pub struct Rewriter<'a> {
     function: Surroundings,
     /// The unit's symbols from here on were added by rules.
     first_new: usize,
+    /// Absent where the caller sees to other builds itself.
+    macros: Option<ctree::macros::Macros>,
 }
 
 #[derive(Default)]
@@ -79,6 +82,7 @@ impl<'a> Rewriter<'a> {
             origin: Origin::New,
             function,
             first_new,
+            macros: None,
         }
     }
 
@@ -88,6 +92,7 @@ impl<'a> Rewriter<'a> {
     }
 
     pub(crate) fn unit(&mut self) -> Result<()> {
+        self.macros = Some(ctree::macros::Macros::of(self.unit));
         for mut item in std::mem::take(&mut self.unit.items) {
             if let Some(position) = item.origin.position()
                 && check_position(self.unit, position).and(check_compiler(self.unit)).is_ok()
@@ -356,7 +361,9 @@ impl<'a> Rewriter<'a> {
     fn apply(&mut self, rule: &Rule, old: &[Node], following: &[Stmt], is_place: bool) -> Option<Side> {
         let mut matcher = Matcher { rule, unit: self.unit, bindings: Default::default() };
         if !matcher.all(rule.pattern.nodes(), old.to_vec())
-            || old.iter().any(|it| holds_an_if(self.unit, *it))
+            || old
+                .iter()
+                .any(|it| self.macros.as_ref().is_some_and(|macros| is_configured(self.unit, macros, *it)))
         {
             return None;
         }
@@ -414,10 +421,4 @@ fn fitted(new: Expr, old: &Expr, is_place: bool, builder: &mut Builder) -> Optio
     } else {
         None
     }
-}
-
-/// Whether it has an `#if`, whose other branch a rule cannot see.
-fn holds_an_if(unit: &Unit, node: Node) -> bool {
-    let Some(span) = node.origin().span() else { return false };
-    unit.files[span.file].conditionals.iter().any(|it| span.range().contains(&it.range.start))
 }
