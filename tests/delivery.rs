@@ -193,8 +193,8 @@ mod quick {
         assert!(new.contains("omp parallel for") && !new.contains("== 64"), "{new}");
         sandbox.write("p.c", &text.replace("a[3][i + 1]", "a[2][i]"));
         assert_has(
-            &sandbox.succeeds("xmlcetus p.c | looper | grep -m1 '<ForLoop'; true"),
-            &["\"sequential\""],
+            &sandbox.succeeds("xmlcetus p.c | looper"),
+            &[r#"verdict="speculative""#, r#"<Dependence kind="anti" certain="true" distance="1"/>"#],
         );
     }
 
