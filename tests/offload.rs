@@ -237,7 +237,7 @@ fn refusals_give_the_reason_and_extents_can_be_given() {
     let sandbox = Sandbox::new();
     let program = |body: &str| {
         format!(
-            "#include <stdio.h>\nstatic double a[99], b[99]; static long double w[99]; int fact(int n) {{ return n ? n * fact(n - 1) : 1; }}\nint main(void) {{\n for (int i = 1; i < 99; i++) {{ {body} }}\n printf(\"%g\", a[7] + b[1]);\n}}\n"
+            "#include <stdio.h>\nstatic double a[99], b[99]; static long double w[99]; int fact(int n) {{ return n ? n * fact(n - 1) : 1; }}\nint main(int count, char **words) {{ double (*rows)[count] = (void *)a;\n for (int i = 1; i < 99; i++) {{ {body} }}\n printf(\"%g\", a[7] + b[1]);\n}}\n"
         )
     };
     let cases = [
@@ -245,6 +245,7 @@ fn refusals_give_the_reason_and_extents_can_be_given() {
         ("w[i] = i;", "no type `long double"),
         ("_Bool odd = i & 1; a[i] = odd++;", "steps a `bool` inside an expression"),
         ("a[i] = fact(i % 5);", "is recursive"),
+        ("(rows + 1)[i - 1][0] = i;", "a device cannot follow"),
         ("double x = a[i] * 3; a[i] = b[(int)x] + 4;", "--in 'b[COUNT]'"),
     ];
     for (body, words) in cases {

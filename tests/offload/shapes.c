@@ -44,6 +44,19 @@ static void stencil(int n, int m, double old[n][m], double new[n][m]) {
     SHOW(a), SHOW(b);
 }
 
+static void spellings(int n, int m, double (*whole)[SIDE][SIDE], double (*any)[SIDE][SIDE + 0 * m], double rest[][SIDE]) {
+    for (int i = 0; i < n; i++) /* offload: *)whole)[ */
+        for (int j = 0; j < m; j++)
+            (*whole)[i][j] += i - j;
+    for (int i = 0; i < n; i++) /* offload: *)any)[ */
+        for (int j = 0; j < m; j++)
+            (*any)[i][j] *= 0.5;
+    for (int i = 0; i < n; i++) /* offload: (rest + 1)[i][j] */
+        for (int j = 0; j < m; j++)
+            (rest + 1)[i][j] += *(*(a + i) + j);
+    SHOW(b), SHOW(c);
+}
+
 static void rows(int n, int m) {
     double **table = malloc((n + 1) * sizeof *table);
     for (int i = 0; i < n; i++)
@@ -198,6 +211,7 @@ int main(int argc, char **argv) {
     }
     products(n, m);
     stencil(n, m + 1, (void *)a, (void *)b);
+    spellings(n, m, &b, &b, c);
     rows(n, m);
     structs(n);
     indirect(n, &c[0][0], line);

@@ -6,7 +6,7 @@ use analysis::constants::{ConstantScope, NamedConstant};
 use ctree::syntax::walk_exprs;
 use ctree::{
     Expr, ExprKind, Length, LengthOwner, LengthSource, Node, NodeMut, Refusal, Stmt, StmtKind, SymbolId,
-    Type, TypeId, Unit, build,
+    Type, TypeId, UnaryOp, Unit, build,
 };
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -44,7 +44,8 @@ impl<'p> Lowering<'_, 'p> {
     /// Makes the rows of the arrays from outside of variable length, if they have a named one.
     pub fn vary_rows(&mut self, body: &mut Stmt, own: &BTreeSet<SymbolId>) {
         let unit = self.site.unit;
-        for symbol in ctree::syntax::named_in(Node::Stmt(body)).into_iter().filter(|it| !own.contains(it)) {
+        subscript_whole_arrays(&mut self.unit, body);
+        for symbol in only_subscripted(&self.unit, body).into_iter().filter(|it| !own.contains(it)) {
             let ty = unit.symbols[symbol].ty;
             let rows = unit.types.pointee(ty).map_or(0, |row| unit.types.array_layers(row));
             let lengths =
@@ -90,6 +91,41 @@ impl<'p> Lowering<'_, 'p> {
         });
         lengths.into_iter().for_each(|it| self.freeze(Node::Expr(it)));
     }
+}
+
+/// Spells `*p` as `p[0]` where that is an array, so that it is linearised too.
+fn subscript_whole_arrays(unit: &mut Unit, body: &mut Stmt) {
+    let int = unit.types.int();
+    NodeMut::Stmt(body).walk(&mut |node| {
+        if let NodeMut::Expr(expr) = node
+            && let ExprKind::Unary(UnaryOp::Deref, pointer) = &expr.kind
+            && unit.types.is_array(expr.ty)
+        {
+            let zero = Expr::new(ExprKind::Integer { value: 0, spelling: None }, int);
+            *expr = build::index((**pointer).clone(), zero).typed(expr.ty);
+        }
+    });
+}
+
+/// The variables that are subscripted down to an element at each use. Any other use needs the type of a row.
+fn only_subscripted(unit: &Unit, body: &Stmt) -> Vec<SymbolId> {
+    let mut other_uses = BTreeMap::<SymbolId, i32>::new();
+    walk_exprs(Node::Stmt(body), &mut |expr| match &expr.kind {
+        ExprKind::Name(symbol) => *other_uses.entry(*symbol).or_default() += 1,
+        ExprKind::Index { base, .. } if !unit.types.is_array(expr.ty) => {
+            let mut array = base.bare();
+            while let ExprKind::Index { base, .. } = &array.kind
+                && unit.types.is_array(array.ty)
+            {
+                array = base.bare();
+            }
+            if let Some(symbol) = array.as_name() {
+                *other_uses.entry(symbol).or_default() -= 1;
+            }
+        }
+        _ => {}
+    });
+    other_uses.into_iter().filter(|it| it.1 == 0).map(|it| it.0).collect()
 }
 
 /// The written lengths of the rows that an array or a pointer has.

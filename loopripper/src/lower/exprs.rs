@@ -217,8 +217,19 @@ impl Lowering<'_, '_> {
         let is_decay = matches!(it.kind, ExprKind::Convert(_) | ExprKind::Paren(_) | ExprKind::Call { .. });
         let has_variable_rows =
             is_read && matches!(types.resolve(it.ty), Type::Array { length: Length::Variable, .. });
+        // Such an array is passed as bytes, so only a cast of it says how far a step goes.
+        let has_lost_rows = |operand: &&Expr| {
+            self.arrays.iter().any(|own| {
+                operand.as_name() == Some(own.symbol)
+                    && types
+                        .pointee(self.unit.symbols[own.symbol].ty)
+                        .is_some_and(|it| *types.resolve(it) == Type::Void)
+            })
+        };
+        let is_cast = matches!(it.kind, ExprKind::Cast { .. });
         if is_read && (is_pointer || self.place(it).is_none())
             || has_variable_rows
+            || !is_decay && !is_cast && syntax::operands(it).iter().any(has_lost_rows)
             || !is_decay && syntax::operands(it).iter().any(is_table)
         {
             return self.refuse(old, "goes through a pointer that a device cannot follow");
