@@ -159,6 +159,41 @@ mod quick {
     }
 
     #[test]
+    #[cfg(target_arch = "x86_64")]
+    fn so_is_a_product_that_the_loop_around_the_site_does_not_change() {
+        let sandbox = Sandbox::new();
+        let has_team = |between: &str| {
+            let text = format!(
+                "#define N 900000\ndouble x[N], f[N], rate;\nvoid forces(void) {{ f[7] = x[7]; }}\nvoid g(int n, double dt) {{\n\
+                for (int t = 0; t < n; t++) {{\nfor (int i = 0; i < N; i++) x[i] += dt * f[i];\n{between}\n}}\n}}\n"
+            );
+            sandbox.write("p.c", &text);
+            sandbox.succeeds(
+                "xmlcetus p.c | looper | omplizer -p 6 | sirius > new.c && grep -q 'omp parallel' new.c",
+            );
+            sandbox.succeeds("gcc -O2 -fopenmp -mfma -S new.c -o -").contains("._omp_fn")
+        };
+        assert_eq!([has_team(""), has_team("forces();")], [false, true]);
+        assert!(!has_team("forces(); x[0] += dt * rate;"));
+    }
+
+    #[test]
+    fn a_step_that_is_a_constant_variable_is_shared() {
+        let sandbox = Sandbox::new();
+        let text = "#include <stdio.h>\nstatic const int step = 2;\nstatic int a[99];\nint main(void) {\nint at = 1;\n\
+            for (int i = 0; i < 99; i += step) a[at++] = i;\nprintf(\"%d %d\", at, a[7]);\n}\n";
+        sandbox.write("p.c", text);
+        sandbox.succeeds(
+            "xmlcetus p.c | looper | omplizer -p 6 | sirius > new.c && grep -q 'omp parallel' new.c",
+        );
+        assert_eq!(sandbox.succeeds("gcc -fopenmp new.c && ./a.out"), "51 12");
+        assert_eq!(
+            sandbox.succeeds("sed 's/step = 2/step = 3/' new.c | gcc -fopenmp -x c - && ./a.out"),
+            "34 18"
+        );
+    }
+
+    #[test]
     fn a_private_value_that_only_a_debug_build_reads_is_kept_there() {
         let sandbox = Sandbox::new();
         let text = "#include <assert.h>\nstatic double a[900000];\nint main(int count, char **words) {\n\

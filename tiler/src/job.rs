@@ -86,8 +86,13 @@ impl<'p> Job<'_, 'p> {
             }
         }
         let configuration = &self.restrictions.configuration;
-        let reliance =
-            Reliance { constants, types: TypeReliance::All, copies_arithmetic: true, ..Reliance::default() };
+        let reliance = Reliance {
+            constants,
+            types: TypeReliance::All,
+            copies_arithmetic: true,
+            multiply_adds: rewrite::fusing::Change::Tested,
+            ..Reliance::default()
+        };
         rewrite.assumptions = configuration.assumptions(&region, &reliance);
         let stmts = Vec::from_iter(region.iter().map(|site| site.stmt));
         rewrite.context = configuration.context(region[0].unit_index, &stmts, Copied::Site);

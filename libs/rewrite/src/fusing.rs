@@ -1,10 +1,12 @@
 //! A compiler may fuse a product with the sum that uses it, and so round once where C rounds twice. Whether it does
 //! depends on the code around them, so a rewrite that keeps every operation can still change a result.
 
-use ctree::syntax::{any_expr, assigned_in, declared_in, named_in, operands, same, walk_exprs};
+use ctree::syntax::{
+    any_expr, any_stmt, assigned, assigned_in, declared_in, named_in, operands, same, walk_exprs,
+};
 use ctree::{
-    BinaryOp, CountedLoop, Expr, ExprKind, Function, LoopSite, Node, Program, Stmt, StmtKind, Storage, Type,
-    UnaryOp, Unit,
+    BinaryOp, CountedLoop, Expr, ExprKind, Function, LoopSite, Node, Program, Stmt, StmtKind, Storage,
+    SymbolId, Type, UnaryOp, Unit,
 };
 use std::collections::BTreeSet;
 
@@ -45,9 +47,10 @@ pub fn matters(site: &LoopSite) -> bool {
 /// What new code does to the multiply-adds of a loop.
 #[derive(Clone, Copy, Default, PartialEq)]
 pub enum Change {
-    /// Nothing, or nothing that it does not test for itself.
     #[default]
     Nothing,
+    /// Nothing that it does not test for itself.
+    Tested,
     /// They keep their text, in a function that OpenMP makes. Only gcc fuses by the code around.
     Outlined,
     Copied,
@@ -67,9 +70,26 @@ pub fn conditions(program: &Program, loops: &[LoopSite], change: Change) -> Vec<
     let macros: &[&str] = match change {
         Change::Outlined if all.iter().any(MultiplyAdd::depends_on_surroundings) => &[MACRO],
         Change::Copied if !all.is_empty() => &[MACRO, "__FMA__"],
+        _ if keeps_a_product_in_place(program, &loops[0]) => &[MACRO],
         _ => &[],
     };
     macros.iter().map(|name| format!("!defined {name}")).collect()
+}
+
+/// gcc moves a product out of a loop that does not change it, and then does not fuse it. A call that starts threads
+/// keeps it inside, for each loop around the site, whether the product is the site's own or stands beside it.
+fn keeps_a_product_in_place(program: &Program, site: &LoopSite) -> bool {
+    let is_site = |stmt: &Stmt| std::ptr::eq(stmt, site.stmt);
+    let has_one = |stmt| {
+        let reach = Reach::from(program, vec![Part { unit: site.unit, stmt, callee: None }]);
+        let changed = reach.changed_arrays();
+        let mut own = reach.multiply_adds().into_iter().filter(|it| it.part.callee.is_none());
+        own.any(|it| MultiplyAdd { total: None, ..it }.repeats_in(stmt, &changed))
+    };
+    site.parent.is_some()
+        && any_stmt(Node::Stmt(&site.function.body), |stmt| {
+            stmt.as_loop().is_some() && !is_site(stmt) && any_stmt(Node::Stmt(stmt), is_site) && has_one(stmt)
+        })
 }
 
 /// Whether the compiler may make a floating-point product of the operation itself.
@@ -126,7 +146,7 @@ impl MultiplyAdd<'_> {
             Node::Stmt(stmt)
                 if stmt.as_loop().is_some() && any_expr(node, |it| std::ptr::eq(it, self.expr)) =>
             {
-                depends |= self.repeats_in(stmt)
+                depends |= self.repeats_in(stmt, &BTreeSet::new())
             }
             _ => {}
         });
@@ -134,7 +154,7 @@ impl MultiplyAdd<'_> {
     }
 
     /// Any loop around it counts, since a compiler may unroll those inside that.
-    fn repeats_in(&self, stmt: &Stmt) -> bool {
+    fn repeats_in(&self, stmt: &Stmt, changed_arrays: &BTreeSet<&str>) -> bool {
         let unit = self.part.unit;
         let mut inner = BTreeSet::new();
         Node::Stmt(stmt).walk(&mut |node| match node {
@@ -146,7 +166,9 @@ impl MultiplyAdd<'_> {
         let declared = declared_in(Node::Stmt(stmt));
         let mut changing = &assigned_in(unit, Node::Stmt(stmt)) | &declared;
         changing.retain(|it| unit.types.is_scalar(unit.symbols[*it].ty) && !inner.contains(it));
-        let is_invariant = |expr: &Expr| named_in(Node::Expr(expr)).is_disjoint(&changing);
+        let changes =
+            |it: &SymbolId| changing.contains(it) || changed_arrays.contains(&*unit.symbols[*it].name);
+        let is_invariant = |expr: &Expr| !named_in(Node::Expr(expr)).iter().any(changes);
         let is_one_place =
             |target: &Expr| target.as_name().map_or(is_invariant(target), |it| !declared.contains(&it));
         let is_load = |expr: &Expr| {
@@ -166,8 +188,11 @@ impl MultiplyAdd<'_> {
 
 impl<'p> Reach<'p> {
     pub fn of(program: &'p Program, loops: &[LoopSite<'p>]) -> Reach<'p> {
-        let mut parts =
-            Vec::from_iter(loops.iter().map(|it| Part { unit: it.unit, stmt: it.stmt, callee: None }));
+        let parts = loops.iter().map(|it| Part { unit: it.unit, stmt: it.stmt, callee: None });
+        Reach::from(program, parts.collect())
+    }
+
+    fn from(program: &'p Program, mut parts: Vec<Part<'p>>) -> Reach<'p> {
         let mut done = 0;
         while let Some(&Part { unit, stmt, .. }) = parts.get(done) {
             done += 1;
@@ -195,15 +220,15 @@ impl<'p> Reach<'p> {
         let stored = self.stored_products();
         let mut found = Vec::new();
         for &part in &self.parts {
-            let mut assigned = Vec::new();
+            let mut targets = Vec::new();
             walk_exprs(Node::Stmt(part.stmt), &mut |expr| {
                 if let ExprKind::Assign { target, value, .. } = &expr.kind {
-                    assigned.push((value.bare(), &**target));
+                    targets.push((value.bare(), &**target));
                 }
                 let (operands, target) = match &expr.kind {
                     ExprKind::Binary(BinaryOp::Add | BinaryOp::Sub, left, right) => (
                         [&**left, &**right],
-                        assigned.iter().rfind(|it| std::ptr::eq(it.0, expr)).map(|it| it.1),
+                        targets.iter().rfind(|it| std::ptr::eq(it.0, expr)).map(|it| it.1),
                     ),
                     ExprKind::Assign { op: Some(BinaryOp::Add | BinaryOp::Sub), target, value } => {
                         ([&**target, &**value], Some(&**target))
@@ -233,6 +258,25 @@ impl<'p> Reach<'p> {
             });
         }
         found
+    }
+
+    /// The names through which memory is written, or is handed to a callee.
+    fn changed_arrays(&self) -> BTreeSet<&'p str> {
+        let mut names = BTreeSet::new();
+        for &Part { unit, stmt, .. } in &self.parts {
+            walk_exprs(Node::Stmt(stmt), &mut |expr| {
+                let mut places = Vec::from_iter(assigned(expr).filter(|it| it.as_name().is_none()));
+                if matches!(expr.kind, ExprKind::Call { .. }) {
+                    places.extend(operands(expr).into_iter().filter(|it| unit.types.is_pointer(it.ty)));
+                }
+                let named =
+                    places.into_iter().flat_map(|it| named_in(Node::Expr(it))).map(|it| &unit.symbols[it]);
+                names.extend(
+                    named.filter(|it| unit.types.pointee(it.ty).is_some()).map(|it| it.name.as_str()),
+                );
+            });
+        }
+        names
     }
 
     /// Whether a callee has a product, which it may return.
@@ -299,7 +343,7 @@ impl<'p> Reach<'p> {
 #[derive(Clone, Copy)]
 enum Store<'p> {
     Lvalue(&'p Expr),
-    Declared(ctree::SymbolId),
+    Declared(SymbolId),
 }
 
 impl Store<'_> {

@@ -2,7 +2,7 @@
 
 use super::clause;
 use ctree::syntax::{declarators_in, walk_exprs};
-use ctree::{BinaryOp, ExprKind, Node, Storage, Unit};
+use ctree::{BinaryOp, Expr, ExprKind, Linkage, Node, Piece, Storage, Symbol, SymbolId, Unit};
 use std::collections::{BTreeMap, BTreeSet};
 
 /// In the order in which a directive has them.
@@ -100,7 +100,8 @@ pub fn free_variables<'u>(unit: &'u Unit, node: Node) -> Vec<&'u str> {
     let mut seen = BTreeSet::from_iter(own.map(|declarator| declarator.symbol));
     let mut free = Vec::new();
     walk_exprs(node, &mut |expr| {
-        if let ExprKind::Name(id) = expr.kind
+        let named = if let ExprKind::Name(id) = expr.kind { Some(id) } else { constant_variable(unit, expr) };
+        if let Some(id) = named
             && seen.insert(id)
             && unit.symbols[id].storage().is_some_and(|storage| storage != Storage::Thread)
         {
@@ -108,4 +109,13 @@ pub fn free_variables<'u>(unit: &'u Unit, node: Node) -> Vec<&'u str> {
         }
     });
     free
+}
+
+/// New code has a named constant as a word, and that may be a `const` variable.
+fn constant_variable(unit: &Unit, expr: &Expr) -> Option<SymbolId> {
+    let ExprKind::Template(template) = &expr.kind else { return None };
+    let [Piece::Text(word)] = &template.pieces[..] else { return None };
+    let name = word.strip_prefix('(')?.strip_suffix(')')?;
+    let is_constant = |it: &Symbol| it.linkage != Linkage::None && unit.types.qualifiers(it.ty).constant;
+    unit.symbols.iter().find(|(_, it)| it.name == name && is_constant(it)).map(|(id, _)| id)
 }
