@@ -175,6 +175,9 @@ mod quick {
         };
         assert_eq!([has_team(""), has_team("forces();")], [false, true]);
         assert!(!has_team("forces(); x[0] += dt * rate;"));
+        sandbox.succeeds("xmlcetus p.c | looper | OCL_ICD_VENDORS=$PWD loopripper -p 6 | sirius > new.c");
+        let calls = |flag| sandbox.succeeds(&format!("gcc -O2 {flag} -S new.c -o -")).contains("lr_finish");
+        assert_eq!([calls(""), calls("-mfma")], [true, false]);
     }
 
     #[test]

@@ -34,6 +34,12 @@ static __inline__ __attribute__((__unused__)) int lr_rounds_as_devices(void) {
     return !lr_mode;
 }
 
+#ifdef __FP_FAST_FMA
+#define LR_FUSES 1
+#else
+#define LR_FUSES 0
+#endif
+
 /* A kernel's text is compiled here for the host's threads, and kept as a string for the devices. */
 #define LR_SOURCE(name, ...) static const char name[] = #__VA_ARGS__; __VA_ARGS__
 #define LR_KERNEL static

@@ -12,6 +12,7 @@ pub struct Nest {
     pub kernels: usize,
     /// Its data stays on the device from one launch to the next.
     pub is_resident: bool,
+    pub finish: Stmt,
     /// For its seal.
     pub context: u32,
 }
@@ -71,12 +72,14 @@ fn replace_loop(stmt: &mut Stmt, edits: &mut Edits, renaming: &mut Renaming) {
     if nest.is_none() && launch.is_none() {
         return;
     }
-    let is_resident = nest.as_ref().is_some_and(|nest| nest.is_resident);
+    let finish = nest.as_ref().filter(|nest| nest.is_resident).map(|nest| nest.finish.clone());
     let build = |original: Stmt| {
-        let mut new = match launch {
-            Some(launch) => launch.or_else(original),
-            None if is_resident => code::stmt("then_finish", &[("nest", original.into())]),
-            None => original,
+        let mut new = match (launch, finish) {
+            (Some(launch), _) => launch.or_else(original),
+            (None, Some(finish)) => {
+                code::stmt("then_finish", &[("nest", original.into()), ("finish", finish.into())])
+            }
+            (None, None) => original,
         };
         renaming.templates(&mut new, |name| TEMPLATES.has(name));
         new

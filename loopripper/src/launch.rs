@@ -16,6 +16,15 @@ pub struct Guarded {
     checks: Vec<Stmt>,
     passed: String,
     launch: Vec<Stmt>,
+    finish: Stmt,
+}
+
+/// What brings a nest's data back to the host. A build that fuses, and so has none of the launches, must not have
+/// this call either: it would change which products the compiler moves, and so how they round.
+pub fn finish(kernels: &[Kernel]) -> Stmt {
+    let unfused = format!("!defined {}", rewrite::fusing::MACRO);
+    let needs_unfused = kernels.iter().all(|it| it.assumptions.at_site.conditions.contains(&unfused));
+    code::stmt(if needs_unfused { "finish_unless_fused" } else { "finish" }, &[])
 }
 
 impl Guarded {
@@ -25,7 +34,7 @@ impl Guarded {
             before: self.checks,
             test: build::word(self.passed),
             new: self.launch,
-            original: build::list(vec![code::stmt("finish", &[]), original]),
+            original: build::list(vec![self.finish, original]),
             after: Vec::new(),
         })
     }
@@ -48,7 +57,7 @@ impl<'u> Launcher<'u> {
         self.code.helpers.definitions()
     }
 
-    pub fn guarded(&mut self, kernel: &Kernel) -> Guarded {
+    pub fn guarded(&mut self, kernel: &Kernel, finish: Stmt) -> Guarded {
         let root = &kernel.grid.dimensions[0].header;
         let mut checks = self.tests(&grid::checks_of(kernel.plan));
         checks.extend(guard::inspections(&mut self.code, &kernel.plan.guard, &self.passed));
@@ -69,6 +78,7 @@ impl<'u> Launcher<'u> {
             checks,
             passed: self.passed.clone(),
             launch: kernel.launch.clone(),
+            finish,
         }
     }
 

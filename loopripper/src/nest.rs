@@ -76,11 +76,15 @@ fn choose(memory: &Memory, options: &Options) -> Result<(Outcome, Edits)> {
             && configuration.assumptions(&[site], &Reliance::default()).is_empty();
         let stmts = Vec::from_iter(found.kernels.iter().map(|kernel| kernel.site.stmt));
         let context = configuration.context(site.unit_index, &stmts, Copied::Layouts);
-        edits.nests.insert(site.looped.id, Nest { kernels: found.kernels.len(), is_resident, context });
+        let finish = crate::launch::finish(&found.kernels);
+        let nest = Nest { kernels: found.kernels.len(), is_resident, finish: finish.clone(), context };
+        edits.nests.insert(site.looped.id, nest);
         for kernel in &found.kernels {
             outcome.kernels.push((kernel.site.place(), kernel.source.clone()));
             arrays.extend(kernel.lowering.arrays.iter().map(|it| print::expr(site.unit, &it.outside)));
-            edits.launches.insert(kernel.site.looped.id, launchers[site.unit_index].guarded(kernel));
+            edits
+                .launches
+                .insert(kernel.site.looped.id, launchers[site.unit_index].guarded(kernel, finish.clone()));
             let items = edits.items.entry((site.unit_index, site.function.symbol)).or_default();
             items.push(kernel.item(&site.place(), is_resident));
         }

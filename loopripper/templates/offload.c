@@ -269,8 +269,11 @@ $stmts
 //@ finish
 lr_finish();
 
+//@ finish_unless_fused
+LR_FUSES ? (void)0 : lr_finish();
+
 //@ then_finish
 {
     $nest
-    lr_finish();
+    $finish
 }
