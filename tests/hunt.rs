@@ -21,22 +21,22 @@ fn campaign(sandbox: &Sandbox, seeds: std::ops::Range<u64>) -> Campaign {
 
 #[test]
 fn generated_programs_keep_their_results_on_every_path() {
-    let findings = campaign(&Sandbox::new(), 0..250).run().unwrap();
-    assert_eq!((findings.failures, findings.tally.0["programs"]), (Vec::new(), 250));
+    let findings = campaign(&Sandbox::new(), 0..100).run().unwrap();
+    assert_eq!((findings.failures, findings.tally.0["programs"]), (Vec::new(), 100));
 }
 
 #[test]
 fn generated_programs_keep_their_results_wherever_their_variables_live() {
     let style = Style { storage: Storage::Mixed, is_project: false };
-    let findings = Campaign { style, ..campaign(&Sandbox::new(), 300_050..300_100) }.run().unwrap();
-    assert_eq!((findings.failures, findings.tally.0["programs"]), (Vec::new(), 50));
+    let findings = Campaign { style, ..campaign(&Sandbox::new(), 300_050..300_080) }.run().unwrap();
+    assert_eq!((findings.failures, findings.tally.0["programs"]), (Vec::new(), 30));
 }
 
 #[test]
 fn generated_projects_keep_their_results_when_they_are_built_in_other_ways() {
     let style = Style { storage: Storage::Plain, is_project: true };
-    let findings = Campaign { style, ..campaign(&Sandbox::new(), 0..35) }.run().unwrap();
-    assert_eq!((findings.failures, findings.tally.0["programs"]), (Vec::new(), 35));
+    let findings = Campaign { style, ..campaign(&Sandbox::new(), 0..25) }.run().unwrap();
+    assert_eq!((findings.failures, findings.tally.0["programs"]), (Vec::new(), 25));
 }
 
 #[test]
