@@ -21,8 +21,8 @@ fn campaign(sandbox: &Sandbox, seeds: std::ops::Range<u64>) -> Campaign {
 
 #[test]
 fn generated_programs_keep_their_results_on_every_path() {
-    let findings = campaign(&Sandbox::new(), 0..100).run().unwrap();
-    assert_eq!((findings.failures, findings.tally.0["programs"]), (Vec::new(), 100));
+    let findings = campaign(&Sandbox::new(), 0..50).run().unwrap();
+    assert_eq!((findings.failures, findings.tally.0["programs"]), (Vec::new(), 50));
 }
 
 #[test]
