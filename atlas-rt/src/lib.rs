@@ -15,6 +15,7 @@
 mod abi;
 mod attempt;
 mod board;
+mod cores;
 mod cpu;
 mod governor;
 mod leader;

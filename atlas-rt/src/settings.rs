@@ -2,7 +2,7 @@
 
 use crate::atomic::AtomicU64;
 use crate::atomic::Ordering::{Acquire, Relaxed, Release};
-use crate::{sys, team};
+use crate::{cores, sys, team};
 use core::ffi::CStr;
 
 static DEFAULTS: [AtomicU64; 4] = [const { AtomicU64::new(0) }; 4];
@@ -59,9 +59,10 @@ fn read() -> u64 {
         DEFAULTS[1].store(block, Relaxed);
     }
     let is_forced = number(c"ATLAS_FALLBACK") == Some(0);
-    let threads = number(c"OMP_NUM_THREADS").filter(|count| *count > 0).or(default(0)).unwrap_or_else(cores);
+    let asked = number(c"OMP_NUM_THREADS").filter(|count| *count > 0).or(default(0));
+    let threads = asked.unwrap_or_else(|| cores::count().min(cores::quota()));
     // A thread without a core would only keep the others waiting.
-    let threads = if is_forced { threads } else { threads.min(cores()) };
+    let threads = if is_forced { threads } else { threads.min(cores::count()) };
     let flags = u64::from(is_forced) * IS_FORCED
         + u64::from(number(c"ATLAS_STATS").is_some_and(|it| it > 0)) * HAS_STATISTICS;
     let word = (threads - 1).min(team::MOST_WORKERS as u64) << 8 | flags | IS_READ;
@@ -71,12 +72,5 @@ fn read() -> u64 {
 
 /// The number that a variable starts with.
 fn number(name: &CStr) -> Option<u64> {
-    // SAFETY: getenv returns null or a C string.
-    let text = unsafe { CStr::from_ptr(sys::getenv(name.as_ptr()).as_ref()?) }.to_bytes().trim_ascii();
-    let digits = text.iter().take_while(|byte| byte.is_ascii_digit()).take(9);
-    digits.fold(None, |number, digit| Some(number.unwrap_or(0) * 10 + u64::from(digit - b'0')))
-}
-
-fn cores() -> u64 {
-    sys::allowed_cores().iter().map(|word| u64::from(word.count_ones())).sum::<u64>().max(1)
+    cores::leading_number(sys::variable(name)?)
 }

@@ -1,10 +1,12 @@
 //! What the library needs from libc and Linux. The layouts are those of x86-64 and AArch64.
 
-use core::ffi::{c_char, c_int, c_long, c_void};
+use core::ffi::{CStr, c_char, c_int, c_long, c_void};
 use core::fmt::{self, Write};
 use core::sync::atomic::AtomicU32;
 
 pub type Thread = usize;
+/// A bit for each core.
+pub type CoreSet = [u64; 64];
 pub type SignalSet = [u64; 16];
 
 #[repr(C)]
@@ -44,7 +46,7 @@ unsafe extern "C" {
     pub safe fn raise(signal: c_int) -> c_int;
     pub safe fn __errno_location() -> *mut c_int;
     pub fn _longjmp(buffer: *mut c_void, value: c_int) -> !;
-    pub fn getenv(name: *const c_char) -> *const c_char;
+    fn getenv(name: *const c_char) -> *const c_char;
     pub fn atexit(function: extern "C" fn()) -> c_int;
     pub fn uselocale(locale: usize) -> usize;
     safe fn __ctype_b_loc() -> *const usize;
@@ -123,20 +125,40 @@ pub fn reserve<T>() -> Option<*mut T> {
     (at.addr() != usize::MAX).then_some(at.cast())
 }
 
-/// The cores that this thread may run on, a bit each.
-pub fn allowed_cores() -> [u64; 64] {
+pub fn variable(name: &CStr) -> Option<&'static [u8]> {
+    // SAFETY: getenv returns null or a C string, which callers read at once.
+    Some(unsafe { CStr::from_ptr(getenv(name.as_ptr()).as_ref()?) }.to_bytes())
+}
+
+/// The start of a small file, or nothing. The program may have its own `open` or `read`.
+pub fn read_file<'b>(path: &CStr, buffer: &'b mut [u8]) -> &'b [u8] {
+    const CALLS: [c_long; 3] = if cfg!(target_arch = "x86_64") { [257, 0, 3] } else { [56, 63, 57] };
+    const WORKING_FOLDER: c_long = -100;
+    const READ_ONLY_UNTIL_EXEC: c_long = 0x80000;
+    let [open, read, close] = CALLS;
+    // SAFETY: the path is a C string, and the length is the buffer's. A failed `open` makes the other calls fail.
+    let length = unsafe {
+        let file = syscall(open, WORKING_FOLDER, path.as_ptr(), READ_ONLY_UNTIL_EXEC);
+        let length = syscall(read, file, buffer.as_mut_ptr(), buffer.len());
+        syscall(close, file);
+        length
+    };
+    buffer.get(..length as usize).unwrap_or_default()
+}
+
+/// The cores that this thread may run on.
+pub fn affinity() -> CoreSet {
     let mut set = [0; 64];
     // SAFETY: the size is that of the set.
     unsafe { sched_getaffinity(0, size_of_val(&set), set.as_mut_ptr()) };
     set
 }
 
-/// Linux may queue a new thread behind its creator, for milliseconds. This moves it without pinning it.
+/// Linux may queue a new thread behind its creator, for milliseconds. This moves it, and leaves it `all`.
 ///
 /// # Safety
 /// The thread has not been joined.
-pub unsafe fn move_off_this_core(thread: Thread) {
-    let all = allowed_cores();
+pub unsafe fn move_off_this_core(thread: Thread, all: CoreSet) {
     let core = sched_getcpu() as usize;
     let mut others = all;
     others[core / 64 % all.len()] &= !(1 << (core % 64));

@@ -6,7 +6,7 @@ use crate::attempt::{CALLED_OFF, FAULTED, Job, Workspace};
 use crate::board::{Chunk, Line};
 use crate::log::Log;
 use crate::team::{BOARD, MOST_WORKERS, SLOTS};
-use crate::{cpu, signals, sys};
+use crate::{cores, cpu, signals, sys};
 use core::ffi::c_void;
 use core::ops::Range;
 use core::ptr::null_mut;
@@ -134,7 +134,7 @@ impl Worker {
             sys::pthread_sigmask(sys::SIG_SETMASK, &raw const mask, null_mut());
             sys::pthread_attr_destroy(&raw mut attributes);
             if error == 0 {
-                sys::move_off_this_core(thread);
+                sys::move_off_this_core(thread, cores::allowed());
             }
             error == 0
         };

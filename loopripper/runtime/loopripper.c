@@ -14,6 +14,7 @@
 #include <link.h>
 #include <omp.h>
 #include <pthread.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <stdint.h>
@@ -27,6 +28,7 @@
 
 #include "interface.h"
 #include "preludes.h"
+#include "quota.h"
 #include "shared.h"
 
 #include "footprint.c"

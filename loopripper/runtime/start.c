@@ -149,16 +149,31 @@ static void build_all(void) {
     }
 }
 
+/* OpenMP may have bound this thread to one of its places. Gives it all of them, and says whether it did. */
+static int unbind(cpu_set_t *bound) {
+    if (omp_get_proc_bind() == omp_proc_bind_false || sched_getaffinity(0, sizeof *bound, bound) != 0)
+        return 0;
+    cpu_set_t all = *bound;
+    for (int place = 0; place < omp_get_num_places(); place++) {
+        int cores[omp_get_place_num_procs(place) + 1];
+        omp_get_place_proc_ids(place, cores);
+        for (int at = 0; at < omp_get_place_num_procs(place); at++)
+            CPU_SET(cores[at], &all);
+    }
+    return sched_setaffinity(0, sizeof all, &all) == 0;
+}
+
 static void start(void) {
     static executor devices[MOST_DEVICES], own = {.name = "host", .kind = HOST};
     const char *share = setting("LOOPRIPPER_CPU_SHARE", LR_CPU_SHARE), *wanted = setting("LOOPRIPPER_DEVICES", NULL);
     /* Some drivers call rand, and the program must still get its own numbers. */
     static int32_t own_numbers[32];
     char *programs_numbers = initstate(1, (char *)own_numbers, sizeof own_numbers);
-    /* The threads that MPI and the drivers start inherit this mask. */
+    /* The threads that MPI and the drivers start inherit this mask, and these cores. */
     sigset_t programs_mask;
+    cpu_set_t programs_cores;
     block_signals(&programs_mask);
-    int error = errno, others = join_ranks();
+    int error = errno, was_bound = unbind(&programs_cores), others = join_ranks();
     is_on = !wanted || strcmp(wanted, "none") != 0;
     is_share_given = *share != 0;
     cpu_share = strcmp(share, "measured") == 0 ? MEASURED : number_setting("LOOPRIPPER_CPU_SHARE", share, MEASURED, 100);
@@ -174,7 +189,7 @@ static void start(void) {
     }
     if (count && !lane_count)
         note("LOOPRIPPER_DEVICES names no device");
-    host = &lanes[lane_count], own.units = omp_get_max_threads();
+    host = &lanes[lane_count], own.units = bfca_gate_quota();
     add_lane(&own, 0);
     for (int number = 1; number <= others; number++) {
         executor *other = allocate(1, sizeof *other);
@@ -184,6 +199,8 @@ static void start(void) {
     }
     build_all();
     pthread_sigmask(SIG_SETMASK, &programs_mask, NULL);
+    if (was_bound)
+        sched_setaffinity(0, sizeof programs_cores, &programs_cores);
     if (rank) {
         serve(recall);
         stop();

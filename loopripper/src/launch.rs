@@ -8,6 +8,7 @@ use ctree::facts::Check;
 use ctree::syntax::{any_expr, named_in};
 use ctree::{Expr, ExprKind, Fill, Node, Stmt, SymbolId, UnaryOp, Unit, build, print};
 use rewrite::assumptions::{Assumptions, Versions};
+use rewrite::gate::Size;
 use rewrite::{Emitter, guard};
 
 /// A launch, with what decides whether it is made.
@@ -45,12 +46,14 @@ pub struct Launcher<'u> {
     code: Emitter<'u>,
     /// The variable that says whether all checks so far have passed.
     passed: String,
+    /// The operations that a launch needs, or 0.
+    least_work: u64,
 }
 
 impl<'u> Launcher<'u> {
-    pub fn new(unit: &'u Unit) -> Launcher<'u> {
+    pub fn new(unit: &'u Unit, least_work: u64) -> Launcher<'u> {
         let mut code = Emitter::new(unit, "offload_");
-        Launcher { passed: code.fresh("may_launch"), code }
+        Launcher { passed: code.fresh("may_launch"), code, least_work }
     }
 
     pub fn helpers(&self) -> Vec<Stmt> {
@@ -71,6 +74,14 @@ impl<'u> Launcher<'u> {
         }
         let mut tests = kernel.assumptions.tests();
         tests.extend(same_layouts(kernel));
+        if self.least_work > 0 {
+            let work = &kernel.plan.work;
+            let operations = work.operations * if work.uneven { 8 } else { 1 };
+            tests.extend(
+                Size::of_loop(kernel.plan, operations, work.factors.clone(), self.least_work)
+                    .map(Size::suffices),
+            );
+        }
         tests.push(code::expr("is_on", &[("trips", root.trips(kernel.site.unit).into())]));
         checks.insert(0, build::define_as("int", &self.passed, build::all(tests)));
         Guarded {

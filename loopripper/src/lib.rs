@@ -57,6 +57,9 @@ pub struct Options {
     /// Without -p, leave nests that take less than this share of the profiled run
     #[arg(long, value_name = "PERCENT", default_value_t = 5.0, value_parser = stage::percent)]
     pub min_percent: f64,
+    /// At run time, take the original loop if a launch would have fewer operations than about this
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    pub least_work: u64,
     /// A table of what library functions do, as for looper; may repeat
     #[arg(long, value_name = "FILE")]
     pub effects: Vec<PathBuf>,

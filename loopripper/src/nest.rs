@@ -58,7 +58,8 @@ fn choose(memory: &Memory, options: &Options) -> Result<(Outcome, Edits)> {
         linking: check_linking(program),
         names: Names::of_all(&program.units),
     };
-    let mut launchers = Vec::from_iter(program.units.iter().map(Launcher::new));
+    let mut launchers =
+        Vec::from_iter(program.units.iter().map(|unit| Launcher::new(unit, options.least_work)));
     let mut outcome = Outcome::default();
     let mut edits = Edits::default();
     let mut arrays = Vec::new();

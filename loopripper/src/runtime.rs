@@ -43,9 +43,12 @@ pub fn write(folder: &Path) -> Result<PathBuf> {
         cuda = literal(Target::Cuda),
         opencl = literal(Target::Opencl)
     );
-    for (name, text) in
-        FILES.into_iter().chain([("interface.h", interface().as_str()), ("preludes.h", preludes.as_str())])
-    {
+    let made = [
+        ("interface.h", interface()),
+        ("preludes.h", preludes),
+        ("quota.h", rewrite::gate::quota_function()),
+    ];
+    for (name, text) in FILES.into_iter().chain(made.iter().map(|(name, text)| (*name, text.as_str()))) {
         stage::write_whole(&folder.join(name), text.as_bytes())?;
     }
     Ok(folder.join(FILES[0].0))

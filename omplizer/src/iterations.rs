@@ -8,6 +8,7 @@ use ctree::facts::{Induction, Plan, Role};
 use ctree::syntax::{any_expr, assigned};
 use ctree::{BinaryOp, CountedLoop, Expr, ExprKind, Loop, LoopKind, Node, NodeMut, Stmt, Type};
 use rewrite::Emitter;
+use rewrite::gate::Size;
 use rewrite::openmp::{Schedule, Sharing};
 
 /// A chunk should take some microseconds, so that fetching it costs little.
@@ -42,35 +43,17 @@ pub fn schedule(looped: &Loop, plan: &Plan, draft: &Draft) -> Schedule {
     Schedule::Dynamic { chunk: Some(1 << chunk.ilog2()), is_monotonic }
 }
 
-/// Whether the loop has enough work to pay for its threads. `None` if it always has.
-pub fn is_worthwhile(looped: &Loop, plan: &Plan, extra_operations: u64) -> Option<Expr> {
+/// The work of an entry, and how much of it pays for threads. `None` if it always has enough.
+pub fn size(looped: &Loop, plan: &Plan, extra_operations: u64) -> Option<Size> {
     let work = &plan.work;
-    let (operations, mut factors) = match measured(looped) {
-        Some(measured) if work.factors.is_empty() || measured > LEAST_OPERATIONS && work.uneven => {
-            (measured.max(work.operations), Vec::new())
-        }
+    let (operations, factors) = match measured(looped) {
+        Some(measured) if work.factors.is_empty() => (measured.max(work.operations), Vec::new()),
+        // What the factors do not show may be most of the work.
+        Some(measured) if measured > LEAST_OPERATIONS && work.uneven => (measured, Vec::new()),
         // Loops whose trip counts are not known may be far longer than was guessed.
         _ => (work.operations * if work.uneven { 8 } else { 1 }, work.factors.clone()),
     };
-    let budget = LEAST_OPERATIONS + extra_operations;
-    let least = match work.constant_trips {
-        Some(trips) => budget / operations.max(1).saturating_mul(trips.max(1)),
-        None => {
-            factors.insert(0, plan.trips.clone()?);
-            (budget / operations.max(1)).max(1)
-        }
-    };
-    if least == 0 {
-        return None;
-    }
-    if factors.len() > 1 {
-        factors[0] = build::cast("double", factors[0].clone());
-    }
-    let amount =
-        factors.into_iter().reduce(|product, factor| build::binary(BinaryOp::Mul, product, factor))?;
-    // The figure is an estimate, and should look like one.
-    let unit = 10u64.pow(least.ilog10().saturating_sub(1));
-    Some(build::binary(BinaryOp::Gt, amount, word(least / unit * unit)))
+    Size::of_loop(plan, operations, factors, LEAST_OPERATIONS + extra_operations)
 }
 
 /// A canonical loop's condition, with the first value in place of the index.

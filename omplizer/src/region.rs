@@ -1,15 +1,11 @@
 //! Walks a function and rewrites its chosen loops. Neighbours that need only a directive get one
-//! parallel region between them, which goes around the sequential loop that holds them if that has
-//! nothing else in it.
+//! parallel region between them.
 
-use crate::single::{EXACT, Plain, rewrite_loop};
+use crate::single::{EXACT, Plain, TWO_COPIES, rewrite_loop};
 use crate::units::{Context, holds_a_choice};
-use ctree::facts::{Cause, Induction, Obstacle, Strategy};
-use ctree::syntax::{any_expr, any_stmt, assigned_in, declared_in, mentions, named_in};
-use ctree::{
-    CountedLoop, Expr, ExprKind, Loop, LoopId, Node, NodeMut, Stmt, StmtKind, Storage, Unit, build,
-    neighbours,
-};
+use ctree::facts::Strategy;
+use ctree::syntax::{any_expr, any_stmt, assigned_in, declared_in, named_in};
+use ctree::{Expr, ExprKind, LoopId, Node, NodeMut, Stmt, StmtKind, Unit, build, neighbours};
 use rewrite::claim;
 use rewrite::openmp::{self, Construct, Directive, Sharing, free_variables};
 use std::ops::Range;
@@ -39,9 +35,7 @@ fn visit(context: &mut Context, stmt: &mut Stmt) -> Option<Plain> {
         alone(context, stmt, plain);
         return None;
     }
-    if stmt.as_loop().is_some_and(|looped| holds_only_choices(context, looped)) {
-        sequential_loop(context, stmt);
-    } else if let StmtKind::Block(_) = stmt.kind {
+    if let StmtKind::Block(_) = stmt.kind {
         let members = visit_each(context, stmt);
         group(context, stmt, members);
     } else {
@@ -83,9 +77,18 @@ fn visit_each(context: &mut Context, body: &mut Stmt) -> Vec<Option<Plain>> {
     body.statements_mut().iter_mut().map(|stmt| visit(context, stmt)).collect()
 }
 
-fn alone(context: &Context, stmt: &mut Stmt, plain: Plain) {
-    let condition = context
-        .when_ready([plain.id], build::conjunction(plain.is_worthwhile.into_iter().chain(plain.sizes)));
+fn alone(context: &mut Context, stmt: &mut Stmt, plain: Plain) {
+    let tests = Vec::from_iter(context.gate(plain.id, plain.size).into_iter().chain(plain.sizes));
+    if plain.keeps_original {
+        let condition = context.when_ready([plain.id], None);
+        let mut directive = Directive { condition, ..plain.worksharing }.combined();
+        context.share_the_rest(&mut directive, stmt, &[]);
+        let mut parallel = stmt.clone();
+        directive.annotate(context.code.unit, &mut parallel);
+        let test = build::all(plain.entry.into_iter().chain(tests));
+        return behind_gate(context, stmt, test, parallel, &plain.note, vec![plain.id]);
+    }
+    let condition = context.when_ready([plain.id], build::conjunction(tests));
     let mut directive = Directive { condition, ..plain.worksharing }.combined();
     context.share_the_rest(&mut directive, stmt, &[]);
     claim::replace(stmt, Strategy::Independent, &plain.note, vec![plain.id], |mut old| {
@@ -98,6 +101,28 @@ fn alone(context: &Context, stmt: &mut Stmt, plain: Plain) {
             None => old,
         }
     });
+}
+
+/// Replaces `stmt` with a choice between `parallel` and a copy of the user's text.
+fn behind_gate(
+    context: &mut Context,
+    stmt: &mut Stmt,
+    test: Expr,
+    parallel: Stmt,
+    note: &str,
+    loops: Vec<LoopId>,
+) {
+    let mut original = context.code.duplicate(stmt, context.next_loop);
+    original.walk_stmts_mut(&mut |inner| {
+        if let StmtKind::Loop(looped) = &mut inner.kind {
+            looped.annotations.clear();
+        }
+    });
+    let note = [note, TWO_COPIES].concat();
+    let sealed_with = context.choice.contexts[&loops[0]];
+    let either = build::either(test, vec![parallel], vec![original]);
+    claim::replace(stmt, Strategy::Independent, &note, loops, |_| either);
+    claim::seal(stmt, sealed_with);
 }
 
 /// Gives each run of plain loops in a block its region.
@@ -138,55 +163,6 @@ fn runs_from_the_end(
     runs
 }
 
-/// Whether a sequential loop has nothing but chosen loops in it, and every thread could run it by itself.
-fn holds_only_choices(context: &Context, looped: &Loop) -> bool {
-    let Some(plan) = looped.plan() else { return false };
-    let is_chosen = |stmt: &Stmt| {
-        let order = stmt.as_loop().and_then(|inner| context.choice.orders.get(&inner.id));
-        order.is_some_and(|order| !order.is_forced && order.strategy.is_proved())
-    };
-    let is_own = |index: &Induction| {
-        let storage = context.code.unit.symbols[index.symbol].storage();
-        !index.live_out && matches!(storage, Some(Storage::Automatic | Storage::Register))
-    };
-    plan.canonical
-        && !has_assumptions(context, looped.id)
-        && plan.inductions.iter().all(is_own)
-        && is_alike_in_all_threads(looped)
-        && looped.body.statements().iter().all(is_chosen)
-        && looped.left_alone().is_none()
-}
-
-/// Whether every thread would make the same of the loop's header, which a thread's own variables could prevent.
-fn is_alike_in_all_threads(looped: &Loop) -> bool {
-    let is_effect = |it: &Obstacle| matches!(it.cause, Cause::Effect { .. }) && !it.guarded;
-    looped.plan().is_some_and(|plan| plan.thread_locals.is_empty() && plan.statics.is_empty())
-        && !looped.facts.iter().flat_map(|facts| &facts.obstacles).any(is_effect)
-        && !looped.header().any(|part| any_expr(part, |expr| matches!(expr.kind, ExprKind::Call { .. })))
-}
-
-/// Every thread runs the sequential loop, with an index of its own.
-fn sequential_loop(context: &mut Context, stmt: &mut Stmt) {
-    let StmtKind::Loop(looped) = &mut stmt.kind else { return };
-    let Some(index) = CountedLoop::of(looped).map(|counted| counted.index) else {
-        return visit_children(context, NodeMut::Stmt(stmt));
-    };
-    let members = visit_each(context, &mut looped.body);
-    let unit = context.code.unit;
-    let is_decided_outside = |member: &Option<Plain>| {
-        member.as_ref().is_some_and(|plain| {
-            let mut tests = plain.is_worthwhile.iter().chain(&plain.sizes);
-            tests.all(|test| cannot_fault(unit, test) && !mentions(test, index))
-                && !changes_sizes(unit, &looped.body, plain)
-        })
-    };
-    if members.iter().all(is_decided_outside) {
-        share_region(context, stmt, &Vec::from_iter(members.into_iter().flatten()));
-    } else {
-        group(context, &mut looped.body, members);
-    }
-}
-
 /// Whether the test can be evaluated before its loop is known to run.
 fn cannot_fault(unit: &Unit, test: &Expr) -> bool {
     !any_expr(Node::Expr(test), |expr| match &expr.kind {
@@ -195,83 +171,65 @@ fn cannot_fault(unit: &Unit, test: &Expr) -> bool {
     })
 }
 
-/// Makes `stmt`, a block or a loop that holds just the members, one parallel region.
+/// Makes `stmt`, a block that holds just the members, one parallel region.
 fn share_region(context: &mut Context, stmt: &mut Stmt, members: &[Plain]) {
     let unit = context.code.unit;
-    let mut parallel = region_directive(unit, stmt, members);
-    parallel.condition = context.when_ready(members.iter().map(|plain| plain.id), parallel.condition);
-    parallel.default_none = context.allows_default_none(stmt);
-    let repeats = stmt.as_loop().is_some();
-    let body = if let StmtKind::Loop(looped) = &mut stmt.kind { &mut looped.body } else { &mut *stmt };
-    share_out_each(unit, body, members, repeats);
-    let note = match (repeats, members.len()) {
-        (true, 1) => {
-            "the inner loop's iterations are independent, and its threads stay for the whole outer loop"
-        }
-        (true, _) => {
-            "each inner loop's iterations are independent, and their threads stay for the whole outer loop"
-        }
-        (false, _) => "each loop's iterations are independent, and the loops share their threads",
-    };
-    let partner = if repeats { "the loop around it" } else { "its neighbours" };
-    for plain in members {
-        if let Some(decision) = context.choice.decisions.get_mut(&plain.id) {
-            decision.reason += &format!("; in one parallel region with {partner}");
+    let loops = Vec::from_iter(members.iter().map(|plain| plain.id));
+    for id in &loops {
+        if let Some(decision) = context.choice.decisions.get_mut(id) {
+            decision.reason += "; in one parallel region with its neighbours";
         }
     }
-    let loops = members.iter().map(|plain| plain.id).collect();
     let reassociates = any_stmt(Node::Stmt(stmt), |it| {
         it.as_loop().and_then(|it| it.facts.as_ref()).is_some_and(|it| it.reassociates)
     });
     let is_exact = !reassociates && members.iter().any(|plain| plain.note.ends_with(EXACT));
+    let note = "each loop's iterations are independent, and the loops share their threads";
     let note = [note, if is_exact { EXACT } else { "" }].concat();
-    claim::replace(stmt, Strategy::Independent, &note, loops, |old| parallel.before(unit, old));
+
+    let mut directive = region_directive(unit, stmt, members);
+    directive.default_none = context.allows_default_none(stmt);
+    let mut body = stmt.clone();
+    share_out_each(unit, &mut body, members);
+    let test = region_test(context, members);
+    if members.iter().all(|plain| plain.keeps_original) {
+        directive.condition = context.when_ready(loops.clone(), None);
+        return behind_gate(context, stmt, build::all(test), directive.before(unit, body), &note, loops);
+    }
+    directive.condition = context.when_ready(loops.clone(), test);
+    claim::replace(stmt, Strategy::Independent, &note, loops, |_| directive.before(unit, body));
 }
 
-fn region_directive(unit: &Unit, stmt: &Stmt, members: &[Plain]) -> Directive {
+fn region_directive(unit: &Unit, block: &Stmt, members: &[Plain]) -> Directive {
     let mut parallel = Directive::new(Construct::Parallel);
-    let mut shared = Vec::new();
-    let mut body = stmt;
-    let mut index = None;
-    if let Some(looped) = stmt.as_loop() {
-        shared.extend(looped.header().flat_map(|part| free_variables(unit, part)));
-        body = &looped.body;
-        if let Some(counted) = CountedLoop::of(looped) {
-            let name = index.insert(unit.symbols[counted.index].name.as_str());
-            if !counted.declares_index {
-                parallel.data.add(Sharing::Private, name);
+    for (inner, plain) in block.statements().iter().zip(members) {
+        for name in free_variables(unit, Node::Stmt(inner)) {
+            if !plain.worksharing.data.lists_as(Sharing::Private, name) {
+                parallel.data.add(Sharing::Shared, name);
             }
         }
     }
-    for (inner, plain) in body.statements().iter().zip(members) {
-        let free = free_variables(unit, Node::Stmt(inner)).into_iter();
-        shared.extend(free.filter(|name| !plain.worksharing.data.lists_as(Sharing::Private, name)));
-    }
-    for name in shared.into_iter().filter(|name| Some(*name) != index) {
-        parallel.data.add(Sharing::Shared, name);
-    }
+    parallel
+}
+
+fn region_test(context: &Context, members: &[Plain]) -> Option<Expr> {
     // The later loops' bounds may not be ready yet, so the first speaks for all.
-    let mut tests = Vec::new();
-    if members.iter().all(|plain| plain.is_worthwhile.is_some()) {
-        tests.extend(members[0].is_worthwhile.clone());
-    }
+    let size = if members.iter().all(|plain| plain.size.is_some()) { members[0].size.clone() } else { None };
+    let mut tests = Vec::from_iter(context.gate(members[0].id, size));
     for test in members.iter().flat_map(|plain| &plain.sizes) {
         if !tests.contains(test) {
             tests.push(test.clone());
         }
     }
-    parallel.condition = build::conjunction(tests);
-    parallel
+    build::conjunction(tests)
 }
 
 /// Gives each member its `omp for`, which waits for the other threads only if a later member needs that.
-fn share_out_each(unit: &Unit, body: &mut Stmt, members: &[Plain], repeats: bool) {
-    let together = if matches!(body.kind, StmtKind::Block(_)) { build::list } else { build::block };
+fn share_out_each(unit: &Unit, body: &mut Stmt, members: &[Plain]) {
     let mut since_barrier = 0;
     for (at, (inner, plain)) in body.statements_mut().iter_mut().zip(members).enumerate() {
         since_barrier += 1;
-        let goes_on =
-            members.get(at + 1).map_or(!repeats, |next| next.independent_of_previous >= since_barrier);
+        let goes_on = members.get(at + 1).is_none_or(|next| next.independent_of_previous >= since_barrier);
         if !goes_on {
             since_barrier = 0;
         }
@@ -284,7 +242,7 @@ fn share_out_each(unit: &Unit, body: &mut Stmt, members: &[Plain], repeats: bool
             if !goes_on {
                 stmts.push(openmp::barrier());
             }
-            together(stmts).kind
+            build::list(stmts).kind
         });
     }
 }

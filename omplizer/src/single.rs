@@ -9,18 +9,23 @@ use ctree::facts::{Decision, Plan, Privatization, Role, Strategy, Subject};
 use ctree::syntax::named_in;
 use ctree::{BinaryOp, CountedLoop, Expr, ExprKind, Loop, LoopId, Node, Stmt, StmtKind};
 use rewrite::assumptions::{Assumptions, Versions};
+use rewrite::gate::Size;
 use rewrite::openmp::{Construct, Directive, Schedule, Sharing};
 use rewrite::{claim, guard};
 
 /// Ends the comment of a site whose reductions are exact, so that `bfca check` sees when one no longer is.
 pub const EXACT: &str = " (exact)";
+/// In the comment of a site that has the user's loop twice for the gate's sake alone.
+pub const TWO_COPIES: &str = "; the plain copy runs when threads would not pay";
 
 /// A loop that needs only a directive, and so can share a parallel region with its neighbours.
 pub struct Plain {
     pub id: LoopId,
     /// Its `for`, without the variables that are only shared.
     pub worksharing: Directive,
-    pub is_worthwhile: Option<Expr>,
+    pub size: Option<Size>,
+    /// Whether a second copy of it is to run when the gate says no.
+    pub keeps_original: bool,
     /// Unless these hold, it must have one thread.
     pub sizes: Vec<Expr>,
     /// The test that must come first, if the compiler could miscount the loop when it is empty.
@@ -180,6 +185,14 @@ impl Rewriter<'_, '_, '_> {
             || !self.plan.guard.is_empty()
             || !self.draft.reservations.is_empty()
             || !self.assumptions.is_empty()
+            || self.may_be_tiny_often()
+    }
+
+    /// Even a parallel construct that starts no thread would then cost more than the loop.
+    fn may_be_tiny_often(&self) -> bool {
+        let choice = &self.context.choice;
+        let id = self.original.id;
+        choice.gates[&id].may_repeat && self.size().is_some() && !choice.unique.contains(&id)
     }
 
     fn is_plain(&self) -> bool {
@@ -189,7 +202,7 @@ impl Rewriter<'_, '_, '_> {
             && self.plan.guard.is_empty()
             && self.plan.thread_locals.is_empty()
             && !self.assumptions.has_tests()
-            && (self.assumptions.is_empty() || !self.plan.may_miscount)
+            && (self.assumptions.is_empty() || !self.plan.may_miscount && !self.may_be_tiny_often())
     }
 
     fn into_plain(self, note: String) -> Plain {
@@ -200,7 +213,8 @@ impl Rewriter<'_, '_, '_> {
         };
         Plain {
             id: self.original.id,
-            is_worthwhile: self.is_worthwhile(),
+            size: self.size(),
+            keeps_original: self.may_be_tiny_often(),
             sizes: self.plan.sizes.clone(),
             entry,
             independent_of_previous: self.plan.independent_of_previous,
@@ -209,7 +223,11 @@ impl Rewriter<'_, '_, '_> {
         }
     }
 
-    fn is_worthwhile(&self) -> Option<Expr> {
+    fn gate(&self) -> Option<Expr> {
+        self.context.gate(self.original.id, self.size())
+    }
+
+    fn size(&self) -> Option<Size> {
         if self.order.is_forced {
             return None;
         }
@@ -222,7 +240,7 @@ impl Rewriter<'_, '_, '_> {
                 filled_bytes += unit.types.size_of(unit.symbols[symbol].ty).unwrap_or(0);
             }
         }
-        iterations::is_worthwhile(self.original, self.plan, filled_bytes / 2)
+        iterations::size(self.original, self.plan, filled_bytes / 2)
     }
 
     /// The whole of the shape that [`Draft`] shows.
@@ -249,7 +267,10 @@ impl Rewriter<'_, '_, '_> {
         } else if self.needs_entry_test() {
             tests.extend(self.entry_tests()?);
         }
-        tests.extend(self.is_worthwhile());
+        if self.is_wavefront() && !self.order.is_forced {
+            tests.extend(wavefront::is_wide_enough(self.original));
+        }
+        tests.extend(self.gate());
         tests.extend(self.plan.sizes.iter().cloned());
         let mut tests = self.with_guard(tests, &mut before);
         if tests.is_empty() {
@@ -269,8 +290,7 @@ impl Rewriter<'_, '_, '_> {
 
     /// The loop with its directives, behind a test that it has an iteration if it needs one.
     fn build_without_fallback(mut self, edited: Stmt) -> Option<Stmt> {
-        let condition =
-            build::conjunction(self.is_worthwhile().into_iter().chain(self.plan.sizes.iter().cloned()));
+        let condition = build::conjunction(self.gate().into_iter().chain(self.plan.sizes.iter().cloned()));
         let mut parallel = self.parallel_version(edited, condition)?;
         if !self.needs_entry_test() {
             return parallel.pop();

@@ -1,10 +1,15 @@
-//! Asks the start-up code, in a region's `if` clause, for the protections that its loops need.
+//! What a region asks before it uses threads: whether they will pay, and whether they are ready.
 
 use crate::units::Context;
 use ctree::{Expr, LoopId};
+use rewrite::gate::Size;
 use rewrite::threads::Protections;
 
 impl Context<'_, '_> {
+    pub fn gate(&self, id: LoopId, size: Option<Size>) -> Option<Expr> {
+        self.choice.gates[&id].test(&self.code.helpers, size)
+    }
+
     /// `condition` comes first, so that a loop which is too small for threads pays nothing.
     pub fn when_ready(
         &self,

@@ -7,12 +7,29 @@ use crate::LOOPS;
 use crate::draft::Draft;
 use crate::iterations::advanced;
 use ctree::build::{self, word};
-use ctree::{CountedLoop, Fill, Loop, Stmt};
+use ctree::{BinaryOp, CountedLoop, Expr, Fill, Loop, Stmt};
 use rewrite::Emitter;
 use rewrite::openmp::Sharing;
 
 /// Further threads would spend their time filling the pipeline.
 const MOST_LANES: u32 = 64;
+
+/// A row must have this many operations where threads take single rows, since they meet many times in each.
+const LEAST_ROW_OPERATIONS: u64 = 16_000;
+/// Where they take bands, narrower tiles would use little of each cache line.
+const LEAST_COLUMNS: u64 = 128;
+
+/// The test that the nest's shape suits a pipeline. `None` if any shape does.
+pub fn is_wide_enough(looped: &Loop) -> Option<Expr> {
+    let inner = looped.only_inner()?.plan()?;
+    let cell = inner.work.guess.max(1);
+    let least = LEAST_ROW_OPERATIONS / cell;
+    let least = if looped.plan()?.skew? == 0 { least.min(LEAST_COLUMNS) } else { least };
+    if least < 2 {
+        return None;
+    }
+    Some(build::binary(BinaryOp::Ge, inner.trips.clone()?, word(1u64 << least.ilog2())))
+}
 
 /// One of the two loops, counted by a number of its own.
 struct Axis {

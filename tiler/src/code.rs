@@ -4,7 +4,9 @@ use crate::indices::{Poly, Var};
 use crate::nest::{Element, Local, Nest, Statement, names};
 use ctree::build::{self, binary, word};
 use ctree::{BinaryOp, Expr, Fill, Length, Names, Node, Stmt, Templates, Type, TypeId, Types, UnaryOp, Unit};
+use rewrite::gate::Gate;
 use rewrite::helpers::{Group, Helpers, OVERLAP};
+use rewrite::openmp::{Construct, Directive};
 
 pub const NEST: Templates = Templates(include_str!("../templates/nest.c"));
 pub const BOUNDS: Group =
@@ -60,9 +62,16 @@ pub struct Writer<'a> {
     pub helpers: &'a Helpers,
     /// Each size as an `int`.
     pub sizes: Vec<String>,
+    pub gate: Gate,
 }
 
 impl Writer<'_> {
+    /// The start of a parallel region. The nest's guard has seen to its size, which leaves the machine's load.
+    pub fn region(&self, construct: Construct, is_in_a_loop: bool) -> Directive {
+        let gate = Gate { may_repeat: self.gate.may_repeat || is_in_a_loop, ..self.gate };
+        Directive { condition: gate.test(self.helpers, None), ..Directive::new(construct) }
+    }
+
     pub fn call(&self, helper: &'static str, first: Expr, second: Expr) -> Expr {
         build::call(&self.helpers.name(helper), first, second)
     }

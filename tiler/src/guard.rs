@@ -5,7 +5,7 @@ use crate::dependences::Dependences;
 use crate::indices::{Poly, Var};
 use crate::nest::{Element, Nest, Reach};
 use crate::variants::Schedule;
-use crate::{LARGEST_SIZE, kernel, loops};
+use crate::{LARGEST_SIZE, kernel, loops, shape};
 use ctree::build::{self, binary, word};
 use ctree::facts::Extent;
 use ctree::{BinaryOp, Expr, ExprKind, Fill, Names, Stmt, Type, Unit, print};
@@ -22,6 +22,7 @@ pub struct Surroundings<'a> {
     /// Fewer statement instances than this run as they were written.
     pub least_work: u32,
     pub protections: rewrite::threads::Protections,
+    pub gate: rewrite::gate::Gate,
     pub digest: Option<(crate::Digest, ctree::LoopId)>,
 }
 
@@ -36,22 +37,20 @@ struct Buffer {
 pub fn write(mut around: Surroundings, schedule: &Schedule) -> Option<Vec<(&'static str, Fill)>> {
     let nest = around.dependences.nest;
     let (sizes, definitions) = name_sizes(around.unit, nest, &mut around.names);
-    let writer = Writer { unit: around.unit, nest, helpers: around.helpers, sizes };
+    let writer = Writer { unit: around.unit, nest, helpers: around.helpers, sizes, gate: around.gate };
     let [fits, pool] = ["fits", "panels"].map(|stem| around.names.fresh(stem));
 
     let mut assumptions =
         BTreeSet::from_iter(nest.assumptions.iter().cloned().chain(limits_on_indices(nest)?));
-    let mut amounts = vec![instances(nest)?];
     let mut panels = Vec::new();
     for product in &schedule.products {
         let (bytes, lengths) = kernel::needs(&writer, product)?;
-        amounts.push(lengths.iter().fold(Poly::from(1), |work, length| work * length));
         assumptions.extend(lengths.into_iter().map(|length| length - 1));
         assumptions.insert(Poly::from(LARGEST_POOL) - &bytes);
         panels.push(writer.wide(&bytes));
     }
     if around.least_work > 0 {
-        assumptions.extend(amounts.into_iter().map(|work| work - i128::from(around.least_work)));
+        assumptions.extend(shape::conditions(nest, schedule, around.least_work.into())?);
     }
     let kernels = loops::Kernels { products: &schedule.products, pool: &pool };
     let mut new = Vec::new();
@@ -90,12 +89,6 @@ fn name_sizes(unit: &Unit, nest: &Nest, names: &mut Names) -> (Vec<String>, Vec<
         }
     }
     (all, definitions)
-}
-
-/// At most how often the deepest statement runs.
-fn instances(nest: &Nest) -> Option<Poly> {
-    let deepest = nest.statements.iter().max_by_key(|statement| statement.loops.len())?;
-    deepest.loops.iter().try_fold(Poly::from(1), |work, index| Some(work * &nest.span(*index)?.1))
 }
 
 /// Bounds that depend on bounds may grow, so each index is checked as well as each size.

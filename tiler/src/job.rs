@@ -164,6 +164,7 @@ impl<'p> Job<'_, 'p> {
                 helpers,
                 names: names.clone(),
                 protections,
+                gate: self.restrictions.gate(region[0]),
                 least_work: self.options.least_work,
                 digest: self.options.digest.map(|it| (it, region[0].looped.id)),
             };

@@ -6,6 +6,7 @@ use crate::product::{Formula, Product, shadow};
 use crate::rounding::Pinner;
 use ctree::build::{self, binary, word};
 use ctree::{BinaryOp, Expr, ExprKind, Fill, Names, Node, Stmt, StmtKind, Templates, Type, UnaryOp};
+use rewrite::openmp::Construct;
 use std::collections::BTreeMap;
 
 const PRODUCT: Templates = Templates(include_str!("../templates/product.c"));
@@ -51,6 +52,7 @@ pub fn write(
     holes.extend([
         ("type", ty.into()),
         ("pool", pool.into()),
+        ("region", writer.region(Construct::Parallel, !around.is_empty()).text(writer.unit).into()),
         ("height", height(product).to_string().into()),
     ]);
     holes.extend(

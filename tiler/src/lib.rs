@@ -28,6 +28,7 @@ mod reorder;
 mod rounding;
 mod scratch;
 mod select;
+mod shape;
 mod skew;
 #[cfg(test)]
 mod testing;
@@ -60,7 +61,8 @@ pub struct Options {
     /// Leave nests that take less than this share of the profiled run
     #[arg(long, value_name = "PERCENT", default_value_t = 1.0, value_parser = stage::percent)]
     pub min_percent: f64,
-    /// At run time, take the original loops if the nest has fewer iterations than this
+    /// At run time, take the original loops if the nest has fewer iterations than this, or a shape that does not
+    /// suit the new ones. With 0 the new ones always run
     #[arg(long, value_name = "N", default_value_t = 50_000)]
     pub least_work: u32,
     /// A table of what library functions do, as for looper; may repeat

@@ -10,7 +10,7 @@
     const long $terms = $term_count;
     $type *const $rights = ($type *)(((unsigned long)$pool + 63) & ~63UL);
     $type *const $lefts = $rights + $column_panels * $terms * $right_count * $width;
-    #pragma omp parallel
+    #pragma $region
     {
         #pragma omp for schedule(static) nowait
         for (int $panel = 0; $panel < $row_panels; $panel++)

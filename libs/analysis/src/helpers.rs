@@ -21,10 +21,10 @@ pub fn is_import_of_helper(symbol: &Symbol) -> bool {
     symbol.name.starts_with("bfca_") && symbol.has_attribute("asm")
 }
 
-/// Whether it is a function that readies threads. Those touch nothing of the program's, and keep `errno`.
+/// Whether it is a function that readies threads, or the gate's. Those touch nothing of the program's, and keep `errno`.
 pub fn is_start_up_code(symbol: &Symbol) -> bool {
     let stem = symbol.name.trim_end_matches(|letter: char| letter.is_ascii_digit());
     symbol.linkage == Linkage::Internal
         && (stem.starts_with("bfca_") || stem.starts_with("lr_"))
-        && START_UP.iter().any(|ending| stem.ends_with(ending))
+        && (stem.starts_with("bfca_gate") || START_UP.iter().any(|ending| stem.ends_with(ending)))
 }

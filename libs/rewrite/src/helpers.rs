@@ -1,5 +1,6 @@
 //! Small C functions that new code calls. A file gets those that it uses, under names that are free in it.
 
+use crate::gate;
 use crate::threads::START_UP;
 use ctree::{Fill, Names, Stmt, StmtKind, Templates};
 use std::cell::RefCell;
@@ -53,6 +54,8 @@ impl Helpers {
     pub fn with_start_up(mut self, names: &mut Names, prefix: &str) -> Helpers {
         self.groups.extend(START_UP);
         self.names.extend(Helpers::new(names, prefix, &START_UP).names);
+        self.groups.extend(gate::GROUPS);
+        names.reserve(gate::FUNCTION);
         self
     }
 
@@ -63,6 +66,11 @@ impl Helpers {
     pub fn name(&self, helper: &'static str) -> String {
         self.used.borrow_mut().insert(helper);
         self.names[helper].clone()
+    }
+
+    /// For a helper whose names are fixed.
+    pub(crate) fn require(&self, helper: &'static str) {
+        self.used.borrow_mut().insert(helper);
     }
 
     /// The hole of that name, filled.
@@ -80,12 +88,19 @@ impl Helpers {
     }
 }
 
-/// Puts definitions at the top of a file, except for start-up code that an earlier stage has put there.
+/// Puts definitions at the top of a file, except for start-up code or a gate that an earlier stage has put there.
 pub fn add_to(prelude: &mut Vec<Stmt>, definitions: Vec<Stmt>) {
     let start_up = |stmt: &Stmt| match &stmt.kind {
-        StmtKind::Template(template) => START_UP.iter().position(|group| group.template == template.name),
+        StmtKind::Template(template) => {
+            START_UP.iter().chain(&gate::GROUPS).position(|group| group.template == template.name)
+        }
         _ => None,
     };
     let present = BTreeSet::from_iter(prelude.iter().filter_map(start_up));
     prelude.extend(definitions.into_iter().filter(|it| start_up(it).is_none_or(|at| !present.contains(&at))));
+}
+
+/// The symbols that a file of helpers calls by their assembler names.
+pub(crate) fn imports(templates: Templates) -> impl Iterator<Item = &'static str> {
+    templates.0.split("__asm__(\"").skip(1).filter_map(|rest| rest.split('"').next())
 }

@@ -3,12 +3,13 @@
 //! A rewriter asks [`Restrictions`] whether it may do to a site what its strategy takes. It writes the new
 //! code through an [`Emitter`], with [`openmp`] directives and behind a [`guard`] and the tests of its
 //! [`assumptions`], and wraps that in a [`claim`]. [`threads`] says what the code must ask before it uses
-//! OpenMP's threads.
+//! OpenMP's threads, and the [`gate`] whether they will pay.
 
 pub mod assumptions;
 pub mod claim;
 mod emitter;
 pub mod fusing;
+pub mod gate;
 pub mod guard;
 pub mod helpers;
 pub mod names;

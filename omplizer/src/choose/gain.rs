@@ -84,5 +84,5 @@ fn threads(program: &Program) -> f64 {
     if program.profile.is_none() {
         return 2.0;
     }
-    std::thread::available_parallelism().map_or(2, usize::from).max(2) as f64
+    stage::threads().max(2) as f64
 }

@@ -14,7 +14,8 @@ use crate::headers;
 use anyhow::Result;
 use ctree::facts::{Decision, LoopFacts, Plan, StaticName, Strategy};
 use ctree::{Hindrance, LoopForest, LoopId, LoopSite, Place, Program, Refusal};
-use rewrite::assumptions::{Assumptions, Reliance};
+use rewrite::assumptions::Assumptions;
+use rewrite::gate::Gate;
 use rewrite::threads::Protections;
 use rewrite::{Action, Restrictions};
 use stage::LoopChoice;
@@ -56,7 +57,10 @@ pub struct Choice {
     pub orders: BTreeMap<LoopId, Order>,
     pub decisions: HashMap<LoopId, Decision>,
     pub protections: HashMap<LoopId, Protections>,
-    /// Of the proved loops, and of the loops around them that could go into their region.
+    pub gates: HashMap<LoopId, Gate>,
+    /// The loops whose text cannot stand twice.
+    pub unique: BTreeSet<LoopId>,
+    /// Of the proved loops.
     pub assumptions: BTreeMap<LoopId, Assumptions>,
     /// For the seals of the proved loops.
     pub contexts: HashMap<LoopId, u32>,
@@ -167,23 +171,21 @@ impl<'p> Chooser<'_, 'p> {
         }
     }
 
-    fn note_assumptions(&mut self) {
+    fn note_needs(&mut self) {
         let configuration = &self.restrictions.configuration;
         for candidate in self.chosen.values().filter(|it| self.choice.orders[&it.id()].strategy.is_proved()) {
             let Candidate { site, plan, .. } = *candidate;
             self.choice.assumptions.insert(site.looped.id, assumptions(configuration, site, plan));
             self.choice.contexts.insert(site.looped.id, context(configuration, site, plan));
-            let Some(outer) = site.parent.and_then(|parent| self.forest.site(parent)) else { continue };
-            if outer.looped.body.statements().first().is_some_and(|first| std::ptr::eq(first, site.stmt)) {
-                self.choice
-                    .assumptions
-                    .insert(outer.looped.id, configuration.assumptions(&[outer], &Reliance::default()));
+            self.choice.gates.insert(site.looped.id, self.gate(*candidate));
+            if self.restrictions.check(site.site(), &[Action::Duplicate]).is_err() {
+                self.choice.unique.insert(site.looped.id);
             }
         }
     }
 
     fn finish(mut self) -> Choice {
-        self.note_assumptions();
+        self.note_needs();
         let proved = self.chosen.values().filter(|it| self.is_proved(it));
         self.choice.thread_private = proved.flat_map(|it| it.plan.thread_private()).collect();
         self.choice.protections = self.chosen.values().map(|it| (it.id(), self.protections(*it))).collect();
@@ -203,6 +205,17 @@ impl<'p> Chooser<'_, 'p> {
         let each = self.with_twins(candidate).into_iter();
         each.map(|it| self.restrictions.protections(it.site.site()))
             .fold(Protections::default(), Protections::union)
+    }
+
+    /// A loop in a shared header gets one that suits all of its units.
+    fn gate(&self, candidate: Candidate<'p>) -> Gate {
+        let mut gate = self.restrictions.gate(candidate.site);
+        for twin in self.with_twins(candidate).iter().filter(|it| it.id() != candidate.id()) {
+            let other = self.restrictions.gate(twin.site);
+            gate.may_repeat |= other.may_repeat;
+            gate.has_helper &= other.has_helper;
+        }
+        gate
     }
 
     fn is_proved(&self, chosen: &Candidate) -> bool {

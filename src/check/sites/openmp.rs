@@ -35,20 +35,30 @@ pub fn is_verbatim(unit: &Unit, code: &Stmt, version: Option<&super::restore::Ve
         |stmt: &Stmt| stmt.origin.span().map(|span| code_tokens(unit.files[span.file].slice(span.range())));
     let Some(version) = version else {
         let is_generated = |name: &str| rewrite::assumptions::is_generated(name) && !name.contains("_ready");
-        return !names(unit, Node::Stmt(code), is_generated)
-            && !ctree::syntax::any_stmt(Node::Stmt(code), |it| {
-                openmp_directive(it).is_some_and(|it| it.has("atomic"))
-            });
+        return !names(unit, Node::Stmt(code), is_generated) && !has_atomic(code);
     };
-    match (version.new.statements(), &version.original[..]) {
-        ([Stmt { kind: StmtKind::Pragma { body: Some(new), .. }, .. }], [original]) => {
-            let has_atomic = ctree::syntax::any_stmt(Node::Stmt(new), |it| {
-                openmp_directive(it).is_some_and(|it| it.has("atomic"))
-            });
-            text(new).is_some() && text(new) == text(original) && !has_atomic
-        }
-        _ => false,
-    }
+    let [Stmt { kind: StmtKind::Pragma { body: Some(new), .. }, .. }] = version.new.statements() else {
+        return false;
+    };
+    let copies = if new.as_loop().is_some() { vec![&**new] } else { shared_loops(new) };
+    let is_copy = |(new, original): (&&Stmt, &Stmt)| text(new).is_some() && text(new) == text(original);
+    copies.len() == version.original.len()
+        && copies.iter().zip(&version.original).all(is_copy)
+        && !has_atomic(new)
+}
+
+fn has_atomic(code: &Stmt) -> bool {
+    ctree::syntax::any_stmt(Node::Stmt(code), |it| openmp_directive(it).is_some_and(|it| it.has("atomic")))
+}
+
+/// What a parallel region holds, without our directives and tests.
+fn shared_loops(region: &Stmt) -> Vec<&Stmt> {
+    let is_barrier = |stmt: &&Stmt| openmp_directive(stmt).is_some_and(|it| it.has("barrier"));
+    region.statements().iter().filter(|it| !is_barrier(it)).map(bare).collect()
+}
+
+fn bare(stmt: &Stmt) -> &Stmt {
+    governed(stmt).map_or(stmt, bare)
 }
 
 pub(super) fn check(today: &Today, site: &Site, findings: &mut Findings) {
@@ -60,6 +70,8 @@ pub(super) fn check(today: &Today, site: &Site, findings: &mut Findings) {
     {
         findings.check_seal(site, omplizer::context(&today.restrictions.configuration, *original, plan));
         check_tests(today, site, *original, plan, findings);
+    } else if originals.len() > 1 && !site.versions.is_empty() {
+        findings.faults.push("its parallel loops are no longer the same as their plain copies".to_owned());
     }
     today.check_threads(site, &originals, findings);
 }
@@ -149,14 +161,15 @@ fn check_directives(today: &Today, site: &Site, findings: &mut Findings) {
         }
         since_barrier = if member.waits { 0 } else { since_barrier + 1 };
     }
-    if let Some(region) = openmp_directive(&site.code).filter(|it| !it.has("for")) {
-        check_region(today, site, &region, findings);
+    let code = site.versions.first().and_then(|it| it.new.statements().first()).unwrap_or(&site.code);
+    if let Some(region) = openmp_directive(code).filter(|it| !it.has("for")) {
+        check_region(today, site, code, &region, findings);
     }
 }
 
-/// Every thread runs what is in a region and in none of its loops.
-fn check_region(today: &Today, site: &Site, region: &Directive, findings: &mut Findings) {
-    let Some(mut body) = governed(&site.code) else { return };
+/// Every thread runs what is in a region and in none of its loops. In a patch of 0.1.0 that may be a loop.
+fn check_region(today: &Today, site: &Site, code: &Stmt, region: &Directive, findings: &mut Findings) {
+    let Some(mut body) = governed(code) else { return };
     if let Some(outer) = body.as_loop().and_then(|looped| today.forest.site(looped.id)) {
         let index =
             CountedLoop::of(outer.looped).map(|it| (it.declares_index, &outer.unit.symbols[it.index].name));

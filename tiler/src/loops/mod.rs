@@ -307,8 +307,8 @@ impl Printer<'_> {
                 } else {
                     Schedule::Dynamic { chunk: None, is_monotonic: false }
                 };
-                Directive { schedule: Some(schedule), ..Directive::new(Construct::ParallelFor) }
-                    .before(self.writer.unit, plain)
+                let region = self.writer.region(Construct::ParallelFor, !outer.values.is_empty());
+                Directive { schedule: Some(schedule), ..region }.before(self.writer.unit, plain)
             }
             (Run::Vector, Some(_)) if !has_lanes => {
                 Directive::new(Construct::Simd).before(self.writer.unit, plain)

@@ -12,8 +12,9 @@ pub use copying::has_late_pragma;
 pub use text::{check_position, check_unshared};
 
 use crate::assumptions::Configuration;
+use crate::gate::Gate;
 use crate::threads::{Protections, Survey};
-use ctree::{Hindrance, Linkage, Program, Refusal, Site, Symbol, Unit};
+use ctree::{Hindrance, Linkage, LoopSite, Program, Refusal, Site, Symbol, Unit};
 use std::cell::OnceCell;
 
 #[derive(Clone, Copy, Debug)]
@@ -108,6 +109,10 @@ impl<'p> Restrictions<'p> {
     /// What a rewriter that takes [`Action::StartThreads`] must see to.
     pub fn protections(&self, site: Site) -> Protections {
         self.survey().protections(site)
+    }
+
+    pub fn gate(&self, site: LoopSite<'p>) -> Gate {
+        self.survey().gate(site)
     }
 
     fn survey(&self) -> &Survey<'p> {

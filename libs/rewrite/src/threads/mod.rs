@@ -5,6 +5,7 @@
 //! [`Protections::test`] is the call to the start-up code that sees to them. Most sites of a whole program
 //! need none, and so get no helper.
 
+mod entries;
 mod frames;
 mod program;
 mod sizes;
@@ -12,12 +13,13 @@ mod sizes;
 pub(crate) use program::LARGE_THREAD_LOCAL;
 pub use sizes::may_grow;
 
-use crate::helpers::{Group, Helpers};
-use ctree::{Expr, Hindrance, Program, Refusal, Site, Templates, build};
+use crate::gate::{self, Gate};
+use crate::helpers::{self, Group, Helpers};
+use ctree::{Expr, Hindrance, Linkage, LoopSite, Names, Program, Refusal, Site, Templates, build};
+use entries::Entries;
 use frames::Frames;
 use program::Habits;
-use std::collections::BTreeSet;
-use std::sync::LazyLock;
+use std::cell::OnceCell;
 
 const TEMPLATES: Templates = Templates(include_str!("../../templates/threads.c"));
 
@@ -140,12 +142,37 @@ impl Protections {
 pub struct Survey<'p> {
     habits: Habits<'p>,
     frames: Frames<'p>,
+    entries: Entries<'p>,
+    /// For each unit, whether its names are in the way of the gate's.
+    clashes: Vec<OnceCell<bool>>,
 }
 
 impl<'p> Survey<'p> {
     pub fn of(program: &'p Program) -> Survey<'p> {
         let frames = Frames::of(program);
-        Survey { habits: Habits::of(program, &frames), frames }
+        let habits = Habits::of(program, &frames);
+        let entries = Entries::of(program, habits.is_open);
+        Survey { habits, frames, entries, clashes: vec![OnceCell::new(); program.units.len()] }
+    }
+
+    /// Whether no code in the process has OpenMP of its own, and so could notice how many threads ours has.
+    pub fn may_resize(&self) -> bool {
+        !self.habits.may_have_openmp
+    }
+
+    pub fn gate(&self, site: LoopSite<'p>) -> Gate {
+        let is_replaced =
+            |name| self.habits.replaced.iter().any(|it| it.name == name && it.is_seen_from(site.unit_index));
+        // C forbids such a function to call a `static` one.
+        let is_external_inline =
+            site.function.is_inline && site.unit.symbols[site.function.symbol].linkage == Linkage::External;
+        let clashes = self.clashes[site.unit_index].get_or_init(|| gate::clashes(&Names::new(site.unit)));
+        Gate {
+            may_repeat: !self.entries.are_few(site),
+            has_helper: !clashes && !is_external_inline && !gate::imports().any(is_replaced),
+            may_resize: self.may_resize(),
+            line: site.place().line,
+        }
     }
 
     /// It goes by today's text alone, so it also serves for a site that was rewritten earlier.
@@ -168,8 +195,8 @@ impl<'p> Survey<'p> {
                 format!("`{name}` may handle a signal by jumping out of it, while the threads go on");
             return Err(Hindrance::Threads.because(reason));
         }
-        let own = self.habits.replaced.iter().find(|it| it.is_seen_from(site.unit_index));
-        match own {
+        let mut seen = self.habits.replaced.iter().filter(|it| it.is_seen_from(site.unit_index));
+        match seen.find(|it| helpers::imports(TEMPLATES).any(|name| name == it.name)) {
             Some(own) if self.protections(site) != Protections::default() => {
                 let reason =
                     format!("the program's own `{}` would take the place of the C library's", own.name);
@@ -180,10 +207,7 @@ impl<'p> Survey<'p> {
     }
 }
 
-/// Whether the start-up code calls a function of this name.
-fn is_called_at_start_up(name: &str) -> bool {
-    static CALLED: LazyLock<BTreeSet<&str>> = LazyLock::new(|| {
-        TEMPLATES.0.split("__asm__(\"").skip(1).filter_map(|rest| rest.split('"').next()).collect()
-    });
-    CALLED.contains(name)
+/// The functions that the start-up code or the gate calls.
+fn called_by_helpers() -> impl Iterator<Item = &'static str> {
+    helpers::imports(TEMPLATES).chain(gate::imports())
 }

@@ -1,7 +1,7 @@
 //! What a program does, anywhere in it, that concerns all of its threads.
 
 use super::frames::Frames;
-use super::{Locale, is_called_at_start_up, may_grow};
+use super::{Locale, called_by_helpers, may_grow};
 use analysis::helpers::is_import_of_helper;
 use ctree::lex::{self, TokenKind};
 use ctree::{Linkage, Node, Program, Stmt, StmtKind, Storage, SymbolId, SymbolKind, Unit};
@@ -35,6 +35,8 @@ const JUMPING: [&str; 3] = ["longjmp", "_longjmp", "siglongjmp"];
 pub struct Habits<'p> {
     /// Code that is not in the document may run in the process, and do any of the rest.
     pub is_open: bool,
+    /// Its own, or a library's.
+    pub may_have_openmp: bool,
     pub uses_signals: bool,
     pub forks: bool,
     pub locale: Locale,
@@ -44,7 +46,7 @@ pub struct Habits<'p> {
     pub replaced: Vec<Replacement<'p>>,
 }
 
-/// A definition of the program's, under a name that the start-up code calls.
+/// A definition of the program's, under a name that the start-up code or the gate calls.
 pub struct Replacement<'p> {
     pub name: &'p str,
     /// That of a `static` one.
@@ -84,6 +86,7 @@ impl<'p> Habits<'p> {
         let may_jump = calls(&HANDLING) && calls(&JUMPING);
         Habits {
             is_open,
+            may_have_openmp: is_open || calls_unknown || has_openmp(program, &called),
             uses_signals: calls(&HANDLING) || calls(&BLOCKING),
             forks: calls(&FORKING),
             locale,
@@ -92,6 +95,12 @@ impl<'p> Habits<'p> {
             replaced: replacements(program, frames),
         }
     }
+}
+
+fn has_openmp(program: &Program, called: &BTreeSet<&[u8]>) -> bool {
+    let enables = |flag: &String| flag == "-fopenmp" || flag.starts_with("-fopenmp=");
+    program.units.iter().any(|unit| unit.flags.iter().any(enables))
+        || called.iter().any(|name| name.starts_with(b"omp_") && *name != b"omp_get_wtime")
 }
 
 fn used_functions(unit: &Unit) -> BTreeSet<SymbolId> {
@@ -156,11 +165,12 @@ fn thread_private_names(unit: &Unit) -> BTreeSet<&str> {
 }
 
 fn replacements<'p>(program: &'p Program, frames: &Frames) -> Vec<Replacement<'p>> {
+    let called = BTreeSet::from_iter(called_by_helpers());
     let mut found = Vec::new();
     for (unit_index, unit) in program.units.iter().enumerate() {
         for (id, symbol) in unit.symbols.iter().filter(|(_, it)| it.linkage != Linkage::None) {
             let is_own = symbol.storage().is_some() || frames.is_defined(unit_index, id);
-            if is_own && is_called_at_start_up(&symbol.name) {
+            if is_own && called.contains(symbol.name.as_str()) {
                 let unit_index = (symbol.linkage == Linkage::Internal).then_some(unit_index);
                 found.push(Replacement { name: &symbol.name, unit_index });
             }

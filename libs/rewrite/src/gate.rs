@@ -1,0 +1,109 @@
+//! The gate: the test, at each entry of a site, of whether threads will pay.
+//!
+//! A site that is entered only a few times needs no more than a test of its size. Any other calls the helper in
+//! `templates/gate.c`, which also heeds the machine's load, and times sites that are entered very often.
+
+use crate::helpers::{Group, Helpers};
+use crate::names::identifiers_in;
+use ctree::facts::Plan;
+use ctree::{BinaryOp, Expr, Fill, Names, Templates, build};
+
+const TEMPLATES: Templates = Templates(include_str!("../templates/gate.c"));
+
+/// In the order in which a file has them.
+pub(crate) const GROUPS: [Group; 3] = [
+    Group { templates: TEMPLATES, template: "quota", serves: &["gate"] },
+    Group { templates: TEMPLATES, template: "gate", serves: &["gate"] },
+    Group { templates: TEMPLATES, template: "may_resize", serves: &["gate_may_resize"] },
+];
+/// The function that sites call.
+pub const FUNCTION: &str = "bfca_gate";
+/// A file that has this macro has the helper.
+const GUARD: &str = "BFCA_GATE";
+
+/// The work of one entry, and how much of it threads need. The unit is the rewriter's.
+#[derive(Clone, Debug)]
+pub struct Size {
+    pub work: Expr,
+    pub least: Expr,
+}
+
+impl Size {
+    /// Of a loop whose iterations each do `operations` times the product of `factors`, and that needs `least` operations
+    /// in all. `None` if it always has those, or cannot be counted on entry.
+    pub fn of_loop(plan: &Plan, operations: u64, mut factors: Vec<Expr>, least: u64) -> Option<Size> {
+        let least = match plan.work.constant_trips {
+            Some(trips) => least / operations.max(1).saturating_mul(trips.max(1)),
+            None => {
+                factors.insert(0, plan.trips.clone()?);
+                (least / operations.max(1)).max(1)
+            }
+        };
+        if least == 0 {
+            return None;
+        }
+        if factors.len() > 1 {
+            factors[0] = build::cast("double", factors[0].clone());
+        }
+        let work =
+            factors.into_iter().reduce(|product, factor| build::binary(BinaryOp::Mul, product, factor))?;
+        // The figure is an estimate, and should look like one.
+        let unit = 10u64.pow(least.ilog10().saturating_sub(1));
+        Some(Size { work, least: build::word(least / unit * unit) })
+    }
+
+    pub fn suffices(self) -> Expr {
+        build::binary(BinaryOp::Gt, self.work, self.least)
+    }
+}
+
+/// What a site's place in the program asks of its test.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Gate {
+    /// Whether the site may be entered more than a few times.
+    pub may_repeat: bool,
+    /// Whether the helper can be called there.
+    pub has_helper: bool,
+    /// Whether the program has no OpenMP but ours.
+    pub may_resize: bool,
+    /// The helper keeps its timings by this.
+    pub line: u32,
+}
+
+impl Gate {
+    /// Without a size, the site always has enough work. `None` if there is nothing to test.
+    pub fn test(self, helpers: &Helpers, size: Option<Size>) -> Option<Expr> {
+        if !self.may_repeat || !self.has_helper {
+            return size.map(Size::suffices);
+        }
+        helpers.require("gate");
+        if self.may_resize {
+            helpers.require("gate_may_resize");
+        }
+        let Size { work, least } = size.unwrap_or(Size { work: build::word(2), least: build::word(1) });
+        let holes = [("line", Fill::number(self.line)), ("work", work.into()), ("least", least.into())];
+        Some(TEMPLATES.untyped("call", &holes))
+    }
+}
+
+/// Whether the unit has one of the helper's names, other than from an earlier patch.
+pub(crate) fn clashes(names: &Names) -> bool {
+    let mut own = identifiers_in(TEMPLATES.0).filter(|name| name.starts_with(FUNCTION));
+    !names.is_users(GUARD) && own.any(|name| names.is_users(name))
+}
+
+/// The functions of the C library and of OpenMP that the helper calls.
+pub(crate) fn imports() -> impl Iterator<Item = &'static str> {
+    crate::helpers::imports(TEMPLATES)
+}
+
+/// C that sets the number of threads by a container's quota, and lets gates lower it under load. It may be linked
+/// only into a program that has no OpenMP but ours.
+pub fn start_up_file() -> String {
+    ["quota", "may_resize", "start"].map(|name| TEMPLATES.text(name, &[]) + "\n").concat()
+}
+
+/// C that defines `bfca_gate_quota`, for a runtime.
+pub fn quota_function() -> String {
+    TEMPLATES.text("quota", &[]) + "\n"
+}

@@ -1,0 +1,228 @@
+//# The gate, which says at each entry of a site whether threads will pay. It decides only speed: either answer gives
+//# the same result. Like the other helpers it is C89 and needs no header. Its names are fixed, and a guard leaves one
+//# copy in a unit. The files of a program share its state, of which each calling thread has its own.
+//# `analysis::helpers` knows its functions by their prefix.
+
+//# Under cgroup v2 or v1, a quota may be set on the process's group or on any above it.
+//@ quota
+#if !defined BFCA_GATE_QUOTA && defined __linux__
+#define BFCA_GATE_QUOTA
+extern void *bfca_gate_open(const char *, const char *) __asm__("fopen");
+extern int bfca_gate_scan(void *, const char *, ...) __asm__("fscanf");
+extern int bfca_gate_close(void *) __asm__("fclose");
+extern int bfca_gate_print(char *, const char *, ...) __asm__("sprintf");
+extern char *bfca_gate_getenv(const char *) __asm__("getenv");
+extern int bfca_gate_cores(void) __asm__("omp_get_num_procs");
+extern int bfca_gate_threads(void) __asm__("omp_get_max_threads");
+extern void bfca_gate_resize(int) __asm__("omp_set_num_threads");
+
+/* bfca: a number from one of Linux's files, or 0. */
+static double bfca_gate_read(const char *pattern, const char *part, const char *format)
+{
+    char path[400];
+    double number = 0;
+    void *file = bfca_gate_print(path, pattern, part) ? bfca_gate_open(path, "re") : 0;
+    if (file)
+        bfca_gate_scan(file, format, &number), bfca_gate_close(file);
+    return number;
+}
+
+/* bfca: OpenMP's number of threads, cut to a container's CPU quota unless it was chosen. */
+static int bfca_gate_quota(void)
+{
+    char controllers[100], group[300], *end;
+    int count = bfca_gate_threads();
+    void *file = bfca_gate_getenv("OMP_NUM_THREADS") || count != bfca_gate_cores() ? 0 : bfca_gate_open("/proc/self/cgroup", "re");
+    while (file && bfca_gate_scan(file, " %*[^:]%99[^/]%299[^\n]%*[^\n]", controllers, group) == 2) {
+        int is_v1 = __builtin_strstr(controllers, "cpu:") || __builtin_strstr(controllers, "cpu,");
+        for (end = is_v1 || !controllers[2] ? group + __builtin_strlen(group) : 0; end; end = __builtin_strrchr(group, '/')) {
+            double time, period;
+            *end = 0;
+            time = bfca_gate_read(is_v1 ? "/sys/fs/cgroup/cpu%s/cpu.cfs_quota_us" : "/sys/fs/cgroup%s/cpu.max", group, "%lf");
+            period = is_v1 ? bfca_gate_read("/sys/fs/cgroup/cpu%s/cpu.cfs_period_us", group, "%lf")
+                           : bfca_gate_read("/sys/fs/cgroup%s/cpu.max", group, "%*s %lf");
+            while (time > 0 && count > 1 && count * period > time)
+                count--;
+        }
+    }
+    if (file)
+        bfca_gate_close(file);
+    return count;
+}
+#endif
+
+//# Threads that share a core lose a time slice at each barrier, while OpenMP's others spin. Linux counts how long each
+//# thread has waited for a core, so the team shrinks by the cores that it has lost, and grows when some are idle.
+//# Code that has OpenMP of its own may rely on the size of its teams, so there it is all of the threads or none.
+//#
+//# The estimate of an entry's work can be far off. So a site that is entered very often runs one millisecond
+//# in the other way now and then, and goes on in the faster one.
+//#
+//# Times are in nanoseconds, roughly. The clock is the processor's, since a program or its tests may replace libc's.
+//# No floating-point operation here rounds, so none raises an exception.
+//@ gate
+#ifndef BFCA_GATE
+#define BFCA_GATE
+#if defined __linux__ && (defined __x86_64__ || defined __i386__ || defined __aarch64__)
+__extension__ typedef long long bfca_gate_long;
+extern void *bfca_gate_open_folder(const char *) __asm__("opendir");
+extern char *bfca_gate_next_entry(void *) __asm__("readdir");
+extern int bfca_gate_close_folder(void *) __asm__("closedir");
+extern int bfca_gate_online(void) __asm__("get_nprocs");
+extern int *bfca_gate_errno(void) __asm__("__errno_location");
+extern const int bfca_gate_may_resize __attribute__((__weak__));
+struct bfca_gate_site { bfca_gate_long since, work, entries, cost, until, hold; int is_off, is_trial, skip; };
+struct bfca_gate_load { bfca_gate_long since, pause, waited, until, rest; int most, team, is_fixed, is_told; };
+extern __thread struct bfca_gate_site bfca_gate_sites[31] __attribute__((__weak__, __visibility__("hidden")));
+extern __thread struct bfca_gate_load bfca_gate_load __attribute__((__weak__, __visibility__("hidden")));
+__thread struct bfca_gate_site bfca_gate_sites[31];
+__thread struct bfca_gate_load bfca_gate_load;
+
+static __inline__ bfca_gate_long bfca_gate_now(void)
+{
+#ifdef __aarch64__
+    long ticks, rate;
+    __asm__ __volatile__("mrs %0, cntvct_el0; mrs %1, cntfrq_el0" : "=r"(ticks), "=r"(rate));
+    return rate ? ticks / rate * 1000000000 + ticks % rate * 1000000000 / rate : 0;
+#else
+    return (bfca_gate_long)(__builtin_ia32_rdtsc() / 3);
+#endif
+}
+
+/* bfca: how long this process's threads have waited for a core, in all. */
+static bfca_gate_long bfca_gate_waited(void)
+{
+    bfca_gate_long sum = 0;
+    void *folder = bfca_gate_open_folder("/proc/self/task");
+    const char *name;
+    while (folder && (name = bfca_gate_next_entry(folder)) != 0)
+        if (*(name += 2 * sizeof(long) + 3) != '.')
+            sum += (bfca_gate_long)bfca_gate_read("/proc/self/task/%s/schedstat", name, "%*s %lf");
+    if (folder)
+        bfca_gate_close_folder(folder);
+    return sum;
+}
+
+/* bfca: fits the team to the cores that other programs leave. The user's own settings keep it whole. */
+static void bfca_gate_review(struct bfca_gate_load *load, bfca_gate_long now)
+{
+#if defined __PIC__ && !defined __PIE__
+    const int may_resize = 0;
+#else
+    const int may_resize = &bfca_gate_may_resize != 0;
+#endif
+    int own_errno = *bfca_gate_errno(), idle = 0, lost = 0;
+    bfca_gate_long elapsed = now - load->since, waited = 0;
+    if (!load->since) {
+        const char *dynamic = bfca_gate_getenv("OMP_DYNAMIC");
+        load->team = load->most = bfca_gate_quota();
+        load->is_fixed = dynamic && (*dynamic == 'f' || *dynamic == 'F');
+        load->is_told = load->is_fixed || bfca_gate_getenv("OMP_WAIT_POLICY") || bfca_gate_getenv("GOMP_SPINCOUNT") || bfca_gate_getenv("KMP_BLOCKTIME");
+    }
+    if (!may_resize && load->most > 1)
+        load->most = bfca_gate_threads() > 1 ? bfca_gate_threads() : 2;
+    if (load->is_told || load->most > bfca_gate_cores() || load->most == 1) {
+        load->team = load->most;
+    } else {
+        waited = bfca_gate_waited();
+        lost = load->team > 1 && load->since ? (int)(100 * (waited - load->waited) / elapsed) : 0;
+        if (load->team < load->most && now > load->until)
+            idle = bfca_gate_cores() < bfca_gate_online() || now > load->until + 2000000000 ? load->team
+                 : bfca_gate_online() - (int)bfca_gate_read("/proc/loadavg", "", "%*s %*s %*s %lf");
+        if (elapsed > 200000000 + load->pause) {
+            load->team = load->most;
+        } else if (lost > (may_resize ? 23 + load->team : 100 - 150 / load->team)) {
+            load->team = may_resize && lost < 100 * load->team - 150 ? load->team - 1 - lost / 120 : 1;
+            load->until = now + load->rest;
+            load->rest = load->rest < 500000000 ? 4 * load->rest + 20000000 : load->rest;
+        } else if (idle > 0) {
+            load->team = may_resize && load->team + idle < load->most ? load->team + idle : load->most;
+        } else if (load->team == load->most) {
+            load->rest -= load->rest < 4 * elapsed ? load->rest : 4 * elapsed;
+        }
+    }
+    if (may_resize)
+        bfca_gate_resize(load->team > 1 ? load->team : load->most);
+    load->waited = waited;
+    load->since = bfca_gate_now() | 1;
+    load->pause = 4000000 + 50000 * (bfca_gate_long)load->most;
+    *bfca_gate_errno() = own_errno;
+}
+
+/* bfca: ends a site's millisecond, and starts or judges a trial. */
+static void bfca_gate_compare(struct bfca_gate_site *site, bfca_gate_long now)
+{
+    bfca_gate_long elapsed = now - site->since, cost = elapsed < 1000000000 ? (elapsed << 24) / site->work : site->cost;
+    if (site->is_trial) {
+        site->hold = cost < site->cost ? site->hold / 4 : site->hold < 200000000 ? 2 * site->hold + 4000000 : site->hold;
+        site->until = now + (cost < site->cost ? 0 : site->hold);
+        site->is_off ^= cost >= site->cost;
+        site->is_trial = 0;
+    } else if (elapsed > 60000 * site->entries || bfca_gate_load.is_fixed) {
+        site->is_off = 0;
+    } else if (now > site->until) {
+        site->cost = cost;
+        site->is_off ^= site->is_trial = 1;
+    }
+    site->since = now;
+    site->work = site->entries = 0;
+}
+
+static __attribute__((__noinline__, __unused__)) int bfca_gate_admits(unsigned line, double work, double least)
+{
+    struct bfca_gate_site *site = &bfca_gate_sites[line % 31];
+    struct bfca_gate_load *load = &bfca_gate_load;
+    int is_short = work < 256 * least && work < 1e12;
+    bfca_gate_long now;
+    if (is_short) {
+        site->work += (bfca_gate_long)work + 1;
+        site->entries++;
+        if (site->skip > 0)
+            return site->skip--, 0;
+    }
+    now = bfca_gate_now();
+    if (now - load->since > load->pause)
+        bfca_gate_review(load, now);
+    if (!is_short)
+        return (work > 65536 * least ? load->most : load->team) > 1;
+    if (now - site->since > 1000000)
+        bfca_gate_compare(site, now);
+    if (!site->is_off && load->team > 1)
+        return 1;
+    site->skip = site->entries < 256 ? (int)site->entries / 8 : 32;
+    return 0;
+}
+#else
+#define bfca_gate_admits(line, work, least) 1
+#endif
+
+/* bfca: whether threads will pay for the loop that was on this line: it has enough work, and there are cores for them. */
+static __inline__ __attribute__((__always_inline__, __unused__)) int bfca_gate(unsigned line __attribute__((__unused__)), double work, double least)
+{
+    return __builtin_expect(work > least, 0) && bfca_gate_admits(line, work, least);
+}
+#endif
+
+//@ may_resize
+#ifndef BFCA_GATE_MAY_RESIZE
+#define BFCA_GATE_MAY_RESIZE
+/* bfca: the program has no OpenMP but ours, so the gate may change the number of threads. */
+extern const int bfca_gate_may_resize __attribute__((__weak__));
+const int bfca_gate_may_resize = 1;
+#endif
+
+//# Linked into a program that has no OpenMP but ours, so that sites without a gate heed the quota too.
+//@ start
+#ifdef __linux__
+extern int *bfca_gate_errno(void) __asm__("__errno_location");
+
+static __attribute__((__constructor__(102))) void bfca_gate_start(void)
+{
+    int own_errno = *bfca_gate_errno();
+    bfca_gate_resize(bfca_gate_quota());
+    *bfca_gate_errno() = own_errno;
+}
+#endif
+
+//@ call
+bfca_gate($line, $work, $least)

@@ -1,0 +1,77 @@
+//! The sizes at which a schedule pays. Much work in all is not enough: threads must have enough between two
+//! barriers, and the loops that the new code vectorizes or packs must not be short.
+
+use crate::indices::Poly;
+use crate::nest::Nest;
+use crate::tree::{Row, Run, Step};
+use crate::variants::Schedule;
+
+/// A parallel region needs this part of the work that a whole nest does.
+const REGIONS_PER_NEST: i128 = 2;
+/// The rows, columns and terms of a product below which packing costs more than the kernel saves.
+const LEAST_PRODUCT: [i128; 3] = [12, 12, 6];
+/// The iterations of a loop that has become the innermost.
+const LEAST_INNERMOST: i128 = 8;
+
+/// Polynomials in the sizes that must not be negative. `least_work` is in statement instances.
+pub fn conditions(nest: &Nest, schedule: &Schedule, least_work: i128) -> Option<Vec<Poly>> {
+    let work = instances(nest)?;
+    let mut conditions = vec![&work - least_work];
+    for product in &schedule.products {
+        let mut volume = Poly::from(1);
+        for (index, least) in product.loops.into_iter().zip(LEAST_PRODUCT) {
+            let length = nest.span(index)?.1;
+            volume = volume * &length;
+            conditions.push(length - least);
+        }
+        conditions.push(volume - least_work);
+    }
+    let depth = nest.statements.iter().map(|it| it.loops.len()).max()?;
+    for (number, statement) in nest.statements.iter().enumerate() {
+        let mut loops = Vec::new();
+        for step in schedule.tree.path(number) {
+            if let Step::Loop(row, run) = step {
+                loops.push((row, run));
+            }
+        }
+        if let Some(shared) = loops.iter().position(|(_, run)| matches!(run, Run::Shared { .. })) {
+            let mut scaled_work = work.clone();
+            let mut scaled_least = Poly::from(least_work / REGIONS_PER_NEST);
+            for (row, _) in &loops[..shared] {
+                let (trips, scale) = scaled_trips(nest, row, number)?;
+                scaled_work = scaled_work * scale;
+                scaled_least = scaled_least * &trips;
+            }
+            conditions.extend((shared > 0).then(|| scaled_work - &scaled_least));
+        }
+        if let Some((row, Run::InOrder | Run::Vector)) = loops.last()
+            && let Some(index) = row.index(number)
+            && statement.loops.len() == depth
+            && statement.loops.last() != Some(&index)
+        {
+            let length = nest.span(index)?.1;
+            // The model has heeded a constant one.
+            if length.as_constant().is_none() {
+                conditions.push(length - LEAST_INNERMOST);
+            }
+        }
+    }
+    Some(conditions)
+}
+
+/// At most how often the deepest statement runs.
+fn instances(nest: &Nest) -> Option<Poly> {
+    let deepest = nest.statements.iter().max_by_key(|statement| statement.loops.len())?;
+    deepest.loops.iter().try_fold(Poly::from(1), |work, index| Some(work * &nest.span(*index)?.1))
+}
+
+/// About how many iterations a loop of the schedule has, as a polynomial and what that is to be divided by.
+fn scaled_trips(nest: &Nest, row: &Row, statement: usize) -> Option<(Poly, i128)> {
+    let scale = i128::from(row.quotients(statement).map(|(_, size)| size).max()?);
+    let mut trips = Poly::from(scale);
+    for (value, size) in row.quotients(statement) {
+        let range = nest.bound(value, 1)? - &nest.bound(value, -1)?;
+        trips = trips + &(range * (scale / i128::from(size)));
+    }
+    Some((trips, scale))
+}
