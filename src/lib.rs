@@ -19,6 +19,7 @@ mod runtime;
 mod schemes;
 mod stages;
 mod sweep;
+mod threads;
 mod wrapper;
 
 use auto::stopwatch::RealTime;

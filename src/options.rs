@@ -242,6 +242,9 @@ pub struct AutoOptions {
     /// Start no more trials of restructured nests after this long
     #[arg(long, value_name = "SECONDS", default_value_t = 120)]
     pub tune_seconds: u64,
+    /// End within this time, and deliver the best result that is verified by then
+    #[arg(long, value_name = "SECONDS", value_parser = toolchain::seconds)]
+    pub budget: Option<std::time::Duration>,
     /// Restructure nests as this file says, such as an earlier run's bfca-out/choices.toml
     #[arg(long, value_name = "FILE", conflicts_with = "no_restructure")]
     pub choices: Option<PathBuf>,

@@ -1,28 +1,37 @@
-//! A line on the terminal that says which long step is running.
+//! A line on the terminal that says which long step is running, and how long the command should still take.
 
-use indicatif::{ProgressBar, ProgressStyle};
-use std::cell::RefCell;
+use indicatif::{HumanDuration, ProgressBar, ProgressState, ProgressStyle};
 use std::collections::HashSet;
-use std::time::Duration;
+use std::fmt::Write;
+use std::sync::{Mutex, PoisonError};
+use std::time::{Duration, Instant};
 
 pub struct Progress {
     /// Hidden unless standard error is a terminal.
     bar: ProgressBar,
-    said: RefCell<HashSet<String>>,
+    said: Mutex<HashSet<String>>,
+}
+
+fn style(end: Option<Instant>) -> ProgressStyle {
+    let left = move |_: &ProgressState, out: &mut dyn Write| {
+        if let Some(left) = end.and_then(|it| it.checked_duration_since(Instant::now())) {
+            let _ = write!(out, ", about {} left", HumanDuration(left));
+        }
+    };
+    let style = ProgressStyle::with_template("{spinner} {wide_msg} {elapsed}{left}");
+    style.expect("the template is valid").with_key("left", left)
 }
 
 impl Progress {
     pub fn new() -> Progress {
-        let style =
-            ProgressStyle::with_template("{spinner} {wide_msg} {elapsed}").expect("the template is valid");
-        let bar = ProgressBar::new_spinner().with_style(style);
+        let bar = ProgressBar::new_spinner().with_style(style(None));
         // Seldom enough not to disturb a measurement.
         bar.enable_steady_tick(Duration::from_millis(250));
-        Progress { bar, said: RefCell::default() }
+        Progress { bar, said: Mutex::default() }
     }
 
     pub fn hidden() -> Progress {
-        Progress { bar: ProgressBar::hidden(), said: RefCell::default() }
+        Progress { bar: ProgressBar::hidden(), said: Mutex::default() }
     }
 
     pub fn step(&self, what: &str) {
@@ -33,10 +42,15 @@ impl Progress {
         self.bar.set_message(what.to_owned());
     }
 
+    pub fn expect_end(&self, end: Instant) {
+        self.bar.set_style(style(Some(end)));
+    }
+
     /// Prints a message above the line. A stage that runs again does not repeat itself.
     pub fn say(&self, message: &str) {
         let message = message.trim_end();
-        if !message.is_empty() && self.said.borrow_mut().insert(message.to_owned()) {
+        let mut said = self.said.lock().unwrap_or_else(PoisonError::into_inner);
+        if !message.is_empty() && said.insert(message.to_owned()) {
             self.bar.suspend(|| stage::say(message));
         }
     }

@@ -223,7 +223,9 @@ impl<'a> Stages<'a> {
     /// Returns the path of the stage's output, which has this name in the folder.
     fn run_into(&self, stage: &str, arguments: Arguments, input: &Path, name: &str) -> Result<PathBuf> {
         let output = self.folder.join(name);
-        self.must_succeed(stage, &self.command(stage, arguments).stdin_path(input).stdout_path(&output))?;
+        let command = self.command(stage, arguments).stdin_path(input).stdout_path(&output);
+        // Half a document is of no use to anyone.
+        self.must_succeed(stage, &command).inspect_err(|_| drop(std::fs::remove_file(&output)))?;
         Ok(output)
     }
 

@@ -153,6 +153,9 @@ impl Wrapper<'_> {
         let still_compiles = self.line.has("-x") || sources.is_empty() && self.line.iter().any(is_c);
         if !is_freestanding && !still_compiles {
             arguments.push("-fopenmp".into());
+            if crate::threads::links_no_openmp(self.line) {
+                arguments.push(crate::threads::start_up(self.compiler, self.line, self.scratch)?.into());
+            }
         }
         pass_on(self.compiler, arguments)
     }

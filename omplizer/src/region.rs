@@ -120,7 +120,7 @@ fn behind_gate(
     });
     let note = [note, TWO_COPIES].concat();
     let sealed_with = context.choice.contexts[&loops[0]];
-    let either = build::either(test, vec![parallel], vec![original]);
+    let either = build::either(test, vec![parallel], original.statements().to_vec());
     claim::replace(stmt, Strategy::Independent, &note, loops, |_| either);
     claim::seal(stmt, sealed_with);
 }

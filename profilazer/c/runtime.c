@@ -117,3 +117,11 @@ __attribute__((destructor(101))) static void finish(void)
 FINISH_BEFORE(_exit)
 FINISH_BEFORE(_Exit)
 FINISH_BEFORE(quick_exit)
+
+int __bfca_is_originals_turn(void)
+{
+    long long turn = __bfca_is_observed ? __bfca_shared[TURN] : 0;
+    if (turn == STOP)
+        __wrap__exit(0);
+    return turn;
+}

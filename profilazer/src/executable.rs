@@ -47,15 +47,18 @@ impl Setup {
         if is_rewritten(program) && !flags.has("-fopenmp") {
             flags = flags.with(["-fopenmp"]);
         }
-        let mut link_flags = Flags::default();
-        let mut objects = Vec::new();
-        for (number, unit) in program.units.iter().enumerate() {
+        let compiler = &self.compiler;
+        let compile_unit = |&(number, unit): &(usize, &Unit)| {
             let own = Flags::new(&unit.flags);
             let is_repeated = |flag: &Flag| flag.is_for_preprocessor() && own.iter().any(|it| it == flag);
             let more = flags.filter(|flag| !flag.is_for_linker() && !is_repeated(flag));
-            let place = folder.path().join(number.to_string());
-            objects.push(self.compile(unit, &own.then(&more).optimized(), &place)?);
-            link_flags = link_flags.then(&own.filter(|flag| !flag.is_for_preprocessor()));
+            compile(compiler, unit, &own.then(&more).optimized(), &folder.path().join(number.to_string()))
+        };
+        let objects = stage::parallel::map(&Vec::from_iter(program.units.iter().enumerate()), compile_unit);
+        let objects = objects.into_iter().collect::<Result<Vec<_>>>()?;
+        let mut link_flags = Flags::default();
+        for unit in &program.units {
+            link_flags = link_flags.then(&Flags::new(&unit.flags).filter(|flag| !flag.is_for_preprocessor()));
         }
 
         let link_flags = link_flags.then(&flags).with(["-lm", "-w", WRAPS]);
@@ -81,18 +84,18 @@ impl Setup {
         }
         Ok(Executable { setup: self, layout, folder, copy })
     }
+}
 
-    /// Each unit gets a folder of its own, since units put different probes into a header they share.
-    fn compile(&self, unit: &Unit, flags: &Flags, folder: &Path) -> Result<PathBuf> {
-        let alone = Program { units: vec![unit.clone()], ..Program::default() };
-        sirius::write_folder(&alone, folder)?;
-        let layout = sirius::Layout::of(&alone, folder);
-        let (sources, flags) = flags.for_copies(&[PathBuf::from(unit.path())], |path| layout.copy_of(path));
-        let object = folder.with_extension("o");
-        let built = self.compiler.build(&sources, &flags.with(["-c", "-w"]), &object);
-        built.with_context(|| format!("cannot compile {} with its probes", unit.path()))?;
-        Ok(object)
-    }
+/// Each unit gets a folder of its own, since units put different probes into a header they share.
+fn compile(compiler: &Compiler, unit: &Unit, flags: &Flags, folder: &Path) -> Result<PathBuf> {
+    let alone = Program { units: vec![unit.clone()], ..Program::default() };
+    sirius::write_folder(&alone, folder)?;
+    let layout = sirius::Layout::of(&alone, folder);
+    let (sources, flags) = flags.for_copies(&[PathBuf::from(unit.path())], |path| layout.copy_of(path));
+    let object = folder.with_extension("o");
+    let built = compiler.build(&sources, &flags.with(["-c", "-w"]), &object);
+    built.with_context(|| format!("cannot compile {} with its probes", unit.path()))?;
+    Ok(object)
 }
 
 fn is_rewritten(program: &Program) -> bool {

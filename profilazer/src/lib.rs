@@ -13,6 +13,7 @@ mod probes;
 mod sampling;
 mod shared;
 mod timers;
+mod turns;
 
 use anyhow::{Result, bail};
 use ctree::{LoopId, LoopProfile, Program, RunProfile};
@@ -20,7 +21,7 @@ use executable::Setup;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
-use timers::Timed;
+use timers::{Timed, Turns};
 use toolchain::{Compiler, Flags, RunOptions};
 
 /// Runs a program and adds each loop's counts and times to its document.
@@ -47,6 +48,24 @@ struct Options {
     /// Keep each timer's best of this many runs
     #[arg(long, requires = "timers", value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     runs: Option<u32>,
+    /// Have the claim of the loop with each of these ids take turns with its original loops
+    #[arg(
+        long,
+        requires = "original",
+        conflicts_with = "runs",
+        value_name = "ID,...",
+        value_delimiter = ','
+    )]
+    in_turns: Vec<u32>,
+    /// For --in-turns: the profiled document from before the rewrite
+    #[arg(long, requires = "time_claims", value_name = "XML")]
+    original: Option<PathBuf>,
+    /// End the run once the claims that take turns are timed well enough
+    #[arg(long, requires_all = ["in_turns", "restore_files"])]
+    stop_early: bool,
+    /// Only compile, for a later run that shares the objects
+    #[arg(long, hide = true)]
+    prepare: bool,
     /// Add this run to the profile that the document has, in place of replacing that
     #[arg(long, conflicts_with = "timers")]
     merge: bool,
@@ -113,9 +132,17 @@ fn profile(program: &mut Program, options: &Options, flags: &Flags) -> Result<()
         );
     }
 
+    if options.prepare {
+        return sampling::prepare(program, &setup);
+    }
+    let read = |path: &PathBuf| stage::Streams { input: Some(path.clone()), output: None }.read_program();
+    let original = options.original.as_ref().map(read).transpose()?;
+    let in_turns = Vec::from_iter(options.in_turns.iter().copied().map(LoopId));
+    let turns =
+        original.as_ref().map(|original| Turns { original, loops: &in_turns, may_stop: options.stop_early });
     let loops: Vec<LoopId> = options.time_loops.iter().copied().map(LoopId).collect();
     let elapsed = if options.time_claims {
-        timers::profile(program, Timed::Claims, runs, &setup)?
+        timers::profile(program, Timed::Claims(turns), runs, &setup)?
     } else if loops.is_empty() {
         sampling::profile(program, &setup)?
     } else {

@@ -19,6 +19,12 @@ use std::time::{Duration, Instant};
 /// Short runs are sampled more densely, so that they get enough samples too.
 const INTERVALS: [Duration; 2] = [Duration::from_micros(100), Duration::from_millis(1)];
 
+/// Builds what [`profile`] would run.
+pub fn prepare(program: &Program, setup: &Setup) -> Result<()> {
+    let outline = Outline::new(program);
+    setup.build(&instrumented(program, &outline), Layout::Counts(outline.loops.len())).map(drop)
+}
+
 /// Sets the profile of every loop, and returns how long the run took.
 pub fn profile(program: &mut Program, setup: &Setup) -> Result<Duration> {
     let outline = Outline::new(program);

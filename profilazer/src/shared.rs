@@ -15,6 +15,8 @@ pub const DEPTH: usize = 1;
 pub const FINISHED: usize = 2;
 /// Set when the tracer ran out of room.
 pub const INCOMPLETE: usize = 3;
+/// Which version of a piece is to run, where two take turns.
+pub const TURN: usize = 4;
 /// One mark for each running function that is inside a loop with calls: the innermost such loop.
 pub const STACK: usize = 8;
 /// Deeper functions share the last mark.
@@ -60,6 +62,8 @@ impl Layout {
             ("DEPTH", DEPTH),
             ("FINISHED", FINISHED),
             ("INCOMPLETE", INCOMPLETE),
+            ("TURN", TURN),
+            ("STOP", crate::turns::STOP as usize),
             ("RESULTS", RESULTS),
             ("TIMERS", timers),
             ("DEPENDENCES", Layout::Dependences.shape().0),
@@ -82,11 +86,17 @@ impl Shared {
         Ok(Shared { map: map.with_context(|| format!("cannot write {}", path.display()))?, layout })
     }
 
-    pub fn word(&self, index: usize) -> u64 {
+    fn words(&self) -> &[AtomicU64] {
         // SAFETY: the map is page-aligned and lives as long as `self`, and atomics may change under us.
-        let words: &[AtomicU64] =
-            unsafe { std::slice::from_raw_parts(self.map.as_ptr().cast(), self.map.len() / 8) };
-        words[index].load(Ordering::Relaxed)
+        unsafe { std::slice::from_raw_parts(self.map.as_ptr().cast(), self.map.len() / 8) }
+    }
+
+    pub fn word(&self, index: usize) -> u64 {
+        self.words()[index].load(Ordering::Relaxed)
+    }
+
+    pub fn set_word(&self, index: usize, value: u64) {
+        self.words()[index].store(value, Ordering::Relaxed);
     }
 
     /// The first `N` words of each row of the results.

@@ -6,49 +6,139 @@ use crate::executable::Setup;
 use crate::outline::{for_each_function_mut, governed_loop, is_sealed, under_pragmas};
 use crate::probes::{probe, surround};
 use crate::shared::Layout;
+use crate::turns::{self, Pair};
 use anyhow::{Result, bail};
-use ctree::{LoopId, LoopProfile, Node, NodeMut, Program, Stmt, StmtKind, Unit};
+use ctree::{LoopForest, LoopId, LoopProfile, Node, NodeMut, Program, Stmt, StmtKind, Unit, build};
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Timed<'a> {
-    Claims,
+    Claims(Option<Turns<'a>>),
     Loops(&'a [LoopId]),
 }
 
+/// The claims that take turns with their originals, each by its first loop.
+#[derive(Clone, Copy, Debug)]
+pub struct Turns<'a> {
+    /// Profiled, and from before the rewrite.
+    pub original: &'a Program,
+    pub loops: &'a [LoopId],
+    pub may_stop: bool,
+}
+
+/// The program with its probes.
+struct Instrumented {
+    program: Program,
+    timers: usize,
+    /// For each timed piece, in order.
+    pieces: Vec<Piece>,
+    pairs: Vec<Pair>,
+}
+
+enum Piece {
+    Alone { timer: usize },
+    InTurns { pair: usize, first_loop: LoopId, entries: u64 },
+}
+
 /// Sets the profile of what is timed, to the best of `runs` runs, and returns the best run's time.
+///
+/// A claim that takes turns gets the time that all of its entries would take, and so does its first loop for the
+/// originals. Whatever is not known has no profile.
 pub fn profile(program: &mut Program, timed: Timed, runs: u32, setup: &Setup) -> Result<Duration> {
     if let Timed::Loops(ids) = timed {
         check_loops(program, ids)?;
     }
-    let mut instrumented = program.clone();
-    let mut timers = 0;
-    for_each_timed(&mut instrumented, timed, &mut |stmt| {
-        surround(stmt, vec![probe("start_timer", &[("timer", timers)])], Vec::new());
-        timers += 1;
-    });
-    for unit in &mut instrumented.units {
-        unit.prelude.push(probe("timer_declarations", &[]));
-    }
-
-    let executable = setup.build(&instrumented, Layout::Timers(timers))?;
+    let Instrumented { program: with_probes, timers, pieces, mut pairs } = instrument(program.clone(), timed);
+    let executable = setup.build(&with_probes, Layout::Timers(timers))?;
+    let may_stop = matches!(timed, Timed::Claims(Some(Turns { may_stop: true, .. })));
     let mut best = vec![[0, u64::MAX]; timers];
     let mut elapsed = Duration::MAX;
+    let mut is_cut_short = false;
     for _ in 0..runs {
-        let observed = executable.run()?;
+        let observed;
+        (observed, is_cut_short) =
+            executable.run_watched(|shared, ended| turns::watch(&mut pairs, may_stop, shared, ended))?;
         elapsed = elapsed.min(observed.elapsed);
         for (best, [entries, nanoseconds]) in best.iter_mut().zip(observed.shared.rows()) {
             *best = [entries, nanoseconds.min(best[1])];
         }
     }
 
-    program.for_each_loop_mut(|looped| looped.profile = None);
-    let mut profiles = best.into_iter().map(|[entries, nanoseconds]| {
+    let profile_of = |entries, nanoseconds| {
         let time = Duration::from_nanos(nanoseconds);
-        LoopProfile { entries, ..crate::timed(time, time, elapsed) }
+        LoopProfile { entries, inclusive_nanoseconds: nanoseconds, ..crate::timed(time, time, elapsed) }
+    };
+    program.for_each_loop_mut(|looped| looped.profile = None);
+    let mut originals = BTreeMap::new();
+    let mut profiles = pieces.into_iter().map(|piece| match piece {
+        Piece::Alone { .. } if is_cut_short => None,
+        Piece::Alone { timer } => Some(profile_of(best[timer][0], best[timer][1])),
+        Piece::InTurns { pair, first_loop, entries } => {
+            let [own, original] =
+                pairs[pair].steady_means()?.map(|mean| profile_of(entries, (mean * entries as f64) as u64));
+            originals.insert(first_loop, original);
+            Some(own)
+        }
     });
-    for_each_timed(program, timed, &mut |stmt| set_profile(stmt, profiles.next()));
+    for unit in &mut program.units {
+        for_each_timed(unit, timed, &mut |stmt| set_profile(stmt, profiles.next().flatten()));
+    }
+    program.for_each_loop_mut(|looped| {
+        if let Some(original) = originals.remove(&looped.id) {
+            looped.profile = Some(original);
+        }
+    });
     Ok(elapsed)
+}
+
+fn instrument(mut program: Program, timed: Timed) -> Instrumented {
+    let turns = if let Timed::Claims(turns) = timed { turns } else { None };
+    let forest = turns.map(|it| LoopForest::of(it.original));
+    let mut timers = 0;
+    let mut time = |stmt: &mut Stmt| {
+        surround(stmt, vec![probe("start_timer", &[("timer", timers)])], Vec::new());
+        timers += 1;
+        timers - 1
+    };
+    let mut pieces = Vec::new();
+    let mut pairs = Vec::new();
+    for unit in &mut program.units {
+        let earlier = pieces.len();
+        for_each_timed(unit, timed, &mut |stmt| {
+            let loops = stmt.as_claim().map(|claim| claim.loops.clone()).unwrap_or_default();
+            let timer = time(stmt);
+            let takes_turns =
+                turns.zip(loops.first()).is_some_and(|(turns, first)| turns.loops.contains(first));
+            let original =
+                forest.as_ref().filter(|_| takes_turns).and_then(|forest| original_of(forest, &loops));
+            let Some((mut original, seen)) = original else { return pieces.push(Piece::Alone { timer }) };
+            let usual = seen.inclusive_nanoseconds as f64 / seen.entries as f64;
+            pieces.push(Piece::InTurns { pair: pairs.len(), first_loop: loops[0], entries: seen.entries });
+            pairs.push(Pair::new([timer, time(&mut original)], seen.inclusive_percent, usual));
+            turns::alternate(stmt, original);
+        });
+        // A unit that stays as it is can share its object with other builds.
+        if pieces.len() > earlier {
+            unit.prelude.push(probe("timer_declarations", &[]));
+        }
+    }
+    Instrumented { program, timers, pieces, pairs }
+}
+
+/// Neighbouring loops as one statement, with their profile.
+fn original_of(forest: &LoopForest, loops: &[LoopId]) -> Option<(Stmt, LoopProfile)> {
+    let mut stmts = Vec::new();
+    let mut sum = LoopProfile::default();
+    for id in loops {
+        let site = forest.site(*id)?;
+        let seen = site.looped.profile.as_ref()?;
+        sum.entries = seen.entries;
+        sum.inclusive_nanoseconds += seen.inclusive_nanoseconds;
+        sum.inclusive_percent += seen.inclusive_percent;
+        stmts.push(site.stmt.clone());
+    }
+    Some((build::block(stmts), sum))
 }
 
 fn set_profile(stmt: &mut Stmt, profile: Option<LoopProfile>) {
@@ -60,12 +150,8 @@ fn set_profile(stmt: &mut Stmt, profile: Option<LoopProfile>) {
     }
 }
 
-fn for_each_timed(program: &mut Program, timed: Timed, visit: &mut impl FnMut(&mut Stmt)) {
-    for unit in &mut program.units {
-        for_each_function_mut(unit, |unit, function| {
-            walk(NodeMut::Stmt(&mut function.body), timed, unit, visit)
-        });
-    }
+fn for_each_timed(unit: &mut Unit, timed: Timed, visit: &mut impl FnMut(&mut Stmt)) {
+    for_each_function_mut(unit, |unit, function| walk(NodeMut::Stmt(&mut function.body), timed, unit, visit));
 }
 
 fn walk(node: NodeMut, timed: Timed, unit: &Unit, visit: &mut impl FnMut(&mut Stmt)) {
@@ -80,7 +166,7 @@ fn walk(node: NodeMut, timed: Timed, unit: &Unit, visit: &mut impl FnMut(&mut St
     };
     let is_timed = match timed {
         // The probe goes around the pragmas that govern a claim, as it does around those of a loop.
-        Timed::Claims => matches!(under_pragmas(stmt).kind, StmtKind::Claim(_)),
+        Timed::Claims(_) => matches!(under_pragmas(stmt).kind, StmtKind::Claim(_)),
         Timed::Loops(ids) => governed_loop(stmt).is_some_and(|looped| ids.contains(&looped.id)),
     };
     if !is_sealed(stmt, unit) {

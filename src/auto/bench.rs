@@ -1,8 +1,10 @@
 //! Runs the two versions of the program under the same conditions.
 
+use super::budget::Budget;
 use super::builder::{Builder, Version};
 use super::clock::{Clock, Playback};
 use super::compare::{Behaviour, Stream};
+use super::load::Lookout;
 use crate::rewritten::Rewritten;
 use crate::stages::Arguments;
 use anyhow::{Context, Result};
@@ -38,16 +40,28 @@ pub struct Observation {
 }
 
 pub struct Bench<'a> {
+    pub workshop: Workshop<'a>,
+    pub options: RunOptions,
+    budget: &'a Budget,
+    lookout: Lookout,
+}
+
+/// Builds the versions, which several threads may do at once.
+pub struct Workshop<'a> {
     builder: Builder<'a>,
     /// What the program sees as `argv[0]`.
-    pub name: PathBuf,
-    pub options: RunOptions,
+    name: PathBuf,
     pub clock: Clock,
     scratch: tempfile::TempDir,
 }
 
 impl<'a> Bench<'a> {
-    pub fn new(builder: Builder<'a>, name: &Path, output_files: &[PathBuf]) -> Result<Bench<'a>> {
+    pub fn new(
+        builder: Builder<'a>,
+        name: &Path,
+        output_files: &[PathBuf],
+        budget: &'a Budget,
+    ) -> Result<Bench<'a>> {
         let scratch = toolchain::scratch_folder()?;
         let mut options = builder.run.clone();
         // A pipe can be read only once.
@@ -58,52 +72,13 @@ impl<'a> Bench<'a> {
         }
         options.writes = output_files.to_vec();
         let clock = Clock::new(builder.program, builder.inputs, scratch.path())?;
-        Ok(Bench { builder, name: Path::new(".").join(name), options, clock, scratch })
+        let workshop = Workshop { builder, name: Path::new(".").join(name), clock, scratch };
+        Ok(Bench { workshop, options, budget, lookout: Lookout::new() })
     }
 
-    /// A folder for whatever else the runs need.
-    pub fn folder(&self, label: &str) -> Result<PathBuf> {
-        let folder = self.scratch.path().join(label);
-        fs::create_dir_all(&folder)?;
-        Ok(folder)
-    }
-
-    /// Writes the C of a document that is only tried.
-    pub fn export(&self, document: &Path, program: &Program, label: &str) -> Result<Rewritten> {
-        let Builder { stages, inputs, .. } = self.builder;
-        let folder = self.folder(label)?.join("src");
-        Rewritten::export(
-            &stages,
-            document,
-            program,
-            &inputs.compilations(program),
-            inputs.common_flags(),
-            &folder,
-        )
-    }
-
-    /// The program in which these loops end at once.
-    pub fn export_without(&self, mut program: Program, loops: &BTreeSet<LoopId>) -> Result<Rewritten> {
-        program.for_each_loop_mut(|looped| {
-            if loops.contains(&looped.id) {
-                looped
-                    .body
-                    .replace_with(|body| ctree::build::block(vec![Stmt::new(StmtKind::Break), body]).kind);
-            }
-        });
-        let document = self.folder("without-loops")?.join("program.xml");
-        fs::write(&document, ctree::xml::write(&program))?;
-        self.export(&document, &program, "without-loops")
-    }
-
-    pub fn build(&self, version: Version, label: &str, more: &Flags) -> Result<Built> {
-        let folder = self.folder(label)?;
-        let flags = more.then(&self.clock.flags);
-        if self.options.needs_copy() {
-            return Ok(Built { copy: Some(self.builder.in_copy(version, &flags, &self.name)?), folder });
-        }
-        self.builder.executable(version, &flags.with(["-w"]), &folder.join("program"))?;
-        Ok(Built { folder, copy: None })
+    /// Does the timing again if other programs have disturbed it.
+    pub fn undisturbed<T>(&self, timing: impl FnMut() -> Result<T>) -> Result<T> {
+        self.lookout.undisturbed(|seconds| self.budget.may_wait(seconds), timing)
     }
 
     /// Each run starts from the same files, since what it does to them is undone.
@@ -124,10 +99,10 @@ impl<'a> Bench<'a> {
         let folder = &built.folder;
         let invocation = Invocation {
             executable: &folder.join("program"),
-            name: &self.name,
+            name: &self.workshop.name,
             options: &RunOptions { timeout: timeout.or(self.options.timeout), ..self.options.clone() },
             copy: built.copy.as_ref(),
-            environment: &[&[self.clock.start(playback)?], environment].concat(),
+            environment: &[&[self.workshop.clock.start(playback)?], environment].concat(),
             folder,
             keep: Keep::Everything,
         };
@@ -175,8 +150,55 @@ impl<'a> Bench<'a> {
         let options = RunOptions { timeout: timeout.or(self.options.timeout), ..self.options.clone() };
         first
             .and(["--any-status", "--restore-files"])
-            .option("--program-name", [&self.name])
-            .for_profiling(self.builder.inputs, &options)
+            .option("--program-name", [&self.workshop.name])
+            .for_profiling(self.workshop.builder.inputs, &options)
+    }
+}
+
+impl Workshop<'_> {
+    /// A folder for whatever else the runs need.
+    pub fn folder(&self, label: &str) -> Result<PathBuf> {
+        let folder = self.scratch.path().join(label);
+        fs::create_dir_all(&folder)?;
+        Ok(folder)
+    }
+
+    /// Writes the C of a document that is only tried.
+    pub fn export(&self, document: &Path, program: &Program, label: &str) -> Result<Rewritten> {
+        let Builder { stages, inputs, .. } = self.builder;
+        let folder = self.folder(label)?.join("src");
+        Rewritten::export(
+            &stages,
+            document,
+            program,
+            &inputs.compilations(program),
+            inputs.common_flags(),
+            &folder,
+        )
+    }
+
+    /// The program in which these loops end at once.
+    pub fn export_without(&self, mut program: Program, loops: &BTreeSet<LoopId>) -> Result<Rewritten> {
+        program.for_each_loop_mut(|looped| {
+            if loops.contains(&looped.id) {
+                looped
+                    .body
+                    .replace_with(|body| ctree::build::block(vec![Stmt::new(StmtKind::Break), body]).kind);
+            }
+        });
+        let document = self.folder("without-loops")?.join("program.xml");
+        fs::write(&document, ctree::xml::write(&program))?;
+        self.export(&document, &program, "without-loops")
+    }
+
+    pub fn build(&self, version: Version, label: &str, more: &Flags) -> Result<Built> {
+        let folder = self.folder(label)?;
+        let flags = more.then(&self.clock.flags);
+        if self.builder.run.needs_copy() {
+            return Ok(Built { copy: Some(self.builder.in_copy(version, &flags, &self.name)?), folder });
+        }
+        self.builder.executable(version, &flags.with(["-w"]), &folder.join("program"))?;
+        Ok(Built { folder, copy: None })
     }
 }
 

@@ -3,7 +3,7 @@
 use crate::inputs::Inputs;
 use crate::patch::Patch;
 use crate::rewritten::{Needs, Rewritten};
-use crate::stages::{Arguments, Stages};
+use crate::stages::Stages;
 use anyhow::Result;
 use ctree::Program;
 use std::path::{Path, PathBuf};
@@ -42,7 +42,11 @@ impl Builder<'_> {
         self.stages.progress.step("building the parallel program");
         let scratch = toolchain::scratch_folder()?;
         let arguments = rewritten.for_atlas(&inputs.compiler, scratch.path())?;
-        let arguments: Arguments = arguments.and(&inputs.linked).option("-e", [output]);
+        let mut arguments = arguments.and(&inputs.linked).option("-e", [output]);
+        if rewritten.needs.openmp && rewrite::threads::Survey::of(self.program).may_resize() {
+            arguments =
+                arguments.and([crate::threads::start_up(&inputs.compiler, &inputs.flags, scratch.path())?]);
+        }
         self.stages
             .build(arguments.and(rewritten.flags.then(more).then(&rewritten.offload_flags()).arguments()))
     }

@@ -9,6 +9,7 @@ use ctree::{Claim, LoopId, Node, Program, Stmt, StmtKind};
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+#[derive(Clone)]
 pub struct Choice {
     /// The next choice overwrites it.
     pub document: PathBuf,

@@ -20,6 +20,7 @@ const ONE_BUILD_TIME: [&str; 4] = [
 ];
 /// Four million readings. The file is sparse.
 const TAPE_BYTES: u64 = 64 << 20;
+const LENGTH_OFFSET: u64 = 0;
 const POSITION_OFFSET: u64 = 8;
 const THREADS_OFFSET: u64 = 16;
 
@@ -51,7 +52,11 @@ impl Clock {
 
     /// Rewinds the tape, and returns the variable that has a run use it.
     pub fn start(&self, playback: Playback) -> Result<(&'static str, &Path)> {
-        File::options().write(true).open(&self.tape)?.write_all_at(&[0; 16], POSITION_OFFSET)?;
+        let tape = File::options().write(true).open(&self.tape)?;
+        tape.write_all_at(&[0; 16], POSITION_OFFSET)?;
+        if let Playback::Record = playback {
+            tape.write_all_at(&[0; 8], LENGTH_OFFSET)?;
+        }
         let variable = match playback {
             Playback::Record => "BFCA_RECORD_CLOCK",
             Playback::Replay => "BFCA_REPLAY_CLOCK",
@@ -61,7 +66,7 @@ impl Clock {
     }
 
     pub fn readings(&self) -> Result<u64> {
-        self.word_at(0)
+        self.word_at(LENGTH_OFFSET)
     }
 
     /// How many the last run had at its exit, or 0 if that is not known.

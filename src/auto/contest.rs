@@ -1,6 +1,10 @@
 //! Runs the two versions in turn. Every parallel run is checked, and every run is timed.
+//!
+//! The trials have said what the whole should gain. These runs can only contradict that, as when threads cost the
+//! sequential parts something.
 
 use super::bench::{Bench, Built, Observation, save};
+use super::budget::{Budget, Phase};
 use super::builder::Version;
 use super::clock::Playback;
 use super::compare::{Agreement, Behaviour, Difference, Rules};
@@ -19,8 +23,10 @@ const PAIRS_IN_DOUBT: usize = 3;
 const RERUNS: usize = 3;
 /// Output longer than this is taken to hold more than timings.
 const MOST_LINES_OF_TIMINGS: usize = 8;
-/// The chosen loops' own gain counts once it is this much of the run.
-const LEAST_GAIN: f64 = 0.01;
+/// Whole runs that show this much more than `min_speedup` need no repeat, if they bear the trials out.
+const CLEAR_LEAD: f64 = 0.15;
+/// They do so if they show this part of the expected speed-up.
+const BORNE_OUT: f64 = 0.88;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Evidence {
@@ -44,8 +50,11 @@ pub enum Outcome {
     Agreed {
         evidence: Evidence,
         times: Times,
-        pays: bool,
+        /// `None` if it does not pay.
+        gain: Option<Trial>,
     },
+    /// The trials promise too little for a contest.
+    TooLittle(Trial),
     TooSlow(Duration),
     /// The outputs differ, but not those of a pair built with `-ffp-contract=off`.
     FusedDifferently,
@@ -59,6 +68,7 @@ pub struct Contest<'a> {
     pub stages: Stages<'a>,
     pub bench: &'a Bench<'a>,
     pub stopwatch: &'a dyn Stopwatch,
+    pub budget: &'a Budget,
     pub rules: Rules<'a>,
     pub verify_with: Option<&'a str>,
     pub original: &'a Built,
@@ -66,8 +76,8 @@ pub struct Contest<'a> {
     pub rewritten: &'a Rewritten,
     /// The program in which the chosen loops do nothing. `None` if no loop is chosen.
     pub without_loops: Option<&'a Rewritten>,
-    /// The chosen loops' times, taken alone.
-    pub expected: Trial,
+    /// The whole run, by the trials. `None` if they do not cover all changes.
+    pub expected: Option<Trial>,
     pub patience: Duration,
 }
 
@@ -80,17 +90,34 @@ struct Record {
 
 impl Contest<'_> {
     pub fn hold(&self) -> Result<Outcome> {
-        let parallel = self.bench.build(Version::Parallel(self.rewritten), "parallel", &Flags::default())?;
+        let workshop = &self.bench.workshop;
+        let Contest { rewritten, without_loops, .. } = *self;
+        let build = || workshop.build(Version::Parallel(rewritten), "parallel", &Flags::default());
+        let build_without = || {
+            let build =
+                |program| workshop.build(Version::Parallel(program), "without-loops", &Flags::new(["-w"]));
+            without_loops.map(build).transpose()
+        };
+        // Two of a project's own builds could meet in a file outside their copies.
+        let (parallel, without_loops) = if self.bench.options.needs_copy() {
+            (build(), build_without())
+        } else {
+            stage::parallel::both(build, build_without)
+        };
+        let parallel = parallel?;
+        let without_loops = without_loops?;
         let mut record = Record::default();
         self.add(&mut record.times.original, Timed::OriginalProgram, self.first_run);
         loop {
             self.stages.progress.step("running the parallel program");
-            let (observed, journal) =
-                self.bench.run_with(&parallel, Playback::Replay, Some(self.patience), &[])?;
-            let threads = self.bench.clock.threads()?;
+            let (observed, journal) = self
+                .bench
+                .undisturbed(|| self.bench.run_with(&parallel, Playback::Replay, Some(self.patience), &[]))?;
+            let threads = workshop.clock.threads()?;
             if let Ending::TimedOut(limit) = observed.run.ending {
                 return Ok(Outcome::TooSlow(limit));
             }
+            self.budget.spend(observed.run.elapsed);
             self.add(&mut record.times.parallel, Timed::ParallelProgram, &observed);
             let evidence = match self.judge(&parallel, &observed, journal, &mut record)? {
                 Ok(evidence) => evidence,
@@ -102,9 +129,12 @@ impl Contest<'_> {
                 Err(difference) => return Ok(Outcome::Differed { difference, parallel: observed.behaviour }),
             };
             if self.has_enough(&record.times) {
-                let pays = self.pays(&record.times);
-                let evidence = if pays { self.weigh(evidence, threads, &record)? } else { evidence };
-                return Ok(Outcome::Agreed { evidence, times: record.times, pays });
+                let gain = self.gain(&record.times);
+                let evidence = match gain {
+                    Some(_) => self.weigh(evidence, threads, without_loops.as_ref(), &record)?,
+                    None => evidence,
+                };
+                return Ok(Outcome::Agreed { evidence, times: record.times, gain });
             }
             self.rerun_original(&mut record)?;
         }
@@ -117,7 +147,8 @@ impl Contest<'_> {
 
     fn rerun_original(&self, record: &mut Record) -> Result<()> {
         self.stages.progress.step("running the original");
-        let observed = self.bench.run(self.original, Playback::Replay, None)?;
+        let observed = self.bench.undisturbed(|| self.bench.run(self.original, Playback::Replay, None))?;
+        self.budget.spend(observed.run.elapsed);
         let Ending::Exited(_) = observed.run.ending else {
             anyhow::bail!(observed.run.describe("when run again, the original program"));
         };
@@ -158,8 +189,9 @@ impl Contest<'_> {
             return Ok(false);
         }
         let flags = Flags::new(["-ffp-contract=off"]);
-        let original = self.bench.build(Version::Original, "original-unfused", &flags)?;
-        let parallel = self.bench.build(Version::Parallel(self.rewritten), "parallel-unfused", &flags)?;
+        let original = self.bench.workshop.build(Version::Original, "original-unfused", &flags)?;
+        let parallel =
+            self.bench.workshop.build(Version::Parallel(self.rewritten), "parallel-unfused", &flags)?;
         self.stages.progress.step("comparing without fused multiply-adds");
         let run = |built| self.bench.run(built, Playback::Replay, Some(self.patience)).map(|it| it.behaviour);
         let expected = run(&original)?;
@@ -195,11 +227,17 @@ impl Contest<'_> {
     }
 
     /// Agreement counts only if the rewritten code has had a part in it.
-    fn weigh(&self, evidence: Evidence, threads: u64, record: &Record) -> Result<Evidence> {
+    fn weigh(
+        &self,
+        evidence: Evidence,
+        threads: u64,
+        without_loops: Option<&Built>,
+        record: &Record,
+    ) -> Result<Evidence> {
         let evidence = self.discount_timings(evidence)?;
         let has_results =
             matches!(evidence, Evidence::UsersCommand | Evidence::Compared(Agreement { compared: 1.., .. }));
-        let Some(without_loops) = self.without_loops.filter(|_| has_results) else { return Ok(evidence) };
+        let Some(without_loops) = without_loops.filter(|_| has_results) else { return Ok(evidence) };
         if threads == 1 {
             return Ok(Evidence::NotParallel);
         }
@@ -207,15 +245,14 @@ impl Contest<'_> {
     }
 
     /// Whether this program would have passed for the original too.
-    fn passes(&self, program: &Rewritten, record: &Record) -> Result<bool> {
-        let built = self.bench.build(Version::Parallel(program), "without-loops", &Flags::new(["-w"]))?;
+    fn passes(&self, built: &Built, record: &Record) -> Result<bool> {
         self.stages.progress.step("finding out whether the results depend on the rewritten loops");
         // Without them, it may never converge.
         let limit = self.patience.min(self.first_run.run.elapsed * 2 + Duration::from_secs(2));
-        let (observed, journal) = self.bench.run_with(&built, Playback::Replay, Some(limit), &[])?;
+        let (observed, journal) = self.bench.run_with(built, Playback::Replay, Some(limit), &[])?;
         let got = &observed.behaviour;
         let passes = match (got.ending, self.verify_with) {
-            (Ending::Exited(_), Some(command)) => self.ask_user(command, &built, got)?.is_ok(),
+            (Ending::Exited(_), Some(command)) => self.ask_user(command, built, got)?.is_ok(),
             _ => self.rules.compare(&self.first_run.behaviour, &record.reruns, got).is_ok(),
         };
         journal.undo()?;
@@ -226,7 +263,7 @@ impl Contest<'_> {
     fn discount_timings(&self, evidence: Evidence) -> Result<Evidence> {
         let is_short =
             matches!(evidence, Evidence::Compared(Agreement { compared: 1..=MOST_LINES_OF_TIMINGS, .. }));
-        if !is_short || self.bench.clock.readings()? < 2 {
+        if !is_short || self.bench.workshop.clock.readings()? < 2 {
             return Ok(evidence);
         }
         self.stages.progress.step("finding out which output is a timing");
@@ -235,20 +272,40 @@ impl Contest<'_> {
         Ok(if has_result { evidence } else { Evidence::OnlyTimings })
     }
 
-    fn has_enough(&self, times: &Times) -> bool {
-        let pairs = times.parallel.len();
-        let spent: f64 = times.original.iter().sum();
-        let is_clear = times.speedup() >= self.stages.pipeline.auto.min_speedup + times.noise();
-        let least = if is_clear { 2 } else { PAIRS_IN_DOUBT };
-        pairs >= MOST_PAIRS || pairs >= least && spent >= self.stages.pipeline.auto.measure_seconds
+    fn is_borne_out(&self, times: &Times) -> bool {
+        self.expected.is_none_or(|it| times.speedup() >= BORNE_OUT * it.speedup())
     }
 
-    /// In a long serial run, noise can hide a gain that the loops' own timers show plainly.
-    fn pays(&self, times: &Times) -> bool {
+    fn has_enough(&self, times: &Times) -> bool {
+        let settings = &self.stages.pipeline.auto;
+        let pairs = times.parallel.len();
+        let pair = times.original[0] + times.parallel[0];
+        let is_clear = times.speedup() >= settings.min_speedup + CLEAR_LEAD && self.is_borne_out(times);
+        let wanted = if is_clear {
+            if pair < settings.measure_seconds || settings.measure_seconds == 0.0 { 2 } else { 1 }
+        } else {
+            ((settings.measure_seconds / pair) as usize).clamp(PAIRS_IN_DOUBT, MOST_PAIRS)
+        };
+        // All that has been gained is not given up on one run.
+        let is_needed = pairs < 2 && self.gain(times).is_none();
+        let may_go_on = if is_needed {
+            self.budget.has_time(Phase::Contest, pair)
+        } else {
+            self.budget.can_spare(Phase::Contest, pair)
+        };
+        pairs >= wanted || !may_go_on
+    }
+
+    /// Noise in whole runs can hide a gain that the trials show plainly, but a loss counts.
+    fn gain(&self, times: &Times) -> Option<Trial> {
+        let measured = Trial { original: times.original[0], parallel: times.parallel[0] };
         let least = self.stages.pipeline.auto.min_speedup;
-        let loops_gain = self.expected.saving() >= LEAST_GAIN * times.original[0];
-        let loops_pay = loops_gain && self.expected.speedup() >= least;
-        times.speedup() >= least || loops_pay && times.speedup() >= 1.0 - times.noise()
+        match self.expected {
+            Some(expected) if self.is_borne_out(times) && measured.speedup() >= least.min(1.0) => {
+                Some(expected)
+            }
+            _ => (measured.speedup() >= least).then_some(measured),
+        }
     }
 }
 
@@ -256,10 +313,5 @@ impl Times {
     /// Other work on the machine only ever adds time, so the best runs are compared.
     pub fn speedup(&self) -> f64 {
         self.original[0] / self.parallel[0]
-    }
-
-    /// By what fraction the original's two best runs differ, up to 5%.
-    fn noise(&self) -> f64 {
-        self.original.get(1).map_or(0.0, |second| second / self.original[0] - 1.0).min(0.05)
     }
 }

@@ -24,13 +24,13 @@ impl Digests {
     /// `version` is `original` or `new`.
     pub fn of(tuner: &Tuner, nests: Vec<tiler::Choice>, version: &str) -> Result<Digests> {
         let bench: &Bench = tuner.timer.bench;
-        let folder = bench.folder("digests")?;
+        let folder = bench.workshop.folder("digests")?;
         let choices = folder.join("choices.toml");
         std::fs::write(&choices, tiler::Choices::new(nests).text()?)?;
         let arguments = Arguments::default().option("--choices", [choices]).and(["--digest", version]);
         let document = tuner.stages.restructure(tuner.analysed, arguments)?;
-        let rewritten = bench.export(&document, &read_document(&document)?, "digests")?;
-        let built = bench.build(Version::Parallel(&rewritten), "digests", &Flags::new(["-w"]))?;
+        let rewritten = bench.workshop.export(&document, &read_document(&document)?, "digests")?;
+        let built = bench.workshop.build(Version::Parallel(&rewritten), "digests", &Flags::new(["-w"]))?;
         tuner.stages.progress.step("comparing what the restructured nests write");
         let behaviour = bench.run(&built, Playback::Replay, Some(tuner.timer.patience))?.behaviour;
         let mut digests = Vec::new();

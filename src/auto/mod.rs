@@ -1,6 +1,7 @@
 //! `bfca auto`: profile, choose, rewrite and build; then check the result and time it.
 
 mod bench;
+mod budget;
 mod builder;
 mod choice;
 mod clock;
@@ -8,6 +9,7 @@ mod compare;
 mod contest;
 mod digests;
 mod load;
+mod measure;
 mod numbers;
 mod sources;
 pub mod stopwatch;
@@ -27,25 +29,17 @@ use crate::results::{self, Results};
 use crate::rewritten::Rewritten;
 use crate::stages::{Arguments, Stages};
 use anyhow::{Result, bail};
-use bench::{Bench, Built, Observation};
+use budget::{Budget, Phase};
 use builder::{Builder, Version};
 use choice::{Choice, skip_arguments};
-use clock::Playback;
-use compare::Rules;
-use contest::{Contest, Outcome};
-use ctree::facts::Strategy;
-use ctree::{LoopForest, Program};
-use load::Ticks;
+use ctree::Program;
 use looper::report::Format;
-use sources::{Offloading, Pragmas, Restructuring, Speculation};
-use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
-use stopwatch::{Stopwatch, Timed};
+use stopwatch::Stopwatch;
 use summary::Loops;
-use toolchain::{Change, Ending, Flags, Journal};
-use tuner::{Caution, Findings, Timer, Tuner};
+use toolchain::{Flags, Journal, SharedObjects};
+use tuner::Findings;
 
 pub fn run(
     options: &AutoOptions,
@@ -53,6 +47,8 @@ pub fn run(
     pipeline: &Pipeline,
     stopwatch: &dyn Stopwatch,
 ) -> Result<()> {
+    let budget = &Budget::new(options.budget, pipeline.auto.measure_seconds);
+    let _objects = SharedObjects::new()?;
     let inputs = Inputs::new(&options.common.sources, flags, pipeline)?;
     let results = Results::new()?;
     let progress = Progress::new();
@@ -61,13 +57,21 @@ pub fn run(
     let program = read_document(&imported)?;
     let output = options.common.output.clone().unwrap_or_else(|| inputs.default_output(&program));
     let builder = Builder { stages, inputs: &inputs, program: &program, run: &options.common.run };
-    let job =
-        Job { options, inputs: &inputs, output: &output, stages, builder, results: &results, stopwatch };
+    let job = Job {
+        options,
+        inputs: &inputs,
+        output: &output,
+        stages,
+        builder,
+        results: &results,
+        stopwatch,
+        budget,
+    };
 
     let summary = job.deliver(&imported);
     // After a failure, the rewritten C is what the user will want to look at.
     let is_interrupted = summary.as_ref().is_err_and(|error| error.is::<toolchain::Interrupted>());
-    if results.path().join(results::SOURCES).exists() && !is_interrupted {
+    if summary.is_ok() || results.path().join(results::SOURCES).exists() && !is_interrupted {
         results.publish()?;
     }
     progress.finish();
@@ -98,6 +102,7 @@ struct Job<'a> {
     builder: Builder<'a>,
     results: &'a Results,
     stopwatch: &'a dyn Stopwatch,
+    budget: &'a Budget,
 }
 
 /// What to deliver, and why.
@@ -130,7 +135,12 @@ impl Job<'_> {
     fn deliver(&self, imported: &Path) -> Result<Delivery> {
         self.check_outputs(self.builder.program)?;
         let plan =
-            if self.options.common.never_run { self.estimate(imported)? } else { self.measure(imported)? };
+            if self.options.common.never_run { self.estimate(imported) } else { self.measure(imported) };
+        self.budget.enter(Phase::Delivery);
+        let plan = match plan {
+            Err(error) if toolchain::is_out_of_time(&error) => return self.deliver_plain(),
+            plan => plan?,
+        };
         let summary = self.summarize(&plan)?;
         let patch = match &plan.rewritten {
             Some(rewritten) => Patch::of(&self.stages, &self.inputs.compiler, rewritten),
@@ -148,6 +158,23 @@ impl Job<'_> {
         }
         fs::write(self.results.path().join(results::SUMMARY), &summary)?;
         Ok(Delivery { summary, patch, last_run: plan.last_run })
+    }
+
+    /// For when the budget has ended before anything was verified.
+    fn deliver_plain(&self) -> Result<Delivery> {
+        let mut summary = "The --budget ended before any result was verified.\n".to_owned();
+        if self.wants_executable() {
+            self.builder.executable(Version::Original, &Flags::default(), self.output)?;
+            outputs::sign_executable(self.output)?;
+            summary += &format!("Wrote {}, the plain build. ", self.output.display());
+        }
+        summary += &format!("What there is of the analysis is in {}/.\n", results::FOLDER);
+        let unverified = self.results.path().join(results::SOURCES);
+        if unverified.exists() {
+            fs::remove_dir_all(unverified)?;
+        }
+        fs::write(self.results.path().join(results::SUMMARY), &summary)?;
+        Ok(Delivery { summary, patch: self.wants_patch().then(Patch::default), last_run: None })
     }
 
     fn write_page(&self, plan: &Plan, patch: Option<&Patch>) -> Result<()> {
@@ -210,6 +237,7 @@ impl Job<'_> {
     }
 
     fn estimate(&self, imported: &Path) -> Result<Plan> {
+        self.budget.enter(Phase::Contest);
         let analysed = self.analyse(&self.stages.profile(imported, None)?)?;
         let program = read_document(&analysed)?;
         let fusing = Fusing::of(self.stages, self.inputs, &analysed, &program)?;
@@ -251,139 +279,6 @@ impl Job<'_> {
         Ok(document)
     }
 
-    /// Profiles and tunes the program, and holds the contest between the result and the original.
-    fn measure(&self, imported: &Path) -> Result<Plan> {
-        let stages = self.stages;
-        let stopwatch = self.stopwatch;
-        let bench = &Bench::new(self.builder, self.output, &self.options.output_files)?;
-        let original = &bench.build(Version::Original, "original", &Flags::default())?;
-        stages.progress.step("running the original");
-        let first_run = &bench.run(original, Playback::Record, None)?;
-        self.check_first_run(first_run)?;
-        let elapsed = first_run.run.elapsed;
-        let patience =
-            bench.options.timeout.unwrap_or(Duration::MAX).min(elapsed * 10 + Duration::from_secs(20));
-        let run_time = stopwatch.seconds(&Timed::OriginalProgram, elapsed.as_secs_f64());
-
-        let profiled = stages.profile(imported, Some(bench.profiling(Arguments::default(), None)))?;
-        let analysed = self.analyse(&profiled)?;
-        let program = read_document(&analysed)?;
-        let forest = &LoopForest::of(&program);
-        let ticks = Ticks::now();
-        let timer = Timer { stages, bench, stopwatch, analysed: &analysed, forest, run_time, patience };
-        let fusing = Fusing::of(stages, self.inputs, &analysed, &program)?;
-        let mut caution = Caution::default();
-        let (Tuner { choice, findings, .. }, exported, outcome) = loop {
-            let tuner = self.tune(Tuner::new(timer, &fusing, &caution)?)?;
-            let exported = self.export(&tuner.choice)?;
-            let outcome =
-                exported.as_ref().map(|it| self.hold_contest(&tuner, original, first_run, it)).transpose()?;
-            if !matches!(outcome, Some(Outcome::FusedDifferently)) || !grow_cautious(&mut caution, &tuner) {
-                break (tuner, exported, outcome);
-            }
-        };
-        let (speedup, mut conclusion) = self.conclude(outcome, first_run, &findings)?;
-        if let (Some(then), Some(now)) = (ticks, Ticks::now())
-            && (exported.is_some() || !findings.is_empty())
-        {
-            conclusion += &summary::load(now.others_share_since(then));
-        }
-        let rewritten = if speedup.is_some() { exported } else { None };
-        let mut last_run = None;
-        if !first_run.changes.is_empty() {
-            let (changes, journal) = self.run_for_good(bench, original)?;
-            conclusion = summary::files(&changes) + &conclusion;
-            last_run = Some(journal);
-        }
-        Ok(Plan { analysed, choice, findings, rewritten, conclusion, speedup, last_run })
-    }
-
-    fn hold_contest(
-        &self,
-        tuner: &Tuner,
-        original: &Built,
-        first_run: &Observation,
-        rewritten: &Rewritten,
-    ) -> Result<Outcome> {
-        let Timer { stages, bench, stopwatch, analysed, patience, .. } = tuner.timer;
-        let loops = tuner.choice.loops();
-        let without_loops = if loops.is_empty() {
-            None
-        } else {
-            Some(bench.export_without(read_document(analysed)?, &loops)?)
-        };
-        Contest {
-            stages,
-            bench,
-            stopwatch,
-            rules: Rules { ignore: &self.options.ignore, tolerance: self.tolerance() },
-            verify_with: self.options.verify_with.as_deref(),
-            original,
-            first_run,
-            rewritten,
-            without_loops: without_loops.as_ref(),
-            expected: tuner.findings.total(),
-            patience,
-        }
-        .hold()
-    }
-
-    /// The run whose files stay. It comes last, so that it builds on whatever the user has done to them meanwhile.
-    fn run_for_good(&self, bench: &Bench, original: &Built) -> Result<(Vec<Change>, Journal)> {
-        self.stages.progress.step("running the original");
-        let (observed, journal) = bench.run_with(original, Playback::Replay, None, &[])?;
-        let Ending::Exited(_) = observed.run.ending else {
-            bail!(observed.run.describe("when run again, the original program"));
-        };
-        Ok((observed.changes, journal))
-    }
-
-    /// Gives each source its turn. A later one has to beat what the earlier ones have won.
-    fn tune<'t>(&self, mut tuner: Tuner<'t>) -> Result<Tuner<'t>> {
-        let rounds = self.stages.pipeline.auto.rounds;
-        tuner.tune(Pragmas::new(rounds))?;
-        if self.restructures() {
-            if self.options.choices.is_some() || rounds == 0 {
-                tuner.prepare(self.restructure_untimed(tuner.analysed, tuner.fusing)?)?;
-            } else {
-                let budget = Duration::from_secs(self.options.tune_seconds);
-                tuner.tune(Restructuring::new(
-                    &tuner,
-                    self.results.path().join(results::CHOICES),
-                    budget,
-                )?)?;
-            }
-        }
-        if self.options.offload {
-            tuner.tune(self.offloading()?)?;
-        }
-        if !self.options.no_speculation {
-            tuner.tune(Speculation::new(&tuner, &|choice| self.export(choice)))?;
-        }
-        Ok(tuner)
-    }
-
-    fn check_first_run(&self, first_run: &Observation) -> Result<()> {
-        let description = first_run.run.describe("the original program");
-        match first_run.run.ending {
-            Ending::Exited(0) => {}
-            Ending::Exited(_) => self.stages.progress.say(&format!("bfca: warning: {description}")),
-            Ending::Crashed { .. } | Ending::TimedOut(_) | Ending::Flooded => bail!(description),
-        }
-        let output = Path::new(".").join(self.output.with_file_name("")).canonicalize()?;
-        let output = output.join(self.output.file_name().unwrap_or_default());
-        if self.wants_executable() && first_run.changes.iter().any(|it| it.path == output) {
-            bail!(
-                "the program itself writes {}; give the executable another name with -o",
-                self.output.display()
-            );
-        }
-        match first_run.behaviour.streams.iter().find(|stream| stream.bytes.is_none()) {
-            Some(missing) => bail!("the original program did not write the --output-file {}", missing.name),
-            None => Ok(()),
-        }
-    }
-
     fn analyse(&self, document: &Path) -> Result<PathBuf> {
         let analysed = self.stages.analyse(document)?;
         fs::write(
@@ -406,70 +301,6 @@ impl Job<'_> {
             || self.stages.pipeline.has_user_stages()
             || !self.options.common.sources.rules.is_empty();
         Ok(may_differ.then_some(rewritten))
-    }
-
-    fn offloading(&self) -> Result<Offloading> {
-        let devices = &self.options.devices;
-        let folder = self.results.path();
-        let runtime = crate::runtime::build_runtime(
-            &self.inputs.compiler,
-            &self.inputs.flags,
-            devices,
-            false,
-            &folder.join(results::RUNTIME),
-        )?;
-        let arguments = Arguments::default()
-            .and(crate::offload::target_arguments(devices))
-            .switch("--exact", self.tolerance().is_none());
-        Ok(Offloading::new(arguments, runtime, folder.join(results::CHOICES)))
-    }
-
-    fn tolerance(&self) -> Option<f64> {
-        let default = self.options.common.reassociate.then_some(self.stages.pipeline.auto.tolerance);
-        self.options.tolerance.or(default)
-    }
-
-    /// The speed-up, if the parallel program is to be delivered, and what to say about it.
-    fn conclude(
-        &self,
-        outcome: Option<Outcome>,
-        first_run: &Observation,
-        findings: &Findings,
-    ) -> Result<(Option<f64>, String)> {
-        Ok(match outcome {
-            None => (None, NOTHING_TO_GAIN.to_owned()),
-            Some(Outcome::TooSlow(limit)) => {
-                (None, format!("Nothing to gain: the parallel program was stopped after {limit:.1?}.\n"))
-            }
-            Some(Outcome::FusedDifferently) => {
-                let why = "the compiler fuses the parallel program's multiply-adds differently, which changes the result";
-                (None, format!("Nothing to gain: {why}. -ffp-contract=off prevents that.\n"))
-            }
-            Some(Outcome::Agreed { times, pays: false, .. }) => {
-                (None, format!("Nothing to gain: the parallel program ran at {:.2}x.\n", times.speedup()))
-            }
-            Some(Outcome::Agreed { evidence, times, pays: true }) => {
-                let is_clear = times.speedup() >= self.stages.pipeline.auto.min_speedup;
-                let evidence =
-                    summary::evidence(evidence, self.tolerance(), !first_run.behaviour.files.is_empty());
-                (Some(times.speedup()), evidence + &summary::speedup(&times, findings.total(), is_clear))
-            }
-            Some(Outcome::Differed { difference, parallel }) => {
-                bench::save(&first_run.behaviour, &self.results.path().join(results::ORIGINAL))?;
-                bench::save(&parallel, &self.results.path().join(results::PARALLEL))?;
-
-                let hint = match self.tolerance() {
-                    Some(tolerance) => {
-                        format!("\nIf this is rounding, raise --tolerance from {tolerance:e}.")
-                    }
-                    None => String::new(),
-                };
-                bail!(
-                    "mismatch: {difference}{hint}\nNo executable was written. Both outputs and the rewritten C are in {}/.",
-                    results::FOLDER
-                )
-            }
-        })
     }
 
     fn summarize(&self, plan: &Plan) -> Result<String> {
@@ -498,32 +329,6 @@ impl Job<'_> {
         }
         Ok(text + &format!("The C and the report are in {}/.\n", results::FOLDER))
     }
-}
-
-/// After the outputs have differed through fusing: keeps the loops with multiply-adds to pragmas, or else those
-/// that sum products sequential, or else all of them. Returns false if none of that would change the choice.
-fn grow_cautious(caution: &mut Caution, tuner: &Tuner) -> bool {
-    let mut multiplying = BTreeSet::new();
-    let mut summing = BTreeSet::new();
-    for site in tuner.forest.sites() {
-        for multiply_add in tuner.fusing.multiply_adds(site) {
-            multiplying.insert(site.looped.id);
-            summing.extend(multiply_add.total.is_some().then_some(site.looped.id));
-        }
-    }
-    let mut claims = new_claims(&tuner.choice.program);
-    claims.retain(|claim| claim.loops.iter().any(|id| multiplying.contains(id)));
-    let is_pragma =
-        |claim: &&ctree::Claim| matches!(claim.strategy(), Some(Strategy::Independent | Strategy::Wavefront));
-    if caution.pragmas_only.is_empty() && !claims.iter().all(is_pragma) {
-        caution.pragmas_only = multiplying;
-        return true;
-    }
-    let chosen = tuner.choice.loops();
-    let helps = |loops: &BTreeSet<_>| !(&(loops & &chosen) - &caution.sequential).is_empty();
-    let Some(loops) = [summing, multiplying].into_iter().find(helps) else { return false };
-    caution.sequential = loops;
-    true
 }
 
 /// A library that could hold `main`.

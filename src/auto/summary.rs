@@ -105,7 +105,12 @@ impl<'a> Loops<'a> {
             ),
             Some(trial) => entry.row(&format!("tried and dropped: it ran at {:.2}x", trial.speedup())),
             None if findings.skipped.contains(&entry.id()) => {
-                entry.row("not tried: the loop around it did not pay")
+                let has_lost = |outer: &LoopId| findings.trial_of(*outer).is_some();
+                if self.before.may_run_around(entry.id()).iter().any(has_lost) {
+                    entry.row("not tried: the loop around it did not pay")
+                } else {
+                    entry.row("not timed, and so not kept")
+                }
             }
             None => entry.row(entry.reason()),
         }
@@ -205,24 +210,20 @@ pub fn files(changes: &[Change]) -> String {
     section("The program's files, left as after one run of the original:", rows)
 }
 
-pub fn speedup(times: &Times, loops_alone: Trial, is_clear: bool) -> String {
+pub fn speedup(gain: Trial, times: &Times) -> String {
     let threads = stage::threads();
-    let mut text = format!(
-        "Speed-up: {:.2}x on {threads} thread{} ({:.3} s to {:.3} s, the best of {} runs each).\n",
-        times.speedup(),
+    let runs = match times.parallel.len() {
+        1 => "One whole run of each".to_owned(),
+        count => format!("The best of {count} whole runs of each"),
+    };
+    format!(
+        "Speed-up: {:.2}x on {threads} thread{} ({:.3} s to {:.3} s). {runs} gave {:.2}x.\n",
+        gain.speedup(),
         if threads == 1 { "" } else { "s" },
-        times.original[0],
-        times.parallel[0],
-        times.parallel.len(),
-    );
-    if !is_clear {
-        let speedup = loops_alone.speedup();
-        let saved = loops_alone.saving();
-        text += &format!(
-            "That is within the noise, but the chosen loops alone ran at {speedup:.2}x and saved {saved:.3} s.\n"
-        );
-    }
-    text
+        gain.original,
+        gain.parallel,
+        times.speedup(),
+    )
 }
 
 pub fn load(others_share: f64) -> String {

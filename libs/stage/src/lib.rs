@@ -3,6 +3,7 @@
 pub mod address_space;
 mod choice;
 mod manual;
+pub mod parallel;
 
 pub use choice::LoopChoice;
 pub use manual::{command, parse, parse_from};
@@ -175,7 +176,7 @@ pub fn json_fault(path: &Path, error: &serde_json::Error) -> String {
     format!("{}:{}:{}: {message}", path.display(), error.line(), error.column())
 }
 
-/// As many as OpenMP will use.
+/// As many as a rewritten program will use: `OMP_NUM_THREADS`, or the cores that affinity and a CPU quota allow.
 pub fn threads() -> usize {
     let asked =
         std::env::var("OMP_NUM_THREADS").ok().and_then(|list| list.split(',').next()?.trim().parse().ok());

@@ -1,6 +1,6 @@
 //! The C compiler.
 
-use crate::{Compilation, Flags, run_tool, scratch_folder_in};
+use crate::{Compilation, Flags, objects, run_tool, scratch_folder_in};
 use anyhow::{Context, Result, bail};
 use std::ffi::OsString;
 use std::fs;
@@ -58,17 +58,20 @@ impl Compiler {
         output: &Path,
     ) -> Result<String> {
         let scratch = crate::scratch_folder()?;
-        let mut inputs = Vec::new();
-        let mut messages = Vec::new();
-        let mut link = Flags::default();
-        for (number, source) in sources.iter().enumerate() {
-            if source.flags == Flags::default() {
-                inputs.push(source.file.clone());
-                continue;
+        let is_separate = sources.len() > 1 || objects::folder().is_some();
+        let compile = |&(number, source): &(usize, &Compilation)| -> Result<(PathBuf, String)> {
+            if source.flags == Flags::default() && !(is_separate && is_c(&source.file)) {
+                return Ok((source.file.clone(), String::new()));
             }
-            inputs.push(scratch.path().join(format!("{number}.o")));
+            let object = scratch.path().join(format!("{number}.o"));
             let flags = source.flags.then(common).filter(|flag| !flag.is_for_linker()).with(["-c"]);
-            messages.push(self.build(std::slice::from_ref(&source.file), &flags, &inputs[number])?);
+            let messages = self.build(std::slice::from_ref(&source.file), &flags, &object)?;
+            Ok((object, messages))
+        };
+        let compiled = stage::parallel::map(&Vec::from_iter(sources.iter().enumerate()), compile);
+        let (inputs, mut messages): (Vec<_>, Vec<_>) = compiled.into_iter().collect::<Result<_>>()?;
+        let mut link = Flags::default();
+        for source in sources {
             link = link.then(
                 &source.flags.filter(|flag| flag.is_for_both_steps() && !link.iter().any(|it| it == flag)),
             );
@@ -81,6 +84,21 @@ impl Compiler {
     /// Compiles and links, or with `-c` only compiles. Returns the compiler's warnings.
     /// The flags follow the inputs, which is where libraries must stand.
     pub fn build(&self, inputs: &[PathBuf], flags: &Flags, output: &Path) -> Result<String> {
+        let compiles = flags.iter().any(|flag| flag.name() == "-c");
+        let shared = match inputs {
+            [source] if compiles && is_c(source) => objects::place_of(self, source, flags),
+            _ => None,
+        };
+        let Some(shared) = shared else { return self.run(inputs, flags, output) };
+        if fs::copy(&shared, output).is_ok() {
+            return Ok(String::new());
+        }
+        let messages = self.run(inputs, flags, output)?;
+        stage::write_whole(&shared, &fs::read(output)?)?;
+        Ok(messages)
+    }
+
+    pub(crate) fn run(&self, inputs: &[PathBuf], flags: &Flags, output: &Path) -> Result<String> {
         let mut arguments: Vec<OsString> = inputs.iter().map(|input| not_an_option(input)).collect();
         arguments.extend(flags.arguments().map(OsString::from));
         arguments.extend(["-o".into(), not_an_option(output)]);
@@ -116,6 +134,10 @@ pub fn build_whole<T>(output: &Path, build: impl FnOnce(&Path) -> Result<T>) -> 
     let built = build(&partial)?;
     fs::rename(&partial, output).with_context(cannot_write)?;
     Ok(built)
+}
+
+fn is_c(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension == "c")
 }
 
 /// A compiler reads `-name` as an option and `@name` as a file of options.

@@ -24,7 +24,7 @@ const KNOWN_LONG: &[&str] = &[
 ];
 
 /// One flag, as the one or two arguments that spell it. An object file or archive counts as a flag.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Flag(Vec<String>);
 
 impl Flag {

@@ -6,6 +6,7 @@ mod copies;
 mod database;
 mod files;
 mod flags;
+mod objects;
 mod orphans;
 mod precompiled;
 mod process;
@@ -19,8 +20,10 @@ pub use compiler::{Compiler, build_whole, quoted};
 pub use database::{Compilation, DATABASE_NAME, Database};
 pub use files::{Change, Journal, State};
 pub use flags::{Flag, Flags};
+pub use objects::SharedObjects;
 pub use process::{
-    Interrupted, check_for_interruption, lock_folder, run_stage, run_tool, scratch_folder, scratch_folder_in,
+    Interrupted, check_for_interruption, is_out_of_time, lock_folder, run_stage, run_tool, scratch_folder,
+    scratch_folder_in, set_deadline,
 };
-pub use program::{Ending, Invocation, Keep, Run, RunOptions};
+pub use program::{Ending, Invocation, Keep, Run, RunOptions, seconds};
 pub use project::{Additions, ProjectCopy, find_program};

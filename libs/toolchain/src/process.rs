@@ -1,7 +1,8 @@
 //! Child processes that end when we do.
 //!
 //! Once there is something to clean up, Ctrl-C and SIGTERM only raise a flag. Every wait polls it,
-//! stops its child and returns [`Interrupted`], so that destructors remove the temporary files.
+//! stops its child and returns [`Interrupted`], so that destructors remove the temporary files. A deadline that has
+//! passed has the same effect.
 
 use crate::orphans::Orphans;
 use anyhow::{Context, Result, anyhow};
@@ -13,8 +14,8 @@ use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Output;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, LazyLock};
-use std::time::Duration;
+use std::sync::{Arc, LazyLock, PoisonError, RwLock};
+use std::time::{Duration, Instant};
 use tempfile::TempDir;
 
 pub(crate) const POLL_INTERVAL: Duration = Duration::from_millis(50);
@@ -29,6 +30,8 @@ static INTERRUPTED: LazyLock<Arc<AtomicBool>> = LazyLock::new(|| {
     }
     flag
 });
+
+static DEADLINE: RwLock<Option<Instant>> = RwLock::new(None);
 
 #[derive(Debug)]
 pub struct Interrupted;
@@ -69,7 +72,10 @@ pub fn lock_folder(folder: &Path) -> std::io::Result<File> {
 pub fn run_stage(name: &str, stage: &duct::Expression) -> Result<Output> {
     let scratch = scratch_folder()?;
     let orphans = Orphans::adopt();
-    let stage = stage.env("TMPDIR", std::path::absolute(scratch.path())?);
+    let mut stage = stage.env("TMPDIR", std::path::absolute(scratch.path())?);
+    if let Some(objects) = crate::objects::folder() {
+        stage = stage.env(crate::objects::VARIABLE, objects);
+    }
     let done = run_to_end(name, &stage, || crate::files::is_in_use(scratch.path()));
     if done.as_ref().is_ok_and(|it| it.status.code().is_none()) {
         orphans.kill();
@@ -106,7 +112,20 @@ fn run_to_end(name: &str, tool: &duct::Expression, is_restoring: impl Fn() -> bo
 
 /// Long work between two waits has to call this.
 pub fn check_for_interruption() -> Result<()> {
-    if INTERRUPTED.load(Ordering::Relaxed) { Err(Interrupted.into()) } else { Ok(()) }
+    let deadline = *DEADLINE.read().unwrap_or_else(PoisonError::into_inner);
+    if INTERRUPTED.load(Ordering::Relaxed) || deadline.is_some_and(|it| it <= Instant::now()) {
+        return Err(Interrupted.into());
+    }
+    Ok(())
+}
+
+pub fn set_deadline(deadline: Option<Instant>) {
+    *DEADLINE.write().unwrap_or_else(PoisonError::into_inner) = deadline;
+}
+
+/// Whether the deadline has caused this error, and not a signal.
+pub fn is_out_of_time(error: &anyhow::Error) -> bool {
+    error.is::<Interrupted>() && !INTERRUPTED.load(Ordering::Relaxed)
 }
 
 /// Starts the leader of a new process group. It gets `last_signal` if we are killed outright.

@@ -55,7 +55,7 @@ impl RunOptions {
     }
 }
 
-fn seconds(text: &str) -> Result<Duration, &'static str> {
+pub fn seconds(text: &str) -> Result<Duration, &'static str> {
     let duration = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
     duration.filter(|duration| !duration.is_zero()).ok_or("expected a positive number of seconds")
 }
@@ -139,6 +139,7 @@ impl Invocation<'_> {
                 Ok(())
             }),
         };
+        command = command.env_remove(crate::objects::VARIABLE);
         for (variable, value) in self.environment {
             command = command.env(variable, value);
         }

@@ -43,7 +43,7 @@ impl Source for Offloading {
             .filter(|claim| !claim.loops.iter().any(may_round_differently))
             .map(|claim| Candidate::of_loops(Strategy::Offloaded, claim.loops.clone(), Incumbent::KeptInside))
             .collect();
-        if candidates.is_empty() {
+        if candidates.is_empty() || !tuner.is_worth_a_trial(candidates.iter().map(|it| &it.site)) {
             return Ok(None);
         }
         let timing = Timing::Probes { document, link: Some(self.runtime.clone()) };

@@ -3,28 +3,21 @@
 //! Once the losers are ruled out it may choose loops inside them, and those are the next round's offer.
 
 use crate::auto::choice::new_claims;
-use crate::auto::tuner::{Candidate, Contender, Incumbent, Offer, Site, Source, Timing, Tuner};
+use crate::auto::tuner::{Candidate, Contender, Incumbent, Offer, Source, Timing, Tuner};
 use anyhow::Result;
 use ctree::facts::Strategy;
-use ctree::{Claim, LoopId, Node, Program, Stmt, StmtKind};
+use ctree::{Claim, LoopId, Program};
 use std::collections::{BTreeMap, HashMap};
-
-/// Losers with less of the run than this are not worth another round.
-const WORTH_A_ROUND: f64 = 0.02;
-/// Near misses with this much of the run are timed again, since a busy moment may have caused them.
-const WORTH_A_SECOND_LOOK: f64 = 0.1;
-const NEAR_MISS: f64 = 0.5;
 
 pub struct Pragmas {
     rounds_left: u32,
-    may_look_again: bool,
     keeps_untimed: bool,
 }
 
 impl Pragmas {
     /// With no rounds, the model's choice stands.
     pub fn new(rounds: u32) -> Pragmas {
-        Pragmas { rounds_left: rounds, may_look_again: false, keeps_untimed: rounds == 0 }
+        Pragmas { rounds_left: rounds, keeps_untimed: rounds == 0 }
     }
 }
 
@@ -34,23 +27,11 @@ impl Source for Pragmas {
             return Ok(None);
         }
         self.rounds_left -= 1;
-        self.may_look_again = true;
-        Ok(Some(current_choice(tuner)))
-    }
-
-    fn offer_rival(&mut self, tuner: &Tuner, so_far: &[Contender]) -> Result<Option<Offer>> {
-        let near_misses = so_far.iter().filter(|it| !tuner.wins(it) && it.trial.speedup() >= NEAR_MISS);
-        if !self.may_look_again || tuner.share_of(near_misses) < WORTH_A_SECOND_LOOK {
-            return Ok(None);
-        }
-        self.may_look_again = false;
-        Ok(Some(current_choice(tuner)))
+        let offer = current_choice(tuner);
+        Ok(tuner.is_worth_a_trial(offer.candidates.iter().map(|it| &it.site)).then_some(offer))
     }
 
     fn decided(&mut self, tuner: &mut Tuner, _: &[Contender], losers: &[Contender]) -> Result<()> {
-        if tuner.share_of(losers) < WORTH_A_ROUND {
-            self.rounds_left = 0;
-        }
         if losers.is_empty() { Ok(()) } else { tuner.choose_again() }
     }
 
@@ -77,15 +58,15 @@ fn untried(tuner: &Tuner) -> Vec<LoopId> {
     tuner.choice.loops().into_iter().filter(is_new).collect()
 }
 
+/// The winners of earlier rounds are in the program, and are not judged again.
 fn current_choice(tuner: &Tuner) -> Offer {
-    let candidate = |claims: Vec<&Claim>| Candidate {
-        strategy: claims[0].strategy().unwrap_or(Strategy::Independent),
-        site: Site::Loops(claims.iter().flat_map(|claim| &claim.loops).copied().collect()),
-        replaces: Site::Loops(claims.iter().flat_map(|claim| replaced_loops(claim)).collect()),
-        incumbent: Incumbent::Original,
+    let candidate = |claims: Vec<&Claim>| {
+        let loops = claims.iter().flat_map(|claim| &claim.loops).copied().collect();
+        Candidate::of_loops(claims[0].strategy().unwrap_or(Strategy::Independent), loops, Incumbent::Original)
     };
+    let is_new = |candidate: &Candidate| tuner.findings.kept().all(|(site, _)| *site != candidate.site);
     Offer {
-        candidates: twin_claims(&tuner.choice.program).into_iter().map(candidate).collect(),
+        candidates: twin_claims(&tuner.choice.program).into_iter().map(candidate).filter(is_new).collect(),
         timing: Timing::Probes { document: tuner.choice.document.clone(), link: None },
         step: "timing the choices",
     }
@@ -105,17 +86,4 @@ fn twin_claims(program: &Program) -> Vec<Vec<&Claim>> {
         groups.entry(*first_twins.get(id).unwrap_or(id)).or_default().push(claim);
     }
     groups.into_values().collect()
-}
-
-/// The outermost of the user's loops in a claim.
-fn replaced_loops(claim: &Claim) -> Vec<LoopId> {
-    let mut loops = Vec::new();
-    Node::Stmt(&claim.body).walk_while(&mut |node| match node {
-        Node::Stmt(Stmt { kind: StmtKind::Loop(looped), .. }) if looped.derived_from.is_none() => {
-            loops.push(looped.id);
-            false
-        }
-        _ => true,
-    });
-    loops
 }

@@ -4,7 +4,7 @@
 
 use crate::auto::choice::new_claims;
 use crate::auto::digests::Digests;
-use crate::auto::tuner::{Candidate, Contender, Incumbent, Offer, Source, Timing, Tuner};
+use crate::auto::tuner::{Candidate, Contender, Incumbent, Offer, Site, Source, Timing, Tuner};
 use crate::inputs::read_document;
 use anyhow::Result;
 use ctree::LoopId;
@@ -13,6 +13,9 @@ use std::collections::{BTreeMap, VecDeque};
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 use tiler::Variant;
+
+/// A round takes several builds, so its nests need this many times the share that is worth one.
+const BUILDS_PER_ROUND: f64 = 4.0;
 
 /// By the outermost loop of their nest.
 type Variants = BTreeMap<LoopId, Vec<tiler::Choice>>;
@@ -131,6 +134,12 @@ impl Source for Restructuring {
             self.round = round;
             self.offered = 0;
             self.originals = None;
+            let sites = Vec::from_iter(self.round.keys().map(|id| Site::Loops(vec![*id])));
+            if tuner.share_left_in(&sites) < BUILDS_PER_ROUND * tuner.timer.least_share()
+                || !tuner.is_worth_a_trial(&sites)
+            {
+                continue;
+            }
             if let Some(offer) = self.next_variants(tuner)? {
                 return Ok(Some(offer));
             }
@@ -139,7 +148,13 @@ impl Source for Restructuring {
     }
 
     fn offer_rival(&mut self, tuner: &Tuner, _: &[Contender]) -> Result<Option<Offer>> {
-        if self.started.elapsed() < self.budget { self.next_variants(tuner) } else { Ok(None) }
+        let with_more = self.round.iter().filter(|(_, variants)| variants.len() > self.offered);
+        let sites = Vec::from_iter(with_more.map(|(id, _)| Site::Loops(vec![*id])));
+        let is_worthwhile = tuner.share_left_in(&sites) >= BUILDS_PER_ROUND * tuner.timer.least_share();
+        if is_worthwhile && self.started.elapsed() < self.budget && tuner.can_spare_a_rival() {
+            return self.next_variants(tuner);
+        }
+        Ok(None)
     }
 
     fn decided(&mut self, tuner: &mut Tuner, winners: &[Contender], _: &[Contender]) -> Result<()> {

@@ -92,7 +92,7 @@ impl Source for Speculation<'_> {
             Candidate::of_loops(Strategy::Speculative, vec![*id], incumbent)
         };
         let candidates: Vec<Candidate> = loops.iter().flatten().map(candidate).collect();
-        if candidates.is_empty() {
+        if candidates.is_empty() || !tuner.is_worth_a_trial(candidates.iter().map(|it| &it.site)) {
             return Ok(None);
         }
         let Some(rewritten) = (self.export)(&tuner.choice)? else { return Ok(None) };

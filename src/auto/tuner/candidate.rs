@@ -47,9 +47,6 @@ pub enum Timing {
 pub struct Candidate {
     pub strategy: Strategy,
     pub site: Site,
-    /// What is timed in the original. It may be more than the site: one parallel region can hold a loop
-    /// that was not chosen.
-    pub replaces: Site,
     pub incumbent: Incumbent,
 }
 
@@ -66,8 +63,7 @@ pub enum Incumbent {
 
 impl Candidate {
     pub fn of_loops(strategy: Strategy, loops: Vec<LoopId>, incumbent: Incumbent) -> Candidate {
-        let site = Site::Loops(loops);
-        Candidate { strategy, replaces: site.clone(), site, incumbent }
+        Candidate { strategy, site: Site::Loops(loops), incumbent }
     }
 }
 
@@ -80,6 +76,10 @@ pub struct Contender {
     pub trial: Trial,
     /// Whether the time is that of the strategy at work. Otherwise it loses, however fast it was.
     pub is_credible: bool,
+    /// False if no run has said anything about it.
+    pub is_timed: bool,
+    /// How many runs it is the best of. `None` if more would add nothing.
+    pub runs: Option<u32>,
 }
 
 /// The best times of a candidate and of what it replaces, in seconds.

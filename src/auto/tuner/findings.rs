@@ -4,7 +4,7 @@ use super::{Contender, Incumbent, Site, Trial};
 use ctree::{LoopForest, LoopId};
 use std::collections::{BTreeMap, BTreeSet};
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Findings {
     trials: BTreeMap<Site, Trial>,
     /// The loops that omplizer must not choose.
@@ -36,10 +36,12 @@ impl Findings {
         kept.map(|(site, trial)| (site, *trial))
     }
 
-    /// The sum over what is kept.
-    pub fn total(&self) -> Trial {
+    /// The sum over what is kept of the chosen loops.
+    pub fn total(&self, chosen: &BTreeSet<LoopId>) -> Trial {
         let mut sum = Trial::default();
-        for (_, trial) in self.kept().filter(|(site, _)| !self.nested.contains(site)) {
+        for (_, trial) in self.kept().filter(|(site, _)| {
+            !self.nested.contains(site) && site.loops().iter().any(|id| chosen.contains(id))
+        }) {
             sum.original += trial.original;
             sum.parallel += trial.parallel;
         }
@@ -74,7 +76,7 @@ impl Findings {
     pub(super) fn reject(&mut self, loser: &Contender) {
         if let Incumbent::Original = loser.candidate.incumbent {
             self.skipped.extend(loser.candidate.site.loops());
-            self.trials.insert(loser.candidate.site.clone(), loser.trial);
+            self.trials.extend(loser.is_timed.then(|| (loser.candidate.site.clone(), loser.trial)));
         }
     }
 
@@ -101,6 +103,6 @@ mod tests {
         }
         findings.skipped.insert(LoopId(1));
         assert_eq!([1, 2].map(|id| findings.trial_of(LoopId(id)).unwrap().speedup()), [0.25, 2.0]);
-        assert_eq!(findings.total().speedup(), 2.0);
+        assert_eq!(findings.total(&[LoopId(2)].into()).speedup(), 2.0);
     }
 }

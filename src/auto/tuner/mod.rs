@@ -2,8 +2,8 @@
 //!
 //! Sources take turns. In each round a source offers a program, or several rival ones, with a candidate
 //! at each of many sites. The fastest candidate of a site is adopted if it beats its incumbent by
-//! `min_choice_speedup`, and the source hears the outcome before it offers again. Only times count here:
-//! the contest compares results afterwards.
+//! `min_choice_speedup`, and the source hears the outcome before it offers again. A trial is repeated only while
+//! its outcome is unclear. Only times count here: the contest compares results afterwards.
 
 mod candidate;
 mod findings;
@@ -13,8 +13,9 @@ mod timer;
 pub use candidate::{Candidate, Contender, Incumbent, Offer, Source, Timing, Trial};
 pub use findings::Findings;
 pub use site::Site;
-pub use timer::Timer;
+pub use timer::{Timer, frequent_loops};
 
+use super::budget::Phase;
 use super::choice::Choice;
 use crate::fusing::Fusing;
 use crate::stages::Stages;
@@ -23,7 +24,12 @@ use ctree::facts::Strategy;
 use ctree::{LoopForest, LoopId};
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
-use timer::Originals;
+use timer::Series;
+
+/// By what factor the best of one, two and three separate runs may be off.
+const DOUBT: [f64; 3] = [1.25, 1.1, 1.04];
+/// Unclear candidates with less of the run than this are not worth another.
+const WORTH_A_REPEAT: f64 = 0.1;
 
 pub struct Tuner<'a> {
     pub stages: Stages<'a>,
@@ -38,6 +44,10 @@ pub struct Tuner<'a> {
     /// The loops that may get a pragma, and no other strategy.
     pub pragmas_only: BTreeSet<LoopId>,
     pub timer: Timer<'a>,
+    /// Whether the user's budget has left no time for some trial.
+    pub is_cut_short: bool,
+    /// The seconds of the last run of a candidate.
+    last_run: f64,
 }
 
 /// What is ruled out from the start, because a run has shown that multiply-adds were fused differently.
@@ -56,13 +66,81 @@ impl<'a> Tuner<'a> {
         let choice = Choice::rounding_alike(fusing, analysed, &mut findings)?;
         let pragmas_only = &caution.pragmas_only | &caution.sequential;
         let prepared = analysed.to_owned();
-        Ok(Tuner { stages, analysed, forest, prepared, choice, findings, fusing, pragmas_only, timer })
+        Ok(Tuner {
+            stages,
+            analysed,
+            forest,
+            prepared,
+            choice,
+            findings,
+            fusing,
+            pragmas_only,
+            timer,
+            is_cut_short: false,
+            last_run: 0.0,
+        })
+    }
+
+    /// Does some tuning, or none of it if the budget ends meanwhile.
+    pub fn within_budget(&mut self, work: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
+        if self.is_cut_short || !self.timer.budget.has_time(Phase::Tuning, 0.1) {
+            self.is_cut_short = true;
+            return Ok(());
+        }
+        let choices = self.stages.folder.join(crate::results::CHOICES);
+        let mut files = Vec::new();
+        for path in [&self.choice.document, &self.prepared, &choices] {
+            files.push((path.clone(), std::fs::read(path).ok()));
+        }
+        let before = (self.choice.clone(), self.findings.clone(), self.prepared.clone());
+        match work(self) {
+            Err(error) if toolchain::is_out_of_time(&error) => self.is_cut_short = true,
+            outcome => return outcome,
+        }
+        (self.choice, self.findings, self.prepared) = before;
+        for (path, bytes) in files {
+            match bytes {
+                Some(bytes) => std::fs::write(path, bytes)?,
+                None if path.exists() => std::fs::remove_file(path)?,
+                None => {}
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether these sites are worth a trial, and the budget has room for one.
+    pub fn is_worth_a_trial<'s>(&mut self, sites: impl IntoIterator<Item = &'s Site>) -> bool {
+        let share: f64 = sites.into_iter().map(|site| self.timer.share_of(site)).sum();
+        if share < self.timer.least_share() {
+            return false;
+        }
+        self.is_cut_short |= !self.timer.budget.has_time_for_a_trial();
+        !self.is_cut_short
+    }
+
+    /// Whether another program of the same round fits the allowance.
+    pub fn can_spare_a_rival(&self) -> bool {
+        self.timer.budget.can_spare(Phase::Tuning, self.last_run) && self.timer.budget.has_time_for_a_trial()
+    }
+
+    /// The whole run, by the trials of what is chosen. `None` if some of that has had none.
+    pub fn whole(&self) -> Option<Trial> {
+        let chosen = self.choice.loops();
+        let is_timed = |id: &LoopId| self.findings.kept().any(|(site, _)| site.loops().contains(id));
+        if chosen.is_empty() || !chosen.iter().all(is_timed) {
+            return None;
+        }
+        let parts = self.findings.total(&chosen);
+        let original = self.timer.run_time.max(parts.original);
+        Some(Trial { original, parallel: original - parts.saving() })
     }
 
     pub fn tune(&mut self, mut source: impl Source) -> Result<()> {
-        let mut originals = Originals::new();
         while let Some(offer) = source.offer(self)? {
-            let Some(contenders) = self.time_round(&mut source, offer, &mut originals)? else {
+            let Some(contenders) = self.time_round(&mut source, offer)? else {
+                if self.is_cut_short {
+                    break;
+                }
                 source.failed();
                 continue;
             };
@@ -78,41 +156,86 @@ impl<'a> Tuner<'a> {
                 }
             }
             source.decided(self, &winners, &losers)?;
+            if self.is_cut_short {
+                break;
+            }
         }
         source.finish(self)
     }
 
     /// Times an offer and then each of its rivals. Returns the fastest candidate of each site, or `None`
     /// if every run failed.
-    fn time_round(
-        &self,
-        source: &mut impl Source,
-        first: Offer,
-        originals: &mut Originals,
-    ) -> Result<Option<Vec<Contender>>> {
-        let mut fastest: Option<Vec<Contender>> = None;
-        let mut offer = first;
-        for rival in 0.. {
-            if let Some(timed) = self.timer.time(&offer, rival, originals)? {
-                let all =
-                    fastest.into_iter().flatten().chain(timed.into_iter().map(|it| self.at_its_best(it)));
-                fastest = Some(fastest_of_each_site(all));
+    fn time_round(&mut self, source: &mut impl Source, first: Offer) -> Result<Option<Vec<Contender>>> {
+        let mut fastest = None;
+        match self.time_rivals(source, first, &mut fastest) {
+            // What has been timed is still decided, in the contest's time.
+            Err(error) if toolchain::is_out_of_time(&error) => {
+                self.is_cut_short = true;
+                self.timer.budget.enter(Phase::Contest);
             }
-            let Some(next) = source.offer_rival(self, fastest.as_deref().unwrap_or_default())? else { break };
-            offer = next;
+            outcome => outcome?,
         }
         Ok(fastest)
     }
 
-    /// A winner is timed again with the next round's newcomers. Its best time counts, so that no round
-    /// ends worse than the one before.
-    fn at_its_best(&self, mut contender: Contender) -> Contender {
-        let earlier = self.findings.kept().find(|(site, _)| **site == contender.candidate.site);
-        if let (Incumbent::Original, Some((_, earlier))) = (contender.candidate.incumbent, earlier) {
-            contender.trial = Trial { parallel: earlier.parallel.min(contender.trial.parallel), ..earlier };
-            contender.is_credible = true;
+    fn time_rivals(
+        &mut self,
+        source: &mut impl Source,
+        mut offer: Offer,
+        fastest: &mut Option<Vec<Contender>>,
+    ) -> Result<()> {
+        for rival in 0.. {
+            if let Some(timed) =
+                self.time_until_clear(&offer, rival, fastest.as_deref().unwrap_or_default())?
+            {
+                *fastest = Some(fastest_of_each_site(fastest.take().into_iter().flatten().chain(timed)));
+            }
+            let Some(next) = source.offer_rival(self, fastest.as_deref().unwrap_or_default())? else { break };
+            offer = next;
         }
-        contender
+        Ok(())
+    }
+
+    /// `None` if a run fails.
+    fn time_until_clear(
+        &mut self,
+        offer: &Offer,
+        rival: usize,
+        earlier: &[Contender],
+    ) -> Result<Option<Vec<Contender>>> {
+        let timer = self.timer;
+        let mut series = Series::default();
+        loop {
+            if !timer.time(offer, &mut series)? {
+                return Ok(None);
+            }
+            self.last_run = series.last;
+            let contenders =
+                Vec::from_iter(offer.candidates.iter().map(|it| timer.contender(it, &series, rival)));
+            // Where an earlier rival has won clearly, a variant that only just would is of no interest.
+            let is_settled = |site: &Site| {
+                earlier.iter().any(|it| it.candidate.site == *site && self.wins(it) && !self.is_unclear(it))
+            };
+            let unclear =
+                contenders.iter().filter(|it| self.is_unclear(it) && !is_settled(&it.candidate.site));
+            if self.share_of(unclear) < WORTH_A_REPEAT
+                || !timer.budget.can_spare(Phase::Tuning, series.last + timer.run_time)
+            {
+                return Ok(Some(contenders));
+            }
+        }
+    }
+
+    /// Whether noise could have decided it.
+    fn is_unclear(&self, contender: &Contender) -> bool {
+        let Some(runs) = contender.runs else { return false };
+        if !contender.is_credible {
+            // The governor gives speculation up by the clock too. A short program gets a second chance.
+            return runs == 1 && self.timer.run_time < self.stages.pipeline.auto.measure_seconds;
+        }
+        DOUBT
+            .get(runs as usize - 1)
+            .is_some_and(|doubt| (1.0 / doubt..*doubt).contains(&self.lead(contender)))
     }
 
     /// Speculative loops share their workers, and an inner loop gets none while the one around it has them.
@@ -131,17 +254,20 @@ impl<'a> Tuner<'a> {
 
     /// The one rule by which strategies are compared.
     pub fn wins(&self, contender: &Contender) -> bool {
-        let Contender { candidate, trial, .. } = contender;
-        let margin = self.stages.pipeline.auto.min_choice_speedup;
-        let is_faster = match candidate.incumbent {
-            Incumbent::Original => trial.speedup() >= margin,
-            Incumbent::Kept(kept) => trial.speedup() >= kept.speedup() * margin,
-            Incumbent::KeptInside => {
-                let to_beat = trial.original - self.findings.saving_in(&candidate.site, self.forest);
-                trial.parallel * margin <= to_beat.max(0.0) && !self.is_inside_kept(&candidate.site)
-            }
+        let candidate = &contender.candidate;
+        let lacks_threads =
+            matches!(candidate.incumbent, Incumbent::KeptInside) && self.is_inside_kept(&candidate.site);
+        contender.is_credible && self.lead(contender) >= 1.0 && !lacks_threads
+    }
+
+    /// By what factor it is faster than it has to be.
+    fn lead(&self, Contender { candidate, trial, .. }: &Contender) -> f64 {
+        let to_beat = match candidate.incumbent {
+            Incumbent::Original => trial.original,
+            Incumbent::Kept(kept) => trial.original / kept.speedup(),
+            Incumbent::KeptInside => trial.original - self.findings.saving_in(&candidate.site, self.forest),
         };
-        contender.is_credible && is_faster
+        to_beat.max(f64::MIN_POSITIVE) / (trial.parallel * self.stages.pipeline.auto.min_choice_speedup)
     }
 
     /// Such a site was timed with all the threads, and would not get them.
@@ -152,6 +278,15 @@ impl<'a> Tuner<'a> {
     /// The part of the original's run that these replace.
     pub fn share_of<'c>(&self, contenders: impl IntoIterator<Item = &'c Contender>) -> f64 {
         contenders.into_iter().map(|it| it.trial.original).sum::<f64>() / self.timer.run_time
+    }
+
+    /// The part of the run, as it is with what is kept, that these sites still take.
+    pub fn share_left_in(&self, sites: &[Site]) -> f64 {
+        let run_time = self.timer.run_time;
+        let left =
+            |site: &Site| self.timer.share_of(site) * run_time - self.findings.saving_in(site, self.forest);
+        let whole = run_time - self.findings.total(&self.choice.loops()).saving();
+        (sites.iter().map(left).sum::<f64>() / whole.max(f64::MIN_POSITIVE)).max(0.0)
     }
 
     /// Has omplizer choose among the loops that are not ruled out.
@@ -169,7 +304,7 @@ impl<'a> Tuner<'a> {
 
 /// In the order of the sites. Of two that are equally fast, the earlier.
 fn fastest_of_each_site(contenders: impl Iterator<Item = Contender>) -> Vec<Contender> {
-    let rank = |it: &Contender| (!it.is_credible, it.trial.parallel);
+    let rank = |it: &Contender| (!it.is_credible, -it.trial.speedup());
     let mut fastest = BTreeMap::<Site, Contender>::new();
     for contender in contenders {
         if fastest.get(&contender.candidate.site).is_none_or(|best| rank(&contender) < rank(best)) {

@@ -3,7 +3,7 @@
 use ctree::{Claim, LoopForest, LoopId, Place};
 
 /// The tuner's loop only compares sites. Another kind of site is a variant, with an arm in the methods
-/// here and in [`super::timer::Timer::time_originals`].
+/// here and in [`super::timer`].
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Site {
     /// They win or lose together.
