@@ -108,8 +108,12 @@ impl<'a> Stages<'a> {
     }
 
     pub fn analyse(&self, document: &Path) -> Result<PathBuf> {
+        self.analyse_with(document, Arguments::default())
+    }
+
+    pub fn analyse_with(&self, document: &Path, more: Arguments) -> Result<PathBuf> {
         self.progress.step("analysing the loops");
-        self.run_from("looper", Some(document), Some(self.effects()))
+        self.run_from("looper", Some(document), Some(self.effects().and(more.0)))
     }
 
     pub fn analyse_without_running(&self, inputs: &Inputs) -> Result<PathBuf> {

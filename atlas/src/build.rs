@@ -141,7 +141,8 @@ impl<'a> Build<'a> {
             unit.has_unseen_callers = self.options.library;
         }
         let library = Library::with_files(&self.options.effects)?;
-        let mut lowered = lower::lower(program.clone(), &library, |_| None)?;
+        let mut lowered =
+            toolchain::computing("atlas", || lower::lower(program.clone(), &library, |_| None))?;
         if let Some(fault) = self.compile(&lowered)? {
             self.report_faults_of_source()?;
             lowered = self.without_faulty_loops(program, &library, lowered.loops)?;

@@ -26,6 +26,9 @@ struct Options {
     /// A TOML file that says what the functions of your libraries do
     #[arg(long, value_name = "FILE")]
     effects: Vec<PathBuf>,
+    /// Try to prove nothing of loops that take less than this share of the profiled run
+    #[arg(long, value_name = "PERCENT", value_parser = stage::percent)]
+    min_percent: Option<f64>,
     /// For the HTML report: the rewritten document, which says what was done to each loop
     #[arg(long, value_name = "XML", requires = "report")]
     rewritten: Option<PathBuf>,
@@ -60,7 +63,7 @@ fn run(options: &Options) -> Result<()> {
         for warning in analysis::steering::warnings(&program) {
             stage::say(&warning);
         }
-        crate::analyse(&mut program, &library);
+        crate::analyse_hot(&mut program, &library, options.min_percent);
     }
     let sites = program.loops();
     let text = match options.report {
@@ -74,7 +77,10 @@ fn run(options: &Options) -> Result<()> {
             .map(|choice| Ok(report::explain(&program, &choice.find(&program, &sites)?)))
             .collect::<Result<Vec<_>>>()?
             .join("\n"),
-        None => return options.streams.write_program(&program),
+        None => {
+            // The process ends now, and freeing a large tree takes time.
+            return options.streams.write_program(&std::mem::ManuallyDrop::new(program));
+        }
     };
     options.streams.write(text.as_bytes(), &[program.source_paths(), options.effects.clone()].concat())
 }

@@ -12,8 +12,13 @@ use rewrite::restrictions::ownership;
 
 /// Gives every loop its facts, in place of any that it had, and says which loops no stage may rewrite.
 pub fn analyse(program: &mut Program, library: &Library) {
+    analyse_hot(program, library, None)
+}
+
+/// The same, with only a glance at the loops that take less than this share of the profiled run.
+fn analyse_hot(program: &mut Program, library: &Library, least_percent: Option<f64>) {
     let memory = Memory::analyse(program, library);
-    let mut facts = analysis::loop_facts(&memory);
+    let mut facts = analysis::loop_facts(&memory, least_percent);
     ownership::mark(&memory, &mut facts);
     drop(memory);
     program.proofs = ctree::Proofs::Current;

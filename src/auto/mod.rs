@@ -117,6 +117,9 @@ struct Plan {
     last_run: Option<Journal>,
 }
 
+/// In a program with more, only the loops that take time are analysed in full.
+const MOST_LOOPS_IN_FULL: usize = 60;
+
 const NOTHING_TO_GAIN: &str =
     "Nothing to gain: no loop is both safe to run in parallel and faster that way.\n";
 
@@ -280,7 +283,9 @@ impl Job<'_> {
     }
 
     fn analyse(&self, document: &Path) -> Result<PathBuf> {
-        let analysed = self.stages.analyse(document)?;
+        let is_large = self.builder.program.loops().len() > MOST_LOOPS_IN_FULL;
+        let arguments = Arguments::default().option("--min-percent", is_large.then_some("0.05"));
+        let analysed = self.stages.analyse_with(document, arguments)?;
         fs::write(
             self.results.path().join(results::REPORT),
             self.stages.report(&analysed, Format::Text, Arguments::default())?,

@@ -40,9 +40,9 @@ pub fn run(options: &CheckOptions, flags: &Flags, pipeline: &Pipeline) -> Result
     let program = read_document(&stages.analyse_without_running(&inputs)?)?;
     let library = analysis::Library::with_files(&options.sources.effects)?;
     progress.step("proving the rewritten loops again");
-    let sites = sites::check(&program, &library)?;
+    let sites = toolchain::computing("bfca", || sites::check(&program, &library))?;
     progress.step("looking for races");
-    let mut races = analysis::races::faults(&program, &library);
+    let mut races = toolchain::computing("bfca", || analysis::races::faults(&program, &library));
     races.retain(|race| !is_settled(&sites, &race.place));
     progress.finish();
 

@@ -163,7 +163,8 @@ impl<'a> Matcher<'a, '_> {
             | (ExprKind::Index { .. }, ExprKind::Index { .. }) => true,
             _ => false,
         };
-        is_alike && self.all(Node::Expr(pattern).children(), Node::Expr(subject).children())
+        is_alike
+            && self.all(Node::Expr(pattern).children().into_vec(), Node::Expr(subject).children().into_vec())
     }
 
     fn stmt(&mut self, pattern: &'a Stmt, whole: &'a Stmt) -> bool {
@@ -194,7 +195,8 @@ impl<'a> Matcher<'a, '_> {
             }
             (one, other) => std::mem::discriminant(one) == std::mem::discriminant(other),
         };
-        is_alike && self.all(Node::Stmt(pattern).children(), Node::Stmt(subject).children())
+        is_alike
+            && self.all(Node::Stmt(pattern).children().into_vec(), Node::Stmt(subject).children().into_vec())
     }
 }
 

@@ -60,7 +60,10 @@ pub fn main() -> ExitCode {
             }
         }
         let inputs = [program.source_paths(), Vec::from_iter(options.compile_commands)].concat();
-        stage::write_output(options.output.as_deref(), &ctree::xml::write(&program), &inputs)
+        let written = stage::write_output(options.output.as_deref(), &stage::document(&program), &inputs);
+        // The process ends now, and freeing a large tree takes time.
+        std::mem::forget(program);
+        written
     })
 }
 

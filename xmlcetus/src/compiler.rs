@@ -1,6 +1,7 @@
 //! Asks the build's compiler how it reads a file.
 
 use ctree::{FileId, SourceFile, Table, Unit};
+use std::cell::RefCell;
 use std::collections::{BTreeSet, HashMap};
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -8,6 +9,8 @@ use std::path::{Path, PathBuf};
 pub struct Compiler {
     command: Option<toolchain::Compiler>,
     flags: Vec<String>,
+    /// What it has printed for each list of arguments. A unit may be read in several ways, which all ask again.
+    outputs: RefCell<HashMap<String, Option<String>>>,
 }
 
 /// A line of a project file, counted from 1.
@@ -18,12 +21,20 @@ impl Compiler {
     pub fn new(command: &str, flags: &[String]) -> Compiler {
         let command =
             if Path::new(command).is_file() { toolchain::quoted(command) } else { command.to_owned() };
-        Compiler { command: toolchain::Compiler::choose(Some(&command), "").ok(), flags: flags.to_vec() }
+        Compiler {
+            command: toolchain::Compiler::choose(Some(&command), "").ok(),
+            flags: flags.to_vec(),
+            outputs: RefCell::default(),
+        }
     }
 
     /// Its standard output. `None` if it fails or cannot be run.
     fn run(&self, arguments: &[&str]) -> Option<String> {
-        self.run_on("", arguments)
+        self.outputs
+            .borrow_mut()
+            .entry(arguments.join("\n"))
+            .or_insert_with(|| self.run_on("", arguments))
+            .clone()
     }
 
     fn run_on(&self, input: &str, arguments: &[&str]) -> Option<String> {
@@ -69,7 +80,11 @@ impl Compiler {
 
     /// The same compiler, with this macro defined beforehand.
     pub fn defining(&self, name: &str) -> Compiler {
-        Compiler { command: self.command.clone(), flags: [&[format!("-D{name}")], &self.flags[..]].concat() }
+        Compiler {
+            command: self.command.clone(),
+            flags: [&[format!("-D{name}")], &self.flags[..]].concat(),
+            outputs: RefCell::default(),
+        }
     }
 
     pub fn forces_headers(&self) -> bool {

@@ -28,6 +28,8 @@ struct Branch<'a> {
     has_content: bool,
     read_by_libclang: bool,
     read_by_compiler: bool,
+    /// The macros that it defines or undefines itself.
+    macros: Vec<&'a [u8]>,
 }
 
 pub fn compare(sources: &Sources, compiler: &Compiler, steering: &mut Steering) -> Comparison {
@@ -43,8 +45,7 @@ pub fn compare(sources: &Sources, compiler: &Compiler, steering: &mut Steering) 
                 None => continue,
             }
         };
-        let mut chains = chains(sources, id, live);
-        chains.retain(|chain| chain.iter().any(|branch| branch.read_by_libclang != branch.read_by_compiler));
+        let chains = to_steer(chains(sources, id, live));
         let Some(start) = chains.iter().map(|chain| chain[0].directive.start).min() else { continue };
         first.get_or_insert(at(start));
         let text = steering.get(&file.path).map_or(file.text(), String::as_bytes);
@@ -135,20 +136,32 @@ fn chains<'a>(sources: &'a Sources, id: FileId, live: &BTreeSet<Line>) -> Vec<Ve
     let mut open: Vec<Vec<Branch>> = Vec::new();
     let mut closed = Vec::new();
     for token in lex::tokens(file.text()) {
-        let branch =
-            Branch { directive: token, has_content: false, read_by_libclang: false, read_by_compiler: false };
+        let branch = || Branch {
+            directive: token,
+            has_content: false,
+            read_by_libclang: false,
+            read_by_compiler: false,
+            macros: Vec::new(),
+        };
         match token.directive_name() {
-            b"if" | b"ifdef" | b"ifndef" => open.push(vec![branch]),
+            b"if" | b"ifdef" | b"ifndef" => open.push(vec![branch()]),
             b"elif" | b"elifdef" | b"elifndef" | b"else" => {
                 if let Some(chain) = open.last_mut() {
-                    chain.push(branch);
+                    chain.push(branch());
                 }
             }
             b"endif" => closed.extend(open.pop()),
             name if token.is_code() || matches!(name, b"define" | b"undef" | b"include") => {
-                let by_libclang = !open.is_empty() && !sources.is_skipped(id, token.start);
-                let by_compiler =
-                    !open.is_empty() && live.range(line(token.start)..=line(token.end())).next().is_some();
+                let Some(innermost) = open.last_mut().and_then(|chain| chain.last_mut()) else { continue };
+                innermost
+                    .macros
+                    .extend(token.directive_tokens().nth(1).filter(|_| name != b"include").map(|it| it.text));
+                // Then the branches around it are known too.
+                if innermost.read_by_libclang && innermost.read_by_compiler {
+                    continue;
+                }
+                let by_libclang = !sources.is_skipped(id, token.start);
+                let by_compiler = live.range(line(token.start)..=line(token.end())).next().is_some();
                 for branch in open.iter_mut().filter_map(|chain| chain.last_mut()) {
                     branch.has_content = true;
                     branch.read_by_libclang |= by_libclang;
@@ -159,6 +172,27 @@ fn chains<'a>(sources: &'a Sources, id: FileId, live: &BTreeSet<Line>) -> Vec<Ve
         }
     }
     closed
+}
+
+/// Those where libclang has gone another way than the compiler, and those where it might once these are steered,
+/// since they ask for a macro that is defined there. That saves a reading.
+fn to_steer(mut chains: Vec<Vec<Branch>>) -> Vec<Vec<Branch>> {
+    let mut unsettled = BTreeSet::new();
+    chains.sort_by_key(|chain| chain[0].directive.start);
+    chains.retain(|chain| {
+        let differs = chain.iter().any(|branch| branch.read_by_libclang != branch.read_by_compiler);
+        let may_change = !unsettled.is_empty()
+            && chain.iter().any(|branch| branch.read_by_compiler)
+            && chain
+                .iter()
+                .flat_map(|branch| branch.directive.directive_tokens())
+                .any(|word| unsettled.contains(word.text));
+        if differs {
+            unsettled.extend(chain.iter().flat_map(|branch| &branch.macros).copied());
+        }
+        differs || may_change
+    });
+    chains
 }
 
 /// The file with `0` or `1` for these conditions. `None` if libclang cannot be handed such a text.

@@ -6,7 +6,8 @@ use crate::{attributes, libclang};
 use clang::{Entity, EntityKind, StorageClass, TypeKind};
 use ctree::lex::Token;
 use ctree::{
-    Declaration, Declarator, Function, Length, LengthOwner, Opaque, Stmt, StmtKind, Tag, TypeId, WrittenType,
+    Declaration, Declarator, Expr, ExprKind, Function, Length, LengthOwner, Opaque, Stmt, StmtKind, Tag,
+    TypeId, WrittenType,
 };
 
 pub fn is_tag(entity: &Entity) -> bool {
@@ -95,9 +96,27 @@ impl<'tu> Importer<'tu> {
             symbol,
             written: self.written(ty, &children)?,
             is_extern: says_extern(entity) || is_local_function,
-            initializer: initializer.map(|value| self.expr(value)),
+            initializer: initializer
+                .map(|value| self.table(entity, value).unwrap_or_else(|| self.expr(value))),
             attributes: attributes::of(entity),
         })
+    }
+
+    /// A global's long list of numbers, as text. A node for each would cost far more than compiling them does.
+    fn table(&mut self, variable: Entity<'tu>, value: Entity<'tu>) -> Option<Expr> {
+        const LONG_TABLE: usize = 16 << 10;
+        let is_global =
+            variable.get_lexical_parent().is_none_or(|it| it.get_kind() != EntityKind::FunctionDecl);
+        if !is_global || value.get_kind() != EntityKind::InitListExpr {
+            return None;
+        }
+        let span = self.sources.span(value)?;
+        let text = self.sources.files[span.file].slice(span.range());
+        if text.len() < LONG_TABLE || !ctree::lex::is_table(text) {
+            return None;
+        }
+        let opaque = Opaque { text: self.sources.text(span), mentions: Vec::new() };
+        Some(Expr { origin: self.origin(value), ..Expr::new(ExprKind::Opaque(opaque), self.type_of(value)) })
     }
 
     /// `children` are the cursors that libclang finds in the type: the operand of a `typeof`, and then

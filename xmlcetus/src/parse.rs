@@ -15,6 +15,7 @@ use ctree::{Opaque, Position, Region, SourceFile, Span, Stmt, StmtKind, Unit, Un
 
 const ERRORS_SHOWN: usize = 5;
 const STEERING_ROUNDS: usize = 4;
+const LARGE_FILE: u64 = 1 << 20;
 
 pub fn unit(
     index: &Index,
@@ -24,37 +25,9 @@ pub fn unit(
     target: &Target,
 ) -> Result<Unit> {
     let mut arguments = [target.arguments.clone(), flags::for_libclang(flags)].concat();
-    let mut first = parse(index, path, &arguments, &[]);
-    if !first.as_ref().is_ok_and(|parsed| errors(parsed).is_empty()) {
-        let is_too_deep = |error: &Diagnostic| error.get_text().starts_with("bracket nesting level");
-        if let Some(error) = first.iter().flat_map(errors).find(is_too_deep) {
-            let place = with_caret(&error, "error");
-            bail!("{}; split the code up", place.lines().next().unwrap_or_default().replace("error: ", ""));
-        }
-        if !compiler.accepts(path) {
-            bail!("{path} does not compile\n{}", report(&first?));
-        }
-        arguments = closer_to_gcc(arguments, compiler);
-        first = parse(index, path, &arguments, &[]);
-    }
-    let first = first?;
-    let mut reading = Reading::of(&first, path)?;
-    let adopted = predefined::adopted(&reading.sources.files, flags, compiler);
-    let second;
-    if !adopted.is_empty() {
-        arguments.extend(adopted);
-        second = parse(index, path, &arguments, &[])?;
-        reading = Reading::of(&second, path)?;
-    }
-    let mut steering = Steering::new();
-    let unit = match conditionals::compare(&reading.sources, compiler, &mut steering) {
-        Comparison::Same => reading.import(compiler)?,
-        Comparison::Steered(at) | Comparison::Unknown(at) => {
-            match steered_unit(index, path, &arguments, compiler, steering, errors(reading.parsed).len())? {
-                Some(unit) => unit,
-                None => Unit { compiler_dependent: Some(at), ..reading.import(compiler)? },
-            }
-        }
+    let unit = match large_unit(index, path, &mut arguments, flags, compiler)? {
+        Some(unit) => unit,
+        None => any_unit(index, path, &mut arguments, flags, compiler)?,
     };
     let mut unit = Unit { flags: flags.to_vec(), has_narrow_pointers: target.has_narrow_pointers, ..unit };
     let other_machine = target.mismatch.as_ref().map(|why| Unread {
@@ -67,6 +40,91 @@ pub fn unit(
     }
     unit.compiler_dependent = unit.compiler_dependent.or_else(|| dialect::first_unfollowed(&unit, compiler));
     Ok(unit)
+}
+
+/// `arguments` become those with which it was read.
+fn any_unit(
+    index: &Index,
+    path: &str,
+    arguments: &mut Vec<String>,
+    flags: &[String],
+    compiler: &Compiler,
+) -> Result<Unit> {
+    let mut first = parse(index, path, arguments, &[]);
+    if !first.as_ref().is_ok_and(|parsed| errors(parsed).is_empty()) {
+        let is_too_deep = |error: &Diagnostic| error.get_text().starts_with("bracket nesting level");
+        if let Some(error) = first.iter().flat_map(errors).find(is_too_deep) {
+            let place = with_caret(&error, "error");
+            bail!("{}; split the code up", place.lines().next().unwrap_or_default().replace("error: ", ""));
+        }
+        if !compiler.accepts(path) {
+            bail!("{path} does not compile\n{}", report(&first?));
+        }
+        *arguments = closer_to_gcc(std::mem::take(arguments), compiler);
+        first = parse(index, path, arguments, &[]);
+    }
+    let first = first?;
+    let mut reading = Reading::of(&first, path)?;
+    let adopted = predefined::adopted(&reading.sources.files, flags, compiler);
+    let second;
+    if !adopted.is_empty() {
+        arguments.extend(adopted);
+        second = parse(index, path, arguments, &[])?;
+        reading = Reading::of(&second, path)?;
+    }
+    let mut steering = Steering::new();
+    Ok(match conditionals::compare(&reading.sources, compiler, &mut steering) {
+        Comparison::Same => reading.import(compiler)?,
+        Comparison::Steered(at) | Comparison::Unknown(at) => {
+            match steered_unit(index, path, arguments, compiler, steering, errors(reading.parsed).len())? {
+                Some(unit) => unit,
+                None => Unit { compiler_dependent: Some(at), ..reading.import(compiler)? },
+            }
+        }
+    })
+}
+
+/// Parses a large file's functions only once, after readings without them have settled its conditionals.
+/// `None` for a small file, and wherever something is amiss.
+fn large_unit(
+    index: &Index,
+    path: &str,
+    arguments: &mut Vec<String>,
+    flags: &[String],
+    compiler: &Compiler,
+) -> Result<Option<Unit>> {
+    if !std::fs::metadata(path).is_ok_and(|it| it.len() >= LARGE_FILE) {
+        return Ok(None);
+    }
+    let text = std::fs::read(path)?;
+    let own = [&arguments[..], &predefined::adopted_in(&[&text], flags, compiler)].concat();
+    let mut steering = Steering::new();
+    for round in 0..STEERING_ROUNDS {
+        let texts: Vec<Unsaved> = steering.iter().map(|(path, text)| Unsaved::new(path, text)).collect();
+        // The first answers are the likeliest to need steering.
+        let is_probe = round == 0 && memchr::memmem::find(&text, b"__clang").is_some();
+        let mut parser = index.parser(path);
+        parser
+            .arguments(&own)
+            .unsaved(&texts)
+            .detailed_preprocessing_record(true)
+            .skip_function_bodies(is_probe);
+        let Ok(parsed) = parser.parse() else { break };
+        let reading = Reading::of(&parsed, path)?;
+        let adopted = predefined::adopted(&reading.sources.files, flags, compiler);
+        if !errors(&parsed).is_empty() || adopted != own[arguments.len()..] {
+            break;
+        }
+        match conditionals::compare(&reading.sources, compiler, &mut steering) {
+            Comparison::Same if !is_probe => {
+                *arguments = own;
+                return reading.import(compiler).map(Some);
+            }
+            Comparison::Same | Comparison::Steered(_) => {}
+            Comparison::Unknown(_) => break,
+        }
+    }
+    Ok(None)
 }
 
 /// libclang's first error in a text of our own.

@@ -9,8 +9,13 @@ const ADOPTED: [&str; 5] =
 
 /// libclang's arguments that give them the compiler's values. Few units name one, and the others need none.
 pub fn adopted(files: &Table<FileId, SourceFile>, flags: &[String], compiler: &Compiler) -> Vec<String> {
-    let is_in_flags = flags.iter().any(|flag| ADOPTED.iter().any(|name| flag.contains(name)));
-    if !is_in_flags && first_mention(files, &ADOPTED).is_none() {
+    adopted_in(&Vec::from_iter(files.iter().map(|(_, file)| file.text())), flags, compiler)
+}
+
+pub fn adopted_in(texts: &[&[u8]], flags: &[String], compiler: &Compiler) -> Vec<String> {
+    let names_one =
+        |text: &[u8]| ADOPTED.iter().any(|name| memchr::memmem::find(text, name.as_bytes()).is_some());
+    if !flags.iter().map(String::as_bytes).chain(texts.iter().copied()).any(names_one) {
         return Vec::new();
     }
     let definitions = compiler.definitions().unwrap_or_default();

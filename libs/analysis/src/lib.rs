@@ -8,12 +8,14 @@
 pub mod constants;
 mod dependence;
 pub mod helpers;
+mod identity;
 mod library;
 pub mod memory;
 pub mod poly;
 mod prove;
 pub mod races;
 mod relate;
+mod schedule;
 mod shape;
 pub mod steering;
 mod symbolic;
@@ -22,11 +24,11 @@ mod whole;
 
 pub use library::{Behaviour, Effect, Library, Returns, Section};
 
-use ctree::facts::{LoopFacts, Strategy};
-use ctree::{LoopId, LoopSite, Program, TypeId};
-use dependence::{AnalysedLoop, DependenceAnalysis, Mode, UnitScope};
+use ctree::facts::LoopFacts;
+use ctree::{LoopId, LoopSite, Program};
 use memory::Memory;
 use relate::AnalysedLoops;
+use schedule::analyse_loops;
 use std::collections::HashMap;
 use whole::Whole;
 
@@ -35,21 +37,24 @@ pub const MOST_LEVELS: usize = 12;
 
 /// Gives every loop its facts, in place of any that it had.
 pub fn analyse(program: &mut Program, library: &Library) {
-    let mut facts = loop_facts(&Memory::analyse(program, library));
+    let mut facts = loop_facts(&Memory::analyse(program, library), None);
     program.for_each_loop_mut(|looped| looped.facts = facts.remove(&looped.id));
 }
 
 /// The facts about every loop. Whether a rewriter may take one is not among them.
-pub fn loop_facts(memory: &Memory) -> HashMap<LoopId, LoopFacts> {
+///
+/// A loop with less than `least_percent` of the profiled run, and in no loop with more, gets only a glance.
+pub fn loop_facts(memory: &Memory, least_percent: Option<f64>) -> HashMap<LoopId, LoopFacts> {
     let Memory { whole, longs, .. } = memory;
-    let mut analysed = analyse_loops(whole, longs);
+    let mut analysed = analyse_loops(whole, longs, least_percent);
     // A loop in a header can be rewritten only with facts that suit every unit, whatever each passes to it.
     let mut shared = whole.program.twins();
     shared.retain(|twins| are_independent_for_different_reasons(twins, &analysed));
     if !shared.is_empty() {
         let exposed =
             Vec::from_iter(shared.iter().flatten().map(|site| (site.unit_index, site.function.symbol)));
-        let mut general = analyse_loops(&Whole::with_exposed(whole.program, whole.library, &exposed), longs);
+        let mut general =
+            analyse_loops(&Whole::with_exposed(whole.program, whole.library, &exposed), longs, least_percent);
         analysed.extend(shared.iter().flatten().filter_map(|site| general.remove_entry(&site.looped.id)));
     }
     analysed.into_iter().map(|(id, analysed)| (id, analysed.facts)).collect()
@@ -60,29 +65,4 @@ fn are_independent_for_different_reasons(twins: &[LoopSite], analysed: &Analysed
         twins.iter().filter_map(|site| analysed.get(&site.looped.id)).map(|it| &it.facts).collect();
     facts.iter().all(|it| it.verdict.is_independent())
         && facts.windows(2).any(|pair| pair[0].reason != pair[1].reason)
-}
-
-fn analyse_loops(whole: &Whole, longs: &[TypeId]) -> AnalysedLoops {
-    let program = whole.program;
-    let prover = prove::Prover::new();
-    let scopes: Vec<_> =
-        program.units.iter().zip(longs).map(|(unit, long)| UnitScope::new(unit, *long)).collect();
-    let sites = program.loops();
-    let mut analysed = AnalysedLoops::new();
-    for site in &sites {
-        let unit = &scopes[site.unit_index];
-        let analysis = DependenceAnalysis { whole, prover: &prover, unit, mode: Mode::Conservative };
-        let mut own = analysis.analyse(*site);
-        // A wavefront counts its inner loop too, whether or not that has a proof.
-        let strategy = |it: &AnalysedLoop| it.facts.plan.as_ref().map(|plan| plan.strategy);
-        let outer = site.parent.and_then(|parent| analysed.get(&parent));
-        if outer.and_then(strategy) == Some(Strategy::Wavefront)
-            && strategy(&own) == Some(Strategy::Speculative)
-        {
-            own = analysis.analyse_variables(*site);
-        }
-        analysed.insert(site.looped.id, own);
-    }
-    relate::relate(whole, &sites, &mut analysed);
-    analysed
 }

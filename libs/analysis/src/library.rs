@@ -5,13 +5,13 @@ use serde::Deserialize;
 use std::collections::HashMap;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
-use std::rc::Rc;
+use std::sync::Arc;
 
 const FORMAT_VERSION: u32 = 1;
 
 #[derive(Clone, Debug)]
 pub struct Library {
-    functions: HashMap<String, Rc<Behaviour>>,
+    functions: HashMap<String, Arc<Behaviour>>,
 }
 
 #[derive(Deserialize)]
@@ -138,13 +138,13 @@ impl Library {
         if let Some(version) = file.version.filter(|version| *version > FORMAT_VERSION) {
             bail!("{name} has version {version}, and this looper reads up to version {FORMAT_VERSION}");
         }
-        for behaviour in file.function.into_iter().map(Rc::new) {
+        for behaviour in file.function.into_iter().map(Arc::new) {
             if behaviour.names.is_empty() {
                 bail!("{name}: a [[function]] has no `names`");
             }
             for stem in &behaviour.names {
                 for suffix in behaviour.suffixes.iter().map(String::as_str).chain([""]) {
-                    self.functions.insert(format!("{stem}{suffix}"), Rc::clone(&behaviour));
+                    self.functions.insert(format!("{stem}{suffix}"), Arc::clone(&behaviour));
                 }
             }
         }

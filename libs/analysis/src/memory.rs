@@ -74,7 +74,13 @@ impl<'p> Memory<'p> {
     ) -> DependenceAnalysis<'a, 'p> {
         let long = self.longs[site.unit_index];
         let unit = self.scopes[site.unit_index].get_or_init(|| UnitScope::new(site.unit, long));
-        DependenceAnalysis { whole: &self.whole, prover, unit, mode: Mode::Conservative }
+        DependenceAnalysis {
+            whole: &self.whole,
+            prover,
+            unit,
+            mode: Mode::Conservative,
+            most_steps: crate::symbolic::MOST_STEPS,
+        }
     }
 
     /// The outermost named constants in a node of one of the units, as a loop sees them.

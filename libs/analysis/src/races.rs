@@ -83,8 +83,14 @@ pub fn faults(program: &Program, library: &Library) -> BTreeSet<Fault> {
     for site in program.loops() {
         let Some(sharing) = survey.shared.get(&site.looped.id) else { continue };
         let unit = UnitScope::new(site.unit, longs[site.unit_index]);
-        let analysis =
-            DependenceAnalysis { whole: &whole, prover: &prover, unit: &unit, mode: Mode::ProvedOnly };
+        let analysis = DependenceAnalysis {
+            whole: &whole,
+            prover: &prover,
+            unit: &unit,
+            mode: Mode::ProvedOnly,
+            most_steps: crate::symbolic::MOST_STEPS,
+        };
+        prover.allow(crate::schedule::share_of_file(survey.shared.len()));
         let facts = analysis.analyse(site).facts;
         let messages = Case { site, facts: &facts, sharing, in_turn: &survey.in_turn }.messages();
         faults.extend(messages.into_iter().map(|message| Fault { place: site.place(), message }));

@@ -4,6 +4,7 @@
 //!
 //! This looks at one statement. Whether the place is used in no other way is for the caller to see.
 
+use crate::identity::Identity;
 use crate::library::plain_name;
 use crate::symbolic::Scalar;
 use crate::whole::Whole;
@@ -13,7 +14,7 @@ use ctree::{BinaryOp, Expr, ExprKind, Function, Node, Stmt, StmtKind, Type, Unar
 use std::collections::HashMap;
 
 /// Tells the statements apart, by the address of the place that each updates.
-pub type UpdateId = *const Expr;
+pub type UpdateId = Identity;
 
 /// The part that an lvalue plays in such a statement.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,7 +27,7 @@ pub enum Update {
     HoistedLoad,
 }
 
-pub type Tags = HashMap<*const Expr, (Update, UpdateId)>;
+pub type Tags = HashMap<Identity, (Update, UpdateId)>;
 
 struct Finder<'a, 'p> {
     whole: &'a Whole<'p>,
@@ -122,7 +123,7 @@ impl<'p> Finder<'_, 'p> {
 
     fn tag(&mut self, lvalue: &Expr, update: Update, updated: &Expr) {
         // The outer statement comes first, and what it controls is no update of its own.
-        self.tags.entry(lvalue.bare()).or_insert((update, updated.bare()));
+        self.tags.entry(Identity::of(lvalue.bare())).or_insert((update, Identity::of(updated.bare())));
     }
 
     /// Whether evaluating it twice gives the same, and does nothing else.

@@ -130,6 +130,13 @@ pub struct Opaque {
     pub mentions: Vec<SymbolId>,
 }
 
+impl Opaque {
+    /// Whether it is an initializer of nothing but literal numbers. A long one is kept as text.
+    pub fn is_table(&self) -> bool {
+        crate::lex::is_table(self.text.as_bytes())
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum UnaryOp {
     Plus,

@@ -145,8 +145,13 @@ impl<'a> Lexer<'a> {
     }
 
     /// The next byte after any splices. It does not move.
+    #[inline]
     fn peek(&self) -> Option<(usize, u8)> {
         let mut at = self.at;
+        let next = *self.text.get(at)?;
+        if next != b'\\' {
+            return Some((at, next));
+        }
         while let length @ 1.. = splice_length(self.text.get(at..)?) {
             at += length;
         }
@@ -259,4 +264,16 @@ mod tests {
     fn joining_drops_splices() {
         assert_eq!(join(tokens(b"lo\\\nng  +\n\"a\\\nb\"")), b"long + \"ab\"");
     }
+}
+
+/// Whether the text is a list in braces of literal numbers, or of such lists.
+pub fn is_table(text: &[u8]) -> bool {
+    let is_part = |token: Token| match token.kind {
+        TokenKind::Word => matches!(token.text[0], b'0'..=b'9' | b'.'),
+        TokenKind::Quoted => token.text[0] == b'\'',
+        TokenKind::Punctuator => matches!(token.text, b"{" | b"}" | b"," | b"-" | b"+"),
+        TokenKind::Comment => true,
+        TokenKind::Directive => false,
+    };
+    text.starts_with(b"{") && tokens(text).all(is_part)
 }

@@ -14,10 +14,13 @@ pub enum NodeMut<'a> {
     Expr(&'a mut Expr),
 }
 
+/// Nearly all nodes have few, which then need no allocation.
+pub type Children<T> = smallvec::SmallVec<[T; 4]>;
+
 /// One definition serves shared and mutable references.
 macro_rules! children {
     ($name:ident, $node:ident $(, $mut:tt)?) => {
-        fn $name<'a>(node: $node<'a>) -> Vec<$node<'a>> {
+        fn $name<'a>(node: $node<'a>) -> Children<$node<'a>> {
             let (stmt, expr) = ($node::Stmt, $node::Expr);
             let piece = |piece: &'a $($mut)? Piece| match piece {
                 Piece::Text(_) => None,
@@ -27,7 +30,7 @@ macro_rules! children {
             macro_rules! each {
                 ($list:expr) => { IntoIterator::into_iter(&$($mut)? $list) };
             }
-            let mut all = Vec::new();
+            let mut all = Children::new();
             match node {
                 $node::Stmt(parent) => match &$($mut)? parent.kind {
                     StmtKind::Empty | StmtKind::Goto(_) | StmtKind::Break | StmtKind::Continue | StmtKind::Opaque(_) => {}
@@ -113,7 +116,7 @@ children!(children, Node);
 children!(children_mut, NodeMut, mut);
 
 impl<'a> Node<'a> {
-    pub fn children(self) -> Vec<Node<'a>> {
+    pub fn children(self) -> Children<Node<'a>> {
         children(self)
     }
 
@@ -144,7 +147,7 @@ impl<'a> Node<'a> {
 }
 
 impl<'a> NodeMut<'a> {
-    pub fn children(self) -> Vec<NodeMut<'a>> {
+    pub fn children(self) -> Children<NodeMut<'a>> {
         children_mut(self)
     }
 

@@ -72,6 +72,7 @@ unsafe extern "C" {
     pub fn isl_ctx_alloc() -> *mut Ctx;
     pub fn isl_ctx_free(context: *mut Ctx);
     pub fn isl_ctx_set_max_operations(context: *mut Ctx, limit: c_ulong);
+    pub fn isl_ctx_get_max_operations(context: *mut Ctx) -> c_ulong;
     pub fn isl_ctx_reset_operations(context: *mut Ctx);
     pub fn isl_ctx_abort(context: *mut Ctx);
     pub fn isl_ctx_resume(context: *mut Ctx);

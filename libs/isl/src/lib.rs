@@ -63,6 +63,26 @@ impl Context {
         }
     }
 
+    /// About how many there have been since [`Context::renew_budget`], and the whole budget after a time-out.
+    ///
+    /// isl does not tell. But an allocation fails once the count has reached the limit, so this tries some limits.
+    pub fn operations_used(&self) -> u64 {
+        // SAFETY: the context lives as long as `self`, and the number is freed at once.
+        unsafe {
+            let budget = ffi::isl_ctx_get_max_operations(self.raw());
+            let mut limit = 64;
+            while limit < budget {
+                ffi::isl_ctx_set_max_operations(self.raw(), limit);
+                if owned::Owned::new(ffi::isl_val_int_from_si(self.raw(), 0)).is_some() {
+                    break;
+                }
+                limit += limit / 2;
+            }
+            ffi::isl_ctx_set_max_operations(self.raw(), budget);
+            limit.min(budget)
+        }
+    }
+
     fn raw(&self) -> *mut ffi::Ctx {
         self.0.as_ptr()
     }

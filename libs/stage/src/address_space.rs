@@ -10,7 +10,7 @@ const AMPLE: usize = 8 << 30;
 static LAST_WORDS: OnceLock<String> = OnceLock::new();
 
 /// The tighter limit in bytes, with its option of `ulimit`.
-fn limit() -> Option<(usize, char)> {
+pub(crate) fn limit() -> Option<(usize, char)> {
     let read = |resource, option| {
         let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: 0 };
         // SAFETY: it writes only to `limit`.

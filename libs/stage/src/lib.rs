@@ -1,6 +1,7 @@
 //! What every stage does at its rim: input, output, messages and exit status.
 
 pub mod address_space;
+mod allocator;
 mod choice;
 mod manual;
 pub mod parallel;
@@ -90,12 +91,12 @@ impl Streams {
 
     pub fn read_program(&self) -> Result<Program> {
         let (name, bytes) = self.read()?;
-        Ok(ctree::xml::read(&name, &bytes)?)
+        Ok(parallel::if_large(bytes.len(), || ctree::xml::read(&name, &bytes))?)
     }
 
     /// Never overwrites the input or one of the program's source files.
     pub fn write_program(&self, program: &Program) -> Result<()> {
-        self.write(&ctree::xml::write(program), &program.source_paths())
+        self.write(&document(program), &program.source_paths())
     }
 
     /// `sources` are the other files that count as input, and so must not be overwritten.
@@ -103,6 +104,15 @@ impl Streams {
         let inputs: Vec<PathBuf> = self.input.iter().chain(sources).cloned().collect();
         write_output(self.output.as_deref(), bytes, &inputs)
     }
+}
+
+/// The program as XML.
+pub fn document(program: &Program) -> Vec<u8> {
+    let files = program.units.iter().flat_map(|unit| unit.files.iter());
+    // The tree is about ten times the text.
+    parallel::if_large(10 * files.map(|(_, file)| file.text().len()).sum::<usize>(), || {
+        ctree::xml::write(program)
+    })
 }
 
 /// Writes to `path`, or to standard output if there is none.

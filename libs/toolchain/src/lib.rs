@@ -22,8 +22,8 @@ pub use files::{Change, Journal, State};
 pub use flags::{Flag, Flags};
 pub use objects::SharedObjects;
 pub use process::{
-    Interrupted, check_for_interruption, is_out_of_time, lock_folder, run_stage, run_tool, scratch_folder,
-    scratch_folder_in, set_deadline,
+    Interrupted, check_for_interruption, computing, is_out_of_time, lock_folder, run_stage, run_tool,
+    scratch_folder, scratch_folder_in, set_deadline,
 };
 pub use program::{Ending, Invocation, Keep, Run, RunOptions, seconds};
 pub use project::{Additions, ProjectCopy, find_program};

@@ -11,10 +11,10 @@ use std::fs::File;
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Output;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, LazyLock, PoisonError, RwLock};
+use std::sync::{Arc, LazyLock, PoisonError, RwLock, mpsc};
 use std::time::{Duration, Instant};
 use tempfile::TempDir;
 
@@ -31,6 +31,7 @@ static INTERRUPTED: LazyLock<Arc<AtomicBool>> = LazyLock::new(|| {
     flag
 });
 
+static SCRATCH_FOLDERS: RwLock<Vec<PathBuf>> = RwLock::new(Vec::new());
 static DEADLINE: RwLock<Option<Instant>> = RwLock::new(None);
 
 #[derive(Debug)]
@@ -49,7 +50,35 @@ pub fn scratch_folder() -> Result<TempDir> {
     check_for_interruption()?;
     let private = std::fs::Permissions::from_mode(0o700);
     let folder = tempfile::Builder::new().prefix("bfca-").permissions(private).tempdir();
-    folder.context("cannot make a temporary folder (TMPDIR says where)")
+    let folder = folder.context("cannot make a temporary folder (TMPDIR says where)")?;
+    let mut known = SCRATCH_FOLDERS.write().unwrap_or_else(PoisonError::into_inner);
+    known.retain(|it| it.exists());
+    known.push(folder.path().to_owned());
+    Ok(folder)
+}
+
+/// Does long work that never waits for anything, and so would not notice an interruption. One then ends the process
+/// at once, with its scratch folders. The user's files must need no putting back meanwhile.
+pub fn computing<T>(tool: &str, work: impl FnOnce() -> T) -> T {
+    let (done, is_done) = mpsc::channel::<()>();
+    std::thread::scope(|scope| {
+        let watch = move || {
+            while is_done.recv_timeout(POLL_INTERVAL) == Err(mpsc::RecvTimeoutError::Timeout) {
+                if INTERRUPTED.load(Ordering::Relaxed) {
+                    for folder in SCRATCH_FOLDERS.read().unwrap_or_else(PoisonError::into_inner).iter() {
+                        let _ = std::fs::remove_dir_all(folder);
+                    }
+                    stage::say(&format!("{tool}: error: {Interrupted}"));
+                    // SAFETY: it ends the process without running handlers, which other threads could race with.
+                    unsafe { libc::_exit(1) }
+                }
+            }
+        };
+        // Without a thread to spare, the work only ends later.
+        let _ = std::thread::Builder::new().spawn_scoped(scope, watch);
+        let _done = done;
+        work()
+    })
 }
 
 /// A hidden temporary folder in `parent`, from which results can be renamed into place.

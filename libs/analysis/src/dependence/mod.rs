@@ -54,6 +54,8 @@ const MOST_TRACES: usize = 3;
 pub struct AnalysedLoop {
     pub facts: LoopFacts,
     pub footprint: Footprint,
+    /// Whether following its calls took too many steps.
+    pub is_summarised: bool,
     /// The named constants that its trace met.
     constants: BTreeSet<NamedConstant>,
     /// Those that its plan has as numbers, even if they were to vary.
@@ -67,6 +69,8 @@ pub struct DependenceAnalysis<'a, 'p> {
     pub prover: &'a Prover,
     pub unit: &'a UnitScope,
     pub mode: Mode,
+    /// For a trace that follows calls.
+    pub most_steps: u64,
 }
 
 impl<'p> DependenceAnalysis<'_, 'p> {
@@ -94,9 +98,25 @@ impl<'p> DependenceAnalysis<'_, 'p> {
         self.generalise(&scope, configured, Kept::Variables)
     }
 
+    /// Takes each call by its summary. `None` if that gives a proof, which only [`Self::analyse`] makes fit for use.
+    pub fn analyse_briefly(&self, site: LoopSite<'p>) -> Option<AnalysedLoop> {
+        let scope = LoopScope::new(self.whole, self.unit, site);
+        let mut machine = Machine::new(
+            self.whole,
+            site,
+            Options { follows_calls: false, most_steps_with_calls: 0, varying: Varying::Nothing },
+        );
+        let trace = machine.run();
+        let own = phases::run(&mut Context::new(&scope, self.prover, &mut machine, &trace), self.mode, &[]);
+        let has_proof = own.facts.plan.as_ref().is_some_and(|plan| plan.strategy.is_proved());
+        (!has_proof).then_some(own)
+    }
+
     fn trace_in_mode(&self, scope: &LoopScope<'_, 'p>, varying: Varying, mode: Mode) -> AnalysedLoop {
-        let mut machine = Machine::new(self.whole, scope.site, Options { follows_calls: true, varying });
+        let options = Options { follows_calls: true, most_steps_with_calls: self.most_steps, varying };
+        let mut machine = Machine::new(self.whole, scope.site, options);
         let mut analysed = self.unswitch(scope, &mut machine, mode);
+        analysed.is_summarised = !machine.options.follows_calls;
         analysed.frozen.append(&mut machine.frozen);
         AnalysedLoop { constants: machine.constants, ..analysed }
     }

@@ -63,7 +63,14 @@ pub fn run(cx: &mut Context, mode: Mode, ruled_out: &[SideEffect]) -> AnalysedLo
     let footprint = Footprint::of(cx, &groups, &resolution.copies, &facts);
     let on_constants = guard.conditions_on_constants(cx);
     let layouts = super::generalise::layout_constants(cx, &resolution.copies, &facts);
-    AnalysedLoop { facts, footprint, on_constants, constants: BTreeSet::new(), frozen: layouts }
+    AnalysedLoop {
+        is_summarised: false,
+        facts,
+        footprint,
+        on_constants,
+        constants: BTreeSet::new(),
+        frozen: layouts,
+    }
 }
 
 /// Adds the tests on rows to a plan with a proof, or else takes the proof back.

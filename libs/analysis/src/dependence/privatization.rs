@@ -12,6 +12,7 @@ use super::obstacles::subject_of;
 use super::references::{GroupId, ReferenceGroup, ReferenceGroups};
 use super::roles::{SCRATCH, Uses, are_atomic_statements, common_update, role, updates_of};
 use super::testing::Dependence;
+use crate::identity::Identity;
 use crate::prove::{Meeting, Order, Span};
 use crate::symbolic::{Access, Atom, AtomId, Part, Poly, Scalar};
 use crate::updates::Update;
@@ -349,7 +350,7 @@ fn companions(cx: &Context, copies: &[Privatized], extremum: &Privatized) -> Opt
     if assigned_with_it.is_empty() {
         return Some(Vec::new());
     }
-    let lvalue = |access: &Access| access.location.expr.map(std::ptr::from_ref);
+    let lvalue = |access: &Access| access.location.expr.map(Identity::of);
     let follows = |it: &Privatized| {
         (it.copy.role == SCRATCH || it.copy.role == Role::LastAssigned {})
             && cx

@@ -6,7 +6,7 @@ use crate::whole::{Definition, Notes, ObjectId, Whole};
 use ctree::syntax::named_by;
 use ctree::{Expr, LoopSite, Names, Node, Stmt, StmtKind, SymbolId, TypeId, Unit};
 use std::collections::{BTreeSet, HashMap};
-use std::rc::Rc;
+use std::sync::Arc;
 
 const DEEPEST_INSPECTION: usize = 3;
 
@@ -57,7 +57,7 @@ pub struct LoopScope<'a, 'p> {
     pub unit: &'a UnitScope,
     pub site: LoopSite<'p>,
     /// Those on its function.
-    pub notes: Rc<Notes<'p>>,
+    pub notes: Arc<Notes<'p>>,
     /// In the order of their first mention.
     pub mentioned: Vec<SymbolId>,
     pub declared_in_body: BTreeSet<SymbolId>,
@@ -115,10 +115,12 @@ impl<'a, 'p> LoopScope<'a, 'p> {
         if !self.unit.is_declared_before(symbol, function.symbol) {
             return None;
         }
-        let parameters = function.parameters.iter().map(|it| it.symbol);
-        let is_hidden =
-            declared_in(Node::Stmt(&function.body)).into_iter().chain(parameters).any(has_its_name);
-        (!is_hidden).then_some(symbol)
+        let declared = self.notes.declared.get_or_init(|| {
+            let parameters = function.parameters.iter().map(|it| it.symbol);
+            let locals = declared_in(Node::Stmt(&function.body)).into_iter().chain(parameters);
+            locals.map(|it| unit.symbols[it].name.as_str()).collect()
+        });
+        (!declared.contains(unit.symbols[symbol].name.as_str())).then_some(symbol)
     }
 }
 

@@ -8,6 +8,10 @@ use super::Poly;
 use super::terms::{Atom, AtomId, CondId, Range, Scope, Terms};
 
 const MOST_SUBSTITUTIONS: usize = 24;
+/// The bound of a choice takes two, and more for its range, so choices inside choices cost exponential time.
+/// A loop gets only so many that lie deeper than a clamp does.
+const SHALLOW_CHOICES: u32 = 2;
+const MOST_DEEP_CHOICES: u32 = 1000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum End {
@@ -133,7 +137,18 @@ impl Terms {
                 Some(&-&divisor + 1)
             }
             (Atom::Select(cond, left, right), _) if self[atom].targets.is_none() => {
-                self.bound_of_choice(cond, [left, right], end, keep, assumed)
+                self.deep_choices +=
+                    u32::from(self.open_choices >= SHALLOW_CHOICES && self.deep_choices <= MOST_DEEP_CHOICES);
+                let is_affordable =
+                    self.open_choices < SHALLOW_CHOICES || self.deep_choices <= MOST_DEEP_CHOICES;
+                self.open_choices += 1;
+                let bound = if is_affordable {
+                    self.bound_of_choice(cond, [left, right], end, keep, assumed)
+                } else {
+                    None
+                };
+                self.open_choices -= 1;
+                bound
             }
             _ => None,
         };

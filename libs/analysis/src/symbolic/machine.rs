@@ -15,11 +15,13 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::rc::Rc;
 
 const MOST_RUNS: usize = 8;
-const MOST_STEPS: u64 = 150_000;
+pub const MOST_STEPS: u64 = 150_000;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Options {
     pub follows_calls: bool,
+    /// A trace that would take more steps than this with its callees takes them by their summaries.
+    pub most_steps_with_calls: u64,
     pub varying: Varying,
 }
 
@@ -83,7 +85,7 @@ pub struct ForkPoint {
 
 pub struct Frame<'p> {
     pub unit: usize,
-    pub notes: Rc<Notes<'p>>,
+    pub notes: std::sync::Arc<Notes<'p>>,
     pub chain: Rc<[ObjectId]>,
 }
 
@@ -235,7 +237,8 @@ impl<'w, 'p> Machine<'w, 'p> {
     /// Counts a step against the budget, and returns whether to go on.
     pub(super) fn step(&mut self) -> bool {
         self.steps += 1;
-        self.trace.is_incomplete |= self.steps > MOST_STEPS;
+        self.trace.is_incomplete |= self.steps
+            > if self.options.follows_calls { self.options.most_steps_with_calls } else { MOST_STEPS };
         !self.trace.is_incomplete
     }
 

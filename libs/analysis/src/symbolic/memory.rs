@@ -344,7 +344,7 @@ impl<'p> Machine<'_, 'p> {
         let ty = if place.bit_field.is_none() { self.scalar(place.ty) } else { None };
         let update = match place.node {
             Node::Expr(lvalue) if place.bit_field.is_none() => {
-                self.frame().notes.tags.get(&std::ptr::from_ref(lvalue)).copied()
+                self.frame().notes.tags.get(&crate::identity::Identity::of(lvalue)).copied()
             }
             _ => None,
         };

@@ -24,7 +24,7 @@ mod trace;
 pub use bounds::End;
 pub use constants::Varying;
 pub use loops::{GUESSED_TRIPS, plain_initial};
-pub use machine::{Locals, Machine, Options};
+pub use machine::{Locals, MOST_STEPS, Machine, Options};
 pub use terms::{Atom, AtomId, Cond, CondId, LevelId, Operation, PathId, Scalar, Scope, Step, Terms};
 pub use trace::{Access, Event, Induction, Part, Root, Trace};
 

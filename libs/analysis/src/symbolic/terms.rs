@@ -216,6 +216,9 @@ pub struct Terms {
     pub levels: Vec<Level>,
     /// What each atom for a length such as `N + 2` is made of.
     pub(super) definitions: HashMap<AtomId, Poly>,
+    /// The choices whose bounds are being worked out, and how many there have been deep inside others.
+    pub(super) open_choices: u32,
+    pub(super) deep_choices: u32,
 }
 
 impl CondId {
@@ -260,6 +263,8 @@ impl Terms {
             paths: Interned::starting_with([None]),
             levels: Vec::new(),
             definitions: HashMap::new(),
+            open_choices: 0,
+            deep_choices: 0,
         }
     }
 

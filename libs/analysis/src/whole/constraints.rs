@@ -7,6 +7,7 @@
 use super::Field;
 use super::solver::{Discovery, SetId, Solver, Use};
 use super::{Definition, Object, ObjectId, Objects};
+use crate::identity::Identity;
 use crate::library::{Argument, Behaviour, Library, Returns};
 use ctree::syntax::{direct_callee, enclosing, is_unevaluated, is_zero, named_by, pointer_and_index};
 use ctree::{BinaryOp, Expr, ExprKind, Node, Program, Stmt, StmtKind, Type, UnaryOp, Unit};
@@ -50,7 +51,7 @@ pub struct Constraints<'a, 'p> {
     program: &'p Program,
     objects: &'a mut Objects<'p>,
     library: &'a Library,
-    fresh_stores: HashSet<*const Expr>,
+    fresh_stores: HashSet<Identity>,
     /// The size of each function that is copied for each call.
     copied: HashMap<ObjectId, usize>,
     copied_nodes: usize,
@@ -61,7 +62,7 @@ pub struct Constraints<'a, 'p> {
     pub originals: HashMap<ObjectId, ObjectId>,
     pub sharing_stores: Vec<SharingStore>,
     /// The results of each call, in every copy of its function.
-    pub call_results: HashMap<*const Expr, Vec<SetId>>,
+    pub call_results: HashMap<Identity, Vec<SetId>>,
 }
 
 impl<'a, 'p> Constraints<'a, 'p> {
@@ -69,7 +70,7 @@ impl<'a, 'p> Constraints<'a, 'p> {
         program: &'p Program,
         objects: &'a mut Objects<'p>,
         library: &'a Library,
-        fresh_stores: HashSet<*const Expr>,
+        fresh_stores: HashSet<Identity>,
         copied: HashMap<ObjectId, usize>,
     ) -> Self {
         Constraints {
@@ -368,6 +369,7 @@ impl<'a, 'p> Constraints<'a, 'p> {
                 None
             }
             ExprKind::Statements(block) => self.statement_expr(block),
+            ExprKind::Opaque(opaque) if opaque.is_table() => None,
             ExprKind::Template(_) | ExprKind::Opaque(_) => self.unmodelled(Node::Expr(expr)),
         }
     }
@@ -392,7 +394,7 @@ impl<'a, 'p> Constraints<'a, 'p> {
         let value = self.value(value);
         // Adding to a pointer keeps it in its object.
         let value = if op.is_some() && unit.types.is_pointer(target.ty) { None } else { value };
-        if self.fresh_stores.contains(&std::ptr::from_ref(expr)) {
+        if self.fresh_stores.contains(&Identity::of(expr)) {
             self.store_fresh(holder, field, value);
         } else {
             self.store(holder, field, value);
@@ -417,7 +419,7 @@ impl<'a, 'p> Constraints<'a, 'p> {
         let unit = self.unit();
         let arguments = arguments.iter().map(|argument| self.value(argument)).collect();
         let call = Call { arguments, result: self.solver.new_set() };
-        self.call_results.entry(expr).or_default().push(call.result);
+        self.call_results.entry(Identity::of(expr)).or_default().push(call.result);
         match direct_callee(unit, callee) {
             Some(symbol) => self.call(self.objects.of(self.frame().unit, symbol), &call),
             None => {

@@ -4,6 +4,7 @@
 //! A table of pointers that only such stores have filled holds a different allocation in each slot.
 
 use super::{ObjectId, Objects};
+use crate::identity::Identity;
 use crate::library::{Library, Returns};
 use ctree::syntax::{any_expr, assigned, direct_callee, is_unmodelled, is_zero, without_casts};
 use ctree::{Expr, ExprKind, Function, Node, Program, Stmt, StmtKind, SymbolId, UnaryOp};
@@ -89,7 +90,7 @@ impl<'a, 'p> Allocators<'a, 'p> {
     }
 
     /// The assignments that store an allocation that no other of them stores.
-    pub fn stores(&self) -> HashSet<*const Expr> {
+    pub fn stores(&self) -> HashSet<Identity> {
         let mut stores = HashSet::new();
         for (unit, function) in
             self.objects.ids().filter_map(|id| self.objects[id].definition).map(|it| (it.unit, it.function))
@@ -99,11 +100,11 @@ impl<'a, 'p> Allocators<'a, 'p> {
                 Node::Expr(store @ Expr { kind: ExprKind::Assign { op: None, target, value }, .. })
                     if target.as_name().is_none() && self.is_fresh(unit, value) =>
                 {
-                    stores.insert(std::ptr::from_ref(store));
+                    stores.insert(Identity::of(store));
                 }
                 Node::Stmt(Stmt { kind: StmtKind::Block(stmts), .. }) => {
                     stores.extend(
-                        self.stores_through_locals(unit, function, stmts).into_iter().map(std::ptr::from_ref),
+                        self.stores_through_locals(unit, function, stmts).into_iter().map(Identity::of),
                     );
                 }
                 _ => {}

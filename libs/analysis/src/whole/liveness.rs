@@ -9,9 +9,9 @@ use ctree::{
     BinaryOp, Declarator, Expr, ExprKind, Function, Loop, LoopId, LoopKind, Node, Stmt, StmtKind, SymbolId,
     Unit,
 };
-use std::cell::OnceCell;
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
+use std::sync::OnceLock;
 
 #[derive(Default)]
 struct Point {
@@ -34,7 +34,7 @@ struct Backwards {
 pub struct Liveness<'p> {
     unit: &'p Unit,
     points: Vec<Point>,
-    backwards: OnceCell<Backwards>,
+    backwards: OnceLock<Backwards>,
     labels: HashMap<&'p str, usize>,
     /// The point after each loop, and the points of its body.
     loops: HashMap<LoopId, (usize, Range<usize>)>,
@@ -56,7 +56,7 @@ impl<'p> Liveness<'p> {
         let mut graph = Liveness {
             unit,
             points: vec![Point::default()],
-            backwards: OnceCell::new(),
+            backwards: OnceLock::new(),
             labels: HashMap::new(),
             loops: HashMap::new(),
             is_irregular: false,

@@ -24,9 +24,9 @@ use crate::shape::UnstructuredJumps;
 use crate::updates::{self, Tags};
 use ctree::macros::Macros;
 use ctree::{AddressConstants, Program};
-use std::cell::{OnceCell, RefCell};
 use std::collections::{BTreeSet, HashMap};
-use std::rc::Rc;
+use std::sync::Arc;
+use std::sync::{OnceLock, PoisonError, RwLock};
 
 pub struct Whole<'p> {
     pub program: &'p Program,
@@ -36,8 +36,9 @@ pub struct Whole<'p> {
     pub summaries: Summaries<'p>,
     /// Those of each unit.
     pub address_constants: Vec<AddressConstants>,
-    macros: Vec<OnceCell<Macros>>,
-    notes: RefCell<HashMap<*const ctree::Function, Rc<Notes<'p>>>>,
+    macros: Vec<OnceLock<Macros>>,
+    /// By the address of the definition.
+    notes: RwLock<HashMap<usize, Arc<Notes<'p>>>>,
 }
 
 /// What is kept about a function once one of its loops, or a call of it, has been looked at.
@@ -46,10 +47,12 @@ pub struct Notes<'p> {
     pub unstructured: UnstructuredJumps<'p>,
     pub claimed: BTreeSet<ctree::LoopId>,
     pub asserted: BTreeSet<ctree::LoopId>,
-    pub liveness: OnceCell<Liveness<'p>>,
-    pub callers: OnceCell<BTreeSet<ObjectId>>,
+    pub liveness: OnceLock<Liveness<'p>>,
+    pub callers: OnceLock<BTreeSet<ObjectId>>,
     /// The variables that a plain `=` sets.
-    pub assigned: OnceCell<BTreeSet<ctree::SymbolId>>,
+    pub assigned: OnceLock<BTreeSet<ctree::SymbolId>>,
+    /// The names of its parameters and of all that its body declares.
+    pub declared: OnceLock<BTreeSet<&'p str>>,
 }
 
 impl<'p> Whole<'p> {
@@ -70,8 +73,8 @@ impl<'p> Whole<'p> {
         let pointers = PointsTo::solve(program, &mut objects, library);
         let summaries = Summaries::compute(program, library, &objects, &pointers);
         let address_constants = program.units.iter().map(AddressConstants::of).collect();
-        let macros = program.units.iter().map(|_| OnceCell::new()).collect();
-        let notes = RefCell::default();
+        let macros = program.units.iter().map(|_| OnceLock::new()).collect();
+        let notes = RwLock::default();
         Whole { program, library, objects, pointers, summaries, address_constants, macros, notes }
     }
 
@@ -79,20 +82,22 @@ impl<'p> Whole<'p> {
         self.macros[unit].get_or_init(|| Macros::of(&self.program.units[unit]))
     }
 
-    pub fn notes(&self, definition: Definition<'p>) -> Rc<Notes<'p>> {
-        let mut notes = self.notes.borrow_mut();
-        let found = notes.entry(definition.function).or_insert_with(|| {
-            Rc::new(Notes {
-                tags: updates::find(self, definition.unit, definition.function),
-                unstructured: UnstructuredJumps::of(&definition.function.body),
-                claimed: crate::shape::claimed_loops(&definition.function.body),
-                asserted: crate::steering::asserted_loops(&definition.function.body),
-                liveness: OnceCell::new(),
-                callers: OnceCell::new(),
-                assigned: OnceCell::new(),
-            })
+    pub fn notes(&self, definition: Definition<'p>) -> Arc<Notes<'p>> {
+        let key = std::ptr::from_ref(definition.function).addr();
+        if let Some(known) = self.notes.read().unwrap_or_else(PoisonError::into_inner).get(&key) {
+            return Arc::clone(known);
+        }
+        let notes = Arc::new(Notes {
+            tags: updates::find(self, definition.unit, definition.function),
+            unstructured: UnstructuredJumps::of(&definition.function.body),
+            claimed: crate::shape::claimed_loops(&definition.function.body),
+            asserted: crate::steering::asserted_loops(&definition.function.body),
+            liveness: OnceLock::new(),
+            callers: OnceLock::new(),
+            assigned: OnceLock::new(),
+            declared: OnceLock::new(),
         });
-        Rc::clone(found)
+        Arc::clone(self.notes.write().unwrap_or_else(PoisonError::into_inner).entry(key).or_insert(notes))
     }
 
     /// What the table says of a function that the program does not define.

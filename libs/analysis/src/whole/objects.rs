@@ -2,6 +2,7 @@
 //! allocation sites. Names with external linkage are linked across units here, as a linker would.
 
 use super::linking;
+use crate::identity::Identity;
 use ctree::facts::StaticName;
 use ctree::{
     Declarator, Expr, ExprKind, Function, Linkage, Node, Program, Stmt, StmtKind, Storage, Symbol, SymbolId,
@@ -95,7 +96,7 @@ impl<'p> Object<'p> {
 pub struct Objects<'p> {
     all: Vec<Object<'p>>,
     of_symbols: Vec<Vec<ObjectId>>,
-    of_literals: HashMap<*const Expr, ObjectId>,
+    of_literals: HashMap<Identity, ObjectId>,
     has_several_mains: bool,
     pub main: Option<ObjectId>,
 }
@@ -206,7 +207,7 @@ impl<'p> Objects<'p> {
             }
             Node::Expr(literal @ Expr { kind: ExprKind::CompoundLiteral { .. }, .. }) => {
                 let id = self.add(Object { frame, ..Object::default() });
-                self.of_literals.insert(literal, id);
+                self.of_literals.insert(Identity::of(literal), id);
             }
             _ => {}
         }
@@ -262,7 +263,7 @@ impl<'p> Objects<'p> {
     }
 
     pub fn of_literal(&self, literal: &Expr) -> ObjectId {
-        self.of_literals.get(&std::ptr::from_ref(literal)).copied().unwrap_or(ObjectId::UNKNOWN)
+        self.of_literals.get(&Identity::of(literal)).copied().unwrap_or(ObjectId::UNKNOWN)
     }
 
     /// The body that a call is certain to run.

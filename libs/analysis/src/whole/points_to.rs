@@ -9,25 +9,26 @@ use super::constraints::{Constraints, Holder};
 use super::fresh::Allocators;
 use super::solver::{SetId, Solver};
 use super::{ObjectId, Objects};
+use crate::identity::Identity;
 use crate::library::{Library, Returns};
 use ctree::syntax::{
     decayed_array, direct_callee, enclosing, is_unevaluated, is_unmodelled, named_by, root_variable,
 };
 use ctree::{Expr, ExprKind, Node, Program, UnaryOp};
-use std::cell::RefCell;
 use std::collections::{BTreeSet, HashMap};
-use std::rc::Rc;
+use std::sync::Arc;
+use std::sync::{Mutex, PoisonError};
 
 const SOLVER_STEPS: u64 = 30_000_000;
 const LARGEST_COPIED_FUNCTION: usize = 600;
 
 /// A set of objects, in order.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct Targets(Rc<[ObjectId]>);
+pub struct Targets(Arc<[ObjectId]>);
 
 impl Targets {
     pub fn one(object: ObjectId) -> Targets {
-        Targets(Rc::new([object]))
+        Targets(Arc::new([object]))
     }
 
     pub fn contains(&self, object: ObjectId) -> bool {
@@ -62,7 +63,7 @@ pub struct PointsTo {
     pub anything: Targets,
     /// Whether code that is not seen may use the program's external names.
     pub is_open: bool,
-    loads: RefCell<HashMap<(Targets, Field), Targets>>,
+    loads: Mutex<HashMap<(Targets, Field), Targets>>,
 }
 
 struct Solution {
@@ -71,7 +72,7 @@ struct Solution {
     copies: HashMap<ObjectId, Vec<ObjectId>>,
     /// The fields of each object that may hold one allocation in two slots.
     sharing: HashMap<ObjectId, BTreeSet<Field>>,
-    call_results: HashMap<*const Expr, Vec<SetId>>,
+    call_results: HashMap<Identity, Vec<SetId>>,
     holders: HashMap<ObjectId, Vec<ObjectId>>,
 }
 
@@ -101,7 +102,7 @@ impl PointsTo {
             .ids()
             .filter(|id| !escaped[id.index()] && (address_taken[id.index()] || objects[*id].named.is_none()));
         let anything = anything.chain([ObjectId::UNKNOWN]).collect();
-        PointsTo { solution, escaped, address_taken, anything, is_open, loads: RefCell::default() }
+        PointsTo { solution, escaped, address_taken, anything, is_open, loads: Mutex::default() }
     }
 
     pub fn is_escaped(&self, object: ObjectId) -> bool {
@@ -132,7 +133,7 @@ impl PointsTo {
     /// What a pointer read from one of `holders` may point to.
     pub fn load(&self, holders: &Targets, field: Field) -> Targets {
         let Some(solution) = &self.solution else { return self.anything.clone() };
-        let mut loads = self.loads.borrow_mut();
+        let mut loads = self.loads.lock().unwrap_or_else(PoisonError::into_inner);
         let loaded = loads.entry((holders.clone(), field)).or_insert_with(|| {
             let holders = holders.iter().flat_map(|holder| {
                 solution.copies.get(&holder).into_iter().flatten().copied().chain([holder])
@@ -144,7 +145,7 @@ impl PointsTo {
 
     pub fn result_of(&self, call: &Expr) -> Targets {
         if let Some(solution) = &self.solution
-            && let Some(results) = solution.call_results.get(&std::ptr::from_ref(call))
+            && let Some(results) = solution.call_results.get(&Identity::of(call))
         {
             return self
                 .targets(solution, results.iter().flat_map(|result| solution.solver.members(*result)));

@@ -6,7 +6,10 @@
 
 use super::Field;
 use super::ObjectId;
+use fixedbitset::FixedBitSet;
 use std::collections::{BTreeSet, HashMap, HashSet, VecDeque};
+
+const LARGE_SET: usize = 16;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct SetId(usize);
@@ -28,6 +31,8 @@ pub enum Use {
 #[derive(Default)]
 struct Set {
     members: BTreeSet<ObjectId>,
+    /// The members of a large set again. Most insertions find theirs there already, and this says so quickly.
+    known: FixedBitSet,
     unsent: Vec<ObjectId>,
     supersets: Vec<SetId>,
     uses: Vec<Use>,
@@ -86,6 +91,12 @@ impl Solver {
     pub fn insert(&mut self, id: SetId, object: ObjectId) {
         self.steps += 1;
         let set = &mut self.sets[id.0];
+        if set.known.contains(object.index()) {
+            return;
+        }
+        if set.members.len() >= LARGE_SET {
+            set.known.grow_and_insert(object.index());
+        }
         if set.members.insert(object) {
             if set.unsent.is_empty() {
                 self.pending.push_back(id);
@@ -98,7 +109,7 @@ impl Solver {
         self.steps += 1;
         if from != into && self.edges.insert((from, into)) {
             self.sets[from.0].supersets.push(into);
-            for object in self.sets[from.0].members.clone() {
+            for object in Vec::from_iter(self.sets[from.0].members.iter().copied()) {
                 self.insert(into, object);
             }
         }

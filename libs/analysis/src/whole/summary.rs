@@ -14,7 +14,7 @@ use ctree::syntax::{
 use ctree::{Expr, ExprKind, Node, Origin, Program, Span, Stmt, StmtKind, Type, UnaryOp, Unit};
 use petgraph::graph::{DiGraph, NodeIndex};
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque};
-use std::rc::Rc;
+use std::sync::Arc;
 
 /// A node of some unit, for messages.
 #[derive(Clone, Copy, Debug)]
@@ -76,7 +76,7 @@ struct Direct<'p> {
 #[derive(Default)]
 pub struct Summaries<'p> {
     direct: HashMap<ObjectId, Direct<'p>>,
-    closed: HashMap<ObjectId, Rc<Summary<'p>>>,
+    closed: HashMap<ObjectId, Arc<Summary<'p>>>,
     callers: HashMap<ObjectId, BTreeSet<ObjectId>>,
     pub reads_errno: bool,
     pub floating_environment: Option<SideEffect<'p>>,
@@ -143,8 +143,8 @@ impl<'p> Summaries<'p> {
                 .map(|node| ObjectId(node.index() as u32))
                 .filter(|id| self.direct.contains_key(id))
                 .collect();
-            let total = Rc::new(self.of_component(&members));
-            self.closed.extend(members.into_iter().map(|member| (member, Rc::clone(&total))));
+            let total = Arc::new(self.of_component(&members));
+            self.closed.extend(members.into_iter().map(|member| (member, Arc::clone(&total))));
         }
     }
 

@@ -4,8 +4,12 @@ use super::digest;
 use super::escape::escape;
 use crate::fingerprint::Hash;
 use crate::{Origin, Place, Position, Span};
+use rayon::prelude::*;
 use std::fmt::Display;
 use xmltree::{EmitterConfig, XMLNode};
+
+/// So many elements are prepared at once.
+const BATCH: usize = 1024;
 
 pub(crate) struct Element(xmltree::Element);
 
@@ -89,8 +93,9 @@ pub struct Output {
     bytes: Vec<u8>,
     /// A line end and the current indentation.
     separator: String,
-    /// If there is one, elements go into it, and are not written.
+    /// If there is one, elements go into it too.
     digest: Option<Hash>,
+    is_written: bool,
 }
 
 impl Output {
@@ -99,35 +104,78 @@ impl Output {
             bytes: br#"<?xml version="1.0" encoding="UTF-8"?>"#.to_vec(),
             separator: "\n".to_owned(),
             digest: None,
+            is_written: true,
         }
     }
 
     /// The digest of what `fill` adds.
     pub fn digest_of(fill: impl FnOnce(&mut Output)) -> u64 {
-        let mut out = Output { digest: Some(Hash::default()), ..Output::new() };
+        let mut out = Output { digest: Some(Hash::default()), is_written: false, ..Output::new() };
         fill(&mut out);
         out.digest.unwrap_or_default().0
     }
 
+    /// What `fill` adds, as children of the root for [`Output::append`], and its digest if that is wanted.
+    pub fn part(has_digest: bool, fill: impl FnOnce(&mut Output)) -> (Vec<u8>, Option<u64>) {
+        let digest = has_digest.then(Hash::default);
+        let mut out = Output { bytes: Vec::new(), separator: "\n ".to_owned(), digest, is_written: true };
+        fill(&mut out);
+        (out.bytes, out.digest.map(|hash| hash.0))
+    }
+
+    pub fn append(&mut self, part: &[u8]) {
+        self.bytes.extend(part);
+    }
+
     pub fn add(&mut self, element: Element) {
         if let Some(hash) = &mut self.digest {
-            return digest::add(hash, &element.0);
+            hash.add(&digest::words(&element.0));
         }
+        if self.is_written {
+            let text = self.text_of(&element);
+            self.bytes.extend(text);
+        }
+    }
+
+    /// Adds an element for each item. Only a pool of the caller's has threads whose stacks are deep enough to help.
+    pub fn add_each<T: Sync>(&mut self, items: &[T], element: impl Fn(&T) -> Element + Sync) {
+        if rayon::current_thread_index().is_none() {
+            return items.iter().for_each(|item| self.add(element(item)));
+        }
+        for batch in items.chunks(BATCH) {
+            let prepare = |item| {
+                let element = element(item);
+                (
+                    self.digest.is_some().then(|| digest::words(&element.0)),
+                    self.is_written.then(|| self.text_of(&element)),
+                )
+            };
+            for (words, text) in batch.par_iter().map(prepare).collect::<Vec<_>>() {
+                if let Some((hash, words)) = self.digest.as_mut().zip(words) {
+                    hash.add(&words);
+                }
+                self.bytes.extend(text.unwrap_or_default());
+            }
+        }
+    }
+
+    fn text_of(&self, element: &Element) -> Vec<u8> {
         let config = EmitterConfig::new()
             .write_document_declaration(false)
             .perform_indent(true)
             .pad_self_closing(false)
             .indent_string(" ")
             .line_separator(self.separator.clone());
-        self.bytes.extend(self.separator.as_bytes());
-        element.0.write_with_config(&mut self.bytes, config).expect("writing to memory cannot fail");
+        let mut text = self.separator.as_bytes().to_vec();
+        element.0.write_with_config(&mut text, config).expect("writing to memory cannot fail");
+        text
     }
 
     /// Writes `parent`, which has no children yet, around what `fill` adds.
     pub fn inside(&mut self, parent: Element, fill: impl FnOnce(&mut Output)) {
         let end_tag = format!("{}</{}>", self.separator, parent.0.name);
         self.add(parent);
-        if self.digest.is_some() {
+        if !self.is_written {
             return fill(self);
         }
         self.bytes.truncate(self.bytes.len() - "/>".len());

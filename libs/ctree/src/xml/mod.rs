@@ -137,11 +137,9 @@ fn read_run(run: Input) -> Result<RunProfile, Fault> {
 pub fn write(program: &Program) -> Vec<u8> {
     let mut out = Output::new();
     let mut root = Element::new("Program").with("version", VERSION);
-    if program.has_facts() {
-        let digest = digest(program);
-        if program.proofs != Proofs::Unsealed(digest) {
-            root = root.with("digest", format_args!("{digest:016x}"));
-        }
+    let (units, digest) = Output::part(program.has_facts(), |out| write_units(out, program));
+    if let Some(digest) = digest.filter(|it| program.proofs != Proofs::Unsealed(*it)) {
+        root = root.with("digest", format_args!("{digest:016x}"));
     }
     out.inside(root, |out| {
         if let Some(run) = &program.profile {
@@ -152,7 +150,7 @@ pub fn write(program: &Program) -> Vec<u8> {
         for LeftOut { path, message } in &program.left_out {
             out.add(Element::new("LeftOut").with("path", path).with("message", message));
         }
-        write_units(out, program);
+        out.append(&units);
     });
     out.finish()
 }

@@ -40,9 +40,7 @@ pub fn unit(out: &mut Output, unit: &Unit) {
             }
         });
         out.inside(Element::new("Symbols"), |out| {
-            for (id, it) in unit.symbols.iter() {
-                out.add(symbol(id.0, it));
-            }
+            out.add_each(&Vec::from_iter(unit.symbols.iter()), |(id, it)| symbol(id.0, it));
         });
         for ((owner, from_inside), written) in &unit.lengths {
             out.add(length(unit, owner, *from_inside, written));
@@ -53,9 +51,7 @@ pub fn unit(out: &mut Output, unit: &Unit) {
             );
         }
         out.inside(Element::new("Items"), |out| {
-            for it in &unit.items {
-                out.add(write_nodes::stmt(unit, it));
-            }
+            out.add_each(&unit.items, |it| write_nodes::stmt(unit, it));
         });
     });
 }
