@@ -35,9 +35,6 @@ impl Progress {
     }
 
     pub fn step(&self, what: &str) {
-        if std::env::var_os("STEPS").is_some() {
-            eprintln!("STEP {:.2} {what}", std::time::UNIX_EPOCH.elapsed().unwrap().as_secs_f64() % 10000.0);
-        }
         self.bar.reset_elapsed();
         self.bar.set_message(what.to_owned());
     }

@@ -165,6 +165,7 @@ impl Bench {
         .env("PATH", format!("{}:{}", self.tools.display(), std::env::var("PATH").unwrap_or_default()))
         .env("CLANG", &self.clang)
         .env("OMP_WAIT_POLICY", "passive")
+        .env("OMP_DYNAMIC", "false")
         .env("XDG_CACHE_HOME", self.path("cache"))
         .env("POCL_CACHE_DIR", self.path("cache"))
         .env_remove("CC")

@@ -13,6 +13,8 @@ use rewrite::openmp::{Schedule, Sharing};
 
 /// A chunk should take some microseconds, so that fetching it costs little.
 const OPERATIONS_PER_CHUNK: u64 = 20_000;
+/// About ten milliseconds.
+const OPERATIONS_FOR_A_START: u64 = 40_000_000;
 /// With fewer chunks than this, the last ones leave threads idle.
 const LEAST_CHUNKS: u64 = 64;
 
@@ -44,16 +46,44 @@ pub fn schedule(looped: &Loop, plan: &Plan, draft: &Draft) -> Schedule {
 }
 
 /// The work of an entry, and how much of it pays for threads. `None` if it always has enough.
-pub fn size(looped: &Loop, plan: &Plan, extra_operations: u64) -> Option<Size> {
+pub fn size(looped: &Loop, plan: &Plan, extra_operations: u64, may_repeat: bool) -> Option<Size> {
+    let mut least = LEAST_OPERATIONS + extra_operations;
+    if let Some(usual) = measured(looped).zip(usual_trips(looped)).filter(|_| !may_repeat) {
+        // A few entries have to pay for starting the threads, and for their waiting afterwards.
+        least = least.max((usual.0.saturating_mul(usual.1) / 8).min(OPERATIONS_FOR_A_START));
+    }
     let work = &plan.work;
-    let (operations, factors) = match measured(looped) {
-        Some(measured) if work.factors.is_empty() => (measured.max(work.operations), Vec::new()),
-        // What the factors do not show may be most of the work.
-        Some(measured) if measured > LEAST_OPERATIONS && work.uneven => (measured, Vec::new()),
-        // Loops whose trip counts are not known may be far longer than was guessed.
-        _ => (work.operations * if work.uneven { 8 } else { 1 }, work.factors.clone()),
-    };
-    Size::of_loop(plan, operations, factors, LEAST_OPERATIONS + extra_operations)
+    // Loops whose trip counts are not known may be far longer than was guessed.
+    let guessed = (work.operations * if work.uneven { 8 } else { 1 }, work.factors.clone());
+    let (operations, factors) = calibrated(looped, plan).unwrap_or(guessed);
+    Size::of_loop(plan, operations, factors, least)
+}
+
+/// The measured operations of an iteration, as a number times those of the plan's factors whose usual values the
+/// profile has too. `None` if what it lacks is more telling.
+fn calibrated(looped: &Loop, plan: &Plan) -> Option<(u64, Vec<Expr>)> {
+    let work = &plan.work;
+    let mut operations = measured(looped)?;
+    let mut inner = Vec::new();
+    Node::Stmt(&looped.body).walk(&mut |node| {
+        if let Node::Stmt(stmt) = node {
+            inner.extend(stmt.as_loop());
+        }
+    });
+    let mut factors = Vec::new();
+    for factor in &work.factors {
+        let counts_by_it = |it: &&&Loop| it.plan().is_some_and(|plan| plan.trips.as_ref() == Some(factor));
+        match inner.iter().find(counts_by_it).and_then(|it| usual_trips(it)) {
+            Some(usual) => {
+                operations /= usual.max(1);
+                factors.push(factor.clone());
+            }
+            None if work.uneven && operations > LEAST_OPERATIONS => {}
+            None if factors.is_empty() || !work.uneven => return None,
+            None => {}
+        }
+    }
+    Some((operations.max(1), factors))
 }
 
 /// A canonical loop's condition, with the first value in place of the index.

@@ -240,7 +240,8 @@ impl Rewriter<'_, '_, '_> {
                 filled_bytes += unit.types.size_of(unit.symbols[symbol].ty).unwrap_or(0);
             }
         }
-        iterations::size(self.original, self.plan, filled_bytes / 2)
+        let may_repeat = self.context.choice.gates[&self.original.id].may_repeat;
+        iterations::size(self.original, self.plan, filled_bytes / 2, may_repeat)
     }
 
     /// The whole of the shape that [`Draft`] shows.

@@ -15,9 +15,9 @@ use rewrite::openmp::Sharing;
 const MOST_LANES: u32 = 64;
 
 /// A row must have this many operations where threads take single rows, since they meet many times in each.
-const LEAST_ROW_OPERATIONS: u64 = 16_000;
+const LEAST_ROW_OPERATIONS: u64 = 32_000;
 /// Where they take bands, narrower tiles would use little of each cache line.
-const LEAST_COLUMNS: u64 = 128;
+const LEAST_COLUMNS: u64 = 512;
 
 /// The test that the nest's shape suits a pipeline. `None` if any shape does.
 pub fn is_wide_enough(looped: &Loop) -> Option<Expr> {
@@ -67,8 +67,9 @@ fn axis(code: &mut Emitter, draft: &mut Draft, looped: &Loop, stem: &str, number
 pub fn tiles(code: &mut Emitter, draft: &mut Draft, looped: &Loop, body: &Stmt) -> Option<Stmt> {
     let inner = looped.only_inner()?;
     let skew = looped.plan()?.skew?;
-    let names = ["done", "lanes", "height", "width", "bands", "tiles", "band", "tile", "row", "column"]
-        .map(|stem| (stem, code.fresh(stem)));
+    let names =
+        ["done", "lanes", "height", "width", "bands", "tiles", "band", "tile", "left", "row", "column"]
+            .map(|stem| (stem, code.fresh(stem)));
     let [(_, done), .., (_, row), (_, column)] = &names;
     let rows = axis(code, draft, looped, "rows", row)?;
     let columns = axis(code, draft, inner, "columns", column)?;
@@ -90,6 +91,7 @@ pub fn tiles(code: &mut Emitter, draft: &mut Draft, looped: &Loop, body: &Stmt) 
         ("awaited", awaited.into()),
         ("set_row", rows.set_index.into()),
         ("set_column", columns.set_index.into()),
+        ("step", inner.step.clone()?.into()),
         ("body", body.clone().into()),
     ]);
     Some(LOOPS.stmt("pipeline", &holes))

@@ -91,22 +91,26 @@ while (0);
 
 //# Bands of rows go to the threads in turn. A tile starts when those above it are done. OpenMP's own
 //# `ordered(2)` would say this too, but clang's runtime hangs on a wait for a tile beyond the last.
+//# The inner loop keeps its own step, so that the compiler still sees one iteration read what the last one wrote.
 //@ pipeline
 {
     const long $lanes = $threads() < $most_lanes ? $threads() : $most_lanes;
     const long $height = $band_height;
     const long $width = $columns / (8 * $lanes) + $least_width;
     const long $bands = ($rows + $height - 1) / $height, $tiles = ($columns + $width - 1) / $width;
-    long $band, $tile, $row, $column;
+    long $band, $tile, $row;
     for ($band = $thread(); $band < $bands && $thread() < $lanes; $band += $lanes)
         for ($tile = 0; $tile < $tiles; $tile++) {
             if ($band > 0)
                 $await($done[($band - 1) % $lanes], ($band - 1) * $tiles + $awaited);
             for ($row = $band * $height; $row < ($band + 1) * $height && $row < $rows; $row++) {
                 $set_row
-                for ($column = $tile * $width; $column < ($tile + 1) * $width && $column < $columns; $column++) {
+                {
+                    const long $column = $tile * $width;
+                    long $left = $columns - $column < $width ? $columns - $column : $width;
                     $set_column
-                    $body
+                    for (; $left > 0; $left--, $step)
+                        $body
                 }
             }
             __atomic_store_n($done[$band % $lanes], $band * $tiles + $tile + 1, __ATOMIC_RELEASE);

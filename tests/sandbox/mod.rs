@@ -62,6 +62,8 @@ impl Sandbox {
             .env("OMP_NUM_THREADS", "2")
             // Spinning threads crawl when other tests hold the cores.
             .env("OMP_WAIT_POLICY", "passive")
+            // The gate then goes by size alone.
+            .env("OMP_DYNAMIC", "false")
             .env_remove("CC")
             .env_remove("CFLAGS");
         let output = shell.stdin_null().stdout_capture().stderr_capture().unchecked().run().unwrap();

@@ -4,7 +4,7 @@ use crate::indices::{Poly, Var};
 use crate::nest::{Element, Local, Nest, Statement, names};
 use ctree::build::{self, binary, word};
 use ctree::{BinaryOp, Expr, Fill, Length, Names, Node, Stmt, Templates, Type, TypeId, Types, UnaryOp, Unit};
-use rewrite::gate::Gate;
+use rewrite::gate::{Gate, Size};
 use rewrite::helpers::{Group, Helpers, OVERLAP};
 use rewrite::openmp::{Construct, Directive};
 
@@ -69,7 +69,12 @@ impl Writer<'_> {
     /// The start of a parallel region. The nest's guard has seen to its size, which leaves the machine's load.
     pub fn region(&self, construct: Construct, is_in_a_loop: bool) -> Directive {
         let gate = Gate { may_repeat: self.gate.may_repeat || is_in_a_loop, ..self.gate };
-        Directive { condition: gate.test(self.helpers, None), ..Directive::new(construct) }
+        // One of many in the nest is not long.
+        let size = is_in_a_loop.then(|| Size { work: word(2), least: word(1) });
+        Directive {
+            condition: gate.test(self.helpers, size.filter(|_| gate.has_helper)),
+            ..Directive::new(construct)
+        }
     }
 
     pub fn call(&self, helper: &'static str, first: Expr, second: Expr) -> Expr {

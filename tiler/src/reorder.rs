@@ -6,7 +6,7 @@
 use crate::dependences::Dependences;
 use crate::indices::{OverIndices, Poly};
 use crate::nest::{Access, Nest};
-use crate::tree::{Row, Run, Tree};
+use crate::tree::{Row, Run, Step, Tree};
 
 /// What it costs, beside the strides, that an innermost loop's iterations wait for each other.
 const WAITING: u64 = 3;
@@ -214,7 +214,28 @@ pub fn tile(tree: &Tree, dependences: &Dependences, [length, width]: [i64; 2]) -
     // Distributing first may part statements that have to move together, such as an update and its division.
     let orders = [tree.clone(), permute(tree, &within, true)]
         .map(|it| interchange(&distribute(&it, &within), &within, None));
-    orders.into_iter().min_by_key(|it| cost(it, &within).0).map(|it| Tree::nested(&tiles, it))
+    let straight = orders.into_iter().filter(|it| !has_diagonal_innermost(it));
+    let best = straight.min_by_key(|it| cost(it, &within).0).unwrap_or_else(|| distribute(tree, &within));
+    Some(Tree::nested(&tiles, best))
+}
+
+/// Whether an innermost loop moves an index by which a loop around it is skewed. It then moves that loop's index
+/// too, and walks memory along a diagonal, which [`strides`] does not see.
+fn has_diagonal_innermost(tree: &Tree) -> bool {
+    tree.statements().into_iter().any(|statement| {
+        let mut rows = Vec::new();
+        for step in tree.path(statement) {
+            if let Step::Loop(row, Run::InOrder | Run::Vector) = step {
+                rows.push(row);
+            }
+        }
+        let Some(index) = rows.pop().and_then(|row| row.index(statement)) else { return false };
+        let is_skewed_by_it = |row: &Row| {
+            row.index(statement) != Some(index)
+                && row.quotients(statement).any(|(value, _)| value.uses(index))
+        };
+        rows.into_iter().any(is_skewed_by_it)
+    })
 }
 
 /// Whether the row is a whole loop of the user's, or the groups of one that is jammed.

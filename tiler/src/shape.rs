@@ -12,6 +12,8 @@ const REGIONS_PER_NEST: i128 = 2;
 const LEAST_PRODUCT: [i128; 3] = [12, 12, 6];
 /// The iterations of a loop that has become the innermost.
 const LEAST_INNERMOST: i128 = 8;
+/// Those of an innermost loop in skewed tiles, whose bounds are costly.
+const LEAST_SKEWED: i128 = 48;
 
 /// Polynomials in the sizes that must not be negative. `least_work` is in statement instances.
 pub fn conditions(nest: &Nest, schedule: &Schedule, least_work: i128) -> Option<Vec<Poly>> {
@@ -44,15 +46,16 @@ pub fn conditions(nest: &Nest, schedule: &Schedule, least_work: i128) -> Option<
             }
             conditions.extend((shared > 0).then(|| scaled_work - &scaled_least));
         }
-        if let Some((row, Run::InOrder | Run::Vector)) = loops.last()
+        let innermost = loops.iter().rfind(|(_, run)| !matches!(run, Run::Jammed(_)));
+        if let Some((row, Run::InOrder | Run::Vector)) = innermost
             && let Some(index) = row.index(number)
             && statement.loops.len() == depth
-            && statement.loops.last() != Some(&index)
         {
             let length = nest.span(index)?.1;
-            // The model has heeded a constant one.
-            if length.as_constant().is_none() {
-                conditions.push(length - LEAST_INNERMOST);
+            let is_skewed = loops.iter().any(|(row, _)| row.is_wavefront());
+            // The model has heeded a constant length.
+            if length.as_constant().is_none() && (is_skewed || statement.loops.last() != Some(&index)) {
+                conditions.push(length - if is_skewed { LEAST_SKEWED } else { LEAST_INNERMOST });
             }
         }
     }

@@ -80,7 +80,7 @@ impl Gate {
         if self.may_resize {
             helpers.require("gate_may_resize");
         }
-        let Size { work, least } = size.unwrap_or(Size { work: build::word(2), least: build::word(1) });
+        let Size { work, least } = size.unwrap_or(Size { work: build::word(1), least: build::word(0) });
         let holes = [("line", Fill::number(self.line)), ("work", work.into()), ("least", least.into())];
         Some(TEMPLATES.untyped("call", &holes))
     }

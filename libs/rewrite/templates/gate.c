@@ -58,6 +58,8 @@ static int bfca_gate_quota(void)
 //# The estimate of an entry's work can be far off. So a site that is entered very often runs one millisecond
 //# in the other way now and then, and goes on in the faster one.
 //#
+//# A `least` of 0 stands for an entry of unknown length. Only others may be refused before any wait has been seen.
+//#
 //# Times are in nanoseconds, roughly. The clock is the processor's, since a program or its tests may replace libc's.
 //# No floating-point operation here rounds, so none raises an exception.
 //@ gate
@@ -103,8 +105,15 @@ static bfca_gate_long bfca_gate_waited(void)
     return sum;
 }
 
+/* bfca: how many cores have nothing to run, or `otherwise` if that cannot be told of the ones that we may use. */
+static int bfca_gate_idle(int otherwise)
+{
+    int online = bfca_gate_online();
+    return bfca_gate_cores() < online ? otherwise : online - (int)bfca_gate_read("/proc/loadavg", "", "%*s %*s %*s %lf");
+}
+
 /* bfca: fits the team to the cores that other programs leave. The user's own settings keep it whole. */
-static void bfca_gate_review(struct bfca_gate_load *load, bfca_gate_long now)
+static void bfca_gate_review(struct bfca_gate_load *load, bfca_gate_long now, int may_wait)
 {
 #if defined __PIC__ && !defined __PIE__
     const int may_resize = 0;
@@ -127,9 +136,11 @@ static void bfca_gate_review(struct bfca_gate_load *load, bfca_gate_long now)
         waited = bfca_gate_waited();
         lost = load->team > 1 && load->since ? (int)(100 * (waited - load->waited) / elapsed) : 0;
         if (load->team < load->most && now > load->until)
-            idle = bfca_gate_cores() < bfca_gate_online() || now > load->until + 2000000000 ? load->team
-                 : bfca_gate_online() - (int)bfca_gate_read("/proc/loadavg", "", "%*s %*s %*s %lf");
-        if (elapsed > 200000000 + load->pause) {
+            idle = now > load->until + 2000000000 ? load->team : bfca_gate_idle(load->team);
+        if (!load->since && may_wait && bfca_gate_idle(1) < 1) {
+            load->team = 1;
+            load->until = now;
+        } else if (elapsed > 200000000 + load->pause) {
             load->team = load->most;
         } else if (lost > (may_resize ? 23 + load->team : 100 - 150 / load->team)) {
             load->team = may_resize && lost < 100 * load->team - 150 ? load->team - 1 - lost / 120 : 1;
@@ -154,7 +165,7 @@ static void bfca_gate_compare(struct bfca_gate_site *site, bfca_gate_long now)
 {
     bfca_gate_long elapsed = now - site->since, cost = elapsed < 1000000000 ? (elapsed << 24) / site->work : site->cost;
     if (site->is_trial) {
-        site->hold = cost < site->cost ? site->hold / 4 : site->hold < 200000000 ? 2 * site->hold + 4000000 : site->hold;
+        site->hold = cost < site->cost ? site->hold / 4 : site->hold < 100000000 ? 3 * site->hold + 6000000 : site->hold;
         site->until = now + (cost < site->cost ? 0 : site->hold);
         site->is_off ^= cost >= site->cost;
         site->is_trial = 0;
@@ -172,7 +183,7 @@ static __attribute__((__noinline__, __unused__)) int bfca_gate_admits(unsigned l
 {
     struct bfca_gate_site *site = &bfca_gate_sites[line % 31];
     struct bfca_gate_load *load = &bfca_gate_load;
-    int is_short = work < 256 * least && work < 1e12;
+    int is_short = least < 1 || (work < 256 * least && work < 1e12);
     bfca_gate_long now;
     if (is_short) {
         site->work += (bfca_gate_long)work + 1;
@@ -182,7 +193,7 @@ static __attribute__((__noinline__, __unused__)) int bfca_gate_admits(unsigned l
     }
     now = bfca_gate_now();
     if (now - load->since > load->pause)
-        bfca_gate_review(load, now);
+        bfca_gate_review(load, now, least >= 1);
     if (!is_short)
         return (work > 65536 * least ? load->most : load->team) > 1;
     if (now - site->since > 1000000)

@@ -104,6 +104,10 @@ impl Source for Speculation<'_> {
         for id in losers.iter().flat_map(|it| it.candidate.site.loops()) {
             self.unguarded.remove(id);
         }
+        // atlas could lower none of them, and would not lower those inside them either.
+        if winners.is_empty() && losers.iter().all(|it| !it.is_timed) {
+            self.rounds_left = 0;
+        }
         if winners.is_empty() {
             return Ok(());
         }

@@ -257,7 +257,10 @@ impl<'a> Tuner<'a> {
         let candidate = &contender.candidate;
         let lacks_threads =
             matches!(candidate.incumbent, Incumbent::KeptInside) && self.is_inside_kept(&candidate.site);
-        contender.is_credible && self.lead(contender) >= 1.0 && !lacks_threads
+        // Threads cost the rest of the program a little, which no trial shows.
+        let is_negligible =
+            contender.trial.saving().abs() < self.timer.least_share() / 20.0 * self.timer.run_time;
+        contender.is_credible && self.lead(contender) >= 1.0 && !lacks_threads && !is_negligible
     }
 
     /// By what factor it is faster than it has to be.
