@@ -7,7 +7,7 @@ use toolchain::{Compiler, Flag, Flags};
 /// The libraries that are known to have no OpenMP.
 const PLAIN_LIBRARIES: [&str; 7] = ["m", "c", "dl", "rt", "pthread", "z", "atomic"];
 
-/// It gives the program no more threads than a container's quota has cores, and lets gates take fewer under load.
+/// It gives the program no more threads than a container's quota has cores.
 pub fn start_up(compiler: &Compiler, flags: &Flags, folder: &Path) -> Result<PathBuf> {
     compiler.build_support(folder, "bfca_start.c", &rewrite::gate::start_up_file(), &flags.for_target())
 }

@@ -311,3 +311,35 @@ int main(int argc, char **argv) { printf("%s %d\nhot_seconds=%d\n", argv[argc - 
     let wrong = compare("-DRESULT=2 -DTIME=2");
     assert!(wrong.status == 1 && wrong.stdout.contains("the result differs"), "{wrong:?}");
 }
+
+#[test]
+fn a_budget_that_ends_in_a_run_leaves_the_plain_build_and_the_files_as_they_were() {
+    let sandbox = Sandbox::new();
+    let body = r#"fclose(fopen("made", "w")); if (argc == 1) pause(); puts(argv[1]);"#;
+    sandbox.write(
+        "slow.c",
+        &format!("#include <stdio.h>\n#include <unistd.h>\nint main(int argc, char **argv) {{ {body} }}\n"),
+    );
+    let summary = sandbox.succeeds("bfca auto slow.c --budget 4");
+    assert_has(&summary, &["--budget ended before any result was verified", "the plain build"]);
+    assert_eq!(sandbox.files(), ["bfca-out", "slow", "slow.c"]);
+    assert_eq!(sandbox.succeeds("./slow hello"), "hello\n");
+}
+
+#[test]
+fn a_file_that_no_trial_changes_is_compiled_once_with_openmp_and_once_without() {
+    let sandbox = project(
+        &["tests/driver/squares.c"],
+        "[auto]\nmin_choice_speedup = 0\nmin_speedup = 0\nmeasure_seconds = 0",
+    );
+    sandbox.write("other.c", "int other(void) { return 1; }\n");
+    sandbox.write("logging", "#!/bin/sh\necho \"$*\" >>\"$LOG\"\nexec gcc \"$@\"\n");
+    let summary = sandbox.succeeds(
+        "chmod +x logging; LOG=$PWD/log bfca auto squares.c other.c --cc $PWD/logging --no-speculation",
+    );
+    assert_has(&summary, &["Made parallel", "Verified"]);
+    let log = sandbox.read("log");
+    let compilations = Vec::from_iter(log.lines().filter(|it| it.contains("other.c") && it.contains(" -c ")));
+    // The profile has probes in every file, and two builds at once may both find nothing to share.
+    assert!((2..=4).contains(&compilations.len()), "{compilations:#?}");
+}

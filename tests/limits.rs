@@ -155,3 +155,34 @@ fn every_other_reader_has_a_limit_too() {
         sandbox.fails(command, &["in:", words]);
     }
 }
+
+#[test]
+fn tiled_bounds_use_up_a_budget_and_a_signal_ends_their_check() {
+    let sandbox = Sandbox::with(&["tests/limits/tiled.c"]);
+    let report = sandbox.succeeds("xmlcetus tiled.c | looper --explain 13");
+    assert_has(&report, &["ran out of its budget"]);
+    // A looper that is done at once leaves the check in its own analysis when the signal comes.
+    sandbox.write("pipeline.toml", "version = 1\ncommands.looper = ['sh', '-c', 'cat; touch analysed']\n");
+    let stopped = "bfca check tiled.c -fopenmp & until [ -e analysed ]; do sleep 0.02; done; sleep 0.2; kill $!; wait $!";
+    sandbox.fails(stopped, &["interrupted"]);
+}
+
+#[test]
+fn a_long_table_of_numbers_is_kept_as_text_and_costs_no_proof() {
+    let sandbox = Sandbox::new();
+    let numbers = String::from_iter((0..9000).map(|at| format!("{:#x}, ", at * 37 % 251)));
+    let program = |last: &str| {
+        format!(
+            "static long cell, sums[999];\nstatic const long table[] = {{{numbers} {last}}};\n\
+            void add(int n) {{\n    for (int i = 0; i < n; i++)\n        sums[i] = table[table[i]];\n}}\n"
+        )
+    };
+    for (last, has_nodes) in [("-1 /* the end */", false), ("(long)&cell", true)] {
+        sandbox.write("table.c", &program(last));
+        let document = sandbox.succeeds("xmlcetus table.c | looper | tee table.xml");
+        assert_eq!(document.matches("<Integer ").count() > 9000, has_nodes);
+        assert_has(&document, &[r#"verdict="parallel""#]);
+        assert_eq!(sandbox.succeeds("sirius table.xml"), program(last));
+        assert_has(&sandbox.succeeds("sirius --from-tree table.xml"), &["0x25, 0x4a, 0x6f"]);
+    }
+}

@@ -14,6 +14,7 @@ mod faults;
 mod files;
 mod formats;
 mod fusing;
+mod gate;
 mod hunt;
 mod layers;
 mod limits;

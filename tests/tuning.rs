@@ -178,14 +178,14 @@ mod quick {
     fn an_independent_loop_is_kept_or_dropped_and_then_its_inner_loop_has_a_turn() {
         alone(|| {
             let script = Script::of("independent.c")
-                .with("row", Independent, &[1.06, 0.3])
+                .with("row", Independent, &[1.06])
                 .with("outer", Independent, &[1.04])
                 .with("inner", Independent, &[1.5]);
             script.delivers(PRAGMAS_ONLY, &[("row", Independent), ("inner", Independent)]);
             script.says("row", ": 1.06x, ");
             script.says("outer", "tried and dropped: it ran at 1.04x");
             script.says("inner", ": 1.50x, ");
-            assert_has(&summary(), &["Made parallel:", "Verified", "Speed-up: 2.00x"]);
+            assert_has(&summary(), &["Made parallel:", "Verified", "Speed-up: 1.11x", "gave 2.00x"]);
         });
     }
 
@@ -352,4 +352,29 @@ mod a_winner_whose_result_differs_is_an_error {
     fn offloaded() {
         check("products.c", "first", Offloaded, &format!("--offload {PRAGMAS_ONLY}"));
     }
+}
+
+#[test]
+fn only_an_unclear_trial_is_repeated() {
+    alone(|| {
+        for (speedups, timings) in [(&[1.8][..], 1), (&[1.2, 1.2], 2), (&[1.06], 4)] {
+            let script = Script::of("wavefront.c").with("first", Wavefront, speedups).with(
+                "second",
+                Wavefront,
+                &[2.0],
+            );
+            script.delivers(PRAGMAS_ONLY, &[("first", Wavefront), ("second", Wavefront)]);
+            assert_eq!(script.timings("first", Wavefront), timings);
+        }
+    });
+}
+
+#[test]
+fn a_lucky_whole_run_does_not_deliver_what_the_trials_promise_too_little_of() {
+    alone(|| {
+        let script =
+            Script { whole_speedup: 1.2, ..Script::of("wavefront.c").with("first", Wavefront, &[1.1]) };
+        script.auto(PRAGMAS_ONLY).unwrap();
+        assert_has(&summary(), &["the whole run would be only 1.02x as fast", "the plain build"]);
+    });
 }

@@ -64,9 +64,9 @@ pub struct Gate {
     pub may_repeat: bool,
     /// Whether the helper can be called there.
     pub has_helper: bool,
-    /// Whether the program has no OpenMP but ours.
+    /// Whether the number of threads may change in the middle of a run.
     pub may_resize: bool,
-    /// The helper keeps its timings by this.
+    /// The helper keeps its timings by this. With 0 it takes none, and heeds only the load.
     pub line: u32,
 }
 
@@ -97,10 +97,9 @@ pub(crate) fn imports() -> impl Iterator<Item = &'static str> {
     crate::helpers::imports(TEMPLATES)
 }
 
-/// C that sets the number of threads by a container's quota, and lets gates lower it under load. It may be linked
-/// only into a program that has no OpenMP but ours.
+/// C that sets the number of threads by a container's quota. It may be linked only into a program that has no OpenMP but ours.
 pub fn start_up_file() -> String {
-    ["quota", "may_resize", "start"].map(|name| TEMPLATES.text(name, &[]) + "\n").concat()
+    ["quota", "start"].map(|name| TEMPLATES.text(name, &[]) + "\n").concat()
 }
 
 /// C that defines `bfca_gate_quota`, for a runtime.

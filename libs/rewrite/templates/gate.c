@@ -53,12 +53,14 @@ static int bfca_gate_quota(void)
 
 //# Threads that share a core lose a time slice at each barrier, while OpenMP's others spin. Linux counts how long each
 //# thread has waited for a core, so the team shrinks by the cores that it has lost, and grows when some are idle.
-//# Code that has OpenMP of its own may rely on the size of its teams, so there it is all of the threads or none.
+//# Code with OpenMP of its own may rely on the size of its teams, and threads that start late would lack the signal
+//# mask and the locale of `threads.c`. In such programs it is all of the threads or none.
 //#
 //# The estimate of an entry's work can be far off. So a site that is entered very often runs one millisecond
 //# in the other way now and then, and goes on in the faster one.
 //#
 //# A `least` of 0 stands for an entry of unknown length. Only others may be refused before any wait has been seen.
+//# A `line` of 0 stands for a site that the user has ordered, which is never timed.
 //#
 //# Times are in nanoseconds, roughly. The clock is the processor's, since a program or its tests may replace libc's.
 //# No floating-point operation here rounds, so none raises an exception.
@@ -183,7 +185,7 @@ static __attribute__((__noinline__, __unused__)) int bfca_gate_admits(unsigned l
 {
     struct bfca_gate_site *site = &bfca_gate_sites[line % 31];
     struct bfca_gate_load *load = &bfca_gate_load;
-    int is_short = least < 1 || (work < 256 * least && work < 1e12);
+    int is_short = line && (least < 1 || (work < 256 * least && work < 1e12));
     bfca_gate_long now;
     if (is_short) {
         site->work += (bfca_gate_long)work + 1;
@@ -195,7 +197,7 @@ static __attribute__((__noinline__, __unused__)) int bfca_gate_admits(unsigned l
     if (now - load->since > load->pause)
         bfca_gate_review(load, now, least >= 1);
     if (!is_short)
-        return (work > 65536 * least ? load->most : load->team) > 1;
+        return (least >= 1 && work > 65536 * least ? load->most : load->team) > 1;
     if (now - site->since > 1000000)
         bfca_gate_compare(site, now);
     if (!site->is_off && load->team > 1)
@@ -217,7 +219,7 @@ static __inline__ __attribute__((__always_inline__, __unused__)) int bfca_gate(u
 //@ may_resize
 #ifndef BFCA_GATE_MAY_RESIZE
 #define BFCA_GATE_MAY_RESIZE
-/* bfca: the program has no OpenMP but ours, so the gate may change the number of threads. */
+/* bfca: nothing in the program depends on the number of threads, so the gate may change it. */
 extern const int bfca_gate_may_resize __attribute__((__weak__));
 const int bfca_gate_may_resize = 1;
 #endif

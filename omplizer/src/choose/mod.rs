@@ -210,6 +210,9 @@ impl<'p> Chooser<'_, 'p> {
     /// A loop in a shared header gets one that suits all of its units.
     fn gate(&self, candidate: Candidate<'p>) -> Gate {
         let mut gate = self.restrictions.gate(candidate.site);
+        if self.choice.orders[&candidate.id()].is_forced {
+            gate.line = 0;
+        }
         for twin in self.with_twins(candidate).iter().filter(|it| it.id() != candidate.id()) {
             let other = self.restrictions.gate(twin.site);
             gate.may_repeat |= other.may_repeat;

@@ -156,7 +156,7 @@ impl<'p> Survey<'p> {
     }
 
     /// Whether no code in the process has OpenMP of its own, and so could notice how many threads ours has.
-    pub fn may_resize(&self) -> bool {
+    pub fn owns_openmp(&self) -> bool {
         !self.habits.may_have_openmp
     }
 
@@ -170,7 +170,9 @@ impl<'p> Survey<'p> {
         Gate {
             may_repeat: !self.entries.are_few(site),
             has_helper: !clashes && !is_external_inline && !gate::imports().any(is_replaced),
-            may_resize: self.may_resize(),
+            may_resize: self.owns_openmp()
+                && !self.habits.uses_signals
+                && self.habits.locale == Locale::Initial,
             line: site.place().line,
         }
     }
