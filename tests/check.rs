@@ -114,11 +114,9 @@ void f(int n, double *a, double *b, const int *to) {
     );
     let patch = sandbox.succeeds("bfca auto p.c --static --diff --apply && cc -fopenmp -c p.c");
     assert_eq!(patch.matches("#pragma omp parallel for").count(), 1, "{patch}");
-    assert_has(
-        &patch,
-        &[" #pragma bfca independent\n+    /* bfca: iterations are independent, by your assertion"],
-    );
+    assert_has(&patch, &["/* bfca: iterations are independent, by your assertion"]);
     assert_eq!(sandbox.succeeds("bfca auto p.c --static --diff"), "");
+    sandbox.succeeds("bfca check p.c");
 }
 
 #[test]

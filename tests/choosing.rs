@@ -97,7 +97,11 @@ fn flags_widen_and_narrow_the_choice() {
 fn a_second_run_changes_nothing() {
     for options in ["", "-p 4", "--reassociate"] {
         let (sandbox, _) = rewritten(NESTS, "", options);
-        let again = if options == "-p 4" { "-p 6" } else { options };
+        let again = if options == "-p 4" {
+            r#"-p "$(grep -n 'for (int j = 0; j < n' new.c | head -1 | cut -d: -f1)""#
+        } else {
+            options
+        };
         sandbox.succeeds(&format!("xmlcetus new.c | looper | omplizer {again} | sirius | cmp - new.c"));
     }
 }
@@ -140,7 +144,7 @@ int main(void) {
         &[
             first,
             "private(i) for (i = 0; i < N; i++) b[i]",
-            "private(t) shared(a, c, total) for (t = 0;",
+            "shared(a, c, t, total) { #pragma omp for",
             "collapse(2)",
         ],
     );

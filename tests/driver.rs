@@ -306,7 +306,7 @@ int main(int argc, char **argv) { printf("%s %d\nhot_seconds=%d\n", argv[argc - 
     };
     assert_eq!(
         compare("-DRESULT=1 -DTIME=2").stdout,
-        "a.c x, cc -DRESULT=1 -DTIME=2: 3.00x (3.00 to 3.00)\n"
+        "a.c x, cc -DRESULT=1 -DTIME=2: 3.00x (3.00 to 3.00) of 6.000 s\n"
     );
     let wrong = compare("-DRESULT=2 -DTIME=2");
     assert!(wrong.status == 1 && wrong.stdout.contains("the result differs"), "{wrong:?}");

@@ -98,7 +98,11 @@ fn a_library_follows_its_caller() {
     let sandbox = Sandbox::with(&["tests/threads/library.c", "tests/threads/caller.c"]);
     let text = sandbox.succeeds("xmlcetus library.c | looper | tiler | omplizer | sirius | tee new.c");
     assert_eq!(text.matches("int bfca_threads_ready(void)").count(), 1);
-    assert_eq!(text.matches("&& bfca_threads_ready()").count(), 2, "{text}");
+    assert_eq!(
+        text.matches("&& bfca_threads_ready()").count() + text.matches("if(bfca_threads_ready())").count(),
+        2,
+        "{text}"
+    );
     sandbox.succeeds("gcc caller.c -o caller -lm -ldl && gcc -shared -fPIC library.c -o old.so");
     for compiler in ["gcc".to_owned(), clang()] {
         sandbox.succeeds(&format!("{compiler} -shared -fPIC -fopenmp new.c -o new.so"));

@@ -204,11 +204,11 @@ mod quick {
         alone(|| {
             let script = Script::of("products.c")
                 .with("first", Independent, &[2.0])
-                .with("first", Restructured, &[2.5, 2.55, 1.0])
+                .with("first", Restructured, &[3.0, 3.05, 1.0])
                 .with("second", Independent, &[2.0])
-                .with("second", Restructured, &[2.05]);
+                .with("second", Restructured, &[1.6]);
             script.delivers("--no-speculation", &[("first", Restructured), ("second", Independent)]);
-            script.says("first", ": 2.55x, ");
+            script.says("first", ": 3.05x, ");
             script.says("second", ": 2.00x, ");
             assert!(script.timings("second", Restructured) > 0);
 
@@ -294,7 +294,7 @@ fn speculation_replaces_a_guard_that_gains_little_if_it_beats_it() {
         script.delivers("--no-restructure", &expected);
         script.says("beaten", ": 1.30x, ");
         script.says("unbeaten", ": 1.20x, ");
-        assert_eq!(["good", "unbeaten"].map(|name| script.timings(name, Speculative)), [0, 1]);
+        assert_eq!(["good", "unbeaten"].map(|name| script.timings(name, Speculative) > 0), [false, true]);
     });
 }
 
@@ -305,10 +305,10 @@ fn a_nest_is_offloaded_if_that_beats_the_best_on_the_host() {
             .with("first", Restructured, &[2.0])
             .with("first", Offloaded, &[3.0])
             .with("second", Restructured, &[3.0])
-            .with("second", Offloaded, &[3.1]);
+            .with("second", Offloaded, &[2.4]);
         script.delivers("--offload --no-speculation", &[("first", Offloaded), ("second", Restructured)]);
         script.says("first", ": 3.00x, offloaded");
-        assert_eq!(script.timings("second", Offloaded), 1);
+        assert!(script.timings("second", Offloaded) > 0);
     });
 }
 

@@ -56,7 +56,11 @@ pub fn size(looped: &Loop, plan: &Plan, extra_operations: u64, may_repeat: bool)
     // Loops whose trip counts are not known may be far longer than was guessed.
     let guessed = (work.operations * if work.uneven { 8 } else { 1 }, work.factors.clone());
     let (operations, factors) = calibrated(looped, plan).unwrap_or(guessed);
-    Size::of_loop(plan, operations, factors, least)
+    let per_iteration = if factors.is_empty() { operations } else { work.guess };
+    match Size::of_loop(plan, operations, factors, least) {
+        None if may_repeat => Size::of_named_trips(plan, per_iteration, least),
+        size => size,
+    }
 }
 
 /// The measured operations of an iteration, as a number times those of the plan's factors whose usual values the

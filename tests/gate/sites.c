@@ -2,6 +2,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#define LENGTH 300000
+
 static long a[400000], b[400000], c[400000];
 
 static void once(int n)
@@ -52,6 +54,12 @@ static void never_tiny(void)
         c[i] += i % 13;
 }
 
+static void sized_by_a_macro(void)
+{
+    for (int i = 0; i < LENGTH; i++) /* gets: copy */
+        c[i] += i % 23;
+}
+
 static void with_a_macro(int n)
 {
     for (int i = 0; i < n; i++) { /* gets: clause */
@@ -72,7 +80,7 @@ int main(int argc, char **argv)
         often(n);
         with_a_macro(n);
         if (n > 1000)
-            never_tiny();
+            never_tiny(), printf("%s", ""), sized_by_a_macro();
         for (int i = 0; i < n; i++) /* gets: copy */
             b[i] += a[i] % 17;
         for (int i = 0; i < n; i++)

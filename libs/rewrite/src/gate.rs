@@ -6,7 +6,7 @@
 use crate::helpers::{Group, Helpers};
 use crate::names::identifiers_in;
 use ctree::facts::Plan;
-use ctree::{BinaryOp, Expr, Fill, Names, Templates, build};
+use ctree::{BinaryOp, Expr, ExprKind, Fill, Names, Templates, build};
 
 const TEMPLATES: Templates = Templates(include_str!("../templates/gate.c"));
 
@@ -47,14 +47,28 @@ impl Size {
         }
         let work =
             factors.into_iter().reduce(|product, factor| build::binary(BinaryOp::Mul, product, factor))?;
-        // The figure is an estimate, and should look like one.
-        let unit = 10u64.pow(least.ilog10().saturating_sub(1));
-        Some(Size { work, least: build::word(least / unit * unit) })
+        Some(Size { work, least: rounded(least) })
+    }
+
+    /// For a loop that has enough work by the present values of its macros, and may lack it in another build.
+    pub fn of_named_trips(plan: &Plan, operations: u64, least: u64) -> Option<Size> {
+        let trips = plan
+            .trips
+            .as_ref()
+            .filter(|it| !matches!(it.kind, ExprKind::Integer { .. }) || it.macro_name().is_some())?;
+        let least = (least / operations.max(1)).min(plan.work.constant_trips? / 2).max(1);
+        Some(Size { work: trips.clone(), least: rounded(least) })
     }
 
     pub fn suffices(self) -> Expr {
         build::binary(BinaryOp::Gt, self.work, self.least)
     }
+}
+
+/// The figure is an estimate, and should look like one.
+fn rounded(figure: u64) -> Expr {
+    let unit = 10u64.pow(figure.ilog10().saturating_sub(1));
+    build::word(figure / unit * unit)
 }
 
 /// What a site's place in the program asks of its test.
