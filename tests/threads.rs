@@ -99,7 +99,7 @@ fn a_library_follows_its_caller() {
     let text = sandbox.succeeds("xmlcetus library.c | looper | tiler | omplizer | sirius | tee new.c");
     assert_eq!(text.matches("int bfca_threads_ready(void)").count(), 1);
     assert_eq!(
-        text.matches("&& bfca_threads_ready()").count() + text.matches("if(bfca_threads_ready())").count(),
+        text.matches("&& bfca_threads_ready()").count() + text.matches(": bfca_threads_ready())").count(),
         2,
         "{text}"
     );

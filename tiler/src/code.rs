@@ -69,8 +69,8 @@ impl Writer<'_> {
     /// The start of a parallel region. The nest's guard has seen to its size, which leaves the machine's load.
     pub fn region(&self, construct: Construct, is_in_a_loop: bool) -> Directive {
         let gate = Gate { may_repeat: self.gate.may_repeat || is_in_a_loop, ..self.gate };
-        // One of many in the nest is not long.
-        let size = is_in_a_loop.then(|| Size { work: word(2), least: word(1) });
+        // One of many in the nest is not long, and together they are worth waking threads for.
+        let size = is_in_a_loop.then(|| Size { work: word(32), least: word(1), is_open_ended: false });
         Directive {
             condition: gate.test(self.helpers, size.filter(|_| gate.has_helper)),
             ..Directive::new(construct)

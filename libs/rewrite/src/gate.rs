@@ -26,6 +26,8 @@ const GUARD: &str = "BFCA_GATE";
 pub struct Size {
     pub work: Expr,
     pub least: Expr,
+    /// Whether there may be far more work than that says.
+    pub is_open_ended: bool,
 }
 
 impl Size {
@@ -47,7 +49,7 @@ impl Size {
         }
         let work =
             factors.into_iter().reduce(|product, factor| build::binary(BinaryOp::Mul, product, factor))?;
-        Some(Size { work, least: rounded(least) })
+        Some(Size { work, least: rounded(least), is_open_ended: plan.work.uneven })
     }
 
     /// For a loop that has enough work by the present values of its macros, and may lack it in another build.
@@ -57,7 +59,7 @@ impl Size {
             .as_ref()
             .filter(|it| !matches!(it.kind, ExprKind::Integer { .. }) || it.macro_name().is_some())?;
         let least = (least / operations.max(1)).min(plan.work.constant_trips? / 2).max(1);
-        Some(Size { work: trips.clone(), least: rounded(least) })
+        Some(Size { work: trips.clone(), least: rounded(least), is_open_ended: plan.work.uneven })
     }
 
     pub fn suffices(self) -> Expr {
@@ -94,9 +96,14 @@ impl Gate {
         if self.may_resize {
             helpers.require("gate_may_resize");
         }
-        let Size { work, least } = size.unwrap_or(Size { work: build::word(1), least: build::word(0) });
-        let holes = [("line", Fill::number(self.line)), ("work", work.into()), ("least", least.into())];
-        Some(TEMPLATES.untyped("call", &holes))
+        let call = |work: Expr, least: Expr| {
+            let holes = [("line", Fill::number(self.line)), ("work", work.into()), ("least", least.into())];
+            TEMPLATES.untyped("call", &holes)
+        };
+        match size {
+            Some(Size { work, least, is_open_ended: false }) => Some(call(work, least)),
+            _ => build::conjunction(size.map(Size::suffices).into_iter().chain([call(build::word(1), build::word(0))])),
+        }
     }
 }
 

@@ -56,10 +56,13 @@ static int bfca_gate_quota(void)
 //# Code with OpenMP of its own may rely on the size of its teams, and threads that start late would lack the signal
 //# mask and the locale of `threads.c`. In such programs it is all of the threads or none.
 //#
+//# Spinning also slows whatever shares a core with it, so short entries get threads only while they are a fair part of
+//# the run, and not on a thread that the program has started: that one has others beside it.
+//#
 //# The estimate of an entry's work can be far off. So a site that is entered very often runs one millisecond
 //# in the other way now and then, and goes on in the faster one.
 //#
-//# A `least` of 0 stands for an entry of unknown length. Only others may be refused before any wait has been seen.
+//# `least` is the work of about 6 microseconds. 0 stands for an entry of unknown length, which is refused only on evidence.
 //# A `line` of 0 stands for a site that the user has ordered, which is never timed.
 //#
 //# Times are in nanoseconds, roughly. The clock is the processor's, since a program or its tests may replace libc's.
@@ -76,7 +79,7 @@ extern int bfca_gate_online(void) __asm__("get_nprocs");
 extern int *bfca_gate_errno(void) __asm__("__errno_location");
 extern const int bfca_gate_may_resize __attribute__((__weak__));
 struct bfca_gate_site { bfca_gate_long since, work, entries, cost, until, hold; int is_off, is_trial, skip; };
-struct bfca_gate_load { bfca_gate_long since, pause, waited, until, rest; int most, team, is_fixed, is_told; };
+struct bfca_gate_load { bfca_gate_long since, pause, waited, until, rest, last, recent; int most, team, is_fixed, is_told, is_in_a_pool; };
 extern __thread struct bfca_gate_site bfca_gate_sites[31] __attribute__((__weak__, __visibility__("hidden")));
 extern __thread struct bfca_gate_load bfca_gate_load __attribute__((__weak__, __visibility__("hidden")));
 __thread struct bfca_gate_site bfca_gate_sites[31];
@@ -127,6 +130,7 @@ static void bfca_gate_review(struct bfca_gate_load *load, bfca_gate_long now, in
     if (!load->since) {
         const char *dynamic = bfca_gate_getenv("OMP_DYNAMIC");
         load->team = load->most = bfca_gate_quota();
+        load->is_in_a_pool = bfca_gate_read("/proc/%s/stat", "thread-self", "%lf") > bfca_gate_read("/proc/%s/stat", "self", "%lf");
         load->is_fixed = dynamic && (*dynamic == 'f' || *dynamic == 'F');
         load->is_told = load->is_fixed || bfca_gate_getenv("OMP_WAIT_POLICY") || bfca_gate_getenv("GOMP_SPINCOUNT") || bfca_gate_getenv("KMP_BLOCKTIME");
     }
@@ -181,6 +185,15 @@ static void bfca_gate_compare(struct bfca_gate_site *site, bfca_gate_long now)
     site->work = site->entries = 0;
 }
 
+/* bfca: whether there has lately been enough work to keep threads spinning for: a millisecond, and a tenth of the time. */
+static int bfca_gate_is_warm(struct bfca_gate_load *load, bfca_gate_long now, bfca_gate_long work)
+{
+    bfca_gate_long left = load->recent - (now - load->last) / 10;
+    load->recent = (left < 0 ? 0 : left < 8000000 ? left : 8000000) + work;
+    load->last = now;
+    return load->is_told || (load->recent > 1000000 && !load->is_in_a_pool);
+}
+
 static __attribute__((__noinline__, __unused__)) int bfca_gate_admits(unsigned line, double work, double least)
 {
     struct bfca_gate_site *site = &bfca_gate_sites[line % 31];
@@ -196,12 +209,15 @@ static __attribute__((__noinline__, __unused__)) int bfca_gate_admits(unsigned l
     now = bfca_gate_now();
     if (now - load->since > load->pause)
         bfca_gate_review(load, now, least >= 1);
-    if (!is_short)
+    if (!is_short) {
+        load->recent = 8000000;
+        load->last = now;
         return (least >= 1 && work > 65536 * least ? load->most : load->team) > 1;
+    }
     if (now - site->since > 1000000)
         bfca_gate_compare(site, now);
     if (!site->is_off && load->team > 1)
-        return 1;
+        return least < 1 || bfca_gate_is_warm(load, now, 6000 * (bfca_gate_long)work / (bfca_gate_long)least);
     site->skip = site->entries < 256 ? (int)site->entries / 8 : 32;
     return 0;
 }
