@@ -194,6 +194,12 @@ static int bfca_gate_is_warm(struct bfca_gate_load *load, bfca_gate_long now, bf
     return load->is_told || (load->recent > 1000000 && !load->is_in_a_pool);
 }
 
+/* bfca: whether the load can matter to a short entry. */
+static int bfca_gate_may_wake(const struct bfca_gate_load *load)
+{
+    return !load->is_in_a_pool && (load->team < 2 || load->recent > 1000000);
+}
+
 static __attribute__((__noinline__, __unused__)) int bfca_gate_admits(unsigned line, double work, double least)
 {
     struct bfca_gate_site *site = &bfca_gate_sites[line % 31];
@@ -207,7 +213,7 @@ static __attribute__((__noinline__, __unused__)) int bfca_gate_admits(unsigned l
             return site->skip--, 0;
     }
     now = bfca_gate_now();
-    if (now - load->since > load->pause)
+    if (now - load->since > load->pause && (!is_short || least < 1 || bfca_gate_may_wake(load)))
         bfca_gate_review(load, now, least >= 1);
     if (!is_short) {
         load->recent = 8000000;
