@@ -12,6 +12,8 @@ use toolchain::{Compilation, Compiler, Database, Flags};
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Needs {
     pub openmp: bool,
+    /// Speculation alone has threads of its own, and spares a program the loading of OpenMP's library.
+    pub openmp_threads: bool,
     pub speculation: bool,
     pub offload: bool,
 }
@@ -36,6 +38,7 @@ impl Needs {
         let mut note = |node| match node {
             Node::Stmt(Stmt { kind: StmtKind::Claim(claim), .. }) if claim.is_new() => {
                 needs.openmp = true;
+                needs.openmp_threads |= claim.strategy() != Some(Strategy::Speculative);
                 needs.offload |= claim.strategy() == Some(Strategy::Offloaded);
             }
             // A stage of the user's may add the directive without a claim.

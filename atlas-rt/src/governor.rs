@@ -10,6 +10,8 @@ const TRIAL: u64 = 1_000_000;
 const LONGEST_PERIOD: u64 = 16_000_000;
 /// Less work than this does not pay for waking the workers.
 const LEAST_WORK: u64 = 150_000;
+/// A loop with less than this in all cannot win back the start of the workers and the trials.
+const LEAST_TOTAL: u64 = 40_000_000;
 const CHUNK: u64 = 16_000;
 const LEAST_CHUNK: u64 = 2_500;
 /// What a chunk costs the leader, over the number of chunks that a restart loses.
@@ -76,6 +78,8 @@ pub struct Governor {
     /// Picoseconds for a plain iteration, or 0 if not known.
     cost: u64,
     is_cost_fresh: bool,
+    /// How long the loop has run before its first trial. `LEAST_TOTAL` or more once that is due.
+    warm_up: u64,
     /// The probe or period so far. It may span several entries of the loop.
     sum: Tally,
     mechanism: u32,
@@ -136,6 +140,9 @@ impl Governor {
         if left < self.least_trips() {
             return Stretch::Rest(left);
         }
+        if let Some(count) = self.warm_up(left) {
+            return Stretch::Rest(count);
+        }
         let workers = (means.workers >> self.halvings).max(1);
         let chunk_time = if self.mechanism == 0 { CHUNK - self.chunk_cut } else { CHUNK };
         let chunk = means.block.unwrap_or_else(|| self.iterations_in(chunk_time));
@@ -151,6 +158,20 @@ impl Governor {
             workers,
             head_start: LEAST_HEAD_START + self.more_head_start,
         })
+    }
+
+    /// The iterations to run plainly, while the loop may yet be too short in all.
+    fn warm_up(&mut self, left: u64) -> Option<u64> {
+        // The first iterations meet cold caches, and foretell too much.
+        let ahead = if self.warm_up < TRIAL { 0 } else { scaled(self.cost, left, 1000) };
+        if self.warm_up.saturating_add(ahead) >= LEAST_TOTAL {
+            self.warm_up = LEAST_TOTAL;
+            return None;
+        }
+        let count = self.iterations_in(TRIAL).min(left);
+        self.warm_up += scaled(self.cost, count, 1000);
+        self.is_cost_fresh = false;
+        Some(count)
     }
 
     fn forced_period(&self, left: u64, means: Means) -> Period {
@@ -184,6 +205,7 @@ impl Governor {
         if let Some(sum) = self.gather(tally, PROBE / 2) {
             self.cost = scaled(sum.time, 1000, sum.iterations).max(1);
             self.is_cost_fresh = true;
+            self.warm_up = self.warm_up.saturating_add(sum.time);
         }
     }
 
@@ -303,6 +325,34 @@ mod tests {
     fn the_best_mechanism_is_found() {
         assert!(simulate(&[300, 55, 80]) <= 56);
         assert!(simulate(&[90, 300, 75]) <= 77);
+    }
+
+    /// Of entries whose iterations take 100 ns, the number of the first that has a trial.
+    fn first_trial(entries: u64, trips: u64) -> Option<u64> {
+        let means = Means { mechanisms: 1, workers: 1, is_forced: false, block: None };
+        let mut governor = Governor::default();
+        for entry in 0..entries {
+            let mut left = trips;
+            while left > 0 {
+                left -= match governor.plan(left, means) {
+                    Stretch::Speculate(_) => return Some(entry),
+                    Stretch::Rest(count) => count,
+                    Stretch::Probe(iterations) => {
+                        governor.probed(Tally { iterations, time: iterations * 100, ..Tally::default() });
+                        iterations
+                    }
+                };
+            }
+        }
+        None
+    }
+
+    #[test]
+    fn trials_wait_until_the_loop_has_enough_work_in_all() {
+        assert_eq!(first_trial(1, 300_000), None);
+        assert_eq!(first_trial(1, 500_000), Some(0));
+        assert_eq!(first_trial(10, 30_000), None);
+        assert_eq!(first_trial(100, 30_000), Some(13));
     }
 
     #[test]
