@@ -11,7 +11,7 @@ const LONGEST_PERIOD: u64 = 16_000_000;
 /// Less work than this does not pay for waking the workers.
 const LEAST_WORK: u64 = 150_000;
 /// A loop with less than this in all cannot win back the start of the workers and the trials.
-const LEAST_TOTAL: u64 = 40_000_000;
+const LEAST_TOTAL: u64 = 25_000_000;
 const CHUNK: u64 = 16_000;
 const LEAST_CHUNK: u64 = 2_500;
 /// What a chunk costs the leader, over the number of chunks that a restart loses.
@@ -349,10 +349,10 @@ mod tests {
 
     #[test]
     fn trials_wait_until_the_loop_has_enough_work_in_all() {
-        assert_eq!(first_trial(1, 300_000), None);
-        assert_eq!(first_trial(1, 500_000), Some(0));
-        assert_eq!(first_trial(10, 30_000), None);
-        assert_eq!(first_trial(100, 30_000), Some(13));
+        assert_eq!(first_trial(1, 200_000), None);
+        assert_eq!(first_trial(1, 300_000), Some(0));
+        assert_eq!(first_trial(8, 30_000), None);
+        assert_eq!(first_trial(100, 30_000), Some(8));
     }
 
     #[test]
