@@ -196,8 +196,10 @@ impl<'a> Lexer<'a> {
         self.at += 1;
         match rest[0] {
             b'/' if self.take_if(|byte| byte == b'*').is_some() => {
-                while let Some(byte) = self.take_if(|_| true) {
-                    if byte == b'*' && self.take_if(|byte| byte == b'/').is_some() {
+                while self.at < self.text.len() {
+                    self.at =
+                        memchr::memchr(b'*', self.rest()).map_or(self.text.len(), |at| self.at + at + 1);
+                    if self.take_if(|byte| byte == b'/').is_some() {
                         break;
                     }
                 }
@@ -222,8 +224,12 @@ impl<'a> Lexer<'a> {
                 while self.take_if(is_word_byte).is_some() || is_number && self.take_digit_separator() {}
                 TokenKind::Word
             }
+            b'(' | b')' | b',' | b';' | b'[' | b']' | b'{' | b'}' => TokenKind::Punctuator,
             _ => {
-                let long = LONG_PUNCTUATORS.iter().find(|long| rest.starts_with(long.as_bytes()));
+                let long = LONG_PUNCTUATORS
+                    .iter()
+                    .map(|it| it.as_bytes())
+                    .find(|it| it[0] == rest[0] && rest.starts_with(it));
                 self.at += long.map_or(0, |long| long.len() - 1);
                 TokenKind::Punctuator
             }

@@ -102,7 +102,9 @@ impl Gate {
         };
         match size {
             Some(Size { work, least, is_open_ended: false }) => Some(call(work, least)),
-            _ => build::conjunction(size.map(Size::suffices).into_iter().chain([call(build::word(1), build::word(0))])),
+            _ => build::conjunction(
+                size.map(Size::suffices).into_iter().chain([call(build::word(1), build::word(0))]),
+            ),
         }
     }
 }

@@ -7,7 +7,8 @@
 use super::Field;
 use super::ObjectId;
 use fixedbitset::FixedBitSet;
-use std::collections::{BTreeSet, HashMap, HashSet, VecDeque};
+use foldhash::{HashMap, HashSet};
+use std::collections::{BTreeSet, VecDeque};
 
 const LARGE_SET: usize = 16;
 
@@ -68,9 +69,9 @@ impl Solver {
     pub fn new() -> Solver {
         let mut solver = Solver {
             sets: vec![Set::default(), Set::default()],
-            edges: HashSet::new(),
-            cells: HashMap::new(),
-            member_cells: HashMap::new(),
+            edges: HashSet::default(),
+            cells: HashMap::default(),
+            member_cells: HashMap::default(),
             pending: VecDeque::new(),
             discoveries: Vec::new(),
             steps: 0,
