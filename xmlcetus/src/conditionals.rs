@@ -7,7 +7,7 @@ use crate::compiler::{Compiler, Line};
 use crate::sources::Sources;
 
 use ctree::lex::{self, Token, TokenKind, is_line_end};
-use ctree::{Conditional, FileId, Position, SourceFile};
+use ctree::{Conditional, FileId, Position};
 use std::collections::{BTreeMap, BTreeSet};
 
 /// The texts that libclang reads in place of the files with these paths.
@@ -38,7 +38,7 @@ pub fn compare(sources: &Sources, compiler: &Compiler, steering: &mut Steering) 
     let mut first = None;
     for (id, file) in files {
         let at = |offset| Position { file: id, offset };
-        let comparable = if renumbers_lines(file) { None } else { live.as_ref() };
+        let comparable = if renumbers_lines(sources, id) { None } else { live.as_ref() };
         let Some(live) = comparable else {
             match sources.tokens_from(id, 0).chain(dead_conditions(sources, id)).find(asks_for_compiler) {
                 Some(directive) => return Comparison::Unknown(at(directive.start)),
@@ -111,8 +111,9 @@ fn dead_conditions(sources: &Sources, file: FileId) -> impl Iterator<Item = Toke
         .flat_map(move |range| lex::tokens_in(sources.files[file].text(), range.clone()))
 }
 
-fn renumbers_lines(file: &SourceFile) -> bool {
-    lex::tokens(file.text()).any(|token| matches!(token.directive_name(), b"line" | [b'0'..=b'9', ..]))
+fn renumbers_lines(sources: &Sources, file: FileId) -> bool {
+    let mut tokens = sources.tokens_from(file, 0).chain(dead_conditions(sources, file));
+    tokens.any(|token| matches!(token.directive_name(), b"line" | [b'0'..=b'9', ..]))
 }
 
 /// Whether a directive tests for clang, or for a version or feature of the compiler.

@@ -44,7 +44,11 @@ impl<'a> Token<'a> {
     }
 
     /// `if` for `#if`, and so on. Empty for any other token.
+    #[inline]
     pub fn directive_name(&self) -> &'a [u8] {
+        if self.kind != TokenKind::Directive {
+            return b"";
+        }
         self.directive_tokens().next().map_or(b"", |name| name.text)
     }
 

@@ -108,11 +108,7 @@ impl Streams {
 
 /// The program as XML.
 pub fn document(program: &Program) -> Vec<u8> {
-    let files = program.units.iter().flat_map(|unit| unit.files.iter());
-    // The tree is about ten times the text.
-    parallel::if_large(10 * files.map(|(_, file)| file.text().len()).sum::<usize>(), || {
-        ctree::xml::write(program)
-    })
+    parallel::if_large(ctree::xml::likely_size(program), || ctree::xml::write(program))
 }
 
 /// Writes to `path`, or to standard output if there is none.

@@ -116,14 +116,17 @@ impl Output {
     }
 
     /// What `fill` adds, as children of the root for [`Output::append`], and its digest if that is wanted.
-    pub fn part(has_digest: bool, fill: impl FnOnce(&mut Output)) -> (Vec<u8>, Option<u64>) {
+    pub fn part(room: usize, has_digest: bool, fill: impl FnOnce(&mut Output)) -> (Vec<u8>, Option<u64>) {
         let digest = has_digest.then(Hash::default);
-        let mut out = Output { bytes: Vec::new(), separator: "\n ".to_owned(), digest, is_written: true };
+        let mut out =
+            Output { bytes: Vec::with_capacity(room), separator: "\n ".to_owned(), digest, is_written: true };
         fill(&mut out);
         (out.bytes, out.digest.map(|hash| hash.0))
     }
 
     pub fn append(&mut self, part: &[u8]) {
+        // With room for the root's end tag, which would double the buffer.
+        self.bytes.reserve(part.len() + 64);
         self.bytes.extend(part);
     }
 

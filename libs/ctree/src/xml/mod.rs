@@ -137,7 +137,8 @@ fn read_run(run: Input) -> Result<RunProfile, Fault> {
 pub fn write(program: &Program) -> Vec<u8> {
     let mut out = Output::new();
     let mut root = Element::new("Program").with("version", VERSION);
-    let (units, digest) = Output::part(program.has_facts(), |out| write_units(out, program));
+    let (units, digest) =
+        Output::part(likely_size(program), program.has_facts(), |out| write_units(out, program));
     if let Some(digest) = digest.filter(|it| program.proofs != Proofs::Unsealed(*it)) {
         root = root.with("digest", format_args!("{digest:016x}"));
     }
@@ -153,4 +154,10 @@ pub fn write(program: &Program) -> Vec<u8> {
         out.append(&units);
     });
     out.finish()
+}
+
+/// The tree is about ten times the text.
+pub fn likely_size(program: &Program) -> usize {
+    let files = program.units.iter().flat_map(|unit| unit.files.iter());
+    10 * files.map(|(_, file)| file.text().len()).sum::<usize>()
 }
