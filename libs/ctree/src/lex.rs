@@ -241,6 +241,18 @@ impl<'a> Lexer<'a> {
     }
 }
 
+/// Whether the text is a list in braces of literal numbers, or of such lists.
+pub fn is_table(text: &[u8]) -> bool {
+    let is_part = |token: Token| match token.kind {
+        TokenKind::Word => matches!(token.text[0], b'0'..=b'9' | b'.'),
+        TokenKind::Quoted => token.text[0] == b'\'',
+        TokenKind::Punctuator => matches!(token.text, b"{" | b"}" | b"," | b"-" | b"+"),
+        TokenKind::Comment => true,
+        TokenKind::Directive => false,
+    };
+    text.starts_with(b"{") && tokens(text).all(is_part)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -274,16 +286,4 @@ mod tests {
     fn joining_drops_splices() {
         assert_eq!(join(tokens(b"lo\\\nng  +\n\"a\\\nb\"")), b"long + \"ab\"");
     }
-}
-
-/// Whether the text is a list in braces of literal numbers, or of such lists.
-pub fn is_table(text: &[u8]) -> bool {
-    let is_part = |token: Token| match token.kind {
-        TokenKind::Word => matches!(token.text[0], b'0'..=b'9' | b'.'),
-        TokenKind::Quoted => token.text[0] == b'\'',
-        TokenKind::Punctuator => matches!(token.text, b"{" | b"}" | b"," | b"-" | b"+"),
-        TokenKind::Comment => true,
-        TokenKind::Directive => false,
-    };
-    text.starts_with(b"{") && tokens(text).all(is_part)
 }
