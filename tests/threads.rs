@@ -1,4 +1,4 @@
-//! Threads change nothing but speed: not stacks, signals, forks, locales, rounding or `errno`.
+//! Threads change nothing but speed: not stacks, signals, forks, cancellation, locales, rounding or `errno`.
 
 use crate::sandbox::{Sandbox, assert_has, clang, on_pocl};
 
@@ -121,6 +121,17 @@ fn an_offloaded_library_rounds_as_its_caller_does() {
     agree(&sandbox, &on_pocl("true"), "./caller ./old.so modes", "./caller ./new.so modes");
     let preloaded = sandbox.run("LOOPRIPPER_DEVICES=99 LD_PRELOAD=./new.so LD_DEBUG=files /bin/true");
     assert!(preloaded.stderr.contains("new.so") && !preloaded.stderr.contains("libOpenCL"));
+}
+
+#[test]
+fn a_rewritten_loop_is_no_cancellation_point() {
+    let sandbox = Sandbox::with(&["tests/threads/cancelled.c"]);
+    let expected = sandbox.succeeds("gcc cancelled.c -o old && ./old");
+    assert!(expected.starts_with("20 "));
+    assert_has(&rewrite(&sandbox, "cancelled.c"), &["bfca_gate(0,"]);
+    assert_eq!(sandbox.succeeds("gcc -fopenmp new.c -o new && env -u OMP_DYNAMIC ./new"), expected);
+    sandbox.succeeds("bfca offload cancelled.c -p 9 -o offloaded");
+    assert_eq!(sandbox.succeeds(&on_pocl("LOOPRIPPER_CPU_SHARE=50 ./offloaded")), expected);
 }
 
 mod quick {

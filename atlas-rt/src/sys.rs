@@ -58,7 +58,8 @@ unsafe extern "C" {
     pub fn sigaltstack(stack: *const SignalStack, old: *mut SignalStack) -> c_int;
     pub fn pthread_sigmask(how: c_int, set: *const SignalSet, old: *mut SignalSet) -> c_int;
     pub fn pthread_kill(thread: Thread, signal: c_int) -> c_int;
-    pub fn pthread_join(thread: Thread, result: *mut *mut c_void) -> c_int;
+    fn pthread_join(thread: Thread, result: *mut *mut c_void) -> c_int;
+    fn pthread_setcancelstate(state: c_int, old: *mut c_int) -> c_int;
     pub fn pthread_attr_init(attributes: *mut [u64; 16]) -> c_int;
     pub fn pthread_attr_destroy(attributes: *mut [u64; 16]) -> c_int;
     pub fn pthread_attr_setstacksize(attributes: *mut [u64; 16], size: usize) -> c_int;
@@ -165,6 +166,21 @@ pub unsafe fn move_off_this_core(thread: Thread, all: CoreSet) {
     for set in [others, all] {
         // SAFETY: as above, and the size is that of the set.
         unsafe { pthread_setaffinity_np(thread, size_of_val(&set), set.as_ptr()) };
+    }
+}
+
+/// Unlike `pthread_join`, this is no cancellation point: the program's loop had none.
+///
+/// # Safety
+/// The thread has not been joined.
+pub unsafe fn join(thread: Thread) {
+    const DISABLE: c_int = 1;
+    let mut state = 0;
+    // SAFETY: as above, and the pointer is to a local.
+    unsafe {
+        pthread_setcancelstate(DISABLE, &raw mut state);
+        pthread_join(thread, core::ptr::null_mut());
+        pthread_setcancelstate(state, &raw mut state);
     }
 }
 

@@ -123,7 +123,7 @@ impl Worker {
         // SAFETY: a thread that is not alive is ending, and has not been joined. All pointers are to locals.
         let has_started = unsafe {
             if thread != 0 {
-                sys::pthread_join(thread, null_mut());
+                sys::join(thread);
             }
             sys::pthread_attr_init(&raw mut attributes);
             sys::pthread_attr_setstacksize(&raw mut attributes, STACK);

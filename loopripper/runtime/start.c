@@ -31,17 +31,25 @@ static void recall(lr_kernel *kernel) {
         warn(kernel);
 }
 
+/* A loop has no cancellation point, and the runtime's waits and files must not add one. */
+static int defer_cancellation(void) {
+    int before;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &before);
+    return before;
+}
+
 void lr_finish(void) {
-    int error = errno;
+    int error = errno, cancel_state = defer_cancellation();
     pthread_mutex_lock(&turn);
     recall(NULL);
     pthread_mutex_unlock(&turn);
+    pthread_setcancelstate(cancel_state, NULL);
     errno = error;
 }
 
 void lr_launch(lr_kernel *kernel, const void *values, char *const *arrays, const long trips[3], void *sums) {
     launch job = {kernel, values, arrays, {trips[0], trips[1], trips[2]}, 0, 0, NULL};
-    int error = errno;
+    int error = errno, cancel_state = defer_cancellation();
     double start = now();
     pthread_mutex_lock(&turn);
     if (kernel->flags & LR_INSPECTS)
@@ -62,6 +70,7 @@ void lr_launch(lr_kernel *kernel, const void *values, char *const *arrays, const
     warn(kernel);
     kernel->state->seconds += now() - start;
     pthread_mutex_unlock(&turn);
+    pthread_setcancelstate(cancel_state, NULL);
     errno = error;
 }
 
@@ -220,7 +229,9 @@ static const char *own_library(void) {
 
 int lr_is_on(void) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
+    int cancel_state = defer_cancellation();
     pthread_once(&once, start);
+    pthread_setcancelstate(cancel_state, NULL);
     return is_on;
 }
 

@@ -77,6 +77,7 @@ extern char *bfca_gate_next_entry(void *) __asm__("readdir");
 extern int bfca_gate_close_folder(void *) __asm__("closedir");
 extern int bfca_gate_online(void) __asm__("get_nprocs");
 extern int *bfca_gate_errno(void) __asm__("__errno_location");
+extern int bfca_gate_set_cancel_state(int, int *) __asm__("pthread_setcancelstate");
 extern const int bfca_gate_may_resize __attribute__((__weak__));
 struct bfca_gate_site { bfca_gate_long since, work, entries, cost, until, hold; int is_off, is_trial, skip; };
 struct bfca_gate_load { bfca_gate_long since, pause, waited, until, rest, last, recent; int most, team, is_fixed, is_told, is_in_a_pool; };
@@ -125,8 +126,9 @@ static void bfca_gate_review(struct bfca_gate_load *load, bfca_gate_long now, in
 #else
     const int may_resize = &bfca_gate_may_resize != 0;
 #endif
-    int own_errno = *bfca_gate_errno(), idle = 0, lost = 0;
+    int own_errno = *bfca_gate_errno(), idle = 0, lost = 0, cancel_state;
     bfca_gate_long elapsed = now - load->since, waited = 0;
+    bfca_gate_set_cancel_state(1, &cancel_state); /* Reading a file would be a cancellation point. */
     if (!load->since) {
         const char *dynamic = bfca_gate_getenv("OMP_DYNAMIC");
         load->team = load->most = bfca_gate_quota();
@@ -163,6 +165,7 @@ static void bfca_gate_review(struct bfca_gate_load *load, bfca_gate_long now, in
     load->waited = waited;
     load->since = bfca_gate_now() | 1;
     load->pause = 4000000 + 50000 * (bfca_gate_long)load->most;
+    bfca_gate_set_cancel_state(cancel_state, &cancel_state);
     *bfca_gate_errno() = own_errno;
 }
 
