@@ -321,7 +321,7 @@ fn a_budget_that_ends_in_a_run_leaves_the_plain_build_and_the_files_as_they_were
         &format!("#include <stdio.h>\n#include <unistd.h>\nint main(int argc, char **argv) {{ {body} }}\n"),
     );
     let summary = sandbox.succeeds("bfca auto slow.c --budget 4");
-    assert_has(&summary, &["--budget ended before any result was verified", "the plain build"]);
+    assert_has(&summary, &["--budget left too little time to verify a result", "the plain build"]);
     assert_eq!(sandbox.files(), ["bfca-out", "slow", "slow.c"]);
     assert_eq!(sandbox.succeeds("./slow hello"), "hello\n");
 }

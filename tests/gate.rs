@@ -77,7 +77,8 @@ mod quick {
     #[test]
     fn the_team_fits_the_quota_and_the_load_unless_the_user_has_spoken() {
         let (sandbox, _) = patched();
-        sandbox.succeeds("gcc -O1 -fopenmp -w machine.c -o machine -Wl,--wrap=fopen,--wrap=get_nprocs,--wrap=omp_get_num_procs");
+        sandbox
+            .succeeds("gcc -O1 -fopenmp -w machine.c -o machine -Wl,--wrap=fopen,--wrap=omp_get_num_procs");
         let teams = |settings: &str, quota: &str| {
             let command = format!(
                 "env -u OMP_DYNAMIC -u OMP_WAIT_POLICY -u OMP_NUM_THREADS {settings} ./machine {quota}"
@@ -106,6 +107,47 @@ mod quick {
             let text = sandbox.succeeds(&format!("xmlcetus {arguments} | looper | omplizer | sirius"));
             assert!(text.contains("if (bfca_gate(") && !text.contains(defines), "{arguments}");
         }
+    }
+
+    const FILL: &str =
+        "void fill(long *a, int n)\n{\n    for (int i = 0; i < n; i++)\n        a[i] += i % 7;\n}\n";
+    const CALLER: &str = "static long a[400000];\nint main(int argc, char **argv)\n{\n    for (int t = 0; t < 50; t++)\n        \
+                          fill(a, 400000 / argc), __builtin_puts(\"\");\n    return !argv || a[6] != 300;\n}\n";
+
+    #[test]
+    fn the_helper_keeps_clear_of_the_users_macros_and_targets() {
+        let sandbox = Sandbox::new();
+        let target =
+            if cfg!(target_arch = "x86_64") { "__attribute__((target(\"arch=core2\")))" } else { "" };
+        sandbox.write("fill.h", &format!("{target} static {FILL}"));
+        sandbox
+            .write("header.c", &format!("#define count 3\n#define work(x) x\n#include \"fill.h\"\n{CALLER}"));
+        sandbox.write("flags.c", &format!("{FILL}{CALLER}"));
+        for arguments in ["header.c", "flags.c -Dtime=1 -Dline=2 -Dbytes=3 -Dteam -Dunused= --library"] {
+            sandbox.succeeds(&format!(
+                "bfca auto --static {arguments} -O1 -o new && ./new && nm new | grep bfca_gate_load"
+            ));
+            assert!(uses_threads(&sandbox, "./new"), "{arguments}");
+        }
+    }
+
+    #[test]
+    fn the_helper_calls_nothing_that_another_file_may_define() {
+        let sandbox = Sandbox::new();
+        sandbox.write("fill.c", &format!("{FILL}{CALLER}"));
+        let names = ["opendir", "readdir", "closedir", "get_nprocs", "syscall"];
+        sandbox.write("own.c", &names.map(|it| format!("int {it}(void) {{ __builtin_trap(); }}\n")).concat());
+        sandbox.succeeds("gcc -c own.c && bfca cc -O1 fill.c own.o -o new && nm new | grep bfca_gate_load");
+        sandbox.succeeds("env -u OMP_DYNAMIC -u OMP_WAIT_POLICY -u OMP_NUM_THREADS ./new");
+    }
+
+    #[test]
+    fn a_program_with_its_own_fopen_gets_no_call_of_it() {
+        let sandbox = Sandbox::new();
+        let own = "void *fopen(const char *path, const char *mode) { __builtin_trap(); }\n";
+        sandbox.write("own.c", &format!("{own}{FILL}{CALLER}"));
+        sandbox.succeeds("bfca auto --static own.c -O1 -w -o new && nm new | grep GOMP_parallel");
+        sandbox.succeeds("env -u OMP_DYNAMIC -u OMP_WAIT_POLICY -u OMP_NUM_THREADS ./new");
     }
 
     #[test]
@@ -144,7 +186,8 @@ fn the_helper_is_strict_c89_and_a_library_exports_none_of_it() {
         assert_has(&sandbox.read(&format!("{name}.new.c")), &["bfca_gate(4,"]);
     }
     for compiler in ["gcc".to_owned(), clang()] {
-        let flags = "-std=c89 -pedantic -Wall -Wextra -Werror -fopenmp -fPIC -shared";
+        let flags = "-std=c89 -pedantic -Wall -Wextra -Wredundant-decls -Wbad-function-cast -Wpadded -Wconversion \
+                     -Werror -fopenmp -fPIC -shared";
         sandbox.succeeds(&format!("{compiler} {flags} f.new.c g.new.c -o both.so"));
         assert!(!sandbox.succeeds("nm -D --defined-only both.so").contains("bfca"));
     }

@@ -148,6 +148,42 @@ mod quick {
             ),
             (Action::Duplicate, ["", "", "static const int k = 1;"], ["", "", "static int k;"], Storage),
             (Action::Duplicate, ["", "", "#if 0\n#endif"], ["", "", "#define K 1"], Preprocessor),
+            (
+                Action::Duplicate,
+                ["", "", "static const int k[2][2] = {{1}}; a[0] = k[i & 1][0] + *k[1];"],
+                ["", "const int *kept;", "static const int k[2][2] = {{1}}; kept = k[1];"],
+                Storage,
+            ),
+            (
+                Action::Duplicate,
+                ["", "struct s { int m; };", "static const struct s k = {1}; a[0] = k.m;"],
+                ["", "struct s { int m; };", "static const struct s k = {1}; a[0] = (long)&k.m;"],
+                Storage,
+            ),
+            (
+                Action::Duplicate,
+                ["", "", "#pragma GCC diagnostic push"],
+                ["", "", "#pragma pack(1)"],
+                Preprocessor,
+            ),
+            (
+                Action::Duplicate,
+                ["", "#define P(it) _Pragma(#it)", "P(GCC diagnostic push)"],
+                ["", "#define P(it) _Pragma(#it)", "P(pop_macro(\"K\"))"],
+                Preprocessor,
+            ),
+            (
+                Action::Duplicate,
+                ["-DK=1", "", "a[0] = K;"],
+                ["-DK=__COUNTER__", "", "a[0] = K;"],
+                Preprocessor,
+            ),
+            (
+                Action::Reorder,
+                ["", "#define K 1", "a[0] = K;"],
+                ["", "#define K __COUNTER__", "a[0] = K;"],
+                Preprocessor,
+            ),
             (Action::Reorder, ["", "", "/* #if */"], ["", "", "#if 0\n#endif"], Preprocessor),
             (
                 Action::Reorder,

@@ -57,7 +57,9 @@ impl<'u> Launcher<'u> {
     }
 
     pub fn helpers(&self) -> Vec<Stmt> {
-        self.code.helpers.definitions()
+        let mut helpers = self.code.helpers.definitions();
+        rewrite::helpers::avoid_macros_at_top(self.code.unit, &mut helpers);
+        helpers
     }
 
     pub fn guarded(&mut self, kernel: &Kernel, finish: Stmt) -> Guarded {

@@ -21,12 +21,14 @@ pub struct Context<'a, 'u> {
 pub fn rewrite(program: &mut Program, choice: &mut Choice) {
     let ids = program.loops().into_iter().map(|site| site.looped.id.0);
     let mut next_loop = ids.max().map_or(0, |last| last.saturating_add(1));
+    // A header must get the same helpers in each unit, whichever of them defines a macro before it.
+    let macros = program.units.iter().flat_map(Unit::defined_macros).map(|(name, _)| name.to_vec()).collect();
     for unit in &mut program.units {
-        rewrite_unit(unit, choice, &mut next_loop);
+        rewrite_unit(unit, choice, &mut next_loop, &macros);
     }
 }
 
-fn rewrite_unit(unit: &mut Unit, choice: &mut Choice, next_loop: &mut u32) {
+fn rewrite_unit(unit: &mut Unit, choice: &mut Choice, next_loop: &mut u32, macros: &BTreeSet<Vec<u8>>) {
     let address_constants = &AddressConstants::of(unit);
     let allows_static_schedule = openmp::allows_static_schedule(unit);
     let mut items = std::mem::take(&mut unit.items);
@@ -52,10 +54,11 @@ fn rewrite_unit(unit: &mut Unit, choice: &mut Choice, next_loop: &mut u32) {
         for at in &own {
             region::rewrite_in(&mut context, &mut items[*at]);
         }
-        let helpers = context.code.helpers.definitions();
+        let mut helpers = context.code.helpers.definitions();
         if file == Unit::MAIN_FILE {
-            rewrite::helpers::add_to(&mut unit.prelude, helpers);
+            rewrite::helpers::add_to(unit, helpers);
         } else if !helpers.is_empty() {
+            rewrite::helpers::avoid_macros(unit, &mut helpers, |word| macros.contains(word.as_bytes()));
             items[own[0]].replace_with(|item| build::list([helpers, vec![item]].concat()).kind);
         }
     }

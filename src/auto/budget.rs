@@ -11,13 +11,14 @@ use std::time::{Duration, Instant};
 const ALLOWANCE: f64 = 7.0;
 /// In `measure_seconds`, for a short program.
 const LEAST_ALLOWANCE: f64 = 4.0;
-/// What the stages take before a build, and the delivery after it.
+/// What the stages take before a build, and the delivery after it. Of a short budget it gets a tenth.
 const MARGIN: f64 = 1.0;
 /// A longer wait is announced in a log too.
 const LONG_WAIT: f64 = 120.0;
 
 pub struct Budget {
     end: Option<Instant>,
+    margin: f64,
     measure_seconds: f64,
     /// The seconds of a build and of a run of the original.
     build: Cell<f64>,
@@ -40,6 +41,7 @@ impl Budget {
     pub fn new(limit: Option<Duration>, measure_seconds: f64) -> Budget {
         Budget {
             end: limit.and_then(|it| Instant::now().checked_add(it)),
+            margin: limit.map_or(MARGIN, |it| MARGIN.min(it.as_secs_f64() / 10.0)),
             measure_seconds,
             build: Cell::new(0.0),
             run: Cell::new(0.0),
@@ -66,9 +68,9 @@ impl Budget {
         let last_run = if self.has_files.get() { self.run.get() } else { 0.0 };
         match phase {
             Phase::Tuning => {
-                self.reserve(Phase::Contest) + 2.0 * self.build.get() + 1.2 * self.run.get() + MARGIN
+                self.reserve(Phase::Contest) + 2.0 * self.build.get() + 1.2 * self.run.get() + self.margin
             }
-            Phase::Contest => self.build.get() + last_run + MARGIN,
+            Phase::Contest => self.build.get() + last_run + self.margin,
             Phase::Delivery => 0.0,
         }
     }

@@ -43,7 +43,8 @@ impl Builder<'_> {
         let scratch = toolchain::scratch_folder()?;
         let arguments = rewritten.for_atlas(&inputs.compiler, scratch.path())?;
         let mut arguments = arguments.and(&inputs.linked).option("-e", [output]);
-        if rewritten.needs.openmp_threads && rewrite::threads::Survey::of(self.program).owns_openmp() {
+        if rewritten.needs.openmp_threads && rewrite::threads::Survey::of(self.program).allows_start_up_file()
+        {
             arguments =
                 arguments.and([crate::threads::start_up(&inputs.compiler, &inputs.flags, scratch.path())?]);
         }

@@ -165,7 +165,7 @@ impl Job<'_> {
 
     /// For when the budget has ended before anything was verified.
     fn deliver_plain(&self) -> Result<Delivery> {
-        let mut summary = "The --budget ended before any result was verified.\n".to_owned();
+        let mut summary = "The --budget left too little time to verify a result.\n".to_owned();
         if self.wants_executable() {
             self.builder.executable(Version::Original, &Flags::default(), self.output)?;
             outputs::sign_executable(self.output)?;

@@ -1,5 +1,5 @@
 /* Runs the gate of `patched.c` on a made-up machine of eight cores, and prints the team after each change.
-   Linked with --wrap for the three functions below. Usage: machine [CPU.MAX] */
+   Linked with --wrap for the two functions below. Usage: machine [CPU.MAX] */
 #define main patched_main
 #include "patched.c"
 #undef main
@@ -11,7 +11,6 @@ static int running = 1;
 static int halves_lost;
 
 int __wrap_omp_get_num_procs(void) { return 8; }
-int __wrap_get_nprocs(void) { return 8; }
 
 FILE *__wrap_fopen(const char *path, const char *mode)
 {
@@ -23,6 +22,8 @@ FILE *__wrap_fopen(const char *path, const char *mode)
         waited += (now - then) * halves_lost / 2;
         then = now;
         sprintf(text, "1 %lld 1\n", waited);
+    } else if (strstr(path, "online")) {
+        strcpy(text, "0-7\n");
     } else if (strstr(path, "loadavg")) {
         sprintf(text, "0.5 0.5 0.5 %d/100 1\n", running);
     } else if (strcmp(path, "/proc/self/cgroup") == 0) {

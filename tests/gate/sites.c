@@ -68,6 +68,29 @@ static void with_a_macro(int n)
     }
 }
 
+#define NEXT __COUNTER__
+
+static void with_a_counter(int n)
+{
+    for (int i = 0; i < n; i++) /* gets: clause */
+        c[i] += a[i] % 29 + NEXT;
+}
+
+static const char *kinds[400000];
+
+static void with_tables(int n)
+{
+    for (int i = 0; i < n; i++) { /* gets: clause */
+        static const char even[] = "even", odd[] = "odd";
+        kinds[i] = a[i] % 2 ? odd : even;
+    }
+    printf("%s", "");
+    for (int i = 0; i < n; i++) { /* gets: copy */
+        static const int weights[] = {3, 5};
+        c[i] += weights[a[i] & 1] + (kinds[i] == kinds[0]);
+    }
+}
+
 int main(int argc, char **argv)
 {
     int n = atoi(argv[1]), steps = atoi(argv[2]);
@@ -79,6 +102,8 @@ int main(int argc, char **argv)
     for (int step = 0; step < steps; step++) {
         often(n);
         with_a_macro(n);
+        with_a_counter(n);
+        with_tables(n);
         if (n > 1000)
             never_tiny(), printf("%s", ""), sized_by_a_macro();
         for (int i = 0; i < n; i++) /* gets: copy */

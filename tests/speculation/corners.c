@@ -24,6 +24,10 @@ static long weight(unsigned x) {
     return (Weight)table[x % 4];
 }
 
+#define NEXT __COUNTER__
+#define HERE __LINE__
+static long numbered(unsigned x) { return x % 2 ? NEXT + HERE : 7 * NEXT; }
+
 static void scopes(void) {
     enum { STEP = 1 };
     struct { long sum; } total = { 0 };
@@ -66,6 +70,9 @@ int main(void) {
     const char *name = own_name();
     for (int i = 0; i < N; i++) /* speculate: keeps */
         cells[mix(i) % N] = i % 50 ? 1 : 2 + (own_name() == name);
+
+    for (int i = 0; i < N; i++) /* speculate: keeps */
+        cells[mix(i) % N] = numbered(mix(i));
 
 #define STRIDE 2
     for (long i = 0; i < N; i += STRIDE) /* speculate: keeps */

@@ -48,7 +48,7 @@ pub fn apply(program: &mut Program, rewrites: Vec<Rewrite>, helpers: &[Helpers])
         }
         unit.items = items;
         if rewrites.len() < before {
-            rewrite::helpers::add_to(&mut unit.prelude, helpers.definitions());
+            rewrite::helpers::add_to(unit, helpers.definitions());
         }
     }
 }

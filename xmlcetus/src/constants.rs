@@ -3,6 +3,7 @@
 
 use crate::exprs::evaluate;
 use crate::importer::Importer;
+use crate::macros::Macros;
 use crate::sources::Sources;
 use crate::{libclang, spans};
 use clang::{Entity, EntityKind};
@@ -31,7 +32,7 @@ pub struct ObjectMacros {
 }
 
 impl ObjectMacros {
-    pub fn find(top: &[Entity], sources: &Sources) -> ObjectMacros {
+    pub fn find(top: &[Entity], sources: &Sources, macros: &mut Macros) -> ObjectMacros {
         let mut found = ObjectMacros::default();
         for &entity in top.iter().filter(|entity| entity.get_kind() == EntityKind::MacroDefinition) {
             let place = libclang::location(entity);
@@ -42,6 +43,11 @@ impl ObjectMacros {
             }
             let (tokens, takes_arguments) = libclang::definition_tokens(entity);
             let Some((name, body)) = tokens.split_first().filter(|_| !takes_arguments) else { continue };
+            // Written at another place, such a name would have another value.
+            let words = macros.reach(name);
+            if words.contains("__COUNTER__") || words.contains("__LINE__") {
+                continue;
+            }
             found.names.insert(name.clone());
             if let Some((shape, start)) = shape(body).zip(libclang::body_start(entity)) {
                 found.bodies.insert(start, (name.clone(), shape));

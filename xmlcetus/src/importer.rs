@@ -36,11 +36,12 @@ impl<'tu> Importer<'tu> {
         sources: Sources,
         errors: Vec<Position>,
     ) -> Importer<'tu> {
+        let mut macros = Macros::new(top);
         Importer {
             unit: Unit::default(),
-            object_macros: crate::constants::ObjectMacros::find(top, &sources),
+            object_macros: crate::constants::ObjectMacros::find(top, &sources, &mut macros),
             sources,
-            macros: Macros::new(top),
+            macros,
             types: TypeMap::new(root),
             symbols: Symbols::default(),
             defined_tags: HashSet::new(),

@@ -1,12 +1,19 @@
 //! Small C functions that new code calls. A file gets those that it uses, under names that are free in it.
 
 use crate::gate;
+use crate::names::{FixedNames, Renaming, identifiers_in};
 use crate::threads::START_UP;
-use ctree::{Fill, Names, Stmt, StmtKind, Templates};
+use ctree::macros::Macros;
+use ctree::{Fill, Names, Position, Stmt, StmtKind, Templates, Unit, print};
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 
 const SUPPORT: Templates = Templates(include_str!("../templates/support.c"));
+
+/// The words of helpers that are no names of their own.
+const LANGUAGE: &str = "break char const continue do double else extern float for if int long register return short \
+                        sizeof static struct typedef unsigned void volatile while define defined elif endif ifdef \
+                        ifndef pragma clang diagnostic ignored omp parallel reduction";
 
 /// One template of helpers.
 #[derive(Clone, Copy)]
@@ -88,19 +95,43 @@ impl Helpers {
     }
 }
 
-/// Puts definitions at the top of a file, except for start-up code or a gate that an earlier stage has put there.
-pub fn add_to(prelude: &mut Vec<Stmt>, definitions: Vec<Stmt>) {
+/// Puts definitions at the top of a unit, except for start-up code or a gate that an earlier stage has put there.
+pub fn add_to(unit: &mut Unit, mut definitions: Vec<Stmt>) {
     let start_up = |stmt: &Stmt| match &stmt.kind {
         StmtKind::Template(template) => {
             START_UP.iter().chain(&gate::GROUPS).position(|group| group.template == template.name)
         }
         _ => None,
     };
-    let present = BTreeSet::from_iter(prelude.iter().filter_map(start_up));
-    prelude.extend(definitions.into_iter().filter(|it| start_up(it).is_none_or(|at| !present.contains(&at))));
+    let present = BTreeSet::from_iter(unit.prelude.iter().filter_map(start_up));
+    definitions.retain(|it| start_up(it).is_none_or(|at| !present.contains(&at)));
+    avoid_macros_at_top(unit, &mut definitions);
+    unit.prelude.extend(definitions);
 }
 
-/// The symbols that a file of helpers calls by their assembler names.
+/// Only flags, and the files that they include, define macros there.
+pub fn avoid_macros_at_top(unit: &Unit, definitions: &mut [Stmt]) {
+    if !definitions.is_empty() {
+        let (macros, top) = (Macros::of(unit), unit.moment(Position { file: Unit::MAIN_FILE, offset: 0 }));
+        avoid_macros(unit, definitions, |word| macros.meaning(word, &top).is_some());
+    }
+}
+
+/// Renames the variables and members of helpers that one of the user's macros would replace.
+pub fn avoid_macros(unit: &Unit, definitions: &mut [Stmt], is_macro: impl Fn(&str) -> bool) {
+    let text = String::from_iter(definitions.iter().map(|it| print::stmt(unit, it) + "\n"));
+    let is_own =
+        |word: &&str| word.starts_with(char::is_lowercase) && !LANGUAGE.split(' ').any(|it| it == *word);
+    let taken = Vec::from_iter(identifiers_in(&text).filter(is_own).filter(|word| is_macro(word)));
+    if !taken.is_empty() {
+        let mut renaming = Renaming::new(FixedNames { prefixes: &[] }, Names::new(unit), taken);
+        definitions.iter_mut().for_each(|it| renaming.templates(it, |_| true));
+    }
+}
+
+/// The symbols that a file of helpers calls, by their assembler names or as builtins.
 pub(crate) fn imports(templates: Templates) -> impl Iterator<Item = &'static str> {
-    templates.0.split("__asm__(\"").skip(1).filter_map(|rest| rest.split('"').next())
+    let named = templates.0.split("__asm__(\"").skip(1).filter_map(|rest| rest.split('"').next());
+    let builtins = identifiers_in(templates.0).filter_map(|word| word.strip_prefix("__builtin_"));
+    named.chain(builtins.filter(|name| name.starts_with("str")))
 }

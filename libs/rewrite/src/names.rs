@@ -5,7 +5,7 @@
 
 use ctree::lex::{self, Token, TokenKind};
 use ctree::{ExprKind, Names, NodeMut, Piece, Stmt, StmtKind, Template};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 #[derive(Clone, Copy)]
 pub struct FixedNames {
@@ -45,12 +45,13 @@ pub struct Renaming {
     fixed: FixedNames,
     names: Names,
     /// Words without a prefix that are to be renamed too.
-    others: Vec<&'static str>,
+    others: BTreeSet<String>,
     renamed: BTreeMap<String, String>,
 }
 
 impl Renaming {
-    pub fn new(fixed: FixedNames, names: Names, others: Vec<&'static str>) -> Renaming {
+    pub fn new(fixed: FixedNames, names: Names, others: Vec<&str>) -> Renaming {
+        let others = others.into_iter().map(str::to_owned).collect();
         Renaming { fixed, names, others, renamed: BTreeMap::new() }
     }
 
@@ -64,7 +65,7 @@ impl Renaming {
         let mut result = String::new();
         let mut copied = 0;
         for (start, name) in identifiers(text) {
-            if self.fixed.clashes(name, &self.names) || self.others.contains(&name) {
+            if self.fixed.clashes(name, &self.names) || self.others.contains(name) {
                 let new = self
                     .renamed
                     .entry(name.to_owned())

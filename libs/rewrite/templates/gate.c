@@ -7,6 +7,7 @@
 //@ quota
 #if !defined BFCA_GATE_QUOTA && defined __linux__
 #define BFCA_GATE_QUOTA
+__extension__ typedef long long bfca_gate_long;
 extern void *bfca_gate_open(const char *, const char *) __asm__("fopen");
 extern int bfca_gate_scan(void *, const char *, ...) __asm__("fscanf");
 extern int bfca_gate_close(void *) __asm__("fclose");
@@ -17,14 +18,14 @@ extern int bfca_gate_threads(void) __asm__("omp_get_max_threads");
 extern void bfca_gate_resize(int) __asm__("omp_set_num_threads");
 
 /* bfca: a number from one of Linux's files, or 0. */
-static double bfca_gate_read(const char *pattern, const char *part, const char *format)
+static bfca_gate_long bfca_gate_read(const char *pattern, const char *part, const char *format)
 {
     char path[400];
     double number = 0;
     void *file = bfca_gate_print(path, pattern, part) ? bfca_gate_open(path, "re") : 0;
     if (file)
         bfca_gate_scan(file, format, &number), bfca_gate_close(file);
-    return number;
+    return (bfca_gate_long)number;
 }
 
 /* bfca: OpenMP's number of threads, cut to a container's CPU quota unless it was chosen. */
@@ -36,7 +37,7 @@ static int bfca_gate_quota(void)
     while (file && bfca_gate_scan(file, " %*[^:]%99[^/]%299[^\n]%*[^\n]", controllers, group) == 2) {
         int is_v1 = __builtin_strstr(controllers, "cpu:") || __builtin_strstr(controllers, "cpu,");
         for (end = is_v1 || !controllers[2] ? group + __builtin_strlen(group) : 0; end; end = __builtin_strrchr(group, '/')) {
-            double time, period;
+            bfca_gate_long time, period;
             *end = 0;
             time = bfca_gate_read(is_v1 ? "/sys/fs/cgroup/cpu%s/cpu.cfs_quota_us" : "/sys/fs/cgroup%s/cpu.max", group, "%lf");
             period = is_v1 ? bfca_gate_read("/sys/fs/cgroup/cpu%s/cpu.cfs_period_us", group, "%lf")
@@ -70,17 +71,12 @@ static int bfca_gate_quota(void)
 //@ gate
 #ifndef BFCA_GATE
 #define BFCA_GATE
+extern const int bfca_gate_may_resize __attribute__((__weak__));
 #if defined __linux__ && (defined __x86_64__ || defined __i386__ || defined __aarch64__)
-__extension__ typedef long long bfca_gate_long;
-extern void *bfca_gate_open_folder(const char *) __asm__("opendir");
-extern char *bfca_gate_next_entry(void *) __asm__("readdir");
-extern int bfca_gate_close_folder(void *) __asm__("closedir");
-extern int bfca_gate_online(void) __asm__("get_nprocs");
 extern int *bfca_gate_errno(void) __asm__("__errno_location");
 extern int bfca_gate_set_cancel_state(int, int *) __asm__("pthread_setcancelstate");
-extern const int bfca_gate_may_resize __attribute__((__weak__));
-struct bfca_gate_site { bfca_gate_long since, work, entries, cost, until, hold; int is_off, is_trial, skip; };
-struct bfca_gate_load { bfca_gate_long since, pause, waited, until, rest, last, recent; int most, team, is_fixed, is_told, is_in_a_pool; };
+struct bfca_gate_site { bfca_gate_long since, work, entries, cost, until, hold, skip; int is_off, is_trial; };
+struct bfca_gate_load { bfca_gate_long since, pause, waited, until, rest, last, recent, is_in_a_pool; int most, team, is_fixed, is_told; };
 extern __thread struct bfca_gate_site bfca_gate_sites[31] __attribute__((__weak__, __visibility__("hidden")));
 extern __thread struct bfca_gate_load bfca_gate_load __attribute__((__weak__, __visibility__("hidden")));
 __thread struct bfca_gate_site bfca_gate_sites[31];
@@ -97,25 +93,42 @@ static __inline__ bfca_gate_long bfca_gate_now(void)
 #endif
 }
 
+/* bfca: Linux's openat, getdents64 and close. Another file of the program may have its own `opendir` or `syscall`. */
+static long bfca_gate_system(int which, long first, const char *second, long third)
+{
+#ifdef __aarch64__
+    register long number __asm__("x8") = which == 0 ? 56 : which == 1 ? 61 : 57, result __asm__("x0") = first;
+    register const char *x1 __asm__("x1") = second;
+    register long x2 __asm__("x2") = third;
+    __asm__ __volatile__("svc 0" : "+r"(result) : "r"(number), "r"(x1), "r"(x2) : "memory");
+#elif defined __i386__
+    long result = which == 0 ? 295 : which == 1 ? 220 : 6;
+    __asm__ __volatile__("int %4" : "+a"(result) : "b"(first), "c"(second), "d"(third), "i"(0x80) : "memory");
+#else
+    long result = which == 0 ? 257 : which == 1 ? 217 : 3;
+    __asm__ __volatile__("syscall" : "+a"(result) : "D"(first), "S"(second), "d"(third) : "rcx", "r11", "memory");
+#endif
+    return result;
+}
+
 /* bfca: how long this process's threads have waited for a core, in all. */
 static bfca_gate_long bfca_gate_waited(void)
 {
     bfca_gate_long sum = 0;
-    void *folder = bfca_gate_open_folder("/proc/self/task");
-    const char *name;
-    while (folder && (name = bfca_gate_next_entry(folder)) != 0)
-        if (*(name += 2 * sizeof(long) + 3) != '.')
-            sum += (bfca_gate_long)bfca_gate_read("/proc/self/task/%s/schedstat", name, "%*s %lf");
-    if (folder)
-        bfca_gate_close_folder(folder);
+    char entries[512] = "";
+    long at, size, folder = bfca_gate_system(0, -1, "/proc/self/task", 0x80000 /* O_CLOEXEC */);
+    while ((size = bfca_gate_system(1, folder, entries, sizeof entries)) > 0)
+        for (at = 0; at < size; at += entries[at + 16] + entries[at + 17])
+            sum += entries[at + 19] == '.' ? 0 : bfca_gate_read("/proc/self/task/%s/schedstat", &entries[at + 19], "%*s %lf");
+    bfca_gate_system(2, folder, "", 0);
     return sum;
 }
 
 /* bfca: how many cores have nothing to run, or `otherwise` if that cannot be told of the ones that we may use. */
 static int bfca_gate_idle(int otherwise)
 {
-    int online = bfca_gate_online();
-    return bfca_gate_cores() < online ? otherwise : online - (int)bfca_gate_read("/proc/loadavg", "", "%*s %*s %*s %lf");
+    int online = 1 + (int)bfca_gate_read("/sys/devices/system/cpu/online", "", "0-%lf");
+    return bfca_gate_cores() != online ? otherwise : online - (int)bfca_gate_read("/proc/loadavg", "", "%*s %*s %*s %lf");
 }
 
 /* bfca: fits the team to the cores that other programs leave. The user's own settings keep it whole. */
@@ -227,7 +240,7 @@ static __attribute__((__noinline__, __unused__)) int bfca_gate_admits(unsigned l
         bfca_gate_compare(site, now);
     if (!site->is_off && load->team > 1)
         return least < 1 || bfca_gate_is_warm(load, now, 6000 * (bfca_gate_long)work / (bfca_gate_long)least);
-    site->skip = site->entries < 256 ? (int)site->entries / 8 : 32;
+    site->skip = site->entries < 256 ? site->entries / 8 : 32;
     return 0;
 }
 #else
@@ -235,7 +248,7 @@ static __attribute__((__noinline__, __unused__)) int bfca_gate_admits(unsigned l
 #endif
 
 /* bfca: whether threads will pay for the loop that was on this line: it has enough work, and there are cores for them. */
-static __inline__ __attribute__((__always_inline__, __unused__)) int bfca_gate(unsigned line __attribute__((__unused__)), double work, double least)
+static __inline__ __attribute__((__unused__)) int bfca_gate(unsigned line __attribute__((__unused__)), double work, double least)
 {
     return __builtin_expect(work > least, 0) && bfca_gate_admits(line, work, least);
 }
@@ -245,7 +258,6 @@ static __inline__ __attribute__((__always_inline__, __unused__)) int bfca_gate(u
 #ifndef BFCA_GATE_MAY_RESIZE
 #define BFCA_GATE_MAY_RESIZE
 /* bfca: nothing in the program depends on the number of threads, so the gate may change it. */
-extern const int bfca_gate_may_resize __attribute__((__weak__));
 const int bfca_gate_may_resize = 1;
 #endif
 

@@ -11,7 +11,7 @@ extern int $thread(void) __asm__("omp_get_thread_num");
 /* bfca: waits until another thread's counter has reached a value. */
 extern int $yield(void) __asm__("sched_yield");
 
-__attribute__((unused))
+__attribute__((__unused__))
 static void $await(const long *counter, long value)
 {
     unsigned spins = 0;
@@ -43,7 +43,7 @@ static unsigned long $clamped(const void *base, long offset)
 
 //@ widen
 /* bfca: widens a range of addresses to take in base[from..to). */
-__attribute__((unused))
+__attribute__((__unused__))
 static void $widen(unsigned long *hull, const void *base, long from, long to)
 {
     unsigned long start = $clamped(base, from), end = $clamped(base, to);
@@ -57,13 +57,13 @@ static void $widen(unsigned long *hull, const void *base, long from, long to)
 /* bfca: room for one copy of some bytes for each thread, on cache lines of its own. */
 extern int $most_threads(void) __asm__("omp_get_max_threads");
 
-__attribute__((unused))
+__attribute__((__unused__))
 static void *$reserve(long bytes)
 {
     return bytes < 0 || bytes >> 40 ? 0 : __builtin_malloc((bytes + 128) * $most_threads() + 64);
 }
 
-__attribute__((unused))
+__attribute__((__unused__))
 static void *$slice(void *pool, long bytes)
 {
     return (void *)(((unsigned long)pool + (bytes + 128) * $thread() + 63) & ~63UL);
@@ -84,7 +84,7 @@ struct $inspection {
     int failed;
 };
 
-__attribute__((unused))
+__attribute__((__unused__))
 static void $note_write(struct $inspection *s, const void *base, long start, long end, long iteration)
 {
     struct $range range, *writes = s->writes;
@@ -118,7 +118,7 @@ static void $sift(struct $range *heap, unsigned long at, unsigned long count)
     heap[at] = moved;
 }
 
-__attribute__((unused))
+__attribute__((__unused__))
 static void $seal(struct $inspection *s)
 {
     struct $range *writes = s->writes, largest;
@@ -156,7 +156,7 @@ static void $seal(struct $inspection *s)
     s->count = kept + 1;
 }
 
-__attribute__((unused))
+__attribute__((__unused__))
 static void $check_read(struct $inspection *s, const void *base, long from, long to, long iteration)
 {
     unsigned long start = $clamped(base, from), end = $clamped(base, to), low = 0, high = s->count;
@@ -179,7 +179,7 @@ static void $check_read(struct $inspection *s, const void *base, long from, long
         s->failed |= s->writes[low].iteration != iteration;
 }
 
-__attribute__((unused))
+__attribute__((__unused__))
 static int $finish(struct $inspection *s)
 {
     __builtin_free(s->writes);

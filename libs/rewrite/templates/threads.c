@@ -51,7 +51,7 @@ static __inline__ __attribute__((__unused__)) int $threads_ready(void)
 #endif
         $omp_dynamic(0);
         $sigprocmask(0 /* SIG_BLOCK */, all_but_faults, own_mask);
-        #pragma omp parallel reduction(&:alike)
+        #pragma omp parallel reduction(&&:alike)
         alike = $sigprocmask(0, all_but_faults, 0) == 0 && $float_mode() == mode;
         $sigprocmask(2 /* SIG_SETMASK */, own_mask, 0);
         known_team = alike ? $omp_threads() : 0;
@@ -72,7 +72,7 @@ static __inline__ __attribute__((__unused__)) int $threads_ready(void)
 #ifdef __linux__
 extern int $getrlimit(int, unsigned long *) __asm__("getrlimit");
 extern long $memory_pages(void) __asm__("get_phys_pages");
-extern int $processors(void) __asm__("get_nprocs");
+extern int $processors(void) __asm__("omp_get_num_procs");
 extern void *$mmap(void *, unsigned long, int, int, int, long) __asm__("mmap");
 extern int $munmap(void *, unsigned long) __asm__("munmap");
 extern char *$getenv(const char *) __asm__("getenv");
@@ -155,7 +155,7 @@ static __inline__ __attribute__((__unused__)) int $stacks_ready(void)
         if (fit && !$threads_ready())
             return 0;
         if (fit) {
-            #pragma omp parallel reduction(&:fit)
+            #pragma omp parallel reduction(&&:fit)
             fit = $stack_room() + (1 << 16) >= (own_room < 1 << 28 ? own_room : 1 << 28);
         }
         known_team = $omp_threads();

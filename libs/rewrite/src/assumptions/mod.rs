@@ -18,7 +18,7 @@ pub use support::is_generated;
 
 use crate::fusing;
 use ctree::facts::Constant;
-use ctree::macros::Moment;
+use ctree::macros::{Macros, Moment};
 use ctree::{LoopSite, Node, Position, Program, SymbolId, fingerprint};
 use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet};
@@ -100,6 +100,10 @@ impl<'p> Configuration<'p> {
 
     fn index(&self, unit: usize) -> &UnitIndex {
         self.units[unit].get_or_init(|| UnitIndex::of(&self.program.units[unit]))
+    }
+
+    pub(crate) fn macros(&self, unit: usize) -> &Macros {
+        &self.index(unit).macros
     }
 
     /// The sites, and the functions that they may call. Each comes with the index of its unit.

@@ -2,8 +2,11 @@
 
 use super::{check_compiler, check_precision, hiding, text};
 use ctree::lex::{self, Token, TokenKind};
-use ctree::syntax::{any_stmt, declared_in};
-use ctree::{Hindrance, Node, Program, Refusal, Site, StmtKind, Storage, SymbolId, Unit};
+use ctree::macros::{Macros, identifiers};
+use ctree::syntax::{any_stmt, declared_in, enclosing, is_unmodelled, named_by, root_variable};
+use ctree::{
+    Expr, ExprKind, Hindrance, Node, Program, Refusal, Site, StmtKind, Storage, SymbolId, UnaryOp, Unit,
+};
 
 /// The tree does not show which variables these name.
 const MEASURES: [&str; 7] =
@@ -13,24 +16,76 @@ const MEASURES: [&str; 7] =
 const CHANGE_CODE: [&str; 7] =
     ["GCC target", "GCC optimize", "GCC pop_options", "STDC", "clang fp", "clang attribute", "float_control"];
 
-pub(super) fn check_duplicate(site: Site) -> Result<(), Refusal> {
-    let keeps_state = |id: &SymbolId| {
+/// The words of the pragmas that change how the text after them is read.
+const CHANGE_READING: [&str; 11] = [
+    "push_macro",
+    "pop_macro",
+    "poison",
+    "pack",
+    "options",
+    "ms_struct",
+    "scalar_storage_order",
+    "push_options",
+    "pop_options",
+    "attribute",
+    "visibility",
+];
+
+pub(super) fn check_duplicate(site: Site, macros: &Macros) -> Result<(), Refusal> {
+    let twice = |what: &str| format!("it has {what}, which a second copy of it would duplicate");
+    let has_identity = |id: &SymbolId| {
         let symbol = &site.unit.symbols[*id];
         matches!(symbol.storage(), Some(Storage::Static | Storage::Thread))
-            && !site.unit.types.qualifiers(symbol.ty).constant
+            && (!site.unit.types.qualifiers(symbol.ty).constant
+                || may_take_address(site.unit, Node::Stmt(site.stmt), *id))
     };
-    let defines = |token: Token| {
-        token.kind == TokenKind::Directive
-            && matches!(token.directive_name(), b"define" | b"undef" | b"include")
-    };
-    let reason = "it has a static variable, a macro definition or `__COUNTER__`, which a second copy of it would duplicate";
-    if declared_in(Node::Stmt(site.stmt)).iter().any(keeps_state) {
-        return Err(Hindrance::Storage.because(reason));
+    if declared_in(Node::Stmt(site.stmt)).iter().any(has_identity) {
+        return Err(Hindrance::Storage.because(twice("a static variable")));
     }
-    if lex::tokens(site.text()).any(|token| defines(token) || token.is("__COUNTER__")) {
-        return Err(Hindrance::Preprocessor.because(reason));
+    if lex::tokens(site.text()).any(changes_reading) {
+        return Err(Hindrance::Preprocessor.because(twice("a macro definition or a lasting pragma")));
+    }
+    let words = macros.reach(identifiers(site.text()));
+    if words.contains("__COUNTER__") {
+        return Err(Hindrance::Preprocessor.because(twice("`__COUNTER__`")));
+    }
+    // The operand of a `_Pragma` may be put together from any of these.
+    let bodies = words.iter().flat_map(|word| macros.definitions(word)).filter_map(|it| it.body.as_deref());
+    let mut texts = bodies.map(str::as_bytes).chain([site.text()]);
+    if words.contains("_Pragma") && texts.any(names_a_lasting_pragma) {
+        return Err(Hindrance::Preprocessor.because(twice("a lasting pragma")));
     }
     Ok(())
+}
+
+fn changes_reading(token: Token) -> bool {
+    token.kind == TokenKind::Directive
+        && match token.directive_name() {
+            b"define" | b"undef" | b"include" => true,
+            b"pragma" => names_a_lasting_pragma(token.text),
+            _ => false,
+        }
+}
+
+fn names_a_lasting_pragma(text: &[u8]) -> bool {
+    let mut words = text.split(|byte| !byte.is_ascii_alphanumeric() && *byte != b'_');
+    words.any(|word| CHANGE_READING.iter().any(|it| it.as_bytes() == word))
+}
+
+/// False if the variable, or a part of it, is only ever read for its value.
+fn may_take_address(unit: &Unit, node: Node, variable: SymbolId) -> bool {
+    let is_part = |expr: &Expr| root_variable(unit, expr) == Some(variable);
+    node.any(&mut |node| match node {
+        _ if is_unmodelled(node) => named_by(node).contains(&variable),
+        Node::Expr(Expr { kind: ExprKind::Unary(UnaryOp::AddressOf, operand), .. }) => is_part(operand),
+        Node::Expr(expr) if enclosing(unit, expr).is_some() => false,
+        _ => node.children().into_iter().any(|child| match child {
+            Node::Expr(Expr { kind: ExprKind::Convert(array), .. }) => {
+                unit.types.is_array(array.ty) && is_part(array)
+            }
+            _ => false,
+        }),
+    })
 }
 
 pub(super) fn check_reorder(site: Site) -> Result<(), Refusal> {
@@ -40,12 +95,14 @@ pub(super) fn check_reorder(site: Site) -> Result<(), Refusal> {
     if site.pragma.is_some() {
         return Err(text::governed());
     }
-    if lex::tokens(site.text()).any(|token| token.kind == TokenKind::Directive || token.is("__COUNTER__")) {
+    let words = site.unit.words_behind(site.text());
+    if lex::tokens(site.text()).any(|token| token.kind == TokenKind::Directive)
+        || words.contains(b"__COUNTER__".as_slice())
+    {
         return Err(
             Hindrance::Preprocessor.because("it has a preprocessor directive or `__COUNTER__` inside")
         );
     }
-    let words = site.unit.words_behind(site.text());
     if MEASURES.iter().any(|word| words.contains(word.as_bytes())) {
         return Err(Hindrance::Unsupported.because("it has a `typeof`, an `alignof` or a `_Generic`"));
     }

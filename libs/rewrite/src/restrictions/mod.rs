@@ -83,7 +83,7 @@ impl<'p> Restrictions<'p> {
             Action::ReduceExtrema => text::check_extrema(site.unit),
             Action::ListVariables => text::check_variables(site),
             Action::StartThreads { calls_openmp } => self.check_threads(site, calls_openmp),
-            Action::Duplicate => copying::check_duplicate(site),
+            Action::Duplicate => copying::check_duplicate(site, self.configuration.macros(site.unit_index)),
             Action::Reorder => copying::check_reorder(site),
             Action::WriteC99 if site.unit.is_c89() => {
                 Err(Hindrance::Dialect.because("the new code needs C99"))

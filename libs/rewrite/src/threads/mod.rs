@@ -156,8 +156,14 @@ impl<'p> Survey<'p> {
     }
 
     /// Whether no code in the process has OpenMP of its own, and so could notice how many threads ours has.
-    pub fn owns_openmp(&self) -> bool {
+    fn owns_openmp(&self) -> bool {
         !self.habits.may_have_openmp
+    }
+
+    /// Whether [`gate::start_up_file`] may be linked in.
+    pub fn allows_start_up_file(&self) -> bool {
+        let is_called = |own: &program::Replacement| gate::imports().any(|name| name == own.name);
+        self.owns_openmp() && !self.habits.replaced.iter().any(is_called)
     }
 
     pub fn gate(&self, site: LoopSite<'p>) -> Gate {
