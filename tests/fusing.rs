@@ -88,3 +88,15 @@ fn a_digest_tells_the_right_form_from_the_wrong_one() {
     assert_eq!(digest("--fused 0 --digest new"), original);
     assert_ne!(digest("--unfused 0 --digest new"), original);
 }
+
+#[test]
+fn a_product_that_stands_twice_rounds_as_it_did() {
+    let sandbox = Sandbox::with(&["tests/fusing/twins.c"]);
+    let text = sandbox.succeeds("xmlcetus twins.c | looper | omplizer -p 7 -p 16 -p 25 | sirius | tee new.c");
+    assert_eq!(text.matches("omp parallel for").count(), 3, "{text}");
+    if cfg!(target_arch = "x86_64") {
+        assert_eq!(text.matches("!defined __FP_FAST_FMA").count(), 2, "{text}");
+        let run = |source| sandbox.succeeds(&format!("gcc -O3 {FUSING} {source} -o a && ./a"));
+        assert_eq!(run("-fopenmp new.c"), run("twins.c"));
+    }
+}

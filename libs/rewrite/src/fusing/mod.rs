@@ -1,6 +1,8 @@
 //! A compiler may fuse a product with the sum that uses it, and so round once where C rounds twice. Whether it does
 //! depends on the code around them, so a rewrite that keeps every operation can still change a result.
 
+mod twins;
+
 use ctree::syntax::{
     any_expr, any_stmt, assigned, assigned_in, declared_in, named_in, operands, same, walk_exprs,
 };
@@ -141,7 +143,8 @@ impl MultiplyAdd<'_> {
         let has_product = operands(self.expr).iter().any(|it| is_product(self.part.unit, it.bare()));
         let is_loaded =
             |it: &&Expr| matches!(it.bare().kind, ExprKind::Index { .. } | ExprKind::Member { .. });
-        let mut depends = self.total.as_ref().is_some_and(is_loaded) && !has_product;
+        let mut depends = self.total.as_ref().is_some_and(is_loaded) && !has_product
+            || operands(self.expr).iter().any(|it| twins::has_unfused_twin(self.part, it.bare()));
         Node::Stmt(self.part.stmt).walk(&mut |node| match node {
             Node::Stmt(stmt)
                 if stmt.as_loop().is_some() && any_expr(node, |it| std::ptr::eq(it, self.expr)) =>
