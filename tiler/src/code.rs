@@ -69,10 +69,15 @@ impl Writer<'_> {
     /// The start of a parallel region. The nest's guard has seen to its size, which leaves the machine's load.
     pub fn region(&self, construct: Construct, is_in_a_loop: bool) -> Directive {
         let gate = Gate { may_repeat: self.gate.may_repeat || is_in_a_loop, ..self.gate };
-        // One of many in the nest is not long, and together they are worth waking threads for.
-        let size = is_in_a_loop.then(|| Size { work: word(32), least: word(1), is_open_ended: false });
+        let size = |work, least: u32| Size { work, least: word(least), is_open_ended: false };
+        let size = if is_in_a_loop {
+            // One of many in the nest is not long, and together they are worth waking threads for.
+            Some(size(word(32), 1))
+        } else {
+            crate::shape::instances(self.nest).map(|it| size(self.wide(&it), 0))
+        };
         Directive {
-            condition: gate.test(self.helpers, size.filter(|_| gate.has_helper)),
+            condition: gate.test(self.helpers, size.filter(|_| gate.has_helper && gate.may_repeat)),
             ..Directive::new(construct)
         }
     }

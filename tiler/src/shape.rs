@@ -63,7 +63,7 @@ pub fn conditions(nest: &Nest, schedule: &Schedule, least_work: i128) -> Option<
 }
 
 /// At most how often the deepest statement runs.
-fn instances(nest: &Nest) -> Option<Poly> {
+pub fn instances(nest: &Nest) -> Option<Poly> {
     let deepest = nest.statements.iter().max_by_key(|statement| statement.loops.len())?;
     deepest.loops.iter().try_fold(Poly::from(1), |work, index| Some(work * &nest.span(*index)?.1))
 }

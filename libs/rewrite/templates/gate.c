@@ -60,10 +60,13 @@ static int bfca_gate_quota(void)
 //# Spinning also slows whatever shares a core with it, so short entries get threads only while they are a fair part of
 //# the run, and not on a thread that the program has started: that one has others beside it.
 //#
+//# A new thread may be queued behind its spinning creator for some 5 ms, so short entries do not start any in their first 40.
+//#
 //# The estimate of an entry's work can be far off. So a site that is entered very often runs one millisecond
 //# in the other way now and then, and goes on in the faster one.
 //#
 //# `least` is the work of about 6 microseconds. 0 stands for an entry of unknown length, which is refused only on evidence.
+//# Its `work` is then 1, or a nest's iterations, which tell whether one look at the load may keep its threads from starting.
 //# A `line` of 0 stands for a site that the user has ordered, which is never timed.
 //#
 //# Times are in nanoseconds, roughly. The clock is the processor's, since a program or its tests may replace libc's.
@@ -76,7 +79,7 @@ extern const int bfca_gate_may_resize __attribute__((__weak__));
 extern int *bfca_gate_errno(void) __asm__("__errno_location");
 extern int bfca_gate_set_cancel_state(int, int *) __asm__("pthread_setcancelstate");
 struct bfca_gate_site { bfca_gate_long since, work, entries, cost, until, hold, skip; int is_off, is_trial; };
-struct bfca_gate_load { bfca_gate_long since, pause, waited, until, rest, last, recent, is_in_a_pool; int most, team, is_fixed, is_told; };
+struct bfca_gate_load { bfca_gate_long since, pause, waited, until, rest, last, recent, cold_until, is_in_a_pool; int most, team, is_fixed, is_told; };
 extern __thread struct bfca_gate_site bfca_gate_sites[31] __attribute__((__weak__, __visibility__("hidden")));
 extern __thread struct bfca_gate_load bfca_gate_load __attribute__((__weak__, __visibility__("hidden")));
 __thread struct bfca_gate_site bfca_gate_sites[31];
@@ -148,6 +151,7 @@ static void bfca_gate_review(struct bfca_gate_load *load, bfca_gate_long now, in
         load->is_in_a_pool = bfca_gate_read("/proc/%s/stat", "thread-self", "%lf") > bfca_gate_read("/proc/%s/stat", "self", "%lf");
         load->is_fixed = dynamic && (*dynamic == 'f' || *dynamic == 'F');
         load->is_told = load->is_fixed || bfca_gate_getenv("OMP_WAIT_POLICY") || bfca_gate_getenv("GOMP_SPINCOUNT") || bfca_gate_getenv("KMP_BLOCKTIME");
+        load->cold_until = load->is_told ? 0 : now + 40000000;
     }
     if (!may_resize && load->most > 1)
         load->most = bfca_gate_threads() > 1 ? bfca_gate_threads() : 2;
@@ -223,19 +227,22 @@ static __attribute__((__noinline__, __unused__)) int bfca_gate_admits(unsigned l
     int is_short = line && (least < 1 || (work < 256 * least && work < 1e12));
     bfca_gate_long now;
     if (is_short) {
-        site->work += (bfca_gate_long)work + 1;
+        site->work += work < 1e12 ? (bfca_gate_long)work + 1 : 1;
         site->entries++;
         if (site->skip > 0)
             return site->skip--, 0;
     }
     now = bfca_gate_now();
     if (now - load->since > load->pause && (!is_short || least < 1 || bfca_gate_may_wake(load)))
-        bfca_gate_review(load, now, least >= 1);
+        bfca_gate_review(load, now, least >= 1 || (work > 1 && work < 4e8));
     if (!is_short) {
         load->recent = 8000000;
         load->last = now;
+        load->cold_until = 0;
         return (least >= 1 && work > 65536 * least ? load->most : load->team) > 1;
     }
+    if (least >= 1 && now < load->cold_until)
+        return 0;
     if (now - site->since > 1000000)
         bfca_gate_compare(site, now);
     if (!site->is_off && load->team > 1)
