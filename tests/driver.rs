@@ -86,7 +86,8 @@ fn a_choice_is_kept_or_dropped_by_its_own_time() {
         &["tests/driver/squares.c"],
         "[auto]\nmin_choice_speedup = 0\nmin_speedup = 0\nmeasure_seconds = 0",
     );
-    assert_has(&sandbox.succeeds("bfca auto squares.c"), &["Made parallel:\n  squares.c:25 (", "x, "]);
+    let summary = sandbox.succeeds("bfca auto squares.c --no-restructure");
+    assert_has(&summary, &["Made parallel:\n  squares.c:25 (", "x, "]);
 
     sandbox.write("pipeline.toml", "version = 1\n[auto]\nmin_choice_speedup = 1e6\nmeasure_seconds = 0");
     let summary = sandbox.succeeds("bfca auto squares.c");
@@ -131,6 +132,20 @@ fn a_program_that_shows_no_result_is_unverified() {
         &sandbox.succeeds("OMP_NUM_THREADS=1 bfca auto squares.c"),
         &["unverified: no rewritten loop ran in parallel"],
     );
+}
+
+#[test]
+fn a_nest_that_gains_on_one_thread_is_verified_and_not_called_parallel() {
+    let sandbox = squares();
+    let auto = |variant: &str, threads: u32| {
+        let nest = format!("file = 'squares.c'\nline = 25\ncolumn = 5\nvariant = '{variant}'");
+        sandbox.write("choices.toml", &format!("version = 1\n[[nest]]\n{nest}\n"));
+        sandbox.succeeds(&format!("OMP_NUM_THREADS={threads} bfca auto squares.c --choices choices.toml"))
+    };
+    let serial = auto("serial", 2);
+    assert_has(&serial, &["Restructured, on one thread:\n  squares.c:25 (", "Verified", "x on 1 thread ("]);
+    assert!(!serial.contains("Made parallel"), "{serial}");
+    assert_has(&auto("split", 1), &["Made parallel:\n  squares.c:25 (", "no rewritten loop ran in parallel"]);
 }
 
 #[test]
@@ -337,7 +352,7 @@ fn a_file_that_no_trial_changes_is_compiled_once_with_openmp_and_once_without() 
     let summary = sandbox.succeeds(
         "chmod +x logging; LOG=$PWD/log bfca auto squares.c other.c --cc $PWD/logging --no-speculation",
     );
-    assert_has(&summary, &["Made parallel", "Verified"]);
+    assert_has(&summary, &["Verified"]);
     let log = sandbox.read("log");
     let compilations = Vec::from_iter(log.lines().filter(|it| it.contains("other.c") && it.contains(" -c ")));
     // The profile has probes in every file, and two builds at once may both find nothing to share.

@@ -40,6 +40,11 @@ impl Choice {
     pub fn loops(&self) -> BTreeSet<LoopId> {
         new_claims(&self.program).iter().flat_map(|claim| &claim.loops).copied().collect()
     }
+
+    /// Whether all that it changes stays on one thread.
+    pub fn is_serial(&self) -> bool {
+        !self.is_empty() && new_claims(&self.program).into_iter().all(tiler::is_serial)
+    }
 }
 
 pub fn skip_arguments(skipped: &BTreeSet<LoopId>) -> Arguments {

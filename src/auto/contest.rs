@@ -76,6 +76,8 @@ pub struct Contest<'a> {
     pub rewritten: &'a Rewritten,
     /// The program in which the chosen loops do nothing. `None` if no loop is chosen.
     pub without_loops: Option<&'a Rewritten>,
+    /// Those loops are only reordered, so no thread is due.
+    pub is_serial: bool,
     /// The whole run, by the trials. `None` if they do not cover all changes.
     pub expected: Option<Trial>,
     pub patience: Duration,
@@ -238,7 +240,7 @@ impl Contest<'_> {
         let has_results =
             matches!(evidence, Evidence::UsersCommand | Evidence::Compared(Agreement { compared: 1.., .. }));
         let Some(without_loops) = without_loops.filter(|_| has_results) else { return Ok(evidence) };
-        if threads == 1 {
+        if threads == 1 && !self.is_serial {
             return Ok(Evidence::NotParallel);
         }
         Ok(if self.passes(without_loops, record)? { Evidence::Unaffected } else { evidence })

@@ -3,7 +3,7 @@
 use super::bench::{self, Bench, Built, Observation};
 use super::budget::Phase;
 use super::builder::Version;
-use super::choice::new_claims;
+use super::choice::{Choice, new_claims};
 use super::clock::Playback;
 use super::compare::Rules;
 use super::contest::{Contest, Outcome};
@@ -70,7 +70,7 @@ impl Job<'_> {
         };
         budget.enter(Phase::Delivery);
         let Tuner { choice, findings, is_cut_short, .. } = tuner;
-        let (speedup, mut conclusion) = self.conclude(outcome, first_run, is_cut_short)?;
+        let (speedup, mut conclusion) = self.conclude(outcome, &choice, first_run, is_cut_short)?;
         if let (Some(then), Some(now)) = (ticks, Ticks::now())
             && (exported.is_some() || !findings.is_empty())
         {
@@ -190,6 +190,7 @@ impl Job<'_> {
             first_run,
             rewritten,
             without_loops: without_loops.as_ref(),
+            is_serial: tuner.choice.is_serial(),
             expected,
             patience,
         }
@@ -253,6 +254,7 @@ impl Job<'_> {
     fn conclude(
         &self,
         outcome: Option<Outcome>,
+        choice: &Choice,
         first_run: &Observation,
         is_cut_short: bool,
     ) -> Result<(Option<f64>, String)> {
@@ -276,7 +278,8 @@ impl Job<'_> {
             Some(Outcome::Agreed { evidence, times, gain: Some(gain) }) => {
                 let evidence =
                     summary::evidence(evidence, self.tolerance(), !first_run.behaviour.files.is_empty());
-                (Some(gain.speedup()), evidence + &summary::speedup(gain, &times))
+                let threads = if choice.is_serial() { 1 } else { stage::threads() };
+                (Some(gain.speedup()), evidence + &summary::speedup(gain, &times, threads))
             }
             Some(Outcome::Differed { difference, parallel }) => {
                 bench::save(&first_run.behaviour, &self.results.path().join(results::ORIGINAL))?;

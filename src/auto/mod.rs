@@ -311,8 +311,7 @@ impl Job<'_> {
     fn summarize(&self, plan: &Plan) -> Result<String> {
         let analysed = read_document(&plan.analysed)?;
         let loops = Loops::new(&analysed, &plan.choice.program);
-        let heading = if plan.rewritten.is_some() { "Made parallel:" } else { "Tried:" };
-        let mut text = loops.done(heading, &plan.findings);
+        let mut text = loops.done(plan.rewritten.is_some(), &plan.findings);
         text +=
             &loops.left(&plan.findings, self.stages.pipeline.auto.hot_percent, self.options.common.never_run);
         if !self.options.common.reassociate && summary::has_reorderable_loop(&analysed) {

@@ -1,6 +1,7 @@
 //! What `bfca auto` tells the user at the end.
 
 use super::bench::shown;
+use super::choice::new_claims;
 use super::contest::{Evidence, Times};
 use super::tuner::{Findings, Trial};
 use ctree::facts::Decision;
@@ -16,6 +17,8 @@ struct Entry<'a> {
     /// From the program before it was rewritten, since a rewriter drops what it outdates.
     before: LoopSite<'a>,
     decision: Option<&'a Decision>,
+    /// Restructured, for one thread.
+    is_serial: bool,
 }
 
 impl Entry<'_> {
@@ -50,11 +53,14 @@ pub struct Loops<'a> {
 impl<'a> Loops<'a> {
     pub fn new(analysed: &'a Program, rewritten: &'a Program) -> Loops<'a> {
         let before = LoopForest::of(analysed);
+        let serial_claims = new_claims(rewritten).into_iter().filter(|claim| tiler::is_serial(claim));
+        let serial: HashSet<&LoopId> = serial_claims.flat_map(|claim| &claim.loops).collect();
         let users = rewritten.loops().into_iter().filter(|site| site.looped.derived_from.is_none());
         let mut sites: Vec<Entry> = users
             .filter_map(|site| {
                 let decision = site.looped.decision.as_ref();
-                Some(Entry { before: before.site(site.looped.id)?, decision })
+                let is_serial = serial.contains(&site.looped.id);
+                Some(Entry { before: before.site(site.looped.id)?, decision, is_serial })
             })
             .collect();
         let share = |entry: &Entry| entry.percent().unwrap_or_default();
@@ -75,12 +81,17 @@ impl<'a> Loops<'a> {
         self.chosen().filter_map(Entry::percent).sum::<f64>().min(100.0)
     }
 
-    pub fn done(&self, heading: &str, findings: &Findings) -> String {
+    pub fn done(&self, is_delivered: bool, findings: &Findings) -> String {
         let row = |entry: &Entry| match findings.trial_of(entry.id()) {
             Some(trial) => entry.row(&format!("{:.2}x, {}", trial.speedup(), entry.reason())),
             None => entry.row(entry.reason()),
         };
-        section(heading, self.chosen().map(row).collect())
+        if !is_delivered {
+            return section("Tried:", self.chosen().map(row).collect());
+        }
+        let (serial, parallel): (Vec<_>, Vec<_>) = self.chosen().partition(|entry| entry.is_serial);
+        section("Made parallel:", parallel.into_iter().map(row).collect())
+            + &section("Restructured, on one thread:", serial.into_iter().map(row).collect())
     }
 
     /// The hot loops that are not parallel and not inside one that is. In an estimate, the outermost.
@@ -210,8 +221,7 @@ pub fn files(changes: &[Change]) -> String {
     section("The program's files, left as after one run of the original:", rows)
 }
 
-pub fn speedup(gain: Trial, times: &Times) -> String {
-    let threads = stage::threads();
+pub fn speedup(gain: Trial, times: &Times, threads: usize) -> String {
     let runs = match times.parallel.len() {
         1 => "One whole run of each".to_owned(),
         count => format!("The best of {count} whole runs of each"),

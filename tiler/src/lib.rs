@@ -40,7 +40,7 @@ pub use cli::main;
 pub use digest::Digest;
 pub use needs::{Needs, needs};
 pub use rounding::{Form, sample_sum};
-pub use variants::Variant;
+pub use variants::{Variant, is_serial};
 
 pub use select::{Outcome, restructure};
 

@@ -208,6 +208,13 @@ fn has_threads(tree: &Tree) -> bool {
     tree.any_loop(&|_, run| matches!(run, Run::Shared { .. } | Run::Kernel))
 }
 
+const ON_ALL_THREADS: &str = "on all threads";
+
+/// Whether it is a restructured nest that never starts threads, and gains by its new order alone.
+pub fn is_serial(claim: &ctree::Claim) -> bool {
+    claim.strategy() == Some(ctree::facts::Strategy::Restructured) && !claim.note.contains(ON_ALL_THREADS)
+}
+
 /// What was done, in a few words.
 pub fn describe(nest: &Nest, Schedule { tree, products }: &Schedule) -> String {
     let original = &nest.original;
@@ -222,7 +229,7 @@ pub fn describe(nest: &Nest, Schedule { tree, products }: &Schedule) -> String {
         (is_wavefront, "in wavefronts of tiles"),
         (tree.any_loop(&|row, _| row.is_tile()) && !is_wavefront && !is_jammed, "in tiles"),
         (is_jammed, "unrolled and jammed"),
-        (has_threads(tree), "on all threads"),
+        (has_threads(tree), ON_ALL_THREADS),
     ];
     words.iter().filter(|(applies, _)| *applies).map(|(_, words)| *words).collect::<Vec<_>>().join(", ")
 }
