@@ -129,6 +129,9 @@ fn the_new_code_runs_unless_the_nest_is_small_and_a_second_run_changes_nothing()
 #[test]
 fn choices_are_saved_and_replayed_without_a_run() {
     let (sandbox, _) = analysed("products.c");
+    // With these thresholds the machine's load does not decide whether anything is delivered.
+    let settings = "[auto]\nmin_choice_speedup = 0\nmin_speedup = 0\nmeasure_seconds = 0";
+    sandbox.write("pipeline.toml", &format!("version = 1\n{settings}\n"));
     let auto = "bfca auto case.c -o fast -O2 -ffp-contract=off --no-speculation";
     assert_has(
         &sandbox.succeeds(&format!("{auto} --tune-seconds 0 -- 280 280 280")),
