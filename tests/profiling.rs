@@ -109,6 +109,20 @@ fn arguments_input_and_shared_headers_reach_the_program() {
 }
 
 #[test]
+fn a_short_run_has_the_counts_of_one_and_is_repeated_only_if_its_files_are_restored() {
+    let sandbox = Sandbox::new();
+    let body =
+        r#"FILE *log = fopen("log", "a"); for (int i = 0; i < 3; i++) fputc('x', log); write(9, "x", 1);"#;
+    sandbox.write("a.c", &format!("#include <stdio.h>\n#include <unistd.h>\nint main(void) {{ {body} }}\n"));
+    for (option, most_runs) in [("", 1), ("--restore-files", 8)] {
+        let program = profile(&sandbox, &format!("xmlcetus a.c | profilazer {option} 9> runs"));
+        let seen = program.loops()[0].looped.profile.clone().unwrap();
+        assert_eq!((seen.entries, seen.trips, sandbox.read("log").as_str()), (1, 3, "xxx"));
+        assert!((1..=most_runs).contains(&sandbox.read("runs").len()));
+    }
+}
+
+#[test]
 fn timers_cover_only_the_loops_asked_for() {
     let sandbox = Sandbox::with(&["tests/profile/control.c"]);
     let program =

@@ -24,6 +24,8 @@ pub struct Setup {
     /// The program's `argv[0]`.
     pub name: PathBuf,
     pub any_status: bool,
+    /// No run keeps its changes to files, so one more does no harm.
+    pub restores_files: bool,
     /// How many runs have their changes to files undone before one keeps them.
     pub runs_to_undo: Cell<u32>,
 }

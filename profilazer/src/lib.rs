@@ -117,6 +117,7 @@ fn profile(program: &mut Program, options: &Options, flags: &Flags) -> Result<()
             .clone()
             .unwrap_or_else(|| Path::new(".").join(first.path()).with_extension("")),
         any_status: options.any_status,
+        restores_files: options.restore_files,
         runs_to_undo: if options.restore_files { u32::MAX } else { earlier_runs }.into(),
     };
     if options.link.is_empty() && !flags.has("-l") && options.run.build.is_none() && !defines_main(program) {

@@ -1,4 +1,4 @@
-//! Counts and times for every loop, from one run.
+//! Counts and times for every loop, from one run, or from a few of a short one.
 //!
 //! The counts are exact. For the times, the program only stores which loop it is in, and we look at
 //! that from outside about a thousand times a second. A probe never reads a clock, so a loop that
@@ -18,6 +18,11 @@ use std::time::{Duration, Instant};
 
 /// Short runs are sampled more densely, so that they get enough samples too.
 const INTERVALS: [Duration; 2] = [Duration::from_micros(100), Duration::from_millis(1)];
+/// With fewer samples inside loops than this, a hot one may have been missed.
+const LEAST_SAMPLES: u32 = 20;
+/// On a busy machine, a run this short can end before we have had a core to look from.
+const SHORT_RUN: Duration = Duration::from_millis(100);
+const MOST_RUNS: u32 = 8;
 
 /// Builds what [`profile`] would run.
 pub fn prepare(program: &Program, setup: &Setup) -> Result<()> {
@@ -29,9 +34,19 @@ pub fn prepare(program: &Program, setup: &Setup) -> Result<()> {
 pub fn profile(program: &mut Program, setup: &Setup) -> Result<Duration> {
     let outline = Outline::new(program);
     let executable = setup.build(&instrumented(program, &outline), Layout::Counts(outline.loops.len()))?;
-    let (Observed { shared, elapsed }, times) =
-        executable.run_watched(|shared, ended| sample(&outline, shared, ended))?;
+    let mut times = Times::new(outline.loops.len());
+    let shared = loop {
+        let (Observed { shared, elapsed }, ()) =
+            executable.run_watched(|shared, ended| sample(&outline, shared, ended, &mut times))?;
+        times.runs += 1;
+        times.elapsed += elapsed;
+        if !setup.restores_files || times.are_enough() {
+            break shared;
+        }
+    };
 
+    let Times { runs, .. } = times;
+    let elapsed = times.elapsed / runs;
     let counts: Vec<[u64; 2]> = shared.rows().collect();
     program.for_each_loop_mut(|looped| {
         looped.profile = outline.slot(looped.id).map(|slot| {
@@ -44,12 +59,12 @@ pub fn profile(program: &mut Program, setup: &Setup) -> Result<Duration> {
             let exclusive = (times.exclusive[slot] + child.map_or(Duration::ZERO, hidden)).min(inclusive);
             let callers = times.callers[slot]
                 .iter()
-                .map(|(caller, time)| (outline.loops[*caller].id, time.as_nanos() as u64));
+                .map(|(caller, time)| (outline.loops[*caller].id, (*time / runs).as_nanos() as u64));
             LoopProfile {
                 entries,
                 trips,
                 callers: callers.collect(),
-                ..crate::timed(inclusive, exclusive, elapsed)
+                ..crate::timed(inclusive / runs, exclusive / runs, elapsed)
             }
         });
     });
@@ -120,21 +135,39 @@ impl Observer for Marks<'_> {
     }
 }
 
+/// Summed over the runs.
 struct Times {
+    runs: u32,
+    elapsed: Duration,
+    samples_in_loops: u32,
     inclusive: Vec<Duration>,
     exclusive: Vec<Duration>,
     /// For the outermost loop of a function, by the nearest loop of its callers.
     callers: Vec<BTreeMap<Slot, Duration>>,
 }
 
+impl Times {
+    fn new(loops: usize) -> Times {
+        Times {
+            runs: 0,
+            elapsed: Duration::ZERO,
+            samples_in_loops: 0,
+            inclusive: vec![Duration::ZERO; loops],
+            exclusive: vec![Duration::ZERO; loops],
+            callers: vec![BTreeMap::new(); loops],
+        }
+    }
+
+    fn are_enough(&self) -> bool {
+        self.samples_in_loops >= LEAST_SAMPLES
+            || self.runs == MOST_RUNS
+            || self.elapsed > SHORT_RUN * self.runs
+    }
+}
+
 /// Each sample stands for the time since the one before, so a late sample loses nothing.
-fn sample(outline: &Outline, shared: &Shared, ended: &AtomicBool) -> Times {
+fn sample(outline: &Outline, shared: &Shared, ended: &AtomicBool, times: &mut Times) {
     let loops = outline.loops.len();
-    let mut times = Times {
-        inclusive: vec![Duration::ZERO; loops],
-        exclusive: vec![Duration::ZERO; loops],
-        callers: vec![BTreeMap::new(); loops],
-    };
     // A loop that recursion has entered several times counts once in a sample.
     let mut counted_in = vec![0u64; loops];
     let started = Instant::now();
@@ -149,6 +182,7 @@ fn sample(outline: &Outline, shared: &Shared, ended: &AtomicBool) -> Times {
         before += weight;
         if let Some(&innermost) = running.last() {
             times.exclusive[innermost] += weight;
+            times.samples_in_loops = times.samples_in_loops.saturating_add(1);
         }
         for (level, &innermost) in running.iter().enumerate() {
             for slot in outline.nest(Some(innermost)) {
@@ -162,7 +196,6 @@ fn sample(outline: &Outline, shared: &Shared, ended: &AtomicBool) -> Times {
             }
         }
     }
-    times
 }
 
 /// Outermost first. The program could have overwritten anything, so marks are checked.
@@ -171,4 +204,19 @@ fn running_loops(shared: &Shared, loops: usize) -> Vec<Slot> {
     let leaf = shared.word(LEAF);
     let marks = (0..depth).map(|level| shared.word(STACK + level)).chain([leaf]);
     marks.filter(|mark| (1..=loops as u64).contains(mark)).map(|mark| mark as usize - 1).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_short_run_with_few_samples_is_repeated() {
+        let are_enough = |runs, milliseconds, samples_in_loops| {
+            let elapsed = Duration::from_millis(milliseconds);
+            Times { runs, elapsed, samples_in_loops, ..Times::new(0) }.are_enough()
+        };
+        assert!(!are_enough(1, 7, 0) && !are_enough(7, 350, 19));
+        assert!(are_enough(1, 7, 20) && are_enough(1, 500, 0) && are_enough(8, 56, 0));
+    }
 }
