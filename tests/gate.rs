@@ -170,6 +170,18 @@ mod quick {
             assert_eq!(uses_threads(&sandbox, &format!("./new {arguments}")), is_parallel, "{arguments}");
         }
     }
+
+    #[test]
+    fn a_nest_that_gains_only_by_threads_needs_tiles_to_share() {
+        let sandbox = Sandbox::with(&["tests/gate/springs.c"]);
+        sandbox.succeeds("xmlcetus springs.c | looper | tiler --variant tiles | sirius > new.c");
+        sandbox.succeeds("gcc -O1 springs.c -o old && gcc -O1 -fopenmp new.c -o new");
+        for (cells, is_parallel) in [(10, false), (767, false), (768, true)] {
+            let run = |program| format!("./{program} {cells} 9000");
+            assert_eq!(sandbox.succeeds(&run("new")), sandbox.succeeds(&run("old")));
+            assert_eq!(uses_threads(&sandbox, &run("new")), is_parallel, "{cells}");
+        }
+    }
 }
 
 #[test]

@@ -50,7 +50,7 @@ pub fn write(mut around: Surroundings, schedule: &Schedule) -> Option<Vec<(&'sta
         panels.push(writer.wide(&bytes));
     }
     if around.least_work > 0 {
-        assumptions.extend(shape::conditions(nest, schedule, around.least_work.into())?);
+        assumptions.extend(shape::conditions(around.dependences, schedule, around.least_work.into())?);
     }
     let kernels = loops::Kernels { products: &schedule.products, pool: &pool };
     let mut new = Vec::new();

@@ -1,6 +1,7 @@
 //! The sizes at which a schedule pays. Much work in all is not enough: threads must have enough between two
-//! barriers, and the loops that the new code vectorizes or packs must not be short.
+//! barriers and tiles to share, and the loops that the new code vectorizes or packs must not be short.
 
+use crate::dependences::Dependences;
 use crate::indices::Poly;
 use crate::nest::Nest;
 use crate::tree::{Row, Run, Step};
@@ -16,7 +17,10 @@ const LEAST_INNERMOST: i128 = 8;
 const LEAST_SKEWED: i128 = 48;
 
 /// Polynomials in the sizes that must not be negative. `least_work` is in statement instances.
-pub fn conditions(nest: &Nest, schedule: &Schedule, least_work: i128) -> Option<Vec<Poly>> {
+pub fn conditions(dependences: &Dependences, schedule: &Schedule, least_work: i128) -> Option<Vec<Poly>> {
+    let nest = dependences.nest;
+    // Without a better order, the new loops may be the slower ones on one thread.
+    let needs_threads = !schedule.has_better_order(dependences);
     let work = instances(nest)?;
     let mut conditions = vec![&work - least_work];
     for product in &schedule.products {
@@ -45,6 +49,9 @@ pub fn conditions(nest: &Nest, schedule: &Schedule, least_work: i128) -> Option<
                 scaled_least = scaled_least * &trips;
             }
             conditions.extend((shared > 0).then(|| scaled_work - &scaled_least));
+            if needs_threads && statement.loops.len() == depth {
+                conditions.extend(has_tiles_to_share(nest, loops[shared].0, number));
+            }
         }
         let innermost = loops.iter().rfind(|(_, run)| !matches!(run, Run::Jammed(_)));
         if let Some((row, Run::InOrder | Run::Vector)) = innermost
@@ -60,6 +67,13 @@ pub fn conditions(nest: &Nest, schedule: &Schedule, least_work: i128) -> Option<
         }
     }
     Some(conditions)
+}
+
+/// Not negative if the loop has a tile and a half, and so work for a second thread. `None` if it is not over tiles.
+fn has_tiles_to_share(nest: &Nest, row: &Row, statement: usize) -> Option<Poly> {
+    let (trips, scale) = scaled_trips(nest, row, statement).filter(|(_, scale)| *scale > 1)?;
+    let length = trips - (scale - 1);
+    Some(length - 3 * scale / 2)
 }
 
 /// At most how often the deepest statement runs.

@@ -45,6 +45,13 @@ pub struct Schedule {
     pub products: Vec<Product>,
 }
 
+impl Schedule {
+    /// Whether the model trusts it to gain on one thread too.
+    pub fn has_better_order(&self, all: &Dependences) -> bool {
+        cost(&self.tree, all).0 + CLEAR_GAIN <= cost(&all.nest.original, all).0
+    }
+}
+
 /// An innermost loop has to get this much cheaper for the model to trust a new order.
 const CLEAR_GAIN: u64 = 4;
 /// The iterations of a loop that move inwards together.
@@ -173,12 +180,13 @@ impl<'a> Proposer<'a> {
                 .filter(|it| has_threads(&it.tree))
                 .map(|it| (Variant::Undistributed, it));
         }
-        let pays = |Schedule { tree, .. }: &Schedule| {
+        let pays = |schedule: &Schedule| {
+            let tree = &schedule.tree;
             if tree.any_loop(&|row, _| row.is_wavefront()) {
                 return self.split.height() > 2;
             }
-            let is_reordered = cost(tree, all).0 + CLEAR_GAIN <= cost(&all.nest.original, all).0;
-            has_threads(tree) && (is_reordered || split.is_some() && all.nest.expansions.is_empty())
+            has_threads(tree)
+                && (schedule.has_better_order(all) || split.is_some() && all.nest.expansions.is_empty())
         };
         self.propose(Variant::Tiles).filter(pays).map(|it| (Variant::Tiles, it))
     }
