@@ -204,7 +204,10 @@ impl<'a, 'p> ModRef<'a, 'p> {
             known.allocates_into.is_some() || known.effect == Some(Effect::Threads);
         self.writes.insert(Region::of(ObjectId::ERRNO));
         // A stream or a generator may write to memory, or call a function, that it was given earlier.
-        if known.unknown_memory || known.effect.is_some_and(|effect| effect != Effect::Exit) {
+        if known.unknown_memory
+            || known.resumes_from.is_some()
+            || known.effect.is_some_and(|effect| effect != Effect::Exit)
+        {
             self.call_unknown();
         }
         if let Some(callback) = known.calls.and_then(|it| arguments.get(it.index())) {

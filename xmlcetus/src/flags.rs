@@ -165,6 +165,8 @@ pub fn for_libclang(flags: &[String]) -> Vec<String> {
     let fixed = ["-xc", "-Wno-everything", "-fbracket-depth=2000", "-fno-spell-checking"];
     let own = fixed.into_iter().chain(has_openmp.then_some("-D_OPENMP=201511")).map(str::to_owned);
     let mut arguments = Vec::from_iter(own);
+    // Under `_FORTIFY_SOURCE`, glibc then keeps `printf` and its like as functions, as it does for gcc.
+    arguments.push("-D__va_arg_pack()=0".to_owned());
     if flags.iter().any(|flag| flag.eq_ignore_ascii_case("-xHost")) {
         arguments.push("-march=native".to_owned());
     }

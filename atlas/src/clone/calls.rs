@@ -23,7 +23,7 @@ thread_local! {
 
 fn is_harmless(name: &str, known: &Behaviour) -> bool {
     STANDARD.with(|library| library.get(name).is_some())
-        && !matches!(name, "unreachable" | "assume" | "strcoll")
+        && !matches!(name, "unreachable" | "assume" | "strcoll" | "gmtime_r")
         && known.effect.is_none()
         && known.calls.is_none()
         && known.format.is_none()

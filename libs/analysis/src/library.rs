@@ -49,6 +49,8 @@ pub struct Behaviour {
     pub copies: Option<Transfer>,
     pub stores: Option<Transfer>,
     pub allocates_into: Option<Argument>,
+    pub resumes_from: Option<Argument>,
+    pub arguments_list: Option<Argument>,
     pub fills_with_pointers: bool,
     pub publishes_pointers: bool,
     pub format: Option<Argument>,
@@ -66,11 +68,14 @@ pub struct Section {
     pub onwards: bool,
     #[serde(default)]
     pub one: bool,
+    pub count: Option<u32>,
     pub bytes: Option<Argument>,
     pub elements: Option<Argument>,
     pub times: Option<Argument>,
     #[serde(default)]
     pub always: bool,
+    #[serde(default)]
+    pub string: bool,
 }
 
 impl Section {

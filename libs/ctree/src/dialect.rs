@@ -1,8 +1,37 @@
 //! The dialect of C that a unit's flags and attributes ask for.
 
+use crate::syntax::any_stmt;
+use crate::{ClaimKind, Directive, Node, Stmt, StmtKind};
 use crate::{Unit, lex};
 
 impl Unit {
+    pub fn has_openmp(&self) -> bool {
+        self.flags.iter().any(|flag| flag == "-fopenmp" || flag.starts_with("-fopenmp="))
+    }
+
+    /// Whether a pragma of the user's is an OpenMP directive that this build carries out.
+    pub fn obeys_directive(&self, text: &str) -> bool {
+        if !text.starts_with("omp") || self.has_openmp() {
+            return text.starts_with("omp");
+        }
+        let words = Directive::parse(text);
+        let is_vector = ["simd", "declare", "scan", "loop"].iter().any(|word| words.has(word));
+        is_vector && self.has_flag("-fopenmp-simd") || words.has("speculative") || words.has("threadprivate")
+    }
+
+    /// The same for a statement. What an earlier rewriting has claimed is always built with OpenMP.
+    pub fn runs_openmp(&self, stmt: &Stmt) -> bool {
+        let is_directive =
+            |it: &Stmt| matches!(&it.kind, StmtKind::Pragma { text, .. } if text.starts_with("omp"));
+        match &stmt.kind {
+            StmtKind::Pragma { text, .. } => self.obeys_directive(text),
+            StmtKind::Claim(claim) => {
+                claim.kind != ClaimKind::Skip && any_stmt(Node::Stmt(&claim.body), is_directive)
+            }
+            _ => false,
+        }
+    }
+
     pub fn wraps_signed_arithmetic(&self) -> bool {
         self.has_flag("-fwrapv") || self.has_flag("-fno-strict-overflow")
     }

@@ -125,7 +125,7 @@ fn may_share_an_object(cx: &Context, write: &Access, other: &Access) -> bool {
             cx.type_of_variable(object).is_some_and(|(types, ty)| types.qualifiers(ty).constant);
         let is_read_only =
             is_constant || object == ObjectId::LITERALS || cx.whole.objects[object].is_function();
-        !(is_read_only || is_wild && cx.lives_in_one_iteration(object))
+        !(is_read_only || is_wild && (cx.lives_in_one_iteration(object) || cx.is_own_allocation(object)))
     })
 }
 
@@ -154,7 +154,7 @@ struct Slot {
 fn slot_of(cx: &Context, pointer: AtomId) -> Option<Slot> {
     let Atom::Load { address, .. } = &cx.terms[pointer].atom else { return None };
     let table = cx.terms.base(address)?;
-    let field = cx.loads_of(pointer).first().map_or(Field::Any, |load| cx.access(*load).region.field);
+    let field = cx.terms.field_of(pointer);
     if !cx.whole.pointers.holds_distinct_allocations(cx.terms[table].targets.as_ref()?, field) {
         return None;
     }

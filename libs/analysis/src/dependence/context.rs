@@ -5,7 +5,8 @@ use crate::prove::{Meeting, Order, Prover};
 use crate::symbolic::{Access, Atom, AtomId, CondId, Locals, Machine, PathId, Poly, Terms, Trace};
 use crate::whole::{ObjectId, Whole};
 use ctree::{ExprKind, LoopSite, TypeId, Types};
-use std::collections::{BTreeSet, HashMap};
+use std::cell::{OnceCell, RefCell};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 /// No phase keeps a result here. A phase borrows it mutably only to intern new terms.
 pub struct Context<'a, 'p> {
@@ -19,6 +20,8 @@ pub struct Context<'a, 'p> {
     pub given: &'a [CondId],
     locals: &'a Locals,
     loads: HashMap<AtomId, Vec<usize>>,
+    older_allocations: OnceCell<BTreeSet<ObjectId>>,
+    tried: RefCell<BTreeMap<Meeting, bool>>,
 }
 
 impl<'a, 'p> Context<'a, 'p> {
@@ -35,7 +38,19 @@ impl<'a, 'p> Context<'a, 'p> {
             }
         }
         let Machine { terms, given, locals, .. } = machine;
-        Context { whole: scope.whole, site: scope.site, scope, prover, trace, terms, given, locals, loads }
+        Context {
+            whole: scope.whole,
+            site: scope.site,
+            scope,
+            prover,
+            trace,
+            terms,
+            given,
+            locals,
+            loads,
+            older_allocations: OnceCell::new(),
+            tried: RefCell::default(),
+        }
     }
 
     pub fn access(&self, at: usize) -> &'a Access<'p> {
@@ -54,6 +69,15 @@ impl<'a, 'p> Context<'a, 'p> {
 
     pub fn may_meet(&self, meeting: &Meeting, order: Order) -> bool {
         self.prover.may_meet(self.terms, self.trace, meeting, order)
+    }
+
+    /// On all the sizes that were tried.
+    pub fn always_meet(&self, meeting: &Meeting) -> bool {
+        *self
+            .tried
+            .borrow_mut()
+            .entry(meeting.clone())
+            .or_insert_with(|| super::trials::always_meet(self, meeting, None))
     }
 
     /// The last value of the loop's counter, which starts at zero.
@@ -95,6 +119,26 @@ impl<'a, 'p> Context<'a, 'p> {
         self.is_local(object)
             && !self.whole.summaries.starts_threads
             && self.whole.objects[object].frame.is_some_and(|frame| !self.scope.callers().contains(&frame))
+    }
+
+    /// Whether all that an iteration can reach of an allocation site is what it has allocated there itself.
+    pub fn is_own_allocation(&self, object: ObjectId) -> bool {
+        self.whole.objects[object].is_heap
+            && !self.whole.pointers.is_escaped(object)
+            && !self.older_allocations.get_or_init(|| super::allocations::older(self)).contains(&object)
+    }
+
+    /// Whether a pointer is to the start of its object.
+    pub fn is_start(&self, pointer: AtomId) -> bool {
+        match &self.terms[pointer].atom {
+            Atom::Address(_) => true,
+            Atom::Load { address, .. } => {
+                let holders = self.terms.base(address).and_then(|base| self.terms[base].targets.as_ref());
+                holders
+                    .is_some_and(|it| self.whole.pointers.holds_only_starts(it, self.terms.field_of(pointer)))
+            }
+            _ => false,
+        }
     }
 
     /// The type of a variable, with the types of the unit that defines it.

@@ -9,6 +9,7 @@ use super::context::Context;
 use super::express::Expresser;
 use super::references::ReferenceGroups;
 use super::testing::{Dependence, order_for};
+use super::{layouts, trials};
 use crate::prove::{Meeting, Order, Span};
 use crate::symbolic::{Access, Atom, AtomId, CondId, End, LevelId, Part, PathId, Poly, Scope, Step, Terms};
 use crate::whole::Field;
@@ -186,8 +187,17 @@ impl Guard {
             return None;
         }
         let can_test = |value: &Poly| value.atoms().all(|atom| testable.contains(&atom));
-        let cond = cx.prover.parting_condition(cx.terms, cx.trace, meeting, can_test)?;
-        self.require(cx, cond)?;
+        let exact = cx.prover.parting_condition(cx.terms, cx.trace, meeting, can_test);
+        // With products and quotients, isl's condition may leave out the very sizes that programs have.
+        let is_rough = cx
+            .terms
+            .closure(meeting.first.offset.atoms().chain(meeting.second.offset.atoms()))
+            .iter()
+            .any(|it| matches!(cx.terms[*it].atom, Atom::Apply { .. } | Atom::Rem(..)));
+        let by_layout =
+            if is_rough || exact.is_none() { layouts::parting_condition(cx, meeting) } else { None };
+        let exact = exact.filter(|it| !is_rough || trials::can_hold(cx, meeting, *it));
+        let cond = by_layout.into_iter().chain(exact).find(|it| self.require(cx, *it).is_some())?;
         Some(print::expr(cx.site.unit, &Expresser::on_entry(cx).express_cond(cond)?))
     }
 
@@ -199,9 +209,14 @@ impl Guard {
         let mut negated_starts = Vec::new();
         let mut ends = Vec::new();
         for span in spans {
-            let start = terms.bound(&span.offset, End::Low, keep, Some(&mut assumed))?;
-            let end =
-                terms.bound(&(&span.offset + span.size.as_ref()?), End::High, keep, Some(&mut assumed))?;
+            let start = terms.bound_on_path(&span.offset, span.path, End::Low, keep, &mut assumed)?;
+            let end = terms.bound_on_path(
+                &(&span.offset + span.size.as_ref()?),
+                span.path,
+                End::High,
+                keep,
+                &mut assumed,
+            )?;
             let is_huge = start.terms().chain(end.terms()).any(|(_, it)| it.abs() > LARGEST_GUESSED_EXTENT);
             if is_huge && !span.offset.atoms().all(|it| matches!(terms[it].atom, Atom::Counter(_))) {
                 return None;

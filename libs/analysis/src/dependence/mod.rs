@@ -5,6 +5,7 @@
 //! lists the steps. This file chooses the traces that they run on.
 
 mod alias;
+mod allocations;
 mod context;
 mod effects;
 mod express;
@@ -14,6 +15,7 @@ mod generalise;
 mod guard;
 mod header;
 mod inspector;
+mod layouts;
 mod live_out;
 mod mode;
 mod obstacles;
@@ -26,6 +28,7 @@ mod roles;
 mod rows;
 mod scope;
 mod testing;
+mod trials;
 mod variables;
 mod verdict;
 mod wavefront;

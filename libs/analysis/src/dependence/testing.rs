@@ -154,6 +154,7 @@ impl Dependence {
         is_known_on_entry(cx, in_slots)
             && self.ends(cx).into_iter().all(|access| is_regular(cx, access))
             && !cx.prover.ran_out()
+            && (is_exact(cx, meeting) || cx.always_meet(meeting))
     }
 
     /// The least distance, if the dependence is certain and that is short.
@@ -179,8 +180,33 @@ impl Dependence {
         let is_indirect = |access: &Access| {
             cx.terms.closure(access.offset.atoms().chain(access.base)).into_iter().any(is_data)
         };
-        !self.is_certain(cx) && self.ends(cx).into_iter().any(is_indirect)
+        !self.is_certain(cx) && self.ends(cx).into_iter().any(is_indirect) && !self.defies_inspection(cx)
     }
+
+    /// Whether the accesses meet even if no two entries of any index array are equal, as `a[k[i]]` and `a[k[i + 1]]` do.
+    fn defies_inspection(&self, cx: &Context) -> bool {
+        let [first, second] = self.ends(cx);
+        let has_fixed_course = |access: &Access| {
+            let conds = cx.terms.conditions(access.path);
+            is_known_on_entry(cx, conds.into_iter().flat_map(|it| cx.terms.atoms_of(it)))
+        };
+        let Some(bases) = first.base.zip(second.base) else { return false };
+        let meeting = Meeting { first: first.span(), second: second.span(), slots: Vec::new() };
+        has_fixed_course(first)
+            && has_fixed_course(second)
+            && super::trials::always_meet(cx, &meeting, Some(bases.into()))
+    }
+}
+
+/// Whether the prover has the very subscripts and bounds, with nothing that stands in for a product or a quotient.
+fn is_exact(cx: &Context, meeting: &Meeting) -> bool {
+    let spans = [&meeting.first, &meeting.second];
+    let slots = meeting.slots.iter().flat_map(|(a, b)| [a, b]);
+    let mut values = spans.iter().map(|it| &it.offset).chain(slots);
+    let stays = |value: &Poly| cx.terms.scope(value).is_none();
+    let is_plain = |atom: AtomId| !matches!(cx.terms[atom].atom, Atom::Apply { .. } | Atom::Rem(..));
+    spans.iter().all(|it| stays(&it.offset)) && spans[0].offset == spans[1].offset
+        || values.all(|it| it.is_affine() && cx.terms.closure(it.atoms()).into_iter().all(is_plain))
 }
 
 /// Whether the atom is a loop's counter, or arithmetic that the prover models exactly.

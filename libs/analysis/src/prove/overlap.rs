@@ -9,6 +9,7 @@ use super::linear::{Formula, against};
 use super::system::{Side, System, Variable};
 use crate::symbolic::{AtomId, CondId, LevelId, PathId, Poly, Terms, Trace};
 use isl::Relation::{AtLeast, Equal, Greater, Less};
+use std::collections::BTreeSet;
 
 const MOST_CASES_IN_A_GUARD: usize = 6;
 const MOST_TESTS_IN_A_CASE: usize = 4;
@@ -23,7 +24,7 @@ pub struct Span {
 
 /// Two spans from the same base. If the bases were loaded from tables of distinct allocations,
 /// they are the same only where the offsets in each pair of `slots` are equal.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Meeting {
     pub first: Span,
     pub second: Span,
@@ -75,6 +76,30 @@ fn difference(system: &mut System, earlier: &Poly, later: &Poly) -> Poly {
     system.linear(&Side::apart(1), &difference)
 }
 
+/// That each dividend of both accesses moves as its quotient and its remainder do together.
+fn divisions(system: &mut System, terms: &Terms, meeting: &Meeting) -> Vec<Formula> {
+    let quotients = |side: usize, span: &Span| {
+        let values = meeting.slots.iter().map(|(a, b)| [a, b][side]).chain([&span.offset]);
+        let atoms = system.visible(values.flat_map(Poly::atoms));
+        BTreeSet::from_iter(atoms.iter().filter_map(|it| terms.divisions.get(it)).map(|it| it.quotient))
+    };
+    let mut pending = Vec::from_iter(&quotients(0, &meeting.first) & &quotients(1, &meeting.second));
+    let mut seen = BTreeSet::new();
+    let mut parts = Vec::new();
+    while let Some(quotient) = pending.pop() {
+        let division = &terms.divisions[&quotient];
+        if seen.insert(quotient) && terms.scope(&division.divisor).is_none() {
+            let rest =
+                &division.dividend - &(&division.divisor * &quotient.into()) - &division.remainder.into();
+            parts.push(against(&difference(system, &rest, &rest), Equal, 0));
+            pending.extend(
+                division.dividend.atoms().filter_map(|it| terms.divisions.get(&it)).map(|it| it.quotient),
+            );
+        }
+    }
+    parts
+}
+
 /// That the two spans have a byte in common. It says nothing unless both sizes are known.
 fn bytes_overlap(system: &mut System, first: &Span, second: &Span) -> Vec<Formula> {
     let (Some(first_size), Some(second_size)) = (&first.size, &second.size) else { return Vec::new() };
@@ -112,6 +137,7 @@ impl<'t> Question<'t> {
         }
         let counter = Poly::from(level.counter);
         let distance = difference(&mut system, &counter, &counter);
+        both_run.extend(divisions(&mut system, terms, meeting));
         let mut meet = Vec::new();
         for (first, second) in &meeting.slots {
             meet.push(against(&difference(&mut system, first, second), Equal, 0));

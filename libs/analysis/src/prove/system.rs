@@ -321,7 +321,7 @@ impl<'t> System<'t> {
     }
 
     /// The atoms that isl is told something about when it is told of these.
-    fn visible(&self, atoms: impl IntoIterator<Item = AtomId>) -> BTreeSet<AtomId> {
+    pub fn visible(&self, atoms: impl IntoIterator<Item = AtomId>) -> BTreeSet<AtomId> {
         let mut all = BTreeSet::new();
         let mut pending: Vec<_> = atoms.into_iter().collect();
         while let Some(atom) = pending.pop() {

@@ -2,7 +2,7 @@
 //! everything else that can wrap does.
 
 use super::Poly;
-use super::terms::{Atom, AtomId, Cond, CondId, Operation, Range, Scalar, Terms};
+use super::terms::{Atom, AtomId, Cond, CondId, Division, Operation, Range, Scalar, Terms};
 use crate::whole::Targets;
 use ctree::BinaryOp;
 
@@ -247,6 +247,7 @@ impl Terms {
             Some(result) if wraps && signed && bits == 64 => {
                 Some(self.exact(&result, Scalar::Int { bits, signed: false }))
             }
+            Some(result) if self.as_remainder(&result).is_some() => self.as_remainder(&result),
             Some(result) if wraps || result.as_constant().is_some() => Some(self.wrap(&result, ty)),
             Some(result) => Some(result),
             None => self.beyond_the_ring(op, left, right, ty, shift),
@@ -290,12 +291,40 @@ impl Terms {
             (BinaryOp::Div | BinaryOp::Rem, _, Some(divisor)) if divisor > 0 && is_number => {
                 Some(self.truncating_division(op, left, divisor))
             }
+            (BinaryOp::Div | BinaryOp::Rem, _, None) if is_number && self.scope(left).is_some() => {
+                let [quotient, remainder] = self.division(left, right, ty);
+                Some(if op == BinaryOp::Div { quotient } else { remainder })
+            }
             (BinaryOp::Rem, _, None) if !ty.is_unsigned_wide() || range.high < 1 << 68 => {
                 let result = self.range_of_result(op, left, right, ty);
                 Some(self.derived(Atom::Rem(left.clone(), right.clone(), ty), result, None))
             }
             _ => None,
         }
+    }
+
+    /// The quotient and the remainder, which together tell the dividend.
+    fn division(&mut self, dividend: &Poly, divisor: &Poly, ty: Scalar) -> [Poly; 2] {
+        let quotient = self.quotient(dividend, divisor, ty);
+        let range = self.range_of_result(BinaryOp::Rem, dividend, divisor, ty);
+        let remainder = self.derived(Atom::Rem(dividend.clone(), divisor.clone(), ty), range, None);
+        if let Some((quotient, remainder)) = quotient.as_atom().zip(remainder.as_atom()) {
+            let division =
+                Division { dividend: dividend.clone(), divisor: divisor.clone(), quotient, remainder };
+            self.divisions.extend([(quotient, division.clone()), (remainder, division)]);
+        }
+        [quotient, remainder]
+    }
+
+    pub(super) fn quotient(&mut self, dividend: &Poly, divisor: &Poly, ty: Scalar) -> Poly {
+        let range = self.range_of_result(BinaryOp::Div, dividend, divisor, ty);
+        self.apply_within(Operation::Binary(BinaryOp::Div), &[(dividend, ty), (divisor, ty)], ty, range)
+    }
+
+    /// The remainder, if the value is `t - t / n * n`.
+    fn as_remainder(&self, value: &Poly) -> Option<Poly> {
+        let is_it = |it: &&Division| *value == &it.dividend - &(&it.divisor * &it.quotient.into());
+        value.atoms().filter_map(|atom| self.divisions.get(&atom)).find(is_it).map(|it| it.remainder.into())
     }
 
     /// C's `/` or `%` by a positive constant, which round towards zero.
@@ -333,6 +362,7 @@ impl Terms {
             BinaryOp::Rem if b_small && (a_small || is_unsigned) => (b.high - 1).max(0),
             BinaryOp::BitAnd | BinaryOp::Shr | BinaryOp::Rem if a_small => a.high,
             BinaryOp::Div if a_small && b_small => a.high,
+            BinaryOp::Rem if a.low >= 0 && !is_unsigned => full.high,
             BinaryOp::Shr if ty.is_unsigned_wide() && shift.is_some() => {
                 i128::from(u64::MAX) >> shift.unwrap_or(1)
             }

@@ -5,7 +5,7 @@
 //! are running, so it says nothing of a loop with no iteration.
 
 use super::Poly;
-use super::terms::{Atom, AtomId, CondId, Range, Scope, Terms};
+use super::terms::{Atom, AtomId, CondId, Division, Range, Scalar, Scope, Terms};
 
 const MOST_SUBSTITUTIONS: usize = 24;
 /// The bound of a choice takes two, and more for its range, so choices inside choices cost exponential time.
@@ -91,7 +91,12 @@ impl Terms {
     }
 
     /// Whether a slope is never positive. `false` says that it is never negative.
-    fn falls(&mut self, slope: &Poly, keep: Scope, assumed: Option<&mut Vec<CondId>>) -> Option<bool> {
+    pub(super) fn falls(
+        &mut self,
+        slope: &Poly,
+        keep: Scope,
+        assumed: Option<&mut Vec<CondId>>,
+    ) -> Option<bool> {
         let range = self.range(slope);
         if range.low >= 0 || range.high <= 0 {
             return Some(range.low < 0);
@@ -130,11 +135,31 @@ impl Terms {
                 assumed?.push(self.at_least_zero(&divisor + -1));
                 Some(&divisor + -1)
             }
-            (Atom::Rem(_, divisor, _), End::Low)
+            (Atom::Rem(dividend, divisor, _), End::Low)
                 if range.low < 0 && assumed.is_some() && self.scope(&divisor).is_none() =>
             {
-                assumed?.push(self.at_least_zero(&divisor + -1));
-                Some(&-&divisor + 1)
+                let assumed = assumed?;
+                assumed.push(self.at_least_zero(&divisor + -1));
+                // It has the sign of its dividend.
+                let least = self.bound(&dividend, End::Low, keep, Some(assumed));
+                let is_plain = least.map_or(CondId::FALSE, |least| self.at_least_zero(least));
+                Some(self.select(is_plain, &0.into(), &(&-&divisor + 1)))
+            }
+            (Atom::Apply { ty: Scalar::Int { bits, signed }, .. }, _)
+                if assumed.is_some()
+                    && (signed || bits < 64)
+                    && self.divisions.get(&atom).is_some_and(|it| self.scope(&it.divisor).is_none()) =>
+            {
+                let Division { dividend, divisor, .. } = self.divisions[&atom].clone();
+                let assumed = assumed?;
+                assumed.push(self.at_least_zero(&divisor + -1));
+                let extreme = self
+                    .bound(&dividend, end, keep, Some(assumed))
+                    .filter(|it| it.constant_part().abs() < 1 << 30);
+
+                extreme.map(|it| {
+                    if it == Poly::default() { it } else { self.quotient(&it, &divisor, Scalar::WIDE) }
+                })
             }
             (Atom::Select(cond, left, right), _) if self[atom].targets.is_none() => {
                 self.deep_choices +=

@@ -3,26 +3,27 @@
 
 use super::Poly;
 use super::machine::{Frame, Machine, Target, Value};
-use super::terms::{Atom, Operation, Scalar};
+use super::terms::{Operation, Scalar};
 use super::trace::{Region, Root};
-use crate::library::{Argument, Behaviour, Effect, Returns, Section, plain_name};
-use crate::whole::{Definition, Field, ObjectId, Targets};
+use crate::library::{Argument, plain_name};
+use crate::whole::{Definition, Field, ObjectId};
 use ctree::facts::EffectKind;
-use ctree::syntax::{self, may_convert};
+
 use ctree::{Expr, Node};
 
 const LARGEST_FOLLOWED_CALL: u64 = 12_000;
 const MOST_CALLEES: usize = 4;
 
 /// A call, with its arguments evaluated.
-struct Call<'p> {
-    expr: &'p Expr,
-    arguments: &'p [Expr],
-    values: Vec<Value>,
+#[derive(Clone)]
+pub struct Call<'p> {
+    pub expr: &'p Expr,
+    pub arguments: &'p [Expr],
+    pub values: Vec<Value>,
 }
 
 impl Call<'_> {
-    fn number(&self, argument: Argument) -> Option<&Poly> {
+    pub(super) fn number(&self, argument: Argument) -> Option<&Poly> {
         if let Value::Scalar(value) = self.values.get(argument.index())? { Some(value) } else { None }
     }
 }
@@ -44,7 +45,7 @@ impl<'p> Machine<'_, 'p> {
         self.call_one_of(&callees, &pointer, &call)
     }
 
-    fn callees(&self, pointer: &Poly) -> Vec<ObjectId> {
+    pub(super) fn callees(&self, pointer: &Poly) -> Vec<ObjectId> {
         let targets = self.region(self.terms.base(pointer), Field::Any, None).targets;
         let callees: Vec<_> = targets
             .iter()
@@ -117,7 +118,7 @@ impl<'p> Machine<'_, 'p> {
         }
     }
 
-    fn leak_value(&mut self, value: &Value) {
+    pub(super) fn leak_value(&mut self, value: &Value) {
         match value {
             Value::Scalar(value) => self.leak(value, None),
             Value::Fields(fields) => {
@@ -176,7 +177,7 @@ impl<'p> Machine<'_, 'p> {
         self.summarise(ObjectId::UNKNOWN, node);
     }
 
-    fn summarise(&mut self, function: ObjectId, node: Node<'p>) {
+    pub(super) fn summarise(&mut self, function: ObjectId, node: Node<'p>) {
         let summary = self.whole.summaries.of(function);
         self.trace.callees.insert(function);
         self.spend(summary.size.clamp(50, 2000) as f64);
@@ -206,185 +207,5 @@ impl<'p> Machine<'_, 'p> {
             self.trace.io_calls.extend(&summary.io_calls);
             self.trace.memory_calls.extend(&summary.memory_calls);
         }
-    }
-
-    /// Makes the accesses and side effects that the library's table lists for a function.
-    fn call_library(&mut self, known: &'p Behaviour, name: &'p str, call: &Call<'p>) -> Value {
-        let node = Node::Expr(call.expr);
-        self.spend(known.cost.unwrap_or(1).into());
-        if self.is_observed() {
-            self.trace.makes_calls |= known.cost.is_some();
-            self.trace.sets_errno |= known.sets_errno;
-            self.trace.io_calls.extend((known.effect == Some(Effect::Io)).then_some(name));
-            self.trace.memory_calls.extend(known.manages_memory.then_some(name));
-        }
-        let format = known.format.map(|it| call.arguments.get(it.index()));
-        let counts = format.is_some_and(|format| may_convert(format, 'n'));
-        if format.is_some_and(|format| may_convert(format, 'm')) {
-            self.note_effect(EffectKind::Errno, name, node);
-        }
-        if known.stores.is_some() || format.is_some_and(|format| may_convert(format, 'p')) {
-            for value in &call.values {
-                self.leak_value(value);
-            }
-        }
-        for section in &known.reads {
-            self.touch_section(section, false, call);
-        }
-        for section in &known.writes {
-            self.touch_section(section, true, call);
-        }
-        if counts {
-            for section in &known.reads {
-                self.touch_section(section, true, call);
-            }
-        }
-        if let Some(kind) = known.effect_kind() {
-            self.note_effect(kind, name, node);
-        }
-        if known.unknown_memory {
-            self.summarise(ObjectId::UNKNOWN, node);
-        }
-        if let Some(callback) = known.calls {
-            self.call_back(callback, call);
-        }
-        if known.effect == Some(Effect::Exit) {
-            self.dead_end();
-        }
-        self.library_result(known, name, call)
-    }
-
-    /// Runs a comparison function on elements of what the caller reads. Those reads are recorded already.
-    fn call_back(&mut self, callback: Argument, call: &Call<'p>) {
-        let pointer = call.number(callback).cloned().unwrap_or_default();
-        for function in self.callees(&pointer) {
-            match self.whole.known_function(function) {
-                Some(inner) if inner.writes.is_empty() && inner.effect_kind().is_none() => {}
-                _ if self.whole.objects.body(function).is_none() => {
-                    self.unmodelled("a function pointer", Node::Expr(call.expr))
-                }
-                _ => self.summarise(function, Node::Expr(call.expr)),
-            }
-        }
-    }
-
-    fn touch_section(&mut self, section: &Section, is_write: bool, call: &Call<'p>) {
-        for at in section.arguments(call.arguments.len()) {
-            let argument = &call.arguments[at];
-            if !self.unit().types.is_pointer(argument.ty) || syntax::is_zero(argument) {
-                continue;
-            }
-            let address = self.number_of(call.values[at].clone(), argument);
-            let size = self.section_size(section, argument, call);
-            let region = self.region(self.terms.base(&address), Field::Any, None);
-            if let Some(access) =
-                self.touch(&address, size.clone(), region.clone(), is_write, Node::Expr(call.expr))
-            {
-                access.is_certain &= section.always;
-            }
-            if is_write {
-                self.overwrite(&address, size.as_ref(), region, section.always);
-            } else {
-                self.read_as_bytes(&region.targets);
-            }
-        }
-    }
-
-    fn section_size(&mut self, section: &Section, pointer: &'p Expr, call: &Call<'p>) -> Option<Poly> {
-        let is_typed =
-            self.unit().types.pointee(pointer.ty).is_some_and(|ty| self.unit().types.size_of(ty).is_some());
-        let size = match (section.bytes, section.elements) {
-            (Some(bytes), _) => call.number(bytes)?.clone(),
-            (None, Some(count)) if is_typed => call.number(count)? * &self.size_of_pointee(pointer),
-            (None, None) if section.one && is_typed => self.size_of_pointee(pointer),
-            _ => return None,
-        };
-        let size = match section.times {
-            Some(times) => &size * call.number(times)?,
-            None => size,
-        };
-        // A limit such as SIZE_MAX stands here as a negative number.
-        let is_limit = !section.always
-            && self.terms.range(&size).low < 0
-            && section.times.is_none()
-            && section.elements.is_none();
-        (size.is_tame() && !is_limit).then_some(size)
-    }
-
-    fn library_result(&mut self, known: &Behaviour, name: &'p str, call: &Call<'p>) -> Value {
-        let Some(ty) = self.scalar(call.expr.ty) else { return Value::Opaque };
-        match known.returns {
-            Some(_) if ty != Scalar::Pointer && !matches!(known.returns, Some(Returns::Argument(_))) => {
-                Value::Opaque
-            }
-            Some(Returns::Allocation) => {
-                let sites = Some(self.whole.pointers.result_of(call.expr));
-                Value::Scalar(self.terms.unique(Atom::Fresh, self.scope(), ty.range(), sites).into())
-            }
-            Some(Returns::Library) => Value::Scalar(self.unknown(ty, Some(Targets::one(ObjectId::LIBRARY)))),
-            Some(Returns::Errno) => {
-                self.note_effect(EffectKind::Errno, "errno", Node::Expr(call.expr));
-                Value::Scalar(self.terms.address_of(ObjectId::ERRNO).into())
-            }
-            Some(Returns::Argument(argument)) => {
-                call.values.get(argument.index()).cloned().unwrap_or(Value::Opaque)
-            }
-            Some(Returns::Inside(argument)) => {
-                let Some(inside) = call.number(argument).and_then(|pointer| self.terms.base(pointer)) else {
-                    return Value::Opaque;
-                };
-                let found = self.unknown_condition();
-                let offset = self.unknown(Scalar::WIDE, None);
-                Value::Scalar(self.terms.select(found, &(&offset + &inside.into()), &0.into()))
-            }
-            None => self.pure_result(known, name, call, ty).map_or(Value::Opaque, Value::Scalar),
-        }
-    }
-
-    /// The result of a function that depends only on its arguments, and on memory that the loop leaves alone.
-    fn pure_result(&mut self, known: &Behaviour, name: &str, call: &Call<'p>, ty: Scalar) -> Option<Poly> {
-        if known.effect_kind().is_some()
-            || !known.writes.is_empty()
-            || known.calls.is_some()
-            || known.manages_memory
-            || ty == Scalar::Pointer
-        {
-            return None;
-        }
-        let mut operands = Vec::new();
-        for (argument, value) in call.arguments.iter().zip(&call.values) {
-            let (Value::Scalar(value), Some(ty)) = (value, self.scalar(argument.ty)) else { return None };
-            operands.push((value, ty));
-        }
-        if matches!(name, "abs" | "labs" | "llabs")
-            && let [(value, Scalar::Int { signed: true, .. })] = &operands[..]
-        {
-            return Some(self.terms.maximum(value, &-*value));
-        }
-        let mut relied_on = Vec::new();
-        for (pointer, _) in operands.iter().filter(|(_, ty)| *ty == Scalar::Pointer) {
-            // The first byte stands for all of them: they are one region.
-            let (first, is_forwarded) =
-                self.peek(pointer, Scalar::Int { bits: 8, signed: true }, Field::Any, false);
-            let byte = first?.as_atom()?;
-            if is_forwarded || !matches!(self.terms[byte].atom, Atom::Load { .. }) {
-                return None;
-            }
-            relied_on.push(byte);
-        }
-        let reads = self
-            .trace
-            .accesses
-            .iter_mut()
-            .rev()
-            .take_while(|access| access.location.expr.is_some_and(|it| std::ptr::eq(it, call.expr)));
-        for access in reads {
-            access.loaded.extend(&relied_on);
-        }
-        let bytes: Vec<Poly> = relied_on.into_iter().map(Poly::from).collect();
-        operands.extend(bytes.iter().map(|byte| (byte, Scalar::INT)));
-        let is_followed =
-            !ty.is_float() || operands.iter().all(|(operand, _)| self.terms.scope(operand).is_none());
-        is_followed.then(|| self.terms.apply(Operation::Call(name.to_owned()), &operands, ty))
     }
 }

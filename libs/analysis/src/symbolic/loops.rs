@@ -280,6 +280,9 @@ impl<'p> Machine<'_, 'p> {
         let leaves_early = early_exit(looped).is_some();
         let is_counted = self.count(level, looped, &inductions, leaves_early && !is_outermost);
         self.terms.level_mut(level).is_exact &= !leaves_early;
+        if !is_outermost {
+            self.limit_to_string(level, looped);
+        }
 
         let trips = self.terms[level]
             .last

@@ -400,6 +400,13 @@ impl<'w, 'p> Machine<'w, 'p> {
             (Value::Scalar(theirs), Value::Scalar(ours)) => {
                 Value::Scalar(self.terms.select(taken, &theirs, &ours))
             }
+            (Value::Fields(theirs), Value::Fields(mut ours)) => {
+                ours.retain_mut(|(at, ty, value)| {
+                    let other = theirs.iter().find(|it| (it.0, it.1) == (*at, *ty));
+                    other.map(|it| *value = self.terms.select(taken, &it.2, value)).is_some()
+                });
+                Value::Fields(ours)
+            }
             _ => Value::Opaque,
         }
     }

@@ -13,7 +13,8 @@ use ctree::facts::EffectKind;
 use ctree::{Length, Node, Type, TypeId};
 use std::rc::Rc;
 
-const MOST_FIELDS: usize = 16;
+/// The members of a struct that come after these are not followed when it is copied.
+const MOST_FIELDS: usize = 256;
 
 fn bytes(ty: Scalar) -> u64 {
     match ty {
@@ -88,7 +89,7 @@ impl<'p> Machine<'_, 'p> {
             || self.terms.object_at(base).is_some_and(|object| self.is_local(object))
     }
 
-    /// Collects the integers and pointers in a type, with their offsets. `None` if there are too many.
+    /// Collects the integers and pointers in a type, with their offsets. `None` once there are enough.
     fn fields(&self, ty: TypeId, at: u64, field: Field, found: &mut Vec<(u64, Scalar, Field)>) -> Option<()> {
         let types = &self.unit().types;
         match types.resolve(ty) {
@@ -105,7 +106,7 @@ impl<'p> Machine<'_, 'p> {
             }
             _ => found.extend(self.scalar(ty).filter(|ty| !ty.is_float()).map(|ty| (at, ty, field))),
         }
-        if found.len() > MOST_FIELDS {
+        if found.len() >= MOST_FIELDS {
             return None;
         }
         Some(())
@@ -113,7 +114,8 @@ impl<'p> Machine<'_, 'p> {
 
     pub(super) fn scalar_fields(&self, ty: TypeId) -> Vec<(u64, Scalar, Field)> {
         let mut found = Vec::new();
-        self.fields(ty, 0, Field::Any, &mut found).map_or(Vec::new(), |()| found)
+        self.fields(ty, 0, Field::Any, &mut found);
+        found
     }
 
     /// The value at an address, and whether it was forwarded from a store. Records nothing.
@@ -145,6 +147,7 @@ impl<'p> Machine<'_, 'p> {
         }
         if is_stable {
             let on_entry = self.terms.atom(Atom::Load { address: address.clone(), ty }, ty.range(), targets);
+            self.terms.note_field(on_entry, field);
             return (Some(on_entry.into()), false);
         }
         let value = self.unknown(ty, targets);
@@ -381,6 +384,9 @@ impl<'p> Machine<'_, 'p> {
             }
             _ => false,
         };
+        let is_byte = !is_write && size.as_ref().and_then(Poly::as_constant) == Some(1);
+        let is_covered =
+            is_covered || is_byte && base.is_some_and(|base| self.is_in_written_string(base, address));
         self.trace.accesses.push(Access {
             base,
             offset,

@@ -12,12 +12,16 @@ mod calls;
 mod constants;
 mod counting;
 mod exprs;
+mod library;
 mod loops;
 mod machine;
 mod memory;
+mod narrowing;
 mod places;
 mod rows;
+mod samples;
 mod stmts;
+mod strings;
 mod terms;
 mod trace;
 
@@ -25,6 +29,7 @@ pub use bounds::End;
 pub use constants::Varying;
 pub use loops::{GUESSED_TRIPS, plain_initial};
 pub use machine::{Locals, MOST_STEPS, Machine, Options};
+pub use samples::Sample;
 pub use terms::{Atom, AtomId, Cond, CondId, LevelId, Operation, PathId, Scalar, Scope, Step, Terms};
 pub use trace::{Access, Event, Induction, Part, Root, Trace};
 

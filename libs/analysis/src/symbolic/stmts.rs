@@ -37,6 +37,9 @@ impl<'p> Machine<'_, 'p> {
         let depth = self.frames.len();
         let cases_entered = around.cases_entered;
         let start = self.fork_point();
+        if self.unit().runs_openmp(stmt) {
+            self.note_effect(EffectKind::OpenMp, "OpenMP", Node::Stmt(stmt));
+        }
         match &stmt.kind {
             StmtKind::Empty | StmtKind::Function(_) => {}
             StmtKind::Expr(expr) => {
@@ -81,10 +84,7 @@ impl<'p> Machine<'_, 'p> {
                 let value = value.as_ref().map_or(Value::Opaque, |value| self.value(value));
                 self.jump(Target::Return(depth), value);
             }
-            StmtKind::Pragma { text, body } => {
-                if text.starts_with("omp") {
-                    self.note_effect(EffectKind::OpenMp, "OpenMP", Node::Stmt(stmt));
-                }
+            StmtKind::Pragma { body, .. } => {
                 if let Some(body) = body {
                     self.stmt(body, around);
                 }

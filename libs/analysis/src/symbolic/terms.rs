@@ -6,7 +6,7 @@
 
 use super::Poly;
 use crate::constants::NamedConstant;
-use crate::whole::{ObjectId, Targets};
+use crate::whole::{Field, ObjectId, Targets};
 use ctree::{BinaryOp, LoopId, Type, TypeId, Types, UnaryOp};
 use std::collections::{BTreeSet, HashMap};
 use std::hash::Hash;
@@ -185,6 +185,15 @@ pub struct Stepped {
     pub step: Poly,
 }
 
+/// `dividend == quotient * divisor + remainder`, for a divisor that is not a constant.
+#[derive(Clone, Debug)]
+pub struct Division {
+    pub dividend: Poly,
+    pub divisor: Poly,
+    pub quotient: AtomId,
+    pub remainder: AtomId,
+}
+
 /// Items numbered in the order in which they were first seen.
 struct Interned<T> {
     items: Vec<T>,
@@ -214,6 +223,10 @@ pub struct Terms {
     conds: Interned<Cond>,
     paths: Interned<Option<(PathId, Step)>>,
     pub levels: Vec<Level>,
+    /// The member that each load is of.
+    fields: HashMap<AtomId, Field>,
+    /// By the quotient, and by the remainder.
+    pub divisions: HashMap<AtomId, Division>,
     /// What each atom for a length such as `N + 2` is made of.
     pub(super) definitions: HashMap<AtomId, Poly>,
     /// The choices whose bounds are being worked out, and how many there have been deep inside others.
@@ -262,6 +275,8 @@ impl Terms {
             conds: Interned::starting_with([Cond::Always, Cond::Not(CondId::TRUE)]),
             paths: Interned::starting_with([None]),
             levels: Vec::new(),
+            fields: HashMap::new(),
+            divisions: HashMap::new(),
             definitions: HashMap::new(),
             open_choices: 0,
             deep_choices: 0,
@@ -281,6 +296,17 @@ impl Terms {
         self.atom_ids.insert(atom.clone(), id);
         self.atoms.push(AtomInfo { atom, scope, range, targets, size });
         id
+    }
+
+    pub(super) fn note_field(&mut self, load: AtomId, field: Field) {
+        let known = self.fields.entry(load).or_insert(field);
+        if *known != field {
+            *known = Field::Any;
+        }
+    }
+
+    pub fn field_of(&self, load: AtomId) -> Field {
+        self.fields.get(&load).copied().unwrap_or(Field::Any)
     }
 
     pub fn address_of(&mut self, object: ObjectId) -> AtomId {

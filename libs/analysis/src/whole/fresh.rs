@@ -8,7 +8,16 @@ use crate::identity::Identity;
 use crate::library::{Library, Returns};
 use ctree::syntax::{any_expr, assigned, direct_callee, is_unmodelled, is_zero, without_casts};
 use ctree::{Expr, ExprKind, Function, Node, Program, Stmt, StmtKind, SymbolId, UnaryOp};
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
+
+/// The assignments that put no allocation into a second slot.
+#[derive(Default)]
+pub struct Stores {
+    /// Each stores an allocation that no other of them stores.
+    pub fresh: HashSet<Identity>,
+    /// Both stores of a swap have one number.
+    pub swaps: HashMap<Identity, usize>,
+}
 
 pub struct Allocators<'a, 'p> {
     program: &'p Program,
@@ -89,9 +98,8 @@ impl<'a, 'p> Allocators<'a, 'p> {
         initializer.is_none_or(|value| self.is_fresh(unit, value)) && !any_expr(Node::Stmt(body), stale)
     }
 
-    /// The assignments that store an allocation that no other of them stores.
-    pub fn stores(&self) -> HashSet<Identity> {
-        let mut stores = HashSet::new();
+    pub fn stores(&self) -> Stores {
+        let mut stores = Stores::default();
         for (unit, function) in
             self.objects.ids().filter_map(|id| self.objects[id].definition).map(|it| (it.unit, it.function))
         {
@@ -100,12 +108,17 @@ impl<'a, 'p> Allocators<'a, 'p> {
                 Node::Expr(store @ Expr { kind: ExprKind::Assign { op: None, target, value }, .. })
                     if target.as_name().is_none() && self.is_fresh(unit, value) =>
                 {
-                    stores.insert(Identity::of(store));
+                    stores.fresh.insert(Identity::of(store));
                 }
                 Node::Stmt(Stmt { kind: StmtKind::Block(stmts), .. }) => {
-                    stores.extend(
+                    stores.fresh.extend(
                         self.stores_through_locals(unit, function, stmts).into_iter().map(Identity::of),
                     );
+                    let is_plain = |symbol| self.is_plain_local(unit, &function.body, symbol);
+                    for swap in super::swaps::in_block(&self.program.units[unit], stmts, is_plain) {
+                        let number = stores.swaps.len();
+                        stores.swaps.extend(swap.map(|store| (Identity::of(store), number)));
+                    }
                 }
                 _ => {}
             });

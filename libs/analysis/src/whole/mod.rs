@@ -11,6 +11,7 @@ mod points_to;
 mod query;
 mod solver;
 mod summary;
+mod swaps;
 
 pub use field::Field;
 pub use liveness::Liveness;

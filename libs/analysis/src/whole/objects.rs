@@ -21,6 +21,8 @@ impl ObjectId {
     pub const ERRNO: ObjectId = ObjectId(2);
     /// String literals, which are never written.
     pub const LITERALS: ObjectId = ObjectId(3);
+    /// No object. In a set of the solver's, it says that the pointer may not be to the start of its object.
+    pub const INTERIOR: ObjectId = ObjectId(4);
 
     pub fn index(self) -> usize {
         self.0 as usize
@@ -62,6 +64,8 @@ pub struct Object<'p> {
     pub irregular: bool,
     /// A function that is taken to have callers which are not seen.
     pub is_exposed: bool,
+    /// It stands for all that one call of an allocator returns.
+    pub is_heap: bool,
 }
 
 impl<'p> Object<'p> {
@@ -104,7 +108,7 @@ pub struct Objects<'p> {
 impl<'p> Objects<'p> {
     /// Gives each symbol its object, one for all the declarations of an external name.
     pub fn link(program: &'p Program) -> Objects<'p> {
-        let all = vec![Object::default(); ObjectId::LITERALS.index() + 1];
+        let all = vec![Object::default(); ObjectId::INTERIOR.index() + 1];
         let mut objects = Objects {
             all,
             of_symbols: Vec::new(),

@@ -80,9 +80,9 @@ impl PointsTo {
     pub fn solve<'p>(program: &'p Program, objects: &mut Objects<'p>, library: &Library) -> PointsTo {
         let (mut address_taken, used) = find_uses(program, objects);
         let is_open = is_open(program, objects, library, &used);
-        let fresh_stores = Allocators::find(program, objects, library).stores();
+        let stores = Allocators::find(program, objects, library).stores();
         let copied = allocating_functions(program, objects, library);
-        let mut constraints = Constraints::new(program, objects, library, fresh_stores, copied);
+        let mut constraints = Constraints::new(program, objects, library, stores, copied);
         let solution = constraints.solve(is_open, SOLVER_STEPS).then(|| Solution::new(constraints));
         address_taken.resize(objects.ids().count(), false);
         let mut escaped = vec![false; address_taken.len()];
@@ -100,6 +100,7 @@ impl PointsTo {
         escaped[ObjectId::UNKNOWN.index()] = true;
         let anything = objects
             .ids()
+            .filter(|id| *id != ObjectId::INTERIOR)
             .filter(|id| !escaped[id.index()] && (address_taken[id.index()] || objects[*id].named.is_none()));
         let anything = anything.chain([ObjectId::UNKNOWN]).collect();
         PointsTo { solution, escaped, address_taken, anything, is_open, loads: Mutex::default() }
@@ -135,12 +136,22 @@ impl PointsTo {
         let Some(solution) = &self.solution else { return self.anything.clone() };
         let mut loads = self.loads.lock().unwrap_or_else(PoisonError::into_inner);
         let loaded = loads.entry((holders.clone(), field)).or_insert_with(|| {
-            let holders = holders.iter().flat_map(|holder| {
-                solution.copies.get(&holder).into_iter().flatten().copied().chain([holder])
-            });
+            let holders = holders.iter().flat_map(|holder| solution.with_copies(holder));
             self.targets(solution, holders.filter_map(|holder| solution.solver.held(holder, field)).flatten())
         });
         loaded.clone()
+    }
+
+    /// Whether each pointer read from one of `holders` is to the start of its object. Two such pointers are
+    /// equal, or lead to different objects.
+    pub fn holds_only_starts(&self, holders: &Targets, field: Field) -> bool {
+        let Some(solution) = &self.solution else { return false };
+        let is_open = |held: &BTreeSet<ObjectId>| {
+            [ObjectId::INTERIOR, ObjectId::UNKNOWN, ObjectId::LIBRARY].iter().any(|it| held.contains(it))
+        };
+        let holders = holders.iter().flat_map(|holder| solution.with_copies(holder));
+        let held = Vec::from_iter(holders.filter_map(|holder| solution.solver.held(holder, field)));
+        held.iter().any(|it| !it.is_empty()) && !held.into_iter().any(is_open)
     }
 
     pub fn result_of(&self, call: &Expr) -> Targets {
@@ -155,7 +166,8 @@ impl PointsTo {
 
     /// A pointer that nothing was seen to set comes from where the analysis does not look.
     fn targets<'a>(&self, solution: &Solution, members: impl Iterator<Item = &'a ObjectId>) -> Targets {
-        let all: Targets = members.map(|member| solution.original(*member)).collect();
+        let objects = members.filter(|member| **member != ObjectId::INTERIOR);
+        let all: Targets = objects.map(|member| solution.original(*member)).collect();
         if all.is_empty() || all.contains(ObjectId::UNKNOWN) {
             return all
                 .iter()
@@ -185,16 +197,13 @@ impl PointsTo {
     /// Whether different slots of these tables, and of all others like them, hold different allocations.
     pub fn holds_distinct_allocations(&self, tables: &Targets, field: Field) -> bool {
         let Some(solution) = &self.solution else { return false };
-        let shares = |table| {
-            solution.sharing.get(&table).is_some_and(|fields| fields.iter().any(|it| it.meets(field)))
-        };
-        tables.iter().all(|table| !self.is_escaped(table) && !shares(table))
+        tables.iter().all(|table| !self.is_escaped(table) && !solution.shares(table, field))
     }
 }
 
 impl Solution {
     fn new(constraints: Constraints) -> Solution {
-        let Constraints { solver, call_results, originals, sharing_stores, .. } = constraints;
+        let Constraints { solver, call_results, originals, sharing_stores, swapped, .. } = constraints;
         let mut solution = Solution {
             solver,
             call_results,
@@ -212,17 +221,54 @@ impl Solution {
                 solution.holders.entry(original(*object)).or_default().push(original(holder));
             }
         }
-        for store in sharing_stores.iter().filter(|store| !solution.solver.members(store.value).is_empty()) {
-            let holders = match store.holder {
-                Holder::Object(object) => vec![object],
-                Holder::Pointer(pointer) => solution.solver.members(pointer).iter().copied().collect(),
-            };
-            for holder in holders {
-                let holder = solution.originals.get(&holder).copied().unwrap_or(holder);
-                solution.sharing.entry(holder).or_default().insert(store.field);
+        for store in sharing_stores {
+            if solution.solver.members(store.value).iter().any(|it| *it != ObjectId::INTERIOR) {
+                solution.share(store.holder, store.field);
             }
         }
+        solution.share_through(swapped.into_values().collect());
         solution
+    }
+
+    fn objects_of(&self, holder: Holder) -> Vec<ObjectId> {
+        match holder {
+            Holder::Object(object) => vec![self.original(object)],
+            Holder::Pointer(pointer) => {
+                let members = self.solver.members(pointer).iter().filter(|it| **it != ObjectId::INTERIOR);
+                members.map(|it| self.original(*it)).collect()
+            }
+        }
+    }
+
+    fn share(&mut self, holder: Holder, field: Field) {
+        for object in self.objects_of(holder) {
+            self.sharing.entry(object).or_default().insert(field);
+        }
+    }
+
+    /// A swap keeps allocations in one slot each, unless one of its own slots may share its allocation.
+    fn share_through(&mut self, mut swaps: Vec<Vec<(Holder, Field)>>) {
+        let escaped =
+            BTreeSet::from_iter(self.solver.members(Solver::ESCAPED).iter().map(|it| self.original(*it)));
+        loop {
+            let shares = |(holder, field): &(Holder, Field)| {
+                self.objects_of(*holder)
+                    .iter()
+                    .any(|it| *it == ObjectId::UNKNOWN || escaped.contains(it) || self.shares(*it, *field))
+            };
+            let Some(at) = swaps.iter().position(|slots| slots.iter().any(shares)) else { return };
+            for (holder, field) in swaps.swap_remove(at) {
+                self.share(holder, field);
+            }
+        }
+    }
+
+    fn shares(&self, table: ObjectId, field: Field) -> bool {
+        self.sharing.get(&table).is_some_and(|fields| fields.iter().any(|it| it.meets(field)))
+    }
+
+    fn with_copies(&self, object: ObjectId) -> impl Iterator<Item = ObjectId> {
+        self.copies.get(&object).into_iter().flatten().copied().chain([object])
     }
 
     fn original(&self, object: ObjectId) -> ObjectId {

@@ -15,6 +15,13 @@ const LARGE_SET: usize = 16;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct SetId(usize);
 
+/// An arithmetic type, without its sign.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Number {
+    pub bytes: u32,
+    pub is_float: bool,
+}
+
 #[derive(Clone, Debug)]
 pub enum Use {
     Load {
@@ -25,6 +32,13 @@ pub enum Use {
         field: Field,
         from: SetId,
     },
+    /// A load of a number, which can be part of a pointer only if the object is looked at as another type.
+    LoadNumber {
+        number: Number,
+        into: SetId,
+    },
+    /// The pointer has been cast to one to such numbers.
+    Pun(Number),
     /// The index of an indirect call, for whoever generates the constraints.
     Call(usize),
 }
@@ -57,6 +71,7 @@ pub struct Solver {
     edges: HashSet<(SetId, SetId)>,
     cells: HashMap<ObjectId, Cells>,
     member_cells: HashMap<(ObjectId, u64), SetId>,
+    number_cells: HashMap<(ObjectId, Number), SetId>,
     pending: VecDeque<SetId>,
     discoveries: Vec<Discovery>,
     pub steps: u64,
@@ -72,6 +87,7 @@ impl Solver {
             edges: HashSet::default(),
             cells: HashMap::default(),
             member_cells: HashMap::default(),
+            number_cells: HashMap::default(),
             pending: VecDeque::new(),
             discoveries: Vec::new(),
             steps: 0,
@@ -145,6 +161,20 @@ impl Solver {
         set
     }
 
+    fn number_cell(&mut self, object: ObjectId, number: Number) -> SetId {
+        if object == ObjectId::UNKNOWN {
+            return Solver::UNKNOWN;
+        }
+        if let Some(set) = self.number_cells.get(&(object, number)) {
+            return *set;
+        }
+        let set = self.new_set();
+        let cells = self.cells(object);
+        self.flow(cells.anywhere, set);
+        self.number_cells.insert((object, number), set);
+        set
+    }
+
     pub fn read_cell(&mut self, object: ObjectId, field: Field) -> SetId {
         match field {
             _ if object == ObjectId::UNKNOWN => Solver::UNKNOWN,
@@ -180,6 +210,15 @@ impl Solver {
 
     fn apply(&mut self, usage: &Use, object: ObjectId) {
         match *usage {
+            _ if object == ObjectId::INTERIOR => {}
+            Use::LoadNumber { number, into } => {
+                let cell = self.number_cell(object, number);
+                self.flow(cell, into);
+            }
+            Use::Pun(number) => {
+                let [all, cell] = [self.read_cell(object, Field::Any), self.number_cell(object, number)];
+                self.flow(all, cell);
+            }
             Use::Load { field, into } => {
                 let cell = self.read_cell(object, field);
                 self.flow(cell, into);

@@ -81,6 +81,8 @@ pub struct Summaries<'p> {
     pub reads_errno: bool,
     pub floating_environment: Option<SideEffect<'p>>,
     pub starts_threads: bool,
+    /// Whether some string literal has a `%n`, by which a `printf` writes.
+    pub counts_output: bool,
 }
 
 impl<'p> Summaries<'p> {
@@ -91,6 +93,11 @@ impl<'p> Summaries<'p> {
         pointers: &PointsTo,
     ) -> Self {
         let mut all = Summaries { reads_errno: pointers.is_open, ..Summaries::default() };
+        all.counts_output = program.units.iter().flat_map(|unit| &unit.items).any(|item| {
+            syntax::any_expr(Node::Stmt(item), |it| {
+                matches!(it.kind, ExprKind::String(_)) && may_convert(Some(it), 'n')
+            })
+        });
         let mut unknown = Direct::default();
         unknown.summary.may_read = Targets::one(ObjectId::UNKNOWN);
         unknown.summary.may_write = Targets::one(ObjectId::UNKNOWN);
@@ -424,7 +431,7 @@ impl<'p> Scan<'_, 'p> {
             StmtKind::Declaration(declaration) if declaration.declarators.iter().any(has_cleanup) => {
                 self.note_effect(EffectKind::Unknown, "a cleanup function", Node::Stmt(stmt))
             }
-            StmtKind::Pragma { text, .. } if text.starts_with("omp") => {
+            _ if self.unit.runs_openmp(stmt) => {
                 self.note_effect(EffectKind::OpenMp, "OpenMP", Node::Stmt(stmt))
             }
             _ => {}
@@ -529,7 +536,16 @@ impl<'p> Scan<'_, 'p> {
         if let Some(kind) = known.effect_kind() {
             self.note_effect(kind, name, Node::Expr(call));
         }
-        if known.unknown_memory {
+        if let Some(place) = known.resumes_from.and_then(|it| arguments.get(it.index())) {
+            self.touch(self.query().pointees(place), false, call);
+            let saved = self.pointers.load(&self.query().pointees(place), super::Field::Any);
+            self.touch(saved.clone(), false, call);
+            self.touch(saved, true, call);
+        }
+        if known.arguments_list.is_some() {
+            self.touch(Targets::one(ObjectId::UNKNOWN), false, call);
+        }
+        if known.unknown_memory || known.arguments_list.is_some() && self.all.counts_output {
             self.direct.callees.push(ObjectId::UNKNOWN);
         }
         if let Some(callback) = known.calls.and_then(|it| arguments.get(it.index())) {

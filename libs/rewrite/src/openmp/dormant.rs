@@ -7,7 +7,7 @@ use ctree::{Directive, NodeMut, Position, Program, Stmt, StmtKind, Unit, lex};
 
 pub fn keep_asleep(program: &mut Program) -> Result<()> {
     for unit in &mut program.units {
-        if unit.flags.iter().any(|flag| flag == "-fopenmp" || flag.starts_with("-fopenmp=")) {
+        if unit.has_openmp() {
             continue;
         }
         let mut items = std::mem::take(&mut unit.items);

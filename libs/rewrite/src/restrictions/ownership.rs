@@ -116,9 +116,10 @@ impl Walk<'_, '_> {
     }
 
     fn refusal_by(&self, stmt: &Stmt) -> Option<Refusal> {
+        let unit = &self.memory.program().units[self.unit_index];
         let refusal = match &stmt.kind {
             StmtKind::Claim(_) => Hindrance::Taken.because(REWRITTEN),
-            StmtKind::Pragma { text, body: Some(_) } if text.starts_with("omp") => {
+            StmtKind::Pragma { text, body: Some(_) } if unit.obeys_directive(text) => {
                 Hindrance::Taken.because("it has OpenMP already")
             }
             StmtKind::Pragma { text, body: Some(_) } if text.starts_with("acc") => {
@@ -129,7 +130,7 @@ impl Walk<'_, '_> {
             }
             _ => return None,
         };
-        Some(refusal.at(self.memory.program().units[self.unit_index].place_of(stmt.origin)))
+        Some(refusal.at(unit.place_of(stmt.origin)))
     }
 
     /// A parallel region takes the loops around it too, and all that it calls.

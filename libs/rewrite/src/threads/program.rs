@@ -98,8 +98,7 @@ impl<'p> Habits<'p> {
 }
 
 fn has_openmp(program: &Program, called: &BTreeSet<&[u8]>) -> bool {
-    let enables = |flag: &String| flag == "-fopenmp" || flag.starts_with("-fopenmp=");
-    program.units.iter().any(|unit| unit.flags.iter().any(enables))
+    program.units.iter().any(Unit::has_openmp)
         || called.iter().any(|name| name.starts_with(b"omp_") && *name != b"omp_get_wtime")
 }
 

@@ -4,14 +4,21 @@
 //! Values of every type carry their pointers along, since C may copy a pointer as bytes. A small function
 //! that allocates is looked at once per call (heap cloning), so that each call has its own heap objects.
 
+mod library;
+mod records;
+
 use super::Field;
-use super::solver::{Discovery, SetId, Solver, Use};
+use super::fresh::Stores;
+use super::solver::{Discovery, Number, SetId, Solver, Use};
 use super::{Definition, Object, ObjectId, Objects};
 use crate::identity::Identity;
-use crate::library::{Argument, Behaviour, Library, Returns};
-use ctree::syntax::{direct_callee, enclosing, is_unevaluated, is_zero, named_by, pointer_and_index};
+use crate::library::Library;
+use ctree::syntax::{
+    direct_callee, enclosing, is_in_union, is_unevaluated, is_zero, may_convert, named_by, pointer_and_index,
+    without_casts,
+};
 use ctree::{BinaryOp, Expr, ExprKind, Node, Program, Stmt, StmtKind, Type, UnaryOp, Unit};
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 const MOST_COPIED_NODES: usize = 200_000;
 const DEEPEST_COPY: usize = 5;
@@ -35,6 +42,10 @@ pub struct SharingStore {
 #[derive(Clone)]
 struct Call {
     arguments: Vec<Value>,
+    /// Which arguments point to numbers that are too narrow for an address, or floating.
+    are_numbers: Vec<bool>,
+    /// False if its format is known to have no `%p`.
+    may_scan_pointers: bool,
     result: SetId,
 }
 
@@ -51,7 +62,11 @@ pub struct Constraints<'a, 'p> {
     program: &'p Program,
     objects: &'a mut Objects<'p>,
     library: &'a Library,
-    fresh_stores: HashSet<Identity>,
+    stores: Stores,
+    /// For the set of a struct's value, those of its members.
+    members: HashMap<SetId, records::Members>,
+    /// The slots that each swap exchanges.
+    pub swapped: HashMap<usize, Vec<(Holder, Field)>>,
     /// The size of each function that is copied for each call.
     copied: HashMap<ObjectId, usize>,
     copied_nodes: usize,
@@ -70,14 +85,16 @@ impl<'a, 'p> Constraints<'a, 'p> {
         program: &'p Program,
         objects: &'a mut Objects<'p>,
         library: &'a Library,
-        fresh_stores: HashSet<Identity>,
+        stores: Stores,
         copied: HashMap<ObjectId, usize>,
     ) -> Self {
         Constraints {
             program,
             objects,
             library,
-            fresh_stores,
+            stores,
+            members: HashMap::new(),
+            swapped: HashMap::new(),
             copied,
             copied_nodes: 0,
             frames: Vec::new(),
@@ -174,6 +191,7 @@ impl<'a, 'p> Constraints<'a, 'p> {
     fn flow(&mut self, value: Value, into: SetId) {
         if let Some(value) = value {
             self.solver.flow(value, into);
+            self.flow_members(value, into);
         }
     }
 
@@ -182,9 +200,9 @@ impl<'a, 'p> Constraints<'a, 'p> {
         if sets.len() < 2 {
             return sets.first().copied();
         }
-        let joined = self.solver.new_set();
+        let joined = self.set_like(sets[0]);
         for set in sets {
-            self.solver.flow(set, joined);
+            self.flow(Some(set), joined);
         }
         Some(joined)
     }
@@ -214,6 +232,11 @@ impl<'a, 'p> Constraints<'a, 'p> {
     }
 
     fn store(&mut self, holder: Option<Holder>, field: Field, value: Value) {
+        if field == Field::Any
+            && let Some(members) = value.and_then(|it| self.members.get(&it).cloned())
+        {
+            return members.into_iter().for_each(|(field, value)| self.store(holder, field, Some(value)));
+        }
         self.store_fresh(holder, field, value);
         if let (Some(holder), Some(value)) = (holder, value) {
             self.sharing_stores.push(SharingStore { holder, field, value });
@@ -281,7 +304,7 @@ impl<'a, 'p> Constraints<'a, 'p> {
             }
         });
         self.children(node);
-        self.solver.flow(Solver::UNKNOWN, self.frame().result);
+        self.flow(Some(Solver::UNKNOWN), self.frame().result);
         Some(Solver::UNKNOWN)
     }
 
@@ -319,10 +342,21 @@ impl<'a, 'p> Constraints<'a, 'p> {
     }
 
     fn address_of(&mut self, lvalue: &'p Expr) -> Value {
-        match self.holder(lvalue)? {
+        let address = match self.holder(lvalue)? {
             Holder::Object(object) => self.address(object),
             Holder::Pointer(pointer) => Some(pointer),
+        };
+        if is_in_union(self.unit(), lvalue) {
+            self.pun(address, Number::of(&self.unit().types, lvalue.ty));
         }
+        if lvalue.as_name().is_some() { address } else { self.inside(address) }
+    }
+
+    /// A pointer to any part of what `pointer` points to.
+    fn inside(&mut self, pointer: Value) -> Value {
+        let moved = self.address(ObjectId::INTERIOR)?;
+        self.solver.flow(pointer?, moved);
+        Some(moved)
     }
 
     /// Adds the constraints of an expression of any kind, and returns what it may point to.
@@ -342,12 +376,16 @@ impl<'a, 'p> Constraints<'a, 'p> {
                     return self.address_of(expr);
                 }
                 let holder = self.holder(expr);
-                self.load(holder, Field::of(unit, expr))
+                self.load_value(holder, expr)
             }
             ExprKind::Unary(UnaryOp::AddressOf, lvalue) => self.address_of(lvalue),
             ExprKind::Unary(UnaryOp::Not, operand) => {
                 self.value(operand);
                 None
+            }
+            ExprKind::Unary(op, pointer) if op.step().is_some() && unit.types.is_pointer(pointer.ty) => {
+                let holder = self.holder(pointer);
+                self.advance(holder, Field::of(unit, pointer))
             }
             ExprKind::Unary(_, operand) => self.value(operand),
             ExprKind::Binary(op, left, right) => self.binary(*op, left, right),
@@ -356,10 +394,7 @@ impl<'a, 'p> Constraints<'a, 'p> {
                 let values = self.children(Node::Expr(expr));
                 self.join(values.into_iter().skip(usize::from(then.is_some())))
             }
-            ExprKind::InitList(_) => {
-                let values = self.children(Node::Expr(expr));
-                self.join(values)
-            }
+            ExprKind::InitList(list) => self.list(expr.ty, list),
             ExprKind::Cast { operand, .. } | ExprKind::Convert(operand) => self.cast(expr, operand),
             ExprKind::Call { callee, arguments } => self.call_expr(expr, callee, arguments),
             ExprKind::SizeOf { .. } => {
@@ -379,8 +414,9 @@ impl<'a, 'p> Constraints<'a, 'p> {
         let first = self.value(left);
         let second = self.value(right);
         match (op, unit.types.is_pointer(left.ty), unit.types.is_pointer(right.ty)) {
-            (BinaryOp::Comma, ..) | (BinaryOp::Add, false, true) => second,
-            (BinaryOp::Add | BinaryOp::Sub, true, false) => first,
+            (BinaryOp::Comma, ..) => second,
+            (BinaryOp::Add, false, true) => self.inside(second),
+            (BinaryOp::Add | BinaryOp::Sub, true, false) => self.inside(first),
             (BinaryOp::And | BinaryOp::Or, ..) | (_, true, _) => None,
             _ if op.is_comparison() => None,
             _ => self.join([first, second]),
@@ -392,9 +428,13 @@ impl<'a, 'p> Constraints<'a, 'p> {
         let holder = self.holder(target);
         let field = Field::of(unit, target);
         let value = self.value(value);
-        // Adding to a pointer keeps it in its object.
-        let value = if op.is_some() && unit.types.is_pointer(target.ty) { None } else { value };
-        if self.fresh_stores.contains(&Identity::of(expr)) {
+        if op.is_some() && unit.types.is_pointer(target.ty) {
+            return self.advance(holder, field);
+        }
+        if let Some(swap) = self.stores.swaps.get(&Identity::of(expr)) {
+            self.swapped.entry(*swap).or_default().extend(holder.map(|holder| (holder, field)));
+            self.store_fresh(holder, field, value);
+        } else if self.stores.fresh.contains(&Identity::of(expr)) {
             self.store_fresh(holder, field, value);
         } else {
             self.store(holder, field, value);
@@ -402,9 +442,19 @@ impl<'a, 'p> Constraints<'a, 'p> {
         if op.is_some() { self.load(holder, field) } else { value }
     }
 
+    /// Adding to a pointer keeps it in its object.
+    fn advance(&mut self, holder: Option<Holder>, field: Field) -> Value {
+        let moved = self.address(ObjectId::INTERIOR);
+        self.store_fresh(holder, field, moved);
+        self.load(holder, field)
+    }
+
     fn cast(&mut self, expr: &'p Expr, operand: &Expr) -> Value {
         let unit = self.unit();
         let value = self.children(Node::Expr(expr)).pop().flatten();
+        if unit.types.is_pointer(expr.ty) {
+            self.note_cast(value, operand.ty, expr.ty);
+        }
         if unit.types.is_pointer(expr.ty) && unit.types.is_integer(operand.ty) && !is_zero(operand) {
             return self.join([value, Some(Solver::UNKNOWN)]);
         }
@@ -417,8 +467,22 @@ impl<'a, 'p> Constraints<'a, 'p> {
 
     fn call_expr(&mut self, expr: &'p Expr, callee: &'p Expr, arguments: &'p [Expr]) -> Value {
         let unit = self.unit();
-        let arguments = arguments.iter().map(|argument| self.value(argument)).collect();
-        let call = Call { arguments, result: self.solver.new_set() };
+        let number = |it: &Expr| {
+            Number::of(&unit.types, unit.types.pointee(without_casts(it).ty)?).filter(|it| it.bytes > 1)
+        };
+        let is_scan = direct_callee(unit, callee).is_some_and(|it| unit.symbols[it].name.ends_with("scanf"));
+        let is_plain = |format: &Expr| !may_convert(Some(format), 'p') && !may_convert(Some(format), 'm');
+        let format = arguments
+            .get(usize::from(direct_callee(unit, callee).is_some_and(|it| unit.symbols[it].name != "scanf")));
+        let call = Call {
+            arguments: arguments.iter().map(|argument| self.value(argument)).collect(),
+            are_numbers: arguments
+                .iter()
+                .map(|it| number(it).is_some_and(|it| it.is_float || it.bytes < unit.pointer_bytes()))
+                .collect(),
+            may_scan_pointers: !(is_scan && format.is_some_and(is_plain)),
+            result: self.set_for(self.frame().unit, expr.ty),
+        };
         self.call_results.entry(Identity::of(expr)).or_default().push(call.result);
         match direct_callee(unit, callee) {
             Some(symbol) => self.call(self.objects.of(self.frame().unit, symbol), &call),
@@ -451,7 +515,22 @@ impl<'a, 'p> Constraints<'a, 'p> {
     }
 
     fn result(&mut self, function: ObjectId) -> SetId {
-        *self.results.entry(function).or_insert_with(|| self.solver.new_set())
+        if let Some(known) = self.results.get(&function) {
+            return *known;
+        }
+        let returned = self.objects[function].definition.and_then(|Definition { unit, function }| {
+            let Unit { types, symbols, .. } = &self.program.units[unit];
+            let Type::Function { result, .. } = types.resolve(symbols[function.symbol].ty) else {
+                return None;
+            };
+            Some((unit, *result))
+        });
+        let set = match returned {
+            Some((unit, ty)) => self.set_for(unit, ty),
+            None => self.solver.new_set(),
+        };
+        self.results.insert(function, set);
+        set
     }
 
     fn bind(&mut self, function: ObjectId, arguments: &[Value]) -> SetId {
@@ -490,7 +569,7 @@ impl<'a, 'p> Constraints<'a, 'p> {
             }
             _ => {
                 self.pass(Vec::new(), &call.arguments);
-                self.solver.flow(Solver::UNKNOWN, call.result);
+                self.flow(Some(Solver::UNKNOWN), call.result);
             }
         }
     }
@@ -515,60 +594,7 @@ impl<'a, 'p> Constraints<'a, 'p> {
             self.frames.pop();
         } else {
             let result = self.bind(callee, &call.arguments);
-            self.solver.flow(result, call.result);
+            self.flow(Some(result), call.result);
         }
-    }
-
-    /// The flows of pointers that the library's table lists for a function.
-    fn call_library(&mut self, known: &Behaviour, call: &Call) {
-        let argument = |number: Argument| call.arguments.get(number.index()).copied().flatten();
-        let through = |value: Value| value.map(Holder::Pointer);
-        let sections = |sections: &[crate::library::Section]| -> Vec<Value> {
-            sections
-                .iter()
-                .flat_map(|it| it.arguments(call.arguments.len()))
-                .map(|at| call.arguments[at])
-                .collect()
-        };
-        let result = match known.returns {
-            Some(Returns::Allocation) => self.allocate(),
-            Some(Returns::Library) => self.address(ObjectId::LIBRARY),
-            Some(Returns::Errno) => self.address(ObjectId::ERRNO),
-            Some(Returns::Argument(number) | Returns::Inside(number)) => argument(number),
-            None => None,
-        };
-        self.flow(result, call.result);
-        if let Some(copy) = known.copies {
-            let contents = self.load(through(argument(copy.from)), Field::Any);
-            self.store(through(copy.to.map_or(result, argument)), Field::Any, contents);
-        }
-        if let Some(store) = known.stores {
-            self.store(through(store.to.map_or(result, argument)), Field::Any, argument(store.from));
-        }
-        if let Some(number) = known.allocates_into {
-            let allocation = self.allocate();
-            self.store(through(argument(number)), Field::Any, allocation);
-        }
-        if known.fills_with_pointers {
-            for written in sections(&known.writes) {
-                self.store(through(written), Field::Any, Some(Solver::UNKNOWN));
-            }
-        }
-        if known.publishes_pointers {
-            for read in sections(&known.reads) {
-                let contents = self.load(through(read), Field::Any);
-                self.flow(contents, Solver::ESCAPED);
-            }
-        }
-        if let Some(number) = known.calls {
-            let elements = self.join(sections(&known.reads));
-            let callback = Call { arguments: vec![elements; 2], result: self.solver.new_set() };
-            self.call_through(argument(number), callback);
-        }
-    }
-
-    fn allocate(&mut self) -> Value {
-        let site = self.objects.add(Object::default());
-        self.address(site)
     }
 }
