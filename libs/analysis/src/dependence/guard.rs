@@ -187,17 +187,30 @@ impl Guard {
             return None;
         }
         let can_test = |value: &Poly| value.atoms().all(|atom| testable.contains(&atom));
-        let exact = cx.prover.parting_condition(cx.terms, cx.trace, meeting, can_test);
-        // With products and quotients, isl's condition may leave out the very sizes that programs have.
-        let is_rough = cx
-            .terms
-            .closure(meeting.first.offset.atoms().chain(meeting.second.offset.atoms()))
-            .iter()
-            .any(|it| matches!(cx.terms[*it].atom, Atom::Apply { .. } | Atom::Rem(..)));
-        let by_layout =
-            if is_rough || exact.is_none() { layouts::parting_condition(cx, meeting) } else { None };
-        let exact = exact.filter(|it| !is_rough || trials::can_hold(cx, meeting, *it));
-        let cond = by_layout.into_iter().chain(exact).find(|it| self.require(cx, *it).is_some())?;
+        // With quotients or several products, isl's own condition is costly, and may leave out the sizes that programs have.
+        let spans = [&meeting.first, &meeting.second];
+        let atoms = cx.terms.closure(spans.iter().flat_map(|it| it.offset.atoms()));
+        let divides = atoms.iter().any(|it| matches!(cx.terms[*it].atom, Atom::Apply { .. } | Atom::Rem(..)));
+        let is_deep = spans.iter().any(|it| it.offset.terms().any(|(factors, _)| factors.len() > 2));
+        let by_dimensions = |cx: &mut Context| {
+            cx.prover
+                .dimensions_condition(cx.terms, cx.trace, meeting, can_test)
+                .filter(|it| !divides || trials::can_hold(cx, meeting, *it))
+        };
+        let by_projection = |cx: &mut Context| {
+            cx.prover
+                .parting_condition(cx.terms, cx.trace, meeting, can_test)
+                .filter(|it| !divides || trials::can_hold(cx, meeting, *it))
+        };
+        let by_layout = |cx: &mut Context| layouts::parting_condition(cx, meeting);
+        let mut ways: [&dyn Fn(&mut Context) -> Option<CondId>; 3] =
+            [&by_dimensions, &by_projection, &by_layout];
+        if divides {
+            ways.rotate_right(1);
+        } else if is_deep {
+            ways.swap(1, 2);
+        }
+        let cond = ways.iter().find_map(|way| way(cx).filter(|it| self.require(cx, *it).is_some()))?;
         Some(print::expr(cx.site.unit, &Expresser::on_entry(cx).express_cond(cond)?))
     }
 

@@ -194,6 +194,11 @@ impl<'t> Question<'t> {
 
 impl Prover {
     pub fn may_meet(&self, terms: &Terms, trace: &Trace, meeting: &Meeting, order: Order) -> bool {
+        let counter = trace.level.map(|level| Poly::from(terms[level].counter));
+        let names_iteration = |(a, b): &(Poly, Poly)| a == b && Some(a) == counter.as_ref();
+        if order != Order::Anytime && meeting.slots.iter().any(names_iteration) {
+            return false;
+        }
         trace.rows.may(|| self.may_meet_in_any_shape(terms, trace, meeting, order))
     }
 
@@ -229,19 +234,24 @@ impl Prover {
         meeting: &Meeting,
         can_test: impl Fn(&Poly) -> bool,
     ) -> Option<CondId> {
-        let mut tests = Vec::new();
-        if let Some(delinearized) = self.delinearize(terms, trace, meeting, Cuts::Varying)
-            && delinearized.assumptions.iter().flat_map(Poly::atoms).all(|it| can_test(&it.into()))
+        let cases = self.sizes_that_meet(terms, trace, meeting, can_test)?;
+        Some(none_of(terms, cases)).filter(|it| *it != CondId::FALSE)
+    }
+
+    /// The same, from the sizes that keep each subscript of a flattened array in its dimension.
+    pub fn dimensions_condition(
+        &self,
+        terms: &mut Terms,
+        trace: &Trace,
+        meeting: &Meeting,
+        can_test: impl Fn(&Poly) -> bool,
+    ) -> Option<CondId> {
+        let delinearized = self.delinearize(terms, trace, meeting, Cuts::Varying)?;
+        let is_enough = delinearized.assumptions.iter().flat_map(Poly::atoms).all(|it| can_test(&it.into()))
             && !delinearized.assumptions.is_empty()
-            && !self.may_meet_as_given(terms, trace, &delinearized.meeting, Order::Later)
-        {
-            tests.extend(delinearized.assumptions.into_iter().map(|it| terms.at_least_zero(it)));
-        } else {
-            let cases = self.sizes_that_meet(terms, trace, meeting, can_test)?;
-            tests.push(none_of(terms, cases));
-        }
-        let condition = terms.all(tests);
-        (condition != CondId::FALSE).then_some(condition)
+            && !self.may_meet_as_given(terms, trace, &delinearized.meeting, Order::Later);
+        let tests = Vec::from_iter(delinearized.assumptions.into_iter().map(|it| terms.at_least_zero(it)));
+        Some(terms.all(tests)).filter(|it| is_enough && *it != CondId::FALSE)
     }
 
     /// A few cases, each of a few tests, that cover the sizes for which the spans may meet.
