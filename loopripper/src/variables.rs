@@ -56,6 +56,9 @@ pub fn of(unit: &Unit, plan: &Plan) -> Result<Variables, Refusal> {
             {
                 return refuse("is reduced, and is no single number");
             }
+            (Role::Recomputed {} | Role::Inherited {} | Role::SameValue {}, _) => {
+                return refuse("passes from one iteration to another");
+            }
             (Role::Reduction { operator }, _) => {
                 Merge::Reduction(if *operator == BinaryOp::Sub { BinaryOp::Add } else { *operator })
             }

@@ -10,7 +10,8 @@ use ctree::build::{self, word};
 use ctree::facts::{CopyOut, Extremum, Plan, Privatization, Role, Subject};
 use ctree::{BinaryOp, Expr, ExprKind, Node, Stmt, StmtKind, SymbolId, Type, TypeId, UnaryOp, Unit};
 use rewrite::Emitter;
-use rewrite::openmp::Sharing;
+use rewrite::openmp::{Construct, Sharing};
+use std::collections::BTreeSet;
 
 /// More than this would crowd a thread's stack.
 pub const LARGEST_ON_THE_STACK: u64 = 64 << 10;
@@ -36,7 +37,7 @@ pub fn is_on_the_stack(unit: &Unit, copy: &Privatization) -> bool {
     // clang crashes on a reduction clause for an array of `_Bool`.
     let is_flags = *types.resolve(element) == Type::Bool;
     match copy.role {
-        Role::LastAssigned {} | Role::Companion { .. } => true,
+        Role::LastAssigned {} | Role::Companion { .. } | Role::Inherited {} => true,
         Role::Extremum { .. } if types.is_array(ty) && (is_flags || !types.is_integer(element)) => false,
         Role::Reduction { .. } if types.is_array(ty) && is_flags => false,
         _ => types.size_of(ty).is_some_and(|size| size <= LARGEST_ON_THE_STACK),
@@ -67,7 +68,9 @@ pub fn add_all(code: &mut Emitter, draft: &mut Draft, stmt: &Stmt, plan: &Plan) 
             let companions = Vec::from_iter(companions.filter_map(|(_, variable)| variable.as_ref()));
             copier.on_the_stack(copy, variable, &companions);
         } else if let Subject::Scattered {} = copy.subject {
-            copier.edit(&copy.sites, |edit| edit.is_atomic = true);
+            let construct =
+                if copy.role == (Role::SameValue {}) { Construct::AtomicWrite } else { Construct::Atomic };
+            copier.edit(&copy.sites, |edit| edit.atomic = Some(construct));
             copier.draft.remarks.push(format!("atomic updates of {}", copy.name));
         } else {
             heap::add(&mut copier, copy);
@@ -121,6 +124,7 @@ impl Copier<'_, '_> {
         };
         self.draft.after.push(write_back);
         self.rename(&copy.sites, &word(&name));
+        self.draft.stand_ins.insert(copy.name.clone(), name.clone());
         Variable { name, ty: lvalue.ty, type_name }
     }
 
@@ -170,10 +174,63 @@ impl Copier<'_, '_> {
             Role::LastAssigned {} => {
                 let total = self.total(variable);
                 let flag = self.flag(copy, None);
-                self.merge(flag, vec![build::assign(total, name)]);
+                let own = self.at_end(variable);
+                self.merge(flag, vec![build::assign(total, own)]);
             }
-            Role::Companion { .. } => {}
+            Role::Recomputed {} => self.draft.clauses.add(Sharing::FirstPrivate, name),
+            Role::Inherited {} => self.inherited(copy, variable),
+            Role::Companion { .. } | Role::SameValue {} => {}
         }
+    }
+
+    /// A read before the thread's first assignment takes the value that the threads before it end with.
+    fn inherited(&mut self, copy: &Privatization, variable: &Variable) {
+        let mut assigned = BTreeSet::new();
+        let mut nodes = Vec::new();
+        Node::Stmt(self.stmt).walk(&mut |node| {
+            let expr = if let Node::Expr(expr) = node { Some(expr) } else { None };
+            assigned.extend(expr.and_then(ctree::syntax::assigned).map(std::ptr::from_ref));
+            nodes.push(expr.map(std::ptr::from_ref));
+        });
+        let is_write = |site: &u32| {
+            nodes.get(*site as usize).copied().flatten().is_some_and(|it| assigned.contains(&it))
+        };
+        let (writes, reads): (Vec<u32>, Vec<u32>) = copy.sites.iter().partition(|site| is_write(site));
+        let total = self.total(variable);
+        let flag = self.flag(&Privatization { sites: writes, ..copy.clone() }, None);
+        let holes = [
+            (
+                "table",
+                crate::assistance::table(self.code, self.draft, &[&copy.name, "table"].join("_")).into(),
+            ),
+            ("flag", flag.clone().into()),
+            ("name", (&variable.name).into()),
+            ("type", (&variable.type_name).into()),
+            ("last", self.code.fresh("last").into()),
+            self.code.helpers.hole("inherit"),
+            self.code.helpers.hole("bequeath"),
+            self.code.helpers.hole("thread"),
+        ];
+        self.draft.starts.push(build::assign(
+            flag.clone(),
+            build::unary(UnaryOp::Not, LOOPS.untyped("is_later_thread", &holes)),
+        ));
+        self.rename(&reads, &LOOPS.untyped("inherited", &holes));
+        self.draft.ends.push(LOOPS.stmt("bequeath", &holes));
+        let own = self.at_end(variable);
+        self.merge(flag, vec![build::assign(total, own)]);
+    }
+
+    /// The name of the value that a thread's copy ends with. Calls come between the loop and the merges, and no
+    /// floating-point register outlasts a call: a variable that had to would stay on the stack all through the loop.
+    fn at_end(&mut self, variable: &Variable) -> String {
+        if !self.code.unit.types.is_floating(variable.ty) {
+            return variable.name.clone();
+        }
+        let name = self.code.fresh(&[variable.name.trim_start_matches("bfca_"), "own"].join("_"));
+        self.draft.locals.push(build::declare_as(&["volatile", &variable.type_name].join(" "), &name));
+        self.draft.ends.insert(0, build::assign(&name, &variable.name));
+        name
     }
 
     fn has_branches(&self) -> bool {
@@ -225,11 +282,12 @@ impl Copier<'_, '_> {
     ) {
         let name = &variable.name;
         let total = self.total(variable);
-        let mut assignments = vec![build::assign(&total, name)];
+        let own = &self.at_end(variable);
+        let mut assignments = vec![build::assign(&total, own)];
         for companion in companions {
-            assignments.push(build::assign(self.total(companion), &companion.name));
+            assignments.push(build::assign(self.total(companion), self.at_end(companion)));
         }
-        let is_better = is_better(rule, word(name), word(&total));
+        let is_better = is_better(rule, word(own), word(&total));
         if companions.is_empty() || rule.takes_nan() {
             self.draft.starts.push(build::assign(name, heap::identity(self.code, &copy.role, variable.ty)));
         }
@@ -249,7 +307,7 @@ impl Copier<'_, '_> {
                 test,
                 vec![build::assign(
                     &total,
-                    chosen(self.code.unit, rule, variable.ty, word(&total), word(name)),
+                    chosen(self.code.unit, rule, variable.ty, word(&total), word(own)),
                 )],
             ),
             _ => self.merge(test, assignments),

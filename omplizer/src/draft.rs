@@ -21,9 +21,10 @@
 //! ```
 
 use crate::LOOPS;
-use ctree::{Expr, Stmt, build};
+use ctree::{Expr, Stmt, SymbolId, build};
 use rewrite::Emitter;
 use rewrite::openmp::DataClauses;
+use std::collections::BTreeMap;
 
 /// The names of the iteration's number and of the trip count.
 #[derive(Clone)]
@@ -51,6 +52,12 @@ pub struct Draft {
     pub needs_static_schedule: bool,
     /// The parallel version is right only if there is an iteration.
     pub needs_an_iteration: bool,
+    /// A thread may wait, inside the loop, for the others to get through it.
+    pub threads_wait: bool,
+    /// The variables that hold the inductions' values on entry.
+    pub first_values: BTreeMap<SymbolId, String>,
+    /// Those that take the place of scalars in memory, by the names of their copies.
+    pub stand_ins: BTreeMap<String, String>,
     /// Set once something uses the iterations' numbers.
     pub numbering: Option<Numbering>,
     /// What was done beyond a plain directive, for the comment and the decision.

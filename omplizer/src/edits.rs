@@ -10,7 +10,7 @@ use std::collections::HashMap;
 pub struct Edit {
     pub rename: Option<Expr>,
     pub flag: Option<Flag>,
-    pub is_atomic: bool,
+    pub atomic: Option<Construct>,
 }
 
 /// A variable that each assignment to the lvalue sets.
@@ -44,8 +44,10 @@ fn visit(unit: &Unit, mut node: NodeMut, edits: &Edits, count: &mut u32) -> Opti
     match node {
         NodeMut::Expr(expr) => edit_expr(expr, own, of_first_child),
         NodeMut::Stmt(stmt) => {
-            if of_first_child.is_some_and(|edit| edit.is_atomic) && matches!(stmt.kind, StmtKind::Expr(_)) {
-                let text = Directive::new(Construct::Atomic).text(unit);
+            if let Some(construct) = of_first_child.and_then(|edit| edit.atomic)
+                && matches!(stmt.kind, StmtKind::Expr(_))
+            {
+                let text = Directive::new(construct).text(unit);
                 stmt.replace_with(|old| StmtKind::Pragma { text, body: Some(Box::new(old)) });
             }
             None
@@ -61,8 +63,8 @@ fn edit_expr(expr: &mut Expr, own: Option<Edit>, of_operand: Option<Edit>) -> Op
     if assigned(expr).is_none() {
         return if matches!(expr.kind, ExprKind::Paren(_)) { of_operand } else { own };
     }
-    let Edit { flag, is_atomic, .. } = of_operand?;
-    let Some(Flag { name, watched }) = flag else { return Some(Edit { is_atomic, ..Edit::default() }) };
+    let Edit { flag, atomic, .. } = of_operand?;
+    let Some(Flag { name, watched }) = flag else { return Some(Edit { atomic, ..Edit::default() }) };
     let template = if watched.is_some() { "noted_with_nan" } else { "noted" };
     expr.replace_with(|old| {
         let holes =

@@ -89,7 +89,7 @@ fn declare_pointer(copier: &mut Copier, ty: &str, name: &str, pointer: Pointer) 
     place.push(build::define_as(ty, name, pointer.value));
 }
 
-fn buffer(copier: &mut Copier, copy: &Privatization, Extent { base, start, end }: &Extent) {
+fn buffer(copier: &mut Copier, copy: &Privatization, Extent { base, start, end, .. }: &Extent) {
     let shifted = |pointer: Expr, sign: &str, offset: Expr| {
         LOOPS.untyped(
             "shifted",
@@ -146,6 +146,10 @@ fn pooled(
     draft.before.push(build::define_as("void *", &shared, original));
     draft.clauses.add(Sharing::Shared, &shared);
     let memory = Memory { original: word(&shared), own: word(&own), bytes: word(size), element };
+    if copy.role == (Role::Recomputed {}) {
+        draft.locals.push(build::define_as("void *", &own, slice));
+        return private(copier, memory, true, CopyOut::Nothing);
+    }
     if let Role::Private { copy_in, copy_out } = copy.role {
         draft.locals.push(build::define_as("void *", &own, slice));
         return private(copier, memory, copy_in, copy_out);
@@ -299,7 +303,7 @@ fn reduce(copier: &mut Copier, copy: &Privatization, memory: &Memory) {
                 matches!(copy.subject, Subject::Buffer { .. }).then_some(is_touched),
             )
         }
-        Role::Private { .. } | Role::LastAssigned {} | Role::Companion { .. } => return,
+        _ => return,
     };
     draft.needs_static_schedule |= matches!(copy.role, Role::Extremum { .. });
     let template = if test.is_some() { "merge_elements" } else { "merge_all_elements" };

@@ -6,7 +6,7 @@ use crate::draft::{Draft, Numbering};
 use ctree::build::{self, word};
 use ctree::facts::{Induction, Plan, Role};
 use ctree::syntax::{any_expr, assigned};
-use ctree::{BinaryOp, CountedLoop, Expr, ExprKind, Loop, LoopKind, Node, NodeMut, Stmt, Type};
+use ctree::{BinaryOp, CountedLoop, Expr, ExprKind, Loop, LoopKind, Node, NodeMut, Stmt, Type, TypeId};
 use rewrite::Emitter;
 use rewrite::gate::Size;
 use rewrite::openmp::{Schedule, Sharing};
@@ -17,6 +17,9 @@ const OPERATIONS_PER_CHUNK: u64 = 20_000;
 const OPERATIONS_FOR_A_START: u64 = 40_000_000;
 /// With fewer chunks than this, the last ones leave threads idle.
 const LEAST_CHUNKS: u64 = 64;
+
+/// Shorter iterations lose more by a dynamic schedule than a warning would cost them.
+const LEAST_WORK_BETWEEN_WARNINGS: u64 = 1000;
 
 /// The operations of one iteration, as measured if there is a profile.
 fn measured(looped: &Loop) -> Option<u64> {
@@ -32,7 +35,14 @@ pub fn usual_trips(looped: &Loop) -> Option<u64> {
 /// A thread takes its chunks in order where its copies rely on that. So does `lastprivate`: LLVM's runtime
 /// lets the thread that ran the last iteration steal an earlier one, and then copies out what that one left.
 pub fn schedule(looped: &Loop, plan: &Plan, draft: &Draft) -> Schedule {
-    if !plan.work.uneven || draft.needs_static_schedule {
+    // A warning would hold up a thread until those before it had finished all of their share.
+    let may_warn = plan
+        .assistance
+        .iter()
+        .flat_map(|it| &it.waiting_calls)
+        .any(|it| it.callee.contains("print") || it.callee.contains("put"))
+        && plan.work.guess > LEAST_WORK_BETWEEN_WARNINGS;
+    if !plan.work.uneven && !may_warn || draft.needs_static_schedule {
         return Schedule::Static;
     }
     let by_work = OPERATIONS_PER_CHUNK / measured(looped).unwrap_or(plan.work.guess).max(1);
@@ -111,18 +121,55 @@ pub fn is_entered(code: &Emitter, looped: &Loop) -> Option<Expr> {
     Some(test)
 }
 
-/// `first + count * step`, in the variable's type.
-pub fn advanced(code: &Emitter, induction: &Induction, ty: &str, first: &str, count: &str) -> Expr {
-    let step = induction.step.clone().unwrap_or_else(|| word(1));
-    let template = match step.kind {
-        _ if code.unit.types.is_pointer(code.unit.symbols[induction.symbol].ty) => "advanced_pointer",
-        ExprKind::Integer { value: 1, .. } => "advanced_by_one",
-        _ => "advanced",
+/// Something that changes by a step in each iteration, from the value of the variable `first`.
+pub struct Counter {
+    pub ty: TypeId,
+    pub type_name: String,
+    pub first: String,
+    pub step: Expr,
+}
+
+impl Counter {
+    pub fn of(code: &Emitter, induction: &Induction, first: String) -> Counter {
+        let step = induction.step.clone().unwrap_or_else(|| word(1));
+        Counter {
+            ty: code.unit.symbols[induction.symbol].ty,
+            type_name: code.type_of(induction.symbol),
+            first,
+            step,
+        }
+    }
+
+    /// `first + count * step`, in its type.
+    pub fn after(&self, code: &Emitter, count: &str) -> Expr {
+        let template = match self.step.kind {
+            _ if code.unit.types.is_pointer(self.ty) => "advanced_pointer",
+            ExprKind::Integer { value: 1, .. } => "advanced_by_one",
+            _ => "advanced",
+        };
+        LOOPS.untyped(
+            template,
+            &[
+                ("type", (&self.type_name).into()),
+                ("first", (&self.first).into()),
+                ("count", count.into()),
+                ("step", self.step.clone().into()),
+            ],
+        )
+    }
+}
+
+/// Gives each induction its value after `count` iterations.
+pub fn set_inductions(code: &mut Emitter, draft: &mut Draft, plan: &Plan, count: &str) -> Vec<Stmt> {
+    let set = |induction: &Induction| {
+        let name = code.name(induction.symbol);
+        let first = draft
+            .first_values
+            .entry(induction.symbol)
+            .or_insert_with(|| code.fresh(&[name, "first"].join("_")));
+        build::assign(name, Counter::of(code, induction, first.clone()).after(code, count))
     };
-    LOOPS.untyped(
-        template,
-        &[("type", ty.into()), ("first", first.into()), ("count", count.into()), ("step", step.into())],
-    )
+    plan.inductions.iter().map(set).collect()
 }
 
 /// Has each iteration set the inductions from its number, and sets them after the loop as well.
@@ -132,17 +179,15 @@ pub fn number(code: &mut Emitter, draft: &mut Draft, looped: &Loop, plan: &Plan)
     draft.before.push(build::declare_as("long", &number));
     draft.clauses.add(Sharing::FirstPrivate, &trips);
     let test = effect_of_condition(looped);
-    let mut starts = Vec::new();
-    for induction in &plan.inductions {
+    let mut starts = set_inductions(code, draft, plan, &number);
+    for (induction, last) in plan.inductions.iter().zip(set_inductions(code, draft, plan, &trips)) {
         let name = code.name(induction.symbol);
-        let ty = code.type_of(induction.symbol);
-        let first = code.fresh(&[name, "first"].join("_"));
-        draft.before.push(build::define_as(&ty, &first, name));
+        let first = &draft.first_values[&induction.symbol];
+        draft.before.push(build::define_as(&code.type_of(induction.symbol), first, name));
         draft.clauses.add(Sharing::Private, name);
-        draft.clauses.add(Sharing::FirstPrivate, &first);
-        starts.push(build::assign(name, advanced(code, induction, &ty, &first, &number)));
+        draft.clauses.add(Sharing::FirstPrivate, first);
         if induction.live_out || test.is_some() {
-            draft.after.push(build::assign(name, advanced(code, induction, &ty, &first, &trips)));
+            draft.after.push(last);
         }
     }
     draft.clauses.add(Sharing::Private, &number);

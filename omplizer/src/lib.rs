@@ -3,6 +3,8 @@
 //! [`choose`] decides which. For each, a [`draft::Draft`] collects the clauses and statements that
 //! its plan calls for, and [`single`] puts them in the simplest shape that holds them all.
 
+mod assistance;
+mod callees;
 mod choose;
 mod cli;
 mod copies;
@@ -11,6 +13,7 @@ mod edits;
 mod errno;
 mod headers;
 mod heap;
+mod inspection;
 mod iterations;
 mod nest;
 mod region;
@@ -39,7 +42,9 @@ pub fn parallelize(program: &mut Program, options: &Options) -> Result<Vec<Strin
         dormant::keep_asleep(program)?;
     }
     if !choice.orders.is_empty() {
+        let changes = callees::Changes::for_choice(program, &choice);
         headers::rewrite_alike(program, &mut choice);
+        changes.apply(program);
         let chosen = choice.assumptions.iter().filter(|(id, _)| choice.orders.contains_key(id));
         rewrite::assumptions::add_witnesses(program, chosen.map(|(_, assumptions)| assumptions));
         thread_private::declare(program, &choice.thread_private);

@@ -34,6 +34,7 @@ fn simple_plan(looped: &Loop) -> Option<&Plan> {
     looped.plan().filter(|plan| {
         plan.canonical
             && !plan.keeps_errno
+            && plan.assistance.is_none()
             && plan.copies.iter().all(is_clause)
             && plan.inductions.iter().all(is_plain_index)
     })

@@ -1,6 +1,7 @@
 //! Walks a function and rewrites its chosen loops. Neighbours that need only a directive get one
 //! parallel region between them.
 
+use crate::inspection;
 use crate::single::{EXACT, Plain, TWO_COPIES, rewrite_loop};
 use crate::units::{Context, holds_a_choice};
 use ctree::facts::Strategy;
@@ -17,6 +18,7 @@ pub fn rewrite_in(context: &mut Context, stmt: &mut Stmt) {
     if let Some(plain) = visit(context, stmt) {
         alone(context, stmt, plain);
     }
+    inspection::declare_answers(context, stmt, false);
 }
 
 /// Returns a plain loop unfinished, for the block around it to group with its neighbours.
@@ -26,7 +28,7 @@ fn visit(context: &mut Context, stmt: &mut Stmt) -> Option<Plain> {
     }
     if let Some(order) = stmt.as_loop().and_then(|looped| context.choice.orders.get(&looped.id).copied()) {
         if order.strategy == Strategy::Speculative {
-            visit_children(context, NodeMut::Stmt(stmt));
+            visit_inside(context, stmt);
         }
         let plain = rewrite_loop(context, stmt, order)?;
         if can_share_region(context, &plain) {
@@ -39,7 +41,7 @@ fn visit(context: &mut Context, stmt: &mut Stmt) -> Option<Plain> {
         let members = visit_each(context, stmt);
         group(context, stmt, members);
     } else {
-        visit_children(context, NodeMut::Stmt(stmt));
+        visit_inside(context, stmt);
     }
     claim::drop_plan(stmt);
     None
@@ -64,6 +66,13 @@ fn changes_sizes(unit: &Unit, stmt: &Stmt, plain: &Plain) -> bool {
     plain.sizes.iter().any(|test| !named_in(Node::Expr(test)).is_disjoint(&changed))
 }
 
+fn visit_inside(context: &mut Context, stmt: &mut Stmt) {
+    let depth = context.around.len();
+    context.around.extend(stmt.as_loop().map(|looped| looped.id));
+    visit_children(context, NodeMut::Stmt(stmt));
+    context.around.truncate(depth);
+}
+
 fn visit_children(context: &mut Context, node: NodeMut) {
     for child in node.children() {
         match child {
@@ -74,7 +83,12 @@ fn visit_children(context: &mut Context, node: NodeMut) {
 }
 
 fn visit_each(context: &mut Context, body: &mut Stmt) -> Vec<Option<Plain>> {
-    body.statements_mut().iter_mut().map(|stmt| visit(context, stmt)).collect()
+    let visit_one = |stmt: &mut Stmt| {
+        let plain = visit(context, stmt);
+        inspection::declare_answers(context, stmt, true);
+        plain
+    };
+    body.statements_mut().iter_mut().map(visit_one).collect()
 }
 
 fn alone(context: &mut Context, stmt: &mut Stmt, plain: Plain) {

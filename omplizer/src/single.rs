@@ -3,7 +3,7 @@
 use crate::choose::Order;
 use crate::draft::Draft;
 use crate::units::Context;
-use crate::{LOOPS, copies, edits, errno, iterations, nest, speculative, wavefront};
+use crate::{LOOPS, assistance, copies, edits, errno, inspection, iterations, nest, speculative, wavefront};
 use ctree::build::{self, word};
 use ctree::facts::{Decision, Plan, Privatization, Role, Strategy, Subject};
 use ctree::syntax::named_in;
@@ -115,6 +115,11 @@ impl Rewriter<'_, '_, '_> {
         if !plan.canonical {
             self.draft.numbering(&mut self.context.code);
         }
+        if let Some(needed) = &plan.assistance {
+            assistance::replay(self.context, &mut self.draft, plan, &self.original.body, &looped.body);
+            assistance::count_members(&mut self.context.code, &mut self.draft, plan, needed);
+            assistance::take_turns(self.context, &mut self.draft, needed);
+        }
         if plan.keeps_errno {
             errno::keep(&mut self.context.code, &mut self.draft, plan, &mut looped.body);
         }
@@ -174,6 +179,7 @@ impl Rewriter<'_, '_, '_> {
         let is_bare = [before, each, after].iter().all(|part| part.is_empty()) && numbering.is_none();
         let is_atomic = |copy: &Privatization| copy.subject == Subject::Scattered {};
         is_bare
+            && self.plan.assistance.is_none()
             && !self.draft.needs_own_region()
             && !self.is_wavefront()
             && !self.plan.copies.iter().any(is_atomic)
@@ -260,9 +266,13 @@ impl Rewriter<'_, '_, '_> {
         let mut first = Vec::new();
         let mut before = Vec::new();
         let mut tests = self.assumptions.tests();
+        let mut first_iterations = None;
         if let Some(numbering) = &self.draft.numbering {
             let StmtKind::Loop(kept) = &mut original.kind else { return None };
             first.extend(kept.initial.take());
+            if let Some(ready) = self.plan.assistance.as_ref().and_then(|it| it.ready.as_ref()) {
+                first_iterations = Some(assistance::first_iterations(self.context, &original, ready));
+            }
             before.push(build::define_as("long", &numbering.trips, self.plan.trips.clone()?));
             tests.push(build::binary(BinaryOp::Gt, word(&numbering.trips), word(0)));
         } else if self.needs_entry_test() {
@@ -279,6 +289,7 @@ impl Rewriter<'_, '_, '_> {
         }
         let new = self.parallel_version(edited, None)?;
         let after = std::mem::take(&mut self.draft.releases);
+        before.splice(0..0, first_iterations);
         Some(self.assumptions.versions(Versions {
             first,
             before,
@@ -326,7 +337,7 @@ impl Rewriter<'_, '_, '_> {
         if guard::inspects(&self.plan.guard) {
             let passed = code.fresh("passed");
             outer.push(build::define_as("int", &passed, build::all(tests)));
-            outer.extend(guard::inspections(code, &self.plan.guard, &passed));
+            outer.extend(inspection::statements(self.context, self.plan, &passed));
             tests = vec![word(passed)];
         }
         tests.append(&mut self.draft.reservations);
@@ -354,7 +365,7 @@ impl Rewriter<'_, '_, '_> {
             if !self.draft.needs_own_region() {
                 return Some(self.combined(edited, parallel.condition));
             }
-            let (of_region, of_loop) = self.draft.clauses.split();
+            let (of_region, of_loop) = self.draft.clauses.split(self.draft.threads_wait);
             parallel.data = of_region;
             let worksharing = Directive { data: of_loop, nowait: true, ..self.worksharing.clone() };
             let shared_loop = self.governed(&worksharing, self.numbered(edited));

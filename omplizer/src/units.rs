@@ -3,7 +3,7 @@
 use crate::choose::Choice;
 use crate::region;
 use ctree::syntax::{any_expr, any_stmt};
-use ctree::{AddressConstants, ExprKind, FileId, Node, Program, Stmt, Unit, build};
+use ctree::{AddressConstants, ExprKind, FileId, LoopId, Node, Program, Stmt, Unit, build};
 use rewrite::Emitter;
 use rewrite::openmp::{self, Directive, Sharing, free_variables};
 use std::collections::{BTreeMap, BTreeSet};
@@ -15,6 +15,12 @@ pub struct Context<'a, 'u> {
     /// The id for the next copy of a loop.
     pub next_loop: &'a mut u32,
     pub allows_static_schedule: bool,
+    /// The loops around the statement at hand, from the outermost on.
+    pub around: Vec<LoopId>,
+    /// What is to stand before some of those.
+    pub before_loops: BTreeMap<LoopId, Vec<Stmt>>,
+    /// Helpers with fixed names that the file needs.
+    pub definitions: Vec<Stmt>,
     address_constants: &'a AddressConstants,
 }
 
@@ -50,16 +56,26 @@ fn rewrite_unit(unit: &mut Unit, choice: &mut Choice, next_loop: &mut u32, macro
             next_loop,
             allows_static_schedule,
             address_constants,
+            around: Vec::new(),
+            before_loops: BTreeMap::new(),
+            definitions: Vec::new(),
         };
         for at in &own {
             region::rewrite_in(&mut context, &mut items[*at]);
         }
         let mut helpers = context.code.helpers.definitions();
+        let mut fixed = Vec::new();
+        context.definitions.into_iter().for_each(|it| {
+            if !fixed.contains(&it) {
+                fixed.push(it)
+            }
+        });
         if file == Unit::MAIN_FILE {
             rewrite::helpers::add_to(unit, helpers);
+            rewrite::turns::add_to(unit, fixed);
         } else if !helpers.is_empty() {
             rewrite::helpers::avoid_macros(unit, &mut helpers, |word| macros.contains(word.as_bytes()));
-            items[own[0]].replace_with(|item| build::list([helpers, vec![item]].concat()).kind);
+            items[own[0]].replace_with(|item| build::list([helpers, fixed, vec![item]].concat()).kind);
         }
     }
     unit.items = items;

@@ -5,7 +5,7 @@
 
 use crate::LOOPS;
 use crate::draft::Draft;
-use crate::iterations::advanced;
+use crate::iterations::Counter;
 use ctree::build::{self, word};
 use ctree::{BinaryOp, CountedLoop, Expr, Fill, Loop, Stmt};
 use rewrite::Emitter;
@@ -53,7 +53,7 @@ fn axis(code: &mut Emitter, draft: &mut Draft, looped: &Loop, stem: &str, number
     draft.before.push(build::define_as(&ty, &first, counted.first.clone()));
     draft.clauses.add(Sharing::FirstPrivate, &trips);
     draft.clauses.add(Sharing::FirstPrivate, &first);
-    let at = |count: &str| advanced(code, index, &ty, &first, count);
+    let at = |count: &str| Counter::of(code, index, first.clone()).after(code, count);
     if counted.declares_index {
         draft.unlisted.push(name.to_owned());
         return Some(Axis { trips, set_index: build::define_as(&ty, name, at(number)), finish: None });

@@ -148,3 +148,42 @@ __builtin_inff()
 
 //@ unless_last
 ($number + 1 < $trips ? $own : $original)
+
+//@ declare_table
+long *$pool = 0;
+
+//@ table_reserved
+(($pool = $table()) != 0)
+
+//@ is_later_thread
+($thread() != 0)
+
+//# What the iterations just before `end` leave behind.
+//@ replay
+{
+    long $earlier;
+    for ($earlier = $end > $depth ? $end - $depth : 0; $earlier < $end; $earlier++) {
+        $set
+        $stmts
+    }
+}
+
+//@ inherited
+(__builtin_expect($flag, 1) ? $name : *($type const *)$inherit($table))
+
+//# The variable's own address is not taken, so that it can stay in a register.
+//@ bequeath
+{
+    $type $last = $name;
+    $bequeath($table, $flag, &$last, sizeof $last);
+}
+
+//@ inspect_once
+if ($passed && $answer < 0) {
+    $inspections
+    $answer = $passed;
+}
+$passed = $passed && $answer;
+
+//@ unanswered
+int $answer = -1; /* what the inspection below has found, once it has run */

@@ -172,5 +172,5 @@ fn in_bytes(writer: &Writer, Reach { base, first, last }: &Reach) -> Extent {
         let elements = build::operand_cast("double", writer.wide(elements));
         NEST.untyped("bytes", &[("elements", elements.into()), ("base", base.clone().into())])
     };
-    Extent { base: base.clone(), start: bytes(first), end: bytes(&(last + 1)) }
+    Extent { base: base.clone(), start: bytes(first), end: bytes(&(last + 1)), is_narrowed: false }
 }

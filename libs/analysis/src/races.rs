@@ -314,6 +314,6 @@ fn clause_for(copy: &Privatization) -> Option<String> {
         Role::Extremum { rule } => {
             Some(format!("reduction({}:{name})", if rule.is_minimum() { "min" } else { "max" }))
         }
-        Role::Companion { .. } => None,
+        Role::Companion { .. } | Role::Recomputed {} | Role::Inherited {} | Role::SameValue {} => None,
     }
 }

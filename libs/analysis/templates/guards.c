@@ -5,3 +5,6 @@
 
 //@ length
 (long)(sizeof($array) / sizeof($element))
+
+//@ pointed_to
+(*($type *)$base)

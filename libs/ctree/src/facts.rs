@@ -185,12 +185,61 @@ pub struct Plan {
     pub reaches: Vec<LoopId>,
     /// The variables that it uses among those that some loop needs to be thread-private.
     pub statics: Vec<StaticName>,
+    /// What its iterations need at run time to be independent, beyond copies and a guard.
+    pub assistance: Option<Assistance>,
+    /// How many of the loops around it leave alone all that its guard inspects.
+    pub inspection_outlasts: Option<u64>,
+}
+
+/// Only OpenMP's threads on the host can be given this.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Assistance {
+    /// Iterations run one by one until this holds. The rest of the plan is then for those that are left.
+    pub ready: Option<Expr>,
+    /// The variables that `ready` reads and the loop cannot name.
+    pub shown: Vec<Shown>,
+    /// Members of structs that count with the iterations.
+    pub members: Vec<CountingMember>,
+    /// The statements of the body, by position, that give the recomputed variables their values.
+    pub replayed: Vec<u32>,
+    /// For how many iterations those run, before a thread's first one.
+    pub replay_depth: Option<u64>,
+    /// The calls that must wait until all earlier iterations are done.
+    pub waiting_calls: Vec<WaitingCall>,
+    /// An iteration may end the program for what it has computed, so that later ones may fault.
+    pub may_exit: bool,
+}
+
+/// A static variable whose address `function` is to leave in `pointer`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Shown {
+    pub variable: StaticName,
+    pub function: StaticName,
+    pub pointer: String,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct CountingMember {
+    pub lvalue: Expr,
+    /// In elements, for a pointer.
+    pub step: Expr,
+}
+
+/// All calls of one function of the C library in one of the program's.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct WaitingCall {
+    pub function: StaticName,
+    pub callee: String,
 }
 
 impl Plan {
     /// Whether any iteration can be started from its number alone.
     pub fn is_countable(&self) -> bool {
         self.trips.is_some() && self.inductions.iter().all(|induction| induction.step.is_some())
+    }
+
+    pub fn counts_with_members(&self) -> bool {
+        self.assistance.as_ref().is_some_and(|it| !it.members.is_empty())
     }
 
     /// The variables that it needs to be thread-private.
@@ -219,7 +268,7 @@ pub struct Constant {
     pub unit: Option<u64>,
 }
 
-/// A variable with static storage, by a unit that declares it.
+/// A function or a variable with static storage, by a unit that declares it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct StaticName {
     pub unit: u64,
@@ -278,6 +327,12 @@ pub enum Role {
     Companion {
         of: u64,
     },
+    /// The value that an iteration leaves in it follows from the plan's replayed statements.
+    Recomputed {},
+    /// Most iterations assign it before they read it. One that does not gets it from those before.
+    Inherited {},
+    /// It is only written, and always with one value.
+    SameValue {},
 }
 
 impl Role {
@@ -344,6 +399,16 @@ pub struct Extent {
     pub base: Expr,
     pub start: Expr,
     pub end: Expr,
+    /// Conditions in the loop keep it within these, where its bounds alone would not.
+    pub is_narrowed: bool,
+}
+
+/// Two arrays that repeat with one stride, by their first stretches. They may lie between each other.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Interleaving {
+    pub first: Extent,
+    pub second: Extent,
+    pub stride: Expr,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -352,11 +417,16 @@ pub enum Check {
     Holds {
         condition: Expr,
     },
-    /// With `may_coincide`, equal bases pass too.
+    /// With `may_coincide`, equal bases pass too, and with `interleaving` arrays that miss each other in each stride.
     Apart {
         first: Extent,
         second: Extent,
         may_coincide: bool,
+        interleaving: Option<Interleaving>,
+    },
+    /// No iteration gets through these steps.
+    Never {
+        steps: Vec<Step>,
     },
     /// Nothing in `first` lies between two things in `second`, or the other way round.
     HullsApart {

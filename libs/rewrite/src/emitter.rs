@@ -39,6 +39,13 @@ impl<'u> Emitter<'u> {
         self.locals.fresh(&Vec::from_iter(words).join("_"))
     }
 
+    /// For a variable that lives beyond its site.
+    pub fn fresh_in_file(&mut self, stem: &str) -> String {
+        let name = self.names.fresh(stem);
+        self.locals.reserve(&name);
+        name
+    }
+
     /// A second copy of a site, for the branch that a guard does not take. Its labels get other names,
     /// and its loops the ids from `next_loop` on.
     pub fn duplicate(&mut self, stmt: &Stmt, next_loop: &mut u32) -> Stmt {

@@ -31,15 +31,19 @@ const fn support(template: &'static str, serves: &'static [&'static str]) -> Gro
 pub const OVERLAP: Group = support("apart", &["apart"]);
 
 /// For threads and guards, in the order in which a file has them.
-pub const COMMON: [Group; 9] = [
+pub const COMMON: [Group; 13] = [
     support("threads", &["threads"]),
-    support("thread", &["thread", "slice"]),
-    support("await", &["await", "yield"]),
+    support("thread", &["thread", "slice", "inherit"]),
+    support("await", &["await", "yield", "inherit"]),
     support("errno", &["errno"]),
     OVERLAP,
+    support("interleaved", &["interleaved"]),
+    support("inheritance", &["bequeath", "inherit"]),
     support("clamped", &["clamped", "widen", "note_write"]),
     support("widen", &["widen"]),
-    support("pool", &["most_threads", "reserve", "slice"]),
+    support("most_threads", &["most_threads", "reserve", "table"]),
+    support("pool", &["reserve", "slice"]),
+    support("table", &["table"]),
     support("inspection", &["range", "inspection", "note_write", "sift", "seal", "check_read", "finish"]),
 ];
 

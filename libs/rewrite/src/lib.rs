@@ -6,6 +6,7 @@
 //! OpenMP's threads, and the [`gate`] whether they will pay.
 
 pub mod assumptions;
+pub mod callees;
 pub mod claim;
 mod emitter;
 pub mod fusing;
@@ -15,7 +16,9 @@ pub mod helpers;
 pub mod names;
 pub mod openmp;
 pub mod restrictions;
+pub mod shown;
 pub mod threads;
+pub mod turns;
 
 pub use emitter::Emitter;
 pub use restrictions::{Action, Restrictions};

@@ -37,3 +37,14 @@ if ($passed) {
     $walks
     $passed = $first[1] <= $second[0] || $second[1] <= $first[0];
 }
+
+//@ interleaved
+$interleaved($first, $first_start, $first_end, $second, $second_start, $second_end, $stride)
+
+//@ never
+if ($passed) {
+    long $counter;
+    for ($counter = 0; $passed && $counter < $trips; $counter++)
+        if ($test)
+            $passed = 0;
+}

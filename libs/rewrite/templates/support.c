@@ -33,6 +33,36 @@ static __inline__ int $apart(const void *a, double a_start, double a_end, const 
     return a_end <= distance + b_start || distance + b_end <= a_start;
 }
 
+//@ interleaved
+/* bfca: the same for bytes that come again after each stride. */
+static __inline__ int $interleaved(const void *a, long a_start, long a_end, const void *b, long b_start, long b_end, long stride)
+{
+    long distance = (long)((unsigned long)b + b_start - (unsigned long)a - a_start);
+    long gap = stride > 0 ? (distance % stride + stride) % stride : 0;
+    return stride > 0 && a_end - a_start <= gap && b_end - b_start <= stride - gap;
+}
+
+//@ inheritance
+/* bfca: hands a variable on from thread to thread. Each has 16 longs of a table: whether it has finished
+   (1) after assigning the variable (2), and then its value. */
+__attribute__((__unused__))
+static void $bequeath(long *table, int is_assigned, const void *value, unsigned long bytes)
+{
+    long *own = table + 16 * $thread();
+    __builtin_memcpy(own + 2, value, bytes);
+    __atomic_store_n(own, 1 + is_assigned, __ATOMIC_RELEASE);
+}
+
+__attribute__((__unused__, __noinline__, __cold__))
+static const void *$inherit(const long *table)
+{
+    const long *other = table + 16 * $thread();
+    do
+        $await(other -= 16, 1);
+    while (*other != 2);
+    return other + 2;
+}
+
 //# As for `apart`, an extent may start far before its array. No element lies below address 0.
 //@ clamped
 /* bfca: the address of base[offset], or 0 if that would wrap. */
@@ -53,10 +83,11 @@ static void $widen(unsigned long *hull, const void *base, long from, long to)
         hull[1] = end;
 }
 
-//@ pool
-/* bfca: room for one copy of some bytes for each thread, on cache lines of its own. */
+//@ most_threads
 extern int $most_threads(void) __asm__("omp_get_max_threads");
 
+//@ pool
+/* bfca: room for one copy of some bytes for each thread, on cache lines of its own. */
 __attribute__((__unused__))
 static void *$reserve(long bytes)
 {
@@ -67,6 +98,14 @@ __attribute__((__unused__))
 static void *$slice(void *pool, long bytes)
 {
     return (void *)(((unsigned long)pool + (bytes + 128) * $thread() + 63) & ~63UL);
+}
+
+//@ table
+/* bfca: 16 longs for each thread, all zero. */
+__attribute__((__unused__))
+static long *$table(void)
+{
+    return (long *)__builtin_calloc($most_threads(), 16 * sizeof(long));
 }
 
 //@ inspection

@@ -189,5 +189,16 @@ static __inline__ __attribute__((__unused__)) int $locale_ready(int any)
 #define $locale_ready(any) 1
 #endif
 
+//# glibc sets up the constants of these generators in the first call, with no lock.
+//@ rand48_ready
+extern long $nrand48(unsigned short *) __asm__("nrand48");
+
+/* bfca: has the C library set up `erand48` and its like, before threads call them. */
+static __inline__ __attribute__((__unused__)) int $rand48_ready(void)
+{
+    unsigned short state[3] = {0, 0, 0};
+    return $nrand48(state) >= 0;
+}
+
 //@ call
 $function($arguments)

@@ -41,6 +41,11 @@ fn describe(copy: &Privatization) -> String {
         Role::Reduction { operator } => format!("is a reduction with `{operator}`"),
         Role::Extremum { rule } => format!("is a {}", if rule.is_minimum() { "minimum" } else { "maximum" }),
         Role::Companion { .. } => "is assigned together with a minimum or maximum".to_owned(),
+        Role::Recomputed {} => "is worked out again where a thread starts".to_owned(),
+        Role::Inherited {} => {
+            "comes from earlier iterations only where this one does not assign it".to_owned()
+        }
+        Role::SameValue {} => "is only given one value".to_owned(),
     };
     format!("`{}` {role}", copy.name)
 }

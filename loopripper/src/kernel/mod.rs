@@ -168,6 +168,9 @@ fn plan_of<'p>(site: &LoopSite<'p>, options: &Options) -> Result<&'p Plan, Refus
     if facts.reassociates && options.loops.is_empty() && !options.reassociate {
         return Err(Hindrance::Rounding.because("it would reorder a floating-point sum"));
     }
+    if plan.assistance.is_some() {
+        return Err(unsupported(format!("only the host's threads can see to this: {}", facts.reason)));
+    }
     if plan.keeps_errno {
         return Err(unsupported("the program may read the `errno` that it sets"));
     }

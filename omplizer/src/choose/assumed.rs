@@ -44,6 +44,9 @@ pub fn context<'p>(configuration: &Configuration<'p>, site: LoopSite<'p>, plan: 
             Role::Reduction { operator } => operator.to_string(),
             Role::Extremum { rule } => rule.to_string(),
             Role::LastAssigned {} | Role::Companion { .. } => "last".to_owned(),
+            Role::Recomputed {} => "recomputed".to_owned(),
+            Role::Inherited {} => "inherited".to_owned(),
+            Role::SameValue {} => "same".to_owned(),
         };
         let is_static = matches!(copy.subject, Subject::Static { .. });
         format!("{} {role} {is_static}", copy.name)
@@ -53,6 +56,16 @@ pub fn context<'p>(configuration: &Configuration<'p>, site: LoopSite<'p>, plan: 
         parts.insert(format!("{} {}", site.unit.symbols[index.symbol].name, index.live_out));
     }
     parts.insert(format!("{} {}", plan.keeps_errno, plan.skew.map_or(String::new(), |it| it.to_string())));
+    if let Some(it) = &plan.assistance {
+        let turns = !it.waiting_calls.is_empty();
+        parts.insert(format!(
+            "assisted {:?} {:?} {} {turns} {}",
+            it.replayed,
+            it.replay_depth,
+            it.members.len(),
+            it.may_exit
+        ));
+    }
     parts.insert(configuration.context(site.unit_index, &[site.stmt], Copied::Site).to_string());
     fingerprint::of_bytes(Vec::from_iter(parts).join("\n").as_bytes())
 }

@@ -2,7 +2,7 @@
 
 use super::Candidate;
 use crate::nest;
-use ctree::facts::{Plan, Strategy, Subject};
+use ctree::facts::{Check, Plan, Role, Strategy, Subject};
 use ctree::{Hindrance, LoopProfile, Program, Refusal};
 
 /// A loop with less to do than this, in the analysis's simple operations, runs on one thread.
@@ -28,8 +28,12 @@ pub fn estimate(program: &Program, min_percent: f64, candidate: Candidate) -> Re
         Some(_) => measured(site.looped.profile.as_ref(), min_percent)?,
         None => guessed(plan)?,
     };
-    let is_watched = plan.copies.iter().any(|copy| copy.subject == Subject::Scattered {})
-        || rewrite::guard::inspects(&plan.guard);
+    let is_watched = plan
+        .copies
+        .iter()
+        .any(|copy| copy.subject == Subject::Scattered {} && copy.role != Role::SameValue {})
+        || plan.inspection_outlasts.is_none()
+            && plan.guard.iter().any(|it| matches!(it, Check::Distinct { .. } | Check::HullsApart { .. }));
     if is_watched && nanoseconds / trips.max(1.0) * (OPERATIONS_PER_NANOSECOND as f64) < HEAVY_ITERATION {
         return Err(Hindrance::Cost
             .because("its iterations are too short to pay for atomic updates or an inspection"));

@@ -28,6 +28,9 @@ pub fn check<'p>(
             return Err(Refusal { reason, ..refusal });
         }
     }
+    if let Some(assistance) = &plan.assistance {
+        crate::callees::check(program, site, assistance)?;
+    }
     if !fits_its_loop(candidate) {
         return Err(Hindrance::Unsupported.because("its facts do not fit it; run looper again"));
     }
@@ -49,7 +52,7 @@ fn actions(unit: &Unit, plan: &Plan) -> Vec<Action<'static>> {
             Role::Private { .. } | Role::Reduction { operator: BinaryOp::Add | BinaryOp::Mul }
         ) && is_on_the_stack(unit, copy)
     };
-    let is_elaborate = plan.keeps_errno || plan.strategy == Strategy::Wavefront;
+    let is_elaborate = plan.keeps_errno || plan.assistance.is_some() || plan.strategy == Strategy::Wavefront;
     let calls_openmp = is_elaborate || !plan.copies.iter().all(is_clause);
     let mut actions = vec![Action::StartThreads { calls_openmp }, Action::WriteDirectives(&openmp::WORDS)];
     if plan.copies.iter().any(|copy| matches!(copy.role, Role::Extremum { .. })) {
@@ -78,13 +81,14 @@ pub fn needs_only_clauses(unit: &Unit, plan: &Plan) -> bool {
             Role::Extremum { .. } => {
                 unit.types.is_integer(unit.types.innermost_element(unit.symbols[*symbol].ty))
             }
-            Role::LastAssigned {} | Role::Companion { .. } => false,
+            _ => false,
         },
         _ => false,
     };
     plan.canonical
         && plan.strategy == Strategy::Independent
         && !plan.keeps_errno
+        && plan.assistance.is_none()
         && plan.copies.iter().all(is_clause)
 }
 
@@ -115,5 +119,8 @@ fn needs_count(unit: &Unit, plan: &Plan) -> bool {
             && !matches!(copy.subject, Subject::Static { .. })
             && matches!(copy.role, Role::Private { copy_out: CopyOut::Whole | CopyOut::Part, .. })
     };
-    !plan.canonical || plan.strategy != Strategy::Independent || plan.copies.iter().any(needs_last)
+    !plan.canonical
+        || plan.assistance.is_some()
+        || plan.strategy != Strategy::Independent
+        || plan.copies.iter().any(needs_last)
 }

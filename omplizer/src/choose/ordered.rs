@@ -65,7 +65,7 @@ fn check_free(chooser: &Chooser, site: LoopSite, facts: &LoopFacts) -> Result<()
 fn strategy_for<'p>(chooser: &Chooser<'_, 'p>, candidate: Candidate<'p>) -> (Strategy, Option<String>) {
     let Candidate { facts, plan, .. } = candidate;
     let is_proved = if chooser.options.speculate {
-        facts.verdict == Verdict::Parallel
+        facts.verdict == Verdict::Parallel || plan.counts_with_members()
     } else {
         plan.strategy.is_proved()
     };

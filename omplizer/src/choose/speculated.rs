@@ -40,6 +40,7 @@ fn is_open(chooser: &Chooser, candidate: Candidate) -> bool {
     let mut chosen =
         chooser.chosen_among(&own).chain(chooser.chosen_among(chooser.forest.may_run_around(id)));
     is_unproved
+        && !candidate.plan.counts_with_members()
         && facts.left_alone.is_none()
         && chooser.check_own_text(candidate.site).is_ok()
         && !chooser.options.skip.contains(&id.0)

@@ -99,7 +99,33 @@ fn check_tests<'p>(
 ) {
     let is_exact = site.seal.is_some() || site.versions.is_empty();
     site.provided.check_plan(looped.unit, plan, is_exact, findings);
+    let calls = plan.assistance.iter().flat_map(|it| &it.waiting_calls);
+    if let Some(call) =
+        calls.into_iter().find(|it| !rewrite::turns::waits_already(today.memory.program(), it))
+    {
+        findings
+            .faults
+            .push(format!("a call of `{}` in it does not wait for the iterations before", call.callee));
+    }
+    if loops_since_inspection(today, site, looped) > plan.inspection_outlasts.unwrap_or(0)
+        && rewrite::guard::inspects(&plan.guard)
+    {
+        findings.faults.push("it inspects only once what the loop around it may change".to_owned());
+    }
     findings.check_assumptions(site, &omplizer::assumptions(&today.restrictions.configuration, looped, plan));
+}
+
+/// The number of loops around a site through which it keeps its inspector's answer.
+fn loops_since_inspection(today: &Today, site: &Site, looped: LoopSite) -> u64 {
+    let symbols = named_in(Node::Stmt(&site.code)).into_iter().map(|it| &looped.unit.symbols[it]);
+    let Some(declared) =
+        symbols.filter(|it| it.name.starts_with("bfca_inspected")).find_map(|it| it.position)
+    else {
+        return 0;
+    };
+    let around = std::iter::successors(looped.parent, |id| today.forest.site(*id)?.parent)
+        .filter_map(|id| today.forest.site(id));
+    around.filter(|outer| outer.stmt.origin.position().is_none_or(|at| at > declared)).count() as u64
 }
 
 fn loops_in(stmt: &Stmt) -> Vec<LoopId> {
@@ -216,7 +242,11 @@ impl<'p> Clauses<'_, 'p> {
     /// Each completes "the loop ...".
     fn faults(&self, today: &Today<'_, 'p>) -> Vec<String> {
         let plan = self.plan;
-        if plan.strategy != Strategy::Independent || !plan.canonical || plan.keeps_errno {
+        if plan.strategy != Strategy::Independent
+            || !plan.canonical
+            || plan.keeps_errno
+            || plan.assistance.is_some()
+        {
             return vec!["needs more than a directive now".to_owned()];
         }
         let thread_private = &today.thread_private;

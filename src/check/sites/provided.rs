@@ -72,8 +72,20 @@ impl Provided {
         if let Some(size) = plan.sizes.iter().map(|it| print::expr(unit, it)).find(|it| !self.has(it)) {
             findings.doubts.push(format!("it relies on `{size}`, and does not test that"));
         }
+        let ready = plan.assistance.as_ref().and_then(|it| it.ready.as_ref()).map(|it| print::expr(unit, it));
+        if ready.is_some_and(|it| !self.has(&it)) {
+            findings
+                .faults
+                .push("it does not wait until all is set up that is set up on first use".to_owned());
+        }
+        let members = plan.assistance.iter().flat_map(|it| &it.members).map(|it| &it.step);
         // A callee may decide how such a loop counts.
-        let steps = plan.inductions.iter().filter_map(|it| it.step.as_ref()).filter(|it| !is_constant(it));
+        let steps = plan
+            .inductions
+            .iter()
+            .filter_map(|it| it.step.as_ref())
+            .chain(members)
+            .filter(|it| !is_constant(it));
         let mut counts = plan.trips.iter().chain(steps).filter(|_| !plan.canonical && is_exact);
         if counts.any(|count| !self.has_within(&print::expr(unit, count))) {
             findings.faults.push("it counts its iterations otherwise now".to_owned());
@@ -105,26 +117,36 @@ impl Provided {
         }
     }
 
+    fn has_step(&self, unit: &Unit, step: &Step) -> bool {
+        let (Step::Repeat { trips: value, .. } | Step::When { condition: value }) = step;
+        self.has(&print::expr(unit, value))
+    }
+
     fn has_check(&self, unit: &Unit, check: &Check) -> bool {
         let spelled = |extent: &Extent| {
             [&extent.base, &extent.start, &extent.end].map(|it| print::expr(unit, it)).join(", ")
         };
         let has_touch = |touch: &Touch| {
-            let has_step = |step: &Step| match step {
-                Step::Repeat { trips: value, .. } | Step::When { condition: value } => {
-                    self.has(&print::expr(unit, value))
-                }
-            };
-            self.has(&spelled(&touch.extent)) && touch.steps.iter().all(has_step)
+            self.has(&spelled(&touch.extent)) && touch.steps.iter().all(|it| self.has_step(unit, it))
         };
         match check {
             Check::Holds { condition } => self.has(&print::expr(unit, condition)),
-            Check::Apart { first, second, may_coincide } => {
-                [[first, second], [second, first]].iter().any(|[a, b]| {
-                    let bases = [a, b].map(|it| format!("const void * {}", print::expr(unit, &it.base)));
-                    self.has(&[spelled(a), spelled(b)].join(", "))
-                        && (*may_coincide || !self.has(&bases.join(" == ")))
-                })
+            Check::Never { steps } => steps.iter().all(|step| self.has_step(unit, step)),
+            Check::Apart { first, second, may_coincide, interleaving } => {
+                let allowed = interleaving.as_ref().is_some_and(|it| {
+                    self.has(
+                        &[spelled(&it.first), spelled(&it.second), print::expr(unit, &it.stride)].join(", "),
+                    )
+                });
+                let lets_interleave = |a: &Extent, b: &Extent| {
+                    self.has_within(&format!("{}, {} || bfca_interleaved", spelled(a), spelled(b)))
+                };
+                (allowed || !lets_interleave(first, second) && !lets_interleave(second, first))
+                    && [[first, second], [second, first]].iter().any(|[a, b]| {
+                        let bases = [a, b].map(|it| format!("const void * {}", print::expr(unit, &it.base)));
+                        self.has(&[spelled(a), spelled(b)].join(", "))
+                            && (*may_coincide || !self.has(&bases.join(" == ")))
+                    })
             }
             Check::HullsApart { first, second } => first.iter().chain(second).all(has_touch),
             Check::Distinct { writes, reads } => writes.iter().chain(reads).all(has_touch),
@@ -140,11 +162,12 @@ impl Provided {
             }
             Check::Apart { first, second, .. } => {
                 let ends = [&first.start, &first.end, &second.start, &second.end];
-                ends.iter().any(|it| names_constant(it))
+                (ends.iter().any(|it| names_constant(it)) || first.is_narrowed || second.is_narrowed)
                     && self.has_helper("apart")
                     && has_base(first)
                     && has_base(second)
             }
+            Check::Never { .. } => false,
             Check::HullsApart { first, second } => {
                 self.has_helper("widen") && first.iter().chain(second).all(|it| has_base(&it.extent))
             }
@@ -171,6 +194,7 @@ fn described(unit: &Unit, check: &Check) -> String {
         Check::HullsApart { first, second } => {
             format!("{} and {} do not overlap", first_of(first), first_of(second))
         }
+        Check::Never { .. } => "no iteration takes an error path".to_owned(),
         Check::Distinct { writes, .. } => format!("no two iterations meet in {}", first_of(writes)),
     }
 }

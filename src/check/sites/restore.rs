@@ -56,7 +56,9 @@ pub fn all(program: &mut Program) -> Vec<Site> {
                 _ => item,
             };
             body.walk_stmts_mut(&mut |stmt| {
-                if is_thread_private(stmt) {
+                let shows = matches!(stmt.kind, StmtKind::Expr(_))
+                    && names(unit, Node::Stmt(stmt), |it| it.starts_with(analysis::helpers::SHOWN));
+                if is_thread_private(stmt) || shows {
                     stmt.kind = StmtKind::Empty;
                 }
                 let span = stmt.origin.span();

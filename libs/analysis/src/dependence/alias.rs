@@ -22,6 +22,7 @@ pub type Section = (AtomId, Span);
 pub type Slots = Vec<(Poly, Poly)>;
 
 /// How the bases of two groups can be the same.
+#[derive(Clone)]
 pub enum Aliasing {
     /// They are, wherever each pair of slots is.
     Same(Slots),
@@ -31,6 +32,7 @@ pub enum Aliasing {
 }
 
 /// Two groups, of which the first writes.
+#[derive(Clone)]
 pub struct AliasPair {
     pub groups: [GroupId; 2],
     pub aliasing: Aliasing,

@@ -18,6 +18,8 @@ pub struct Context<'a, 'p> {
     pub terms: &'a mut Terms,
     /// The conditions that the trace took as true.
     pub given: &'a [CondId],
+    /// The pointers to static variables that cannot be named, while those may be used.
+    pub shown: BTreeMap<ObjectId, String>,
     locals: &'a Locals,
     loads: HashMap<AtomId, Vec<usize>>,
     older_allocations: OnceCell<BTreeSet<ObjectId>>,
@@ -46,6 +48,7 @@ impl<'a, 'p> Context<'a, 'p> {
             trace,
             terms,
             given,
+            shown: BTreeMap::new(),
             locals,
             loads,
             older_allocations: OnceCell::new(),
@@ -158,6 +161,13 @@ impl<'a, 'p> Context<'a, 'p> {
     /// The size of the variable whose address this is.
     pub fn size_at(&self, base: AtomId) -> Option<u64> {
         self.size_of_variable(self.terms.object_at(base)?)
+    }
+
+    /// All of the variable or allocation that starts there.
+    pub fn whole_size(&self, base: AtomId) -> Option<Poly> {
+        self.size_at(base)
+            .map(|size| i128::from(size).into())
+            .or_else(|| self.trace.allocated.get(&base).cloned())
     }
 
     pub fn is_scalar_variable(&self, base: AtomId) -> bool {

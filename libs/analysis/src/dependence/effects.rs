@@ -7,7 +7,7 @@ use super::guard::Guard;
 use super::live_out::is_address_seen;
 use super::obstacles::{self, MOST_OBSTACLES};
 use crate::shape::early_exit;
-use crate::symbolic::{Access, AtomId};
+use crate::symbolic::{Access, AtomId, CondId};
 use crate::whole::{Location, ObjectId, SideEffect};
 use ctree::facts::{EffectKind, Obstacle};
 use ctree::{Node, StmtKind, Storage, SymbolId, print};
@@ -22,15 +22,16 @@ pub struct SideEffects {
 /// Each thread-local variable that is accessed, with its name if every thread can start from a copy.
 type ThreadLocals = BTreeMap<ObjectId, Option<SymbolId>>;
 
-pub fn find<'p>(cx: &Context<'_, 'p>) -> SideEffects {
+/// With `have_turns`, the trace's own are left to [`super::error_paths`].
+pub fn find<'p>(cx: &Context<'_, 'p>, have_turns: bool) -> SideEffects {
     let mut seen = BTreeSet::new();
     let mut is_new = |effect: &SideEffect<'p>| seen.insert((effect.kind, effect.name));
     let mut found = Vec::from_iter(exit(cx));
-    found.extend(traced(cx).filter(|effect| is_new(effect)).take(MOST_OBSTACLES).cloned());
+    found.extend(traced(cx, have_turns).filter(|effect| is_new(effect)).take(MOST_OBSTACLES).cloned());
 
     let thread_locals = thread_locals(cx);
     let of_variables = cx.trace.accesses.iter().filter_map(|access| of_variable(cx, access, &thread_locals));
-    let others = use_of_errno(cx).into_iter().chain(of_variables).chain(leaked_thread_locals(cx));
+    let others = use_of_errno(cx, have_turns).into_iter().chain(of_variables).chain(leaked_thread_locals(cx));
     found.extend(others.filter(|effect| is_new(effect)));
 
     let copied_in = BTreeSet::from_iter(thread_locals.into_values().flatten());
@@ -41,9 +42,9 @@ pub fn find<'p>(cx: &Context<'_, 'p>) -> SideEffects {
 }
 
 /// Puts the conditions that the trace took as given into the guard. Returns the effects that stay.
-pub fn rule_out(cx: &mut Context, guard: &mut Guard, ruled_out: &[SideEffect]) -> Vec<Obstacle> {
+pub fn rule_out(cx: &mut Context, guard: &mut Guard, ruled_out: &[(CondId, SideEffect)]) -> Vec<Obstacle> {
     let mut left = Vec::new();
-    for (cond, effect) in cx.given.iter().zip(ruled_out) {
+    for (cond, effect) in ruled_out {
         let obstacle = obstacles::side_effect(cx, effect);
         match guard.require(cx, *cond).and_then(|()| Expresser::on_entry(cx).express_cond(*cond)) {
             Some(test) => guard.record(obstacle, format!("`{}`", print::expr(cx.site.unit, &test))),
@@ -64,25 +65,29 @@ fn exit<'p>(cx: &Context<'_, 'p>) -> Option<SideEffect<'p>> {
 }
 
 /// Those of the trace, and the program's use of the floating-point environment if the loop can feel it.
-fn traced<'a, 'p>(cx: &Context<'a, 'p>) -> impl Iterator<Item = &'a SideEffect<'p>> {
+fn traced<'a, 'p>(cx: &Context<'a, 'p>, have_turns: bool) -> impl Iterator<Item = &'a SideEffect<'p>> {
     let environment = if cx.trace.uses_floats || cx.trace.sets_errno {
         cx.whole.summaries.floating_environment.as_ref()
     } else {
         None
     };
-    cx.trace.events.iter().map(|event| &event.side_effect).chain(environment)
+    cx.trace.events.iter().filter(move |_| !have_turns).map(|event| &event.side_effect).chain(environment)
 }
 
 fn at_access<'p>(kind: EffectKind, name: &'p str, access: &Access<'p>) -> SideEffect<'p> {
     SideEffect { kind, name, location: access.location, chain: access.chain.to_vec() }
 }
 
-fn use_of_errno<'p>(cx: &Context<'_, 'p>) -> Option<SideEffect<'p>> {
+fn use_of_errno<'p>(cx: &Context<'_, 'p>, have_turns: bool) -> Option<SideEffect<'p>> {
     if !cx.trace.sets_errno {
         return None;
     }
-    let reaches_errno =
-        |access: &&Access| cx.whole.pointers.may_reach(&access.region.targets, ObjectId::ERRNO);
+    let reaches_errno = |access: &&Access| {
+        cx.whole.pointers.may_reach(&access.region.targets, ObjectId::ERRNO)
+            && !(have_turns
+                && !access.is_write
+                && super::error_paths::is_out_of_memory(cx.terms, access.path))
+    };
     Some(at_access(EffectKind::Errno, "errno", cx.trace.accesses.iter().find(reaches_errno)?))
 }
 

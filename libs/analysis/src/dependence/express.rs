@@ -90,6 +90,7 @@ impl<'c, 'a, 'p> Expresser<'c, 'a, 'p> {
             base: self.express_pointer(base)?,
             start: self.express(start)?,
             end: self.express(end)?,
+            is_narrowed: false,
         })
     }
 
@@ -329,6 +330,9 @@ impl<'c, 'a, 'p> Expresser<'c, 'a, 'p> {
     }
 
     fn address(&self, object: ObjectId) -> Option<Expr> {
+        if let Some(pointer) = self.cx.shown.get(&object) {
+            return Some(self.word(pointer));
+        }
         if self.cx.whole.objects[object].storage() == Some(ctree::Storage::Register) {
             return None;
         }
@@ -373,6 +377,15 @@ impl<'c, 'a, 'p> Expresser<'c, 'a, 'p> {
             return Some(typed);
         }
         let base = self.cx.terms.base(address)?;
+        if *address == base.into()
+            && self.cx.terms.object_at(base).is_some_and(|it| self.cx.shown.contains_key(&it))
+        {
+            return Some(TEMPLATES.expr(
+                "pointed_to",
+                self.long,
+                &[("type", type_name(ty).into()), ("base", self.express_pointer(base)?.into())],
+            ));
+        }
         let holes = [
             ("type", type_name(ty).into()),
             ("base", self.express_pointer(base)?.into()),

@@ -25,7 +25,7 @@ pub fn malformation(cx: &Context) -> Option<Obstacle> {
     }
     let why = if cx.site.looped.condition.is_none() {
         "it has no condition"
-    } else if cx.trace.inductions.is_empty() {
+    } else if cx.trace.inductions.is_empty() && cx.trace.members.is_empty() {
         "no variable changes by a fixed step in every iteration"
     } else {
         "its condition does not compare an index with a bound that stays fixed"

@@ -67,6 +67,7 @@ fn is_as_good(general: &AnalysedLoop, configured: &AnalysedLoop, kept: Kept) -> 
         && (new.strategy, new.canonical, new.skew) == (old.strategy, old.canonical, old.skew)
         && new.guard.is_empty() >= old.guard.is_empty()
         && memory_checks(new) == memory_checks(old)
+        && new.assistance.is_some() == old.assistance.is_some()
         && new.copies.len() == old.copies.len()
         && new.copies.iter().zip(&old.copies).all(is_alike)
 }
@@ -97,7 +98,7 @@ fn adopt(mut general: AnalysedLoop, configured: AnalysedLoop, kept: Kept) -> Ana
     let names_its_constants = conditions.is_empty()
         && general.facts.verdict == configured.facts.verdict
         && general.facts.obstacles.len() == configured.facts.obstacles.len();
-    if suits_one_thread {
+    if suits_one_thread && plan.assistance.is_none() {
         plan.sizes.splice(0..0, conditions);
     } else {
         plan.guard.splice(0..0, conditions.into_iter().map(|condition| Check::Holds { condition }));

@@ -32,6 +32,8 @@ pub struct Guard {
     removed: Vec<Obstacle>,
     /// The loads whose safety is being worked out, so that none vouches for itself.
     loading: BTreeSet<AtomId>,
+    /// All that its inspectors evaluate.
+    pub inspected: BTreeSet<AtomId>,
 }
 
 impl Guard {
@@ -62,7 +64,13 @@ impl Guard {
     }
 
     pub fn add_check(&mut self, check: Check) {
-        self.checks.push(check);
+        if !self.checks.contains(&check) {
+            self.checks.push(check);
+        }
+    }
+
+    pub fn conditions(&self) -> &[CondId] {
+        &self.conditions
     }
 
     pub fn memory_checks(&self) -> usize {
@@ -250,22 +258,15 @@ impl Guard {
         self.attempt(|guard| {
             let [start, end] = guard.limits(cx, spans, None)?;
             guard.require_loads(cx, start.atoms().chain(end.atoms()).chain([base]))?;
-            Expresser::on_entry(cx).extent(base, &start, &end)
-        })
-    }
-
-    /// That the spans from two bases do not overlap or, if they `may_coincide`, that the bases are equal.
-    pub fn require_apart(
-        &mut self,
-        cx: &mut Context,
-        [first, second]: [(AtomId, &[Span]); 2],
-        may_coincide: bool,
-    ) -> Option<()> {
-        self.attempt(|guard| {
-            let first = guard.extent(cx, first.0, first.1)?;
-            let second = guard.extent(cx, second.0, second.1)?;
-            guard.checks.push(Check::Apart { first, second, may_coincide });
-            Some(())
+            let is_plain = |cx: &Context, span: &Span| {
+                cx.terms.steps(span.path).iter().all(|it| it.condition().is_none())
+                    && cx.terms.closure(span.offset.atoms()).iter().all(|it| {
+                        cx.terms[*it].scope.is_none()
+                            || matches!(cx.terms[*it].atom, Atom::Counter(_) | Atom::Stepped(_))
+                    })
+            };
+            let is_narrowed = !spans.iter().all(|span| is_plain(cx, span));
+            Some(Extent { is_narrowed, ..Expresser::on_entry(cx).extent(base, &start, &end)? })
         })
     }
 }

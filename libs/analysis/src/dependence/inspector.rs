@@ -8,8 +8,9 @@ use super::context::Context;
 use super::express::Expresser;
 use super::guard::{Guard, entry_condition, paths_that_make_safe};
 use super::references::{GroupId, ReferenceGroups};
+use super::testing::Dependence;
 use crate::prove::Span;
-use crate::symbolic::{self, Access, Atom, AtomId, CondId, LevelId, Poly, Scope};
+use crate::symbolic::{self, Access, Atom, AtomId, CondId, LevelId, PathId, Poly, Scope};
 use ctree::facts::{Check, Extent, Step, Touch};
 use std::collections::BTreeSet;
 
@@ -23,18 +24,68 @@ pub struct Side<'a> {
     pub around: &'a [Span],
 }
 
+/// What an inspector tells apart.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Grain {
+    Bytes,
+    /// All of an object counts as its first byte. That needs no subscript, and each base must be its object's start.
+    Objects,
+}
+
+/// That none of the dependences arises. Arrays that have nothing to do with each other may each take another grain.
+pub fn require_independent(
+    cx: &mut Context,
+    groups: &ReferenceGroups,
+    guard: &mut Guard,
+    dependences: &[Dependence],
+) -> Option<()> {
+    let mut components: Vec<BTreeSet<GroupId>> = Vec::new();
+    for dependence in dependences {
+        let linked = Vec::from_iter(
+            components.extract_if(.., |it| dependence.groups.iter().any(|group| it.contains(group))),
+        );
+        components.push(linked.into_iter().flatten().chain(dependence.groups).collect());
+    }
+    let all = components.iter().flatten().copied().collect();
+    require_distinct(cx, groups, guard, &all, Grain::Bytes).or_else(|| {
+        guard.attempt(|guard| {
+            components.iter().try_for_each(|it| {
+                require_distinct(cx, groups, guard, it, Grain::Bytes)
+                    .or_else(|| require_distinct(cx, groups, guard, it, Grain::Objects))
+            })
+        })
+    })
+}
+
+/// That no iteration takes a path that lies in no inner loop.
+pub fn require_never(cx: &mut Context, guard: &mut Guard, path: PathId) -> Option<()> {
+    guard.attempt(|guard| {
+        let walk = Walk::along(cx, guard, path, cx.trace.level)?;
+        let is_exact = cx.terms.levels_of(path).len() == 1
+            && cx.terms.steps(path).iter().all(|it| walk.taken.contains(it));
+        is_exact.then(|| guard.add_check(Check::Never { steps: walk.steps }))
+    })
+}
+
 /// That no iteration touches what another writes.
 pub fn require_distinct(
     cx: &mut Context,
     groups: &ReferenceGroups,
     guard: &mut Guard,
     inspected: &BTreeSet<GroupId>,
+    grain: Grain,
 ) -> Option<()> {
+    // The trace has seen what one iteration does to its own values, if it reaches them all from one place.
+    let has_one_root =
+        BTreeSet::from_iter(inspected.iter().map(|it| groups.leader(*it).region.root)).len() == 1;
     let (writes, reads): (Vec<GroupId>, Vec<GroupId>) =
         inspected.iter().partition(|group| groups.leader(**group).is_write);
     guard.attempt(|guard| {
-        let writes = all_touches(cx, groups, guard, writes)?;
-        let mut reads = all_touches(cx, groups, guard, reads)?;
+        let writes = all_touches(cx, groups, guard, writes, grain)?;
+        let mut reads = all_touches(cx, groups, guard, reads, grain)?;
+        if grain == Grain::Objects && has_one_root {
+            reads.iter_mut().for_each(|read| read.exclusive = false);
+        }
         // A read of just what its iteration writes meets no other iteration if the writes do not.
         reads.retain(|read| !writes.contains(read));
         guard.add_check(Check::Distinct { writes, reads });
@@ -51,7 +102,7 @@ pub fn require_hulls_apart(
 ) -> Option<()> {
     guard.attempt(|guard| {
         let [first, second] = sides.map(|side| {
-            let mut touches = all_touches(cx, groups, guard, side.groups.iter().copied())?;
+            let mut touches = all_touches(cx, groups, guard, side.groups.iter().copied(), Grain::Bytes)?;
             if !side.around.is_empty() {
                 let steps = touches.first()?.steps.get(..1)?.to_vec();
                 let extent = guard.extent(cx, side.base, side.around)?;
@@ -69,14 +120,22 @@ fn all_touches(
     groups: &ReferenceGroups,
     guard: &mut Guard,
     inspected: impl IntoIterator<Item = GroupId>,
+    grain: Grain,
 ) -> Option<Vec<Touch>> {
     let mut all = Vec::new();
     for group in inspected {
         let access = groups.leader(group);
-        let base = access.base?;
-        let walk = Walk::to(cx, guard, access)?;
+        let base = access.base.filter(|base| grain == Grain::Bytes || cx.is_start(*base))?;
+        let keep = if grain == Grain::Bytes {
+            deepest_walked(cx, access)
+        } else {
+            cx.terms[base].scope.max(cx.trace.level)
+        };
+        let walk = Walk::along(cx, guard, access.path, keep)?;
+        let first_byte = Span { offset: 0.into(), size: Some(1.into()), path: access.path };
         for (piece, _) in &groups[group].pieces {
-            let extent = walk.extent(cx, guard, base, piece)?;
+            let extent =
+                walk.extent(cx, guard, base, if grain == Grain::Bytes { piece } else { &first_byte })?;
             let touch = Touch { steps: walk.steps.clone(), extent, exclusive: groups[group].is_relied_on };
             if !all.contains(&touch) {
                 all.push(touch);
@@ -98,10 +157,9 @@ struct Walk {
 }
 
 impl Walk {
-    fn to(cx: &mut Context, guard: &mut Guard, access: &Access) -> Option<Walk> {
-        let keep = deepest_walked(cx, access);
+    fn along(cx: &mut Context, guard: &mut Guard, path: PathId, keep: Scope) -> Option<Walk> {
         let mut walk = Walk { keep, walked: None, steps: Vec::new(), taken: BTreeSet::new() };
-        for step in cx.terms.steps(access.path) {
+        for step in cx.terms.steps(path) {
             let cond = match step {
                 symbolic::Step::Enter(level) if Some(level) <= keep => {
                     walk.repeat(cx, guard, level)?;
@@ -159,6 +217,7 @@ impl Walk {
         atoms: impl IntoIterator<Item = AtomId>,
     ) -> Option<()> {
         for atom in cx.terms.closure(atoms) {
+            guard.inspected.insert(atom);
             let Some(paths) = paths_that_make_safe(cx, atom) else { continue };
             let is_taken = |path| cx.terms.steps(path).iter().all(|step| self.taken.contains(step));
             if paths.into_iter().any(is_taken) {

@@ -147,3 +147,20 @@ fn cut_at(terms: &mut Terms, meeting: &Meeting, stride: &Poly) -> Option<(Meetin
         terms.all(conds),
     ))
 }
+
+/// A stride with which all the spans repeat and that may have room for both sides, with their first stretches.
+pub fn common_stride(cx: &mut Context, sides: &[Vec<Span>; 2]) -> Option<(Poly, [Vec<Span>; 2])> {
+    let meeting =
+        Meeting { first: sides[0].first()?.clone(), second: sides[1].first()?.clone(), slots: Vec::new() };
+    strides(cx.terms, &meeting).into_iter().find_map(|stride| {
+        let low = |span: &Span| Span { offset: divided(&span.offset, &stride)[1].clone(), ..span.clone() };
+        let lows = sides.each_ref().map(|spans| Vec::from_iter(spans.iter().map(low)));
+        let mut room = stride.clone();
+        for spans in &lows {
+            let [start, end] = super::guard::Guard::default().limits(cx, spans, None)?;
+            room = room - &end + &start;
+        }
+        let fits = cx.terms.at_least_zero(room);
+        trials::can_hold(cx, &meeting, fits).then_some((stride, lows))
+    })
+}

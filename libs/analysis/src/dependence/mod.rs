@@ -6,14 +6,18 @@
 
 mod alias;
 mod allocations;
+mod carried;
 mod context;
 mod effects;
+mod error_paths;
 mod express;
+mod first_use;
 mod footprint;
 mod form;
 mod generalise;
 mod guard;
 mod header;
+mod hoisting;
 mod inspector;
 mod layouts;
 mod live_out;
@@ -23,12 +27,15 @@ mod phases;
 mod plan;
 mod privatization;
 mod references;
+mod replay;
 mod resolve;
 mod roles;
 mod rows;
 mod scope;
+mod separation;
 mod testing;
 mod trials;
+mod tries;
 mod variables;
 mod verdict;
 mod wavefront;
@@ -40,8 +47,8 @@ pub use scope::UnitScope;
 
 use crate::constants::NamedConstant;
 use crate::prove::Prover;
-use crate::shape::early_exit;
-use crate::symbolic::{CondId, Machine, Options, PathId, Terms, Trace, Varying};
+
+use crate::symbolic::{Machine, Options, Varying};
 use crate::whole::Whole;
 use context::Context;
 use ctree::facts::LoopFacts;
@@ -50,15 +57,14 @@ use generalise::Kept;
 use scope::LoopScope;
 use std::collections::BTreeSet;
 
-/// How many times a loop is traced, each time with more of its paths ruled out by the guard.
-const MOST_TRACES: usize = 3;
-
 /// A loop's facts, and what is needed to relate it to other loops.
 pub struct AnalysedLoop {
     pub facts: LoopFacts,
     pub footprint: Footprint,
     /// Whether following its calls took too many steps.
     pub is_summarised: bool,
+    /// Whether assistance at run time could take some of its dependences away.
+    may_be_assisted: bool,
     /// The named constants that its trace met.
     constants: BTreeSet<NamedConstant>,
     /// Those that its plan has as numbers, even if they were to vary.
@@ -80,7 +86,8 @@ impl<'p> DependenceAnalysis<'_, 'p> {
     /// A proof should hold whatever numbers the named constants stand for. If it does not, the plan
     /// lists their values.
     pub fn analyse(&self, site: LoopSite<'p>) -> AnalysedLoop {
-        let scope = LoopScope::new(self.whole, self.unit, site);
+        let mut scope = LoopScope::new(self.whole, self.unit, site);
+        scope.may_be_assisted = self.mode != Mode::ProvedOnly;
         let configured = self.trace_and_analyse(&scope, Varying::Nothing);
         let has_proof = configured.facts.plan.as_ref().is_some_and(|plan| plan.strategy.is_proved());
         if !has_proof || self.mode == Mode::ProvedOnly {
@@ -107,18 +114,34 @@ impl<'p> DependenceAnalysis<'_, 'p> {
         let mut machine = Machine::new(
             self.whole,
             site,
-            Options { follows_calls: false, most_steps_with_calls: 0, varying: Varying::Nothing },
+            Options {
+                follows_calls: false,
+                most_steps_with_calls: 0,
+                varying: Varying::Nothing,
+                counts_members: false,
+                resumes: false,
+            },
         );
         let trace = machine.run();
-        let own = phases::run(&mut Context::new(&scope, self.prover, &mut machine, &trace), self.mode, &[]);
+        let own = phases::run(
+            &mut Context::new(&scope, self.prover, &mut machine, &trace),
+            self.mode,
+            &Default::default(),
+        );
         let has_proof = own.facts.plan.as_ref().is_some_and(|plan| plan.strategy.is_proved());
         (!has_proof).then_some(own)
     }
 
     fn trace_in_mode(&self, scope: &LoopScope<'_, 'p>, varying: Varying, mode: Mode) -> AnalysedLoop {
-        let options = Options { follows_calls: true, most_steps_with_calls: self.most_steps, varying };
+        let options = Options {
+            follows_calls: true,
+            most_steps_with_calls: self.most_steps,
+            varying,
+            counts_members: false,
+            resumes: false,
+        };
         let mut machine = Machine::new(self.whole, scope.site, options);
-        let mut analysed = self.unswitch(scope, &mut machine, mode);
+        let mut analysed = tries::Tries { scope, prover: self.prover, machine: &mut machine, mode }.best();
         analysed.is_summarised = !machine.options.follows_calls;
         analysed.frozen.append(&mut machine.frozen);
         AnalysedLoop { constants: machine.constants, ..analysed }
@@ -139,55 +162,4 @@ impl<'p> DependenceAnalysis<'_, 'p> {
         }
         cautious
     }
-
-    /// If the loop's only side effects lie on paths that a test on entry can rule out, it is analysed
-    /// again without those paths, as in loop unswitching.
-    fn unswitch(&self, scope: &LoopScope<'_, 'p>, machine: &mut Machine<'_, 'p>, mode: Mode) -> AnalysedLoop {
-        let site = scope.site;
-        let mut trace = machine.run();
-        let first = phases::run(&mut Context::new(scope, self.prover, machine, &trace), mode, &[]);
-        if first.facts.verdict.is_independent()
-            || !first.facts.well_formed
-            || early_exit(site.looped).is_some()
-        {
-            return first;
-        }
-        let mut ruled_out = Vec::new();
-        for _ in 1..MOST_TRACES {
-            let Some(conditions) = conditions_against_effects(&mut machine.terms, &trace) else { break };
-            for (event, cond) in trace.events.iter().zip(conditions) {
-                if !machine.given.contains(&cond) {
-                    machine.given.push(cond);
-                    ruled_out.push(event.side_effect.clone());
-                }
-            }
-            trace = machine.run();
-            let mut cx = Context::new(scope, self.prover, machine, &trace);
-            let unswitched = phases::run(&mut cx, mode, &ruled_out);
-            if unswitched.facts.verdict.is_independent() {
-                return unswitched;
-            }
-        }
-        first
-    }
-}
-
-/// For each side effect, an invariant condition under which it does not happen. `None` unless there
-/// are side effects and each has one.
-fn conditions_against_effects(terms: &mut Terms, trace: &Trace) -> Option<Vec<CondId>> {
-    if trace.events.is_empty() {
-        return None;
-    }
-    trace.events.iter().map(|event| condition_against(terms, event.path)).collect()
-}
-
-/// The negation of the last condition on a path that does not change during the loop.
-fn condition_against(terms: &mut Terms, path: PathId) -> Option<CondId> {
-    let is_known_on_entry = |cond: &CondId| {
-        terms.scope_of(*cond).is_none()
-            && !terms.closure(terms.atoms_of(*cond)).iter().any(|atom| terms.is_unknown(*atom))
-    };
-    let cond =
-        terms.steps(path).into_iter().rev().filter_map(|step| step.condition()).find(is_known_on_entry)?;
-    Some(terms.not(cond))
 }

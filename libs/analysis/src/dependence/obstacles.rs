@@ -17,6 +17,9 @@ pub enum Remedy {
     Overlap,
     Sizes(String),
     Inspection,
+    Replay,
+    Inheritance,
+    SameValue,
 }
 
 pub fn form(cx: &Context, what: impl Into<String>, at: Node, advice: &str) -> Obstacle {
@@ -26,6 +29,18 @@ pub fn form(cx: &Context, what: impl Into<String>, at: Node, advice: &str) -> Ob
         witnesses: vec![witness(cx, Location::of(cx.site.unit_index, at), &[])],
         guarded: false,
         advice: advice.to_owned(),
+    }
+}
+
+pub fn first_use(cx: &Context, location: Location, chain: &[ObjectId]) -> Obstacle {
+    let cause = Cause::Form { what: "something is set up on its first use".to_owned() };
+    let advice = "set it up before the loop".to_owned();
+    Obstacle {
+        cause,
+        subject: String::new(),
+        witnesses: vec![witness(cx, location, chain)],
+        guarded: false,
+        advice,
     }
 }
 
@@ -85,6 +100,18 @@ pub fn record_guarded(cx: &Context, guard: &mut Guard, dependence: &Dependence, 
             format!("`{test}`"),
             "write the bounds and subscripts with the same variables, so that the relation can be proved"
                 .to_owned(),
+        ),
+        Remedy::Replay => (
+            format!("each thread works out again the `{subject}` that it starts from"),
+            format!("set `{subject}` at the start of each iteration"),
+        ),
+        Remedy::Inheritance => (
+            format!("each thread assigns `{subject}` before it reads it, or else waits for it"),
+            format!("assign `{subject}` on every path before it is read"),
+        ),
+        Remedy::SameValue => (
+            format!("the stores of one value to `{subject}` are atomic"),
+            format!("let only one iteration write each element of `{subject}`"),
         ),
         Remedy::Inspection => (
             format!("the iterations touch distinct parts of `{subject}`"),

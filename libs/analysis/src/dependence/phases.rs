@@ -5,15 +5,21 @@
 //! budget, the order in which the prover is asked is part of the result.
 
 use super::context::Context;
+use super::first_use::FirstUse;
 use super::footprint::Footprint;
 use super::guard::Guard;
 use super::references::ReferenceGroups;
+use super::resolve::Resolution;
 use super::testing::Dependence;
 use super::verdict::{self, Findings};
-use super::{AnalysedLoop, Mode, effects, form, header, obstacles, plan, resolve, rows, wavefront};
+use super::{
+    AnalysedLoop, Mode, effects, error_paths, first_use, form, header, obstacles, plan, resolve, rows,
+    wavefront,
+};
+use crate::symbolic::CondId;
 use crate::whole::SideEffect;
 use ctree::Node;
-use ctree::facts::{Obstacle, Plan, Strategy};
+use ctree::facts::{Assistance, Obstacle, Plan, Role, Strategy};
 use std::collections::BTreeSet;
 
 const QUESTIONS: u32 = 6000;
@@ -24,30 +30,48 @@ const QUESTIONS_WITHOUT_COUNT: u32 = 12;
 /// Beyond this many levels each of isl's steps is slow, so a loop gets as few questions as one without hope.
 const DEEP_NEST: usize = 7;
 
-/// `ruled_out` has the side effect that each of the context's given conditions excludes.
-///
+/// What one try at a loop starts from.
+#[derive(Clone, Default)]
+pub struct Premises<'p> {
+    /// The conditions that the trace took as given, each with the side effect that it excludes.
+    pub ruled_out: Vec<(CondId, SideEffect<'p>)>,
+    /// It took these as done.
+    pub first_uses: Vec<FirstUse<'p>>,
+    /// Whether its iterations may count on assistance. The facts then hold only if they say it is independent.
+    pub is_assisted: bool,
+}
+
 /// A *blocker* is an obstacle other than a dependence.
-pub fn run(cx: &mut Context, mode: Mode, ruled_out: &[SideEffect]) -> AnalysedLoop {
+pub fn run(cx: &mut Context, mode: Mode, premises: &Premises) -> AnalysedLoop {
     let mut blockers = Vec::from_iter(form::malformation(cx));
     let is_counted = blockers.is_empty();
-    let side_effects = effects::find(cx);
+    let have_turns = premises.is_assisted
+        && cx.trace.events.iter().all(|it| error_paths::can_wait(cx.whole, cx.terms, cx.trace, it));
+    let side_effects = effects::find(cx, have_turns);
     blockers.extend(side_effects.obstacles);
     cx.prover.start_loop(budget(cx, is_counted, mode.has_hope(&blockers)));
-
-    let header = if is_counted { header::canonical(cx) } else { None };
+    let is_as_written = premises.first_uses.is_empty() && cx.trace.members.is_empty();
+    let header = if is_counted && is_as_written { header::canonical(cx) } else { None };
     let groups = ReferenceGroups::of(cx, header.is_some());
     let mut guard = Guard::default();
-    blockers.extend(effects::rule_out(cx, &mut guard, ruled_out));
-
-    let resolution = resolve::resolve(cx, &groups, &mut guard, mode, mode.has_hope(&blockers));
+    let mut assistance = Assistance::default();
+    blockers.extend(first_use::arrange(cx, &mut guard, &premises.first_uses, &mut assistance));
+    blockers.extend(effects::rule_out(cx, &mut guard, &premises.ruled_out));
+    if have_turns {
+        blockers.extend(error_paths::arrange(cx, &mut guard, &mut assistance));
+    }
+    let resolution =
+        resolve::resolve(cx, &groups, &mut guard, mode, mode.has_hope(&blockers), premises.is_assisted);
     let resolution = mode.counted_dependences(cx, &groups, &guard, resolution);
     blockers.retain(|blocker| mode.counts(blocker));
+    blockers.extend(add_members(cx, &mut guard, &resolution, &mut assistance));
 
     let mut plan = None;
     if is_counted {
         let (mut draft, unmet) =
             plan::draft(cx, &groups, &mut guard, header, &resolution.copies, side_effects.thread_locals);
         blockers.extend(unmet);
+        draft.assistance = completed(assistance, &resolution);
         if blockers.is_empty() {
             (draft.strategy, draft.skew) =
                 strategy(cx, &groups, &resolution.dependences, mode, draft.canonical);
@@ -65,12 +89,41 @@ pub fn run(cx: &mut Context, mode: Mode, ruled_out: &[SideEffect]) -> AnalysedLo
     let layouts = super::generalise::layout_constants(cx, &resolution.copies, &facts);
     AnalysedLoop {
         is_summarised: false,
+        may_be_assisted: resolution.may_be_assisted,
         facts,
         footprint,
         on_constants,
         constants: BTreeSet::new(),
         frozen: layouts,
     }
+}
+
+fn add_members(
+    cx: &mut Context,
+    guard: &mut Guard,
+    resolution: &Resolution,
+    assistance: &mut Assistance,
+) -> Option<Obstacle> {
+    let Some(members) = plan::counting_members(cx, guard, &resolution.copies) else {
+        return Some(obstacles::form(
+            cx,
+            "it counts with a member that cannot be copied",
+            Node::Stmt(cx.site.stmt),
+            "count with a local variable",
+        ));
+    };
+    assistance.members = members;
+    None
+}
+
+/// `None` if the plan needs none.
+fn completed(mut assistance: Assistance, resolution: &Resolution) -> Option<Assistance> {
+    if let Some(replay) = &resolution.replay {
+        assistance.replayed = replay.statements.iter().map(|it| *it as u32).collect();
+        assistance.replay_depth = Some(replay.depth);
+    }
+    let inherits = resolution.copies.iter().any(|it| it.copy.role == Role::Inherited {});
+    (inherits || assistance != Assistance::default()).then_some(assistance)
 }
 
 /// Adds the tests on rows to a plan with a proof, or else takes the proof back.

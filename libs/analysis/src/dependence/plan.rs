@@ -8,9 +8,9 @@ use super::header::CanonicalHeader;
 use super::live_out::is_live_after;
 use super::privatization::Privatized;
 use super::references::{GroupId, ReferenceGroups};
-use super::{alias, obstacles, work};
+use super::{alias, hoisting, obstacles, work};
 use crate::symbolic::{self, Access, CondId, Part, Poly, plain_initial};
-use ctree::facts::{Induction, Obstacle, Plan, Role, Subject};
+use ctree::facts::{CountingMember, Induction, Obstacle, Plan, Role, Subject};
 use ctree::{Expr, Node, SymbolId, Type};
 use std::collections::BTreeSet;
 
@@ -50,6 +50,9 @@ pub fn draft(
         keeps_errno: cx.trace.sets_errno && cx.whole.summaries.reads_errno,
         work: work::estimate(cx),
         guard: guard.to_checks(cx),
+        inspection_outlasts: (!guard.inspected.is_empty())
+            .then(|| hoisting::loops_outlasted(cx, &guard.inspected))
+            .filter(|it| *it > 0),
         ..Plan::default()
     };
     (plan, blockers)
@@ -103,7 +106,7 @@ fn induction(
     induction: &symbolic::Induction,
     needs_step: bool,
 ) -> Induction {
-    let step = step_in_elements(cx, induction).and_then(|step| {
+    let step = step_in_elements(cx, induction, cx.site.unit.symbols[induction.symbol].ty).and_then(|step| {
         guard.attempt(|guard| {
             if needs_step {
                 guard.require_loads(cx, step.atoms())?;
@@ -119,9 +122,40 @@ fn induction(
     Induction { symbol: induction.symbol, step, live_out }
 }
 
-fn step_in_elements(cx: &Context, induction: &symbolic::Induction) -> Option<Poly> {
+/// `None` unless each has a copy that the iterations can set, and can be written at the loop.
+pub fn counting_members(
+    cx: &mut Context,
+    guard: &mut Guard,
+    copies: &[Privatized],
+) -> Option<Vec<CountingMember>> {
+    let mut members = Vec::new();
+    for member in &cx.trace.members {
+        if cx.site.looped.condition.as_ref().is_some_and(ctree::syntax::assigns) {
+            return None;
+        }
+        let is_its_write = |it: &Access| {
+            it.is_write && it.base.is_some_and(|base| &it.offset + &base.into() == member.address)
+        };
+        let write = cx.trace.accesses.iter().position(is_its_write)?;
+        let copy = &copies.iter().find(|it| it.has(write))?.copy;
+        if !matches!(
+            (&copy.subject, &copy.role),
+            (Subject::Named { .. } | Subject::Location { .. }, Role::Private { .. })
+        ) {
+            return None;
+        }
+        let mut lvalue = Expresser::on_entry(cx).typed_lvalue(&member.address, member.ty)?;
+        lvalue.ty = cx.access(write).location.expr.filter(|_| cx.access(write).chain.is_empty())?.ty;
+        let step = step_in_elements(cx, member, lvalue.ty)?;
+        guard.require_loads(cx, step.atoms().chain(member.address.atoms()))?;
+        members.push(CountingMember { lvalue, step: Expresser::on_entry(cx).express(&step)? });
+    }
+    Some(members)
+}
+
+fn step_in_elements(cx: &Context, induction: &symbolic::Induction, ty: ctree::TypeId) -> Option<Poly> {
     let types = &cx.site.unit.types;
-    let size = match types.pointee(cx.site.unit.symbols[induction.symbol].ty) {
+    let size = match types.pointee(ty) {
         Some(element) if *types.resolve(element) != Type::Void => types.size_of(element)?,
         _ => 1,
     };
@@ -130,8 +164,13 @@ fn step_in_elements(cx: &Context, induction: &symbolic::Induction) -> Option<Pol
 
 /// The first write of the condition or the step to something other than an induction variable.
 fn stray_write_in_header<'p>(cx: &Context<'_, 'p>) -> Option<&'p Expr> {
-    let is_to_induction =
-        |write: &Access| cx.trace.inductions.iter().any(|it| cx.object_of(write) == Some(it.object));
+    let is_to_induction = |write: &Access| {
+        cx.trace
+            .inductions
+            .iter()
+            .chain(&cx.trace.members)
+            .any(|it| write.base.is_some_and(|base| &write.offset + &base.into() == it.address))
+    };
     let write =
         cx.trace.accesses.iter().find(|it| it.is_write && it.part != Part::Body && !is_to_induction(it))?;
     match write.location.expr {

@@ -10,7 +10,7 @@ use super::guard::Guard;
 use super::live_out::{is_address_seen, is_live_after, is_read_elsewhere, is_retained};
 use super::obstacles::subject_of;
 use super::references::{GroupId, ReferenceGroup, ReferenceGroups};
-use super::roles::{SCRATCH, Uses, are_atomic_statements, common_update, role, updates_of};
+use super::roles::{SCRATCH, Uses, are_atomic_statements, common_update, is_data, role, updates_of};
 use super::testing::Dependence;
 use crate::identity::Identity;
 use crate::prove::{Meeting, Order, Span};
@@ -63,7 +63,12 @@ pub fn copied_spans(cx: &Context, copies: &[Privatized], base: AtomId) -> Option
         let used = cx.accesses(&uses.accesses).map(Access::span);
         match copy.subject {
             Subject::Scattered {} => {}
-            Subject::Buffer { .. } => spans.extend(used),
+            Subject::Buffer { .. } => {
+                match cx.whole_size(base).filter(|_| cx.accesses(&uses.accesses).any(|it| is_data(cx, it))) {
+                    Some(size) => spans.push(Span { offset: Poly::default(), size: Some(size), path }),
+                    None => spans.extend(used),
+                }
+            }
             Subject::Location { .. } => spans.extend(used.map(|span| Span { path, ..span })),
             Subject::Named { .. } | Subject::Static { .. } => {
                 let (_, size) = uses.bytes?;
@@ -74,20 +79,21 @@ pub fn copied_spans(cx: &Context, copies: &[Privatized], base: AtomId) -> Option
     Some(spans)
 }
 
-/// A copy of all that is reached from the base.
+/// A copy of all that is reached from the base. An `imposed` role is one that the caller has proved.
 pub fn copy_whole(
     cx: &mut Context,
     groups: &ReferenceGroups,
     guard: &mut Guard,
     base: AtomId,
+    imposed: Option<Role>,
 ) -> Option<Privatized> {
     if is_address_seen(cx, base) {
         return None;
     }
     let accesses = groups.accesses_from(base);
     match cx.terms.object_at(base) {
-        Some(object) => copy_variable(cx, object, base, accesses),
-        None => guard.attempt(|guard| copy_buffer(cx, guard, Uses::of_buffer(base, accesses))),
+        Some(object) => copy_variable(cx, object, base, accesses, imposed),
+        None => guard.attempt(|guard| copy_buffer(cx, guard, Uses::of_buffer(base, accesses), imposed)),
     }
 }
 
@@ -124,7 +130,7 @@ pub fn make_atomic(
     let sites = cx.sites(&accesses)?;
     let first = cx.access(accesses[0]);
     let base = first.base?;
-    if matches!(operator, BinaryOp::And | BinaryOp::Or) || !are_atomic_statements(cx, &accesses) {
+    if matches!(operator, BinaryOp::And | BinaryOp::Or) || !are_atomic_statements(cx, &accesses, false) {
         return None;
     }
     let role = Role::Reduction { operator };
@@ -132,7 +138,35 @@ pub fn make_atomic(
     Some(Privatized { copy, uses: Uses::of_buffer(base, accesses) })
 }
 
-fn copy_variable(cx: &Context, object: ObjectId, base: AtomId, accesses: Vec<usize>) -> Option<Privatized> {
+/// Stores of one value may come in any order.
+pub fn store_alike(cx: &Context, groups: &ReferenceGroups, stored: &BTreeSet<GroupId>) -> Option<Privatized> {
+    let accesses = Vec::from_iter(stored.iter().flat_map(|group| groups[*group].members.iter().copied()));
+    let first = cx.access(*accesses.first()?);
+    let is_alike = |it: &Access| {
+        it.is_write
+            && it.stored.is_some()
+            && (it.base, it.ty, &it.stored) == (first.base, first.ty, &first.stored)
+    };
+    let is_fixed = first.base.is_some_and(|base| cx.terms[base].scope.is_none());
+    if !is_fixed || !cx.accesses(&accesses).all(is_alike) || !are_atomic_statements(cx, &accesses, true) {
+        return None;
+    }
+    let copy = Privatization {
+        name: subject_of(cx, first),
+        subject: Subject::Scattered {},
+        role: Role::SameValue {},
+        sites: cx.sites(&accesses)?,
+    };
+    Some(Privatized { copy, uses: Uses::of_buffer(first.base?, accesses) })
+}
+
+fn copy_variable(
+    cx: &Context,
+    object: ObjectId,
+    base: AtomId,
+    accesses: Vec<usize>,
+    imposed: Option<Role>,
+) -> Option<Privatized> {
     let variable = &cx.whole.objects[object];
     if !matches!(variable.storage(), Some(Storage::Automatic | Storage::Register | Storage::Static)) {
         return None;
@@ -141,7 +175,7 @@ fn copy_variable(cx: &Context, object: ObjectId, base: AtomId, accesses: Vec<usi
     let size = types.size_of(ty);
     let bytes = size.map(|size| (0, size));
     let uses = Uses { accesses, base, bytes, is_scalar: types.is_scalar(ty), object: Some(object) };
-    let role = role(cx, &uses, |is_scratch| is_live_after(cx, object, is_scratch))?;
+    let role = imposed.or_else(|| role(cx, &uses, |is_scratch| is_live_after(cx, object, is_scratch)))?;
 
     let symbol = cx.scope.visible(object);
     let unit = cx.site.unit;
@@ -163,7 +197,10 @@ fn copy_variable(cx: &Context, object: ObjectId, base: AtomId, accesses: Vec<usi
         _ => return None,
     };
     let sites = match role {
-        Role::Private { .. } => Vec::new(),
+        Role::Private { .. } | Role::Recomputed {} => Vec::new(),
+        Role::Inherited {} => {
+            cx.sites(&Vec::from_iter(uses.accesses.iter().copied().filter(|at| !cx.access(*at).is_covered)))?
+        }
         _ => cx.sites(&uses.writes(cx)).unwrap_or_default(),
     };
     let name = cx.whole.objects.name(object).to_owned();
@@ -205,7 +242,7 @@ fn can_be_thread_private(cx: &Context, object: ObjectId, role: &Role, is_visible
 }
 
 /// A copy of the memory behind a pointer. Each load of the pointer will give the copy instead.
-fn copy_buffer(cx: &mut Context, guard: &mut Guard, uses: Uses) -> Option<Privatized> {
+fn copy_buffer(cx: &mut Context, guard: &mut Guard, uses: Uses, imposed: Option<Role>) -> Option<Privatized> {
     let base = uses.base;
     let targets = cx.terms[base].targets.as_ref()?;
     let loads = cx.loads_of(base);
@@ -218,10 +255,16 @@ fn copy_buffer(cx: &mut Context, guard: &mut Guard, uses: Uses) -> Option<Privat
     }
     let sites = replaceable_sites(cx, loads)?;
     let pointer_type = first_load.location.expr?.ty;
-    let role = role(cx, &uses, |_| is_read_elsewhere(cx, targets, |it| it == base))?;
+    let role = imposed.or_else(|| role(cx, &uses, |_| is_read_elsewhere(cx, targets, |it| it == base)))?;
+    let whole = cx.whole_size(base).map(|size| Span {
+        offset: 0.into(),
+        size: Some(size),
+        path: cx.outermost_path(),
+    });
     // The extent may be wider than the allocation, so nothing may read all of it.
     let can_be_copied = match role {
         Role::Private { copy_in, .. } => !copy_in,
+        Role::Recomputed {} => true,
         Role::Reduction { .. } => is_used_as_its_type_says(cx, &uses, pointer_type),
         _ => false,
     };
@@ -229,7 +272,10 @@ fn copy_buffer(cx: &mut Context, guard: &mut Guard, uses: Uses) -> Option<Privat
         return None;
     }
     let spans: Vec<Span> = cx.accesses(&uses.accesses).map(Access::span).collect();
-    let mut extent = guard.extent(cx, base, &spans)?;
+    let takes_all = !is_combined(&role)
+        && (role == Role::Recomputed {} || cx.accesses(&uses.accesses).any(|it| is_data(cx, it)));
+    let all = whole.filter(|_| takes_all).and_then(|whole| guard.extent(cx, base, &[whole]));
+    let mut extent = all.or_else(|| guard.extent(cx, base, &spans))?;
     extent.base.ty = pointer_type;
     let name = print::expr(cx.site.unit, &extent.base);
     Some(Privatized { copy: Privatization { name, subject: Subject::Buffer { extent }, role, sites }, uses })

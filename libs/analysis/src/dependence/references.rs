@@ -152,6 +152,7 @@ fn atoms_in_use(cx: &Context) -> BTreeSet<AtomId> {
     let trace = cx.trace;
     let mut paths: BTreeSet<PathId> = trace.accesses.iter().map(|access| access.path).collect();
     paths.extend(trace.work.values().map(|(path, _)| *path));
+    paths.extend(trace.events.iter().map(|event| event.path));
     let mut conds: BTreeSet<_> = paths.into_iter().flat_map(|path| cx.terms.conditions(path)).collect();
     conds.extend(cx.given.iter().chain(&trace.assumes));
 
@@ -161,7 +162,7 @@ fn atoms_in_use(cx: &Context) -> BTreeSet<AtomId> {
         atoms.extend(access.offset.atoms());
         atoms.extend(access.size.iter().flat_map(Poly::atoms));
     }
-    for induction in &trace.inductions {
+    for induction in trace.inductions.iter().chain(&trace.members) {
         atoms.extend(induction.initial.atoms().chain(induction.step.atoms()));
     }
     cx.terms.closure(atoms)

@@ -3,19 +3,23 @@
 
 use super::Mode;
 use super::alias::{self, AliasPair, Aliasing, Slots};
+use super::carried;
 use super::context::Context;
 use super::guard::Guard;
-use super::inspector::{self, Side};
+use super::inspector;
 use super::live_out::is_address_seen;
 use super::obstacles::{self, Remedy};
 use super::privatization::{self, Privatized, copied_spans, is_privatized};
 use super::references::{GroupId, ReferenceGroups};
+use super::replay::Replay;
+use super::separation::require_no_overlap;
 use super::testing::{Dependence, test_pairs};
+
 use crate::prove::Span;
 use crate::symbolic::AtomId;
+use ctree::facts::Role;
 use std::collections::{BTreeMap, BTreeSet};
 
-const MOST_CHECKS: usize = 40;
 /// With more than these on one array, neither a test of sizes nor a wavefront is likely.
 const DEPENDENCES_TO_EXAMINE: usize = 40;
 const DEPENDENCES_TO_EXAMINE_WITHOUT_HOPE: usize = 2;
@@ -26,6 +30,9 @@ pub struct Resolution {
     /// The groups that another pointer may reach too.
     pub aliased: BTreeSet<GroupId>,
     pub copies: Vec<Privatized>,
+    pub replay: Option<Replay>,
+    /// Whether another try, with assistance, could take some of the dependences away.
+    pub may_be_assisted: bool,
 }
 
 /// The pairs of groups that may alias, by what can be done about them.
@@ -50,6 +57,7 @@ pub fn resolve(
     guard: &mut Guard,
     mode: Mode,
     has_hope: bool,
+    is_assisted: bool,
 ) -> Resolution {
     let (compared, uncompared) = groups.affordable(cx, has_hope);
     let mut aliased = BTreeSet::new();
@@ -63,11 +71,20 @@ pub fn resolve(
     let has_hope = has_hope && uncompared_write.is_none();
     let enough = if has_hope { DEPENDENCES_TO_EXAMINE } else { DEPENDENCES_TO_EXAMINE_WITHOUT_HOPE };
 
-    let SortedPairs { by_base, in_rows, mut by_two_bases, unknown } =
-        sort_pairs(groups, alias::pairs(cx, groups, &compared));
+    let pairs = alias::pairs(cx, groups, &compared);
+    let SortedPairs { by_base, in_rows, mut by_two_bases, unknown } = sort_pairs(groups, pairs.clone());
     others.extend(unknown);
     others.extend(test_pairs(cx, groups, in_rows.iter().map(|(pair, slots)| (*pair, &slots[..])), enough));
     let (mut copies, mut dependences) = test_and_privatize(cx, groups, guard, by_base, enough);
+    let mut proposal = if cx.scope.may_be_assisted && has_hope {
+        carried::propose(cx, groups, &pairs, &copies, &dependences)
+    } else {
+        None
+    };
+    let replay = proposal
+        .take_if(|_| is_assisted)
+        .and_then(|it| it.adopt(cx, groups, guard, &mut copies, &mut dependences));
+    let inputs = replay.as_ref().map(|it| it.inputs.clone()).unwrap_or_default();
     for pair in pairs_through_copies(cx, groups, &copies, &compared) {
         match two_bases(&pair) {
             Some(bases) => by_two_bases.entry(bases).or_default().push(pair),
@@ -80,18 +97,24 @@ pub fn resolve(
         has_hope && mode == Mode::Conservative && !dependences.iter().any(|it| it.is_in_scalar_variable(cx));
     if seeks_guards {
         dependences = guard_by_sizes(cx, groups, guard, dependences);
+        if cx.scope.may_be_assisted {
+            dependences = store_alike(cx, groups, guard, &mut copies, dependences);
+        }
+        aliased.extend(groups.ids().filter(|it| {
+            copies.iter().any(|copy| copy.copy.role == Role::SameValue {} && copy.has(groups[*it].members[0]))
+        }));
         dependences = guard_indirect(cx, groups, guard, &mut copies, dependences);
     }
     for (bases, pairs) in by_two_bases {
         aliased.extend(pairs.iter().flat_map(|pair| pair.groups));
         let dependence = Dependence::possible(groups, pairs[0].groups);
-        if seeks_guards && require_no_overlap(cx, groups, guard, &copies, bases, &pairs).is_some() {
+        if seeks_guards && require_no_overlap(cx, groups, guard, &copies, &inputs, bases, &pairs).is_some() {
             obstacles::record_guarded(cx, guard, &dependence, Remedy::Overlap);
         } else {
             dependences.push(dependence);
         }
     }
-    Resolution { dependences, aliased, copies }
+    Resolution { dependences, aliased, copies, replay, may_be_assisted: proposal.is_some() }
 }
 
 fn sort_pairs(groups: &ReferenceGroups, pairs: Vec<AliasPair>) -> SortedPairs {
@@ -158,7 +181,7 @@ fn resolve_base(
         return (Vec::new(), first);
     }
     if object.is_some()
-        && let Some(copy) = privatization::copy_whole(cx, groups, guard, base)
+        && let Some(copy) = privatization::copy_whole(cx, groups, guard, base, None)
     {
         return (vec![copy], Vec::new());
     }
@@ -170,7 +193,7 @@ fn resolve_base(
     if object.is_none()
         && members.is_empty()
         && !dependences.is_empty()
-        && let Some(copy) = privatization::copy_whole(cx, groups, guard, base)
+        && let Some(copy) = privatization::copy_whole(cx, groups, guard, base, None)
     {
         return (vec![copy], Vec::new());
     }
@@ -238,6 +261,30 @@ fn guard_by_sizes(
     left
 }
 
+/// Returns the dependences other than those between stores of one value, which join `copies`.
+fn store_alike(
+    cx: &Context,
+    groups: &ReferenceGroups,
+    guard: &mut Guard,
+    copies: &mut Vec<Privatized>,
+    mut dependences: Vec<Dependence>,
+) -> Vec<Dependence> {
+    let base_of = |group: GroupId| groups.leader(group).base;
+    for base in BTreeSet::from_iter(dependences.iter().filter_map(|it| base_of(it.groups[0]))) {
+        let is_own = |it: &Dependence| it.groups.iter().any(|group| base_of(*group) == Some(base));
+        let stored = BTreeSet::from_iter(dependences.iter().filter(|it| is_own(it)).flat_map(|it| it.groups));
+        if !stored.iter().any(|group| is_privatized(copies, &groups[*group]))
+            && let Some(copy) = privatization::store_alike(cx, groups, &stored)
+            && let Some(first) = dependences.iter().find(|it| is_own(it))
+        {
+            obstacles::record_guarded(cx, guard, first, Remedy::SameValue);
+            dependences.retain(|it| !is_own(it));
+            copies.push(copy);
+        }
+    }
+    dependences
+}
+
 /// Removes the dependences of each array by atomic updates, which join `copies`, or by an inspector.
 /// Atomics come first only for integers, since they reorder a floating-point sum. Returns the rest.
 fn guard_indirect(
@@ -270,7 +317,7 @@ fn guard_indirect(
         {
             copies.push(atomic);
         } else if dependences.iter().all(|it| it.is_unexamined || it.depends_on_data(cx))
-            && inspector::require_distinct(cx, groups, guard, involved).is_some()
+            && inspector::require_independent(cx, groups, guard, &dependences).is_some()
         {
             for dependence in &dependences {
                 obstacles::record_guarded(cx, guard, dependence, Remedy::Inspection);
@@ -282,54 +329,4 @@ fn guard_indirect(
         }
     }
     left
-}
-
-/// That what is reached from two bases does not overlap: by bounds if it has them, else by an inspector.
-fn require_no_overlap(
-    cx: &mut Context,
-    groups: &ReferenceGroups,
-    guard: &mut Guard,
-    copies: &[Privatized],
-    bases: [AtomId; 2],
-    pairs: &[AliasPair],
-) -> Option<()> {
-    let mut spans: [BTreeSet<Span>; 2] = Default::default();
-    let mut involved: [BTreeSet<GroupId>; 2] = Default::default();
-    let mut may_coincide = true;
-    let mut is_direct = true;
-    let is_plain = |group: &GroupId| !groups[*group].is_relied_on && !is_privatized(copies, &groups[*group]);
-    for pair in pairs {
-        let Aliasing::IfOverlapping(sections, slots) = &pair.aliasing else { continue };
-        for ((base, span), group) in sections.iter().zip(pair.groups) {
-            let side = usize::from(*base != bases[0]);
-            spans[side].insert(span.clone());
-            involved[side].insert(group);
-        }
-        is_direct &= slots.is_empty();
-        may_coincide = may_coincide
-            && pair.groups.iter().all(is_plain)
-            && test_pairs(cx, groups, [(pair.groups, &slots[..])], 1).is_empty();
-    }
-    let copied = [copied_spans(cx, copies, bases[0])?, copied_spans(cx, copies, bases[1])?];
-    let must_point_to = |pointer: AtomId, variable: AtomId| {
-        cx.is_scalar_variable(variable) && cx.terms[pointer].targets == cx.terms[variable].targets
-    };
-    if must_point_to(bases[0], bases[1])
-        || must_point_to(bases[1], bases[0])
-        || guard.memory_checks() >= MOST_CHECKS
-    {
-        return None;
-    }
-    for (spans, copied) in spans.iter_mut().zip(&copied) {
-        spans.extend(copied.iter().cloned());
-    }
-    let spans = spans.map(Vec::from_iter);
-    if guard.require_apart(cx, [(bases[0], &spans[0]), (bases[1], &spans[1])], may_coincide).is_some() {
-        return Some(());
-    }
-    if !is_direct {
-        return None;
-    }
-    let sides = [0, 1].map(|at| Side { base: bases[at], groups: &involved[at], around: &copied[at] });
-    inspector::require_hulls_apart(cx, groups, guard, sides)
 }

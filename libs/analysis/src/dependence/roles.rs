@@ -48,6 +48,10 @@ impl Uses {
 /// `is_live` is asked only if the answer matters, and is told whether every read is covered.
 pub fn role(cx: &Context, uses: &Uses, is_live: impl Fn(bool) -> bool) -> Option<Role> {
     let is_scalar_in_own_text = || uses.is_scalar && cx.sites(&uses.accesses).is_some();
+    let is_counting = |span: &Span| cx.accesses(&uses.accesses).any(|it| it.offset == span.offset);
+    if counting_members(cx, uses.base).iter().any(is_counting) {
+        return private_role(cx, uses, is_live);
+    }
     match common_update(cx, &uses.accesses) {
         Some(Update::Reduction(BinaryOp::And | BinaryOp::Or)) if !is_scalar_in_own_text() => None,
         Some(Update::Reduction(operator)) => Some(Role::Reduction { operator }),
@@ -144,6 +148,17 @@ fn written_spans(cx: &Context, uses: &Uses, is_wanted: impl Fn(usize, &Access) -
     alike.into_values().flat_map(merged).map(|(span, _)| span).collect()
 }
 
+/// The members from a base that each iteration starts by setting.
+pub fn counting_members(cx: &Context, base: AtomId) -> Vec<Span> {
+    let own = cx.trace.members.iter().filter(|it| cx.terms.base(&it.address) == Some(base));
+    own.map(|it| Span {
+        offset: &it.address - &base.into(),
+        size: Some(i128::from(it.ty.bytes()).into()),
+        path: cx.outermost_path(),
+    })
+    .collect()
+}
+
 /// The worst place that a read may get its value from.
 fn exposure(cx: &Context, uses: &Uses) -> Exposure {
     let possible = written_spans(cx, uses, |_, _| true);
@@ -155,19 +170,36 @@ fn exposure(cx: &Context, uses: &Uses) -> Exposure {
         if read.is_write || read.is_covered || !seen.insert(read.span()) {
             continue;
         }
-        let before = written_spans(cx, uses, |write, it| it.is_certain && write < at);
+        let mut before = written_spans(cx, uses, |write, it| it.is_certain && write < at);
+        before.extend(counting_members(cx, uses.base));
         if uses.is_scalar && cx.is_unconditional(read.path) && before.is_empty() {
             return Exposure::Carried;
         }
         let after = written_spans(cx, uses, |write, it| it.is_certain && write > at);
         let mut certain: Vec<(Span, bool)> = before.into_iter().map(|span| (span, true)).collect();
         certain.extend(after.into_iter().map(|span| (span, false)));
-        worst = worst.max(cx.prover.exposure(cx.terms, cx.trace, &read.span(), &certain, &possible));
+        let exposure_of = |span: &Span| cx.prover.exposure(cx.terms, cx.trace, span, &certain, &possible);
+        // Wherever a subscript that is data leads, it stays inside its object.
+        let whole = cx.whole_size(uses.base).filter(|_| !uses.is_scalar && is_data(cx, read));
+        let is_filled = whole.is_some_and(|size| {
+            exposure_of(&Span { offset: 0.into(), size: Some(size), path: read.path }) == Exposure::Covered
+        });
+        if !is_filled {
+            worst = worst.max(exposure_of(&read.span()));
+        }
         if worst == Exposure::Carried {
             break;
         }
     }
     worst
+}
+
+pub fn is_data(cx: &Context, access: &Access) -> bool {
+    let is_data = |it: &AtomId| {
+        cx.terms[*it].scope.is_some()
+            && matches!(cx.terms[*it].atom, Atom::Load { .. } | Atom::Unknown(_) | Atom::Apply { .. })
+    };
+    access.size.is_none() || cx.terms.closure(access.offset.atoms()).iter().any(is_data)
 }
 
 /// Whether each write is an assignment to all of it, in the loop's own text.
@@ -192,8 +224,26 @@ fn is_rewritten_by_last_iteration(cx: &Context, uses: &Uses) -> bool {
     possible.iter().all(|write| cx.prover.is_rewritten_last(cx.terms, cx.trace, write, &certain))
 }
 
+/// Whether these writes, which every iteration makes, cover all that any iteration touches from a base.
+pub fn is_rewritten_by<'a, 'p: 'a>(
+    cx: &Context,
+    base: AtomId,
+    writes: impl Iterator<Item = &'a Access<'p>>,
+) -> bool {
+    let certain = Vec::from_iter(writes.map(Access::span));
+    let is_covered = |span: &Span| cx.prover.is_rewritten_last(cx.terms, cx.trace, span, &certain);
+    let whole = cx.whole_size(base).map(|size| Span {
+        offset: 0.into(),
+        size: Some(size),
+        path: cx.outermost_path(),
+    });
+    let touched =
+        BTreeSet::from_iter(cx.trace.accesses.iter().filter(|it| it.base == Some(base)).map(Access::span));
+    !certain.is_empty() && (whole.iter().any(is_covered) || touched.iter().all(is_covered))
+}
+
 /// Whether every iteration makes this access at the same addresses, in the same order.
-fn repeats(cx: &Context, access: &Access) -> bool {
+pub fn repeats(cx: &Context, access: &Access) -> bool {
     let terms = &*cx.terms;
     let inner_loops = terms.levels_of(access.path).into_iter().skip(1);
     let paths = inner_loops.flat_map(|level| terms[level].exits.iter().copied()).chain([access.path]);
@@ -246,8 +296,8 @@ fn is_new_for_each_entry(cx: &Context, symbol: SymbolId) -> bool {
     !is_used_elsewhere && declared_in(around).contains(&symbol)
 }
 
-/// Whether each update is a statement of its own, of the form that `omp atomic` takes.
-pub fn are_atomic_statements(cx: &Context, accesses: &[usize]) -> bool {
+/// Whether each update, or else each plain store, is a statement of its own, of the form that `omp atomic` takes.
+pub fn are_atomic_statements(cx: &Context, accesses: &[usize], are_stores: bool) -> bool {
     // Anything else would need libatomic.
     let is_aligned = |access: &Access| {
         let size = access.size.as_ref().and_then(Poly::as_constant);
@@ -257,7 +307,7 @@ pub fn are_atomic_statements(cx: &Context, accesses: &[usize]) -> bool {
     let mut targets = BTreeSet::new();
     Node::Stmt(&cx.site.looped.body).walk(&mut |node| {
         if let Node::Stmt(Stmt { kind: StmtKind::Expr(expr), .. }) = node
-            && !matches!(expr.kind, ExprKind::Assign { op: None, .. })
+            && matches!(expr.kind, ExprKind::Assign { op: None, .. }) == are_stores
         {
             targets.extend(assigned(expr).map(std::ptr::from_ref));
         }

@@ -61,6 +61,8 @@ pub struct LoopScope<'a, 'p> {
     /// In the order of their first mention.
     pub mentioned: Vec<SymbolId>,
     pub declared_in_body: BTreeSet<SymbolId>,
+    /// Whether the plan is for OpenMP's threads, which can be assisted at run time.
+    pub may_be_assisted: bool,
     numbers: HashMap<*const Expr, u32>,
 }
 
@@ -79,7 +81,7 @@ impl<'a, 'p> LoopScope<'a, 'p> {
         });
         let notes = whole.notes(Definition { unit: site.unit_index, function: site.function });
         let declared_in_body = declared_in(Node::Stmt(&site.looped.body));
-        LoopScope { whole, unit, site, notes, mentioned, declared_in_body, numbers }
+        LoopScope { whole, unit, site, notes, mentioned, declared_in_body, may_be_assisted: false, numbers }
     }
 
     /// The position of an expression in a walk of the loop.

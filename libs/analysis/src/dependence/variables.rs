@@ -104,7 +104,10 @@ fn class_of_copies(cx: &Context, resolution: &Resolution, variable: ObjectId) ->
     let mut class = None;
     for privatized in resolution.copies.iter().filter(|it| cx.root_variable(it.uses.base) == Some(variable)) {
         match privatized.copy.role {
-            Role::Private { .. } | Role::LastAssigned {} => class = Some(Class::Private),
+            Role::SameValue {} => {}
+            Role::Private { .. } | Role::LastAssigned {} | Role::Recomputed {} | Role::Inherited {} => {
+                class = Some(Class::Private)
+            }
             Role::Reduction { .. } | Role::Extremum { .. } | Role::Companion { .. } => {
                 return Some(Class::Reduction);
             }

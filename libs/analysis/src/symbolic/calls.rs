@@ -84,6 +84,9 @@ impl<'p> Machine<'_, 'p> {
         } else {
             self.whole.objects.name(function)
         };
+        if crate::helpers::is_turn_taking(name) {
+            return Value::Opaque;
+        }
         if let Some(known) = self.whole.known_function(function) {
             return self.call_library(known, plain_name(name), call);
         }
@@ -177,6 +180,18 @@ impl<'p> Machine<'_, 'p> {
         self.summarise(ObjectId::UNKNOWN, node);
     }
 
+    fn note_effects_of(&mut self, function: ObjectId) {
+        let summaries = &self.whole.summaries;
+        if !summaries.of(function).has_plain_effects {
+            summaries.error_paths_in(function).into_iter().for_each(|found| self.note_possible(found, false));
+        // One witness is enough, and finding it takes a search.
+        } else if !self.trace.events.iter().any(|event| event.is_sample && event.path == self.state.path)
+            && let Some(found) = summaries.side_effect_in(function)
+        {
+            self.note_possible(found, true);
+        }
+    }
+
     pub(super) fn summarise(&mut self, function: ObjectId, node: Node<'p>) {
         let summary = self.whole.summaries.of(function);
         self.trace.callees.insert(function);
@@ -195,12 +210,7 @@ impl<'p> Machine<'_, 'p> {
             }
         }
         if self.is_observed() {
-            // One witness is enough, and finding it takes a search.
-            if self.trace.events.iter().all(|event| event.path != self.state.path)
-                && let Some(found) = self.whole.summaries.side_effect_in(function)
-            {
-                self.note(found);
-            }
+            self.note_effects_of(function);
             self.trace.is_irregular |= summary.is_recursive;
             self.trace.uses_floats = true;
             self.trace.sets_errno |= summary.sets_errno;

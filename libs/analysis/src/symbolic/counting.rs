@@ -64,8 +64,9 @@ impl<'p> Machine<'_, 'p> {
             count.gate = None;
         }
         let is_tested = |it: &Induction| {
-            let is_hidden =
-                self.whole.objects[it.object].frame.is_none() || self.whole.pointers.is_addressed(it.object);
+            let is_hidden = it.field.is_some()
+                || self.whole.objects[it.object].frame.is_none()
+                || self.whole.pointers.is_addressed(it.object);
             is_hidden
                 || looped.condition.as_ref().is_some_and(|condition| syntax::mentions(condition, it.symbol))
         };

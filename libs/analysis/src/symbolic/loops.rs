@@ -47,6 +47,34 @@ fn candidates(looped: &Loop) -> BTreeMap<SymbolId, bool> {
     stepped
 }
 
+/// The members that a loop steps, such as `job.item` and `s->at`, each with its variable.
+pub fn counting_members(looped: &Loop) -> Vec<(SymbolId, &Expr)> {
+    fn variable_of(member: &Expr) -> Option<SymbolId> {
+        let ExprKind::Member { base, .. } = &member.bare().kind else { return None };
+        base.as_name().or_else(|| variable_of(base))
+    }
+    let mut members: Vec<(SymbolId, &Expr)> = Vec::new();
+    for part in looped.condition.iter().chain(&looped.step).map(Node::Expr).chain([Node::Stmt(&looped.body)])
+    {
+        syntax::walk_exprs(part, &mut |expr| {
+            let Some((variable, member)) = assigned(expr).and_then(|it| Some((variable_of(it)?, it))) else {
+                return;
+            };
+            let is_step = match &expr.kind {
+                ExprKind::Assign { op: None, value, .. } => {
+                    syntax::any_expr(Node::Expr(value), |it| syntax::same(it, member))
+                }
+                ExprKind::Assign { op: Some(op), .. } => matches!(op, BinaryOp::Add | BinaryOp::Sub),
+                _ => true,
+            };
+            if is_step && !members.iter().any(|it| syntax::same(it.1, member)) {
+                members.push((variable, member));
+            }
+        });
+    }
+    members
+}
+
 /// The values that a loop's first clause gives to variables, if it does nothing else and could be
 /// evaluated again with the same result.
 pub fn plain_initial(looped: &Loop) -> Option<Vec<(SymbolId, &Expr)>> {
@@ -88,10 +116,13 @@ impl<'p> Machine<'_, 'p> {
         self.is_recording = false;
         if let Some(initial) = &looped.initial
             && plain_initial(looped).is_some()
+            && !self.options.resumes
         {
             self.stmt(initial, &mut Surroundings::default());
             self.state.defined.clear();
         }
+        self.note_allocation_sizes();
+        self.statement = 0;
         self.is_recording = true;
         self.iterate(stmt, looped);
     }
@@ -117,14 +148,14 @@ impl<'p> Machine<'_, 'p> {
     }
 
     pub(super) fn set(&mut self, induction: &Induction, value: Poly) {
-        let address = self.terms.address_of(induction.object).into();
         let value = if value.is_tame() { value } else { self.unknown(induction.ty, None) };
-        self.poke(&address, induction.ty, Field::Any, true, value);
+        self.poke(&induction.address, induction.ty, induction.field.unwrap_or(Field::Any), true, value);
     }
 
     pub(super) fn get(&mut self, induction: &Induction) -> Poly {
-        let address = self.terms.address_of(induction.object).into();
-        self.peek(&address, induction.ty, Field::Any, true).0.unwrap_or_default()
+        self.peek(&induction.address, induction.ty, induction.field.unwrap_or(Field::Any), true)
+            .0
+            .unwrap_or_default()
     }
 
     fn forget_writes_of(&mut self, looped: &Loop) {
@@ -191,26 +222,60 @@ impl<'p> Machine<'_, 'p> {
     }
 
     /// A variable that may be an induction, with its present value and no step yet.
-    fn candidate(&mut self, symbol: SymbolId) -> Option<Induction> {
-        let declared = self.unit().symbols[symbol].ty;
+    fn candidate(&mut self, symbol: SymbolId, member: Option<&'p Expr>) -> Option<Induction> {
+        let declared = member.map_or(self.unit().symbols[symbol].ty, |it| it.ty);
         let qualifiers = self.unit().types.qualifiers(declared);
         let ty = self.scalar(declared)?;
         if !matches!(ty, Scalar::Int { .. } | Scalar::Pointer) || qualifiers.volatile || qualifiers.atomic {
             return None;
         }
         let object = self.object(symbol);
-        let mut induction =
-            Induction { symbol, object, ty, initial: Poly::default(), step: Poly::default(), wraps: false };
+        let (address, field) = match member {
+            Some(member) => {
+                let place = Some(self.try_out(|it| it.place(member)))
+                    .filter(|it| !it.in_union && it.bit_field.is_none())?;
+                (place.address, Some(place.field))
+            }
+            None => (self.terms.address_of(object).into(), None),
+        };
+        let mut induction = Induction {
+            symbol,
+            object,
+            address,
+            field,
+            ty,
+            initial: Poly::default(),
+            step: Poly::default(),
+            wraps: false,
+        };
         induction.initial = self.get(&induction);
         Some(induction)
     }
 
+    /// An inner loop counts only with a member that it tests, since each costs a trial of its body.
+    fn member_candidates(&mut self, looped: &'p Loop) -> Vec<Induction> {
+        let is_outermost = self.levels.is_empty();
+        let declared = syntax::declared_in(Node::Stmt(&looped.body));
+        let is_tested = |member: &Expr| {
+            looped
+                .condition
+                .iter()
+                .any(|it| syntax::any_expr(Node::Expr(it), |part| syntax::same(part, member)))
+        };
+        let mut members = counting_members(looped);
+        members.retain(|(variable, member)| {
+            !declared.contains(variable)
+                && if is_outermost { self.options.counts_members } else { is_tested(member) }
+        });
+        members.into_iter().filter_map(|(variable, member)| self.candidate(variable, Some(member))).collect()
+    }
+
     /// Finds the inductions by running one iteration from unknown values.
     fn inductions(&mut self, stmt: &'p Stmt, looped: &'p Loop) -> Vec<Induction> {
-        let mut found = Vec::new();
-        let mut needs_body = false;
+        let mut found = self.member_candidates(looped);
+        let mut needs_body = !found.is_empty();
         for (symbol, in_body) in candidates(looped) {
-            let Some(induction) = self.candidate(symbol) else { continue };
+            let Some(induction) = self.candidate(symbol, None) else { continue };
             needs_body |= in_body
                 || self.whole.pointers.is_addressed(induction.object)
                 || self.whole.objects[induction.object].frame.is_none();
@@ -223,8 +288,9 @@ impl<'p> Machine<'_, 'p> {
         self.try_out(|it| {
             let level = it.enter(looped);
             let unknown = |it: &mut Self, induction: &Induction| {
-                let holder = crate::whole::Targets::one(induction.object);
-                let start = it.unknown(induction.ty, Some(it.whole.pointers.load(&holder, Field::Any)));
+                let field = induction.field.unwrap_or(Field::Any);
+                let holders = it.region(it.terms.base(&induction.address), field, None).targets;
+                let start = it.unknown(induction.ty, Some(it.whole.pointers.load(&holders, field)));
                 it.set(induction, start.clone());
                 start
             };
@@ -294,7 +360,7 @@ impl<'p> Machine<'_, 'p> {
         if self.is_recording {
             self.trace.work.insert(level, (self.state.path, 2.0));
         }
-        if is_outermost {
+        if is_outermost && !self.options.resumes {
             self.repeat_initial_reads(looped);
         }
         let outer_jumps = std::mem::take(&mut self.jumps);
@@ -310,10 +376,13 @@ impl<'p> Machine<'_, 'p> {
         if is_outermost {
             self.trace.level = Some(level);
             self.trace.is_counted = is_counted;
-            self.trace.inductions = inductions;
+            (self.trace.members, self.trace.inductions) =
+                inductions.into_iter().partition(|it| it.field.is_some());
+            self.trace.always_prints = self.state.has_printed || !self.state.is_live;
             self.trace.defined = std::mem::take(&mut self.state.defined);
         } else {
-            self.leave(stmt, before, leaving);
+            let has_printed = self.state.has_printed && self.state.is_live;
+            self.leave(stmt, State { has_printed: has_printed || before.has_printed, ..before }, leaving);
             if is_counted && !leaves_early {
                 self.finish_counted(level, looped, &inductions);
             } else if is_counted && looped.kind != LoopKind::Do {

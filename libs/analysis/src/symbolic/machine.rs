@@ -23,6 +23,10 @@ pub struct Options {
     /// A trace that would take more steps than this with its callees takes them by their summaries.
     pub most_steps_with_calls: u64,
     pub varying: Varying,
+    /// Whether a member of a struct may be an induction of the loop itself.
+    pub counts_members: bool,
+    /// Whether the trace starts at any iteration, and not after the first clause.
+    pub resumes: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -49,6 +53,8 @@ pub struct State {
     pub path: PathId,
     pub cells: BTreeMap<Address, Rc<Cell>>,
     pub defined: BTreeSet<(AtomId, i128, u64)>,
+    /// On every way here.
+    pub has_printed: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -126,6 +132,8 @@ pub struct Machine<'w, 'p> {
     pub(super) trace: Trace<'p>,
     /// Conditions that a guard will test, and that the run takes as true.
     pub given: Vec<CondId>,
+    /// Memory that the run takes to keep its value on entry, although it is written.
+    pub settled: BTreeSet<Region>,
     pub locals: Locals,
     /// The named constants that it has met.
     pub constants: BTreeSet<NamedConstant>,
@@ -141,6 +149,7 @@ pub struct Machine<'w, 'p> {
     pub(super) writes_grew: bool,
     pub(super) is_recording: bool,
     pub(super) part: Part,
+    pub(super) statement: usize,
     /// How often the code now running runs in one iteration, at a guess.
     pub(super) frequency: f64,
     steps: u64,
@@ -151,7 +160,13 @@ pub struct Machine<'w, 'p> {
 
 impl State {
     fn start() -> State {
-        State { is_live: true, path: PathId::START, cells: BTreeMap::new(), defined: BTreeSet::new() }
+        State {
+            is_live: true,
+            path: PathId::START,
+            cells: BTreeMap::new(),
+            defined: BTreeSet::new(),
+            has_printed: false,
+        }
     }
 }
 
@@ -165,6 +180,8 @@ impl<'w, 'p> Machine<'w, 'p> {
             terms: Terms::new(),
             trace: Trace::default(),
             given: Vec::new(),
+            settled: BTreeSet::new(),
+            statement: 0,
             locals: Locals::of(&whole.objects, &site),
             constants: BTreeSet::new(),
             frozen: BTreeSet::new(),
@@ -203,6 +220,11 @@ impl<'w, 'p> Machine<'w, 'p> {
             }
         }
         Trace { is_incomplete: true, ..std::mem::take(&mut self.trace) }
+    }
+
+    /// Forgets what earlier runs have seen written, which the next may no longer write.
+    pub fn start_over(&mut self) {
+        self.writes.clear();
     }
 
     pub(super) fn frame(&self) -> &Frame<'p> {
@@ -270,10 +292,20 @@ impl<'w, 'p> Machine<'w, 'p> {
         self.note(SideEffect::new(kind, name, self.location(node)));
     }
 
-    pub(super) fn note(&mut self, mut side_effect: SideEffect<'p>) {
+    pub(super) fn note(&mut self, side_effect: SideEffect<'p>) {
+        self.state.has_printed |= side_effect.kind == EffectKind::Io;
+        self.note_possible(side_effect, false);
+    }
+
+    pub(super) fn note_possible(&mut self, mut side_effect: SideEffect<'p>, is_sample: bool) {
         if self.is_observed() {
             side_effect.chain.splice(0..0, self.frame().chain.iter().copied());
-            self.trace.events.push(Event { side_effect, path: self.state.path });
+            self.trace.events.push(Event {
+                side_effect,
+                path: self.state.path,
+                statement: self.statement,
+                is_sample,
+            });
         }
     }
 
@@ -352,7 +384,10 @@ impl<'w, 'p> Machine<'w, 'p> {
     }
 
     pub(super) fn dead_end(&mut self) {
-        if std::mem::replace(&mut self.state.is_live, false) {
+        // That an allocation has succeeded is no condition on what follows.
+        if std::mem::replace(&mut self.state.is_live, false)
+            && !self.terms.follows_failed_allocation(self.state.path)
+        {
             self.serials += 1;
             self.last_dead_end = self.serials;
         }
@@ -386,6 +421,7 @@ impl<'w, 'p> Machine<'w, 'p> {
         let taken =
             if taken == CondId::TRUE || own == CondId::TRUE { self.unknown_condition() } else { taken };
         self.state.path = self.terms.extend_by(common, either);
+        self.state.has_printed &= other.has_printed;
         self.state.defined.retain(|bytes| other.defined.contains(bytes));
         self.state.cells.retain(|address, cell| match other.cells.get(address) {
             Some(theirs) if theirs.ty == cell.ty => {

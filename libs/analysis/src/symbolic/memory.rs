@@ -16,15 +16,6 @@ use std::rc::Rc;
 /// The members of a struct that come after these are not followed when it is copied.
 const MOST_FIELDS: usize = 256;
 
-fn bytes(ty: Scalar) -> u64 {
-    match ty {
-        Scalar::Bool => 1,
-        Scalar::Int { bits, .. } => u64::from(bits / 8),
-        Scalar::Float { bytes } => u64::from(bytes),
-        Scalar::Pointer => 8,
-    }
-}
-
 fn pointers_in(types: &ctree::Types, ty: TypeId) -> u64 {
     match types.resolve(ty) {
         Type::Pointer { .. } => 1,
@@ -234,7 +225,12 @@ impl<'p> Machine<'_, 'p> {
         if place.bit_field.is_some() {
             self.record(place, false);
         }
+        let stored = match value {
+            Value::Scalar(value) if is_plain && self.terms.scope(value).is_none() => Some(value.clone()),
+            _ => None,
+        };
         if let Some(access) = self.record(place, true) {
+            access.stored = stored;
             access.is_certain = place.bit_field.is_none();
         }
         let scalar = if is_plain { self.scalar(place.ty) } else { None };
@@ -314,7 +310,7 @@ impl<'p> Machine<'_, 'p> {
         let pointers = &self.whole.pointers;
         self.state.cells.retain(|(base, varying, offset), cell| match (&key, size) {
             (Some(key), Some(size)) if key.0 == *base && key.1 == *varying => {
-                offset + i128::from(bytes(cell.ty)) <= key.2 || key.2 + size <= *offset
+                offset + i128::from(cell.ty.bytes()) <= key.2 || key.2 + size <= *offset
             }
             _ => !cell.region.overlaps(&region, pointers),
         });
@@ -326,7 +322,7 @@ impl<'p> Machine<'_, 'p> {
         {
             self.state.defined.insert((base, offset, size.max(0) as u64));
         }
-        if !self.state.is_live {
+        if !self.state.is_live || self.settled.contains(&region) {
             return;
         }
         for level in &self.levels {
@@ -405,6 +401,8 @@ impl<'p> Machine<'_, 'p> {
             chain: Rc::clone(&self.frame().chain),
             summarises: None,
             part: self.part,
+            statement: self.statement,
+            stored: None,
             work_before: self.trace.total_work,
         });
         self.trace.accesses.last_mut()

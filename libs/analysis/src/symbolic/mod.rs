@@ -6,6 +6,7 @@
 //! that only *may* alias such memory is left for the dependence test, which sees that the value was
 //! relied on.
 
+mod allocations;
 mod arithmetic;
 mod bounds;
 mod calls;
@@ -27,11 +28,11 @@ mod trace;
 
 pub use bounds::End;
 pub use constants::Varying;
-pub use loops::{GUESSED_TRIPS, plain_initial};
+pub use loops::{GUESSED_TRIPS, counting_members, plain_initial};
 pub use machine::{Locals, MOST_STEPS, Machine, Options};
 pub use samples::Sample;
 pub use terms::{Atom, AtomId, Cond, CondId, LevelId, Operation, PathId, Scalar, Scope, Step, Terms};
-pub use trace::{Access, Event, Induction, Part, Root, Trace};
+pub use trace::{Access, Event, Induction, Part, Region, Root, Trace};
 
 pub type Poly = crate::poly::Poly<AtomId>;
 

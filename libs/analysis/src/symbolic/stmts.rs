@@ -51,7 +51,11 @@ impl<'p> Machine<'_, 'p> {
                 }
             }
             StmtKind::Block(stmts) => {
-                for inner in stmts {
+                let is_body = depth == 1 && std::ptr::eq(stmt, &self.site.looped.body);
+                for (at, inner) in stmts.iter().enumerate() {
+                    if is_body {
+                        self.statement = at;
+                    }
                     self.stmt(inner, around);
                 }
             }

@@ -60,6 +60,15 @@ impl Scalar {
         }
     }
 
+    pub fn bytes(self) -> u64 {
+        match self {
+            Scalar::Bool => 1,
+            Scalar::Int { bits, .. } => u64::from(bits / 8),
+            Scalar::Float { bytes } => u64::from(bytes),
+            Scalar::Pointer => 8,
+        }
+    }
+
     pub fn is_float(self) -> bool {
         matches!(self, Scalar::Float { .. })
     }
@@ -495,6 +504,27 @@ impl Terms {
             .collect();
         steps.reverse();
         steps
+    }
+
+    /// Whether the last choice on a path is on nothing but whether memory was allocated, and some was not.
+    pub fn follows_failed_allocation(&self, path: PathId) -> bool {
+        self.steps(path)
+            .last()
+            .and_then(|step| step.condition())
+            .is_some_and(|cond| self.denies_allocation(cond, true))
+    }
+
+    /// Whether the condition, or with `holds` false its opposite, implies that an allocation is null.
+    pub fn denies_allocation(&self, cond: CondId, holds: bool) -> bool {
+        match &self[cond] {
+            Cond::Zero(value) => {
+                holds && value.as_atom().is_some_and(|it| matches!(self[it].atom, Atom::Fresh(_)))
+            }
+            Cond::Not(inner) => self.denies_allocation(*inner, !holds),
+            Cond::All(parts) if holds => parts.iter().any(|it| self.denies_allocation(*it, true)),
+            Cond::All(parts) => parts.iter().all(|it| self.denies_allocation(*it, false)),
+            Cond::Always | Cond::AtLeastZero(_) => false,
+        }
     }
 
     /// The loops that a path is inside, outermost first.

@@ -79,6 +79,10 @@ pub struct Access<'p> {
     /// The function whose summary it stands for.
     pub summarises: Option<ObjectId>,
     pub part: Part,
+    /// The position of the statement of the loop's body that makes it.
+    pub statement: usize,
+    /// What a write stores, if that is a scalar that does not vary.
+    pub stored: Option<Poly>,
     pub work_before: f64,
 }
 
@@ -86,13 +90,20 @@ pub struct Access<'p> {
 pub struct Event<'p> {
     pub side_effect: SideEffect<'p>,
     pub path: PathId,
+    pub statement: usize,
+    /// It stands for all of a summary's, of which some may happen in every call.
+    pub is_sample: bool,
 }
 
 /// A variable that changes by the same amount in every iteration.
 #[derive(Clone, Debug)]
 pub struct Induction {
+    /// Of a member, the variable that leads to it.
     pub symbol: SymbolId,
     pub object: ObjectId,
+    pub address: Poly,
+    /// Present for a member.
+    pub field: Option<Field>,
     pub ty: Scalar,
     pub initial: Poly,
     /// In bytes, for a pointer.
@@ -106,6 +117,12 @@ pub struct Trace<'p> {
     pub level: Option<LevelId>,
     pub is_counted: bool,
     pub inductions: Vec<Induction>,
+    /// Those that are members of structs.
+    pub members: Vec<Induction>,
+    /// The sizes of allocations, by their pointers.
+    pub allocated: BTreeMap<AtomId, Poly>,
+    /// Whether each iteration that ends has done input or output.
+    pub always_prints: bool,
     /// In the order of the text. Those to an iteration's own variables and allocations are left out.
     pub accesses: Vec<Access<'p>>,
     pub events: Vec<Event<'p>>,

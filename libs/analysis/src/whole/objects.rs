@@ -48,6 +48,12 @@ pub struct Definition<'p> {
     pub function: &'p Function,
 }
 
+impl Definition<'_> {
+    pub(crate) fn name(self) -> StaticName {
+        StaticName { unit: self.unit as u64, index: self.function.symbol.0.into() }
+    }
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct Object<'p> {
     /// The variable or function. Heap memory and compound literals have no name.

@@ -285,7 +285,7 @@ fn is_open(program: &Program, objects: &Objects, library: &Library, used: &BTree
         } else {
             object.storage().is_some() && !object.defined
         };
-        is_absent && !object.is_from_system()
+        is_absent && !object.is_from_system() && !crate::helpers::is_turn_taking(objects.name(*id))
     };
     let is_unread =
         program.units.iter().any(|unit| unit.compiler_dependent.is_some() || unit.has_unseen_callers);

@@ -56,6 +56,8 @@ pub struct Summary<'p> {
     pub may_read: Targets,
     pub may_write: Targets,
     pub side_effect: Option<SideEffect<'p>>,
+    /// Whether some side effect is not the output or the exit of an error path.
+    pub has_plain_effects: bool,
     pub sets_errno: bool,
     pub io_calls: BTreeSet<&'p str>,
     pub memory_calls: BTreeSet<&'p str>,
@@ -70,6 +72,7 @@ struct Direct<'p> {
     accesses: BTreeMap<(Targets, bool), Vec<Location<'p>>>,
     calls: Vec<(ObjectId, Origin)>,
     callees: Vec<ObjectId>,
+    error_paths: Vec<SideEffect<'p>>,
     summary: Summary<'p>,
 }
 
@@ -81,6 +84,9 @@ pub struct Summaries<'p> {
     pub reads_errno: bool,
     pub floating_environment: Option<SideEffect<'p>>,
     pub starts_threads: bool,
+    /// Whether the program has code run at its exit.
+    pub has_exit_handlers: bool,
+    pub handles_signals: bool,
     /// Whether some string literal has a `%n`, by which a `printf` writes.
     pub counts_output: bool,
 }
@@ -101,6 +107,7 @@ impl<'p> Summaries<'p> {
         let mut unknown = Direct::default();
         unknown.summary.may_read = Targets::one(ObjectId::UNKNOWN);
         unknown.summary.may_write = Targets::one(ObjectId::UNKNOWN);
+        unknown.summary.has_plain_effects = true;
         for function in objects.ids().filter(|id| objects[*id].definition.is_some()) {
             let mut direct = Direct::default();
             for definition in objects[function].definitions() {
@@ -109,8 +116,19 @@ impl<'p> Summaries<'p> {
                     continue;
                 }
                 let index = definition.unit;
-                let mut scan =
-                    Scan { unit, index, function, library, objects, pointers, all: &mut all, direct };
+                let mut scan = Scan {
+                    unit,
+                    index,
+                    function,
+                    library,
+                    objects,
+                    pointers,
+                    all: &mut all,
+                    direct,
+                    is_exceptional: ends_program(unit, &definition.function.body, library),
+                };
+                scan.all.has_exit_handlers |=
+                    unit.symbols[definition.function.symbol].has_attribute("destructor");
                 let lengths = definition.function.parameters.iter().flat_map(|it| &it.written.lengths);
                 for length in lengths {
                     scan.node(Node::Expr(length));
@@ -173,6 +191,7 @@ impl<'p> Summaries<'p> {
         for part in parts {
             total.side_effect = total.side_effect.or_else(|| part.side_effect.clone());
             total.sets_errno |= part.sets_errno;
+            total.has_plain_effects |= part.has_plain_effects;
             total.io_calls.extend(&part.io_calls);
             total.memory_calls.extend(&part.memory_calls);
         }
@@ -214,6 +233,35 @@ impl<'p> Summaries<'p> {
         self.of(function).side_effect.as_ref()?;
         let (found, chain) = self.search(function, |_, direct| direct.summary.side_effect.clone())?;
         Some(SideEffect { chain, ..found })
+    }
+
+    /// The output and the exits on error paths of the function and its callees.
+    pub fn error_paths_in(&self, function: ObjectId) -> Vec<SideEffect<'p>> {
+        if self.of(function).side_effect.is_none() {
+            return Vec::new();
+        }
+        let mut found = Vec::new();
+        for owner in self.reached_from([function]) {
+            let own = self.direct.get(&owner).map_or(&[][..], |direct| &direct.error_paths);
+            if !own.is_empty()
+                && let Some(((), chain)) = self.search(function, |it, _| (it == owner).then_some(()))
+            {
+                found.extend(own.iter().map(|it| SideEffect { chain: chain.clone(), ..it.clone() }));
+            }
+        }
+        found
+    }
+
+    /// The writes of a function's own text within a span, other than to its variables by name.
+    pub fn written_within(
+        &self,
+        function: ObjectId,
+        span: Span,
+    ) -> impl Iterator<Item = (&Targets, Location<'p>)> {
+        let writes =
+            self.direct.get(&function).into_iter().flat_map(|direct| &direct.accesses).filter(|it| it.0.1);
+        let all = writes.flat_map(|((targets, _), locations)| locations.iter().map(move |it| (targets, *it)));
+        all.filter(move |(_, it)| it.origin.position().is_none() || lies_in(it.origin, span))
     }
 
     /// An access that stands behind a summary, with the calls that lead to it.
@@ -307,6 +355,18 @@ impl<'p> Summaries<'p> {
     }
 }
 
+/// Whether the last thing that a function does is to call `exit` or its like.
+fn ends_program(unit: &Unit, body: &Stmt, library: &Library) -> bool {
+    let Some(Stmt { kind: StmtKind::Expr(last), .. }) = body.statements().last() else { return false };
+    let Some(ExprKind::Call { callee, .. }) =
+        syntax::chain(last, ctree::BinaryOp::Comma).pop().map(|it| &it.kind)
+    else {
+        return false;
+    };
+    let known = syntax::direct_callee(unit, callee).and_then(|it| library.get(&unit.symbols[it].name));
+    known.is_some_and(|it| it.effect == Some(Effect::Exit))
+}
+
 fn lies_in(origin: Origin, span: Span) -> bool {
     origin.position().is_some_and(|at| at.file == span.file && span.range().contains(&at.offset))
 }
@@ -332,6 +392,8 @@ struct Scan<'a, 'p> {
     pointers: &'a PointsTo,
     all: &'a mut Summaries<'p>,
     direct: Direct<'p>,
+    /// Whether what it is at runs only on some condition, or just before the program ends.
+    is_exceptional: bool,
 }
 
 impl<'p> Scan<'_, 'p> {
@@ -349,6 +411,12 @@ impl<'p> Scan<'_, 'p> {
 
     fn note_effect(&mut self, kind: EffectKind, name: &'p str, node: Node<'p>) {
         let found = SideEffect::new(kind, name, Location::of(self.index, node));
+        let is_warning = matches!(node, Node::Expr(call) if syntax::any_expr(Node::Expr(call), |it| it.as_name().is_some_and(|it| self.unit.symbols[it].name == "stderr")));
+        if kind == EffectKind::Exit || kind == EffectKind::Io && (self.is_exceptional || is_warning) {
+            self.direct.error_paths.push(found.clone());
+        } else {
+            self.direct.summary.has_plain_effects = true;
+        }
         self.direct.summary.side_effect.get_or_insert(found);
         if kind == EffectKind::Unknown {
             self.direct.callees.push(ObjectId::UNKNOWN);
@@ -413,10 +481,17 @@ impl<'p> Scan<'_, 'p> {
             self.note_effect(EffectKind::Unknown, "code that is not modelled", node);
             self.all.reads_errno = true;
         }
+        let was_exceptional = self.is_exceptional;
+        self.is_exceptional |= matches!(
+            node,
+            Node::Stmt(Stmt { kind: StmtKind::If { .. } | StmtKind::Switch { .. }, .. })
+                | Node::Expr(Expr { kind: ExprKind::Conditional { .. }, .. })
+        );
         match node {
             Node::Stmt(stmt) => self.stmt(stmt),
             Node::Expr(expr) => self.expr(expr),
         }
+        self.is_exceptional = was_exceptional;
     }
 
     fn children(&mut self, node: Node<'p>) {
@@ -476,6 +551,10 @@ impl<'p> Scan<'_, 'p> {
         if !self.objects[object].is_function() || self.objects[object].definition.is_some() {
             return;
         }
+        self.all.has_exit_handlers |=
+            ["atexit", "on_exit", "at_quick_exit"].iter().any(|it| name.contains(it));
+        self.all.handles_signals |= ["signal", "sigaction", "sigset"].iter().any(|it| name.ends_with(it))
+            && !name.starts_with("bfca_");
         let Some(known) = self.library.get(name) else {
             // These print `errno`, or may.
             self.all.reads_errno |=
@@ -499,6 +578,9 @@ impl<'p> Scan<'_, 'p> {
         {
             let name =
                 if callee == ObjectId::UNKNOWN { "a function pointer" } else { self.objects.name(callee) };
+            if crate::helpers::is_turn_taking(name) {
+                continue;
+            }
             if self.objects[callee].definition.is_some() {
                 self.direct.callees.push(callee);
             }

@@ -208,13 +208,22 @@ structs! {
         canonical: "canonical", may_miscount: "mayMiscount", keeps_errno: "keepsErrno", thread_locals: "threadLocals",
         skew: "pipelineSkew", independent_of_previous: "independentOfPrevious", reaches: "reaches",
         trips: "Trips", inductions: "Inductions", copies: "Copies", guard: "Guard", sizes: "Sizes", constants: "Constants",
-        statics: "Statics", work: "Work"; strategy
+        statics: "Statics", assistance: "Assistance", inspection_outlasts: "inspectionOutlasts",
+        work: "Work"; strategy
     }
     Induction { symbol: "symbol", live_out: "liveOut", step: "By" }
     Constant { name: "name", value: "value", unit: "unit" }
     StaticName { unit: "unit", index: "symbol" }
     Privatization as "OwnCopy" { name: "name", sites: "sites", subject: "Subject", role: "Role" }
-    Extent { base: "Base", start: "Start", end: "End" }
+    Extent { is_narrowed: "narrowed", base: "Base", start: "Start", end: "End" }
+    Interleaving { first: "First", second: "Second", stride: "Stride" }
+    Assistance {
+        replayed: "replayed", replay_depth: "replayDepth", may_exit: "mayExit", ready: "Ready", shown: "ShownVariables",
+        members: "CountingMembers", waiting_calls: "WaitingCalls"
+    }
+    Shown { pointer: "pointer", variable: "Static", function: "In" }
+    CountingMember { lvalue: "Lvalue", step: "By" }
+    WaitingCall { callee: "callee", function: "In" }
     Touch { exclusive: "exclusive", steps: "Steps", extent: "Extent" }
     Work {
         operations: "operations", guess: "guess", constant_trips: "constantTrips", uneven: "uneven",
@@ -241,10 +250,14 @@ enums! {
         Reduction as "Fold" { operator: "operator" }
         Extremum { rule: "rule" }
         Companion { of: "of" }
+        Recomputed {}
+        Inherited {}
+        SameValue {}
     }
     Check {
         Holds { condition: "Test" }
-        Apart { may_coincide: "mayCoincide", first: "First", second: "Second" }
+        Apart { may_coincide: "mayCoincide", first: "First", second: "Second", interleaving: "Interleaving" }
+        Never { steps: "Steps" }
         HullsApart { first: "First", second: "Second" }
         Distinct { writes: "Writes", reads: "Reads" }
     }

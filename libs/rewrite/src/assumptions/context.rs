@@ -60,8 +60,11 @@ impl<'p> Configuration<'p> {
         let mut found = Vec::new();
         for word in index.macros.reach(words) {
             for definition in index.macros.definitions(&word).iter().filter(|it| it.at.is_some()) {
-                if let Some(body) =
-                    definition.body.as_ref().filter(|_| kinds::of(unit, index, definition) == Kind::Other)
+                if let Some(body) = definition
+                    .body
+                    .as_ref()
+                    .filter(|body| !body.contains(crate::turns::WAIT))
+                    .filter(|_| kinds::of(unit, index, definition) == Kind::Other)
                 {
                     found.push(format!("{word} {}", seal::of_tokens(body.as_bytes())));
                 }

@@ -43,6 +43,7 @@ pub enum Construct {
     ParallelForSimd,
     Simd,
     Atomic,
+    AtomicWrite,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -158,6 +159,7 @@ impl fmt::Display for Construct {
             Construct::ParallelForSimd => "parallel for simd",
             Construct::Simd => "simd",
             Construct::Atomic => "atomic",
+            Construct::AtomicWrite => "atomic write",
         })
     }
 }

@@ -56,9 +56,10 @@ impl DataClauses {
 
     /// Those of a `parallel` region, and those of the `for` inside it, that together mean what these mean
     /// on a `parallel for`. What carries a value out of the loop is the loop's, and shared by the region.
-    pub fn split(&self) -> (DataClauses, DataClauses) {
+    /// With `region_reduces`, no thread waits for another at the end of the loop.
+    pub fn split(&self, region_reduces: bool) -> (DataClauses, DataClauses) {
         let carries_out = |(sharing, _): &&(Sharing, String)| {
-            matches!(sharing, Sharing::LastPrivate | Sharing::Reduction(_))
+            *sharing == Sharing::LastPrivate || matches!(sharing, Sharing::Reduction(_)) && !region_reduces
         };
         let mut of_loop = DataClauses(self.0.iter().filter(carries_out).cloned().collect());
         let mut of_region = DataClauses::default();

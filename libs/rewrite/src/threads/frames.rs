@@ -39,7 +39,7 @@ pub struct Usage<'p> {
     bytes: u64,
     is_unbounded: bool,
     pub may_read_locale: bool,
-    library_calls: BTreeSet<&'p str>,
+    pub library_calls: BTreeSet<&'p str>,
 }
 
 impl Usage<'_> {

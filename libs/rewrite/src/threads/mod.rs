@@ -24,7 +24,7 @@ use std::cell::OnceCell;
 const TEMPLATES: Templates = Templates(include_str!("../../templates/threads.c"));
 
 /// In the order in which a file has them.
-pub const START_UP: [Group; 3] = [
+pub const START_UP: [Group; 4] = [
     group(
         "threads_ready",
         &[
@@ -71,6 +71,7 @@ pub const START_UP: [Group; 3] = [
         ],
     ),
     group("locale_ready", &["locale_ready", "uselocale"]),
+    group("rand48_ready", &["rand48_ready", "nrand48"]),
 ];
 
 const fn group(template: &'static str, serves: &'static [&'static str]) -> Group {
@@ -89,6 +90,8 @@ pub struct Protections {
     /// Its frames, or the thread-local variables, are large or may become so.
     pub stack: bool,
     pub locale: Locale,
+    /// It calls `erand48` or its like.
+    pub rand48: bool,
 }
 
 /// Which locales a site may read.
@@ -112,6 +115,7 @@ impl Protections {
             float_mode: self.float_mode || other.float_mode,
             stack: self.stack || other.stack,
             locale: self.locale.max(other.locale),
+            rand48: self.rand48 || other.rand48,
         }
     }
 
@@ -134,6 +138,7 @@ impl Protections {
             Locale::Global => tests.push(call("locale_ready", "0")),
             Locale::PerThread => tests.push(call("locale_ready", "1")),
         }
+        tests.extend(self.rand48.then(|| call("rand48_ready", "")));
         build::conjunction(tests)
     }
 }
@@ -192,6 +197,7 @@ impl<'p> Survey<'p> {
             fork: habits.is_open || habits.forks,
             float_mode: habits.is_open,
             stack: usage.may_be_deep() || habits.has_large_thread_locals,
+            rand48: ["erand48", "nrand48", "jrand48"].iter().any(|it| usage.library_calls.contains(it)),
             locale: if usage.may_read_locale { habits.locale } else { Locale::Initial },
         }
     }

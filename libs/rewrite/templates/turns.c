@@ -1,0 +1,100 @@
+//# Error paths that wait for their turn. The names are fixed and the definitions weak, since a loop and its callees may
+//# be in different files.
+
+//@ turns
+#ifndef BFCA_TURNS
+#define BFCA_TURNS
+/* bfca: while a parallel loop runs, each thread has the number of its iteration in a table. */
+struct bfca_turn { long *table, *own, threads; };
+extern __thread struct bfca_turn bfca_turn;
+__attribute__((__weak__, __visibility__("default"))) __thread struct bfca_turn bfca_turn;
+extern int bfca_turn_yield(void) __asm__("sched_yield");
+extern void bfca_turn_wait(void);
+
+/* bfca: in such a loop, waits until all earlier iterations are done. */
+__attribute__((__weak__, __noinline__)) void bfca_turn_wait(void)
+{
+    long bfca_other;
+    for (bfca_other = 0; bfca_other < bfca_turn.threads; bfca_other++)
+        while (__atomic_load_n(bfca_turn.table + 16 * bfca_other, __ATOMIC_ACQUIRE) < *bfca_turn.own)
+            bfca_turn_yield();
+}
+#endif
+
+//@ joining
+#ifndef BFCA_TURNS_JOINING
+#define BFCA_TURNS_JOINING
+extern int bfca_turn_thread(void) __asm__("omp_get_thread_num");
+extern int bfca_turn_threads(void) __asm__("omp_get_num_threads");
+
+/* bfca: gives a thread its place in the table, until it leaves. */
+static __inline__ long *bfca_turn_join(long *bfca_table)
+{
+    bfca_turn.table = bfca_table;
+    bfca_turn.own = bfca_table + 16 * bfca_turn_thread();
+    bfca_turn.threads = bfca_turn_threads();
+    return bfca_turn.own;
+}
+
+static __inline__ void bfca_turn_leave(void)
+{
+    __atomic_store_n(bfca_turn.own, __LONG_MAX__, __ATOMIC_RELEASE);
+    bfca_turn.threads = 0;
+}
+#endif
+
+//# The signals are SIGILL, SIGBUS, SIGFPE and SIGSEGV. A handler is the first member of `struct sigaction`.
+//@ faults
+#ifndef BFCA_TURNS_FAULTS
+#define BFCA_TURNS_FAULTS
+extern void (*bfca_turn_signal(int, void (*)(int)))(int) __asm__("signal");
+extern int bfca_turn_sigaction(int, const void *, void *) __asm__("sigaction");
+extern int bfca_turn_raise(int) __asm__("raise");
+
+/* bfca: an iteration that faults waits too, since an earlier one may be about to end the program. */
+static void bfca_turn_fault(int bfca_signal)
+{
+    bfca_turn_wait();
+    bfca_turn_signal(bfca_signal, 0);
+    bfca_turn_raise(bfca_signal);
+}
+
+static __inline__ void bfca_turn_catch_faults(void)
+{
+    static int bfca_signals[] = {4, 7, 8, 11}, bfca_caught;
+    long bfca_action[32];
+    for (; bfca_caught < 4; bfca_caught++)
+        if (bfca_turn_sigaction(bfca_signals[bfca_caught], 0, bfca_action) == 0 && !bfca_action[0])
+            bfca_turn_signal(bfca_signals[bfca_caught], bfca_turn_fault);
+}
+#endif
+
+//@ catch_faults
+bfca_turn_catch_faults();
+
+//@ join
+long *$own = bfca_turn_join($table);
+
+//@ begin_iteration
+__atomic_store_n($own, $number, __ATOMIC_RELEASE);
+
+//@ leave
+bfca_turn_leave();
+
+//# The C library may have a macro of the name too, which a program is free to do without.
+//@ wait_before
+#undef $callee
+#define $callee(...) (bfca_turn_wait(), $callee(__VA_ARGS__)) /* bfca: in a parallel loop, its order is kept */
+
+//@ undefine
+#undef $callee
+
+//@ shown_in_file
+static __thread const void *$pointer;
+
+//@ shown_in_program
+extern __thread const void *$pointer;
+__attribute__((__weak__, __visibility__("default"))) __thread const void *$pointer;
+
+//@ show
+$pointer = &$variable; /* for a parallel loop, which waits until this is set up */
