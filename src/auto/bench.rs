@@ -186,6 +186,7 @@ impl Workshop<'_> {
                     .replace_with(|body| ctree::build::block(vec![Stmt::new(StmtKind::Break), body]).kind);
             }
         });
+        rewrite::openmp::dormant::keep_asleep(&mut program)?;
         let document = self.folder("without-loops")?.join("program.xml");
         fs::write(&document, ctree::xml::write(&program))?;
         self.export(&document, &program, "without-loops")

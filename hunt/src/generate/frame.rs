@@ -64,13 +64,17 @@ impl Generator {
         named += if is_named(&named, "AT") { " pitch m" } else { "" };
         named += if is_named(&named, "pitch") { " m" } else { "" };
         named += if is_named(&named, "apply") { " @mix" } else { "" };
-        let functions = FUNCTIONS.iter().filter(|it| is_named(&named, it.0)).map(|it| it.1.to_owned());
+        let functions = FUNCTIONS
+            .iter()
+            .chain(&super::idioms::FUNCTIONS)
+            .filter(|it| is_named(&named, it.0))
+            .map(|it| it.1.to_owned());
         let functions = Vec::from_iter(functions.chain(self.callees.clone()));
         named = [named, functions.concat()].join("\n");
         let aliasing = self.tape.weighted(&[3, 5, 1]);
         let names = "n m len pitch off steps scale a b c one spare s u to starts bits v w rows apply \
             @g @h @grid @other @third @work @total @calls i j k at_i at_j at_k t sum best pair scratch \
-            hits where tiny flag exact";
+            hits where tiny flag exact records text state cursor";
         for name in names.split_whitespace().filter(|name| is_named(&named, name)) {
             supports.push((name, self.support(name, aliasing)));
         }
@@ -222,6 +226,7 @@ impl Generator {
                 )
             }
             "rows" => self.rows(aliasing),
+            "records" => self.records(aliasing),
             "apply" => passed("T (*apply)(T, T)", "@mix".to_owned(), Support::default()),
             "@grid" | "@other" | "@third" => {
                 let [rows, columns] = self.grid_shape();
@@ -313,6 +318,14 @@ impl Generator {
             "scratch" => (
                 "T scratch[4] = {1, 2, 3, 4};".to_owned(),
                 format!("{show}(scratch[2]); {show}(scratch[3]);"),
+            ),
+            "text" => ("char text[16] = \"\";".to_owned(), "show_whole(text[0]);".to_owned()),
+            "state" => {
+                ("unsigned short state[3] = {1, 2, 3};".to_owned(), "show_whole(state[0]);".to_owned())
+            }
+            "cursor" => (
+                format!("struct {{ {} i, j, k; }} cursor = {{0, 0, 0}};", self.index_name),
+                "show_whole(cursor.i + cursor.j);".to_owned(),
             ),
             "exact" => ("double exact = 1;".to_owned(), "show_real(exact);".to_owned()),
             _ => {

@@ -6,6 +6,7 @@ use super::{Flavour, Generator, Index};
 
 pub const LONGEST: i64 = 120;
 const NAMES: [&str; 3] = ["i", "j", "k"];
+const MEMBERS: [&str; 3] = ["cursor.i", "cursor.j", "cursor.k"];
 
 impl Generator {
     pub(super) fn nest(&mut self) {
@@ -19,6 +20,9 @@ impl Generator {
         }
         if self.tape.chance(self.by_flavour([6, 2, 0])) {
             return self.column_fill();
+        }
+        if self.written.contains(&super::Array::Grid("rows")) && self.tape.chance(50) {
+            self.swap_rows();
         }
         let repeats = self.tape.chance(15);
         if repeats {
@@ -104,7 +108,10 @@ impl Generator {
             self.line(&format!("{name} = 1;"));
             (step, Whole::new(name, 0, 1 + step * (end.most + 2)))
         });
-        let declared = if self.tape.chance(30) { i.to_owned() } else { format!("{} {i}", self.index_name) };
+        let is_member = self.tape.chance(self.by_flavour([0, 6, 6]));
+        let i = if is_member { MEMBERS[level] } else { i };
+        let declared =
+            if is_member || self.tape.chance(30) { i.to_owned() } else { format!("{} {i}", self.index_name) };
         let from = &first.text;
         let to = &end.text;
         let mut tail = None;
@@ -140,6 +147,9 @@ impl Generator {
             }
             _ => format!("for ({declared} = {from}; {i} < {to}; {i}++) {{"),
         };
+        if form == 0 && self.tape.chance(self.by_flavour([0, 4, 4])) {
+            self.line("#pragma omp parallel for");
+        }
         self.line(&header);
         self.loops += 1;
         self.indices.push(Index {

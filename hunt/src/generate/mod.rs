@@ -7,6 +7,7 @@
 mod configured;
 mod files;
 mod frame;
+mod idioms;
 mod loops;
 mod places;
 mod settings;

@@ -101,7 +101,7 @@ impl Generator {
             return self.configured_subscript(i);
         }
         let mut weights = [[30, 30, 20], [4, 3, 2], [2, 2, 1], [1, 2, 1], [1, 2, 2], [0, 2, 12]].to_vec();
-        weights.extend([[0, 1, 1]; 7]);
+        weights.extend([[0, 1, 1]; 11]);
         match (self.choose(&weights), index.end) {
             (1, _) => i.shifted(self.tape.pick(&[1, -1, 2])),
             (2, _) => Whole::constant(2).times(i).shifted(self.tape.below(2) as i64),
@@ -117,6 +117,25 @@ impl Generator {
             }
             (11, _) => Whole::new(format!("{} ^ 1", i.text), 0, i.most + 1),
             (12, _) => i.times(&Whole::new("steps", 0, 3)),
+            (13, _) if i.least >= 0 => Whole::new(format!("({0} == 0 ? {0} : {0} - 1)", i.text), 0, i.most),
+            (14, Some(end)) if i.least >= 0 => {
+                Whole::new(format!("({} + {end} - 1) % {end}", i.text), 0, self.size_named(end).most)
+            }
+            (15, _) if i.least >= 0 => {
+                let pitch = if self.strays() {
+                    self.tape.pick(&["steps", "2"])
+                } else {
+                    self.tape.pick(&["(steps + 1)", "4"])
+                };
+                Whole::new(
+                    format!("{0} / (steps + 1) * {pitch} + {0} % (steps + 1)", i.text),
+                    0,
+                    4 * i.most + 3,
+                )
+            }
+            (16, _) if i.least >= 0 && !self.has_unsigned_indices() => {
+                i.times(&Whole::new("(m / (steps + 1))", 0, self.size))
+            }
             _ => i.clone(),
         }
     }

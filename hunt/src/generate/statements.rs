@@ -6,7 +6,7 @@ use super::places::Array;
 
 type Kind = fn(&mut Generator);
 
-const KINDS: [(Kind, [usize; 3]); 11] = [
+const KINDS: [(Kind, [usize; 3]); 16] = [
     (Generator::store, [20, 14, 12]),
     (Generator::product, [8, 1, 0]),
     (Generator::temporary, [5, 6, 4]),
@@ -18,6 +18,11 @@ const KINDS: [(Kind, [usize; 3]); 11] = [
     (Generator::call, [0, 3, 3]),
     (Generator::irregular_store, [0, 2, 5]),
     (Generator::exit, [0, 1, 4]),
+    (Generator::handed_on, [0, 4, 2]),
+    (Generator::first_use, [0, 2, 1]),
+    (Generator::error_path, [0, 2, 1]),
+    (Generator::own_memory, [0, 2, 1]),
+    (Generator::record, [0, 2, 2]),
 ];
 
 impl Generator {

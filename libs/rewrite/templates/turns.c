@@ -6,8 +6,8 @@
 #define BFCA_TURNS
 /* bfca: while a parallel loop runs, each thread has the number of its iteration in a table. */
 struct bfca_turn { long *table, *own, threads; };
-extern __thread struct bfca_turn bfca_turn;
-__attribute__((__weak__, __visibility__("default"))) __thread struct bfca_turn bfca_turn;
+extern __thread struct bfca_turn bfca_turn_now;
+__attribute__((__weak__, __visibility__("default"))) __thread struct bfca_turn bfca_turn_now;
 extern int bfca_turn_yield(void) __asm__("sched_yield");
 extern void bfca_turn_wait(void);
 
@@ -15,8 +15,8 @@ extern void bfca_turn_wait(void);
 __attribute__((__weak__, __noinline__)) void bfca_turn_wait(void)
 {
     long bfca_other;
-    for (bfca_other = 0; bfca_other < bfca_turn.threads; bfca_other++)
-        while (__atomic_load_n(bfca_turn.table + 16 * bfca_other, __ATOMIC_ACQUIRE) < *bfca_turn.own)
+    for (bfca_other = 0; bfca_other < bfca_turn_now.threads; bfca_other++)
+        while (__atomic_load_n(bfca_turn_now.table + 16 * bfca_other, __ATOMIC_ACQUIRE) < *bfca_turn_now.own)
             bfca_turn_yield();
 }
 #endif
@@ -30,16 +30,16 @@ extern int bfca_turn_threads(void) __asm__("omp_get_num_threads");
 /* bfca: gives a thread its place in the table, until it leaves. */
 static __inline__ long *bfca_turn_join(long *bfca_table)
 {
-    bfca_turn.table = bfca_table;
-    bfca_turn.own = bfca_table + 16 * bfca_turn_thread();
-    bfca_turn.threads = bfca_turn_threads();
-    return bfca_turn.own;
+    bfca_turn_now.table = bfca_table;
+    bfca_turn_now.own = bfca_table + 16 * bfca_turn_thread();
+    bfca_turn_now.threads = bfca_turn_threads();
+    return bfca_turn_now.own;
 }
 
 static __inline__ void bfca_turn_leave(void)
 {
-    __atomic_store_n(bfca_turn.own, __LONG_MAX__, __ATOMIC_RELEASE);
-    bfca_turn.threads = 0;
+    __atomic_store_n(bfca_turn_now.own, __LONG_MAX__, __ATOMIC_RELEASE);
+    bfca_turn_now.threads = 0;
 }
 #endif
 

@@ -71,7 +71,9 @@ impl<'a, 'p> Context<'a, 'p> {
     }
 
     pub fn may_meet(&self, meeting: &Meeting, order: Order) -> bool {
-        self.prover.may_meet(self.terms, self.trace, meeting, order)
+        // Quotients make a question costly, and an example settles it.
+let divides = self.terms.closure(meeting.first.offset.atoms()).iter().any(|it| self.terms.divisions.contains_key(it));
+divides && order == Order::Later && super::trials::sometimes_meet(self, meeting) || self.prover.may_meet(self.terms, self.trace, meeting, order)
     }
 
     /// On all the sizes that were tried.
@@ -80,7 +82,7 @@ impl<'a, 'p> Context<'a, 'p> {
             .tried
             .borrow_mut()
             .entry(meeting.clone())
-            .or_insert_with(|| super::trials::always_meet(self, meeting, None))
+            .or_insert_with(|| super::trials::always_meet(self, meeting))
     }
 
     /// The last value of the loop's counter, which starts at zero.

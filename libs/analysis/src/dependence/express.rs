@@ -244,6 +244,12 @@ impl<'c, 'a, 'p> Expresser<'c, 'a, 'p> {
             }
             Operation::Binary(op) => self.binary(*op, operand(0)?, operand(1)?),
             Operation::Unary(op) => self.node(ExprKind::Unary(*op, Box::new(operand(0)?))),
+            Operation::Convert
+                if ty.is_float()
+                    && operands[0].0.as_constant().is_some_and(|it| (0..1 << 20).contains(&it)) =>
+            {
+                self.cast(ty, self.express(&operands[0].0)?)
+            }
             Operation::Convert => self.cast(ty, operand(0)?),
             Operation::Constant(text) => self.node(ExprKind::Float(text.clone())),
             Operation::Call(name) if name == "strlen" => {

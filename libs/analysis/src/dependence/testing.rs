@@ -194,7 +194,7 @@ impl Dependence {
         let meeting = Meeting { first: first.span(), second: second.span(), slots: Vec::new() };
         has_fixed_course(first)
             && has_fixed_course(second)
-            && super::trials::always_meet(cx, &meeting, Some(bases.into()))
+            && super::trials::usually_meet(cx, &meeting, bases.into())
     }
 }
 

@@ -7,24 +7,38 @@ use std::collections::BTreeMap;
 
 const SEEDS: u32 = 400;
 /// So many samples with long loops must all show a dependence.
-const WITNESSES: usize = 12;
+const WITNESSES: usize = 20;
+/// A guard that passes only where some size is 1 is of no use.
+const USUAL_LEAST: i128 = 2;
 
-fn long_samples<'t>(cx: &'t Context, meeting: &'t Meeting, trips: i128) -> impl Iterator<Item = Sample<'t>> {
+fn long_samples<'t>(cx: &'t Context, meeting: &'t Meeting, trips: i128, least_size: i128) -> impl Iterator<Item = Sample<'t>> {
     let is_long =
         move |it: &Sample| it.is_long(meeting.first.path, trips) && it.is_long(meeting.second.path, trips);
-    (0..SEEDS).map(|seed| Sample::new(cx.terms, seed)).filter(is_long)
+    (0..SEEDS).map(move |seed| Sample::new(cx.terms, seed, least_size)).filter(is_long)
 }
 
 /// Whether some sizes meet a condition, while the loops around both accesses go on for a while.
 pub fn can_hold(cx: &Context, meeting: &Meeting, cond: CondId) -> bool {
-    long_samples(cx, meeting, 3).any(|it| it.holds(cond) == Some(true))
+    long_samples(cx, meeting, 3, USUAL_LEAST).any(|it| it.holds(cond) == Some(true))
 }
 
-/// Whether the second access meets the first in a later iteration, whatever the sizes. Each is from its base, if
-/// those are given.
-pub fn always_meet(cx: &Context, meeting: &Meeting, bases: Option<[AtomId; 2]>) -> bool {
-    let mut samples = long_samples(cx, meeting, 6).take(WITNESSES).peekable();
-    samples.peek().is_some() && samples.all(|it| meet(&it, meeting, bases))
+/// Whether the second access meets the first in a later iteration, whatever the sizes.
+pub fn always_meet(cx: &Context, meeting: &Meeting) -> bool {
+all_meet(long_samples(cx, meeting, 6, 1), meeting, None)
+}
+
+pub fn sometimes_meet(cx: &Context, meeting: &Meeting) -> bool {
+long_samples(cx, meeting, 3, 1).take(WITNESSES).any(|it| meet(&it, meeting, None))
+}
+
+/// As [`always_meet`], each from its own base, but for sizes of 1.
+pub fn usually_meet(cx: &Context, meeting: &Meeting, bases: [AtomId; 2]) -> bool {
+all_meet(long_samples(cx, meeting, 6, USUAL_LEAST), meeting, Some(bases))
+}
+
+fn all_meet<'t>(samples: impl Iterator<Item = Sample<'t>>, meeting: &Meeting, bases: Option<[AtomId; 2]>) -> bool {
+let mut samples = samples.take(WITNESSES).peekable();
+samples.peek().is_some() && samples.all(|it| meet(&it, meeting, bases))
 }
 
 fn meet(sample: &Sample, meeting: &Meeting, bases: Option<[AtomId; 2]>) -> bool {

@@ -3,7 +3,7 @@
 use super::context::Context;
 use super::guard::Guard;
 use super::obstacles::{self, MOST_OBSTACLES};
-use super::privatization::Privatized;
+
 use super::references::ReferenceGroups;
 use super::resolve::Resolution;
 use super::testing::Dependence;
@@ -11,7 +11,7 @@ use super::{Mode, form, variables};
 use crate::symbolic::Event;
 use crate::whole::ObjectId;
 use ctree::Node;
-use ctree::facts::{Cause, DependenceKind, EffectKind, LoopFacts, Obstacle, Plan, Role, Strategy, Verdict};
+use ctree::facts::{Cause, DependenceKind, EffectKind, LoopFacts, Obstacle, Plan, Strategy, Verdict};
 use std::collections::BTreeSet;
 
 /// Below this many operations, an iteration has no part worth overlapping with another.
@@ -51,7 +51,7 @@ pub fn conclude(
     LoopFacts {
         verdict,
         well_formed: plan.is_some(),
-        reassociates: strategy.is_proved() && resolution.copies.iter().any(|copy| reassociates(cx, copy)),
+        reassociates: strategy.is_proved() && resolution.copies.iter().any(|copy| copy.reassociates(cx)),
         asserted: verdict.is_independent() && mode == Mode::Asserted,
         reason: reason(findings, verdict, strategy, obstacles.first()),
         left_alone: None,
@@ -62,12 +62,6 @@ pub fn conclude(
         obstacles,
         plan,
     }
-}
-
-fn reassociates(cx: &Context, privatized: &Privatized) -> bool {
-    let location = cx.access(privatized.uses.accesses[0]).location;
-    matches!(privatized.copy.role, Role::Reduction { .. })
-        && location.expr.is_some_and(|it| cx.whole.program.units[location.unit].types.is_floating(it.ty))
 }
 
 /// Whether each iteration must wait for most of the one before.

@@ -17,13 +17,12 @@ const MOST_POINTS: usize = 1500;
 #[derive(Clone)]
 pub struct Sample<'t> {
     terms: &'t Terms,
-    seed: u32,
-    counters: Vec<(LevelId, i128)>,
+    seed: u32, least_size: i128, counters: Vec<(LevelId, i128)>,
 }
 
 impl<'t> Sample<'t> {
-    pub fn new(terms: &'t Terms, seed: u32) -> Sample<'t> {
-        Sample { terms, seed, counters: Vec::new() }
+    pub fn new(terms: &'t Terms, seed: u32, least_size: i128) -> Sample<'t> {
+        Sample { terms, seed, least_size, counters: Vec::new() }
     }
 
     fn random(&self, key: impl Hash) -> i128 {
@@ -133,7 +132,7 @@ impl<'t> Sample<'t> {
     fn size(&self, atom: AtomId) -> i128 {
         let random = self.random(atom);
         let (least, width) = SIZES[(random % SIZES.len() as i128) as usize];
-        least + (random >> 8) % width
+        (least + (random >> 8) % width).max(self.least_size)
     }
 }
 

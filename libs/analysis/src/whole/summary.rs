@@ -537,7 +537,8 @@ impl<'p> Scan<'_, 'p> {
                 }
                 self.locate(lvalue);
             }
-            ExprKind::Call { callee, arguments } => {
+            ExprKind::Call { callee, .. } if callee.as_name().is_some_and(|it| crate::helpers::is_turn_taking(&self.unit.symbols[it].name)) => {}
+ExprKind::Call { callee, arguments } => {
                 self.call(&self.query().pointees(callee), arguments, expr);
                 self.children(Node::Expr(expr));
             }
@@ -578,9 +579,7 @@ impl<'p> Scan<'_, 'p> {
         {
             let name =
                 if callee == ObjectId::UNKNOWN { "a function pointer" } else { self.objects.name(callee) };
-            if crate::helpers::is_turn_taking(name) {
-                continue;
-            }
+            
             if self.objects[callee].definition.is_some() {
                 self.direct.callees.push(callee);
             }

@@ -3,7 +3,7 @@
 
 use super::TEMPLATES;
 use anyhow::{Result, bail};
-use ctree::{Directive, NodeMut, Position, Program, Stmt, StmtKind, Unit, lex};
+use ctree::{Directive, NodeMut, Piece, Position, Program, Stmt, StmtKind, Unit, lex};
 
 pub fn keep_asleep(program: &mut Program) -> Result<()> {
     for unit in &mut program.units {
@@ -66,10 +66,27 @@ fn silence(unit: &Unit, stmt: &mut Stmt) -> Result<(), Position> {
     {
         return Err(position);
     }
+    let deeper = indentation_beyond(unit, stmt);
     stmt.replace_with(|old| {
         let StmtKind::Pragma { text, body } = old.kind else { return old.kind };
         let body = Vec::from_iter(body.map(|body| *body));
-        TEMPLATES.stmt("dormant", &[("text", text.into()), ("body", body.into())]).kind
+        let mut silenced = TEMPLATES.fill("dormant", &[("text", text.into()), ("body", body.into())]);
+        if let Some(deeper) = deeper {
+            silenced.pieces.insert(silenced.pieces.len() - 1, Piece::Text(deeper));
+        }
+        StmtKind::Template(silenced)
     });
     Ok(())
+}
+
+/// How much further in than a directive its statement stands, since many start in the first column.
+fn indentation_beyond(unit: &Unit, pragma: &Stmt) -> Option<String> {
+    let StmtKind::Pragma { body: Some(body), .. } = &pragma.kind else { return None };
+    let [outer, inner] = [pragma, body].map(|stmt| {
+        let at = stmt.origin.position()?;
+        let file = &unit.files[at.file];
+        let line = file.line(file.line_and_column(at.offset).0)?;
+        Some(&line[..line.len() - line.trim_ascii_start().len()])
+    });
+    String::from_utf8(inner?.strip_prefix(outer?)?.to_vec()).ok().filter(|it| !it.is_empty())
 }

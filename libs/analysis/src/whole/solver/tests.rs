@@ -94,7 +94,7 @@ impl Naive {
                     match *usage {
                         Use::Load { field, into } => self.sets[into.0].extend(before.read(object, field)),
                         Use::Store { field, from } => self.write(object, field, &before.sets[from.0]),
-                        Use::Call(call) => self.callees.extend([(call, object)]),
+                        Use::Call(call) => self.callees.extend([(call, object)]), Use::LoadNumber { .. } | Use::Pun(_) => unreachable!("none is generated"),
                     }
                 }
             }
