@@ -124,6 +124,28 @@ static void restored(int bins) {
     SHOW(y), SHOW(dot), SHOW(out), SHOW(counts), SHOW(heap[3]);
 }
 
+static void marked(int bins, int stray) {
+    char *mark = calloc(bins, 1);
+    mark[9] = stray;
+    for (int i = 0; i < N - 1; i++) { /* expect: guarded; says starts as blank */
+        for (int k = 0; k < 8; k++)
+            mark[label[i][k]] = 1;
+        for (int k = 0; k < 8; k++)
+            out[i] += mark[label[i + 1][k]];
+        for (int k = 0; k < 8; k++)
+            mark[label[i][k]] = 0;
+    }
+    for (int i = 0; i < N - 1; i++) { /* expect: speculative */
+        for (int k = 0; k < 8; k++)
+            mark[label[i][k]] = 1;
+        for (int k = 0; k < 8; k++)
+            out[i] += mark[label[i + 1][k]];
+        for (int k = 1; k < 8; k++)
+            mark[label[i][k]] = 0;
+    }
+    SHOW(out);
+}
+
 static void mostly_assigned(int period) {
     double fee = 0.5;
     for (int i = 0; i < N; i++) { /* expect: guarded; says or else waits for it */
@@ -162,6 +184,7 @@ int main(int argc, char **argv) {
     differences(y, x, N), differences(y, y, N);
     SHOW(y);
     restored(16);
+    marked(16, argc > 1);
     mostly_assigned(argc > 1 ? 130 : 2);
     return argv == 0;
 }

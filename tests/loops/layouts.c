@@ -70,6 +70,16 @@ static void interleaved(float *real, const float *imaginary, const int *at, int 
         real[at[i]] = real[at[i + 1]] / 2;
 }
 
+/* No guard could pass. */
+static void known_values(int n) {
+    int ahead = 1;
+    float *later = b + 4;
+    for (int i = 0; i < n; i++) /* expect: speculative */
+        a[i] = a[i + ahead] / 2;
+    for (int i = 0; i < n; i++) /* expect: speculative */
+        later[i] = b[i + 8] / 2;
+}
+
 static void rows_of(float **swapped, float **shared, int n, int steps) {
     for (int p = 0; p < steps; p++) {
         float *row = swapped[p], kept = a[p];
@@ -110,6 +120,7 @@ int main(int argc, char **argv) {
     interleaved(b + 2, meets ? b : b + 3, at, 100);
     for (int r = 0; r < 16; r++)
         own[r] = calloc(16, sizeof(float)), block[r] = a + (meets ? 15 : 16) * r;
+    known_values(90 + argc);
     rows_of(own, block, 16, 4);
     SHOW(a), SHOW(b);
     show_bytes("own", own[9], 16 * sizeof(float));

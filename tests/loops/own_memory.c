@@ -43,6 +43,33 @@ static int fell(struct node *node) {
     return total;
 }
 
+static void halve(int *row, int n) {
+    if (n > 1)
+        row[n - 1] += row[0], halve(row, n / 2), halve(row + n / 2, n - n / 2);
+}
+
+static int *some_row;
+static void spill(int **rows, int n) {
+    if (n)
+        rows[0][n] += some_row[1] + 1, spill(rows, n - 1);
+}
+
+static void own_rows(void) {
+    int *rows[N], **tables[N];
+    for (int i = 0; i < N; i++) {
+        rows[i] = room(8), rows[i][0] = i;
+        tables[i] = room(1), tables[i][0] = room(8);
+    }
+    some_row = tables[5][0];
+    for (int i = 0; i < N; i++) /* expect: parallel */
+        halve(rows[i], 8);
+    for (int i = 0; i < N - 1; i++) /* expect: speculative */
+        halve(rows[i / 2], 8);
+    for (int i = 0; i < N; i++) /* expect: speculative */
+        spill(tables[i], 3);
+    SHOW(rows[7][7]), SHOW(tables[N - 1][0][1]);
+}
+
 int main(void) {
     int **table;
     char text[32] = "", *saved;
@@ -100,5 +127,6 @@ int main(void) {
         out[i] += text[2];
     }
     SHOW(out);
+    own_rows();
     return 0;
 }

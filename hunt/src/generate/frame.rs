@@ -74,7 +74,7 @@ impl Generator {
         let aliasing = self.tape.weighted(&[3, 5, 1]);
         let names = "n m len pitch off steps scale a b c one spare s u to starts bits v w rows apply \
             @g @h @grid @other @third @work @total @calls i j k at_i at_j at_k t sum best pair scratch \
-            hits where tiny flag exact records text state cursor";
+            hits where tiny flag exact records text state cursor blank";
         for name in names.split_whitespace().filter(|name| is_named(&named, name)) {
             supports.push((name, self.support(name, aliasing)));
         }
@@ -320,6 +320,10 @@ impl Generator {
                 format!("{show}(scratch[2]); {show}(scratch[3]);"),
             ),
             "text" => ("char text[16] = \"\";".to_owned(), "show_whole(text[0]);".to_owned()),
+            "blank" => (
+                format!("int blank[8] = {{0, {}}};", self.tape.below(4) / 3),
+                "show_whole(blank[1]);".to_owned(),
+            ),
             "state" => {
                 ("unsigned short state[3] = {1, 2, 3};".to_owned(), "show_whole(state[0]);".to_owned())
             }

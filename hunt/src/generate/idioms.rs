@@ -38,7 +38,7 @@ impl Generator {
         let [value, other] = [(); 2].map(|()| self.value(1));
         let target = self.target();
         let sometimes = if self.strays() { format!("if ({}) ", self.condition()) } else { String::new() };
-        let lines = match self.tape.below(7) {
+        let lines = match self.tape.below(8) {
             0 => [
                 format!("t += {value};"),
                 format!("{target} = t;"),
@@ -63,6 +63,15 @@ impl Generator {
                     if self.strays() { "steps" } else { "4" }
                 ),
             ],
+            7 => {
+                let i = self.index();
+                let bin = format!("blank[{} & 7]", self.table("to", &i).text);
+                [
+                    format!("{bin} += 2;"),
+                    format!("{target} = blank[{} & 7];", i.operand()),
+                    format!("{sometimes}{bin} = 0;"),
+                ]
+            }
             5 => [
                 format!("if ({}) t = {value};", self.condition()),
                 format!("else if ({}) t = {other};", self.condition()),

@@ -327,7 +327,7 @@ pub enum Role {
     Companion {
         of: u64,
     },
-    /// The value that an iteration leaves in it follows from the plan's replayed statements.
+    /// An iteration leaves it as the plan's replayed statements do or, if those do not write it, as it was on entry.
     Recomputed {},
     /// Most iterations assign it before they read it. One that does not gets it from those before.
     Inherited {},

@@ -194,7 +194,9 @@ fn described(unit: &Unit, check: &Check) -> String {
         Check::HullsApart { first, second } => {
             format!("{} and {} do not overlap", first_of(first), first_of(second))
         }
-        Check::Never { .. } => "no iteration takes an error path".to_owned(),
+        Check::Never { .. } => {
+            "no iteration takes an error path, or finds its scratch space in use".to_owned()
+        }
         Check::Distinct { writes, .. } => format!("no two iterations meet in {}", first_of(writes)),
     }
 }

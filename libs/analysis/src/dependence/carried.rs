@@ -4,6 +4,7 @@
 use super::alias::AliasPair;
 use super::context::Context;
 use super::guard::Guard;
+use super::marks;
 use super::obstacles::{self, Remedy};
 use super::privatization::{self, Privatized};
 use super::references::ReferenceGroups;
@@ -18,6 +19,7 @@ use std::collections::BTreeSet;
 pub struct Proposal {
     inherited: BTreeSet<AtomId>,
     recomputed: BTreeSet<AtomId>,
+    unmarked: BTreeSet<AtomId>,
     replay: Option<Replay>,
 }
 
@@ -33,10 +35,19 @@ pub fn propose(
     let bases = BTreeSet::from_iter(bases.filter(|base| !copies.iter().any(|it| it.uses.base == *base)));
     let (inherited, others): (BTreeSet<_>, BTreeSet<_>) =
         bases.into_iter().partition(|base| can_be_inherited(cx, groups, *base));
-    let recomputed = BTreeSet::from_iter(others.into_iter().filter(|base| ends_with_a_reset(cx, *base)));
+    let recomputed = BTreeSet::from_iter(others.iter().copied().filter(|base| ends_with_a_reset(cx, *base)));
     let replay = replay::find(cx, groups, pairs, &recomputed, copies);
     let recomputed = if replay.is_some() { recomputed } else { BTreeSet::new() };
-    (replay.is_some() || !inherited.is_empty()).then_some(Proposal { inherited, recomputed, replay })
+    let is_unmarked = |base: &AtomId| {
+        cx.terms[*base].scope.is_none() && !recomputed.contains(base) && marks::blanking(cx, *base).is_some()
+    };
+    let unmarked = BTreeSet::from_iter(others.into_iter().filter(is_unmarked));
+    (replay.is_some() || !inherited.is_empty() || !unmarked.is_empty()).then_some(Proposal {
+        inherited,
+        recomputed,
+        unmarked,
+        replay,
+    })
 }
 
 /// Whether the last write from a base goes to the same place in every iteration.
@@ -85,9 +96,17 @@ impl Proposal {
             .inherited
             .iter()
             .map(|it| (it, Role::Inherited {}))
-            .chain(self.recomputed.iter().map(|it| (it, Role::Recomputed {})));
+            .chain(self.recomputed.iter().chain(&self.unmarked).map(|it| (it, Role::Recomputed {})));
         for (base, role) in roles {
-            let remedy = if role == (Role::Inherited {}) { Remedy::Inheritance } else { Remedy::Replay };
+            let blanking = marks::blanking(cx, *base).filter(|_| self.unmarked.contains(base));
+            if blanking.is_some_and(|it| marks::require_blank(cx, guard, it).is_none()) {
+                continue;
+            }
+            let remedy = match role {
+                Role::Inherited {} => Remedy::Inheritance,
+                _ if blanking.is_some() => Remedy::Blank,
+                _ => Remedy::Replay,
+            };
             let copy = privatization::copy_whole(cx, groups, guard, *base, Some(role));
             let Some(copy) = copy.filter(|it| !matches!(it.copy.subject, Subject::Static { .. })) else {
                 continue;

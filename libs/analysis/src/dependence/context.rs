@@ -72,8 +72,13 @@ impl<'a, 'p> Context<'a, 'p> {
 
     pub fn may_meet(&self, meeting: &Meeting, order: Order) -> bool {
         // Quotients make a question costly, and an example settles it.
-let divides = self.terms.closure(meeting.first.offset.atoms()).iter().any(|it| self.terms.divisions.contains_key(it));
-divides && order == Order::Later && super::trials::sometimes_meet(self, meeting) || self.prover.may_meet(self.terms, self.trace, meeting, order)
+        let divides = self
+            .terms
+            .closure(meeting.first.offset.atoms())
+            .iter()
+            .any(|it| self.terms.divisions.contains_key(it));
+        divides && order == Order::Later && super::trials::sometimes_meet(self, meeting)
+            || self.prover.may_meet(self.terms, self.trace, meeting, order)
     }
 
     /// On all the sizes that were tried.

@@ -218,7 +218,10 @@ impl Guard {
         } else if is_deep {
             ways.swap(1, 2);
         }
-        let cond = ways.iter().find_map(|way| way(cx).filter(|it| self.require(cx, *it).is_some()))?;
+        let cond = ways.iter().find_map(|way| {
+            way(cx)
+                .filter(|it| !trials::is_known_to_fail(cx, meeting, *it) && self.require(cx, *it).is_some())
+        })?;
         Some(print::expr(cx.site.unit, &Expresser::on_entry(cx).express_cond(cond)?))
     }
 
@@ -331,9 +334,10 @@ pub fn is_safe_on_entry(cx: &Context, value: &Poly) -> bool {
 pub fn paths_that_make_safe(cx: &Context, load: AtomId) -> Option<BTreeSet<PathId>> {
     let Atom::Load { address, .. } = &cx.terms[load].atom else { return None };
     // The value that a counting member starts from is what the loop first reads there.
-let is_member = cx.trace.members.iter().any(|it| it.address == *address);
-let is_there = |it: &&Access| is_member && it.base.is_some_and(|base| &it.offset + &base.into() == *address);
-let own = cx.accesses(cx.loads_of(load)).chain(cx.trace.accesses.iter().filter(is_there));
+    let is_member = cx.trace.members.iter().any(|it| it.address == *address);
+    let is_there =
+        |it: &&Access| is_member && it.base.is_some_and(|base| &it.offset + &base.into() == *address);
+    let own = cx.accesses(cx.loads_of(load)).chain(cx.trace.accesses.iter().filter(is_there));
     let is_in_header =
         |it: &Access| matches!(it.part, Part::Initial | Part::Condition) && cx.is_unconditional(it.path);
     let is_always_made = cx.terms[load].scope.is_none() && own.clone().any(is_in_header);

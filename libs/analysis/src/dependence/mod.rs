@@ -21,6 +21,7 @@ mod hoisting;
 mod inspector;
 mod layouts;
 mod live_out;
+mod marks;
 mod mode;
 mod obstacles;
 mod phases;

@@ -19,6 +19,7 @@ pub enum Remedy {
     Inspection,
     Replay,
     Inheritance,
+    Blank,
     SameValue,
 }
 
@@ -108,6 +109,10 @@ pub fn record_guarded(cx: &Context, guard: &mut Guard, dependence: &Dependence, 
         Remedy::Inheritance => (
             format!("each thread assigns `{subject}` before it reads it, or else waits for it"),
             format!("assign `{subject}` on every path before it is read"),
+        ),
+        Remedy::Blank => (
+            format!("`{subject}` starts as blank as each iteration leaves it"),
+            format!("declare `{subject}` inside the loop"),
         ),
         Remedy::SameValue => (
             format!("the stores of one value to `{subject}` are atomic"),

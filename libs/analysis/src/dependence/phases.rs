@@ -122,8 +122,9 @@ fn completed(mut assistance: Assistance, resolution: &Resolution) -> Option<Assi
         assistance.replayed = replay.statements.iter().map(|it| *it as u32).collect();
         assistance.replay_depth = Some(replay.depth);
     }
-    let inherits = resolution.copies.iter().any(|it| it.copy.role == Role::Inherited {});
-    (inherits || assistance != Assistance::default()).then_some(assistance)
+    let hands_on =
+        resolution.copies.iter().any(|it| matches!(it.copy.role, Role::Inherited {} | Role::Recomputed {}));
+    (hands_on || assistance != Assistance::default()).then_some(assistance)
 }
 
 /// Adds the tests on rows to a plan with a proof, or else takes the proof back.

@@ -39,11 +39,12 @@ impl Privatized {
     }
 
     pub fn reassociates(&self, cx: &Context) -> bool {
-let location = cx.access(self.uses.accesses[0]).location;
-matches!(self.copy.role, Role::Reduction { .. }) && location.expr.is_some_and(|it| cx.whole.program.units[location.unit].types.is_floating(it.ty))
-}
+        let location = cx.access(self.uses.accesses[0]).location;
+        matches!(self.copy.role, Role::Reduction { .. })
+            && location.expr.is_some_and(|it| cx.whole.program.units[location.unit].types.is_floating(it.ty))
+    }
 
-fn is_extremum(&self) -> bool {
+    fn is_extremum(&self) -> bool {
         matches!(self.copy.role, Role::Extremum { .. })
     }
 }

@@ -180,14 +180,21 @@ fn resolve_base(
     if first.is_empty() || is_induction {
         return (Vec::new(), first);
     }
-    let copy_whole = |cx: &mut Context, guard: &mut Guard| guard.attempt(|guard| {
-let copy = privatization::copy_whole(cx, groups, guard, base, None)?;
-// A test of sizes keeps the result, where a copy would reorder floating-point sums.
-let is_needless = copy.reassociates(cx) && !copy.uses.is_scalar
-&& test_base(cx, groups, base, pairs, enough).iter().all(|it| guard.scratch_copy().require_sizes(cx, groups, it).is_some());
-(!is_needless).then_some(copy)
-});
-if object.is_some() && let Some(copy) = copy_whole(cx, guard) {
+    let copy_whole = |cx: &mut Context, guard: &mut Guard| {
+        guard.attempt(|guard| {
+            let copy = privatization::copy_whole(cx, groups, guard, base, None)?;
+            // A test of sizes keeps the result, where a copy would reorder floating-point sums.
+            let is_needless = copy.reassociates(cx)
+                && !copy.uses.is_scalar
+                && test_base(cx, groups, base, pairs, enough)
+                    .iter()
+                    .all(|it| guard.scratch_copy().require_sizes(cx, groups, it).is_some());
+            (!is_needless).then_some(copy)
+        })
+    };
+    if object.is_some()
+        && let Some(copy) = copy_whole(cx, guard)
+    {
         return (vec![copy], Vec::new());
     }
     let mut dependences = test_base(cx, groups, base, pairs, enough);
@@ -198,7 +205,8 @@ if object.is_some() && let Some(copy) = copy_whole(cx, guard) {
     if object.is_none()
         && members.is_empty()
         && !dependences.is_empty()
-        && let Some(copy) = copy_whole(cx, guard) {
+        && let Some(copy) = copy_whole(cx, guard)
+    {
         return (vec![copy], Vec::new());
     }
     (members, dependences)

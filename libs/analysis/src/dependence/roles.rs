@@ -222,8 +222,12 @@ fn is_rewritten_by_last_iteration(cx: &Context, uses: &Uses) -> bool {
     let certain = written_spans(cx, uses, |_, write| write.is_certain);
     let possible = written_spans(cx, uses, |_, _| true);
     let is_covered = |span: &Span| cx.prover.is_rewritten_last(cx.terms, cx.trace, span, &certain);
-let whole = cx.whole_size(uses.base).filter(|_| !uses.is_scalar && cx.accesses(&uses.accesses).any(|it| is_data(cx, it)));
-whole.is_some_and(|size| is_covered(&Span { offset: 0.into(), size: Some(size), path: cx.outermost_path() })) || possible.iter().all(is_covered)
+    let whole = cx
+        .whole_size(uses.base)
+        .filter(|_| !uses.is_scalar && cx.accesses(&uses.accesses).any(|it| is_data(cx, it)));
+    whole.is_some_and(|size| {
+        is_covered(&Span { offset: 0.into(), size: Some(size), path: cx.outermost_path() })
+    }) || possible.iter().all(is_covered)
 }
 
 /// Whether these writes, which every iteration makes, cover all that any iteration touches from a base.

@@ -5,11 +5,11 @@ use super::context::Context;
 use super::express::Expresser;
 use super::guard::Guard;
 use super::inspector::{self, Side};
-use super::layouts;
 use super::privatization::{Privatized, copied_spans, is_privatized};
 use super::references::{GroupId, ReferenceGroups};
 use super::testing::test_pairs;
-use crate::prove::Span;
+use super::{layouts, trials};
+use crate::prove::{Meeting, Span};
 use crate::symbolic::{AtomId, Operation, Scalar};
 use crate::whole::ObjectId;
 use ctree::BinaryOp;
@@ -17,6 +17,7 @@ use ctree::facts::{Check, Interleaving};
 use std::collections::BTreeSet;
 
 const MOST_CHECKS: usize = 40;
+const MOST_TRIED: usize = 4;
 
 /// That what is reached from two bases does not overlap: by bounds if it has them, else by an inspector.
 /// No iteration may write the `pinned` groups.
@@ -52,7 +53,17 @@ pub fn require_no_overlap(
     let must_point_to = |pointer: AtomId, variable: AtomId| {
         cx.is_scalar_variable(variable) && cx.terms[pointer].targets == cx.terms[variable].targets
     };
-    if must_point_to(bases[0], bases[1])
+    let is_known_to_meet = |first: &Span| {
+        spans[1].iter().take(MOST_TRIED).any(|second| {
+            trials::are_known_to_meet(
+                cx,
+                &Meeting { first: first.clone(), second: second.clone(), slots: Vec::new() },
+                bases,
+            )
+        })
+    };
+    if is_direct && spans[0].iter().take(MOST_TRIED).any(is_known_to_meet)
+        || must_point_to(bases[0], bases[1])
         || must_point_to(bases[1], bases[0])
         || guard.memory_checks() >= MOST_CHECKS
     {

@@ -11,7 +11,12 @@ const WITNESSES: usize = 20;
 /// A guard that passes only where some size is 1 is of no use.
 const USUAL_LEAST: i128 = 2;
 
-fn long_samples<'t>(cx: &'t Context, meeting: &'t Meeting, trips: i128, least_size: i128) -> impl Iterator<Item = Sample<'t>> {
+fn long_samples<'t>(
+    cx: &'t Context,
+    meeting: &'t Meeting,
+    trips: i128,
+    least_size: i128,
+) -> impl Iterator<Item = Sample<'t>> {
     let is_long =
         move |it: &Sample| it.is_long(meeting.first.path, trips) && it.is_long(meeting.second.path, trips);
     (0..SEEDS).map(move |seed| Sample::new(cx.terms, seed, least_size)).filter(is_long)
@@ -24,21 +29,25 @@ pub fn can_hold(cx: &Context, meeting: &Meeting, cond: CondId) -> bool {
 
 /// Whether the second access meets the first in a later iteration, whatever the sizes.
 pub fn always_meet(cx: &Context, meeting: &Meeting) -> bool {
-all_meet(long_samples(cx, meeting, 6, 1), meeting, None)
+    all_meet(long_samples(cx, meeting, 6, 1), meeting, None)
 }
 
 pub fn sometimes_meet(cx: &Context, meeting: &Meeting) -> bool {
-long_samples(cx, meeting, 3, 1).take(WITNESSES).any(|it| meet(&it, meeting, None))
+    long_samples(cx, meeting, 3, 1).take(WITNESSES).any(|it| meet(&it, meeting, None))
 }
 
 /// As [`always_meet`], each from its own base, but for sizes of 1.
 pub fn usually_meet(cx: &Context, meeting: &Meeting, bases: [AtomId; 2]) -> bool {
-all_meet(long_samples(cx, meeting, 6, USUAL_LEAST), meeting, Some(bases))
+    all_meet(long_samples(cx, meeting, 6, USUAL_LEAST), meeting, Some(bases))
 }
 
-fn all_meet<'t>(samples: impl Iterator<Item = Sample<'t>>, meeting: &Meeting, bases: Option<[AtomId; 2]>) -> bool {
-let mut samples = samples.take(WITNESSES).peekable();
-samples.peek().is_some() && samples.all(|it| meet(&it, meeting, bases))
+fn all_meet<'t>(
+    samples: impl Iterator<Item = Sample<'t>>,
+    meeting: &Meeting,
+    bases: Option<[AtomId; 2]>,
+) -> bool {
+    let mut samples = samples.take(WITNESSES).peekable();
+    samples.peek().is_some() && samples.all(|it| meet(&it, meeting, bases))
 }
 
 fn meet(sample: &Sample, meeting: &Meeting, bases: Option<[AtomId; 2]>) -> bool {
@@ -66,4 +75,31 @@ fn meet(sample: &Sample, meeting: &Meeting, bases: Option<[AtomId; 2]>) -> bool 
         let mut near = earliest.range((slots.clone(), start - longest)..(slots, start + size));
         near.any(|(_, (iteration, end))| *iteration < later && start < *end)
     })
+}
+
+/// Whether the values that the program's text gives its variables make a condition fail in any long loop.
+pub fn is_known_to_fail(cx: &Context, meeting: &Meeting, cond: CondId) -> bool {
+    let is_about_them = cx
+        .terms
+        .closure(cx.terms.atoms_of(cond))
+        .iter()
+        .any(|it| cx.terms.likely.get(it).is_some_and(|it| cx.terms.is_compile_time(it.atoms())));
+    let mut samples = likely_samples(cx, meeting).peekable();
+    is_about_them && samples.peek().is_some() && samples.all(|it| it.holds(cond) == Some(false))
+}
+
+/// Whether they put two bases where their spans meet across iterations.
+pub fn are_known_to_meet(cx: &Context, meeting: &Meeting, bases: [AtomId; 2]) -> bool {
+    let meet_either_way = |it: Sample| {
+        meet(&it, meeting, Some(bases)) || meet(&it, &meeting.reversed(), Some([bases[1], bases[0]]))
+    };
+    let mut samples = likely_samples(cx, meeting).take(WITNESSES).peekable();
+    bases.iter().any(|it| cx.terms.likely.contains_key(it))
+        && samples.peek().is_some()
+        && samples.all(meet_either_way)
+}
+
+fn likely_samples<'t>(cx: &'t Context, meeting: &'t Meeting) -> impl Iterator<Item = Sample<'t>> {
+    let is_long = |it: &Sample| it.is_long(meeting.first.path, 6) && it.is_long(meeting.second.path, 6);
+    (0..SEEDS).map(|seed| Sample::new(cx.terms, seed, USUAL_LEAST).likely()).filter(is_long)
 }

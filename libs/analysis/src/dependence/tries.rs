@@ -25,6 +25,7 @@ pub struct Tries<'a, 'w, 'p> {
 impl<'p> Tries<'_, '_, 'p> {
     pub fn best(mut self) -> AnalysedLoop {
         let looped = self.scope.site.looped;
+        self.machine.guess_entry_values();
         let trace = self.machine.run();
         let first = self.analyse(&trace, &Premises::default());
         if first.facts.verdict.is_independent() || early_exit(looped).is_some() {

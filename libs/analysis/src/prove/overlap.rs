@@ -116,8 +116,10 @@ fn bytes_overlap(system: &mut System, first: &Span, second: &Span) -> Vec<Formul
 /// it is not empty.
 fn inner_loops_run(system: &mut System, terms: &Terms, side: &Side, span: &Span) -> Vec<Formula> {
     let mut parts = Vec::new();
-if let Some(size) = span.size.as_ref().filter(|it| it.as_constant().is_none()) { parts.push(against(&system.linear_on(side, size), Greater, 0)); }
-for level in terms.levels_of(span.path).into_iter().skip(1) {
+    if let Some(size) = span.size.as_ref().filter(|it| it.as_constant().is_none()) {
+        parts.push(against(&system.linear_on(side, size), Greater, 0));
+    }
+    for level in terms.levels_of(span.path).into_iter().skip(1) {
         if terms[level].last.as_ref().is_some_and(|last| last.as_constant().is_none()) {
             parts.push(against(&system.linear_on(side, &terms[level].counter.into()), AtLeast, 3));
         }

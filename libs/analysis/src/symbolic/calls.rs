@@ -112,7 +112,15 @@ impl<'p> Machine<'_, 'p> {
         for value in &call.values {
             self.leak_value(value);
         }
-        self.summarise(function, Node::Expr(call.expr));
+        // A pointer that was lost track of could be any.
+        let is_followed = |(value, argument): (&Value, &Expr)| match self.scalar(argument.ty) {
+            Some(Scalar::Pointer) => {
+                matches!(value, Value::Scalar(it) if it.as_constant().is_some() || self.terms.base(it).is_some())
+            }
+            other => other.is_some(),
+        };
+        let are_followed = call.values.iter().zip(call.arguments).all(is_followed);
+        self.summarise_with(function, if are_followed { &call.values } else { &[] }, Node::Expr(call.expr));
         match self.scalar(call.expr.ty) {
             Some(Scalar::Pointer) => {
                 Value::Scalar(self.unknown(Scalar::Pointer, Some(self.whole.pointers.result_of(call.expr))))
@@ -193,20 +201,38 @@ impl<'p> Machine<'_, 'p> {
     }
 
     pub(super) fn summarise(&mut self, function: ObjectId, node: Node<'p>) {
+        self.summarise_with(function, &[], node);
+    }
+
+    /// `arguments` are all of the call's, or none.
+    fn summarise_with(&mut self, function: ObjectId, arguments: &[Value], node: Node<'p>) {
         let summary = self.whole.summaries.of(function);
+        let reached =
+            if arguments.is_empty() { Default::default() } else { self.reached_through(summary, arguments) };
         self.trace.callees.insert(function);
         self.spend(summary.size.clamp(50, 2000) as f64);
         self.read_as_bytes(&summary.may_read);
         for (targets, is_write) in [(&summary.may_read, false), (&summary.may_write, true)] {
-            let region = Region { root: Root::Wild, field: Field::Any, ty: None, targets: targets.clone() };
-            if targets.is_empty() {
-                continue;
+            let everything =
+                Region { root: Root::Wild, field: Field::Any, ty: None, targets: targets.clone() };
+            let others = targets.iter().filter(|it| !reached.objects.contains(*it)).collect();
+            let mut places = vec![(Poly::default(), Region { targets: others, ..everything.clone() })];
+            for &base in &reached.bases {
+                let region = self.region(Some(base), Field::Any, None);
+                let touched = region
+                    .targets
+                    .iter()
+                    .filter(|it| reached.objects.contains(*it) && targets.contains(*it))
+                    .collect();
+                places.push((base.into(), Region { targets: touched, ..region }));
             }
-            if let Some(access) = self.touch(&Poly::default(), None, region.clone(), is_write, node) {
-                access.summarises = Some(function);
+            for (address, region) in places.into_iter().filter(|it| !it.1.targets.is_empty()) {
+                if let Some(access) = self.touch(&address, None, region.clone(), is_write, node) {
+                    access.summarises = Some(function);
+                }
             }
-            if is_write {
-                self.overwrite(&Poly::default(), None, region, false);
+            if is_write && !targets.is_empty() {
+                self.overwrite(&Poly::default(), None, everything, false);
             }
         }
         if self.is_observed() {

@@ -28,8 +28,10 @@ impl<'p> Machine<'_, 'p> {
         if format.is_some_and(|format| may_convert(format, 'm')) {
             self.note_effect(EffectKind::Errno, name, node);
         }
-        if let Some(stored) = known.stores.and_then(|it| call.values.get(it.from.index())) { self.leak_value(stored); }
-if format.is_some_and(|format| may_convert(format, 'p')) {
+        if let Some(stored) = known.stores.and_then(|it| call.values.get(it.from.index())) {
+            self.leak_value(stored);
+        }
+        if format.is_some_and(|format| may_convert(format, 'p')) {
             for value in &call.values {
                 self.leak_value(value);
             }

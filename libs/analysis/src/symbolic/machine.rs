@@ -222,6 +222,12 @@ impl<'w, 'p> Machine<'w, 'p> {
         Trace { is_incomplete: true, ..std::mem::take(&mut self.trace) }
     }
 
+    /// Tells the terms what the variables are likely to hold on entry.
+    pub fn guess_entry_values(&mut self) {
+        (self.state, self.steps, self.is_recording) = (State::start(), 0, false);
+        self.note_entry_values();
+    }
+
     /// Forgets what earlier runs have seen written, which the next may no longer write.
     pub fn start_over(&mut self) {
         self.writes.clear();

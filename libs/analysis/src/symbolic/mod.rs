@@ -7,11 +7,13 @@
 //! relied on.
 
 mod allocations;
+mod arguments;
 mod arithmetic;
 mod bounds;
 mod calls;
 mod constants;
 mod counting;
+mod entry;
 mod exprs;
 mod library;
 mod loops;

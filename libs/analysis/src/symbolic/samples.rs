@@ -11,18 +11,28 @@ const SIZES: [(i128, i128); 7] =
     [(1, 2), (3, 4), (7, 6), (16, 48), (100, 500), (2000, 7000), (200_000, 700_000)];
 /// Deeper loops are tried only at their ends.
 const WIDELY_TRIED_LEVELS: usize = 3;
+/// Two pointers into one array are seen to meet if they are fewer iterations apart.
+const LIKELY_REACH: i128 = 100;
 const MOST_POINTS: usize = 1500;
 
 /// One choice of all sizes, at one point of the loops. Different places of memory hold different values.
 #[derive(Clone)]
 pub struct Sample<'t> {
     terms: &'t Terms,
-    seed: u32, least_size: i128, counters: Vec<(LevelId, i128)>,
+    seed: u32,
+    least_size: i128,
+    is_likely: bool,
+    counters: Vec<(LevelId, i128)>,
 }
 
 impl<'t> Sample<'t> {
     pub fn new(terms: &'t Terms, seed: u32, least_size: i128) -> Sample<'t> {
-        Sample { terms, seed, least_size, counters: Vec::new() }
+        Sample { terms, seed, least_size, is_likely: false, counters: Vec::new() }
+    }
+
+    /// With the values on entry that the program's text suggests.
+    pub fn likely(self) -> Sample<'t> {
+        Sample { is_likely: true, ..self }
     }
 
     fn random(&self, key: impl Hash) -> i128 {
@@ -61,6 +71,7 @@ impl<'t> Sample<'t> {
             return Vec::new();
         };
         let mut counters = match self.counters.len() {
+            0 if self.is_likely => Vec::from_iter(0..LIKELY_REACH),
             0 => vec![0, 1, 2, 3, 4, 5],
             1..WIDELY_TRIED_LEVELS => vec![0, 1, 2, last - 1, last],
             _ => vec![0, last],
@@ -92,6 +103,11 @@ impl<'t> Sample<'t> {
     }
 
     fn atom(&self, atom: AtomId) -> Option<i128> {
+        if self.is_likely
+            && let Some(value) = self.terms.likely.get(&atom)
+        {
+            return self.value(value);
+        }
         let info = &self.terms[atom];
         let counter = |level| self.counters.iter().find(|it| it.0 == level).map(|it| it.1);
         let within = |value: i128| {

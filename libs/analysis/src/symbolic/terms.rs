@@ -236,6 +236,8 @@ pub struct Terms {
     fields: HashMap<AtomId, Field>,
     /// By the quotient, and by the remainder.
     pub divisions: HashMap<AtomId, Division>,
+    /// What some values on entry are likely to be made of. No proof may rest on that.
+    pub likely: HashMap<AtomId, Poly>,
     /// What each atom for a length such as `N + 2` is made of.
     pub(super) definitions: HashMap<AtomId, Poly>,
     /// The choices whose bounds are being worked out, and how many there have been deep inside others.
@@ -286,6 +288,7 @@ impl Terms {
             levels: Vec::new(),
             fields: HashMap::new(),
             divisions: HashMap::new(),
+            likely: HashMap::new(),
             definitions: HashMap::new(),
             open_choices: 0,
             deep_choices: 0,
@@ -311,6 +314,18 @@ impl Terms {
         let known = self.fields.entry(load).or_insert(field);
         if *known != field {
             *known = Field::Any;
+        }
+    }
+
+    pub(super) fn note_likely(&mut self, atom: AtomId, value: Poly) {
+        let mut sources = self.closure(value.atoms());
+        for _ in 0..self.likely.len() {
+            let further =
+                Vec::from_iter(sources.iter().filter_map(|it| self.likely.get(it)).flat_map(Poly::atoms));
+            sources.extend(self.closure(further));
+        }
+        if !sources.contains(&atom) {
+            self.likely.insert(atom, value);
         }
     }
 

@@ -18,14 +18,14 @@ pub use liveness::Liveness;
 pub use objects::{Definition, Named, Object, ObjectId, Objects};
 pub use points_to::{PointsTo, Targets};
 pub use query::PointsToQuery;
-pub use summary::{Location, SideEffect, Summaries};
+pub use summary::{Location, SideEffect, Summaries, Summary};
 
 use crate::library::{Behaviour, Library};
 use crate::shape::UnstructuredJumps;
 use crate::updates::{self, Tags};
 use ctree::macros::Macros;
 use ctree::{AddressConstants, Program};
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 use std::sync::{OnceLock, PoisonError, RwLock};
 
@@ -54,6 +54,10 @@ pub struct Notes<'p> {
     pub assigned: OnceLock<BTreeSet<ctree::SymbolId>>,
     /// The names of its parameters and of all that its body declares.
     pub declared: OnceLock<BTreeSet<&'p str>>,
+    /// What changes each variable by name.
+    pub assignments: OnceLock<BTreeMap<ctree::SymbolId, Vec<&'p ctree::Expr>>>,
+    /// The arguments of its calls, if those are all in its unit.
+    pub calls: OnceLock<Vec<&'p [ctree::Expr]>>,
 }
 
 impl<'p> Whole<'p> {
@@ -97,6 +101,8 @@ impl<'p> Whole<'p> {
             callers: OnceLock::new(),
             assigned: OnceLock::new(),
             declared: OnceLock::new(),
+            assignments: OnceLock::new(),
+            calls: OnceLock::new(),
         });
         Arc::clone(self.notes.write().unwrap_or_else(PoisonError::into_inner).entry(key).or_insert(notes))
     }

@@ -350,6 +350,11 @@ impl<'p> Summaries<'p> {
         objects.iter().any(|object| pointers.is_escaped(object))
     }
 
+    pub fn is_called_only_in(&self, function: ObjectId, objects: &Objects, unit: usize) -> bool {
+        let mut callers = self.callers.get(&function).into_iter().flatten();
+        callers.all(|it| objects[*it].definition.is_some_and(|it| it.unit == unit))
+    }
+
     pub fn is_called(&self, function: ObjectId) -> bool {
         self.callers.get(&function).is_some_and(|callers| callers.iter().any(|it| *it != ObjectId::UNKNOWN))
     }
@@ -537,8 +542,11 @@ impl<'p> Scan<'_, 'p> {
                 }
                 self.locate(lvalue);
             }
-            ExprKind::Call { callee, .. } if callee.as_name().is_some_and(|it| crate::helpers::is_turn_taking(&self.unit.symbols[it].name)) => {}
-ExprKind::Call { callee, arguments } => {
+            ExprKind::Call { callee, .. }
+                if callee
+                    .as_name()
+                    .is_some_and(|it| crate::helpers::is_turn_taking(&self.unit.symbols[it].name)) => {}
+            ExprKind::Call { callee, arguments } => {
                 self.call(&self.query().pointees(callee), arguments, expr);
                 self.children(Node::Expr(expr));
             }
@@ -579,7 +587,7 @@ ExprKind::Call { callee, arguments } => {
         {
             let name =
                 if callee == ObjectId::UNKNOWN { "a function pointer" } else { self.objects.name(callee) };
-            
+
             if self.objects[callee].definition.is_some() {
                 self.direct.callees.push(callee);
             }

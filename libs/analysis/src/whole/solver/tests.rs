@@ -94,7 +94,8 @@ impl Naive {
                     match *usage {
                         Use::Load { field, into } => self.sets[into.0].extend(before.read(object, field)),
                         Use::Store { field, from } => self.write(object, field, &before.sets[from.0]),
-                        Use::Call(call) => self.callees.extend([(call, object)]), Use::LoadNumber { .. } | Use::Pun(_) => unreachable!("none is generated"),
+                        Use::Call(call) => self.callees.extend([(call, object)]),
+                        Use::LoadNumber { .. } | Use::Pun(_) => unreachable!("none is generated"),
                     }
                 }
             }
@@ -128,7 +129,11 @@ fn random_constraint(rng: &mut Rng, number: usize) -> Constraint {
     let second = SetId(rng.usize(..SETS));
     let field = FIELDS[rng.usize(..FIELDS.len())];
     match rng.u8(..10) {
-        0..3 => Constraint::Address(first, ObjectId(rng.u32(..OBJECTS))),
+        0..3 => match ObjectId(rng.u32(..OBJECTS)) {
+            // A mark on a pointer, with no contents.
+            ObjectId::INTERIOR => Constraint::Address(first, ObjectId(OBJECTS - 1)),
+            object => Constraint::Address(first, object),
+        },
         3..5 => Constraint::Copy { from: first, into: second },
         5..7 => Constraint::Through(first, Use::Load { field, into: second }),
         7..9 => Constraint::Through(first, Use::Store { field, from: second }),
