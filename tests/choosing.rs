@@ -167,12 +167,54 @@ int main(void) {
 ";
 
 #[test]
-fn existing_openmp_is_neither_changed_nor_woken() {
+fn existing_openmp_is_left_if_awake_and_replaced_if_asleep() {
     for flags in ["", "-fopenmp"] {
         let (sandbox, text) = rewritten(WITH_OPENMP, flags, "");
-        assert_eq!(chosen_lines(&sandbox), [7]);
-        assert_left(&sandbox, 5, "OpenMP already");
+        if flags.is_empty() {
+            assert_eq!(chosen_lines(&sandbox), [5, 7]);
+        } else {
+            assert_eq!(chosen_lines(&sandbox), [7]);
+            assert_left(&sandbox, 5, "OpenMP already");
+        }
         assert_eq!(text.contains("#if 0"), flags.is_empty(), "{text}");
+    }
+}
+
+#[test]
+fn no_rewriter_wakes_a_directive() {
+    let text = r#"#include <stdio.h>
+static double a[300][300], b[300][300];
+int main(void) {
+    int last = 0;
+    #pragma omp parallel for
+    for (int i = 0; i < 300; i++)
+        for (int j = 0; j < 300; j++)
+            a[j][i] = i + j;
+    for (int i = 0; i < 300; i++)
+        #pragma omp parallel for
+        for (int j = 0; j < 300; j++)
+            b[i][j] = a[i][j] * 2;
+    // bfca: skip
+    for (int again = 0; again < 2; again++) {
+        #pragma omp parallel for private(last)
+        for (int i = 0; i < 300; i++)
+            last = i;
+    }
+    printf("%g %g %d\n", a[7][9], b[9][7], last);
+    return 0;
+}
+"#;
+    let sandbox = Sandbox::new();
+    sandbox.write("case.c", text);
+    let expected = sandbox.succeeds("loopripper --runtime rt && gcc case.c -o old && ./old");
+    for stage in ["tiler --least-work 0", "loopripper -p 6 -p 9", "omplizer -p 6 -p 9"] {
+        sandbox.succeeds(&format!("xmlcetus case.c | looper | {stage} | sirius > new.c && bfca check new.c"));
+        assert_has(&sandbox.read("new.c"), &["#if 0"]);
+        assert_eq!(
+            sandbox.succeeds("gcc -fopenmp new.c rt/loopripper.c -ldl -lm && ./a.out"),
+            expected,
+            "{stage}"
+        );
     }
 }
 

@@ -130,6 +130,71 @@ int main(int argc, char **argv) {
 }
 
 #[test]
+fn a_later_iteration_that_overflows_its_stack_waits_too() {
+    let text = r#"#include <stdio.h>
+#include <stdlib.h>
+static double out[200];
+static double steps(int n) { volatile double own = n; return n == 0 ? 1 : steps(n - 1) / 2 + own; }
+static double slow(int n) { double x = 0; for (int k = 0; k < n; k++) x = x / 2 + k; return x; }
+int main(int argc, char **argv) {
+    int last = atoi(argv[argc - 1]);
+    for (int i = 0; i < 200; i++) {
+        out[i] = steps(last - i) + slow(i == last ? 30000000 : 1);
+        if (out[i] > 10000) { fprintf(stderr, "bad %d\n", i); exit(2); }
+    }
+    printf("%g\n", out[199]);
+    return 0;
+}
+"#;
+    let sandbox = rewritten(text);
+    assert_has(&sandbox.read("new/case.c"), &["bfca_turn_spare_stack(), "]);
+    assert_same_ends(&sandbox, "gcc", &[20, 300]);
+}
+
+#[test]
+fn a_loop_inside_one_that_takes_turns_keeps_the_order_of_both() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "case.c",
+        r#"#include <stdio.h>
+static double out[40];
+static double slow(int n) { double x = 0; for (int k = 0; k < n; k++) x = x / 2 + k; return x; }
+static void fill(double *row, int j) {
+    for (int i = 0; i < 100; i++) {
+        row[i] = slow(j < 20 ? 9000 + i : i);
+        if ((int)row[i] % 50 == 0) printf("%d %d\n", j, i);
+    }
+}
+int main(void) {
+    for (int j = 0; j < 40; j++) { double row[100]; fill(row, j); out[j] = row[j]; }
+    printf("%g\n", out[39]);
+    return 0;
+}
+"#,
+    );
+    sandbox
+        .succeeds("mkdir old new && xmlcetus case.c | looper | omplizer -p 5 -p 11 | sirius -o new/case.c");
+    assert_same_ends(&sandbox, "gcc", &[0]);
+}
+
+#[test]
+fn a_call_that_the_preprocessor_would_notice_gets_no_wait() {
+    let sandbox = Sandbox::new();
+    let tested = PROGRAM.replace("    if (x > 400)", "#ifdef printf\n    x++;\n#endif\n    if (x > 400)");
+    let quoted = PROGRAM
+        .replace(
+            "static double descend",
+            "#define TEXT(it) #it\n#define TRY(it) if ((it) > 0) puts(TEXT(it))\nstatic double descend",
+        )
+        .replace(r#"printf("%d is high\n", i);"#, r#"TRY(printf("%d is high\n", i));"#);
+    for text in [tested, quoted] {
+        sandbox.write("case.c", &text);
+        let run = sandbox.run(&format!("xmlcetus case.c | looper | omplizer -p {}", hot_line(&text)));
+        assert_has(&run.stderr, &["`printf` must wait for its turn"]);
+    }
+}
+
+#[test]
 fn what_could_see_later_iterations_keeps_the_loop_in_order() {
     assert_has(&verdict(PROGRAM), &["guarded", "its error paths wait"]);
     let with_handler = PROGRAM

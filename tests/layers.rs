@@ -309,7 +309,7 @@ mod quick {
                 int m = 2000000, at[2] = {0, 0};
                 long lag = atol(argv[1]), *to[2] = {data, data + m}, *from[2] = {data + 4 * m, data};
                 rows(to, from, 2, m, lag);
-                flat(data, data, at, 2, m, lag);
+                flat(data, data + argc - 2, at, 2, m, lag);
                 printf(\"%ld %ld\\n\", data[m - 1], data[2 * m - 1]);
             }\n";
         sandbox.write("case.c", text);

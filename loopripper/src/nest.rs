@@ -42,7 +42,11 @@ pub fn offload(program: &mut Program, options: &Options) -> Result<Outcome> {
     rewrite::require_facts(program)?;
     let library = analysis::Library::with_files(&options.effects)?;
     let (outcome, edits) = choose(&Memory::analyse(program, &library), options)?;
+    let is_changed = !edits.nests.is_empty();
     apply::apply(program, edits);
+    if is_changed {
+        rewrite::openmp::dormant::keep_asleep(program)?;
+    }
     Ok(outcome)
 }
 

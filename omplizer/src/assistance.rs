@@ -29,13 +29,16 @@ pub fn take_turns(context: &mut Context, draft: &mut Draft, assistance: &Assista
         return;
     }
     let code = &mut context.code;
+    draft.reservations.push(turns::is_outermost());
     let holes = [
         ("table", table(code, draft, "turns").into()),
         ("own", code.fresh("iteration").into()),
         ("number", draft.numbering(code).number.into()),
     ];
     draft.before.extend(assistance.may_exit.then(|| turns::statement("catch_faults", &[])));
-    draft.locals.push(turns::statement("join", &holes));
+    draft
+        .locals
+        .push(turns::statement(if assistance.may_exit { "join_with_spare_stack" } else { "join" }, &holes));
     draft.each.insert(0, turns::statement("begin_iteration", &holes));
     draft.ends.insert(0, turns::statement("leave", &[]));
     context.definitions.extend(turns::definitions(assistance.may_exit));

@@ -7,7 +7,7 @@ static float a[N], b[N];
 
 static void bands(int sheets, int rows, int width, int count, int extra) {
     int span = width / count, wider = span + extra;
-    for (int s = 0; s < sheets; s++) /* expect: guarded; says width >= (long)count * span */
+    for (int s = 0; s < sheets; s++) /* expect: guarded; says width >= (long)span * count */
         for (int r = 0; r < rows; r++)
             for (int band = 0; band < count; band++)
                 for (int i = 0; i < span; i++)
@@ -25,7 +25,7 @@ static void bands(int sheets, int rows, int width, int count, int extra) {
             a[band * span + i] = a[band * span + i] / 2 + band;
 }
 
-static void tiles(int across, int down, int width) {
+static void tiles(float *a, int across, int down, int width) {
     for (int t = 0; t < across * down; t++) { /* expect: guarded; says width >= (long)across * 4 */
         int top = t / across * 4, left = t % across * 4;
         for (int y = top; y < top + 4; y++)
@@ -109,7 +109,7 @@ int main(int argc, char **argv) {
     for (int i = 0; i < N; i++)
         a[i] = i % 13, b[i] = i % 7;
     bands(3, 5, 26, 4, meets ? 2 : 0);
-    tiles(5, 6, meets ? 4 : 20);
+    tiles(a, 5, 6, meets ? 4 : 20);
     SHOW(a), SHOW(b);
     if (meets)
         neighbours(a + 199, a, 20, 10);

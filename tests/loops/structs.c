@@ -53,7 +53,7 @@ int main(int argc, char **argv) {
     copy_words(&w->left, &w->right);
     for (int i = 0; i < N - 1; i++) /* expect: speculative */
         w->left[i] = w->right[(int)(s->at[i] / 2)] + 1;
-    show_bytes("left", w->left, N * sizeof(double));
+    show_bytes("left", w->left, (N - 1) * sizeof(double));
 
     struct pair p = new_pair(), first = new_pair(), copy = first;
     for (int i = 0; i < N; i++) /* expect: parallel */

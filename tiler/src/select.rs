@@ -70,7 +70,11 @@ pub fn restructure(program: &mut Program, options: &Options, only_lists: bool) -
             .push(format!("{stale}: warning: no loop starts here any more, so its choice is ignored"));
     }
     if !only_lists {
+        let is_changed = !rewrites.is_empty();
         apply::apply(program, rewrites, &helpers);
+        if is_changed {
+            rewrite::openmp::dormant::keep_asleep(program)?;
+        }
     }
     Ok(outcome)
 }

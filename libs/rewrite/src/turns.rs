@@ -19,6 +19,10 @@ pub fn statement(name: &str, holes: &[(&str, Fill)]) -> Stmt {
     TEMPLATES.stmt(name, holes)
 }
 
+pub fn is_outermost() -> Expr {
+    TEMPLATES.untyped("is_outermost", &[])
+}
+
 /// What a file with such a loop needs. Each may stand in a unit more than once.
 pub fn definitions(may_exit: bool) -> Vec<Stmt> {
     ["turns", "joining"]
@@ -46,8 +50,12 @@ pub fn check(program: &Program, call: &WaitingCall) -> Result<(), Refusal> {
         };
         let body = Node::Stmt(&function.body);
         let is_member = |it: &Expr| matches!(&it.kind, ExprKind::Member { name: own, .. } if own == name);
+        // A macro may have made the string of a call, and would then quote the wait too.
+        let is_quoted = |it: &Expr| matches!(&it.kind, ExprKind::String(text) if quotes_call(text, name));
         let has_namesake = any_expr(body, is_member)
             || declared_in(body).iter().any(|it| unit.symbols[*it].name == *name)
+            || any_expr(body, is_quoted)
+            || is_in_directive(unit, &function.body, name)
             || has_own_macro(unit, name);
         if has_namesake {
             return Err(Hindrance::Name
@@ -58,6 +66,19 @@ pub fn check(program: &Program, call: &WaitingCall) -> Result<(), Refusal> {
         }
     }
     Ok(())
+}
+
+fn quotes_call(text: &str, callee: &str) -> bool {
+    text.match_indices(callee).any(|(at, _)| text[at + callee.len()..].trim_start().starts_with('('))
+}
+
+fn is_in_directive(unit: &Unit, body: &Stmt, name: &str) -> bool {
+    body.origin.span().is_some_and(|span| {
+        let tokens = ctree::lex::tokens_in(unit.files[span.file].text(), span.range());
+        let conditionals =
+            tokens.filter(|it| it.directive_name().ends_with(b"def") || it.directive_name().ends_with(b"if"));
+        conditionals.flat_map(|it| it.directive_tokens()).any(|it| it.is(name))
+    })
 }
 
 fn has_own_macro(unit: &Unit, name: &str) -> bool {

@@ -43,12 +43,13 @@ static __inline__ void bfca_turn_leave(void)
 }
 #endif
 
-//# The signals are SIGILL, SIGBUS, SIGFPE and SIGSEGV. A handler is the first member of `struct sigaction`.
+//# The signals are SIGILL, SIGBUS, SIGFPE and SIGSEGV. The structs and the flags SA_ONSTACK and SS_DISABLE are Linux's.
 //@ faults
 #ifndef BFCA_TURNS_FAULTS
 #define BFCA_TURNS_FAULTS
 extern void (*bfca_turn_signal(int, void (*)(int)))(int) __asm__("signal");
 extern int bfca_turn_sigaction(int, const void *, void *) __asm__("sigaction");
+extern int bfca_turn_sigaltstack(const void *, void *) __asm__("sigaltstack");
 extern int bfca_turn_raise(int) __asm__("raise");
 
 /* bfca: an iteration that faults waits too, since an earlier one may be about to end the program. */
@@ -62,10 +63,26 @@ static void bfca_turn_fault(int bfca_signal)
 static __inline__ void bfca_turn_catch_faults(void)
 {
     static int bfca_signals[] = {4, 7, 8, 11}, bfca_caught;
-    long bfca_action[32];
+    struct { void (*handler)(int); char mask[128]; int flags; void *rest[8]; } bfca_action;
     for (; bfca_caught < 4; bfca_caught++)
-        if (bfca_turn_sigaction(bfca_signals[bfca_caught], 0, bfca_action) == 0 && !bfca_action[0])
-            bfca_turn_signal(bfca_signals[bfca_caught], bfca_turn_fault);
+        if (bfca_turn_sigaction(bfca_signals[bfca_caught], 0, &bfca_action) == 0 && !bfca_action.handler) {
+            bfca_action.handler = bfca_turn_fault;
+            bfca_action.flags = 0x08000000;
+            bfca_turn_sigaction(bfca_signals[bfca_caught], &bfca_action, 0);
+        }
+}
+
+/* bfca: gives that handler a stack of its own in this thread, since the fault may be an overflow. */
+static __inline__ void bfca_turn_spare_stack(void)
+{
+    static __thread struct { void *start; int flags; __SIZE_TYPE__ size; } bfca_stack;
+    if (bfca_stack.start || bfca_turn_sigaltstack(0, &bfca_stack) != 0 || bfca_stack.flags != 2)
+        return;
+    bfca_stack.flags = 0;
+    bfca_stack.size = 65536;
+    bfca_stack.start = __builtin_malloc(bfca_stack.size);
+    if (bfca_stack.start)
+        bfca_turn_sigaltstack(&bfca_stack, 0);
 }
 #endif
 
@@ -74,6 +91,13 @@ bfca_turn_catch_faults();
 
 //@ join
 long *$own = bfca_turn_join($table);
+
+//@ join_with_spare_stack
+long *$own = (bfca_turn_spare_stack(), bfca_turn_join($table));
+
+//# A thread has one place in one table, so a loop inside such a loop runs as it was.
+//@ is_outermost
+!bfca_turn_now.threads
 
 //@ begin_iteration
 __atomic_store_n($own, $number, __ATOMIC_RELEASE);

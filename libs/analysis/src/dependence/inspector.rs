@@ -125,7 +125,10 @@ fn all_touches(
     let mut all = Vec::new();
     for group in inspected {
         let access = groups.leader(group);
-        let base = access.base.filter(|base| grain == Grain::Bytes || cx.is_start(*base))?;
+        // An object that all iterations write could never pass as a whole.
+        let may_count_as_one =
+            |base: AtomId| cx.is_start(base) && (!access.is_write || cx.terms[base].scope.is_some());
+        let base = access.base.filter(|base| grain == Grain::Bytes || may_count_as_one(*base))?;
         let keep = if grain == Grain::Bytes {
             deepest_walked(cx, access)
         } else {

@@ -114,15 +114,31 @@ impl<'a, 'p> LoopScope<'a, 'p> {
         if self.mentioned.contains(&symbol) {
             return (!self.declared_in_body.contains(&symbol)).then_some(symbol);
         }
-        if !self.unit.is_declared_before(symbol, function.symbol) {
-            return None;
-        }
-        let declared = self.notes.declared.get_or_init(|| {
+        let locals = || {
             let parameters = function.parameters.iter().map(|it| it.symbol);
-            let locals = declared_in(Node::Stmt(&function.body)).into_iter().chain(parameters);
-            locals.map(|it| unit.symbols[it].name.as_str()).collect()
-        });
+            declared_in(Node::Stmt(&function.body)).into_iter().chain(parameters)
+        };
+        if !self.unit.is_declared_before(symbol, function.symbol) {
+            let is_in_scope = self.sizes_an_allocation(symbol)
+                && !locals().any(|other| other != symbol && has_its_name(other));
+            return is_in_scope.then_some(symbol);
+        }
+        let declared =
+            self.notes.declared.get_or_init(|| locals().map(|it| unit.symbols[it].name.as_str()).collect());
         (!declared.contains(unit.symbols[symbol].name.as_str())).then_some(symbol)
+    }
+
+    /// As `n` does in `p = malloc(n)`, if that initializes a local which the loop uses. Its block is then around the loop.
+    fn sizes_an_allocation(&self, symbol: SymbolId) -> bool {
+        let in_loop = declared_in(Node::Stmt(self.site.stmt));
+        self.mentioned.iter().filter(|it| !in_loop.contains(it)).any(|pointer| {
+            let object = &self.whole.objects[self.object(*pointer)];
+            object.initializer.filter(|_| object.frame.is_some()).is_some_and(|value| {
+                matches!(ctree::syntax::without_casts(value).kind, ctree::ExprKind::Call { .. })
+                    && !declared_in(Node::Expr(value)).contains(&symbol)
+                    && ctree::syntax::named_in(Node::Expr(value)).contains(&symbol)
+            })
+        })
     }
 }
 

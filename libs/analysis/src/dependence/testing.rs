@@ -191,7 +191,12 @@ impl Dependence {
             is_known_on_entry(cx, conds.into_iter().flat_map(|it| cx.terms.atoms_of(it)))
         };
         let Some(bases) = first.base.zip(second.base) else { return false };
-        let meeting = Meeting { first: first.span(), second: second.span(), slots: Vec::new() };
+        // Without a size, they are inspected by their objects.
+        let is_sized = first.size.is_some() && second.size.is_some();
+        let [first_span, second_span] = [first, second].map(|it| {
+            if is_sized { it.span() } else { Span { offset: 0.into(), size: Some(1.into()), path: it.path } }
+        });
+        let meeting = Meeting { first: first_span, second: second_span, slots: Vec::new() };
         has_fixed_course(first)
             && has_fixed_course(second)
             && super::trials::usually_meet(cx, &meeting, bases.into())

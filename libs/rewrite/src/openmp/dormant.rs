@@ -3,7 +3,7 @@
 
 use super::TEMPLATES;
 use anyhow::{Result, bail};
-use ctree::{Directive, NodeMut, Piece, Position, Program, Stmt, StmtKind, Unit, lex};
+use ctree::{ClaimKind, Directive, NodeMut, Origin, Piece, Position, Program, Stmt, StmtKind, Unit, lex};
 
 pub fn keep_asleep(program: &mut Program) -> Result<()> {
     for unit in &mut program.units {
@@ -37,7 +37,8 @@ fn hide_macros(unit: &mut Unit) {
 
 /// The error is a directive that cannot be switched off.
 fn silence_all(unit: &Unit, mut node: NodeMut) -> Result<(), Position> {
-    if matches!(node, NodeMut::Stmt(Stmt { kind: StmtKind::Claim(_), .. })) {
+    if matches!(&node, NodeMut::Stmt(Stmt { kind: StmtKind::Claim(claim), .. }) if claim.kind == ClaimKind::Unstated)
+    {
         return Ok(());
     }
     for child in node.reborrow().children() {
@@ -55,8 +56,10 @@ fn silence(unit: &Unit, stmt: &mut Stmt) -> Result<(), Position> {
     let has_simd = unit.has_flag("-fopenmp-simd");
     let is_awake =
         has_simd && ["simd", "declare", "scan"].iter().any(|word| words.starts_with(&["omp", word]));
-    let is_ours = text.contains("threadprivate")
-        && lex::tokens(unit.files[Unit::MAIN_FILE].text()).any(|token| token.text.starts_with(b"/* bfca:"));
+    let is_ours = matches!(stmt.origin, Origin::New | Origin::Replaces(_))
+        || text.contains("threadprivate")
+            && lex::tokens(unit.files[Unit::MAIN_FILE].text())
+                .any(|token| token.text.starts_with(b"/* bfca:"));
     if !text.starts_with("omp") || is_ours || is_awake {
         return Ok(());
     }
