@@ -228,7 +228,8 @@ impl Copier<'_, '_> {
             return variable.name.clone();
         }
         let name = self.code.fresh(&[variable.name.trim_start_matches("bfca_"), "own"].join("_"));
-        self.draft.locals.push(build::declare_as(&["volatile", &variable.type_name].join(" "), &name));
+        self.draft.locals.push(build::declare_as(&variable.type_name, &name));
+        self.draft.ends.insert(0, LOOPS.stmt("set_aside", &[("name", (&name).into())]));
         self.draft.ends.insert(0, build::assign(&name, &variable.name));
         name
     }

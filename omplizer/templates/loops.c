@@ -172,6 +172,10 @@ long *$pool = 0;
 (__builtin_expect($flag, 1) ? $name : *($type const *)$inherit($table))
 
 //# The variable's own address is not taken, so that it can stay in a register.
+//# gcc gives a variable and its copy one place, even if the copy is `volatile`.
+//@ set_aside
+__asm__("" : "+m"($name)); /* lets the loop keep the original in a register */
+
 //@ bequeath
 {
     $type $last = $name;
