@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <time.h>
 
-enum { ROWS = 200, COLUMNS = 200, N = ROWS * COLUMNS, REPEATS = 300, LARGE = 20000 };
+enum { ROWS = 400, COLUMNS = 400, N = ROWS * COLUMNS, REPEATS = 100, LARGE = 20000 };
 static double x[N], y[N], result;
 static int label[N], place[N], marks[N];
 

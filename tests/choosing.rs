@@ -183,7 +183,7 @@ fn existing_openmp_is_left_if_awake_and_replaced_if_asleep() {
 #[test]
 fn no_rewriter_wakes_a_directive() {
     let text = r#"#include <stdio.h>
-static double a[300][300], b[300][300];
+static double a[300][300], b[300][300], c[300][300];
 int main(void) {
     int last = 0;
     #pragma omp parallel for
@@ -200,7 +200,12 @@ int main(void) {
         for (int i = 0; i < 300; i++)
             last = i;
     }
-    printf("%g %g %d\n", a[7][9], b[9][7], last);
+    #pragma omp parallel for
+    for (int i = 0; i < 300; i++)
+        for (int j = 0; j < 300; j++)
+            for (int k = 0; k < 300; k++)
+                c[i][j] += a[i][k] * b[k][j];
+    printf("%g %g %d\n", a[7][9], c[9][7], last);
     return 0;
 }
 "#;

@@ -309,11 +309,14 @@ mod quick {
                 int m = 2000000, at[2] = {0, 0};
                 long lag = atol(argv[1]), *to[2] = {data, data + m}, *from[2] = {data + 4 * m, data};
                 rows(to, from, 2, m, lag);
-                flat(data, data + argc - 2, at, 2, m, lag);
+                flat(data, data, at, 2, m, lag);
                 printf(\"%ld %ld\\n\", data[m - 1], data[2 * m - 1]);
             }\n";
-        sandbox.write("case.c", text);
-        sandbox.succeeds("xmlcetus case.c | looper | omplizer -p 5 -p 10 | sirius > new.c");
+        // The callers are not shown, or the loops would be known to get one array twice.
+        let (loops, main) = text.split_at(text.find("int main").unwrap());
+        sandbox.write("case.c", loops);
+        sandbox.write("main.c", main);
+        sandbox.succeeds("xmlcetus case.c | looper | omplizer -p 5 -p 10 | sirius | cat - main.c > new.c");
         assert_has(&sandbox.read("new.c"), &["bfca_check_read(&", "bfca_widen(bfca_hull"]);
         // The race would seldom show, so this counts the parallel regions instead.
         sandbox

@@ -297,7 +297,8 @@ impl Copier<'_, '_> {
             let flag = self.flag(copy, Some(name));
             let saw_nan = build::binary(BinaryOp::Gt, flag.clone(), word(1));
             build::binary(BinaryOp::And, flag, build::binary(BinaryOp::Or, saw_nan, is_better))
-        } else if companions.is_empty() {
+        } else if companions.is_empty() || matches!(rule, Extremum::Less | Extremum::Greater) {
+            // A copy that is strictly better than the start has been assigned.
             is_better
         } else {
             let flag = self.flag(copy, None);

@@ -211,8 +211,8 @@ impl Guard {
                 .filter(|it| !divides || trials::can_hold(cx, meeting, *it))
         };
         let by_layout = |cx: &mut Context| layouts::parting_condition(cx, meeting);
-        let mut ways: [&dyn Fn(&mut Context) -> Option<CondId>; 3] =
-            [&by_dimensions, &by_projection, &by_layout];
+        type Way<'a> = &'a dyn Fn(&mut Context) -> Option<CondId>;
+        let mut ways: [Way; 3] = [&by_dimensions, &by_projection, &by_layout];
         if divides {
             ways.rotate_right(1);
         } else if is_deep {

@@ -152,7 +152,9 @@ fn cut_at(terms: &mut Terms, meeting: &Meeting, stride: &Poly) -> Option<(Meetin
 pub fn common_stride(cx: &mut Context, sides: &[Vec<Span>; 2]) -> Option<(Poly, [Vec<Span>; 2])> {
     let meeting =
         Meeting { first: sides[0].first()?.clone(), second: sides[1].first()?.clone(), slots: Vec::new() };
-    strides(cx.terms, &meeting).into_iter().find_map(|stride| {
+    // As in `real[2 * i]`, where every offset is a multiple of more than one element.
+    let spacing = gcd(meeting.first.offset.content(), meeting.second.offset.content());
+    strides(cx.terms, &meeting).into_iter().chain((spacing > 1).then(|| spacing.into())).find_map(|stride| {
         let low = |span: &Span| Span { offset: divided(&span.offset, &stride)[1].clone(), ..span.clone() };
         let lows = sides.each_ref().map(|spans| Vec::from_iter(spans.iter().map(low)));
         let mut room = stride.clone();

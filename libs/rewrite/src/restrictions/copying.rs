@@ -92,7 +92,7 @@ pub(super) fn check_reorder(site: Site) -> Result<(), Refusal> {
     if site.stmt.origin.position().is_none() {
         return Err(Hindrance::Taken.because("a stage made it"));
     }
-    if site.pragma.is_some() {
+    if site.pragma.is_some_and(|text| !text.starts_with("omp") || site.unit.obeys_directive(text)) {
         return Err(text::governed());
     }
     let words = site.unit.words_behind(site.text());
