@@ -170,8 +170,8 @@ impl Generator {
                 "{each} {{ @records[r].slot = r * 5; @records[r].weight = r & 7; {shares}@records[r].buffer = calloc(4, sizeof(T)); }}"
             ),
             after: format!(
-                "{each} show(@records[r].buffer, 4 * sizeof(T), {real});\nif ({}) {each} free(@records[r].buffer);",
-                if aliasing == 1 { "input % 3 != 1" } else { "1" }
+                "{each} show(@records[r].buffer, 4 * sizeof(T), {real});\n{each} if ({}) free(@records[r].buffer);",
+                if aliasing == 1 { "!r || input % 3 != 1" } else { "1" }
             ),
             ..Support::default()
         }
