@@ -79,8 +79,8 @@ impl Generator {
             return format!("{}{local}", if name == "scratch" { "static " } else { "" });
         };
         match self.tape.pick(&["static", "static _Thread_local", "volatile", "register"]) {
-            // An element of a `register` variable has no address.
-            class if name == "pair" => format!("{} {local}", class.replace("register", "auto")),
+            // A list can only initialize, and an element of a `register` variable has no address.
+            class if value.starts_with('{') => format!("{} {local}", class.replace("register", "auto")),
             class => format!("{class} {declaration}; {name} = {value}"),
         }
     }
