@@ -146,6 +146,21 @@ static void marked(int bins, int stray) {
     SHOW(out);
 }
 
+/* An inspection could be written for this, and would always fail. */
+static void marked_in_a_global(int stray) {
+    static int weight[16];
+    weight[3] = stray;
+    for (int i = 0; i < N; i++) { /* expect: guarded; says starts as blank */
+        for (int k = 0; k < 2; k++)
+            weight[label[i][k]] = i;
+        for (int k = 0; k < 16; k++)
+            out[i] += weight[k] * k;
+        for (int k = 0; k < 2; k++)
+            weight[label[i][k]] = 0;
+    }
+    SHOW(out);
+}
+
 static void mostly_assigned(int period) {
     double fee = 0.5;
     for (int i = 0; i < N; i++) { /* expect: guarded; says or else waits for it */
@@ -185,6 +200,7 @@ int main(int argc, char **argv) {
     SHOW(y);
     restored(16);
     marked(16, argc > 1);
+    marked_in_a_global(argc > 1);
     mostly_assigned(argc > 1 ? 130 : 2);
     return argv == 0;
 }

@@ -78,6 +78,23 @@ static void known_values(int n) {
         a[i] = a[i + ahead] / 2;
     for (int i = 0; i < n; i++) /* expect: speculative */
         later[i] = b[i + 8] / 2;
+    for (int round = 0; round < n; round++) /* expect: speculative */
+        for (int i = 0; i < 1000; i++)
+            later[i] = b[i + 8] / 2 + round;
+    for (int round = 0; round < n; round++) /* expect: guarded; says does not overlap */
+        for (int i = 0; i < 1000; i++)
+            later[i] = b[i + 1004] / 2 + round;
+}
+
+static void known_arguments(float *to, const float *same, const float *next, const float *far, int n) {
+    for (int i = 0; i < n; i++) /* expect: speculative */
+        to[i] = same[i + 1] / 2;
+    for (int i = 0; i < n; i++) /* expect: speculative */
+        to[i] = next[i] / 2;
+    for (int i = 0; i < n; i++) /* expect: guarded */
+        to[i] += same[i] / 2;
+    for (int i = 0; i < n; i++) /* expect: guarded */
+        to[i] += far[i] / 2;
 }
 
 static void rows_of(float **swapped, float **shared, int n, int steps) {
@@ -121,6 +138,7 @@ int main(int argc, char **argv) {
     for (int r = 0; r < 16; r++)
         own[r] = calloc(16, sizeof(float)), block[r] = a + (meets ? 15 : 16) * r;
     known_values(90 + argc);
+    known_arguments(a, a, &a[1], a + 2000, 90 + argc);
     rows_of(own, block, 16, 4);
     SHOW(a), SHOW(b);
     show_bytes("own", own[9], 16 * sizeof(float));

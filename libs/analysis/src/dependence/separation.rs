@@ -53,14 +53,13 @@ pub fn require_no_overlap(
     let must_point_to = |pointer: AtomId, variable: AtomId| {
         cx.is_scalar_variable(variable) && cx.terms[pointer].targets == cx.terms[variable].targets
     };
+    let has_copies = copied.iter().any(|it| !it.is_empty());
+    // A copy hides a write even from its own iteration, and is checked only by its bounds.
+    let fails = if has_copies { trials::bounds_are_known_to_overlap } else { trials::are_known_to_meet };
     let is_known_to_meet = |first: &Span| {
-        spans[1].iter().take(MOST_TRIED).any(|second| {
-            trials::are_known_to_meet(
-                cx,
-                &Meeting { first: first.clone(), second: second.clone(), slots: Vec::new() },
-                bases,
-            )
-        })
+        let meeting =
+            |second: &Span| Meeting { first: first.clone(), second: second.clone(), slots: Vec::new() };
+        spans[1].iter().take(MOST_TRIED).any(|second| fails(cx, &meeting(second), bases))
     };
     if is_direct && spans[0].iter().take(MOST_TRIED).any(is_known_to_meet)
         || must_point_to(bases[0], bases[1])
@@ -73,7 +72,6 @@ pub fn require_no_overlap(
         spans.extend(copied.iter().cloned());
     }
     let spans = spans.map(Vec::from_iter);
-    let has_copies = copied.iter().any(|it| !it.is_empty());
     let may_interleave = is_direct && !has_copies && may_interleave(cx, bases);
     let by_bounds = guard.attempt(|guard| {
         let [first, second] =

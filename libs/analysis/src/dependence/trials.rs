@@ -4,6 +4,7 @@ use super::context::Context;
 use crate::prove::{Meeting, Span};
 use crate::symbolic::{AtomId, CondId, Poly, Sample};
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 const SEEDS: u32 = 400;
 /// So many samples with long loops must all show a dependence.
@@ -97,6 +98,27 @@ pub fn are_known_to_meet(cx: &Context, meeting: &Meeting, bases: [AtomId; 2]) ->
     bases.iter().any(|it| cx.terms.likely.contains_key(it))
         && samples.peek().is_some()
         && samples.all(meet_either_way)
+}
+
+/// Whether they put two bases where the bounds of their spans overlap.
+pub fn bounds_are_known_to_overlap(cx: &Context, meeting: &Meeting, bases: [AtomId; 2]) -> bool {
+    let overlap = |sample: Sample| {
+        let (first, second) =
+            (bounds(&sample, &meeting.first, bases[0])?, bounds(&sample, &meeting.second, bases[1])?);
+        Some(first.start < second.end && second.start < first.end)
+    };
+    let mut samples = likely_samples(cx, meeting).take(WITNESSES).peekable();
+    bases.iter().any(|it| cx.terms.likely.contains_key(it))
+        && samples.peek().is_some()
+        && samples.all(|it| overlap(it) == Some(true))
+}
+
+fn bounds(sample: &Sample, span: &Span, base: AtomId) -> Option<Range<i128>> {
+    let start = &span.offset + &base.into();
+    let end = &start + span.size.as_ref()?;
+    let points = sample.points(span.path);
+    let values = |of| points.iter().filter_map(move |(_, point)| point.value(of));
+    Some(values(&start).min()?..values(&end).max()?)
 }
 
 fn likely_samples<'t>(cx: &'t Context, meeting: &'t Meeting) -> impl Iterator<Item = Sample<'t>> {

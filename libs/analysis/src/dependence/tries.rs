@@ -9,7 +9,7 @@ use crate::prove::Prover;
 use crate::shape::early_exit;
 use crate::symbolic::{CondId, Event, Machine, Part, Trace, counting_members};
 use ctree::LoopKind;
-use ctree::facts::EffectKind;
+use ctree::facts::{Check, EffectKind};
 use ctree::syntax::{assigns, calls};
 
 /// How many times a loop is traced, each time with more of its paths ruled out by the guard.
@@ -28,11 +28,16 @@ impl<'p> Tries<'_, '_, 'p> {
         self.machine.guess_entry_values();
         let trace = self.machine.run();
         let first = self.analyse(&trace, &Premises::default());
+        let is_assisted = self.scope.may_be_assisted;
+        let premises = Premises { is_assisted, ..Premises::default() };
+        // Iterations meet in scratch space, so an inspection of it would fail.
+        if first.may_be_assisted && inspections(&first) > 0 && first.facts.verdict.is_independent() {
+            let assisted = self.without_effects(trace, premises);
+            return assisted.filter(|it| inspections(it) < inspections(&first)).unwrap_or(first);
+        }
         if first.facts.verdict.is_independent() || early_exit(looped).is_some() {
             return first;
         }
-        let is_assisted = self.scope.may_be_assisted;
-        let premises = Premises { is_assisted, ..Premises::default() };
         let follows_calls = self.machine.options.follows_calls;
         let mut better = None;
         if first.facts.well_formed && (first.may_be_assisted || !trace.events.is_empty()) {
@@ -122,4 +127,9 @@ impl<'p> Tries<'_, '_, 'p> {
             .any(|it| (it.is_write && it.path != event.path || it.part == Part::Step) && is_inside(it.path));
         (!can_stay || !has_work).then(|| terms.not(cond))
     }
+}
+
+fn inspections(analysed: &AnalysedLoop) -> usize {
+    let checks = analysed.facts.plan.iter().flat_map(|plan| &plan.guard);
+    checks.filter(|it| matches!(it, Check::Distinct { .. })).count()
 }

@@ -3,9 +3,10 @@
 //! It serves only to drop guards that could never pass, so it need not be certain.
 
 use super::machine::{Machine, Value};
+use super::{AtomId, Poly, Scalar};
 use crate::whole::{Field, ObjectId};
 use ctree::syntax::{self, assigned, direct_callee, named_in};
-use ctree::{Expr, ExprKind, Node, Stmt, StmtKind, SymbolId};
+use ctree::{BinaryOp, Expr, ExprKind, Node, Stmt, StmtKind, SymbolId, UnaryOp, Unit};
 use std::collections::BTreeSet;
 
 const MOST_VARIABLES: usize = 24;
@@ -23,17 +24,27 @@ impl<'p> Machine<'_, 'p> {
             if self.is_local(self.object(variable)) || !seen.insert(variable) {
                 continue;
             }
-            let Some(source) = self.only_value(variable).filter(|it| self.is_steady(it, variable)) else {
-                continue;
-            };
-            let address = self.terms.address_of(self.object(variable)).into();
-            let atom = self.peek(&address, ty, Field::Any, true).0.and_then(|it| it.as_atom());
-
-            if let (Some(atom), Value::Scalar(value)) = (atom, self.try_out(|it| it.value(source))) {
-                self.terms.note_likely(atom, value);
-                pending.extend(named_in(Node::Expr(source)));
-            }
+            pending.extend(self.note_entry_value(variable, ty).into_iter().flatten());
         }
+    }
+
+    /// Returns the variables that the value is in terms of.
+    fn note_entry_value(&mut self, variable: SymbolId, ty: Scalar) -> Option<BTreeSet<SymbolId>> {
+        if let Some(source) = self.only_value(variable).filter(|it| self.is_steady(it, variable)) {
+            let atom = self.value_on_entry(variable, ty)?;
+            let Value::Scalar(value) = self.try_out(|it| it.value(source)) else { return None };
+            self.terms.note_likely(atom, value);
+            return Some(named_in(Node::Expr(source)));
+        }
+        let (other, bytes) = self.distance_from_parameter(variable)?;
+        let (atom, start) = (self.value_on_entry(variable, ty)?, self.value_on_entry(other, ty)?);
+        self.terms.note_likely(atom, &Poly::from(start) + &bytes.into());
+        Some(BTreeSet::from([other]))
+    }
+
+    fn value_on_entry(&mut self, variable: SymbolId, ty: Scalar) -> Option<AtomId> {
+        let address = self.terms.address_of(self.object(variable)).into();
+        self.peek(&address, ty, Field::Any, true).0?.as_atom()
     }
 
     fn assignments(&self, variable: SymbolId) -> &[&'p Expr] {
@@ -88,33 +99,76 @@ impl<'p> Machine<'_, 'p> {
     }
 
     fn only_argument(&self, parameter: SymbolId) -> Option<&'p Expr> {
-        let (unit, function) = (self.site.unit, self.site.function);
-        let at = function.parameters.iter().position(|it| it.symbol == parameter)?;
-        let arguments = self.frame().notes.calls.get_or_init(|| {
+        let at = self.site.function.parameters.iter().position(|it| it.symbol == parameter)?;
+        let calls = self.all_calls();
+        let first = calls.first()?.get(at).filter(|it| matches!(it.bare().kind, ExprKind::Integer { .. }))?;
+        calls.iter().all(|it| it.get(at).is_some_and(|it| syntax::same(it, first))).then_some(first)
+    }
+
+    /// An earlier parameter that all callers aim so many bytes before this one, as `shift(a, a + 1)` does.
+    fn distance_from_parameter(&self, parameter: SymbolId) -> Option<(SymbolId, i128)> {
+        let (unit, parameters) = (self.site.unit, &self.site.function.parameters);
+        let is_kept = |at: &usize| {
+            let symbol = parameters[*at].symbol;
+            self.scalar(unit.symbols[symbol].ty) == Some(Scalar::Pointer)
+                && self.assignments(symbol).is_empty()
+                && !self.whole.pointers.is_addressed(self.object(symbol))
+        };
+        let own = parameters.iter().position(|it| it.symbol == parameter).filter(is_kept)?;
+        (0..own).filter(is_kept).find_map(|other| {
+            let mut distances =
+                self.all_calls().iter().map(|it| distance(unit, it.get(other)?, it.get(own)?));
+            let first = distances.next()??;
+            distances.all(|it| it == Some(first)).then_some((parameters[other].symbol, first))
+        })
+    }
+
+    /// The arguments of each call of the function, or none if some may be out of sight.
+    fn all_calls(&self) -> &[&'p [Expr]] {
+        let (unit, function) = (self.site.unit, self.locals.function);
+        self.frame().notes.calls.get_or_init(|| {
             let mut calls = Vec::new();
-            for item in unit.items.iter().filter(|_| {
-                self.whole.summaries.is_called_only_in(
-                    self.locals.function,
+            if self.whole.pointers.is_addressed(function)
+                || !self.whole.summaries.is_called_only_in(
+                    function,
                     &self.whole.objects,
                     self.site.unit_index,
                 )
-            }) {
-                syntax::walk_exprs(Node::Stmt(item), &mut |expr| match &expr.kind {
-                    ExprKind::Call { callee, arguments }
-                        if direct_callee(unit, callee) == Some(function.symbol) =>
+            {
+                return calls;
+            }
+            for item in &unit.items {
+                syntax::walk_exprs(Node::Stmt(item), &mut |expr| {
+                    if let ExprKind::Call { callee, arguments } = &expr.kind
+                        && direct_callee(unit, callee) == Some(self.site.function.symbol)
                     {
-                        calls.push(&arguments[..])
+                        calls.push(&arguments[..]);
                     }
-                    _ => {}
                 });
             }
             calls
-        });
-        let first =
-            arguments.first()?.get(at).filter(|it| matches!(it.bare().kind, ExprKind::Integer { .. }))?;
-        let is_same = arguments.iter().all(|it| it.get(at).is_some_and(|it| syntax::same(it, first)));
-        (is_same && !self.whole.pointers.is_addressed(self.locals.function)).then_some(first)
+        })
     }
+}
+
+/// In bytes, if both pointers are one expression plus a number.
+fn distance(unit: &Unit, from: &Expr, to: &Expr) -> Option<i128> {
+    let ((first, start), (second, end)) = (base_and_offset(unit, from)?, base_and_offset(unit, to)?);
+    (syntax::same(first, second) && !syntax::calls(first) && !syntax::assigns(first)).then_some(end - start)
+}
+
+fn base_and_offset<'e>(unit: &Unit, pointer: &'e Expr) -> Option<(&'e Expr, i128)> {
+    let (base, count) = match &pointer.bare().kind {
+        ExprKind::Binary(BinaryOp::Add, base, count) => (base, count),
+        ExprKind::Unary(UnaryOp::AddressOf, element) => match &element.bare().kind {
+            ExprKind::Index { base, index } => (base, index),
+            _ => return Some((pointer.bare(), 0)),
+        },
+        _ => return Some((pointer.bare(), 0)),
+    };
+    let ExprKind::Integer { value, .. } = count.bare().kind else { return Some((pointer.bare(), 0)) };
+    let size = unit.types.size_of(unit.types.pointee(base.ty)?)?;
+    Some((base.bare(), value.checked_mul(size.into())?))
 }
 
 /// Whether the expression is a statement of a block that goes on to the loop.
