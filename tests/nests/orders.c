@@ -15,7 +15,7 @@ static void stencils(int n, int m, int steps) {
             for (j = 1; j < m - 1; j++)
                 a[i][j] = b[i][j];
     }
-    for (t = 0; t < 5; t++) /* nest: wavefronts */
+    for (t = 0; t < 5; t++) /* nest: wavefronts of tiles, unrolled and jammed */
         for (i = n - 2; i >= 1; i--)
             for (j = 1; j < m - 1; j++)
                 c[i][j] = (c[i - 1][j + 1] + c[i][j - 1] + c[i + 1][j]) / 3;

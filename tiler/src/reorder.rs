@@ -158,7 +158,7 @@ pub fn interchange(tree: &Tree, dependences: &Dependences, strip: Option<i64>) -
     let inside = strip.map_or(dependences.clone(), |length| dependences.inside(&row.tiled(length)));
     let stripped = |body: Tree| strip.map_or(body.clone(), |length| Tree::looped(row.tiled(length), body));
     if body.height() > 0 && dependences.allow(&stripped(sunk.clone())) && cost(&sunk, &inside).0 < now {
-        return stripped(jam_all(&sunk, &inside));
+        return stripped(jam_all(&sunk, &inside, false));
     }
     jam(&best, dependences, waits).unwrap_or(kept)
 }
@@ -175,15 +175,15 @@ fn jam(tree: &Tree, dependences: &Dependences, waits: bool) -> Option<Tree> {
     dependences.allow(&jammed).then_some(jammed)
 }
 
-fn jam_all(tree: &Tree, dependences: &Dependences) -> Tree {
+fn jam_all(tree: &Tree, dependences: &Dependences, waits: bool) -> Tree {
     match tree {
-        Tree::Sequence(parts) => {
-            Tree::sequence(parts.iter().map(|part| jam_all(part, &dependences.among(&part.statements()))))
-        }
+        Tree::Sequence(parts) => Tree::sequence(
+            parts.iter().map(|part| jam_all(part, &dependences.among(&part.statements()), waits)),
+        ),
         Tree::Loop { row, body, .. } if body.height() > 1 => {
-            Tree::looped(row.clone(), jam_all(body, &dependences.inside(row)))
+            Tree::looped(row.clone(), jam_all(body, &dependences.inside(row), waits))
         }
-        _ => jam(tree, dependences, false).unwrap_or_else(|| tree.clone()),
+        _ => jam(tree, dependences, waits).unwrap_or_else(|| tree.clone()),
     }
 }
 
@@ -215,7 +215,10 @@ pub fn tile(tree: &Tree, dependences: &Dependences, [length, width]: [i64; 2]) -
     let orders = [tree.clone(), permute(tree, &within, true)]
         .map(|it| interchange(&distribute(&it, &within), &within, None));
     let straight = orders.into_iter().filter(|it| !has_diagonal_innermost(it));
-    let best = straight.min_by_key(|it| cost(it, &within).0).unwrap_or_else(|| distribute(tree, &within));
+    let best = straight.min_by_key(|it| cost(it, &within).0).unwrap_or_else(|| {
+        let kept = distribute(tree, &within);
+        jam_all(&kept, &within, cost(&kept, &within).1)
+    });
     Some(Tree::nested(&tiles, best))
 }
 
