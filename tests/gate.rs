@@ -97,6 +97,24 @@ mod quick {
     }
 
     #[test]
+    fn a_team_that_cannot_shrink_comes_back_and_its_own_spinning_is_no_load() {
+        let (sandbox, _) = patched();
+        sandbox.write(
+            "patched.c",
+            &sandbox.read("patched.c").replace("const int bfca_gate_may_resize = 1;", ""),
+        );
+        sandbox
+            .succeeds("gcc -O1 -fopenmp -w machine.c -o machine -Wl,--wrap=fopen,--wrap=omp_get_num_procs");
+        let machine = |argument: &str| {
+            sandbox.succeeds(&format!(
+                "env -u OMP_DYNAMIC -u OMP_WAIT_POLICY -u OMP_NUM_THREADS ./machine {argument}"
+            ))
+        };
+        assert_eq!((0..5).map(|_| machine("")).min().unwrap(), "quiet 8\ntwo busy 1, 1\nquiet again 8\n");
+        assert_eq!([machine("R"), machine("S")], ["1\n", "0\n"]);
+    }
+
+    #[test]
     fn a_program_that_could_notice_keeps_the_size_of_its_teams() {
         let (sandbox, _) = patched();
         let defines = "const int bfca_gate_may_resize = 1";

@@ -1,5 +1,6 @@
 /* Runs the gate of `patched.c` on a made-up machine of eight cores, and prints the team after each change.
-   Linked with --wrap for the two functions below. Usage: machine [CPU.MAX] */
+   Linked with --wrap for the two functions below. Usage: machine [CPU.MAX | R | S]
+   With a letter, it prints whether a nest gets threads while all cores run something and ours are in that state. */
 #define main patched_main
 #include "patched.c"
 #undef main
@@ -9,6 +10,7 @@ static const char *cpu_max = "max 100000";
 static int running = 1;
 /* The cores' worth of time that the threads wait, in halves. */
 static int halves_lost;
+static int are_spinning;
 
 int __wrap_omp_get_num_procs(void) { return 8; }
 
@@ -22,6 +24,8 @@ FILE *__wrap_fopen(const char *path, const char *mode)
         waited += (now - then) * halves_lost / 2;
         then = now;
         sprintf(text, "1 %lld 1\n", waited);
+    } else if (strstr(path, "/task/")) {
+        sprintf(text, "7 (a program) %c 0 0 0 0 -1 0\n", are_spinning ? 'R' : 'S');
     } else if (strstr(path, "online")) {
         strcpy(text, "0-7\n");
     } else if (strstr(path, "loadavg")) {
@@ -57,6 +61,14 @@ static int team_after(int looks)
 int main(int argc, char **argv)
 {
     int quiet, team;
+    if (argc > 1 && *argv[1] >= 'R') {
+        running = 8;
+        are_spinning = *argv[1] == 'R';
+#pragma omp parallel num_threads(8)
+        __asm__ volatile("");
+        bfca_gate_resize(8);
+        return !printf("%d\n", bfca_gate(1, 1000000, 0));
+    }
     cpu_max = argc > 1 ? argv[1] : cpu_max;
     if (!bfca_gate_getenv("OMP_NUM_THREADS"))
         bfca_gate_resize(8);

@@ -54,6 +54,7 @@ static int bfca_gate_quota(void)
 
 //# Threads that share a core lose a time slice at each barrier, while OpenMP's others spin. Linux counts how long each
 //# thread has waited for a core, so the team shrinks by the cores that it has lost, and grows when some are idle.
+//# A core counts as idle if only a thread of ours is still spinning on it.
 //# Code with OpenMP of its own may rely on the size of its teams, and threads that start late would lack the signal
 //# mask and the locale of `threads.c`. In such programs it is all of the threads or none.
 //#
@@ -61,6 +62,7 @@ static int bfca_gate_quota(void)
 //# the run, and not on a thread that the program has started: that one has others beside it.
 //#
 //# A new thread may be queued behind its spinning creator for some 5 ms, so short entries do not start any in their first 40.
+//# Threads that an earlier site has started cost nothing more.
 //#
 //# The estimate of an entry's work can be far off. So a site that is entered very often runs one millisecond
 //# in the other way now and then, and goes on in the faster one.
@@ -96,42 +98,55 @@ static __inline__ bfca_gate_long bfca_gate_now(void)
 #endif
 }
 
-/* bfca: Linux's openat, getdents64 and close. Another file of the program may have its own `opendir` or `syscall`. */
+/* bfca: Linux's openat, getdents64, close and sched_yield. Another file of the program may have its own `opendir` or `syscall`. */
 static long bfca_gate_system(int which, long first, const char *second, long third)
 {
 #ifdef __aarch64__
-    register long number __asm__("x8") = which == 0 ? 56 : which == 1 ? 61 : 57, result __asm__("x0") = first;
+    register long number __asm__("x8") = which == 0 ? 56 : which == 1 ? 61 : which == 2 ? 57 : 124, result __asm__("x0") = first;
     register const char *x1 __asm__("x1") = second;
     register long x2 __asm__("x2") = third;
     __asm__ __volatile__("svc 0" : "+r"(result) : "r"(number), "r"(x1), "r"(x2) : "memory");
 #elif defined __i386__
-    long result = which == 0 ? 295 : which == 1 ? 220 : 6;
+    long result = which == 0 ? 295 : which == 1 ? 220 : which == 2 ? 6 : 158;
     __asm__ __volatile__("int %4" : "+a"(result) : "b"(first), "c"(second), "d"(third), "i"(0x80) : "memory");
 #else
-    long result = which == 0 ? 257 : which == 1 ? 217 : 3;
+    long result = which == 0 ? 257 : which == 1 ? 217 : which == 2 ? 3 : 24;
     __asm__ __volatile__("syscall" : "+a"(result) : "D"(first), "S"(second), "d"(third) : "rcx", "r11", "memory");
 #endif
     return result;
 }
 
-/* bfca: how long this process's threads have waited for a core, in all. */
-static bfca_gate_long bfca_gate_waited(void)
+/* bfca: the sum of a number in a file of each of this process's threads, or how many have one. */
+static bfca_gate_long bfca_gate_sum(const char *pattern, const char *format, int counts)
 {
-    bfca_gate_long sum = 0;
+    bfca_gate_long sum = 0, number;
     char entries[512] = "";
     long at, size, folder = bfca_gate_system(0, -1, "/proc/self/task", 0x80000 /* O_CLOEXEC */);
     while ((size = bfca_gate_system(1, folder, entries, sizeof entries)) > 0)
-        for (at = 0; at < size; at += entries[at + 16] + entries[at + 17])
-            sum += entries[at + 19] == '.' ? 0 : bfca_gate_read("/proc/self/task/%s/schedstat", &entries[at + 19], "%*s %lf");
+        for (at = 0; at < size; at += entries[at + 16] + entries[at + 17]) {
+            number = entries[at + 19] == '.' ? 0 : bfca_gate_read(pattern, &entries[at + 19], format);
+            sum += counts ? number != 0 : number;
+        }
     bfca_gate_system(2, folder, "", 0);
     return sum;
 }
 
-/* bfca: how many cores have nothing to run, or `otherwise` if that cannot be told of the ones that we may use. */
-static int bfca_gate_idle(int otherwise)
+/* bfca: how many cores neither the team nor another program needs, or `team` if that cannot be told of ours. */
+static int bfca_gate_idle(int team)
 {
-    int online = 1 + (int)bfca_gate_read("/sys/devices/system/cpu/online", "", "0-%lf");
-    return bfca_gate_cores() != online ? otherwise : online - (int)bfca_gate_read("/proc/loadavg", "", "%*s %*s %*s %lf");
+    int online = 1 + (int)bfca_gate_read("/sys/devices/system/cpu/online", "", "0-%lf"), idle, own;
+    if (bfca_gate_cores() != online)
+        return team;
+    idle = online - (int)bfca_gate_read("/proc/loadavg", "", "%*s %*s %*s %lf");
+    own = idle > 0 ? 0 : (int)bfca_gate_sum("/proc/self/task/%s/stat", "%*[^)]) R%*[^1-9]%lf", 1);
+    return own > team ? idle + own - team : idle;
+}
+
+/* bfca: whether other programs leave no core. One that has just gone to sleep on ours is counted until we yield. */
+static int bfca_gate_is_crowded(void)
+{
+    int idle = bfca_gate_idle(1);
+    return idle < 0 || (idle == 0 && (bfca_gate_system(3, 0, "", 0), bfca_gate_idle(1) < 1));
 }
 
 /* bfca: fits the team to the cores that other programs leave. The user's own settings keep it whole. */
@@ -151,23 +166,23 @@ static void bfca_gate_review(struct bfca_gate_load *load, bfca_gate_long now, in
         load->is_in_a_pool = bfca_gate_read("/proc/%s/stat", "thread-self", "%lf") > bfca_gate_read("/proc/%s/stat", "self", "%lf");
         load->is_fixed = dynamic && (*dynamic == 'f' || *dynamic == 'F');
         load->is_told = load->is_fixed || bfca_gate_getenv("OMP_WAIT_POLICY") || bfca_gate_getenv("GOMP_SPINCOUNT") || bfca_gate_getenv("KMP_BLOCKTIME");
-        load->cold_until = load->is_told ? 0 : now + 40000000;
+        load->cold_until = load->is_told || bfca_gate_sum("/proc/self/task/%s/stat", "%lf", 1) > 1 ? 0 : now + 40000000;
     }
     if (!may_resize && load->most > 1)
         load->most = bfca_gate_threads() > 1 ? bfca_gate_threads() : 2;
     if (load->is_told || load->most > bfca_gate_cores() || load->most == 1) {
         load->team = load->most;
     } else {
-        waited = bfca_gate_waited();
-        lost = load->team > 1 && load->since ? (int)(100 * (waited - load->waited) / elapsed) : 0;
+        waited = bfca_gate_sum("/proc/self/task/%s/schedstat", "%*s %lf", 0);
+        lost = load->since ? (int)(100 * (waited - load->waited) / elapsed) : 0;
         if (load->team < load->most && now > load->until)
             idle = now > load->until + 2000000000 ? load->team : bfca_gate_idle(load->team);
-        if (!load->since && may_wait && bfca_gate_idle(1) < 1) {
+        if (!load->since && may_wait && bfca_gate_is_crowded()) {
             load->team = 1;
             load->until = now;
         } else if (elapsed > 200000000 + load->pause) {
             load->team = load->most;
-        } else if (lost > (may_resize ? 23 + load->team : 100 - 150 / load->team)) {
+        } else if (load->team > 1 && lost > (may_resize ? 23 + load->team : 100 - 150 / load->team)) {
             load->team = may_resize && lost < 100 * load->team - 150 ? load->team - 1 - lost / 120 : 1;
             load->until = now + load->rest;
             load->rest = load->rest < 500000000 ? 4 * load->rest + 20000000 : load->rest;
