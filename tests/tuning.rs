@@ -9,7 +9,7 @@ use bfca::pipeline::Pipeline;
 use clap::Parser;
 use ctree::Place;
 use ctree::facts::Strategy::{self, Independent, Offloaded, Restructured, Speculative, Wavefront};
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::fs;
 
 const PRAGMAS_ONLY: &str = "--no-restructure --no-speculation";
@@ -34,6 +34,9 @@ struct Script {
     /// A speculative loop that keeps none of its work.
     squashed: Option<&'static str>,
     whole_speedup: f64,
+    /// What the runs of the original take after the first two, which take 4 s.
+    later_originals: f64,
+    originals: Cell<u32>,
     /// The lines that are added to `pipeline.toml`.
     settings: String,
     timed: RefCell<Vec<(String, Strategy)>>,
@@ -42,7 +45,8 @@ struct Script {
 impl Stopwatch for Script {
     fn seconds(&self, timed: &Timed, _: f64) -> f64 {
         match timed {
-            Timed::OriginalProgram => 4.0,
+            Timed::OriginalProgram if self.originals.replace(self.originals.get() + 1) < 2 => 4.0,
+            Timed::OriginalProgram => self.later_originals,
             Timed::ParallelProgram => 4.0 / self.whole_speedup,
             Timed::Original(_) => 1.0,
             Timed::Candidate(place, strategy) => 1.0 / self.next_speedup(self.name_at(place), *strategy),
@@ -64,6 +68,8 @@ impl Script {
             speedups: Vec::new(),
             squashed: None,
             whole_speedup: 2.0,
+            later_originals: 4.0,
+            originals: Cell::new(0),
             settings,
             timed: RefCell::default(),
         }
@@ -256,6 +262,17 @@ fn winners_are_not_delivered_in_a_program_that_is_slower() {
             Script { whole_speedup: 0.8, ..Script::of("wavefront.c").with("first", Wavefront, &[2.0]) };
         script.auto(PRAGMAS_ONLY).unwrap();
         assert_has(&summary(), &["Tried:", "the parallel program ran at 0.80x", "the plain build"]);
+    });
+}
+
+#[test]
+fn a_small_gain_is_given_up_only_for_a_loss_that_is_more_than_noise() {
+    alone(|| {
+        for (later_originals, ending) in [(4.2, "Speed-up: 1.05x"), (4.0, "ran at 0.98x")] {
+            let script = Script::of("wavefront.c").with("first", Wavefront, &[1.25]);
+            Script { whole_speedup: 0.98, later_originals, ..script }.auto(PRAGMAS_ONLY).unwrap();
+            assert_has(&summary(), &[ending]);
+        }
     });
 }
 

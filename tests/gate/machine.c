@@ -17,11 +17,13 @@ int __wrap_omp_get_num_procs(void) { return 8; }
 FILE *__wrap_fopen(const char *path, const char *mode)
 {
     static char text[100];
-    static long long waited, then;
+    static long long waited, then, looks;
     (void)mode;
     if (strstr(path, "schedstat")) {
         long long now = bfca_gate_now();
         waited += (now - then) * halves_lost / 2;
+        /* As threads do when they start. */
+        waited += ++looks == 2 ? 5000000 : 0;
         then = now;
         sprintf(text, "1 %lld 1\n", waited);
     } else if (strstr(path, "/task/")) {
@@ -72,7 +74,7 @@ int main(int argc, char **argv)
     cpu_max = argc > 1 ? argv[1] : cpu_max;
     if (!bfca_gate_getenv("OMP_NUM_THREADS"))
         bfca_gate_resize(8);
-    printf("quiet %d\n", quiet = team_after(3));
+    printf("quiet %d\n", quiet = team_after(2));
 
     running = 10;
     halves_lost = 4;

@@ -62,7 +62,7 @@ static int bfca_gate_quota(void)
 //# the run, and not on a thread that the program has started: that one has others beside it.
 //#
 //# A new thread may be queued behind its spinning creator for some 5 ms, so short entries do not start any in their first 40.
-//# Threads that an earlier site has started cost nothing more.
+//# Nor is that wait taken for load. Threads that an earlier site has started cost nothing more.
 //#
 //# The estimate of an entry's work can be far off. So a site that is entered very often runs one millisecond
 //# in the other way now and then, and goes on in the faster one.
@@ -81,7 +81,7 @@ extern const int bfca_gate_may_resize __attribute__((__weak__));
 extern int *bfca_gate_errno(void) __asm__("__errno_location");
 extern int bfca_gate_set_cancel_state(int, int *) __asm__("pthread_setcancelstate");
 struct bfca_gate_site { bfca_gate_long since, work, entries, cost, until, hold, skip; int is_off, is_trial; };
-struct bfca_gate_load { bfca_gate_long since, pause, waited, until, rest, last, recent, cold_until, is_in_a_pool; int most, team, is_fixed, is_told; };
+struct bfca_gate_load { bfca_gate_long since, pause, waited, excused, until, rest, last, recent, cold_until, is_in_a_pool; int most, team, is_fixed, is_told; };
 extern __thread struct bfca_gate_site bfca_gate_sites[31] __attribute__((__weak__, __visibility__("hidden")));
 extern __thread struct bfca_gate_load bfca_gate_load __attribute__((__weak__, __visibility__("hidden")));
 __thread struct bfca_gate_site bfca_gate_sites[31];
@@ -158,7 +158,7 @@ static void bfca_gate_review(struct bfca_gate_load *load, bfca_gate_long now, in
     const int may_resize = &bfca_gate_may_resize != 0;
 #endif
     int own_errno = *bfca_gate_errno(), idle = 0, lost = 0, cancel_state;
-    bfca_gate_long elapsed = now - load->since, waited = 0;
+    bfca_gate_long elapsed = now - load->since, waited = 0, delay;
     bfca_gate_set_cancel_state(1, &cancel_state); /* Reading a file would be a cancellation point. */
     if (!load->since) {
         const char *dynamic = bfca_gate_getenv("OMP_DYNAMIC");
@@ -167,6 +167,7 @@ static void bfca_gate_review(struct bfca_gate_load *load, bfca_gate_long now, in
         load->is_fixed = dynamic && (*dynamic == 'f' || *dynamic == 'F');
         load->is_told = load->is_fixed || bfca_gate_getenv("OMP_WAIT_POLICY") || bfca_gate_getenv("GOMP_SPINCOUNT") || bfca_gate_getenv("KMP_BLOCKTIME");
         load->cold_until = load->is_told || bfca_gate_sum("/proc/self/task/%s/stat", "%lf", 1) > 1 ? 0 : now + 40000000;
+        load->excused = load->cold_until ? 6000000 : 0;
     }
     if (!may_resize && load->most > 1)
         load->most = bfca_gate_threads() > 1 ? bfca_gate_threads() : 2;
@@ -174,7 +175,9 @@ static void bfca_gate_review(struct bfca_gate_load *load, bfca_gate_long now, in
         load->team = load->most;
     } else {
         waited = bfca_gate_sum("/proc/self/task/%s/schedstat", "%*s %lf", 0);
-        lost = load->since ? (int)(100 * (waited - load->waited) / elapsed) : 0;
+        delay = load->since && waited > load->waited ? waited - load->waited : 0;
+        lost = delay > load->excused ? (int)(100 * (delay - load->excused) / elapsed) : 0;
+        load->excused -= delay < load->excused ? delay : load->excused;
         if (load->team < load->most && now > load->until)
             idle = now > load->until + 2000000000 ? load->team : bfca_gate_idle(load->team);
         if (!load->since && may_wait && bfca_gate_is_crowded()) {
