@@ -133,6 +133,24 @@ mod quick {
                           fill(a, 400000 / argc), __builtin_puts(\"\");\n    return !argv || a[6] != 300;\n}\n";
 
     #[test]
+    fn an_entry_with_large_copies_needs_more_work_but_does_not_count_as_shorter() {
+        let sandbox = Sandbox::new();
+        let counting = "#include <stdlib.h>\nstatic int keys[9000000], counts[500000];\nint main(int argc, char **argv)\n{\n    \
+                    for (int n = atoi(argv[1]); argc > 1; argc--, __builtin_puts(\"\"))\n        \
+                    for (int i = 0; i < n; i++)\n            counts[keys[i] + i % 1000]++;\n    return !counts[0];\n}\n";
+        sandbox.write("count.c", counting);
+        sandbox.succeeds("bfca auto --static count.c -O1 -o new");
+        let text = sandbox.read("bfca-out/src/count.c");
+        let test = regex::Regex::new(r"n > (\d+) && bfca_gate\(6, n, (\d+)\)")
+            .unwrap()
+            .captures(&text)
+            .expect(&text);
+        let [for_copies, for_threads] = [1, 2].map(|at| test[at].parse::<u64>().unwrap());
+        assert!(for_copies > 20 * for_threads, "{}", &test[0]);
+        assert!(!uses_threads(&sandbox, "./new 20000") && uses_threads(&sandbox, "./new 9000000"));
+    }
+
+    #[test]
     fn the_helper_keeps_clear_of_the_users_macros_and_targets() {
         let sandbox = Sandbox::new();
         let target =

@@ -8,7 +8,7 @@ use ctree::facts::{Induction, Plan, Role};
 use ctree::syntax::{any_expr, assigned};
 use ctree::{BinaryOp, CountedLoop, Expr, ExprKind, Loop, LoopKind, Node, NodeMut, Stmt, Type, TypeId};
 use rewrite::Emitter;
-use rewrite::gate::Size;
+use rewrite::gate::{Duration, Size};
 use rewrite::openmp::{Schedule, Sharing};
 
 /// A chunk should take some microseconds, so that fetching it costs little.
@@ -67,10 +67,16 @@ pub fn size(looped: &Loop, plan: &Plan, extra_operations: u64, may_repeat: bool)
     let guessed = (work.operations * if work.uneven { 8 } else { 1 }, work.factors.clone());
     let (operations, factors) = calibrated(looped, plan).unwrap_or(guessed);
     let per_iteration = if factors.is_empty() { operations } else { work.guess };
-    match Size::of_loop(plan, operations, factors, least) {
+    let size_for = |least| match Size::of_loop(plan, operations, factors.clone(), least) {
         None if may_repeat => Size::of_named_trips(plan, per_iteration, least),
         size => size,
+    };
+    let mut size = size_for(least)?;
+    if extra_operations > LEAST_OPERATIONS && !work.uneven {
+        size.duration =
+            size_for(LEAST_OPERATIONS).map_or(Duration::Unknown, |it| Duration::BySize(Box::new(it)));
     }
+    Some(size)
 }
 
 /// The measured operations of an iteration, as a number times those of the plan's factors whose usual values the

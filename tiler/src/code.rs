@@ -69,7 +69,8 @@ impl Writer<'_> {
     /// The start of a parallel region. The nest's guard has seen to its size, which leaves the machine's load.
     pub fn region(&self, construct: Construct, is_in_a_loop: bool) -> Directive {
         let gate = Gate { may_repeat: self.gate.may_repeat || is_in_a_loop, ..self.gate };
-        let size = |work, least: u32| Size { work, least: word(least), is_open_ended: false };
+        let size =
+            |work, least: u32| Size { work, least: word(least), duration: rewrite::gate::Duration::ByLeast };
         let size = if is_in_a_loop {
             // One of many in the nest is not long, and together they are worth waking threads for.
             Some(size(word(32), 1))

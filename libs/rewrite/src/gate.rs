@@ -26,8 +26,24 @@ const GUARD: &str = "BFCA_GATE";
 pub struct Size {
     pub work: Expr,
     pub least: Expr,
-    /// Whether there may be far more work than that says.
-    pub is_open_ended: bool,
+    pub duration: Duration,
+}
+
+/// How the helper can tell how long an entry takes.
+#[derive(Clone, Debug)]
+pub enum Duration {
+    /// `least` is the work of about 6 µs.
+    ByLeast,
+    /// `least` pays for copies too, so this other size tells.
+    BySize(Box<Size>),
+    /// There may be far more work than the size says.
+    Unknown,
+}
+
+impl Duration {
+    fn of(plan: &Plan) -> Duration {
+        if plan.work.uneven { Duration::Unknown } else { Duration::ByLeast }
+    }
 }
 
 impl Size {
@@ -49,7 +65,7 @@ impl Size {
         }
         let work =
             factors.into_iter().reduce(|product, factor| build::binary(BinaryOp::Mul, product, factor))?;
-        Some(Size { work, least: rounded(least), is_open_ended: plan.work.uneven })
+        Some(Size { work, least: rounded(least), duration: Duration::of(plan) })
     }
 
     /// For a loop that has enough work by the present values of its macros, and may lack it in another build.
@@ -59,7 +75,7 @@ impl Size {
             .as_ref()
             .filter(|it| !matches!(it.kind, ExprKind::Integer { .. }) || it.macro_name().is_some())?;
         let least = (least / operations.max(1)).min(plan.work.constant_trips? / 2).max(1);
-        Some(Size { work: trips.clone(), least: rounded(least), is_open_ended: plan.work.uneven })
+        Some(Size { work: trips.clone(), least: rounded(least), duration: Duration::of(plan) })
     }
 
     pub fn suffices(self) -> Expr {
@@ -100,12 +116,13 @@ impl Gate {
             let holes = [("line", Fill::number(self.line)), ("work", work.into()), ("least", least.into())];
             TEMPLATES.untyped("call", &holes)
         };
-        match size {
-            Some(Size { work, least, is_open_ended: false }) => Some(call(work, least)),
-            _ => build::conjunction(
-                size.map(Size::suffices).into_iter().chain([call(build::word(1), build::word(0))]),
-            ),
-        }
+        let Some(size) = size else { return Some(call(build::word(1), build::word(0))) };
+        let asked = match size.duration.clone() {
+            Duration::ByLeast => return Some(call(size.work, size.least)),
+            Duration::BySize(timed) => call(timed.work, timed.least),
+            Duration::Unknown => call(build::word(1), build::word(0)),
+        };
+        build::conjunction([size.suffices(), asked])
     }
 }
 
