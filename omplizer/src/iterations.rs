@@ -5,8 +5,8 @@ use crate::choose::{LEAST_OPERATIONS, OPERATIONS_PER_NANOSECOND};
 use crate::draft::{Draft, Numbering};
 use ctree::build::{self, word};
 use ctree::facts::{Induction, Plan, Role};
-use ctree::syntax::{any_expr, assigned};
-use ctree::{BinaryOp, CountedLoop, Expr, ExprKind, Loop, LoopKind, Node, NodeMut, Stmt, Type, TypeId};
+use ctree::syntax::{any_expr, any_stmt, assigned, same};
+use ctree::{BinaryOp, CountedLoop, Expr, ExprKind, Loop, LoopKind, Node, NodeMut, Stmt, Type, TypeId, Unit};
 use rewrite::Emitter;
 use rewrite::gate::{Duration, Size};
 use rewrite::openmp::{Schedule, Sharing};
@@ -151,6 +151,7 @@ impl Counter {
         let template = match self.step.kind {
             _ if code.unit.types.is_pointer(self.ty) => "advanced_pointer",
             ExprKind::Integer { value: 1, .. } => "advanced_by_one",
+            ExprKind::Integer { value: -1, .. } => "retreated_by_one",
             _ => "advanced",
         };
         LOOPS.untyped(
@@ -178,11 +179,36 @@ pub fn set_inductions(code: &mut Emitter, draft: &mut Draft, plan: &Plan, count:
     plan.inductions.iter().map(set).collect()
 }
 
+/// Whether the iterations' numbers should be an `int`, and so need a test that they fit. A compiler vectorizes no
+/// subscript that is cut down from a `long`. The sums are then in `int` too, so no counter may wrap in the original.
+pub fn counts_in_int(unit: &Unit, looped: &Loop, plan: &Plan) -> bool {
+    let members = plan.assistance.iter().flat_map(|it| &it.members);
+    let inductions = plan.inductions.iter().map(|it| unit.symbols[it.symbol].ty);
+    let types = Vec::from_iter(inductions.chain(members.clone().map(|it| it.lvalue.ty)));
+    let is_int = |ty: TypeId| matches!(unit.types.resolve(ty), Type::Integer { bytes: 4, signed: true, .. });
+    let is_counter = |target: &Expr| {
+        plan.inductions.iter().any(|it| target.as_name() == Some(it.symbol))
+            || members.clone().any(|it| same(&it.lvalue, target))
+    };
+    let may_wrap = |expr: &Expr| {
+        matches!(expr.kind, ExprKind::Assign { .. })
+            && assigned(expr).is_some_and(|it| is_int(it.ty) && is_counter(it))
+    };
+    let parts = looped.condition.iter().chain(&looped.step).map(Node::Expr).chain([Node::Stmt(&looped.body)]);
+    types.iter().any(|it| is_int(*it))
+        && types.iter().all(|it| unit.types.size_of(*it) >= Some(4))
+        && !parts.into_iter().any(|it| any_expr(it, may_wrap))
+        && !any_stmt(Node::Stmt(&looped.body), |it| it.as_loop().is_some())
+}
+
 /// Has each iteration set the inductions from its number, and sets them after the loop as well.
 /// Returns the statements that start an iteration.
 pub fn number(code: &mut Emitter, draft: &mut Draft, looped: &Loop, plan: &Plan) -> Vec<Stmt> {
     let Numbering { number, trips } = draft.numbering(code);
-    draft.before.push(build::declare_as("long", &number));
+    draft.before.push(build::declare_as(
+        if counts_in_int(code.unit, looped, plan) { "int" } else { "long" },
+        &number,
+    ));
     draft.clauses.add(Sharing::FirstPrivate, &trips);
     let test = effect_of_condition(looped);
     let mut starts = set_inductions(code, draft, plan, &number);

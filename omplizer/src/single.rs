@@ -275,6 +275,9 @@ impl Rewriter<'_, '_, '_> {
             }
             before.push(build::define_as("long", &numbering.trips, self.plan.trips.clone()?));
             tests.push(build::binary(BinaryOp::Gt, word(&numbering.trips), word(0)));
+            if iterations::counts_in_int(self.context.code.unit, self.original, self.plan) {
+                tests.push(build::binary(BinaryOp::Le, word(&numbering.trips), word("__INT_MAX__")));
+            }
         } else if self.needs_entry_test() {
             tests.extend(self.entry_tests()?);
         }

@@ -24,6 +24,9 @@ for ($counter = 0; $counter < $trips; $counter++) {
 //@ advanced_by_one
 ($type)($first + $count)
 
+//@ retreated_by_one
+($type)($first - $count)
+
 //@ advanced_pointer
 ($first + $count * $step)
 

@@ -15,7 +15,7 @@ static void forms(int n, int step) {
     for (i = 0; i < n; i += step) /* expect: parallel */
         a[i] += 3;
     printf("%d\n", i);
-    for (i = 0, j = n - 1; i < j; i++, j--) /* expect: parallel */
+    for (i = 0, j = n - 1; i < j; i++, j--) /* expect: parallel; writes int bfca_number; writes bfca_trips <= __INT_MAX__ */
         a[i] += a[j];
     printf("%d %d\n", i, j);
     i = 0;
@@ -36,6 +36,8 @@ static void forms(int n, int step) {
         for (j = 0; j < 2; j++)
             b[k++] += i;
     printf("%d %d %d\n", i, j, k);
+    for (i = 0, j = 2147483000; i < n; i++, j += 1u) /* expect: parallel; writes long bfca_number */
+        b[i] += j < 0;
     for (global_index = 0; global_index < n; global_index++) /* expect: parallel */
         b[global_index]++;
     for (i = 1; i < n; i *= 2) /* expect: malformed; says no variable changes by a fixed step */
