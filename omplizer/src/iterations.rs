@@ -5,7 +5,7 @@ use crate::choose::{LEAST_OPERATIONS, OPERATIONS_PER_NANOSECOND};
 use crate::draft::{Draft, Numbering};
 use ctree::build::{self, word};
 use ctree::facts::{Induction, Plan, Role};
-use ctree::syntax::{any_expr, any_stmt, assigned, same};
+use ctree::syntax::{any_expr, assigned, has_loop, same};
 use ctree::{BinaryOp, CountedLoop, Expr, ExprKind, Loop, LoopKind, Node, NodeMut, Stmt, Type, TypeId, Unit};
 use rewrite::Emitter;
 use rewrite::gate::{Duration, Size};
@@ -151,7 +151,7 @@ impl Counter {
         let template = match self.step.kind {
             _ if code.unit.types.is_pointer(self.ty) => "advanced_pointer",
             ExprKind::Integer { value: 1, .. } => "advanced_by_one",
-            ExprKind::Integer { value: -1, .. } => "retreated_by_one",
+            _ if ctree::print::expr(code.unit, &self.step) == "-1" => "retreated_by_one",
             _ => "advanced",
         };
         LOOPS.untyped(
@@ -198,7 +198,7 @@ pub fn counts_in_int(unit: &Unit, looped: &Loop, plan: &Plan) -> bool {
     types.iter().any(|it| is_int(*it))
         && types.iter().all(|it| unit.types.size_of(*it) >= Some(4))
         && !parts.into_iter().any(|it| any_expr(it, may_wrap))
-        && !any_stmt(Node::Stmt(&looped.body), |it| it.as_loop().is_some())
+        && !has_loop(Node::Stmt(&looped.body))
 }
 
 /// Has each iteration set the inductions from its number, and sets them after the loop as well.

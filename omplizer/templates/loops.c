@@ -28,7 +28,7 @@ for ($counter = 0; $counter < $trips; $counter++) {
 ($type)($first - $count)
 
 //@ advanced_pointer
-($first + $count * $step)
+($first + (long)$count * $step)
 
 //# Each thread in turn. With a static schedule that is the order of their iterations.
 //@ in_thread_order

@@ -15,7 +15,7 @@ static void forms(int n, int step) {
     for (i = 0; i < n; i += step) /* expect: parallel */
         a[i] += 3;
     printf("%d\n", i);
-    for (i = 0, j = n - 1; i < j; i++, j--) /* expect: parallel; writes int bfca_number; writes bfca_trips <= __INT_MAX__ */
+    for (i = 0, j = n - 1; i < j; i++, j--) /* expect: parallel; writes int bfca_number; writes bfca_trips <= __INT_MAX__; writes bfca_j_first - bfca_number */
         a[i] += a[j];
     printf("%d %d\n", i, j);
     i = 0;
