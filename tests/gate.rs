@@ -115,6 +115,21 @@ mod quick {
     }
 
     #[test]
+    fn long_waves_of_tiles_get_threads() {
+        let (sandbox, _) = patched();
+        let shapes = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/gate/shapes.c");
+        let tiled =
+            sandbox.succeeds(&format!("xmlcetus '{shapes}' | looper | tiler --variant tiles | sirius"));
+        let call =
+            &regex::Regex::new(r"if\((bfca_gate\(22, .*\))\)").unwrap().captures(&tiled).expect(&tiled)[1];
+        let answer = sandbox.succeeds(&format!(
+            "gcc -O1 -fopenmp -w '-DWAVE={call}' machine.c -o machine -Wl,--wrap=fopen,--wrap=omp_get_num_procs \
+             && env -u OMP_DYNAMIC -u OMP_WAIT_POLICY -u OMP_NUM_THREADS ./machine"
+        ));
+        assert_eq!(answer, "1\n", "{call}");
+    }
+
+    #[test]
     fn a_program_that_could_notice_keeps_the_size_of_its_teams() {
         let (sandbox, _) = patched();
         let defines = "const int bfca_gate_may_resize = 1";
@@ -204,6 +219,18 @@ mod quick {
                 sandbox.succeeds(&format!("./old {arguments}"))
             );
             assert_eq!(uses_threads(&sandbox, &format!("./new {arguments}")), is_parallel, "{arguments}");
+        }
+    }
+
+    #[test]
+    fn small_tiles_run_a_sweep_along_time_if_that_is_long() {
+        let sandbox = Sandbox::with(&["tests/gate/shapes.c"]);
+        sandbox.succeeds("xmlcetus shapes.c | looper | tiler --variant small-tiles | sirius > new.c");
+        sandbox.succeeds("gcc -O1 shapes.c -o old && gcc -O1 -fopenmp new.c -o new");
+        for (steps, is_parallel) in [(47, false), (48, true)] {
+            let run = |program| format!("./{program} stencil 300 300 {steps}");
+            assert_eq!(sandbox.succeeds(&run("new")), sandbox.succeeds(&run("old")));
+            assert_eq!(uses_threads(&sandbox, &run("new")), is_parallel, "{steps}");
         }
     }
 

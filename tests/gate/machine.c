@@ -1,6 +1,7 @@
 /* Runs the gate of `patched.c` on a made-up machine of eight cores, and prints the team after each change.
    Linked with --wrap for the two functions below. Usage: machine [CPU.MAX | R | S]
-   With a letter, it prints whether a nest gets threads while all cores run something and ours are in that state. */
+   With a letter, it prints whether a nest gets threads while all cores run something and ours are in that state.
+   Built with -DWAVE=CALL, it prints whether that call of the gate comes true if it is made every 20 ms. */
 #define main patched_main
 #include "patched.c"
 #undef main
@@ -63,6 +64,15 @@ static int team_after(int looks)
 int main(int argc, char **argv)
 {
     int quiet, team;
+#ifdef WAVE
+    bfca_gate_resize(8);
+    for (int wave = 0; wave < 8; wave++) {
+        long long start = bfca_gate_now();
+        team = WAVE;
+        while (bfca_gate_now() - start < 20000000) {}
+    }
+    return !printf("%d\n", team);
+#endif
     if (argc > 1 && *argv[1] >= 'R') {
         running = 8;
         are_spinning = *argv[1] == 'R';

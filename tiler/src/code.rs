@@ -72,8 +72,9 @@ impl Writer<'_> {
         let size =
             |work, least: u32| Size { work, least: word(least), duration: rewrite::gate::Duration::ByLeast };
         let size = if is_in_a_loop {
-            // One of many in the nest is not long, and together they are worth waking threads for.
-            Some(size(word(32), 1))
+            // One of many in the nest may be short, but they follow each other without a pause. So each counts as
+            // the millisecond that is worth waking threads for, however long the last one took.
+            Some(size(word(200), 1))
         } else {
             crate::shape::instances(self.nest).map(|it| size(self.wide(&it), 0))
         };

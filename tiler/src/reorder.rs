@@ -188,7 +188,13 @@ fn jam_all(tree: &Tree, dependences: &Dependences, waits: bool) -> Tree {
 }
 
 /// Tiles the outer loops that allow it. If no loop over tiles is free, they run as a wavefront.
-pub fn tile(tree: &Tree, dependences: &Dependences, [length, width]: [i64; 2]) -> Option<Tree> {
+/// Where a row's iterations wait for each other, `may_slant` lets the innermost loop walk a diagonal instead.
+pub fn tile(
+    tree: &Tree,
+    dependences: &Dependences,
+    [length, width]: [i64; 2],
+    may_slant: bool,
+) -> Option<Tree> {
     let (rows, _) = tree.chain();
     let statements = tree.statements();
     let band: Vec<&Row> = rows.iter().take_while(|row| dependences.is_forward(row)).collect();
@@ -214,12 +220,13 @@ pub fn tile(tree: &Tree, dependences: &Dependences, [length, width]: [i64; 2]) -
     // Distributing first may part statements that have to move together, such as an update and its division.
     let orders = [tree.clone(), permute(tree, &within, true)]
         .map(|it| interchange(&distribute(&it, &within), &within, None));
-    let straight = orders.into_iter().filter(|it| !has_diagonal_innermost(it));
-    let best = straight.min_by_key(|it| cost(it, &within).0).unwrap_or_else(|| {
-        let kept = distribute(tree, &within);
-        jam_all(&kept, &within, cost(&kept, &within).1)
-    });
-    Some(Tree::nested(&tiles, best))
+    let kept = distribute(tree, &within);
+    let waits = cost(&kept, &within).1;
+    let best = orders
+        .into_iter()
+        .filter(|it| (may_slant && waits) || !has_diagonal_innermost(it))
+        .min_by_key(|it| (has_diagonal_innermost(it), cost(it, &within).0));
+    Some(Tree::nested(&tiles, best.unwrap_or_else(|| jam_all(&kept, &within, waits))))
 }
 
 /// Whether an innermost loop moves an index by which a loop around it is skewed. It then moves that loop's index

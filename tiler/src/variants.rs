@@ -121,7 +121,9 @@ impl<'a> Proposer<'a> {
             return None;
         }
         let tileable = self.tileable[at].get_or_init(|| skew::tileable(part, dependences)).as_ref()?;
-        tile(tileable, dependences, if part.height() > 3 { sizes_if_deep } else { sizes })
+        // A diagonal pays only if it is long, so one variant does without.
+        let may_slant = variant == Variant::SmallTiles;
+        tile(tileable, dependences, if part.height() > 3 { sizes_if_deep } else { sizes }, may_slant)
     }
 
     /// All the nests as one, each in its best order first.
