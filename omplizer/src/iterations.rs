@@ -150,6 +150,8 @@ impl Counter {
     pub fn after(&self, code: &Emitter, count: &str) -> Expr {
         let template = match self.step.kind {
             _ if code.unit.types.is_pointer(self.ty) => "advanced_pointer",
+            // The count is no wider than this, so a signed sum would overflow where the variable wraps.
+            _ if code.unit.types.size_of(self.ty) == Some(8) => "advanced",
             ExprKind::Integer { value: 1, .. } => "advanced_by_one",
             _ if ctree::print::expr(code.unit, &self.step) == "-1" => "retreated_by_one",
             _ => "advanced",
@@ -192,7 +194,7 @@ pub fn counts_in_int(unit: &Unit, looped: &Loop, plan: &Plan) -> bool {
     };
     let may_wrap = |expr: &Expr| {
         matches!(expr.kind, ExprKind::Assign { .. })
-            && assigned(expr).is_some_and(|it| is_int(it.ty) && is_counter(it))
+            && assigned(expr).is_some_and(|it| unit.types.size_of(it.ty) == Some(4) && is_counter(it))
     };
     let parts = looped.condition.iter().chain(&looped.step).map(Node::Expr).chain([Node::Stmt(&looped.body)]);
     types.iter().any(|it| is_int(*it))

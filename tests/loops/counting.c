@@ -38,6 +38,12 @@ static void forms(int n, int step) {
     printf("%d %d %d\n", i, j, k);
     for (i = 0, j = 2147483000; i < n; i++, j += 1u) /* expect: parallel; writes long bfca_number */
         b[i] += j < 0;
+    long wide = __LONG_MAX__ - 5;
+    for (i = 0; i < n; i++) { /* expect: parallel; writes bfca_wide_first + (unsigned long)bfca_trips */
+        wide += 1UL;
+        b[i] += wide < 0;
+    }
+    printf("%d\n", wide < 0);
     for (global_index = 0; global_index < n; global_index++) /* expect: parallel */
         b[global_index]++;
     for (i = 1; i < n; i *= 2) /* expect: malformed; says no variable changes by a fixed step */
