@@ -277,7 +277,7 @@ mod quick {
                     to[i] = 1 + (i % 4000 >= lag ? from[i - lag] : 0) + from[i];
             }
             int main(int argc, char **argv) {
-                echo(data + 1, data, 4000, atol(argv[1]));
+                echo(data + argc - 1, data, 4000, atol(argv[1]));
                 printf(\"%ld\\n\", data[4000]);
             }\n";
         sandbox.write("case.c", text);

@@ -4,7 +4,7 @@ use crate::sandbox::{Sandbox, assert_has};
 
 /// Each breaks another site of `edited.c`, and comes with words of the message.
 const HARMFUL: [(&str, &str, &str); 10] = [
-    ("smooth(n, a, b);", "smooth(n, b, b);", "`in` and `out` does not overlap"),
+    ("smooth(n, a, b);", "smooth(n, b, b);", "written by `out[i]`"),
     ("sin(from[i])", "sin(from[i + 1])", "`from` and `to` does not overlap"),
     ("{ return sin(i); }", "{ return seen += sin(i); }", "flow dependence on `seen`"),
     ("    return 0;\n}\n\nstatic long", "    return t;\n}\n\nstatic long", "lacks `lastprivate(t)`"),
