@@ -28,8 +28,9 @@ impl Changes {
         sites.retain(|site| {
             choice.orders.get(&site.looped.id).is_some_and(|order| order.strategy.is_proved())
         });
-        let assisted =
-            sites.iter().filter_map(|site| Some((site.unit_index, site.looped.plan()?.assistance.as_ref()?)));
+        let assisted = sites
+            .iter()
+            .filter_map(|site| Some((site.unit_index, choice.plan_of(site.looped)?.assistance.as_ref()?)));
         let mut shown = BTreeMap::new();
         for (unit, assistance) in assisted.clone() {
             for it in &assistance.shown {

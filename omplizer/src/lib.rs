@@ -19,6 +19,7 @@ mod nest;
 mod region;
 mod single;
 mod speculative;
+mod staged;
 mod threads;
 mod units;
 mod wavefront;
@@ -43,6 +44,7 @@ pub fn parallelize(program: &mut Program, options: &Options) -> Result<Vec<Strin
     }
     if !choice.orders.is_empty() {
         let changes = callees::Changes::for_choice(program, &choice);
+        staged::record_in_callees(program, &choice.stage_ids);
         headers::rewrite_alike(program, &mut choice);
         changes.apply(program);
         let chosen = choice.assumptions.iter().filter(|(id, _)| choice.orders.contains_key(id));
@@ -55,7 +57,7 @@ pub fn parallelize(program: &mut Program, options: &Options) -> Result<Vec<Strin
         }
         if let Some((facts, refusal)) = looped.facts.as_mut().zip(choice.rivals.remove(&looped.id)) {
             facts.left_alone.get_or_insert(refusal);
-            facts.plan = None;
+            facts.drop_plans();
         }
     });
     Ok(choice.warnings)

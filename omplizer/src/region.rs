@@ -27,6 +27,10 @@ fn visit(context: &mut Context, stmt: &mut Stmt) -> Option<Plain> {
         return None;
     }
     if let Some(order) = stmt.as_loop().and_then(|looped| context.choice.orders.get(&looped.id).copied()) {
+        if order.strategy == Strategy::Staged {
+            crate::staged::rewrite(context, stmt, order);
+            return None;
+        }
         if order.strategy == Strategy::Speculative {
             visit_inside(context, stmt);
         }

@@ -19,6 +19,8 @@ pub struct Context<'a, 'u> {
     pub around: Vec<LoopId>,
     /// What is to stand before some of those.
     pub before_loops: BTreeMap<LoopId, Vec<Stmt>>,
+    /// What is to stand before the function at hand.
+    pub before_function: Vec<Stmt>,
     /// Helpers with fixed names that the file needs.
     pub definitions: Vec<Stmt>,
     address_constants: &'a AddressConstants,
@@ -58,10 +60,15 @@ fn rewrite_unit(unit: &mut Unit, choice: &mut Choice, next_loop: &mut u32, macro
             address_constants,
             around: Vec::new(),
             before_loops: BTreeMap::new(),
+            before_function: Vec::new(),
             definitions: Vec::new(),
         };
         for at in &own {
             region::rewrite_in(&mut context, &mut items[*at]);
+            let before = std::mem::take(&mut context.before_function);
+            if !before.is_empty() {
+                items[*at].replace_with(|item| build::list([before, vec![item]].concat()).kind);
+            }
         }
         let mut helpers = context.code.helpers.definitions();
         let mut fixed = Vec::new();
@@ -72,10 +79,12 @@ fn rewrite_unit(unit: &mut Unit, choice: &mut Choice, next_loop: &mut u32, macro
         });
         if file == Unit::MAIN_FILE {
             rewrite::helpers::add_to(unit, helpers);
+            rewrite::helpers::avoid_macros_at_top(unit, &mut fixed);
             rewrite::turns::add_to(unit, fixed);
-        } else if !helpers.is_empty() {
+        } else if !helpers.is_empty() || !fixed.is_empty() {
+            helpers.append(&mut fixed);
             rewrite::helpers::avoid_macros(unit, &mut helpers, |word| macros.contains(word.as_bytes()));
-            items[own[0]].replace_with(|item| build::list([helpers, fixed, vec![item]].concat()).kind);
+            items[own[0]].replace_with(|item| build::list([helpers, vec![item]].concat()).kind);
         }
     }
     unit.items = items;

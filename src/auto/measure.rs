@@ -316,8 +316,9 @@ fn grow_cautious(caution: &mut Caution, tuner: &Tuner) -> bool {
     }
     let mut claims = new_claims(&tuner.choice.program);
     claims.retain(|claim| claim.loops.iter().any(|id| multiplying.contains(id)));
-    let is_pragma =
-        |claim: &&ctree::Claim| matches!(claim.strategy(), Some(Strategy::Independent | Strategy::Wavefront));
+    let is_pragma = |claim: &&ctree::Claim| {
+        matches!(claim.strategy(), Some(Strategy::Independent | Strategy::Wavefront | Strategy::Staged))
+    };
     if caution.pragmas_only.is_empty() && !claims.iter().all(is_pragma) {
         caution.pragmas_only = multiplying;
         return true;

@@ -17,8 +17,30 @@ pub use crate::whole::{Definition, Object, ObjectId};
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Region {
     targets: Targets,
-    /// The members that it lies in, each with the name and size of its struct.
-    members: Vec<((String, u64), String)>,
+    members: Vec<Member>,
+}
+
+/// The name and size of a struct, and the name of a member of it.
+type Member = ((String, u64), String);
+
+/// The members that an lvalue lies in, as far as C lets that be relied on.
+pub(crate) fn members_around(unit: &ctree::Unit, lvalue: &Expr) -> Vec<Member> {
+    let member = |part: &Expr| {
+        let ExprKind::Member { base, name, arrow } = &part.kind else { return None };
+        let record = unit.types.record(record_of(unit, base, *arrow)?)?;
+        Some(((record.tag.clone().or(record.alias.clone())?, record.bytes?), name.clone()))
+    };
+    if is_in_union(unit, lvalue) || unit.has_flag("-fno-strict-aliasing") {
+        return Vec::new();
+    }
+    std::iter::successors(Some(lvalue.without_parens()), |inner| enclosing(unit, inner))
+        .filter_map(member)
+        .collect()
+}
+
+/// Two structs of one type are the same or lie apart, so different members of that type share no byte.
+pub(crate) fn are_other_members(left: &[Member], right: &[Member]) -> bool {
+    left.iter().any(|member| right.iter().any(|other| other.0 == member.0) && !right.contains(member))
 }
 
 impl Region {
@@ -133,32 +155,17 @@ impl<'p> Memory<'p> {
     }
 
     pub fn region(&self, index: usize, lvalue: &Expr) -> Region {
-        let unit = &self.whole.program.units[index];
-        let member = |part: &Expr| {
-            let ExprKind::Member { base, name, arrow } = &part.kind else { return None };
-            let record = unit.types.record(record_of(unit, base, *arrow)?)?;
-            Some(((record.tag.clone().or(record.alias.clone())?, record.bytes?), name.clone()))
-        };
-        let targets = self.query(index).holders(lvalue);
-        if is_in_union(unit, lvalue) || unit.has_flag("-fno-strict-aliasing") {
-            return targets.into();
-        }
-        let parts = std::iter::successors(Some(lvalue.without_parens()), |inner| enclosing(unit, inner));
-        Region { targets, members: parts.filter_map(member).collect() }
+        let members = members_around(&self.whole.program.units[index], lvalue);
+        Region { targets: self.query(index).holders(lvalue), members }
     }
 
     pub fn pointees(&self, unit: usize, pointer: &Expr) -> Region {
         self.query(unit).pointees(pointer).into()
     }
 
-    /// Whether the regions can share a byte of an object for which `counts` holds. Two structs of one
-    /// type are the same or lie apart, so different members of that type never do.
+    /// Whether the regions can share a byte of an object for which `counts` holds.
     pub fn may_overlap(&self, left: &Region, right: &Region, counts: impl Fn(ObjectId) -> bool) -> bool {
-        let is_other_member = |(record, name): &((String, u64), String)| {
-            right.members.iter().any(|other| other.0 == *record)
-                && !right.members.iter().any(|other| other.0 == *record && other.1 == *name)
-        };
-        !left.members.iter().any(is_other_member)
+        !are_other_members(&left.members, &right.members)
             && self.whole.pointers.may_meet_in(&left.targets, &right.targets, counts)
     }
 

@@ -69,10 +69,9 @@ fn list_reached_loops(whole: &Whole, sites: &[LoopSite], analysed: &mut Analysed
     }
     for site in sites {
         let Some(AnalysedLoop { facts, footprint, .. }) = analysed.get_mut(&site.looped.id) else { continue };
-        let Some(plan) = &mut facts.plan else { continue };
         // For every loop of a large program, the lists would be most of the document.
         let is_hot = site.looped.profile.as_ref().is_some_and(|it| it.inclusive_percent >= 1.0);
-        if is_hot || plan.strategy.is_proved() {
+        for plan in facts.plans_mut().filter(|plan| is_hot || plan.strategy.is_proved()) {
             let reached = whole.summaries.reached_from(footprint.callees.iter().copied());
             plan.reaches =
                 reached.iter().filter_map(|function| loops_in.get(function)).flatten().copied().collect();
@@ -81,14 +80,14 @@ fn list_reached_loops(whole: &Whole, sites: &[LoopSite], analysed: &mut Analysed
 }
 
 fn list_statics(whole: &Whole, analysed: &mut AnalysedLoops) {
-    let plans = analysed.values().filter_map(|it| it.facts.plan.as_ref());
+    let plans = analysed.values().flat_map(|it| it.facts.plans());
     let proved = plans.filter(|plan| plan.strategy.is_proved());
     let thread_private: BTreeSet<StaticName> = proved.flat_map(Plan::thread_private).collect();
     for AnalysedLoop { facts, footprint, .. } in analysed.values_mut() {
-        let Some(plan) = &mut facts.plan else { continue };
         let names =
             footprint.statics.iter().filter_map(|object| Some(whole.objects[*object].named?.static_name()));
-        plan.statics = names.filter(|name| thread_private.contains(name)).collect();
+        let statics = Vec::from_iter(names.filter(|name| thread_private.contains(name)));
+        facts.plans_mut().for_each(|plan| plan.statics.clone_from(&statics));
     }
 }
 

@@ -71,7 +71,11 @@ pub fn analyse_loops<'p>(whole: &Whole<'p>, longs: &[TypeId], least_percent: Opt
             let analysis = analyser.analysis(&prover, site, MOST_STEPS);
             (
                 site.looped.id,
-                if only_variables { analysis.analyse_variables(*site) } else { analysis.analyse(*site) },
+                if only_variables {
+                    analysis.analyse_variables(*site)
+                } else {
+                    analysis.analyse_with_stages(*site)
+                },
             )
         })
     };
@@ -115,7 +119,7 @@ impl<'p> Analyser<'_, 'p> {
             return (own, false);
         }
         prover.allow(FIRST_EFFORT);
-        let own = analysis.analyse(site);
+        let own = analysis.analyse_with_stages(site);
         let has_effects = own.facts.obstacles.iter().any(|it| matches!(it.cause, Cause::Effect { .. }));
         let is_hot = site.looped.profile.as_ref().is_some_and(|seen| seen.inclusive_nanoseconds > 0);
         let has_hope = own.facts.well_formed && !has_effects || is_hot;

@@ -6,26 +6,7 @@ use std::collections::{BTreeSet, HashMap};
 
 /// The first `break`, `return` or `goto` that leaves the loop.
 pub fn early_exit(looped: &Loop) -> Option<&Stmt> {
-    let mut labels = Vec::new();
-    Node::Stmt(&looped.body).walk(&mut |node| {
-        if let Node::Stmt(Stmt { kind: StmtKind::Label { name, .. }, .. }) = node {
-            labels.push(name.as_str());
-        }
-    });
-    find_exit(Node::Stmt(&looped.body), &labels, true)
-}
-
-fn find_exit<'p>(node: Node<'p>, labels: &[&str], mut break_leaves: bool) -> Option<&'p Stmt> {
-    if let Node::Stmt(stmt) = node {
-        match &stmt.kind {
-            StmtKind::Return(_) => return Some(stmt),
-            StmtKind::Break if break_leaves => return Some(stmt),
-            StmtKind::Goto(label) if !labels.contains(&label.as_str()) => return Some(stmt),
-            StmtKind::Loop(_) | StmtKind::Switch { .. } => break_leaves = false,
-            _ => {}
-        }
-    }
-    node.children().into_iter().find_map(|child| find_exit(child, labels, break_leaves))
+    ctree::syntax::exits(looped).first().copied()
 }
 
 /// The loops in code that a stage has rewritten.

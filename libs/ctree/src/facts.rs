@@ -3,6 +3,7 @@
 //! Expressions here are valid where the loop stands, after its first clause has run.
 
 use crate::spelled::spelled;
+use crate::staging::Staging;
 use crate::{BinaryOp, Expr, Hindrance, LoopId, Place, Refusal, SymbolId};
 use std::fmt;
 
@@ -28,6 +29,8 @@ pub enum Strategy {
     Independent,
     /// DOACROSS: the carried dependences are short and regular.
     Wavefront,
+    /// The carried dependences stay in a head and a tail that keep their order.
+    Staged,
     /// An affine nest in another order.
     Restructured,
     /// Always legal, since the runtime keeps the sequential order.
@@ -68,6 +71,25 @@ pub struct LoopFacts {
     pub obstacles: Vec<Obstacle>,
     /// Present when the loop is well-formed.
     pub plan: Option<Plan>,
+    /// Present when it is not independent as it stands, and most of an iteration could still run in parallel.
+    pub staging: Option<Box<Staging>>,
+}
+
+impl LoopFacts {
+    /// Its own, and that of its staging.
+    pub fn plans(&self) -> impl Iterator<Item = &Plan> {
+        self.plan.iter().chain(self.staging.iter().map(|it| &it.plan))
+    }
+
+    pub fn plans_mut(&mut self) -> impl Iterator<Item = &mut Plan> {
+        self.plan.iter_mut().chain(self.staging.iter_mut().map(|it| &mut it.plan))
+    }
+
+    /// For a loop that has changed, or that no stage may take.
+    pub fn drop_plans(&mut self) {
+        self.plan = None;
+        self.staging = None;
+    }
 }
 
 /// A variable that can be named at the loop. A pointer stands also for what is reached through it.
@@ -559,7 +581,7 @@ impl fmt::Display for Obstacle {
 
 spelled!(Verdict { Parallel = "parallel", Guarded = "guarded", Speculative = "speculative", Sequential = "sequential" });
 spelled!(Strategy {
-    Independent = "independent", Wavefront = "wavefront", Restructured = "restructured",
+    Independent = "independent", Wavefront = "wavefront", Staged = "staged", Restructured = "restructured",
     Speculative = "speculative", Offloaded = "offloaded",
 });
 spelled!(DependenceKind { Flow = "flow", Anti = "anti", Output = "output" });

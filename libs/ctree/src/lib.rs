@@ -27,6 +27,7 @@ mod refusal;
 pub mod seal;
 mod source;
 mod spelled;
+pub mod staging;
 mod stmt;
 mod symbol;
 pub mod syntax;

@@ -1,6 +1,7 @@
 //! Statements, declarations and functions.
 
 use crate::facts::{Decision, LoopFacts, Plan, Strategy};
+use crate::staging::Staging;
 use crate::{
     Directive, Expr, LoopId, LoopProfile, Node, Opaque, Origin, Refusal, SymbolId, Template, TypeId,
     WrittenType,
@@ -140,6 +141,10 @@ pub struct Loop {
 impl Loop {
     pub fn plan(&self) -> Option<&Plan> {
         self.facts.as_ref()?.plan.as_ref()
+    }
+
+    pub fn staging(&self) -> Option<&Staging> {
+        self.facts.as_ref()?.staging.as_deref()
     }
 
     /// Why no stage may rewrite it, if none may.

@@ -1,7 +1,7 @@
 //! Small questions about the shape of expressions.
 
 use crate::{
-    BinaryOp, Declaration, Declarator, Expr, ExprKind, Node, SizeOperand, Stmt, StmtKind, SymbolId,
+    BinaryOp, Declaration, Declarator, Expr, ExprKind, Loop, Node, SizeOperand, Stmt, StmtKind, SymbolId,
     SymbolKind, UnaryOp, Unit,
 };
 use std::collections::BTreeSet;
@@ -88,6 +88,32 @@ pub fn jumps(stmt: &Stmt, jump: &StmtKind) -> bool {
             children.any(|child| matches!(child, Node::Stmt(inner) if jumps(inner, jump)))
         }
     }
+}
+
+/// Each `break`, `return` and `goto` that leaves the loop, in the order of the text.
+pub fn exits(looped: &Loop) -> Vec<&Stmt> {
+    let mut labels = Vec::new();
+    Node::Stmt(&looped.body).walk(&mut |node| {
+        if let Node::Stmt(Stmt { kind: StmtKind::Label { name, .. }, .. }) = node {
+            labels.push(name.as_str());
+        }
+    });
+    let mut found = Vec::new();
+    find_exits(Node::Stmt(&looped.body), &labels, true, &mut found);
+    found
+}
+
+fn find_exits<'p>(node: Node<'p>, labels: &[&str], mut break_leaves: bool, found: &mut Vec<&'p Stmt>) {
+    if let Node::Stmt(stmt) = node {
+        match &stmt.kind {
+            StmtKind::Return(_) => found.push(stmt),
+            StmtKind::Break if break_leaves => found.push(stmt),
+            StmtKind::Goto(label) if !labels.contains(&label.as_str()) => found.push(stmt),
+            StmtKind::Loop(_) | StmtKind::Switch { .. } => break_leaves = false,
+            _ => {}
+        }
+    }
+    node.children().into_iter().for_each(|child| find_exits(child, labels, break_leaves, found));
 }
 
 pub fn mentions(expr: &Expr, symbol: SymbolId) -> bool {

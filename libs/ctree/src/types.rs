@@ -179,6 +179,14 @@ impl Types {
         }
     }
 
+    /// Without the qualifiers that are written on it. Those behind a typedef name stay.
+    pub fn without_qualifiers(&self, id: TypeId) -> TypeId {
+        match self.table[id] {
+            Type::Qualified { inner, .. } => self.without_qualifiers(inner),
+            _ => id,
+        }
+    }
+
     /// The size in bytes, where it is a constant.
     pub fn size_of(&self, id: TypeId) -> Option<u64> {
         match self.resolve(id) {

@@ -21,22 +21,25 @@ impl Copy {
     }
 
     /// `change` gets the whole definition.
-    pub fn change(self, program: &mut Program, change: impl Fn(&mut Stmt)) {
-        let is_it = |stmt: &Stmt| matches!(&stmt.kind, StmtKind::Function(function) if function.symbol == self.symbol);
-        fn visit(stmt: &mut Stmt, is_it: &dyn Fn(&Stmt) -> bool, change: &dyn Fn(&mut Stmt)) {
-            if is_it(stmt) {
-                return change(stmt);
-            }
-            if matches!(stmt.kind, StmtKind::Function(_)) {
-                return;
-            }
-            for child in ctree::NodeMut::Stmt(stmt).children() {
-                if let ctree::NodeMut::Stmt(inner) = child {
-                    visit(inner, is_it, change);
+    pub fn change(self, program: &mut Program, mut change: impl FnMut(&mut Stmt)) {
+        change_in(&mut program.units[self.unit].items, self.symbol, &mut change);
+    }
+}
+
+/// Changes the definition of a function among a unit's items, whatever stands around it.
+pub fn change_in(items: &mut [Stmt], symbol: SymbolId, change: &mut dyn FnMut(&mut Stmt)) {
+    for item in items {
+        match &item.kind {
+            StmtKind::Function(function) if function.symbol == symbol => change(item),
+            StmtKind::Function(_) => {}
+            _ => {
+                for child in ctree::NodeMut::Stmt(item).children() {
+                    if let ctree::NodeMut::Stmt(inner) = child {
+                        change_in(std::slice::from_mut(inner), symbol, change);
+                    }
                 }
             }
         }
-        program.units[self.unit].items.iter_mut().for_each(|item| visit(item, &is_it, &change));
     }
 }
 

@@ -41,7 +41,7 @@ pub fn drop_plan(stmt: &mut Stmt) {
     if let StmtKind::Loop(looped) = &mut stmt.kind
         && let Some(facts) = &mut looped.facts
     {
-        facts.plan = None;
+        facts.drop_plans();
     }
 }
 
@@ -57,7 +57,7 @@ pub fn reserve_nests(program: &mut Program, strategy: Strategy, notes: &BTreeMap
             && let Some(refusal) = refusals.get(&looped.id)
         {
             facts.left_alone = Some(refusal.clone());
-            facts.plan = None;
+            facts.drop_plans();
         }
     });
 }

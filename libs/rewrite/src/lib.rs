@@ -17,6 +17,7 @@ pub mod names;
 pub mod openmp;
 pub mod restrictions;
 pub mod shown;
+pub mod stages;
 pub mod threads;
 pub mod turns;
 

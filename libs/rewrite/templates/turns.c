@@ -4,8 +4,8 @@
 //@ turns
 #ifndef BFCA_TURNS
 #define BFCA_TURNS
-/* bfca: while a parallel loop runs, each thread has the number of its iteration in a table. */
-struct bfca_turn { long *table, *own, threads; };
+/* bfca: while a parallel loop runs, each thread has the number of its iteration in a table, or another way to wait. */
+struct bfca_turn { long *table, *own, threads; void (*wait)(void); };
 extern __thread struct bfca_turn bfca_turn_now;
 __attribute__((__weak__, __visibility__("default"))) __thread struct bfca_turn bfca_turn_now;
 extern int bfca_turn_yield(void) __asm__("sched_yield");
@@ -15,7 +15,9 @@ extern void bfca_turn_wait(void);
 __attribute__((__weak__, __noinline__)) void bfca_turn_wait(void)
 {
     long bfca_other;
-    for (bfca_other = 0; bfca_other < bfca_turn_now.threads; bfca_other++)
+    if (bfca_turn_now.wait)
+        bfca_turn_now.wait();
+    for (bfca_other = 0; !bfca_turn_now.wait && bfca_other < bfca_turn_now.threads; bfca_other++)
         while (__atomic_load_n(bfca_turn_now.table + 16 * bfca_other, __ATOMIC_ACQUIRE) < *bfca_turn_now.own)
             bfca_turn_yield();
 }

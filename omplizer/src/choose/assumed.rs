@@ -5,6 +5,7 @@ use ctree::facts::{Check, Plan, Privatization, Role, Strategy, Subject};
 use ctree::syntax::any_stmt;
 use ctree::{Loop, LoopSite, Node, fingerprint};
 use rewrite::assumptions::{Assumptions, Configuration, Copied, Reliance, TypeReliance};
+use rewrite::fusing::Change;
 use std::collections::BTreeSet;
 
 pub fn assumptions<'p>(configuration: &Configuration<'p>, site: LoopSite<'p>, plan: &Plan) -> Assumptions {
@@ -30,7 +31,7 @@ pub fn assumptions<'p>(configuration: &Configuration<'p>, site: LoopSite<'p>, pl
         &Reliance {
             constants,
             types,
-            multiply_adds: rewrite::fusing::Change::Outlined,
+            multiply_adds: if plan.strategy == Strategy::Staged { Change::Copied } else { Change::Outlined },
             ..Reliance::default()
         },
     )
@@ -65,6 +66,9 @@ pub fn context<'p>(configuration: &Configuration<'p>, site: LoopSite<'p>, plan: 
             it.members.len(),
             it.may_exit
         ));
+    }
+    if let Some(staging) = site.looped.staging().filter(|_| plan.strategy == Strategy::Staged) {
+        parts.extend(crate::staged::outline(site, staging));
     }
     parts.insert(configuration.context(site.unit_index, &[site.stmt], Copied::Site).to_string());
     fingerprint::of_bytes(Vec::from_iter(parts).join("\n").as_bytes())

@@ -14,6 +14,11 @@ const GUESSED_TRIPS: f64 = 1000.0;
 /// An iteration must do this much before an atomic update or an inspection of it is worthwhile.
 const HEAVY_ITERATION: f64 = 100.0;
 
+/// What it costs to take one iteration through the stages.
+const HANDOVER_NANOSECONDS: f64 = 4.0;
+/// Without a profile, a loop with more than this share in order is not staged.
+const MOST_ORDERED_UNSEEN: f64 = 0.1;
+
 /// How often a loop is entered, and what it does each time.
 struct Load {
     entries: f64,
@@ -42,6 +47,7 @@ pub fn estimate(program: &Program, min_percent: f64, candidate: Candidate) -> Re
     let shares = shares.round().max(1.0);
     let saved = nanoseconds * (1.0 - (shares / threads(program)).ceil() / shares);
     let gain = match plan.strategy {
+        Strategy::Staged => saved_by_stages(program, candidate, nanoseconds, saved, trips)?,
         Strategy::Wavefront => saved * 0.6 - ENTRY_NANOSECONDS * 4.0,
         _ => saved - ENTRY_NANOSECONDS,
     };
@@ -54,6 +60,24 @@ pub fn estimate(program: &Program, min_percent: f64, candidate: Candidate) -> Re
     let reason =
         format!("each entry takes about {:.1} µs, too little to pay for its threads", nanoseconds / 1000.0);
     Err(Hindrance::Cost.because(reason))
+}
+
+/// `saved` is what an independent loop would save of one entry's `nanoseconds`.
+fn saved_by_stages(
+    program: &Program,
+    candidate: Candidate,
+    nanoseconds: f64,
+    saved: f64,
+    trips: f64,
+) -> Result<f64, Refusal> {
+    let share = candidate.staging().map_or(1.0, |it| it.ordered_share());
+    let is_light = (candidate.plan.work.guess as f64) < 4.0 * HEAVY_ITERATION;
+    if program.profile.is_none() && (share > MOST_ORDERED_UNSEEN || is_light) {
+        return Err(
+            Hindrance::Cost.because("it could run in stages, but only a profile can tell whether that pays")
+        );
+    }
+    Ok(saved.min(nanoseconds * (1.0 - share)) - trips * HANDOVER_NANOSECONDS - 2.0 * ENTRY_NANOSECONDS)
 }
 
 fn measured(profile: Option<&LoopProfile>, min_percent: f64) -> Result<Load, Refusal> {

@@ -9,7 +9,7 @@ use rewrite::openmp::{self, thread_private};
 use rewrite::{Action, Restrictions};
 
 pub fn check<'p>(
-    program: &Program,
+    program: &'p Program,
     restrictions: &Restrictions<'p>,
     candidate: Candidate<'p>,
 ) -> Result<(), Refusal> {
@@ -30,6 +30,9 @@ pub fn check<'p>(
     }
     if let Some(assistance) = &plan.assistance {
         crate::callees::check(program, site, assistance)?;
+    }
+    if let Some(staging) = candidate.staging() {
+        return crate::staged::check(program, restrictions, site, staging);
     }
     if !fits_its_loop(candidate) {
         return Err(Hindrance::Unsupported.because("its facts do not fit it; run looper again"));
@@ -52,7 +55,8 @@ fn actions(unit: &Unit, plan: &Plan) -> Vec<Action<'static>> {
             Role::Private { .. } | Role::Reduction { operator: BinaryOp::Add | BinaryOp::Mul }
         ) && is_on_the_stack(unit, copy)
     };
-    let is_elaborate = plan.keeps_errno || plan.assistance.is_some() || plan.strategy == Strategy::Wavefront;
+    let is_elaborate =
+        plan.keeps_errno || plan.assistance.is_some() || plan.strategy != Strategy::Independent;
     let calls_openmp = is_elaborate || !plan.copies.iter().all(is_clause);
     let mut actions = vec![Action::StartThreads { calls_openmp }, Action::WriteDirectives(&openmp::WORDS)];
     if plan.copies.iter().any(|copy| matches!(copy.role, Role::Extremum { .. })) {

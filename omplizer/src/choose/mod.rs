@@ -10,10 +10,11 @@ mod speculated;
 pub use assumed::{assumptions, context};
 pub use gain::{LEAST_OPERATIONS, OPERATIONS_PER_NANOSECOND};
 
-use crate::headers;
+use crate::{headers, staged};
 use anyhow::Result;
 use ctree::facts::{Decision, LoopFacts, Plan, StaticName, Strategy};
-use ctree::{Hindrance, LoopForest, LoopId, LoopSite, Place, Program, Refusal};
+use ctree::staging::Staging;
+use ctree::{Hindrance, Loop, LoopForest, LoopId, LoopSite, Place, Program, Refusal};
 use rewrite::assumptions::Assumptions;
 use rewrite::gate::Gate;
 use rewrite::threads::Protections;
@@ -35,7 +36,7 @@ pub struct Options {
     /// Also speculate the profile's hot loops that are not proved independent. With -p, speculate in place of a guard
     #[arg(long)]
     pub speculate: bool,
-    /// Treat the guarded loop with this `id` as not proved; may be repeated
+    /// Treat the guarded or staged loop with this `id` as not proved; may be repeated
     #[arg(long, value_name = "ID")]
     pub no_guard: Vec<u32>,
     /// Leave loops that take less than this share of the profiled run
@@ -64,10 +65,22 @@ pub struct Choice {
     pub assumptions: BTreeMap<LoopId, Assumptions>,
     /// For the seals of the proved loops.
     pub contexts: HashMap<LoopId, u32>,
+    /// The staged loops, each with the number by which its callees know it.
+    pub stage_ids: BTreeMap<LoopId, u32>,
     pub thread_private: BTreeSet<StaticName>,
     /// Loops that no later stage may take, since they and a chosen one differ on what is thread-private.
     pub rivals: HashMap<LoopId, Refusal>,
     pub warnings: Vec<String>,
+}
+
+impl Choice {
+    /// The one that a chosen loop is rewritten by.
+    pub fn plan_of<'p>(&self, looped: &'p Loop) -> Option<&'p Plan> {
+        match self.orders.get(&looped.id)?.strategy {
+            Strategy::Staged => looped.staging().map(|it| &it.plan),
+            _ => looped.plan(),
+        }
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -80,6 +93,14 @@ struct Candidate<'p> {
 impl<'p> Candidate<'p> {
     fn of(site: LoopSite<'p>) -> Option<Candidate<'p>> {
         Some(Candidate { site, facts: site.looped.facts.as_ref()?, plan: site.looped.plan()? })
+    }
+
+    fn in_stages(site: LoopSite<'p>) -> Option<Candidate<'p>> {
+        Some(Candidate { site, facts: site.looped.facts.as_ref()?, plan: &site.looped.staging()?.plan })
+    }
+
+    fn staging(&self) -> Option<&'p Staging> {
+        self.site.looped.staging().filter(|_| self.plan.strategy == Strategy::Staged)
     }
 
     fn id(&self) -> LoopId {
@@ -177,6 +198,7 @@ impl<'p> Chooser<'_, 'p> {
             let Candidate { site, plan, .. } = *candidate;
             self.choice.assumptions.insert(site.looped.id, assumptions(configuration, site, plan));
             self.choice.contexts.insert(site.looped.id, context(configuration, site, plan));
+            self.choice.stage_ids.extend(candidate.staging().map(|_| (site.looped.id, staged::id_of(site))));
             self.choice.gates.insert(site.looped.id, self.gate(*candidate));
             if self.restrictions.check(site.site(), &[Action::Duplicate]).is_err() {
                 self.choice.unique.insert(site.looped.id);
@@ -243,8 +265,29 @@ impl<'p> Chooser<'_, 'p> {
         if self.twins.contains_key(&site.looped.id) { Ok(()) } else { self.check_own_text(site) }
     }
 
+    /// A function records for one loop only, and is not rewritten otherwise.
+    fn check_callees(&self, candidate: Candidate) -> Result<(), Refusal> {
+        let changed = |it: &Candidate| it.staging().map(staged::changed_functions).unwrap_or_default();
+        let holder = |it: &Candidate| StaticName {
+            unit: it.site.unit_index as u64,
+            index: it.site.function.symbol.0.into(),
+        };
+        let own = changed(&candidate);
+        let clashes = |other: &&Candidate| {
+            let others = changed(other);
+            !own.is_disjoint(&others) || own.contains(&holder(other)) || others.contains(&holder(&candidate))
+        };
+        match self.chosen.values().find(clashes) {
+            Some(other) => {
+                Err(tied_to("it would have to change a function together with the loop", other.site.place()))
+            }
+            None => Ok(()),
+        }
+    }
+
     /// No chosen loop may share a variable which this one needs to be thread-private, nor the reverse.
     fn check_rivals(&self, candidate: Candidate) -> Result<(), Refusal> {
+        self.check_callees(candidate)?;
         if !self.has_thread_private && candidate.plan.thread_private().next().is_none() {
             return Ok(());
         }

@@ -34,6 +34,23 @@ fn obey<'p>(chooser: &mut Chooser<'_, 'p>, site: LoopSite<'p>) -> Result<()> {
         chooser.leave(site, refusal);
         return Ok(());
     }
+    let is_whole = facts.plan.as_ref().is_some_and(|plan| plan.strategy.is_proved());
+    let staged = Candidate::in_stages(site).filter(|_| !is_whole && !chooser.options.speculate);
+    let refusal = match staged.map(|it| (it, check_stages(chooser, it))) {
+        Some((candidate, Ok(()))) => {
+            chooser.take(
+                candidate,
+                Order { strategy: Strategy::Staged, is_forced: true, may_reassociate: true },
+            );
+            return Ok(());
+        }
+        Some((_, Err(refusal))) => Some(refusal),
+        None => None,
+    };
+    chooser
+        .choice
+        .warnings
+        .extend(refusal.map(|it| format!("{place}: note: this loop is not staged, because {it}")));
     let Some(candidate) = Candidate::of(site) else {
         let advice = facts.obstacles.first().map(|it| format!("; {}", it.advice)).unwrap_or_default();
         bail!("{place}: this loop is not well-formed: {}{advice}", facts.reason);
@@ -42,6 +59,11 @@ fn obey<'p>(chooser: &mut Chooser<'_, 'p>, site: LoopSite<'p>) -> Result<()> {
     chooser.choice.warnings.extend(remark.map(|remark| format!("{place}: {remark}")));
     chooser.take(candidate, Order { strategy, is_forced: true, may_reassociate: true });
     Ok(())
+}
+
+fn check_stages<'p>(chooser: &Chooser<'_, 'p>, candidate: Candidate<'p>) -> Result<(), Refusal> {
+    chooser.check_rivals(candidate)?;
+    legality::check(chooser.program, &chooser.restrictions, candidate)
 }
 
 /// Whether nothing has taken the loop yet. A speculative loop may have any other inside it.
@@ -55,6 +77,7 @@ fn check_free(chooser: &Chooser, site: LoopSite, facts: &LoopFacts) -> Result<()
         let reason = format!("it is inside the loop at {place}, which is chosen too");
         return Err(Hindrance::Taken.because(reason).at(place));
     }
+    Candidate::of(site).map_or(Ok(()), |it| chooser.check_callees(it))?;
     if facts.well_formed && facts.plan.is_none() {
         return Err(Hindrance::Taken.because("it has been rewritten already"));
     }

@@ -8,6 +8,8 @@ use std::collections::{BTreeSet, HashMap};
 
 /// An outer loop keeps its data with one thread for longer, which the estimate does not see.
 const INNER_ADVANTAGE: f64 = 1.2;
+/// Plain loops inside a staged one are preferred if they save this much of what it would.
+const AS_GOOD: f64 = 0.9;
 
 pub fn choose(chooser: &mut Chooser) {
     let forest = chooser.forest;
@@ -19,10 +21,14 @@ pub fn choose(chooser: &mut Chooser) {
         }
     }
     let gains = HashMap::from_iter(candidates.iter().map(|(candidate, gain)| (candidate.id(), *gain)));
+    let mut plain_gains = gains.clone();
+    plain_gains.retain(|id, _| candidates.iter().any(|(it, _)| it.id() == *id && it.staging().is_none()));
     let mut kept = Vec::new();
     for (candidate, gain) in candidates {
         if chooser.program.profile.is_some()
             && gain_inside(forest, candidate.id(), &gains) > INNER_ADVANTAGE * gain
+            || candidate.staging().is_some()
+                && gain_inside(forest, candidate.id(), &plain_gains) > AS_GOOD * gain
         {
             chooser.leave(candidate.site, Hindrance::Cost.because("the loops inside it gain more"));
         } else {
@@ -53,18 +59,37 @@ fn appraise<'p>(chooser: &Chooser<'_, 'p>, site: LoopSite<'p>) -> Result<(Candid
         return Err(refusal.clone());
     }
     chooser.check_text(site)?;
-    let Some(candidate) = Candidate::of(site).filter(|it| it.plan.strategy.is_proved()) else {
+    let whole = Candidate::of(site).filter(|it| it.plan.strategy.is_proved());
+    let staged =
+        Candidate::in_stages(site).filter(|_| whole.is_none() || facts.reassociates && !options.reassociate);
+    let Some(candidate) = staged.or(whole) else {
         let witness = facts.obstacles.first().and_then(|obstacle| obstacle.witnesses.first());
         let place = witness.map(|witness| witness.place.clone());
         return Err(Refusal { place, ..Hindrance::Dependence.because(&facts.reason) });
     };
+    let appraised = appraise_as(chooser, candidate);
+    match whole.filter(|_| staged.is_some() && appraised.is_err()) {
+        Some(whole) => appraise_as(chooser, whole),
+        None => appraised,
+    }
+}
+
+fn appraise_as<'p>(
+    chooser: &Chooser<'_, 'p>,
+    candidate: Candidate<'p>,
+) -> Result<(Candidate<'p>, f64), Refusal> {
+    let (options, facts) = (chooser.options, candidate.facts);
+    let is_staged = candidate.staging().is_some();
     let gain = gain::estimate(chooser.program, options.min_percent, candidate)?;
-    if facts.reassociates && !options.reassociate {
+    if facts.reassociates && !options.reassociate && !is_staged {
         let reason = "it needs --reassociate, since its floating-point reduction would be reordered";
         return Err(Hindrance::Rounding.because(reason));
     }
     if chooser.with_twins(candidate).iter().any(|twin| options.skip.contains(&twin.id().0)) {
         return Err(Hindrance::Excluded.because("it was ruled out with --skip"));
+    }
+    if options.no_guard.contains(&candidate.id().0) && is_staged {
+        return Err(Hindrance::Excluded.because("its stages were ruled out with --no-guard"));
     }
     if options.no_guard.contains(&candidate.id().0) && facts.verdict == Verdict::Guarded {
         return Err(Hindrance::Excluded.because("its guard was ruled out with --no-guard"));

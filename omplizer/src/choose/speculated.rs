@@ -41,6 +41,7 @@ fn is_open(chooser: &Chooser, candidate: Candidate) -> bool {
         chooser.chosen_among(&own).chain(chooser.chosen_among(chooser.forest.may_run_around(id)));
     is_unproved
         && !candidate.plan.counts_with_members()
+        && chooser.check_callees(candidate).is_ok()
         && facts.left_alone.is_none()
         && chooser.check_own_text(candidate.site).is_ok()
         && !chooser.options.skip.contains(&id.0)

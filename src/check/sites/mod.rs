@@ -77,7 +77,9 @@ pub fn check(patched: &Program, library: &Library) -> Result<Vec<Checked>> {
         let mut findings = Findings::default();
         match site.strategy {
             _ if site.is_off => {}
-            Strategy::Independent | Strategy::Wavefront => openmp::check(&today, site, &mut findings),
+            Strategy::Independent | Strategy::Wavefront | Strategy::Staged => {
+                openmp::check(&today, site, &mut findings)
+            }
             Strategy::Restructured => restructured::check(&today, site, &mut findings),
             Strategy::Offloaded => runtimes::check_kernels(&today, site, &mut findings),
             Strategy::Speculative => speculated.check(&today, site, &mut findings),

@@ -39,7 +39,7 @@ pub fn can_wait(whole: &Whole, terms: &Terms, trace: &Trace, event: &Event) -> b
 }
 
 /// The name by which the call is written, if a macro of that name would take it.
-fn callee_of<'p>(whole: &Whole<'p>, event: &Event) -> Option<&'p str> {
+pub fn callee_of<'p>(whole: &Whole<'p>, event: &Event) -> Option<&'p str> {
     let location = event.side_effect.location;
     let ExprKind::Call { callee, .. } = &location.expr?.kind else { return None };
     let function = if let ExprKind::Convert(inner) = &callee.kind { inner } else { callee };
@@ -115,7 +115,7 @@ fn is_avoided(cx: &mut Context, guard: &mut Guard, event: &Event) -> bool {
 }
 
 /// Whether the program may end while later iterations are under way. Nothing must be left that could see those.
-fn may_exit(cx: &Context, event: &Event) -> bool {
+pub fn may_exit(cx: &Context, event: &Event) -> bool {
     let summaries = &cx.whole.summaries;
     // With a status of 0 it ends a search, which the loop's bound may be far beyond.
     let is_success = matches!(event.side_effect.location.expr, Some(Expr { kind: ExprKind::Call { arguments, .. }, .. }) if matches!(&arguments[..], [status] if is_zero(status)));

@@ -347,7 +347,7 @@ impl<'c, 'a, 'p> Expresser<'c, 'a, 'p> {
         Some(if decays { name } else { self.node(ExprKind::Unary(UnaryOp::AddressOf, Box::new(name))) })
     }
 
-    fn express_pointer(&self, base: AtomId) -> Option<Expr> {
+    pub fn express_pointer(&self, base: AtomId) -> Option<Expr> {
         self.express_atom(base).map(|(pointer, _)| pointer)
     }
 

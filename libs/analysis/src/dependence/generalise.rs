@@ -140,10 +140,26 @@ pub fn layout_constants(cx: &Context, copies: &[Privatized], facts: &LoopFacts) 
         lengths.extend(own.map(|length| (named.unit, length)));
     }
     if !plan.guard.is_empty() || plan.copies.iter().any(|it| matches!(it.subject, Subject::Buffer { .. })) {
-        for &(unit, record) in &cx.trace.records {
-            lengths.extend(units[unit].lengths_in_layout_of(record).into_iter().map(|length| (unit, length)));
-        }
+        lengths.extend(lengths_in_records(cx));
     }
+    constants_in(cx, lengths)
+}
+
+/// Those behind the layouts of all the structs that the trace relies on.
+pub fn constants_in_layouts(cx: &Context) -> BTreeSet<NamedConstant> {
+    constants_in(cx, lengths_in_records(cx))
+}
+
+fn lengths_in_records<'p>(cx: &Context<'_, 'p>) -> Vec<(usize, &'p Expr)> {
+    let units = &cx.whole.program.units;
+    let of_record = |&(unit, record)| {
+        let unit: usize = unit;
+        units[unit].lengths_in_layout_of(record).into_iter().map(move |length| (unit, length))
+    };
+    cx.trace.records.iter().flat_map(of_record).collect()
+}
+
+fn constants_in(cx: &Context, lengths: Vec<(usize, &Expr)>) -> BTreeSet<NamedConstant> {
     let constants = |(unit, length)| NamedConstant::all_in(cx.whole, &cx.site, unit, Node::Expr(length));
     lengths.into_iter().flat_map(constants).collect()
 }

@@ -34,6 +34,7 @@ mod roles;
 mod rows;
 mod scope;
 mod separation;
+mod staging;
 mod testing;
 mod trials;
 mod tries;
@@ -64,6 +65,8 @@ pub struct AnalysedLoop {
     pub footprint: Footprint,
     /// Whether following its calls took too many steps.
     pub is_summarised: bool,
+    /// The operations in one iteration, at a guess.
+    work: f64,
     /// Whether assistance at run time could take some of its dependences away.
     may_be_assisted: bool,
     /// The named constants that its trace met.
@@ -95,6 +98,16 @@ impl<'p> DependenceAnalysis<'_, 'p> {
             return configured;
         }
         self.generalise(&scope, configured, Kept::Proof)
+    }
+
+    /// The same, with a staging if the loop cannot be taken whole, or only with its sums reordered.
+    pub fn analyse_with_stages(&self, site: LoopSite<'p>) -> AnalysedLoop {
+        let mut own = self.analyse(site);
+        let is_whole = own.facts.plan.as_ref().is_some_and(|plan| plan.strategy.is_proved());
+        if (!is_whole || own.facts.reassociates) && own.work >= staging::LEAST_WORK {
+            own.facts.staging = self.stage(&LoopScope::new(self.whole, self.unit, site), &own.facts);
+        }
+        own
     }
 
     /// For a stage that uses only the plan's trip count, inductions and scratch variables. The plan lists

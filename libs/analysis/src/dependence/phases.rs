@@ -89,6 +89,7 @@ pub fn run(cx: &mut Context, mode: Mode, premises: &Premises) -> AnalysedLoop {
     let layouts = super::generalise::layout_constants(cx, &resolution.copies, &facts);
     AnalysedLoop {
         is_summarised: false,
+        work: cx.trace.total_work,
         may_be_assisted: resolution.may_be_assisted,
         facts,
         footprint,

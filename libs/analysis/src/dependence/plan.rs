@@ -59,7 +59,7 @@ pub fn draft(
 }
 
 /// What the trip counts, and the offsets of the accesses that matter, took for granted.
-fn assumptions(cx: &Context, groups: &ReferenceGroups, copies: &[Privatized]) -> Vec<CondId> {
+pub fn assumptions(cx: &Context, groups: &ReferenceGroups, copies: &[Privatized]) -> Vec<CondId> {
     let is_copied_whole = |group: &GroupId| {
         copies.iter().any(|it| {
             !matches!(it.copy.role, Role::Private { .. })
@@ -76,7 +76,11 @@ fn assumptions(cx: &Context, groups: &ReferenceGroups, copies: &[Privatized]) ->
 }
 
 /// Returns an obstacle if one of the assumptions cannot be tested.
-fn require_no_wrapping(cx: &mut Context, guard: &mut Guard, assumptions: Vec<CondId>) -> Option<Obstacle> {
+pub fn require_no_wrapping(
+    cx: &mut Context,
+    guard: &mut Guard,
+    assumptions: Vec<CondId>,
+) -> Option<Obstacle> {
     let mut unmet = None;
     for cond in assumptions {
         let what = "an index or a subscript may wrap around in its type";

@@ -98,7 +98,7 @@ fn is_made_anyway(cx: &Context, load: &Access) -> bool {
     })
 }
 
-fn is_inside_its_variable(cx: &Context, access: &Access) -> bool {
+pub fn is_inside_its_variable(cx: &Context, access: &Access) -> bool {
     let Some(size) = access.base.and_then(|base| cx.size_at(base)) else { return false };
     let may_reach_from = |start: i128| {
         let outside = Span { offset: start.into(), size: Some(HUGE.into()), path: access.path };

@@ -61,6 +61,7 @@ pub fn conclude(
         variables: variables::classify(cx, groups, resolution, verdict.is_independent()),
         obstacles,
         plan,
+        staging: None,
     }
 }
 

@@ -91,7 +91,9 @@ impl<'p> Machine<'_, 'p> {
                     |it| it.value(otherwise),
                 )
             }
-            ExprKind::Call { callee, arguments } => self.call(callee, arguments, expr),
+            ExprKind::Call { callee, arguments } => {
+                self.in_scene(Node::Expr(expr), |it| it.call(callee, arguments, expr))
+            }
             ExprKind::Cast { to, operand } => {
                 for length in &to.lengths {
                     self.value(length);

@@ -42,6 +42,9 @@ impl<'p> Machine<'_, 'p> {
         if known.arguments_list.is_some() {
             self.touch_listed_arguments(node);
         }
+        if let Some(place) = known.refills.filter(|it| it.index() < call.values.len()) {
+            self.refill(place, call);
+        }
         for section in &known.writes {
             self.touch_section(section, true, call);
         }
@@ -52,6 +55,7 @@ impl<'p> Machine<'_, 'p> {
         }
         if let Some(kind) = known.effect_kind() {
             self.note_effect(kind, name, node);
+            self.note_arguments(call);
         }
         if known.unknown_memory {
             self.summarise(ObjectId::UNKNOWN, node);
@@ -63,6 +67,17 @@ impl<'p> Machine<'_, 'p> {
             self.dead_end();
         }
         self.string_result(known, name, call).unwrap_or_else(|| self.library_result(known, name, call))
+    }
+
+    /// Adds them to the side effect that has just been noted.
+    fn note_arguments(&mut self, call: &Call<'p>) {
+        if self.keeps_scenes
+            && self.is_observed()
+            && let Some(event) = self.trace.events.last_mut()
+        {
+            let number = |value: &Value| if let Value::Scalar(it) = value { Some(it.clone()) } else { None };
+            event.arguments = call.values.iter().map(number).collect();
+        }
     }
 
     /// The call, with the pointer that it may go on from in place of its first argument.
@@ -85,6 +100,16 @@ impl<'p> Machine<'_, 'p> {
         }
         call.values[0] = Value::Scalar(self.unknown(Scalar::Pointer, Some(targets)));
         call
+    }
+
+    /// Writes the allocation whose pointer is kept at an argument.
+    fn refill(&mut self, place: Argument, call: &Call<'p>) {
+        let holder = self.number_of(call.values[place.index()].clone(), &call.arguments[place.index()]);
+        let holders = self.region(self.terms.base(&holder), Field::Any, None).targets;
+        let buffer = self.unknown(Scalar::Pointer, Some(self.whole.pointers.load(&holders, Field::Any)));
+        let region = self.region(self.terms.base(&buffer), Field::Any, None);
+        self.touch(&buffer, None, region.clone(), true, Node::Expr(call.expr));
+        self.overwrite(&buffer, None, region, false);
     }
 
     /// What is passed in a `va_list` has escaped.
@@ -133,6 +158,7 @@ impl<'p> Machine<'_, 'p> {
                 self.touch(&address, size.clone(), region.clone(), is_write, Node::Expr(call.expr))
             {
                 access.is_certain &= section.always;
+                access.argument = Some(at);
                 access.is_covered |= is_written_string && !is_write;
             }
             if is_write {

@@ -5,6 +5,7 @@
 
 use super::Poly;
 use super::constants::Varying;
+use super::scenes::Moment;
 use super::terms::{AtomId, CondId, LevelId, PathId, Scalar, Scope, Terms};
 use super::trace::{Event, Part, Region, Trace};
 use crate::constants::NamedConstant;
@@ -135,6 +136,9 @@ pub struct Machine<'w, 'p> {
     /// Memory that the run takes to keep its value on entry, although it is written.
     pub settled: BTreeSet<Region>,
     pub locals: Locals,
+    /// Whether its traces are to have scenes.
+    pub keeps_scenes: bool,
+    pub(super) moment: Moment,
     /// The named constants that it has met.
     pub constants: BTreeSet<NamedConstant>,
     /// Those that it has had to take as numbers, whatever the options say.
@@ -182,6 +186,8 @@ impl<'w, 'p> Machine<'w, 'p> {
             given: Vec::new(),
             settled: BTreeSet::new(),
             statement: 0,
+            keeps_scenes: false,
+            moment: Moment::default(),
             locals: Locals::of(&whole.objects, &site),
             constants: BTreeSet::new(),
             frozen: BTreeSet::new(),
@@ -306,11 +312,15 @@ impl<'w, 'p> Machine<'w, 'p> {
     pub(super) fn note_possible(&mut self, mut side_effect: SideEffect<'p>, is_sample: bool) {
         if self.is_observed() {
             side_effect.chain.splice(0..0, self.frame().chain.iter().copied());
+            let moment = self.next_moment();
             self.trace.events.push(Event {
                 side_effect,
                 path: self.state.path,
                 statement: self.statement,
                 is_sample,
+                moment,
+                part: self.part,
+                arguments: Vec::new(),
             });
         }
     }

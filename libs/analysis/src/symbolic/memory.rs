@@ -197,9 +197,11 @@ impl<'p> Machine<'_, 'p> {
         }
         let is_load = |atom: &AtomId| matches!(self.terms[*atom].atom, Atom::Load { .. });
         let loaded = parts.iter().filter_map(|(_, _, value)| value.as_atom().filter(is_load)).collect();
+        let gives = parts.first().filter(|_| scalar == Some(Scalar::Pointer)).and_then(|it| it.2.as_atom());
         if let Some(access) = self.record(place, false) {
             access.is_forwarded = is_forwarded;
             access.loaded = loaded;
+            access.gives = gives;
         }
         match scalar {
             Some(_) => parts.pop().map_or(Value::Opaque, |(_, _, value)| Value::Scalar(value)),
@@ -359,7 +361,7 @@ impl<'p> Machine<'_, 'p> {
         Some(access)
     }
 
-    /// Records an access, unless it is to the iteration's own memory.
+    /// Records an access. One to the iteration's own memory matters only to a trace with scenes.
     pub(super) fn touch(
         &mut self,
         address: &Poly,
@@ -369,7 +371,8 @@ impl<'p> Machine<'_, 'p> {
         node: Node<'p>,
     ) -> Option<&mut Access<'p>> {
         let base = self.terms.base(address);
-        if !self.is_observed() || base.is_some_and(|base| self.is_own(base)) {
+        let is_own = base.is_some_and(|base| self.is_own(base));
+        if !self.is_observed() || is_own && !self.keeps_scenes {
             return None;
         }
         let offset = base.map_or_else(Poly::default, |base| address - &base.into());
@@ -383,7 +386,7 @@ impl<'p> Machine<'_, 'p> {
         let is_byte = !is_write && size.as_ref().and_then(Poly::as_constant) == Some(1);
         let is_covered =
             is_covered || is_byte && base.is_some_and(|base| self.is_in_written_string(base, address));
-        self.trace.accesses.push(Access {
+        let access = Access {
             base,
             offset,
             is_certain: size.is_some() && base.is_some(),
@@ -404,7 +407,12 @@ impl<'p> Machine<'_, 'p> {
             statement: self.statement,
             stored: None,
             work_before: self.trace.total_work,
-        });
-        self.trace.accesses.last_mut()
+            moment: self.next_moment(),
+            argument: None,
+            gives: None,
+        };
+        let list = if is_own { &mut self.trace.own_accesses } else { &mut self.trace.accesses };
+        list.push(access);
+        list.last_mut()
     }
 }

@@ -23,6 +23,7 @@ mod narrowing;
 mod places;
 mod rows;
 mod samples;
+mod scenes;
 mod stmts;
 mod strings;
 mod terms;
@@ -33,6 +34,7 @@ pub use constants::Varying;
 pub use loops::{GUESSED_TRIPS, counting_members, plain_initial};
 pub use machine::{Locals, MOST_STEPS, Machine, Options};
 pub use samples::Sample;
+pub use scenes::{Moment, Scene};
 pub use terms::{Atom, AtomId, Cond, CondId, LevelId, Operation, PathId, Scalar, Scope, Step, Terms};
 pub use trace::{Access, Event, Induction, Part, Region, Root, Trace};
 

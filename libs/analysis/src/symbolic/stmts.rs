@@ -31,6 +31,10 @@ impl Surroundings<'_> {
 impl<'p> Machine<'_, 'p> {
     /// Runs a statement of any kind. Code that cannot be reached is walked too, since a label in it may be.
     pub(super) fn stmt(&mut self, stmt: &'p Stmt, around: &mut Surroundings<'p>) {
+        self.in_scene(Node::Stmt(stmt), |it| it.run_stmt(stmt, around));
+    }
+
+    fn run_stmt(&mut self, stmt: &'p Stmt, around: &mut Surroundings<'p>) {
         if !self.step() {
             return;
         }

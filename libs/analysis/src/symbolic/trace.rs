@@ -1,7 +1,7 @@
 //! What one iteration of a loop may do.
 
 use super::rows::RowBounds;
-use super::{AtomId, CondId, LevelId, PathId, Poly, Scalar};
+use super::{AtomId, CondId, LevelId, Moment, PathId, Poly, Scalar, Scene};
 use crate::updates::{Update, UpdateId};
 use crate::whole::{Field, Location, ObjectId, PointsTo, SideEffect, Targets};
 use ctree::{SymbolId, TypeId};
@@ -84,6 +84,11 @@ pub struct Access<'p> {
     /// What a write stores, if that is a scalar that does not vary.
     pub stored: Option<Poly>,
     pub work_before: f64,
+    pub moment: Moment,
+    /// For one that the library makes, the argument that points there.
+    pub argument: Option<usize>,
+    /// The pointer that a read gives.
+    pub gives: Option<AtomId>,
 }
 
 #[derive(Clone, Debug)]
@@ -93,6 +98,10 @@ pub struct Event<'p> {
     pub statement: usize,
     /// It stands for all of a summary's, of which some may happen in every call.
     pub is_sample: bool,
+    pub moment: Moment,
+    pub part: Part,
+    /// The values of the call's arguments, in a trace with scenes.
+    pub arguments: Vec<Option<Poly>>,
 }
 
 /// A variable that changes by the same amount in every iteration.
@@ -126,6 +135,10 @@ pub struct Trace<'p> {
     /// In the order of the text. Those to an iteration's own variables and allocations are left out.
     pub accesses: Vec<Access<'p>>,
     pub events: Vec<Event<'p>>,
+    /// Only where the machine is asked for them.
+    pub scenes: Vec<Scene<'p>>,
+    /// In a trace with scenes, the accesses that the list above leaves out.
+    pub own_accesses: Vec<Access<'p>>,
     pub rows: RowBounds,
     /// What must hold on entry for the trip counts to be right.
     pub assumes: Vec<CondId>,

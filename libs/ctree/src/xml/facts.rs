@@ -7,6 +7,7 @@ use super::input::{Input, Read};
 use super::read_nodes::Reader;
 use super::write_nodes;
 use crate::facts::*;
+use crate::staging::*;
 use crate::{BinaryOp, Expr, Hindrance, LoopId, Place, Refusal, SymbolId, Unit};
 
 /// What can be kept under a name in an element, as an attribute or as a child.
@@ -36,6 +37,7 @@ macro_rules! attributes {
 }
 
 attributes!(String, u64, i128, BinaryOp, Class, CopyOut, DependenceKind, EffectKind, Extremum, Hindrance);
+attributes!(CaptureKind, Stage);
 
 /// Attributes that take more than `Display` and `FromStr`.
 macro_rules! attribute {
@@ -224,6 +226,17 @@ structs! {
     Shown { pointer: "pointer", variable: "Static", function: "In" }
     CountingMember { lvalue: "Lvalue", step: "By" }
     WaitingCall { callee: "callee", function: "In" }
+    Staging {
+        needs_file: "needsFile", rewinds: "rewinds", speculates: "speculates", head_share: "headShare", tail_share: "tailShare",
+        plan: "Plan", head: "Head", carried: "CarriedVariables", tail: "Tail", streams: "Streams", kept: "InOrder"
+    }
+    HeadStep { position: "position", call: "call", writes: "writes" }
+    Carried { symbol: "symbol", is_buffer: "buffer", is_node: "node" }
+    Ordered { statement: "statement", function: "In", record: "Recorded" }
+    Record as "Recorded" { copied: "copied", scratch: "scratch", shared: "shared", held: "held", captures: "Captures" }
+    Capture { site: "site", kind: "kind", factors: "factors" }
+    Stream { is_descriptor: "descriptor", is_input: "input", handle: "Handle" }
+    Kept { stage: "stage", place: "place", text: "text", share: "share" }
     Touch { exclusive: "exclusive", steps: "Steps", extent: "Extent" }
     Work {
         operations: "operations", guess: "guess", constant_trips: "constantTrips", uneven: "uneven",
@@ -281,19 +294,20 @@ pub fn write_facts(looped: Element, unit: &Unit, facts: &LoopFacts) -> Element {
         .list("ioCalls", &facts.io_calls)
         .list("memoryCalls", &facts.memory_calls);
     let element = facts.obstacles.store(facts.variables.store(element, "Variables", unit), "Obstacles", unit);
+    let element = facts.plan.store(element, "Plan", unit);
     let strategy = facts.plan.as_ref().map(|plan| plan.strategy);
     looped
         .with("wellFormed", facts.well_formed)
         .with("verdict", facts.verdict)
         .optional("strategy", strategy.filter(|it| *it != Strategy::implied_by(facts.verdict)))
         .flag("reassociates", facts.reassociates)
-        .child(facts.plan.store(element, "Plan", unit))
+        .child(facts.staging.iter().fold(element, |on, staging| staging.store(on, "Staging", unit)))
 }
 
 pub fn read_facts(looped: Input, reader: &mut Reader) -> Read<Option<LoopFacts>> {
     let Some(verdict) = looped.optional("verdict")? else { return Ok(None) };
     let facts = looped.required("Facts")?;
-    facts.only(&["Variables", "Obstacles", "Plan"])?;
+    facts.only(&["Variables", "Obstacles", "Plan", "Staging"])?;
     Ok(Some(LoopFacts {
         verdict,
         well_formed: looped.get("wellFormed")?,
@@ -307,6 +321,10 @@ pub fn read_facts(looped: Input, reader: &mut Reader) -> Read<Option<LoopFacts>>
         variables: Field::load(facts, "Variables", reader)?,
         obstacles: Field::load(facts, "Obstacles", reader)?,
         plan: read_plan(looped, facts, verdict, reader)?,
+        staging: Option::<Staging>::load(facts, "Staging", reader)?.map(|mut staging| {
+            staging.plan.strategy = Strategy::Staged;
+            Box::new(staging)
+        }),
     }))
 }
 

@@ -71,12 +71,21 @@ impl Assumptions {
         self.at_site.tests.iter().map(Test::to_expr).chain(witnesses).collect()
     }
 
+    /// What those tests need before them.
+    pub fn declarations(&self) -> Vec<Stmt> {
+        let declare = |(name, _): &(String, _)| TEMPLATES.stmt("declare_witness", &[("name", name.into())]);
+        self.at_site.definitions().into_iter().chain(self.witnesses.values().map(declare)).collect()
+    }
+
+    /// The preprocessor's condition for the new code, if it has one.
+    pub fn condition(&self) -> Option<String> {
+        self.at_site.condition()
+    }
+
     /// The site as one statement.
     pub fn versions(&self, versions: Versions) -> Stmt {
         let Versions { first: mut stmts, before, test, new, original, mut after } = versions;
-        let declare = |(name, _): &(String, _)| TEMPLATES.stmt("declare_witness", &[("name", name.into())]);
-        let mut prepare = self.at_site.definitions();
-        prepare.extend(self.witnesses.values().map(declare).chain(before));
+        let prepare = [self.declarations(), before].concat();
         match self.at_site.condition() {
             None => {
                 stmts.extend(prepare);

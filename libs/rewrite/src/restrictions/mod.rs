@@ -32,6 +32,8 @@ pub enum Action<'a> {
     /// Starts OpenMP's threads, and perhaps calls its functions by name. A rewriter that says it does
     /// not must heed [`crate::openmp::allows_static_schedule`].
     StartThreads { calls_openmp: bool },
+    /// Calls the runtime of [`crate::stages`].
+    RunStages,
     /// Keeps a second copy of the site's text beside the first.
     Duplicate,
     /// Takes the site apart, and puts its statements in another order.
@@ -83,6 +85,7 @@ impl<'p> Restrictions<'p> {
             Action::ReduceExtrema => text::check_extrema(site.unit),
             Action::ListVariables => text::check_variables(site),
             Action::StartThreads { calls_openmp } => self.check_threads(site, calls_openmp),
+            Action::RunStages => self.survey().check_stages(site),
             Action::Duplicate => copying::check_duplicate(site, self.configuration.macros(site.unit_index)),
             Action::Reorder => copying::check_reorder(site),
             Action::WriteC99 if site.unit.is_c89() => {

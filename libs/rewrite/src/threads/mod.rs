@@ -202,6 +202,16 @@ impl<'p> Survey<'p> {
         }
     }
 
+    /// Whether the runtime of staged loops would reach the functions that it calls.
+    pub(crate) fn check_stages(&self, site: Site) -> Result<(), Refusal> {
+        let mut seen = self.habits.replaced.iter().filter(|it| it.is_seen_from(site.unit_index));
+        let Some(own) = seen.find(|it| crate::stages::imports().any(|name| name == it.name)) else {
+            return Ok(());
+        };
+        Err(Hindrance::Name
+            .because(format!("the program's own `{}` would take the place of the C library's", own.name)))
+    }
+
     /// What no start-up code can make harmless.
     pub(crate) fn check(&self, site: Site) -> Result<(), Refusal> {
         if let Some(name) = self.habits.jumping_handler {
@@ -223,5 +233,5 @@ impl<'p> Survey<'p> {
 
 /// The functions that the start-up code or the gate calls.
 fn called_by_helpers() -> impl Iterator<Item = &'static str> {
-    helpers::imports(TEMPLATES).chain(gate::imports())
+    helpers::imports(TEMPLATES).chain(gate::imports()).chain(crate::stages::imports())
 }

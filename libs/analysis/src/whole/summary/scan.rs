@@ -292,7 +292,7 @@ impl<'p> Scan<'_, 'p> {
         if let Some(kind) = known.effect_kind() {
             self.note_effect(kind, name, Node::Expr(call));
         }
-        if let Some(place) = known.resumes_from.and_then(|it| arguments.get(it.index())) {
+        if let Some(place) = known.resumes_from.or(known.refills).and_then(|it| arguments.get(it.index())) {
             self.touch(self.query().pointees(place), false, call);
             let saved = self.pointers.load(&self.query().pointees(place), Field::Any);
             self.touch(saved.clone(), false, call);

@@ -1,0 +1,513 @@
+//! The head: the loop's header, and all that it depends on.
+//!
+//! It takes whole statements of the loop's body, or one call out of one. It runs ahead of the middle, so each
+//! iteration carries its own values of the variables that it writes. That breaks their anti-dependences.
+
+use super::effects::Class;
+use super::graph::Graph;
+use super::iteration::{Iteration, is_in_callee, library_call, number_in};
+use super::tail::{Tail, kept};
+use super::{MOST_ORDERED, nameable};
+use crate::dependence::context::{Context, has_flexible_member};
+use crate::dependence::live_out::{is_address_seen, is_retained};
+use crate::symbolic::Part;
+use crate::whole::{Field, ObjectId, Targets};
+use ctree::staging::{Carried, HeadStep, Kept, Stage};
+use ctree::syntax::exits;
+use ctree::syntax::{any_stmt, declared_in, jumps, named_in};
+use ctree::{Node, Stmt, StmtKind, Storage, SymbolId};
+use std::collections::{BTreeMap, BTreeSet};
+
+/// In bytes. A thread has its iteration's values on its stack.
+const MOST_CARRIED: u64 = 128 << 10;
+const WORK_OF_HEADER: f64 = 2.0;
+
+/// How much of a statement the head takes.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Portion {
+    /// By its scene.
+    Call(usize),
+    Whole,
+}
+
+#[derive(Clone, Default)]
+pub struct Head {
+    /// By position.
+    taken: BTreeMap<usize, Portion>,
+    members: Vec<bool>,
+    pub carried: BTreeSet<ObjectId>,
+    /// The allocations that go with a carried pointer.
+    pub buffers: BTreeMap<ObjectId, ObjectId>,
+    /// Whether the loop has an exit outside it.
+    pub speculates: bool,
+    pub share: f64,
+}
+
+/// What the head could take: each draw, read, recurrence and exit.
+pub fn seeds(iteration: &Iteration, graph: &Graph) -> Vec<(usize, Portion)> {
+    let recurrences = graph.edges.iter().map(|it| it.source).filter(|it| iteration.actions[*it].writes());
+    let draws = iteration
+        .numbers()
+        .filter(|it| matches!(iteration.actions[*it].class(), Some(Class::Draw | Class::Input)));
+    let mut seeds = BTreeSet::new();
+    for action in BTreeSet::from_iter(recurrences.chain(draws)) {
+        let Some(position) = iteration.actions[action].position else { continue };
+        seeds.insert((position, iteration.sure_calls(action).next().map_or(Portion::Whole, Portion::Call)));
+    }
+    let leaves = |stmt: &Stmt| jumps(stmt, &StmtKind::Break) || any_stmt(Node::Stmt(stmt), is_far_jump);
+    seeds.extend(
+        (0..iteration.statements.len())
+            .filter(|at| leaves(&iteration.statements[*at]))
+            .map(|at| (at, Portion::Whole)),
+    );
+    Vec::from_iter(seeds)
+}
+
+fn is_far_jump(stmt: &Stmt) -> bool {
+    matches!(stmt.kind, StmtKind::Goto(_) | StmtKind::Return(_))
+}
+
+impl Head {
+    pub fn of_header(cx: &Context, iteration: &Iteration, graph: &Graph) -> Option<Head> {
+        let members = iteration.actions.iter().map(|it| it.position.is_none()).collect();
+        let head = Head { members, ..Head::default() };
+        let pending = Vec::from_iter(iteration.numbers().filter(|it| head.has(*it)));
+        head.closed(cx, iteration, graph, pending)
+    }
+
+    /// `None` if it has that already, or if no head can.
+    pub fn with(
+        &self,
+        cx: &Context,
+        iteration: &Iteration,
+        graph: &Graph,
+        (position, portion): (usize, Portion),
+    ) -> Option<Head> {
+        if self.taken.get(&position).is_some_and(|it| *it == portion || *it == Portion::Whole) {
+            return None;
+        }
+        let mut head = self.clone();
+        let mut pending = Vec::new();
+        head.take(iteration, position, portion, &mut pending);
+        head.closed(cx, iteration, graph, pending)
+    }
+
+    pub fn has(&self, action: usize) -> bool {
+        self.members[action]
+    }
+
+    pub fn has_statement(&self, position: usize) -> bool {
+        self.taken.get(&position) == Some(&Portion::Whole)
+    }
+
+    /// Whether nothing of the middle comes before an action of the head's.
+    pub fn leads(&self, iteration: &Iteration, action: usize) -> bool {
+        let action = &iteration.actions[action];
+        let is_condition = match action.deed {
+            super::iteration::Deed::Access(it) => it.part == Part::Condition,
+            super::iteration::Deed::Effect(it, _) => it.part == Part::Condition,
+        };
+        let before = match action.position {
+            Some(position) => position,
+            // That of a `do` comes last.
+            None if is_condition
+                && iteration.actions.iter().all(|it| it.position.is_none() || action.may_precede(it)) =>
+            {
+                0
+            }
+            None => iteration.statements.len(),
+        };
+        (0..before).all(|at| self.has_statement(at) || is_bare_declaration(&iteration.statements[at]))
+    }
+
+    /// Two calls of one statement keep the order that the compiler gives them only if all of it is taken.
+    fn take(&mut self, iteration: &Iteration, position: usize, portion: Portion, pending: &mut Vec<usize>) {
+        let portion =
+            if self.taken.get(&position).is_some_and(|it| *it != portion) { Portion::Whole } else { portion };
+        self.taken.insert(position, portion);
+        let actions = match portion {
+            Portion::Call(scene) => Vec::from_iter(iteration.within(scene)),
+            Portion::Whole => Vec::from_iter(
+                iteration.numbers().filter(|it| iteration.actions[*it].position == Some(position)),
+            ),
+        };
+        pending.extend(actions.into_iter().filter(|it| !std::mem::replace(&mut self.members[*it], true)));
+    }
+
+    fn take_action(&mut self, iteration: &Iteration, action: usize, pending: &mut Vec<usize>) {
+        if let Some(position) = iteration.actions[action].position.filter(|_| !self.has(action)) {
+            let portion = iteration.sure_calls(action).next().map_or(Portion::Whole, Portion::Call);
+            self.take(iteration, position, portion, pending);
+        }
+    }
+
+    fn closed(
+        mut self,
+        cx: &Context,
+        iteration: &Iteration,
+        graph: &Graph,
+        mut pending: Vec<usize>,
+    ) -> Option<Head> {
+        loop {
+            self.share = iteration.share(self.work(iteration));
+            if self.share > MOST_ORDERED {
+                return None;
+            }
+            let count = self.taken.clone();
+            for action in std::mem::take(&mut pending) {
+                self.take_sources(cx, iteration, graph, action, &mut pending);
+            }
+            self.take_controls(cx, iteration, &mut pending);
+            // A write to an iteration's copy of a shared variable would be lost.
+            for at in iteration.numbers().filter(|it| iteration.actions[*it].writes()) {
+                if iteration.actions[at].objects.iter().any(|it| self.is_carried(it) && !graph.is_own(cx, it))
+                {
+                    self.take_action(iteration, at, &mut pending);
+                }
+            }
+            if pending.is_empty() && count == self.taken {
+                break;
+            }
+        }
+        let is_taken = |exit: &&Stmt| {
+            let holds =
+                |at: &usize| any_stmt(Node::Stmt(&iteration.statements[*at]), |it| std::ptr::eq(it, *exit));
+            (0..iteration.statements.len()).find(holds).is_some_and(|at| self.has_statement(at))
+        };
+        self.speculates = !exits(cx.site.looped).iter().all(is_taken);
+        if self.speculates {
+            self.carry_all_that_it_writes(cx, iteration, graph)?;
+        }
+        self.can_be_written(cx, iteration, graph).then_some(self)
+    }
+
+    /// Takes what an action of the head's depends on, or else carries the variable between them.
+    fn take_sources(
+        &mut self,
+        cx: &Context,
+        iteration: &Iteration,
+        graph: &Graph,
+        sink: usize,
+        pending: &mut Vec<usize>,
+    ) {
+        let own = &iteration.actions[sink];
+        if own.objects.iter().all(|it| is_in_callee(cx, it)) && own.class().is_none() {
+            return;
+        }
+        let carried =
+            BTreeSet::from_iter(graph.edges.iter().filter(|it| it.sink == sink).map(|it| it.source));
+        for other in iteration.numbers() {
+            if self.has(other) {
+                continue;
+            }
+            let action = &iteration.actions[other];
+            let common = || {
+                own.objects.iter().filter(|it| {
+                    !is_in_callee(cx, *it) && cx.whole.pointers.may_meet(&action.objects, &Targets::one(*it))
+                })
+            };
+            let must_follow = if matches!(own.class(), Some(Class::Draw | Class::Input)) {
+                action.class() == own.class()
+            } else if carried.contains(&other) || graph.orders(cx, iteration, other, sink) {
+                action.writes() || self.carry(cx, graph, common()).is_none()
+            } else {
+                // The head has its own copy of these, which the middle does not see.
+                own.writes()
+                    && graph.orders(cx, iteration, sink, other)
+                    && !is_reduction(graph, sink)
+                    && self
+                        .carry(
+                            cx,
+                            graph,
+                            common().filter(|it| *it == ObjectId::UNKNOWN || graph.is_own(cx, *it)),
+                        )
+                        .is_none()
+            };
+            if must_follow {
+                self.take_action(iteration, other, pending);
+            }
+        }
+    }
+
+    /// Takes the statements that decide whether its later ones run at all.
+    fn take_controls(&mut self, cx: &Context, iteration: &Iteration, pending: &mut Vec<usize>) {
+        let exits = exits(cx.site.looped);
+        let is_near_goto = |it: &Stmt| {
+            matches!(it.kind, StmtKind::Goto(_)) && !exits.iter().any(|exit| std::ptr::eq(*exit, it))
+        };
+        for at in 0..self.taken.keys().next_back().copied().unwrap_or(0) {
+            let stmt = &iteration.statements[at];
+            if !self.has_statement(at)
+                && (jumps(stmt, &StmtKind::Continue) || any_stmt(Node::Stmt(stmt), is_near_goto))
+            {
+                self.take(iteration, at, Portion::Whole, pending);
+            }
+        }
+    }
+
+    /// `None`, with no change, unless all of them can be carried.
+    fn carry(&mut self, cx: &Context, graph: &Graph, objects: impl Iterator<Item = ObjectId>) -> Option<()> {
+        let mut found = Vec::new();
+        for object in objects {
+            let holder =
+                if cx.whole.objects[object].is_heap { only_holder(cx, graph, object)? } else { object };
+            can_carry(cx, holder).then_some(())?;
+            found.push((object, holder));
+        }
+        for (object, holder) in found {
+            self.carried.insert(holder);
+            if object != holder {
+                let all = cx.whole.pointers.load(&Targets::one(holder), Field::Any);
+                self.buffers.extend(all.iter().map(|it| (it, holder)));
+            }
+        }
+        Some(())
+    }
+
+    /// After an exit they are put back to the values of that iteration.
+    fn carry_all_that_it_writes(&mut self, cx: &Context, iteration: &Iteration, graph: &Graph) -> Option<()> {
+        let writes = iteration.numbers().filter(|it| self.has(*it) && iteration.actions[*it].writes());
+        let written = BTreeSet::from_iter(writes.flat_map(|it| iteration.actions[it].objects.iter()));
+        let shared = Vec::from_iter(written.into_iter().filter(|it| !graph.is_own(cx, *it)));
+        let is_lost = |at: usize| {
+            let action = &iteration.actions[at];
+            !self.has(at)
+                && action.writes()
+                && shared.iter().any(|it| cx.whole.pointers.may_reach(&action.objects, *it))
+        };
+        if iteration.numbers().any(is_lost) {
+            return None;
+        }
+        self.carry(cx, graph, shared.into_iter()).filter(|_| self.buffers.is_empty())
+    }
+
+    pub fn is_carried(&self, object: ObjectId) -> bool {
+        self.carried.contains(&object) || self.buffers.contains_key(&object)
+    }
+
+    fn nodes<'p>(&self, iteration: &Iteration<'_, 'p>) -> Vec<Node<'p>> {
+        let node = |(position, portion): (&usize, &Portion)| match portion {
+            Portion::Call(scene) => iteration.scenes[*scene].node,
+            Portion::Whole => Node::Stmt(&iteration.statements[*position]),
+        };
+        self.taken.iter().map(node).collect()
+    }
+
+    fn work_of(iteration: &Iteration, node: Node) -> f64 {
+        iteration.scenes_of(node).map(|it| iteration.scenes[it].work).sum()
+    }
+
+    fn work_of_header(iteration: &Iteration) -> f64 {
+        let calls =
+            iteration.scenes.iter().filter(|it| it.parent.is_none() && matches!(it.node, Node::Expr(_)));
+        WORK_OF_HEADER + calls.map(|it| it.work).sum::<f64>()
+    }
+
+    fn work(&self, iteration: &Iteration) -> f64 {
+        Head::work_of_header(iteration)
+            + self.nodes(iteration).into_iter().map(|it| Head::work_of(iteration, it)).sum::<f64>()
+    }
+
+    fn can_be_written(&self, cx: &Context, iteration: &Iteration, graph: &Graph) -> bool {
+        let pointers = &cx.whole.pointers;
+        // Such a pointer would lead the middle to the head's own copy.
+        let leads_back = |targets: &Targets, from: Option<ObjectId>| {
+            targets.iter().any(|it| {
+                self.carried.contains(&it)
+                    || graph.is_own(cx, it) && !is_in_callee(cx, it)
+                    || self.buffers.get(&it).is_some_and(|holder| Some(*holder) != from)
+            })
+        };
+        let unit = cx.site.unit;
+        let can_give_result = |node: Node| match node {
+            Node::Expr(call)
+                if unit.types.is_pointer(call.ty) && leads_back(&pointers.result_of(call), None) =>
+            {
+                false
+            }
+            Node::Expr(call) => unit.types.is_scalar(call.ty) && nameable::at_loop(cx, call.ty),
+            Node::Stmt(stmt) => !any_stmt(Node::Stmt(stmt), |it| matches!(it.kind, StmtKind::Label { .. })),
+        };
+        let keeps_its_order = |at: usize| match iteration.actions[at].class() {
+            Some(Class::Output | Class::Fatal) => self.leads(iteration, at),
+            Some(Class::Draw) => !self.speculates,
+            Some(Class::Input) => true,
+            None => self.can_touch(cx, iteration, at),
+        };
+        self.carried.iter().all(|it| !leads_back(&pointers.load(&Targets::one(*it), Field::Any), Some(*it)))
+            && self.carried.iter().filter_map(|it| cx.size_of_variable(*it)).sum::<u64>() <= MOST_CARRIED
+            && self.nodes(iteration).into_iter().all(can_give_result)
+            && iteration.numbers().filter(|it| self.has(*it)).all(keeps_its_order)
+            && self.has_its_declarations(cx, iteration)
+            && self.keeps_its_jumps(cx, iteration)
+    }
+
+    /// A buffer is copied once, when the middle starts. It must be there then, and be what the middle is to read.
+    fn can_touch(&self, cx: &Context, iteration: &Iteration, at: usize) -> bool {
+        let action = &iteration.actions[at];
+        let Some(access) = action.access() else { return true };
+        let is_buffer =
+            |it: ObjectId| self.buffers.iter().any(|(buffer, holder)| it == *buffer || it == *holder);
+        let trails = || {
+            action
+                .position
+                .is_none_or(|own| (own..iteration.statements.len()).all(|it| self.has_statement(it)))
+        };
+        !cx.whole.pointers.may_reach(&action.objects, ObjectId::ERRNO) | self.follows_a_wait(iteration, at)
+            && (!access.is_write
+                || !action.objects.iter().any(is_buffer)
+                || library_call(cx, access) != Some("free") && (self.leads(iteration, at) || trails()))
+    }
+
+    /// Whether it is a part of a call that waits for its turn.
+    fn follows_a_wait(&self, iteration: &Iteration, at: usize) -> bool {
+        let path = iteration.actions[at].path;
+        iteration.actions.iter().any(|it| it.class() == Some(Class::Fatal) && it.path == path)
+    }
+
+    /// The head and the middle each declare what they name of the variables at the top of the body.
+    fn has_its_declarations(&self, cx: &Context, iteration: &Iteration) -> bool {
+        let unit = cx.site.unit;
+        let mut named = BTreeSet::new();
+        for node in self.nodes(iteration) {
+            named.extend(named_in(node).into_iter().chain(declared_in(node)));
+        }
+        let carried = Vec::from_iter(self.carried.iter().filter_map(|it| cx.scope.visible(*it)));
+        iteration.statements.iter().all(|stmt| {
+            let StmtKind::Declaration(declaration) = &stmt.kind else { return true };
+            (declaration.tags.is_empty() || self.taken.is_empty())
+                && declaration.declarators.iter().all(|it| {
+                    let symbol = &unit.symbols[it.symbol];
+                    let is_plain =
+                        symbol.storage() == Some(Storage::Automatic) && symbol.attributes.is_empty();
+                    !carried.iter().any(|outer| unit.symbols[*outer].name == symbol.name)
+                        && (symbol.storage().is_some() || self.taken.is_empty())
+                        && (!named.contains(&it.symbol) || is_plain && nameable::at_loop(cx, symbol.ty))
+                })
+        })
+    }
+
+    fn keeps_its_jumps(&self, cx: &Context, iteration: &Iteration) -> bool {
+        let exits = exits(cx.site.looped);
+        let stays = |it: &Stmt| {
+            matches!(it.kind, StmtKind::Goto(_)) && !exits.iter().any(|exit| std::ptr::eq(*exit, it))
+        };
+        let returned =
+            |it: &&Stmt| if let StmtKind::Return(Some(value)) = &it.kind { Some(value.ty) } else { None };
+        !self.nodes(iteration).into_iter().any(|it| any_stmt(it, stays))
+            && exits.iter().filter_map(returned).all(|ty| nameable::at_loop(cx, ty))
+    }
+
+    pub fn steps(&self, cx: &Context, iteration: &Iteration) -> Option<Vec<HeadStep>> {
+        let step = |(position, portion): (&usize, &Portion)| {
+            let call = match portion {
+                Portion::Call(scene) => {
+                    Some(number_in(Node::Stmt(cx.site.stmt), iteration.scenes[*scene].node)?)
+                }
+                Portion::Whole => None,
+            };
+            let is_own_write = |at: &usize| {
+                self.has(*at)
+                    && iteration.actions[*at].position == Some(*position)
+                    && iteration.actions[*at].writes()
+            };
+            let written = BTreeSet::from_iter(
+                iteration.numbers().filter(is_own_write).flat_map(|at| iteration.actions[at].objects.iter()),
+            );
+            let writes = written
+                .intersection(&self.carried)
+                .filter_map(|it| symbol_of(cx, *it))
+                .map(|it| it.0)
+                .collect();
+            Some(HeadStep { position: *position as u64, call, writes })
+        };
+        self.taken.iter().map(step).collect()
+    }
+
+    pub fn carried_variables(&self, cx: &Context, tail: &Tail) -> Option<Vec<Carried>> {
+        let carried = |object: &ObjectId| {
+            Some(Carried {
+                symbol: symbol_of(cx, *object)?,
+                is_buffer: self.buffers.values().any(|it| it == object),
+                is_node: tail.node == Some(*object),
+            })
+        };
+        self.carried.iter().map(carried).collect()
+    }
+
+    pub fn kept(&self, cx: &Context, iteration: &Iteration) -> Vec<Kept> {
+        let looped = cx.site.looped;
+        let unit = cx.site.unit_index;
+        // A header that only counts says nothing new.
+        let header = looped
+            .condition
+            .iter()
+            .chain(&looped.step)
+            .filter(|it| ctree::syntax::calls(it) || !cx.trace.is_counted && ctree::syntax::assigns(it));
+        let share = |node| iteration.share(Head::work_of(iteration, node).max(WORK_OF_HEADER));
+        let of_header = header.map(|it| {
+            kept(cx, Stage::Head, unit, Node::Expr(it), iteration.share(Head::work_of_header(iteration)))
+        });
+        of_header
+            .chain(self.nodes(iteration).into_iter().map(|it| kept(cx, Stage::Head, unit, it, share(it))))
+            .collect()
+    }
+}
+
+fn is_bare_declaration(stmt: &Stmt) -> bool {
+    matches!(stmt.kind, StmtKind::Declaration(_) | StmtKind::Empty) && Node::Stmt(stmt).children().is_empty()
+}
+
+fn is_reduction(graph: &Graph, action: usize) -> bool {
+    graph.copies.iter().any(|it| it.is_combined() && it.has(action))
+}
+
+/// Its name at the loop, or at the top of the loop's body.
+fn symbol_of(cx: &Context, object: ObjectId) -> Option<SymbolId> {
+    let at_top = cx.site.looped.body.statements().iter().flat_map(|stmt| match &stmt.kind {
+        StmtKind::Declaration(it) => &it.declarators[..],
+        _ => &[],
+    });
+    cx.scope.visible(object).or_else(|| at_top.map(|it| it.symbol).find(|it| cx.scope.object(*it) == object))
+}
+
+/// Whether a second variable of the same name can stand in for it.
+fn can_carry(cx: &Context, object: ObjectId) -> bool {
+    let unit = cx.site.unit;
+    let Some(symbol) = symbol_of(cx, object).map(|it| &unit.symbols[it]) else { return false };
+    let mut bases =
+        cx.trace.accesses.iter().filter(|it| cx.object_of(it) == Some(object)).filter_map(|it| it.base);
+    let is_named_in_middle_callee = cx.trace.named_in_callees.contains(&object);
+    matches!(symbol.storage(), Some(Storage::Automatic | Storage::Static))
+        && symbol.attributes.is_empty()
+        && nameable::at_loop(cx, symbol.ty)
+        && !has_flexible_member(&unit.types, symbol.ty)
+        && !is_named_in_middle_callee
+        && !cx.trace.accesses.iter().any(|it| {
+            it.summarises.is_some()
+                && cx.whole.objects[object].frame.is_none()
+                && it.region.targets.contains(object)
+        })
+        && !is_retained(cx, object)
+        && !bases.next().is_some_and(|it| is_address_seen(cx, it))
+}
+
+/// The one variable outside the iteration that points to an allocation, if it points only to the starts of such.
+fn only_holder(cx: &Context, graph: &Graph, buffer: ObjectId) -> Option<ObjectId> {
+    let pointers = &cx.whole.pointers;
+    let outer_holders = |object: ObjectId| {
+        let holders = pointers.holders_of(object).filter(|_| cx.whole.objects[object].is_heap)?;
+        Some(Vec::from_iter(holders.iter().copied().filter(|it| !cx.lives_in_one_iteration(*it))))
+    };
+    let [holder] = outer_holders(buffer)?[..] else { return None };
+    let is_alone = |it: ObjectId| {
+        outer_holders(it) == Some(vec![holder])
+            && !pointers.holds_pointers(it)
+            && !graph.private.contains(&it)
+    };
+    let holders = Targets::one(holder);
+    (cx.type_of_variable(holder).is_some_and(|(types, ty)| types.is_pointer(ty))
+        && pointers.holds_only_starts(&holders, Field::Any)
+        && pointers.load(&holders, Field::Any).iter().all(is_alone))
+    .then_some(holder)
+}

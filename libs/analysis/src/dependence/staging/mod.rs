@@ -1,0 +1,205 @@
+//! Cuts an iteration into stages, as parallel-stage decoupled software pipelining does.
+//!
+//! The heads of all iterations run in order, and so do their tails. Each middle runs after its own head and before its
+//! own tail. So a carried dependence is kept if its source is in the head or its sink in the tail.
+//!
+//! [`iteration`] lists what one iteration does, and [`graph`] finds the dependences. [`head`] and [`tail`] each take
+//! what they must. This file tries several heads, and keeps the cut that leaves least in order.
+
+mod effects;
+mod graph;
+mod head;
+mod iteration;
+mod nameable;
+mod nodes;
+mod record;
+mod searches;
+mod streams;
+mod tail;
+
+use super::context::Context;
+use super::guard::Guard;
+use super::references::ReferenceGroups;
+use super::scope::LoopScope;
+use super::{DependenceAnalysis, plan, rows, work};
+use crate::constants::NamedConstant;
+use crate::symbolic::{Machine, Options, Varying};
+use ctree::facts::{Cause, Check, EffectKind, LoopFacts, Plan, Strategy};
+use ctree::staging::Staging;
+use graph::Graph;
+use head::Head;
+use iteration::Iteration;
+use std::collections::BTreeSet;
+use tail::Tail;
+
+/// An iteration with fewer operations cannot pay for being handed from stage to stage.
+pub const LEAST_WORK: f64 = 40.0;
+/// With more than this in one ordered stage, threads have little left to share.
+const MOST_ORDERED: f64 = 0.6;
+/// A cut with no more than this in order is not worth improving.
+const GOOD_ENOUGH: f64 = 0.02;
+const MOST_HEADS: usize = 40;
+/// A cut that needs no iteration undone is preferred by this share.
+const COST_OF_SPECULATION: f64 = 0.1;
+const QUESTIONS: u32 = 3000;
+
+struct Cut {
+    head: Head,
+    tail: Tail,
+}
+
+impl Cut {
+    fn cost(&self) -> f64 {
+        self.head.share.max(self.tail.share) + if self.head.speculates { COST_OF_SPECULATION } else { 0.0 }
+    }
+}
+
+/// A staging, with the named constants that it has as numbers.
+struct Staged {
+    staging: Staging,
+    pinned: BTreeSet<NamedConstant>,
+}
+
+impl<'p> DependenceAnalysis<'_, 'p> {
+    /// It holds for any values of the named constants, but for those that its plan lists.
+    pub(super) fn stage(&self, scope: &LoopScope<'_, 'p>, facts: &LoopFacts) -> Option<Box<Staging>> {
+        let is_hopeless = |cause: &Cause| {
+            use EffectKind::*;
+            matches!(
+                cause,
+                Cause::Effect { kind: Unknown | Volatile | ThreadLocal | FloatingEnvironment | OpenMp }
+            )
+        };
+        let id = scope.site.looped.id;
+        if facts.obstacles.iter().any(|it| is_hopeless(&it.cause))
+            || scope.notes.claimed.contains(&id)
+            || scope.notes.unstructured.loops.contains_key(&id)
+        {
+            return None;
+        }
+        let mut best = self.stage_with(scope, Varying::Nothing)?;
+        if !best.pinned.is_empty()
+            && let Some(general) = self.stage_with(scope, Varying::ALL)
+            && has_same_outline(&general.staging, &best.staging)
+        {
+            let Plan { guard, sizes, copies, .. } = general.staging.plan;
+            best.staging.plan = Plan { guard, sizes, copies, ..best.staging.plan };
+            best.pinned = general.pinned;
+        }
+        let constants = BTreeSet::from_iter(best.pinned.iter().filter_map(NamedConstant::to_test));
+        best.staging.plan.constants = Vec::from_iter(constants);
+        Some(Box::new(best.staging))
+    }
+
+    fn stage_with(&self, scope: &LoopScope<'_, 'p>, varying: Varying) -> Option<Staged> {
+        let options = Options {
+            follows_calls: true,
+            most_steps_with_calls: self.most_steps,
+            varying,
+            counts_members: false,
+            resumes: false,
+        };
+        let mut machine = Machine::new(self.whole, scope.site, options);
+        machine.keeps_scenes = true;
+        machine.guess_entry_values();
+        let trace = machine.run();
+        if trace.is_incomplete {
+            return None;
+        }
+        let cx = &mut Context::new(scope, self.prover, &mut machine, &trace);
+        let staging = stage(cx)?;
+        let mut pinned = BTreeSet::new();
+        if !staging.plan.guard.is_empty() || !staging.plan.copies.is_empty() || staging.speculates {
+            pinned = super::generalise::constants_in_layouts(cx);
+        }
+        pinned.extend(machine.constants.into_iter().filter(|it| !varying.includes(it)).chain(machine.frozen));
+        Some(Staged { staging, pinned })
+    }
+}
+
+fn has_same_outline(general: &Staging, configured: &Staging) -> bool {
+    let outline = |it: &Staging| {
+        let copies = Vec::from_iter(it.plan.copies.iter().map(|copy| (copy.name.clone(), copy.role.clone())));
+        let checks = it.plan.guard.iter().filter(|check| !matches!(check, Check::Holds { .. })).count();
+        (copies, checks, it.speculates, it.needs_file, it.plan.assistance.clone())
+    };
+    (&general.head, &general.carried, &general.tail, &general.streams)
+        == (&configured.head, &configured.carried, &configured.tail, &configured.streams)
+        && outline(general) == outline(configured)
+}
+
+fn stage(cx: &mut Context) -> Option<Staging> {
+    effects::check(cx)?;
+    cx.prover.start_loop(QUESTIONS);
+    let groups = ReferenceGroups::of(cx, false);
+    let mut guard = Guard::default();
+    let iteration = Iteration::of(cx)?;
+    let graph = Graph::of(cx, &iteration, &groups, &mut guard)?;
+    let Cut { head, tail } = best_cut(cx, &iteration, &graph)?;
+
+    let assistance = effects::waiting_calls(cx, &iteration, &head)?;
+    let streams = streams::find(cx, &mut guard, &iteration, &head)?;
+    let assumptions = plan::assumptions(cx, &groups, &graph.copies);
+    if guard.prepend(|guard| plan::require_no_wrapping(cx, guard, assumptions)).is_some() {
+        return None;
+    }
+    let mut checks = Vec::from_iter(
+        guard.conditions_on_constants(cx)?.into_iter().map(|condition| Check::Holds { condition }),
+    );
+    checks.extend(guard.to_checks(cx));
+    let plan = Plan {
+        strategy: Strategy::Staged,
+        copies: graph.copies.iter().map(|it| it.copy.clone()).collect(),
+        guard: checks,
+        sizes: rows::tests(cx)?,
+        keeps_errno: cx.whole.summaries.reads_errno,
+        work: work::estimate(cx),
+        assistance,
+        ..Plan::default()
+    };
+    Some(Staging {
+        plan,
+        head: head.steps(cx, &iteration)?,
+        carried: head.carried_variables(cx, &tail)?,
+        streams: streams.streams,
+        needs_file: streams.needs_file,
+        rewinds: streams.rewinds,
+        speculates: head.speculates,
+        head_share: thousandths(head.share),
+        tail_share: thousandths(tail.share),
+        kept: [head.kept(cx, &iteration), tail.kept].concat(),
+        tail: tail.ordered,
+    })
+}
+
+fn thousandths(share: f64) -> u64 {
+    (share * 1000.0).round() as u64
+}
+
+/// The head starts as the loop's header. It then takes each recurrence that is cheap, in the order of the text.
+fn best_cut<'a, 'p>(cx: &Context<'a, 'p>, iteration: &Iteration<'a, 'p>, graph: &Graph) -> Option<Cut> {
+    let cut_at = |head: &Head| {
+        let tail = Tail::after(cx, iteration, graph, head)?;
+        (!head.speculates || searches::leaves_no_trace(cx, iteration, graph, head, &tail))
+            .then(|| Cut { head: head.clone(), tail })
+    };
+    let mut head = Head::of_header(cx, iteration, graph)?;
+    let mut best = cut_at(&head);
+    for seed in head::seeds(iteration, graph).into_iter().take(MOST_HEADS) {
+        if best.as_ref().is_some_and(|it| it.cost() <= GOOD_ENOUGH) {
+            break;
+        }
+        let Some(wider) = head.with(cx, iteration, graph, seed) else { continue };
+        let cut = cut_at(&wider);
+        let is_better = cut.as_ref().is_some_and(|it| best.as_ref().is_none_or(|old| it.cost() < old.cost()));
+        // One recurrence may gain nothing until another is in the head too.
+        if is_better || wider.share <= head.share.max(MOST_ORDERED / 3.0) && (cut.is_some() || best.is_none())
+        {
+            head = wider;
+        }
+        if is_better {
+            best = cut;
+        }
+    }
+    best.filter(|it| it.head.share + it.tail.share <= MOST_ORDERED)
+}
