@@ -143,6 +143,9 @@ bfca_turn_spare_stack();
 //@ return
 return $value;
 
+//@ done
+/* The stages have run all of it. */
+
 //@ standard_stream
 bfca_stage_$name
 
@@ -214,13 +217,12 @@ switch (*(unsigned char *)bfca_at) {
 $cases
 }
 
-//@ tail
+//@ tail_function
 /* bfca: does, in order, what the iterations of the staged loop in the next function have recorded. */
 static __attribute__((__unused__)) void $tail(void **bfca_shared __attribute__((__unused__)), char *bfca_at, char *bfca_end)
 {
     $variables
-    while (bfca_at < bfca_end)
-        $replay
+    while (bfca_at < bfca_end) $replay
     $results
 }
 
@@ -230,7 +232,7 @@ bfca_shared[$number]
 //@ held_variable
 *($type)bfca_shared[$number]
 
-//@ callee_tail
+//@ callee_function
 /* bfca: does what the next function has recorded for a staged loop. */
 static char *$tail(char *bfca_at)
 {

@@ -30,6 +30,9 @@ pub struct Options {
     /// Also choose loops whose floating-point sums or products must be reordered
     #[arg(long)]
     pub reassociate: bool,
+    /// With -p, keep the order of floating-point sums too, by running their loops in stages
+    #[arg(long, conflicts_with = "reassociate")]
+    pub in_order: bool,
     /// Never choose the loop with this `id`; may be repeated
     #[arg(long, value_name = "ID")]
     pub skip: Vec<u32>,

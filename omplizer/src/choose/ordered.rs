@@ -34,7 +34,8 @@ fn obey<'p>(chooser: &mut Chooser<'_, 'p>, site: LoopSite<'p>) -> Result<()> {
         chooser.leave(site, refusal);
         return Ok(());
     }
-    let is_whole = facts.plan.as_ref().is_some_and(|plan| plan.strategy.is_proved());
+    let must_keep_order = facts.reassociates && chooser.options.in_order;
+    let is_whole = facts.plan.as_ref().is_some_and(|plan| plan.strategy.is_proved()) && !must_keep_order;
     let staged = Candidate::in_stages(site).filter(|_| !is_whole && !chooser.options.speculate);
     let refusal = match staged.map(|it| (it, check_stages(chooser, it))) {
         Some((candidate, Ok(()))) => {
@@ -51,6 +52,12 @@ fn obey<'p>(chooser: &mut Chooser<'_, 'p>, site: LoopSite<'p>) -> Result<()> {
         .choice
         .warnings
         .extend(refusal.map(|it| format!("{place}: note: this loop is not staged, because {it}")));
+    if must_keep_order {
+        let refusal = Hindrance::Rounding.because("its floating-point sums cannot keep their order in stages");
+        chooser.choice.warnings.push(format!("{place}: warning: this loop is left as it is: {refusal}"));
+        chooser.leave(site, refusal);
+        return Ok(());
+    }
     let Some(candidate) = Candidate::of(site) else {
         let advice = facts.obstacles.first().map(|it| format!("; {}", it.advice)).unwrap_or_default();
         bail!("{place}: this loop is not well-formed: {}{advice}", facts.reason);

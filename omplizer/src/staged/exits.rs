@@ -136,7 +136,8 @@ impl<'a> Exits<'a> {
             };
             build::when(build::binary(BinaryOp::Eq, word(&self.names.exit), word(exit.code)), vec![jump])
         };
-        self.exits.values().filter(|it| it.stmt.kind != StmtKind::Break).map(taken).collect()
+        let jumps = self.exits.values().filter(|it| it.stmt.kind != StmtKind::Break).map(taken);
+        [STAGES.stmt("done", &[])].into_iter().chain(jumps).collect()
     }
 }
 

@@ -4,7 +4,7 @@ use super::{STAGES, copy, holder};
 use ctree::build::{self, word};
 use ctree::staging::{CaptureKind, Record, Staging};
 use ctree::syntax::{any_expr, assigned_in, assigns, calls, same};
-use ctree::{BinaryOp, Expr, ExprKind, Fill, Node, NodeMut, Stmt, StmtKind, SymbolId, UnaryOp, print};
+use ctree::{BinaryOp, Expr, ExprKind, Fill, Node, NodeMut, Stmt, SymbolId, UnaryOp, print};
 use rewrite::Emitter;
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -188,7 +188,7 @@ impl Tail {
         match function {
             Some(name) => self
                 .types
-                .push(STAGES.stmt("callee_tail", &[("tail", name.into()), ("replay", replay.into())])),
+                .push(STAGES.stmt("callee_function", &[("tail", name.into()), ("replay", replay.into())])),
             None => self.replays.push(replay),
         }
         STAGES.stmt("put", &holes)
@@ -316,7 +316,7 @@ impl Tail {
         let replay = if self.is_tagged {
             STAGES.stmt("switch", &[("cases", cases.into())])
         } else {
-            Stmt::new(StmtKind::Block(self.replays.clone()))
+            build::list(self.replays.clone())
         };
         let holes = [
             ("tail", (&self.name).into()),
@@ -324,7 +324,7 @@ impl Tail {
             ("replay", replay.into()),
             ("results", results.into()),
         ];
-        [self.types.clone(), vec![STAGES.stmt("tail", &holes)]].concat()
+        [self.types.clone(), vec![STAGES.stmt("tail_function", &holes)]].concat()
     }
 }
 

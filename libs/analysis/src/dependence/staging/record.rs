@@ -22,6 +22,8 @@ use std::collections::BTreeSet;
 /// In bytes, of all the variables that go with one record.
 const MOST_COPIED: u64 = 1024;
 const MOST_CAPTURES: usize = 48;
+/// The operations that it takes to find a record, beside those for its values.
+const WORK_OF_RECORD: f64 = 2.0;
 
 #[derive(Clone, Copy)]
 pub struct Recorder<'c, 'a, 'p> {
@@ -525,14 +527,20 @@ impl<'p> Splitter<'_, '_, 'p> {
         let is_outermost =
             |it: &&Scene| is_captured(it) && !it.parent.is_some_and(|it| is_captured(&iteration.scenes[it]));
         let captured: f64 = inside.iter().filter(is_outermost).map(|it| it.work).sum();
+        let overhead = self.scene.frequency * (WORK_OF_RECORD + self.captured.len() as f64);
         if !matches!(stmt.kind, StmtKind::Expr(_)) {
-            return self.scene.work - captured;
+            return overhead + self.scene.work - captured;
         }
         let calls: f64 = iteration.children(at).map(|it| iteration.scenes[it].work).sum();
-        let own = iteration
-            .within(at)
-            .filter(|it| deferred.contains(it) && iteration.actions[*it].moment.scene == Some(at));
-        (calls - captured).max(0.0) + self.scene.frequency * own.count() as f64
+        let is_own = |it: &usize| deferred.contains(it) && iteration.actions[*it].moment.scene == Some(at);
+        let mut operations = iteration.within(at).filter(is_own).count();
+        Node::Stmt(stmt).walk_while(&mut |node| {
+            let Node::Expr(expr) = node else { return true };
+            let is_left = !self.captured.iter().any(|it| std::ptr::eq(it.expr, expr));
+            operations += usize::from(is_left && matches!(expr.kind, ExprKind::Binary(..)));
+            is_left
+        });
+        overhead + (calls - captured).max(0.0) + self.scene.frequency * operations as f64
     }
 }
 

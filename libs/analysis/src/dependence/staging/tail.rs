@@ -110,20 +110,12 @@ impl Tail {
         let mut waited: f64 = 0.0;
         for (at, recording) in placed {
             let scene = &iteration.scenes[at];
-            let is_sure = iteration.within(at).any(|it| {
-                cx.terms.steps(iteration.actions[it].path).iter().all(|it| it.condition().is_none())
-            });
             let work = match &recording {
                 Some(recording) => recording.work,
                 None if ends_the_loop(cx, scene) => 0.0,
                 None => work_from(iteration, at),
             };
-            let share = iteration.share(work)
-                * if is_sure || recording.is_none() && work > 0.0 && is_in_inner_loop(iteration, at) {
-                    1.0
-                } else {
-                    CHANCE
-                };
+            let share = iteration.share(work) * chance(iteration, at, recording.is_some());
             match recording {
                 Some(_) => self.share += share,
                 None => waited = waited.max(share),
@@ -165,8 +157,12 @@ fn is_loop(scene: &Scene) -> bool {
     matches!(scene.node, Node::Stmt(it) if it.as_loop().is_some())
 }
 
-fn is_in_inner_loop(iteration: &Iteration, scene: usize) -> bool {
-    iteration.outwards(Some(scene)).any(|it| is_loop(&iteration.scenes[it]))
+/// A wait in an inner loop is soon met, whatever its condition.
+fn chance(iteration: &Iteration, at: usize, is_recorded: bool) -> f64 {
+    let around = || iteration.outwards(Some(at)).map(|it| &iteration.scenes[it]);
+    let chooses = |it: &Scene| matches!(it.node, Node::Stmt(Stmt { kind: StmtKind::If { .. } | StmtKind::Switch { .. }, .. }));
+    let is_rare = around().skip(1).any(chooses) && (is_recorded || !around().any(is_loop));
+    if is_rare { CHANCE } else { 1.0 }
 }
 
 /// What is left of the iteration when a scene first runs.
