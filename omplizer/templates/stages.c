@@ -197,7 +197,7 @@ $pen->bfca_keep($pen, $value, $size)
 
 //@ replay
 {
-    const struct $record_type *const bfca_record = (void *)bfca_at;
+    const struct $record_type bfca_read = *(struct $record_type *)(void *)bfca_at, *const bfca_record = &bfca_read;
     $variables
     $statements
     bfca_at += sizeof *bfca_record;
@@ -242,3 +242,23 @@ static char *$tail(char *bfca_at)
 
 //@ replay_member
 char *(*bfca_replay)(char *);
+
+//# Sums in registers. An empty one stands for a variable of its own.
+
+//@ register
+$type bfca_sum_$number = 0, bfca_nowhere_$number, *bfca_place_$number = &bfca_nowhere_$number;
+
+//@ store_register
+*bfca_place_$number = bfca_sum_$number;
+
+//@ evict
+if (__builtin_expect($address == bfca_place_$number, 0))
+    *bfca_place_$number = bfca_sum_$number, bfca_place_$number = &bfca_nowhere_$number;
+
+//@ load_register
+if (__builtin_expect($address != bfca_place_$number, 0)) {
+    *bfca_place_$number = bfca_sum_$number;
+    $evictions
+    bfca_place_$number = $address;
+    bfca_sum_$number = *bfca_place_$number;
+}

@@ -53,7 +53,8 @@ fn obey<'p>(chooser: &mut Chooser<'_, 'p>, site: LoopSite<'p>) -> Result<()> {
         .warnings
         .extend(refusal.map(|it| format!("{place}: note: this loop is not staged, because {it}")));
     if must_keep_order {
-        let refusal = Hindrance::Rounding.because("its floating-point sums cannot keep their order in stages");
+        let refusal =
+            Hindrance::Rounding.because("its floating-point sums cannot keep their order in stages");
         chooser.choice.warnings.push(format!("{place}: warning: this loop is left as it is: {refusal}"));
         chooser.leave(site, refusal);
         return Ok(());

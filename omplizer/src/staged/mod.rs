@@ -18,6 +18,7 @@ mod exits;
 mod frames;
 mod legality;
 mod records;
+mod registers;
 mod split;
 mod streams;
 

@@ -1,5 +1,6 @@
 //! Records: the structs in which the middle notes down a statement, and the functions that run it later.
 
+use super::registers::{Registers, Update};
 use super::{STAGES, copy, holder};
 use ctree::build::{self, word};
 use ctree::staging::{CaptureKind, Record, Staging};
@@ -43,6 +44,7 @@ pub struct Tail {
     /// The function's variables that the tail shares, each with the pointer that it reaches it by, unless it is held.
     shared: BTreeMap<SymbolId, Option<String>>,
     written: BTreeSet<SymbolId>,
+    registers: Option<Registers>,
 }
 
 fn symbols(ids: &[u32]) -> impl Iterator<Item = SymbolId> + '_ {
@@ -103,6 +105,7 @@ impl Tail {
             replays: Vec::new(),
             shared: BTreeMap::new(),
             written: BTreeSet::new(),
+            registers: None,
         }
     }
 
@@ -123,19 +126,32 @@ impl Tail {
         }
     }
 
-    /// Returns the middle's code, and keeps the tail's.
-    pub fn put(&mut self, code: &mut Emitter, Pending(statements): Pending) -> Stmt {
+    /// Returns the middle's code, and keeps the tail's. `changing` are the variables of the innermost loop around it.
+    pub fn put(
+        &mut self,
+        code: &mut Emitter,
+        Pending(statements): Pending,
+        changing: Option<&BTreeSet<SymbolId>>,
+    ) -> Stmt {
         let record_type = code.fresh_in_file(&[&self.prefix, "record"].concat());
         let function = self.site.map(|_| code.fresh_in_file(&[&self.prefix, "replay"].concat()));
         self.is_tagged = self.has_callees || statements.len() < self.recorded;
+        if let Some(changing) = changing.filter(|_| !self.is_tagged) {
+            let updates = statements.iter().map(|(stmt, first, record)| Update {
+                stmt,
+                exprs: numbered(stmt, *first),
+                record,
+            });
+            self.registers = Registers::choose(code, &Vec::from_iter(updates), changing);
+        }
         let (mut members, mut stores) = (Vec::new(), Vec::new());
         let mut values = Vec::new();
         let (mut copied, mut scratch) = (BTreeSet::new(), BTreeSet::new());
         let mut residues = Vec::new();
-        for (stmt, first, record) in statements {
+        for (at, (stmt, first, record)) in statements.into_iter().enumerate() {
             copied.extend(symbols(&record.copied));
             scratch.extend(symbols(&record.scratch));
-            residues.push(self.residue(code, stmt, first, &record, &mut values));
+            residues.extend(self.residue(code, (at, stmt), first, &record, &mut values));
         }
         if self.is_tagged || function.is_some() || values.is_empty() && copied.is_empty() {
             members.push(build::declare_as("unsigned char", "bfca_kind"));
@@ -214,11 +230,12 @@ impl Tail {
     fn residue(
         &mut self,
         code: &mut Emitter,
-        stmt: Stmt,
+        (position, stmt): (usize, Stmt),
         first: u64,
         record: &Record,
         values: &mut Vec<Value>,
-    ) -> Stmt {
+    ) -> Vec<Stmt> {
+        let mut stmts = Vec::new();
         let exprs = numbered(&stmt, first);
         let mut replacements = BTreeMap::new();
         for capture in &record.captures {
@@ -242,11 +259,13 @@ impl Tail {
                 values.push(Value { expr: expr.clone(), kind: capture.kind, factors });
                 values.len() - 1
             });
-            let value = member(&value_name(at));
-            replacements.insert(
-                capture.site,
-                if capture.kind == CaptureKind::Address { pointed_to(value) } else { value },
-            );
+            let mut value = member(&value_name(at));
+            if capture.kind == CaptureKind::Address {
+                stmts.extend(self.registers.iter().flat_map(|it| it.prepare(position, &value)));
+                value =
+                    self.registers.as_ref().and_then(|it| it.stand_in(position)).unwrap_or(pointed_to(value));
+            }
+            replacements.insert(capture.site, value);
         }
         self.shared.extend(symbols(&record.held).map(|it| (it, None)));
         for symbol in symbols(&record.shared) {
@@ -256,7 +275,8 @@ impl Tail {
         self.written.extend(assigned_in(code.unit, Node::Stmt(&stmt)));
         let mut residue = stmt.clone();
         self.replace(NodeMut::Stmt(&mut residue), &mut { first }, &replacements);
-        residue
+        stmts.push(residue);
+        stmts
     }
 
     fn replace(&self, mut node: NodeMut, count: &mut u64, replacements: &BTreeMap<u64, Expr>) {
@@ -308,6 +328,8 @@ impl Tail {
             variables.push(build::define(holder(code, ty, name), original.clone()));
             results.extend(self.written.contains(symbol).then(|| build::assign(original, name)));
         }
+        variables.extend(self.registers.iter().flat_map(Registers::declarations));
+        results.extend(self.registers.iter().flat_map(Registers::stores));
         let case = |(at, replay): (usize, &Stmt)| {
             STAGES.stmt("case", &[("kind", Fill::number(at + 1)), ("replay", replay.clone().into())])
         };

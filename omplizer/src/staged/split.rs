@@ -6,9 +6,10 @@ use super::frames::Frames;
 use super::records::{Pending, Tail};
 use ctree::build;
 use ctree::staging::{Ordered, Record, Staging};
-use ctree::{Expr, Node, NodeMut, Stmt, StmtKind};
+use ctree::syntax::{assigned_in, declared_in};
+use ctree::{Expr, Node, NodeMut, Stmt, StmtKind, SymbolId};
 use rewrite::Emitter;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 /// The head's statements for the calls that it takes, by the positions of those.
 pub type Draws = BTreeMap<usize, Stmt>;
@@ -21,6 +22,8 @@ pub struct Splitter<'s, 'a, 'u> {
     tail: &'s mut Tail,
     draws: Draws,
     count: u64,
+    /// For each loop around the node at hand, the variables that it changes.
+    changing: Vec<BTreeSet<SymbolId>>,
 }
 
 impl<'s, 'a, 'u> Splitter<'s, 'a, 'u> {
@@ -32,11 +35,19 @@ impl<'s, 'a, 'u> Splitter<'s, 'a, 'u> {
         tail: &'s mut Tail,
     ) -> Self {
         let ordered = staging.tail.iter().filter(|it| it.function.is_none()).collect();
-        Splitter { code, ordered, site: Some((frames, exits)), tail, draws: Draws::new(), count: 0 }
+        Splitter {
+            code,
+            ordered,
+            site: Some((frames, exits)),
+            tail,
+            draws: Draws::new(),
+            count: 0,
+            changing: Vec::new(),
+        }
     }
 
     pub fn of_callee(code: &'s mut Emitter<'u>, ordered: Vec<&'s Ordered>, tail: &'s mut Tail) -> Self {
-        Splitter { code, ordered, site: None, tail, draws: Draws::new(), count: 0 }
+        Splitter { code, ordered, site: None, tail, draws: Draws::new(), count: 0, changing: Vec::new() }
     }
 
     pub fn split(mut self, whole: &mut Stmt) -> Draws {
@@ -53,6 +64,10 @@ impl<'s, 'a, 'u> Splitter<'s, 'a, 'u> {
             .and_then(|it| it.record.as_ref())
             .map(|it| self.without_draws(node.as_node(), number, it));
         let is_block = matches!(node.as_node(), Node::Stmt(Stmt { kind: StmtKind::Block(_), .. }));
+        let depth = self.changing.len();
+        if matches!(node.as_node(), Node::Stmt(it) if it.as_loop().is_some()) {
+            self.changing.push(&assigned_in(self.code.unit, node.as_node()) | &declared_in(node.as_node()));
+        }
         let mut runs: Vec<(Vec<usize>, Pending)> = Vec::new();
         for (at, child) in node.reborrow().children().into_iter().enumerate() {
             let Some(pending) = self.visit(child) else { continue };
@@ -70,7 +85,7 @@ impl<'s, 'a, 'u> Splitter<'s, 'a, 'u> {
             }
         }
         for (members, run) in runs {
-            let mut put = Some(self.tail.put(self.code, run));
+            let mut put = Some(self.tail.put(self.code, run, self.changing.last()));
             let children = node.reborrow().children().into_iter().enumerate();
             for (_, child) in children.filter(|it| members.contains(&it.0)) {
                 if let NodeMut::Stmt(stmt) = child {
@@ -78,6 +93,7 @@ impl<'s, 'a, 'u> Splitter<'s, 'a, 'u> {
                 }
             }
         }
+        self.changing.truncate(depth);
         match (node, record) {
             (NodeMut::Expr(expr), _) => self.take_draw(number, expr),
             (NodeMut::Stmt(stmt), Some(record)) => return Some(Pending::of(stmt, number, record)),

@@ -111,8 +111,9 @@ impl<'a> Reader<'a> {
         self.depth += 1;
         // A template by such a name spells out a function's head, and has its statements as pieces.
         let is_function = || input.get::<String>("name").is_ok_and(|name| name.ends_with("_function"));
-        self.at_file_scope =
-            self.at_file_scope && matches!(input.name(), "TemplateStatement" | "Claim" | "Pragma") && !is_function();
+        self.at_file_scope = self.at_file_scope
+            && matches!(input.name(), "TemplateStatement" | "Claim" | "Pragma")
+            && !is_function();
         self.in_rewritten_code |=
             matches!(input.name(), "TemplateStatement" | "TemplateExpression" | "Claim");
         let result = read(self);

@@ -160,7 +160,9 @@ fn is_loop(scene: &Scene) -> bool {
 /// A wait in an inner loop is soon met, whatever its condition.
 fn chance(iteration: &Iteration, at: usize, is_recorded: bool) -> f64 {
     let around = || iteration.outwards(Some(at)).map(|it| &iteration.scenes[it]);
-    let chooses = |it: &Scene| matches!(it.node, Node::Stmt(Stmt { kind: StmtKind::If { .. } | StmtKind::Switch { .. }, .. }));
+    let chooses = |it: &Scene| {
+        matches!(it.node, Node::Stmt(Stmt { kind: StmtKind::If { .. } | StmtKind::Switch { .. }, .. }))
+    };
     let is_rare = around().skip(1).any(chooses) && (is_recorded || !around().any(is_loop));
     if is_rare { CHANCE } else { 1.0 }
 }
