@@ -27,16 +27,23 @@ fn generated_programs_keep_their_results_on_every_path() {
 
 #[test]
 fn generated_programs_keep_their_results_wherever_their_variables_live() {
-    let style = Style { storage: Storage::Mixed, is_project: false };
+    let style = Style { storage: Storage::Mixed, ..Style::default() };
     let findings = Campaign { style, ..campaign(&Sandbox::new(), 300_050..300_080) }.run().unwrap();
     assert_eq!((findings.failures, findings.tally.0["programs"]), (Vec::new(), 30));
 }
 
 #[test]
 fn generated_projects_keep_their_results_when_they_are_built_in_other_ways() {
-    let style = Style { storage: Storage::Plain, is_project: true };
+    let style = Style { is_project: true, ..Style::default() };
     let findings = Campaign { style, ..campaign(&Sandbox::new(), 0..25) }.run().unwrap();
     assert_eq!((findings.failures, findings.tally.0["programs"]), (Vec::new(), 25));
+}
+
+#[test]
+fn generated_loops_with_input_output_and_exits_keep_their_results_in_stages() {
+    let style = Style { has_stages: true, ..Style::default() };
+    let findings = Campaign { style, ways: vec![Way::Stages], ..campaign(&Sandbox::new(), 0..30) }.run().unwrap();
+    assert_eq!((findings.failures, findings.tally.0["programs"]), (Vec::new(), 30));
 }
 
 #[test]
@@ -79,7 +86,7 @@ fn a_rewrite_that_fixes_the_value_of_a_macro_is_found() {
     sandbox.succeeds("chmod +x tools/sirius");
     let faulty = Campaign {
         tools: sandbox.path("tools"),
-        style: Style { storage: Storage::Plain, is_project: true },
+        style: Style { is_project: true, ..Style::default() },
         ways: vec![Way::Rules],
         jobs: 1,
         ..campaign(&sandbox, 4..5)

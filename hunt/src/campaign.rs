@@ -24,6 +24,8 @@ const EVIDENCE: [&str; 9] = [
     "offload: nests run on a device",
     "rules: steps",
 ];
+const EVIDENCE_OF_STAGES: [&str; 3] =
+    ["stages: loops that read ahead", "stages: loops that record", "stages: searches"];
 
 pub struct Campaign {
     pub tools: PathBuf,
@@ -57,7 +59,10 @@ pub fn subject(programs: &[Program], seed: u64) -> Subject {
         joined(|it| &it.main)
     );
     let rebuilds = programs.first().map_or(0, |it| it.changes.len());
-    let texts = if rebuilds == 0 {
+    let has_stages = programs.iter().any(|it| it.has_stages);
+    let texts = if has_stages {
+        vec![format!("{}\n{main}", generate::HEADERS)]
+    } else if rebuilds == 0 {
         vec![format!("#include \"support.h\"\n\n{main}")]
     } else {
         vec![
@@ -77,6 +82,7 @@ pub fn subject(programs: &[Program], seed: u64) -> Subject {
             .map(|it| format!("{}_loops", it.name))
             .collect(),
         is_ours: true,
+        has_stages,
     }
 }
 
@@ -109,8 +115,9 @@ impl Campaign {
             anyhow::Ok(())
         })?;
         let mut findings = findings.into_inner().unwrap_or_default();
-        if !self.uses_csmith && self.ways == Way::value_variants() {
-            let needed = EVIDENCE.iter().chain(self.style.is_project.then_some(&"rebuilds compared"));
+        if self.style.has_stages || !self.uses_csmith && self.ways == Way::value_variants() {
+            let usual = if self.style.has_stages { &EVIDENCE_OF_STAGES[..] } else { &EVIDENCE };
+            let needed = usual.iter().chain(self.style.is_project.then_some(&"rebuilds compared"));
             let lacking = needed.filter(|name| findings.tally.0.get(*name).is_none_or(|it| *it == 0));
             findings.failures.extend(lacking.map(|name| format!("nothing was counted as `{name}`")));
         }
@@ -185,7 +192,14 @@ impl Campaign {
                 continue;
             }
             let files = vec![(SOURCES[0], text)];
-            let subject = Subject { files, changes: Vec::new(), seed, exact: Vec::new(), is_ours: false };
+            let subject = Subject {
+                files,
+                changes: Vec::new(),
+                seed,
+                exact: Vec::new(),
+                is_ours: false,
+                has_stages: false,
+            };
             match bench.try_out(&subject, &self.ways) {
                 Ok(counts) => tally.absorb(&counts),
                 Err(failure) => return self.failed(bench, &format!("csmith{candidate}"), &failure),

@@ -6,5 +6,6 @@ pub mod campaign;
 pub mod generate;
 mod paths;
 mod rebuild;
+mod staging;
 pub mod tape;
 pub mod trial;

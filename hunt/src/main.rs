@@ -25,6 +25,9 @@ struct Options {
     /// Spread each program over several files, and build what is rewritten again with other macros and flags
     #[arg(long, conflicts_with = "csmith")]
     projects: bool,
+    /// Generate loops that read, print and may be left early, and run them in stages
+    #[arg(long, conflicts_with_all = ["csmith", "mixed_storage", "projects", "only"])]
+    stages: bool,
     /// Take only this path; may repeat
     #[arg(long, value_enum)]
     only: Vec<Way>,
@@ -49,7 +52,7 @@ fn main() -> Result<()> {
     let options = Options::parse();
     let seeds = options.from..options.from + options.count;
     let storage = if options.mixed_storage { Storage::Mixed } else { Storage::Plain };
-    let style = Style { storage, is_project: options.projects };
+    let style = Style { storage, is_project: options.projects, has_stages: options.stages };
     if options.print {
         let programs = Vec::from_iter(seeds.map(|seed| campaign::seeded(seed, style)));
         for (name, text) in campaign::subject(&programs, 0).files {
@@ -62,7 +65,11 @@ fn main() -> Result<()> {
         seeds,
         uses_csmith: options.csmith,
         style,
-        ways: if options.only.is_empty() { Way::value_variants().to_vec() } else { options.only },
+        ways: match options.only {
+            _ if options.stages => vec![Way::Stages],
+            only if only.is_empty() => Way::value_variants().to_vec(),
+            only => only,
+        },
         jobs: options.jobs.unwrap_or(std::thread::available_parallelism()?.get()),
         shrinking_attempts: options.shrink,
         failures: options.failures,

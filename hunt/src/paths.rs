@@ -8,6 +8,7 @@ use std::collections::BTreeSet;
 
 const VARIANTS: [&str; 6] = ["split", "tiles", "fused", "small-tiles", "joined", "serial"];
 const IN_TURNS: &str = "-fopenmp turns.o -Wl,--wrap=GOMP_parallel";
+pub(crate) const SANITIZED: &str = "OMP_TOOL_LIBRARIES=$($CLANG -print-file-name=libarcher.so) TSAN_OPTIONS=ignore_noninstrumented_modules=1";
 const OCLGRIND: &str = "OCLGRIND_NUM_THREADS=1 LOOPRIPPER_LIBRARY=./oclgrind.so";
 
 /// What a stage made of the program.
@@ -22,6 +23,7 @@ impl Trial<'_> {
     pub fn take(&mut self, way: Way) -> Result<(), Failure> {
         match way {
             Way::Openmp => self.openmp(),
+            Way::Stages => self.staging(),
             Way::Speculation => self.speculation(),
             Way::Tiling => self.tiling(),
             Way::Offload => self.offload(),
@@ -29,7 +31,7 @@ impl Trial<'_> {
         }
     }
 
-    fn by_seed<'a>(&self, all: &[&'a str]) -> &'a str {
+    pub(crate) fn by_seed<'a>(&self, all: &[&'a str]) -> &'a str {
         all[self.subject.seed as usize % all.len()]
     }
 
@@ -165,8 +167,7 @@ impl Trial<'_> {
                 self.rewritten(),
                 self.subject.flags()
             ))?;
-            let settings = "OMP_TOOL_LIBRARIES=$($CLANG -print-file-name=libarcher.so) TSAN_OPTIONS=ignore_noninstrumented_modules=1";
-            self.compare(|run| (run % 4 == 1).then(|| settings.to_owned()))?;
+            self.compare(|run| (run % 4 == 1).then(|| SANITIZED.to_owned()))?;
             self.tally.add("OpenMP: loops under ThreadSanitizer", orders.len());
         }
         Ok(())
@@ -292,7 +293,7 @@ impl Trial<'_> {
     }
 }
 
-fn order(site: &LoopSite) -> String {
+pub(crate) fn order(site: &LoopSite) -> String {
     format!("-p case.c:{}:{}", site.place().line, site.place().column)
 }
 

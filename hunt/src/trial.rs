@@ -22,6 +22,7 @@ pub(crate) const RUNS: u64 = 8;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, clap::ValueEnum)]
 pub enum Way {
     Openmp,
+    Stages,
     Speculation,
     Tiling,
     Offload,
@@ -39,6 +40,8 @@ pub struct Subject {
     pub exact: Vec<String>,
     /// It takes inputs and needs `support.c`. Otherwise it is csmith's.
     pub is_ours: bool,
+    /// Each of its programs has an input with which it may end the process.
+    pub has_stages: bool,
 }
 
 #[derive(Clone, Debug)]

@@ -97,7 +97,8 @@ impl<'a> Loops<'a> {
     /// The hot loops that are not parallel and not inside one that is. In an estimate, the outermost.
     pub fn left(&self, findings: &Findings, hot_percent: f64, is_estimate: bool) -> String {
         let chosen: HashSet<LoopId> = self.chosen().map(Entry::id).collect();
-        let plans = self.chosen().filter_map(|entry| entry.before.looped.plan());
+        let plans =
+            self.chosen().filter_map(|entry| entry.before.looped.facts.as_ref()).flat_map(|it| it.plans());
         let called: HashSet<LoopId> = plans.flat_map(|plan| &plan.reaches).copied().collect();
         let is_left = |entry: &&Entry| {
             let is_hot = match entry.percent() {

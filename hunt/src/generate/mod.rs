@@ -11,6 +11,7 @@ mod idioms;
 mod loops;
 mod places;
 mod settings;
+mod staged;
 mod statements;
 mod storage;
 mod values;
@@ -21,6 +22,7 @@ pub use files::Files;
 use places::Array;
 use settings::Setting;
 pub use settings::{Change, REBUILDS};
+pub use staged::{FATAL_INPUT, HEADERS};
 use std::collections::BTreeMap;
 pub use storage::Storage;
 use whole::Whole;
@@ -30,6 +32,8 @@ pub struct Style {
     pub storage: Storage,
     /// It has several files, and settings that a rebuild changes.
     pub is_project: bool,
+    /// Its loop reads, prints and may be left early. The other styles do not apply to it.
+    pub has_stages: bool,
 }
 
 #[derive(Clone)]
@@ -42,6 +46,7 @@ pub struct Program {
     pub changes: Vec<Vec<Change>>,
     /// Its floating-point sums are of small whole numbers, so that their order does not matter.
     pub has_exact_sums: bool,
+    pub has_stages: bool,
     pub choices: Vec<u16>,
 }
 
@@ -107,6 +112,9 @@ struct Generator {
 }
 
 pub fn program(name: &str, mut tape: Tape, style: Style) -> Program {
+    if style.has_stages {
+        return staged::program(name, tape);
+    }
     let flavour = tape.pick(&[Flavour::Affine, Flavour::General, Flavour::General, Flavour::Irregular]);
     let value_types =
         ["double", "double", "double", "float", "int", "int", "unsigned", "long", "short", "unsigned char"];
@@ -151,6 +159,7 @@ pub fn program(name: &str, mut tape: Tape, style: Style) -> Program {
         files: Files { main: named(&files.main), header: named(&files.header), other: named(&files.other) },
         changes: generator.changes(named),
         has_exact_sums: !generator.is_real(),
+        has_stages: false,
         choices: generator.tape.into_choices(),
     }
 }

@@ -14,6 +14,7 @@ pub fn explain(program: &Program, site: &LoopSite) -> String {
         lines.push(note("the reduction reorders floating-point operations, so it needs --reassociate or -p"));
     }
     lines.extend(facts.plan.iter().flat_map(|plan| &plan.copies).map(|copy| note(&describe(copy))));
+    lines.extend(facts.staging.iter().flat_map(|it| super::stages::describe(it)).map(|it| note(&it)));
     for obstacle in &facts.obstacles {
         lines.push(format!("\n{}{obstacle}", if obstacle.guarded { "checked at run time: " } else { "" }));
         for (number, witness) in obstacle.witnesses.iter().enumerate() {

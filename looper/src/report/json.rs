@@ -2,6 +2,7 @@
 
 use super::overview::{Entry, Overview};
 use ctree::facts::{Cause, Obstacle, Variable, Witness};
+use ctree::staging::{Kept, Staging};
 use ctree::{Place, Program};
 use serde_json::{Map, Value, json};
 
@@ -51,10 +52,24 @@ fn entry(Entry { site, facts, profile, .. }: &Entry) -> Value {
         "asserted": facts.asserted,
         "leftAlone": facts.left_alone.as_ref().map(|refusal| &refusal.reason),
         "profile": profile,
+        "stages": facts.staging.as_deref().map(stages),
         "variables": Vec::from_iter(facts.variables.iter().map(variable)),
         "obstacles": Vec::from_iter(facts.obstacles.iter().map(obstacle)),
     });
     at(&site.place(), rest)
+}
+
+fn stages(it: &Staging) -> Value {
+    let percent = |thousandths: u64| thousandths as f64 / 10.0;
+    let kept = |it: &Kept| {
+        at(&it.place, json!({ "stage": it.stage.to_string(), "text": it.text, "percent": percent(it.share) }))
+    };
+    json!({
+        "headPercent": percent(it.head_share),
+        "tailPercent": percent(it.tail_share),
+        "bound": (it.bound() * 10.0).round() / 10.0,
+        "inOrder": Vec::from_iter(it.kept.iter().map(kept)),
+    })
 }
 
 fn variable(it: &Variable) -> Value {

@@ -5,6 +5,7 @@ mod html;
 mod json;
 mod overview;
 mod sarif;
+mod stages;
 mod text;
 
 pub use explain::explain;

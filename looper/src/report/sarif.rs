@@ -65,10 +65,12 @@ fn result(program: &Program, entry: &Entry) -> Value {
         related["message"] = message(&format!("{obstacle}. To free the loop: {}.", obstacle.advice));
         related
     });
+    let stages = entry.facts.staging.iter().flat_map(|it| super::stages::describe(it));
+    let stages = String::from_iter(stages.map(|it| format!(" {it}.")));
     json!({
         "ruleId": entry.facts.verdict.to_string(),
         "level": "note",
-        "message": message(&format!("This loop is {}: {}.", entry.verdict(), entry.facts.reason)),
+        "message": message(&format!("This loop is {}: {}.{stages}", entry.verdict(), entry.facts.reason)),
         "locations": [location(program, &entry.site.place())],
         "relatedLocations": Vec::from_iter(related),
         "properties": {

@@ -22,6 +22,10 @@ pub fn text(program: &Program) -> String {
         let parts =
             Vec::from_iter(listed.map(|(kind, share)| format!("{:.1}% {}", 100.0 * share, kind.words())));
         lines.push(format!("Of the run's time: {}.", parts.join(", ")));
+        let staged = overview.share_within(|it| it.facts.staging.is_some());
+        lines.extend(
+            (staged > 0.0).then(|| format!("Loops that can run in stages take {:.1}%.", 100.0 * staged)),
+        );
     }
     for entry in &overview.entries {
         lines.push(String::new());
@@ -133,6 +137,7 @@ fn describe(program: &Program, entry: &Entry) -> Vec<String> {
         site.looped.kind.keyword().to_uppercase()
     ));
     lines.push(format!("Verdict: {}: {}.", entry.verdict(), facts.reason));
+    lines.extend(facts.staging.iter().flat_map(|it| super::stages::describe(it)).map(|it| it + "."));
     lines.extend(facts.left_alone.iter().map(|why| format!("It is left alone: {why}.")));
     for (number, obstacle) in facts.obstacles.iter().enumerate() {
         if number > 0 || obstacle.guarded {

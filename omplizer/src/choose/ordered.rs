@@ -48,10 +48,12 @@ fn obey<'p>(chooser: &mut Chooser<'_, 'p>, site: LoopSite<'p>) -> Result<()> {
         Some((_, Err(refusal))) => Some(refusal),
         None => None,
     };
-    chooser
-        .choice
-        .warnings
-        .extend(refusal.map(|it| format!("{place}: note: this loop is not staged, because {it}")));
+    if let Some(refusal) = refusal {
+        if !facts.well_formed {
+            bail!("{place}: this loop is not well-formed, and cannot run in stages: {refusal}");
+        }
+        chooser.choice.warnings.push(format!("{place}: note: this loop is not staged, because {refusal}"));
+    }
     if must_keep_order {
         let refusal =
             Hindrance::Rounding.because("its floating-point sums cannot keep their order in stages");

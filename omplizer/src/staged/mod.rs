@@ -42,6 +42,7 @@ use rewrite::{Emitter, claim, guard, turns};
 use split::Splitter;
 
 const STAGES: Templates = Templates(include_str!("../../templates/stages.c"));
+const MOST_QUOTED: usize = 2;
 
 /// The names that a site's parts have in common.
 struct Names {
@@ -133,6 +134,17 @@ pub fn summary(staging: &Staging) -> String {
     format!("staged: {ordered}, and the rest runs in parallel")
 }
 
+/// The same, with the first few statements that do and with their share.
+fn reason(staging: &Staging) -> String {
+    let quotes = Vec::from_iter(staging.kept.iter().take(MOST_QUOTED).map(|it| format!("`{}`", it.text)));
+    let more = if staging.kept.len() > MOST_QUOTED { " and more" } else { "" };
+    let percent = (100.0 * staging.ordered_share()).ceil();
+    match quotes.join(", ") {
+        quotes if quotes.is_empty() => summary(staging),
+        quotes => format!("staged, with about {percent}% in order: {quotes}{more}"),
+    }
+}
+
 pub fn rewrite(context: &mut Context, stmt: &mut Stmt, order: Order) -> Option<()> {
     let source = stmt.clone();
     let original = source.as_loop()?;
@@ -202,7 +214,7 @@ pub fn rewrite(context: &mut Context, stmt: &mut Stmt, order: Order) -> Option<(
     context
         .choice
         .decisions
-        .insert(id, Decision::taken([&[note.clone()], &draft.remarks[..]].concat().join("; ")));
+        .insert(id, Decision::taken([&[reason(staging)], &draft.remarks[..]].concat().join("; ")));
     claim::replace(stmt, Strategy::Staged, &note, vec![id], |_| build::block(whole));
     claim::seal(stmt, context.choice.contexts[&id]);
     Some(())

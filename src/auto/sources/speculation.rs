@@ -6,7 +6,7 @@ use crate::auto::choice::{Choice, skip_arguments};
 use crate::auto::tuner::{Candidate, Contender, Incumbent, Offer, Source, Timing, Tuner};
 use crate::rewritten::Rewritten;
 use anyhow::Result;
-use ctree::facts::{Strategy, Verdict};
+use ctree::facts::{LoopFacts, Strategy, Verdict};
 use ctree::{Directive, LoopId, Node, Program, Stmt, StmtKind};
 use std::collections::BTreeSet;
 
@@ -19,7 +19,7 @@ type Export<'a> = &'a dyn Fn(&Choice) -> Result<Option<Rewritten>>;
 pub struct Speculation<'a> {
     export: Export<'a>,
     rounds_left: u32,
-    /// The guarded loops that are offered without their guard.
+    /// The guarded and staged loops that are offered without their guard or their stages.
     unguarded: BTreeSet<LoopId>,
     /// The loops whose clones could round differently, and that have no pragma to lose.
     barred: BTreeSet<LoopId>,
@@ -43,7 +43,9 @@ impl<'a> Speculation<'a> {
                 }
                 continue;
             }
-            let is_guarded = site.looped.facts.as_ref().is_some_and(|it| it.verdict == Verdict::Guarded);
+            let is_staged = |it: &LoopFacts| it.staging.is_some() && it.verdict == Verdict::Speculative;
+            let is_guarded =
+                site.looped.facts.as_ref().is_some_and(|it| it.verdict == Verdict::Guarded || is_staged(it));
             let gains_little = || tuner.findings.trial_of(id).is_some_and(|it| it.speedup() < GOOD_GUARD);
             if is_guarded && (tuner.findings.skipped.contains(&id) || gains_little()) {
                 unguarded.insert(id);

@@ -2,7 +2,7 @@
 
 use super::restore::{Version, names};
 use ctree::syntax::{chain, declarators_in, mentions, walk_exprs};
-use ctree::{BinaryOp, Expr, ExprKind, Node, Program, Stmt, Unit};
+use ctree::{BinaryOp, Expr, ExprKind, Node, Program, Stmt, StmtKind, Unit};
 use rewrite::assumptions::is_generated;
 use std::collections::BTreeMap;
 
@@ -68,8 +68,20 @@ pub fn fails_a_test(
             tests.push(value);
         }
     });
+    tests.into_iter().any(|test| fails(unit, test, witnesses))
+}
+
+/// The same for a staged loop, whose tests stand before the choice of the original.
+pub fn never_stages(unit: &Unit, code: &Stmt, witnesses: &BTreeMap<String, Option<i128>>) -> bool {
+    code.statements().iter().all(|stmt| match &stmt.kind {
+        StmtKind::If { condition, otherwise: None, .. } => fails(unit, condition, witnesses),
+        _ => true,
+    })
+}
+
+fn fails(unit: &Unit, test: &Expr, witnesses: &BTreeMap<String, Option<i128>>) -> bool {
     let is_missing =
         |name: &str| is_witness(name) && witnesses.get(name).is_none_or(|value| *value == Some(0));
-    let mut parts = tests.into_iter().flat_map(|test| chain(test.bare(), BinaryOp::And));
+    let mut parts = chain(test.bare(), BinaryOp::And).into_iter();
     parts.any(|part| is_false(unit, part) || names(unit, Node::Expr(part), is_missing))
 }

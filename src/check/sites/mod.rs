@@ -11,6 +11,7 @@ mod provided;
 mod restore;
 mod restructured;
 mod runtimes;
+mod stages;
 mod stretches;
 mod unsealed;
 

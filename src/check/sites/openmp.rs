@@ -65,6 +65,8 @@ pub(super) fn check(today: &Today, site: &Site, findings: &mut Findings) {
     let originals = today.originals(site);
     if site.is_verbatim {
         check_directives(today, site, findings);
+    } else if let ([original], Strategy::Staged) = (&originals[..], site.strategy) {
+        check_stages(today, site, *original, findings);
     } else if let ([original], [_]) = (&originals[..], &site.versions[..])
         && let Some(plan) = proved_plan(original, findings)
     {
@@ -74,6 +76,16 @@ pub(super) fn check(today: &Today, site: &Site, findings: &mut Findings) {
         findings.faults.push("its parallel loops are no longer the same as their plain copies".to_owned());
     }
     today.check_threads(site, &originals, findings);
+}
+
+fn check_stages<'p>(today: &Today<'_, 'p>, site: &Site, original: LoopSite<'p>, findings: &mut Findings) {
+    let Some(staging) = original.looped.staging() else {
+        let line = original.place().line;
+        return findings.faults.push(format!("the loop on line {line} can no longer run in these stages"));
+    };
+    findings.check_seal(site, omplizer::context(&today.restrictions.configuration, original, &staging.plan));
+    check_tests(today, site, original, &staging.plan, findings);
+    super::stages::check_callees(today.patched, today.memory.program(), staging, findings);
 }
 
 fn proved_plan<'p>(site: &LoopSite<'p>, findings: &mut Findings) -> Option<&'p Plan> {

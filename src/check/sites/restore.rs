@@ -61,6 +61,7 @@ pub fn all(program: &mut Program) -> Vec<Site> {
                 if is_thread_private(stmt) || shows {
                     stmt.kind = StmtKind::Empty;
                 }
+                super::stages::restore(unit, stmt);
                 let span = stmt.origin.span();
                 if let Some(site) = restore(unit, index, stmt, &build) {
                     ours.extend(span.map(|span| (span, user_spans(stmt))));
@@ -140,6 +141,8 @@ pub fn strategy_of(unit: &Unit, code: &Stmt) -> Option<Strategy> {
         Some(Strategy::Speculative)
     } else if uses("lr_launch") {
         Some(Strategy::Offloaded)
+    } else if uses("bfca_exit") {
+        Some(Strategy::Staged)
     } else if uses("bfca_fits") {
         Some(Strategy::Restructured)
     } else {
@@ -169,6 +172,7 @@ fn restore(unit: &Unit, index: usize, stmt: &mut Stmt, build: &Build) -> Option<
     let is_off = match &versions[..] {
         [] if openmp_directive(&code).is_some_and(|it| build.constants.rule_out(&it)) => true,
         [] => strategy == Strategy::Independent && !has_openmp(&code),
+        _ if strategy == Strategy::Staged => super::build::never_stages(unit, &code, build.witnesses),
         all => all.iter().all(|version| fails_a_test(unit, &code, version, build.witnesses)),
     };
     if strategy == Strategy::Speculative && !is_off {

@@ -115,6 +115,9 @@ fn card(program: &Program, outcome: &Outcome, at: usize, entry: &Entry) -> Marku
             }
             @if let Some(done) = outcome.done_to(entry) { p.done { b { "Rewritten: " } (prose(done)) "." } }
             @if let Some(why) = &entry.facts.left_alone { p { "It is left alone: " (prose(&why.reason)) "." } }
+            @for line in entry.facts.staging.iter().flat_map(|it| crate::report::stages::describe(it)) {
+                p { (sentence(&line)) }
+            }
             @for it in first { (it) }
             @if !rest.is_empty() { details { summary { (rest.len()) " more" } @for it in rest { (it) } } }
         }

@@ -120,12 +120,15 @@ fn speedups(overview: &Overview, outcome: &Outcome) -> Markup {
     let within = |kinds: &[Kind]| overview.share_within(|it| kinds.contains(&Kind::of(it.facts)));
     let rewritten =
         (!outcome.chosen.is_empty()).then(|| overview.share_within(|it| outcome.done_to(it).is_some()));
+    let has_stages = overview.share_within(|it| it.facts.staging.is_some()) > 0.0;
+    let is_exact = |it: &Entry| it.facts.staging.is_some() || Kind::of(it.facts) <= Kind::Guarded;
     let rows = [
         ("The rewritten loops", rewritten, outcome.speedup),
         ("All parallel and guarded loops", Some(within(&[Kind::Parallel, Kind::Guarded])), None),
+        ("With staged loops too", has_stages.then(|| overview.share_within(is_exact)), None),
         (
             "With speculation and --reassociate too",
-            Some(within(&Kind::ALL[..Kind::Sequential as usize])),
+            Some(overview.share_within(|it| is_exact(it) || Kind::of(it.facts) < Kind::Sequential)),
             None,
         ),
     ];
