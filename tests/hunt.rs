@@ -42,7 +42,8 @@ fn generated_projects_keep_their_results_when_they_are_built_in_other_ways() {
 #[test]
 fn generated_loops_with_input_output_and_exits_keep_their_results_in_stages() {
     let style = Style { has_stages: true, ..Style::default() };
-    let findings = Campaign { style, ways: vec![Way::Stages], ..campaign(&Sandbox::new(), 0..30) }.run().unwrap();
+    let findings =
+        Campaign { style, ways: vec![Way::Stages], ..campaign(&Sandbox::new(), 0..30) }.run().unwrap();
     assert_eq!((findings.failures, findings.tally.0["programs"]), (Vec::new(), 30));
 }
 

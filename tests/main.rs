@@ -37,6 +37,7 @@ mod sandbox;
 mod saved;
 mod schemes;
 mod speculation;
+mod stages;
 mod targets;
 mod threads;
 mod tools;

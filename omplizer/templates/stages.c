@@ -86,9 +86,15 @@ bfca_stage_pass($self, $value);
 //@ wait
 bfca_turn_wait(); /* from here on, in order */
 
+//@ after_wait
+(bfca_turn_wait(), $value)
+
 //@ wait_if
 if ($value)
     bfca_turn_wait();
+
+//@ own_variable
+$declarator __attribute__((__unused__));
 
 //@ use
 (void)$name;

@@ -206,7 +206,8 @@ pub fn program(name: &str, mut tape: Tape) -> Program {
     let inputs = [("FIRST_FATAL", FATAL_INPUT), ("OWN_FATAL", FATAL_INPUT + number % crate::campaign::BATCH)];
     let inputs = inputs.map(|(word, input)| (word, input.to_string()));
     let meanings = BTreeMap::from_iter(places.into_iter().chain(inputs));
-    let main = String::from_iter(pieces(&text).map(|word| meanings.get(word).map_or(word, String::as_str))).replace('@', &format!("{name}_"));
+    let main = String::from_iter(pieces(&text).map(|word| meanings.get(word).map_or(word, String::as_str)))
+        .replace('@', &format!("{name}_"));
     Program {
         name: name.to_owned(),
         files: Files { main, ..Files::default() },

@@ -54,6 +54,7 @@ pub struct Carried {
 pub struct Ordered {
     /// `None` for one in the loop's own text.
     pub function: Option<StaticName>,
+    /// Its number, or that of the operand in it before which the iteration waits.
     pub statement: u64,
     /// Without one, its iteration waits for its turn.
     pub record: Option<Record>,

@@ -54,24 +54,25 @@ extern int bfca_turn_sigaction(int, const void *, void *) __asm__("sigaction");
 extern int bfca_turn_sigaltstack(const void *, void *) __asm__("sigaltstack");
 extern int bfca_turn_raise(int) __asm__("raise");
 
-/* bfca: an iteration that faults waits too, since an earlier one may be about to end the program. */
+static struct bfca_turn_action { void (*bfca_handler)(int); char bfca_mask[128]; int bfca_flags; void *bfca_rest[8]; } bfca_turn_actions[12];
+
+/* bfca: an iteration that faults waits too, since an earlier one may be about to end the loop or the program. */
 static void bfca_turn_fault(int bfca_signal)
 {
     bfca_turn_wait();
-    bfca_turn_signal(bfca_signal, 0);
-    bfca_turn_raise(bfca_signal);
+    bfca_turn_sigaction(bfca_signal, &bfca_turn_actions[bfca_signal], 0);
+    if (!bfca_turn_actions[bfca_signal].bfca_handler)
+        bfca_turn_raise(bfca_signal);
 }
 
+/* bfca: a library's or a sanitizer's own handler gets the fault when it happens again. */
 static __inline__ void bfca_turn_catch_faults(void)
 {
     static int bfca_signals[] = {4, 7, 8, 11}, bfca_caught;
-    struct { void (*handler)(int); char mask[128]; int flags; void *rest[8]; } bfca_action;
-    for (; bfca_caught < 4; bfca_caught++)
-        if (bfca_turn_sigaction(bfca_signals[bfca_caught], 0, &bfca_action) == 0 && !bfca_action.handler) {
-            bfca_action.handler = bfca_turn_fault;
-            bfca_action.flags = 0x08000000;
-            bfca_turn_sigaction(bfca_signals[bfca_caught], &bfca_action, 0);
-        }
+    for (; bfca_caught < 4; bfca_caught++) {
+        struct bfca_turn_action bfca_action = {bfca_turn_fault, "", 0x08000000, {0}};
+        bfca_turn_sigaction(bfca_signals[bfca_caught], &bfca_action, &bfca_turn_actions[bfca_signals[bfca_caught]]);
+    }
 }
 
 /* bfca: gives that handler a stack of its own in this thread, since the fault may be an overflow. */

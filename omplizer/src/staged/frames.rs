@@ -57,7 +57,8 @@ fn declared_by(stmt: &Stmt) -> Vec<SymbolId> {
 }
 
 fn declare(code: &Emitter, symbol: SymbolId) -> Stmt {
-    build::declare(holder(code, code.unit.symbols[symbol].ty, code.name(symbol)))
+    let declarator = holder(code, code.unit.symbols[symbol].ty, code.name(symbol));
+    STAGES.stmt("own_variable", &[("declarator", declarator.into())])
 }
 
 impl<'a> Frames<'a> {

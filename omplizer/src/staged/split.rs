@@ -66,7 +66,10 @@ impl<'s, 'a, 'u> Splitter<'s, 'a, 'u> {
         let is_block = matches!(node.as_node(), Node::Stmt(Stmt { kind: StmtKind::Block(_), .. }));
         let depth = self.changing.len();
         if matches!(node.as_node(), Node::Stmt(it) if it.as_loop().is_some()) {
-            self.changing.push(&assigned_in(self.code.unit, node.as_node()) | &declared_in(node.as_node()));
+            let unit = self.code.unit;
+            let mut changing = &assigned_in(unit, node.as_node()) | &declared_in(node.as_node());
+            changing.retain(|it| unit.types.is_scalar(unit.symbols[*it].ty));
+            self.changing.push(changing);
         }
         let mut runs: Vec<(Vec<usize>, Pending)> = Vec::new();
         for (at, child) in node.reborrow().children().into_iter().enumerate() {
@@ -95,6 +98,9 @@ impl<'s, 'a, 'u> Splitter<'s, 'a, 'u> {
         }
         self.changing.truncate(depth);
         match (node, record) {
+            (NodeMut::Expr(expr), _) if ordered.is_some() => {
+                expr.replace_with(|old| STAGES.untyped("after_wait", &[("value", old.into())]).kind)
+            }
             (NodeMut::Expr(expr), _) => self.take_draw(number, expr),
             (NodeMut::Stmt(stmt), Some(record)) => return Some(Pending::of(stmt, number, record)),
             (NodeMut::Stmt(stmt), _) => {

@@ -47,7 +47,11 @@ pub fn all(program: &mut Program) -> Vec<Site> {
     for (index, unit) in program.units.iter_mut().enumerate() {
         let build = Build { witnesses: &witnesses, constants: Constants::of(unit) };
         let mut items = std::mem::take(&mut unit.items);
-        items.retain(|item| !is_generated_function(unit, item) && !is_thread_private(item));
+        items.retain(|item| {
+            !is_generated_function(unit, item)
+                && !is_thread_private(item)
+                && !super::stages::is_state(unit, item)
+        });
         let mut ours = Vec::new();
         for item in &mut items {
             // A claim around a declaration is a helper's comment.

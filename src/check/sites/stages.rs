@@ -5,7 +5,7 @@ use super::restore::names;
 use ctree::staging::Staging;
 use ctree::syntax::any_stmt;
 use ctree::{Node, Program, Stmt, StmtKind, SymbolId, Unit};
-use rewrite::stages::RECORDS;
+use rewrite::stages::{PREFIX, RECORDS};
 use rewrite::turns::WAIT;
 
 /// The user's statement, if this one chooses between recording it and running it.
@@ -20,6 +20,17 @@ fn awaited<'a>(unit: &Unit, first: &Stmt, second: &'a Stmt) -> Option<&'a Stmt> 
     let is_wait =
         matches!(&first.kind, StmtKind::Expr(it) if matches!(it.kind, ctree::ExprKind::Call { .. }));
     (is_wait && names(unit, Node::Stmt(first), |it| it == WAIT)).then_some(second)
+}
+
+/// Whether it declares something of the runtime's, which may point to its functions.
+pub fn is_state(unit: &Unit, item: &Stmt) -> bool {
+    match &item.kind {
+        StmtKind::Claim(claim) => is_state(unit, &claim.body),
+        StmtKind::Declaration(it) => {
+            it.declarators.iter().any(|it| unit.symbols[it.symbol].name.starts_with(PREFIX))
+        }
+        _ => false,
+    }
 }
 
 /// Puts a callee's own statement back. The wait before one stays, since the analysis sees through it.

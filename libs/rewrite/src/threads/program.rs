@@ -168,7 +168,8 @@ fn replacements<'p>(program: &'p Program, frames: &Frames) -> Vec<Replacement<'p
     let mut found = Vec::new();
     for (unit_index, unit) in program.units.iter().enumerate() {
         for (id, symbol) in unit.symbols.iter().filter(|(_, it)| it.linkage != Linkage::None) {
-            let is_own = symbol.storage().is_some() && symbol.position.is_some() || frames.is_defined(unit_index, id);
+            let is_own =
+                symbol.storage().is_some() && symbol.position.is_some() || frames.is_defined(unit_index, id);
             if is_own && called.contains(symbol.name.as_str()) {
                 let unit_index = (symbol.linkage == Linkage::Internal).then_some(unit_index);
                 found.push(Replacement { name: &symbol.name, unit_index });

@@ -20,6 +20,8 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 const MOST_EDGES: usize = 200_000;
 const DEPENDENCES_TO_EXAMINE: usize = 40;
+/// In bytes. Each thread clears and merges its copy at each entry.
+const LARGEST_REDUCTION: u64 = 16 << 10;
 
 /// From an action of one iteration to one of a later iteration.
 #[derive(Clone, Copy)]
@@ -28,6 +30,13 @@ pub struct Edge {
     pub sink: usize,
     /// It arises only if the two iterations have the same value of this pointer.
     pub node: Option<AtomId>,
+}
+
+/// What becomes of integer sums and products, whose order does not matter.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Sums {
+    Reduced,
+    Ordered,
 }
 
 #[derive(Default)]
@@ -47,6 +56,7 @@ impl Graph {
         iteration: &Iteration,
         groups: &ReferenceGroups,
         guard: &mut Guard,
+        sums: Sums,
     ) -> Option<Graph> {
         let (compared, uncompared) = groups.affordable(cx, true);
         if !uncompared.is_empty() {
@@ -56,7 +66,7 @@ impl Graph {
         pairs.retain(|pair| {
             members(groups, pair.groups).any(|(a, b)| !lie_apart(cx, cx.access(a), cx.access(b)))
         });
-        let mut graph = Graph { copies: private_copies(cx, groups, guard, &pairs), ..Graph::default() };
+        let mut graph = Graph { copies: private_copies(cx, groups, guard, &pairs, sums), ..Graph::default() };
         for copy in &graph.copies {
             graph
                 .private
@@ -197,6 +207,7 @@ fn private_copies(
     groups: &ReferenceGroups,
     guard: &mut Guard,
     pairs: &[AliasPair],
+    sums: Sums,
 ) -> Vec<Privatized> {
     let exits = exits(cx.site.looped);
     // Liveness follows the loop's end, and not its `goto`s.
@@ -218,6 +229,7 @@ fn private_copies(
                 (Subject::Named { .. }, Role::Reduction { operator }) => {
                     !matches!(operator, BinaryOp::And | BinaryOp::Or)
                         && exits.is_empty()
+                        && sums == Sums::Reduced
                         && !copy.reassociates(cx)
                         && cx.size_at(base).is_some_and(|it| it <= LARGEST_REDUCTION)
                 }
@@ -231,9 +243,6 @@ fn private_copies(
     }
     copies
 }
-
-/// In bytes. Each thread clears and merges its copy at each entry.
-const LARGEST_REDUCTION: u64 = 16 << 10;
 
 /// Returns the pairs that no test of bounds or of addresses keeps apart.
 fn separate(

@@ -14,7 +14,7 @@ use crate::symbolic::Part;
 use crate::whole::{Field, ObjectId, Targets};
 use ctree::staging::{Carried, HeadStep, Kept, Stage};
 use ctree::syntax::exits;
-use ctree::syntax::{any_stmt, declared_in, jumps, named_in};
+use ctree::syntax::{any_stmt, assigned_in, calls, declared_in, jumps, named_in};
 use ctree::{Node, Stmt, StmtKind, Storage, SymbolId};
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -439,11 +439,12 @@ impl Head {
         let looped = cx.site.looped;
         let unit = cx.site.unit_index;
         // A header that only counts says nothing new.
-        let header = looped
-            .condition
-            .iter()
-            .chain(&looped.step)
-            .filter(|it| ctree::syntax::calls(it) || !cx.trace.is_counted && ctree::syntax::assigns(it));
+        let is_induction =
+            |it: &SymbolId| cx.trace.inductions.iter().any(|induction| induction.symbol == *it);
+        let header =
+            looped.condition.iter().chain(&looped.step).filter(|it| {
+                calls(it) || !assigned_in(cx.site.unit, Node::Expr(it)).iter().all(is_induction)
+            });
         let share = |node| iteration.share(Head::work_of(iteration, node).max(WORK_OF_HEADER));
         let of_header = header.map(|it| {
             kept(cx, Stage::Head, unit, Node::Expr(it), iteration.share(Head::work_of_header(iteration)))

@@ -26,7 +26,7 @@ use crate::constants::NamedConstant;
 use crate::symbolic::{Machine, Options, Varying};
 use ctree::facts::{Cause, Check, EffectKind, LoopFacts, Plan, Strategy};
 use ctree::staging::Staging;
-use graph::Graph;
+use graph::{Graph, Sums};
 use head::Head;
 use iteration::Iteration;
 use std::collections::BTreeSet;
@@ -107,7 +107,18 @@ impl<'p> DependenceAnalysis<'_, 'p> {
             return None;
         }
         let cx = &mut Context::new(scope, self.prover, &mut machine, &trace);
-        let staging = stage(cx)?;
+        effects::check(cx)?;
+        cx.prover.start_loop(QUESTIONS);
+        let mut staging = stage(cx, Sums::Reduced);
+        // A statement that adds to a thread's copy cannot be left to the tail.
+        if staging.as_ref().is_none_or(|it| it.tail.iter().any(|it| it.record.is_none()))
+            && cx.trace.accesses.iter().any(|it| it.update.is_some())
+            && let Some(other) = stage(cx, Sums::Ordered)
+            && staging.as_ref().is_none_or(|it| other.ordered_share() < it.ordered_share())
+        {
+            staging = Some(other);
+        }
+        let staging = staging?;
         let mut pinned = BTreeSet::new();
         if !staging.plan.guard.is_empty() || !staging.plan.copies.is_empty() || staging.speculates {
             pinned = super::generalise::constants_in_layouts(cx);
@@ -128,13 +139,11 @@ fn has_same_outline(general: &Staging, configured: &Staging) -> bool {
         && outline(general) == outline(configured)
 }
 
-fn stage(cx: &mut Context) -> Option<Staging> {
-    effects::check(cx)?;
-    cx.prover.start_loop(QUESTIONS);
+fn stage(cx: &mut Context, sums: Sums) -> Option<Staging> {
     let groups = ReferenceGroups::of(cx, false);
     let mut guard = Guard::default();
     let iteration = Iteration::of(cx)?;
-    let graph = Graph::of(cx, &iteration, &groups, &mut guard)?;
+    let graph = Graph::of(cx, &iteration, &groups, &mut guard, sums)?;
     let Cut { head, tail } = best_cut(cx, &iteration, &graph)?;
 
     let assistance = effects::waiting_calls(cx, &iteration, &head)?;

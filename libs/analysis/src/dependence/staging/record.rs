@@ -6,9 +6,10 @@
 use super::effects::Class;
 use super::graph::Graph;
 use super::head::Head;
-use super::iteration::{Iteration, is_sure_operand, number_in};
+use super::iteration::{Action, Iteration, is_sure_operand, number_in};
 use super::nameable;
 use crate::dependence::context::Context;
+use crate::dependence::error_paths::is_out_of_memory;
 use crate::symbolic::Scene;
 use crate::whole::{Field, ObjectId, PointsToQuery, Targets};
 use ctree::staging::{Capture, CaptureKind, Record};
@@ -472,7 +473,7 @@ impl<'p> Splitter<'_, '_, 'p> {
     }
 
     fn can_defer(&self, action: usize, record: &Record) -> bool {
-        let Recorder { cx, iteration, head, .. } = self.recorder;
+        let Recorder { cx, iteration, .. } = self.recorder;
         let action = &iteration.actions[action];
         let is_among =
             |symbols: &[u32], object| symbols.iter().any(|it| self.object(SymbolId(*it)) == object);
@@ -484,12 +485,19 @@ impl<'p> Splitter<'_, '_, 'p> {
                 || is_among(&record.scratch, object)
                 || is_among(&record.copied, object) && !action.writes() && !is_pointed_to(object)
         };
-        // The head must be told where in its input the program ends.
-        let reads_ahead = || {
-            iteration.numbers().any(|it| head.has(it) && iteration.actions[it].class() == Some(Class::Input))
-        };
         !self.recorder.may_be_passing(&action.objects.iter().filter(|it| !is_at_hand(*it)).collect())
-            && !(action.class() == Some(Class::Fatal) && reads_ahead())
+            && (action.class() != Some(Class::Fatal) || self.can_defer_exit(action))
+    }
+
+    /// An exit may be all that keeps the middle from work without end, unless it is for a failure outside the program.
+    /// And a head that reads must be told where the program ends.
+    fn can_defer_exit(&self, exit: &Action) -> bool {
+        let Recorder { cx, iteration, head, .. } = self.recorder;
+        let is = |action: usize, class| iteration.actions[action].class() == Some(class);
+        let tests_output = matches!(self.scene.node, Node::Stmt(Stmt { kind: StmtKind::If { condition, .. }, .. })
+            if self.actions.iter().any(|(it, anchor)| is(*it, Class::Output) && anchor.is_some_and(|it| contains(condition, it))));
+        (tests_output || is_out_of_memory(cx.terms, exit.path))
+            && !iteration.numbers().any(|it| head.has(it) && is(it, Class::Input))
     }
 
     fn finish(self, at: usize, stmt: &Stmt) -> Option<Recording> {

@@ -13,9 +13,9 @@ use crate::dependence::context::Context;
 use crate::symbolic::Scene;
 use crate::whole::ObjectId;
 use ctree::staging::{Kept, Ordered, Stage};
-use ctree::syntax::any_stmt;
 use ctree::syntax::exits;
-use ctree::{Node, Stmt, StmtKind, print};
+use ctree::syntax::{any_expr, any_stmt, chain};
+use ctree::{BinaryOp, Expr, ExprKind, Node, Stmt, StmtKind, print};
 use std::collections::BTreeSet;
 
 /// A call goes to the tail whole if it has no more operations than this that could have run in parallel.
@@ -37,6 +37,19 @@ pub struct Tail {
     pub members: Vec<bool>,
 }
 
+/// How a statement keeps its order.
+enum Way<'p> {
+    Recorded(Recording),
+    /// The iteration waits before it or, as in `is_prime(n) && ++count == wanted`, before an operand.
+    Awaited(Option<&'p Expr>),
+}
+
+impl Way<'_> {
+    fn recording(&self) -> Option<&Recording> {
+        if let Way::Recorded(recording) = self { Some(recording) } else { None }
+    }
+}
+
 /// One try at placing the actions that are known to need their turn.
 struct Placement<'c, 'a, 'p> {
     recorder: Recorder<'c, 'a, 'p>,
@@ -44,7 +57,7 @@ struct Placement<'c, 'a, 'p> {
     marked: BTreeSet<usize>,
     /// The innermost statements around those actions.
     owners: BTreeSet<usize>,
-    placed: Vec<(usize, Option<Recording>)>,
+    placed: Vec<(usize, Way<'p>)>,
 }
 
 impl Tail {
@@ -80,7 +93,7 @@ impl Tail {
         let mut deferred = BTreeSet::new();
         loop {
             let placed = Placement::of(Recorder { cx, iteration, graph, head, needs_turn: &tail.members })?;
-            let later = placed.iter().filter_map(|it| it.1.as_ref()).flat_map(|it| &it.deferred).copied();
+            let later = placed.iter().filter_map(|it| it.1.recording()).flat_map(|it| &it.deferred).copied();
             let new = Vec::from_iter(later.filter(|it| deferred.insert(*it)));
             let mut followers = Vec::new();
             for source in new {
@@ -101,39 +114,45 @@ impl Tail {
         }
     }
 
-    fn finish(
+    fn finish<'p>(
         mut self,
         cx: &Context,
         iteration: &Iteration,
-        placed: Vec<(usize, Option<Recording>)>,
+        placed: Vec<(usize, Way<'p>)>,
     ) -> Option<Tail> {
         let mut waited: f64 = 0.0;
-        for (at, recording) in placed {
+        for (at, way) in placed {
             let scene = &iteration.scenes[at];
-            let work = match &recording {
-                Some(recording) => recording.work,
-                None if ends_the_loop(cx, scene) => 0.0,
-                None => work_from(iteration, at),
+            let operand = if let Way::Awaited(operand) = way { operand } else { None };
+            let work = match &way {
+                Way::Recorded(recording) => recording.work,
+                Way::Awaited(_) if ends_the_loop(cx, scene) => 0.0,
+                Way::Awaited(Some(operand)) if !is_in_loop(iteration, at) => {
+                    CHANCE * work_from_operand(iteration, at, operand)
+                }
+                Way::Awaited(_) => work_from(iteration, at),
             };
-            let share = iteration.share(work) * chance(iteration, at, recording.is_some());
-            match recording {
-                Some(_) => self.share += share,
-                None => waited = waited.max(share),
+            let share = iteration.share(work) * chance(iteration, at, way.recording().is_some());
+            match way {
+                Way::Recorded(_) => self.share += share,
+                Way::Awaited(_) => waited = waited.max(share),
             }
+            let node = operand.map_or(scene.node, Node::Expr);
             let (function, whole) = match scene.function {
                 Some(function) => {
                     cx.whole.objects.body(function).map(|it| (Some(it.name()), &it.function.body))?
                 }
                 None => (None, cx.site.stmt),
             };
-            let statement = number_in(Node::Stmt(whole), scene.node)?;
-            let ordered = Ordered { function, statement, record: recording.map(|it| it.record) };
+            let statement = number_in(Node::Stmt(whole), node)?;
+            let ordered =
+                Ordered { function, statement, record: way.recording().map(|it| it.record.clone()) };
             match self.ordered.iter().find(|it| (it.function, it.statement) == (function, statement)) {
                 Some(other) if *other != ordered => return None,
                 Some(_) => {}
                 None => {
                     self.ordered.push(ordered);
-                    self.kept.push(kept(cx, Stage::Tail, scene.unit, scene.node, share));
+                    self.kept.push(kept(cx, Stage::Tail, scene.unit, node, share));
                 }
             }
         }
@@ -163,8 +182,24 @@ fn chance(iteration: &Iteration, at: usize, is_recorded: bool) -> f64 {
     let chooses = |it: &Scene| {
         matches!(it.node, Node::Stmt(Stmt { kind: StmtKind::If { .. } | StmtKind::Switch { .. }, .. }))
     };
-    let is_rare = around().skip(1).any(chooses) && (is_recorded || !around().any(is_loop));
+    let is_rare = around().skip(1).any(chooses) && (is_recorded || !is_in_loop(iteration, at));
     if is_rare { CHANCE } else { 1.0 }
+}
+
+fn is_in_loop(iteration: &Iteration, scene: usize) -> bool {
+    iteration.outwards(Some(scene)).any(|it| is_loop(&iteration.scenes[it]))
+}
+
+fn is_made_in(iteration: &Iteration, action: usize, expr: &Expr) -> bool {
+    iteration
+        .anchor(action, 0)
+        .is_some_and(|anchor| any_expr(Node::Expr(expr), |it| std::ptr::eq(it, anchor)))
+}
+
+fn work_from_operand(iteration: &Iteration, scene: usize, operand: &Expr) -> f64 {
+    let own = iteration.within(scene).filter(|it| is_made_in(iteration, *it, operand));
+    let starts = own.filter_map(|it| iteration.actions[it].access()).map(|it| it.work_before);
+    iteration.total_work - starts.reduce(f64::min).unwrap_or(iteration.scenes[scene].work_before)
 }
 
 /// What is left of the iteration when a scene first runs.
@@ -194,9 +229,9 @@ pub fn kept(cx: &Context, stage: Stage, unit: usize, node: Node, share: f64) -> 
     Kept { stage, place: unit.place_of(node.origin()), text, share: thousandths(share) }
 }
 
-impl Placement<'_, '_, '_> {
+impl<'p> Placement<'_, '_, 'p> {
     /// The statements of the tail, by their scenes.
-    fn of(recorder: Recorder) -> Option<Vec<(usize, Option<Recording>)>> {
+    fn of(recorder: Recorder<'_, '_, 'p>) -> Option<Vec<(usize, Way<'p>)>> {
         let iteration = recorder.iteration;
         let mut placement =
             Placement { recorder, marked: BTreeSet::new(), owners: BTreeSet::new(), placed: Vec::new() };
@@ -226,15 +261,37 @@ impl Placement<'_, '_, '_> {
                 && let Some(recording) = self.recorder.record(at)
                 && (is_owner || self.parallel_work(at, &recording) <= NEGLIGIBLE_WORK * scene.frequency)
             {
-                self.placed.push((at, Some(recording)));
+                self.placed.push((at, Way::Recorded(recording)));
                 return Some(());
             }
+            if is_owner && let Some(operand) = self.late_operand(at, stmt) {
+                self.placed.push((at, Way::Awaited(Some(operand))));
+                let mut branches = iteration.children(at).filter(|it| iteration.is_statement(*it));
+                return branches.try_for_each(|it| self.place(it));
+            }
             if is_owner || is_exit {
-                self.placed.push((at, None));
+                self.placed.push((at, Way::Awaited(None)));
                 return (!has_side_entry(stmt)).then_some(());
             }
         }
         iteration.children(at).try_for_each(|it| self.place(it))
+    }
+
+    /// In a condition `a && b && c` of the loop's own text, the first operand that needs its turn, unless that is `a`.
+    fn late_operand(&self, at: usize, stmt: &'p Stmt) -> Option<&'p Expr> {
+        let Recorder { iteration, needs_turn, .. } = self.recorder;
+        let StmtKind::If { condition, .. } = &stmt.kind else { return None };
+        let ExprKind::Binary(op @ (BinaryOp::And | BinaryOp::Or), ..) = condition.without_parens().kind
+        else {
+            return None;
+        };
+        let operands = chain(condition, op);
+        let needs_it = |it: &&Expr| {
+            iteration.within(at).any(|action| needs_turn[action] && is_made_in(iteration, action, it))
+        };
+        let has_statements = any_stmt(Node::Expr(condition), |_| true);
+        let first = operands.iter().position(needs_it).filter(|it| *it > 0)?;
+        (iteration.scenes[at].depth == 0 && !has_statements).then_some(operands[first])
     }
 
     /// What a recording puts off although it needs no turn.

@@ -1,0 +1,256 @@
+//! Staged loops. In `tests/stages`, a loop's line holds `/* expect: refused */`, or else any of `head TEXT`,
+//! `tail TEXT` and `waits TEXT` (how a statement that keeps its order starts), `node`, `search`, and `writes TEXT`
+//! (in the rewritten C).
+
+use crate::sandbox::{Sandbox, assert_has, split_marks, thread_sanitizer};
+use ctree::staging::{Stage, Staging};
+use std::path::Path;
+
+const ROOT: &str = env!("CARGO_MANIFEST_DIR");
+
+struct Case {
+    sandbox: Sandbox,
+    staged: usize,
+}
+
+fn meets(staging: &Staging, clause: &str) -> bool {
+    let keeps = |stage, text| staging.kept.iter().any(|it| it.stage == stage && it.text.contains(text));
+    let waits = staging.tail.iter().any(|it| it.record.is_none());
+    match clause.split_once(' ').unwrap_or((clause, "")) {
+        ("head", text) => keeps(Stage::Head, text),
+        ("tail", text) => keeps(Stage::Tail, text) && (!waits || staging.speculates),
+        ("waits", text) => keeps(Stage::Tail, text) && waits,
+        ("node", _) => staging.carried.iter().any(|it| it.is_node),
+        ("search", _) => staging.speculates,
+        (other, _) => other == "writes",
+    }
+}
+
+impl Case {
+    /// Checks the marks, and stages all the loops that are not to be refused.
+    fn rewrite(name: &str) -> Case {
+        let sandbox = Sandbox::with(&["tests/stages/work.h"]);
+        let (unmarked, marks) = split_marks(&Path::new(ROOT).join("tests/stages").join(name), "/* expect:");
+        sandbox.write("case.c", &unmarked);
+        sandbox.succeeds("xmlcetus case.c | looper > case.xml && gcc case.c -o original -lm");
+        let program = ctree::xml::read("case.xml", sandbox.read("case.xml").as_bytes()).unwrap();
+        let sites = program.loops();
+        let (mut orders, mut faults) = (Vec::new(), Vec::new());
+        for (line, words) in &marks {
+            let site =
+                sites.iter().find(|it| it.place().path == "case.c" && it.place().line == *line).unwrap();
+            let staging = site.looped.staging();
+            let is_right = match staging {
+                Some(staging) => words.split("; ").all(|it| meets(staging, it)),
+                None => words == "refused" && !site.looped.facts.as_ref().unwrap().verdict.is_independent(),
+            };
+            faults.extend(
+                (!is_right)
+                    .then(|| format!("line {line}: not `{words}` but {:?}", staging.map(|it| &it.kept))),
+            );
+            orders.extend(staging.map(|_| format!("-p case.c:{line}")));
+        }
+        assert!(faults.is_empty(), "{name}:\n{}", faults.join("\n"));
+        sandbox.succeeds(&format!(
+            "omplizer --in-order {} case.xml -o new.xml && sirius new.xml -o new/",
+            orders.join(" ")
+        ));
+        let text = sandbox.read("new/case.c");
+        assert_eq!(text.matches("/* bfca: staged").count(), orders.len());
+        let written =
+            marks.iter().flat_map(|it| it.1.split("; ")).filter_map(|it| it.strip_prefix("writes "));
+        written.for_each(|it| assert!(text.contains(it), "{name}: no `{it}`"));
+        Case { sandbox, staged: orders.len() }
+    }
+
+    fn build(&self, compiler: &str) {
+        self.sandbox.succeeds(&format!("{compiler} -fopenmp new/case.c -o staged -lm"));
+    }
+
+    /// Both streams go to one file, so that their order counts too.
+    fn compare(&self, settings: &[&str]) {
+        for argument in ["", "x"] {
+            let run = |program: &str| {
+                self.sandbox.succeeds(&format!("timeout 30 env {program} {argument} 2>&1; echo $?"))
+            };
+            let expected = run("./original");
+            for settings in settings {
+                assert!(run(&format!("{settings} ./staged")) == expected, "{settings} ./staged {argument}");
+            }
+        }
+    }
+
+    /// `bfca check` on the rewritten file, after an edit of it.
+    fn check_after(&self, edit: &str) -> crate::sandbox::Done {
+        self.sandbox.run(&format!(
+            "rm -rf edited && cp -r new edited && cd edited && sed -i '{edit}' case.c && bfca check case.c"
+        ))
+    }
+}
+
+fn keeps_its_result(name: &str) -> Case {
+    let case = Case::rewrite(name);
+    case.build(&format!("gcc -O1 -Wall -Wextra -Werror {ROOT}/tests/support/regions.c {}", wraps()));
+    let said = case.sandbox.run("OMP_NUM_THREADS=2 ./staged 2>&1 >/dev/null | tail -1").stdout;
+    assert_eq!(said, format!("regions={}\n", case.staged), "a loop never ran in stages");
+    case.build("gcc -O2");
+    case.compare(&[
+        "OMP_NUM_THREADS=1",
+        "OMP_NUM_THREADS=2",
+        "OMP_NUM_THREADS=3 BFCA_BATCH=1",
+        "OMP_NUM_THREADS=8 BFCA_BATCH=3",
+        "OMP_NUM_THREADS=4 OMP_THREAD_LIMIT=1",
+    ]);
+    case.sandbox.succeeds("cd new && bfca check case.c");
+    case
+}
+
+fn wraps() -> String {
+    ["", "_loop_dynamic", "_loop_nonmonotonic_dynamic"]
+        .map(|it| format!("-Wl,--wrap=GOMP_parallel{it}"))
+        .join(" ")
+}
+
+fn has_no_race(name: &str) {
+    let case = Case::rewrite(name);
+    let (compiler, settings) = thread_sanitizer();
+    case.build(&format!("{compiler} -Wall -Wextra -Werror"));
+    case.compare(&[&format!("{settings} OMP_NUM_THREADS=3 BFCA_BATCH=2")]);
+    case.sandbox
+        .succeeds(&format!("xmllint --noout --schema {ROOT}/libs/ctree/schema/program.xsd case.xml new.xml"));
+}
+
+#[test]
+fn heads_have_no_race() {
+    has_no_race("heads.c");
+}
+
+#[test]
+fn tails_have_no_race() {
+    has_no_race("tails.c");
+}
+
+#[test]
+fn exits_have_no_race() {
+    has_no_race("exits.c");
+}
+
+mod quick {
+    use super::*;
+
+    #[test]
+    fn heads_run_ahead() {
+        keeps_its_result("heads.c");
+    }
+
+    #[test]
+    fn tails_keep_their_order_and_check_sees_an_edit_that_would_break_it() {
+        let case = keeps_its_result("tails.c");
+        let done = case.check_after("s/^    static int pixels;/& printf(\"%d\", row);/");
+        assert_has(&(done.stdout + &done.stderr), &["must keep its order now"]);
+    }
+
+    #[test]
+    fn exits_find_the_first_hit_and_leave_no_trace_of_later_iterations() {
+        keeps_its_result("exits.c");
+    }
+
+    #[test]
+    fn a_client_gets_each_answer_before_it_sends_the_next_request() {
+        let case = Case::rewrite("answers.c");
+        case.build("gcc -O1");
+        let client = r#"coproc SERVER { OMP_NUM_THREADS=$1 exec $2 $3; }
+            hear() { read -t 20 -r -u "${SERVER[0]}" line && echo "$line" || exit 1; }
+            for request in $(seq 40); do
+                [[ -z $3 ]] || hear
+                echo "$request" >&"${SERVER[1]}"
+                hear
+            done"#;
+        case.sandbox.write("client", client);
+        for prompts in ["", "x"] {
+            let expected = case.sandbox.succeeds(&format!("bash client 1 ./original {prompts}"));
+            for threads in [2, 5] {
+                assert_eq!(
+                    case.sandbox.succeeds(&format!("bash client {threads} ./staged {prompts}")),
+                    expected
+                );
+            }
+        }
+        // Nothing waits for the prompts in a file.
+        let from_file = |program| {
+            case.sandbox.succeeds(&format!("seq 99 > requests && OMP_NUM_THREADS=3 {program} x < requests"))
+        };
+        assert_eq!(from_file("./staged"), from_file("./original"));
+    }
+
+    #[test]
+    fn ten_times_the_input_takes_no_more_memory() {
+        let case = Case::rewrite("answers.c");
+        case.build("gcc -O2");
+        let kilobytes = |lines: u32| -> u64 {
+            let command = format!("seq {lines} | OMP_NUM_THREADS=2 BFCA_BATCH=64 ./staged x x | tail -1");
+            case.sandbox.succeeds(&command).trim().parse().unwrap()
+        };
+        // The longer input alone is 2 MB.
+        let (short, long) = (kilobytes(30_000), kilobytes(300_000));
+        assert!(long < short + 600, "{short} kB, and then {long} kB");
+    }
+
+    #[test]
+    fn an_exit_leaves_the_rest_of_a_file_to_the_next_program() {
+        let sandbox = Sandbox::with(&["tests/stages/work.h"]);
+        let source = "#include \"work.h\"
+            int main(void) { char line[32];
+                while (fgets(line, sizeof line, stdin)) { unsigned v = work(atoi(line));
+                    if (v == work(700)) { puts(\"enough\"); exit(2); }
+                    printf(\"%u\\n\", v); } }";
+        sandbox.write("case.c", source);
+        sandbox
+            .succeeds("xmlcetus case.c | looper | omplizer -p case.c:3 | sirius -o new/ && seq 5000 > input");
+        assert_has(&sandbox.read("new/case.c"), &["bfca: staged"]);
+        sandbox.succeeds("gcc case.c -o original && gcc -fopenmp new/case.c -o staged");
+        let run =
+            |program| sandbox.succeeds(&format!("{{ OMP_NUM_THREADS=3 {program}; echo $?; cat; }} < input"));
+        assert!(run("./staged") == run("./original"));
+    }
+
+    #[test]
+    fn a_loop_that_appends_to_its_own_input_reads_what_it_has_written() {
+        let sandbox = Sandbox::with(&["tests/stages/work.h"]);
+        let source = "#include \"work.h\"
+            int main(int argc, char **argv) { FILE *in = fopen(argv[1], \"r\"), *out = fopen(argv[2], \"a\"); int n;
+                while (fscanf(in, \"%d\", &n) == 1) {
+                    if (n < 300) fprintf(out, \"%d\\n\", n + 1 + (int)(work(n) % 2));
+                    fflush(out); } }";
+        sandbox.write("case.c", source);
+        sandbox.succeeds("xmlcetus case.c | looper | omplizer -p case.c:3 | sirius -o new/");
+        assert_has(&sandbox.read("new/case.c"), &["bfca: staged"]);
+        sandbox.succeeds("gcc case.c -o original && gcc -fopenmp new/case.c -o staged");
+        let run = |program| {
+            sandbox.succeeds(&format!(
+                "echo 1 > queue && ln -f queue again && OMP_NUM_THREADS=3 {program} queue again && cat queue"
+            ))
+        };
+        assert_eq!(run("./staged"), run("./original"));
+        assert!(run("./staged").lines().count() > 100);
+    }
+
+    #[test]
+    fn reports_say_what_keeps_its_order() {
+        let sandbox = Case::rewrite("answers.c").sandbox;
+        for format in ["--report text", "--report html", "--report sarif", "--explain case.c:17"] {
+            let report = sandbox.succeeds(&format!("looper {format} case.xml"));
+            assert_has(
+                &report,
+                &[
+                    "It can run in stages",
+                    "bounds the gain at",
+                    "Ahead of the rest, in order",
+                    "fflush(stdout)",
+                ],
+            );
+        }
+        let json = sandbox.succeeds("looper --report json case.xml");
+        assert_has(&json, &["\"inOrder\"", "\"stage\": \"tail\"", "\"bound\""]);
+    }
+}

@@ -1,0 +1,146 @@
+#include "work.h"
+
+struct node { unsigned key, value; float parts[4]; struct node *next; };
+struct generator { unsigned state, draws; };
+
+static unsigned draw(struct generator *from)
+{
+    from->draws++;
+    return (from->state = from->state * 1664525u + 1013904223u) >> 20;
+}
+
+static int read_record(FILE *in, struct node *into)
+{
+    return fscanf(in, "%u %*s", &into->key) == 1;
+}
+
+static struct node *list_of(int count)
+{
+    struct node *first = NULL;
+    while (count--) {
+        struct node *node = calloc(1, sizeof *node);
+        node->key = count;
+        node->next = first;
+        first = node;
+    }
+    return first;
+}
+
+static void lists(void)
+{
+    struct node *first = list_of(200), *p, *table[64];
+    unsigned check = 0;
+    int i = 0;
+    for (p = first; p; p = p->next) /* expect: head p = p->next; node */
+        for (int k = 0; k < 4; k++)
+            p->parts[k] += work(p->value += p->key + k) % 9;
+    for (p = first; i < 64; p = p->next, i++)
+        table[i] = i % 3 ? p : first;
+    /* The same node comes again and again. */
+    for (p = first, i = 0; i < 300; p = i % 4 ? p->next : table[i % 64], i++) /* expect: head p =; node */
+        p->value = work(p->value + 1);
+    for (p = first; p->next; p = p->next) /* expect: refused */
+        p->next->value = work(p->value + p->next->value);
+    for (p = first; p && p->value % 50; p = p->value % 2 ? p->next : NULL) /* expect: refused */
+        p->value = work(p->value);
+    p = first;
+    while (p) { /* expect: head p = next; tail free(own) */
+        struct node *own = p, *next = p->next;
+        p = next;
+        check = check * 3 + work(own->value + (unsigned)own->parts[2]);
+        free(own);
+    }
+    printf("%u\n", check);
+}
+
+static void draws(int n)
+{
+    struct generator own = {1, 0};
+    double sum = 0;
+    unsigned seed = 7;
+    srand(5);
+    for (int i = 0; i < n; i++) /* expect: head rand(); tail sum += */
+        sum += work(rand() % 100) * 0.1;
+    for (int i = 0; i < n; i++) { /* expect: head draw(&own) */
+        unsigned x = draw(&own), y = draw(&own);
+        sum = sum / 2 + work(x + y);
+    }
+    for (int i = 0; i < n; i++) { /* expect: head seed = seed */
+        printf("%u ", seed);
+        seed = seed * 69069u + 1;
+        printf("%u\n", work(seed));
+    }
+    /* How many numbers an iteration draws depends on its work. */
+    for (int i = 0; i < n; i++) /* expect: refused */
+        sum += work(work(i) % 2 ? work(rand()) : 1);
+    for (int i = 0; i < n; i++) /* expect: refused */
+        seed = work(seed);
+    printf("%a %d %u %u %u\n", sum, rand(), own.state, own.draws, seed);
+}
+
+static void counters(int n)
+{
+    double x, sum = 0;
+    unsigned step = 1;
+    for (x = 0.1; x < n; x += 0.3) /* expect: head x += 0.3 */
+        sum += work(x * 10) * x;
+    do { /* expect: head step = step */
+        sum += work(step);
+        step = step * 5 / 4 + 1;
+    } while (step < 1000000);
+    for (x = 0; x < n; x += 1 + sum / 1e12) /* expect: refused */
+        sum = work(x);
+    printf("%a %a %u\n", x, sum, step);
+}
+
+static void reading(void)
+{
+    FILE *in = numbers(300);
+    char line[32], *text = NULL;
+    size_t room = 0;
+    struct node record;
+    long total = 0;
+    while (fgets(line, sizeof line, in)) { /* expect: head fgets; head line[strcspn; tail printf */
+        if (line[0] == '7')
+            continue;
+        line[strcspn(line, "\n")] = 0;
+        printf("%s %u\n", line, work(atoi(line)));
+    }
+    rewind(in);
+    while (getline(&text, &room, in) > 0) /* expect: head getline; tail printf */
+        printf("%u %s", work(strlen(text) + text[0]), text);
+    rewind(in);
+    while (read_record(in, &record)) /* expect: head read_record */
+        total += work(record.key);
+    rewind(in);
+    for (;;) { /* expect: head fread */
+        unsigned char block[7];
+        size_t size = fread(block, 1, sizeof block, in);
+        if (size == 0)
+            break;
+        total += work(block[size - 1]);
+    }
+    rewind(in);
+    /* What it reads depends on its work. */
+    while (fgets(line, sizeof line, in)) /* expect: refused */
+        if (work(atoi(line)) % 2)
+            total += getc(in);
+    rewind(in);
+    while (fgets(line, sizeof line, in)) { /* expect: refused */
+        fseek(in, work(atoi(line)) % 2, SEEK_CUR);
+        total++;
+    }
+    printf("%ld %ld %s\n", total, ftell(in), line);
+    free(text);
+    fclose(in);
+}
+
+int main(int argc, char **argv)
+{
+    (void)argv;
+    lists();
+    draws(150 + argc);
+    counters(60 + argc);
+    reading();
+    return 0;
+}
