@@ -196,8 +196,8 @@ impl<'a, 'p> ModRef<'a, 'p> {
                 self.touch(self.memory.pointees(index, pointer), is_write);
             }
         }
-        // New memory may have been something else when an attempt read it.
-        if known.returns == Some(Returns::Allocation) {
+        // New memory may have been something else when an attempt read it. A token is cut from an earlier string.
+        if known.returns == Some(Returns::Allocation) || known.resumes || known.resumes_from.is_some() {
             self.touch(self.memory.pointees(index, call), true);
         }
         self.may_see_anything_change |=

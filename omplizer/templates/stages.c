@@ -16,7 +16,10 @@ void *$name[] = { $addresses };
 (void *)&$name
 
 //@ begin
-bfca_stage_begin(&$stage, $shared, sizeof(struct $frame_type))
+bfca_stage_begin(&$stage, $shared, $bytes)
+
+//@ bytes
+sizeof(struct $frame_type)
 
 //@ end
 $exit = bfca_stage_end(&$stage);
@@ -61,7 +64,19 @@ $frame->$member
 __builtin_memcpy(&$to, &$from, sizeof $to);
 
 //@ copy_buffer
-$frame->$member = bfca_stage_copy($self, &$frame->$buffer, $name);
+bfca_stage_copy($self, &$frame->$buffer, $slot);
+
+//@ copy_buffer_behind
+bfca_stage_copy($self, &$frame->$buffer, $name ? $slot : 0);
+
+//@ move_to_buffer
+bfca_stage_move(&$slot, sizeof $slot, $frame->$buffer.origin, $frame->$buffer.size, $frame->$buffer.bytes);
+
+//@ note_origin
+$frame->$member = &$name;
+
+//@ move_to_variable
+bfca_stage_move(&$slot, sizeof $slot, $frame->$member, sizeof $name, &$name);
 
 //@ skip_unless_reached
 if ($frame->$member <= $point)
@@ -163,6 +178,31 @@ bfca_stage_can_read($input, $needs_file)
 
 //@ differ
 bfca_stage_differ($input, $output)
+
+//# Draws.
+
+//@ draws
+$type bfca_drawn[];
+
+//@ count_draws
+($count = $value) > 0
+
+//@ bytes_with_draws
+(sizeof(struct $frame_type) + (__SIZE_TYPE__)$count * sizeof($type) + 63) / 64 * 64
+
+//@ draw_ahead
+for (long bfca_at = 0; bfca_at < $count; bfca_at++)
+    $frame->bfca_drawn[bfca_at] = $generator($arguments);
+
+//@ start_draws
+$self->pen.bfca_draws = (const char *)$frame->bfca_drawn;
+
+//@ draw_function
+/* bfca: for a staged loop, the next of the numbers that its head has drawn. */
+static __inline__ __attribute__((__unused__)) $type $name($parameters)
+{
+    return bfca_stage_records($id) ? *(const $type *)bfca_stage_draw(sizeof($type)) : $generator($arguments);
+}
 
 //# Records.
 

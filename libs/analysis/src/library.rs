@@ -50,6 +50,7 @@ pub struct Behaviour {
     pub stores: Option<Transfer>,
     pub allocates_into: Option<Argument>,
     pub resumes_from: Option<Argument>,
+    pub resumes: bool,
     pub refills: Option<Argument>,
     pub arguments_list: Option<Argument>,
     pub fills_with_pointers: bool,

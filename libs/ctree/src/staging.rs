@@ -13,6 +13,7 @@ pub struct Staging {
     /// The head is the loop's header and these, in order.
     pub head: Vec<HeadStep>,
     pub carried: Vec<Carried>,
+    pub draws: Option<Draws>,
     pub tail: Vec<Ordered>,
     /// Those that the head reads, and with them those that the tail writes.
     pub streams: Vec<Stream>,
@@ -43,10 +44,37 @@ pub struct HeadStep {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Carried {
     pub symbol: crate::SymbolId,
-    /// It points to an allocation that is copied with it.
-    pub is_buffer: bool,
+    pub slots: Vec<Slot>,
     /// It points to a struct that the middle changes, so an iteration waits if an earlier one has the same.
     pub is_node: bool,
+}
+
+/// A pointer in a carried variable, or an array of them, which is moved to the iteration's own copy of its target.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Slot {
+    /// What follows the variable's name, such as `.name.text` or `->bytes`.
+    pub path: String,
+    /// The carried variable that it points into. Without one it holds an allocation, which is copied.
+    pub into: Option<crate::SymbolId>,
+    /// It points into the allocation that this variable holds.
+    pub is_behind: bool,
+}
+
+/// The calls of a generator that the head makes ahead, the same number for each iteration.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Draws {
+    pub generator: crate::SymbolId,
+    /// These and the count are valid where the loop stands, once its guard has passed.
+    pub arguments: Vec<Expr>,
+    pub count: Expr,
+    pub calls: Vec<Drawn>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Drawn {
+    /// `None` for one in the loop's own text.
+    pub function: Option<StaticName>,
+    pub call: u64,
 }
 
 /// A statement that takes effect only when all earlier iterations are done.
@@ -133,6 +161,16 @@ impl Staging {
     /// Whether iterations may run that the original would not have come to.
     pub fn may_fault(&self) -> bool {
         self.speculates || self.plan.assistance.as_ref().is_some_and(|it| it.may_exit)
+    }
+
+    pub fn slots(&self) -> impl Iterator<Item = &Slot> {
+        self.carried.iter().flat_map(|it| &it.slots)
+    }
+
+    /// The numbers of the calls in a function that the head makes ahead.
+    pub fn drawn_in(&self, function: Option<StaticName>) -> Vec<u64> {
+        let calls = self.draws.iter().flat_map(|it| &it.calls);
+        calls.filter(|it| it.function == function).map(|it| it.call).collect()
     }
 
     pub fn has_input(&self) -> bool {

@@ -10,6 +10,8 @@ pub(crate) const TEMPLATES: Templates = Templates(include_str!("../templates/sta
 pub const PREFIX: &str = "bfca_stage";
 /// The test by which a callee's statement is recorded instead of run.
 pub const RECORDS: &str = "bfca_stage_records";
+/// The function that gives a number which the head has drawn.
+pub const DRAW: &str = "bfca_stage_draw";
 
 /// What a file needs whose functions record or wait.
 pub fn for_callees() -> Vec<Stmt> {
@@ -21,7 +23,7 @@ pub fn definitions(staging: &Staging) -> Vec<Stmt> {
     let parts = [
         ("runtime", true),
         ("nodes", staging.carried.iter().any(|it| it.is_node)),
-        ("buffers", staging.carried.iter().any(|it| it.is_buffer)),
+        ("buffers", staging.slots().next().is_some()),
         ("streams", staging.has_input()),
         ("rewinding", staging.rewinds),
         ("searches", staging.speculates),

@@ -13,6 +13,7 @@
 /* bfca: where an iteration of a staged loop notes down what must be done in order. */
 struct bfca_stage_pen {
     char *bfca_at, *bfca_limit;
+    const char *bfca_draws;
     unsigned bfca_site;
     void (*bfca_spill)(struct bfca_stage_pen *);
     void *(*bfca_keep)(struct bfca_stage_pen *, const void *, __SIZE_TYPE__);
@@ -33,13 +34,19 @@ static __inline__ __attribute__((__unused__)) void bfca_stage_put(struct bfca_st
         bfca_pen->bfca_spill(bfca_pen);
 }
 
+static __inline__ __attribute__((__unused__)) const void *bfca_stage_draw(__SIZE_TYPE__ bfca_size)
+{
+    return (bfca_stage_now->bfca_draws += bfca_size) - bfca_size;
+}
+
 static __inline__ __attribute__((__unused__)) void *bfca_stage_string(struct bfca_stage_pen *bfca_pen, const void *bfca_text)
 {
     return bfca_text ? bfca_pen->bfca_keep(bfca_pen, bfca_text, __builtin_strlen(bfca_text) + 1) : 0;
 }
 #endif
 
-//# Times are in seconds. A log has room for one more record beyond its limit.
+//# Times are in seconds. The clock goes by its Fortran name, since `bfca auto` replays the readings of the others.
+//# A log has room for one more record beyond its limit.
 //@ runtime
 #ifndef BFCA_STAGE
 #define BFCA_STAGE
@@ -48,14 +55,14 @@ extern int bfca_stage_thread(void) __asm__("omp_get_thread_num");
 extern int bfca_stage_team(void) __asm__("omp_get_num_threads");
 extern int bfca_stage_most_threads(void) __asm__("omp_get_max_threads");
 extern int bfca_stage_is_nested(void) __asm__("omp_in_parallel");
-extern double bfca_stage_clock(void) __asm__("omp_get_wtime");
+extern double bfca_stage_clock(void) __asm__("omp_get_wtime_");
 extern int bfca_stage_sleep(unsigned) __asm__("usleep");
 extern char *bfca_stage_getenv(const char *) __asm__("getenv");
 extern long bfca_stage_number(const char *) __asm__("atol");
 enum { BFCA_STAGE_LOGS = 3, BFCA_STAGE_SLACK = 4096, BFCA_STAGE_ARENA = 1 << 18, BFCA_STAGE_LONGEST_LOG = 1 << 23 };
 enum { BFCA_STAGE_IDLE, BFCA_STAGE_HEAD, BFCA_STAGE_MIDDLE };
 
-struct bfca_stage_buffer { void *bytes; __SIZE_TYPE__ room; };
+struct bfca_stage_buffer { void *bytes; const void *origin; __SIZE_TYPE__ size, room; };
 struct bfca_stage_log { char *start, *end, *arena; long room, kept; bfca_stage_long turn, last; int error, is_busy; };
 
 struct bfca_stage_worker {
@@ -478,7 +485,7 @@ static int bfca_stage_begin(struct bfca_stage *stage, void **shared, __SIZE_TYPE
     int is_ready;
     if (threads < 2 || bfca_turn_now.threads || bfca_stage_is_nested() || !BFCA_STAGE_TRY(stage->is_taken))
         return 0;
-    is_ready = stage->rest-- <= 0 && (stage->threads == threads || bfca_stage_reserve(stage, threads, (long)frame_bytes));
+    is_ready = stage->rest-- <= 0 && ((stage->threads == threads && stage->frame_bytes == (long)frame_bytes) || bfca_stage_reserve(stage, threads, (long)frame_bytes));
     *bfca_stage_errno() = error;
     if (!is_ready) {
         BFCA_STAGE_SET(stage->is_taken, 0);
@@ -536,7 +543,7 @@ static int bfca_stage_is_in_use(struct bfca_stage_worker *self, const void *addr
 extern __SIZE_TYPE__ bfca_stage_size_of(const void *) __asm__("malloc_usable_size");
 
 /* bfca: the iteration's own copy of an allocation. After a large one the original loop takes over. */
-static void *bfca_stage_copy(struct bfca_stage_worker *self, struct bfca_stage_buffer *buffer, const void *bytes)
+static __attribute__((__unused__)) void bfca_stage_copy(struct bfca_stage_worker *self, struct bfca_stage_buffer *buffer, const void *bytes)
 {
     const __SIZE_TYPE__ size = bfca_stage_size_of(bytes);
     const int error = *bfca_stage_errno();
@@ -551,7 +558,23 @@ static void *bfca_stage_copy(struct bfca_stage_worker *self, struct bfca_stage_b
             __builtin_abort();
     }
     *bfca_stage_errno() = error;
-    return bytes ? __builtin_memcpy(buffer->bytes, bytes, size) : 0;
+    buffer->origin = bytes;
+    buffer->size = size;
+    if (bytes)
+        __builtin_memcpy(buffer->bytes, bytes, size);
+}
+
+/* bfca: moves those of some pointers that lead into an object to the same places in its copy. */
+static void bfca_stage_move(const void *pointers, __SIZE_TYPE__ bytes, const void *origin, __SIZE_TYPE__ size, const void *copy)
+{
+    char *const first = (char *)(__UINTPTR_TYPE__)pointers, *at, *pointer;
+    for (at = first; origin && at < first + bytes; at += sizeof pointer) {
+        __builtin_memcpy(&pointer, at, sizeof pointer);
+        if ((__UINTPTR_TYPE__)pointer - (__UINTPTR_TYPE__)origin <= size) {
+            pointer = (char *)((__UINTPTR_TYPE__)copy + ((__UINTPTR_TYPE__)pointer - (__UINTPTR_TYPE__)origin));
+            __builtin_memcpy(at, &pointer, sizeof pointer);
+        }
+    }
 }
 #endif
 

@@ -1,5 +1,6 @@
 //! Has the functions that a staged loop calls record their ordered statements, or wait before them.
 
+use super::draws::StandIn;
 use super::records::Tail;
 use super::split::Splitter;
 use ctree::facts::StaticName;
@@ -10,7 +11,8 @@ use rewrite::{Emitter, helpers, stages, turns};
 use std::collections::{BTreeMap, BTreeSet};
 
 pub fn changed_functions(staging: &Staging) -> BTreeSet<StaticName> {
-    staging.tail.iter().filter_map(|it| it.function).collect()
+    let drawing = staging.draws.iter().flat_map(|it| &it.calls).filter_map(|it| it.function);
+    staging.tail.iter().filter_map(|it| it.function).chain(drawing).collect()
 }
 
 /// `ids` are the staged loops, each with the number by which its callees know it.
@@ -39,9 +41,10 @@ fn change(unit: &mut Unit, name: StaticName, staging: &Staging, id: u32, next_lo
     change_in(&mut items, symbol, &mut |stmt: &mut Stmt| {
         let StmtKind::Function(function) = &mut stmt.kind else { return };
         let mut tail = Tail::of_callee(&mut code, staging, id, &prefix);
-        let ordered = staging.tail.iter().filter(|it| it.function == Some(name)).collect();
-        Splitter::of_callee(&mut code, ordered, &mut tail).split(&mut function.body);
+        let mut stand_in = StandIn::new(id, &prefix);
+        Splitter::of_callee(&mut code, staging, name, &mut tail, &mut stand_in).split(&mut function.body);
         let mut before = if is_in_header { definitions.clone() } else { Vec::new() };
+        before.extend(stand_in.definition(&code));
         before.extend(
             tail.definitions(&code).iter().map(|it| code.duplicate(it, next_loop)).collect::<Vec<_>>(),
         );

@@ -3,14 +3,14 @@
 //! Wherever the body goes from the head's statements to the middle's there is a *point*. The head stores its
 //! variables there, and the middle loads its own copies of them.
 
-use super::split::Draws;
+use super::split::Calls;
 use super::{Names, STAGES, copy, holder};
 use ctree::build::{self, word};
-use ctree::staging::{Carried, HeadStep, Staging};
+use ctree::staging::{Carried, HeadStep, Slot, Staging};
 use ctree::syntax::{any_stmt, declared_in, jumps, named_in};
 use ctree::{Expr, Fill, Loop, Node, Stmt, StmtKind, SymbolId};
 use rewrite::Emitter;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 pub struct Frames<'a> {
     names: &'a Names,
@@ -20,6 +20,10 @@ pub struct Frames<'a> {
     outer: BTreeSet<SymbolId>,
     /// The member that counts the points passed, if the head may cut an iteration short.
     reached: Option<String>,
+    /// The carried variables that are in scope so far.
+    declared: BTreeSet<SymbolId>,
+    /// For each variable that holds an allocation, the member with its copy.
+    buffers: BTreeMap<SymbolId, String>,
 }
 
 /// The statements on each side of a point.
@@ -69,6 +73,8 @@ impl<'a> Frames<'a> {
             members: Vec::new(),
             outer: outer_variables(staging, looped),
             reached: None,
+            declared: outer_variables(staging, looped),
+            buffers: BTreeMap::new(),
         };
         let cuts_short = |(at, stmt): (usize, &Stmt)| {
             let is_far_jump = |it: &Stmt| matches!(it.kind, StmtKind::Goto(_) | StmtKind::Return(_));
@@ -105,17 +111,18 @@ impl<'a> Frames<'a> {
         self.member(&name)
     }
 
-    pub fn declaration(&self) -> Stmt {
-        let members = if self.members.is_empty() {
+    pub fn declaration(&self, last: Option<Stmt>) -> Stmt {
+        let mut members = if self.members.is_empty() {
             vec![build::declare_as("char", "bfca_nothing")]
         } else {
             self.members.clone()
         };
+        members.extend(last);
         self.names.stmt("frame", &[("members", members.into())])
     }
 
     /// Takes the head's statements out of the body. Returns them, and what the middle needs before the body.
-    pub fn part(&mut self, code: &mut Emitter, body: &mut Stmt, mut draws: Draws) -> (Vec<Stmt>, Vec<Stmt>) {
+    pub fn part(&mut self, code: &mut Emitter, body: &mut Stmt, mut calls: Calls) -> (Vec<Stmt>, Vec<Stmt>) {
         if !matches!(body.kind, StmtKind::Block(_)) {
             body.replace_with(|old| StmtKind::Block(vec![old]));
         }
@@ -126,7 +133,7 @@ impl<'a> Frames<'a> {
             if is_in_head(staging, at) { &mut in_head } else { &mut in_middle }
                 .extend(named_in(Node::Stmt(stmt)));
         }
-        in_head.extend(draws.values().flat_map(|it| named_in(Node::Stmt(it))));
+        in_head.extend(calls.values().flat_map(|it| named_in(Node::Stmt(it))));
 
         let mut head = Vec::from_iter(self.reached.as_ref().map(|it| build::assign(self.member(it), "0")));
         let mut before = Vec::from_iter(self.outer.iter().map(|it| declare(code, *it)));
@@ -147,15 +154,17 @@ impl<'a> Frames<'a> {
                     head.push(old);
                     build::list(left).kind
                 });
+                self.declared.extend(declared);
                 continue;
             }
             head.extend(declared.iter().filter(|it| in_head.contains(it)).map(|it| declare(code, *it)));
-            head.extend(draws.remove(&at));
+            head.extend(calls.remove(&at));
             let point =
                 written.take_if(|_| !is_bare_declaration(stmt)).map(|it| self.point(code, points, &it));
             points += usize::from(point.is_some());
             let Point { stores, mut loads } = point.unwrap_or_default();
             head.extend(stores);
+            self.declared.extend(&declared);
             if at == 0 {
                 before.append(&mut loads);
             }
@@ -181,8 +190,15 @@ impl<'a> Frames<'a> {
                 ),
             );
         }
-        for carried in self.staging.carried.iter().filter(|it| written.contains(&it.symbol)) {
+        let written = Vec::from_iter(self.staging.carried.iter().filter(|it| written.contains(&it.symbol)));
+        for carried in &written {
             self.carry(code, carried, number, &mut point);
+        }
+        let mut slots =
+            Vec::from_iter(written.iter().flat_map(|it| it.slots.iter().map(|slot| (it.symbol, slot))));
+        slots.sort_by_key(|(_, slot)| (slot.path.starts_with("->"), slot.into.is_some()));
+        for (symbol, slot) in slots {
+            self.move_slot(code, symbol, slot, &mut point);
         }
         if self.staging.rewinds {
             let position = self.slot_of(code, "position", "bfca_stage_long");
@@ -197,19 +213,46 @@ impl<'a> Frames<'a> {
         point
     }
 
+    /// Has a pointer lead to the iteration's own copy of its target.
+    fn move_slot(&mut self, code: &mut Emitter, symbol: SymbolId, slot: &Slot, point: &mut Point) {
+        let (names, name) = (self.names, code.name(symbol));
+        let is_behind_pointer = slot.path.starts_with("->");
+        let text = [name, &slot.path].concat();
+        let mut holes = vec![("slot", (&text).into())];
+        let moving = match slot.into {
+            None => {
+                // The runtime finds them at the start of a frame.
+                let buffer = code.fresh(&[&text, "copy"].join("_"));
+                self.members.insert(0, build::declare_as("struct bfca_stage_buffer", &buffer));
+                holes.extend([("buffer", (&buffer).into()), ("name", name.into())]);
+                point.stores.push(
+                    names.stmt(if is_behind_pointer { "copy_buffer_behind" } else { "copy_buffer" }, &holes),
+                );
+                self.buffers.entry(symbol).or_insert(buffer);
+                "move_to_buffer"
+            }
+            Some(owner) if slot.is_behind => {
+                holes.push(("buffer", (&self.buffers[&owner]).into()));
+                "move_to_buffer"
+            }
+            Some(variable) if self.declared.contains(&variable) => {
+                let member = self.add(code, "origin", |name| build::declarator("const void *", name));
+                holes.extend([("member", member.into()), ("name", code.name(variable).into())]);
+                point.stores.push(names.stmt("note_origin", &holes));
+                "move_to_variable"
+            }
+            // Nothing points to it before its declaration.
+            Some(_) => return,
+        };
+        let moving = names.stmt(moving, &holes);
+        point.loads.push(if is_behind_pointer { build::when(word(name), vec![moving]) } else { moving });
+    }
+
     fn carry(&mut self, code: &mut Emitter, carried: &Carried, number: usize, point: &mut Point) {
         let (name, ty) = (code.name(carried.symbol), code.unit.symbols[carried.symbol].ty);
         let member = code.fresh(name);
         self.members.push(build::declare(holder(code, ty, &member)));
-        if carried.is_buffer {
-            // The runtime finds them at the start of a frame.
-            let buffer = code.fresh(&[name, "copy"].join("_"));
-            self.members.insert(0, build::declare_as("struct bfca_stage_buffer", &buffer));
-            let holes = [("member", (&member).into()), ("buffer", buffer.into()), ("name", name.into())];
-            point.stores.push(self.names.stmt("copy_buffer", &holes));
-        } else {
-            point.stores.push(copy(code, ty, self.member(&member), word(name)));
-        }
+        point.stores.push(copy(code, ty, self.member(&member), word(name)));
         point.loads.push(copy(code, ty, word(name), self.member(&member)));
         if carried.is_node && number == 0 {
             let waits = self.slot_of(code, "waits", "int");

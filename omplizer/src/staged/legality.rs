@@ -5,7 +5,7 @@ use crate::copies::is_on_the_stack;
 use ctree::facts::Subject;
 use ctree::staging::Staging;
 use ctree::syntax::any_expr;
-use ctree::{Function, Hindrance, Linkage, LoopSite, Node, Program, Refusal, Stmt, Unit, lex};
+use ctree::{Function, Hindrance, Linkage, LoopSite, Node, Program, Refusal, Stmt, Type, Unit, lex};
 use rewrite::{Action, Restrictions, callees, fusing};
 
 /// A record's kind is one byte.
@@ -119,7 +119,10 @@ fn check_fusing(program: &Program, site: LoopSite, staging: &Staging) -> Result<
     let is_moved = |it: &fusing::MultiplyAdd| {
         moved.iter().any(|stmt| any_expr(Node::Stmt(stmt), |own| std::ptr::eq(own, it.expr)))
     };
-    if all.iter().any(is_moved) || !all.is_empty() && head.into_iter().any(has_floats) {
+    let draws_floats = staging.draws.as_ref().is_some_and(|it| {
+        matches!(types.resolve(site.unit.symbols[it.generator].ty), Type::Function { result, .. } if types.is_floating(*result))
+    });
+    if all.iter().any(is_moved) || !all.is_empty() && (draws_floats || head.into_iter().any(has_floats)) {
         return Err(Hindrance::Rounding.because("the compiler may fuse a product with a sum that would be in another stage; add -ffp-contract=off"));
     }
     Ok(())

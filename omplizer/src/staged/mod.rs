@@ -14,6 +14,7 @@
 //! ```
 
 mod callees;
+mod draws;
 mod exits;
 mod frames;
 mod legality;
@@ -33,6 +34,7 @@ use ctree::build::{self, word};
 use ctree::facts::{Decision, Strategy};
 use ctree::staging::{Stage, Staging};
 use ctree::{Expr, Fill, Loop, LoopKind, LoopSite, Stmt, StmtKind, Templates, fingerprint};
+use draws::{Queue, StandIn};
 use exits::Exits;
 use frames::Frames;
 use records::Tail;
@@ -104,12 +106,21 @@ pub fn outline(site: LoopSite, staging: &Staging) -> Vec<String> {
             .iter()
             .map(|it| format!("head {} {} {}", it.position, it.call.is_some(), it.writes.len())),
     );
+    parts.extend(staging.carried.iter().map(|it| format!("carried {} {}", name(it.symbol.0), it.is_node)));
     parts.extend(
         staging
-            .carried
-            .iter()
-            .map(|it| format!("carried {} {} {}", name(it.symbol.0), it.is_buffer, it.is_node)),
+            .slots()
+            .map(|it| format!("slot {} {:?} {}", it.path, it.into.map(|it| name(it.0)), it.is_behind)),
     );
+    if let Some(draws) = &staging.draws {
+        let values = draws.arguments.iter().chain([&draws.count]).map(|it| ctree::print::expr(site.unit, it));
+        parts.push(format!(
+            "draws {} {} {:?}",
+            name(draws.generator.0),
+            draws.calls.len(),
+            Vec::from_iter(values)
+        ));
+    }
     for (at, ordered) in staging.tail.iter().enumerate() {
         let record = ordered.record.as_ref().map(|it| {
             let captures = Vec::from_iter(
@@ -158,10 +169,18 @@ pub fn rewrite(context: &mut Context, stmt: &mut Stmt, order: Order) -> Option<(
     let mut frames = Frames::new(&mut context.code, &names, staging, original);
     let exits = Exits::of(&mut context.code, &names, staging, &source);
     let mut tail = Tail::new(&mut context.code, staging, names.expr("pen", &[]), "");
-    let draws =
-        Splitter::of_loop(&mut context.code, staging, &mut frames, &exits, &mut tail).split(&mut copy);
-    let StmtKind::Loop(looped) = copy.kind else { return None };
-    let region = region(context, &names, &mut draft, &mut frames, &exits, *looped, draws);
+    let mut stand_in = StandIn::new(context.choice.stage_ids[&original.id], "");
+    let calls = Splitter::of_loop(&mut context.code, staging, &mut frames, &exits, &mut tail, &mut stand_in)
+        .split(&mut copy);
+    let StmtKind::Loop(mut looped) = copy.kind else { return None };
+    let (mut head, mut middle) = frames.part(&mut context.code, &mut looped.body, calls);
+    let queue = staging.draws.as_ref().and_then(|it| Queue::of(&mut context.code, &names, it));
+    if let Some(queue) = &queue {
+        head.insert(0, queue.in_head.clone());
+        middle.insert(0, queue.in_middle.clone());
+        draft.outer.push(queue.declaration.clone());
+    }
+    let region = region(context, &names, &mut draft, staging, &exits, *looped, [head, middle]);
 
     let id = original.id;
     let assumptions = context.choice.assumptions.get(&id).cloned().unwrap_or_default();
@@ -172,7 +191,9 @@ pub fn rewrite(context: &mut Context, stmt: &mut Stmt, order: Order) -> Option<(
         staging.plan.sizes.iter().cloned().chain(guard::tests(&context.code.helpers, &staging.plan.guard)),
     );
     tests.extend(streams::tests(staging).into_iter().chain(draft.reservations));
-    tests.push(names.expr("begin", &[("shared", shared.into())]));
+    tests.extend(queue.as_ref().map(|it| it.test.clone()));
+    let bytes = queue.as_ref().map_or_else(|| names.expr("bytes", &[]), |it| it.frame_bytes.clone());
+    tests.push(names.expr("begin", &[("shared", shared.into()), ("bytes", bytes.into())]));
 
     let directive = Directive {
         condition: context.when_ready([id], None),
@@ -183,18 +204,24 @@ pub fn rewrite(context: &mut Context, stmt: &mut Stmt, order: Order) -> Option<(
         [draft.before, exits.declare_last_values(&context.code), preparations(&names, staging)].concat();
     staged.extend([directive.before(context.code.unit, region), names.stmt("end", &[])]);
     staged.extend(exits.take_last_values(&context.code));
-    let mut attempt =
-        [assumptions.declarations(), vec![frames.declaration()], addresses, draft.outer].concat();
+    let mut attempt = [
+        assumptions.declarations(),
+        vec![frames.declaration(queue.map(|it| it.member))],
+        addresses,
+        draft.outer,
+    ]
+    .concat();
     attempt.push(build::when(build::all(tests), staged));
     attempt.extend(draft.releases);
 
     let holes = [
         ("id", Fill::number(context.choice.stage_ids[&id])),
         ("tail", tail.function().into()),
-        ("buffers", Fill::number(staging.carried.iter().filter(|it| it.is_buffer).count())),
+        ("buffers", Fill::number(staging.slots().filter(|it| it.into.is_none()).count())),
         ("reads", Fill::number(u8::from(staging.has_input()))),
     ];
     let mut preamble = tail.definitions(&context.code);
+    preamble.extend(stand_in.definition(&context.code));
     preamble.push(names.stmt("site", &holes));
     if let Some(condition) = assumptions.condition() {
         attempt = vec![only_if(&condition, attempt)];
@@ -227,18 +254,15 @@ fn preparations(names: &Names, staging: &Staging) -> Vec<Stmt> {
     stmts
 }
 
-/// `draws` are the calls that the head takes out of the body's statements, by position.
 fn region(
     context: &mut Context,
     names: &Names,
     draft: &mut Draft,
-    frames: &mut Frames,
+    staging: &Staging,
     exits: &Exits,
-    mut looped: Loop,
-    draws: split::Draws,
+    looped: Loop,
+    [mut head, mut middle]: [Vec<Stmt>; 2],
 ) -> Stmt {
-    let staging = frames.staging;
-    let (mut head, mut middle) = frames.part(&mut context.code, &mut looped.body, draws);
     let mut steps = vec![names.expr("publish", &[])];
     steps.extend(looped.step.map(|it| STAGES.untyped("discard", &[("value", it.into())])));
     match (looped.condition, looped.kind) {

@@ -1,10 +1,12 @@
 //! Carries out a staging at the nodes that it names by number: the head's calls, the exits, and the tail's statements.
 
 use super::STAGES;
+use super::draws::StandIn;
 use super::exits::Exits;
 use super::frames::Frames;
 use super::records::{Pending, Tail};
 use ctree::build;
+use ctree::facts::StaticName;
 use ctree::staging::{Ordered, Record, Staging};
 use ctree::syntax::{assigned_in, declared_in};
 use ctree::{Expr, Node, NodeMut, Stmt, StmtKind, SymbolId};
@@ -12,7 +14,7 @@ use rewrite::Emitter;
 use std::collections::{BTreeMap, BTreeSet};
 
 /// The head's statements for the calls that it takes, by the positions of those.
-pub type Draws = BTreeMap<usize, Stmt>;
+pub type Calls = BTreeMap<usize, Stmt>;
 
 pub struct Splitter<'s, 'a, 'u> {
     code: &'s mut Emitter<'u>,
@@ -20,7 +22,10 @@ pub struct Splitter<'s, 'a, 'u> {
     /// `None` in a callee.
     site: Option<(&'s mut Frames<'a>, &'s Exits<'a>)>,
     tail: &'s mut Tail,
-    draws: Draws,
+    calls: Calls,
+    /// The numbers of the calls that the head makes ahead.
+    drawn: Vec<u64>,
+    stand_in: &'s mut StandIn,
     count: u64,
     /// For each loop around the node at hand, the variables that it changes.
     changing: Vec<BTreeSet<SymbolId>>,
@@ -33,6 +38,7 @@ impl<'s, 'a, 'u> Splitter<'s, 'a, 'u> {
         frames: &'s mut Frames<'a>,
         exits: &'s Exits<'a>,
         tail: &'s mut Tail,
+        stand_in: &'s mut StandIn,
     ) -> Self {
         let ordered = staging.tail.iter().filter(|it| it.function.is_none()).collect();
         Splitter {
@@ -40,19 +46,39 @@ impl<'s, 'a, 'u> Splitter<'s, 'a, 'u> {
             ordered,
             site: Some((frames, exits)),
             tail,
-            draws: Draws::new(),
+            calls: Calls::new(),
+            drawn: staging.drawn_in(None),
+            stand_in,
             count: 0,
             changing: Vec::new(),
         }
     }
 
-    pub fn of_callee(code: &'s mut Emitter<'u>, ordered: Vec<&'s Ordered>, tail: &'s mut Tail) -> Self {
-        Splitter { code, ordered, site: None, tail, draws: Draws::new(), count: 0, changing: Vec::new() }
+    pub fn of_callee(
+        code: &'s mut Emitter<'u>,
+        staging: &'s Staging,
+        name: StaticName,
+        tail: &'s mut Tail,
+        stand_in: &'s mut StandIn,
+    ) -> Self {
+        let ordered = staging.tail.iter().filter(|it| it.function == Some(name)).collect();
+        let drawn = staging.drawn_in(Some(name));
+        Splitter {
+            code,
+            ordered,
+            site: None,
+            tail,
+            calls: Calls::new(),
+            drawn,
+            stand_in,
+            count: 0,
+            changing: Vec::new(),
+        }
     }
 
-    pub fn split(mut self, whole: &mut Stmt) -> Draws {
+    pub fn split(mut self, whole: &mut Stmt) -> Calls {
         self.visit(NodeMut::Stmt(whole));
-        self.draws
+        self.calls
     }
 
     /// Returns a statement that is to be recorded, for its parent to put it together with its neighbours.
@@ -62,7 +88,7 @@ impl<'s, 'a, 'u> Splitter<'s, 'a, 'u> {
         let ordered = self.ordered.iter().find(|it| it.statement == number).copied();
         let record = ordered
             .and_then(|it| it.record.as_ref())
-            .map(|it| self.without_draws(node.as_node(), number, it));
+            .map(|it| self.without_calls(node.as_node(), number, it));
         let is_block = matches!(node.as_node(), Node::Stmt(Stmt { kind: StmtKind::Block(_), .. }));
         let depth = self.changing.len();
         if matches!(node.as_node(), Node::Stmt(it) if it.as_loop().is_some()) {
@@ -97,11 +123,16 @@ impl<'s, 'a, 'u> Splitter<'s, 'a, 'u> {
             }
         }
         self.changing.truncate(depth);
+        if let NodeMut::Expr(call) = node.reborrow()
+            && self.drawn.contains(&number)
+        {
+            self.stand_in.take(self.code, call);
+        }
         match (node, record) {
             (NodeMut::Expr(expr), _) if ordered.is_some() => {
                 expr.replace_with(|old| STAGES.untyped("after_wait", &[("value", old.into())]).kind)
             }
-            (NodeMut::Expr(expr), _) => self.take_draw(number, expr),
+            (NodeMut::Expr(expr), _) => self.take_call(number, expr),
             (NodeMut::Stmt(stmt), Some(record)) => return Some(Pending::of(stmt, number, record)),
             (NodeMut::Stmt(stmt), _) => {
                 self.site.iter().for_each(|it| it.1.replace(number, stmt));
@@ -112,7 +143,7 @@ impl<'s, 'a, 'u> Splitter<'s, 'a, 'u> {
     }
 
     /// The record, for its statement as that is once the head has taken a call out of it.
-    fn without_draws(&self, stmt: Node, first: u64, record: &Record) -> Record {
+    fn without_calls(&self, stmt: Node, first: u64, record: &Record) -> Record {
         let is_drawn =
             |number| self.site.iter().any(|it| it.0.staging.head.iter().any(|it| it.call == Some(number)));
         let (mut count, mut drawn, mut lost) = (first, u64::MAX, 0);
@@ -132,12 +163,12 @@ impl<'s, 'a, 'u> Splitter<'s, 'a, 'u> {
         record
     }
 
-    fn take_draw(&mut self, number: u64, call: &mut Expr) {
+    fn take_call(&mut self, number: u64, call: &mut Expr) {
         let Some((frames, _)) = &mut self.site else { return };
         let Some(step) = frames.staging.head.iter().find(|it| it.call == Some(number)) else { return };
         let slot = frames.slot(self.code, "drawn", call.ty);
         call.replace_with(|old| {
-            self.draws.insert(step.position as usize, build::assign(slot.clone(), old));
+            self.calls.insert(step.position as usize, build::assign(slot.clone(), old));
             slot.kind
         });
     }

@@ -83,9 +83,9 @@ fn check_stages<'p>(today: &Today<'_, 'p>, site: &Site, original: LoopSite<'p>, 
         let line = original.place().line;
         return findings.faults.push(format!("the loop on line {line} can no longer run in these stages"));
     };
+    super::stages::check_callees(today.patched, today.memory.program(), staging, findings);
     findings.check_seal(site, omplizer::context(&today.restrictions.configuration, original, &staging.plan));
     check_tests(today, site, original, &staging.plan, findings);
-    super::stages::check_callees(today.patched, today.memory.program(), staging, findings);
 }
 
 fn proved_plan<'p>(site: &LoopSite<'p>, findings: &mut Findings) -> Option<&'p Plan> {

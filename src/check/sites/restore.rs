@@ -46,6 +46,7 @@ pub fn all(program: &mut Program) -> Vec<Site> {
     let mut sites = Vec::new();
     for (index, unit) in program.units.iter_mut().enumerate() {
         let build = Build { witnesses: &witnesses, constants: Constants::of(unit) };
+        let stand_ins = super::stages::stand_ins(unit);
         let mut items = std::mem::take(&mut unit.items);
         items.retain(|item| {
             !is_generated_function(unit, item)
@@ -54,6 +55,7 @@ pub fn all(program: &mut Program) -> Vec<Site> {
         });
         let mut ours = Vec::new();
         for item in &mut items {
+            super::stages::restore_draws(item, &stand_ins);
             // A claim around a declaration is a helper's comment.
             let body = match &mut item.kind {
                 StmtKind::Claim(claim) => &mut claim.body,

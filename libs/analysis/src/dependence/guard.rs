@@ -20,7 +20,7 @@ use std::collections::BTreeSet;
 /// More than any allocation that a subscript's type alone would suggest.
 const LARGEST_GUESSED_EXTENT: i128 = 1 << 30;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Guard {
     /// In the order in which they are safe to evaluate.
     conditions: Vec<CondId>,

@@ -33,6 +33,7 @@ impl<'p> Machine<'_, 'p> {
         let pointer = self.number(callee);
         let values = arguments.iter().map(|argument| self.value(argument)).collect();
         let call = Call { expr, arguments, values };
+        self.note_arguments(&call.values);
         let callees = self.callees(&pointer);
         if callees.len() > MOST_CALLEES {
             for callee in callees {

@@ -28,6 +28,7 @@ impl<'p> Machine<'_, 'p> {
         if format.is_some_and(|format| may_convert(format, 'm')) {
             self.note_effect(EffectKind::Errno, name, node);
         }
+        call.values.iter().take(usize::from(known.resumes)).for_each(|it| self.leak_value(it));
         if let Some(stored) = known.stores.and_then(|it| call.values.get(it.from.index())) {
             self.leak_value(stored);
         }
@@ -55,7 +56,6 @@ impl<'p> Machine<'_, 'p> {
         }
         if let Some(kind) = known.effect_kind() {
             self.note_effect(kind, name, node);
-            self.note_arguments(call);
         }
         if known.unknown_memory {
             self.summarise(ObjectId::UNKNOWN, node);
@@ -69,26 +69,23 @@ impl<'p> Machine<'_, 'p> {
         self.string_result(known, name, call).unwrap_or_else(|| self.library_result(known, name, call))
     }
 
-    /// Adds them to the side effect that has just been noted.
-    fn note_arguments(&mut self, call: &Call<'p>) {
-        if self.keeps_scenes
-            && self.is_observed()
-            && let Some(event) = self.trace.events.last_mut()
-        {
-            let number = |value: &Value| if let Value::Scalar(it) = value { Some(it.clone()) } else { None };
-            event.arguments = call.values.iter().map(number).collect();
-        }
-    }
-
     /// The call, with the pointer that it may go on from in place of its first argument.
     fn resumed(&mut self, known: &Behaviour, call: &Call<'p>) -> Call<'p> {
         let mut call = call.clone();
-        let Some(place) = known.resumes_from.filter(|it| it.index() < call.values.len()) else { return call };
+        let place = known.resumes_from.filter(|it| it.index() < call.values.len());
+        if place.is_none() && !known.resumes || call.values.is_empty() {
+            return call;
+        }
         let first = call.values[0].clone();
         let first = self.number_of(first, &call.arguments[0]);
         if self.terms.truth(&first) == super::CondId::TRUE {
             return call;
         }
+        let Some(place) = place else {
+            let targets = self.whole.pointers.result_of(call.expr);
+            call.values[0] = Value::Scalar(self.unknown(Scalar::Pointer, Some(targets)));
+            return call;
+        };
         let saved = self.number_of(call.values[place.index()].clone(), &call.arguments[place.index()]);
         let region = self.region(self.terms.base(&saved), Field::Any, None);
         self.touch(&saved, Some(8.into()), region, false, Node::Expr(call.expr));

@@ -320,7 +320,6 @@ impl<'w, 'p> Machine<'w, 'p> {
                 is_sample,
                 moment,
                 part: self.part,
-                arguments: Vec::new(),
             });
         }
     }

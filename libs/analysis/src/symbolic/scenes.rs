@@ -1,7 +1,8 @@
 //! Scenes: the statements and calls that a trace runs through, as a tree. They tell which statement of the loop or of
 //! a callee makes each access, for an analysis that takes an iteration apart.
 
-use super::machine::Machine;
+use super::machine::{Machine, Value};
+use super::{PathId, Poly};
 use crate::whole::ObjectId;
 use ctree::Node;
 
@@ -23,6 +24,9 @@ pub struct Scene<'p> {
     pub work_before: f64,
     /// With that of the scenes inside it.
     pub work: f64,
+    pub path: PathId,
+    /// For a call, the values of its arguments.
+    pub arguments: Vec<Option<Poly>>,
 }
 
 /// Where in the tree an access or a side effect is, and its place among all the others.
@@ -50,6 +54,8 @@ impl<'p> Machine<'_, 'p> {
             frequency: self.frequency,
             work_before: self.trace.total_work,
             work: 0.0,
+            path: self.state.path,
+            arguments: Vec::new(),
         };
         self.trace.scenes.push(scene);
         let result = run(self);
@@ -58,6 +64,14 @@ impl<'p> Machine<'_, 'p> {
         let scene = &mut self.trace.scenes[own];
         (scene.end, scene.work) = (end, self.trace.total_work - scene.work_before);
         result
+    }
+
+    /// Adds them to the scene of the call that is being made.
+    pub(super) fn note_arguments(&mut self, values: &[Value]) {
+        if let Some(scene) = self.moment.scene.filter(|_| self.keeps_scenes && self.is_recording) {
+            let number = |value: &Value| if let Value::Scalar(it) = value { Some(it.clone()) } else { None };
+            self.trace.scenes[scene].arguments = values.iter().map(number).collect();
+        }
     }
 
     pub(super) fn next_moment(&mut self) -> Moment {

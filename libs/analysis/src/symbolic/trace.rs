@@ -100,8 +100,6 @@ pub struct Event<'p> {
     pub is_sample: bool,
     pub moment: Moment,
     pub part: Part,
-    /// The values of the call's arguments, in a trace with scenes.
-    pub arguments: Vec<Option<Poly>>,
 }
 
 /// A variable that changes by the same amount in every iteration.

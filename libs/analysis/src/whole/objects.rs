@@ -21,8 +21,10 @@ impl ObjectId {
     pub const ERRNO: ObjectId = ObjectId(2);
     /// String literals, which are never written.
     pub const LITERALS: ObjectId = ObjectId(3);
+    /// Where `strtok` keeps its pointer.
+    pub const TOKENS: ObjectId = ObjectId(4);
     /// No object. In a set of the solver's, it says that the pointer may not be to the start of its object.
-    pub const INTERIOR: ObjectId = ObjectId(4);
+    pub const INTERIOR: ObjectId = ObjectId(5);
 
     pub fn index(self) -> usize {
         self.0 as usize

@@ -228,10 +228,14 @@ structs! {
     WaitingCall { callee: "callee", function: "In" }
     Staging {
         needs_file: "needsFile", rewinds: "rewinds", speculates: "speculates", head_share: "headShare", tail_share: "tailShare",
-        plan: "Plan", head: "Head", carried: "CarriedVariables", tail: "Tail", streams: "Streams", kept: "InOrder"
+        plan: "Plan", head: "Head", carried: "CarriedVariables", draws: "Draws", tail: "Tail", streams: "Streams",
+        kept: "InOrder"
     }
     HeadStep { position: "position", call: "call", writes: "writes" }
-    Carried { symbol: "symbol", is_buffer: "buffer", is_node: "node" }
+    Carried { symbol: "symbol", is_node: "node", slots: "Slots" }
+    Slot { path: "path", into: "into", is_behind: "behind" }
+    Draws { generator: "generator", arguments: "Arguments", count: "Count", calls: "Calls" }
+    Drawn { call: "call", function: "In" }
     Ordered { statement: "statement", function: "In", record: "Recorded" }
     Record as "Recorded" { copied: "copied", scratch: "scratch", shared: "shared", held: "held", captures: "Captures" }
     Capture { site: "site", kind: "kind", factors: "factors" }

@@ -9,8 +9,9 @@ use crate::library::Effect;
 use crate::symbolic::Event;
 use ctree::facts::{Assistance, Cause, EffectKind, WaitingCall};
 
-/// These share the library's state with each other, and with nothing else.
-const GENERATORS: [&str; 7] = ["rand", "srand", "random", "srandom", "drand48", "lrand48", "mrand48"];
+/// These share the library's state with each other at most.
+const GENERATORS: [&str; 8] =
+    ["rand", "srand", "random", "srandom", "drand48", "lrand48", "mrand48", "strtok"];
 /// These give the same on any thread, one call at a time.
 const QUERIES: [&str; 6] = ["getenv", "strerror", "ctime", "asctime", "localtime", "gmtime"];
 

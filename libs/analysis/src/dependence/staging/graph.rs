@@ -1,7 +1,7 @@
 //! The dependences between an iteration's actions that are left after private copies and checks on entry.
 
 use super::iteration::{Action, Iteration, is_in_callee, library_call};
-use super::nodes;
+use super::{members, nodes};
 use crate::dependence::alias::{self, AliasPair, Aliasing};
 use crate::dependence::context::Context;
 use crate::dependence::guard::Guard;
@@ -15,7 +15,7 @@ use crate::symbolic::{Access, AtomId, Root};
 use crate::whole::ObjectId;
 use ctree::facts::{Check, Role, Subject};
 use ctree::syntax::exits;
-use ctree::{BinaryOp, ExprKind, StmtKind};
+use ctree::{BinaryOp, StmtKind};
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 const MOST_EDGES: usize = 200_000;
@@ -159,23 +159,14 @@ fn members<'a>(
 }
 
 /// In any two iterations: they are at fixed places that differ, or in different members of one kind of struct.
-fn lie_apart(cx: &Context, first: &Access, second: &Access) -> bool {
+fn lie_apart<'p>(cx: &Context<'_, 'p>, first: &Access<'p>, second: &Access<'p>) -> bool {
     let bytes = |it: &Access| {
         let start = it.offset.as_constant()?;
         Some(start..start + it.size.as_ref()?.as_constant()?)
     };
     let is_one_base = first.base == second.base && first.base.is_some_and(|it| cx.terms[it].scope.is_none());
-    let members = |it: &Access| {
-        let unit = &cx.whole.program.units[it.location.unit];
-        let lvalue = match (it.location.expr.map(|it| &it.kind), it.argument) {
-            // A string stays inside its array.
-            (Some(ExprKind::Call { arguments, .. }), Some(at)) if it.size.is_none() && !it.is_write => {
-                ctree::syntax::decayed_array(unit, &arguments[at])
-            }
-            _ => it.location.expr,
-        };
-        lvalue.map(|it| members_around(unit, it)).unwrap_or_default()
-    };
+    let members =
+        |it| members::lvalue_of(cx, it).map(|(unit, it)| members_around(unit, it)).unwrap_or_default();
     is_one_base && bytes(first).zip(bytes(second)).is_some_and(|(a, b)| a.end <= b.start || b.end <= a.start)
         || are_other_members(&members(first), &members(second))
 }

@@ -3,23 +3,21 @@
 //! It takes whole statements of the loop's body, or one call out of one. It runs ahead of the middle, so each
 //! iteration carries its own values of the variables that it writes. That breaks their anti-dependences.
 
+use super::carrying::{Carrier, Carrying, symbol_of};
+use super::draws::Queue;
 use super::effects::Class;
 use super::graph::Graph;
 use super::iteration::{Iteration, is_in_callee, library_call, number_in};
 use super::tail::{Tail, kept};
 use super::{MOST_ORDERED, nameable};
-use crate::dependence::context::{Context, has_flexible_member};
-use crate::dependence::live_out::{is_address_seen, is_retained};
+use crate::dependence::context::Context;
 use crate::symbolic::Part;
-use crate::whole::{Field, ObjectId, Targets};
+use crate::whole::{ObjectId, Targets};
 use ctree::staging::{Carried, HeadStep, Kept, Stage};
-use ctree::syntax::exits;
-use ctree::syntax::{any_stmt, assigned_in, calls, declared_in, jumps, named_in};
+use ctree::syntax::{any_stmt, assigned_in, calls, declared_in, exits, jumps, named_in};
 use ctree::{Node, Stmt, StmtKind, Storage, SymbolId};
 use std::collections::{BTreeMap, BTreeSet};
 
-/// In bytes. A thread has its iteration's values on its stack.
-const MOST_CARRIED: u64 = 128 << 10;
 const WORK_OF_HEADER: f64 = 2.0;
 
 /// How much of a statement the head takes.
@@ -35,16 +33,18 @@ pub struct Head {
     /// By position.
     taken: BTreeMap<usize, Portion>,
     members: Vec<bool>,
-    pub carried: BTreeSet<ObjectId>,
-    /// The allocations that go with a carried pointer.
-    pub buffers: BTreeMap<ObjectId, ObjectId>,
+    /// The calls that it makes ahead, wherever they stand, by their scenes.
+    drawn: Vec<usize>,
+    pub carried: Carrying,
+    /// It takes whatever reads an allocation or a callee's global, instead of copying that.
+    is_wary: bool,
     /// Whether the loop has an exit outside it.
     pub speculates: bool,
     pub share: f64,
 }
 
 /// What the head could take: each draw, read, recurrence and exit.
-pub fn seeds(iteration: &Iteration, graph: &Graph) -> Vec<(usize, Portion)> {
+pub fn seeds(cx: &Context, iteration: &Iteration, graph: &Graph) -> Vec<(usize, Portion)> {
     let recurrences = graph.edges.iter().map(|it| it.source).filter(|it| iteration.actions[*it].writes());
     let draws = iteration
         .numbers()
@@ -52,7 +52,7 @@ pub fn seeds(iteration: &Iteration, graph: &Graph) -> Vec<(usize, Portion)> {
     let mut seeds = BTreeSet::new();
     for action in BTreeSet::from_iter(recurrences.chain(draws)) {
         let Some(position) = iteration.actions[action].position else { continue };
-        seeds.insert((position, iteration.sure_calls(action).next().map_or(Portion::Whole, Portion::Call)));
+        seeds.insert((position, portion_for(cx, iteration, action)));
     }
     let leaves = |stmt: &Stmt| jumps(stmt, &StmtKind::Break) || any_stmt(Node::Stmt(stmt), is_far_jump);
     seeds.extend(
@@ -61,6 +61,22 @@ pub fn seeds(iteration: &Iteration, graph: &Graph) -> Vec<(usize, Portion)> {
             .map(|at| (at, Portion::Whole)),
     );
     Vec::from_iter(seeds)
+}
+
+/// The innermost call around an action whose result can be handed on, or else its statement.
+fn portion_for(cx: &Context, iteration: &Iteration, action: usize) -> Portion {
+    let types = &cx.site.unit.types;
+    let can_be_taken = |scene: &usize| {
+        let Node::Expr(call) = iteration.scenes[*scene].node else { return false };
+        let is_refilled = |object: ObjectId| {
+            let fills =
+                |it: usize| iteration.actions[it].writes() && iteration.actions[it].objects.contains(object);
+            !cx.is_own_allocation(object) && iteration.within(*scene).any(fills)
+        };
+        types.is_scalar(call.ty)
+            && !(types.is_pointer(call.ty) && cx.whole.pointers.result_of(call).iter().any(is_refilled))
+    };
+    iteration.sure_calls(action).find(can_be_taken).map_or(Portion::Whole, Portion::Call)
 }
 
 fn is_far_jump(stmt: &Stmt) -> bool {
@@ -72,7 +88,27 @@ impl Head {
         let members = iteration.actions.iter().map(|it| it.position.is_none()).collect();
         let head = Head { members, ..Head::default() };
         let pending = Vec::from_iter(iteration.numbers().filter(|it| head.has(*it)));
-        head.closed(cx, iteration, graph, pending)
+        head.close(cx, iteration, graph, pending)
+    }
+
+    pub fn with_draws(&self, iteration: &Iteration, queue: &Queue) -> Option<Head> {
+        let mut head = Head { drawn: queue.scenes.clone(), ..self.clone() };
+        queue.actions.iter().for_each(|it| head.members[*it] = true);
+        head.share = iteration.share(head.work(iteration));
+        head.can_draw(iteration).then_some(head)
+    }
+
+    /// The middle must make each of those calls, and no iteration may be dropped.
+    fn can_draw(&self, iteration: &Iteration) -> bool {
+        let mut actions = self.drawn.iter().flat_map(|it| iteration.within(*it));
+        actions.all(|it| {
+            !self.speculates && iteration.actions[it].position.is_some_and(|at| !self.taken.contains_key(&at))
+        })
+    }
+
+    /// Whether the head makes the action ahead, and leaves a call in its place.
+    pub fn draws(&self, iteration: &Iteration, action: usize) -> bool {
+        iteration.outwards(iteration.actions[action].moment.scene).any(|it| self.drawn.contains(&it))
     }
 
     /// `None` if it has that already, or if no head can.
@@ -89,7 +125,7 @@ impl Head {
         let mut head = self.clone();
         let mut pending = Vec::new();
         head.take(iteration, position, portion, &mut pending);
-        head.closed(cx, iteration, graph, pending)
+        head.close(cx, iteration, graph, pending)
     }
 
     pub fn has(&self, action: usize) -> bool {
@@ -134,11 +170,17 @@ impl Head {
         pending.extend(actions.into_iter().filter(|it| !std::mem::replace(&mut self.members[*it], true)));
     }
 
-    fn take_action(&mut self, iteration: &Iteration, action: usize, pending: &mut Vec<usize>) {
+    fn take_action(&mut self, cx: &Context, iteration: &Iteration, action: usize, pending: &mut Vec<usize>) {
         if let Some(position) = iteration.actions[action].position.filter(|_| !self.has(action)) {
-            let portion = iteration.sure_calls(action).next().map_or(Portion::Whole, Portion::Call);
-            self.take(iteration, position, portion, pending);
+            self.take(iteration, position, portion_for(cx, iteration, action), pending);
         }
+    }
+
+    fn close(self, cx: &Context, iteration: &Iteration, graph: &Graph, pending: Vec<usize>) -> Option<Head> {
+        let wary = Head { is_wary: true, ..self.clone() };
+        let bold = Head { is_wary: false, ..self };
+        bold.closed(cx, iteration, graph, pending.clone())
+            .or_else(|| wary.closed(cx, iteration, graph, pending))
     }
 
     fn closed(
@@ -162,11 +204,15 @@ impl Head {
             for at in iteration.numbers().filter(|it| iteration.actions[*it].writes()) {
                 if iteration.actions[at].objects.iter().any(|it| self.is_carried(it) && !graph.is_own(cx, it))
                 {
-                    self.take_action(iteration, at, &mut pending);
+                    self.take_action(cx, iteration, at, &mut pending);
                 }
             }
             if pending.is_empty() && count == self.taken {
-                break;
+                let before = self.carried.clone();
+                Carrier { cx, iteration, graph, in_head: &self.members }.find_slots(&mut self.carried)?;
+                if self.carried == before {
+                    break;
+                }
             }
         }
         let is_taken = |exit: &&Stmt| {
@@ -224,7 +270,7 @@ impl Head {
                         .is_none()
             };
             if must_follow {
-                self.take_action(iteration, other, pending);
+                self.take_action(cx, iteration, other, pending);
             }
         }
     }
@@ -247,21 +293,11 @@ impl Head {
 
     /// `None`, with no change, unless all of them can be carried.
     fn carry(&mut self, cx: &Context, graph: &Graph, objects: impl Iterator<Item = ObjectId>) -> Option<()> {
-        let mut found = Vec::new();
-        for object in objects {
-            let holder =
-                if cx.whole.objects[object].is_heap { only_holder(cx, graph, object)? } else { object };
-            can_carry(cx, holder).then_some(())?;
-            found.push((object, holder));
-        }
-        for (object, holder) in found {
-            self.carried.insert(holder);
-            if object != holder {
-                let all = cx.whole.pointers.load(&Targets::one(holder), Field::Any);
-                self.buffers.extend(all.iter().map(|it| (it, holder)));
-            }
-        }
-        Some(())
+        let objects = Vec::from_iter(objects);
+        let is_plain =
+            |it: &ObjectId| !cx.whole.objects[*it].is_heap && !cx.trace.named_in_callees.contains(it);
+        (!self.is_wary || objects.iter().all(is_plain)).then_some(())?;
+        self.carried.add(cx, graph, &objects)
     }
 
     /// After an exit they are put back to the values of that iteration.
@@ -278,11 +314,13 @@ impl Head {
         if iteration.numbers().any(is_lost) {
             return None;
         }
-        self.carry(cx, graph, shared.into_iter()).filter(|_| self.buffers.is_empty())
+        self.carry(cx, graph, shared.into_iter())?;
+        Carrier { cx, iteration, graph, in_head: &self.members }.find_slots(&mut self.carried)?;
+        (self.carried.buffers.is_empty() && !self.carried.has_slots()).then_some(())
     }
 
     pub fn is_carried(&self, object: ObjectId) -> bool {
-        self.carried.contains(&object) || self.buffers.contains_key(&object)
+        self.carried.has(object)
     }
 
     fn nodes<'p>(&self, iteration: &Iteration<'_, 'p>) -> Vec<Node<'p>> {
@@ -291,6 +329,28 @@ impl Head {
             Portion::Whole => Node::Stmt(&iteration.statements[*position]),
         };
         self.taken.iter().map(node).collect()
+    }
+
+    /// The middle's statements and the bodies of its callees, each with its unit and whether it is a callee.
+    fn texts_of_middle<'p>(
+        &self,
+        cx: &Context,
+        iteration: &Iteration<'_, 'p>,
+    ) -> Vec<(usize, Node<'p>, bool)> {
+        let scenes = iteration.scenes;
+        let own =
+            BTreeSet::from_iter(self.nodes(iteration).into_iter().flat_map(|it| iteration.scenes_of(it)));
+        let is_own = |at: usize| {
+            own.contains(&at) || scenes[at].parent.is_none() && matches!(scenes[at].node, Node::Expr(_))
+        };
+        let is_callee =
+            |at: &usize| scenes[*at].parent.is_some_and(|it| scenes[it].depth < scenes[*at].depth);
+        let callees =
+            (0..scenes.len()).filter(is_callee).filter(|it| !iteration.outwards(Some(*it)).any(is_own));
+        let statements = iteration.statements.iter().enumerate().filter(|it| !self.has_statement(it.0));
+        let mut texts = Vec::from_iter(statements.map(|it| (cx.site.unit_index, Node::Stmt(it.1), false)));
+        texts.extend(callees.map(|it| (scenes[it].unit, scenes[it].node, true)));
+        texts
     }
 
     fn work_of(iteration: &Iteration, node: Node) -> f64 {
@@ -305,24 +365,19 @@ impl Head {
 
     fn work(&self, iteration: &Iteration) -> f64 {
         Head::work_of_header(iteration)
+            + self.drawn.iter().map(|it| iteration.scenes[*it].work).sum::<f64>()
             + self.nodes(iteration).into_iter().map(|it| Head::work_of(iteration, it)).sum::<f64>()
     }
 
     fn can_be_written(&self, cx: &Context, iteration: &Iteration, graph: &Graph) -> bool {
         let pointers = &cx.whole.pointers;
+        let carrier = Carrier { cx, iteration, graph, in_head: &self.members };
         // Such a pointer would lead the middle to the head's own copy.
-        let leads_back = |targets: &Targets, from: Option<ObjectId>| {
-            targets.iter().any(|it| {
-                self.carried.contains(&it)
-                    || graph.is_own(cx, it) && !is_in_callee(cx, it)
-                    || self.buffers.get(&it).is_some_and(|holder| Some(*holder) != from)
-            })
-        };
+        let leads_back =
+            |targets: &Targets| targets.iter().any(|it| self.is_carried(it) || carrier.is_doubled(it));
         let unit = cx.site.unit;
         let can_give_result = |node: Node| match node {
-            Node::Expr(call)
-                if unit.types.is_pointer(call.ty) && leads_back(&pointers.result_of(call), None) =>
-            {
+            Node::Expr(call) if unit.types.is_pointer(call.ty) && leads_back(&pointers.result_of(call)) => {
                 false
             }
             Node::Expr(call) => unit.types.is_scalar(call.ty) && nameable::at_loop(cx, call.ty),
@@ -334,8 +389,8 @@ impl Head {
             Some(Class::Input) => true,
             None => self.can_touch(cx, iteration, at),
         };
-        self.carried.iter().all(|it| !leads_back(&pointers.load(&Targets::one(*it), Field::Any), Some(*it)))
-            && self.carried.iter().filter_map(|it| cx.size_of_variable(*it)).sum::<u64>() <= MOST_CARRIED
+        carrier.goes_unseen(&self.carried, &self.texts_of_middle(cx, iteration))
+            && self.can_draw(iteration)
             && self.nodes(iteration).into_iter().all(can_give_result)
             && iteration.numbers().filter(|it| self.has(*it)).all(keeps_its_order)
             && self.has_its_declarations(cx, iteration)
@@ -346,8 +401,7 @@ impl Head {
     fn can_touch(&self, cx: &Context, iteration: &Iteration, at: usize) -> bool {
         let action = &iteration.actions[at];
         let Some(access) = action.access() else { return true };
-        let is_buffer =
-            |it: ObjectId| self.buffers.iter().any(|(buffer, holder)| it == *buffer || it == *holder);
+        let is_buffer = |it: ObjectId| self.carried.is_copied_once(it);
         let trails = || {
             action
                 .position
@@ -372,7 +426,7 @@ impl Head {
         for node in self.nodes(iteration) {
             named.extend(named_in(node).into_iter().chain(declared_in(node)));
         }
-        let carried = Vec::from_iter(self.carried.iter().filter_map(|it| cx.scope.visible(*it)));
+        let carried = Vec::from_iter(self.carried.variables.iter().filter_map(|it| cx.scope.visible(*it)));
         iteration.statements.iter().all(|stmt| {
             let StmtKind::Declaration(declaration) = &stmt.kind else { return true };
             (declaration.tags.is_empty() || self.taken.is_empty())
@@ -415,7 +469,7 @@ impl Head {
                 iteration.numbers().filter(is_own_write).flat_map(|at| iteration.actions[at].objects.iter()),
             );
             let writes = written
-                .intersection(&self.carried)
+                .intersection(&self.carried.variables)
                 .filter_map(|it| symbol_of(cx, *it))
                 .map(|it| it.0)
                 .collect();
@@ -428,11 +482,11 @@ impl Head {
         let carried = |object: &ObjectId| {
             Some(Carried {
                 symbol: symbol_of(cx, *object)?,
-                is_buffer: self.buffers.values().any(|it| it == object),
+                slots: self.carried.slots_of(cx, *object)?,
                 is_node: tail.node == Some(*object),
             })
         };
-        self.carried.iter().map(carried).collect()
+        self.carried.variables.iter().map(carried).collect()
     }
 
     pub fn kept(&self, cx: &Context, iteration: &Iteration) -> Vec<Kept> {
@@ -449,7 +503,10 @@ impl Head {
         let of_header = header.map(|it| {
             kept(cx, Stage::Head, unit, Node::Expr(it), iteration.share(Head::work_of_header(iteration)))
         });
+        let work_of_draws = self.drawn.iter().map(|it| iteration.scenes[*it].work).sum();
+        let drawn = self.drawn.first().map(|it| &iteration.scenes[*it]);
         of_header
+            .chain(drawn.map(|it| kept(cx, Stage::Head, it.unit, it.node, iteration.share(work_of_draws))))
             .chain(self.nodes(iteration).into_iter().map(|it| kept(cx, Stage::Head, unit, it, share(it))))
             .collect()
     }
@@ -461,54 +518,4 @@ fn is_bare_declaration(stmt: &Stmt) -> bool {
 
 fn is_reduction(graph: &Graph, action: usize) -> bool {
     graph.copies.iter().any(|it| it.is_combined() && it.has(action))
-}
-
-/// Its name at the loop, or at the top of the loop's body.
-fn symbol_of(cx: &Context, object: ObjectId) -> Option<SymbolId> {
-    let at_top = cx.site.looped.body.statements().iter().flat_map(|stmt| match &stmt.kind {
-        StmtKind::Declaration(it) => &it.declarators[..],
-        _ => &[],
-    });
-    cx.scope.visible(object).or_else(|| at_top.map(|it| it.symbol).find(|it| cx.scope.object(*it) == object))
-}
-
-/// Whether a second variable of the same name can stand in for it.
-fn can_carry(cx: &Context, object: ObjectId) -> bool {
-    let unit = cx.site.unit;
-    let Some(symbol) = symbol_of(cx, object).map(|it| &unit.symbols[it]) else { return false };
-    let mut bases =
-        cx.trace.accesses.iter().filter(|it| cx.object_of(it) == Some(object)).filter_map(|it| it.base);
-    let is_named_in_middle_callee = cx.trace.named_in_callees.contains(&object);
-    matches!(symbol.storage(), Some(Storage::Automatic | Storage::Static))
-        && symbol.attributes.is_empty()
-        && nameable::at_loop(cx, symbol.ty)
-        && !has_flexible_member(&unit.types, symbol.ty)
-        && !is_named_in_middle_callee
-        && !cx.trace.accesses.iter().any(|it| {
-            it.summarises.is_some()
-                && cx.whole.objects[object].frame.is_none()
-                && it.region.targets.contains(object)
-        })
-        && !is_retained(cx, object)
-        && !bases.next().is_some_and(|it| is_address_seen(cx, it))
-}
-
-/// The one variable outside the iteration that points to an allocation, if it points only to the starts of such.
-fn only_holder(cx: &Context, graph: &Graph, buffer: ObjectId) -> Option<ObjectId> {
-    let pointers = &cx.whole.pointers;
-    let outer_holders = |object: ObjectId| {
-        let holders = pointers.holders_of(object).filter(|_| cx.whole.objects[object].is_heap)?;
-        Some(Vec::from_iter(holders.iter().copied().filter(|it| !cx.lives_in_one_iteration(*it))))
-    };
-    let [holder] = outer_holders(buffer)?[..] else { return None };
-    let is_alone = |it: ObjectId| {
-        outer_holders(it) == Some(vec![holder])
-            && !pointers.holds_pointers(it)
-            && !graph.private.contains(&it)
-    };
-    let holders = Targets::one(holder);
-    (cx.type_of_variable(holder).is_some_and(|(types, ty)| types.is_pointer(ty))
-        && pointers.holds_only_starts(&holders, Field::Any)
-        && pointers.load(&holders, Field::Any).iter().all(is_alone))
-    .then_some(holder)
 }

@@ -32,6 +32,8 @@ pub struct Iteration<'a, 'p> {
     /// For each scene, the actions that are in no scene inside it.
     direct: Vec<Vec<usize>>,
     pub total_work: f64,
+    /// The path on which the loop's body starts.
+    pub body_path: PathId,
 }
 
 impl<'a, 'p> Action<'a, 'p> {
@@ -91,7 +93,9 @@ impl<'a, 'p> Iteration<'a, 'p> {
             action.moment.scene.into_iter().for_each(|scene| direct[scene].push(at));
         }
         let statements = cx.site.looped.body.statements();
+        let body = trace.scenes.iter().find(|it| is_same(it.node, Node::Stmt(&cx.site.looped.body)))?;
         Some(Iteration {
+            body_path: body.path,
             actions,
             scenes: &trace.scenes,
             statements,

@@ -6,10 +6,13 @@
 //! [`iteration`] lists what one iteration does, and [`graph`] finds the dependences. [`head`] and [`tail`] each take
 //! what they must. This file tries several heads, and keeps the cut that leaves least in order.
 
+mod carrying;
+mod draws;
 mod effects;
 mod graph;
 mod head;
 mod iteration;
+mod members;
 mod nameable;
 mod nodes;
 mod record;
@@ -38,6 +41,8 @@ pub const LEAST_WORK: f64 = 40.0;
 const MOST_ORDERED: f64 = 0.6;
 /// A cut with no more than this in order is not worth improving.
 const GOOD_ENOUGH: f64 = 0.02;
+/// With no more than this, the head leaves the calls in inner loops and callees alone.
+const WORTH_DRAWING: f64 = 0.05;
 const MOST_HEADS: usize = 40;
 /// A cut that needs no iteration undone is preferred by this share.
 const COST_OF_SPECULATION: f64 = 0.1;
@@ -84,6 +89,7 @@ impl<'p> DependenceAnalysis<'_, 'p> {
         {
             let Plan { guard, sizes, copies, .. } = general.staging.plan;
             best.staging.plan = Plan { guard, sizes, copies, ..best.staging.plan };
+            best.staging.draws = general.staging.draws;
             best.pinned = general.pinned;
         }
         let constants = BTreeSet::from_iter(best.pinned.iter().filter_map(NamedConstant::to_test));
@@ -132,7 +138,8 @@ fn has_same_outline(general: &Staging, configured: &Staging) -> bool {
     let outline = |it: &Staging| {
         let copies = Vec::from_iter(it.plan.copies.iter().map(|copy| (copy.name.clone(), copy.role.clone())));
         let checks = it.plan.guard.iter().filter(|check| !matches!(check, Check::Holds { .. })).count();
-        (copies, checks, it.speculates, it.needs_file, it.plan.assistance.clone())
+        let drawn = it.draws.as_ref().map(|draws| draws.calls.clone());
+        (copies, checks, drawn, it.speculates, it.needs_file, it.plan.assistance.clone())
     };
     (&general.head, &general.carried, &general.tail, &general.streams)
         == (&configured.head, &configured.carried, &configured.tail, &configured.streams)
@@ -144,7 +151,19 @@ fn stage(cx: &mut Context, sums: Sums) -> Option<Staging> {
     let mut guard = Guard::default();
     let iteration = Iteration::of(cx)?;
     let graph = Graph::of(cx, &iteration, &groups, &mut guard, sums)?;
-    let Cut { head, tail } = best_cut(cx, &iteration, &graph)?;
+    let header = Head::of_header(cx, &iteration, &graph)?;
+    let mut best = best_cut(cx, &iteration, &graph, header.clone());
+    let mut drawn = None;
+    if best.as_ref().is_none_or(|it| it.cost() > WORTH_DRAWING) {
+        for queue in draws::find(cx, &iteration, &graph, &guard) {
+            let cut =
+                header.with_draws(&iteration, &queue).and_then(|it| best_cut(cx, &iteration, &graph, it));
+            if cut.as_ref().is_some_and(|it| best.as_ref().is_none_or(|old| it.cost() < 0.8 * old.cost())) {
+                (best, drawn, guard) = (cut, Some(queue.draws), queue.guard);
+            }
+        }
+    }
+    let Cut { head, tail } = best?;
 
     let assistance = effects::waiting_calls(cx, &iteration, &head)?;
     let streams = streams::find(cx, &mut guard, &iteration, &head)?;
@@ -170,6 +189,7 @@ fn stage(cx: &mut Context, sums: Sums) -> Option<Staging> {
         plan,
         head: head.steps(cx, &iteration)?,
         carried: head.carried_variables(cx, &tail)?,
+        draws: drawn,
         streams: streams.streams,
         needs_file: streams.needs_file,
         rewinds: streams.rewinds,
@@ -185,16 +205,20 @@ fn thousandths(share: f64) -> u64 {
     (share * 1000.0).round() as u64
 }
 
-/// The head starts as the loop's header. It then takes each recurrence that is cheap, in the order of the text.
-fn best_cut<'a, 'p>(cx: &Context<'a, 'p>, iteration: &Iteration<'a, 'p>, graph: &Graph) -> Option<Cut> {
+/// The head takes each recurrence that is cheap, in the order of the text.
+fn best_cut<'a, 'p>(
+    cx: &Context<'a, 'p>,
+    iteration: &Iteration<'a, 'p>,
+    graph: &Graph,
+    mut head: Head,
+) -> Option<Cut> {
     let cut_at = |head: &Head| {
         let tail = Tail::after(cx, iteration, graph, head)?;
         (!head.speculates || searches::leaves_no_trace(cx, iteration, graph, head, &tail))
             .then(|| Cut { head: head.clone(), tail })
     };
-    let mut head = Head::of_header(cx, iteration, graph)?;
     let mut best = cut_at(&head);
-    for seed in head::seeds(iteration, graph).into_iter().take(MOST_HEADS) {
+    for seed in head::seeds(cx, iteration, graph).into_iter().take(MOST_HEADS) {
         if best.as_ref().is_some_and(|it| it.cost() <= GOOD_ENOUGH) {
             break;
         }

@@ -3,31 +3,36 @@
 
 use super::head::Head;
 use super::iteration::Iteration;
+use super::members;
+use crate::dependence::alias::slot_of;
 use crate::dependence::context::Context;
 use crate::symbolic::{Access, AtomId};
 use crate::whole::ObjectId;
+use ctree::ExprKind;
 use ctree::syntax::enclosing;
-use ctree::{ExprKind, Unit};
 
-/// The pointer that differs from one iteration to the next, if both accesses are to members of its struct.
-pub fn common_node(cx: &Context, first: &Access, second: &Access) -> Option<AtomId> {
-    let base = first.base.filter(|it| Some(*it) == second.base && cx.terms[*it].scope == cx.trace.level)?;
-    let size = size_of_node(cx, first)?;
-    (size_of_node(cx, second) == Some(size)).then_some(base)
+/// The pointer that differs from one iteration to the next, if both accesses are to members of its struct, or to an
+/// allocation that only this struct holds.
+pub fn common_node<'p>(cx: &Context<'_, 'p>, first: &Access<'p>, second: &Access<'p>) -> Option<AtomId> {
+    let varies = |it: &AtomId| cx.terms[*it].scope == cx.trace.level;
+    let base = first.base.filter(|it| Some(*it) == second.base && varies(it))?;
+    let size = size_of_node(cx, first);
+    if size.is_some() && size_of_node(cx, second) == size {
+        return Some(base);
+    }
+    let slot = slot_of(cx, base)?;
+    Some(slot.table).filter(|it| varies(it) && slot.offset.as_constant().is_some())
 }
 
 /// The size of the struct that an access stays inside, if that starts at its base.
-fn size_of_node(cx: &Context, access: &Access) -> Option<i128> {
-    let unit: &Unit = &cx.whole.program.units[access.location.unit];
-    let lvalue = match (&access.location.expr?.kind, access.argument) {
-        (ExprKind::Call { arguments, .. }, Some(at)) => ctree::syntax::decayed_array(unit, &arguments[at])?,
-        _ => access.location.expr?,
-    };
+fn size_of_node<'p>(cx: &Context<'_, 'p>, access: &Access<'p>) -> Option<i128> {
+    let (unit, lvalue) = members::lvalue_of(cx, access)?;
     let parts =
         Vec::from_iter(std::iter::successors(Some(lvalue.without_parens()), |it| enclosing(unit, it)));
     let ExprKind::Member { base: pointer, arrow: true, .. } = &parts.last()?.kind else { return None };
     let size = i128::from(unit.types.size_of(unit.types.pointee(pointer.ty)?)?);
-    let has_subscript = parts.iter().any(|it| matches!(it.kind, ExprKind::Index { .. }));
+    let has_subscript =
+        unit.types.is_array(lvalue.ty) || parts.iter().any(|it| matches!(it.kind, ExprKind::Index { .. }));
     // A subscript moves by less than the whole struct, where arithmetic on the pointer would not.
     let mut steps = access.offset.terms().filter(|(factors, _)| !factors.is_empty());
     let stays_inside = (0..size).contains(&access.offset.constant_part())
@@ -37,7 +42,7 @@ fn size_of_node(cx: &Context, access: &Access) -> Option<i128> {
 
 /// The carried variable that has this pointer when the middle starts.
 pub fn holder(cx: &Context, iteration: &Iteration, head: &Head, node: AtomId) -> Option<ObjectId> {
-    head.carried.iter().copied().find(|variable| {
+    head.carried.variables.iter().copied().find(|variable| {
         let is_to_it = |at: &usize| {
             iteration.actions[*at].access().is_some_and(|it| cx.object_of(it) == Some(*variable))
         };

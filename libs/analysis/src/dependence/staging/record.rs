@@ -3,6 +3,7 @@
 //! The residue runs in a function of its own, on any thread. So it may touch the iteration's own variables only by
 //! reading copies of them.
 
+use super::carrying::has_pointer;
 use super::effects::Class;
 use super::graph::Graph;
 use super::head::Head;
@@ -287,7 +288,7 @@ impl<'p> Splitter<'_, '_, 'p> {
             && match types.resolve(expr.ty) {
                 Type::Pointer { .. } => !self.recorder.may_be_passing(&self.query().pointees(expr)),
                 Type::Record(_) => {
-                    !has_pointer(self.unit, expr.ty) && types.size_of(expr.ty) <= Some(MOST_COPIED)
+                    !has_pointer(types, expr.ty) && types.size_of(expr.ty) <= Some(MOST_COPIED)
                 }
                 _ => types.is_scalar(expr.ty),
             }
@@ -515,7 +516,15 @@ impl<'p> Splitter<'_, '_, 'p> {
         let has_stray_head = iteration
             .within(at)
             .any(|it| head.has(it) && self.capture_of(it, iteration.anchor(it, self.scene.depth)).is_none());
-        if has_stray_head || self.captured.len() > MOST_CAPTURES || !self.captures_commute(&made) {
+        // The compiler chooses the order of two draws, and captures have an order of their own.
+        let draws = iteration.within(at).filter(|it| head.draws(iteration, *it));
+        let drawing =
+            BTreeSet::from_iter(draws.map(|it| self.capture_of(it, iteration.anchor(it, self.scene.depth))));
+        if has_stray_head
+            || drawing.len() > 1
+            || self.captured.len() > MOST_CAPTURES
+            || !self.captures_commute(&made)
+        {
             return None;
         }
         let whole =
@@ -550,12 +559,6 @@ impl<'p> Splitter<'_, '_, 'p> {
         });
         overhead + (calls - captured).max(0.0) + self.scene.frequency * operations as f64
     }
-}
-
-fn has_pointer(unit: &Unit, ty: TypeId) -> bool {
-    let element = unit.types.innermost_element(ty);
-    unit.types.is_pointer(element)
-        || unit.types.record(element).is_some_and(|it| it.fields.iter().any(|it| has_pointer(unit, it.ty)))
 }
 
 /// Whether each pointer that a format is given is to a narrow string, which it reads up to its end.

@@ -104,7 +104,11 @@ fn stream_of(cx: &mut Context, guard: &mut Guard, event: &Event) -> Option<Strea
         Handle::File(at) | Handle::Descriptor(at) => at,
         Handle::Other => return None,
     };
-    let value = event.arguments.get(at)?.as_ref().filter(|it| cx.terms.scope(it).is_none())?;
+    let value = cx.trace.scenes[event.moment.scene?]
+        .arguments
+        .get(at)?
+        .as_ref()
+        .filter(|it| cx.terms.scope(it).is_none())?;
     guard.require_loads(cx, value.atoms())?;
     let is_descriptor = handle == Handle::Descriptor(at);
     let expresser = Expresser::on_entry(cx);

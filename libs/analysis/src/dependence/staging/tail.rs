@@ -178,11 +178,14 @@ fn is_loop(scene: &Scene) -> bool {
 
 /// A wait in an inner loop is soon met, whatever its condition.
 fn chance(iteration: &Iteration, at: usize, is_recorded: bool) -> f64 {
-    let around = || iteration.outwards(Some(at)).map(|it| &iteration.scenes[it]);
-    let chooses = |it: &Scene| {
-        matches!(it.node, Node::Stmt(Stmt { kind: StmtKind::If { .. } | StmtKind::Switch { .. }, .. }))
+    let is_branch = |scene: usize| {
+        let Scene { node: Node::Stmt(_), parent: Some(parent), .. } = iteration.scenes[scene] else {
+            return false;
+        };
+        let chooser = iteration.scenes[parent].node;
+        matches!(chooser, Node::Stmt(Stmt { kind: StmtKind::If { .. } | StmtKind::Switch { .. }, .. }))
     };
-    let is_rare = around().skip(1).any(chooses) && (is_recorded || !is_in_loop(iteration, at));
+    let is_rare = iteration.outwards(Some(at)).any(is_branch) && (is_recorded || !is_in_loop(iteration, at));
     if is_rare { CHANCE } else { 1.0 }
 }
 

@@ -25,6 +25,12 @@ impl Constraints<'_, '_> {
             let saved = self.load(through(call.argument(place)), Field::Any);
             call.arguments[0] = self.join([call.arguments[0], saved]);
         }
+        if known.resumes && !call.arguments.is_empty() {
+            let kept = Some(Holder::Object(ObjectId::TOKENS));
+            let (given, saved) = (self.inside(call.arguments[0]), self.load(kept, Field::Any));
+            self.store(kept, Field::Any, given);
+            call.arguments[0] = self.join([call.arguments[0], saved]);
+        }
         let result = match known.returns {
             Some(Returns::Allocation) => self.allocate(),
             Some(Returns::Library) => self.address(ObjectId::LIBRARY),

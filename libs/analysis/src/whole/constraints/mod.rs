@@ -113,6 +113,9 @@ impl<'a, 'p> Constraints<'a, 'p> {
         let library = self.address(ObjectId::LIBRARY);
         self.store(Some(Holder::Object(ObjectId::LIBRARY)), Field::Any, library);
         self.solver.insert(Solver::ESCAPED, ObjectId::LIBRARY);
+        if is_open {
+            self.solver.insert(Solver::ESCAPED, ObjectId::TOKENS);
+        }
         self.escape_visible_objects(is_open);
         if let Some(main) = self.objects.main {
             self.bind(main, &[None, library, library]);

@@ -298,6 +298,10 @@ impl<'p> Scan<'_, 'p> {
             self.touch(saved.clone(), false, call);
             self.touch(saved, true, call);
         }
+        if known.resumes {
+            self.touch(self.pointers.result_of(call), false, call);
+            self.touch(self.pointers.result_of(call), true, call);
+        }
         if known.arguments_list.is_some() {
             self.touch(Targets::one(ObjectId::UNKNOWN), false, call);
         }

@@ -1,0 +1,389 @@
+//! What the middle gets copies of, and the pointers that must be moved to those copies.
+//!
+//! The head goes on to overwrite its variables and buffers. So each pointer to one of them that the middle reads is a
+//! *slot*. It either owns an allocation, which is copied with it, or is a view into something else that is copied.
+
+use super::graph::Graph;
+use super::iteration::{Iteration, is_in_callee, library_call};
+use super::nameable;
+use crate::dependence::context::{Context, has_flexible_member};
+use crate::symbolic::Access;
+use crate::whole::{Field, ObjectId, PointsToQuery, Targets};
+use ctree::staging::Slot;
+use ctree::syntax::{any_expr, exits, is_zero, named_in};
+use ctree::{Expr, ExprKind, Node, StmtKind, Storage, SymbolId, TypeId, Types};
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
+
+/// In bytes. A thread has its iteration's values on its stack.
+const MOST_CARRIED: u64 = 128 << 10;
+
+#[derive(Clone, Default, PartialEq)]
+pub struct Carrying {
+    pub variables: BTreeSet<ObjectId>,
+    /// Allocation sites.
+    pub buffers: BTreeSet<ObjectId>,
+    /// By their variables and their paths from there.
+    slots: BTreeMap<(ObjectId, String), Role>,
+}
+
+#[derive(Clone, PartialEq)]
+enum Role {
+    Owner {
+        allocations: Targets,
+        is_distinct: bool,
+    },
+    /// Into a variable, or with `true` into the allocation that this one owns.
+    View(ObjectId, bool),
+}
+
+/// A pointer, or an array of them, in a variable or in the struct that one points to.
+struct Place {
+    variable: ObjectId,
+    /// The variable, or that struct.
+    holder: ObjectId,
+    path: String,
+    bytes: Range<i128>,
+    field: Field,
+    is_array: bool,
+}
+
+pub struct Carrier<'c, 'a, 'p> {
+    pub cx: &'c Context<'a, 'p>,
+    pub iteration: &'c Iteration<'c, 'c>,
+    pub graph: &'c Graph,
+    /// For each action, whether it is the head's.
+    pub in_head: &'c [bool],
+}
+
+impl Carrying {
+    pub fn has(&self, object: ObjectId) -> bool {
+        self.variables.contains(&object) || self.buffers.contains(&object)
+    }
+
+    pub fn has_slots(&self) -> bool {
+        !self.slots.is_empty()
+    }
+
+    /// Whether it is a buffer, or a variable that owns one.
+    pub fn is_copied_once(&self, object: ObjectId) -> bool {
+        self.buffers.contains(&object)
+            || self.slots.iter().any(|(key, role)| key.0 == object && matches!(role, Role::Owner { .. }))
+    }
+
+    /// `None`, with no change, unless all of them can be carried.
+    pub fn add(&mut self, cx: &Context, graph: &Graph, objects: &[ObjectId]) -> Option<()> {
+        let is_heap = |it: &ObjectId| cx.whole.objects[*it].is_heap;
+        let can_add = |it: &ObjectId| {
+            !cx.whole.pointers.is_escaped(*it)
+                && if is_heap(it) { !graph.private.contains(it) } else { can_stand_in(cx, *it) }
+        };
+        objects.iter().all(can_add).then_some(())?;
+        self.buffers.extend(objects.iter().copied().filter(is_heap));
+        self.variables.extend(objects.iter().copied().filter(|it| !is_heap(it)));
+        Some(())
+    }
+
+    /// Those behind a pointer come after that pointer.
+    pub fn slots_of(&self, cx: &Context, variable: ObjectId) -> Option<Vec<Slot>> {
+        let slot = |((_, path), role): (&(ObjectId, String), &Role)| {
+            let (into, is_behind) = match role {
+                Role::Owner { .. } => (None, false),
+                Role::View(into, is_behind) => (Some(symbol_of(cx, *into)?), *is_behind),
+            };
+            Some(Slot { path: path.clone(), into, is_behind })
+        };
+        self.slots.iter().filter(|it| it.0.0 == variable).map(slot).collect()
+    }
+}
+
+impl<'c> Carrier<'c, '_, '_> {
+    fn accesses(&self) -> impl Iterator<Item = (&'c Access<'c>, &Targets, bool)> {
+        let actions = self.iteration.actions.iter().zip(self.in_head);
+        actions.filter_map(|(it, in_head)| Some((it.access()?, &it.objects, *in_head)))
+    }
+
+    /// Finds the slots, and adds what they lead through. `None` if some pointer cannot be moved.
+    pub fn find_slots(&self, carrying: &mut Carrying) -> Option<()> {
+        let Carrier { cx, graph, .. } = *self;
+        carrying.slots.clear();
+        for (access, objects, _) in self.accesses().filter(|it| !it.2 && may_be_pointer(cx, it.0)) {
+            for object in objects.iter() {
+                let held = cx.whole.pointers.load(&Targets::one(object), access.region.field);
+                let is_carried = carrying.has(object);
+                let matters = held.iter().any(|it| carrying.has(it) || is_carried && self.is_doubled(it));
+                if !matters || graph.is_own(cx, object) && (access.is_write || !is_carried) {
+                    continue;
+                }
+                // The address of a copy would outlast it.
+                (!access.is_write).then_some(())?;
+                carrying.add(cx, graph, &[object])?;
+                for place in self.places_read(access, object)? {
+                    self.add_slot(carrying, &place)?;
+                }
+            }
+        }
+        Some(())
+    }
+
+    /// Whether the head and the middle each have an object of their own by this name.
+    pub fn is_doubled(&self, object: ObjectId) -> bool {
+        self.graph.is_own(self.cx, object) && !is_in_callee(self.cx, object)
+    }
+
+    /// The variable that gives an access its base.
+    fn pointer_behind(&self, access: &Access) -> Option<ObjectId> {
+        let cx = self.cx;
+        let reads = self.accesses().filter(|it| it.0.gives.is_some() && it.0.gives == access.base);
+        reads.filter_map(|it| cx.object_of(it.0)).find(|it| {
+            !cx.is_local(*it) && cx.type_of_variable(*it).is_some_and(|(types, ty)| types.is_pointer(ty))
+        })
+    }
+
+    /// The bytes of the variable or struct that an access touches, if they are known.
+    fn bytes_touched(&self, access: &Access, holder: ObjectId) -> Option<Range<i128>> {
+        let is_from_start =
+            self.cx.object_of(access) == Some(holder) || self.cx.whole.objects[holder].is_heap;
+        let start = access.offset.as_constant().filter(|_| is_from_start)?;
+        Some(start..start + access.size.as_ref()?.as_constant()?)
+    }
+
+    fn places_read(&self, access: &Access, holder: ObjectId) -> Option<Vec<Place>> {
+        let is_heap = self.cx.whole.objects[holder].is_heap;
+        let variable = if is_heap { self.pointer_behind(access)? } else { holder };
+        let (types, own) = self.cx.type_of_variable(variable)?;
+        let ty = if is_heap { types.pointee(own).filter(|it| types.record(*it).is_some())? } else { own };
+        let size = i128::from(types.size_of(ty)?);
+        let whole = Place {
+            variable,
+            holder,
+            path: String::new(),
+            bytes: 0..size,
+            field: Field::Any,
+            is_array: false,
+        };
+        let mut places = Vec::new();
+        add_places(types, ty, whole, &mut places)?;
+        match self.bytes_touched(access, holder) {
+            Some(bytes) if bytes.start >= 0 && bytes.end <= size => {
+                places.retain(|it| it.bytes.start < bytes.end && bytes.start < it.bytes.end)
+            }
+            _ if is_heap => return None,
+            _ => places.retain(|it| it.field.meets(access.region.field)),
+        }
+        for place in places.iter_mut().filter(|_| is_heap) {
+            place.path.replace_range(..1, "->");
+        }
+        // Otherwise an integer holds the address.
+        (!places.is_empty()).then_some(places)
+    }
+
+    fn add_slot(&self, carrying: &mut Carrying, place: &Place) -> Option<()> {
+        let Carrier { cx, graph, .. } = *self;
+        let pointers = &cx.whole.pointers;
+        let holder = Targets::one(place.holder);
+        let targets = pointers.load(&holder, place.field);
+        if !targets.iter().any(|it| carrying.has(it) || self.is_doubled(it)) {
+            return Some(());
+        }
+        let is_fixed =
+            |it: &ObjectId| [ObjectId::UNKNOWN, ObjectId::LIBRARY, ObjectId::LITERALS].contains(it);
+        let objects = Vec::from_iter(targets.iter().filter(|it| !is_fixed(it)));
+        let role = if objects.iter().all(|it| cx.whole.objects[*it].is_heap) {
+            let starts = !place.is_array && pointers.holds_only_starts(&holder, place.field);
+            match self.only_owner(&objects).filter(|it| *it != place.holder) {
+                Some(owner) if !starts || cx.is_local(place.variable) => {
+                    self.add_slot(carrying, &Place::of_pointer(owner))?;
+                    Role::View(owner, true)
+                }
+                _ if starts && targets.iter().all(|it| !is_fixed(&it)) && self.is_initialised(place) => {
+                    let is_distinct = pointers.holds_distinct_allocations(&holder, place.field);
+                    Role::Owner { allocations: targets, is_distinct }
+                }
+                _ => return None,
+            }
+        } else {
+            // The end of one array may be the start of another.
+            let [only] = objects[..] else { return None };
+            carrying.has(only).then_some(Role::View(only, false))?
+        };
+        carrying.add(cx, graph, &[&objects[..], &[place.variable]].concat())?;
+        carrying.slots.insert((place.variable, place.path.clone()), role);
+        Some(())
+    }
+
+    /// The one variable of the loop's that holds the start of these, and through which the head writes them.
+    fn only_owner(&self, allocations: &[ObjectId]) -> Option<ObjectId> {
+        let cx = self.cx;
+        let named = BTreeSet::from_iter(self.accesses().filter_map(|it| cx.object_of(it.0)));
+        let holds_starts = |it: &ObjectId| {
+            let holder = Targets::one(*it);
+            !cx.is_local(*it)
+                && cx.type_of_variable(*it).is_some_and(|(types, ty)| types.is_pointer(ty))
+                && cx.whole.pointers.holds_only_starts(&holder, Field::Any)
+                && cx.whole.pointers.load(&holder, Field::Any).iter().eq(allocations.iter().copied())
+        };
+        let [owner] = Vec::from_iter(named.into_iter().filter(holds_starts))[..] else { return None };
+        let goes_round_it = |(access, objects, _): (&Access, &Targets, bool)| {
+            access.is_write
+                && (objects.iter().any(|it| allocations.contains(&it))
+                    && access.base.is_some_and(|it| cx.terms[it].scope.is_none())
+                    && self.pointer_behind(access) != Some(owner)
+                    || objects.contains(owner)
+                        && !matches!(library_call(cx, access), Some("getline" | "getdelim")))
+        };
+        (!self.accesses().any(goes_round_it)).then_some(owner)
+    }
+
+    /// An owner is followed in each iteration, also in those that would not have used it.
+    fn is_initialised(&self, place: &Place) -> bool {
+        let cx = self.cx;
+        let touches = |(access, objects, _): &(&Access, &Targets, bool)| {
+            objects.contains(place.holder)
+                && self.bytes_touched(access, place.holder) == Some(place.bytes.clone())
+        };
+        let mut own = Vec::from_iter(self.accesses().filter(touches).map(|it| it.0));
+        own.sort_by_key(|it| it.moment.time);
+        let is_sure = |it: &&Access| cx.terms.prefixes(self.iteration.body_path).any(|path| path == it.path);
+        let is_renewed = own.first().is_some_and(|it| !it.is_write) && own.iter().any(|it| it.is_write);
+        let variable = &cx.whole.objects[place.holder];
+        let is_parameter =
+            cx.site.function.parameters.iter().any(|it| cx.scope.object(it.symbol) == place.holder);
+        !variable.is_heap && (variable.initializer.is_some() || variable.frame.is_none() || is_parameter)
+            || is_renewed
+            || own.iter().any(is_sure)
+    }
+
+    /// Whether the middle can tell nothing from working on copies. `texts` are its statements and callees, by unit.
+    pub fn goes_unseen(&self, carrying: &Carrying, texts: &[(usize, Node, bool)]) -> bool {
+        let cx = self.cx;
+        let whole = cx.whole;
+        let leads_there = |index: usize, pointer: &Expr| {
+            let unit = &whole.program.units[index];
+            let query = PointsToQuery { unit, index, objects: &whole.objects, pointers: &whole.pointers };
+            unit.types.is_pointer(pointer.ty) && query.pointees(pointer).iter().any(|it| carrying.has(it))
+        };
+        let shows_address = |index: usize, expr: &Expr| match &expr.kind {
+            ExprKind::Cast { operand, .. } => {
+                whole.program.units[index].types.is_integer(expr.ty) && leads_there(index, operand)
+            }
+            ExprKind::Call { arguments, .. } => {
+                let prints_pointer =
+                    |it: &Expr| matches!(&it.bare().kind, ExprKind::String(text) if text.contains("%p"));
+                arguments.iter().any(prints_pointer) && arguments.iter().any(|it| leads_there(index, it))
+            }
+            _ => false,
+        };
+        let sees = |(index, text, is_callee): &(usize, Node, bool)| {
+            *is_callee && named_in(*text).iter().any(|it| carrying.has(whole.objects.of(*index, *it)))
+                || any_expr(*text, |it| shows_address(*index, it))
+        };
+        let is_in_middle = |stmt: &ctree::Stmt| {
+            texts.iter().any(|it| ctree::syntax::any_stmt(it.1, |inner| std::ptr::eq(inner, stmt)))
+        };
+        let returns_it = |stmt: &&ctree::Stmt| {
+            matches!(&stmt.kind, StmtKind::Return(Some(value)) if leads_there(cx.site.unit_index, value))
+                && is_in_middle(stmt)
+        };
+        !texts.iter().any(sees)
+            && !exits(cx.site.looped).iter().any(returns_it)
+            && carrying.variables.iter().filter_map(|it| cx.size_of_variable(*it)).sum::<u64>()
+                <= MOST_CARRIED
+            && has_one_copy_of_each(carrying)
+    }
+}
+
+impl Place {
+    fn of_pointer(variable: ObjectId) -> Place {
+        Place {
+            variable,
+            holder: variable,
+            path: String::new(),
+            bytes: 0..8,
+            field: Field::Any,
+            is_array: false,
+        }
+    }
+}
+
+/// Adds the pointers in a part of an object. `None` if some have no name that reaches them.
+fn add_places(types: &Types, ty: TypeId, part: Place, places: &mut Vec<Place>) -> Option<()> {
+    if types.is_pointer(types.innermost_element(ty)) {
+        places.push(Place { is_array: types.is_array(ty), ..part });
+        return Some(());
+    }
+    if !has_pointer(types, ty) {
+        return Some(());
+    }
+    for field in &types.record(ty).filter(|it| !it.is_union)?.fields {
+        let start = part.bytes.start + i128::from(field.bit_offset / 8);
+        let member = Place {
+            path: if field.name.is_empty() {
+                part.path.clone()
+            } else {
+                format!("{}.{}", part.path, field.name)
+            },
+            bytes: start..start + i128::from(types.size_of(field.ty)?),
+            field: Field::Member(field.bit_offset / 8),
+            ..part
+        };
+        add_places(types, field.ty, member, places)?;
+    }
+    Some(())
+}
+
+pub fn has_pointer(types: &Types, ty: TypeId) -> bool {
+    let element = types.innermost_element(ty);
+    types.is_pointer(element)
+        || types.record(element).is_some_and(|it| it.fields.iter().any(|it| has_pointer(types, it.ty)))
+}
+
+/// Whether the program may follow what the access reads or writes.
+fn may_be_pointer(cx: &Context, access: &Access) -> bool {
+    let known = library_call(cx, access).and_then(|it| cx.whole.library.get(it));
+    let is_text = access.size.is_none() && known.is_some_and(|it| it.copies.is_none());
+    !is_text && access.ty.is_none_or(|it| it.bytes() >= 8 && !it.is_float())
+}
+
+/// Two copies of one allocation would part pointers that are equal.
+fn has_one_copy_of_each(carrying: &Carrying) -> bool {
+    carrying.buffers.iter().all(|buffer| {
+        let owners = Vec::from_iter(carrying.slots.values().filter_map(|role| match role {
+            Role::Owner { allocations, is_distinct } => allocations.contains(*buffer).then_some(*is_distinct),
+            Role::View(..) => None,
+        }));
+        owners.len() == 1 || !owners.is_empty() && owners.into_iter().all(|is_distinct| is_distinct)
+    })
+}
+
+/// Its name at the loop, or at the top of the loop's body.
+pub fn symbol_of(cx: &Context, object: ObjectId) -> Option<SymbolId> {
+    let at_top = cx.site.looped.body.statements().iter().flat_map(|stmt| match &stmt.kind {
+        StmtKind::Declaration(it) => &it.declarators[..],
+        _ => &[],
+    });
+    cx.scope.visible(object).or_else(|| at_top.map(|it| it.symbol).find(|it| cx.scope.object(*it) == object))
+}
+
+/// Whether a second variable of the same name can stand in for it.
+fn can_stand_in(cx: &Context, object: ObjectId) -> bool {
+    let unit = cx.site.unit;
+    let Some(symbol) = symbol_of(cx, object).map(|it| &unit.symbols[it]) else { return false };
+    let is_named_unseen = |it: &Access| {
+        it.summarises.is_some()
+            && cx.whole.objects[object].frame.is_none()
+            && it.region.targets.contains(object)
+    };
+    // The trace takes the value of such a pointer from its text, and has no read of it.
+    let is_address_constant = |holder: &ObjectId| {
+        let is_const = cx.type_of_variable(*holder).is_some_and(|(types, ty)| types.qualifiers(ty).constant);
+        let holder = &cx.whole.objects[*holder];
+        holder.frame.is_none() && holder.initializer.is_some_and(|it| is_const || !is_zero(it))
+    };
+    matches!(symbol.storage(), Some(Storage::Automatic | Storage::Static))
+        && symbol.attributes.is_empty()
+        && nameable::at_loop(cx, symbol.ty)
+        && !has_flexible_member(&unit.types, symbol.ty)
+        && !cx.trace.accesses.iter().any(is_named_unseen)
+        && cx.whole.pointers.holders_of(object).is_some_and(|it| !it.iter().any(is_address_constant))
+}
