@@ -205,6 +205,11 @@ fn a_loop_that_differs_only_with_fused_operations_is_not_delivered() {
 #[test]
 fn a_sum_is_reordered_only_on_request() {
     let sandbox = project(&["tests/driver/sum.c"], KEEP_EVERYTHING);
+    let summary = sandbox.succeeds("bfca auto sum.c");
+    assert_has(&summary, &["Made parallel:\n  sum.c:8", "staged", "Verified"]);
+    assert!(!sandbox.read("bfca-out/src/sum.c").contains("reduction("));
+    // Now the sum is too much of the work for stages.
+    sandbox.succeeds("sed -i 's|sin(i) / sqrt(i)|1.0 / i|; s/3000000/90000000/' sum.c");
     assert_has(
         &sandbox.succeeds("bfca auto sum.c"),
         &["With --reassociate", "sum.c:8", "on 2 threads", "the plain build"],

@@ -126,6 +126,11 @@ fn heads_have_no_race() {
 }
 
 #[test]
+fn records_have_no_race() {
+    has_no_race("records.c");
+}
+
+#[test]
 fn tails_have_no_race() {
     has_no_race("tails.c");
 }
@@ -139,8 +144,15 @@ mod quick {
     use super::*;
 
     #[test]
-    fn heads_run_ahead() {
-        keeps_its_result("heads.c");
+    fn heads_run_ahead_and_check_sees_a_draw_that_they_would_miss() {
+        let case = keeps_its_result("heads.c");
+        let done = case.check_after("s/^    unsigned place = 0;/& place = draw(from);/");
+        assert_has(&(done.stdout + &done.stderr), &["must be made ahead now"]);
+    }
+
+    #[test]
+    fn each_iteration_has_its_own_record() {
+        keeps_its_result("records.c");
     }
 
     #[test]

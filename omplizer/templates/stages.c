@@ -70,13 +70,13 @@ bfca_stage_copy($self, &$frame->$buffer, $slot);
 bfca_stage_copy($self, &$frame->$buffer, $name ? $slot : 0);
 
 //@ move_to_buffer
-bfca_stage_move(&$slot, sizeof $slot, $frame->$buffer.origin, $frame->$buffer.size, $frame->$buffer.bytes);
+bfca_stage_move(&$slot, sizeof $slot, $frame->$buffer.origin, $frame->$buffer.size + $end, $frame->$buffer.bytes);
 
 //@ note_origin
 $frame->$member = &$name;
 
 //@ move_to_variable
-bfca_stage_move(&$slot, sizeof $slot, $frame->$member, sizeof $name, &$name);
+bfca_stage_move(&$slot, sizeof $slot, $frame->$member, sizeof $name + $end, &$name);
 
 //@ skip_unless_reached
 if ($frame->$member <= $point)

@@ -1,12 +1,20 @@
 #include "work.h"
 
-struct node { unsigned key, value; float parts[4]; struct node *next; };
+struct node { unsigned key, value, *own; float parts[4]; char name[4]; struct node *next; };
 struct generator { unsigned state, draws; };
 
 static unsigned draw(struct generator *from)
 {
     from->draws++;
     return (from->state = from->state * 1664525u + 1013904223u) >> 20;
+}
+
+static unsigned walk(struct generator *from, int steps)
+{
+    unsigned place = 0;
+    for (int step = 0; step < steps; step++)
+        place = work(place + draw(from));
+    return place;
 }
 
 static int read_record(FILE *in, struct node *into)
@@ -20,6 +28,7 @@ static struct node *list_of(int count)
     while (count--) {
         struct node *node = calloc(1, sizeof *node);
         node->key = count;
+        node->own = calloc(2, sizeof *node->own);
         node->next = first;
         first = node;
     }
@@ -39,6 +48,17 @@ static void lists(void)
     /* The same node comes again and again. */
     for (p = first, i = 0; i < 300; p = i % 4 ? p->next : table[i % 64], i++) /* expect: head p =; node */
         p->value = work(p->value + 1);
+    for (p = first; p; p = p->next) /* expect: node */
+        for (int k = 0; k < 2; k++)
+            p->own[k] = work(p->own[1 - k] + p->key);
+    for (p = first; p->next; p = p->next) /* expect: refused */
+        p->next->own[0] = work(p->own[0]);
+    for (i = 0; i < 64; i++) /* expect: tail p->value = */
+        for (p = table[i]; p && p->key < 70; p = p->next)
+            p->value = work(hash(p->name) + i);
+    for (i = 0; i < 64; i++) /* expect: refused */
+        for (p = table[i]; p && p->key < 70; p = p->next)
+            p->name[0] = 'a' + work(hash(p->name) + i) % 26;
     for (p = first; p->next; p = p->next) /* expect: refused */
         p->next->value = work(p->value + p->next->value);
     for (p = first; p && p->value % 50; p = p->value % 2 ? p->next : NULL) /* expect: refused */
@@ -47,7 +67,7 @@ static void lists(void)
     while (p) { /* expect: head p = next; tail free(own) */
         struct node *own = p, *next = p->next;
         p = next;
-        check = check * 3 + work(own->value + (unsigned)own->parts[2]);
+        check = check * 3 + work(own->value + (unsigned)own->parts[2] + own->own[0] + own->name[0]);
         free(own);
     }
     printf("%u\n", check);
@@ -70,7 +90,22 @@ static void draws(int n)
         seed = seed * 69069u + 1;
         printf("%u\n", work(seed));
     }
-    /* How many numbers an iteration draws depends on its work. */
+    for (int i = 0; i < n; i++) /* expect: head draw(from); writes drawn_draw(from) */
+        sum += walk(&own, n / 50 + 1);
+    for (int i = 0; i < n; i++) /* expect: head rand(); writes drawn_rand() */
+        for (int k = 0; k < 3; k++)
+            sum += work(2 * work(rand() % 50) - work(rand() % 50)) * 0.1;
+    /* How many numbers an iteration draws depends on its work, or on its index. */
+    for (int i = 0; i < n; i++) /* expect: refused */
+        sum += walk(&own, i % 5);
+    for (int i = 0; i < n; i++) /* expect: refused */
+        for (int k = 0; k < 3; k++)
+            if (work(rand() % 50) % 2)
+                break;
+    /* The work sees the generator's state. */
+    for (int i = 0; i < n; i++) /* expect: refused */
+        for (int k = 0; k < 3; k++)
+            sum += work(draw(&own)), sum += work(own.draws);
     for (int i = 0; i < n; i++) /* expect: refused */
         sum += work(work(i) % 2 ? work(rand()) : 1);
     for (int i = 0; i < n; i++) /* expect: refused */
@@ -88,6 +123,17 @@ static void counters(int n)
         sum += work(step);
         step = step * 5 / 4 + 1;
     } while (step < 1000000);
+    /* Copying breaks the anti-dependence, and the recurrence is distributed from the rest. */
+    double *a = calloc(n + 1, sizeof *a), *b = calloc(n + 1, sizeof *b);
+    for (int i = 1; i < n; i++) { /* expect: head b[i] = b[i - 1]; tail a[i * 7 % n] = */
+        b[i] = b[i - 1] + 0.5;
+        a[i * 7 % n] = work(b[i]);
+    }
+    for (int i = 0; i < n; i++) /* expect: tail a[i] = */
+        a[i] = work(a[i + 1]) % 1000;
+    for (int i = 0; i < n; i++) /* expect: refused */
+        a[i + 1] = work(a[i]) % 1000;
+    sum += a[n / 2] + a[n];
     for (x = 0; x < n; x += 1 + sum / 1e12) /* expect: refused */
         sum = work(x);
     printf("%a %a %u\n", x, sum, step);

@@ -12,6 +12,14 @@ static unsigned work(unsigned key)
     return key >> 4;
 }
 
+static inline unsigned hash(const char *text)
+{
+    unsigned sum = 0;
+    while (*text)
+        sum = work(sum + *text++);
+    return sum;
+}
+
 static inline FILE *numbers(int count)
 {
     FILE *file = tmpfile();

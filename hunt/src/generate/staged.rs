@@ -10,7 +10,7 @@ use std::collections::BTreeMap;
 pub const FATAL_INPUT: u64 = 100;
 
 /// A loop's header, what its body starts with, what its work depends on, and what its body ends with.
-const HEADS: [[&str; 4]; 20] = [
+const HEADS: [[&str; 4]; 32] = [
     ["for (i = 0; i < n; i++)", "", "i", ""],
     ["for (int k = n - 1; k >= 0; k -= 2)", "", "k", ""],
     ["for (x = 0.5; x < n; x += 0.75)", "", "(int)x", ""],
@@ -39,12 +39,44 @@ const HEADS: [[&str; 4]; 20] = [
         "pair[0] ^ pair[1]",
         "",
     ],
+    [
+        "while (fgets(line, sizeof line, in))",
+        "word = strtok(line, \" \"); read = *strtok(0, \"\\n\");",
+        "@hash(word) + read",
+        "",
+    ],
+    [
+        "while (fgets(line, sizeof line, in))",
+        "word = strchr(line, ' '); *word++ = 0;",
+        "@hash(word) + atoi(line)",
+        "",
+    ],
+    [
+        "while (getline(&text, &room, in) > 0)",
+        "char *parts[2]; parts[0] = strtok(text, \" \"); parts[1] = strtok(0, \" \");",
+        "@hash(parts[i & 1])",
+        "",
+    ],
+    [
+        "while (getline(&text, &room, in) > 0)",
+        "char *start = text, *rest = strchr(text, ' '); *rest = 0;",
+        "rest - start",
+        "",
+    ],
+    ["while (@read(in, &record))", "", "@hash(record.first.bytes) + record.second.used", ""],
+    ["while (@read(in, held))", "", "@hash(held->first.bytes) ^ @hash(held->second.bytes)", ""],
+    ["while (@read(in, held))", "", "@weigh(held)", ""],
+    ["for (i = 0; i < n; i++)", "", "@noise(3)", ""],
+    ["for (i = 0; i < n; i++)", "", "@noise(n % 5)", ""],
+    ["for (i = 0; i < n; i++)", "", "@shake(&seed, 4)", ""],
+    ["for (p = nodes; p; p = p->next)", "", "@hash(p->name)", ""],
+    ["for (p = nodes; p; p = p->next)", "", "p->own[1]", ""],
     ["do", "", "i", "} while (++i < n);"],
     ["while (i < n)", "", "i", "i += 1 + (i & 1); }"],
 ];
 
 /// Each has `v`. Some feed the work or the head, so that fewer cuts are legal.
-const TAILS: [&str; 34] = [
+const TAILS: [&str; 47] = [
     "SUM += v * 0.1;",
     "SUM = SUM * 0.5 + v % 1000 / 7.0;",
     "CHECK = CHECK * 31 + v;",
@@ -78,6 +110,19 @@ const TAILS: [&str; 34] = [
     "CHECK += errno == EDOM, errno = 0;",
     "CHECK += rand() % 7;",
     "line[v % 4] = 'x';",
+    "printf(\"(%s)\", word);",
+    "CHECK += word == line;",
+    "if (v % 7 == 0) kept = word;",
+    "v += @hash(kept);",
+    "v += @weigh(&record);",
+    "held->second.used += v % 2;",
+    "v += @noise(2);",
+    "v += @noise(v % 3);",
+    "v ^= @shake(&seed, n % 3 + 1);",
+    "if (p) p->value += @work(@hash(p->name) + v);",
+    "if (p && p->next) p->next->name[0] = 'a' + v % 3;",
+    "if (p) p->own[v % 2] += @work(p->own[0] + v);",
+    "if (p) p->name[1] = 'a' + @work(v) % 3;",
     "switch (v % 4) { case 0: COUNT += 2; break; case 1: putchar('.'); default: SUM += 0.3; }",
 ];
 
@@ -93,7 +138,9 @@ const EXITS: [&str; 9] = [
     "if (v % 17 == 1) return -1;",
 ];
 
-const FRAME: &str = r#"struct @node { unsigned key, value; struct @node *next; };
+const FRAME: &str = r#"struct @node { unsigned key, value; struct @node *next; char name[4]; unsigned *own; };
+struct @text { size_t used, room; char *bytes; };
+struct @record { int number; struct @text first, second; };
 struct @totals { double sum; unsigned check, best; int count; };
 static struct @totals @all;
 static unsigned @work(unsigned key)
@@ -110,6 +157,39 @@ static int @next(FILE *in, int *value)
         *value = (*value + letter) % 97;
     return letter != EOF;
 }
+static unsigned @hash(const char *text)
+{
+    unsigned hash = 0;
+    while (text && *text)
+        hash = hash * 31 + *text++;
+    return hash % 1000;
+}
+static int @fill(FILE *in, struct @text *to, int end)
+{
+    int letter;
+    for (to->used = 0; (letter = getc(in)) != EOF && letter != end; to->bytes[to->used] = 0) {
+        if (to->used + 2 > to->room)
+            to->bytes = realloc(to->bytes, to->room = 2 * to->room + 2);
+        to->bytes[to->used++] = letter;
+    }
+    return letter != EOF;
+}
+static int @read(FILE *in, struct @record *to) { return ++to->number && @fill(in, &to->first, ' ') && @fill(in, &to->second, '\n'); }
+static unsigned @weigh(const struct @record *record) { return record->number + @hash(record->second.bytes); }
+static unsigned @noise(int count)
+{
+    unsigned noise = 0;
+    for (int at = 0; at < count; at++)
+        noise = @work(noise + rand() % 50);
+    return noise;
+}
+static unsigned @shake(unsigned *state, int count)
+{
+    unsigned noise = @draw(state);
+    for (int at = 1; at < count; at++)
+        noise = @work(noise) + @draw(state);
+    return noise;
+}
 static void @emit(unsigned v) { printf("[%u]", v % 100); }
 static void @note(unsigned v) { static unsigned seen; seen = seen * 3 + @work(v); @all.check ^= seen; }
 static void @paint(unsigned v)
@@ -124,7 +204,9 @@ static int @loops(int n, int is_fatal, FILE *in, struct @node *nodes, struct @to
     int i = 0, j, read = 0, where = -1, count = 0, used = 0, space = 0;
     unsigned seed = n, check = 1, best = 0, *list = 0;
     double x = 0, sum = 0;
-    char line[24] = "none", *text = 0;
+    char line[24] = "none", *text = 0, *word = line;
+    const char *kept = "";
+    struct @record record = {0}, *held = calloc(1, sizeof *held);
     size_t room = 0;
 LOOP
 @end:
@@ -132,6 +214,7 @@ LOOP
     printf(" %d %s\n", p ? (int)(p - nodes) : -1, text ? "text" : "");
     for (j = 0; j < used; j++)
         printf("%u ", list[j]);
+    printf("%s %s %u %u %zu", word, kept, @weigh(&record), @weigh(held), held->second.used);
     free(list);
     free(text);
     return 0;
@@ -148,7 +231,8 @@ static void @run(int input)
         return;
     in = tmpfile();
     for (int i = 0; i < n; i++) {
-        nodes[i] = (struct @node){i * 11 % 89, i, i + 1 < n ? &nodes[i + 1] : 0};
+        nodes[i] = (struct @node){i * 11 % 89, i, i + 1 < n ? &nodes[i + 1] : 0, {'a' + i % 9, 'b'}, 0};
+        nodes[i].own = OWN;
         fprintf(in, "%d %.*s%s", i * 13 % 83, 1 + i % 9, "abcdefghi", i + 1 < n || input % 2 ? "\n" : "");
     }
     rewind(in);
@@ -160,7 +244,7 @@ static void @run(int input)
     printf(" %a %u %u %d", totals.sum, totals.check, totals.best, totals.count);
     printf(" %a %u %u %d\n", @all.sum, @all.check, @all.best, @all.count);
     for (int i = 0; i < 64; i++)
-        printf("%a %u %u,", bins[i % 8], out[i], nodes[i].value);
+        printf("%a %u %u %s %u,", bins[i % 8], out[i], nodes[i].value, nodes[i].name, nodes[i % n].own[1]);
     fclose(in);
 }
 "#;
@@ -205,7 +289,8 @@ pub fn program(name: &str, mut tape: Tape) -> Program {
     let number: u64 = name.trim_start_matches('p').parse().unwrap_or(0);
     let inputs = [("FIRST_FATAL", FATAL_INPUT), ("OWN_FATAL", FATAL_INPUT + number % crate::campaign::BATCH)];
     let inputs = inputs.map(|(word, input)| (word, input.to_string()));
-    let meanings = BTreeMap::from_iter(places.into_iter().chain(inputs));
+    let own = tape.pick(&["calloc(2, 4)", "calloc(2, 4)", "i % 2 ? nodes[i - 1].own : calloc(2, 4)"]);
+    let meanings = BTreeMap::from_iter(places.into_iter().chain(inputs).chain([("OWN", own.to_owned())]));
     let main = String::from_iter(pieces(&text).map(|word| meanings.get(word).map_or(word, String::as_str)))
         .replace('@', &format!("{name}_"));
     Program {

@@ -58,6 +58,8 @@ pub struct Slot {
     pub into: Option<crate::SymbolId>,
     /// It points into the allocation that this variable holds.
     pub is_behind: bool,
+    /// It never points to the end of that, where another of its targets may start.
+    pub is_inside: bool,
 }
 
 /// The calls of a generator that the head makes ahead, the same number for each iteration.

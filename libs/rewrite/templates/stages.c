@@ -570,7 +570,7 @@ static void bfca_stage_move(const void *pointers, __SIZE_TYPE__ bytes, const voi
     char *const first = (char *)(__UINTPTR_TYPE__)pointers, *at, *pointer;
     for (at = first; origin && at < first + bytes; at += sizeof pointer) {
         __builtin_memcpy(&pointer, at, sizeof pointer);
-        if ((__UINTPTR_TYPE__)pointer - (__UINTPTR_TYPE__)origin <= size) {
+        if ((__UINTPTR_TYPE__)pointer - (__UINTPTR_TYPE__)origin < size) {
             pointer = (char *)((__UINTPTR_TYPE__)copy + ((__UINTPTR_TYPE__)pointer - (__UINTPTR_TYPE__)origin));
             __builtin_memcpy(at, &pointer, sizeof pointer);
         }

@@ -218,7 +218,7 @@ impl<'a> Frames<'a> {
         let (names, name) = (self.names, code.name(symbol));
         let is_behind_pointer = slot.path.starts_with("->");
         let text = [name, &slot.path].concat();
-        let mut holes = vec![("slot", (&text).into())];
+        let mut holes = vec![("slot", (&text).into()), ("end", Fill::number(u8::from(!slot.is_inside)))];
         let moving = match slot.into {
             None => {
                 // The runtime finds them at the start of a frame.

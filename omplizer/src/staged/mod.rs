@@ -107,11 +107,9 @@ pub fn outline(site: LoopSite, staging: &Staging) -> Vec<String> {
             .map(|it| format!("head {} {} {}", it.position, it.call.is_some(), it.writes.len())),
     );
     parts.extend(staging.carried.iter().map(|it| format!("carried {} {}", name(it.symbol.0), it.is_node)));
-    parts.extend(
-        staging
-            .slots()
-            .map(|it| format!("slot {} {:?} {}", it.path, it.into.map(|it| name(it.0)), it.is_behind)),
-    );
+    parts.extend(staging.slots().map(|it| {
+        format!("slot {} {:?} {:?}", it.path, it.into.map(|it| name(it.0)), [it.is_behind, it.is_inside])
+    }));
     if let Some(draws) = &staging.draws {
         let values = draws.arguments.iter().chain([&draws.count]).map(|it| ctree::print::expr(site.unit, it));
         parts.push(format!(

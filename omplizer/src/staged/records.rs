@@ -186,8 +186,10 @@ impl Tail {
             stores.push(copy(code, ty, member(&own), word(name)));
             variables.push(copy(code, ty, word(name), member(&own)));
         }
-        let errno = self
-            .keeps_errno
+        // What the middle has put in `errno` comes before what a call of the tail's reads or puts there.
+        let makes_calls =
+            residues.iter().any(|it| any_expr(Node::Stmt(it), |it| matches!(it.kind, ExprKind::Call { .. })));
+        let errno = (self.keeps_errno && makes_calls)
             .then(|| STAGES.stmt("wait_if", &[("value", STAGES.untyped("errno", &[]).into())]));
         let holes = [
             ("record_type", record_type.into()),

@@ -147,13 +147,13 @@ fn types_keep_apart(cx: &Context, first: &Access, second: &Access) -> bool {
         && (has_declared_type(first) || has_declared_type(second))
 }
 
-pub struct Slot {
-    pub table: AtomId,
-    pub offset: Poly,
+struct Slot {
+    table: AtomId,
+    offset: Poly,
 }
 
 /// Where a pointer was loaded from, if each slot of that table has its own allocation.
-pub fn slot_of(cx: &Context, pointer: AtomId) -> Option<Slot> {
+fn slot_of(cx: &Context, pointer: AtomId) -> Option<Slot> {
     let Atom::Load { address, .. } = &cx.terms[pointer].atom else { return None };
     let table = cx.terms.base(address)?;
     let field = cx.terms.field_of(pointer);

@@ -3,6 +3,7 @@
 use super::Poly;
 use super::calls::Call;
 use super::machine::{Machine, Value};
+use super::places::Place;
 use super::terms::{Atom, Operation, Scalar};
 use super::trace::{Region, Root};
 use crate::library::{Argument, Behaviour, Effect, Returns, Section};
@@ -72,20 +73,16 @@ impl<'p> Machine<'_, 'p> {
     /// The call, with the pointer that it may go on from in place of its first argument.
     fn resumed(&mut self, known: &Behaviour, call: &Call<'p>) -> Call<'p> {
         let mut call = call.clone();
-        let place = known.resumes_from.filter(|it| it.index() < call.values.len());
-        if place.is_none() && !known.resumes || call.values.is_empty() {
+        if known.resumes && !call.values.is_empty() {
+            call.values[0] = Value::Scalar(self.string_being_cut(&call));
             return call;
         }
+        let Some(place) = known.resumes_from.filter(|it| it.index() < call.values.len()) else { return call };
         let first = call.values[0].clone();
         let first = self.number_of(first, &call.arguments[0]);
         if self.terms.truth(&first) == super::CondId::TRUE {
             return call;
         }
-        let Some(place) = place else {
-            let targets = self.whole.pointers.result_of(call.expr);
-            call.values[0] = Value::Scalar(self.unknown(Scalar::Pointer, Some(targets)));
-            return call;
-        };
         let saved = self.number_of(call.values[place.index()].clone(), &call.arguments[place.index()]);
         let region = self.region(self.terms.base(&saved), Field::Any, None);
         self.touch(&saved, Some(8.into()), region, false, Node::Expr(call.expr));
@@ -97,6 +94,26 @@ impl<'p> Machine<'_, 'p> {
         }
         call.values[0] = Value::Scalar(self.unknown(Scalar::Pointer, Some(targets)));
         call
+    }
+
+    /// Where `strtok` starts: at its argument, or somewhere in the last string that it was given.
+    fn string_being_cut(&mut self, call: &Call<'p>) -> Poly {
+        let given = self.number_of(call.values[0].clone(), &call.arguments[0]);
+        let address = self.terms.address_of(ObjectId::TOKENS).into();
+        let kept = Place::whole(address, call.expr.ty, Node::Expr(call.expr));
+        let is_new = self.terms.truth(&given);
+        if is_new == super::CondId::FALSE
+            && let Value::Scalar(last) = self.load(&kept)
+            && let Some(base) = self.terms.base(&last)
+        {
+            return &self.unknown(Scalar::WIDE, None) + &base.into();
+        }
+        let start = match is_new {
+            super::CondId::TRUE => given,
+            _ => self.unknown(Scalar::Pointer, Some(self.whole.pointers.result_of(call.expr))),
+        };
+        self.store(&kept, &Value::Scalar(start.clone()));
+        start
     }
 
     /// Writes the allocation whose pointer is kept at an argument.

@@ -23,7 +23,7 @@ pub struct Place<'p> {
 
 impl<'p> Place<'p> {
     /// All of an object.
-    fn whole(address: Poly, ty: TypeId, node: Node<'p>) -> Place<'p> {
+    pub(super) fn whole(address: Poly, ty: TypeId, node: Node<'p>) -> Place<'p> {
         Place { address, ty, field: Field::Any, in_union: false, bit_field: None, assumes: Vec::new(), node }
     }
 }

@@ -287,6 +287,7 @@ impl<'p> Objects<'p> {
         match self[object].named {
             Some(named) => &named.symbol.name,
             None if object == ObjectId::ERRNO => "errno",
+            None if object == ObjectId::TOKENS => "strtok",
             None => "memory",
         }
     }

@@ -233,7 +233,7 @@ structs! {
     }
     HeadStep { position: "position", call: "call", writes: "writes" }
     Carried { symbol: "symbol", is_node: "node", slots: "Slots" }
-    Slot { path: "path", into: "into", is_behind: "behind" }
+    Slot { path: "path", into: "into", is_behind: "behind", is_inside: "inside" }
     Draws { generator: "generator", arguments: "Arguments", count: "Count", calls: "Calls" }
     Drawn { call: "call", function: "In" }
     Ordered { statement: "statement", function: "In", record: "Recorded" }

@@ -10,8 +10,8 @@ use crate::dependence::context::{Context, has_flexible_member};
 use crate::symbolic::Access;
 use crate::whole::{Field, ObjectId, PointsToQuery, Targets};
 use ctree::staging::Slot;
-use ctree::syntax::{any_expr, exits, is_zero, named_in};
-use ctree::{Expr, ExprKind, Node, StmtKind, Storage, SymbolId, TypeId, Types};
+use ctree::syntax::{any_expr, any_stmt, assigned, exits, is_zero, named_in};
+use ctree::{BinaryOp, Expr, ExprKind, Node, Stmt, StmtKind, Storage, SymbolId, TypeId, Types, UnaryOp};
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
@@ -33,8 +33,12 @@ enum Role {
         allocations: Targets,
         is_distinct: bool,
     },
-    /// Into a variable, or with `true` into the allocation that this one owns.
-    View(ObjectId, bool),
+    /// Into a variable, or into the allocation that this one owns. Rivals are its other targets.
+    View {
+        into: ObjectId,
+        is_behind: bool,
+        has_rivals: bool,
+    },
 }
 
 /// A pointer, or an array of them, in a variable or in the struct that one points to.
@@ -46,6 +50,14 @@ struct Place {
     bytes: Range<i128>,
     field: Field,
     is_array: bool,
+}
+
+/// A part of the loop, or the body of a function that it calls.
+pub struct Text<'p> {
+    pub unit: usize,
+    pub node: Node<'p>,
+    pub is_callee: bool,
+    pub in_head: bool,
 }
 
 pub struct Carrier<'c, 'a, 'p> {
@@ -87,11 +99,9 @@ impl Carrying {
     /// Those behind a pointer come after that pointer.
     pub fn slots_of(&self, cx: &Context, variable: ObjectId) -> Option<Vec<Slot>> {
         let slot = |((_, path), role): (&(ObjectId, String), &Role)| {
-            let (into, is_behind) = match role {
-                Role::Owner { .. } => (None, false),
-                Role::View(into, is_behind) => (Some(symbol_of(cx, *into)?), *is_behind),
-            };
-            Some(Slot { path: path.clone(), into, is_behind })
+            let owner = Slot { path: path.clone(), into: None, is_behind: false, is_inside: false };
+            let Role::View { into, is_behind, has_rivals } = *role else { return Some(owner) };
+            Some(Slot { into: Some(symbol_of(cx, into)?), is_behind, is_inside: has_rivals, ..owner })
         };
         self.slots.iter().filter(|it| it.0.0 == variable).map(slot).collect()
     }
@@ -107,16 +117,16 @@ impl<'c> Carrier<'c, '_, '_> {
     pub fn find_slots(&self, carrying: &mut Carrying) -> Option<()> {
         let Carrier { cx, graph, .. } = *self;
         carrying.slots.clear();
-        for (access, objects, _) in self.accesses().filter(|it| !it.2 && may_be_pointer(cx, it.0)) {
+        for (access, objects, _) in
+            self.accesses().filter(|it| !it.2 && !it.0.is_write && may_be_pointer(cx, it.0))
+        {
             for object in objects.iter() {
                 let held = cx.whole.pointers.load(&Targets::one(object), access.region.field);
                 let is_carried = carrying.has(object);
                 let matters = held.iter().any(|it| carrying.has(it) || is_carried && self.is_doubled(it));
-                if !matters || graph.is_own(cx, object) && (access.is_write || !is_carried) {
+                if !matters || graph.is_own(cx, object) && !is_carried {
                     continue;
                 }
-                // The address of a copy would outlast it.
-                (!access.is_write).then_some(())?;
                 carrying.add(cx, graph, &[object])?;
                 for place in self.places_read(access, object)? {
                     self.add_slot(carrying, &place)?;
@@ -124,6 +134,19 @@ impl<'c> Carrier<'c, '_, '_> {
             }
         }
         Some(())
+    }
+
+    /// Whether an action may store a pointer to something that is carried where it would outlast the copy.
+    pub fn keeps_pointer(&self, carrying: &Carrying, action: usize) -> bool {
+        let Carrier { cx, graph, iteration, .. } = *self;
+        let action = &iteration.actions[action];
+        action.access().is_some_and(|access| {
+            let held = |it: ObjectId| cx.whole.pointers.load(&Targets::one(it), access.region.field);
+            let mut lasting = action.objects.iter().filter(|it| !graph.is_own(cx, *it));
+            access.is_write
+                && may_be_pointer(cx, access)
+                && lasting.any(|it| held(it).iter().any(|it| carrying.has(it)))
+        })
     }
 
     /// Whether the head and the middle each have an object of their own by this name.
@@ -181,33 +204,40 @@ impl<'c> Carrier<'c, '_, '_> {
     fn add_slot(&self, carrying: &mut Carrying, place: &Place) -> Option<()> {
         let Carrier { cx, graph, .. } = *self;
         let pointers = &cx.whole.pointers;
-        let holder = Targets::one(place.holder);
+        let variable = Targets::one(place.variable);
+        let holder =
+            if place.holder == place.variable { variable } else { pointers.load(&variable, Field::Any) };
         let targets = pointers.load(&holder, place.field);
         if !targets.iter().any(|it| carrying.has(it) || self.is_doubled(it)) {
             return Some(());
         }
         let is_fixed =
             |it: &ObjectId| [ObjectId::UNKNOWN, ObjectId::LIBRARY, ObjectId::LITERALS].contains(it);
-        let objects = Vec::from_iter(targets.iter().filter(|it| !is_fixed(it)));
-        let role = if objects.iter().all(|it| cx.whole.objects[*it].is_heap) {
-            let starts = !place.is_array && pointers.holds_only_starts(&holder, place.field);
-            match self.only_owner(&objects).filter(|it| *it != place.holder) {
-                Some(owner) if !starts || cx.is_local(place.variable) => {
-                    self.add_slot(carrying, &Place::of_pointer(owner))?;
-                    Role::View(owner, true)
-                }
-                _ if starts && targets.iter().all(|it| !is_fixed(&it)) && self.is_initialised(place) => {
-                    let is_distinct = pointers.holds_distinct_allocations(&holder, place.field);
-                    Role::Owner { allocations: targets, is_distinct }
-                }
-                _ => return None,
+        let (mut moved, rivals): (Vec<_>, Vec<_>) = targets
+            .iter()
+            .filter(|it| !is_fixed(it))
+            .partition(|it| carrying.has(*it) || self.is_doubled(*it));
+        let has_rivals = !rivals.is_empty();
+        let is_heap = |it: ObjectId| cx.whole.objects[it].is_heap;
+        let starts = !place.is_array && pointers.holds_only_starts(&holder, place.field);
+        let owner = self.only_owner(&moved).filter(|it| *it != place.holder);
+        let role = match (owner, &moved[..]) {
+            (Some(owner), _) if !starts || cx.is_local(place.variable) => {
+                self.add_slot(carrying, &Place::of_pointer(owner))?;
+                Role::View { into: owner, is_behind: true, has_rivals }
             }
-        } else {
-            // The end of one array may be the start of another.
-            let [only] = objects[..] else { return None };
-            carrying.has(only).then_some(Role::View(only, false))?
+            _ if starts && targets.iter().all(is_heap) && self.is_initialised(place) => {
+                moved.extend(rivals);
+                let is_distinct = pointers.holds_distinct_allocations(&holder, place.field);
+                Role::Owner { allocations: targets, is_distinct }
+            }
+            (_, &[into]) if !is_heap(into) && carrying.has(into) => {
+                Role::View { into, is_behind: false, has_rivals }
+            }
+            _ => return None,
         };
-        carrying.add(cx, graph, &[&objects[..], &[place.variable]].concat())?;
+        moved.push(place.variable);
+        carrying.add(cx, graph, &moved)?;
         carrying.slots.insert((place.variable, place.path.clone()), role);
         Some(())
     }
@@ -221,7 +251,9 @@ impl<'c> Carrier<'c, '_, '_> {
             !cx.is_local(*it)
                 && cx.type_of_variable(*it).is_some_and(|(types, ty)| types.is_pointer(ty))
                 && cx.whole.pointers.holds_only_starts(&holder, Field::Any)
-                && cx.whole.pointers.load(&holder, Field::Any).iter().eq(allocations.iter().copied())
+                && allocations.iter().all(|it| {
+                    cx.whole.objects[*it].is_heap && cx.whole.pointers.load(&holder, Field::Any).contains(*it)
+                })
         };
         let [owner] = Vec::from_iter(named.into_iter().filter(holds_starts))[..] else { return None };
         let goes_round_it = |(access, objects, _): (&Access, &Targets, bool)| {
@@ -254,8 +286,8 @@ impl<'c> Carrier<'c, '_, '_> {
             || own.iter().any(is_sure)
     }
 
-    /// Whether the middle can tell nothing from working on copies. `texts` are its statements and callees, by unit.
-    pub fn goes_unseen(&self, carrying: &Carrying, texts: &[(usize, Node, bool)]) -> bool {
+    /// Whether the middle can tell nothing from working on copies.
+    pub fn goes_unseen(&self, carrying: &Carrying, texts: &[Text]) -> bool {
         let cx = self.cx;
         let whole = cx.whole;
         let leads_there = |index: usize, pointer: &Expr| {
@@ -274,14 +306,27 @@ impl<'c> Carrier<'c, '_, '_> {
             }
             _ => false,
         };
-        let sees = |(index, text, is_callee): &(usize, Node, bool)| {
-            *is_callee && named_in(*text).iter().any(|it| carrying.has(whole.objects.of(*index, *it)))
-                || any_expr(*text, |it| shows_address(*index, it))
+        // The end of one array may be the start of a rival, so a view that has rivals must stay inside.
+        let has_rivals = carrying.slots.values().any(|it| matches!(it, Role::View { has_rivals: true, .. }));
+        let may_reach_end = |index: usize, expr: &Expr| {
+            let steps = matches!(
+                &expr.kind,
+                ExprKind::Binary(BinaryOp::Add, ..) | ExprKind::Unary(UnaryOp::AddressOf, _)
+            ) && !matches!(&expr.kind, ExprKind::Unary(_, it) if !matches!(it.without_parens().kind, ExprKind::Index { .. }))
+                || assigned(expr).is_some() && !matches!(expr.kind, ExprKind::Assign { op: None, .. });
+            steps && leads_there(index, expr)
         };
-        let is_in_middle = |stmt: &ctree::Stmt| {
-            texts.iter().any(|it| ctree::syntax::any_stmt(it.1, |inner| std::ptr::eq(inner, stmt)))
+        let sees = |&Text { unit, node, is_callee, in_head }: &Text| {
+            if in_head {
+                return has_rivals && any_expr(node, |it| may_reach_end(unit, it));
+            }
+            is_callee && named_in(node).iter().any(|it| carrying.has(whole.objects.of(unit, *it)))
+                || any_expr(node, |it| shows_address(unit, it))
         };
-        let returns_it = |stmt: &&ctree::Stmt| {
+        let is_in_middle = |stmt: &Stmt| {
+            texts.iter().any(|it| !it.in_head && any_stmt(it.node, |inner| std::ptr::eq(inner, stmt)))
+        };
+        let returns_it = |stmt: &&Stmt| {
             matches!(&stmt.kind, StmtKind::Return(Some(value)) if leads_there(cx.site.unit_index, value))
                 && is_in_middle(stmt)
         };
@@ -350,7 +395,7 @@ fn has_one_copy_of_each(carrying: &Carrying) -> bool {
     carrying.buffers.iter().all(|buffer| {
         let owners = Vec::from_iter(carrying.slots.values().filter_map(|role| match role {
             Role::Owner { allocations, is_distinct } => allocations.contains(*buffer).then_some(*is_distinct),
-            Role::View(..) => None,
+            Role::View { .. } => None,
         }));
         owners.len() == 1 || !owners.is_empty() && owners.into_iter().all(|is_distinct| is_distinct)
     })

@@ -3,7 +3,7 @@
 //! It takes whole statements of the loop's body, or one call out of one. It runs ahead of the middle, so each
 //! iteration carries its own values of the variables that it writes. That breaks their anti-dependences.
 
-use super::carrying::{Carrier, Carrying, symbol_of};
+use super::carrying::{Carrier, Carrying, Text, symbol_of};
 use super::draws::Queue;
 use super::effects::Class;
 use super::graph::Graph;
@@ -11,13 +11,14 @@ use super::iteration::{Iteration, is_in_callee, library_call, number_in};
 use super::tail::{Tail, kept};
 use super::{MOST_ORDERED, nameable};
 use crate::dependence::context::Context;
-use crate::symbolic::Part;
+use crate::symbolic::{Part, Scene};
 use crate::whole::{ObjectId, Targets};
 use ctree::staging::{Carried, HeadStep, Kept, Stage};
 use ctree::syntax::{any_stmt, assigned_in, calls, declared_in, exits, jumps, named_in};
 use ctree::{Node, Stmt, StmtKind, Storage, SymbolId};
 use std::collections::{BTreeMap, BTreeSet};
 
+const MOST_WITH_READING: f64 = 0.9;
 const WORK_OF_HEADER: f64 = 2.0;
 
 /// How much of a statement the head takes.
@@ -192,7 +193,7 @@ impl Head {
     ) -> Option<Head> {
         loop {
             self.share = iteration.share(self.work(iteration));
-            if self.share > MOST_ORDERED {
+            if self.sure_share(iteration) > MOST_ORDERED {
                 return None;
             }
             let count = self.taken.clone();
@@ -202,7 +203,9 @@ impl Head {
             self.take_controls(cx, iteration, &mut pending);
             // A write to an iteration's copy of a shared variable would be lost.
             for at in iteration.numbers().filter(|it| iteration.actions[*it].writes()) {
+                let carrier = Carrier { cx, iteration, graph, in_head: &self.members };
                 if iteration.actions[at].objects.iter().any(|it| self.is_carried(it) && !graph.is_own(cx, it))
+                    || carrier.keeps_pointer(&self.carried, at)
                 {
                     self.take_action(cx, iteration, at, &mut pending);
                 }
@@ -315,8 +318,11 @@ impl Head {
             return None;
         }
         self.carry(cx, graph, shared.into_iter())?;
-        Carrier { cx, iteration, graph, in_head: &self.members }.find_slots(&mut self.carried)?;
-        (self.carried.buffers.is_empty() && !self.carried.has_slots()).then_some(())
+        let carrier = Carrier { cx, iteration, graph, in_head: &self.members };
+        carrier.find_slots(&mut self.carried)?;
+        let keeps_pointer =
+            iteration.numbers().any(|it| !self.has(it) && carrier.keeps_pointer(&self.carried, it));
+        (self.carried.buffers.is_empty() && !self.carried.has_slots() && !keeps_pointer).then_some(())
     }
 
     pub fn is_carried(&self, object: ObjectId) -> bool {
@@ -331,25 +337,28 @@ impl Head {
         self.taken.iter().map(node).collect()
     }
 
-    /// The middle's statements and the bodies of its callees, each with its unit and whether it is a callee.
-    fn texts_of_middle<'p>(
-        &self,
-        cx: &Context,
-        iteration: &Iteration<'_, 'p>,
-    ) -> Vec<(usize, Node<'p>, bool)> {
-        let scenes = iteration.scenes;
-        let own =
-            BTreeSet::from_iter(self.nodes(iteration).into_iter().flat_map(|it| iteration.scenes_of(it)));
-        let is_own = |at: usize| {
-            own.contains(&at) || scenes[at].parent.is_none() && matches!(scenes[at].node, Node::Expr(_))
+    fn texts<'p>(&self, cx: &'p Context, iteration: &'p Iteration<'p, 'p>) -> Vec<Text<'p>> {
+        let (scenes, looped) = (iteration.scenes, cx.site.looped);
+        let mut own = self.nodes(iteration);
+        let taken = BTreeSet::from_iter(own.iter().flat_map(|it| iteration.scenes_of(*it)));
+        let is_taken = |at: usize| {
+            taken.contains(&at) || scenes[at].parent.is_none() && matches!(scenes[at].node, Node::Expr(_))
         };
-        let is_callee =
-            |at: &usize| scenes[*at].parent.is_some_and(|it| scenes[it].depth < scenes[*at].depth);
-        let callees =
-            (0..scenes.len()).filter(is_callee).filter(|it| !iteration.outwards(Some(*it)).any(is_own));
-        let statements = iteration.statements.iter().enumerate().filter(|it| !self.has_statement(it.0));
-        let mut texts = Vec::from_iter(statements.map(|it| (cx.site.unit_index, Node::Stmt(it.1), false)));
-        texts.extend(callees.map(|it| (scenes[it].unit, scenes[it].node, true)));
+        let text = |node, in_head| Text { unit: cx.site.unit_index, node, is_callee: false, in_head };
+        own.extend(looped.condition.iter().chain(&looped.step).map(Node::Expr));
+        let mut texts = Vec::from_iter(own.into_iter().map(|it| text(it, true)));
+        let left = iteration.statements.iter().enumerate().filter(|it| !self.has_statement(it.0));
+        texts.extend(left.map(|it| text(Node::Stmt(it.1), false)));
+        for (at, &Scene { unit, node, parent, depth, .. }) in scenes.iter().enumerate() {
+            if parent.is_some_and(|it| scenes[it].depth < depth) {
+                texts.push(Text {
+                    unit,
+                    node,
+                    is_callee: true,
+                    in_head: iteration.outwards(Some(at)).any(is_taken),
+                });
+            }
+        }
         texts
     }
 
@@ -361,6 +370,20 @@ impl Head {
         let calls =
             iteration.scenes.iter().filter(|it| it.parent.is_none() && matches!(it.node, Node::Expr(_)));
         WORK_OF_HEADER + calls.map(|it| it.work).sum::<f64>()
+    }
+
+    /// A reader's loops are mostly shorter than others, so their work is doubted unless it is nearly all.
+    pub fn sure_share(&self, iteration: &Iteration) -> f64 {
+        let reads = |scene: &usize| {
+            iteration
+                .within(*scene)
+                .any(|it| self.has(it) && iteration.actions[it].class() == Some(Class::Input))
+        };
+        let is_call =
+            |it: &usize| matches!(iteration.scenes[*it], Scene { depth: 0, node: Node::Expr(_), .. });
+        let calls = (0..iteration.scenes.len()).filter(is_call).filter(reads);
+        let reading = calls.map(|it| iteration.share(iteration.scenes[it].work)).fold(0.0, f64::max);
+        if self.share > MOST_WITH_READING { self.share } else { (self.share - reading).max(0.0) }
     }
 
     fn work(&self, iteration: &Iteration) -> f64 {
@@ -389,7 +412,7 @@ impl Head {
             Some(Class::Input) => true,
             None => self.can_touch(cx, iteration, at),
         };
-        carrier.goes_unseen(&self.carried, &self.texts_of_middle(cx, iteration))
+        carrier.goes_unseen(&self.carried, &self.texts(cx, iteration))
             && self.can_draw(iteration)
             && self.nodes(iteration).into_iter().all(can_give_result)
             && iteration.numbers().filter(|it| self.has(*it)).all(keeps_its_order)

@@ -234,5 +234,5 @@ fn best_cut<'a, 'p>(
             best = cut;
         }
     }
-    best.filter(|it| it.head.share + it.tail.share <= MOST_ORDERED)
+    best.filter(|it| it.head.sure_share(iteration) + it.tail.share <= MOST_ORDERED)
 }

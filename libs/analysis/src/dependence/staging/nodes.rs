@@ -4,9 +4,8 @@
 use super::head::Head;
 use super::iteration::Iteration;
 use super::members;
-use crate::dependence::alias::slot_of;
 use crate::dependence::context::Context;
-use crate::symbolic::{Access, AtomId};
+use crate::symbolic::{Access, AtomId, Root};
 use crate::whole::ObjectId;
 use ctree::ExprKind;
 use ctree::syntax::enclosing;
@@ -14,14 +13,23 @@ use ctree::syntax::enclosing;
 /// The pointer that differs from one iteration to the next, if both accesses are to members of its struct, or to an
 /// allocation that only this struct holds.
 pub fn common_node<'p>(cx: &Context<'_, 'p>, first: &Access<'p>, second: &Access<'p>) -> Option<AtomId> {
-    let varies = |it: &AtomId| cx.terms[*it].scope == cx.trace.level;
-    let base = first.base.filter(|it| Some(*it) == second.base && varies(it))?;
-    let size = size_of_node(cx, first);
-    if size.is_some() && size_of_node(cx, second) == size {
-        return Some(base);
-    }
-    let slot = slot_of(cx, base)?;
-    Some(slot.table).filter(|it| varies(it) && slot.offset.as_constant().is_some())
+    let within_node = |first: &Access<'p>, second: &Access<'p>| {
+        let base =
+            first.base.filter(|it| Some(*it) == second.base && cx.terms[*it].scope == cx.trace.level)?;
+        (size_of_node(cx, first)? == size_of_node(cx, second)?).then_some(base)
+    };
+    within_node(first, second).or_else(|| within_node(owning_member(cx, first)?, owning_member(cx, second)?))
+}
+
+/// The read that gives an access its base, if it is of a pointer that stays as it is and has an allocation to itself.
+fn owning_member<'a, 'p>(cx: &Context<'a, 'p>, access: &Access) -> Option<&'a Access<'p>> {
+    let pointers = &cx.whole.pointers;
+    let read = cx.trace.accesses.iter().find(|it| it.gives.is_some() && it.gives == access.base)?;
+    let changes_it = |it: &Access| it.is_write && it.region.overlaps(&read.region, pointers);
+    (read.region.root == Root::Wild
+        && pointers.holds_distinct_allocations(&read.region.targets, read.region.field)
+        && !cx.trace.accesses.iter().any(changes_it))
+    .then_some(read)
 }
 
 /// The size of the struct that an access stays inside, if that starts at its base.

@@ -300,7 +300,7 @@ impl<'p> Scan<'_, 'p> {
         }
         if known.resumes {
             self.touch(self.pointers.result_of(call), false, call);
-            self.touch(self.pointers.result_of(call), true, call);
+            self.touch(self.pointers.result_of(call).union(&Targets::one(ObjectId::TOKENS)), true, call);
         }
         if known.arguments_list.is_some() {
             self.touch(Targets::one(ObjectId::UNKNOWN), false, call);

@@ -1,0 +1,113 @@
+#include "work.h"
+
+struct text { size_t used, room; char *bytes; };
+struct record { int number; struct text key, word; FILE *in; };
+
+static char shared_line[32];
+
+static int fill(FILE *in, struct text *to, int end)
+{
+    int letter;
+    for (to->used = 0; (letter = getc(in)) != EOF && letter != end; to->bytes[to->used] = 0) {
+        if (to->used + 2 > to->room)
+            to->bytes = realloc(to->bytes, to->room = 2 * to->room + 2);
+        to->bytes[to->used++] = letter;
+    }
+    return letter != EOF;
+}
+
+static int read_record(FILE *in, struct record *to)
+{
+    to->number++;
+    return fill(in, &to->key, ' ') && fill(in, &to->word, '\n');
+}
+
+static int read_shared(FILE *in)
+{
+    return fgets(shared_line, sizeof shared_line, in) != NULL;
+}
+
+static unsigned hash_shared(void)
+{
+    return hash(shared_line);
+}
+
+static void readers(FILE *in)
+{
+    struct record own = {0}, *held = calloc(1, sizeof *held);
+    unsigned check = 0;
+    while (read_record(in, &own)) /* expect: head read_record; writes bfca_stage_move(&own.word.bytes */
+        printf("%d %s %u\n", own.number, own.key.bytes, hash(own.word.bytes));
+    rewind(in);
+    while (read_record(in, held)) /* expect: head read_record; writes bfca_stage_move(&held->key.bytes */
+        check = check * 3 + hash(held->key.bytes) + held->word.used;
+    rewind(in);
+    while (read_record(in, held)) /* expect: refused */
+        held->number += hash(held->key.bytes) % 3;
+    rewind(in);
+    while (read_shared(in)) /* expect: head read_shared */
+        check = check * 3 + hash(shared_line);
+    rewind(in);
+    /* The callee would name the head's own line. */
+    while (read_shared(in)) /* expect: refused */
+        check = check * 3 + hash_shared();
+    printf("%u %d %d\n", check, own.number, held->number);
+}
+
+static void fields(FILE *in)
+{
+    char line[32], *text = NULL, *end, *word = NULL, *best = NULL;
+    size_t room = 0;
+    unsigned check = 0;
+    char title[32];
+    puts(strtok(fgets(title, sizeof title, in), " "));
+    while (fgets(line, sizeof line, in)) { /* expect: head strtok(line; head atoi(strtok; tail printf */
+        const char *key = strtok(line, "0123456789");
+        int first = atoi(strtok(NULL, "") ? "1" : "2");
+        printf("%s %u\n", key, hash(key) + first);
+    }
+    rewind(in);
+    while (fgets(line, sizeof line, in)) { /* expect: head word = strchr */
+        word = strchr(line, ' ');
+        *word++ = 0;
+        check = check * 3 + hash(word) + (word - line) + work(strtol(line, &end, 10)) + (end + 1 == word);
+    }
+    printf("%s", word);
+    rewind(in);
+    while (getline(&text, &room, in) > 0) { /* expect: head strtok_r; writes bfca_stage_move(&parts */
+        char *parts[4], *saved;
+        int count = 0;
+        for (char *part = strtok_r(text, " c\n", &saved); part && count < 4; part = strtok_r(NULL, " c\n", &saved))
+            parts[count++] = part;
+        printf("%s %u\n", parts[0], hash(parts[count - 1]));
+    }
+    rewind(in);
+    /* The pointer outlasts its iteration. */
+    while (fgets(line, sizeof line, in)) /* expect: refused */
+        if (hash(line) % 9 == 0)
+            best = line + 1;
+    rewind(in);
+    char aligned[32];
+    while (fgets(aligned, sizeof aligned, in)) /* expect: refused */
+        check += hash(aligned + (size_t)aligned % 1);
+    printf("%u %d\n", check, best == line + 1);
+}
+
+static void blocks(FILE *in)
+{
+    unsigned char *block = malloc(64), *coded = malloc(64);
+    size_t size;
+    while ((size = fread(block, 1, 64, in)) > 0) { /* expect: head fread; tail fwrite */
+        for (size_t at = 0; at < size; at++)
+            coded[at] = 'a' + work(block[at]) % 26;
+        fwrite(coded, 1, size, stdout);
+    }
+}
+
+int main(void)
+{
+    readers(numbers(200));
+    fields(numbers(200));
+    blocks(numbers(400));
+    return 0;
+}
