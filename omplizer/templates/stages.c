@@ -201,7 +201,7 @@ $self->pen.bfca_draws = (const char *)$frame->bfca_drawn;
 /* bfca: for a staged loop, the next of the numbers that its head has drawn. */
 static __inline__ __attribute__((__unused__)) $type $name($parameters)
 {
-    return bfca_stage_records($id) ? *(const $type *)bfca_stage_draw(sizeof($type)) : $generator($arguments);
+    return bfca_stage_has_drawn($id) ? *(const $type *)bfca_stage_draw(sizeof($type)) : $generator($arguments);
 }
 
 //# Records.

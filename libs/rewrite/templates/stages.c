@@ -34,6 +34,15 @@ static __inline__ __attribute__((__unused__)) void bfca_stage_put(struct bfca_st
         bfca_pen->bfca_spill(bfca_pen);
 }
 
+/* bfca: the fence keeps a compiler from loading the generator's state before the test, while the head changes it. */
+static __inline__ __attribute__((__unused__)) int bfca_stage_has_drawn(unsigned bfca_site)
+{
+    if (bfca_stage_records(bfca_site))
+        return 1;
+    __atomic_signal_fence(__ATOMIC_SEQ_CST);
+    return 0;
+}
+
 static __inline__ __attribute__((__unused__)) const void *bfca_stage_draw(__SIZE_TYPE__ bfca_size)
 {
     return (bfca_stage_now->bfca_draws += bfca_size) - bfca_size;
