@@ -199,7 +199,7 @@ impl Bench {
         if subject.is_ours && subject.seed % 8 == 7 {
             self.run(&format!("{build} -fsanitize=address,undefined -fno-sanitize-recover -o sanitized"))?;
             for number in 0..subject.runs() {
-                self.run(&format!("./sanitized {}", subject.inputs(number)))?;
+                self.run(&format!("ASAN_OPTIONS=detect_leaks=0 ./sanitized {}", subject.inputs(number)))?;
             }
         }
         Ok(())

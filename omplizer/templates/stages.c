@@ -182,7 +182,7 @@ bfca_stage_differ($input, $output)
 //# Draws.
 
 //@ draws
-$type bfca_drawn[];
+$type bfca_queue[];
 
 //@ count_draws
 ($count = $value) > 0
@@ -192,10 +192,10 @@ $type bfca_drawn[];
 
 //@ draw_ahead
 for (long bfca_at = 0; bfca_at < $count; bfca_at++)
-    $frame->bfca_drawn[bfca_at] = $generator($arguments);
+    $frame->bfca_queue[bfca_at] = $generator($arguments);
 
 //@ start_draws
-$self->pen.bfca_draws = (const char *)$frame->bfca_drawn;
+$self->pen.bfca_draws = (const char *)$frame->bfca_queue;
 
 //@ draw_function
 /* bfca: for a staged loop, the next of the numbers that its head has drawn. */
