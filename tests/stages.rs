@@ -150,6 +150,47 @@ mod quick {
         assert_has(&(done.stdout + &done.stderr), &["must be made ahead now"]);
     }
 
+    /// Whether a loop that prints is staged, in a program with these other parts.
+    fn is_staged(definitions: &str, statement: &str) -> bool {
+        let sandbox = Sandbox::with(&["tests/stages/work.h"]);
+        let source = format!(
+            "#include \"work.h\"\n#include <fenv.h>\n#include <sys/mman.h>\n{definitions}\nint main(void)\n{{\n\
+             FILE *out = fopen(\"out\", \"w\");\n{statement}\nfor (int i = 0; i < 99; i++)\n\
+             fprintf(out, \"%d\", (int)(work(i) / 7.0));\n}}\n"
+        );
+        sandbox.write("case.c", &source);
+        sandbox.run("xmlcetus case.c | looper | omplizer -p 9 | sirius").stdout.contains("bfca: staged")
+    }
+
+    #[test]
+    fn a_program_that_could_see_the_stages_keeps_its_loop() {
+        assert!(is_staged("", ""));
+        assert!(!is_staged("char text[999];", "out = fmemopen(text, sizeof text, \"w\");"));
+        assert!(!is_staged("void *view;", "view = mmap(0, 99, PROT_READ, MAP_SHARED, fileno(out), 0);"));
+        assert!(!is_staged("", "fesetround(FE_UPWARD);"));
+        assert!(!is_staged("void free(void *block) { (void)block; }", ""));
+    }
+
+    #[test]
+    fn a_later_build_may_define_the_programs_macros() {
+        let sandbox = Sandbox::with(&["tests/stages/work.h"]);
+        let defaults =
+            ["batch", "size", "tail", "site"].map(|it| format!("#ifndef {it}\n#define {it} 9\n#endif\n"));
+        let main = "int main(void) { char *text = 0; size_t room = 0;\n\
+            while (getline(&text, &room, stdin) > 0) printf(\"%u\\n\", hash(text) + batch + size + tail + site); }";
+        sandbox.write("case.c", &["#include \"work.h\"\n", &defaults.concat(), main].concat());
+        assert_has(
+            &sandbox.succeeds("xmlcetus case.c | looper | omplizer -p 15 | sirius | tee new.c"),
+            &["bfca: staged"],
+        );
+        let [old, new] = ["case.c", "new.c"].map(|it| {
+            sandbox.succeeds(&format!(
+                "gcc -fopenmp -Dbatch=1 -Dsize=2 -Dtail=3 -Dsite=4 {it} && seq 99 | ./a.out"
+            ))
+        });
+        assert_eq!(new, old);
+    }
+
     #[test]
     fn each_iteration_has_its_own_record() {
         keeps_its_result("records.c");

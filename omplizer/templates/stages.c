@@ -2,7 +2,7 @@
 
 //@ site
 /* bfca: the state of the staged loop in the next function. */
-static __attribute__((__unused__)) struct bfca_stage $stage = { .site = $id, .tail = $tail, .buffers = $buffers, .reads = $reads };
+static __attribute__((__unused__)) struct bfca_stage $stage = { .bfca_site = $id, .bfca_tail = $tail, .bfca_buffers = $buffers, .bfca_reads = $reads };
 
 //@ frame
 struct $frame_type { /* what the head hands to one iteration */
@@ -70,7 +70,7 @@ bfca_stage_copy($self, &$frame->$buffer, $slot);
 bfca_stage_copy($self, &$frame->$buffer, $name ? $slot : 0);
 
 //@ move_to_buffer
-bfca_stage_move(&$slot, sizeof $slot, $frame->$buffer.origin, $frame->$buffer.size + $end, $frame->$buffer.bytes);
+bfca_stage_move_to(&$slot, sizeof $slot, &$frame->$buffer, $end);
 
 //@ note_origin
 $frame->$member = &$name;
@@ -195,7 +195,7 @@ for (long bfca_at = 0; bfca_at < $count; bfca_at++)
     $frame->bfca_queue[bfca_at] = $generator($arguments);
 
 //@ start_draws
-$self->pen.bfca_draws = (const char *)$frame->bfca_queue;
+((struct bfca_stage_pen *)$self)->bfca_draws = (const char *)$frame->bfca_queue;
 
 //@ draw_function
 /* bfca: for a staged loop, the next of the numbers that its head has drawn. */

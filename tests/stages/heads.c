@@ -1,6 +1,6 @@
 #include "work.h"
 
-struct node { unsigned key, value, *own; float parts[4]; char name[4]; struct node *next; };
+struct node { unsigned key, value, *own; float parts[4]; char name[4]; unsigned last; struct node *next; };
 struct generator { unsigned state, draws; };
 
 static unsigned draw(struct generator *from)
@@ -20,6 +20,14 @@ static unsigned walk(struct generator *from, int steps)
 static int read_record(FILE *in, struct node *into)
 {
     return fscanf(in, "%u %*s", &into->key) == 1;
+}
+
+static unsigned hash_bytes(const char *bytes, size_t count)
+{
+    unsigned sum = 0;
+    for (size_t at = 0; at < count; at++)
+        sum = work(sum + bytes[at]);
+    return sum;
 }
 
 static struct node *list_of(int count)
@@ -56,6 +64,10 @@ static void lists(void)
     for (i = 0; i < 64; i++) /* expect: tail p->value = */
         for (p = table[i]; p && p->key < 70; p = p->next)
             p->value = work(hash(p->name) + i);
+    /* It goes on from the array into the next member. */
+    for (i = 0; i < 64; i++) /* expect: refused */
+        for (p = table[i]; p && p->key < 70; p = p->next)
+            p->last = hash_bytes(p->name, sizeof p->name + sizeof p->last);
     for (i = 0; i < 64; i++) /* expect: refused */
         for (p = table[i]; p && p->key < 70; p = p->next)
             p->name[0] = 'a' + work(hash(p->name) + i) % 26;
@@ -67,7 +79,7 @@ static void lists(void)
     while (p) { /* expect: head p = next; tail free(own) */
         struct node *own = p, *next = p->next;
         p = next;
-        check = check * 3 + work(own->value + (unsigned)own->parts[2] + own->own[0] + own->name[0]);
+        check = check * 3 + work(own->value + (unsigned)own->parts[2] + own->own[0] + own->name[0] + own->last);
         free(own);
     }
     printf("%u\n", check);
@@ -95,6 +107,9 @@ static void draws(int n)
     for (int i = 0; i < n; i++) /* expect: head rand(); writes drawn_rand() */
         for (int k = 0; k < 3; k++)
             sum += work(2 * work(rand() % 50) - work(rand() % 50)) * 0.1;
+    for (int i = 0; i < n; i++) /* expect: head rand(); tail printf */
+        for (int k = 0; k < 2; k++)
+            printf("%u %d %d\n", work(rand() % 50), -k, i);
     /* How many numbers an iteration draws depends on its work, or on its index. */
     for (int i = 0; i < n; i++) /* expect: refused */
         sum += walk(&own, i % 5);

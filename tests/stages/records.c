@@ -36,10 +36,10 @@ static void readers(FILE *in)
 {
     struct record own = {0}, *held = calloc(1, sizeof *held);
     unsigned check = 0;
-    while (read_record(in, &own)) /* expect: head read_record; writes bfca_stage_move(&own.word.bytes */
+    while (read_record(in, &own)) /* expect: head read_record; writes bfca_stage_move_to(&own.word.bytes */
         printf("%d %s %u\n", own.number, own.key.bytes, hash(own.word.bytes));
     rewind(in);
-    while (read_record(in, held)) /* expect: head read_record; writes bfca_stage_move(&held->key.bytes */
+    while (read_record(in, held)) /* expect: head read_record; writes bfca_stage_move_to(&held->key.bytes */
         check = check * 3 + hash(held->key.bytes) + held->word.used;
     rewind(in);
     while (read_record(in, held)) /* expect: refused */
@@ -74,7 +74,7 @@ static void fields(FILE *in)
     }
     printf("%s", word);
     rewind(in);
-    while (getline(&text, &room, in) > 0) { /* expect: head strtok_r; writes bfca_stage_move(&parts */
+    while (getline(&text, &room, in) > 0) { /* expect: head strtok_r; writes bfca_stage_move_to(&parts */
         char *parts[4], *saved;
         int count = 0;
         for (char *part = strtok_r(text, " c\n", &saved); part && count < 4; part = strtok_r(NULL, " c\n", &saved))
@@ -104,8 +104,47 @@ static void blocks(FILE *in)
     }
 }
 
-int main(void)
+/* The runtime would follow, measure or move a pointer that it must not. */
+static void pointers(FILE *in, int is_wanted)
 {
+    char *gone = malloc(1 << 20), *aligned = aligned_alloc(64, 64), *stacked = __builtin_alloca(32), block[8], other[8] = "";
+    const char *end = is_wanted ? other + 5 : block + sizeof block;
+    struct text *lazy = malloc(sizeof *lazy);
+    unsigned check = 0;
+    if (!is_wanted)
+        free(gone);
+    while (fgets(block, sizeof block, in)) { /* expect: refused */
+        if (is_wanted)
+            strcpy(gone, block);
+        check = check * 3 + hash(is_wanted ? gone : "none");
+    }
+    rewind(in);
+    lazy->room = 0;
+    while (fgets(block, sizeof block, in)) { /* expect: refused */
+        if (block[0] == '7') {
+            lazy->bytes = lazy->room ? realloc(lazy->bytes, 8) : malloc(8);
+            lazy->room = 8;
+            strcpy(lazy->bytes, block);
+        }
+        check = check * 3 + (lazy->room ? hash(lazy->bytes) : 0);
+    }
+    rewind(in);
+    while (fgets(aligned, 64, in)) /* expect: refused */
+        check = check * 3 + hash(aligned);
+    rewind(in);
+    while (fgets(stacked, 32, in)) /* expect: refused */
+        check = check * 3 + hash(stacked);
+    rewind(in);
+    while (fread(block, sizeof block, 1, in)) /* expect: refused */
+        for (const char *at = is_wanted ? other : block; at != end; at++)
+            check += work(*at);
+    printf("%u\n", check);
+}
+
+int main(int argc, char **argv)
+{
+    (void)argv;
+    pointers(numbers(50), argc > 1);
     readers(numbers(200));
     fields(numbers(200));
     blocks(numbers(400));

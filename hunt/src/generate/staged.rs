@@ -76,7 +76,7 @@ const HEADS: [[&str; 4]; 32] = [
 ];
 
 /// Each has `v`. Some feed the work or the head, so that fewer cuts are legal.
-const TAILS: [&str; 47] = [
+const TAILS: [&str; 50] = [
     "SUM += v * 0.1;",
     "SUM = SUM * 0.5 + v % 1000 / 7.0;",
     "CHECK = CHECK * 31 + v;",
@@ -117,6 +117,9 @@ const TAILS: [&str; 47] = [
     "v += @weigh(&record);",
     "held->second.used += v % 2;",
     "v += @noise(2);",
+    "for (j = 0; j < 2; j++) printf(\"%u %d %d\\n\", @work(rand() % 9), -j, i);",
+    "for (j = 0; j < 2; j++) out[@work(rand() % 9) % 64] = out[0] + v;",
+    "for (j = 0; j < 2; j++) bins[@work(@draw(&seed)) % 8] += v % 5 * 0.1f + j;",
     "v += @noise(v % 3);",
     "v ^= @shake(&seed, n % 3 + 1);",
     "if (p) p->value += @work(@hash(p->name) + v);",

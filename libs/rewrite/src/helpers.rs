@@ -117,7 +117,10 @@ pub fn add_to(unit: &mut Unit, mut definitions: Vec<Stmt>) {
 pub fn avoid_macros_at_top(unit: &Unit, definitions: &mut [Stmt]) {
     if !definitions.is_empty() {
         let (macros, top) = (Macros::of(unit), unit.moment(Position { file: Unit::MAIN_FILE, offset: 0 }));
-        avoid_macros(unit, definitions, |word| macros.meaning(word, &top).is_some());
+        // A later build may give the program's own macros with `-D`.
+        let has_default =
+            |word: &str| macros.definitions(word).iter().any(|it| it.body.is_some() && !it.takes_arguments);
+        avoid_macros(unit, definitions, |word| macros.meaning(word, &top).is_some() || has_default(word));
     }
 }
 

@@ -36,5 +36,7 @@ pub fn definitions(staging: &Staging) -> Vec<Stmt> {
 
 /// The functions of the C library and of OpenMP that it calls.
 pub(crate) fn imports() -> impl Iterator<Item = &'static str> {
-    crate::helpers::imports(TEMPLATES).chain(crate::helpers::imports(turns::TEMPLATES))
+    crate::helpers::imports(TEMPLATES)
+        .chain(crate::helpers::imports(turns::TEMPLATES))
+        .chain(["malloc", "calloc", "realloc", "free"])
 }

@@ -87,16 +87,16 @@ struct bfca_stage_worker {
     void *mark[64], *signals[32];
 };
 
-/* bfca: one for each staged loop. The first three members, and `reads`, are set where it is declared. */
+/* bfca: one for each staged loop. The first four members are set where it is declared. */
 struct bfca_stage {
-    unsigned site;
-    void (*tail)(void **, char *, char *);
-    int buffers, reads;
+    unsigned bfca_site;
+    void (*bfca_tail)(void **, char *, char *);
+    int bfca_buffers, bfca_reads;
     int is_taken, threads, rest;
     void **shared, *stream;
     void (*abandon)(struct bfca_stage_worker *), (*clear)(struct bfca_stage_worker *);
     long count, frame_bytes, fixed_batch;
-    char *frames;
+    char *ring, *frames;
     struct bfca_stage_worker *workers;
     struct bfca_stage_log **ready;
     struct bfca_stage_node { const void *address; bfca_stage_long bucket, before; } *nodes;
@@ -145,7 +145,7 @@ static void bfca_stage_replay(struct bfca_stage_worker *self, struct bfca_stage_
     self->state = BFCA_STAGE_IDLE;
     self->pen.bfca_site = 0;
     if (log->end > log->start)
-        self->stage->tail(self->stage->shared, log->start, log->end);
+        self->stage->bfca_tail(self->stage->shared, log->start, log->end);
     log->end = log->start;
     log->kept = 0;
     self->pen.bfca_site = site;
@@ -334,7 +334,7 @@ static int bfca_stage_take_batch(struct bfca_stage_worker *self, struct bfca_sta
     self->log = log;
     self->pen.bfca_at = log->start;
     self->pen.bfca_limit = log->start + log->room - BFCA_STAGE_SLACK;
-    self->pen.bfca_site = stage->site;
+    self->pen.bfca_site = stage->bfca_site;
     self->waited = 0;
     self->since = bfca_stage_clock();
     self->state = BFCA_STAGE_MIDDLE;
@@ -446,10 +446,10 @@ static void bfca_stage_release(struct bfca_stage *stage)
         __builtin_free(stage->workers[at / BFCA_STAGE_LOGS].logs[at % BFCA_STAGE_LOGS].start);
         __builtin_free(stage->workers[at / BFCA_STAGE_LOGS].logs[at % BFCA_STAGE_LOGS].arena);
     }
-    for (at = 0; stage->frames && at < stage->buffers * stage->count; at++)
-        __builtin_free(((struct bfca_stage_buffer *)(void *)(stage->frames + at / stage->buffers * stage->frame_bytes))[at % stage->buffers].bytes);
-    __builtin_free(stage->frames), __builtin_free(stage->workers), __builtin_free(stage->ready), __builtin_free(stage->nodes);
-    stage->frames = 0, stage->workers = 0, stage->ready = 0, stage->nodes = 0;
+    for (at = 0; stage->frames && at < stage->bfca_buffers * stage->count; at++)
+        __builtin_free(((struct bfca_stage_buffer *)(void *)(stage->frames + at / stage->bfca_buffers * stage->frame_bytes))[at % stage->bfca_buffers].bytes);
+    __builtin_free(stage->ring), __builtin_free(stage->workers), __builtin_free(stage->ready), __builtin_free(stage->nodes);
+    stage->ring = stage->frames = 0, stage->workers = 0, stage->ready = 0, stage->nodes = 0;
     stage->threads = 0;
 }
 
@@ -463,9 +463,10 @@ static int bfca_stage_reserve(struct bfca_stage *stage, int threads, long frame_
     stage->threads = threads;
     stage->frame_bytes = frame_bytes;
     stage->count = 16;
-    while (stage->count < 8 * threads || (stage->count < (stage->buffers ? 128 : 2048) * threads && stage->count * frame_bytes <= 1 << 20))
+    while (stage->count < 8 * threads || (stage->count < (stage->bfca_buffers ? 128 : 2048) * threads && stage->count * frame_bytes <= 1 << 20))
         stage->count *= 2;
-    stage->frames = __builtin_calloc((__SIZE_TYPE__)stage->count, (__SIZE_TYPE__)frame_bytes);
+    stage->ring = __builtin_calloc((__SIZE_TYPE__)(stage->count * frame_bytes + 4096), 1);
+    stage->frames = stage->ring ? stage->ring + -(__UINTPTR_TYPE__)stage->ring % 4096 : 0; /* for any alignment */
     stage->nodes = __builtin_calloc((__SIZE_TYPE__)stage->count, sizeof *stage->nodes);
     stage->workers = __builtin_calloc((__SIZE_TYPE__)threads, sizeof *stage->workers);
     stage->ready = __builtin_calloc((__SIZE_TYPE__)threads, BFCA_STAGE_LOGS * sizeof *stage->ready);
@@ -475,7 +476,7 @@ static int bfca_stage_reserve(struct bfca_stage *stage, int threads, long frame_
         struct bfca_stage_log *const log = &worker->logs[at % BFCA_STAGE_LOGS];
         worker->stage = stage;
         worker->frames = stage->frames, worker->frame_bytes = frame_bytes, worker->mask = stage->count - 1;
-        worker->reads = stage->reads;
+        worker->reads = stage->bfca_reads;
         worker->pen.bfca_spill = bfca_stage_spill, worker->pen.bfca_keep = bfca_stage_keep;
         log->room = 1 << 16;
         log->start = __builtin_malloc((__SIZE_TYPE__)log->room);
@@ -584,6 +585,11 @@ static void bfca_stage_move(const void *pointers, __SIZE_TYPE__ bytes, const voi
             __builtin_memcpy(at, &pointer, sizeof pointer);
         }
     }
+}
+
+static __attribute__((__unused__)) void bfca_stage_move_to(const void *pointers, __SIZE_TYPE__ bytes, const struct bfca_stage_buffer *buffer, unsigned end)
+{
+    bfca_stage_move(pointers, bytes, buffer->origin, buffer->size + end, buffer->bytes);
 }
 #endif
 

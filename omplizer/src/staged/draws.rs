@@ -6,7 +6,7 @@ use super::{Names, STAGES, holder};
 use ctree::build::{self, word};
 use ctree::staging::Draws;
 use ctree::syntax::direct_callee;
-use ctree::{Expr, ExprKind, Fill, Stmt, SymbolId, Type, TypeId, print};
+use ctree::{Expr, ExprKind, Fill, NodeMut, Stmt, SymbolId, Type, TypeId, print};
 use rewrite::Emitter;
 
 /// The function that stands in for the generator in one function's text.
@@ -26,7 +26,13 @@ impl StandIn {
         let Some(generator) = direct_callee(code.unit, callee) else { return };
         let stem = format!("{}drawn_{}", self.prefix, code.name(generator));
         let (name, _) = self.made.get_or_insert_with(|| (code.fresh_in_file(&stem), generator));
-        callee.replace_with(|_| word(name).kind);
+        // The nodes after it keep their numbers.
+        NodeMut::Expr(callee).walk(&mut |node| match node {
+            NodeMut::Expr(it) if matches!(it.kind, ExprKind::Name(_)) => {
+                it.replace_with(|_| word(&*name).kind)
+            }
+            _ => {}
+        });
     }
 
     pub fn definition(&self, code: &Emitter) -> Option<Stmt> {

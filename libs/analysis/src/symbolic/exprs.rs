@@ -54,6 +54,7 @@ impl<'p> Machine<'_, 'p> {
         if !self.state.is_live || !self.step() {
             return Value::Opaque;
         }
+        self.trace.uses_floats |= self.is_observed() && self.unit().types.is_floating(expr.ty);
         self.named_constant(expr).unwrap_or_else(|| self.evaluate(expr))
     }
 

@@ -34,8 +34,11 @@ pub fn check(cx: &Context) -> Option<()> {
         |cause: &Cause| matches!(cause, Cause::Effect { kind: EffectKind::Exit | EffectKind::Errno });
     // The program's own thread may hold a stream's lock.
     let may_block = !cx.trace.io_calls.is_empty() && streams::is_called(cx, "flockfile");
-    (!may_block && found.thread_locals.is_empty() && found.obstacles.iter().all(|it| can_keep(&it.cause)))
-        .then_some(())
+    (!may_block
+        && !streams::may_be_memory(cx)
+        && found.thread_locals.is_empty()
+        && found.obstacles.iter().all(|it| can_keep(&it.cause)))
+    .then_some(())
 }
 
 /// `None` for one that no stage can take.

@@ -1,7 +1,8 @@
 //! The member of a struct that an access stays inside, also when a callee or the library reaches it by a pointer.
 
+use super::iteration::library_call;
 use crate::dependence::context::Context;
-use crate::symbolic::{Access, Scene};
+use crate::symbolic::{Access, Atom, Poly, Scene};
 use ctree::syntax::{decayed_array, enclosing};
 use ctree::{Expr, ExprKind, Node, Unit};
 
@@ -28,17 +29,46 @@ fn array_given<'p>(cx: &Context<'_, 'p>, access: &Access, scene: &Scene<'p>) -> 
     let mut parts = std::iter::successors(Some(array.without_parens()), |it| enclosing(unit, it));
     let length = i128::from(unit.types.size_of(array.ty)?);
     let from_start = &(&access.offset + &base.into()) - start;
-    // Programs do clear or copy several members through the first.
-    let end = from_start.constant_part() + access.size.as_ref().map_or(Some(0), |it| it.as_constant())?;
-    let is_read = !access.is_write || access.argument.is_none();
+    let is_given_count = arguments.iter().any(|it| unit.types.is_integer(it.ty));
     (parts.any(|it| matches!(it.kind, ExprKind::Member { .. }))
         && !ctree::syntax::any_expr(Node::Expr(argument), |it| {
             access.location.expr.is_some_and(|own| std::ptr::eq(it, own))
         })
-        && from_start.constant_part() >= 0
-        && end <= length
-        && (is_read || access.size.is_some()))
+        && stays_inside(cx, access, &from_start, length, is_given_count))
     .then_some((unit, array))
+}
+
+/// Programs do go on from one member into the next, by a count. A walk to the end of a string does not.
+fn stays_inside(
+    cx: &Context,
+    access: &Access,
+    from_start: &Poly,
+    length: i128,
+    is_given_count: bool,
+) -> bool {
+    let Some(size) = &access.size else {
+        let known = library_call(cx, access).and_then(|it| cx.whole.library.get(it));
+        let reads_string =
+            known.is_some_and(|it| it.reads.iter().all(|section| section.string && section.bytes.is_none()));
+        return reads_string
+            && !access.is_write
+            && from_start.as_constant().is_some_and(|it| (0..length).contains(&it));
+    };
+    let Some(size) = size.as_constant() else { return false };
+    let mut end = from_start.constant_part() + size;
+    for (factors, step) in from_start.terms().filter(|it| !it.0.is_empty()) {
+        let [factor] = factors[..] else { return false };
+        let Atom::Counter(level) = cx.terms[factor].atom else { return false };
+        let is_from_data =
+            |last: &Poly| cx.terms.closure(last.atoms()).iter().all(|it| cx.terms[*it].scope.is_some());
+        match &cx.terms[level].last {
+            _ if step < 0 => return false,
+            Some(last) if last.as_constant().is_some() => end += step * last.constant_part(),
+            last if size == 1 && !is_given_count && last.as_ref().is_none_or(is_from_data) => {}
+            _ => return false,
+        }
+    }
+    from_start.constant_part() >= 0 && end <= length
 }
 
 /// Whether the call cannot have come by the access's base from anywhere but its arguments.

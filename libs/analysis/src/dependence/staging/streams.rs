@@ -8,6 +8,7 @@ use crate::dependence::context::Context;
 use crate::dependence::express::Expresser;
 use crate::dependence::guard::Guard;
 use crate::symbolic::Event;
+use ctree::ExprKind;
 use ctree::facts::EffectKind;
 use ctree::staging::Stream;
 
@@ -87,6 +88,28 @@ pub fn find(cx: &mut Context, guard: &mut Guard, iteration: &Iteration, head: &H
     let inputs = Vec::from_iter(found.streams.iter().filter(|it| it.is_input));
     let can_rewind = matches!(inputs[..], [only] if !only.is_descriptor) && !is_called(cx, "ungetc");
     (!found.rewinds || can_rewind).then_some(found)
+}
+
+/// Whether the loop's input or output may be memory that the program also reaches by pointers.
+pub fn may_be_memory(cx: &Context) -> bool {
+    let is_console = |event: &Event| {
+        let Some(ExprKind::Call { arguments, .. }) = event.side_effect.location.expr.map(|it| &it.kind)
+        else {
+            return false;
+        };
+        let unit = &cx.whole.program.units[event.side_effect.location.unit];
+        let name = |at: usize| arguments.get(at)?.bare().as_name().map(|it| unit.symbols[it].name.as_str());
+        match handle_of(event.side_effect.name) {
+            Some((Handle::Standard | Handle::StandardError, _)) | None => true,
+            Some((Handle::File(at), _)) => matches!(name(at), Some("stdin" | "stdout" | "stderr")),
+            Some(_) => false,
+        }
+    };
+    let mut events = cx.trace.events.iter().filter(|it| it.side_effect.kind == EffectKind::Io).peekable();
+    let uses = |names: &[&str]| names.iter().any(|it| is_called(cx, it));
+    events.peek().is_some()
+        && (uses(&["fmemopen", "open_memstream", "open_wmemstream", "fopencookie"])
+            || uses(&["mmap", "mmap64"]) && !events.all(is_console))
 }
 
 /// Anywhere in the program.

@@ -3,6 +3,7 @@
 //! The head goes on to overwrite its variables and buffers. So each pointer to one of them that the middle reads is a
 //! *slot*. It either owns an allocation, which is copied with it, or is a view into something else that is copied.
 
+mod owners;
 mod unseen;
 
 pub use unseen::Text;
@@ -219,7 +220,7 @@ impl<'c> Carrier<'c, '_, '_> {
                 self.add_slot(carrying, &Place::of_pointer(owner))?;
                 Role::View { into: owner, is_behind: true, has_rivals }
             }
-            _ if starts && targets.iter().all(is_heap) && self.is_initialised(place) => {
+            _ if starts && targets.iter().all(is_heap) && self.can_follow(place, &targets) => {
                 moved.extend(rivals);
                 let is_distinct = pointers.holds_distinct_allocations(&holder, place.field);
                 Role::Owner { allocations: targets, is_distinct }
@@ -258,25 +259,6 @@ impl<'c> Carrier<'c, '_, '_> {
                         && !matches!(library_call(cx, access), Some("getline" | "getdelim")))
         };
         (!self.accesses().any(goes_round_it)).then_some(owner)
-    }
-
-    /// An owner is followed in each iteration, also in those that would not have used it.
-    fn is_initialised(&self, place: &Place) -> bool {
-        let cx = self.cx;
-        let touches = |(access, objects, _): &(&Access, &Targets, bool)| {
-            objects.contains(place.holder)
-                && self.bytes_touched(access, place.holder) == Some(place.bytes.clone())
-        };
-        let mut own = Vec::from_iter(self.accesses().filter(touches).map(|it| it.0));
-        own.sort_by_key(|it| it.moment.time);
-        let is_sure = |it: &&Access| cx.terms.prefixes(self.iteration.body_path).any(|path| path == it.path);
-        let is_renewed = own.first().is_some_and(|it| !it.is_write) && own.iter().any(|it| it.is_write);
-        let variable = &cx.whole.objects[place.holder];
-        let is_parameter =
-            cx.site.function.parameters.iter().any(|it| cx.scope.object(it.symbol) == place.holder);
-        !variable.is_heap && (variable.initializer.is_some() || variable.frame.is_none() || is_parameter)
-            || is_renewed
-            || own.iter().any(is_sure)
     }
 }
 

@@ -1,7 +1,7 @@
 //! The ways in which a program could tell that its middle works on copies.
 
-use super::{Carrier, Carrying, Role};
-use crate::whole::PointsToQuery;
+use super::{Carrier, Carrying, Role, may_be_pointer};
+use crate::whole::{ObjectId, PointsToQuery, Targets};
 use ctree::syntax::{any_expr, any_stmt, assigned, exits, named_in};
 use ctree::{BinaryOp, Expr, ExprKind, Node, Stmt, StmtKind, UnaryOp};
 
@@ -39,14 +39,16 @@ impl Carrier<'_, '_, '_> {
         };
         // The end of one array may be the start of a rival, so a view that has rivals must stay inside.
         let has_rivals = carrying.slots.values().any(|it| matches!(it, Role::View { has_rivals: true, .. }));
-        let may_reach_end = |index: usize, expr: &Expr| {
-            let steps = matches!(
-                &expr.kind,
-                ExprKind::Binary(BinaryOp::Add, ..) | ExprKind::Unary(UnaryOp::AddressOf, _)
-            ) && !matches!(&expr.kind, ExprKind::Unary(_, it) if !matches!(it.without_parens().kind, ExprKind::Index { .. }))
-                || assigned(expr).is_some() && !matches!(expr.kind, ExprKind::Assign { op: None, .. });
-            steps && leads_there(index, expr)
+        let may_reach_end = |index: usize, expr: &Expr| moves_pointer(expr) && leads_there(index, expr);
+        let has_end_anywhere = || {
+            let mut units = whole.program.units.iter().enumerate();
+            units.any(|(index, unit)| {
+                unit.items.iter().any(|it| any_expr(Node::Stmt(it), |it| may_reach_end(index, it)))
+            })
         };
+        if has_rivals && self.inherits_view(carrying) && has_end_anywhere() {
+            return false;
+        }
         let sees = |&Text { unit, node, is_callee, in_head }: &Text| {
             if in_head {
                 return has_rivals && any_expr(node, |it| may_reach_end(unit, it));
@@ -66,6 +68,30 @@ impl Carrier<'_, '_, '_> {
             && carrying.variables.iter().filter_map(|it| cx.size_of_variable(*it)).sum::<u64>()
                 <= MOST_CARRIED
             && has_one_copy_of_each(carrying)
+    }
+
+    /// Whether the loop may read a pointer into something carried that was set before it.
+    fn inherits_view(&self, carrying: &Carrying) -> bool {
+        let pointers = &self.cx.whole.pointers;
+        let mut reads =
+            self.accesses().filter(|it| !it.0.is_write && !it.0.is_covered && may_be_pointer(self.cx, it.0));
+        reads.any(|(access, objects, _)| {
+            let outer: Targets =
+                objects.iter().filter(|it| !self.cx.is_local(*it) && *it != ObjectId::TOKENS).collect();
+            pointers.load(&outer, access.region.field).iter().any(|it| carrying.has(it))
+                && !pointers.holds_only_starts(&outer, access.region.field)
+        })
+    }
+}
+
+fn moves_pointer(expr: &Expr) -> bool {
+    match &expr.kind {
+        ExprKind::Binary(op, ..) => *op == BinaryOp::Add,
+        ExprKind::Unary(UnaryOp::AddressOf, place) => {
+            matches!(place.without_parens().kind, ExprKind::Index { .. })
+        }
+        ExprKind::Assign { op: None, .. } => false,
+        _ => assigned(expr).is_some(),
     }
 }
 
