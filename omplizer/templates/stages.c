@@ -89,7 +89,7 @@ bfca_stage_is_in_use($self, $name)
 bfca_stage_take_errno()
 
 //@ give_errno
-if ($value)
+if ($value != BFCA_STAGE_UNSET)
     *bfca_stage_errno() = $value;
 
 //@ tell
@@ -224,7 +224,7 @@ struct __attribute__((__packed__)) $record_type {
 ((struct bfca_stage_pen *)$self)
 
 //@ errno
-*bfca_stage_errno()
+*bfca_stage_errno() != BFCA_STAGE_UNSET
 
 //@ records
 bfca_stage_records($id)

@@ -174,6 +174,11 @@ static void reading(void)
     while (read_record(in, &record)) /* expect: head read_record */
         total += work(record.key);
     rewind(in);
+    /* The middle sets `errno`, and glibc's last `fscanf` clears it. */
+    while (fscanf(in, "%u%*s", &record.key) == 1) /* expect: head fscanf */
+        total += sqrt(work(record.key) % 4 - 1.0) > 1;
+    printf("%d\n", errno);
+    rewind(in);
     for (;;) { /* expect: head fread */
         unsigned char block[7];
         size_t size = fread(block, 1, sizeof block, in);

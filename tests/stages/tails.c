@@ -33,7 +33,8 @@ static void printing(int n)
     }
     for (int row = 0; row < n / 4; row++) /* expect: tail putc('a'; tail checksum = */
         paint_row(row, stdout);
-    paint_row(0, stdout);
+#define LAST_ROW 0
+    paint_row(LAST_ROW, stdout);
     for (int i = 0, width = 0; i < n; i++) /* expect: refused */
         width = printf("%u ", work(width + i) % 1000);
 }

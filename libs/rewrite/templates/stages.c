@@ -21,6 +21,7 @@ struct bfca_stage_pen {
 extern __thread struct bfca_stage_pen *bfca_stage_now;
 __attribute__((__weak__, __visibility__("default"))) __thread struct bfca_stage_pen *bfca_stage_now;
 extern int *bfca_stage_errno(void) __asm__("__errno_location");
+enum { BFCA_STAGE_UNSET = -1 }; /* what `errno` has in a stage until that sets it, even to 0 */
 
 static __inline__ __attribute__((__unused__)) int bfca_stage_records(unsigned bfca_site)
 {
@@ -166,7 +167,7 @@ static void bfca_stage_help(struct bfca_stage_worker *self, int has_time)
             BFCA_STAGE_SET(stage->ready[stage->turn % slots], (struct bfca_stage_log *)0);
             *bfca_stage_errno() = stage->error;
             bfca_stage_replay(self, log);
-            stage->error = log->error ? log->error : *bfca_stage_errno();
+            stage->error = log->error != BFCA_STAGE_UNSET ? log->error : *bfca_stage_errno();
             BFCA_STAGE_SET(stage->done, log->last);
             BFCA_STAGE_SET(stage->turn, log->turn + 1);
             BFCA_STAGE_SET(log->is_busy, 0);
@@ -203,7 +204,7 @@ static void bfca_stage_wait(void)
         self->pen.bfca_limit = self->pen.bfca_at = self->log->start;
         self->has_turn = 1;
     }
-    if (error)
+    if (error != BFCA_STAGE_UNSET)
         *bfca_stage_errno() = error;
     self->state = state;
 }
@@ -338,7 +339,7 @@ static int bfca_stage_take_batch(struct bfca_stage_worker *self, struct bfca_sta
     self->waited = 0;
     self->since = bfca_stage_clock();
     self->state = BFCA_STAGE_MIDDLE;
-    *bfca_stage_errno() = 0;
+    *bfca_stage_errno() = BFCA_STAGE_UNSET;
     /* What a long iteration prints should not wait for its end. */
     if (self->took > 0.02 && BFCA_STAGE_GET(stage->turn) == log->turn) {
         bfca_stage_wait();
@@ -415,7 +416,7 @@ static __inline__ int bfca_stage_finish(struct bfca_stage_worker *self, int exit
 static __inline__ __attribute__((__unused__)) int bfca_stage_take_errno(void)
 {
     const int error = *bfca_stage_errno();
-    *bfca_stage_errno() = 0;
+    *bfca_stage_errno() = BFCA_STAGE_UNSET;
     return error;
 }
 
@@ -505,7 +506,8 @@ static int bfca_stage_begin(struct bfca_stage *stage, void **shared, __SIZE_TYPE
     stage->shared = shared;
     stage->error = error;
     stage->is_stopped = stage->gives_up = stage->exit = stage->was_interrupted = 0;
-    stage->head_lock = stage->head_exit = stage->head_error = stage->has_ended = 0;
+    stage->head_lock = stage->head_exit = stage->has_ended = 0;
+    stage->head_error = BFCA_STAGE_UNSET;
     /* Iterations are numbered on from the last entry's, so that the table of nodes needs no clearing. */
     stage->done = stage->claimed = stage->produced += 2 * stage->count;
     stage->turn = stage->batches = 0;
@@ -517,7 +519,7 @@ static int bfca_stage_begin(struct bfca_stage *stage, void **shared, __SIZE_TYPE
 static int bfca_stage_end(struct bfca_stage *stage)
 {
     const int exit = stage->is_stopped ? stage->exit : stage->head_exit;
-    const int error = !stage->is_stopped && stage->head_error ? stage->head_error : stage->error;
+    const int error = !stage->is_stopped && stage->head_error != BFCA_STAGE_UNSET ? stage->head_error : stage->error;
     stage->took = bfca_stage_clock() - stage->since;
     stage->rest = stage->gives_up ? 16 : 0;
     if (stage->took > 0.2)

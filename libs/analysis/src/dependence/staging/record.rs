@@ -145,7 +145,12 @@ fn can_move(unit: &Unit, function: &Function, stmt: &Stmt) -> bool {
         _ => false,
     };
     let changes_macros = |span: ctree::Span| {
-        let mut tokens = ctree::lex::tokens_in(unit.files[span.file].text(), span.range());
+        let end = stmt
+            .origin
+            .span()
+            .filter(|it| it.file == span.file)
+            .map_or(span.range().end, |it| it.range().end);
+        let mut tokens = ctree::lex::tokens_in(unit.files[span.file].text(), span.range().start..end);
         tokens.any(|it| matches!(it.directive_name(), b"define" | b"undef" | b"include"))
     };
     !matches!(stmt.kind, StmtKind::Block(_))
