@@ -146,7 +146,8 @@ mod quick {
     #[test]
     fn heads_run_ahead_and_check_sees_a_draw_that_they_would_miss() {
         let case = keeps_its_result("heads.c");
-        let done = case.check_after("s/^    unsigned place = 0;/& place = draw(from);/");
+        let done =
+            case.check_after("/^static unsigned walk/,/^}/s/^    unsigned place = 0;/& place = draw(from);/");
         assert_has(&(done.stdout + &done.stderr), &["must be made ahead now"]);
     }
 

@@ -17,6 +17,14 @@ static unsigned walk(struct generator *from, int steps)
     return place;
 }
 
+static unsigned wander(int steps)
+{
+    unsigned place = 0;
+    for (int step = 0; step < steps; step++)
+        place = work(place + rand() % 50);
+    return place;
+}
+
 static int read_record(FILE *in, struct node *into)
 {
     return fscanf(in, "%u %*s", &into->key) == 1;
@@ -110,9 +118,13 @@ static void draws(int n)
     for (int i = 0; i < n; i++) /* expect: head rand(); tail printf */
         for (int k = 0; k < 2; k++)
             printf("%u %d %d\n", work(rand() % 50), -k, i);
+    for (int i = 0; i < n; i++) /* expect: head rand(); writes wander_drawn_rand() */
+        sum += wander(n / 50 + 1);
     /* How many numbers an iteration draws depends on its work, or on its index. */
     for (int i = 0; i < n; i++) /* expect: refused */
         sum += walk(&own, i % 5);
+    for (int i = 0; i < n; i++) /* expect: refused */
+        sum += wander(i % 5);
     for (int i = 0; i < n; i++) /* expect: refused */
         for (int k = 0; k < 3; k++)
             if (work(rand() % 50) % 2)

@@ -11,7 +11,7 @@ use crate::dependence::guard::Guard;
 use crate::symbolic::{Poly, Scene, Step};
 use crate::whole::ObjectId;
 use ctree::staging::{Drawn, Draws};
-use ctree::syntax::{assigns, calls, direct_callee};
+use ctree::syntax::{assigns, calls, declared_in, direct_callee, named_in};
 use ctree::{Expr, ExprKind, Node, SymbolId, Type};
 use std::collections::BTreeSet;
 
@@ -92,13 +92,27 @@ impl Queue {
         };
         let arguments = values.iter().map(argument).collect::<Option<_>>()?;
         let draws = Draws {
-            generator: cx.scope.visible(generator).filter(|it| can_call(cx, *it))?,
+            generator: name_at_loop(cx, generator).filter(|it| can_call(cx, *it))?,
             arguments,
             count: Expresser::on_entry(cx).express(&count)?,
             calls,
         };
         Some(Queue { scenes, actions, draws, guard })
     }
+}
+
+/// The library's functions have no place of their own. One is declared if this function or an earlier one names it.
+fn name_at_loop(cx: &Context, generator: ObjectId) -> Option<SymbolId> {
+    if !cx.whole.objects[generator].is_from_system() {
+        return cx.scope.visible(generator);
+    }
+    let (unit, own) = (cx.site.unit, cx.site.function);
+    let symbol = cx.whole.objects.symbol_in(cx.site.unit_index, generator)?;
+    let mut earlier = unit.functions().into_iter().take_while(|it| it.symbol != own.symbol).chain([own]);
+    let mut locals =
+        declared_in(Node::Stmt(&own.body)).into_iter().chain(own.parameters.iter().map(|it| it.symbol));
+    let is_declared = earlier.any(|it| named_in(Node::Stmt(&it.body)).contains(&symbol));
+    (is_declared && !locals.any(|it| unit.symbols[it].name == unit.symbols[symbol].name)).then_some(symbol)
 }
 
 /// Whether it returns a number, and has a prototype with integers and pointers only.
