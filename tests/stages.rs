@@ -193,6 +193,32 @@ mod quick {
     }
 
     #[test]
+    fn a_callees_file_may_be_put_back_but_its_macros_may_not_count_the_draws() {
+        let sandbox = Sandbox::with(&["tests/stages/work.h"]);
+        let start = "#include \"work.h\"\n#include \"steps.h\"\n";
+        sandbox.write("steps.h", "#ifndef STEPS\n#define STEPS 4\n#endif\nunsigned walk(int steps);\n");
+        let main = "int main(void) {\nfor (int i = 0; i < 99; i++) printf(\"%u\\n\", walk(4));\nprintf(\"%d\", rand()); }";
+        sandbox.write("case.c", &[start, main].concat());
+        let is_staged = |count: &str| {
+            let body = format!(
+                "unsigned at = 0; for (int k = 0; k < {count}; k++) at = work(at + rand()); return at;"
+            );
+            sandbox.write("walk.c", &format!("{start}unsigned walk(int steps) {{ {body} }}"));
+            sandbox.succeeds(
+                "rm -rf new; xmlcetus case.c walk.c | looper | omplizer -p case.c:4 | sirius -o new/",
+            );
+            sandbox.read("new/case.c").contains("bfca: staged")
+        };
+        assert!(!is_staged("STEPS"));
+        assert!(is_staged("steps"));
+        let run =
+            |files: &str| sandbox.succeeds(&format!("gcc -fopenmp -I. {files} && OMP_NUM_THREADS=3 ./a.out"));
+        for files in ["new/case.c new/walk.c", "new/case.c walk.c", "case.c new/walk.c"] {
+            assert_eq!(run(files), run("case.c walk.c"), "{files}");
+        }
+    }
+
+    #[test]
     fn each_iteration_has_its_own_record() {
         keeps_its_result("records.c");
     }

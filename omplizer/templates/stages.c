@@ -179,6 +179,17 @@ bfca_stage_can_read($input, $needs_file)
 //@ differ
 bfca_stage_differ($input, $output)
 
+//# A file that is put back as it was lacks its mark, and the original loop runs.
+
+//@ declare_mark
+extern const int $name __attribute__((__weak__));
+
+//@ define_mark
+__attribute__((__weak__, __visibility__("default"))) const int $name = 1;
+
+//@ has_mark
+bfca_stage_is_linked(&$name)
+
 //# Draws.
 
 //@ draws

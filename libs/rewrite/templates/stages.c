@@ -392,6 +392,11 @@ static __inline__ void *bfca_stage_frame(struct bfca_stage_worker *self)
     return self->at < self->last ? self->frames + (self->at & self->mask) * self->frame_bytes : 0;
 }
 
+static __inline__ __attribute__((__unused__)) int bfca_stage_is_linked(const int *mark)
+{
+    return mark != 0;
+}
+
 static __inline__ void bfca_stage_step(struct bfca_stage_worker *self)
 {
     self->at++;

@@ -1,11 +1,12 @@
 //! Has the functions that a staged loop calls record their ordered statements, or wait before them.
 
+use super::STAGES;
 use super::draws::StandIn;
 use super::records::Tail;
 use super::split::Splitter;
 use ctree::facts::StaticName;
 use ctree::staging::Staging;
-use ctree::{LoopId, Program, Stmt, StmtKind, SymbolId, Unit, build};
+use ctree::{Fill, LoopId, Program, Stmt, StmtKind, SymbolId, Unit, build};
 use rewrite::callees::change_in;
 use rewrite::{Emitter, helpers, stages, turns};
 use std::collections::{BTreeMap, BTreeSet};
@@ -13,6 +14,11 @@ use std::collections::{BTreeMap, BTreeSet};
 pub fn changed_functions(staging: &Staging) -> BTreeSet<StaticName> {
     let drawing = staging.draws.iter().flat_map(|it| &it.calls).filter_map(|it| it.function);
     staging.tail.iter().filter_map(|it| it.function).chain(drawing).collect()
+}
+
+/// The name by which a callee shows that it has been changed for a loop.
+pub fn mark(id: u32, function: StaticName) -> [(&'static str, Fill); 1] {
+    [("name", format!("{}_ready_{id}_{}_{}", stages::PREFIX, function.unit, function.index).into())]
 }
 
 /// `ids` are the staged loops, each with the number by which its callees know it.
@@ -44,14 +50,13 @@ fn change(unit: &mut Unit, name: StaticName, staging: &Staging, id: u32, next_lo
         let mut stand_in = StandIn::new(id, &prefix);
         Splitter::of_callee(&mut code, staging, name, &mut tail, &mut stand_in).split(&mut function.body);
         let mut before = if is_in_header { definitions.clone() } else { Vec::new() };
+        before.extend(["declare_mark", "define_mark"].map(|it| STAGES.stmt(it, &mark(id, name))));
         before.extend(stand_in.definition(&code));
         before.extend(
             tail.definitions(&code).iter().map(|it| code.duplicate(it, next_loop)).collect::<Vec<_>>(),
         );
         stmt.walk_stmts_mut(&mut rewrite::claim::drop_plan);
-        if !before.is_empty() {
-            stmt.replace_with(|old| build::list([before, vec![old]].concat()).kind);
-        }
+        stmt.replace_with(|old| build::list([before, vec![old]].concat()).kind);
     });
     unit.items = items;
     if !is_in_header {

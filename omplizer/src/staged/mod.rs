@@ -183,7 +183,11 @@ pub fn rewrite(context: &mut Context, stmt: &mut Stmt, order: Order) -> Option<(
     let id = original.id;
     let assumptions = context.choice.assumptions.get(&id).cloned().unwrap_or_default();
     let (shared, addresses) = tail.addresses(&mut context.code);
+    let marks = Vec::from_iter(
+        changed_functions(staging).into_iter().map(|it| callees::mark(context.choice.stage_ids[&id], it)),
+    );
     let mut tests = assumptions.tests();
+    tests.extend(marks.iter().map(|it| STAGES.untyped("has_mark", it)));
     tests.extend((!order.is_forced).then(|| context.gate(id, None)).flatten());
     tests.extend(
         staging.plan.sizes.iter().cloned().chain(guard::tests(&context.code.helpers, &staging.plan.guard)),
@@ -219,6 +223,7 @@ pub fn rewrite(context: &mut Context, stmt: &mut Stmt, order: Order) -> Option<(
         ("reads", Fill::number(u8::from(staging.has_input()))),
     ];
     let mut preamble = tail.definitions(&context.code);
+    preamble.extend(marks.iter().map(|it| STAGES.stmt("declare_mark", it)));
     preamble.extend(stand_in.definition(&context.code));
     preamble.push(names.stmt("site", &holes));
     if let Some(condition) = assumptions.condition() {

@@ -28,7 +28,7 @@ use super::{DependenceAnalysis, plan, rows, work};
 use crate::constants::NamedConstant;
 use crate::symbolic::{Machine, Options, Varying};
 use ctree::facts::{Cause, Check, EffectKind, LoopFacts, Plan, Strategy};
-use ctree::staging::Staging;
+use ctree::staging::{Drawn, Staging};
 use graph::{Graph, Sums};
 use head::Head;
 use iteration::Iteration;
@@ -83,8 +83,17 @@ impl<'p> DependenceAnalysis<'_, 'p> {
             return None;
         }
         let mut best = self.stage_with(scope, Varying::Nothing)?;
-        if !best.pinned.is_empty()
-            && let Some(general) = self.stage_with(scope, Varying::ALL)
+        let general = (!best.pinned.is_empty()).then(|| self.stage_with(scope, Varying::ALL));
+        // Another file may be built with other macros, and would then make another number of draws.
+        let is_elsewhere = |it: &Drawn| it.function.is_some_and(|it| it.unit != scope.site.unit_index as u64);
+        let has_other_draws =
+            |it: &Option<Staged>| it.as_ref().is_none_or(|it| it.staging.draws != best.staging.draws);
+        if best.staging.draws.iter().flat_map(|it| &it.calls).any(is_elsewhere)
+            && general.iter().any(has_other_draws)
+        {
+            return None;
+        }
+        if let Some(general) = general.flatten()
             && has_same_outline(&general.staging, &best.staging)
         {
             let Plan { guard, sizes, copies, .. } = general.staging.plan;
