@@ -1,8 +1,9 @@
 //! Staged loops. In `tests/stages`, a loop's line holds `/* expect: refused */`, or else any of `head TEXT`,
-//! `tail TEXT` and `waits TEXT` (how a statement that keeps its order starts), `node`, `search`, and `writes TEXT`
-//! (in the rewritten C).
+//! `tail TEXT` and `waits TEXT` (how a statement that keeps its order starts), `node`, `search`, `reuses NAME` (each
+//! thread has its own), `shares` (refused, or with no such variable), and `writes TEXT` (in the rewritten C).
 
 use crate::sandbox::{Sandbox, assert_has, split_marks, thread_sanitizer};
+use ctree::Unit;
 use ctree::staging::{Stage, Staging};
 use std::path::Path;
 
@@ -13,7 +14,7 @@ struct Case {
     staged: usize,
 }
 
-fn meets(staging: &Staging, clause: &str) -> bool {
+fn meets(unit: &Unit, staging: &Staging, clause: &str) -> bool {
     let keeps = |stage, text| staging.kept.iter().any(|it| it.stage == stage && it.text.contains(text));
     let waits = staging.tail.iter().any(|it| it.record.is_none());
     match clause.split_once(' ').unwrap_or((clause, "")) {
@@ -22,6 +23,8 @@ fn meets(staging: &Staging, clause: &str) -> bool {
         ("waits", text) => keeps(Stage::Tail, text) && waits,
         ("node", _) => staging.carried.iter().any(|it| it.is_node),
         ("search", _) => staging.speculates,
+        ("reuses", name) => staging.workspace.iter().any(|it| unit.symbols[it.symbol].name == name),
+        ("shares", _) => staging.workspace.is_empty(),
         (other, _) => other == "writes",
     }
 }
@@ -41,8 +44,11 @@ impl Case {
                 sites.iter().find(|it| it.place().path == "case.c" && it.place().line == *line).unwrap();
             let staging = site.looped.staging();
             let is_right = match staging {
-                Some(staging) => words.split("; ").all(|it| meets(staging, it)),
-                None => words == "refused" && !site.looped.facts.as_ref().unwrap().verdict.is_independent(),
+                Some(staging) => words.split("; ").all(|it| meets(site.unit, staging, it)),
+                None => {
+                    ["refused", "shares"].contains(&words.as_str())
+                        && !site.looped.facts.as_ref().unwrap().verdict.is_independent()
+                }
             };
             faults.extend(
                 (!is_right)
@@ -140,6 +146,11 @@ fn exits_have_no_race() {
     has_no_race("exits.c");
 }
 
+#[test]
+fn workspaces_have_no_race() {
+    has_no_race("workspaces.c");
+}
+
 mod quick {
     use super::*;
 
@@ -221,6 +232,73 @@ mod quick {
     #[test]
     fn each_iteration_has_its_own_record() {
         keeps_its_result("records.c");
+    }
+
+    #[test]
+    fn each_thread_has_its_own_buffers_and_check_sees_an_edit_that_shows_their_room() {
+        let case = keeps_its_result("workspaces.c");
+        let done = case.check_after("/^static void show/,/^}/s/result->score/result->room/");
+        assert_ne!(done.status, 0, "{}", done.stdout);
+    }
+
+    #[test]
+    fn a_build_that_would_show_a_buffers_room_runs_the_original_loop() {
+        let sandbox = Sandbox::with(&["tests/stages/work.h"]);
+        let source = "#include \"work.h\"
+            #ifndef FIRST
+            #define FIRST 0
+            #endif
+            int main(void) { unsigned *row = calloc(4, sizeof *row); int room = 4;
+                for (int i = 0; i < 200; i++) { const int count = 2 + i * 37 % 150;
+                    if (count > room) row = realloc(row, (room = count) * sizeof *row);
+                    for (int at = FIRST; at < count; at++) row[at] = work(i + at);
+                    for (int at = 1; at < count; at++) row[0] += work(row[at] + row[0]);
+                    printf(\"%u\\n\", row[0]); }
+                unsigned last = 0;
+                for (int i = 0; i < 200; i++) { last = work(i); printf(\"%u\\n\", last); }
+            #ifdef VERBOSE
+                printf(\"%d\\n\", room);
+            #elif defined LAST
+                printf(\"%u\\n\", last);
+            #endif
+            }";
+        sandbox.write("case.c", source);
+        let text = sandbox
+            .succeeds("xmlcetus case.c | looper | omplizer -p case.c:6 -p case.c:12 | sirius | tee new.c");
+        assert_has(&text, &["bfca_stage_clone(row)"]);
+        for flag in ["", "-DFIRST=1", "-DVERBOSE", "-DLAST"] {
+            let run =
+                |file| sandbox.succeeds(&format!("gcc -fopenmp {flag} {file} && OMP_NUM_THREADS=3 ./a.out"));
+            assert!(run("new.c") == run("case.c"), "{flag}");
+        }
+    }
+
+    #[test]
+    fn compressed_files_are_read_ahead_unless_the_loop_appends_to_one() {
+        let sandbox = Sandbox::with(&["tests/stages/work.h"]);
+        let source = "#include \"work.h\"\n#include <zlib.h>
+            int main(int argc, char **argv) { gzFile in = gzopen(argv[1], \"r\"), out = gzopen(argv[2], \"aT\"); char line[32];
+                while (gzgets(in, line, sizeof line)) { const int n = atoi(line); const unsigned v = work(n);
+                    if (n < 9000) gzprintf(out, \"%d %u\\n\", n + 3000, v);
+                    gzflush(out, Z_SYNC_FLUSH); }
+                return gzclose(out); }";
+        sandbox.write("case.c", source);
+        sandbox.succeeds("xmlcetus case.c | looper | omplizer -p case.c:4 | sirius -o new/");
+        assert_has(&sandbox.read("new/case.c"), &["bfca: staged"]);
+        sandbox.succeeds(&format!(
+            "gcc case.c -lz -o original && gcc -fopenmp new/case.c {ROOT}/tests/support/regions.c {} -lz -o staged",
+            wraps()
+        ));
+        for (input, regions) in [("packed.gz", "regions=1"), ("out", "regions=0")] {
+            let run = |program| {
+                sandbox.run(&format!(
+                    "seq 3000 | tee out | gzip > packed.gz && OMP_NUM_THREADS=3 {program} {input} out && cat out"
+                ))
+            };
+            let staged = run("./staged");
+            assert!(staged.stdout == run("./original").stdout && staged.stdout.lines().count() >= 6000);
+            assert_has(&staged.stderr, &[regions]);
+        }
     }
 
     #[test]

@@ -14,11 +14,12 @@ const BATCHES: [u64; 5] = [1, 0, 2, 1, 7];
 
 type Kind = (&'static str, fn(&Staging) -> bool);
 
-const KINDS: [Kind; 10] = [
+const KINDS: [Kind; 11] = [
     ("stages: loops", |_| true),
     ("stages: loops that read ahead", Staging::has_input),
     ("stages: loops that move pointers", |it| it.slots().next().is_some()),
     ("stages: loops that draw ahead", |it| it.draws.is_some()),
+    ("stages: loops that reuse buffers", |it| !it.workspace.is_empty()),
     ("stages: loops over nodes", |it| it.carried.iter().any(|it| it.is_node)),
     ("stages: loops that record", |it| it.tail.iter().any(|it| it.record.is_some())),
     ("stages: loops whose callees record", |it| it.tail.iter().any(|it| it.function.is_some())),

@@ -42,6 +42,7 @@ $exit = bfca_stage_end(&$stage);
             }
         $after_head
     }
+    $ends
 }
 
 //@ publish
@@ -63,11 +64,17 @@ $frame->$member
 //@ copy
 __builtin_memcpy(&$to, &$from, sizeof $to);
 
+//@ own_allocation
+$pointer = bfca_stage_clone($pointer);
+
+//@ free_allocation
+__builtin_free($pointer);
+
 //@ copy_buffer
 bfca_stage_copy($self, &$frame->$buffer, $slot);
 
 //@ copy_buffer_behind
-bfca_stage_copy($self, &$frame->$buffer, $name ? $slot : 0);
+bfca_stage_copy($self, &$frame->$buffer, $is_there ? $slot : 0);
 
 //@ move_to_buffer
 bfca_stage_move_to(&$slot, sizeof $slot, &$frame->$buffer, $end);
@@ -178,6 +185,9 @@ bfca_stage_can_read($input, $needs_file)
 
 //@ differ
 bfca_stage_differ($input, $output)
+
+//@ all_differ
+bfca_stage_all_differ()
 
 //# A file that is put back as it was lacks its mark, and the original loop runs.
 

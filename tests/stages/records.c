@@ -54,6 +54,37 @@ static void readers(FILE *in)
     printf("%u %d %d\n", check, own.number, held->number);
 }
 
+struct source { FILE *in; struct record *record; };
+
+static struct record *new_record(void)
+{
+    return calloc(1, sizeof(struct record));
+}
+
+static void pairs(FILE *first, FILE *second, int has_more)
+{
+    struct record *both[2], *twice[2];
+    struct source source = {first, new_record()};
+    both[0] = new_record();
+    both[1] = new_record();
+    twice[0] = twice[1] = new_record();
+    if (has_more) {
+        while (read_record(first, both[0])) { /* expect: head if (!read_record(second; writes bfca_stage_move_to(&both[1]->word.bytes */
+            if (!read_record(second, both[1]))
+                break;
+            printf("%s %u\n", both[0]->key.bytes, hash(both[0]->word.bytes) + hash(both[1]->word.bytes));
+        }
+        free(both[1]->word.bytes);
+    }
+    rewind(first);
+    /* Two copies would part what is one. */
+    while (read_record(first, twice[0])) /* expect: refused */
+        printf("%u\n", hash(twice[0]->key.bytes) + hash(twice[1]->key.bytes) + (twice[0] == twice[1]));
+    rewind(first);
+    while (read_record(first, source.record)) /* expect: head read_record; writes bfca_stage_move_to(&source.record->key.bytes */
+        printf("%u\n", hash(source.record->key.bytes));
+}
+
 static void fields(FILE *in)
 {
     char line[32], *text = NULL, *end, *word = NULL, *best = NULL;
@@ -146,6 +177,7 @@ int main(int argc, char **argv)
     (void)argv;
     pointers(numbers(50), argc > 1);
     readers(numbers(200));
+    pairs(numbers(200), numbers(100 + 150 * (argc - 1)), argc > 0);
     fields(numbers(200));
     blocks(numbers(400));
     return 0;

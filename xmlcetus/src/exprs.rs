@@ -2,6 +2,7 @@
 
 use crate::c23::without_separators;
 use crate::importer::{Importer, expr_children};
+use crate::intrinsics::is_intrinsic;
 use crate::libclang::{self, Operator};
 use crate::types::{field_name, is_same};
 use clang::{Entity, EntityKind, EvaluationResult};
@@ -54,7 +55,9 @@ impl<'tu> Importer<'tu> {
             ),
             (EntityKind::StringLiteral, _) => ExprKind::String(without_trigraphs(&libclang::name(entity))),
             (EntityKind::DeclRefExpr, _) => ExprKind::Name(self.referenced(entity)?),
-            (EntityKind::CallExpr, _) if is_intrinsic(entity) => return None,
+            (EntityKind::CallExpr, &[callee, ref arguments @ ..]) if is_intrinsic(entity) => {
+                self.intrinsic(entity, callee, arguments)?
+            }
             (EntityKind::ParenExpr, &[inner]) => ExprKind::Paren(self.boxed(inner)),
             (EntityKind::UnaryOperator, &[operand]) => {
                 ExprKind::Unary(libclang::unary_operator(entity)?, self.boxed(operand))
@@ -261,16 +264,6 @@ impl<'tu> Importer<'tu> {
         };
         (!children.iter().any(defines_name))
             .then(|| ExprKind::Folded { text: print::integer(&self.unit.types, ty, value), value })
-    }
-}
-
-/// Whether a macro of clang's own headers calls a builtin that gcc's headers would not.
-fn is_intrinsic(call: Entity) -> bool {
-    let families =
-        ["__builtin_ia32_", "__builtin_neon_", "__builtin_arm_", "__builtin_elementwise_", "__c11_"];
-    libclang::extent(call).0.is_in_macro() && {
-        let name = libclang::name(call);
-        families.iter().any(|family| name.starts_with(family))
     }
 }
 

@@ -15,6 +15,7 @@ mod dialect;
 mod exprs;
 mod flags;
 mod importer;
+mod intrinsics;
 mod items;
 mod libclang;
 mod macros;

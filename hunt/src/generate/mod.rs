@@ -16,6 +16,7 @@ mod statements;
 mod storage;
 mod values;
 mod whole;
+mod workspaces;
 
 use crate::tape::Tape;
 pub use files::Files;

@@ -2,6 +2,7 @@
 //!
 //! In the text `v` is the result of an iteration's work. A word in capitals is a total, which may be stored in several ways.
 
+use super::workspaces::{Workspace, workspace};
 use super::{Files, Program, pieces};
 use crate::tape::Tape;
 use std::collections::BTreeMap;
@@ -201,6 +202,7 @@ static void @paint(unsigned v)
         putc('A' + @work(v + at) % 26, stdout);
 }
 static void @insist(int holds) { if (!holds) { fputs("failed\n", stdout); exit(4); } }
+HELPERS
 static int @loops(int n, int is_fatal, FILE *in, struct @node *nodes, struct @totals *totals, float *bins, unsigned *out)
 {
     struct @node *p = nodes;
@@ -211,8 +213,10 @@ static int @loops(int n, int is_fatal, FILE *in, struct @node *nodes, struct @to
     const char *kept = "";
     struct @record record = {0}, *held = calloc(1, sizeof *held);
     size_t room = 0;
+    DECLARATION
 LOOP
 @end:
+    AFTER
     printf("\n%d %d %d %d %u %u %u %a %a %s", i, read, where, count, seed, check, best, x, sum, line);
     printf(" %d %s\n", p ? (int)(p - nodes) : -1, text ? "text" : "");
     for (j = 0; j < used; j++)
@@ -267,14 +271,15 @@ fn statement(tape: &mut Tape, may_continue: bool) -> String {
     }
 }
 
-fn the_loop(tape: &mut Tape) -> String {
+fn the_loop(tape: &mut Tape, reusing: &[String]) -> String {
     let [header, start, key, end] = tape.pick(&HEADS);
     let mut lines = vec![format!("{header} {{")];
     lines.extend(
         tape.chance(15).then(|| tape.pick(&["printf(\"> \");", "COUNT += 3;", "@emit(n);"]).to_owned()),
     );
     lines.extend([start.to_owned(), format!("unsigned v = @work({key});")]);
-    for _ in 0..tape.weighted(&[1, 8, 6, 3, 1]) {
+    lines.extend_from_slice(reusing);
+    for _ in 0..tape.weighted(if reusing.is_empty() { &[1, 8, 6, 3, 1] } else { &[3, 2] }) {
         lines.push(statement(tape, !header.starts_with("while (i")));
     }
     lines.push(
@@ -286,7 +291,12 @@ fn the_loop(tape: &mut Tape) -> String {
 }
 
 pub fn program(name: &str, mut tape: Tape) -> Program {
-    let text = FRAME.replace("LOOP\n", &the_loop(&mut tape));
+    let reused = if tape.chance(35) { workspace(&mut tape) } else { Workspace::default() };
+    let text = FRAME
+        .replace("LOOP\n", &the_loop(&mut tape, &reused.statements))
+        .replace("HELPERS\n", &reused.helpers)
+        .replace("DECLARATION", &reused.declaration)
+        .replace("AFTER", &reused.after);
     let places = ["SUM", "CHECK", "BEST", "COUNT"]
         .map(|word| (word, [tape.pick(&["", "", "@all.", "totals->"]), &word.to_lowercase()].concat()));
     let number: u64 = name.trim_start_matches('p').parse().unwrap_or(0);

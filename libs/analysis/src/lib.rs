@@ -5,6 +5,7 @@
 //! accesses in that trace, and [`dependence`] draws the conclusions. Wherever one of them is unsure, or
 //! runs out of its budget, the answer is "may depend".
 
+mod alignment;
 pub mod constants;
 mod dependence;
 pub mod helpers;

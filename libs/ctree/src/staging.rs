@@ -13,6 +13,7 @@ pub struct Staging {
     /// The head is the loop's header and these, in order.
     pub head: Vec<HeadStep>,
     pub carried: Vec<Carried>,
+    pub workspace: Vec<Reused>,
     pub draws: Option<Draws>,
     pub tail: Vec<Ordered>,
     /// Those that the head reads, and with them those that the tail writes.
@@ -60,6 +61,20 @@ pub struct Slot {
     pub is_behind: bool,
     /// It never points to the end of that, where another of its targets may start.
     pub is_inside: bool,
+}
+
+/// A variable of which each thread has its own, and keeps it from one iteration to the next.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Reused {
+    pub symbol: crate::SymbolId,
+    /// Those that each thread has its own of too. A struct comes before those that it holds.
+    pub allocations: Vec<Allocation>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Allocation {
+    /// What follows the variable's name to give the pointer to it.
+    pub path: String,
 }
 
 /// The calls of a generator that the head makes ahead, the same number for each iteration.
@@ -130,6 +145,8 @@ pub struct Stream {
     pub handle: Option<Expr>,
     /// It is a file descriptor, and no `FILE *`.
     pub is_descriptor: bool,
+    /// Only a library knows its descriptor, so it has no handle.
+    pub is_hidden: bool,
     pub is_input: bool,
 }
 
@@ -173,6 +190,10 @@ impl Staging {
     pub fn drawn_in(&self, function: Option<StaticName>) -> Vec<u64> {
         let calls = self.draws.iter().flat_map(|it| &it.calls);
         calls.filter(|it| it.function == function).map(|it| it.call).collect()
+    }
+
+    pub fn has_hidden_stream(&self) -> bool {
+        self.streams.iter().any(|it| it.is_hidden)
     }
 
     pub fn has_input(&self) -> bool {

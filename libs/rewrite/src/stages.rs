@@ -24,7 +24,9 @@ pub fn definitions(staging: &Staging) -> Vec<Stmt> {
         ("runtime", true),
         ("nodes", staging.carried.iter().any(|it| it.is_node)),
         ("buffers", staging.slots().next().is_some()),
+        ("workspaces", !staging.workspace.is_empty()),
         ("streams", staging.has_input()),
+        ("hidden_streams", staging.has_hidden_stream()),
         ("rewinding", staging.rewinds),
         ("searches", staging.speculates),
     ];

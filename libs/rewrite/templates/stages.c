@@ -600,6 +600,24 @@ static __attribute__((__unused__)) void bfca_stage_move_to(const void *pointers,
 }
 #endif
 
+//@ workspaces
+#ifndef BFCA_STAGE_WORKSPACES
+#define BFCA_STAGE_WORKSPACES
+extern __SIZE_TYPE__ bfca_stage_room_in(const void *) __asm__("malloc_usable_size");
+
+/* bfca: a thread's own copy of an allocation that the iterations reuse. */
+static __attribute__((__unused__)) void *bfca_stage_clone(const void *bytes)
+{
+    const int error = *bfca_stage_errno();
+    const __SIZE_TYPE__ size = bfca_stage_room_in(bytes);
+    void *const copy = bytes ? __builtin_malloc(size) : 0;
+    if (bytes && !copy)
+        __builtin_abort();
+    *bfca_stage_errno() = error;
+    return bytes ? __builtin_memcpy(copy, bytes, size) : copy;
+}
+#endif
+
 //# The numbers are Linux's: AT_EMPTY_PATH, STATX_TYPE | STATX_INO, and the types of files. `struct statx` is the same
 //# on all machines.
 //@ streams
@@ -625,7 +643,7 @@ static int bfca_stage_examine(int descriptor, struct bfca_stage_file *file)
 }
 
 /* bfca: whether it is a regular file or, if that will do, a pipe or a socket. A terminal shows when it is read. */
-static int bfca_stage_can_read(int input, int needs_file)
+static __attribute__((__unused__)) int bfca_stage_can_read(int input, int needs_file)
 {
     struct bfca_stage_file file;
     return bfca_stage_examine(input, &file) && (file.mode >> 12 == 8 || (!needs_file && (file.mode >> 12 == 1 || file.mode >> 12 == 12)));
@@ -636,6 +654,32 @@ static __attribute__((__unused__)) int bfca_stage_differ(int input, int output)
     struct bfca_stage_file from, to;
     return bfca_stage_examine(input, &from) && bfca_stage_examine(output, &to)
            && (__builtin_memcmp(from.node, to.node, sizeof to.node) || __builtin_memcmp(from.device, to.device, sizeof to.device));
+}
+#endif
+
+//# The numbers are Linux's: F_GETFL, and the modes in its two lowest bits.
+//@ hidden_streams
+#ifndef BFCA_STAGE_HIDDEN_STREAMS
+#define BFCA_STAGE_HIDDEN_STREAMS
+extern int bfca_stage_fcntl(int, int, ...) __asm__("fcntl");
+
+/* bfca: whether no regular file is open both for reading and for writing. zlib does not tell which ones it has. */
+static __attribute__((__unused__)) int bfca_stage_all_differ(void)
+{
+    const int error = *bfca_stage_errno();
+    struct bfca_stage_file file;
+    signed char modes[1024];
+    int input, output, count = 0, differ = bfca_stage_statx != 0;
+    for (input = 0; input < (int)sizeof modes; input++) {
+        const int flags = bfca_stage_fcntl(input, 3);
+        modes[input] = (signed char)(flags >= 0 && bfca_stage_examine(input, &file) && file.mode >> 12 == 8 ? flags & 3 : -1);
+        count = flags >= 0 ? input + 1 : count;
+    }
+    for (input = 0; input < count; input++)
+        for (output = 0; output < count && input != 1 && input != 2 && (modes[input] == 0 || modes[input] == 2); output++)
+            differ = differ && (modes[output] <= 0 || output == input || bfca_stage_differ(input, output));
+    *bfca_stage_errno() = error;
+    return differ && count < (int)sizeof modes;
 }
 #endif
 

@@ -196,7 +196,7 @@ impl<'a> Frames<'a> {
         }
         let mut slots =
             Vec::from_iter(written.iter().flat_map(|it| it.slots.iter().map(|slot| (it.symbol, slot))));
-        slots.sort_by_key(|(_, slot)| (slot.path.starts_with("->"), slot.into.is_some()));
+        slots.sort_by_key(|(_, slot)| (slot.path.matches("->").count(), slot.into.is_some()));
         for (symbol, slot) in slots {
             self.move_slot(code, symbol, slot, &mut point);
         }
@@ -216,17 +216,19 @@ impl<'a> Frames<'a> {
     /// Has a pointer lead to the iteration's own copy of its target.
     fn move_slot(&mut self, code: &mut Emitter, symbol: SymbolId, slot: &Slot, point: &mut Point) {
         let (names, name) = (self.names, code.name(symbol));
-        let is_behind_pointer = slot.path.starts_with("->");
         let text = [name, &slot.path].concat();
+        let on_the_way = Vec::from_iter(text.match_indices("->").map(|(at, _)| word(&text[..at])));
+        let is_there = (!on_the_way.is_empty()).then(|| build::all(on_the_way));
         let mut holes = vec![("slot", (&text).into()), ("end", Fill::number(u8::from(!slot.is_inside)))];
         let moving = match slot.into {
             None => {
                 // The runtime finds them at the start of a frame.
                 let buffer = code.fresh(&[&text, "copy"].join("_"));
                 self.members.insert(0, build::declare_as("struct bfca_stage_buffer", &buffer));
-                holes.extend([("buffer", (&buffer).into()), ("name", name.into())]);
+                holes.push(("buffer", (&buffer).into()));
+                holes.extend(is_there.clone().map(|it| ("is_there", it.into())));
                 point.stores.push(
-                    names.stmt(if is_behind_pointer { "copy_buffer_behind" } else { "copy_buffer" }, &holes),
+                    names.stmt(if is_there.is_some() { "copy_buffer_behind" } else { "copy_buffer" }, &holes),
                 );
                 self.buffers.entry(symbol).or_insert(buffer);
                 "move_to_buffer"
@@ -245,7 +247,10 @@ impl<'a> Frames<'a> {
             Some(_) => return,
         };
         let moving = names.stmt(moving, &holes);
-        point.loads.push(if is_behind_pointer { build::when(word(name), vec![moving]) } else { moving });
+        point.loads.push(match is_there {
+            Some(test) => build::when(test, vec![moving]),
+            None => moving,
+        });
     }
 
     fn carry(&mut self, code: &mut Emitter, carried: &Carried, number: usize, point: &mut Point) {

@@ -22,6 +22,7 @@ mod records;
 mod registers;
 mod split;
 mod streams;
+mod workspace;
 
 pub use callees::{changed_functions, record_in_callees};
 pub use legality::check;
@@ -110,6 +111,10 @@ pub fn outline(site: LoopSite, staging: &Staging) -> Vec<String> {
     parts.extend(staging.slots().map(|it| {
         format!("slot {} {:?} {:?}", it.path, it.into.map(|it| name(it.0)), [it.is_behind, it.is_inside])
     }));
+    for reused in &staging.workspace {
+        let paths = Vec::from_iter(reused.allocations.iter().map(|it| &it.path));
+        parts.push(format!("reused {} {paths:?}", name(reused.symbol.0)));
+    }
     if let Some(draws) = &staging.draws {
         let values = draws.arguments.iter().chain([&draws.count]).map(|it| ctree::print::expr(site.unit, it));
         parts.push(format!(
@@ -129,6 +134,7 @@ pub fn outline(site: LoopSite, staging: &Staging) -> Vec<String> {
         parts.push(format!("tail {at} {} {}", ordered.function.is_some(), record.unwrap_or_default()));
     }
     parts.push(format!("streams {}", staging.streams.len()));
+    parts.extend(staging.has_hidden_stream().then(|| "hidden stream".to_owned()));
     parts
 }
 
@@ -162,6 +168,7 @@ pub fn rewrite(context: &mut Context, stmt: &mut Stmt, order: Order) -> Option<(
     let names = Names::new(&mut context.code);
     let mut draft = Draft::default();
     copies::add_all(&mut context.code, &mut draft, &source, &staging.plan);
+    workspace::add(&context.code, &mut draft, staging);
 
     let mut copy = context.code.duplicate(&source, context.next_loop);
     let mut frames = Frames::new(&mut context.code, &names, staging, original);
@@ -279,6 +286,7 @@ fn region(
     protection.extend(staging.speculates.then(|| names.stmt("mark", &[])));
     let holes = [
         ("locals", std::mem::take(&mut draft.locals).into()),
+        ("ends", std::mem::take(&mut draft.ends).into()),
         ("protection", protection.into()),
         ("steps", steps.into()),
         ("head", head.into()),

@@ -5,8 +5,9 @@ use ctree::staging::{Staging, Stream};
 use ctree::{Expr, Fill};
 
 pub fn tests(staging: &Staging) -> Vec<Expr> {
-    let mut tests = Vec::new();
-    for input in staging.streams.iter().filter(|it| it.is_input) {
+    let mut tests = Vec::from_iter(staging.has_hidden_stream().then(|| STAGES.untyped("all_differ", &[])));
+    let known = || staging.streams.iter().filter(|it| !it.is_hidden);
+    for input in known().filter(|it| it.is_input) {
         let own = ("input", Fill::from(descriptor(input)));
         tests.push(
             STAGES.untyped(
@@ -14,7 +15,7 @@ pub fn tests(staging: &Staging) -> Vec<Expr> {
                 &[own.clone(), ("needs_file", Fill::number(u8::from(staging.needs_file)))],
             ),
         );
-        let outputs = staging.streams.iter().filter(|it| !it.is_input);
+        let outputs = known().filter(|it| !it.is_input);
         tests.extend(
             outputs.map(|it| STAGES.untyped("differ", &[own.clone(), ("output", descriptor(it).into())])),
         );

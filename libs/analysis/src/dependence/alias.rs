@@ -91,7 +91,9 @@ fn aliasing(
     let mut slots = Slots::new();
     loop {
         if first == second && is_invariant(first) {
-            return Some(Aliasing::Same(slots));
+            let differ =
+                |(a, b): &(Poly, Poly)| a.as_constant().zip(b.as_constant()).is_some_and(|(a, b)| a != b);
+            return (!slots.iter().any(differ)).then_some(Aliasing::Same(slots));
         }
         if let (Some(a), Some(b)) = (&terms[first].targets, &terms[second].targets)
             && !cx.whole.pointers.may_meet(a, b)

@@ -23,6 +23,7 @@ use ctree::{BinaryOp, Expr, ExprKind, Node, Storage, TypeId, Types, print};
 use std::collections::BTreeSet;
 
 /// A copy, with the accesses that go to it.
+#[derive(Clone)]
 pub struct Privatized {
     pub copy: Privatization,
     pub uses: Uses,

@@ -24,6 +24,7 @@ pub const SCRATCH: Role = Role::Private { copy_in: false, copy_out: CopyOut::Not
 const HUGE: i128 = 1 << 60;
 
 /// All the accesses to something that might be copied.
+#[derive(Clone)]
 pub struct Uses {
     pub accesses: Vec<usize>,
     pub base: AtomId,

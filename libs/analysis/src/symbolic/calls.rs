@@ -2,6 +2,7 @@
 //! else by its mod/ref summary or the library's table.
 
 use super::Poly;
+use super::loops::GUESSED_TRIPS;
 use super::machine::{Frame, Machine, Target, Value};
 use super::terms::{Operation, Scalar};
 use super::trace::{Region, Root};
@@ -12,6 +13,7 @@ use ctree::facts::EffectKind;
 use ctree::{Expr, Node};
 
 const LARGEST_FOLLOWED_CALL: u64 = 12_000;
+const DEEPEST_GUESS: u32 = 2;
 const MOST_CALLEES: usize = 4;
 
 /// A call, with its arguments evaluated.
@@ -211,7 +213,9 @@ impl<'p> Machine<'_, 'p> {
         let reached =
             if arguments.is_empty() { Default::default() } else { self.reached_through(summary, arguments) };
         self.trace.callees.insert(function);
-        self.spend(summary.size.clamp(50, 2000) as f64);
+        // Stages are cut by comparing it with calls that were followed, whose loops count.
+        let depth = if self.keeps_scenes { summary.depth.min(DEEPEST_GUESS) } else { 0 };
+        self.spend(summary.size.clamp(50, 2000) as f64 * GUESSED_TRIPS.powf(depth.into()));
         self.read_as_bytes(&summary.may_read);
         for (targets, is_write) in [(&summary.may_read, false), (&summary.may_write, true)] {
             let everything =

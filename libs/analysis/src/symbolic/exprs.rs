@@ -172,7 +172,13 @@ impl<'p> Machine<'_, 'p> {
         value
     }
 
-    fn cast(&mut self, operand: &'p Expr, to: &Expr) -> Value {
+    fn cast(&mut self, operand: &'p Expr, to: &'p Expr) -> Value {
+        if let Some(pointer) = crate::alignment::rounded_pointer(self.unit(), to) {
+            let start = self.number(pointer);
+            // A copy of its object may be aligned otherwise.
+            self.leak(&start, None);
+            return Value::Scalar(&start + &self.unknown(Scalar::WIDE, None));
+        }
         let value = self.value(operand);
         let is_address =
             matches!(self.unit().types.resolve(operand.ty), Type::Array { .. } | Type::Function { .. });

@@ -2,6 +2,7 @@
 //! A form that is not listed may point to anything.
 
 use super::{ObjectId, Objects, PointsTo, Targets};
+use crate::alignment::rounded_pointer;
 use ctree::syntax::{self, enclosing, pointer_and_index};
 use ctree::{BinaryOp, Expr, ExprKind, Type, UnaryOp, Unit};
 
@@ -49,10 +50,12 @@ impl PointsToQuery<'_, '_> {
             ExprKind::Binary(BinaryOp::Sub | BinaryOp::Add, left, right) => {
                 self.pointees(pointer_and_index(self.unit, left, right).0)
             }
+            ExprKind::Cast { operand, .. } => {
+                self.pointees(rounded_pointer(self.unit, expr).unwrap_or(operand))
+            }
             ExprKind::Unary(_, inner)
             | ExprKind::Binary(_, _, inner)
             | ExprKind::Assign { target: inner, .. }
-            | ExprKind::Cast { operand: inner, .. }
             | ExprKind::Convert(inner) => self.pointees(inner),
             ExprKind::Conditional { condition, then, otherwise } => {
                 self.pointees(then.as_ref().unwrap_or(condition)).union(&self.pointees(otherwise))

@@ -228,18 +228,20 @@ structs! {
     WaitingCall { callee: "callee", function: "In" }
     Staging {
         needs_file: "needsFile", rewinds: "rewinds", speculates: "speculates", head_share: "headShare", tail_share: "tailShare",
-        plan: "Plan", head: "Head", carried: "CarriedVariables", draws: "Draws", tail: "Tail", streams: "Streams",
-        kept: "InOrder"
+        plan: "Plan", head: "Head", carried: "CarriedVariables", workspace: "Workspace", draws: "Draws", tail: "Tail",
+        streams: "Streams", kept: "InOrder"
     }
     HeadStep { position: "position", call: "call", writes: "writes" }
     Carried { symbol: "symbol", is_node: "node", slots: "Slots" }
     Slot { path: "path", into: "into", is_behind: "behind", is_inside: "inside" }
+    Reused { symbol: "symbol", allocations: "Allocations" }
+    Allocation { path: "path" }
     Draws { generator: "generator", arguments: "Arguments", count: "Count", calls: "Calls" }
     Drawn { call: "call", function: "In" }
     Ordered { statement: "statement", function: "In", record: "Recorded" }
     Record as "Recorded" { copied: "copied", scratch: "scratch", shared: "shared", held: "held", captures: "Captures" }
     Capture { site: "site", kind: "kind", factors: "factors" }
-    Stream { is_descriptor: "descriptor", is_input: "input", handle: "Handle" }
+    Stream { is_descriptor: "descriptor", is_hidden: "hidden", is_input: "input", handle: "Handle" }
     Kept { stage: "stage", place: "place", text: "text", share: "share" }
     Touch { exclusive: "exclusive", steps: "Steps", extent: "Extent" }
     Work {

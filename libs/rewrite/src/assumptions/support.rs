@@ -326,7 +326,13 @@ impl Watched {
         let mut anywhere = BTreeSet::from(["fesetround", "_MM_SET_FLUSH_ZERO_MODE"]);
         for site in region {
             let own = declared_in(Node::Stmt(site.stmt));
-            for symbol in (&dropped_by(site.stmt) | dropped).into_iter().filter(|it| !own.contains(it)) {
+            let mut dropped = &dropped_by(site.stmt) | dropped;
+            // The proof of a workspace has read all of the function.
+            if site.looped.staging().is_some_and(|it| !it.workspace.is_empty()) {
+                dropped.extend(declared_in(Node::Stmt(&site.function.body)));
+                dropped.extend(site.function.parameters.iter().map(|it| it.symbol));
+            }
+            for symbol in dropped.into_iter().filter(|it| !own.contains(it)) {
                 watched.dropped.insert(watched_name(
                     site.unit,
                     symbol,
@@ -384,11 +390,11 @@ fn dropped_by(nest: &Stmt) -> BTreeSet<SymbolId> {
     let mut dropped = BTreeSet::new();
     Node::Stmt(nest).walk(&mut |node| {
         let Node::Stmt(stmt) = node else { return };
-        let Some(plan) = stmt.as_loop().and_then(ctree::Loop::plan) else { return };
-        dropped.extend(plan.inductions.iter().filter(|it| !it.live_out).map(|it| it.symbol));
-        for copy in plan
-            .copies
-            .iter()
+        let Some(looped) = stmt.as_loop() else { return };
+        let plans = || looped.plan().into_iter().chain(looped.staging().map(|it| &it.plan));
+        dropped.extend(plans().flat_map(|it| &it.inductions).filter(|it| !it.live_out).map(|it| it.symbol));
+        for copy in plans()
+            .flat_map(|it| &it.copies)
             .filter(|it| matches!(it.role, Role::Private { copy_out: CopyOut::Nothing, .. }))
         {
             if let Subject::Named { symbol } | Subject::Static { symbol: Some(symbol), .. } = copy.subject {

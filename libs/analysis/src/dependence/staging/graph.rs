@@ -12,7 +12,7 @@ use crate::dependence::testing::{order_for, test_pairs};
 use crate::memory::{are_other_members, members_around};
 use crate::prove::{Meeting, Order};
 use crate::symbolic::{Access, AtomId, Root};
-use crate::whole::ObjectId;
+use crate::whole::{ObjectId, Targets};
 use ctree::facts::{Check, Role, Subject};
 use ctree::syntax::exits;
 use ctree::{BinaryOp, StmtKind};
@@ -39,7 +39,7 @@ pub enum Sums {
     Ordered,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Graph {
     pub copies: Vec<Privatized>,
     pub edges: Vec<Edge>,
@@ -47,6 +47,8 @@ pub struct Graph {
     meeting: HashSet<(usize, usize)>,
     /// What each thread has a copy of.
     pub private: BTreeSet<ObjectId>,
+    /// Those of them that a thread keeps from one of its middles to the next.
+    pub workspace: BTreeSet<ObjectId>,
 }
 
 impl Graph {
@@ -99,7 +101,11 @@ impl Graph {
             _ => (true, [true; 2]),
         };
         let frees = library_call(cx, groups.leader(both[0])) == Some("free");
-        if meets && !frees && order_for(groups, both) == Order::Anytime {
+        // The trace has seen a write that may go anywhere, and relies on no value across it.
+        let [write, other] = both.map(|it| &groups.leader(it).region);
+        let was_seen =
+            [write.root, other.root].contains(&Root::Wild) && write.overlaps(other, &cx.whole.pointers);
+        if meets && !frees && !was_seen && order_for(groups, both) == Order::Anytime {
             return None;
         }
         for (a, b) in members(groups, both).filter(|_| meets) {
@@ -117,6 +123,29 @@ impl Graph {
             self.edges.extend(edges.into_iter().zip(carried).filter(is_real).map(|it| it.0));
         }
         (self.edges.len() <= MOST_EDGES).then_some(())
+    }
+
+    /// What is left if each thread has its own of these. `None` if it has a copy of one already.
+    pub fn with_workspace(
+        mut self,
+        cx: &Context,
+        iteration: &Iteration,
+        objects: &BTreeSet<ObjectId>,
+    ) -> Option<Graph> {
+        self.private.is_disjoint(objects).then_some(())?;
+        let is_shared = |it: ObjectId| {
+            !objects.contains(&it)
+                && it != ObjectId::LITERALS
+                && !cx.lives_in_one_iteration(it)
+                && !cx.is_own_allocation(it)
+        };
+        let touches = |it: &Targets| it.iter().any(|it| objects.contains(&it));
+        self.edges.retain(|edge| {
+            let [source, sink] = [edge.source, edge.sink].map(|it| &iteration.actions[it].objects);
+            !touches(source) || !touches(sink) || cx.whole.pointers.may_meet_in(source, sink, is_shared)
+        });
+        self.private.extend(objects);
+        Some(Graph { workspace: objects.clone(), ..self })
     }
 
     /// Whether, within one iteration, `later` must stay after `earlier`.

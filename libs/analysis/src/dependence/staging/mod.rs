@@ -19,6 +19,7 @@ mod record;
 mod searches;
 mod streams;
 mod tail;
+mod workspace;
 
 use super::context::Context;
 use super::guard::Guard;
@@ -28,12 +29,14 @@ use super::{DependenceAnalysis, plan, rows, work};
 use crate::constants::NamedConstant;
 use crate::symbolic::{Machine, Options, Varying};
 use ctree::facts::{Cause, Check, EffectKind, LoopFacts, Plan, Strategy};
-use ctree::staging::{Drawn, Staging};
+use ctree::staging::{Drawn, Draws, Staging};
 use graph::{Graph, Sums};
 use head::Head;
 use iteration::Iteration;
+use std::cell::OnceCell;
 use std::collections::BTreeSet;
 use tail::Tail;
+use workspace::Workspace;
 
 /// An iteration with fewer operations cannot pay for being handed from stage to stage.
 pub const LEAST_WORK: f64 = 40.0;
@@ -43,14 +46,26 @@ const MOST_ORDERED: f64 = 0.6;
 const GOOD_ENOUGH: f64 = 0.02;
 /// With no more than this, the head leaves the calls in inner loops and callees alone.
 const WORTH_DRAWING: f64 = 0.05;
+/// With no more than this, buffers that the iterations reuse may keep their order.
+const WORTH_A_WORKSPACE: f64 = 0.1;
 const MOST_HEADS: usize = 40;
 /// A cut that needs no iteration undone is preferred by this share.
 const COST_OF_SPECULATION: f64 = 0.1;
 const QUESTIONS: u32 = 3000;
 
+/// A loop's workspace, once it has been looked for.
+type Found = OnceCell<Option<Workspace>>;
+
 struct Cut {
     head: Head,
     tail: Tail,
+}
+
+struct Planned {
+    graph: Graph,
+    cut: Cut,
+    drawn: Option<Draws>,
+    guard: Guard,
 }
 
 impl Cut {
@@ -82,8 +97,9 @@ impl<'p> DependenceAnalysis<'_, 'p> {
         {
             return None;
         }
-        let mut best = self.stage_with(scope, Varying::Nothing)?;
-        let general = (!best.pinned.is_empty()).then(|| self.stage_with(scope, Varying::ALL));
+        let workspace = OnceCell::new();
+        let mut best = self.stage_with(scope, Varying::Nothing, &workspace)?;
+        let general = (!best.pinned.is_empty()).then(|| self.stage_with(scope, Varying::ALL, &workspace));
         // Another file may be built with other macros, and would then make another number of draws.
         let is_elsewhere = |it: &Drawn| it.function.is_some_and(|it| it.unit != scope.site.unit_index as u64);
         let has_other_draws =
@@ -101,12 +117,14 @@ impl<'p> DependenceAnalysis<'_, 'p> {
             best.staging.draws = general.staging.draws;
             best.pinned = general.pinned;
         }
+        let reused = workspace.into_inner().flatten().filter(|_| !best.staging.workspace.is_empty());
+        best.pinned.extend(reused.into_iter().flat_map(|it| it.pinned));
         let constants = BTreeSet::from_iter(best.pinned.iter().filter_map(NamedConstant::to_test));
         best.staging.plan.constants = Vec::from_iter(constants);
         Some(Box::new(best.staging))
     }
 
-    fn stage_with(&self, scope: &LoopScope<'_, 'p>, varying: Varying) -> Option<Staged> {
+    fn stage_with(&self, scope: &LoopScope<'_, 'p>, varying: Varying, workspace: &Found) -> Option<Staged> {
         let options = Options {
             follows_calls: true,
             most_steps_with_calls: self.most_steps,
@@ -124,11 +142,11 @@ impl<'p> DependenceAnalysis<'_, 'p> {
         let cx = &mut Context::new(scope, self.prover, &mut machine, &trace);
         effects::check(cx)?;
         cx.prover.start_loop(QUESTIONS);
-        let mut staging = stage(cx, Sums::Reduced);
+        let mut staging = stage(cx, Sums::Reduced, workspace);
         // A statement that adds to a thread's copy cannot be left to the tail.
         if staging.as_ref().is_none_or(|it| it.tail.iter().any(|it| it.record.is_none()))
             && cx.trace.accesses.iter().any(|it| it.update.is_some())
-            && let Some(other) = stage(cx, Sums::Ordered)
+            && let Some(other) = stage(cx, Sums::Ordered, workspace)
             && staging.as_ref().is_none_or(|it| other.ordered_share() < it.ordered_share())
         {
             staging = Some(other);
@@ -152,27 +170,26 @@ fn has_same_outline(general: &Staging, configured: &Staging) -> bool {
     };
     (&general.head, &general.carried, &general.tail, &general.streams)
         == (&configured.head, &configured.carried, &configured.tail, &configured.streams)
+        && general.workspace == configured.workspace
         && outline(general) == outline(configured)
 }
 
-fn stage(cx: &mut Context, sums: Sums) -> Option<Staging> {
+fn stage(cx: &mut Context, sums: Sums, found: &Found) -> Option<Staging> {
     let groups = ReferenceGroups::of(cx, false);
     let mut guard = Guard::default();
     let iteration = Iteration::of(cx)?;
     let graph = Graph::of(cx, &iteration, &groups, &mut guard, sums)?;
-    let header = Head::of_header(cx, &iteration, &graph)?;
-    let mut best = best_cut(cx, &iteration, &graph, header.clone());
-    let mut drawn = None;
-    if best.as_ref().is_none_or(|it| it.cost() > WORTH_DRAWING) {
-        for queue in draws::find(cx, &iteration, &graph, &guard) {
-            let cut =
-                header.with_draws(&iteration, &queue).and_then(|it| best_cut(cx, &iteration, &graph, it));
-            if cut.as_ref().is_some_and(|it| best.as_ref().is_none_or(|old| it.cost() < 0.8 * old.cost())) {
-                (best, drawn, guard) = (cut, Some(queue.draws), queue.guard);
-            }
-        }
+    let mut best = plan_cut(cx, &iteration, graph.clone(), guard.clone());
+    let mut workspace = None;
+    if best.as_ref().is_none_or(|it| it.cut.cost() > WORTH_A_WORKSPACE)
+        && let Some(own) = found.get_or_init(|| workspace::find(cx, &iteration, &graph))
+        && let Some(graph) = graph.with_workspace(cx, &iteration, &own.objects)
+        && let Some(other) = plan_cut(cx, &iteration, graph, guard).filter(|it| !it.cut.head.speculates)
+        && best.as_ref().is_none_or(|old| other.cut.cost() < 0.8 * old.cut.cost())
+    {
+        (best, workspace) = (Some(other), Some(own));
     }
-    let Cut { head, tail } = best?;
+    let Planned { graph, cut: Cut { head, tail }, drawn, mut guard } = best?;
 
     let assistance = effects::waiting_calls(cx, &iteration, &head)?;
     let streams = streams::find(cx, &mut guard, &iteration, &head)?;
@@ -184,6 +201,9 @@ fn stage(cx: &mut Context, sums: Sums) -> Option<Staging> {
         guard.conditions_on_constants(cx)?.into_iter().map(|condition| Check::Holds { condition }),
     );
     checks.extend(guard.to_checks(cx));
+    checks.extend(
+        workspace.iter().flat_map(|it| &it.conditions).map(|it| Check::Holds { condition: it.clone() }),
+    );
     let plan = Plan {
         strategy: Strategy::Staged,
         copies: graph.copies.iter().map(|it| it.copy.clone()).collect(),
@@ -198,6 +218,7 @@ fn stage(cx: &mut Context, sums: Sums) -> Option<Staging> {
         plan,
         head: head.steps(cx, &iteration)?,
         carried: head.carried_variables(cx, &tail)?,
+        workspace: workspace.map(|it| it.variables.clone()).unwrap_or_default(),
         draws: drawn,
         streams: streams.streams,
         needs_file: streams.needs_file,
@@ -208,6 +229,27 @@ fn stage(cx: &mut Context, sums: Sums) -> Option<Staging> {
         kept: [head.kept(cx, &iteration), tail.kept].concat(),
         tail: tail.ordered,
     })
+}
+
+/// The best cut of a graph, with or without draws that the head makes ahead.
+fn plan_cut<'a, 'p>(
+    cx: &mut Context<'a, 'p>,
+    iteration: &Iteration<'a, 'p>,
+    graph: Graph,
+    mut guard: Guard,
+) -> Option<Planned> {
+    let header = Head::of_header(cx, iteration, &graph)?;
+    let mut best = best_cut(cx, iteration, &graph, header.clone());
+    let mut drawn = None;
+    if best.as_ref().is_none_or(|it| it.cost() > WORTH_DRAWING) {
+        for queue in draws::find(cx, iteration, &graph, &guard) {
+            let cut = header.with_draws(iteration, &queue).and_then(|it| best_cut(cx, iteration, &graph, it));
+            if cut.as_ref().is_some_and(|it| best.as_ref().is_none_or(|old| it.cost() < 0.8 * old.cost())) {
+                (best, drawn, guard) = (cut, Some(queue.draws), queue.guard);
+            }
+        }
+    }
+    Some(Planned { graph, cut: best?, drawn, guard })
 }
 
 fn thousandths(share: f64) -> u64 {

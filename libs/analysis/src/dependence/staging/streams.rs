@@ -20,6 +20,8 @@ enum Handle {
     File(usize),
     Descriptor(usize),
     StandardError,
+    /// One of zlib's, which does not tell its descriptor.
+    Compressed,
     /// It opens, closes or moves in a stream.
     Other,
 }
@@ -39,7 +41,9 @@ fn handle_of(name: &str) -> Option<(Handle, bool)> {
         "write" | "dprintf" => (Handle::Descriptor(0), false),
         "perror" => (Handle::StandardError, false),
         "fopen" | "fclose" | "fseek" | "ftell" | "rewind" | "open" | "close" | "lseek" | "remove"
-        | "unlink" => (Handle::Other, false),
+        | "unlink" | "gzopen" | "gzopen64" | "gzdopen" | "gzrewind" | "gzclose" => (Handle::Other, false),
+        "gzread" | "gzgets" | "gzgetc" | "gzungetc" | "gzeof" => (Handle::Compressed, true),
+        "gzwrite" | "gzputs" | "gzputc" | "gzprintf" | "gzflush" => (Handle::Compressed, false),
         _ => return None,
     })
 }
@@ -71,8 +75,8 @@ pub fn find(cx: &mut Context, guard: &mut Guard, iteration: &Iteration, head: &H
     for (at, action) in iteration.actions.iter().enumerate() {
         let Deed::Effect(event, class) = action.deed else { continue };
         let name = event.side_effect.name;
-        // Only `exit` tells the system how much of a stream was read.
-        found.rewinds |= name == "exit" && !head.has(at);
+        // Only `exit` tells the system how much of a stream was read, and not for zlib's.
+        found.rewinds |= name == "exit" && !head.has(at) && !reads.iter().all(is_compressed);
         if event.side_effect.kind != EffectKind::Io || !is_standard(name) {
             continue;
         }
@@ -87,7 +91,12 @@ pub fn find(cx: &mut Context, guard: &mut Guard, iteration: &Iteration, head: &H
     found.needs_file |= found.rewinds;
     let inputs = Vec::from_iter(found.streams.iter().filter(|it| it.is_input));
     let can_rewind = matches!(inputs[..], [only] if !only.is_descriptor) && !is_called(cx, "ungetc");
-    (!found.rewinds || can_rewind).then_some(found)
+    let can_be_examined = !found.needs_file || !inputs.iter().any(|it| it.is_hidden);
+    (can_be_examined && (!found.rewinds || can_rewind)).then_some(found)
+}
+
+fn is_compressed(read: &&Action) -> bool {
+    matches!(read.deed, Deed::Effect(event, _) if handle_of(event.side_effect.name) == Some((Handle::Compressed, true)))
 }
 
 /// Whether the loop's input or output may be memory that the program also reaches by pointers.
@@ -119,10 +128,12 @@ pub fn is_called(cx: &Context, name: &str) -> bool {
 
 fn stream_of(cx: &mut Context, guard: &mut Guard, event: &Event) -> Option<Stream> {
     let (handle, is_input) = handle_of(event.side_effect.name)?;
+    let standard = Stream { handle: None, is_descriptor: false, is_hidden: false, is_input };
     let at = match handle {
-        Handle::Standard => return Some(Stream { handle: None, is_descriptor: false, is_input }),
+        Handle::Standard => return Some(standard),
+        Handle::Compressed => return Some(Stream { is_hidden: true, ..standard }),
         Handle::StandardError => {
-            return Some(Stream { handle: Some(ctree::build::word(2)), is_descriptor: true, is_input });
+            return Some(Stream { handle: Some(ctree::build::word(2)), is_descriptor: true, ..standard });
         }
         Handle::File(at) | Handle::Descriptor(at) => at,
         Handle::Other => return None,
@@ -140,5 +151,5 @@ fn stream_of(cx: &mut Context, guard: &mut Guard, event: &Event) -> Option<Strea
     } else {
         expresser.express_pointer(value.as_atom()?)?
     };
-    Some(Stream { handle: Some(handle), is_descriptor, is_input })
+    Some(Stream { handle: Some(handle), is_descriptor, ..standard })
 }

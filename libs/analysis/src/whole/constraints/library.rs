@@ -40,6 +40,7 @@ impl Constraints<'_, '_> {
             None => None,
         };
         self.flow(result, call.result);
+        self.move_vectors(known, &call);
         let place = |to: Option<Argument>| through(to.map_or(result, |to| call.argument(to)));
         if let Some(copy) = known.copies {
             let contents = self.contents(&call, copy.from.index());
@@ -71,10 +72,27 @@ impl Constraints<'_, '_> {
             let callback = Call {
                 arguments: vec![elements; 2],
                 are_numbers: vec![false; 2],
+                vectors: Vec::new(),
+                gives_vector: false,
                 may_scan_pointers: true,
                 result,
             };
             self.call_through(call.argument(number), callback);
+        }
+    }
+
+    /// Intrinsics can copy and shuffle pointers as they do numbers.
+    fn move_vectors(&mut self, known: &Behaviour, call: &Call) {
+        let may_hold_pointers =
+            |sections| call.positions(sections).into_iter().filter(|at| !call.are_numbers[*at]);
+        let mut values = Vec::from_iter(call.vectors.iter().map(|at| call.arguments[*at]));
+        for at in may_hold_pointers(&known.reads).filter(|_| call.gives_vector) {
+            values.push(self.contents(call, at));
+        }
+        let moved = self.join(values);
+        self.flow(moved, call.result);
+        for at in may_hold_pointers(&known.writes) {
+            self.store(call.arguments[at].map(Holder::Pointer), Field::Any, moved);
         }
     }
 

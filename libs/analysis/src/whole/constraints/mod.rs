@@ -11,6 +11,7 @@ use super::Field;
 use super::fresh::Stores;
 use super::solver::{Discovery, Number, SetId, Solver, Use};
 use super::{Definition, Object, ObjectId, Objects};
+use crate::alignment::rounded_pointer;
 use crate::identity::Identity;
 use crate::library::Library;
 use ctree::syntax::{
@@ -44,6 +45,9 @@ struct Call {
     arguments: Vec<Value>,
     /// Which arguments point to numbers that are too narrow for an address, or floating.
     are_numbers: Vec<bool>,
+    /// The arguments that are vectors, and whether the result is one.
+    vectors: Vec<usize>,
+    gives_vector: bool,
     /// False if its format is known to have no `%p`.
     may_scan_pointers: bool,
     result: SetId,
@@ -454,6 +458,11 @@ impl<'a, 'p> Constraints<'a, 'p> {
 
     fn cast(&mut self, expr: &'p Expr, operand: &Expr) -> Value {
         let unit = self.unit();
+        if let Some(pointer) = rounded_pointer(unit, expr) {
+            let value = self.value(pointer);
+            self.note_cast(value, pointer.ty, expr.ty);
+            return self.inside(value);
+        }
         let value = self.children(Node::Expr(expr)).pop().flatten();
         if unit.types.is_pointer(expr.ty) {
             self.note_cast(value, operand.ty, expr.ty);
@@ -477,7 +486,10 @@ impl<'a, 'p> Constraints<'a, 'p> {
         let is_plain = |format: &Expr| !may_convert(Some(format), 'p') && !may_convert(Some(format), 'm');
         let format = arguments
             .get(usize::from(direct_callee(unit, callee).is_some_and(|it| unit.symbols[it].name != "scanf")));
+        let is_vector = |it: &Expr| matches!(unit.types.resolve(it.ty), Type::Opaque { .. });
         let call = Call {
+            vectors: (0..arguments.len()).filter(|at| is_vector(&arguments[*at])).collect(),
+            gives_vector: is_vector(expr),
             arguments: arguments.iter().map(|argument| self.value(argument)).collect(),
             are_numbers: arguments
                 .iter()

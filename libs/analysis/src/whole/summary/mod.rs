@@ -5,6 +5,7 @@
 //! through pointers. Code that is not seen is one more function, [`ObjectId::UNKNOWN`], which touches
 //! everything that has escaped and calls every function that has.
 
+mod parameters;
 mod scan;
 
 use super::{ObjectId, Objects, PointsTo, Targets};
@@ -12,6 +13,7 @@ use crate::library::{Behaviour, Effect, Library};
 use ctree::facts::EffectKind;
 use ctree::syntax::{self, may_convert};
 use ctree::{Expr, ExprKind, Node, Origin, Program, Span};
+use parameters::{ByParameter, Source};
 use petgraph::graph::{DiGraph, NodeIndex};
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque};
 use std::sync::Arc;
@@ -55,6 +57,8 @@ impl<'p> SideEffect<'p> {
 pub struct Summary<'p> {
     pub may_read: Targets,
     pub may_write: Targets,
+    /// The same again, told apart by how they are reached.
+    by_parameter: ByParameter,
     pub side_effect: Option<SideEffect<'p>>,
     /// Whether some side effect is not the output or the exit of an error path.
     pub has_plain_effects: bool,
@@ -63,6 +67,8 @@ pub struct Summary<'p> {
     pub memory_calls: BTreeSet<&'p str>,
     /// Its nodes and those of its callees.
     pub size: u64,
+    /// The deepest nest of loops in it and in the callees that those call.
+    pub depth: u32,
     pub is_recursive: bool,
 }
 
@@ -72,6 +78,10 @@ struct Direct<'p> {
     accesses: BTreeMap<(Targets, bool), Vec<Location<'p>>>,
     calls: Vec<(ObjectId, Origin)>,
     callees: Vec<ObjectId>,
+    /// Those of each call of each callee. A call by the library has none.
+    arguments: HashMap<ObjectId, Vec<Vec<Source>>>,
+    /// Each call's callee, with the number of loops around it.
+    nested_calls: Vec<(ObjectId, u32)>,
     error_paths: Vec<SideEffect<'p>>,
     summary: Summary<'p>,
 }
@@ -137,7 +147,12 @@ impl<'p> Summaries<'p> {
                 .map(|node| ObjectId(node.index() as u32))
                 .filter(|id| self.direct.contains_key(id))
                 .collect();
-            let total = Arc::new(self.of_component(&members));
+            let mut total = self.of_component(&members);
+            match members[..] {
+                [only] if !total.is_recursive && only != ObjectId::UNKNOWN => self.narrow(only, &mut total),
+                _ => total.by_parameter = ByParameter::fixed(&total),
+            }
+            let total = Arc::new(total);
             self.closed.extend(members.into_iter().map(|member| (member, Arc::clone(&total))));
         }
     }
@@ -153,6 +168,11 @@ impl<'p> Summaries<'p> {
             }
         }
         total.size = parts.iter().fold(0, |size, part| part.size.saturating_add(size));
+        for direct in members.iter().map(|member| &self.direct[member]) {
+            let calls = direct.nested_calls.iter();
+            let depths = calls.filter_map(|(callee, loops)| Some(loops + self.closed.get(callee)?.depth));
+            total.depth = depths.fold(total.depth.max(direct.summary.depth), u32::max);
+        }
         let mut seen = HashSet::new();
         parts.retain(|part| seen.insert(std::ptr::from_ref(*part)));
         total.may_read = parts.iter().flat_map(|part| part.may_read.iter()).collect();

@@ -1,5 +1,6 @@
 //! Collects what one function does in its own text.
 
+use super::parameters::{self, Source};
 use super::{Direct, Location, SideEffect, Summaries};
 use crate::library::{Behaviour, Effect, Library, Returns, Section, plain_name};
 use crate::whole::{Field, ObjectId, Objects, PointsTo, PointsToQuery, Targets};
@@ -7,7 +8,8 @@ use ctree::facts::EffectKind;
 use ctree::syntax::{
     self, assigned, enclosing, is_unevaluated, is_unmodelled, may_convert, pointer_and_index,
 };
-use ctree::{Expr, ExprKind, Node, Program, Stmt, StmtKind, Type, UnaryOp, Unit};
+use ctree::{Expr, ExprKind, Node, Program, Stmt, StmtKind, SymbolId, Type, UnaryOp, Unit};
+use std::collections::BTreeMap;
 
 /// What it learns of the whole program, such as that `errno` is read, goes into `all`.
 pub fn function<'p>(
@@ -28,8 +30,19 @@ pub fn function<'p>(
         }
         all.has_exit_handlers |= symbol.has_attribute("destructor");
         let is_exceptional = ends_program(unit, &definition.function.body, library);
-        let mut scan =
-            Scan { unit, index, function, library, objects, pointers, all, direct, is_exceptional };
+        let mut scan = Scan {
+            unit,
+            index,
+            function,
+            library,
+            objects,
+            pointers,
+            all,
+            direct,
+            is_exceptional,
+            loops: 0,
+            steady: parameters::steady(unit, definition.function),
+        };
         for length in definition.function.parameters.iter().flat_map(|it| &it.written.lengths) {
             scan.node(Node::Expr(length));
         }
@@ -66,6 +79,9 @@ struct Scan<'a, 'p> {
     direct: Direct<'p>,
     /// Whether what it is at runs only on some condition, or just before the program ends.
     is_exceptional: bool,
+    /// How many are around what it is at.
+    loops: u32,
+    steady: BTreeMap<SymbolId, usize>,
 }
 
 impl<'p> Scan<'_, 'p> {
@@ -73,10 +89,21 @@ impl<'p> Scan<'_, 'p> {
         PointsToQuery { unit: self.unit, index: self.index, objects: self.objects, pointers: self.pointers }
     }
 
+    fn source_of(&self, pointer: &Expr) -> Source {
+        let parameter =
+            parameters::pointer_in(self.unit, pointer).and_then(|it| self.steady.get(&it).copied());
+        Source { parameter, targets: self.query().pointees(pointer) }
+    }
+
     fn touch(&mut self, targets: Targets, write: bool, expr: &'p Expr) {
+        self.touch_source(Source { parameter: None, targets }, write, expr);
+    }
+
+    fn touch_source(&mut self, source: Source, write: bool, expr: &'p Expr) {
+        self.direct.summary.by_parameter.add(&source, write);
         self.direct
             .accesses
-            .entry((targets, write))
+            .entry((source.targets, write))
             .or_default()
             .push(Location::of(self.index, Node::Expr(expr)));
     }
@@ -138,12 +165,14 @@ impl<'p> Scan<'_, 'p> {
         if qualifiers.volatile || qualifiers.atomic {
             self.note_effect(EffectKind::Volatile, name, Node::Expr(lvalue));
         }
-        let targets = self.query().holders(lvalue);
+        let parameter =
+            parameters::pointer_to(self.unit, lvalue).and_then(|it| self.steady.get(&it).copied());
+        let source = Source { parameter, targets: self.query().holders(lvalue) };
         if reads {
-            self.touch(targets.clone(), false, lvalue);
+            self.touch_source(source.clone(), false, lvalue);
         }
         if writes {
-            self.touch(targets, true, lvalue);
+            self.touch_source(source, true, lvalue);
         }
     }
 
@@ -183,7 +212,11 @@ impl<'p> Scan<'_, 'p> {
             }
             _ => {}
         }
+        let inner = u32::from(stmt.as_loop().is_some());
+        self.loops += inner;
+        self.direct.summary.depth = self.direct.summary.depth.max(self.loops);
         self.children(Node::Stmt(stmt));
+        self.loops -= inner;
     }
 
     fn expr(&mut self, expr: &'p Expr) {
@@ -257,6 +290,9 @@ impl<'p> Scan<'_, 'p> {
 
             if self.objects[callee].definition.is_some() {
                 self.direct.callees.push(callee);
+                self.direct.nested_calls.push((callee, self.loops));
+                let given = Vec::from_iter(arguments.iter().map(|it| self.source_of(it)));
+                self.direct.arguments.entry(callee).or_default().push(given);
             }
             self.direct.calls.push((callee, call.origin));
             match self.library.get(name) {
@@ -272,7 +308,7 @@ impl<'p> Scan<'_, 'p> {
     fn touch_sections(&mut self, sections: &[Section], write: bool, arguments: &'p [Expr], call: &'p Expr) {
         for at in sections.iter().flat_map(|section| section.arguments(arguments.len())) {
             if self.unit.types.is_pointer(arguments[at].ty) {
-                self.touch(self.query().pointees(&arguments[at]), write, call);
+                self.touch_source(self.source_of(&arguments[at]), write, call);
             }
         }
     }

@@ -20,6 +20,9 @@ use ctree::{StmtKind, Storage, SymbolId, TypeId, Types};
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
+/// The number of pointers between a variable and a slot.
+const DEEPEST_SLOT: usize = 3;
+
 #[derive(Clone, Default, PartialEq)]
 pub struct Carrying {
     pub variables: BTreeSet<ObjectId>,
@@ -43,11 +46,17 @@ enum Role {
     },
 }
 
-/// A pointer, or an array of them, in a variable or in the struct that one points to.
+/// A pointer, or an array of them, in a variable or in a struct that pointers lead to from there.
+#[derive(Clone)]
 struct Place {
     variable: ObjectId,
     /// The variable, or that struct.
     holder: ObjectId,
+    /// All that the struct may be.
+    holders: Targets,
+    /// The pointer to the struct.
+    outer: Option<Box<Place>>,
+    ty: Option<TypeId>,
     path: String,
     bytes: Range<i128>,
     field: Field,
@@ -122,7 +131,7 @@ impl<'c> Carrier<'c, '_, '_> {
                     continue;
                 }
                 carrying.add(cx, graph, &[object])?;
-                for place in self.places_read(access, object)? {
+                for place in self.places_in(access, object, DEEPEST_SLOT)? {
                     self.add_slot(carrying, &place)?;
                 }
             }
@@ -165,45 +174,88 @@ impl<'c> Carrier<'c, '_, '_> {
         Some(start..start + access.size.as_ref()?.as_constant()?)
     }
 
-    fn places_read(&self, access: &Access, holder: ObjectId) -> Option<Vec<Place>> {
-        let is_heap = self.cx.whole.objects[holder].is_heap;
-        let variable = if is_heap { self.pointer_behind(access)? } else { holder };
-        let (types, own) = self.cx.type_of_variable(variable)?;
-        let ty = if is_heap { types.pointee(own).filter(|it| types.record(*it).is_some())? } else { own };
-        let size = i128::from(types.size_of(ty)?);
-        let whole = Place {
-            variable,
-            holder,
-            path: String::new(),
-            bytes: 0..size,
-            field: Field::Any,
-            is_array: false,
+    /// The place that gives an access its base. It is the same in every iteration.
+    fn place_behind(&self, access: &Access, depth: usize) -> Option<Place> {
+        let cx = self.cx;
+        let place_of = |(read, objects, _): (&Access, &Targets, bool)| {
+            let holder = objects.iter().next().filter(|it| !cx.is_local(*it))?;
+            let [place] =
+                <[Place; 1]>::try_from(self.places_in(read, holder, depth.checked_sub(1)?)?).ok()?;
+            (!place.is_array).then_some(place)
         };
+        self.accesses().filter(|it| it.0.gives.is_some() && it.0.gives == access.base).find_map(place_of)
+    }
+
+    /// The places that an access reads in one of its objects, at most `depth` pointers away from a variable.
+    fn places_in(&self, access: &Access, holder: ObjectId, depth: usize) -> Option<Vec<Place>> {
+        let is_heap = self.cx.whole.objects[holder].is_heap;
+        let outer = if is_heap { Some(self.place_behind(access, depth)?) } else { None };
+        let variable = outer.as_ref().map_or(holder, |it| it.variable);
+        let (types, own) = self.cx.type_of_variable(variable)?;
+        let (ty, holders) = match &outer {
+            Some(outer) => (
+                types.pointee(outer.ty?).filter(|it| types.record(*it).is_some())?,
+                self.cx.whole.pointers.load(&outer.holders, outer.field),
+            ),
+            None => (own, Targets::one(holder)),
+        };
+        let size = i128::from(types.size_of(ty)?);
         let mut places = Vec::new();
-        add_places(types, ty, whole, &mut places)?;
+        add_places(
+            types,
+            ty,
+            Place { holder, holders, bytes: 0..size, ..Place::of_pointer(variable) },
+            &mut places,
+        )?;
         match self.bytes_touched(access, holder) {
             Some(bytes) if bytes.start >= 0 && bytes.end <= size => {
-                places.retain(|it| it.bytes.start < bytes.end && bytes.start < it.bytes.end)
+                places.retain(|it| it.bytes.start < bytes.end && bytes.start < it.bytes.end);
+                places.iter_mut().for_each(|it| self.narrow(types, it, &bytes));
             }
             _ if is_heap => return None,
             _ => places.retain(|it| it.field.meets(access.region.field)),
         }
-        for place in places.iter_mut().filter(|_| is_heap) {
-            place.path.replace_range(..1, "->");
+        if let Some(outer) = outer {
+            for place in &mut places {
+                place.path.replace_range(..1, &format!("{}->", outer.path));
+                place.outer = Some(Box::new(outer.clone()));
+            }
         }
         // Otherwise an integer holds the address.
         (!places.is_empty()).then_some(places)
     }
 
+    /// From an array of allocations to the one element with these bytes, which can be an owner.
+    fn narrow(&self, types: &Types, place: &mut Place, bytes: &Range<i128>) {
+        let pointers = &self.cx.whole.pointers;
+        let element = place.ty.filter(|_| place.is_array).and_then(|it| types.pointee(it));
+        let Some(size) = element.filter(|it| types.is_pointer(*it)).and_then(|it| types.size_of(it)) else {
+            return;
+        };
+        let (start, size) = (bytes.start - place.bytes.start, i128::from(size));
+        if start % size == 0
+            && bytes.end - bytes.start == size
+            && pointers.holds_only_starts(&place.holders, place.field)
+            && pointers.holds_distinct_allocations(&place.holders, place.field)
+        {
+            place.path = format!("{}[{}]", place.path, start / size);
+            (place.ty, place.bytes, place.is_array) = (element, bytes.clone(), false);
+        }
+    }
+
     fn add_slot(&self, carrying: &mut Carrying, place: &Place) -> Option<()> {
         let Carrier { cx, graph, .. } = *self;
         let pointers = &cx.whole.pointers;
-        let variable = Targets::one(place.variable);
-        let holder =
-            if place.holder == place.variable { variable } else { pointers.load(&variable, Field::Any) };
-        let targets = pointers.load(&holder, place.field);
+        let holder = &place.holders;
+        let targets = pointers.load(holder, place.field);
         if !targets.iter().any(|it| carrying.has(it) || self.is_doubled(it)) {
             return Some(());
+        }
+        // The slot is changed in the iteration's own copy of its struct.
+        if let Some(outer) = &place.outer {
+            self.add_slot(carrying, outer)?;
+            let role = carrying.slots.get(&(outer.variable, outer.path.clone()));
+            role.filter(|it| !matches!(it, Role::View { has_rivals: true, .. }))?;
         }
         let is_fixed =
             |it: &ObjectId| [ObjectId::UNKNOWN, ObjectId::LIBRARY, ObjectId::LITERALS].contains(it);
@@ -213,7 +265,7 @@ impl<'c> Carrier<'c, '_, '_> {
             .partition(|it| carrying.has(*it) || self.is_doubled(*it));
         let has_rivals = !rivals.is_empty();
         let is_heap = |it: ObjectId| cx.whole.objects[it].is_heap;
-        let starts = !place.is_array && pointers.holds_only_starts(&holder, place.field);
+        let starts = !place.is_array && pointers.holds_only_starts(holder, place.field);
         let owner = self.only_owner(&moved).filter(|it| *it != place.holder);
         let role = match (owner, &moved[..]) {
             (Some(owner), _) if !starts || cx.is_local(place.variable) => {
@@ -222,7 +274,7 @@ impl<'c> Carrier<'c, '_, '_> {
             }
             _ if starts && targets.iter().all(is_heap) && self.can_follow(place, &targets) => {
                 moved.extend(rivals);
-                let is_distinct = pointers.holds_distinct_allocations(&holder, place.field);
+                let is_distinct = pointers.holds_distinct_allocations(holder, place.field);
                 Role::Owner { allocations: targets, is_distinct }
             }
             (_, &[into]) if !is_heap(into) && carrying.has(into) => {
@@ -267,6 +319,9 @@ impl Place {
         Place {
             variable,
             holder: variable,
+            outer: None,
+            ty: None,
+            holders: Targets::one(variable),
             path: String::new(),
             bytes: 0..8,
             field: Field::Any,
@@ -278,7 +333,7 @@ impl Place {
 /// Adds the pointers in a part of an object. `None` if some have no name that reaches them.
 fn add_places(types: &Types, ty: TypeId, part: Place, places: &mut Vec<Place>) -> Option<()> {
     if types.is_pointer(types.innermost_element(ty)) {
-        places.push(Place { is_array: types.is_array(ty), ..part });
+        places.push(Place { ty: Some(ty), is_array: types.is_array(ty), ..part });
         return Some(());
     }
     if !has_pointer(types, ty) {
@@ -294,7 +349,7 @@ fn add_places(types: &Types, ty: TypeId, part: Place, places: &mut Vec<Place>) -
             },
             bytes: start..start + i128::from(types.size_of(field.ty)?),
             field: Field::Member(field.bit_offset / 8),
-            ..part
+            ..part.clone()
         };
         add_places(types, field.ty, member, places)?;
     }

@@ -23,10 +23,10 @@ struct Call<'p> {
 }
 
 impl<'p> Call<'p> {
-    fn all_in(cx: &Context, unit: usize, text: impl IntoIterator<Item = &'p Stmt>) -> Vec<Call<'p>> {
+    fn all_in(cx: &Context, unit: usize, text: impl IntoIterator<Item = Node<'p>>) -> Vec<Call<'p>> {
         let mut calls = Vec::new();
-        for stmt in text {
-            walk_exprs(Node::Stmt(stmt), &mut |expr| {
+        for node in text {
+            walk_exprs(node, &mut |expr| {
                 let ExprKind::Call { callee, arguments } = &expr.kind else { return };
                 let callees = match direct_callee(&cx.whole.program.units[unit], callee) {
                     Some(symbol) => Targets::one(cx.whole.objects.of(unit, symbol)),
@@ -77,7 +77,9 @@ impl Carrier<'_, '_, '_> {
     pub(super) fn can_follow(&self, place: &Place, allocations: &Targets) -> bool {
         let cx = self.cx;
         let units = cx.whole.program.units.iter().enumerate();
-        let calls = Vec::from_iter(units.flat_map(|(index, unit)| Call::all_in(cx, index, &unit.items)));
+        let calls = Vec::from_iter(
+            units.flat_map(|(index, unit)| Call::all_in(cx, index, unit.items.iter().map(Node::Stmt))),
+        );
         let touches = |(access, objects, _): &(&Access, &Targets, bool)| {
             objects.contains(place.holder)
                 && self.bytes_touched(access, place.holder) == Some(place.bytes.clone())
@@ -144,16 +146,14 @@ fn may_be_freed_before(cx: &Context, allocations: &Targets) -> bool {
     let mut earlier = Vec::new();
     for definition in waiting.iter().filter_map(|it| cx.whole.objects.body(*it)) {
         let (unit, body) = (definition.unit, &definition.function.body);
-        let stmts = body.statements();
         let holds_it = |stmt: &Stmt| {
             any_stmt(Node::Stmt(stmt), |it| std::ptr::eq(it, cx.site.stmt))
-                || Call::all_in(cx, unit, [stmt]).iter().any(leads_to_loop)
+                || Call::all_in(cx, unit, [Node::Stmt(stmt)]).iter().any(leads_to_loop)
         };
         let has_jumps = any_stmt(Node::Stmt(body), |it| matches!(it.kind, StmtKind::Goto(_)));
-        let end = stmts.iter().rposition(holds_it).filter(|_| !has_jumps).map_or(stmts.len(), |it| it + 1);
-        let mut calls = Call::all_in(cx, unit, &stmts[..end]);
-        let repeats = has_jumps
-            || stmts[..end].last().is_some_and(|it| any_stmt(Node::Stmt(it), |it| it.as_loop().is_some()));
+        let mut before = Vec::new();
+        let repeats = has_jumps || add_what_precedes(body, &holds_it, &mut before);
+        let mut calls = Call::all_in(cx, unit, if has_jumps { vec![Node::Stmt(body)] } else { before });
         if !repeats && calls.iter().filter(|it| leads_to_loop(it)).count() == 1 {
             calls.retain(|it| !leads_to_loop(it));
         }
@@ -161,9 +161,37 @@ fn may_be_freed_before(cx: &Context, allocations: &Targets) -> bool {
     }
     let reached = cx.whole.summaries.reached_from(earlier.iter().flat_map(|it| it.callees.iter()));
     for definition in reached.iter().filter_map(|it| cx.whole.objects.body(*it)) {
-        earlier.extend(Call::all_in(cx, definition.unit, [&definition.function.body]));
+        earlier.extend(Call::all_in(cx, definition.unit, [Node::Stmt(&definition.function.body)]));
     }
     earlier.iter().any(|it| it.frees(cx, allocations))
+}
+
+/// Adds the parts of a statement that may run before the last one that `holds_it`, and that one too. Returns whether
+/// that one may run more than once.
+fn add_what_precedes<'p>(
+    stmt: &'p Stmt,
+    holds_it: &impl Fn(&Stmt) -> bool,
+    parts: &mut Vec<Node<'p>>,
+) -> bool {
+    let children = Node::Stmt(stmt).children();
+    let holders = Vec::from_iter(children.iter().enumerate().filter_map(|(at, it)| match it {
+        Node::Stmt(inner) if holds_it(inner) => Some((at, *inner)),
+        _ => None,
+    }));
+    match (&stmt.kind, &holders[..]) {
+        (StmtKind::Block(_), &[.., (at, inner)]) => {
+            parts.extend(&children[..at]);
+            add_what_precedes(inner, holds_it, parts)
+        }
+        (StmtKind::If { condition, .. }, &[(_, inner)]) => {
+            parts.push(Node::Expr(condition));
+            add_what_precedes(inner, holds_it, parts)
+        }
+        _ => {
+            parts.push(Node::Stmt(stmt));
+            any_stmt(Node::Stmt(stmt), |it| it.as_loop().is_some())
+        }
+    }
 }
 
 /// Whether no pointer to them is older than this call of the loop's function.

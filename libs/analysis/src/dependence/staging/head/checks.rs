@@ -32,7 +32,10 @@ impl Head {
             Some(Class::Output | Class::Fatal) => self.leads(iteration, at),
             Some(Class::Draw) => !self.speculates,
             Some(Class::Input) => true,
-            None => self.can_touch(cx, iteration, at),
+            None => {
+                self.can_touch(cx, iteration, at)
+                    && !iteration.actions[at].objects.iter().any(|it| graph.workspace.contains(&it))
+            }
         };
         carrier.goes_unseen(&self.carried, &self.texts(cx, iteration))
             && self.can_draw(iteration)

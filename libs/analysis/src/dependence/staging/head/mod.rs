@@ -20,6 +20,7 @@ use ctree::{Node, Stmt, StmtKind};
 use std::collections::{BTreeMap, BTreeSet};
 
 const MOST_WITH_READING: f64 = 0.9;
+const WORK_OF_TEST: f64 = 8.0;
 const WORK_OF_HEADER: f64 = 2.0;
 
 /// How much of a statement the head takes.
@@ -279,7 +280,7 @@ impl Head {
         }
     }
 
-    /// Takes the statements that decide whether its later ones run at all.
+    /// Takes the statements that decide whether its later ones, and its later reads, run at all.
     fn take_controls(&mut self, cx: &Context, iteration: &Iteration, pending: &mut Vec<usize>) {
         let exits = exits(cx.site.looped);
         let is_near_goto = |it: &Stmt| {
@@ -289,6 +290,18 @@ impl Head {
             let stmt = &iteration.statements[at];
             if !self.has_statement(at)
                 && (jumps(stmt, &StmtKind::Continue) || any_stmt(Node::Stmt(stmt), is_near_goto))
+            {
+                self.take(iteration, at, Portion::Whole, pending);
+            }
+        }
+        // As in `if (!read_next(in)) break;`.
+        for (at, portion) in self.taken.clone() {
+            let (stmt, Portion::Call(call)) = (Node::Stmt(&iteration.statements[at]), portion) else {
+                continue;
+            };
+            let leaves = any_stmt(stmt, |it| exits.iter().any(|exit| std::ptr::eq(*exit, it)));
+            let reads = iteration.within(call).any(|it| iteration.actions[it].class() == Some(Class::Input));
+            if leaves && reads && Head::work_of(iteration, stmt) - iteration.scenes[call].work <= WORK_OF_TEST
             {
                 self.take(iteration, at, Portion::Whole, pending);
             }

@@ -1,0 +1,450 @@
+//! Expressions: their values, and the two states that a condition leads to.
+
+use super::layout;
+use super::linear::Linear;
+use super::memory::Place;
+use super::numbers::range_of;
+use super::run::Run;
+use super::state::{Cell, Kind, State, Value};
+use ctree::syntax::{self, pointer_and_index};
+use ctree::{BinaryOp, Designator, Expr, ExprKind, Initializer, Node, StmtKind, Type, TypeId, UnaryOp};
+use std::collections::BTreeSet;
+
+pub fn zero_of(types: &ctree::Types, ty: TypeId) -> Value {
+    match ty {
+        _ if types.is_pointer(ty) => Value::of_kind(Kind::Null),
+        _ if types.is_integer(ty) => Value { bits: 0, ..Value::of_number(Some(Linear::default())) },
+        _ => Value::ANY,
+    }
+}
+
+fn opposite(op: BinaryOp) -> BinaryOp {
+    match op {
+        BinaryOp::Lt => BinaryOp::Ge,
+        BinaryOp::Le => BinaryOp::Gt,
+        BinaryOp::Gt => BinaryOp::Le,
+        BinaryOp::Ge => BinaryOp::Lt,
+        BinaryOp::Eq => BinaryOp::Ne,
+        _ => BinaryOp::Eq,
+    }
+}
+
+impl<'p> Run<'_, '_, 'p> {
+    pub fn value(&mut self, expr: &'p Expr) -> Value {
+        if !self.step() {
+            return Value::ANY;
+        }
+        let may_be_constant = match expr.kind {
+            ExprKind::Name(symbol) => self.unit().symbols[symbol].storage().is_none(),
+            ExprKind::Assign { .. }
+            | ExprKind::Call { .. }
+            | ExprKind::Index { .. }
+            | ExprKind::Member { .. } => false,
+            _ => true,
+        };
+        may_be_constant.then(|| self.constant(expr)).flatten().unwrap_or_else(|| self.evaluate(expr))
+    }
+
+    fn evaluate(&mut self, expr: &'p Expr) -> Value {
+        let types = &self.unit().types;
+        match &expr.kind {
+            ExprKind::Paren(inner) | ExprKind::Unary(UnaryOp::Extension | UnaryOp::Plus, inner) => {
+                self.value(inner)
+            }
+            ExprKind::CompoundLiteral { list, .. } if !types.is_array(expr.ty) => self.value(list),
+            ExprKind::Name(_)
+            | ExprKind::String(_)
+            | ExprKind::Index { .. }
+            | ExprKind::Member { .. }
+            | ExprKind::CompoundLiteral { .. }
+            | ExprKind::Unary(UnaryOp::Deref | UnaryOp::Real | UnaryOp::Imaginary, _) => {
+                let place = self.place(expr);
+                if !matches!(types.resolve(expr.ty), Type::Array { .. } | Type::Function { .. } | Type::Void)
+                {
+                    return self.load(&place, expr);
+                }
+                let pointer = self.address_of(place);
+                self.release(&pointer);
+                Value::ANY
+            }
+            ExprKind::Unary(UnaryOp::AddressOf, lvalue) => {
+                let place = self.place(lvalue);
+                self.address_of(place)
+            }
+            ExprKind::Unary(op, target) if op.step().is_some() => {
+                let place = self.place(target);
+                let old = self.load(&place, target);
+                let new = self.updated(
+                    &old,
+                    BinaryOp::Add,
+                    &Value::of_number(op.step().map(|it| Linear::number(it as i64))),
+                    [target.ty; 2],
+                );
+                self.store(&place, target, new.clone());
+                if op.is_postfix() { old } else { new }
+            }
+            ExprKind::Unary(UnaryOp::Not, _) | ExprKind::Binary(BinaryOp::And | BinaryOp::Or, ..) => {
+                self.truth(expr)
+            }
+            ExprKind::Unary(op, operand) => {
+                let value = self.value(operand);
+                let minuend = Value::of_number(Some(Linear::number(-i64::from(*op == UnaryOp::Complement))));
+                self.arithmetic(BinaryOp::Sub, [&minuend, &value], expr.ty)
+            }
+            ExprKind::Binary(op, ..) if op.is_comparison() => self.truth(expr),
+            ExprKind::Binary(BinaryOp::Comma, left, right) => {
+                self.value(left);
+                self.value(right)
+            }
+            ExprKind::Binary(op, left, right) => self.binary(*op, left, right, expr.ty),
+            ExprKind::Assign { op, target, value } => self.assign(*op, target, value),
+            ExprKind::Conditional { condition, then: Some(then), otherwise } => {
+                let fork = self.fork();
+                let failed = self.test(condition);
+                let value = self.value(then);
+                self.keep(expr, value);
+                let taken = std::mem::replace(&mut self.state, failed);
+                let value = self.value(otherwise);
+                self.keep(expr, value);
+                self.join(taken);
+                self.rejoin(fork);
+                self.take_kept(expr)
+            }
+            ExprKind::Call { callee, arguments } => self.call(expr, callee, arguments),
+            ExprKind::Cast { to, .. } if !to.lengths.is_empty() => self.not_followed(expr),
+            ExprKind::Cast { operand, .. } | ExprKind::Convert(operand) => self.cast(operand, expr),
+            ExprKind::InitList(list) => self.list(expr.ty, list),
+            ExprKind::Statements(block) => {
+                let (last, others) =
+                    block.statements().split_last().map_or((None, &[][..]), |it| (Some(it.0), it.1));
+                others.iter().for_each(|it| self.stmt(it));
+                match last {
+                    Some(ctree::Stmt { kind: StmtKind::Expr(last), .. }) => self.value(last),
+                    Some(ctree::Stmt { kind: StmtKind::Label { .. }, .. }) => self.not_followed(expr),
+                    _ => last.inspect(|it| self.stmt(it)).map_or(Value::ANY, |_| Value::ANY),
+                }
+            }
+            _ => self.not_followed(expr),
+        }
+    }
+
+    fn not_followed(&mut self, expr: &'p Expr) -> Value {
+        self.unmodelled(Node::Expr(expr));
+        Value::ANY
+    }
+
+    /// Puts a node's value into the state, so that it goes through the joins to come.
+    pub fn keep(&mut self, node: &Expr, value: Value) {
+        let at = std::ptr::from_ref(node).addr();
+        match &value.kind {
+            Kind::Record(parts) => {
+                parts.iter().for_each(|(bit, part)| self.set(Cell::Kept(at, *bit), part.clone()))
+            }
+            _ => self.set(Cell::Kept(at, 0), value),
+        }
+    }
+
+    pub fn take_kept(&mut self, node: &Expr) -> Value {
+        let (at, types) = (std::ptr::from_ref(node).addr(), &self.unit().types);
+        let is_record = types.record(node.ty).is_some_and(|it| !it.is_union);
+        let mut parts = layout::leaves(types, node.ty).into_iter().flatten().map(|leaf| {
+            let value = self.get(Cell::Kept(at, leaf.bit), leaf.ty);
+            self.state.set(Cell::Kept(at, leaf.bit), Value::ANY);
+            (leaf.bit, value)
+        });
+        if is_record {
+            Value::of_kind(Kind::Record(parts.collect()))
+        } else {
+            parts.next().map_or(Value::ANY, |it| it.1)
+        }
+    }
+
+    /// Evaluates parts whose order the compiler chooses. None may change what another uses.
+    fn in_any_order<T>(&mut self, count: usize, mut part: impl FnMut(&mut Self, usize) -> T) -> Vec<T> {
+        let (mut starts, mut values) = (vec![self.touched.len()], Vec::new());
+        self.open_operands += 1;
+        for at in 0..count {
+            values.push(part(self, at));
+            starts.push(self.touched.len());
+        }
+        self.open_operands -= 1;
+        let of = |at: usize| self.touched[starts[at]..starts[at + 1]].iter();
+        let clash = |at: usize| {
+            let written = BTreeSet::from_iter(of(at).filter(|it| it.1).map(|it| it.0));
+            !written.is_empty()
+                && (0..count).filter(|it| *it != at).flat_map(of).any(|it| written.contains(&it.0))
+        };
+        let has_clash = (0..count).any(clash);
+        self.require(!has_clash);
+        values
+    }
+
+    pub fn operands(&mut self, exprs: impl IntoIterator<Item = &'p Expr>) -> Vec<Value> {
+        let exprs = Vec::from_iter(exprs);
+        let allocations = self.allocations;
+        let values = self.in_any_order(exprs.len(), |run, at| run.value(exprs[at]));
+        // Only one allocation is fresh at a time.
+        let is_outdated = self.allocations > allocations && exprs.len() > 1;
+        if is_outdated && values.iter().any(Value::is_fresh) {
+            self.state.change_all(|_, it| it.forget_freshness());
+            return values
+                .into_iter()
+                .map(|mut it| {
+                    it.forget_freshness();
+                    it
+                })
+                .collect();
+        }
+        values
+    }
+
+    fn binary(&mut self, op: BinaryOp, left: &'p Expr, right: &'p Expr, ty: TypeId) -> Value {
+        let types = &self.unit().types;
+        let (first, second) =
+            if types.is_pointer(ty) { pointer_and_index(self.unit(), left, right) } else { (left, right) };
+        let values = self.operands([first, second]);
+        let both = [&values[0], &values[1]];
+        if types.is_pointer(ty) {
+            return self.advance(both, [first.ty, second.ty], if op == BinaryOp::Sub { -1 } else { 1 });
+        }
+        if !types.is_pointer(left.ty) {
+            return self.arithmetic(op, both, ty);
+        }
+        let size = types.pointee(left.ty).and_then(|it| types.size_of(it));
+        match self
+            .subscripts(both)
+            .filter(|_| both[0].buffer().map(|it| self.buffers[it].element as u64) == size)
+        {
+            Some([end, start]) => self.arithmetic(BinaryOp::Sub, [&end, &start], ty),
+            None => {
+                values.iter().for_each(|it| self.release(it));
+                Value::ANY
+            }
+        }
+    }
+
+    /// Those of two pointers to elements of one buffer.
+    fn subscripts(&self, pointers: [&Value; 2]) -> Option<[Value; 2]> {
+        let [a, b] = pointers
+            .map(|it| if let Kind::Buffer { buffer, byte: 0, .. } = it.kind { Some(buffer) } else { None });
+        (a? == b?).then(|| pointers.map(|it| Value { kind: Kind::Plain, ..it.clone() }))
+    }
+
+    pub fn advance(
+        &mut self,
+        [pointer, count]: [&Value; 2],
+        [ty, count_ty]: [TypeId; 2],
+        sign: i64,
+    ) -> Value {
+        let types = &self.unit().types;
+        let is_stale = pointer.is_stale || count.is_stale;
+        if pointer.buffer().is_none() {
+            if count.bits == 0 && count.names == 0 && !count.is_stale {
+                return pointer.clone();
+            }
+            self.release(&Value { is_stale: false, ..pointer.clone() });
+            return Value { is_stale, ..Value::ANY };
+        }
+        let size = types
+            .pointee(ty)
+            .and_then(|it| if *types.resolve(it) == Type::Void { Some(1) } else { types.size_of(it) });
+        let is_narrow = range_of(types, count_ty).is_some_and(|(bytes, signed)| bytes < 8 && !signed);
+        let count_of =
+            count.number.as_ref().filter(|it| !is_narrow || self.is_at_most(&Linear::default(), it));
+        let sign = if self.is_survey() { 1 } else { sign };
+        let moved =
+            self.moved(pointer, size.zip(count_of).and_then(|(size, count)| count.times(sign * size as i64)));
+        Value { is_stale, names: pointer.names | count.names, ..moved }
+    }
+
+    fn assign(&mut self, op: Option<BinaryOp>, target: &'p Expr, operand: &'p Expr) -> Value {
+        let (mut value, mut place) = (Value::ANY, Place::Elsewhere);
+        let allocations = self.allocations;
+        self.in_any_order(2, |run, at| match at {
+            0 => value = run.value(operand),
+            _ => {
+                let is_plain = run.allocations == allocations || !syntax::calls(target);
+                run.require(is_plain && !(value.is_fresh() && syntax::calls(target)));
+                place = run.place(target);
+            }
+        });
+        if let Some(op) = op {
+            let old = self.load(&place, target);
+            value = self.updated(&old, op, &value, [target.ty, operand.ty]);
+        }
+        self.store(&place, target, value.clone());
+        // The pointer may have become a buffer's.
+        let is_adopted = value.is_fresh() || value.kind == Kind::Null;
+        match place {
+            Place::Variable(..) if is_adopted || value.kind == Kind::Plain => self.load(&place, target),
+            _ if value.is_fresh() => Value::ANY,
+            _ if value.kind == Kind::Plain => Value { is_stale: value.is_stale, ..Value::ANY },
+            _ => value,
+        }
+    }
+
+    /// What `target op= operand` stores.
+    fn updated(
+        &mut self,
+        old: &Value,
+        op: BinaryOp,
+        operand: &Value,
+        [ty, operand_ty]: [TypeId; 2],
+    ) -> Value {
+        let types = &self.unit().types;
+        if types.is_pointer(ty) {
+            return self.advance([old, operand], [ty, operand_ty], if op == BinaryOp::Sub { -1 } else { 1 });
+        }
+        let computed_in = if matches!(op, BinaryOp::Shl | BinaryOp::Shr) { ty } else { operand_ty };
+        let widened = self.convert(old.clone(), ty, computed_in);
+        let result = self.arithmetic(op, [&widened, operand], computed_in);
+        let is_narrow = range_of(types, ty).is_none_or(|it| it.0 < 4);
+        if is_narrow {
+            Value { is_stale: result.is_stale, ..Value::ANY }
+        } else {
+            self.convert(result, computed_in, ty)
+        }
+    }
+
+    fn cast(&mut self, operand: &'p Expr, expr: &'p Expr) -> Value {
+        let types = &self.unit().types;
+        if *types.resolve(expr.ty) == Type::Bool && types.is_scalar(operand.ty) {
+            return self.truth(operand);
+        }
+        let value = self.value(operand);
+        match types.resolve(expr.ty) {
+            Type::Void => Value::ANY,
+            Type::Pointer { .. } if syntax::is_zero(operand) => Value::of_kind(Kind::Null),
+            Type::Pointer { .. } if !types.is_integer(operand.ty) => value,
+            Type::Record(_) if types.resolve(operand.ty) == types.resolve(expr.ty) => value,
+            _ => {
+                self.release(&Value { is_stale: false, ..value.clone() });
+                self.convert(value, operand.ty, expr.ty)
+            }
+        }
+    }
+
+    /// An initializer is followed where each entry plainly sets one member.
+    fn list(&mut self, ty: TypeId, list: &'p [Initializer]) -> Value {
+        let types = &self.unit().types;
+        let values = self.operands(list.iter().map(|it| &it.value));
+        let leaves = layout::leaves(types, ty).filter(|_| types.record(ty).is_some_and(|it| !it.is_union));
+        let mut parts = Vec::from_iter(leaves.iter().flatten().map(|it| (it.bit, zero_of(types, it.ty))));
+        let is_flat =
+            leaves.iter().flatten().all(|it| types.is_scalar(it.ty) && it.path.matches('.').count() == 1)
+                && types.record(ty).is_some_and(|it| it.fields.len() == parts.len());
+        let mut next = 0;
+        let mut put = |(entry, value): (&Initializer, &Value)| {
+            let leaves = leaves.as_ref()?;
+            next = match &entry.designators[..] {
+                [] if syntax::is_zero(&entry.value) && value.names == 0 && list.len() == 1 => return Some(()),
+                [] => next,
+                [Designator::Field(name)] => {
+                    leaves.iter().position(|it| it.path.strip_prefix('.') == Some(name))?
+                }
+                _ => return None,
+            };
+            let leaf = leaves.get(next).filter(|_| is_flat)?;
+            let has_its_type = types.resolve(leaf.ty) == types.resolve(entry.value.ty);
+            parts[next].1 = match value {
+                _ if has_its_type => value.clone(),
+                _ if types.is_pointer(leaf.ty) && syntax::is_zero(&entry.value) => Value::of_kind(Kind::Null),
+                _ if types.is_pointer(leaf.ty) && !types.is_integer(entry.value.ty) => value.clone(),
+                _ if value.kind == Kind::Plain => self.convert(value.clone(), entry.value.ty, leaf.ty),
+                _ => return None,
+            };
+            next += 1;
+            Some(())
+        };
+        if list.iter().zip(&values).all(|it| put(it).is_some()) && leaves.is_some() {
+            return Value::of_kind(Kind::Record(parts.into()));
+        }
+        values.iter().for_each(|it| self.release(it));
+        Value::ANY
+    }
+
+    fn truth(&mut self, condition: &'p Expr) -> Value {
+        let fork = self.fork();
+        let failed = self.test(condition);
+        let is_stale = self.state.is_doubted || failed.is_doubted;
+        // The constants that have ruled a way out are relied on already.
+        let bits = u64::from(!self.state.is_dead);
+        self.join(failed);
+        self.rejoin(fork);
+        Value { bits, is_stale, ..Value::ANY }
+    }
+
+    /// Goes on where the condition holds. Returns the state in which it fails.
+    pub fn test(&mut self, condition: &'p Expr) -> State {
+        let condition = condition.without_parens();
+        let types = &self.unit().types;
+        let (op, values, ty) = match &condition.kind {
+            _ if self.state.is_dead => return State::dead(),
+            ExprKind::Unary(UnaryOp::Not, operand) => {
+                let failed = self.test(operand);
+                return std::mem::replace(&mut self.state, failed);
+            }
+            ExprKind::Binary(BinaryOp::And, left, right) => {
+                let [first, second] = [left, right].map(|it| self.test(it));
+                return self.joiner.join(first, second);
+            }
+            ExprKind::Binary(BinaryOp::Or, left, right) => {
+                let failed = self.test(left);
+                let taken = std::mem::replace(&mut self.state, failed);
+                let failed = self.test(right);
+                self.join(taken);
+                return failed;
+            }
+            ExprKind::Binary(op, left, right) if op.is_comparison() => {
+                (*op, self.operands([&**left, right]), left.ty)
+            }
+            _ => (BinaryOp::Ne, vec![self.value(condition), zero_of(types, condition.ty)], condition.ty),
+        };
+        let before = self.state.clone();
+        let is_stale = self.take(opposite(op), [&values[0], &values[1]], ty);
+        let mut failed = std::mem::replace(&mut self.state, before);
+        self.take(op, [&values[0], &values[1]], ty);
+        if is_stale && !failed.is_dead && !self.state.is_dead {
+            (failed.is_doubted, self.state.is_doubted) = (true, true);
+        }
+        failed
+    }
+
+    /// Takes a comparison to be true. Returns whether its outcome may be stale.
+    fn take(&mut self, op: BinaryOp, both @ [left, right]: [&Value; 2], ty: TypeId) -> bool {
+        let is_stale = left.is_stale || right.is_stale;
+        let pointer = if left.kind == Kind::Null { right } else { left };
+        match (&left.kind, &right.kind) {
+            (Kind::Plain, Kind::Plain) if op == BinaryOp::Ne && left.bits == 0 && right.bits == 0 => {
+                self.relied_on |= left.names | right.names;
+                self.state.is_dead = true;
+            }
+            (Kind::Plain, Kind::Plain) => {
+                range_of(&self.unit().types, ty).inspect(|it| self.assume(op, both, it.1));
+            }
+            (Kind::Null, _) | (_, Kind::Null) if matches!(op, BinaryOp::Eq | BinaryOp::Ne) => {
+                match pointer.kind {
+                    Kind::Plain => {}
+                    Kind::Null => self.state.is_dead |= op == BinaryOp::Ne,
+                    // Allocations are taken to succeed.
+                    Kind::Variable(..) | Kind::Fresh { .. } | Kind::Buffer { is_set: true, .. } => {
+                        self.state.is_dead |= op == BinaryOp::Eq
+                    }
+                    Kind::Buffer { buffer, .. } => {
+                        self.require(pointer.as_start().is_some());
+                        if op == BinaryOp::Eq {
+                            self.assume_null(buffer);
+                        }
+                        return true;
+                    }
+                    Kind::Lost | Kind::Record(_) => self.require(false),
+                }
+            }
+            _ => match self.subscripts(both) {
+                Some([a, b]) => self.assume(op, [&a, &b], true),
+                None => both.into_iter().for_each(|it| self.release(it)),
+            },
+        }
+        is_stale
+    }
+}
