@@ -66,8 +66,8 @@ int main(void) {
 
     int total = 0, spare = 0, *from[2] = {&spare, &total}, *to[2] = {&spare, &spare};
     copy_two(to, from);
-    for (int i = 0; i < N; i++) /* expect: guarded */
-        out[i] += total, *to[0] = i;
+    for (int i = 0; i < N; i++) /* expect: speculative */
+        out[i] += total, *to[out[i] & 1] = i;
     SHOW(out);
 
     int table[4];

@@ -24,7 +24,7 @@ static void *grown(void *old, size_t bytes)
 
 static void push(struct list *list, unsigned item)
 {
-    if (list->used == list->room) {
+    if (__builtin_expect(list->used == list->room, 0)) {
         list->room = list->room ? 2 * list->room : FIRST_ROOM;
         list->items = grown(list->items, list->room * sizeof *list->items);
     }
@@ -103,6 +103,29 @@ static void lists(int n)
         check = check * 3 + (!before) + digest(&h);
     }
     free(a.items);
+}
+
+struct cursor { unsigned *base, *view; int room; };
+
+static void resets(int n)
+{
+    struct list late = {0, 4, malloc(4 * sizeof(unsigned))};
+    unsigned *const block = calloc(50, sizeof *block);
+    struct cursor cursor = {block, block, 50};
+    for (int i = 0; i < n; i++) { /* expect: reuses late */
+        collect(&late, i);
+        printf("%u\n", digest(&late));
+        late.used = 0;
+    }
+    /* It is read through a pointer that no thread has its own of. */
+    for (int i = 0; i < n; i++) { /* expect: shares */
+        const int count = 1 + i % 40;
+        if (count > cursor.room)
+            cursor.base = realloc(cursor.base, (cursor.room = count) * sizeof *cursor.base);
+        for (int at = 0; at < count; at++)
+            cursor.base[at] = work(at ? cursor.view[at - 1] : (unsigned)i);
+        printf("%u\n", cursor.view[0]);
+    }
 }
 
 static void rows(FILE *in)
@@ -288,6 +311,7 @@ int main(int argc, char **argv)
 {
     (void)argv;
     lists(150 * argc);
+    resets(150 * argc);
     rows(numbers(100 * argc));
     texts(numbers(100 * argc));
     members(150 * argc);

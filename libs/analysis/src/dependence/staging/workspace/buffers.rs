@@ -79,7 +79,7 @@ impl Run<'_, '_, '_> {
                 *it = Value::start_of(buffer, true);
             }
         });
-        self.state.set(Cell::Allocated, Value::ANY);
+        [Cell::Latest, Cell::Allocated].into_iter().for_each(|it| self.state.set(it, Value::ANY));
         Value::start_of(buffer, true)
     }
 
@@ -130,7 +130,7 @@ impl Run<'_, '_, '_> {
         let (element, start, bytes) = (self.buffers[buffer].element, pointer.number.clone()?, bytes?);
         (!pointer.is_stale && !self.state.is_doubted).then_some(())?;
         self.relied_on |= pointer.names;
-        self.touched.push((Cell::Size(buffer), false));
+        self.touched.push((Cell::Filled(buffer, 0), false));
         let (count, bytes) = match (bytes.as_constant(), bytes.divided(element)?) {
             (Some(size), _) if size > 0 && byte + size <= element => (Linear::number(1), byte..byte + size),
             (_, (count, 0)) if byte == 0 => (count, 0..element),
@@ -164,6 +164,7 @@ impl Run<'_, '_, '_> {
         };
         let fits = self.is_at_most(&end, &self.count(Cell::Size(buffer)));
         self.require(fits);
+        self.touched.push((Cell::Filled(buffer, 0), true));
         self.state.set(Cell::Terminator(buffer), Value::ANY);
         for (at, member) in self.buffers[buffer].members.clone().into_iter().enumerate() {
             let cell = Cell::Filled(buffer, at);
@@ -193,7 +194,7 @@ impl Run<'_, '_, '_> {
     pub fn read_string(&mut self, pointer: &Value) {
         let terminator = pointer.as_start().map_or(Value::ANY, |it| self.state.get(Cell::Terminator(it)));
         self.relied_on |= terminator.names | pointer.names;
-        self.touched.extend(pointer.buffer().map(|it| (Cell::Size(it), false)));
+        self.touched.extend(pointer.buffer().map(|it| (Cell::Filled(it, 0), false)));
         self.require(terminator.bits == 0 && !pointer.is_stale && !self.state.is_doubted);
     }
 }

@@ -1,11 +1,11 @@
-//! Expressions: their values, and the two states that a condition leads to.
+//! The values of expressions.
 
 use super::layout;
 use super::linear::Linear;
 use super::memory::Place;
 use super::numbers::range_of;
 use super::run::Run;
-use super::state::{Cell, Kind, State, Value};
+use super::state::{Cell, Kind, Value};
 use ctree::syntax::{self, pointer_and_index};
 use ctree::{BinaryOp, Designator, Expr, ExprKind, Initializer, Node, StmtKind, Type, TypeId, UnaryOp};
 use std::collections::BTreeSet;
@@ -15,17 +15,6 @@ pub fn zero_of(types: &ctree::Types, ty: TypeId) -> Value {
         _ if types.is_pointer(ty) => Value::of_kind(Kind::Null),
         _ if types.is_integer(ty) => Value { bits: 0, ..Value::of_number(Some(Linear::default())) },
         _ => Value::ANY,
-    }
-}
-
-fn opposite(op: BinaryOp) -> BinaryOp {
-    match op {
-        BinaryOp::Lt => BinaryOp::Ge,
-        BinaryOp::Le => BinaryOp::Gt,
-        BinaryOp::Gt => BinaryOp::Le,
-        BinaryOp::Ge => BinaryOp::Lt,
-        BinaryOp::Eq => BinaryOp::Ne,
-        _ => BinaryOp::Eq,
     }
 }
 
@@ -146,17 +135,18 @@ impl<'p> Run<'_, '_, 'p> {
 
     pub fn take_kept(&mut self, node: &Expr) -> Value {
         let (at, types) = (std::ptr::from_ref(node).addr(), &self.unit().types);
-        let is_record = types.record(node.ty).is_some_and(|it| !it.is_union);
-        let mut parts = layout::leaves(types, node.ty).into_iter().flatten().map(|leaf| {
+        // A struct that is not followed is kept as one value.
+        let is_stale = self.state.get(Cell::Kept(at, 0)).is_stale;
+        let mut parts = Vec::new();
+        for leaf in layout::leaves(types, node.ty).into_iter().flatten() {
             let value = self.get(Cell::Kept(at, leaf.bit), leaf.ty);
             self.state.set(Cell::Kept(at, leaf.bit), Value::ANY);
-            (leaf.bit, value)
-        });
-        if is_record {
-            Value::of_kind(Kind::Record(parts.collect()))
-        } else {
-            parts.next().map_or(Value::ANY, |it| it.1)
+            parts.push((leaf.bit, Value { is_stale: value.is_stale || is_stale, ..value }));
         }
+        if types.record(node.ty).is_some_and(|it| !it.is_union) && !parts.is_empty() {
+            return Value::of_kind(Kind::Record(parts.into()));
+        }
+        parts.pop().map_or(Value { is_stale, ..Value::ANY }, |it| it.1)
     }
 
     /// Evaluates parts whose order the compiler chooses. None may change what another uses.
@@ -181,21 +171,16 @@ impl<'p> Run<'_, '_, 'p> {
 
     pub fn operands(&mut self, exprs: impl IntoIterator<Item = &'p Expr>) -> Vec<Value> {
         let exprs = Vec::from_iter(exprs);
-        let allocations = self.allocations;
-        let values = self.in_any_order(exprs.len(), |run, at| run.value(exprs[at]));
-        // Only one allocation is fresh at a time.
-        let is_outdated = self.allocations > allocations && exprs.len() > 1;
-        if is_outdated && values.iter().any(Value::is_fresh) {
-            self.state.change_all(|_, it| it.forget_freshness());
-            return values
-                .into_iter()
-                .map(|mut it| {
-                    it.forget_freshness();
-                    it
-                })
-                .collect();
+        let values = self.in_any_order(exprs.len(), |run, at| (run.value(exprs[at]), run.allocations));
+        values.into_iter().map(|(value, allocations)| self.up_to_date(value, allocations)).collect()
+    }
+
+    /// A value that was worked out when there had been so many allocations.
+    pub fn up_to_date(&self, mut value: Value, allocations: u64) -> Value {
+        if allocations != self.allocations || !self.state.get(Cell::Latest).is_fresh() {
+            value.outdate();
         }
-        values
+        value
     }
 
     fn binary(&mut self, op: BinaryOp, left: &'p Expr, right: &'p Expr, ty: TypeId) -> Value {
@@ -224,7 +209,7 @@ impl<'p> Run<'_, '_, 'p> {
     }
 
     /// Those of two pointers to elements of one buffer.
-    fn subscripts(&self, pointers: [&Value; 2]) -> Option<[Value; 2]> {
+    pub fn subscripts(&self, pointers: [&Value; 2]) -> Option<[Value; 2]> {
         let [a, b] = pointers
             .map(|it| if let Kind::Buffer { buffer, byte: 0, .. } = it.kind { Some(buffer) } else { None });
         (a? == b?).then(|| pointers.map(|it| Value { kind: Kind::Plain, ..it.clone() }))
@@ -258,28 +243,22 @@ impl<'p> Run<'_, '_, 'p> {
     }
 
     fn assign(&mut self, op: Option<BinaryOp>, target: &'p Expr, operand: &'p Expr) -> Value {
-        let (mut value, mut place) = (Value::ANY, Place::Elsewhere);
-        let allocations = self.allocations;
+        let (mut value, mut allocations, mut place) = (Value::ANY, 0, Place::Elsewhere);
         self.in_any_order(2, |run, at| match at {
-            0 => value = run.value(operand),
-            _ => {
-                let is_plain = run.allocations == allocations || !syntax::calls(target);
-                run.require(is_plain && !(value.is_fresh() && syntax::calls(target)));
-                place = run.place(target);
-            }
+            0 => (value, allocations) = (run.value(operand), run.allocations),
+            _ => place = run.place(target),
         });
+        value = self.up_to_date(value, allocations);
         if let Some(op) = op {
             let old = self.load(&place, target);
             value = self.updated(&old, op, &value, [target.ty, operand.ty]);
         }
         self.store(&place, target, value.clone());
-        // The pointer may have become a buffer's.
-        let is_adopted = value.is_fresh() || value.kind == Kind::Null;
-        match place {
-            Place::Variable(..) if is_adopted || value.kind == Kind::Plain => self.load(&place, target),
-            _ if value.is_fresh() => Value::ANY,
-            _ if value.kind == Kind::Plain => Value { is_stale: value.is_stale, ..Value::ANY },
-            _ => value,
+        match (&place, &value.kind) {
+            (Place::Variable(..), _) => self.load(&place, target),
+            (_, Kind::Null) => value,
+            // Anything else has been released.
+            _ => Value::ANY,
         }
     }
 
@@ -361,90 +340,5 @@ impl<'p> Run<'_, '_, 'p> {
         }
         values.iter().for_each(|it| self.release(it));
         Value::ANY
-    }
-
-    fn truth(&mut self, condition: &'p Expr) -> Value {
-        let fork = self.fork();
-        let failed = self.test(condition);
-        let is_stale = self.state.is_doubted || failed.is_doubted;
-        // The constants that have ruled a way out are relied on already.
-        let bits = u64::from(!self.state.is_dead);
-        self.join(failed);
-        self.rejoin(fork);
-        Value { bits, is_stale, ..Value::ANY }
-    }
-
-    /// Goes on where the condition holds. Returns the state in which it fails.
-    pub fn test(&mut self, condition: &'p Expr) -> State {
-        let condition = condition.without_parens();
-        let types = &self.unit().types;
-        let (op, values, ty) = match &condition.kind {
-            _ if self.state.is_dead => return State::dead(),
-            ExprKind::Unary(UnaryOp::Not, operand) => {
-                let failed = self.test(operand);
-                return std::mem::replace(&mut self.state, failed);
-            }
-            ExprKind::Binary(BinaryOp::And, left, right) => {
-                let [first, second] = [left, right].map(|it| self.test(it));
-                return self.joiner.join(first, second);
-            }
-            ExprKind::Binary(BinaryOp::Or, left, right) => {
-                let failed = self.test(left);
-                let taken = std::mem::replace(&mut self.state, failed);
-                let failed = self.test(right);
-                self.join(taken);
-                return failed;
-            }
-            ExprKind::Binary(op, left, right) if op.is_comparison() => {
-                (*op, self.operands([&**left, right]), left.ty)
-            }
-            _ => (BinaryOp::Ne, vec![self.value(condition), zero_of(types, condition.ty)], condition.ty),
-        };
-        let before = self.state.clone();
-        let is_stale = self.take(opposite(op), [&values[0], &values[1]], ty);
-        let mut failed = std::mem::replace(&mut self.state, before);
-        self.take(op, [&values[0], &values[1]], ty);
-        if is_stale && !failed.is_dead && !self.state.is_dead {
-            (failed.is_doubted, self.state.is_doubted) = (true, true);
-        }
-        failed
-    }
-
-    /// Takes a comparison to be true. Returns whether its outcome may be stale.
-    fn take(&mut self, op: BinaryOp, both @ [left, right]: [&Value; 2], ty: TypeId) -> bool {
-        let is_stale = left.is_stale || right.is_stale;
-        let pointer = if left.kind == Kind::Null { right } else { left };
-        match (&left.kind, &right.kind) {
-            (Kind::Plain, Kind::Plain) if op == BinaryOp::Ne && left.bits == 0 && right.bits == 0 => {
-                self.relied_on |= left.names | right.names;
-                self.state.is_dead = true;
-            }
-            (Kind::Plain, Kind::Plain) => {
-                range_of(&self.unit().types, ty).inspect(|it| self.assume(op, both, it.1));
-            }
-            (Kind::Null, _) | (_, Kind::Null) if matches!(op, BinaryOp::Eq | BinaryOp::Ne) => {
-                match pointer.kind {
-                    Kind::Plain => {}
-                    Kind::Null => self.state.is_dead |= op == BinaryOp::Ne,
-                    // Allocations are taken to succeed.
-                    Kind::Variable(..) | Kind::Fresh { .. } | Kind::Buffer { is_set: true, .. } => {
-                        self.state.is_dead |= op == BinaryOp::Eq
-                    }
-                    Kind::Buffer { buffer, .. } => {
-                        self.require(pointer.as_start().is_some());
-                        if op == BinaryOp::Eq {
-                            self.assume_null(buffer);
-                        }
-                        return true;
-                    }
-                    Kind::Lost | Kind::Record(_) => self.require(false),
-                }
-            }
-            _ => match self.subscripts(both) {
-                Some([a, b]) => self.assume(op, [&a, &b], true),
-                None => both.into_iter().for_each(|it| self.release(it)),
-            },
-        }
-        is_stale
     }
 }

@@ -86,7 +86,7 @@ impl<'p> Run<'_, '_, 'p> {
         });
         let leaves = matches!(node, Node::Stmt(it) if syntax::jumps(it, &ctree::StmtKind::Break) || syntax::jumps(it, &ctree::StmtKind::Continue));
         self.require(!self.state.is_doubted && !self.is_in_loop && !jumps && !leaves);
-        (0..self.remotes.len()).for_each(|it| self.set(Cell::Remote(it), Value::ANY));
+        self.forget_all_remotes();
     }
 
     pub fn place(&mut self, lvalue: &'p Expr) -> Place {
@@ -225,6 +225,7 @@ impl<'p> Run<'_, '_, 'p> {
     pub fn get(&mut self, cell: Cell, ty: TypeId) -> Value {
         self.touched.push((cell, false));
         let mut value = self.state.get(cell);
+        self.touched.extend(value.buffer().map(|it| (Cell::Size(it), false)));
         let is_integer = value.kind == Kind::Plain && self.unit().types.is_integer(ty);
         match &self.slice {
             None if is_integer || value.buffer().is_some() && value.as_start().is_none() => {
@@ -310,6 +311,7 @@ impl<'p> Run<'_, '_, 'p> {
             {
                 part.number = Some(self.unknown_of(leaf.ty));
             }
+            let part = self.up_to_date(part, self.allocations);
             self.store_scalar(cell, part);
         }
         self.require(!is_record || matches!(value.kind, Kind::Record(_) | Kind::Plain));
@@ -332,13 +334,21 @@ impl<'p> Run<'_, '_, 'p> {
         self.forget_remotes(objects);
     }
 
+    pub fn forget_all_remotes(&mut self) {
+        (0..self.remotes.len()).for_each(|it| self.forget_remote(it));
+    }
+
+    fn forget_remote(&mut self, at: usize) {
+        self.survey.changed.extend(self.is_in_loop.then_some(Cell::Remote(at)));
+        self.state.set(Cell::Remote(at), Value::ANY);
+    }
+
     pub fn forget_remotes(&mut self, objects: &Targets) {
         for at in 0..self.remotes.len() {
             let is_known =
                 self.is_survey() || self.slice.as_ref().is_some_and(|it| it.contains(&Cell::Remote(at)));
             if is_known && self.cx.whole.pointers.may_meet(&self.remotes[at].objects, objects) {
-                self.survey.changed.extend(self.is_in_loop.then_some(Cell::Remote(at)));
-                self.state.set(Cell::Remote(at), Value::ANY);
+                self.forget_remote(at);
             }
         }
     }

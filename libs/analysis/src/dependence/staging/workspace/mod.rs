@@ -12,8 +12,10 @@
 mod buffers;
 mod calls;
 mod candidates;
+mod conditions;
 mod exprs;
 mod layout;
+mod library;
 mod linear;
 mod memory;
 mod numbers;

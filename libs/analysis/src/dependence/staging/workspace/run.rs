@@ -117,7 +117,8 @@ impl<'c, 'a, 'p> Run<'c, 'a, 'p> {
 
     /// Returns whether the run has learnt something that calls for another.
     pub fn once(&mut self) -> bool {
-        let learnt = |run: &Run| (run.joiner.escaped.len(), run.survey.changed.len());
+        let learnt =
+            |run: &Run| (run.joiner.escaped.len(), run.survey.changed.len(), run.survey.passed_on.len());
         let before = learnt(self);
         (self.state, self.has_failed, self.relied_on) = (State::default(), false, 0);
         self.jumps.clear();

@@ -17,7 +17,8 @@ pub enum Cell {
     Filled(usize, usize),
     /// It is 0 if one of those elements is known to be.
     Terminator(usize),
-    /// The bytes of the latest allocation.
+    /// The latest allocation, while it is fresh, and its bytes.
+    Latest,
     Allocated,
     /// A value that must outlast a join, by the address of its node and its offset in bits.
     Kept(usize, u64),
@@ -109,6 +110,19 @@ impl Value {
 
     pub fn is_fresh(&self) -> bool {
         matches!(self.kind, Kind::Fresh { .. })
+    }
+
+    /// For one that was worked out before its allocation ceased to be fresh.
+    pub fn outdate(&mut self) {
+        match &self.kind {
+            Kind::Fresh { .. } => *self = Value::of_kind(Kind::Lost),
+            Kind::Record(parts) => {
+                let mut parts = parts.to_vec();
+                parts.iter_mut().for_each(|it| it.1.outdate());
+                self.kind = Kind::Record(parts.into());
+            }
+            _ => {}
+        }
     }
 
     /// An allocation whose size is stale can only become a buffer.
@@ -227,8 +241,12 @@ impl Joiner {
             }
         }
         meanings.splice(1..1, new);
+        // A count often runs up to a capacity that is still the constant which it started as.
+        let widens = first_own.is_some() && !has_grown;
+        let constants = cells.values().filter_map(|it| it.number.as_ref()?.as_constant()).filter(|_| widens);
+        let thresholds = BTreeSet::from_iter(constants.chain([0]).flat_map(|it| [it - 1, it]));
         let (zone, is_wider) =
-            Zone::joined([&first.zone, &second.zone], &meanings, first_own.is_some() && !has_grown);
+            Zone::joined([&first.zone, &second.zone], &meanings, widens.then_some(&thresholds));
         let mut state = State { is_dead: false, is_doubted, cells: Rc::new(cells), zone: Rc::new(zone) };
         if loses_fresh {
             state.change_all(|_, it| it.forget_freshness());

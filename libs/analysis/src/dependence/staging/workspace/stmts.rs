@@ -218,8 +218,12 @@ impl<'p> Run<'_, '_, 'p> {
                 || is_own && is_changed && value.kind != Kind::Plain
             {
                 value = Value::of_kind(Kind::Lost);
-            } else if is_own {
-                value.is_stale |= is_changed;
+            } else if is_own && value.bits == 0 && !self.survey.passed_on.contains(&cell) {
+                // Every iteration leaves it at 0.
+                self.relied_on |= value.names;
+            } else if is_own && is_changed {
+                value.is_stale = true;
+                self.survey.passed_on.insert(cell);
             } else if is_changed && let Some(number) = &value.number {
                 value.number = Some(self.in_same_range(number));
             }

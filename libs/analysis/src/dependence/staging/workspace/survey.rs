@@ -11,6 +11,8 @@ use std::collections::BTreeSet;
 pub struct Survey {
     /// The cells that the loop stores to.
     pub changed: BTreeSet<Cell>,
+    /// Those of the workspace that an iteration may leave at something other than 0.
+    pub passed_on: BTreeSet<Cell>,
     cells: IndexSet<Cell>,
     /// Those in the sizes of buffers, and in their subscripts.
     needed: BTreeSet<Unknown>,

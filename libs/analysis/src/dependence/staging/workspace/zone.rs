@@ -2,6 +2,7 @@
 //! or a sum of them, so that `length + count <= capacity` fits.
 
 use super::linear::{Linear, Unknown};
+use std::collections::BTreeSet;
 
 pub const UNBOUNDED: i64 = 1 << 61;
 const MOST_NODES: usize = 48;
@@ -127,22 +128,21 @@ impl Zone {
         places.iter().map(|a| places.iter().map(|b| bound(a, b)).collect()).collect()
     }
 
-    /// What holds in both. The first meaning is that of 0. With `widens`, a bound of the first zone's that does not
-    /// hold in the second is given up, but for its sign. Also returns whether any was.
-    pub fn joined(zones: [&Zone; 2], meanings: &[Meaning], widens: bool) -> (Zone, bool) {
+    /// What holds in both. The first meaning is that of 0. With thresholds, a bound of the first zone's that does not
+    /// hold in the second is widened to the next of them. Also returns whether any does not.
+    pub fn joined(
+        zones: [&Zone; 2],
+        meanings: &[Meaning],
+        thresholds: Option<&BTreeSet<i64>>,
+    ) -> (Zone, bool) {
         let meanings = &meanings[..meanings.len().min(MOST_NODES)];
         let [mut bounds, others] =
             [0, 1].map(|side| zones[side].table(meanings.iter().map(move |it| &it.sides[side])));
         let mut has_grown = false;
         for (bound, other) in bounds.iter_mut().flatten().zip(others.into_iter().flatten()) {
             if other > *bound {
-                *bound = if widens && other > 0 {
-                    UNBOUNDED
-                } else if widens {
-                    other.max(-1)
-                } else {
-                    other
-                };
+                *bound =
+                    thresholds.map_or(other, |it| it.range(other..).next().copied().unwrap_or(UNBOUNDED));
                 has_grown = true;
             }
         }
@@ -154,7 +154,7 @@ impl Zone {
         let same = |it: &Linear| Meaning { node: it.clone(), sides: [it.clone(), it.clone()] };
         let own = Meaning { node: Linear::unknown(new), sides: values.map(Linear::clone) };
         let meanings = Vec::from_iter(self.nodes.iter().map(same).chain([own]));
-        *self = Zone::joined([self, self], &meanings, false).0;
+        *self = Zone::joined([self, self], &meanings, None).0;
     }
 }
 
@@ -190,7 +190,11 @@ mod tests {
             let zones = points.map(|it| zone_around(it, &mut random));
             let same = |it: &Linear| Meaning { node: it.clone(), sides: [it.clone(), it.clone()] };
             let meanings = Vec::from_iter(zones[0].nodes().iter().map(same));
-            let (joined, _) = Zone::joined([&zones[0], &zones[1]], &meanings, round % 2 == 0);
+            let (joined, _) = Zone::joined(
+                [&zones[0], &zones[1]],
+                &meanings,
+                (round % 2 == 0).then_some(&BTreeSet::from([0, 3])),
+            );
             for form in (0..10).map(|_| random_form(&mut random)) {
                 for (zone, point) in zones.iter().zip(points) {
                     assert!(zone.upper(&form) >= value(&form, point));
