@@ -79,6 +79,10 @@ fn free_variables(cx: &Context, iteration: &Iteration, graph: &Graph) -> Vec<Sym
 fn as_holder(cx: &Context, symbol: SymbolId, written: &BTreeSet<ObjectId>) -> Option<Root> {
     let (types, ty, variable) =
         (&cx.site.unit.types, cx.site.unit.symbols[symbol].ty, cx.scope.object(symbol));
+    // A caller would see what becomes of its buffers.
+    if cx.site.function.parameters.iter().any(|it| it.symbol == symbol) {
+        return None;
+    }
     let held = |it| cx.whole.pointers.load(&Targets::one(it), Field::Any);
     let holds_buffer = |it| {
         written.contains(&it)

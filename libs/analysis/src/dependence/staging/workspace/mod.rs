@@ -77,14 +77,20 @@ pub fn find(cx: &Context, iteration: &Iteration, graph: &Graph) -> Option<Worksp
     if cx.scope.notes.unstructured.any {
         return None;
     }
+    let mut steps = 0;
     candidates::choices(cx, iteration, graph).into_iter().find_map(|roots| {
         let (entered, conditions) = candidates::entered_loops(cx, iteration, &roots).into_iter().unzip();
-        prove(cx, &Attempt { roots, entered }).map(|it| Workspace { conditions, ..it })
+        let attempt = Attempt { roots, entered };
+        let mut run = Run::new(cx, &attempt);
+        run.steps = steps;
+        let found = prove(&mut run);
+        steps = run.steps;
+        found.map(|it| Workspace { conditions, ..it })
     })
 }
 
-fn prove<'p>(cx: &Context<'_, 'p>, attempt: &Attempt<'p>) -> Option<Workspace> {
-    let mut run = Run::new(cx, attempt);
+fn prove(run: &mut Run) -> Option<Workspace> {
+    let Run { cx, attempt, .. } = *run;
     let mut buffers = Vec::new();
     for holder in attempt.roots.iter().map(|it| it.behind.unwrap_or(it.variable)) {
         let leaves = run.layout(holder)?;
@@ -92,7 +98,7 @@ fn prove<'p>(cx: &Context<'_, 'p>, attempt: &Attempt<'p>) -> Option<Workspace> {
             .extend(leaves.iter().filter_map(|it| Buffer::behind(&cx.site.unit.types, holder, it.clone())));
     }
     run.buffers = buffers;
-    settle(&mut run)?;
+    settle(run)?;
     let mut slices = Vec::from_iter((1..=FARTHEST_LINK).map(|it| run.survey.slice(it)));
     slices.dedup();
     slices.into_iter().find(|slice| {

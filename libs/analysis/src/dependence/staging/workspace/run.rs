@@ -14,6 +14,7 @@ use foldhash::HashMap;
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
+/// For all the attempts at one loop.
 const MOST_STEPS: u64 = 6_000_000;
 
 pub struct Frame<'p> {
@@ -77,7 +78,7 @@ pub struct Run<'c, 'a, 'p> {
     pub names: indexmap::IndexSet<NamedConstant>,
     pub named: HashMap<*const Expr, Option<Value>>,
     pub relied_on: u128,
-    steps: u64,
+    pub steps: u64,
 }
 
 impl<'c, 'a, 'p> Run<'c, 'a, 'p> {
