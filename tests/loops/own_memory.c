@@ -22,6 +22,15 @@ static int two_rows(int seed) {
     return seed;
 }
 
+static int *handed_over(int seed) {
+    struct { int *row; } box = {room(4)};
+    int *row = box.row;
+    row[0] = seed;
+    box.row = 0;
+    free(box.row);
+    return row;
+}
+
 static int kept_row(int seed) {
     static int *kept;
     int *up = kept ? kept : room(4), *row = room(4);
@@ -113,6 +122,11 @@ int main(void) {
         out[i] += atoi(strtok_r(0, ",", &rest));
     SHOW(out);
 
+    for (int i = 0; i < N; i++) { /* expect: parallel */
+        int *row = handed_over(i);
+        out[i] += row[0];
+        free(row);
+    }
     char key[32];
     for (int i = 0; i < N; i++) { /* expect: parallel; writes private(key */
         int length = snprintf(key, sizeof key, "k%d", i * 37 % 150);

@@ -158,10 +158,11 @@ impl<'p> Machine<'_, 'p> {
     fn touch_section(&mut self, section: &Section, is_write: bool, call: &Call<'p>) {
         for at in section.arguments(call.arguments.len()) {
             let argument = &call.arguments[at];
-            if !self.unit().types.is_pointer(argument.ty)
-                || syntax::is_zero(argument)
-                    && !matches!(&call.values[at], Value::Scalar(it) if it.as_constant().is_none())
-            {
+            let is_null = match &call.values[at] {
+                Value::Scalar(value) => value.as_constant() == Some(0),
+                _ => syntax::is_zero(argument),
+            };
+            if !self.unit().types.is_pointer(argument.ty) || is_null {
                 continue;
             }
             let address = self.number_of(call.values[at].clone(), argument);

@@ -2,6 +2,7 @@
 
 use super::Root;
 use super::exprs::zero_of;
+use super::layout::shape;
 use super::run::{Frame, Run, Target};
 use super::state::{Cell, Kind, Value};
 use crate::library::plain_name;
@@ -61,12 +62,9 @@ impl<'p> Run<'_, '_, 'p> {
             && pointers.result_of(call).iter().any(|it| self.sites.contains(it))
     }
 
-    fn can_follow(&self, Definition { unit, function }: Definition<'p>, id: ObjectId, call: &Call) -> bool {
+    fn can_follow(&self, definition: Definition<'p>, id: ObjectId, call: &Call) -> bool {
         let whole = self.cx.whole;
-        let unit = &whole.program.units[unit];
-        let shape = |types: &ctree::Types, ty| {
-            (types.size_of(ty), types.is_pointer(ty), super::numbers::range_of(types, ty))
-        };
+        let (unit, function) = (&whole.program.units[definition.unit], definition.function);
         let fits = |(parameter, argument): (&ctree::Declarator, &Expr)| {
             shape(&unit.types, unit.symbols[parameter.symbol].ty) == shape(&self.unit().types, argument.ty)
                 && parameter.written.lengths.is_empty()
@@ -77,13 +75,9 @@ impl<'p> Run<'_, '_, 'p> {
         });
         !whole.summaries.of(id).is_recursive
             && (self.is_in_loop || !has_conditional || self.loop_callees.contains(&id))
-            && !whole.notes(Definition { unit: self.unit_of(id), function }).unstructured.any
+            && !whole.notes(definition).unstructured.any
             && function.parameters.len() == call.arguments.len()
             && function.parameters.iter().zip(call.arguments).all(fits)
-    }
-
-    fn unit_of(&self, function: ObjectId) -> usize {
-        self.cx.whole.objects.body(function).map_or(self.frame().unit, |it| it.unit)
     }
 
     fn follow(&mut self, function: ObjectId, definition: Definition<'p>, call: Call<'p>) -> Value {

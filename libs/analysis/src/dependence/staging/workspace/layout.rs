@@ -50,6 +50,11 @@ pub fn leaves(types: &Types, ty: TypeId) -> Option<Vec<Leaf>> {
     (found.len() <= MOST_LEAVES).then_some(found)
 }
 
+/// Types with the same one, in any units, hold the same values.
+pub fn shape(types: &Types, ty: TypeId) -> (Option<u64>, bool, Option<(u32, bool)>) {
+    (types.size_of(ty), types.is_pointer(ty), super::numbers::range_of(types, ty))
+}
+
 impl Buffer {
     /// `None` unless the leaf is a pointer.
     pub fn behind(types: &Types, holder: ObjectId, leaf: Leaf) -> Option<Buffer> {

@@ -173,18 +173,11 @@ impl<'p> Run<'_, '_, 'p> {
     fn cells_at(&mut self, variable: ObjectId, start: u64, ty: TypeId) -> Vec<(u64, Cell, Leaf)> {
         let types = &self.unit().types;
         let (own, own_types) = (self.layout(variable), self.types_of(variable));
-        let shape = |types: &ctree::Types, ty| {
-            (types.size_of(ty), types.is_pointer(ty), super::numbers::range_of(types, ty))
-        };
         let find = |leaf: Leaf| {
             let found = own.as_ref()?.iter().find(|it| it.bit == start + leaf.bit)?;
-            (shape(own_types, found.ty) == shape(types, leaf.ty)).then(|| {
-                (
-                    leaf.bit,
-                    Cell::Scalar(variable, found.bit),
-                    Leaf { is_bit_field: found.is_bit_field, ..leaf },
-                )
-            })
+            let fits = layout::shape(own_types, found.ty) == layout::shape(types, leaf.ty);
+            let cell = Cell::Scalar(variable, found.bit);
+            fits.then_some((leaf.bit, cell, Leaf { is_bit_field: found.is_bit_field, ..leaf }))
         };
         let found = layout::leaves(types, ty).and_then(|it| it.into_iter().map(find).collect());
         found.unwrap_or_else(|| {

@@ -17,7 +17,7 @@ impl<'p> Run<'_, '_, 'p> {
     fn stmt_in_switch(&mut self, stmt: &'p Stmt, selected: &State) {
         let may_be_entered =
             !selected.is_dead || self.jumps.iter().any(|it| matches!(it.target, Target::Label(_)));
-        if !self.step() && !(self.state.is_dead && may_be_entered) {
+        if !(self.step() || self.state.is_dead && may_be_entered) {
             return;
         }
         match &stmt.kind {
