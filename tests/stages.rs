@@ -166,12 +166,12 @@ mod quick {
     fn is_staged(definitions: &str, statement: &str) -> bool {
         let sandbox = Sandbox::with(&["tests/stages/work.h"]);
         let source = format!(
-            "#include \"work.h\"\n#include <fenv.h>\n#include <sys/mman.h>\n{definitions}\nint main(void)\n{{\n\
+            "#include \"work.h\"\n#include <fenv.h>\n#include <sys/mman.h>\n#include <zlib.h>\n{definitions}\nint main(void)\n{{\n\
              FILE *out = fopen(\"out\", \"w\");\n{statement}\nfor (int i = 0; i < 99; i++)\n\
              fprintf(out, \"%d\", (int)(work(i) / 7.0));\n}}\n"
         );
         sandbox.write("case.c", &source);
-        sandbox.run("xmlcetus case.c | looper | omplizer -p 9 | sirius").stdout.contains("bfca: staged")
+        sandbox.run("xmlcetus case.c | looper | omplizer -p 10 | sirius").stdout.contains("bfca: staged")
     }
 
     #[test]
@@ -180,6 +180,9 @@ mod quick {
         assert!(!is_staged("char text[999];", "out = fmemopen(text, sizeof text, \"w\");"));
         assert!(!is_staged("void *view;", "view = mmap(0, 99, PROT_READ, MAP_SHARED, fileno(out), 0);"));
         assert!(!is_staged("", "fesetround(FE_UPWARD);"));
+        let packed = "gzFile packed = gzopen(\"packed\", \"w\");";
+        assert!(is_staged("", &format!("{packed} gzgetc(packed);")));
+        assert!(!is_staged("", &format!("{packed} printf(\"%d\", packed->have);")));
         assert!(!is_staged("void free(void *block) { (void)block; }", ""));
     }
 
@@ -248,13 +251,15 @@ mod quick {
             #ifndef FIRST
             #define FIRST 0
             #endif
+            #ifdef TRACES\n#define TRACE(n) printf(\"%d\", n)\n#else\n#define TRACE(n) (void)0\n#endif
+            static void trace(int n) { TRACE(n); }
             int main(void) { unsigned *row = calloc(4, sizeof *row); int room = 4;
                 for (int i = 0; i < 200; i++) { const int count = 2 + i * 37 % 150;
                     if (count > room) row = realloc(row, (room = count) * sizeof *row);
                     for (int at = FIRST; at < count; at++) row[at] = work(i + at);
                     for (int at = 1; at < count; at++) row[0] += work(row[at] + row[0]);
                     printf(\"%u\\n\", row[0]); }
-                unsigned last = 0;
+                unsigned last = 0; trace(room);
                 for (int i = 0; i < 200; i++) { last = work(i); printf(\"%u\\n\", last); }
             #ifdef VERBOSE
                 printf(\"%d\\n\", room);
@@ -264,9 +269,9 @@ mod quick {
             }";
         sandbox.write("case.c", source);
         let text = sandbox
-            .succeeds("xmlcetus case.c | looper | omplizer -p case.c:6 -p case.c:12 | sirius | tee new.c");
+            .succeeds("xmlcetus case.c | looper | omplizer -p case.c:12 -p case.c:18 | sirius | tee new.c");
         assert_has(&text, &["bfca_stage_clone(row)"]);
-        for flag in ["", "-DFIRST=1", "-DVERBOSE", "-DLAST"] {
+        for flag in ["", "-DFIRST=1", "-DVERBOSE", "-DLAST", "-DTRACES"] {
             let run =
                 |file| sandbox.succeeds(&format!("gcc -fopenmp {flag} {file} && OMP_NUM_THREADS=3 ./a.out"));
             assert!(run("new.c") == run("case.c"), "{flag}");

@@ -338,6 +338,7 @@ impl<'a, 'p> Lowering<'a, 'p> {
         let is_counter = |symbol: &_| planned.frame.inductions.iter().any(|it| it.symbol == *symbol);
         let duplication = restrictions.check(site.site(), &[Action::Duplicate]);
         let reliance = Reliance {
+            has_read_function: false,
             constants: frozen.filter_map(|it| it.to_test()).chain(listed).collect(),
             types: TypeReliance::All,
             copies_arithmetic: duplication.is_ok(),

@@ -21,7 +21,11 @@ static int turned(int seed, __m128i *row) {
 static void copy_two(int **to, int *const *from) {
     _mm_storeu_si128((__m128i *)to, _mm_shuffle_epi32(_mm_loadu_si128((const __m128i *)from), 0x4e));
 }
+
+static void copy_doubles(double *to, const double *from) { _mm_storeu_pd(to, _mm_loadu_pd(from)); }
 #else
+#include <string.h>
+static void copy_doubles(double *to, const double *from) { memcpy(to, from, 2 * sizeof *to); }
 static int turned(int seed, void *row) { return *(int *)row = seed; }
 static void copy_two(int **to, int *const *from) { to[0] = from[1], to[1] = from[0]; }
 #endif
@@ -69,6 +73,11 @@ int main(void) {
     for (int i = 0; i < N; i++) /* expect: speculative */
         out[i] += total, *to[out[i] & 1] = i;
     SHOW(out);
+
+    int count = 0, *source[2] = {&count, &count}, *copy[2] = {&spare, &spare};
+    copy_doubles((double *)copy, (const double *)source);
+    for (int i = 0; i < N; i++) /* expect: speculative */
+        out[i] += count, *copy[out[i] & 1] = i;
 
     int table[4];
     fill(table, 4, 7);

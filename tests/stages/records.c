@@ -85,6 +85,32 @@ static void pairs(FILE *first, FILE *second, int has_more)
         printf("%u\n", hash(source.record->key.bytes));
 }
 
+static char *kept_copy;
+
+static void copies(FILE *in)
+{
+    char line[32], *own = NULL;
+    unsigned *now = calloc(1, sizeof *now), *before;
+    /* The head would free what an earlier iteration is still reading. */
+    while (fgets(line, sizeof line, in)) { /* expect: refused */
+        free(kept_copy);
+        kept_copy = strdup(line);
+        printf("%u\n", hash(kept_copy));
+    }
+    rewind(in);
+    while (fgets(line, sizeof line, in)) { /* expect: head own = realloc; writes bfca_stage_move_to(&own */
+        own = realloc(own, 40 + strlen(line));
+        strcpy(own, line);
+        printf("%u\n", hash(own));
+    }
+    for (int i = 0; i < 99; i++) { /* expect: refused */
+        before = now;
+        now = malloc(sizeof *now);
+        *now = work(*before + i);
+        printf("%u\n", *now);
+    }
+}
+
 static void fields(FILE *in)
 {
     char line[32], *text = NULL, *end, *word = NULL, *best = NULL;
@@ -178,6 +204,7 @@ int main(int argc, char **argv)
     pointers(numbers(50), argc > 1);
     readers(numbers(200));
     pairs(numbers(200), numbers(100 + 150 * (argc - 1)), argc > 0);
+    copies(numbers(200));
     fields(numbers(200));
     blocks(numbers(400));
     return 0;

@@ -1,4 +1,5 @@
 #include "work.h"
+#include <assert.h>
 
 #define FIRST_ROOM 2
 
@@ -175,6 +176,77 @@ static void rows(FILE *in)
     }
 }
 
+struct link { const int *length; };
+
+static unsigned fold(const unsigned *items, int count)
+{
+    unsigned sum = 0;
+    for (int at = 0; at < count; at++)
+        sum = work(sum + items[at]);
+    return sum;
+}
+
+static void fill(unsigned *items, int count, unsigned key)
+{
+    for (int at = 0; at < count; at++)
+        items[at] = work(key + at);
+}
+
+static void passes(int n)
+{
+    struct { int passes, room; unsigned *items; } rounded = {n, 0, NULL};
+    unsigned *exact = NULL, *shared = NULL;
+    int room = 0, most = 0;
+    for (int i = 0; i < rounded.passes; i++) { /* expect: reuses rounded */
+        const int count = 1 + i * 7 % 40;
+        if (count > rounded.room)
+            rounded.items = realloc(rounded.items, (rounded.room = (count + 15) & ~15) * sizeof(unsigned));
+        assert(count <= rounded.room);
+        fill(rounded.items, count, i);
+        printf("%u\n", fold(rounded.items, count));
+    }
+    for (int i = 0; i < n; i++) { /* expect: reuses exact */
+        const int count = 1 + i * 7 % 40;
+        exact = realloc(exact, count * sizeof *exact);
+        fill(exact, count, i);
+        printf("%u\n", fold(exact, count));
+    }
+    for (int i = 0; i < n; i++) { /* expect: reuses shared */
+        const int count = 1 + i * 7 % 40;
+        if (count > room)
+            shared = realloc(shared, (room = count) * sizeof *shared);
+        most = count;
+        fill(shared, count, i);
+        printf("%u\n", fold(shared, count));
+    }
+    /* It relies on the room that the loop above has made in its threads' own buffers. */
+    for (int i = 0; i < most; i++) { /* expect: shares */
+        if (i + 1 > room)
+            shared = realloc(shared, ++room * sizeof *shared);
+        fill(shared, i + 1, i);
+        printf("%u\n", fold(shared, i + 1));
+    }
+}
+
+static void links(int n)
+{
+    static const int lengths[2] = {1, 9};
+    struct link *link = NULL;
+    unsigned *items = calloc(9, sizeof *items);
+    int room = 9;
+    for (int i = 0; i < n; i++) { /* expect: shares */
+        link = realloc(link, sizeof *link);
+        link->length = &lengths[i % 5 == 0];
+        const int filled = *link->length;
+        link->length = &lengths[1];
+        const int read = *link->length;
+        if (read > room)
+            items = realloc(items, (room = read) * sizeof *items);
+        fill(items, filled, i);
+        printf("%u\n", fold(items, read));
+    }
+}
+
 static void reserve(struct text *text, size_t more)
 {
     const size_t needed = text->used + more + 1;
@@ -312,6 +384,8 @@ int main(int argc, char **argv)
     (void)argv;
     lists(150 * argc);
     resets(150 * argc);
+    passes(150 * argc);
+    links(150 * argc);
     rows(numbers(100 * argc));
     texts(numbers(100 * argc));
     members(150 * argc);

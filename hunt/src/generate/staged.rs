@@ -11,7 +11,7 @@ use std::collections::BTreeMap;
 pub const FATAL_INPUT: u64 = 100;
 
 /// A loop's header, what its body starts with, what its work depends on, and what its body ends with.
-const HEADS: [[&str; 4]; 32] = [
+const HEADS: [[&str; 4]; 36] = [
     ["for (i = 0; i < n; i++)", "", "i", ""],
     ["for (int k = n - 1; k >= 0; k -= 2)", "", "k", ""],
     ["for (x = 0.5; x < n; x += 0.75)", "", "(int)x", ""],
@@ -72,6 +72,25 @@ const HEADS: [[&str; 4]; 32] = [
     ["for (i = 0; i < n; i++)", "", "@shake(&seed, 4)", ""],
     ["for (p = nodes; p; p = p->next)", "", "@hash(p->name)", ""],
     ["for (p = nodes; p; p = p->next)", "", "p->own[1]", ""],
+    ["while (fgets(line, sizeof line, in))", "free(text); text = strdup(line);", "@hash(text)", ""],
+    [
+        "while (fgets(line, sizeof line, in))",
+        "text = realloc(text, 30 + strlen(line) * 9); strcpy(text, line);",
+        "@hash(text)",
+        "",
+    ],
+    [
+        "for (i = 0; i < n; i++)",
+        "text = realloc(text, 2 + i % 50); text[0] = 1 + @work(i) % 99, text[1] = 0;",
+        "@hash(text)",
+        "",
+    ],
+    [
+        "for (i = 0; i < n; i++)",
+        "char *old = text; text = calloc(2, 1); text[0] = 1 + @work(i) % 99; read = @hash(old); free(old);",
+        "read",
+        "",
+    ],
     ["do", "", "i", "} while (++i < n);"],
     ["while (i < n)", "", "i", "i += 1 + (i & 1); }"],
 ];

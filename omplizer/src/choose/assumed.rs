@@ -32,6 +32,8 @@ pub fn assumptions<'p>(configuration: &Configuration<'p>, site: LoopSite<'p>, pl
             constants,
             types,
             multiply_adds: if plan.strategy == Strategy::Staged { Change::Copied } else { Change::Outlined },
+            has_read_function: plan.strategy == Strategy::Staged
+                && site.looped.staging().is_some_and(|it| !it.workspace.is_empty()),
             ..Reliance::default()
         },
     )

@@ -34,6 +34,8 @@ pub struct Reliance {
     pub copies_arithmetic: bool,
     /// Variables whose values it drops, besides those that the plans of the site's loops say.
     pub dropped: BTreeSet<SymbolId>,
+    /// Whether its proof has read all of the site's function.
+    pub has_read_function: bool,
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -132,7 +134,11 @@ impl<'p> Configuration<'p> {
             };
         }
         let Some(start) = site.stmt.origin.position() else { return assumptions };
-        let code = self.code_of(region);
+        let code = if reliance.has_read_function {
+            self.calls().code_of(vec![(site.unit_index, Node::Stmt(&site.function.body))])
+        } else {
+            self.code_of(region)
+        };
         let watched = support::Watched::by(region, &reliance.dropped, self.calls());
         for (number, unit) in self.program.units.iter().enumerate() {
             let is_own = number == site.unit_index;

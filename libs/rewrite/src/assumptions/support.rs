@@ -326,13 +326,7 @@ impl Watched {
         let mut anywhere = BTreeSet::from(["fesetround", "_MM_SET_FLUSH_ZERO_MODE"]);
         for site in region {
             let own = declared_in(Node::Stmt(site.stmt));
-            let mut dropped = &dropped_by(site.stmt) | dropped;
-            // The proof of a workspace has read all of the function.
-            if site.looped.staging().is_some_and(|it| !it.workspace.is_empty()) {
-                dropped.extend(declared_in(Node::Stmt(&site.function.body)));
-                dropped.extend(site.function.parameters.iter().map(|it| it.symbol));
-            }
-            for symbol in dropped.into_iter().filter(|it| !own.contains(it)) {
+            for symbol in (&dropped_by(site.stmt) | dropped).into_iter().filter(|it| !own.contains(it)) {
                 watched.dropped.insert(watched_name(
                     site.unit,
                     symbol,

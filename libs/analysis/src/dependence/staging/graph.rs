@@ -77,7 +77,30 @@ impl Graph {
         for pair in separate(cx, groups, guard, &graph.copies, pairs) {
             graph.add(cx, groups, guard, &pair)?;
         }
+        graph.add_from_new_memory(cx, iteration)?;
         Some(graph)
+    }
+
+    /// What an iteration allocates is its own only until a later one comes by a pointer to it.
+    fn add_from_new_memory(&mut self, cx: &Context, iteration: &Iteration) -> Option<()> {
+        let (shared, own) = iteration.actions.split_at(cx.trace.accesses.len());
+        let lasts = |it: ObjectId| !cx.is_local(it) && !cx.is_own_allocation(it);
+        for (at, new) in own.iter().enumerate() {
+            if new
+                .access()
+                .is_none_or(|it| it.region.root != Root::Fresh || library_call(cx, it) == Some("free"))
+            {
+                continue;
+            }
+            let meets = |(_, later): &(usize, &Action)| {
+                (new.writes() || later.writes())
+                    && cx.whole.pointers.may_meet_in(&new.objects, &later.objects, lasts)
+            };
+            let sinks = shared.iter().enumerate().filter(meets).map(|it| it.0);
+            self.edges.extend(sinks.map(|sink| Edge { source: shared.len() + at, sink, node: None }));
+            (self.edges.len() <= MOST_EDGES).then_some(())?;
+        }
+        Some(())
     }
 
     fn add(

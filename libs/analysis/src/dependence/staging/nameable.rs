@@ -1,6 +1,7 @@
 //! Which types can be spelled outside the place where they are used.
 
 use crate::dependence::context::Context;
+use ctree::macros::identifiers;
 use ctree::syntax::declarators_in;
 use ctree::{Length, Node, Qualifiers, Stmt, StmtKind, SymbolKind, Type, TypeId, Unit};
 
@@ -9,7 +10,12 @@ pub fn at_loop(cx: &Context, ty: TypeId) -> bool {
     can_hold(cx.site.unit, Node::Stmt(&cx.site.looped.body), ty)
 }
 
-/// The same, outside some code.
+/// Whether no macro can take the place of a member's name in a path such as `->name.text`.
+pub fn path(cx: &Context, path: &str) -> bool {
+    identifiers(path.as_bytes()).all(|it| cx.whole.macros(cx.site.unit_index).definitions(&it).is_empty())
+}
+
+/// Whether a variable of the type, which can be assigned, can be declared outside some code.
 pub fn can_hold(unit: &Unit, code: Node, ty: TypeId) -> bool {
     let plain = unit.types.without_qualifiers(ty);
     let qualifiers = unit.types.qualifiers(ty);

@@ -8,9 +8,10 @@ use crate::dependence::context::Context;
 use crate::dependence::express::Expresser;
 use crate::dependence::guard::Guard;
 use crate::symbolic::Event;
-use ctree::ExprKind;
 use ctree::facts::EffectKind;
 use ctree::staging::Stream;
+use ctree::syntax::direct_callee;
+use ctree::{Expr, ExprKind, Node};
 
 /// How a function is told its stream.
 #[derive(Clone, Copy, PartialEq)]
@@ -117,8 +118,30 @@ pub fn may_be_memory(cx: &Context) -> bool {
     let mut events = cx.trace.events.iter().filter(|it| it.side_effect.kind == EffectKind::Io).peekable();
     let uses = |names: &[&str]| names.iter().any(|it| is_called(cx, it));
     events.peek().is_some()
-        && (uses(&["fmemopen", "open_memstream", "open_wmemstream", "fopencookie"])
+        && (uses(&["gzopen", "gzopen64", "gzdopen"]) && looks_into_compressed_file(cx)
+            || uses(&["fmemopen", "open_memstream", "open_wmemstream", "fopencookie"])
             || uses(&["mmap", "mmap64"]) && !events.all(is_console))
+}
+
+/// zlib's header shows some of a file's members, for the sake of its macro `gzgetc`.
+fn looks_into_compressed_file(cx: &Context) -> bool {
+    let mut found = false;
+    for (unit, item) in
+        cx.whole.program.units.iter().flat_map(|unit| unit.items.iter().map(move |it| (unit, it)))
+    {
+        let is_file = |ty| unit.types.record(ty).is_some_and(|it| it.tag.as_deref() == Some("gzFile_s"));
+        let reads_next = |call: &Expr| {
+            matches!(&call.bare().kind, ExprKind::Call { callee, .. }
+                if direct_callee(unit, callee).is_some_and(|it| unit.symbols[it].name == "gzgetc"))
+        };
+        Node::Stmt(item).walk_while(&mut |node| {
+            let Node::Expr(expr) = node else { return true };
+            found |= is_file(expr.ty)
+                || matches!(&expr.kind, ExprKind::Member { base, .. } if unit.types.pointee(base.ty).is_some_and(is_file));
+            !matches!(&expr.kind, ExprKind::Conditional { otherwise, .. } if reads_next(otherwise))
+        });
+    }
+    found
 }
 
 /// Anywhere in the program.

@@ -72,8 +72,8 @@ impl Constraints<'_, '_> {
             let callback = Call {
                 arguments: vec![elements; 2],
                 are_numbers: vec![false; 2],
-                vectors: Vec::new(),
-                gives_vector: false,
+                vector_operands: None,
+                numbers: vec![None; 2],
                 may_scan_pointers: true,
                 result,
             };
@@ -83,15 +83,17 @@ impl Constraints<'_, '_> {
 
     /// Intrinsics can copy and shuffle pointers as they do numbers.
     fn move_vectors(&mut self, known: &Behaviour, call: &Call) {
-        let may_hold_pointers =
-            |sections| call.positions(sections).into_iter().filter(|at| !call.are_numbers[*at]);
-        let mut values = Vec::from_iter(call.vectors.iter().map(|at| call.arguments[*at]));
-        for at in may_hold_pointers(&known.reads).filter(|_| call.gives_vector) {
-            values.push(self.contents(call, at));
+        let Some(operands) = &call.vector_operands else { return };
+        let mut values = Vec::from_iter(operands.iter().map(|at| call.arguments[*at]));
+        for at in call.positions(&known.reads) {
+            values.push(match call.arguments[at].zip(call.numbers[at]) {
+                Some((pointer, number)) => Some(self.load_number(pointer, number)),
+                None => self.contents(call, at),
+            });
         }
         let moved = self.join(values);
         self.flow(moved, call.result);
-        for at in may_hold_pointers(&known.writes) {
+        for at in call.positions(&known.writes) {
             self.store(call.arguments[at].map(Holder::Pointer), Field::Any, moved);
         }
     }

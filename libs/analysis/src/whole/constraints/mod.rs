@@ -45,9 +45,10 @@ struct Call {
     arguments: Vec<Value>,
     /// Which arguments point to numbers that are too narrow for an address, or floating.
     are_numbers: Vec<bool>,
-    /// The arguments that are vectors, and whether the result is one.
-    vectors: Vec<usize>,
-    gives_vector: bool,
+    /// If it takes or gives a vector, the arguments that are no pointers.
+    vector_operands: Option<Vec<usize>>,
+    /// The numbers that each argument points to.
+    numbers: Vec<Option<Number>>,
     /// False if its format is known to have no `%p`.
     may_scan_pointers: bool,
     result: SetId,
@@ -488,8 +489,10 @@ impl<'a, 'p> Constraints<'a, 'p> {
             .get(usize::from(direct_callee(unit, callee).is_some_and(|it| unit.symbols[it].name != "scanf")));
         let is_vector = |it: &Expr| matches!(unit.types.resolve(it.ty), Type::Opaque { .. });
         let call = Call {
-            vectors: (0..arguments.len()).filter(|at| is_vector(&arguments[*at])).collect(),
-            gives_vector: is_vector(expr),
+            vector_operands: (is_vector(expr) || arguments.iter().any(is_vector)).then(|| {
+                (0..arguments.len()).filter(|at| !unit.types.is_pointer(arguments[*at].ty)).collect()
+            }),
+            numbers: arguments.iter().map(|it| Number::of(&unit.types, unit.types.pointee(it.ty)?)).collect(),
             arguments: arguments.iter().map(|argument| self.value(argument)).collect(),
             are_numbers: arguments
                 .iter()

@@ -116,7 +116,7 @@ impl<'p> Constraints<'_, 'p> {
         Some(value)
     }
 
-    fn load_number(&mut self, pointer: SetId, number: Number) -> SetId {
+    pub(super) fn load_number(&mut self, pointer: SetId, number: Number) -> SetId {
         let into = self.solver.new_set();
         self.solver.add_use(pointer, Use::LoadNumber { number, into });
         into

@@ -65,7 +65,7 @@ pub fn steady(unit: &Unit, function: &Function) -> BTreeMap<SymbolId, usize> {
         .enumerate()
         .filter(|it| unit.types.is_pointer(unit.symbols[it.1.symbol].ty));
     let mut found = BTreeMap::from_iter(pointers.map(|(at, it)| (it.symbol, at)));
-    Node::Stmt(&function.body).walk(&mut |node| match node {
+    let mut visit = |node| match node {
         _ if is_unmodelled(node) => found.clear(),
         Node::Expr(Expr { kind: ExprKind::Unary(UnaryOp::AddressOf, place), .. }) => {
             found.retain(|it, _| place.as_name() != Some(*it))
@@ -74,7 +74,9 @@ pub fn steady(unit: &Unit, function: &Function) -> BTreeMap<SymbolId, usize> {
             found.retain(|it, _| assigned(expr).and_then(Expr::as_name) != Some(*it))
         }
         _ => {}
-    });
+    };
+    let lengths = function.parameters.iter().flat_map(|it| &it.written.lengths).map(Node::Expr);
+    lengths.chain([Node::Stmt(&function.body)]).for_each(|it| it.walk(&mut visit));
     found
 }
 

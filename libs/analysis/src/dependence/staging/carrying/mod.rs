@@ -282,6 +282,7 @@ impl<'c> Carrier<'c, '_, '_> {
             }
             _ => return None,
         };
+        nameable::path(cx, &place.path).then_some(())?;
         moved.push(place.variable);
         carrying.add(cx, graph, &moved)?;
         carrying.slots.insert((place.variable, place.path.clone()), role);

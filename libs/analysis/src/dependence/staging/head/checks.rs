@@ -33,8 +33,11 @@ impl Head {
             Some(Class::Draw) => !self.speculates,
             Some(Class::Input) => true,
             None => {
+                // The header may read a member that no iteration passes on, from any thread's workspace.
+                let action = &iteration.actions[at];
                 self.can_touch(cx, iteration, at)
-                    && !iteration.actions[at].objects.iter().any(|it| graph.workspace.contains(&it))
+                    && (action.position.is_none() && !action.writes()
+                        || !action.objects.iter().any(|it| graph.workspace.contains(&it)))
             }
         };
         carrier.goes_unseen(&self.carried, &self.texts(cx, iteration))

@@ -35,6 +35,7 @@ impl Run<'_, '_, '_> {
     /// All pointers to it dangle from here on.
     fn move_away(&mut self, buffer: usize) {
         self.moves += 1;
+        self.forget_remotes(&self.sites.clone());
         self.touched.push((self.buffers[buffer].owner(), true));
         self.touched.push((Cell::Size(buffer), true));
         self.state.change_all(|_, it| {
@@ -164,6 +165,7 @@ impl Run<'_, '_, '_> {
         };
         let fits = self.is_at_most(&end, &self.count(Cell::Size(buffer)));
         self.require(fits);
+        self.forget_remotes(&self.sites.clone());
         self.touched.push((Cell::Filled(buffer, 0), true));
         self.state.set(Cell::Terminator(buffer), Value::ANY);
         for (at, member) in self.buffers[buffer].members.clone().into_iter().enumerate() {

@@ -69,12 +69,7 @@ impl<'p> Run<'_, '_, 'p> {
             shape(&unit.types, unit.symbols[parameter.symbol].ty) == shape(&self.unit().types, argument.ty)
                 && parameter.written.lengths.is_empty()
         };
-        // The rewriter watches the `#if`s of the loop's own callees, and of no others.
-        let has_conditional = function.body.origin.span().is_none_or(|span| {
-            unit.files[span.file].conditionals.iter().any(|it| span.range().contains(&it.range.start))
-        });
         !whole.summaries.of(id).is_recursive
-            && (self.is_in_loop || !has_conditional || self.loop_callees.contains(&id))
             && !whole.notes(definition).unstructured.any
             && function.parameters.len() == call.arguments.len()
             && function.parameters.iter().zip(call.arguments).all(fits)

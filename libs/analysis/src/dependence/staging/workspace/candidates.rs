@@ -6,12 +6,13 @@ use crate::dependence::staging::carrying::has_pointer;
 use crate::dependence::staging::effects::Class;
 use crate::dependence::staging::graph::Graph;
 use crate::dependence::staging::iteration::Iteration;
-use crate::dependence::staging::nameable;
 use crate::whole::{Field, ObjectId, Targets};
 use ctree::syntax::{self, any_expr, assigned, declared_in, named_in};
 use ctree::{BinaryOp, Expr, ExprKind, Loop, Node, Stmt, StmtKind, Storage, SymbolId, UnaryOp, build};
 use std::collections::BTreeSet;
 
+/// In bytes. A thread has its copy on its stack.
+const LARGEST_VARIABLE: u64 = 4 << 10;
 const MOST_HOLDERS: usize = 6;
 
 /// Sets of variables, the largest first.
@@ -61,7 +62,7 @@ fn free_variables(cx: &Context, iteration: &Iteration, graph: &Graph) -> Vec<Sym
         symbol.storage() == Some(Storage::Automatic)
             && symbol.attributes.is_empty()
             && !unit.types.qualifiers(symbol.ty).constant
-            && nameable::at_loop(cx, symbol.ty)
+            && unit.types.size_of(symbol.ty).is_some_and(|it| it <= LARGEST_VARIABLE)
             && cx.scope.visible(object) == Some(*id)
             && !declared_in(Node::Stmt(cx.site.stmt)).contains(id)
             && !graph.private.contains(&object)
@@ -95,7 +96,6 @@ fn as_holder(cx: &Context, symbol: SymbolId, written: &BTreeSet<ObjectId>) -> Op
     let record = types.pointee(ty).filter(|it| types.is_pointer(ty) && types.record(*it).is_some())?;
     (sites.iter().all(|it| cx.whole.objects[it].is_heap)
         && sites.iter().any(holds_buffer)
-        && nameable::at_loop(cx, record)
         && !types.qualifiers(record).constant)
         .then_some(Root { variable, behind: sites.iter().next() })
 }

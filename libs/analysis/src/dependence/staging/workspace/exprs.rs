@@ -69,8 +69,8 @@ impl<'p> Run<'_, '_, 'p> {
                     &Value::of_number(op.step().map(|it| Linear::number(it as i64))),
                     [target.ty; 2],
                 );
-                self.store(&place, target, new.clone());
-                if op.is_postfix() { old } else { new }
+                let stored = self.store_and_reload(&place, target, new);
+                if op.is_postfix() { old } else { stored }
             }
             ExprKind::Unary(UnaryOp::Not, _) | ExprKind::Binary(BinaryOp::And | BinaryOp::Or, ..) => {
                 self.truth(expr)
@@ -253,13 +253,13 @@ impl<'p> Run<'_, '_, 'p> {
             let old = self.load(&place, target);
             value = self.updated(&old, op, &value, [target.ty, operand.ty]);
         }
-        self.store(&place, target, value.clone());
-        match (&place, &value.kind) {
-            (Place::Variable(..), _) => self.load(&place, target),
-            (_, Kind::Null) => value,
-            // Anything else has been released.
-            _ => Value::ANY,
-        }
+        self.store_and_reload(&place, target, value)
+    }
+
+    /// A bit-field cuts its value, and an allocation may have become a buffer.
+    fn store_and_reload(&mut self, place: &Place, target: &'p Expr, value: Value) -> Value {
+        self.store(place, target, value);
+        if let Place::Variable(..) = place { self.load(place, target) } else { Value::ANY }
     }
 
     /// What `target op= operand` stores.

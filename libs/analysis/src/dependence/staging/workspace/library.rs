@@ -10,9 +10,13 @@ use crate::whole::{Definition, ObjectId, Targets, Whole};
 use ctree::syntax::{any_expr, direct_callee, may_convert};
 use ctree::{ExprKind, Node};
 
+/// These are pure only on the ways and with the arguments that the original gives them.
+const MAY_BE_UNDEFINED: [&str; 5] = ["unreachable", "assume", "div", "ldiv", "lldiv"];
+
 impl<'p> Run<'_, '_, 'p> {
     pub fn call_library(&mut self, known: &Behaviour, name: &str, call: &Call<'p>) -> Value {
         let has_effect = known.effect_kind().is_some()
+            || MAY_BE_UNDEFINED.contains(&name)
             || known.sets_errno
             || known.manages_memory
             || known.calls.is_some();

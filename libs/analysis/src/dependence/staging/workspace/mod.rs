@@ -99,6 +99,7 @@ fn prove(run: &mut Run) -> Option<Workspace> {
     }
     run.buffers = buffers;
     settle(run)?;
+    run.buffers.iter().all(|it| super::nameable::path(cx, &it.leaf.path)).then_some(())?;
     let mut slices = Vec::from_iter((1..=FARTHEST_LINK).map(|it| run.survey.slice(it)));
     slices.dedup();
     slices.into_iter().find(|slice| {
@@ -136,7 +137,7 @@ fn sites(run: &Run) -> Targets {
     sites
 }
 
-/// Surveys the function until it is known which pointers own buffers. `None` if something stale is seen even so.
+/// Surveys the function until it is known which pointers own buffers. `None` if none does.
 fn settle(run: &mut Run) -> Option<()> {
     let pointers = &run.cx.whole.pointers;
     for _ in 0..MOST_SURVEYS {
@@ -152,8 +153,7 @@ fn settle(run: &mut Run) -> Option<()> {
             std::mem::take(&mut run.buffers).into_iter().enumerate().filter(owns).map(|it| it.1).collect();
         if run.buffers.len() == count || run.buffers.is_empty() {
             let is_private = |it: ObjectId| run.cx.whole.objects[it].is_heap && !pointers.is_escaped(it);
-            return (!run.has_failed && !run.buffers.is_empty() && run.sites.iter().all(is_private))
-                .then_some(());
+            return (!run.buffers.is_empty() && run.sites.iter().all(is_private)).then_some(());
         }
     }
     None

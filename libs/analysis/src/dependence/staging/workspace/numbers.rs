@@ -156,6 +156,7 @@ impl<'p> Run<'_, '_, 'p> {
             (BinaryOp::Rem, a, Some(b), _) => {
                 ((is_unsigned || a.is_some()).then_some(zero), Some(b.shifted(-1)))
             }
+            (BinaryOp::BitAnd, Some(a), _, Some(mask @ ..0)) => (Some(a.shifted(mask + 1)), Some(a)),
             (BinaryOp::BitAnd, _, Some(b), _) => (Some(zero), Some(b)),
             (BinaryOp::BitOr, Some(a), Some(_), _) => (Some(a), None),
             (BinaryOp::Mul, Some(a), Some(b), _) if self.is_survey() => (Some(a.plus(&b)), None),
@@ -171,6 +172,15 @@ impl<'p> Run<'_, '_, 'p> {
         self.relied_on |= left.names | right.names;
         low.inspect(|it| self.assume_at_most(it, &new));
         high.inspect(|it| self.assume_at_most(&new, it));
+        let divisor = match (op, constant) {
+            (BinaryOp::Shr, Some(count @ 0..30)) => Some(1 << count),
+            (_, constant) => constant.filter(|_| op == BinaryOp::Div),
+        };
+        if let Some((by, dividend)) = divisor.zip(left.number.as_ref())
+            && let Some(multiple) = new.times(by)
+        {
+            self.assume_at_most(dividend, &multiple.shifted(by - 1));
+        }
         Some(new)
     }
 

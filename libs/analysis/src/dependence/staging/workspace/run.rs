@@ -69,7 +69,6 @@ pub struct Run<'c, 'a, 'p> {
     /// How often a buffer has been replaced.
     pub moves: u64,
     pub allocations: u64,
-    pub loop_callees: BTreeSet<ObjectId>,
     /// For each loop, the cells of which nothing stays known in it.
     pub counters: HashMap<*const Loop, BTreeSet<Cell>>,
     pub remotes: Vec<Remote<'p>>,
@@ -105,7 +104,6 @@ impl<'c, 'a, 'p> Run<'c, 'a, 'p> {
             open_operands: 0,
             moves: 0,
             allocations: 0,
-            loop_callees: cx.whole.summaries.reached_from(cx.trace.callees.iter().copied()),
             counters: HashMap::default(),
             remotes: Vec::new(),
             layouts: HashMap::default(),

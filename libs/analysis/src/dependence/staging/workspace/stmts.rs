@@ -248,6 +248,25 @@ impl<'p> Run<'_, '_, 'p> {
         self.unowned.extend(lost);
     }
 
+    /// Each variable that another loop has changed may be as it was `earlier`, whether or not the others are.
+    fn part_from_workspace(&mut self, earlier: &State) {
+        let together = self.buffers.first().map(|it| it.holder);
+        for (cell, value) in Vec::from_iter(self.state.cells().map(|(cell, value)| (cell, value.clone()))) {
+            let holder = match cell {
+                Cell::Scalar(object, _) => Some(object),
+                Cell::Size(buffer) => Some(self.buffers[buffer].holder),
+                _ => None,
+            };
+            if let Some(number) = value.number.as_ref().filter(|it| it.as_constant().is_none())
+                && holder != together
+                && value.number != earlier.get(cell).number
+            {
+                let number = Some(self.in_same_range(number));
+                self.state.set(cell, Value { number, ..value });
+            }
+        }
+    }
+
     /// On each way out of a loop, the workspace may be as it was `earlier`.
     fn leave_stages(&mut self, since: Fork, earlier: &State, is_own: bool) {
         for at in 0..self.jumps.len() {
@@ -260,6 +279,8 @@ impl<'p> Run<'_, '_, 'p> {
                 self.join(earlier.clone());
                 if is_own {
                     self.start_iteration();
+                } else {
+                    self.part_from_workspace(earlier);
                 }
                 self.jumps[at].state = std::mem::replace(&mut self.state, State::dead());
             }
