@@ -171,7 +171,10 @@ mod quick {
              fprintf(out, \"%d\", (int)(work(i) / 7.0));\n}}\n"
         );
         sandbox.write("case.c", &source);
-        sandbox.run("xmlcetus case.c | looper | omplizer -p 10 | sirius").stdout.contains("bfca: staged")
+        sandbox
+            .run("xmlcetus case.c | looper | omplizer -p case.c:10 | sirius")
+            .stdout
+            .contains("bfca: staged")
     }
 
     #[test]

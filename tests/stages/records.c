@@ -91,8 +91,8 @@ static void copies(FILE *in)
 {
     char line[32], *own = NULL;
     unsigned *now = calloc(1, sizeof *now), *before;
-    /* The head would free what an earlier iteration is still reading. */
-    while (fgets(line, sizeof line, in)) { /* expect: refused */
+    /* In the head, it would free what an earlier iteration is still reading. */
+    while (fgets(line, sizeof line, in)) { /* expect: head kept_copy = strdup; tail free(kept_copy) */
         free(kept_copy);
         kept_copy = strdup(line);
         printf("%u\n", hash(kept_copy));
