@@ -100,6 +100,23 @@ fn verdict(text: &str) -> String {
 }
 
 #[test]
+fn a_thread_that_is_through_holds_up_no_warning_where_last_values_are_kept() {
+    let sandbox = rewritten(
+        "#include <stdio.h>
+        static int out[64];
+        int main(int argc, char **argv) { int last = 0, pair[2] = {0, 0}; (void)argv;
+            for (int i = 0; i < 32 * argc; i++) {
+                out[i] = last = 3 * i; pair[0] = i; pair[1] = last + 1;
+                if (out[i] % 7 == 1) printf(\"%d\\n\", i); }
+            printf(\"%d %d %d\\n\", last, pair[0], pair[1]); }",
+    );
+    assert_has(&sandbox.read("new/case.c"), &["bfca_turn_leave();", "last = bfca_last_last;"]);
+    for compiler in ["gcc".to_owned(), crate::sandbox::clang()] {
+        assert_same_ends(&sandbox, &compiler, &[0]);
+    }
+}
+
+#[test]
 fn warnings_assertions_exits_and_later_faults_end_as_in_the_original() {
     let sandbox = rewritten(PROGRAM);
     assert_has(

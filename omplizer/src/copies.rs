@@ -3,7 +3,7 @@
 //! OpenMP's own clauses serve where they give exactly the sequential result. The rest is merged by
 //! the threads in turn, which keeps ties, signed zeros and NaNs as the sequential loop has them.
 
-use crate::draft::Draft;
+use crate::draft::{Draft, Numbering};
 use crate::edits::{Edit, Edits, Flag};
 use crate::{LOOPS, heap};
 use ctree::build::{self, word};
@@ -55,11 +55,15 @@ pub struct Copier<'a, 'u> {
     pub draft: &'a mut Draft,
     pub stmt: &'a Stmt,
     edits: Edits,
+    /// Whether a thread may wait, inside the loop, for another to get through it.
+    threads_wait: bool,
 }
 
 /// Returns what is then to change inside the loop.
 pub fn add_all(code: &mut Emitter, draft: &mut Draft, stmt: &Stmt, plan: &Plan) -> Edits {
-    let mut copier = Copier { code, draft, stmt, edits: Edits::new() };
+    let threads_wait = plan.assistance.iter().any(|it| !it.waiting_calls.is_empty())
+        || plan.copies.iter().any(|it| it.role == Role::Inherited {});
+    let mut copier = Copier { code, draft, stmt, edits: Edits::new(), threads_wait };
     let variables = Vec::from_iter(plan.copies.iter().map(|copy| copier.variable(copy)));
     let copies = || plan.copies.iter().zip(&variables);
     for (at, (copy, variable)) in copies().enumerate() {
@@ -135,7 +139,9 @@ impl Copier<'_, '_> {
                 if copy_in || copy_out == CopyOut::Part {
                     self.draft.clauses.add(Sharing::FirstPrivate, name);
                 }
-                if copy_out != CopyOut::Nothing {
+                if copy_out != CopyOut::Nothing && self.threads_wait {
+                    self.copy_out_last(variable);
+                } else if copy_out != CopyOut::Nothing {
                     self.draft.clauses.add(Sharing::LastPrivate, name);
                 } else if !copy_in {
                     self.draft.clauses.add(Sharing::Private, name);
@@ -180,6 +186,34 @@ impl Copier<'_, '_> {
             Role::Recomputed {} => self.draft.clauses.add(Sharing::FirstPrivate, name),
             Role::Inherited {} => self.inherited(copy, variable),
             Role::Companion { .. } | Role::SameValue {} => {}
+        }
+    }
+
+    /// What `lastprivate` does. With that clause clang ends the loop at a barrier, before a thread can tell those that
+    /// wait for it that it is through.
+    fn copy_out_last(&mut self, variable: &Variable) {
+        let Numbering { number, trips } = self.draft.numbering(self.code);
+        let [last, is_last] = [&[&variable.name, "last"].join("_"), "is_last"].map(|it| self.code.fresh(it));
+        let holes = [
+            ("name", (&variable.name).into()),
+            ("last", (&last).into()),
+            ("is_last", (&is_last).into()),
+            ("number", number.into()),
+            ("trips", trips.into()),
+        ];
+        let is_scalar = self.code.unit.types.is_scalar(variable.ty);
+        let copy = |to: &str, from: &str| match is_scalar {
+            true => build::assign(to, from),
+            false => LOOPS.stmt("copy_variable", &[("to", to.into()), ("from", from.into())]),
+        };
+        self.draft.before.push(LOOPS.stmt("declare_last", &holes));
+        self.draft.locals.push(build::define_as("int", &is_last, "0"));
+        self.draft.each.push(LOOPS.stmt("note_last", &holes));
+        self.draft.ends.push(build::when(word(&is_last), vec![copy(&last, &variable.name)]));
+        self.draft.after.insert(0, copy(&variable.name, &last));
+        self.draft.clauses.add(Sharing::Shared, &last);
+        if !self.draft.clauses.lists(&variable.name) {
+            self.draft.clauses.add(Sharing::Private, &variable.name);
         }
     }
 

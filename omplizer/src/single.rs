@@ -112,7 +112,8 @@ impl Rewriter<'_, '_, '_> {
         if self.is_wavefront() {
             return;
         }
-        if !plan.canonical {
+        // An index that is read afterwards would need `lastprivate`, which must not meet a wait.
+        if !plan.canonical || self.draft.threads_wait && plan.inductions.iter().any(|it| it.live_out) {
             self.draft.numbering(&mut self.context.code);
         }
         if let Some(needed) = &plan.assistance {

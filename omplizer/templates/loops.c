@@ -179,6 +179,15 @@ long *$pool = 0;
 //@ set_aside
 __asm__("" : "+m"($name)); /* lets the loop keep the original in a register */
 
+//@ declare_last
+__typeof__($name) $last = {0};
+
+//@ note_last
+$is_last = $number == $trips - 1;
+
+//@ copy_variable
+__builtin_memcpy(&$to, &$from, sizeof $to);
+
 //@ bequeath
 {
     $type $last = $name;
