@@ -282,6 +282,32 @@ mod quick {
     }
 
     #[test]
+    fn a_thread_gets_no_buffer_of_its_own_where_that_could_be_seen() {
+        let is_cloned = |statement: &str| {
+            let sandbox = Sandbox::with(&["tests/stages/work.h"]);
+            let source = format!(
+                "#include \"work.h\"
+                int main(void) {{ struct {{ unsigned *items; int room; }} row = {{calloc(9, 4), 9}};
+                    for (int i = 0; i < 200; i++) {{ const int count = 2 + i * 37 % 150;
+                        if (count > row.room) row.items = realloc(row.items, (row.room = count) * 4);
+                        for (int at = 0; at < count; at++) row.items[at] = work(i + at);
+                        unsigned sum = 0;
+                        for (int at = 0; at < count; at++) sum = work(sum + row.items[at]);
+                        {statement}
+                        printf(\"%u\", sum); }} }}"
+            );
+            sandbox.write("case.c", &source);
+            sandbox.succeeds("xmlcetus case.c | looper").contains("<Reused")
+        };
+        assert!(is_cloned(""));
+        assert!(!is_cloned("if (i > 9 && row.room < 99) __builtin_unreachable();"));
+        assert!(!is_cloned(
+            "struct { int bits : 3; } small; small.bits = 4; sum += row.items[--small.bits];"
+        ));
+        assert!(!is_cloned("\n#define items other\n"));
+    }
+
+    #[test]
     fn compressed_files_are_read_ahead_unless_the_loop_appends_to_one() {
         let sandbox = Sandbox::with(&["tests/stages/work.h"]);
         let source = "#include \"work.h\"\n#include <zlib.h>

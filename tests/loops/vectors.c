@@ -60,6 +60,16 @@ again:
     return table[1];
 }
 
+static int elsewhere[4];
+
+static int redirected(int *row, int seed, int lengths[(row = elsewhere, 1)]) {
+again:
+    row[0] = row[0] / 2 + seed + lengths[0];
+    if (seed++ % 3)
+        goto again;
+    return row[0];
+}
+
 int main(void) {
     static _Alignas(16) char shared[64];
     for (int i = 0; i < N; i++) /* expect: parallel */
@@ -78,6 +88,11 @@ int main(void) {
     copy_doubles((double *)copy, (const double *)source);
     for (int i = 0; i < N; i++) /* expect: speculative */
         out[i] += count, *copy[out[i] & 1] = i;
+
+    for (int i = 0; i < N; i++) { /* expect: speculative */
+        int own[1] = {0};
+        out[i] += redirected(own, i, own);
+    }
 
     int table[4];
     fill(table, 4, 7);
