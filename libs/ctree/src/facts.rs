@@ -31,6 +31,8 @@ pub enum Strategy {
     Wavefront,
     /// The carried dependences stay in a head and a tail that keep their order.
     Staged,
+    /// Sibling calls of a recursion touch disjoint regions.
+    Tasks,
     /// An affine nest in another order.
     Restructured,
     /// Always legal, since the runtime keeps the sequential order.
@@ -582,7 +584,7 @@ impl fmt::Display for Obstacle {
 spelled!(Verdict { Parallel = "parallel", Guarded = "guarded", Speculative = "speculative", Sequential = "sequential" });
 spelled!(Strategy {
     Independent = "independent", Wavefront = "wavefront", Staged = "staged", Restructured = "restructured",
-    Speculative = "speculative", Offloaded = "offloaded",
+    Speculative = "speculative", Offloaded = "offloaded", Tasks = "tasks",
 });
 spelled!(DependenceKind { Flow = "flow", Anti = "anti", Output = "output" });
 spelled!(Class { Local = "local", Private = "private", Shared = "shared", Reduction = "reduction", Speculative = "speculative" });

@@ -23,6 +23,7 @@ pub mod print;
 mod profile;
 mod program;
 mod proofs;
+pub mod recursion;
 mod refusal;
 pub mod seal;
 mod source;

@@ -47,6 +47,10 @@ pub struct Unit {
     pub names_constants: bool,
     /// By their owner, and by the number of arrays inside the one that has the length.
     pub lengths: BTreeMap<(crate::LengthOwner, u32), crate::WrittenLength>,
+    /// Set by a profile.
+    pub function_profiles: Vec<crate::recursion::FunctionProfile>,
+    /// Set by the analysis, with the facts of the loops.
+    pub recursions: Vec<crate::recursion::Recursion>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

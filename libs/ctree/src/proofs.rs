@@ -18,7 +18,7 @@ pub enum Proofs {
 
 impl Program {
     pub fn has_facts(&self) -> bool {
-        self.loops().iter().any(|site| site.looped.facts.is_some())
+        self.loops().iter().any(|site| site.looped.facts.is_some()) || !self.recursions().is_empty()
     }
 
     /// `stored` is the digest that the document has, and `found` the one that it should have.
@@ -30,6 +30,7 @@ impl Program {
         };
         if self.proofs == Proofs::Dropped {
             self.for_each_loop_mut(|looped| looped.facts = None);
+            self.units.iter_mut().for_each(|unit| unit.recursions.clear());
         }
     }
 }

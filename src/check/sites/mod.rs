@@ -81,6 +81,7 @@ pub fn check(patched: &Program, library: &Library) -> Result<Vec<Checked>> {
             Strategy::Independent | Strategy::Wavefront | Strategy::Staged => {
                 openmp::check(&today, site, &mut findings)
             }
+            Strategy::Tasks => {}
             Strategy::Restructured => restructured::check(&today, site, &mut findings),
             Strategy::Offloaded => runtimes::check_kernels(&today, site, &mut findings),
             Strategy::Speculative => speculated.check(&today, site, &mut findings),

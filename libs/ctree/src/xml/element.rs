@@ -134,6 +134,11 @@ impl Output {
         if let Some(hash) = &mut self.digest {
             hash.add(&digest::words(&element.0));
         }
+        self.add_finding(element);
+    }
+
+    /// For what a profile or the analysis has added, which the digest leaves out.
+    pub fn add_finding(&mut self, element: Element) {
         if self.is_written {
             let text = self.text_of(&element);
             self.bytes.extend(text);

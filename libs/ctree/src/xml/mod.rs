@@ -7,10 +7,12 @@ mod digest;
 mod element;
 mod escape;
 mod facts;
+mod fields;
 mod input;
 mod loops;
 mod read_nodes;
 mod read_unit;
+mod recursions;
 mod write_nodes;
 mod write_unit;
 

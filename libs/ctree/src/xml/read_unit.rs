@@ -24,6 +24,8 @@ pub fn unit(input: Input, loop_ids: &mut HashSet<LoopId>) -> Read<Unit> {
         "Length",
         "Prelude",
         "Items",
+        "FunctionProfiles",
+        "Recursions",
     ])?;
     let mut reader = Reader::new(loop_ids);
     for child in input.all("File") {
@@ -67,6 +69,7 @@ pub fn unit(input: Input, loop_ids: &mut HashSet<LoopId>) -> Read<Unit> {
         reader.unit.prelude = reader.items(prelude)?;
     }
     reader.unit.items = reader.items(input.required("Items")?)?;
+    super::recursions::read(input, &mut reader)?;
     Ok(reader.unit)
 }
 

@@ -53,6 +53,7 @@ pub fn unit(out: &mut Output, unit: &Unit) {
         out.inside(Element::new("Items"), |out| {
             out.add_each(&unit.items, |it| write_nodes::stmt(unit, it));
         });
+        super::recursions::write(out, unit);
     });
 }
 
