@@ -20,7 +20,7 @@ struct Options {
     /// Print a report on all loops instead of the document
     #[arg(long, value_name = "FORMAT", conflicts_with = "explain")]
     report: Option<Format>,
-    /// Explain the verdict on one loop, quoting the source
+    /// Explain the verdict on one loop or recursion, quoting the source
     #[arg(long, value_name = "[FILE:]LINE[:COLUMN]")]
     explain: Vec<LoopChoice>,
     /// A TOML file that says what the functions of your libraries do
@@ -58,6 +58,7 @@ fn run(options: &Options) -> Result<()> {
     // A document that has its facts may have got them with effects files that are not given now.
     if !only_prints
         || !options.effects.is_empty()
+        || !program.has_facts()
         || program.loops().iter().any(|site| site.looped.facts.is_none())
     {
         for warning in analysis::steering::warnings(&program) {
@@ -74,7 +75,10 @@ fn run(options: &Options) -> Result<()> {
         None if only_prints => options
             .explain
             .iter()
-            .map(|choice| Ok(report::explain(&program, &choice.find(&program, &sites)?)))
+            .map(|choice| match choice.find_recursion(&program, &sites) {
+                Some(site) => Ok(report::explain_recursion(&program, site)),
+                None => Ok(report::explain(&program, &choice.find(&program, &sites)?)),
+            })
             .collect::<Result<Vec<_>>>()?
             .join("\n"),
         None => {
@@ -91,8 +95,11 @@ fn outcome(options: &Options) -> Result<Outcome> {
     let done = |site: ctree::LoopSite| {
         Some((site.looped.id, site.looped.decision.clone().filter(|it| it.chosen)?.reason))
     };
+    let recursions = rewritten.recursions().into_iter().filter(|it| it.recursion.is_chosen());
+    let with_tasks =
+        recursions.filter_map(|it| Some((it.recursion.id, it.recursion.decision.clone()?.reason)));
     Ok(Outcome {
-        chosen: rewritten.loops().into_iter().filter_map(done).collect(),
+        chosen: rewritten.loops().into_iter().filter_map(done).chain(with_tasks).collect(),
         patch: options.patch.as_deref().map(stage::read_text).transpose()?,
         speedup: options.speedup,
         threads: stage::threads(),

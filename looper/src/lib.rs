@@ -20,7 +20,9 @@ fn analyse_hot(program: &mut Program, library: &Library, least_percent: Option<f
     let memory = Memory::analyse(program, library);
     let mut facts = analysis::loop_facts(&memory, least_percent);
     ownership::mark(&memory, &mut facts);
+    let recursions = analysis::recursion::facts(&memory, least_percent);
     drop(memory);
+    program.units.iter_mut().zip(recursions).for_each(|(unit, own)| unit.recursions = own);
     program.proofs = ctree::Proofs::Current;
     program.for_each_loop_mut(|looped| looped.facts = facts.remove(&looped.id));
 }

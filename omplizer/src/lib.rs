@@ -20,6 +20,7 @@ mod region;
 mod single;
 mod speculative;
 mod staged;
+pub mod tasks;
 mod threads;
 mod units;
 mod wavefront;
@@ -34,12 +35,13 @@ use rewrite::openmp::{dormant, thread_private};
 
 const LOOPS: Templates = Templates(include_str!("../templates/loops.c"));
 
-/// Rewrites the loops that `options` name or, if they name none, those that should pay. Returns warnings.
+/// Rewrites the loops and recursions that `options` name or, if they name none, those that should pay. Returns warnings.
 pub fn parallelize(program: &mut Program, options: &Options) -> Result<Vec<String>> {
     rewrite::require_facts(program)?;
-    let mut choice = headers::choose_alike(program, options)?;
+    let (mut choice, recursions) = tasks::choose(program, options)?;
     let is_rewritten = program.loops().iter().any(|site| site.looped.is_chosen());
-    if is_rewritten || !choice.orders.is_empty() {
+    let additions = tasks::prepare(program, &recursions.chosen);
+    if is_rewritten || !choice.orders.is_empty() || !recursions.chosen.is_empty() {
         dormant::keep_asleep(program)?;
     }
     if !choice.orders.is_empty() {
@@ -50,6 +52,10 @@ pub fn parallelize(program: &mut Program, options: &Options) -> Result<Vec<Strin
         let chosen = choice.assumptions.iter().filter(|(id, _)| choice.orders.contains_key(id));
         rewrite::assumptions::add_witnesses(program, chosen.map(|(_, assumptions)| assumptions));
         thread_private::declare(program, &choice.thread_private);
+    }
+    additions.into_iter().for_each(|it| it.apply(program));
+    for recursion in program.units.iter_mut().flat_map(|unit| &mut unit.recursions) {
+        recursion.decision = recursions.decisions.get(&recursion.id).or(recursion.decision.as_ref()).cloned();
     }
     program.for_each_loop_mut(|looped| {
         if let Some(decision) = choice.decisions.remove(&looped.id) {

@@ -6,6 +6,7 @@ mod accesses;
 mod control;
 mod dependences;
 mod executable;
+mod functions;
 mod locals;
 mod merge;
 mod outline;
@@ -42,7 +43,7 @@ struct Options {
     /// Time only the pieces that a rewriter has claimed, with exact timers
     #[arg(long, group = "timers")]
     time_claims: bool,
-    /// Time only the loops with these ids, with exact timers
+    /// Time only the loops and recursions with these ids, with exact timers
     #[arg(long, group = "timers", value_name = "ID,...", value_delimiter = ',')]
     time_loops: Vec<u32>,
     /// Keep each timer's best of this many runs

@@ -1,5 +1,6 @@
 //! Adds up the profiles of several runs, as if they had been one.
 
+use ctree::recursion::FunctionProfile;
 use ctree::{LoopId, LoopProfile, Program, RunProfile};
 use std::collections::{BTreeMap, HashMap};
 use std::time::Duration;
@@ -7,13 +8,16 @@ use std::time::Duration;
 pub struct Earlier {
     run: RunProfile,
     loops: HashMap<LoopId, LoopProfile>,
+    /// Those of each unit.
+    functions: Vec<Vec<FunctionProfile>>,
 }
 
 impl Earlier {
     pub fn of(program: &Program) -> Option<Earlier> {
         let loops =
             program.loops().into_iter().filter_map(|it| Some((it.looped.id, it.looped.profile.clone()?)));
-        Some(Earlier { run: program.profile.clone()?, loops: loops.collect() })
+        let functions = program.units.iter().map(|it| it.function_profiles.clone()).collect();
+        Some(Earlier { run: program.profile.clone()?, loops: loops.collect(), functions })
     }
 
     pub fn add_to(mut self, program: &mut Program) {
@@ -22,6 +26,18 @@ impl Earlier {
         run.traced_dependences &= self.run.traced_dependences;
         run.arguments.splice(0..0, self.run.arguments);
         let whole = Duration::from_nanos(run.nanoseconds);
+        for (unit, earlier) in program.units.iter_mut().zip(&self.functions) {
+            for new in &mut unit.function_profiles {
+                let Some(old) = earlier.iter().find(|it| it.function == new.function) else { continue };
+                new.calls = new.calls.saturating_add(old.calls);
+                new.entries = new.entries.saturating_add(old.entries);
+                new.depth = new.depth.max(old.depth);
+                new.inclusive_nanoseconds =
+                    new.inclusive_nanoseconds.saturating_add(old.inclusive_nanoseconds);
+                new.exclusive_nanoseconds =
+                    new.exclusive_nanoseconds.saturating_add(old.exclusive_nanoseconds);
+            }
+        }
         program.for_each_loop_mut(|looped| {
             let Some(new) = looped.profile.take() else { return };
             let old = self.loops.remove(&looped.id).unwrap_or_default();

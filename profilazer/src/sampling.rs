@@ -6,6 +6,7 @@
 
 use crate::control::{self, Observer, Within};
 use crate::executable::{Observed, Setup};
+use crate::functions::{FunctionTimes, Functions};
 use crate::outline::{Outline, Slot};
 use crate::probes::probe;
 use crate::shared::{DEPTH, FINISHED, LEAF, Layout, RESULTS, STACK, STACK_MARKS, Shared};
@@ -27,17 +28,20 @@ const MOST_RUNS: u32 = 8;
 /// Builds what [`profile`] would run.
 pub fn prepare(program: &Program, setup: &Setup) -> Result<()> {
     let outline = Outline::new(program);
-    setup.build(&instrumented(program, &outline), Layout::Counts(outline.loops.len())).map(drop)
+    let functions = Functions::of(program, outline.loops.len());
+    setup.build(&instrumented(program, &outline, &functions), Layout::Counts(functions.rows())).map(drop)
 }
 
 /// Sets the profile of every loop, and returns how long the run took.
 pub fn profile(program: &mut Program, setup: &Setup) -> Result<Duration> {
     let outline = Outline::new(program);
-    let executable = setup.build(&instrumented(program, &outline), Layout::Counts(outline.loops.len()))?;
+    let functions = Functions::of(program, outline.loops.len());
+    let executable =
+        setup.build(&instrumented(program, &outline, &functions), Layout::Counts(functions.rows()))?;
     let mut times = Times::new(outline.loops.len());
     let shared = loop {
-        let (Observed { shared, elapsed }, ()) =
-            executable.run_watched(|shared, ended| sample(&outline, shared, ended, &mut times))?;
+        let (Observed { shared, elapsed }, ()) = executable
+            .run_watched(|shared, ended| sample(&outline, &functions, shared, ended, &mut times))?;
         times.runs += 1;
         times.elapsed += elapsed;
         if !setup.restores_files || times.are_enough() {
@@ -47,6 +51,7 @@ pub fn profile(program: &mut Program, setup: &Setup) -> Result<Duration> {
 
     let Times { runs, .. } = times;
     let elapsed = times.elapsed / runs;
+    functions.record(program, &shared, &times.of_functions, runs);
     let counts: Vec<[u64; 2]> = shared.rows().collect();
     program.for_each_loop_mut(|looped| {
         looped.profile = outline.slot(looped.id).map(|slot| {
@@ -71,12 +76,13 @@ pub fn profile(program: &mut Program, setup: &Setup) -> Result<Duration> {
     Ok(elapsed)
 }
 
-fn instrumented(program: &Program, outline: &Outline) -> Program {
+fn instrumented(program: &Program, outline: &Outline, functions: &Functions) -> Program {
     let mut program = program.clone();
+    functions.instrument(&mut program);
     for (unit, slots) in program.units.iter_mut().zip(&outline.units) {
         control::instrument(unit, outline, &Marks { outline, slots: slots.clone() });
         let holes = [("loops", slots.len()), ("results", RESULTS + 2 * slots.start)];
-        unit.prelude.push(probe("counts", &holes));
+        unit.prelude.insert(0, probe("counts", &holes));
     }
     program
 }
@@ -144,6 +150,7 @@ struct Times {
     exclusive: Vec<Duration>,
     /// For the outermost loop of a function, by the nearest loop of its callers.
     callers: Vec<BTreeMap<Slot, Duration>>,
+    of_functions: FunctionTimes,
 }
 
 impl Times {
@@ -155,6 +162,7 @@ impl Times {
             inclusive: vec![Duration::ZERO; loops],
             exclusive: vec![Duration::ZERO; loops],
             callers: vec![BTreeMap::new(); loops],
+            of_functions: FunctionTimes::new(),
         }
     }
 
@@ -166,7 +174,7 @@ impl Times {
 }
 
 /// Each sample stands for the time since the one before, so a late sample loses nothing.
-fn sample(outline: &Outline, shared: &Shared, ended: &AtomicBool, times: &mut Times) {
+fn sample(outline: &Outline, functions: &Functions, shared: &Shared, ended: &AtomicBool, times: &mut Times) {
     let loops = outline.loops.len();
     // A loop that recursion has entered several times counts once in a sample.
     let mut counted_in = vec![0u64; loops];
@@ -180,6 +188,12 @@ fn sample(outline: &Outline, shared: &Shared, ended: &AtomicBool, times: &mut Ti
         let running = if shared.word(FINISHED) == 0 { running_loops(shared, loops) } else { Vec::new() };
         let weight = before.elapsed();
         before += weight;
+        if shared.word(FINISHED) == 0
+            && functions.sample(shared, weight, &mut times.of_functions)
+            && running.is_empty()
+        {
+            times.samples_in_loops = times.samples_in_loops.saturating_add(1);
+        }
         if let Some(&innermost) = running.last() {
             times.exclusive[innermost] += weight;
             times.samples_in_loops = times.samples_in_loops.saturating_add(1);

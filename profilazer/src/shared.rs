@@ -17,6 +17,8 @@ pub const FINISHED: usize = 2;
 pub const INCOMPLETE: usize = 3;
 /// Which version of a piece is to run, where two take turns.
 pub const TURN: usize = 4;
+/// The innermost running recursive function, by its number plus one.
+pub const FUNCTION: usize = 5;
 /// One mark for each running function that is inside a loop with calls: the innermost such loop.
 pub const STACK: usize = 8;
 /// Deeper functions share the last mark.
@@ -29,7 +31,7 @@ const PAGE_BYTES: usize = 64 << 10;
 /// What the results hold.
 #[derive(Clone, Copy, Debug)]
 pub enum Layout {
-    /// Entries and trips of each loop.
+    /// Entries and trips of each loop, and then two rows for each recursive function.
     Counts(usize),
     /// Entries, total time and two more words for each timer.
     Timers(usize),

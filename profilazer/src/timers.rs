@@ -3,11 +3,13 @@
 //! This is how a rewritten piece is compared with the loops that it replaces.
 
 use crate::executable::Setup;
+use crate::functions;
 use crate::outline::{for_each_function_mut, governed_loop, is_sealed, under_pragmas};
 use crate::probes::{probe, surround};
 use crate::shared::Layout;
 use crate::turns::{self, Pair};
 use anyhow::{Result, bail};
+use ctree::recursion::{FunctionProfile, Recursion, RecursionSite};
 use ctree::{LoopForest, LoopId, LoopProfile, Node, NodeMut, Program, Stmt, StmtKind, Unit, build};
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -34,6 +36,8 @@ struct Instrumented {
     /// For each timed piece, in order.
     pieces: Vec<Piece>,
     pairs: Vec<Pair>,
+    /// Each timed recursion, with its timer.
+    recursions: Vec<(LoopId, usize)>,
 }
 
 enum Piece {
@@ -49,7 +53,8 @@ pub fn profile(program: &mut Program, timed: Timed, runs: u32, setup: &Setup) ->
     if let Timed::Loops(ids) = timed {
         check_loops(program, ids)?;
     }
-    let Instrumented { program: with_probes, timers, pieces, mut pairs } = instrument(program.clone(), timed);
+    let Instrumented { program: with_probes, timers, pieces, mut pairs, recursions } =
+        instrument(program.clone(), timed);
     let executable = setup.build(&with_probes, Layout::Timers(timers))?;
     let may_stop = matches!(timed, Timed::Claims(Some(Turns { may_stop: true, .. })));
     let mut best = vec![[0, u64::MAX]; timers];
@@ -70,6 +75,19 @@ pub fn profile(program: &mut Program, timed: Timed, runs: u32, setup: &Setup) ->
         LoopProfile { entries, inclusive_nanoseconds: nanoseconds, ..crate::timed(time, time, elapsed) }
     };
     program.for_each_loop_mut(|looped| looped.profile = None);
+    for unit in &mut program.units {
+        let timer_of =
+            |it: &Recursion| Some((it.functions[0], best[recursions.iter().find(|own| own.0 == it.id)?.1]));
+        let profile = |(function, [entries, time]): (_, [u64; 2])| FunctionProfile {
+            function,
+            calls: 0,
+            entries,
+            depth: 0,
+            inclusive_nanoseconds: time,
+            exclusive_nanoseconds: time,
+        };
+        unit.function_profiles = unit.recursions.iter().filter_map(timer_of).map(profile).collect();
+    }
     let mut originals = BTreeMap::new();
     let mut profiles = pieces.into_iter().map(|piece| match piece {
         Piece::Alone { .. } if is_cut_short => None,
@@ -123,7 +141,11 @@ fn instrument(mut program: Program, timed: Timed) -> Instrumented {
             unit.prelude.push(probe("timer_declarations", &[]));
         }
     }
-    Instrumented { program, timers, pieces, pairs }
+    let is_timed = |it: &RecursionSite| matches!(timed, Timed::Loops(ids) if ids.contains(&it.recursion.id));
+    let wanted = Vec::from_iter(program.recursions().into_iter().filter(is_timed).map(|it| it.recursion.id));
+    let recursions = Vec::from_iter(wanted.into_iter().zip(timers..));
+    recursions.iter().for_each(|(id, timer)| functions::time_outer_calls(&mut program, *id, *timer));
+    Instrumented { program, timers: timers + recursions.len(), pieces, pairs, recursions }
 }
 
 /// Neighbouring loops as one statement, with their profile.
@@ -182,7 +204,7 @@ fn walk(node: NodeMut, timed: Timed, unit: &Unit, visit: &mut impl FnMut(&mut St
 
 fn check_loops(program: &Program, ids: &[LoopId]) -> Result<()> {
     let sites = program.loops();
-    for &id in ids {
+    for &id in ids.iter().filter(|id| program.recursions().iter().all(|it| it.recursion.id != **id)) {
         let Some(site) = sites.iter().find(|site| site.looped.id == id) else {
             bail!("the document has no loop with the id {}", id.0);
         };

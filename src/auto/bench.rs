@@ -186,6 +186,17 @@ impl Workshop<'_> {
                     .replace_with(|body| ctree::build::block(vec![Stmt::new(StmtKind::Break), body]).kind);
             }
         });
+        for unit in &mut program.units {
+            let chosen = unit.recursions.iter().filter(|it| loops.contains(&it.id));
+            for function in Vec::from_iter(chosen.flat_map(|it| it.functions.clone())) {
+                let returned = ctree::build::early_return(unit, function);
+                rewrite::callees::change_in(&mut unit.items, function, &mut |definition| {
+                    if let StmtKind::Function(own) = &mut definition.kind {
+                        own.body.replace_with(|body| ctree::build::block(vec![returned.clone(), body]).kind);
+                    }
+                });
+            }
+        }
         rewrite::openmp::dormant::keep_asleep(&mut program)?;
         let document = self.folder("without-loops")?.join("program.xml");
         fs::write(&document, ctree::xml::write(&program))?;

@@ -45,6 +45,7 @@ impl Job<'_> {
             stopwatch,
             budget,
             analysed: &analysed,
+            program: &program,
             forest: &LoopForest::of(&program),
             frequent: &tuner::frequent_loops(&program),
             originals: &RefCell::default(),
@@ -56,7 +57,7 @@ impl Job<'_> {
                 .min(elapsed * 10 + Duration::from_secs(20)),
         };
         let fusing = Fusing::of(stages, self.inputs, &analysed, &program)?;
-        let mut caution = Caution::default();
+        let mut caution = Caution { declined: self.declined_recursions(&program)?, ..Caution::default() };
         let (tuner, exported, outcome) = loop {
             budget.enter(Phase::Tuning);
             let tuner = self.tune(Tuner::new(timer, &fusing, &caution)?)?;
@@ -314,10 +315,15 @@ fn grow_cautious(caution: &mut Caution, tuner: &Tuner) -> bool {
             summing.extend(multiply_add.total.is_some().then_some(site.looped.id));
         }
     }
+    // The contest cannot tell which copy has been fused differently.
+    multiplying.extend(tuner.timer.program.recursions().iter().map(|it| it.recursion.id));
     let mut claims = new_claims(&tuner.choice.program);
     claims.retain(|claim| claim.loops.iter().any(|id| multiplying.contains(id)));
     let is_pragma = |claim: &&ctree::Claim| {
-        matches!(claim.strategy(), Some(Strategy::Independent | Strategy::Wavefront | Strategy::Staged))
+        matches!(
+            claim.strategy(),
+            Some(Strategy::Independent | Strategy::Wavefront | Strategy::Staged | Strategy::Tasks)
+        )
     };
     if caution.pragmas_only.is_empty() && !claims.iter().all(is_pragma) {
         caution.pragmas_only = multiplying;

@@ -11,9 +11,11 @@ mod digests;
 mod load;
 mod measure;
 mod numbers;
+mod recursions;
 mod sources;
 pub mod stopwatch;
 mod summary;
+mod task_choices;
 mod tuner;
 
 pub(crate) use choice::new_claims;
@@ -144,6 +146,7 @@ impl Job<'_> {
             Err(error) if toolchain::is_out_of_time(&error) => return self.deliver_plain(),
             plan => plan?,
         };
+        self.record_recursions(&plan.choice, plan.rewritten.is_some())?;
         let summary = self.summarize(&plan)?;
         let patch = match &plan.rewritten {
             Some(rewritten) => Patch::of(&self.stages, &self.inputs.compiler, rewritten),
@@ -245,6 +248,7 @@ impl Job<'_> {
         let program = read_document(&analysed)?;
         let fusing = Fusing::of(self.stages, self.inputs, &analysed, &program)?;
         let mut findings = Findings::default();
+        findings.skipped = self.declined_recursions(&program)?;
         let restructured = if self.restructures() {
             self.restructure_untimed(&analysed, &fusing)?
         } else {

@@ -3,6 +3,7 @@
 use super::bench::shown;
 use super::choice::new_claims;
 use super::contest::{Evidence, Times};
+use super::recursions::Recursions;
 use super::tuner::{Findings, Trial};
 use ctree::facts::Decision;
 use ctree::{LoopForest, LoopId, LoopSite, Program};
@@ -47,6 +48,7 @@ impl Entry<'_> {
 /// The loops of the user's own text, hottest first.
 pub struct Loops<'a> {
     sites: Vec<Entry<'a>>,
+    recursions: Recursions<'a>,
     before: LoopForest<'a>,
 }
 
@@ -70,7 +72,7 @@ impl<'a> Loops<'a> {
         sites.retain(|Entry { before, .. }| {
             *units.entry(before.place()).or_insert(before.unit_index) == before.unit_index
         });
-        Loops { sites, before }
+        Loops { sites, recursions: Recursions::new(analysed, rewritten), before }
     }
 
     fn chosen(&self) -> impl Iterator<Item = &Entry<'a>> {
@@ -87,11 +89,13 @@ impl<'a> Loops<'a> {
             None => entry.row(entry.reason()),
         };
         if !is_delivered {
-            return section("Tried:", self.chosen().map(row).collect());
+            return section("Tried:", self.recursions.done(findings).chain(self.chosen().map(row)).collect());
         }
         let (serial, parallel): (Vec<_>, Vec<_>) = self.chosen().partition(|entry| entry.is_serial);
-        section("Made parallel:", parallel.into_iter().map(row).collect())
-            + &section("Restructured, on one thread:", serial.into_iter().map(row).collect())
+        section(
+            "Made parallel:",
+            self.recursions.done(findings).chain(parallel.into_iter().map(row)).collect(),
+        ) + &section("Restructured, on one thread:", serial.into_iter().map(row).collect())
     }
 
     /// The hot loops that are not parallel and not inside one that is. In an estimate, the outermost.
@@ -108,7 +112,10 @@ impl<'a> Loops<'a> {
             // A callee's loop that takes longer than the chosen ones runs outside them too.
             let is_covered =
                 called.contains(&entry.id()) && entry.percent().is_none_or(|it| it <= self.chosen_percent());
-            is_hot && !is_covered && !self.before.outwards(entry.id()).any(|id| chosen.contains(&id))
+            is_hot
+                && !is_covered
+                && !self.recursions.displaces(entry.id())
+                && !self.before.outwards(entry.id()).any(|id| chosen.contains(&id))
         };
         let row = |entry: &Entry| {
             match findings.trial_of(entry.id()) {
@@ -127,7 +134,8 @@ impl<'a> Loops<'a> {
             None => entry.row(entry.reason()),
         }
         };
-        let mut rows: Vec<String> = self.sites.iter().filter(is_left).map(row).collect();
+        let mut rows = self.recursions.left(findings, hot_percent, &chosen);
+        rows.extend(self.sites.iter().filter(is_left).map(row));
         if rows.len() > MOST_LEFT_LOOPS {
             let more = rows.split_off(MOST_LEFT_LOOPS).len();
             rows.push(format!("  and {more} more; the report has them all"));

@@ -2,6 +2,7 @@
 
 use anyhow::{Result, anyhow, bail};
 use ctree::facts::{Class, LoopFacts, Verdict};
+use ctree::recursion::{Group, RecursionSite};
 use ctree::{LoopId, LoopSite, Node, Place, Program, Stmt, StmtKind, fingerprint, lex, print};
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeSet, HashSet};
@@ -29,6 +30,15 @@ pub struct Record {
     pub digest: String,
     #[serde(rename = "verdict")]
     pub standing: Standing,
+}
+
+/// How the header of a group of calls starts.
+const CALLS: &str = "calls of ";
+
+impl Record {
+    pub fn noun(&self) -> &'static str {
+        if self.header.starts_with(CALLS) { "group" } else { "loop" }
+    }
 }
 
 /// The best first.
@@ -75,7 +85,7 @@ impl Standing {
     }
 }
 
-/// A loop of the program as it is now.
+/// A loop or a group of sibling calls of the program as it is now.
 pub struct Current {
     pub record: Record,
     pub place: Place,
@@ -86,6 +96,37 @@ pub struct Current {
 
 impl Current {
     pub fn all_of(program: &Program) -> Vec<Current> {
+        let groups = program.recursions().into_iter().flat_map(Current::groups_of);
+        Current::loops_of(program).into_iter().chain(groups).collect()
+    }
+
+    /// An edit to one that has tasks is told by its seal.
+    fn groups_of(site: RecursionSite) -> Vec<Current> {
+        let is_rewritten =
+            super::sites::tasks::targets(site.unit).values().any(|it| site.recursion.functions.contains(it));
+        let current = |group: &Group| {
+            let callees = Vec::from_iter(group.calls.iter().map(|it| it.callee.as_str())).join(", ");
+            let standing = match group.verdict {
+                _ if is_rewritten => Standing::Rewritten,
+                Verdict::Parallel => Standing::Parallel,
+                Verdict::Guarded => Standing::Guarded,
+                Verdict::Speculative | Verdict::Sequential => Standing::Sequential,
+            };
+            let record = Record {
+                file: group.place().path.clone(),
+                function: site.unit.symbols[group.function].name.clone(),
+                header: [CALLS, &callees].concat(),
+                depth: 0,
+                variables: String::new(),
+                digest: format!("{:08x}", fingerprint::of_bytes(callees.as_bytes())),
+                standing,
+            };
+            Current { record, place: group.place().clone(), reason: group.reason.clone(), is_proved: true }
+        };
+        site.recursion.groups.iter().map(current).collect()
+    }
+
+    fn loops_of(program: &Program) -> Vec<Current> {
         let rewritten = rewritten_loops(program);
         let current = |twins: Vec<LoopSite>| {
             let judged = twins.iter().filter_map(|site| Some((site, site.looped.facts.as_ref()?)));

@@ -83,7 +83,6 @@ fn is_settled(sites: &[Checked], place: &Place) -> bool {
 
 /// Returns what is worth saying besides the errors.
 fn report(sites: &[Checked], errors: &mut Vec<String>) -> String {
-    const ADVICE: &str = "put the plain loop back, and run bfca again";
     let mut remarks = String::new();
     // A site in a header is checked in each unit.
     let mut by_place = BTreeMap::<&Place, &Checked>::new();
@@ -94,14 +93,18 @@ fn report(sites: &[Checked], errors: &mut Vec<String>) -> String {
         }
     }
     for (place, site) in &by_place {
+        let (advice, original) = match site.is_recursion {
+            true => ("call the function itself again, take the new code out, and run bfca again", "function"),
+            false => ("put the plain loop back, and run bfca again", "loop"),
+        };
         if let Some(fault) = site.findings.faults.first() {
-            errors.push(format!("{place}: error: this rewrite no longer holds: {fault}; {ADVICE}\n"));
+            errors.push(format!("{place}: error: this rewrite no longer holds: {fault}; {advice}\n"));
         } else if let Some(doubt) = site.findings.doubts.first() {
             remarks +=
-                &format!("{place}: warning: this rewrite is not safe in every build: {doubt}; {ADVICE}\n");
+                &format!("{place}: warning: this rewrite is not safe in every build: {doubt}; {advice}\n");
         } else if site.is_off {
             remarks += &format!(
-                "{place}: note: this build differs from the one that was analysed, so the original loop runs\n"
+                "{place}: note: this build differs from the one that was analysed, so the original {original} runs\n"
             );
         }
     }
@@ -130,8 +133,9 @@ fn compare(baseline: &Baseline, current: &[Current], sites: &[Checked], errors: 
                 gained += usize::from(new.record.standing.is_independent())
             }
             Some(new) if new.record.standing.is_worse_than(old.standing) => errors.push(format!(
-                "{}: error: this loop was {}, and is now {}: {}\n",
+                "{}: error: this {} was {}, and is now {}: {}\n",
                 new.place,
+                old.noun(),
                 old.standing.words(),
                 new.record.standing.words(),
                 new.reason
@@ -146,7 +150,7 @@ fn compare(baseline: &Baseline, current: &[Current], sites: &[Checked], errors: 
             Some(_) => kept += 1,
             None if old.standing.is_independent() => {
                 remarks +=
-                    &format!("{}: note: the loop `{}` of `{}` is gone\n", old.file, old.header, old.function)
+                    &format!("{}: note: the {} `{}` of `{}` is gone\n", old.file, old.noun(), old.header, old.function)
             }
             None => {}
         }

@@ -63,6 +63,9 @@ pub fn rewrite(
     if !trace.is_empty() {
         // Any change may reach any loop, through what is called, pointed to or live.
         work.for_each_loop_mut(|it| (it.facts, it.decision, it.profile) = (None, None, None));
+        for unit in &mut work.units {
+            (unit.recursions, unit.function_profiles) = (Vec::new(), Vec::new());
+        }
         *program = Program { profile: None, ..work };
     }
     Ok(trace)

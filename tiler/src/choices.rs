@@ -1,4 +1,4 @@
-//! The file that says which variant each nest gets.
+//! The file that says which variant each nest gets, and which recursions get tasks.
 
 use crate::{Form, Variant};
 use anyhow::{Result, anyhow, bail};
@@ -13,6 +13,17 @@ pub struct Choices {
     version: u32,
     #[serde(default, rename = "nest", skip_serializing_if = "Vec::is_empty")]
     pub nests: Vec<Choice>,
+    #[serde(default, rename = "recursion", skip_serializing_if = "Vec::is_empty")]
+    pub recursions: Vec<TaskChoice>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct TaskChoice {
+    /// Where its first function is.
+    pub file: String,
+    pub function: String,
+    pub tasks: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -44,7 +55,7 @@ impl Choice {
 
 impl Choices {
     pub fn new(nests: Vec<Choice>) -> Choices {
-        Choices { version: VERSION, nests }
+        Choices { version: VERSION, nests, recursions: Vec::new() }
     }
 
     pub fn read(path: &Path) -> Result<Choices> {

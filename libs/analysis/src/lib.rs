@@ -15,6 +15,7 @@ pub mod memory;
 pub mod poly;
 mod prove;
 pub mod races;
+pub mod recursion;
 mod relate;
 mod schedule;
 mod shape;

@@ -3,7 +3,9 @@
 //! New code is only printed, never analysed. So an expression that is built here has no true type, unless
 //! [`Expr::typed`] gives it one.
 
-use crate::{BinaryOp, Expr, ExprKind, Fill, Stmt, SymbolId, Templates, TypeId, UnaryOp, Unit, print};
+use crate::{
+    BinaryOp, Expr, ExprKind, Fill, Stmt, StmtKind, SymbolId, Templates, Type, TypeId, UnaryOp, Unit, print,
+};
 
 const TEMPLATES: Templates = Templates(include_str!("../templates/build.c"));
 
@@ -124,6 +126,16 @@ pub fn either(test: Expr, stmts: Vec<Stmt>, otherwise: Vec<Stmt>) -> Stmt {
 /// A loop that runs once, in which a `continue` ends the iteration that these statements were.
 pub fn once(stmts: Vec<Stmt>) -> Stmt {
     TEMPLATES.stmt("once", &[("stmts", stmts.into())])
+}
+
+/// Returns from the function, with zeros if it has a result.
+pub fn early_return(unit: &Unit, function: SymbolId) -> Stmt {
+    match unit.types.resolve(unit.symbols[function].ty) {
+        Type::Function { result, .. } if *unit.types.resolve(*result) != Type::Void => {
+            TEMPLATES.stmt("return_zeros", &[("type", print::declaration(&unit.types, *result, "").into())])
+        }
+        _ => Stmt::new(StmtKind::Return(None)),
+    }
 }
 
 /// C that has been printed already, as statements.

@@ -1,11 +1,13 @@
 //! The loop forest: which loops lie inside which, in one function and across calls.
 
-use crate::{LoopId, LoopSite, Program};
+use crate::recursion::RecursionSite;
+use crate::{LoopId, LoopSite, Place, Program};
 use std::cell::OnceCell;
 use std::collections::{BTreeSet, HashMap};
 
 pub struct LoopForest<'p> {
     sites: Vec<LoopSite<'p>>,
+    recursions: Vec<RecursionSite<'p>>,
     positions: HashMap<LoopId, usize>,
     children: HashMap<LoopId, Vec<LoopId>>,
     /// Built on first use, since it grows with the square of a nest's depth.
@@ -28,7 +30,7 @@ impl<'p> LoopForest<'p> {
                 children.entry(parent).or_default().push(site.looped.id);
             }
         }
-        LoopForest { sites, positions, children, dynamic: OnceCell::new() }
+        LoopForest { sites, recursions: program.recursions(), positions, children, dynamic: OnceCell::new() }
     }
 
     /// Every loop, each before the loops inside it.
@@ -38,6 +40,21 @@ impl<'p> LoopForest<'p> {
 
     pub fn site(&self, id: LoopId) -> Option<LoopSite<'p>> {
         Some(self.sites[*self.positions.get(&id)?])
+    }
+
+    pub fn recursion(&self, id: LoopId) -> Option<RecursionSite<'p>> {
+        self.recursions.iter().find(|it| it.recursion.id == id).copied()
+    }
+
+    /// Of a loop or a recursion.
+    pub fn place(&self, id: LoopId) -> Option<Place> {
+        self.site(id).map(|it| it.place()).or_else(|| Some(self.recursion(id)?.place()))
+    }
+
+    /// The inclusive time of a loop or a recursion, or 0 without a profile.
+    pub fn nanoseconds(&self, id: LoopId) -> u64 {
+        let of_loop = self.site(id).and_then(|it| Some(it.looped.profile.as_ref()?.inclusive_nanoseconds));
+        of_loop.or_else(|| Some(self.recursion(id)?.profile()?.inclusive_nanoseconds)).unwrap_or(0)
     }
 
     /// The loops directly inside this one, in source order.
@@ -57,7 +74,7 @@ impl<'p> LoopForest<'p> {
         std::iter::once(id).chain(self.enclosing(id))
     }
 
-    /// The loops that enclose this one, or whose plan says that they may call its function.
+    /// The loops that enclose this one, or whose plan says that they may call its function. Recursions count too.
     pub fn may_run_around(&self, id: LoopId) -> &[LoopId] {
         self.dynamic().around.get(&id).map_or(&[], Vec::as_slice)
     }
@@ -74,6 +91,10 @@ impl<'p> LoopForest<'p> {
                 pairs.extend(self.enclosing(looped.id).map(|outer| (outer, looped.id)));
                 let called = looped.plan().into_iter().flat_map(|plan| &plan.reaches);
                 pairs.extend(called.filter(|inner| **inner != looped.id).map(|inner| (looped.id, *inner)));
+            }
+            for RecursionSite { recursion, .. } in &self.recursions {
+                pairs.extend(recursion.reaches.iter().map(|inner| (recursion.id, *inner)));
+                pairs.extend(recursion.around.iter().map(|outer| (*outer, recursion.id)));
             }
             let mut nesting = DynamicNesting::default();
             for (outer, inner) in pairs {

@@ -212,7 +212,9 @@ pub struct Root {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Inspector {
     pub node: SymbolId,
-    /// The simple statements that it needs, besides the calls and jumps.
+    /// Those that it needs.
+    pub parameters: Vec<SymbolId>,
+    /// The simple statements that it needs, besides the calls and jumps, and the statements around all those.
     pub kept: Vec<u32>,
 }
 

@@ -45,3 +45,6 @@ if ($test) {
 do {
     $stmts
 } while (0);
+
+//@ return_zeros
+return ($type){0};

@@ -18,6 +18,7 @@ pub mod openmp;
 pub mod restrictions;
 pub mod shown;
 pub mod stages;
+pub mod tasks;
 pub mod threads;
 pub mod turns;
 

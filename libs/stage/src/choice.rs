@@ -1,7 +1,8 @@
-//! A loop as it is named on the command line: `[FILE:]LINE[:COLUMN]`.
+//! A loop or a recursion as it is named on the command line: `[FILE:]LINE[:COLUMN]`.
 
 use anyhow::{Result, bail};
-use ctree::LoopSite;
+use ctree::recursion::RecursionSite;
+use ctree::{LoopSite, Place};
 use std::path::{Component, Path};
 use std::str::FromStr;
 
@@ -41,14 +42,39 @@ impl LoopChoice {
                 .is_ok_and(|it| Path::new(path).canonicalize().is_ok_and(|other| it == other))
     }
 
+    fn is_at(&self, place: &Place) -> bool {
+        place.line == self.line
+            && self.column.is_none_or(|column| column == place.column)
+            && self.is_in(&place.path)
+    }
+
+    /// The recursion that has one of its sibling calls or the head of one of its functions there, unless a loop starts there.
+    pub fn find_recursion<'a>(
+        &self,
+        program: &'a ctree::Program,
+        loops: &[LoopSite],
+    ) -> Option<RecursionSite<'a>> {
+        let has_head = |site: &RecursionSite, function: &ctree::SymbolId| {
+            let start = site.unit.place_of_function(*function);
+            let body = site.unit.function(*function).map_or(0, |it| site.unit.place_of(it.body.origin).line);
+            (start.line..=body).contains(&self.line) && self.is_in(&start.path)
+        };
+        let is_there = |site: &RecursionSite| {
+            let mut calls = site.recursion.groups.iter().flat_map(|it| &it.calls);
+            calls.any(|it| self.is_at(&it.place))
+                || site.recursion.functions.iter().any(|it| has_head(site, it))
+        };
+        program
+            .recursions()
+            .into_iter()
+            .find(is_there)
+            .filter(|_| !loops.iter().any(|it| self.is_at(&it.place())))
+    }
+
     /// The first loop that starts there.
     pub fn find<'a>(&self, program: &ctree::Program, sites: &[LoopSite<'a>]) -> Result<LoopSite<'a>> {
         let placed = || sites.iter().map(|site| (site.place(), *site));
-        let mut found = placed().filter(|(place, _)| {
-            place.line == self.line
-                && self.column.is_none_or(|column| column == place.column)
-                && self.is_in(&place.path)
-        });
+        let mut found = placed().filter(|(place, _)| self.is_at(place));
         if let Some((place, site)) = found.next() {
             if let Some((other, _)) = found.find(|(other, _)| other.path != place.path) {
                 bail!("both {place} and {other} start a loop; name the file too");

@@ -1,7 +1,9 @@
-//! One loop's verdict, with the source that it rests on.
+//! The verdict on one loop or recursion, with the source that it rests on.
 
+use super::recursions::{calls_of, functions, reason_of};
 use super::{shown, split_line};
 use ctree::facts::{CopyOut, Privatization, Role, Subject};
+use ctree::recursion::RecursionSite;
 use ctree::{LoopSite, Place, Program};
 
 pub fn explain(program: &Program, site: &LoopSite) -> String {
@@ -27,6 +29,24 @@ pub fn explain(program: &Program, site: &LoopSite) -> String {
         }
         lines.extend(super::observed(program, site, obstacle).map(|seen| note(&seen)));
         lines.push(note(&format!("to free the loop: {}", obstacle.advice)));
+    }
+    lines.join("\n") + "\n"
+}
+
+pub fn explain_recursion(program: &Program, site: RecursionSite) -> String {
+    let mut lines = vec![format!("{}: {}: {}", site.place(), site.recursion.verdict, site.recursion.reason)];
+    for function in functions(program, site) {
+        lines.extend(quote(program, &function.place, ""));
+        if function.profile.is_some() {
+            let [inclusive, exclusive, calls, depth] = function.figures();
+            lines.push(format!("  = {inclusive} of the run, {exclusive} without other recursions; {calls} calls, to a depth of {depth}"));
+        }
+    }
+    for group in &site.recursion.groups {
+        lines.push(format!("\n{}: {}: {}", calls_of(group), group.verdict, reason_of(group)));
+        lines.extend(group.calls.iter().flat_map(|it| quote(program, &it.place, &it.callee)));
+        let obstacle = group.obstacle.iter().filter(|it| group.calls.iter().all(|call| call.place != **it));
+        lines.extend(obstacle.flat_map(|it| quote(program, it, "")));
     }
     lines.join("\n") + "\n"
 }

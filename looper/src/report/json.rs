@@ -1,7 +1,9 @@
 //! The report for scripts.
 
 use super::overview::{Entry, Overview};
+use super::recursions::{Function, functions, hottest_first};
 use ctree::facts::{Cause, Obstacle, Variable, Witness};
+use ctree::recursion::Group;
 use ctree::staging::{Kept, Staging};
 use ctree::{Place, Program};
 use serde_json::{Map, Value, json};
@@ -20,6 +22,7 @@ pub fn json(program: &Program) -> String {
         "seconds": program.profile.as_ref().map(|run| run.nanoseconds as f64 / 1e9),
         "timePercent": percents,
         "loops": Vec::from_iter(overview.entries.iter().map(entry)),
+        "functions": Vec::from_iter(hottest_first(program).into_iter().flat_map(|it| functions(program, it)).map(function)),
         "unread": Vec::from_iter(program.unread().iter().map(|(place, why)| at(place, json!({ "message": why })))),
     });
     format!("{report:#}\n")
@@ -57,6 +60,32 @@ fn entry(Entry { site, facts, profile, .. }: &Entry) -> Value {
         "obstacles": Vec::from_iter(facts.obstacles.iter().map(obstacle)),
     });
     at(&site.place(), rest)
+}
+
+fn function(it: Function) -> Value {
+    let profile = it.profile.map(|seen| {
+        json!({
+            "calls": seen.calls,
+            "entries": seen.entries,
+            "depth": seen.depth,
+            "inclusivePercent": it.inclusive_percent,
+            "exclusivePercent": it.exclusive_percent,
+        })
+    });
+    let group = |it: &&Group| {
+        let rest = json!({
+            "verdict": it.verdict.to_string(),
+            "reason": it.reason,
+            "obstacle": it.obstacle.as_ref().map(|place| at(place, json!({}))),
+            "calls": Vec::from_iter(it.calls.iter().map(|call| at(&call.place, json!({ "callee": call.callee })))),
+        });
+        at(it.place(), rest)
+    };
+    let groups = Vec::from_iter(it.groups.iter().map(group));
+    at(
+        &it.place,
+        json!({ "name": it.name, "verdict": it.verdict.to_string(), "profile": profile, "groups": groups }),
+    )
 }
 
 fn stages(it: &Staging) -> Value {

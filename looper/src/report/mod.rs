@@ -4,11 +4,12 @@ mod explain;
 mod html;
 mod json;
 mod overview;
+mod recursions;
 mod sarif;
 mod stages;
 mod text;
 
-pub use explain::explain;
+pub use explain::{explain, explain_recursion};
 pub use html::{Outcome, html};
 pub use json::json;
 pub use overview::{Kind, bound};

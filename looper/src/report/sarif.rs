@@ -1,6 +1,7 @@
 //! The report in SARIF 2.1.0, for code review tools.
 
 use super::overview::{Entry, Overview};
+use super::recursions::{calls_of, functions, hottest_first};
 use ctree::facts::Verdict;
 use ctree::{Place, Program};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
@@ -13,10 +14,10 @@ const ESCAPED_IN_PATHS: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').
 pub fn sarif(program: &Program) -> String {
     let rule = |verdict: &Verdict| {
         let meaning = match verdict {
-            Verdict::Parallel => "The iterations are independent.",
-            Verdict::Guarded => "The iterations are independent if a check on entry passes.",
+            Verdict::Parallel => "The iterations or calls are independent.",
+            Verdict::Guarded => "The iterations or calls are independent if a check at run time passes.",
             Verdict::Speculative => "The iterations may depend on each other.",
-            Verdict::Sequential => "The iterations cannot overlap.",
+            Verdict::Sequential => "The iterations or calls cannot overlap.",
         };
         json!({ "id": verdict.to_string(), "shortDescription": { "text": meaning } })
     };
@@ -34,7 +35,7 @@ pub fn sarif(program: &Program) -> String {
             } },
             "invocations": [{ "executionSuccessful": true, "toolExecutionNotifications": Vec::from_iter(unread) }],
             "columnKind": "unicodeCodePoints",
-            "results": Vec::from_iter(Overview::of(program).entries.iter().map(|it| result(program, it))),
+            "results": Vec::from_iter(Overview::of(program).entries.iter().map(|it| result(program, it)).chain(groups(program))),
         }],
     });
     format!("{log:#}\n")
@@ -78,4 +79,30 @@ fn result(program: &Program, entry: &Entry) -> Value {
             "inclusivePercent": entry.profile.as_ref().map(|it| it.inclusive_percent),
         },
     })
+}
+
+fn groups(program: &Program) -> Vec<Value> {
+    let mut results = Vec::new();
+    for function in hottest_first(program).into_iter().flat_map(|it| functions(program, it)) {
+        for group in &function.groups {
+            let related = group.obstacle.iter().map(|place| {
+                let mut related = location(program, place);
+                related["id"] = json!(0);
+                related["message"] = message(&group.reason);
+                related
+            });
+            results.push(json!({
+                "ruleId": group.verdict.to_string(),
+                "level": "note",
+                "message": message(&format!("Verdict on {}: {}: {}.", calls_of(group), group.verdict, group.reason)),
+                "locations": [location(program, group.place())],
+                "relatedLocations": Vec::from_iter(related),
+                "properties": {
+                    "function": function.name,
+                    "inclusivePercent": function.profile.map(|_| function.inclusive_percent),
+                },
+            }));
+        }
+    }
+    results
 }

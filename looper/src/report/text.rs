@@ -1,7 +1,9 @@
 //! The plain report: a table of the hottest loops, then `file:line:` lines about each loop.
 
 use super::overview::{Entry, Kind, Overview};
+use super::recursions::{calls_of, functions, reason_of};
 use ctree::facts::{Class, Variable, Verdict};
+use ctree::recursion::RecursionSite;
 use ctree::{Program, Unit, print};
 
 const HOTTEST: usize = 10;
@@ -9,10 +11,12 @@ const HOTTEST: usize = 10;
 pub fn text(program: &Program) -> String {
     let overview = Overview::of(program);
     let unread = program.unread();
-    if overview.entries.is_empty() && unread.is_empty() {
+    let recursions = super::recursions::hottest_first(program);
+    if overview.entries.is_empty() && unread.is_empty() && recursions.is_empty() {
         return "The program has no loops.\n".to_owned();
     }
     let mut lines = if overview.entries.is_empty() { Vec::new() } else { table(&overview) };
+    lines.extend(function_table(program, &recursions));
     if !unread.is_empty() {
         lines.push(super::UNREAD.to_owned());
         lines.extend(unread.iter().map(|(place, why)| format!("{place}: {why}")));
@@ -32,6 +36,10 @@ pub fn text(program: &Program) -> String {
         lines.extend(
             describe(program, entry).into_iter().map(|line| format!("{}: {line}", entry.site.place())),
         );
+    }
+    for site in recursions {
+        lines.push(String::new());
+        lines.extend(describe_recursion(program, site));
     }
     lines.iter().map(|line| super::shown(line) + "\n").collect()
 }
@@ -57,21 +65,73 @@ fn table(overview: &Overview) -> Vec<String> {
             entry.verdict(),
         ]);
     }
-    let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
-    let cell = |(column, text): (usize, &String)| match column {
-        2..=5 => is_profiled.then(|| format!("{text:>0$}", width(column))),
-        _ => Some(format!("{text:0$}", width(column))),
-    };
     let title =
         if is_profiled { "Hottest loops:" } else { "Largest loops, by estimate (there is no profile):" };
     let counts = Verdict::ALL.iter().map(|verdict| {
         format!("{} {verdict}", loops.iter().filter(|it| it.facts.verdict == *verdict).count())
     });
     let mut lines = vec![title.to_owned()];
-    lines.extend(rows.iter().map(|row| {
-        format!("  {}", row.iter().enumerate().filter_map(cell).collect::<Vec<_>>().join("  ").trim_end())
-    }));
+    lines.extend(aligned(&rows, is_profiled));
     lines.push(format!("Of {} in all: {}.", loops.len(), counts.collect::<Vec<_>>().join(", ")));
+    lines
+}
+
+/// The figures are in the middle columns, and need a profile.
+fn aligned(rows: &[[String; 7]], is_profiled: bool) -> Vec<String> {
+    let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
+    let cell = |(column, text): (usize, &String)| match column {
+        2..=5 => is_profiled.then(|| format!("{text:>0$}", width(column))),
+        _ => Some(format!("{text:0$}", width(column))),
+    };
+    let line = |row: &[String; 7]| row.iter().enumerate().filter_map(cell).collect::<Vec<_>>().join("  ");
+    rows.iter().map(|row| format!("  {}", line(row).trim_end())).collect()
+}
+
+fn function_table(program: &Program, recursions: &[RecursionSite]) -> Vec<String> {
+    let mut rows =
+        vec![["Place", "Function", "Inclusive", "Exclusive", "Calls", "Depth", "Verdict"].map(str::to_owned)];
+    for function in recursions.iter().flat_map(|it| functions(program, *it)).take(HOTTEST) {
+        let [inclusive, exclusive, calls, depth] = function.figures();
+        rows.push([
+            function.place.to_string(),
+            function.name.to_owned(),
+            inclusive,
+            exclusive,
+            calls,
+            depth,
+            function.verdict.to_string(),
+        ]);
+    }
+    if recursions.is_empty() {
+        return Vec::new();
+    }
+    [vec!["Recursive functions:".to_owned()], aligned(&rows, program.profile.is_some())].concat()
+}
+
+fn describe_recursion(program: &Program, site: RecursionSite) -> Vec<String> {
+    let mut lines = Vec::new();
+    for function in functions(program, site) {
+        let place = &function.place;
+        lines.push(format!("{place}: Recursive function: {}", function.name));
+        if let Some(seen) = function.profile {
+            lines.push(format!("{place}: Inclusive Time Percent: {:.1}", function.inclusive_percent));
+            lines.push(format!("{place}: Exclusive Time Percent: {:.1}", function.exclusive_percent));
+            lines.push(format!(
+                "{place}: Calls: {}, outermost: {}, depth: {}",
+                seen.calls, seen.entries, seen.depth
+            ));
+        }
+        lines.extend(function.groups.is_empty().then(|| format!("{place}: It has no sibling calls.")));
+        for group in &function.groups {
+            lines.push(format!(
+                "{}: Verdict on {}: {}: {}.",
+                group.place(),
+                calls_of(group),
+                group.verdict,
+                reason_of(group)
+            ));
+        }
+    }
     lines
 }
 

@@ -24,7 +24,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 #[derive(clap::Args, Clone, Debug, Default)]
 pub struct Options {
-    /// Rewrite this loop, even if it is too small to pay; may be repeated
+    /// Rewrite this loop, or the recursion with this call or function, even if it is too small to pay; may be repeated
     #[arg(short = 'p', long = "parallelize", value_name = "[FILE:]LINE[:COLUMN]")]
     pub loops: Vec<LoopChoice>,
     /// Also choose loops whose floating-point sums or products must be reordered
@@ -33,7 +33,7 @@ pub struct Options {
     /// With -p, keep the order of floating-point sums too, by running their loops in stages
     #[arg(long, conflicts_with = "reassociate")]
     pub in_order: bool,
-    /// Never choose the loop with this `id`; may be repeated
+    /// Never choose the loop or recursion with this `id`; may be repeated
     #[arg(long, value_name = "ID")]
     pub skip: Vec<u32>,
     /// Also speculate the profile's hot loops that are not proved independent. With -p, speculate in place of a guard

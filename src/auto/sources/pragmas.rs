@@ -1,4 +1,4 @@
-//! Independent loops and wavefronts, which omplizer chooses together.
+//! Independent loops, wavefronts, stages and tasks, which omplizer chooses together.
 //!
 //! Once the losers are ruled out it may choose loops inside them, and those are the next round's offer.
 
@@ -61,7 +61,9 @@ fn untried(tuner: &Tuner) -> Vec<LoopId> {
 /// The winners of earlier rounds are in the program, and are not judged again.
 fn current_choice(tuner: &Tuner) -> Offer {
     let candidate = |claims: Vec<&Claim>| {
-        let loops = claims.iter().flat_map(|claim| &claim.loops).copied().collect();
+        let mut loops = Vec::from_iter(claims.iter().flat_map(|claim| &claim.loops).copied());
+        // A recursion has a claim for each function that is called from outside.
+        loops.dedup();
         Candidate::of_loops(claims[0].strategy().unwrap_or(Strategy::Independent), loops, Incumbent::Original)
     };
     let is_new = |candidate: &Candidate| tuner.findings.kept().all(|(site, _)| *site != candidate.site);

@@ -51,10 +51,7 @@ impl Findings {
     /// The seconds that the kept sites save within this one. One that reaches beyond it counts in
     /// proportion to the profile.
     pub fn saving_in(&self, site: &Site, forest: &LoopForest) -> f64 {
-        let seconds = |id: &LoopId| {
-            let profile = forest.site(*id).and_then(|it| it.looped.profile.as_ref());
-            profile.map_or(0.0, |it| it.inclusive_nanoseconds as f64 / 1e9)
-        };
+        let seconds = |id: &LoopId| forest.nanoseconds(*id) as f64 / 1e9;
         let mut saving = 0.0;
         for (kept, trial) in self.kept() {
             let whole: f64 = kept.loops().iter().map(seconds).sum();

@@ -55,6 +55,8 @@ pub struct Tuner<'a> {
 pub struct Caution {
     pub pragmas_only: BTreeSet<LoopId>,
     pub sequential: BTreeSet<LoopId>,
+    /// These are ruled out by the user's file of choices.
+    pub declined: BTreeSet<LoopId>,
 }
 
 impl<'a> Tuner<'a> {
@@ -63,6 +65,7 @@ impl<'a> Tuner<'a> {
         let Timer { stages, analysed, forest, .. } = timer;
         let mut findings = Findings::default();
         findings.rule_out_for_fusing(&caution.sequential);
+        findings.skipped.extend(&caution.declined);
         let choice = Choice::rounding_alike(fusing, analysed, &mut findings)?;
         let pragmas_only = &caution.pragmas_only | &caution.sequential;
         let prepared = analysed.to_owned();

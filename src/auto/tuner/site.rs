@@ -6,7 +6,7 @@ use ctree::{Claim, LoopForest, LoopId, Place};
 /// here and in [`super::timer`].
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Site {
-    /// They win or lose together.
+    /// They win or lose together. A recursion has an id as a loop does.
     Loops(Vec<LoopId>),
 }
 
@@ -19,7 +19,7 @@ impl Site {
 
     pub fn place(&self, forest: &LoopForest) -> Option<Place> {
         match self {
-            Site::Loops(loops) => Some(forest.site(*loops.first()?)?.place()),
+            Site::Loops(loops) => forest.place(*loops.first()?),
         }
     }
 

@@ -46,6 +46,7 @@ pub struct Timer<'a> {
     pub budget: &'a Budget,
     /// The document before any rewrite, its loops, and those of them that may take turns.
     pub analysed: &'a Path,
+    pub program: &'a Program,
     pub forest: &'a LoopForest<'a>,
     pub frequent: &'a BTreeSet<LoopId>,
     pub originals: &'a RefCell<BTreeMap<LoopId, Original>>,
@@ -114,10 +115,11 @@ fn has_label(site: &LoopSite) -> bool {
 impl Timer<'_> {
     /// The site's part of the profiled run, from 0 to 1.
     pub fn share_of(&self, site: &Site) -> f64 {
-        site.loops()
-            .iter()
-            .filter_map(|id| self.profile_of(*id))
-            .fold(0.0, |sum, it| sum + it.inclusive_percent / 100.0)
+        let percent = |id: &LoopId| match self.profile_of(*id) {
+            Some(seen) => seen.inclusive_percent,
+            None => self.program.percent_of_run(self.forest.nanoseconds(*id)),
+        };
+        site.loops().iter().map(percent).sum::<f64>() / 100.0
     }
 
     /// Less of the run than this is not worth a run of its own.
@@ -221,10 +223,7 @@ impl Timer<'_> {
         self.stages.progress.step(offer.step);
         let arguments = Arguments::default().and(["--time-claims"]).option("--link", link);
         let is_frequent = |site: &&Site| {
-            let mut running = site
-                .loops()
-                .iter()
-                .filter(|id| self.profile_of(**id).is_some_and(|it| it.inclusive_nanoseconds > 0));
+            let mut running = site.loops().iter().filter(|id| self.forest.nanoseconds(**id) > 0);
             running.all(|id| self.frequent.contains(id))
         };
         let (frequent, others): (Vec<_>, Vec<_>) =
@@ -294,11 +293,18 @@ impl Timer<'_> {
         let mut whole = 0.0;
         let Some(timed) = self.profile(self.analysed, arguments, &mut whole)? else { return Ok(false) };
         let mut known = self.originals.borrow_mut();
-        for site in timed.loops() {
-            let Some(seen) = &site.looped.profile else { continue };
-            let seconds = seen.inclusive_nanoseconds as f64 / 1e9;
-            if known.get(&site.looped.id).is_none_or(|best| seconds < best.seconds) {
-                known.insert(site.looped.id, Original { seconds, share: seconds / whole.max(LEAST_SECONDS) });
+        let loops = timed
+            .loops()
+            .into_iter()
+            .filter_map(|it| Some((it.looped.id, it.looped.profile.as_ref()?.inclusive_nanoseconds)));
+        let recursions = timed
+            .recursions()
+            .into_iter()
+            .filter_map(|it| Some((it.recursion.id, it.profile()?.inclusive_nanoseconds)));
+        for (id, nanoseconds) in loops.chain(recursions) {
+            let seconds = nanoseconds as f64 / 1e9;
+            if known.get(&id).is_none_or(|best| seconds < best.seconds) {
+                known.insert(id, Original { seconds, share: seconds / whole.max(LEAST_SECONDS) });
             }
         }
         Ok(true)

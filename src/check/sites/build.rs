@@ -79,7 +79,7 @@ pub fn never_stages(unit: &Unit, code: &Stmt, witnesses: &BTreeMap<String, Optio
     })
 }
 
-fn fails(unit: &Unit, test: &Expr, witnesses: &BTreeMap<String, Option<i128>>) -> bool {
+pub fn fails(unit: &Unit, test: &Expr, witnesses: &BTreeMap<String, Option<i128>>) -> bool {
     let is_missing =
         |name: &str| is_witness(name) && witnesses.get(name).is_none_or(|value| *value == Some(0));
     let mut parts = chain(test.bare(), BinaryOp::And).into_iter();

@@ -13,6 +13,7 @@ mod restructured;
 mod runtimes;
 mod stages;
 mod stretches;
+pub mod tasks;
 mod unsealed;
 
 use analysis::Library;
@@ -42,6 +43,7 @@ pub struct Checked {
     pub is_off: bool,
     /// Whether the findings cover all that it does.
     pub is_complete: bool,
+    pub is_recursion: bool,
     pub findings: Findings,
 }
 
@@ -58,8 +60,9 @@ struct Today<'a, 'p> {
 
 pub fn check(patched: &Program, library: &Library) -> Result<Vec<Checked>> {
     let mut program = patched.clone();
+    let entries = tasks::take_out(&mut program);
     let sites = restore::all(&mut program);
-    if sites.is_empty() {
+    if sites.is_empty() && entries.is_empty() {
         return Ok(Vec::new());
     }
     let mut speculated = runtimes::Speculation::of(patched, &sites, library)?;
@@ -73,15 +76,15 @@ pub fn check(patched: &Program, library: &Library) -> Result<Vec<Checked>> {
         restrictions: Restrictions::of(program),
         thread_private: openmp::thread_private_names(patched),
     };
-    let mut all = Vec::new();
+    let recursions = if entries.is_empty() { Vec::new() } else { analysis::recursion::facts(&memory, None) };
+    let mut all = Vec::from_iter(entries.iter().map(|it| tasks::check(&today, &recursions, it)));
     for site in &sites {
         let mut findings = Findings::default();
         match site.strategy {
             _ if site.is_off => {}
-            Strategy::Independent | Strategy::Wavefront | Strategy::Staged => {
+            Strategy::Independent | Strategy::Wavefront | Strategy::Staged | Strategy::Tasks => {
                 openmp::check(&today, site, &mut findings)
             }
-            Strategy::Tasks => {}
             Strategy::Restructured => restructured::check(&today, site, &mut findings),
             Strategy::Offloaded => runtimes::check_kernels(&today, site, &mut findings),
             Strategy::Speculative => speculated.check(&today, site, &mut findings),
@@ -97,6 +100,7 @@ pub fn check(patched: &Program, library: &Library) -> Result<Vec<Checked>> {
             lines: site.lines.clone(),
             is_off: site.is_off,
             is_complete,
+            is_recursion: false,
             findings,
         });
     }

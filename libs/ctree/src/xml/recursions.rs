@@ -38,7 +38,7 @@ structs! {
     Private as "TaskCopy" { holder: "holder", must_be_blank: "blank", size: "Size", counters: "Counters" }
     Counter { member: "member", element: "element", combine: "combine" }
     Root { call: "call", callee: "callee", caller: "In" }
-    Inspector { node: "node", kept: "kept" }
+    Inspector { node: "node", parameters: "parameters", kept: "kept" }
 }
 
 enums! {

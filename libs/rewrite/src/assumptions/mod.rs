@@ -19,7 +19,7 @@ pub use support::is_generated;
 use crate::fusing;
 use ctree::facts::Constant;
 use ctree::macros::{Macros, Moment};
-use ctree::{LoopSite, Node, Position, Program, SymbolId, fingerprint};
+use ctree::{LoopSite, Node, Position, Program, Stmt, StmtKind, SymbolId, fingerprint};
 use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet};
 use support::{Calls, Support, UnitIndex};
@@ -126,6 +126,59 @@ impl<'p> Configuration<'p> {
             region,
             reliance.multiply_adds,
         ));
+        let Some(start) = site.stmt.origin.position() else { return assumptions };
+        let code = if reliance.has_read_function {
+            self.calls().code_of(vec![(site.unit_index, Node::Stmt(&site.function.body))])
+        } else {
+            self.code_of(region)
+        };
+        let parts = Vec::from_iter(region.iter().map(|it| (it.unit, it.function, it.stmt)));
+        let watched = support::Watched::by(&parts, &reliance.dropped, self.calls());
+        self.ask(assumptions, (site.unit_index, start), &code, &watched, reliance)
+    }
+
+    /// The functions of one unit, and those that they may call.
+    pub fn code_of_functions(&self, unit: usize, definitions: &[&'p Stmt]) -> Vec<(usize, Node<'p>)> {
+        self.calls().code_of(definitions.iter().map(|it| (unit, Node::Stmt(it))).collect())
+    }
+
+    /// For copies of these functions at the end of their unit.
+    pub fn assumptions_of_functions(
+        &self,
+        index: usize,
+        definitions: &[&'p Stmt],
+        reliance: &Reliance,
+    ) -> Assumptions {
+        let unit = &self.program.units[index];
+        let mut assumptions = Assumptions::default();
+        assumptions.at_site.conditions.extend(fusing::conditions_of_copies(self.program, unit, definitions));
+        let part = |stmt: &&'p Stmt| match &stmt.kind {
+            StmtKind::Function(function) => Some((unit, &**function, &function.body)),
+            _ => None,
+        };
+        let watched = support::Watched::by(
+            &Vec::from_iter(definitions.iter().filter_map(part)),
+            &reliance.dropped,
+            self.calls(),
+        );
+        self.ask(
+            assumptions,
+            (index, unit.end()),
+            &self.code_of_functions(index, definitions),
+            &watched,
+            reliance,
+        )
+    }
+
+    /// Adds the questions about `code`, for new code at a position of a unit.
+    fn ask(
+        &self,
+        mut assumptions: Assumptions,
+        (unit_index, start): (usize, Position),
+        code: &[(usize, Node<'p>)],
+        watched: &support::Watched,
+        reliance: &Reliance,
+    ) -> Assumptions {
         for constant in &reliance.constants {
             let test = Test::Equal(constant.name.clone(), constant.value.to_string());
             match constant.unit.map(|unit| unit as usize).filter(|unit| *unit < self.units.len()) {
@@ -133,15 +186,8 @@ impl<'p> Configuration<'p> {
                 None => assumptions.at_site.tests.insert(test),
             };
         }
-        let Some(start) = site.stmt.origin.position() else { return assumptions };
-        let code = if reliance.has_read_function {
-            self.calls().code_of(vec![(site.unit_index, Node::Stmt(&site.function.body))])
-        } else {
-            self.code_of(region)
-        };
-        let watched = support::Watched::by(region, &reliance.dropped, self.calls());
         for (number, unit) in self.program.units.iter().enumerate() {
-            let is_own = number == site.unit_index;
+            let is_own = number == unit_index;
             if !is_own && watched.external.is_empty() && code.iter().all(|(unit, _)| *unit != number) {
                 continue;
             }
@@ -156,7 +202,7 @@ impl<'p> Configuration<'p> {
                 assumptions: &mut assumptions,
             };
             let own_start = is_own.then_some(start);
-            let mut asked = conditions::find(unit, index, &support, &watched, own_start);
+            let mut asked = conditions::find(unit, index, &support, watched, own_start);
             if reliance.copies_arithmetic {
                 asked.extend(conditions::of_assertions(unit, index, &support));
             }

@@ -8,8 +8,8 @@ use ctree::facts::{CopyOut, Role, Subject};
 use ctree::macros::{Macros, identifiers};
 use ctree::syntax::{declared_in, direct_callee, named_by, named_in, walk_exprs};
 use ctree::{
-    Expr, ExprKind, Function, Linkage, LoopSite, Node, Origin, Position, Program, RecordId, Span, Stmt,
-    StmtKind, SymbolId, SymbolKind, Type, TypeId, Unit,
+    Expr, ExprKind, Function, Linkage, Node, Origin, Position, Program, RecordId, Span, Stmt, StmtKind,
+    SymbolId, SymbolKind, Type, TypeId, Unit,
 };
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
@@ -320,36 +320,41 @@ pub struct Watched {
 }
 
 impl Watched {
-    pub fn by<'p>(region: &[LoopSite<'p>], dropped: &BTreeSet<SymbolId>, calls: &Calls<'p>) -> Watched {
+    /// Each part is a statement with its unit and its function.
+    pub fn by<'p>(
+        parts: &[(&'p Unit, &'p ctree::Function, &'p Stmt)],
+        dropped: &BTreeSet<SymbolId>,
+        calls: &Calls<'p>,
+    ) -> Watched {
         let mut watched = Watched::default();
         // Code that changes the rounding mode spoils a proof as surely as a stray pointer does.
         let mut anywhere = BTreeSet::from(["fesetround", "_MM_SET_FLUSH_ZERO_MODE"]);
-        for site in region {
-            let own = declared_in(Node::Stmt(site.stmt));
-            for symbol in (&dropped_by(site.stmt) | dropped).into_iter().filter(|it| !own.contains(it)) {
+        for &(unit, owner, stmt) in parts {
+            let own = declared_in(Node::Stmt(stmt));
+            for symbol in (&dropped_by(stmt) | dropped).into_iter().filter(|it| !own.contains(it)) {
                 watched.dropped.insert(watched_name(
-                    site.unit,
+                    unit,
                     symbol,
                     &mut watched.global,
                     &mut watched.external,
                 ));
             }
-            for symbol in named_in(Node::Stmt(site.stmt)).into_iter().filter(|it| !own.contains(it)) {
-                if !site.unit.types.is_pointer(site.unit.symbols[symbol].ty) {
+            for symbol in named_in(Node::Stmt(stmt)).into_iter().filter(|it| !own.contains(it)) {
+                if !unit.types.is_pointer(unit.symbols[symbol].ty) {
                     continue;
                 }
-                let is_parameter = site.function.parameters.iter().any(|it| it.symbol == symbol);
+                let is_parameter = owner.parameters.iter().any(|it| it.symbol == symbol);
                 if is_parameter {
-                    let function = &site.unit.symbols[site.function.symbol];
+                    let function = &unit.symbols[owner.symbol];
                     let sources = calls.sources(&function.name);
                     if function.linkage == Linkage::External {
                         watched.external.extend(sources.iter().map(|it| it.to_string()));
                     }
                     anywhere.extend(sources);
                 }
-                for symbol in [symbol].into_iter().chain(is_parameter.then_some(site.function.symbol)) {
+                for symbol in [symbol].into_iter().chain(is_parameter.then_some(owner.symbol)) {
                     watched.pointers.insert(watched_name(
-                        site.unit,
+                        unit,
                         symbol,
                         &mut watched.global,
                         &mut watched.external,

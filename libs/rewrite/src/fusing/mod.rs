@@ -78,6 +78,27 @@ pub fn conditions(program: &Program, loops: &[LoopSite], change: Change) -> Vec<
     macros.iter().map(|name| format!("!defined {name}")).collect()
 }
 
+/// Whether copies of these functions, which keep their text, have a multiply-add that the code around it decides on.
+fn copies_may_differ(program: &Program, unit: &Unit, definitions: &[&Stmt]) -> Option<bool> {
+    let functions = definitions
+        .iter()
+        .filter_map(|it| if let StmtKind::Function(own) = &it.kind { Some(&**own) } else { None });
+    let parts = Vec::from_iter(functions.clone().map(|it| Part { unit, stmt: &it.body, callee: Some(it) }));
+    let is_open = !is_allowed(unit) && !is_forbidden(unit);
+    let depends = is_open
+        && Reach::from(program, parts).multiply_adds().iter().any(MultiplyAdd::depends_on_surroundings);
+    depends.then(|| functions.into_iter().any(|it| may_fuse(unit, it)))
+}
+
+pub fn may_round_differently(program: &Program, unit: &Unit, definitions: &[&Stmt]) -> bool {
+    copies_may_differ(program, unit, definitions) == Some(true)
+}
+
+/// As [`conditions`], for copies of functions.
+pub fn conditions_of_copies(program: &Program, unit: &Unit, definitions: &[&Stmt]) -> Option<String> {
+    (copies_may_differ(program, unit, definitions) == Some(false)).then(|| format!("!defined {MACRO}"))
+}
+
 /// gcc moves a product out of a loop that does not change it, and then does not fuse it. A call that starts threads
 /// keeps it inside, for each loop around the site, whether the product is the site's own or stands beside it.
 fn keeps_a_product_in_place(program: &Program, site: &LoopSite) -> bool {

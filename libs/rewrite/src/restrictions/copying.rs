@@ -58,6 +58,25 @@ pub(super) fn check_duplicate(site: Site, macros: &Macros) -> Result<(), Refusal
     Ok(())
 }
 
+pub(super) fn check_move(site: Site, macros: &Macros) -> Result<(), Refusal> {
+    let unit = site.unit;
+    let Some(span) = site.stmt.origin.span() else {
+        return Err(Hindrance::FixedText.because("a macro defines it"));
+    };
+    check_precision(unit)?;
+    let start = unit.moment(ctree::Position { file: span.file, offset: span.start });
+    if !macros.means_the_same(site.text(), &start, &unit.moment(unit.end())) {
+        return Err(
+            Hindrance::Preprocessor.because("a name in it means something else at the end of its file")
+        );
+    }
+    if has_late_pragma(unit, &CHANGE_CODE) || has_late_pragma(unit, &["pack"]) {
+        return Err(Hindrance::Preprocessor
+            .because(format!("a pragma changes how parts of {} are compiled", unit.path())));
+    }
+    Ok(())
+}
+
 fn changes_reading(token: Token) -> bool {
     token.kind == TokenKind::Directive
         && match token.directive_name() {

@@ -34,6 +34,10 @@ pub enum Action<'a> {
     StartThreads { calls_openmp: bool },
     /// Calls the runtime of [`crate::stages`].
     RunStages,
+    /// Calls the runtime of [`crate::tasks`].
+    RunTasks,
+    /// Copies the site, which is a function, to the end of its unit.
+    MoveToEnd,
     /// Keeps a second copy of the site's text beside the first.
     Duplicate,
     /// Takes the site apart, and puts its statements in another order.
@@ -68,6 +72,10 @@ impl<'p> Restrictions<'p> {
         }
     }
 
+    pub fn program(&self) -> &'p Program {
+        self.program
+    }
+
     /// The refusal is that of the first action that is forbidden.
     pub fn check(&self, site: Site, actions: &[Action]) -> Result<(), Refusal> {
         let checked = actions.iter().try_for_each(|action| self.check_action(site, *action));
@@ -85,7 +93,9 @@ impl<'p> Restrictions<'p> {
             Action::ReduceExtrema => text::check_extrema(site.unit),
             Action::ListVariables => text::check_variables(site),
             Action::StartThreads { calls_openmp } => self.check_threads(site, calls_openmp),
-            Action::RunStages => self.survey().check_stages(site),
+            Action::RunStages => self.survey().check_runtime(site, &Vec::from_iter(crate::stages::imports())),
+            Action::RunTasks => self.survey().check_runtime(site, &Vec::from_iter(crate::tasks::imports())),
+            Action::MoveToEnd => copying::check_move(site, self.configuration.macros(site.unit_index)),
             Action::Duplicate => copying::check_duplicate(site, self.configuration.macros(site.unit_index)),
             Action::Reorder => copying::check_reorder(site),
             Action::WriteC99 if site.unit.is_c89() => {
@@ -116,6 +126,11 @@ impl<'p> Restrictions<'p> {
 
     pub fn gate(&self, site: LoopSite<'p>) -> Gate {
         self.survey().gate(site)
+    }
+
+    /// For new code at the end of a unit, which heeds only the load.
+    pub fn gate_of_unit(&self, unit_index: usize) -> Gate {
+        self.survey().gate_of_unit(unit_index, &self.program.units[unit_index])
     }
 
     fn survey(&self) -> &Survey<'p> {

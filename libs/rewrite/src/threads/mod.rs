@@ -172,19 +172,29 @@ impl<'p> Survey<'p> {
     }
 
     pub fn gate(&self, site: LoopSite<'p>) -> Gate {
-        let is_replaced =
-            |name| self.habits.replaced.iter().any(|it| it.name == name && it.is_seen_from(site.unit_index));
         // C forbids such a function to call a `static` one.
         let is_external_inline =
             site.function.is_inline && site.unit.symbols[site.function.symbol].linkage == Linkage::External;
-        let clashes = self.clashes[site.unit_index].get_or_init(|| gate::clashes(&Names::new(site.unit)));
+        let gate = self.gate_of_unit(site.unit_index, site.unit);
         Gate {
             may_repeat: !self.entries.are_few(site),
-            has_helper: !clashes && !is_external_inline && !gate::imports().any(is_replaced),
+            has_helper: gate.has_helper && !is_external_inline,
+            line: site.place().line,
+            ..gate
+        }
+    }
+
+    pub fn gate_of_unit(&self, index: usize, unit: &ctree::Unit) -> Gate {
+        let is_replaced =
+            |name| self.habits.replaced.iter().any(|it| it.name == name && it.is_seen_from(index));
+        let clashes = self.clashes[index].get_or_init(|| gate::clashes(&Names::new(unit)));
+        Gate {
+            may_repeat: true,
+            has_helper: !clashes && !gate::imports().any(is_replaced),
             may_resize: self.owns_openmp()
                 && !self.habits.uses_signals
                 && self.habits.locale == Locale::Initial,
-            line: site.place().line,
+            line: 0,
         }
     }
 
@@ -202,10 +212,10 @@ impl<'p> Survey<'p> {
         }
     }
 
-    /// Whether the runtime of staged loops would reach the functions that it calls.
-    pub(crate) fn check_stages(&self, site: Site) -> Result<(), Refusal> {
+    /// Whether a runtime would reach the functions that it calls.
+    pub(crate) fn check_runtime(&self, site: Site, imports: &[&str]) -> Result<(), Refusal> {
         let mut seen = self.habits.replaced.iter().filter(|it| it.is_seen_from(site.unit_index));
-        let Some(own) = seen.find(|it| crate::stages::imports().any(|name| name == it.name)) else {
+        let Some(own) = seen.find(|it| imports.contains(&it.name)) else {
             return Ok(());
         };
         Err(Hindrance::Name
@@ -233,5 +243,8 @@ impl<'p> Survey<'p> {
 
 /// The functions that the start-up code or the gate calls.
 fn called_by_helpers() -> impl Iterator<Item = &'static str> {
-    helpers::imports(TEMPLATES).chain(gate::imports()).chain(crate::stages::imports())
+    helpers::imports(TEMPLATES)
+        .chain(gate::imports())
+        .chain(crate::stages::imports())
+        .chain(crate::tasks::imports())
 }

@@ -2,6 +2,7 @@
 //!
 //! All markup comes from maud's templates, which escape whatever is put into them.
 
+mod functions;
 mod listing;
 
 use super::overview::{Entry, Frame, Kind, Overview, bound};
@@ -16,7 +17,7 @@ const MORE_THREADS: [usize; 3] = [4, 16, 64];
 /// What was made of the program after it was analysed.
 #[derive(Default)]
 pub struct Outcome {
-    /// The loops that were rewritten, each with what was done.
+    /// The loops and recursions that were rewritten, each with what was done.
     pub chosen: BTreeMap<LoopId, String>,
     pub patch: Option<String>,
     pub speedup: Option<f64>,
@@ -54,6 +55,7 @@ pub fn html(program: &Program, outcome: &Outcome) -> String {
                 (unread(program))
                 (time(&overview, outcome))
                 (hottest(&overview, outcome))
+                (functions::table(program, outcome))
                 (listing::sources(&overview, outcome))
                 @if let Some(patch) = &outcome.patch { (changes(patch)) }
             }
@@ -118,12 +120,17 @@ fn speedups(overview: &Overview, outcome: &Outcome) -> Markup {
         [outcome.threads].into_iter().chain(MORE_THREADS.into_iter().filter(|it| *it > outcome.threads)),
     );
     let within = |kinds: &[Kind]| overview.share_within(|it| kinds.contains(&Kind::of(it.facts)));
-    let rewritten =
-        (!outcome.chosen.is_empty()).then(|| overview.share_within(|it| outcome.done_to(it).is_some()));
+    let in_loops = overview.share_within(|it| outcome.done_to(it).is_some());
+    let in_tasks = functions::share_with_tasks(overview.program, outcome);
+    let rewritten = (!outcome.chosen.is_empty()).then_some((in_loops + in_tasks).min(1.0));
     let has_stages = overview.share_within(|it| it.facts.staging.is_some()) > 0.0;
     let is_exact = |it: &Entry| it.facts.staging.is_some() || Kind::of(it.facts) <= Kind::Guarded;
     let rows = [
-        ("The rewritten loops", rewritten, outcome.speedup),
+        (
+            if in_tasks > 0.0 { "The rewritten loops and recursions" } else { "The rewritten loops" },
+            rewritten,
+            outcome.speedup,
+        ),
         ("All parallel and guarded loops", Some(within(&[Kind::Parallel, Kind::Guarded])), None),
         ("With staged loops too", has_stages.then(|| overview.share_within(is_exact)), None),
         (

@@ -1,0 +1,528 @@
+//# The runtime of recursions. Its names are fixed, and a guard leaves one copy in a unit. It needs no header.
+//#
+//# A call that is spawned waits in a queue, and OpenMP's tasks serve that. A function that joins its calls runs them and
+//# their descendants itself meanwhile: libgomp's `taskwait` would run only its children, and idle beside a lopsided tree.
+//# A call starts as the copy of its function that spawns, near the root or while threads lack work, or else as the
+//# user's function. Threads are first used when the outermost call has proved to take some time.
+//#
+//# Each stretch of a task between two of its calls is a `part`. The parts form a list in the order of the original,
+//# along which output and `errno` are handed on.
+//#
+//# Times are in seconds. The clock goes by its Fortran name, since `bfca auto` replays the readings of the others.
+//@ runtime
+#ifndef BFCA_TASK
+#define BFCA_TASK
+__extension__ typedef long long bfca_task_long;
+extern int bfca_task_threads(void) __asm__("omp_get_max_threads");
+extern int bfca_task_is_nested(void) __asm__("omp_in_parallel");
+extern int bfca_task_thread(void) __asm__("omp_get_thread_num");
+extern double bfca_task_clock(void) __asm__("omp_get_wtime_");
+extern int bfca_task_yield(void) __asm__("sched_yield");
+extern int bfca_task_sleep(unsigned) __asm__("usleep");
+extern int *bfca_task_errno(void) __asm__("__errno_location");
+extern int bfca_task_aligned(void **, __SIZE_TYPE__, __SIZE_TYPE__) __asm__("posix_memalign");
+extern __SIZE_TYPE__ bfca_task_bytes_of(const void *) __asm__("malloc_usable_size");
+extern int bfca_task_close(void *) __asm__("fclose");
+extern __SIZE_TYPE__ bfca_task_write(const void *, __SIZE_TYPE__, __SIZE_TYPE__, void *) __asm__("fwrite");
+
+enum { BFCA_TASK_PLAIN, BFCA_TASK_SPLIT, BFCA_TASK_MERGE, BFCA_TASK_LARGEST_COPY = 1 << 20 };
+struct bfca_task_claim { bfca_task_long start, width, stride, end; int is_write; };
+struct bfca_task_note { struct bfca_task_note *next; int site; };
+struct bfca_task_part { struct bfca_task_part *next; struct bfca_task *task; void *stream, *target; char *text; __SIZE_TYPE__ size; int writes, error, is_done; };
+struct bfca_task_team {
+    struct bfca_task *queue, **queue_end;
+    struct bfca_task_part *first_part;
+    int (*may_start)(void);
+    double start;
+    long splits, held;
+    int lock, pen, changes, ready, servers, threads, error, is_eager, is_open, has_asked;
+};
+struct bfca_task {
+    void (*run)(struct bfca_task *, int);
+    struct bfca_task_team *team;
+    struct bfca_task *parent, *sibling, *queued, *children, **children_end;
+    struct bfca_task_part *part;
+    struct bfca_task_note *notes, **notes_end;
+    struct bfca_task_claim *claims;
+    void *owned, *copies;
+    long width;
+    int claim_count, depth, spawned, pending, blockers, is_exclusive, is_queued, is_done, how;
+};
+/* bfca: how often a recursion may still be tried, though it has turned out to be small. */
+struct bfca_task_credit { double since; int spent, skip; };
+static __thread struct bfca_task *bfca_task_current;
+
+static __attribute__((__unused__)) void bfca_task_pause(int *tries)
+{
+    if (++*tries > 2000)
+        bfca_task_sleep(50);
+    else if (*tries > 200)
+        bfca_task_yield();
+}
+
+static __attribute__((__unused__)) void bfca_task_lock(int *lock)
+{
+    int tries = 0;
+    while (__atomic_load_n(lock, __ATOMIC_RELAXED) || __atomic_exchange_n(lock, 1, __ATOMIC_ACQUIRE))
+        bfca_task_pause(&tries);
+}
+
+static __attribute__((__unused__)) void bfca_task_unlock(int *lock)
+{
+    __atomic_store_n(lock, 0, __ATOMIC_RELEASE);
+}
+
+/* bfca: memory with cache lines of its own, which is freed with the others of its list. */
+static __attribute__((__unused__)) void *bfca_task_allocate(void **list, __SIZE_TYPE__ size)
+{
+    void *block;
+    if (bfca_task_aligned(&block, 64, 64 + (size + 63) / 64 * 64))
+        __builtin_abort();
+    *(void **)block = *list;
+    *list = block;
+    return (char *)block + 64;
+}
+
+static __attribute__((__unused__)) void bfca_task_free(void **list)
+{
+    while (*list) {
+        void *block = *list;
+        *list = *(void **)block;
+        __builtin_free(block);
+    }
+}
+
+static __attribute__((__unused__)) struct bfca_task_part *bfca_task_new_part(struct bfca_task *task, struct bfca_task_part *next)
+{
+    struct bfca_task_part *part = __builtin_calloc(1, sizeof *part);
+    if (!part)
+        __builtin_abort();
+    part->next = next;
+    part->task = task;
+    return task->part = part;
+}
+
+/* bfca: hands on the parts that are done. Small pieces fill a stream's buffer as the original's calls would. */
+static __attribute__((__unused__)) void bfca_task_drain(struct bfca_task_team *team)
+{
+    struct bfca_task_part *part;
+    __SIZE_TYPE__ at;
+    while ((part = team->first_part) && __atomic_load_n(&part->is_done, __ATOMIC_ACQUIRE)) {
+        for (at = 0; at < part->size; at += 64)
+            bfca_task_write(part->text + at, 1, part->size - at < 64 ? part->size - at : 64, part->target);
+        __atomic_fetch_sub(&team->held, (long)part->size, __ATOMIC_RELAXED);
+        team->error = part->error ? part->error : team->error;
+        team->first_part = part->next;
+        __builtin_free(part->text);
+        __builtin_free(part);
+    }
+}
+
+static __attribute__((__unused__)) void bfca_task_end_part(struct bfca_task_team *team, struct bfca_task_part *part, struct bfca_task_part *next)
+{
+    part->error = *bfca_task_errno();
+    part->next = next;
+    if (part->stream)
+        bfca_task_close(part->stream), __atomic_fetch_add(&team->held, (long)part->size, __ATOMIC_RELAXED);
+    __atomic_store_n(&part->is_done, 1, __ATOMIC_RELEASE);
+    if (!__atomic_exchange_n(&team->pen, 1, __ATOMIC_ACQUIRE))
+        bfca_task_drain(team), bfca_task_unlock(&team->pen);
+    *bfca_task_errno() = 0;
+}
+
+static __attribute__((__unused__)) int bfca_task_conflict(const struct bfca_task *first, const struct bfca_task *second)
+{
+    const struct bfca_task_claim *one, *other;
+    for (one = first->claims; one != first->claims + first->claim_count; one++)
+        for (other = second->claims; other != second->claims + second->claim_count; other++) {
+            bfca_task_long stride = one->stride == other->stride ? one->stride : 0;
+            bfca_task_long shift = stride ? ((other->start - one->start) % stride + stride) % stride : 0;
+            int share_columns = !stride || shift < one->width || shift + other->width > stride;
+            if ((one->is_write || other->is_write) && one->start < other->end && other->start < one->end && share_columns)
+                return 1;
+        }
+    return first->is_exclusive || second->is_exclusive;
+}
+
+/* bfca: takes a call from the queue, and decides whether it is to be split. The lock is held. */
+static __attribute__((__unused__)) struct bfca_task *bfca_task_take(struct bfca_task_team *team, struct bfca_task **link)
+{
+    struct bfca_task *task = *link, *parent = task->parent;
+    int threads = team->threads, is_wanted;
+    if (!(*link = task->queued))
+        team->queue_end = link;
+    task->is_queued = 0;
+    task->depth = parent->depth + 1;
+    task->width = parent->width < 1 << 20 ? parent->width * (parent->spawned < 1024 ? parent->spawned : 1024) : parent->width;
+    is_wanted = --team->ready < threads && team->is_open;
+    is_wanted = (is_wanted || task->width < 64 * threads) && threads > 1 && task->depth < 256;
+    if (is_wanted && team->splits > 256 * threads && (task->width > 8 * threads || task->depth > 32))
+        is_wanted = team->splits < (bfca_task_clock() - team->start) * 50000;
+    team->splits += is_wanted;
+    task->how = is_wanted ? BFCA_TASK_SPLIT : BFCA_TASK_PLAIN;
+    return task;
+}
+
+/* bfca: the first child of `owner` that is ready, or else the oldest of its descendants. Without an owner, any will do. */
+static __attribute__((__unused__)) struct bfca_task *bfca_task_pick(struct bfca_task_team *team, struct bfca_task *owner)
+{
+    struct bfca_task **link, **best = 0, *above;
+    for (link = &team->queue; *link; link = &(*link)->queued) {
+        if ((*link)->blockers)
+            continue;
+        if (!owner || (*link)->parent == owner)
+            return bfca_task_take(team, link);
+        for (above = best ? 0 : (*link)->parent; above && above->depth > owner->depth;)
+            above = above->parent;
+        best = above == owner ? link : best;
+    }
+    return best ? bfca_task_take(team, best) : 0;
+}
+
+static void bfca_task_serve(struct bfca_task_team *team);
+
+/* bfca: releases the lock, and starts one of OpenMP's tasks for each call that a thread could take. */
+static __attribute__((__unused__)) void bfca_task_publish(struct bfca_task_team *team)
+{
+    int idle = team->is_open ? team->threads - 1 - team->servers : 0, more = idle < team->ready ? idle : team->ready;
+    team->servers += more;
+    __atomic_fetch_add(&team->changes, 1, __ATOMIC_RELAXED);
+    bfca_task_unlock(&team->lock);
+    for (; more > 0; more--) {
+        #pragma omp task firstprivate(team)
+        bfca_task_serve(team);
+    }
+}
+
+static __attribute__((__unused__)) void bfca_task_run(struct bfca_task *task)
+{
+    struct bfca_task_team *team = task->team;
+    struct bfca_task *outer = bfca_task_current, *later;
+    bfca_task_current = task;
+    *bfca_task_errno() = 0;
+    task->run(task, task->how);
+    bfca_task_end_part(team, task->part, task->part->next);
+    bfca_task_current = outer;
+    bfca_task_free(&task->owned);
+    bfca_task_lock(&team->lock);
+    for (later = task->sibling; later; later = later->sibling)
+        if (later->blockers && bfca_task_conflict(task, later))
+            team->ready += --later->blockers == 0;
+    task->is_done = 1;
+    task->parent->pending--;
+    bfca_task_publish(team);
+}
+
+static void bfca_task_serve(struct bfca_task_team *team)
+{
+    struct bfca_task *task;
+    while (bfca_task_lock(&team->lock), (task = bfca_task_pick(team, 0)))
+        bfca_task_unlock(&team->lock), bfca_task_run(task);
+    team->servers--;
+    bfca_task_unlock(&team->lock);
+}
+
+/* bfca: whether the time has come for threads, and the machine has them. */
+static __attribute__((__unused__)) int bfca_task_opens(struct bfca_task_team *team)
+{
+    if (team->is_open || team->threads < 2 || (!team->is_eager && !team->has_asked && bfca_task_clock() - team->start < 3e-4))
+        return 0;
+    if (!team->has_asked++)
+        team->threads = team->may_start() ? bfca_task_threads() : 1;
+    return team->threads > 1;
+}
+
+static __attribute__((__unused__)) void bfca_task_wait(struct bfca_task *self)
+{
+    struct bfca_task_team *team = self->team;
+    struct bfca_task *task, *others, **link;
+    int changes, tries, ready;
+    while (bfca_task_lock(&team->lock), self->pending) {
+        if (!team->is_open && (bfca_task_unlock(&team->lock), bfca_task_opens(team))) {
+            /* The threads end with this join, so they get only its own calls, which are the last in the queue. */
+            for (link = &team->queue; (*link)->parent != self;)
+                link = &(*link)->queued;
+            others = team->queue, team->queue = *link, ready = team->ready, team->ready = 0;
+            for (task = team->queue; task; task = task->queued)
+                team->ready += !task->blockers;
+            ready -= team->ready, team->is_open = 1;
+            #pragma omp parallel firstprivate(team, self)
+            if (bfca_task_thread() == 0) {
+                bfca_task_lock(&team->lock), bfca_task_publish(team);
+                bfca_task_wait(self);
+            }
+            team->is_open = 0, team->ready = ready;
+            if (link != &team->queue)
+                *link = 0, team->queue = others, team->queue_end = link;
+            continue;
+        }
+        task = bfca_task_pick(team, self);
+        changes = __atomic_load_n(&team->changes, __ATOMIC_RELAXED);
+        bfca_task_unlock(&team->lock);
+        if (task)
+            bfca_task_run(task);
+        for (tries = 0; !task && __atomic_load_n(&team->changes, __ATOMIC_RELAXED) == changes;)
+            bfca_task_pause(&tries);
+    }
+    bfca_task_unlock(&team->lock);
+}
+
+/* bfca: waits for the calls that have been spawned, and adds up what they have counted. */
+static __attribute__((__unused__)) void bfca_task_join(struct bfca_task *self)
+{
+    int own_errno = *bfca_task_errno();
+    bfca_task_wait(self);
+    for (; self->children; self->children = self->children->sibling)
+        self->children->run(self->children, BFCA_TASK_MERGE), bfca_task_free(&self->children->copies);
+    self->children_end = &self->children;
+    *bfca_task_errno() = own_errno;
+}
+
+/* bfca: starts a group of calls. What the one before has left is no longer needed. */
+static __attribute__((__unused__)) void bfca_task_begin(struct bfca_task *self)
+{
+    bfca_task_free(&self->owned);
+    self->spawned = 0;
+}
+
+static __attribute__((__unused__)) void *bfca_task_new(struct bfca_task *self, __SIZE_TYPE__ size, void (*run)(struct bfca_task *, int))
+{
+    struct bfca_task *task;
+    if (self->spawned % 256 == 255)
+        bfca_task_join(self);
+    task = __builtin_memset(bfca_task_allocate(&self->owned, size), 0, sizeof *task);
+    task->run = run;
+    task->team = self->team;
+    task->parent = self;
+    task->children_end = &task->children;
+    task->notes_end = &task->notes;
+    return task;
+}
+
+/* bfca: a call may touch the bytes `start..end` from `origin`, in each of the rows `first..last`. */
+static __attribute__((__unused__)) void bfca_task_claim(struct bfca_task *task, int is_write, const void *origin,
+    bfca_task_long start, bfca_task_long end, bfca_task_long stride, bfca_task_long first, bfca_task_long last)
+{
+    struct bfca_task_claim *claim = &task->claims[task->claim_count];
+    task->is_exclusive |= stride < 0;
+    if (start < end && first < last) {
+        claim->start = (bfca_task_long)(__UINTPTR_TYPE__)origin + first * stride + start;
+        claim->width = end - start;
+        claim->stride = stride > 0 ? stride : 0;
+        claim->end = claim->start + (last - 1 - first) * stride + claim->width;
+        claim->is_write = is_write;
+        task->claim_count++;
+        if (!task->parent->parent && claim->width * (last - first) >= 1 << 18)
+            task->team->is_eager = 1;
+    }
+}
+
+static __attribute__((__unused__)) void bfca_task_start(struct bfca_task *task)
+{
+    struct bfca_task *self = task->parent, *earlier;
+    struct bfca_task_team *team = task->team;
+    struct bfca_task_part *before = self->part;
+    bfca_task_end_part(team, before, bfca_task_new_part(task, bfca_task_new_part(self, before->next)));
+    bfca_task_lock(&team->lock);
+    for (earlier = self->children; earlier; earlier = earlier->sibling)
+        task->blockers += !earlier->is_done && bfca_task_conflict(earlier, task);
+    *self->children_end = *team->queue_end = task;
+    self->children_end = &task->sibling;
+    team->queue_end = &task->queued;
+    task->is_queued = 1;
+    team->ready += !task->blockers;
+    self->spawned++;
+    self->pending++;
+    bfca_task_publish(team);
+    *bfca_task_errno() = 0;
+}
+
+/* bfca: room for `size` bytes, of which the first `used` are copied. */
+static __attribute__((__unused__)) void *bfca_task_copy(void **list, const void *from, __SIZE_TYPE__ used, __SIZE_TYPE__ size)
+{
+    return from ? __builtin_memcpy(bfca_task_allocate(list, size > used ? size : used), from, used) : 0;
+}
+
+/* bfca: notes that a statement is to run after the join. */
+static __attribute__((__unused__)) void *bfca_task_defer(struct bfca_task *self, int site, __SIZE_TYPE__ size)
+{
+    struct bfca_task_note *note = __builtin_memset(bfca_task_allocate(&self->owned, size), 0, size);
+    note->site = site;
+    *self->notes_end = note;
+    self->notes_end = &note->next;
+    return note;
+}
+
+/* bfca: the next note, unless it is for a later site than `last`. */
+static __attribute__((__unused__)) struct bfca_task_note *bfca_task_next(struct bfca_task *self, int last)
+{
+    struct bfca_task_note *note = self->notes;
+    if (!note || note->site > last)
+        return 0;
+    if (!(self->notes = note->next))
+        self->notes_end = &self->notes;
+    return note;
+}
+
+static __inline__ __attribute__((__unused__)) bfca_task_long bfca_task_min(bfca_task_long one, bfca_task_long other)
+{
+    return one < other ? one : other;
+}
+
+static __inline__ __attribute__((__unused__)) bfca_task_long bfca_task_max(bfca_task_long one, bfca_task_long other)
+{
+    return one > other ? one : other;
+}
+
+static __attribute__((__unused__)) int bfca_task_is_blank(const void *start, __SIZE_TYPE__ size)
+{
+    while (start && size && !((const char *)start)[size - 1])
+        size--;
+    return !size;
+}
+
+/* bfca: whether to try tasks. Once 32 tries have been too small for threads, there is one more each millisecond. */
+static __inline__ __attribute__((__unused__)) int bfca_task_admits(struct bfca_task_credit *credit)
+{
+    if (credit->skip > 0)
+        return credit->skip--, 0;
+    if (credit->spent >= 32) {
+        double now = bfca_task_clock(), earned = (now - credit->since) * 1000;
+        if (earned < 1)
+            return credit->skip = credit->spent++ < 96 ? 0 : 15, 0;
+        credit->spent = earned < 32 ? 32 - (int)earned : 0;
+    }
+    return !bfca_task_current && !bfca_task_is_nested() && bfca_task_threads() > 1;
+}
+
+/* bfca: makes `root` the caller of the outermost call. */
+static __attribute__((__unused__)) void bfca_task_enter(struct bfca_task *root, struct bfca_task_team *team, int (*may_start)(void), int is_eager)
+{
+    __builtin_memset(team, 0, sizeof *team);
+    __builtin_memset(root, 0, sizeof *root);
+    team->queue_end = &team->queue;
+    team->first_part = bfca_task_new_part(root, 0);
+    team->may_start = may_start;
+    team->start = bfca_task_clock();
+    team->threads = bfca_task_threads();
+    team->is_eager = is_eager;
+    root->team = team;
+    root->children_end = &root->children;
+    root->width = 1;
+}
+
+static __attribute__((__unused__)) void bfca_task_leave(struct bfca_task *root, struct bfca_task_credit *credit)
+{
+    bfca_task_end_part(root->team, root->part, 0);
+    bfca_task_free(&root->owned);
+    credit->spent = root->team->has_asked ? 0 : credit->spent + 1;
+    credit->since = bfca_task_clock();
+    *bfca_task_errno() = root->team->error;
+}
+#endif
+
+//@ output
+#ifndef BFCA_TASK_OUTPUT
+#define BFCA_TASK_OUTPUT
+extern void *bfca_task_open(char **, __SIZE_TYPE__ *) __asm__("open_memstream");
+
+/* bfca: waits until all that comes before this point is done, and runs the first of that if no thread does. */
+static __attribute__((__unused__)) void bfca_task_await(void)
+{
+    struct bfca_task *self = bfca_task_current, *first, **link;
+    struct bfca_task_team *team = self->team;
+    struct bfca_task_part *before = self->part;
+    int tries = 0;
+    bfca_task_end_part(team, before, bfca_task_new_part(self, before->next));
+    while (bfca_task_lock(&team->pen), bfca_task_drain(team), team->first_part != self->part) {
+        first = team->first_part->task;
+        bfca_task_lock(&team->lock);
+        for (link = &team->queue; *link && *link != first;)
+            link = &(*link)->queued;
+        first = *link && !first->blockers ? bfca_task_take(team, link) : 0;
+        bfca_task_unlock(&team->lock);
+        bfca_task_unlock(&team->pen);
+        if (first)
+            bfca_task_run(first);
+        else
+            bfca_task_pause(&tries);
+    }
+    *bfca_task_errno() = team->error;
+    bfca_task_unlock(&team->pen);
+}
+
+/* bfca: where the running task writes what is meant for `target`. At most some 64 MB are held back. */
+static __attribute__((__unused__)) void *bfca_task_stream(void *target)
+{
+    struct bfca_task *self = bfca_task_current;
+    struct bfca_task_part *part = self->part;
+    if (part->stream && (part->target != target || ++part->writes > 4096)) {
+        if (__atomic_load_n(&self->team->held, __ATOMIC_RELAXED) > 1 << 26)
+            bfca_task_await();
+        else
+            bfca_task_end_part(self->team, part, bfca_task_new_part(self, part->next));
+    }
+    part = self->part;
+    part->target = target;
+    if (!part->stream && !(part->stream = bfca_task_open(&part->text, &part->size)))
+        return bfca_task_await(), target;
+    return part->stream;
+}
+#endif
+
+//# A call that the original would not have come to may fault. It then waits for the one that ends the program.
+//@ faults
+#ifndef BFCA_TASK_FAULTS
+#define BFCA_TASK_FAULTS
+typedef void (*bfca_task_handler)(int);
+extern bfca_task_handler bfca_task_signal(int, bfca_task_handler) __asm__("signal");
+
+static __attribute__((__unused__)) void bfca_task_fault(int number)
+{
+    if (bfca_task_current)
+        bfca_task_await();
+    bfca_task_signal(number, 0);
+}
+
+/* bfca: exchanges the handlers of SIGBUS, SIGFPE and SIGSEGV with these. */
+static __attribute__((__unused__)) void bfca_task_swap_handlers(bfca_task_handler *handlers)
+{
+    handlers[0] = bfca_task_signal(7, handlers[0]);
+    handlers[1] = bfca_task_signal(8, handlers[1]);
+    handlers[2] = bfca_task_signal(11, handlers[2]);
+}
+#endif
+
+//@ trees
+#ifndef BFCA_TASK_TREES
+#define BFCA_TASK_TREES
+/* bfca: the nodes that a walk has come to, in a hash table. */
+struct bfca_task_seen { const void **nodes; __SIZE_TYPE__ size, count; int has_failed; };
+
+/* bfca: false if the node has been seen before, or there is no room to tell. */
+static __attribute__((__unused__)) int bfca_task_visit(struct bfca_task_seen *seen, const void *node)
+{
+    __SIZE_TYPE__ at;
+    if (node && !seen->has_failed && 2 * seen->count >= seen->size) {
+        struct bfca_task_seen larger = {0, 0, 0, 0};
+        int own_errno = *bfca_task_errno();
+        larger.size = seen->size ? 4 * seen->size : 256;
+        larger.has_failed = !(larger.nodes = __builtin_calloc(larger.size, sizeof *larger.nodes));
+        for (at = 0; at < seen->size; at++)
+            bfca_task_visit(&larger, seen->nodes[at]);
+        __builtin_free(seen->nodes);
+        *seen = larger;
+        *bfca_task_errno() = own_errno;
+    }
+    if (!node || seen->has_failed)
+        return !seen->has_failed;
+    /* Nodes of one page stay near each other, as they are in the caches. */
+    at = (__UINTPTR_TYPE__)node / 16 + ((__UINTPTR_TYPE__)node >> 12) * 2654435761u;
+    while (seen->nodes[at &= seen->size - 1] && seen->nodes[at] != node)
+        at += 257;
+    seen->has_failed = seen->nodes[at] != 0;
+    seen->nodes[at] = node;
+    seen->count++;
+    return !seen->has_failed;
+}
+#endif

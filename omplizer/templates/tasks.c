@@ -1,0 +1,208 @@
+//# What a recursion gets at the end of its file. `rewrite`'s tasks.c has the runtime.
+
+//@ state
+/* bfca: what each task of $function has a copy of. */
+struct $name {
+    $members
+};
+
+//@ call_record
+/* bfca: one call of $function. */
+struct $name {
+    struct bfca_task bfca_task;
+    $members
+};
+
+//@ prototype
+static $declarator __attribute__((__unused__));
+
+//@ function
+/* bfca: $purpose */
+static $declarator
+$body
+
+//@ run
+/* bfca: makes a call of $function that has been spawned, or adds up what it has counted. */
+static void $name(struct bfca_task *bfca_self, int bfca_how)
+{
+    struct $record *bfca_call = (struct $record *)bfca_self;
+    if (bfca_how == BFCA_TASK_MERGE) {
+        $merges
+        return;
+    }
+    $call
+}
+
+//@ split_or_plain
+if (bfca_how == BFCA_TASK_SPLIT)
+    $split
+else
+    $plain
+
+//@ spawn
+/* bfca: starts a call of $function, once those before it that touch the same memory are done. */
+static $declarator
+{
+    struct $record *bfca_call = bfca_task_new(bfca_self, sizeof *bfca_call, $run);
+    $filling
+    bfca_task_start(&bfca_call->bfca_task);
+    return bfca_call;
+}
+
+//@ alone
+/* bfca: makes a call of $function that has no siblings. */
+static $declarator
+{
+    struct $record *bfca_call __attribute__((__unused__)) = $spawn;
+    bfca_task_join(bfca_self);
+    $result
+}
+
+//@ call
+$function($arguments)
+
+//@ statement
+$value;
+
+//@ return
+return $value;
+
+//@ leave
+return;
+
+//@ nothing
+((void)0)
+
+//@ member
+$record->$member
+
+//@ claim
+bfca_task_claim(&bfca_call->bfca_task, $arguments);
+
+//@ size_of
+sizeof($value)
+
+//@ copy_bytes
+__builtin_memcpy((void *)&$to, $from, sizeof $to);
+
+//@ lend
+bfca_task_copy(&bfca_self->owned, &$variable, sizeof $variable, 0)
+
+//@ copy
+bfca_task_copy(&bfca_call->bfca_task.copies, $from, $used, $size)
+
+//@ clear
+__builtin_memset($start, 0, $bytes);
+
+//@ merge
+for (__SIZE_TYPE__ bfca_at = 0; bfca_at < $bytes / sizeof($type); bfca_at++) {
+    $type *bfca_total = ($type *)$total + bfca_at, bfca_part = (($type *)$part)[bfca_at];
+    *bfca_total = $combined;
+}
+
+//@ add
+($type)((unsigned long long)*bfca_total + (unsigned long long)bfca_part)
+
+//@ xor
+*bfca_total ^ bfca_part
+
+//@ or
+*bfca_total | bfca_part
+
+//@ and
+*bfca_total & bfca_part
+
+//@ min
+bfca_part < *bfca_total ? bfca_part : *bfca_total
+
+//@ max
+bfca_part > *bfca_total ? bfca_part : *bfca_total
+
+//@ begin
+bfca_task_begin(bfca_self);
+
+//@ join
+bfca_task_join(bfca_self);
+
+//@ batch
+struct $name {
+    struct bfca_task_note bfca_note;
+    $members
+} *$name = 0;
+
+//@ defer
+$name = bfca_task_defer(bfca_self, $site, sizeof *$name);
+
+//@ tails
+for (struct bfca_task_note *bfca_note; (bfca_note = bfca_task_next(bfca_self, $last));) {
+    $sites
+}
+
+//@ tail
+if (bfca_note->site == $site) {
+    $name = (struct $name *)bfca_note;
+    $stmts
+}
+
+//@ awaited
+(bfca_task_await(), $call)
+
+//@ stream
+bfca_task_stream($target)
+
+//@ visit
+if (!bfca_task_visit(bfca_seen, $node))
+    return;
+
+//@ is_tree
+/* bfca: whether $function would come to no node twice. */
+static int $name($parameters)
+{
+    struct bfca_task_seen bfca_seen = {0, 0, 0, 0};
+    $walk($arguments);
+    __builtin_free(bfca_seen.nodes);
+    return !bfca_seen.has_failed;
+}
+
+//@ start
+/* bfca: whether there are threads for $function, and they are ready. */
+static int $may_start(void)
+{
+    return $test;
+}
+
+static __thread struct bfca_task_credit $credit;
+
+/* bfca: makes an outermost call of $function with tasks. */
+static __attribute__((__noinline__)) $declarator
+{
+    struct bfca_task bfca_root, *bfca_self = &bfca_root;
+    struct bfca_task_team bfca_team;
+    $before
+    bfca_task_enter(bfca_self, &bfca_team, $may_start, $is_eager);
+    $call
+    $after
+    bfca_task_leave(bfca_self, &$credit);
+    $result
+}
+
+//@ own_state
+struct $name bfca_own, *bfca_state = &bfca_own;
+
+//@ catch_faults
+bfca_task_handler bfca_handlers[3] = {bfca_task_fault, bfca_task_fault, bfca_task_fault};
+bfca_task_swap_handlers(bfca_handlers);
+
+//@ release_faults
+bfca_task_swap_handlers(bfca_handlers);
+
+//@ entry
+/* bfca: stands for $function in the calls from outside. */
+$declarator
+{
+    $claim
+}
+
+//@ declare_entry
+/* bfca: runs $function with tasks. */
+$declarator;
