@@ -6,11 +6,15 @@ use crate::draft::{Draft, Numbering};
 use crate::iterations::{self, Counter};
 use crate::units::Context;
 use ctree::build::{self, word};
-use ctree::facts::{Assistance, Plan, Subject};
+use ctree::facts::{Assistance, DryRun, Plan, Subject};
 use ctree::syntax::named_in;
-use ctree::{BinaryOp, Expr, Node, Stmt, StmtKind, UnaryOp};
+use ctree::{BinaryOp, Expr, Node, Stmt, StmtKind, Templates, UnaryOp};
 use rewrite::openmp::Sharing;
 use rewrite::{Emitter, turns};
+
+const DRY_RUN: Templates = Templates(include_str!("../templates/dry_run.c"));
+/// It takes as long as several iterations.
+const LEAST_TRIPS_FOR_A_DRY_RUN: u32 = 32;
 
 /// The user's loop for as long as `ready` does not hold. It has no first clause.
 pub fn first_iterations(context: &mut Context, original: &Stmt, ready: &Expr) -> Stmt {
@@ -42,6 +46,14 @@ pub fn take_turns(context: &mut Context, draft: &mut Draft, assistance: &Assista
     draft.each.insert(0, turns::statement("begin_iteration", &holes));
     draft.ends.insert(0, turns::statement("leave", &[]));
     context.definitions.extend(turns::definitions(assistance.may_exit));
+}
+
+/// Gives the file the functions that the guard calls.
+pub fn dry_run(context: &mut Context, draft: &mut Draft, dry_run: &DryRun) {
+    context.definitions.push(DRY_RUN.stmt("bookkeeping", &[]));
+    context.definitions.push(build::list(build::lines(&dry_run.code)));
+    let trips = draft.numbering(&mut context.code).trips;
+    draft.worthwhile.push(build::binary(BinaryOp::Ge, word(trips), word(LEAST_TRIPS_FOR_A_DRY_RUN)));
 }
 
 /// Reserves a table through which the threads wait for each other.

@@ -35,6 +35,8 @@ pub struct Numbering {
 
 #[derive(Default)]
 pub struct Draft {
+    /// Unless these hold, the parallel version is right but does not pay.
+    pub worthwhile: Vec<Expr>,
     pub reservations: Vec<Expr>,
     pub outer: Vec<Stmt>,
     pub before: Vec<Stmt>,

@@ -42,7 +42,8 @@ pub fn schedule(looped: &Loop, plan: &Plan, draft: &Draft) -> Schedule {
         .flat_map(|it| &it.waiting_calls)
         .any(|it| it.callee.contains("print") || it.callee.contains("put"))
         && plan.work.guess > LEAST_WORK_BETWEEN_WARNINGS;
-    if !plan.work.uneven && !may_warn || draft.needs_static_schedule {
+    // A dry run proves that all iterations do the same.
+    if !plan.work.uneven && !may_warn || draft.needs_static_schedule || plan.dry_run().is_some() {
         return Schedule::Static;
     }
     let by_work = OPERATIONS_PER_CHUNK / measured(looped).unwrap_or(plan.work.guess).max(1);

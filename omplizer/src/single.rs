@@ -121,6 +121,9 @@ impl Rewriter<'_, '_, '_> {
             assistance::count_members(&mut self.context.code, &mut self.draft, plan, needed);
             assistance::take_turns(self.context, &mut self.draft, needed);
         }
+        if let Some(dry_run) = plan.dry_run() {
+            assistance::dry_run(self.context, &mut self.draft, dry_run);
+        }
         if plan.keeps_errno {
             errno::keep(&mut self.context.code, &mut self.draft, plan, &mut looped.body);
         }
@@ -284,6 +287,9 @@ impl Rewriter<'_, '_, '_> {
         }
         if self.is_wavefront() && !self.order.is_forced {
             tests.extend(wavefront::is_wide_enough(self.original));
+        }
+        if !self.order.is_forced {
+            tests.append(&mut self.draft.worthwhile);
         }
         tests.extend(self.gate());
         tests.extend(self.plan.sizes.iter().cloned());

@@ -232,6 +232,16 @@ pub struct Assistance {
     pub waiting_calls: Vec<WaitingCall>,
     /// An iteration may end the program for what it has computed, so that later ones may fault.
     pub may_exit: bool,
+    pub dry_run: Option<DryRun>,
+}
+
+/// The functions by which a check of the guard finds out what the callees would touch.
+#[derive(Clone, Debug, PartialEq)]
+pub struct DryRun {
+    /// C that names nothing of the user's.
+    pub code: String,
+    /// A fingerprint of the sizes and enumerators that it has as numbers. Its method is part of what patched sources store.
+    pub numbers: u32,
 }
 
 /// A static variable whose address `function` is to leave in `pointer`.
@@ -260,6 +270,10 @@ impl Plan {
     /// Whether any iteration can be started from its number alone.
     pub fn is_countable(&self) -> bool {
         self.trips.is_some() && self.inductions.iter().all(|induction| induction.step.is_some())
+    }
+
+    pub fn dry_run(&self) -> Option<&DryRun> {
+        self.assistance.as_ref()?.dry_run.as_ref()
     }
 
     pub fn counts_with_members(&self) -> bool {

@@ -72,6 +72,11 @@ pub fn context<'p>(configuration: &Configuration<'p>, site: LoopSite<'p>, plan: 
     if let Some(staging) = site.looped.staging().filter(|_| plan.strategy == Strategy::Staged) {
         parts.extend(crate::staged::outline(site, staging));
     }
-    parts.insert(configuration.context(site.unit_index, &[site.stmt], Copied::Site).to_string());
+    let mut copied = Copied::Site;
+    if let Some(dry_run) = plan.dry_run() {
+        copied = Copied::Layouts;
+        parts.insert(format!("dry run {}", dry_run.numbers));
+    }
+    parts.insert(configuration.context(site.unit_index, &[site.stmt], copied).to_string());
     fingerprint::of_bytes(Vec::from_iter(parts).join("\n").as_bytes())
 }

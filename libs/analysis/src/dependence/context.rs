@@ -124,6 +124,12 @@ impl<'a, 'p> Context<'a, 'p> {
         self.locals.contains(&self.whole.objects, object)
     }
 
+    /// Whether no other iteration can have this base.
+    pub fn is_own(&self, base: AtomId) -> bool {
+        matches!(self.terms[base].atom, Atom::Fresh(_))
+            || self.terms.object_at(base).is_some_and(|it| self.is_local(it))
+    }
+
     /// Whether an automatic object can exist only while one iteration runs.
     pub fn lives_in_one_iteration(&self, object: ObjectId) -> bool {
         self.is_local(object)

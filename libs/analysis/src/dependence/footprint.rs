@@ -36,6 +36,10 @@ impl Footprint {
                     touched.extend(access.region.targets.iter());
                 }
             }
+            for summary in cx.trace.skipped_calls.iter().map(|it| cx.whole.summaries.of(it.function)) {
+                reads.extend(summary.may_read.iter());
+                writes.extend(summary.may_write.iter());
+            }
         }
         Footprint {
             callees: cx.trace.callees.clone(),

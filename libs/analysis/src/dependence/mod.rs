@@ -8,6 +8,7 @@ mod alias;
 mod allocations;
 mod carried;
 mod context;
+mod dry_run;
 mod effects;
 mod error_paths;
 mod express;

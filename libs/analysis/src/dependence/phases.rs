@@ -13,8 +13,8 @@ use super::resolve::Resolution;
 use super::testing::Dependence;
 use super::verdict::{self, Findings};
 use super::{
-    AnalysedLoop, Mode, effects, error_paths, first_use, form, header, obstacles, plan, resolve, rows,
-    wavefront,
+    AnalysedLoop, Mode, dry_run, effects, error_paths, first_use, form, header, obstacles, plan, resolve,
+    rows, wavefront,
 };
 use crate::symbolic::CondId;
 use crate::whole::SideEffect;
@@ -65,6 +65,11 @@ pub fn run(cx: &mut Context, mode: Mode, premises: &Premises) -> AnalysedLoop {
     let resolution = mode.counted_dependences(cx, &groups, &guard, resolution);
     blockers.retain(|blocker| mode.counts(blocker));
     blockers.extend(add_members(cx, &mut guard, &resolution, &mut assistance));
+    let mut frozen =
+        dry_run::arrange(cx, &mut guard, &resolution.copies, &mut assistance).unwrap_or_else(|blocker| {
+            blockers.push(*blocker);
+            BTreeSet::new()
+        });
 
     let mut plan = None;
     if is_counted {
@@ -86,7 +91,7 @@ pub fn run(cx: &mut Context, mode: Mode, premises: &Premises) -> AnalysedLoop {
     let facts = verdict::conclude(cx, &findings, blockers, plan);
     let footprint = Footprint::of(cx, &groups, &resolution.copies, &facts);
     let on_constants = guard.conditions_on_constants(cx);
-    let layouts = super::generalise::layout_constants(cx, &resolution.copies, &facts);
+    frozen.extend(super::generalise::layout_constants(cx, &resolution.copies, &facts));
     AnalysedLoop {
         is_summarised: false,
         work: cx.trace.total_work,
@@ -95,7 +100,7 @@ pub fn run(cx: &mut Context, mode: Mode, premises: &Premises) -> AnalysedLoop {
         footprint,
         on_constants,
         constants: BTreeSet::new(),
-        frozen: layouts,
+        frozen,
     }
 }
 

@@ -7,7 +7,7 @@ use super::scope::LoopScope;
 use super::{AnalysedLoop, Mode, error_paths, first_use};
 use crate::prove::Prover;
 use crate::shape::early_exit;
-use crate::symbolic::{CondId, Event, Machine, Part, Trace, counting_members};
+use crate::symbolic::{CondId, Event, Machine, Part, Trace, counting_members, leads_to_recursion};
 use ctree::LoopKind;
 use ctree::facts::{Check, EffectKind};
 use ctree::syntax::{assigns, calls};
@@ -47,7 +47,10 @@ impl<'p> Tries<'_, '_, 'p> {
             better = self.with_members(premises.clone());
         }
         if better.is_none() && is_assisted && first.facts.well_formed {
-            better = self.after_first_uses(&trace, premises);
+            better = self.after_first_uses(&trace, premises.clone());
+        }
+        if better.is_none() && is_assisted && self.mode == Mode::Conservative {
+            better = self.with_dry_run(&trace, premises);
         }
         if better.is_none() {
             self.machine.options.follows_calls = follows_calls;
@@ -81,6 +84,23 @@ impl<'p> Tries<'_, '_, 'p> {
         }
         let trace = self.machine.run();
         self.without_effects(trace, Premises { first_uses, ..premises })
+    }
+
+    /// For a loop whose callees recur, and so cannot be followed.
+    fn with_dry_run(&mut self, trace: &Trace, premises: Premises<'p>) -> Option<AnalysedLoop> {
+        if !trace.callees.iter().any(|it| leads_to_recursion(self.scope.whole, *it)) {
+            return None;
+        }
+        self.machine.given.clear();
+        self.machine.options.resumes = false;
+        self.machine.skips_calls = true;
+        self.machine.start_over();
+        let trace = self.machine.run();
+        if trace.is_counted && !trace.skipped_calls.is_empty() {
+            self.without_effects(trace, premises)
+        } else {
+            None
+        }
     }
 
     /// `None` unless the loop comes out independent.

@@ -7,7 +7,7 @@ use super::machine::{Frame, Machine, Target, Value};
 use super::terms::{Operation, Scalar};
 use super::trace::{Region, Root};
 use crate::library::{Argument, plain_name};
-use crate::whole::{Definition, Field, ObjectId};
+use crate::whole::{Definition, Field, ObjectId, Summary};
 use ctree::facts::EffectKind;
 
 use ctree::{Expr, Node};
@@ -101,6 +101,9 @@ impl<'p> Machine<'_, 'p> {
             }
             return Value::Opaque;
         };
+        if self.is_skipped(function) {
+            return self.skip(function, call);
+        }
         let summary = self.whole.summaries.of(function);
         let is_simple = !summary.is_recursive
             && summary.size <= LARGEST_FOLLOWED_CALL
@@ -203,6 +206,12 @@ impl<'p> Machine<'_, 'p> {
         }
     }
 
+    pub(super) fn spend_on(&mut self, summary: &Summary) {
+        // Stages are cut by comparing it with calls that were followed, whose loops count.
+        let depth = if self.keeps_scenes { summary.depth.min(DEEPEST_GUESS) } else { 0 };
+        self.spend(summary.size.clamp(50, 2000) as f64 * GUESSED_TRIPS.powf(depth.into()));
+    }
+
     pub(super) fn summarise(&mut self, function: ObjectId, node: Node<'p>) {
         self.summarise_with(function, &[], node);
     }
@@ -213,9 +222,7 @@ impl<'p> Machine<'_, 'p> {
         let reached =
             if arguments.is_empty() { Default::default() } else { self.reached_through(summary, arguments) };
         self.trace.callees.insert(function);
-        // Stages are cut by comparing it with calls that were followed, whose loops count.
-        let depth = if self.keeps_scenes { summary.depth.min(DEEPEST_GUESS) } else { 0 };
-        self.spend(summary.size.clamp(50, 2000) as f64 * GUESSED_TRIPS.powf(depth.into()));
+        self.spend_on(summary);
         self.read_as_bytes(&summary.may_read);
         for (targets, is_write) in [(&summary.may_read, false), (&summary.may_write, true)] {
             let everything =

@@ -138,6 +138,8 @@ pub struct Machine<'w, 'p> {
     pub locals: Locals,
     /// Whether its traces are to have scenes.
     pub keeps_scenes: bool,
+    /// Whether they leave the calls in the loop's body to a dry run.
+    pub skips_calls: bool,
     pub(super) moment: Moment,
     /// The named constants that it has met.
     pub constants: BTreeSet<NamedConstant>,
@@ -187,6 +189,7 @@ impl<'w, 'p> Machine<'w, 'p> {
             settled: BTreeSet::new(),
             statement: 0,
             keeps_scenes: false,
+            skips_calls: false,
             moment: Moment::default(),
             locals: Locals::of(&whole.objects, &site),
             constants: BTreeSet::new(),

@@ -75,7 +75,7 @@ impl<'p> Machine<'_, 'p> {
     }
 
     /// Whether no other iteration can have this base.
-    fn is_own(&self, base: AtomId) -> bool {
+    pub(super) fn is_own(&self, base: AtomId) -> bool {
         matches!(self.terms[base].atom, Atom::Fresh(_))
             || self.terms.object_at(base).is_some_and(|object| self.is_local(object))
     }

@@ -24,6 +24,7 @@ mod places;
 mod rows;
 mod samples;
 mod scenes;
+mod skipping;
 mod stmts;
 mod strings;
 mod terms;
@@ -35,8 +36,9 @@ pub use loops::{GUESSED_TRIPS, counting_members, plain_initial};
 pub use machine::{Locals, MOST_STEPS, Machine, Options};
 pub use samples::Sample;
 pub use scenes::{Moment, Scene};
+pub use skipping::leads_to_recursion;
 pub use terms::{Atom, AtomId, Cond, CondId, LevelId, Operation, PathId, Scalar, Scope, Step, Terms};
-pub use trace::{Access, Event, Induction, Part, Region, Root, Trace};
+pub use trace::{Access, Event, Induction, Part, Region, Root, SkippedCall, Trace};
 
 pub type Poly = crate::poly::Poly<AtomId>;
 

@@ -234,7 +234,7 @@ impl<'p> Machine<'_, 'p> {
     }
 
     /// Drops the wrap-around of 32-bit arithmetic where a test on entry can show that there is none.
-    fn without_wrapping(&mut self, value: Poly, assumes: &mut Vec<CondId>) -> Poly {
+    pub(super) fn without_wrapping(&mut self, value: Poly, assumes: &mut Vec<CondId>) -> Poly {
         if !value.atoms().any(|atom| matches!(self.terms[atom].atom, Atom::Wrap(..))) {
             return value;
         }

@@ -4,7 +4,7 @@ use super::rows::RowBounds;
 use super::{AtomId, CondId, LevelId, Moment, PathId, Poly, Scalar, Scene};
 use crate::updates::{Update, UpdateId};
 use crate::whole::{Field, Location, ObjectId, PointsTo, SideEffect, Targets};
-use ctree::{SymbolId, TypeId};
+use ctree::{Expr, SymbolId, TypeId};
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
@@ -102,6 +102,18 @@ pub struct Event<'p> {
     pub part: Part,
 }
 
+/// A call whose accesses and side effects are not in the trace.
+#[derive(Clone, Debug)]
+pub struct SkippedCall<'p> {
+    pub function: ObjectId,
+    pub expr: &'p Expr,
+    /// Those that are scalars.
+    pub arguments: Vec<Option<Poly>>,
+    pub path: PathId,
+    /// How many of the trace's come before it.
+    pub accesses_before: usize,
+}
+
 /// A variable that changes by the same amount in every iteration.
 #[derive(Clone, Debug)]
 pub struct Induction {
@@ -133,6 +145,7 @@ pub struct Trace<'p> {
     /// In the order of the text. Those to an iteration's own variables and allocations are left out.
     pub accesses: Vec<Access<'p>>,
     pub events: Vec<Event<'p>>,
+    pub skipped_calls: Vec<SkippedCall<'p>>,
     /// Only where the machine is asked for them.
     pub scenes: Vec<Scene<'p>>,
     /// In a trace with scenes, the accesses that the list above leaves out.

@@ -27,8 +27,9 @@ structs! {
     Interleaving { first: "First", second: "Second", stride: "Stride" }
     Assistance {
         replayed: "replayed", replay_depth: "replayDepth", may_exit: "mayExit", ready: "Ready", shown: "ShownVariables",
-        members: "CountingMembers", waiting_calls: "WaitingCalls"
+        members: "CountingMembers", waiting_calls: "WaitingCalls", dry_run: "DryRun"
     }
+    DryRun { numbers: "numbers", code: "code" }
     Shown { pointer: "pointer", variable: "Static", function: "In" }
     CountingMember { lvalue: "Lvalue", step: "By" }
     WaitingCall { callee: "callee", function: "In" }
