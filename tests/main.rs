@@ -10,6 +10,7 @@ mod delivery;
 mod dialects;
 mod document;
 mod driver;
+mod dry_runs;
 mod error_paths;
 mod faults;
 mod files;

@@ -1,5 +1,15 @@
 //# The pieces of a dry run. What they call is in omplizer's template of this name.
 
+//# A slice keeps the variables that only the data needed.
+//@ file
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wunused-parameter"
+#pragma GCC diagnostic ignored "-Wunused-but-set-parameter"
+#pragma GCC diagnostic ignored "-Wunused-but-set-variable"
+#pragma GCC diagnostic ignored "-Wimplicit-fallthrough"
+$definitions
+#pragma GCC diagnostic pop
+
 //@ entry
 /* bfca: whether a dry run shows that the iterations of a loop in $function keep apart. */
 __attribute__((__unused__))
@@ -37,9 +47,6 @@ $head
         $leave
     $body
 }
-
-//@ unused
-$declarator __attribute__((__unused__))
 
 //@ deeper
 bfca_run, bfca_depth + 1

@@ -4,7 +4,7 @@
 use super::context::Context;
 use super::phases::{self, Premises};
 use super::scope::LoopScope;
-use super::{AnalysedLoop, Mode, error_paths, first_use};
+use super::{AnalysedLoop, Mode, dry_run, error_paths, first_use};
 use crate::prove::Prover;
 use crate::shape::early_exit;
 use crate::symbolic::{CondId, Event, Machine, Part, Trace, counting_members, leads_to_recursion};
@@ -88,7 +88,8 @@ impl<'p> Tries<'_, '_, 'p> {
 
     /// For a loop whose callees recur, and so cannot be followed.
     fn with_dry_run(&mut self, trace: &Trace, premises: Premises<'p>) -> Option<AnalysedLoop> {
-        if !trace.callees.iter().any(|it| leads_to_recursion(self.scope.whole, *it)) {
+        let has_plain_effects = trace.events.iter().any(|it| it.is_sample);
+        if has_plain_effects || !leads_to_recursion(self.scope.whole, trace.callees.iter().copied()) {
             return None;
         }
         self.machine.given.clear();
@@ -96,11 +97,11 @@ impl<'p> Tries<'_, '_, 'p> {
         self.machine.skips_calls = true;
         self.machine.start_over();
         let trace = self.machine.run();
-        if trace.is_counted && !trace.skipped_calls.is_empty() {
-            self.without_effects(trace, premises)
-        } else {
-            None
+        let mut cx = Context::new(self.scope, self.prover, self.machine, &trace);
+        if !trace.is_counted || !dry_run::may_be_possible(&mut cx) {
+            return None;
         }
+        self.without_effects(trace, premises)
     }
 
     /// `None` unless the loop comes out independent.

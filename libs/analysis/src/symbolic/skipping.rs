@@ -7,10 +7,10 @@ use super::terms::Scalar;
 use super::trace::{Part, SkippedCall};
 use crate::whole::{Field, ObjectId, Whole};
 
-pub fn leads_to_recursion(whole: &Whole, function: ObjectId) -> bool {
+pub fn leads_to_recursion(whole: &Whole, functions: impl IntoIterator<Item = ObjectId>) -> bool {
     let summaries = &whole.summaries;
     let recurs = |it: ObjectId| whole.objects.body(it).is_some() && summaries.of(it).is_recursive;
-    summaries.reached_from([function]).into_iter().any(recurs)
+    summaries.reached_from(functions).into_iter().any(recurs)
 }
 
 impl<'p> Machine<'_, 'p> {
@@ -20,7 +20,7 @@ impl<'p> Machine<'_, 'p> {
             && self.frames.len() == 1
             && self.part == Part::Body
             && (!self.whole.summaries.of(function).may_write.is_empty()
-                || leads_to_recursion(self.whole, function))
+                || leads_to_recursion(self.whole, [function]))
     }
 
     pub(super) fn skip(&mut self, function: ObjectId, call: &Call<'p>) -> Value {

@@ -4,7 +4,7 @@ use crate::constants::{ConstantScope, NamedConstant};
 use crate::dependence::context::Context;
 use crate::whole::ObjectId;
 use ctree::syntax::walk_exprs;
-use ctree::{Expr, ExprKind, Node};
+use ctree::{Expr, ExprKind, Node, SizeOperand, SymbolKind, Unit};
 use std::collections::BTreeSet;
 
 /// `None` if a macro among them cannot be tested.
@@ -13,30 +13,39 @@ pub fn relied_on(cx: &Context, functions: &[ObjectId]) -> Option<BTreeSet<NamedC
     for function in functions {
         let definition = cx.whole.objects.body(*function)?;
         let unit = &cx.whole.program.units[definition.unit];
-        let body = Node::Stmt(&definition.function.body);
-        let mut lengths: Vec<&Expr> = Vec::new();
-        let mut types = BTreeSet::new();
-        walk_exprs(body, &mut |expr| {
-            types.insert(expr.ty);
-            if let ExprKind::Name(symbol) = expr.kind {
-                lengths.extend(unit.lengths_in_type_of(symbol));
-            }
-        });
-        lengths.extend(types.into_iter().flat_map(|ty| unit.lengths_in_layout_of(ty)));
-        for (name, expr) in
-            lengths.into_iter().map(Node::Expr).chain([body]).flat_map(|it| unit.constants_in(it))
-        {
+        for (name, expr) in named_in(unit, Node::Stmt(&definition.function.body))? {
             let constant = NamedConstant::of(cx.whole, &cx.site, definition.unit, name, expr);
-            if constant.scope == ConstantScope::Nowhere
-                && constant.value.is_some()
-                && expr.macro_name().is_some()
-            {
+            let is_macro = constant.value.is_some() && expr.macro_name().is_some();
+            if is_macro && constant.scope == ConstantScope::Nowhere {
                 return None;
             }
             constants.insert(constant);
         }
     }
     Some(constants)
+}
+
+/// Those of the code and of its types. `None` if it has an array type that no declaration stands behind.
+fn named_in<'p>(unit: &'p Unit, code: Node<'p>) -> Option<Vec<(String, &'p Expr)>> {
+    let mut found = unit.constants_in(code);
+    let mut lengths = Vec::new();
+    let mut types = BTreeSet::new();
+    let mut undeclared = BTreeSet::new();
+    walk_exprs(code, &mut |expr| {
+        types.insert(expr.ty);
+        match &expr.kind {
+            ExprKind::Name(symbol) if matches!(unit.symbols[*symbol].kind, SymbolKind::EnumConstant(_)) => {
+                found.push((unit.symbols[*symbol].name.clone(), expr))
+            }
+            ExprKind::Name(symbol) => lengths.extend(unit.lengths_in_type_of(*symbol)),
+            ExprKind::Cast { .. } | ExprKind::Call { .. } => undeclared.extend([expr.ty]),
+            ExprKind::SizeOf { operand: SizeOperand::Type(written), .. } => undeclared.extend([written.ty]),
+            _ => {}
+        }
+    });
+    lengths.extend(types.union(&undeclared).flat_map(|ty| unit.lengths_in_layout_of(*ty)));
+    found.extend(lengths.into_iter().flat_map(|it| unit.constants_in(Node::Expr(it))));
+    undeclared.iter().all(|ty| unit.types.array_layers(*ty) == 0).then_some(found)
 }
 
 /// For the numbers that no name tests, and that a function's text does not show.

@@ -52,6 +52,11 @@ pub fn arrange(
     Ok(constants)
 }
 
+/// Whether it is worth asking the prover about the rest of the loop.
+pub fn may_be_possible(cx: &mut Context) -> bool {
+    require(cx, &mut Guard::default(), &[], &mut Assistance::default()).is_some()
+}
+
 fn require(
     cx: &mut Context,
     guard: &mut Guard,
@@ -90,7 +95,8 @@ fn require(
         ("body", body.into()),
         ("arguments", entry.arguments.into()),
     ];
-    let code = build::list([slice.definitions, vec![TEMPLATES.stmt("entry", &holes)]].concat());
+    let definitions = [slice.definitions, vec![TEMPLATES.stmt("entry", &holes)]].concat();
+    let code = TEMPLATES.stmt("file", &[("definitions", definitions.into())]);
     guard.add_check(Check::Holds { condition: TEMPLATES.expr("test", cx.scope.unit.long, &holes) });
     assistance.dry_run = Some(DryRun {
         code: print::stmt(&Unit::default(), &code),
@@ -147,8 +153,7 @@ struct Entry {
 impl Entry {
     fn pass(&mut self, ty: &str, stem: &str, argument: Expr) -> Expr {
         let name = format!("{stem}{}", self.parameters.len());
-        let declarator = build::declarator(ty, &name);
-        self.parameters.push(TEMPLATES.text("unused", &[("declarator", declarator.into())]));
+        self.parameters.push(build::declarator(ty, &name));
         self.arguments.push(argument);
         word(name)
     }
@@ -258,6 +263,11 @@ fn stretch(cx: &mut Context, guard: &mut Guard, access: &Access) -> Option<[Poly
 
 /// The step and the first value.
 fn by_iteration(cx: &Context, value: &Poly) -> Option<[Poly; 2]> {
-    let (step, start) = value.linear_in(cx.terms[cx.trace.level?].counter)?;
+    let level = &cx.terms[cx.trace.level?];
+    let value = value.map_atoms(|atom| match &level.stepped {
+        Some(stepped) if stepped.index == atom => &stepped.low + &(&stepped.step * &level.counter.into()),
+        _ => atom.into(),
+    });
+    let (step, start) = value.linear_in(level.counter).filter(|_| value.is_tame())?;
     Some([step, start])
 }

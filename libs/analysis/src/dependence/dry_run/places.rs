@@ -107,12 +107,15 @@ impl<'p> Slicer<'_, 'p> {
         }
     }
 
-    pub fn touch(&mut self, address: Value, size: Expr, is_write: bool) -> Option<Value> {
+    pub fn touch(&self, address: Value, size: Expr, is_write: bool) -> Option<Value> {
         let Value::Pointer(pointer, roots) = address else { return None };
         if roots == Roots::OWN {
             return Some(Value::dropping([Value::Pointer(pointer, roots), Value::Number(size)]));
         }
-        self.slice.is_hopeless |= is_write && roots == Roots::FIXED;
+        // All iterations would write the same bytes, so the guard would never pass.
+        if is_write && Roots::FIXED.is_within(roots) {
+            return None;
+        }
         Some(Value::Data(vec![value::note(pointer, size, is_write)]))
     }
 

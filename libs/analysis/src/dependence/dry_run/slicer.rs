@@ -27,8 +27,6 @@ pub struct Slice {
     /// The static variables whose addresses it needs.
     pub variables: Vec<ObjectId>,
     pub waiting_calls: Vec<WaitingCall>,
-    /// Whether it writes where all iterations would, so that its guard would never pass.
-    pub is_hopeless: bool,
 }
 
 /// What holds for all the calls of a function. A function stands for its result.
@@ -80,8 +78,7 @@ impl<'a, 'p> Slicer<'a, 'p> {
             if self.taint == before {
                 let lines =
                     self.slice.definitions.iter().map(|it| print::stmt(self.unit(), it).lines().count());
-                let is_worthwhile = !self.slice.is_hopeless && lines.sum::<usize>() <= MOST_LINES;
-                return is_worthwhile.then_some(self.slice);
+                return (lines.sum::<usize>() <= MOST_LINES).then_some(self.slice);
             }
         }
     }
@@ -168,9 +165,7 @@ impl<'a, 'p> Slicer<'a, 'p> {
     }
 
     fn declarator(&mut self, symbol: SymbolId) -> String {
-        let declarator =
-            build::declarator(&self.type_name(self.unit().symbols[symbol].ty), &self.name(symbol));
-        TEMPLATES.text("unused", &[("declarator", declarator.into())])
+        build::declarator(&self.type_name(self.unit().symbols[symbol].ty), &self.name(symbol))
     }
 
     fn type_name(&self, ty: TypeId) -> String {

@@ -103,12 +103,13 @@ pub fn changes_something(value: &Value) -> bool {
     any_expr(Node::Expr(code), |it| assigned(it).is_some())
 }
 
-/// Whether the statement does nothing but note an access.
+/// Whether the statement does nothing but note an access, or give up.
 pub fn is_plain_note(stmt: &Stmt) -> bool {
     let StmtKind::Expr(code @ Expr { kind: ExprKind::Template(template), .. }) = &stmt.kind else {
         return false;
     };
-    ["read", "write"].contains(&template.name.as_str()) && !operands(code).into_iter().any(has_effects)
+    ["read", "write", "give_up"].contains(&template.name.as_str())
+        && !operands(code).into_iter().any(has_effects)
 }
 
 pub fn statement(code: Expr) -> Stmt {
