@@ -13,8 +13,8 @@ use rewrite::openmp::Sharing;
 use rewrite::{Emitter, turns};
 
 const DRY_RUN: Templates = Templates(include_str!("../templates/dry_run.c"));
-/// It takes as long as several iterations.
-const LEAST_TRIPS_FOR_A_DRY_RUN: u32 = 32;
+/// It takes as long as some five iterations, and several times that if those are vectorized.
+const LEAST_TRIPS_FOR_A_DRY_RUN: u32 = 64;
 
 /// The user's loop for as long as `ready` does not hold. It has no first clause.
 pub fn first_iterations(context: &mut Context, original: &Stmt, ready: &Expr) -> Stmt {

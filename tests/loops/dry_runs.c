@@ -116,6 +116,25 @@ static struct tree *make(int depth) {
     return tree;
 }
 
+static struct tree *make_or_die(int depth) {
+    struct tree *tree = malloc(sizeof *tree);
+    if (!tree) {
+        perror("malloc");
+        exit(1);
+    }
+    assert(depth < 30);
+    tree->left = depth ? make_or_die(depth - 1) : 0, tree->right = 0;
+    return tree;
+}
+
+static struct tree *make_or_tell(int depth) {
+    struct tree *tree = malloc(sizeof *tree);
+    if (depth > 30)
+        perror("an earlier error");
+    tree->left = depth ? make_or_tell(depth - 1) : 0, tree->right = 0;
+    return tree;
+}
+
 static int check(const struct tree *tree) { return tree ? 1 + check(tree->left) + check(tree->right) : 0; }
 
 static void release(struct tree *tree) {
@@ -137,6 +156,10 @@ static void trees(int n) {
         tree = make(i % 5), nodes += check(tree), release(tree);
     for (int i = 0; i < n; i++) /* expect: parallel */
         nodes += once(i % 5);
+    for (int i = 0; i < n; i++) /* expect: guarded; says its error paths wait */
+        tree = make_or_die(i % 5), nodes += check(tree), release(tree);
+    for (int i = 0; i < n; i++) /* expect: speculative; says perror */
+        tree = make_or_tell(i % 5), nodes += check(tree), release(tree);
     for (int i = 0; i < n; i++) /* expect: sequential */
         nodes += check(last), release(last), last = make(i % 5);
     for (int i = 0; i < n; i++) /* expect: sequential */

@@ -5,7 +5,7 @@
 
 use super::context::Context;
 use super::guard::Guard;
-use super::{inspector, obstacles};
+use super::{inspector, null_tests, obstacles};
 use crate::library::Effect;
 use crate::prove::{Meeting, Order, Span};
 use crate::symbolic::{Atom, Event, PathId, Terms, Trace};
@@ -22,12 +22,18 @@ pub fn is_out_of_memory(terms: &Terms, path: PathId) -> bool {
     terms.prefixes(path).any(|it| terms.follows_failed_allocation(it))
 }
 
+/// The same for a side effect, which may lie in a callee that was not followed.
+fn is_after_failure(whole: &Whole, terms: &Terms, event: &Event) -> bool {
+    is_out_of_memory(terms, event.path)
+        || event.is_summarised && null_tests::follows_failed_allocation(whole, &event.side_effect)
+}
+
 /// Whether the side effect is of a kind that can wait for its turn.
 pub fn can_wait(whole: &Whole, terms: &Terms, trace: &Trace, event: &Event) -> bool {
     let effect = &event.side_effect;
     let known = whole.library.get(effect.name);
     // The allocator has just set this thread's `errno`.
-    let has_own_errno = is_out_of_memory(terms, event.path);
+    let has_own_errno = is_after_failure(whole, terms, event);
     let can_wait = match (effect.kind, known.and_then(|it| it.effect)) {
         (EffectKind::Io, Some(Effect::Io)) => has_own_errno || known.is_some_and(|it| !it.reads_errno),
         (EffectKind::Exit, Some(Effect::Exit)) => !effect.name.contains("longjmp"),
@@ -71,7 +77,7 @@ pub fn arrange(cx: &mut Context, guard: &mut Guard, assistance: &mut Assistance)
         };
         assistance.waiting_calls.push(WaitingCall { function: definition.name(), callee: callee.to_owned() });
         assistance.may_exit |=
-            event.side_effect.kind == EffectKind::Exit && !is_out_of_memory(cx.terms, event.path);
+            event.side_effect.kind == EffectKind::Exit && !is_after_failure(cx.whole, cx.terms, event);
         guard.record(obstacle, "its error paths wait for the iterations before them".to_owned());
     }
     assistance.waiting_calls.sort();
@@ -90,6 +96,10 @@ fn is_avoided(cx: &mut Context, guard: &mut Guard, event: &Event) -> bool {
     if !cx.may_meet(&Meeting { first: anywhere.clone(), second: anywhere, slots: Vec::new() }, Order::Anytime)
     {
         return true;
+    }
+    // An inspector could only show that the callee is never called.
+    if event.is_summarised && (cx.is_unconditional(event.path) || may_exit(cx, event)) {
+        return false;
     }
     let exits = |it: &Event| it.path == event.path && it.side_effect.kind == EffectKind::Exit;
     let conds = cx.terms.conditions(event.path);

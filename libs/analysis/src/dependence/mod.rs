@@ -24,6 +24,7 @@ mod layouts;
 mod live_out;
 mod marks;
 mod mode;
+mod null_tests;
 mod obstacles;
 mod phases;
 mod plan;

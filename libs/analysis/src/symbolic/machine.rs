@@ -309,10 +309,15 @@ impl<'w, 'p> Machine<'w, 'p> {
 
     pub(super) fn note(&mut self, side_effect: SideEffect<'p>) {
         self.state.has_printed |= side_effect.kind == EffectKind::Io;
-        self.note_possible(side_effect, false);
+        self.add_event(side_effect, false, false);
     }
 
-    pub(super) fn note_possible(&mut self, mut side_effect: SideEffect<'p>, is_sample: bool) {
+    /// For one of a summary's.
+    pub(super) fn note_possible(&mut self, side_effect: SideEffect<'p>, is_sample: bool) {
+        self.add_event(side_effect, is_sample, true);
+    }
+
+    fn add_event(&mut self, mut side_effect: SideEffect<'p>, is_sample: bool, is_summarised: bool) {
         if self.is_observed() {
             side_effect.chain.splice(0..0, self.frame().chain.iter().copied());
             let moment = self.next_moment();
@@ -321,6 +326,7 @@ impl<'w, 'p> Machine<'w, 'p> {
                 path: self.state.path,
                 statement: self.statement,
                 is_sample,
+                is_summarised,
                 moment,
                 part: self.part,
             });

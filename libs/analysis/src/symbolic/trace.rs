@@ -98,6 +98,8 @@ pub struct Event<'p> {
     pub statement: usize,
     /// It stands for all of a summary's, of which some may happen in every call.
     pub is_sample: bool,
+    /// It is a summary's, so `path` leads only to the call, and not through the conditions inside.
+    pub is_summarised: bool,
     pub moment: Moment,
     pub part: Part,
 }

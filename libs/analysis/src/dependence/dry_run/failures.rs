@@ -7,9 +7,10 @@ use super::TEMPLATES;
 use super::slicer::Slicer;
 use super::stmts::runs_once;
 use super::value::{Roots, Value};
+use crate::dependence::null_tests::tested_pointer;
 use crate::library::{Effect, plain_name};
 use ctree::facts::WaitingCall;
-use ctree::syntax::{chain, direct_callee, is_zero, without_casts};
+use ctree::syntax::{chain, direct_callee, without_casts};
 use ctree::{BinaryOp, Expr, ExprKind, Node, StmtKind, UnaryOp};
 
 /// What the way after a failure does.
@@ -28,7 +29,7 @@ impl<'p> Slicer<'_, 'p> {
         arms: [Option<Node<'p>>; 2],
     ) -> Option<(Vec<Expr>, Option<Node<'p>>)> {
         let tested = |op, is_null| -> Option<Vec<&'p Expr>> {
-            chain(condition, op).into_iter().map(|it| self.tested_pointer(it, is_null)).collect()
+            chain(condition, op).into_iter().map(|it| tested_pointer(self.unit(), it, is_null)).collect()
         };
         let (pointers, failed) = match tested(BinaryOp::Or, true) {
             Some(pointers) => (pointers, 0),
@@ -51,19 +52,6 @@ impl<'p> Slicer<'_, 'p> {
         }
         self.slice.waiting_calls.extend(failure.calls);
         Some((tests, arms[1 - failed]))
-    }
-
-    /// The pointer that a condition says is null, or is not.
-    fn tested_pointer(&self, condition: &'p Expr, is_null: bool) -> Option<&'p Expr> {
-        let wanted = if is_null { BinaryOp::Eq } else { BinaryOp::Ne };
-        let pointer = match &condition.without_parens().kind {
-            ExprKind::Unary(UnaryOp::Not, inner) => return self.tested_pointer(inner, !is_null),
-            ExprKind::Binary(op, left, right) if *op == wanted && is_zero(right) => left,
-            ExprKind::Binary(op, left, right) if *op == wanted && is_zero(left) => right,
-            _ if is_null => return None,
-            _ => condition,
-        };
-        self.unit().types.is_pointer(pointer.ty).then_some(pointer)
     }
 
     /// `None` unless the code runs straight through, and touches nothing that is shared.
