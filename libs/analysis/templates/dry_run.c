@@ -43,7 +43,8 @@ $head;
 $head
 {
     $locals
-    if (bfca_run->failed |= bfca_depth > 200)
+    bfca_run->failed |= bfca_depth > 200;
+    if (bfca_run->failed)
         $leave
     $body
 }

@@ -9,7 +9,7 @@ use crate::prove::Prover;
 use crate::shape::early_exit;
 use crate::symbolic::{CondId, Event, Machine, Part, Trace, counting_members, leads_to_recursion};
 use ctree::LoopKind;
-use ctree::facts::{Check, EffectKind};
+use ctree::facts::{Check, Class, EffectKind, Variable};
 use ctree::syntax::{assigns, calls};
 
 /// How many times a loop is traced, each time with more of its paths ruled out by the guard.
@@ -50,7 +50,7 @@ impl<'p> Tries<'_, '_, 'p> {
             better = self.after_first_uses(&trace, premises.clone());
         }
         if better.is_none() && is_assisted && self.mode == Mode::Conservative {
-            better = self.with_dry_run(&trace, premises);
+            better = self.with_dry_run(&trace, &first.facts.variables, premises);
         }
         if better.is_none() {
             self.machine.options.follows_calls = follows_calls;
@@ -86,8 +86,13 @@ impl<'p> Tries<'_, '_, 'p> {
         self.without_effects(trace, Premises { first_uses, ..premises })
     }
 
-    /// For a loop whose callees recur, and so cannot be followed.
-    fn with_dry_run(&mut self, trace: &Trace, premises: Premises<'p>) -> Option<AnalysedLoop> {
+    /// For a loop whose callees recur, and so cannot be followed. `used` has what they read and write too.
+    fn with_dry_run(
+        &mut self,
+        trace: &Trace,
+        used: &[Variable],
+        premises: Premises<'p>,
+    ) -> Option<AnalysedLoop> {
         let has_plain_effects = trace.events.iter().any(|it| it.is_sample);
         if has_plain_effects || !leads_to_recursion(self.scope.whole, trace.callees.iter().copied()) {
             return None;
@@ -101,7 +106,13 @@ impl<'p> Tries<'_, '_, 'p> {
         if !trace.is_counted || !dry_run::may_be_possible(&mut cx) {
             return None;
         }
-        self.without_effects(trace, premises)
+        let mut analysed = self.without_effects(trace, premises)?;
+        let classified = |variable: &Variable| {
+            let own = analysed.facts.variables.iter().find(|it| it.symbol == variable.symbol);
+            Variable { class: own.map_or(Class::Shared, |it| it.class), ..variable.clone() }
+        };
+        analysed.facts.variables = used.iter().map(classified).collect();
+        Some(analysed)
     }
 
     /// `None` unless the loop comes out independent.
