@@ -52,6 +52,19 @@ static void reverse(const struct plan *plan, float *row) {
         reverse(plan->half, row), reverse(plan->half, row + half);
 }
 
+static void insist(const struct plan *plan, int depth) {
+    assert(plan);
+    if (depth)
+        insist(plan, depth - 1);
+}
+
+static void insisting(const struct plan *plan, int n) {
+    for (int i = 0; i < n; i++) /* expect: guarded; says a dry run */
+        insist(plan, 2), fold(b + i * N, a + i * N, n, 1);
+    for (int i = 0; i < n; i++) /* expect: speculative */
+        insist(plan, 2), fold(b + i * N, a + i * N, plan->n, 1);
+}
+
 static void or_in_place(float *row, int n) {
     float *copy = malloc(n * sizeof *copy);
     if (!copy) {
@@ -223,6 +236,7 @@ int main(int argc, char **argv) {
         settle(&at, n);
         counts[at] = i;
     }
+    insisting(&eight, n);
     SHOW(a), SHOW(b), SHOW(order), SHOW(counts);
     trees(n);
 }

@@ -120,14 +120,30 @@ fn touched_by_callees(cx: &Context) -> Option<[Targets; 2]> {
         variable.storage() == Some(Storage::Thread) || variable.irregular && !variable.is_function()
     };
     let reached = whole.summaries.reached_from(calls.iter().map(|call| call.function));
+    let reads_errno = cx.trace.sets_errno && reads.contains(ObjectId::ERRNO);
     let is_fit = calls.iter().all(|call| cx.is_unconditional(call.path))
         && !summaries.iter().any(|it| it.has_plain_effects)
         && !reached.contains(&cx.scope.function())
         && !reads.iter().chain(writes.iter()).any(differs_by_thread)
-        && !(cx.trace.sets_errno && reads.contains(ObjectId::ERRNO))
+        && !reads_errno
+        && !may_end_before_a_load(cx)
         && cx.site.stmt.origin.position().is_some_and(|it| it.file == Unit::MAIN_FILE)
         && cx.site.unit.pointer_bytes() == 8;
     is_fit.then_some([reads, writes])
+}
+
+/// A path does not show that a callee may end the program, as one does that finds a null pointer. The guard must not
+/// follow that pointer first.
+fn may_end_before_a_load(cx: &Context) -> bool {
+    let may_end = |call: &&SkippedCall| cx.whole.summaries.of(call.function).side_effect.is_some();
+    let is_new_load = |before: usize, value: &AtomId| {
+        let is_late = |at: &usize| *at >= before && cx.object_of(cx.access(*at)).is_none();
+        cx.terms[*value].scope.is_none() && cx.loads_of(*value).iter().all(is_late)
+    };
+    let mut loaded = cx.trace.accesses.iter().flat_map(|it| &it.loaded);
+    let first = cx.trace.skipped_calls.iter().find(may_end);
+    cx.trace.events.iter().any(|it| it.is_summarised)
+        || first.is_some_and(|call| loaded.any(|value| is_new_load(call.accesses_before, value)))
 }
 
 fn entry_name(number: u64) -> String {
