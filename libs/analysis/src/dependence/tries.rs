@@ -4,12 +4,12 @@
 use super::context::Context;
 use super::phases::{self, Premises};
 use super::scope::LoopScope;
-use super::{AnalysedLoop, Mode, error_paths, first_use};
+use super::{AnalysedLoop, Mode, dry_run, error_paths, first_use};
 use crate::prove::Prover;
 use crate::shape::early_exit;
-use crate::symbolic::{CondId, Event, Machine, Part, Trace, counting_members};
+use crate::symbolic::{CondId, Event, Machine, Part, Trace, counting_members, leads_to_recursion};
 use ctree::LoopKind;
-use ctree::facts::{Check, EffectKind};
+use ctree::facts::{Check, Class, EffectKind, Variable};
 use ctree::syntax::{assigns, calls};
 
 /// How many times a loop is traced, each time with more of its paths ruled out by the guard.
@@ -47,7 +47,10 @@ impl<'p> Tries<'_, '_, 'p> {
             better = self.with_members(premises.clone());
         }
         if better.is_none() && is_assisted && first.facts.well_formed {
-            better = self.after_first_uses(&trace, premises);
+            better = self.after_first_uses(&trace, premises.clone());
+        }
+        if better.is_none() && is_assisted && self.mode == Mode::Conservative {
+            better = self.with_dry_run(&trace, &first.facts.variables, premises);
         }
         if better.is_none() {
             self.machine.options.follows_calls = follows_calls;
@@ -81,6 +84,35 @@ impl<'p> Tries<'_, '_, 'p> {
         }
         let trace = self.machine.run();
         self.without_effects(trace, Premises { first_uses, ..premises })
+    }
+
+    /// For a loop whose callees recur, and so cannot be followed. `used` has what they read and write too.
+    fn with_dry_run(
+        &mut self,
+        trace: &Trace,
+        used: &[Variable],
+        premises: Premises<'p>,
+    ) -> Option<AnalysedLoop> {
+        let has_plain_effects = trace.events.iter().any(|it| it.is_sample);
+        if has_plain_effects || !leads_to_recursion(self.scope.whole, trace.callees.iter().copied()) {
+            return None;
+        }
+        self.machine.given.clear();
+        self.machine.options.resumes = false;
+        self.machine.skips_calls = true;
+        self.machine.start_over();
+        let trace = self.machine.run();
+        let mut cx = Context::new(self.scope, self.prover, self.machine, &trace);
+        if !trace.is_counted || !dry_run::may_be_possible(&mut cx) {
+            return None;
+        }
+        let mut analysed = self.without_effects(trace, premises)?;
+        let classified = |variable: &Variable| {
+            let own = analysed.facts.variables.iter().find(|it| it.symbol == variable.symbol);
+            Variable { class: own.map_or(Class::Shared, |it| it.class), ..variable.clone() }
+        };
+        analysed.facts.variables = used.iter().map(classified).collect();
+        Some(analysed)
     }
 
     /// `None` unless the loop comes out independent.
