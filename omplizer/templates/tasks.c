@@ -16,12 +16,12 @@ struct $name {
 //@ prototype
 static $declarator __attribute__((__unused__));
 
-//@ function
+//@ copied_function
 /* bfca: $purpose */
 static $declarator
 $body
 
-//@ run
+//@ run_function
 /* bfca: makes a call of $function that has been spawned, or adds up what it has counted. */
 static void $name(struct bfca_task *bfca_self, int bfca_how)
 {
@@ -39,7 +39,7 @@ if (bfca_how == BFCA_TASK_SPLIT)
 else
     $plain
 
-//@ spawn
+//@ spawn_function
 /* bfca: starts a call of $function, once those before it that touch the same memory are done. */
 static $declarator
 {
@@ -49,7 +49,7 @@ static $declarator
     return bfca_call;
 }
 
-//@ alone
+//@ alone_function
 /* bfca: makes a call of $function that has no siblings. */
 static $declarator
 {
@@ -154,7 +154,7 @@ bfca_task_stream($target)
 if (!bfca_task_visit(bfca_seen, $node))
     return;
 
-//@ is_tree
+//@ is_tree_function
 /* bfca: whether $function would come to no node twice. */
 static int $name($parameters)
 {
@@ -164,7 +164,7 @@ static int $name($parameters)
     return !bfca_seen.has_failed;
 }
 
-//@ start
+//@ start_function
 /* bfca: whether there are threads for $function, and they are ready. */
 static int $may_start(void)
 {
@@ -196,7 +196,7 @@ bfca_task_swap_handlers(bfca_handlers);
 //@ release_faults
 bfca_task_swap_handlers(bfca_handlers);
 
-//@ entry
+//@ entry_function
 /* bfca: stands for $function in the calls from outside. */
 $declarator
 {

@@ -9,6 +9,7 @@ use crate::probes::{probe, surround};
 use crate::shared::Layout;
 use crate::turns::{self, Pair};
 use anyhow::{Result, bail};
+use ctree::facts::Strategy;
 use ctree::recursion::{FunctionProfile, Recursion, RecursionSite};
 use ctree::{LoopForest, LoopId, LoopProfile, Node, NodeMut, Program, Stmt, StmtKind, Unit, build};
 use std::collections::BTreeMap;
@@ -174,6 +175,14 @@ fn set_profile(stmt: &mut Stmt, profile: Option<LoopProfile>) {
 
 fn for_each_timed(unit: &mut Unit, timed: Timed, visit: &mut impl FnMut(&mut Stmt)) {
     for_each_function_mut(unit, |unit, function| walk(NodeMut::Stmt(&mut function.body), timed, unit, visit));
+    // The function that has a recursion's claim is a template.
+    for item in unit.items.iter_mut().filter(|_| matches!(timed, Timed::Claims(_))) {
+        item.walk_stmts_mut(&mut |stmt| {
+            if stmt.as_claim().is_some_and(|it| it.strategy() == Some(Strategy::Tasks)) {
+                visit(stmt);
+            }
+        });
+    }
 }
 
 fn walk(node: NodeMut, timed: Timed, unit: &Unit, visit: &mut impl FnMut(&mut Stmt)) {

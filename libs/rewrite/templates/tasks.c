@@ -20,7 +20,7 @@ extern double bfca_task_clock(void) __asm__("omp_get_wtime_");
 extern int bfca_task_yield(void) __asm__("sched_yield");
 extern int bfca_task_sleep(unsigned) __asm__("usleep");
 extern int *bfca_task_errno(void) __asm__("__errno_location");
-extern int bfca_task_aligned(void **, __SIZE_TYPE__, __SIZE_TYPE__) __asm__("posix_memalign");
+extern void *bfca_task_aligned(__SIZE_TYPE__, __SIZE_TYPE__) __asm__("aligned_alloc");
 extern __SIZE_TYPE__ bfca_task_bytes_of(const void *) __asm__("malloc_usable_size");
 extern int bfca_task_close(void *) __asm__("fclose");
 extern __SIZE_TYPE__ bfca_task_write(const void *, __SIZE_TYPE__, __SIZE_TYPE__, void *) __asm__("fwrite");
@@ -75,8 +75,8 @@ static __attribute__((__unused__)) void bfca_task_unlock(int *lock)
 /* bfca: memory with cache lines of its own, which is freed with the others of its list. */
 static __attribute__((__unused__)) void *bfca_task_allocate(void **list, __SIZE_TYPE__ size)
 {
-    void *block;
-    if (bfca_task_aligned(&block, 64, 64 + (size + 63) / 64 * 64))
+    void *block = bfca_task_aligned(64, 64 + (size + 63) / 64 * 64);
+    if (!block)
         __builtin_abort();
     *(void **)block = *list;
     *list = block;

@@ -74,12 +74,12 @@ impl Writer<'_> {
             .map(|_| TEMPLATES.stmt("return", &[("value", member("bfca_call", RESULT).into())]));
         [
             fill(
-                "run",
+                "run_function",
                 &[("name", run.into()), ("merges", self.merges().into()), ("call", self.making(own).into())],
             ),
-            fill("spawn", &[declarator(Role::Spawn), ("run", run.into()), ("filling", filling.into())]),
+            fill("spawn_function", &[declarator(Role::Spawn), ("run", run.into()), ("filling", filling.into())]),
             fill(
-                "alone",
+                "alone_function",
                 &[
                     declarator(Role::Alone),
                     ("spawn", spawn.into()),

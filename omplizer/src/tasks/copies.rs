@@ -33,7 +33,7 @@ impl Writer<'_> {
             ("declarator", self.declarator(function, role, Vec::new()).into()),
             ("body", body.into()),
         ];
-        TEMPLATES.stmt("function", &holes)
+        TEMPLATES.stmt("copied_function", &holes)
     }
 
     pub(super) fn serial_copy(&self, code: &mut Emitter, next_loop: &mut u32, function: SymbolId) -> Stmt {

@@ -75,7 +75,7 @@ impl Writer<'_> {
             ("after", after.into()),
             ("result", Vec::from_iter(result.map(|_| self.returned(function, word(RESULT)))).into()),
         ];
-        TEMPLATES.stmt("start", &holes)
+        TEMPLATES.stmt("start_function", &holes)
     }
 
     pub(super) fn entry(&self, function: SymbolId) -> Stmt {
@@ -112,7 +112,7 @@ impl Writer<'_> {
             [if self.is_local() { "static " } else { "" }, &self.entry_declarator(function, Role::Entry)]
                 .concat();
         TEMPLATES.stmt(
-            "entry",
+            "entry_function",
             &[("function", name.into()), ("declarator", declarator.into()), ("claim", claim.into())],
         )
     }

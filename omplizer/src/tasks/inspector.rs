@@ -55,7 +55,7 @@ impl Writer<'_> {
             ("walk", walk.into()),
             ("arguments", arguments.into()),
         ];
-        vec![TEMPLATES.stmt("function", &holes), TEMPLATES.stmt("is_tree", &test)]
+        vec![TEMPLATES.stmt("copied_function", &holes), TEMPLATES.stmt("is_tree_function", &test)]
     }
 
     fn declares_type(&self, stmt: &Stmt) -> bool {

@@ -321,14 +321,14 @@ impl<'a, 'p> Account<'a, 'p> {
     fn is_lent(&self, (function, base, _): &Subject, plan: &TaskPlan) -> bool {
         let family = self.effects.family;
         let Base::Parameter(at) = base else { return false };
-        plan.members.iter().all(|member| {
+        let mut lent = Vec::new();
+        for member in &plan.members {
             let nodes = family.unit().function(member.function).map(|it| it.nodes()).unwrap_or_default();
-            let mut forks = member.splits.iter().flat_map(|it| &it.batches).flat_map(|it| &it.forks);
-            forks.all(|fork| {
-                let is_other = !matches!(nodes[fork.call as usize], Node::Expr(call) if family.callee(family.unit_index, call) == Some(*function));
-                is_other || fork.loans.iter().any(|it| it.argument == *at as u64)
-            })
-        })
+            let calls_it = |at: u32| matches!(nodes[at as usize], Node::Expr(call) if family.callee(family.unit_index, call) == Some(*function));
+            let forks = member.splits.iter().flat_map(|it| &it.batches).flat_map(|it| &it.forks);
+            lent.extend(forks.filter(|it| calls_it(it.call)).map(|fork| fork.loans.iter().any(|it| it.argument == *at as u64)));
+        }
+        !lent.is_empty() && !lent.contains(&false)
     }
 
     fn footprints(&self, function: ObjectId, plan: &TaskPlan) -> Result<Vec<Footprint>, Obstacle> {

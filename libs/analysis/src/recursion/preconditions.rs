@@ -125,6 +125,10 @@ impl<'p> Search<'_, 'p> {
         }
         let distances =
             self.effects.logs[&function].compared.iter().filter_map(|it| self.distance(function, it));
+        let is_integer = |it: &ObjectId| matches!(family.scalar_of(*it), Some(Scalar::Int { .. }));
+        let ranges = parameters.windows(2).filter(|it| it.iter().all(is_integer));
+        let lengths = ranges.map(|it| Poly::from(Atom::Value(it[1])) - &Atom::Value(it[0]).into());
+        let distances = distances.chain(lengths.filter_map(|it| self.distance(function, &it)));
         all.extend(BTreeSet::from_iter(distances).into_iter().map(|it| vec![&it - 1, it.clone(), &it + 1]));
         all.into_iter().map(|facts| Chain { function, facts }).collect()
     }

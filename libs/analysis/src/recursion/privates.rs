@@ -6,7 +6,7 @@ use super::effects::{Effect, Effects};
 use super::preconditions::Summaries;
 use super::run::{self, Access, Base, Kind, Log, Options, Poly};
 use crate::symbolic::Scalar;
-use crate::whole::{Field, ObjectId, Targets};
+use crate::whole::{Definition, Field, ObjectId, Targets};
 use ctree::recursion::{Counter, Private, Size};
 use ctree::syntax::{any_expr, assigned, root_variable};
 use ctree::{Expr, ExprKind, Length, Node, Type};
@@ -386,20 +386,19 @@ impl<'p> Finder<'_, 'p> {
     /// Whether the pointer is always one that `malloc` has returned.
     fn holds_allocations(&self, pointer: ObjectId) -> bool {
         let whole = self.effects.family.whole;
-        let is_other_source = |it: ObjectId| {
-            let name = crate::library::plain_name(whole.objects.name(it));
-            let is_own_heap =
-                ["malloc", "malloc_usable_size"].contains(&name) && whole.objects[it].definition.is_some();
-            let allocates = whole
-                .known_function(it)
-                .is_some_and(|it| it.returns == Some(crate::library::Returns::Allocation));
-            is_own_heap
-                || allocates
-                    && !["malloc", "calloc", "realloc", "aligned_alloc", "strdup", "strndup"].contains(&name)
-        };
         let holders = Targets::one(pointer);
+        let held = whole.pointers.load(&holders, Field::Any);
+        let has_other_source = |definition: Definition| {
+            any_expr(Node::Stmt(&definition.function.body), |call| {
+                let Some(callee) = self.effects.family.callee(definition.unit, call) else { return false };
+                let name = crate::library::plain_name(whole.objects.name(callee));
+                whole.known_function(callee).is_some_and(|it| it.returns == Some(crate::library::Returns::Allocation))
+                    && !["malloc", "calloc", "realloc", "aligned_alloc", "strdup", "strndup"].contains(&name)
+                    && whole.pointers.may_meet(&whole.pointers.result_of(call), &held)
+            })
+        };
         whole.pointers.holds_only_starts(&holders, Field::Any)
-            && whole.pointers.load(&holders, Field::Any).iter().all(|it| whole.objects[it].is_heap)
-            && !whole.objects.ids().any(is_other_source)
+            && held.iter().all(|it| whole.objects[it].is_heap)
+            && !whole.objects.ids().flat_map(|it| whole.objects[it].definitions()).any(has_other_source)
     }
 }

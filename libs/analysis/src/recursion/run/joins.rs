@@ -28,8 +28,9 @@ impl<'p> Runner<'_, 'p> {
 
     /// The cells that a merge must not lose.
     fn valued_cells<'s>(&self, state: &'s State<'p>) -> impl Iterator<Item = &'s Cell<'p>> {
-        let is_valued = |it: &&Cell<'p>| self.scans > 0 || self.options.boards.contains(&it.base);
-        state.cells.iter().filter(|it| it.original.is_some()).filter(is_valued)
+        let is_board = |it: &Cell<'p>| self.options.boards.contains(&it.base);
+        let is_moved = state.cells.iter().any(|it| is_board(it) && it.original.is_some());
+        state.cells.iter().filter(move |it| if is_board(it) { is_moved } else { self.scans > 0 && it.original.is_some() })
     }
 
     fn are_alike(&self, left: &State<'p>, right: &State<'p>) -> bool {

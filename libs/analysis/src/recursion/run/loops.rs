@@ -158,7 +158,7 @@ impl<'p> Runner<'_, 'p> {
         for node in repeated(looped) {
             walk_exprs(node, &mut |expr| match (&expr.kind, assigned(expr).and_then(Expr::as_name)) {
                 (ExprKind::Assign { value, .. }, Some(target)) if Self::is_data(value) => {
-                    drop(data.insert(target))
+                    data.extend([target])
                 }
                 (
                     ExprKind::Assign { op: Some(op @ (BinaryOp::Add | BinaryOp::Sub)), value, .. },
