@@ -86,10 +86,10 @@ sizeof($value)
 __builtin_memcpy((void *)&$to, $from, sizeof $to);
 
 //@ lend
-bfca_task_copy(&bfca_self->owned, &$variable, sizeof $variable, 0)
+bfca_task_copy(&bfca_self->owned, (void *)&$variable, sizeof $variable, 0)
 
 //@ copy
-bfca_task_copy(&bfca_call->bfca_task.copies, $from, $used, $size)
+bfca_task_copy(&bfca_call->bfca_task.copies, (void *)$from, $used, $size)
 
 //@ clear
 __builtin_memset($start, 0, $bytes);

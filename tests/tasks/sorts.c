@@ -125,7 +125,7 @@ static void unstopped(int *v, int lo, int hi)
     for (int pass = 0; pass < 2; pass++) {
         while (v[i] < pivot)
             i++;
-        v[lo] += i - lo & 1;
+        v[lo] += (i - lo) & 1;
     }
     unstopped(v, lo, (lo + hi) / 2); /* tasks: sequential */
     unstopped(v, (lo + hi) / 2, hi);

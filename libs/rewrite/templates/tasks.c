@@ -338,7 +338,7 @@ static __attribute__((__unused__)) void bfca_task_start(struct bfca_task *task)
 }
 
 /* bfca: room for `size` bytes, of which the first `used` are copied. */
-static __attribute__((__unused__)) void *bfca_task_copy(void **list, const void *from, __SIZE_TYPE__ used, __SIZE_TYPE__ size)
+static __attribute__((__noinline__, __unused__)) void *bfca_task_copy(void **list, void *from, __SIZE_TYPE__ used, __SIZE_TYPE__ size)
 {
     return from ? __builtin_memcpy(bfca_task_allocate(list, size > used ? size : used), from, used) : 0;
 }

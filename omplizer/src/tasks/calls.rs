@@ -77,7 +77,10 @@ impl Writer<'_> {
                 "run_function",
                 &[("name", run.into()), ("merges", self.merges().into()), ("call", self.making(own).into())],
             ),
-            fill("spawn_function", &[declarator(Role::Spawn), ("run", run.into()), ("filling", filling.into())]),
+            fill(
+                "spawn_function",
+                &[declarator(Role::Spawn), ("run", run.into()), ("filling", filling.into())],
+            ),
             fill(
                 "alone_function",
                 &[

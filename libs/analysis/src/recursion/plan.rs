@@ -326,7 +326,11 @@ impl<'a, 'p> Account<'a, 'p> {
             let nodes = family.unit().function(member.function).map(|it| it.nodes()).unwrap_or_default();
             let calls_it = |at: u32| matches!(nodes[at as usize], Node::Expr(call) if family.callee(family.unit_index, call) == Some(*function));
             let forks = member.splits.iter().flat_map(|it| &it.batches).flat_map(|it| &it.forks);
-            lent.extend(forks.filter(|it| calls_it(it.call)).map(|fork| fork.loans.iter().any(|it| it.argument == *at as u64)));
+            lent.extend(
+                forks
+                    .filter(|it| calls_it(it.call))
+                    .map(|fork| fork.loans.iter().any(|it| it.argument == *at as u64)),
+            );
         }
         !lent.is_empty() && !lent.contains(&false)
     }

@@ -392,7 +392,9 @@ impl<'p> Finder<'_, 'p> {
             any_expr(Node::Stmt(&definition.function.body), |call| {
                 let Some(callee) = self.effects.family.callee(definition.unit, call) else { return false };
                 let name = crate::library::plain_name(whole.objects.name(callee));
-                whole.known_function(callee).is_some_and(|it| it.returns == Some(crate::library::Returns::Allocation))
+                whole
+                    .known_function(callee)
+                    .is_some_and(|it| it.returns == Some(crate::library::Returns::Allocation))
                     && !["malloc", "calloc", "realloc", "aligned_alloc", "strdup", "strndup"].contains(&name)
                     && whole.pointers.may_meet(&whole.pointers.result_of(call), &held)
             })

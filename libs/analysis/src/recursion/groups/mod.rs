@@ -184,6 +184,8 @@ impl<'p> Search<'_, 'p> {
         }
         for child in inner.into_iter().flat_map(|it| match &it.kind {
             StmtKind::Block(_) => vec![Node::Stmt(it)],
+            // Nothing may come between it and its statement.
+            StmtKind::Pragma { .. } => Vec::new(),
             _ => Node::Stmt(it).children().into_iter().collect(),
         }) {
             if let Node::Stmt(child) = child {

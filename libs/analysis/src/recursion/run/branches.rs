@@ -105,7 +105,7 @@ impl<'p> Runner<'_, 'p> {
             None => (vec![state.clone()], vec![state]),
         };
         if self.scans > 0 && !matches!(op, BinaryOp::Eq | BinaryOp::Ne) {
-            yes.iter_mut().for_each(|state| self.pass_sentinels(state, op, operands));
+            yes = yes.into_iter().filter_map(|state| self.pass_sentinels(state, op, operands)).collect();
             no.iter_mut().for_each(|state| state.failed.push((operands[0].clone(), op, operands[1].clone())));
         }
         all.yes.extend(yes);
@@ -123,7 +123,10 @@ impl<'p> Runner<'_, 'p> {
         }
         let given = |fact: &Poly| Vec::from_iter(self.assume(state.clone(), fact));
         let (below, above) = (-difference - 1, difference - 1);
-        let equal = || given(difference).into_iter().filter_map(|it| self.assume(it, &-difference)).collect();
+        let equal = || {
+            let states = given(difference).into_iter().filter_map(|it| self.assume(it, &-difference));
+            states.map(|state| with_constant(state, difference)).collect()
+        };
         let unequal = || given(&below).into_iter().chain(given(&above)).collect();
         match op {
             BinaryOp::Lt => (given(&below), given(difference)),
@@ -134,4 +137,13 @@ impl<'p> Runner<'_, 'p> {
             _ => (unequal(), equal()),
         }
     }
+}
+
+/// Puts the constant into the cells that have been found to hold it, so that paths which have each found that agree.
+fn with_constant<'p>(mut state: State<'p>, difference: &Poly) -> State<'p> {
+    let tested = Value::Number(difference.without_constant());
+    for cell in state.cells.iter_mut().filter(|it| it.value == tested && it.original.is_none()) {
+        cell.value = Value::Number((-difference.constant_part()).into());
+    }
+    state
 }

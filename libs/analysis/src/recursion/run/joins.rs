@@ -2,9 +2,11 @@
 
 use super::Runner;
 use super::invariants::Guess;
-use super::state::{Cell, Facts, State, Value};
+use super::state::{Base, Cell, Facts, Key, Pointer, State, Value};
+use std::collections::BTreeMap;
 
 const MOST_PATHS: usize = 24;
+const MOST_SWAPS: usize = 6;
 
 impl<'p> Runner<'_, 'p> {
     pub(super) fn most_paths(&self) -> usize {
@@ -23,14 +25,32 @@ impl<'p> Runner<'_, 'p> {
                 None => merged.push(state),
             }
         }
-        if merged.len() <= self.most_paths() { merged } else { vec![self.join(merged)] }
+        if merged.len() <= self.most_paths() {
+            return merged;
+        }
+        // Paths that have swapped two arrays stay apart, or those would count as one.
+        let mut groups = BTreeMap::<Vec<(Key, Base)>, Vec<State<'p>>>::new();
+        for state in merged {
+            let bases = state.values.iter().filter_map(|(key, value)| match value {
+                Value::Pointer(Pointer { base: base @ Base::Parameter(_), .. }) => Some((*key, base.clone())),
+                _ => None,
+            });
+            groups.entry(bases.collect()).or_default().push(state);
+        }
+        if groups.len() > MOST_SWAPS {
+            return vec![self.join(groups.into_values().flatten().collect())];
+        }
+        groups.into_values().map(|it| self.join(it)).collect()
     }
 
     /// The cells that a merge must not lose.
     fn valued_cells<'s>(&self, state: &'s State<'p>) -> impl Iterator<Item = &'s Cell<'p>> {
         let is_board = |it: &Cell<'p>| self.options.boards.contains(&it.base);
         let is_moved = state.cells.iter().any(|it| is_board(it) && it.original.is_some());
-        state.cells.iter().filter(move |it| if is_board(it) { is_moved } else { self.scans > 0 && it.original.is_some() })
+        state
+            .cells
+            .iter()
+            .filter(move |it| if is_board(it) { is_moved } else { self.scans > 0 && it.original.is_some() })
     }
 
     fn are_alike(&self, left: &State<'p>, right: &State<'p>) -> bool {

@@ -25,7 +25,9 @@ impl<'p> Runner<'_, 'p> {
         if let Some(initial) = &looped.initial {
             states = self.stmt(states, initial).next;
         }
-        let changed = BTreeSet::from_iter(repeated(looped).flat_map(|it| assigned_in(self.unit(), it)));
+        let mut changed = BTreeSet::from_iter(repeated(looped).flat_map(|it| assigned_in(self.unit(), it)));
+        // An array stays where it is.
+        changed.retain(|it| !self.unit().types.is_array(self.unit().symbols[*it].ty));
         let mut flow = Flow::default();
         for mut entry in states {
             self.settle(&mut entry);

@@ -524,7 +524,7 @@ impl<'p> Runner<'_, 'p> {
         for cell in state.cells.iter().filter(|it| self.options.boards.contains(&it.base)) {
             let before = earlier.iter().find(|it| it.address == cell.address).map(|it| &it.value);
             if before.or(cell.original.as_ref()).is_some_and(|it| !self.are_equal(facts, it, &cell.value)) {
-            self.log.unrestored.insert(cell.base.clone());
+                self.log.unrestored.insert(cell.base.clone());
             }
         }
     }

@@ -40,12 +40,16 @@ fn element(expr: &Expr) -> Option<&Expr> {
     }
 }
 
-fn stops<'p>(state: &State<'p>, cell: &Cell<'p>, op: BinaryOp, pivot: &Value<'p>) -> bool {
+/// `None` unless the cell fails the comparison. It is larger for one that was seen to do so later.
+fn stops<'p>(state: &State<'p>, cell: &Cell<'p>, op: BinaryOp, pivot: &Value<'p>) -> Option<usize> {
     let has_failed = |(left, failed, right): &(Value<'p>, BinaryOp, Value<'p>)| {
         (left, *failed, right) == (&cell.value, op, pivot)
             || (right, failed.swapped(), left) == (&cell.value, op, pivot)
     };
-    cell.value == *pivot && matches!(op, BinaryOp::Lt | BinaryOp::Gt) || state.failed.iter().any(has_failed)
+    if cell.value == *pivot {
+        return matches!(op, BinaryOp::Lt | BinaryOp::Gt).then_some(0);
+    }
+    state.failed.iter().rposition(has_failed).map(|at| at + 1)
 }
 
 impl<'p> Runner<'_, 'p> {
@@ -113,12 +117,13 @@ impl<'p> Runner<'_, 'p> {
 
     /// Sets the scan's variable to the place of an element that stops it. Returns whether there is one.
     pub(super) fn find_sentinel(&self, state: &mut State<'p>, scan: &Scan<'p>) -> bool {
-        let mut cells = state.cells.iter().rev().filter(|it| it.ty == scan.ty && !it.base.is_own());
-        let place =
-            cells.find(|it| stops(state, it, scan.op, &scan.pivot)).and_then(|cell| match &scan.array {
-                Some(array) => (&cell.address - &array.address).divided_exactly(scan.size).map(Value::Number),
-                None => Some(Value::Pointer(Pointer::new(cell.base.clone(), cell.address.clone()))),
-            });
+        let cells = state.cells.iter().filter(|it| it.ty == scan.ty && !it.base.is_own());
+        let latest =
+            cells.filter_map(|it| Some((stops(state, it, scan.op, &scan.pivot)?, it))).max_by_key(|it| it.0);
+        let place = latest.and_then(|(_, cell)| match &scan.array {
+            Some(array) => (&cell.address - &array.address).divided_exactly(scan.size).map(Value::Number),
+            None => Some(Value::Pointer(Pointer::new(cell.base.clone(), cell.address.clone()))),
+        });
         state.values.remove(&scan.key());
         state.values.extend(place.map(|it| (scan.key(), it)));
         state.values.contains_key(&scan.key())
@@ -152,19 +157,27 @@ impl<'p> Runner<'_, 'p> {
     }
 
     /// After a comparison that was true: the element that was compared is none of those that would have failed it.
-    pub(super) fn pass_sentinels(&self, state: &mut State<'p>, op: BinaryOp, [left, right]: [&Value<'p>; 2]) {
+    pub(super) fn pass_sentinels(
+        &self,
+        state: State<'p>,
+        op: BinaryOp,
+        [left, right]: [&Value<'p>; 2],
+    ) -> Option<State<'p>> {
         let mut gaps: Vec<Poly> = Vec::new();
         for (value, op, pivot) in [(left, op, right), (right, op.swapped(), left)] {
             for passed in state.cells.iter().filter(|it| it.value == *value) {
-                let stopping =
-                    state.cells.iter().filter(|it| it.ty == passed.ty && stops(state, it, op, pivot));
+                let stopping = state
+                    .cells
+                    .iter()
+                    .filter(|it| it.ty == passed.ty && stops(&state, it, op, pivot).is_some());
                 gaps.extend(stopping.map(|it| &it.address - &passed.address));
             }
         }
-        for gap in gaps {
-            if let Some(known) = [-&gap, gap].into_iter().find(|it| self.proves(&state.facts, it)) {
-                state.facts.add(&(known - 1));
+        gaps.into_iter().try_fold(state, |state, gap| {
+            match [-&gap, gap].into_iter().find(|it| self.proves(&state.facts, it)) {
+                Some(known) => self.assume(state, &(known - 1)),
+                None => Some(state),
             }
-        }
+        })
     }
 }
