@@ -48,6 +48,14 @@ fn generated_loops_with_input_output_and_exits_keep_their_results_in_stages() {
 }
 
 #[test]
+fn generated_recursions_keep_their_results_as_tasks() {
+    let style = Style { is_recursive: true, ..Style::default() };
+    let findings =
+        Campaign { style, ways: vec![Way::Tasks], ..campaign(&Sandbox::new(), 0..25) }.run().unwrap();
+    assert_eq!((findings.failures, findings.tally.0["programs"]), (Vec::new(), 25));
+}
+
+#[test]
 fn csmith_programs_keep_their_results() {
     let findings = Campaign { uses_csmith: true, ..campaign(&Sandbox::new(), 0..4) }.run().unwrap();
     assert_eq!(findings.failures, [""; 0]);

@@ -40,6 +40,7 @@ mod schemes;
 mod speculation;
 mod stages;
 mod targets;
+mod tasks;
 mod threads;
 mod tools;
 mod tuning;

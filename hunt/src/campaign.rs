@@ -26,6 +26,8 @@ const EVIDENCE: [&str; 9] = [
 ];
 const EVIDENCE_OF_STAGES: [&str; 3] =
     ["stages: loops that read ahead", "stages: loops that record", "stages: searches"];
+const EVIDENCE_OF_TASKS: [&str; 3] =
+    ["tasks: recursions with regions", "tasks: recursions with private copies", "tasks: recursions refused"];
 
 pub struct Campaign {
     pub tools: PathBuf,
@@ -115,13 +117,19 @@ impl Campaign {
             anyhow::Ok(())
         })?;
         let mut findings = findings.into_inner().unwrap_or_default();
-        if self.style.has_stages || !self.uses_csmith && self.ways == Way::value_variants() {
-            let usual = if self.style.has_stages { &EVIDENCE_OF_STAGES[..] } else { &EVIDENCE };
-            let needed = usual.iter().chain(self.style.is_project.then_some(&"rebuilds compared"));
-            let lacking = needed.filter(|name| findings.tally.0.get(*name).is_none_or(|it| *it == 0));
-            findings.failures.extend(lacking.map(|name| format!("nothing was counted as `{name}`")));
-        }
+        let lacking =
+            self.evidence().into_iter().filter(|name| findings.tally.0.get(name).is_none_or(|it| *it == 0));
+        findings.failures.extend(lacking.map(|name| format!("nothing was counted as `{name}`")));
         Ok(findings)
+    }
+
+    fn evidence(&self) -> Vec<&'static str> {
+        match self.style {
+            Style { has_stages: true, .. } => EVIDENCE_OF_STAGES.to_vec(),
+            Style { is_recursive: true, .. } => EVIDENCE_OF_TASKS.to_vec(),
+            _ if self.uses_csmith || self.ways != Way::value_variants() => Vec::new(),
+            style => EVIDENCE.into_iter().chain(style.is_project.then_some("rebuilds compared")).collect(),
+        }
     }
 
     fn failed(&self, bench: &Bench, name: &str, failure: &Failure) -> Result<Findings> {

@@ -8,4 +8,5 @@ mod paths;
 mod rebuild;
 mod staging;
 pub mod tape;
+pub mod tasks;
 pub mod trial;

@@ -28,6 +28,9 @@ struct Options {
     /// Generate loops that read, print and may be left early, and run them in stages
     #[arg(long, conflicts_with_all = ["csmith", "mixed_storage", "projects", "only"])]
     stages: bool,
+    /// Generate recursive programs, and run their calls as tasks
+    #[arg(long, conflicts_with_all = ["csmith", "mixed_storage", "projects", "stages", "only"])]
+    recursion: bool,
     /// Take only this path; may repeat
     #[arg(long, value_enum)]
     only: Vec<Way>,
@@ -52,7 +55,12 @@ fn main() -> Result<()> {
     let options = Options::parse();
     let seeds = options.from..options.from + options.count;
     let storage = if options.mixed_storage { Storage::Mixed } else { Storage::Plain };
-    let style = Style { storage, is_project: options.projects, has_stages: options.stages };
+    let style = Style {
+        storage,
+        is_project: options.projects,
+        has_stages: options.stages,
+        is_recursive: options.recursion,
+    };
     if options.print {
         let programs = Vec::from_iter(seeds.map(|seed| campaign::seeded(seed, style)));
         for (name, text) in campaign::subject(&programs, 0).files {
@@ -67,6 +75,7 @@ fn main() -> Result<()> {
         style,
         ways: match options.only {
             _ if options.stages => vec![Way::Stages],
+            _ if options.recursion => vec![Way::Tasks],
             only if only.is_empty() => Way::value_variants().to_vec(),
             only => only,
         },

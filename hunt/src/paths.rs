@@ -24,6 +24,7 @@ impl Trial<'_> {
         match way {
             Way::Openmp => self.openmp(),
             Way::Stages => self.staging(),
+            Way::Tasks => self.tasks(),
             Way::Speculation => self.speculation(),
             Way::Tiling => self.tiling(),
             Way::Offload => self.offload(),

@@ -23,6 +23,7 @@ pub(crate) const RUNS: u64 = 8;
 pub enum Way {
     Openmp,
     Stages,
+    Tasks,
     Speculation,
     Tiling,
     Offload,

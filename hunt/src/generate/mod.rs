@@ -10,6 +10,7 @@ mod frame;
 mod idioms;
 mod loops;
 mod places;
+mod recursive;
 mod settings;
 mod staged;
 mod statements;
@@ -35,6 +36,8 @@ pub struct Style {
     pub is_project: bool,
     /// Its loop reads, prints and may be left early. The other styles do not apply to it.
     pub has_stages: bool,
+    /// Its work is in a recursion. The other styles do not apply to it either.
+    pub is_recursive: bool,
 }
 
 #[derive(Clone)]
@@ -115,6 +118,9 @@ struct Generator {
 pub fn program(name: &str, mut tape: Tape, style: Style) -> Program {
     if style.has_stages {
         return staged::program(name, tape);
+    }
+    if style.is_recursive {
+        return recursive::program(name, tape);
     }
     let flavour = tape.pick(&[Flavour::Affine, Flavour::General, Flavour::General, Flavour::Irregular]);
     let value_types =

@@ -408,7 +408,8 @@ impl<'a, 'p> Account<'a, 'p> {
     fn describe(&self, plan: &TaskPlan) -> (String, bool) {
         let unit = self.effects.family.unit();
         let names = |symbols: BTreeSet<ctree::SymbolId>| {
-            Vec::from_iter(symbols.iter().map(|it| format!("`{}`", unit.symbols[*it].name))).join(", ")
+            let names = BTreeSet::from_iter(symbols.iter().map(|it| format!("`{}`", unit.symbols[*it].name)));
+            Vec::from_iter(names).join(", ")
         };
         let holders = |is_counted: bool| {
             names(

@@ -1,0 +1,219 @@
+//! Recursions get the verdicts that stand beside their calls, and keep their results as tasks.
+
+use crate::sandbox::{Sandbox, assert_has, split_marks, thread_sanitizer};
+use hunt::tasks::Schedule;
+use serde_json::Value;
+use std::path::Path;
+
+const SORT: &str = r#"#include <stdio.h>
+static int v[40000];
+static void halve(int lo, int hi)
+{
+    if (hi - lo < 2) {
+        v[lo] = v[lo] * 3 + lo;
+        return;
+    }
+    int mid = (lo + hi) / 2;
+    halve(lo, mid);
+    halve(mid, hi);
+    for (int k = lo + 1; k < hi; k++)
+        v[k] = (v[k] + v[k - 1]) % 1000;
+}
+static int steps;
+static int walk(int n)
+{
+    if (n == 0 || ++steps > 90)
+        return steps;
+    int first = walk(n - 1);
+    return first - walk(n - 1);
+}
+int main(void)
+{
+    halve(0, 32768);
+    printf("%d %d\n", v[32767], walk(9));
+    return 0;
+}
+"#;
+
+fn with_sort() -> Sandbox {
+    let sandbox = Sandbox::new();
+    sandbox.write("case.c", SORT);
+    sandbox.write("pipeline.toml", "version = 1\n[auto]\nrounds = 0\nmin_speedup = 0\nmeasure_seconds = 0\n");
+    sandbox
+}
+
+fn functions(sandbox: &Sandbox) -> Vec<Value> {
+    let report: Value = serde_json::from_str(&sandbox.succeeds("looper --report json case.xml")).unwrap();
+    report["functions"].as_array().unwrap().clone()
+}
+
+/// Checks the verdicts of a labelled program, and that just the functions with independent calls are rewritten.
+fn rewritten(name: &str) -> Sandbox {
+    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/tasks/{name}.c"));
+    let (text, marks) = split_marks(&path, "/* tasks:");
+    let sandbox = Sandbox::new();
+    sandbox.write("case.c", &text);
+    sandbox.succeeds("xmlcetus case.c | looper > case.xml");
+    let functions = functions(&sandbox);
+    let groups = functions.iter().flat_map(|it| it["groups"].as_array().unwrap());
+    let verdict =
+        |it: &Value| (it["line"].as_u64().unwrap() as u32, it["verdict"].as_str().unwrap().to_owned());
+    assert_eq!(Vec::from_iter(groups.map(verdict)), marks);
+    let free = marks.iter().filter(|it| it.1 != "sequential");
+    let orders = String::from_iter(free.map(|it| format!(" -p {}", it.0)));
+    sandbox.succeeds(&format!("omplizer {orders} case.xml | sirius > new.c"));
+    let new = sandbox.read("new.c");
+    for function in &functions {
+        let name = function["name"].as_str().unwrap();
+        assert_eq!(
+            new.contains(&format!("bfca_{name}_split(")),
+            function["verdict"] != "sequential",
+            "{name}"
+        );
+    }
+    sandbox
+}
+
+fn compare(sandbox: &Sandbox, schedule: Schedule, compiler: &str, settings: &str) {
+    sandbox.write("scheduled.c", &schedule.imposed_on(&sandbox.read("new.c")).unwrap());
+    sandbox.succeeds(&format!("{compiler} case.c -lm -o old && {compiler} -fopenmp scheduled.c -lm -o new"));
+    let (old, new) =
+        (sandbox.run("./old"), sandbox.run(&format!("OMP_NUM_THREADS=3 {settings} timeout 100 ./new")));
+    assert_eq!((new.status, new.stdout, new.stderr), (old.status, old.stdout, old.stderr));
+}
+
+fn keeps_its_results(name: &str) {
+    let sandbox = rewritten(name);
+    compare(&sandbox, Schedule::Backwards, "gcc -O1 -Wall -Wextra -Werror", "");
+    let (compiler, settings) = thread_sanitizer();
+    compare(&sandbox, Schedule::Overlapping, &compiler, &settings);
+    let checked = sandbox.run("bfca check new.c");
+    assert_eq!((checked.status, checked.stderr.as_str()), (0, ""), "{}", checked.stdout);
+    assert!(!checked.stdout.contains("warning"), "{}", checked.stdout);
+}
+
+macro_rules! labelled {
+    ($($name:ident),*) => {$(
+        #[test]
+        fn $name() {
+            keeps_its_results(stringify!($name));
+        }
+    )*};
+}
+
+labelled!(blocks, boards, output, shapes, sorts, trees, values);
+
+mod quick {
+    use super::*;
+
+    #[test]
+    fn boards_are_copied_whole_in_a_build_of_another_size() {
+        compare(&rewritten("boards"), Schedule::Backwards, "gcc -DN=8", "");
+    }
+
+    #[test]
+    fn every_report_has_the_recursive_functions() {
+        let sandbox = with_sort();
+        let text = sandbox.succeeds("bfca -c case.c");
+        assert_has(&text, &["Recursive functions:", "case.c:3: Calls: 65535, outermost: 1, depth: 16"]);
+        let profile = &functions(&sandbox)[0]["profile"];
+        assert_eq!((&profile["calls"], &profile["depth"]), (&65535.into(), &16.into()));
+        let (free, refused) = ("each call keeps to its own part of", "that an earlier one has left");
+        for format in ["text", "json", "sarif", "html"] {
+            assert_has(&sandbox.succeeds(&format!("looper --report {format} case.xml")), &[free, refused]);
+        }
+        assert_has(&sandbox.succeeds("looper --explain case.c:3 case.xml"), &[free]);
+        assert_has(&sandbox.succeeds("looper --explain case.c:21 case.xml"), &[refused, "`steps`"]);
+    }
+
+    #[test]
+    fn a_recursion_is_named_by_its_function_or_by_a_call() {
+        let sandbox = with_sort();
+        sandbox.succeeds("xmlcetus case.c | looper > case.xml");
+        let [by_function, by_call] =
+            [3, 11].map(|line| sandbox.succeeds(&format!("omplizer -p {line} case.xml | sirius")));
+        assert_eq!(by_function, by_call);
+        assert_has(
+            &by_call,
+            &[
+                "bfca_halve_with_tasks(0, 32768);",
+                &SORT[SORT.find("static int v").unwrap()..SORT.find("static int steps").unwrap()],
+            ],
+        );
+        sandbox.fails("omplizer -p 20 case.xml", &["case.c:16", "`walk` cannot run as tasks", "`steps`"]);
+    }
+
+    #[test]
+    fn threads_start_only_for_a_call_that_takes_time() {
+        let sandbox = with_sort();
+        let counter = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/regions.c");
+        sandbox.write(
+            "clock.c",
+            "double __wrap_omp_get_wtime_(void) { static _Thread_local double now; return now += STEP; }",
+        );
+        sandbox.succeeds("xmlcetus case.c | looper | omplizer | sirius | sed '/^#ifdef __linux__/,/_ready(.*) 1$/s/omp parallel/& proc_bind(close)/' > new.c");
+        for (step, regions) in [(0, "regions=0\n"), (1, "regions=1\n")] {
+            let build = format!("gcc -fopenmp -DSTEP={step} new.c clock.c {counter} -o new");
+            let wraps = "GOMP_parallel,GOMP_parallel_loop_dynamic,GOMP_parallel_loop_nonmonotonic_dynamic,omp_get_wtime_";
+            assert_eq!(
+                sandbox
+                    .run(&format!("{build} -Wl,--wrap={} && ./new", wraps.replace(',', ",--wrap=")))
+                    .stderr,
+                regions
+            );
+        }
+    }
+
+    #[test]
+    fn auto_takes_a_recursion_unless_the_choices_rule_it_out() {
+        let sandbox = with_sort();
+        sandbox.succeeds("sed -i 's/40000/400000/; s/32768/400000/' case.c");
+        let summary = sandbox.succeeds("bfca auto case.c -o prog");
+        assert_has(&summary, &["case.c:3", "`halve`: tasks:", "Verified"]);
+        assert_has(
+            &sandbox.read("bfca-out/choices.toml"),
+            &["[[recursion]]", "function = \"halve\"", "tasks = true"],
+        );
+        sandbox.succeeds("sed 's/tasks = true/tasks = false/' bfca-out/choices.toml > mine.toml");
+        sandbox.succeeds("bfca auto --static case.c -o prog --choices mine.toml");
+        assert!(!sandbox.run("cat bfca-out/changes.patch").stdout.contains("with_tasks"));
+    }
+
+    #[test]
+    fn an_edit_that_the_copies_lack_fails_the_check() {
+        let sandbox = with_sort();
+        sandbox.succeeds("bfca auto --static case.c --apply");
+        assert_has(&sandbox.succeeds("bfca check case.c"), &["1 of 1 rewrites still hold."]);
+        for (edit, status) in
+            [("0,/% 1000/s//% 999/", 1), ("s/^static int v/static long v/", 1), ("s/> 90/> 80/", 0)]
+        {
+            let checked = sandbox.run(&format!("sed '{edit}' case.c > later.c && bfca check later.c"));
+            assert_eq!(checked.status, status, "{edit}: {}", checked.stdout);
+        }
+        // A second run leaves the patch as it is.
+        let patched = sandbox.read("case.c");
+        sandbox.succeeds("bfca auto --static case.c --apply");
+        assert_eq!(sandbox.read("case.c"), patched);
+    }
+
+    #[test]
+    fn calls_that_have_lost_their_independence_fail_against_the_baseline() {
+        let sandbox = with_sort();
+        sandbox.succeeds("bfca check case.c --update && sed -i 's/v.lo. . 3 + lo/v[v[lo] % 9]/' case.c");
+        let checked = sandbox.run("bfca check case.c");
+        assert_eq!(checked.status, 1);
+        assert_has(&checked.stdout, &["case.c:10", "sequential"]);
+    }
+
+    #[test]
+    fn a_call_from_another_file_gets_tasks() {
+        let sandbox = with_sort();
+        sandbox.succeeds("sed -n '1,14s/^static //; 1,14p' case.c > sort.c");
+        sandbox.succeeds("(echo 'extern int v[]; void halve(int, int);'; sed 2,14d case.c) > main.c");
+        sandbox.succeeds("xmlcetus sort.c main.c | looper | omplizer -p sort.c:3 | sirius -o out/");
+        assert_has(&sandbox.read("out/main.c"), &["bfca_halve_with_tasks(0, 32768);"]);
+        let new = sandbox.succeeds("gcc -fopenmp -Wall -Werror out/*.c -o new && ./new");
+        assert_eq!(new, sandbox.succeeds("gcc case.c -o old && ./old"));
+        assert_has(&sandbox.succeeds("bfca check out/*.c"), &["1 of 1 rewrites still hold."]);
+    }
+}
