@@ -101,7 +101,7 @@ macro_rules! labelled {
     )*};
 }
 
-labelled!(blocks, boards, output, shapes, sorts, trees, values);
+labelled!(blocks, boards, output, shapes, sorts, statements, trees, values);
 
 mod quick {
     use super::*;
@@ -109,6 +109,66 @@ mod quick {
     #[test]
     fn boards_are_copied_whole_in_a_build_of_another_size() {
         compare(&rewritten("boards"), Schedule::Backwards, "gcc -DN=8", "");
+    }
+
+    /// Rewrites the function on a line of this text.
+    fn forced(text: &str, line: u32) -> Sandbox {
+        let sandbox = Sandbox::new();
+        sandbox.write("case.c", &format!("#include <stdio.h>\n#include <stdlib.h>\n{text}"));
+        sandbox.succeeds(&format!("xmlcetus case.c | looper | omplizer -p {} | sirius > new.c", line + 2));
+        sandbox
+    }
+
+    #[test]
+    fn a_build_that_reads_a_path_afterwards_finds_it_as_it_was() {
+        for (global, local, own, passed) in
+            [("int path[9];", "", "", ""), ("", "int path[9];", "int *path, ", "path, ")]
+        {
+            let text = format!(
+                "{global}\nint walk({own}int d) {{ int sum = d == 6 ? path[0] + path[5] : 0;
+                   for (int c = 0; c < 3 && d < 6; c++) {{ path[d] = c; sum += walk({passed}d + 1); }} return sum; }}
+                 int start({own}int d) {{ return walk({passed}0) + d; }}
+                 int main(void) {{ {local} printf(\"%d\", start({passed}0));\n#ifdef SHOW\nprintf(\" %d\", path[3]);\n#endif\n}}"
+            );
+            compare(&forced(&text, 2), Schedule::Backwards, "gcc -DSHOW", "");
+        }
+    }
+
+    #[test]
+    fn a_call_that_the_original_never_makes_may_overflow_its_stack() {
+        let text = "long f(int n) { if (n == 1) { puts(\"odd\"); exit(2); } if (n == 0) return 1;
+                      long first = f(n - 2); long second = f(n == 5 ? -1 : n - 4); return first % 9 * second; }
+                    int main(void) { return f(5); }";
+        compare(&forced(text, 1), Schedule::Backwards, "gcc", "");
+    }
+
+    #[test]
+    fn a_long_loop_of_calls_holds_the_memory_of_only_a_few() {
+        let text = "long f(const char *text, int n) { long sum = text[0];
+                      for (int k = 0; k < n; k++) { char *own = malloc(k < 3000 ? 1 << 20 : 1); if (!own) exit(3);
+                        own[0] = k; sum += f(own, 0); free(own); } return sum; }
+                    int main(void) { printf(\"%ld\", f(\"a\", 3000000)); }";
+        compare(&forced(text, 1), Schedule::Backwards, "gcc", "MALLOC_ARENA_MAX=1 prlimit --as=600000000");
+    }
+
+    #[test]
+    fn a_parameter_that_hides_a_counter_keeps_its_function_as_it_is() {
+        let text = "static long count; static void leaf(void) { count++; }
+                    static void f(int count) { if (count < 2) leaf(); else { f(count - 1); f(count - 2); } }
+                    int main(void) { f(15); printf(\"%ld\", count); }";
+        assert!(!forced(text, 2).read("new.c").contains("bfca_"));
+        compare(
+            &forced(
+                &text
+                    .replace("long count", "long total")
+                    .replace("count++", "total++")
+                    .replace(", count)", ", total)"),
+                2,
+            ),
+            Schedule::Backwards,
+            "gcc",
+            "",
+        );
     }
 
     #[test]

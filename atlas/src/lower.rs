@@ -339,6 +339,7 @@ impl<'a, 'p> Lowering<'a, 'p> {
         let duplication = restrictions.check(site.site(), &[Action::Duplicate]);
         let reliance = Reliance {
             has_read_function: false,
+            has_read_callers: false,
             constants: frozen.filter_map(|it| it.to_test()).chain(listed).collect(),
             types: TypeReliance::All,
             copies_arithmetic: duplication.is_ok(),

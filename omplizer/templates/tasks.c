@@ -124,6 +124,16 @@ bfca_task_begin(bfca_self);
 //@ join
 bfca_task_join(bfca_self);
 
+//@ catch_up
+if (bfca_task_is_full(bfca_self)) {
+    bfca_task_join(bfca_self);
+    $tails
+    bfca_task_go_on(bfca_self);
+}
+
+//@ is_plain
+bfca_task_is_plain(bfca_self)
+
 //@ batch
 struct $name {
     struct bfca_task_note bfca_note;
@@ -146,9 +156,6 @@ if (bfca_note->site == $site) {
 
 //@ awaited
 (bfca_task_await(), $call)
-
-//@ stream
-bfca_task_stream($target)
 
 //@ visit
 if (!bfca_task_visit(bfca_seen, $node))
@@ -186,15 +193,22 @@ static __attribute__((__noinline__)) $declarator
     $result
 }
 
+//# A parameter may hide the name of the type.
+//@ keep_result
+__typeof__($value) bfca_result = $value;
+
 //@ own_state
 struct $name bfca_own, *bfca_state = &bfca_own;
 
 //@ catch_faults
-bfca_task_handler bfca_handlers[3] = {bfca_task_fault, bfca_task_fault, bfca_task_fault};
-bfca_task_swap_handlers(bfca_handlers);
+struct bfca_task_action bfca_handlers[4];
+bfca_task_handle_faults(bfca_handlers, 1);
 
 //@ release_faults
-bfca_task_swap_handlers(bfca_handlers);
+bfca_task_handle_faults(bfca_handlers, 0);
+
+//@ spare_stack
+bfca_task_spare_stack();
 
 //@ entry_function
 /* bfca: stands for $function in the calls from outside. */

@@ -152,6 +152,31 @@ static void in_a_struct(struct search *s, int level)
         }
 }
 
+/* Its parameter's type does not tell how large the board is. */
+static long behind_void(void *context, int level)
+{
+    struct search *s = context;
+    long ways = level == s->size;
+    for (int c = 0; c < s->size; c++)
+        if (!s->used[c]) {
+            s->used[c] = 1;
+            ways += behind_void(context, level + 1); /* tasks: sequential */
+            s->used[c] = 0;
+        }
+    return ways;
+}
+
+/* Its second caller starts further on, and so reads what the first has left. */
+static long shifted(char *text, int level)
+{
+    long sum = level == 5 ? text[0] + text[4] : 0;
+    for (int c = 0; c < 3 && level < 5; c++) {
+        text[level] = c;
+        sum += shifted(text, level + 1); /* tasks: sequential */
+    }
+    return sum;
+}
+
 static long own_copies(const int *sums, int level)
 {
     long ways = level == 5 && sums[0] == sums[1];
@@ -178,5 +203,8 @@ int main(void)
     heap_board = calloc(20, sizeof *heap_board);
     count = blank(0);
     printf("%d %d %ld %ld\n", count, grid[3][1], walks(0, 8), own_copies(sums, 0));
+    char *text = calloc(16, 1);
+    count = shifted(text, 1);
+    printf("%d %ld %ld\n", count, shifted(text + 3, 1), behind_void(&search, 0));
     return 0;
 }

@@ -23,5 +23,5 @@ pub fn definitions(plan: &TaskPlan) -> Vec<Stmt> {
 
 /// The functions of the C library and of OpenMP that it calls.
 pub(crate) fn imports() -> impl Iterator<Item = &'static str> {
-    crate::helpers::imports(TEMPLATES).chain(["calloc", "free"])
+    crate::helpers::imports(TEMPLATES).chain(["calloc", "malloc", "free", "strlen"])
 }

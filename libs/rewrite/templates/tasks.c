@@ -28,7 +28,7 @@ extern __SIZE_TYPE__ bfca_task_write(const void *, __SIZE_TYPE__, __SIZE_TYPE__,
 enum { BFCA_TASK_PLAIN, BFCA_TASK_SPLIT, BFCA_TASK_MERGE, BFCA_TASK_LARGEST_COPY = 1 << 20 };
 struct bfca_task_claim { bfca_task_long start, width, stride, end; int is_write; };
 struct bfca_task_note { struct bfca_task_note *next; int site; };
-struct bfca_task_part { struct bfca_task_part *next; struct bfca_task *task; void *stream, *target; char *text; __SIZE_TYPE__ size; int writes, error, is_done; };
+struct bfca_task_part { struct bfca_task_part *next; struct bfca_task *task; void *stream, *target; char *text; __SIZE_TYPE__ size, written; int error, is_done; };
 struct bfca_task_team {
     struct bfca_task *queue, **queue_end;
     struct bfca_task_part *first_part;
@@ -45,8 +45,9 @@ struct bfca_task {
     struct bfca_task_note *notes, **notes_end;
     struct bfca_task_claim *claims;
     void *owned, *copies;
-    long width;
-    int claim_count, depth, spawned, pending, blockers, is_exclusive, is_queued, is_done, how;
+    double seconds, joined_seconds;
+    long width, spawned, plain, stretch;
+    int claim_count, depth, unjoined, pending, blockers, is_exclusive, is_queued, is_done, how;
 };
 /* bfca: how often a recursion may still be tried, though it has turned out to be small. */
 struct bfca_task_credit { double since; int spent, skip; };
@@ -200,7 +201,9 @@ static __attribute__((__unused__)) void bfca_task_run(struct bfca_task *task)
     struct bfca_task *outer = bfca_task_current, *later;
     bfca_task_current = task;
     *bfca_task_errno() = 0;
+    task->seconds = bfca_task_clock();
     task->run(task, task->how);
+    task->seconds = bfca_task_clock() - task->seconds;
     bfca_task_end_part(team, task->part, task->part->next);
     bfca_task_current = outer;
     bfca_task_free(&task->owned);
@@ -272,9 +275,13 @@ static __attribute__((__unused__)) void bfca_task_join(struct bfca_task *self)
 {
     int own_errno = *bfca_task_errno();
     bfca_task_wait(self);
-    for (; self->children; self->children = self->children->sibling)
-        self->children->run(self->children, BFCA_TASK_MERGE), bfca_task_free(&self->children->copies);
+    for (self->joined_seconds = 0; self->children; self->children = self->children->sibling) {
+        self->joined_seconds += self->children->seconds;
+        self->children->run(self->children, BFCA_TASK_MERGE);
+        bfca_task_free(&self->children->copies);
+    }
     self->children_end = &self->children;
+    self->unjoined = 0;
     *bfca_task_errno() = own_errno;
 }
 
@@ -282,15 +289,31 @@ static __attribute__((__unused__)) void bfca_task_join(struct bfca_task *self)
 static __attribute__((__unused__)) void bfca_task_begin(struct bfca_task *self)
 {
     bfca_task_free(&self->owned);
-    self->spawned = 0;
+    self->spawned = self->plain = self->stretch = 0;
+}
+
+/* bfca: whether a loop should join its calls before it makes more, since each holds memory until then. */
+static __attribute__((__unused__)) int bfca_task_is_full(struct bfca_task *self)
+{
+    return self->unjoined >= 32 * self->team->threads;
+}
+
+/* bfca: after such a join. If the calls were too small for tasks, a growing stretch of iterations does without. */
+static __attribute__((__unused__)) void bfca_task_go_on(struct bfca_task *self)
+{
+    int are_small = self->joined_seconds < 32 * self->team->threads * 1e-6;
+    self->plain = self->stretch = !are_small ? 0 : self->stretch < 1 << 20 ? 2 * self->stretch + 256 : self->stretch;
+    bfca_task_free(&self->owned);
+}
+
+static __inline__ __attribute__((__unused__)) int bfca_task_is_plain(struct bfca_task *self)
+{
+    return self->plain && !self->unjoined && self->plain--;
 }
 
 static __attribute__((__unused__)) void *bfca_task_new(struct bfca_task *self, __SIZE_TYPE__ size, void (*run)(struct bfca_task *, int))
 {
-    struct bfca_task *task;
-    if (self->spawned % 256 == 255)
-        bfca_task_join(self);
-    task = __builtin_memset(bfca_task_allocate(&self->owned, size), 0, sizeof *task);
+    struct bfca_task *task = __builtin_memset(bfca_task_allocate(&self->owned, size), 0, sizeof *task);
     task->run = run;
     task->team = self->team;
     task->parent = self;
@@ -332,6 +355,7 @@ static __attribute__((__unused__)) void bfca_task_start(struct bfca_task *task)
     task->is_queued = 1;
     team->ready += !task->blockers;
     self->spawned++;
+    self->unjoined++;
     self->pending++;
     bfca_task_publish(team);
     *bfca_task_errno() = 0;
@@ -348,6 +372,7 @@ static __attribute__((__unused__)) void *bfca_task_defer(struct bfca_task *self,
 {
     struct bfca_task_note *note = __builtin_memset(bfca_task_allocate(&self->owned, size), 0, size);
     note->site = site;
+    self->unjoined++;
     *self->notes_end = note;
     self->notes_end = &note->next;
     return note;
@@ -425,6 +450,8 @@ static __attribute__((__unused__)) void bfca_task_leave(struct bfca_task *root, 
 #ifndef BFCA_TASK_OUTPUT
 #define BFCA_TASK_OUTPUT
 extern void *bfca_task_open(char **, __SIZE_TYPE__ *) __asm__("open_memstream");
+extern int bfca_task_print(void *, const char *, __builtin_va_list) __asm__("vfprintf");
+extern int bfca_task_put(int, void *) __asm__("fputc");
 
 /* bfca: waits until all that comes before this point is done, and runs the first of that if no thread does. */
 static __attribute__((__unused__)) void bfca_task_await(void)
@@ -456,7 +483,7 @@ static __attribute__((__unused__)) void *bfca_task_stream(void *target)
 {
     struct bfca_task *self = bfca_task_current;
     struct bfca_task_part *part = self->part;
-    if (part->stream && (part->target != target || ++part->writes > 4096)) {
+    if (part->stream && (part->target != target || part->written > 1 << 16)) {
         if (__atomic_load_n(&self->team->held, __ATOMIC_RELAXED) > 1 << 26)
             bfca_task_await();
         else
@@ -468,28 +495,70 @@ static __attribute__((__unused__)) void *bfca_task_stream(void *target)
         return bfca_task_await(), target;
     return part->stream;
 }
+
+static __attribute__((__unused__)) void bfca_task_fprintf(void *target, const char *format, ...)
+{
+    void *stream = bfca_task_stream(target);
+    __builtin_va_list arguments;
+    __builtin_va_start(arguments, format);
+    bfca_task_current->part->written += (unsigned)bfca_task_print(stream, format, arguments);
+    __builtin_va_end(arguments);
+}
+
+static __attribute__((__unused__)) void bfca_task_fwrite(const void *items, __SIZE_TYPE__ size, __SIZE_TYPE__ count, void *target)
+{
+    bfca_task_write(items, size, count, bfca_task_stream(target));
+    bfca_task_current->part->written += size * count;
+}
+
+static __attribute__((__unused__)) void bfca_task_fputs(const char *text, void *target)
+{
+    bfca_task_fwrite(text, 1, __builtin_strlen(text), target);
+}
+
+static __attribute__((__unused__)) void bfca_task_fputc(int letter, void *target)
+{
+    bfca_task_put(letter, bfca_task_stream(target));
+    bfca_task_current->part->written++;
+}
 #endif
 
 //# A call that the original would not have come to may fault. It then waits for the one that ends the program.
+//# The structs are Linux's, and so are the flags: SA_ONSTACK with SA_NODEFER, and SS_DISABLE.
 //@ faults
 #ifndef BFCA_TASK_FAULTS
 #define BFCA_TASK_FAULTS
-typedef void (*bfca_task_handler)(int);
-extern bfca_task_handler bfca_task_signal(int, bfca_task_handler) __asm__("signal");
+struct bfca_task_action { void (*handler)(int); char mask[128]; int flags; void *rest[8]; };
+extern int bfca_task_sigaction(int, const void *, void *) __asm__("sigaction");
+extern int bfca_task_sigaltstack(const void *, void *) __asm__("sigaltstack");
 
 static __attribute__((__unused__)) void bfca_task_fault(int number)
 {
+    struct bfca_task_action fatal = {0, "", 0, {0}};
     if (bfca_task_current)
         bfca_task_await();
-    bfca_task_signal(number, 0);
+    bfca_task_sigaction(number, &fatal, 0);
 }
 
-/* bfca: exchanges the handlers of SIGBUS, SIGFPE and SIGSEGV with these. */
-static __attribute__((__unused__)) void bfca_task_swap_handlers(bfca_task_handler *handlers)
+/* bfca: catches SIGILL, SIGBUS, SIGFPE and SIGSEGV and keeps their handlers in `kept`, or puts those back. */
+static __attribute__((__unused__)) void bfca_task_handle_faults(struct bfca_task_action *kept, int catches)
 {
-    handlers[0] = bfca_task_signal(7, handlers[0]);
-    handlers[1] = bfca_task_signal(8, handlers[1]);
-    handlers[2] = bfca_task_signal(11, handlers[2]);
+    struct bfca_task_action own = {bfca_task_fault, "", 0x48000000, {0}};
+    int at;
+    for (at = 0; at < 4; at++)
+        bfca_task_sigaction("\4\7\10\13"[at], catches ? &own : kept + at, catches ? kept + at : 0);
+}
+
+/* bfca: the fault may be an overflow, and the handler may have to make earlier calls. So it gets a stack of its own. */
+static __attribute__((__unused__)) void bfca_task_spare_stack(void)
+{
+    static __thread struct { void *start; int flags; __SIZE_TYPE__ size; } stack;
+    if (stack.start || bfca_task_sigaltstack(0, &stack) != 0 || stack.flags != 2)
+        return;
+    stack.flags = 0;
+    stack.size = 1 << 23;
+    if ((stack.start = __builtin_malloc(stack.size)))
+        bfca_task_sigaltstack(&stack, 0);
 }
 #endif
 

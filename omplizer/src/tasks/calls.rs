@@ -63,6 +63,7 @@ impl Writer<'_> {
         let declarator = |role| ("declarator", self.declarator(function, role, Vec::new()).into());
 
         let run = self.names.of(function, Role::Run);
+        let spare_stack = self.plan.may_exit.then(|| TEMPLATES.stmt("spare_stack", &[]));
         let mut filling = Vec::from_iter(
             parameters.iter().map(|it| build::assign(member("bfca_call", self.name(*it)), self.name(*it))),
         );
@@ -75,7 +76,11 @@ impl Writer<'_> {
         [
             fill(
                 "run_function",
-                &[("name", run.into()), ("merges", self.merges().into()), ("call", self.making(own).into())],
+                &[
+                    ("name", run.into()),
+                    ("merges", self.merges().into()),
+                    ("call", Vec::from_iter(spare_stack.into_iter().chain([self.making(own)])).into()),
+                ],
             ),
             fill(
                 "spawn_function",

@@ -36,13 +36,25 @@ impl Writer<'_> {
         TEMPLATES.stmt("copied_function", &holes)
     }
 
-    pub(super) fn serial_copy(&self, code: &mut Emitter, next_loop: &mut u32, function: SymbolId) -> Stmt {
-        let mut body = code.duplicate(&self.function(function).body, next_loop);
-        NodeMut::Stmt(&mut body).walk(&mut |node| {
+    /// A copy of a part of the function, which makes its calls itself.
+    pub(super) fn adapted(
+        &self,
+        code: &mut Emitter,
+        next_loop: &mut u32,
+        function: SymbolId,
+        stmt: &Stmt,
+    ) -> Stmt {
+        let mut copy = code.duplicate(stmt, next_loop);
+        NodeMut::Stmt(&mut copy).walk(&mut |node| {
             if let NodeMut::Expr(expr) = node {
                 self.adapt(function, expr);
             }
         });
+        copy
+    }
+
+    pub(super) fn serial_copy(&self, code: &mut Emitter, next_loop: &mut u32, function: SymbolId) -> Stmt {
+        let body = self.adapted(code, next_loop, function, &self.function(function).body);
         self.defined(function, Role::Serial, "with a task's own variables and output", body)
     }
 
@@ -57,7 +69,7 @@ impl Writer<'_> {
         }
         let mut body = code.duplicate(&self.function(own.function).body, next_loop);
         code.start_site();
-        let mut splitter = Splitter::new(self, own, code);
+        let mut splitter = Splitter::new(self, own, code, next_loop);
         walk_numbered(NodeMut::Stmt(&mut body), &mut 0, &mut |number, node| match node {
             NodeMut::Expr(expr) => {
                 if !splitter.take_call(number, expr) {
@@ -84,9 +96,7 @@ impl Writer<'_> {
                         "awaited",
                         &[("call", Expr { origin: ctree::Origin::New, ..expr.clone() }.into())],
                     ),
-                    Some(Treatment::Buffered(stream)) => {
-                        buffered(self.name(callee), stream, arguments.clone())
-                    }
+                    Some(Treatment::Buffered) => buffered(self.name(callee), arguments.clone()),
                     None if self.plan.copied.contains(&callee) => {
                         self.call_of(callee, Role::Serial, arguments.clone())
                     }
@@ -99,16 +109,14 @@ impl Writer<'_> {
     }
 }
 
-fn buffered(name: &str, stream: Option<usize>, mut arguments: Vec<Expr>) -> Expr {
-    let buffer = |target: Expr| TEMPLATES.untyped("stream", &[("target", target.into())]);
-    if let Some(target) = stream.and_then(|at| arguments.get_mut(at)) {
-        *target = buffer(target.clone());
-        return call(name, arguments);
-    }
-    let stdout = buffer(word("stdout"));
+/// The arguments may print or spawn, which changes the task's buffer. So these functions look for it afterwards.
+fn buffered(name: &str, arguments: Vec<Expr>) -> Expr {
+    let stdout = || vec![word("stdout")];
     match name.trim_start_matches("__builtin_") {
-        "putchar" => call("fputc", [arguments, vec![stdout]].concat()),
-        "puts" => call("fprintf", [vec![stdout, word("\"%s\\n\"")], arguments].concat()),
-        _ => call("fprintf", [vec![stdout], arguments].concat()),
+        "putchar" => call("bfca_task_fputc", [arguments, stdout()].concat()),
+        "putc" => call("bfca_task_fputc", arguments),
+        "puts" => call("bfca_task_fprintf", [stdout(), vec![word("\"%s\\n\"")], arguments].concat()),
+        "printf" => call("bfca_task_fprintf", [stdout(), arguments].concat()),
+        name => call(&format!("bfca_task_{name}"), arguments),
     }
 }

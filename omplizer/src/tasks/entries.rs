@@ -67,8 +67,8 @@ impl Writer<'_> {
             (
                 "call",
                 result
-                    .map_or(statement(value.clone()), |it| {
-                        build::define(self.declare_like(it, RESULT), value)
+                    .map_or(statement(value.clone()), |_| {
+                        TEMPLATES.stmt("keep_result", &[("value", value.into())])
                     })
                     .into(),
             ),

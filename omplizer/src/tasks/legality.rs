@@ -1,6 +1,6 @@
 //! What keeps a recursion's functions from being copied, and what the copies take for granted.
 
-use ctree::recursion::{RecursionSite, Root, Size, TaskPlan};
+use ctree::recursion::{Factor, Private, RecursionSite, Root, Size, TaskPlan};
 use ctree::syntax::{any_expr, direct_callee};
 use ctree::{
     Expr, ExprKind, Hindrance, Linkage, Node, Position, Program, Refusal, Site, Stmt, SymbolId, Type, TypeId,
@@ -88,6 +88,11 @@ pub fn check<'p>(
     for function in plan.members.iter().map(|it| it.function).chain(plan.copied.iter().copied()) {
         check_function(unit, function).map_err(|it| it.at(unit.place_of_function(function)))?;
     }
+    if let Some(name) = hidden_name(unit, plan) {
+        return Err(
+            Hindrance::Name.because(format!("a parameter hides the global `{name}`, which its callees use"))
+        );
+    }
     let kept = plan
         .members
         .iter()
@@ -109,9 +114,38 @@ pub fn check<'p>(
     Ok(())
 }
 
+/// A global that new code would name where a parameter has the same name.
+fn hidden_name<'p>(unit: &'p Unit, plan: &'p TaskPlan) -> Option<&'p str> {
+    let regions = || plan.members.iter().flat_map(|it| &it.regions);
+    let intervals = regions().flat_map(|it| it.rows.iter().chain([&it.bytes]));
+    let mut sums = Vec::from_iter(intervals.flat_map(|it| it.starts.iter().chain(&it.ends)));
+    sums.extend(
+        regions().flat_map(|it| &it.stride).chain(plan.members.iter().flat_map(|it| &it.precondition)),
+    );
+    for private in &plan.privates {
+        if let Size::Prefix { used, capacity } = &private.size {
+            sums.extend([used, capacity]);
+        }
+    }
+    let mut symbols =
+        Vec::from_iter(regions().map(|it| it.origin).chain(plan.privates.iter().map(|it| it.holder)));
+    let mut names = Vec::from_iter(plan.constants.iter().map(|it| it.name.as_str()));
+    for factor in sums.into_iter().flat_map(|it| &it.terms).flat_map(|it| &it.factors) {
+        match factor {
+            Factor::Variable { symbol } => symbols.push(*symbol),
+            Factor::Constant { name } => names.push(name),
+        }
+    }
+    let globals = symbols.into_iter().map(|it| &unit.symbols[it]).filter(|it| it.linkage != Linkage::None);
+    names.extend(globals.map(|it| it.name.as_str()));
+    let parameters =
+        plan.members.iter().filter_map(|it| unit.function(it.function)).flat_map(|it| &it.parameters);
+    parameters.map(|it| unit.symbols[it.symbol].name.as_str()).find(|it| names.contains(it))
+}
+
 fn prints(unit: &Unit, stmt: &Stmt) -> bool {
     any_expr(Node::Stmt(stmt), |it| {
-        matches!(analysis::recursion::treatment(unit, it), Some(analysis::recursion::Treatment::Buffered(_)))
+        analysis::recursion::treatment(unit, it) == Some(analysis::recursion::Treatment::Buffered)
     })
 }
 
@@ -220,9 +254,14 @@ pub fn assumptions<'p>(
     site: RecursionSite<'p>,
     plan: &TaskPlan,
 ) -> Assumptions {
+    let is_counter = |it: &Private| it.counters.iter().any(|it| it.member.is_none());
+    let boards = || plan.privates.iter().filter(|it| !is_counter(it));
     let reliance = Reliance {
         constants: plan.constants.iter().cloned().collect(),
         types: TypeReliance::All,
+        // What the last calls leave on a board is lost.
+        dropped: boards().map(|it| it.holder).collect(),
+        has_read_callers: boards().any(|it| it.size != Size::Variable {}),
         ..Reliance::default()
     };
     configuration.assumptions_of_functions(site.unit_index, &definitions(site, plan), &reliance)

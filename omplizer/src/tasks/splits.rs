@@ -7,9 +7,12 @@ use super::{TEMPLATES, Writer, member, statement};
 use ctree::build::{self, unary, word};
 use ctree::recursion::{Batch, Fork, Member, Split};
 use ctree::syntax::direct_callee;
-use ctree::{Expr, ExprKind, Fill, Function, Node, Origin, Stmt, StmtKind, SymbolId, UnaryOp};
+use ctree::{
+    Expr, ExprKind, Fill, Function, LoopId, Node, NodeMut, Origin, Stmt, StmtKind, SymbolId, UnaryOp,
+};
 use rewrite::Emitter;
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 /// The conditions on which a statement makes a call, by their numbers.
 pub fn guards(nodes: &[Node], statement: u32, call: u32) -> Vec<(u32, bool)> {
@@ -51,6 +54,9 @@ pub struct Splitter<'a> {
     spawns: BTreeMap<u32, Expr>,
     /// What each statement leaves to be done after the join.
     tails: BTreeMap<u32, Vec<Stmt>>,
+    /// The bodies of the loops of calls, with no tasks: by the loop's number, and then by the id of its copy.
+    plain_bodies: BTreeMap<u32, Stmt>,
+    forking_loops: BTreeMap<LoopId, Stmt>,
 }
 
 impl Named<'_> {
@@ -71,7 +77,12 @@ impl Named<'_> {
 }
 
 impl<'a> Splitter<'a> {
-    pub fn new(writer: &'a Writer<'a>, own: &'a Member, code: &mut Emitter) -> Splitter<'a> {
+    pub fn new(
+        writer: &'a Writer<'a>,
+        own: &'a Member,
+        code: &mut Emitter,
+        next_loop: &mut u32,
+    ) -> Splitter<'a> {
         let function: &Function = writer.function(own.function);
         let nodes = function.nodes();
         let mut batches = Vec::new();
@@ -99,7 +110,26 @@ impl<'a> Splitter<'a> {
             );
             batches.push(named);
         }
-        Splitter { writer, own, nodes, batches, conditions, spawns: BTreeMap::new(), tails: BTreeMap::new() }
+        let mut plain_bodies = BTreeMap::new();
+        for (number, node) in (0..).zip(&nodes) {
+            let Node::Stmt(Stmt { kind: StmtKind::Loop(looped), .. }) = node else { continue };
+            let mut end = number;
+            node.walk(&mut |_| end += 1);
+            if batches.iter().any(|it| (number..end).contains(&it.batch.forks[0].statement)) {
+                plain_bodies.insert(number, writer.adapted(code, next_loop, own.function, &looped.body));
+            }
+        }
+        Splitter {
+            writer,
+            own,
+            nodes,
+            batches,
+            conditions,
+            spawns: BTreeMap::new(),
+            tails: BTreeMap::new(),
+            plain_bodies,
+            forking_loops: BTreeMap::new(),
+        }
     }
 
     fn callee(&self, call: u32) -> Option<SymbolId> {
@@ -144,6 +174,8 @@ impl<'a> Splitter<'a> {
 
     /// The statements inside it have been changed already.
     pub fn change(&mut self, number: u32, stmt: &mut Stmt) {
+        let body = self.plain_bodies.remove(&number);
+        self.forking_loops.extend(stmt.as_loop().map(|it| it.id).zip(body));
         if let Some(at) = self.batches.iter().position(|it| it.statements().contains(&number)) {
             let (head, tail) = self.divide(&self.batches[at], number, stmt);
             self.tails.insert(number, tail);
@@ -157,6 +189,7 @@ impl<'a> Splitter<'a> {
             });
         }
         let Some(split) = self.own.splits.iter().find(|it| it.statements.contains(&number)) else { return };
+        self.catch_up(split, number, stmt);
         let before = if split.statements.first() == Some(&number) { self.opening(split) } else { Vec::new() };
         let after = if split.statements.last() == Some(&number) { self.closing(split) } else { Vec::new() };
         if !before.is_empty() || !after.is_empty() {
@@ -259,17 +292,37 @@ impl<'a> Splitter<'a> {
         let mut all = vec![TEMPLATES.stmt("join", &[])];
         for (at, number) in split.statements.iter().enumerate() {
             let inside = number + 1..split.statements.get(at + 1).copied().unwrap_or(u32::MAX);
-            let inner = self.of_split(split).filter(|it| inside.contains(&it.batch.forks[0].statement));
-            let records = Vec::from_iter(inner.filter_map(|it| Some((it, it.record.as_ref()?))));
-            if let Some((_, (_, last))) = records.last() {
-                let sites = Vec::from_iter(
-                    records.iter().map(|(named, (record, site))| self.replay(named, record, *site)),
-                );
-                all.push(TEMPLATES.stmt("tails", &[("last", Fill::number(last)), ("sites", sites.into())]));
-            }
+            all.extend(self.inner_tails(split, inside));
             all.extend(self.tails.get(number).into_iter().flatten().cloned());
         }
         all
+    }
+
+    /// Runs those of the inner batches whose first statements have such numbers.
+    fn inner_tails(&self, split: &'a Split, numbers: Range<u32>) -> Option<Stmt> {
+        let inner = self.of_split(split).filter(|it| numbers.contains(&it.batch.forks[0].statement));
+        let records = Vec::from_iter(inner.filter_map(|it| Some((it, it.record.as_ref()?))));
+        let (_, (_, last)) = records.last()?;
+        let sites =
+            Vec::from_iter(records.iter().map(|(named, (record, site))| self.replay(named, record, *site)));
+        Some(TEMPLATES.stmt("tails", &[("last", Fill::number(last)), ("sites", sites.into())]))
+    }
+
+    /// Lets the loops of calls in one of the split's statements join those now and then, between two iterations,
+    /// and do without tasks while the calls are small.
+    fn catch_up(&self, split: &'a Split, number: u32, stmt: &mut Stmt) {
+        let end = split.statements.iter().copied().find(|it| *it > number).unwrap_or(u32::MAX);
+        let tails = Vec::from_iter(self.inner_tails(split, 0..end));
+        let catch_up = TEMPLATES.stmt("catch_up", &[("tails", tails.into())]);
+        NodeMut::Stmt(stmt).walk(&mut |node| {
+            if let NodeMut::Stmt(Stmt { kind: StmtKind::Loop(looped), .. }) = node
+                && let Some(plain) = self.forking_loops.get(&looped.id)
+            {
+                let either =
+                    |old| build::either(TEMPLATES.untyped("is_plain", &[]), vec![plain.clone()], vec![old]);
+                looped.body.replace_with(|old| build::block(vec![catch_up.clone(), either(old)]).kind);
+            }
+        });
     }
 
     fn replay(&self, named: &Named, record: &str, site: usize) -> Stmt {

@@ -157,13 +157,22 @@ impl<'a, 'p> Family<'a, 'p> {
         })
     }
 
+    /// Whether what lies at the base is declared as this struct, and not just cast to it.
+    pub fn is_declared_as(&self, function: ObjectId, base: &Base, unit: &Unit, record: TypeId) -> bool {
+        let own = self.holder(function, base).and_then(|holder| {
+            let (types, ty) = self.type_of(holder)?;
+            shape(
+                types,
+                if matches!(base, Base::Static(_) | Base::Local(_)) { ty } else { types.pointee(ty)? },
+            )
+        });
+        own.is_some() && own == shape(&unit.types, record)
+    }
+
     /// Whether the type is a pointer to the struct that the parameter points to.
     pub fn has_type_of(&self, function: ObjectId, parameter: usize, unit: &Unit, ty: TypeId) -> bool {
-        let shape = |types: &ctree::Types, ty| {
-            types.record(types.pointee(ty)?).map(|it| (it.tag.clone(), it.alias.clone(), it.bytes))
-        };
-        let own = self.type_of(self.parameter(function, parameter)).and_then(|(types, ty)| shape(types, ty));
-        own.is_some() && own == shape(&unit.types, ty)
+        let base = Base::Parameter(parameter);
+        unit.types.pointee(ty).is_some_and(|record| self.is_declared_as(function, &base, unit, record))
     }
 
     pub fn may_write(&self, object: ObjectId) -> bool {
@@ -297,4 +306,9 @@ impl<'a, 'p> Family<'a, 'p> {
         }
         Some(sum)
     }
+}
+
+/// What tells one struct from another, across units.
+fn shape(types: &ctree::Types, ty: TypeId) -> Option<impl PartialEq + use<>> {
+    types.record(ty).map(|it| (it.tag.clone(), it.alias.clone(), it.bytes))
 }

@@ -12,8 +12,8 @@ use std::collections::BTreeSet;
 /// How a task makes a call of the C library keep its place.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Treatment {
-    /// It writes into the task's buffer, in place of the stream that this argument is, or of `stdout`.
-    Buffered(Option<usize>),
+    /// It writes into the task's buffer, in place of its stream.
+    Buffered,
     /// It waits until all that comes before it is done.
     Awaited,
 }
@@ -24,17 +24,15 @@ pub fn treatment(unit: &Unit, call: &Expr) -> Option<Treatment> {
     // That stream has no buffer, so what is written there shows at once.
     let is_warning =
         any_expr(Node::Expr(call), |it| it.as_name().is_some_and(|it| unit.symbols[it].name == "stderr"));
-    let stream = match plain_name(&function.name) {
-        "printf" | "puts" | "putchar" => None,
-        "fprintf" => Some(0),
-        "fputs" | "fputc" | "putc" => Some(1),
-        "fwrite" => Some(3),
-        "fflush" | "perror" | "exit" | "_exit" | "_Exit" | "abort" | "trap" | "__assert_fail" => {
-            return Some(Treatment::Awaited);
+    match plain_name(&function.name) {
+        "printf" | "puts" | "putchar" | "fprintf" | "fputs" | "fputc" | "putc" | "fwrite" => {
+            Some(if is_warning { Treatment::Awaited } else { Treatment::Buffered })
         }
-        _ => return None,
-    };
-    Some(if is_warning { Treatment::Awaited } else { Treatment::Buffered(stream) })
+        "fflush" | "perror" | "exit" | "_exit" | "_Exit" | "abort" | "trap" | "__assert_fail" => {
+            Some(Treatment::Awaited)
+        }
+        _ => None,
+    }
 }
 
 #[derive(Default)]

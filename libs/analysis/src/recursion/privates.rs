@@ -36,6 +36,17 @@ impl Found {
     }
 }
 
+/// Whether it ends in an array that programs allocate more room for.
+fn has_open_end(types: &ctree::Types, ty: ctree::TypeId) -> bool {
+    match types.record(ty) {
+        Some(union) if union.is_union => union.fields.iter().any(|it| has_open_end(types, it.ty)),
+        Some(record) => record.fields.last().is_some_and(|it| has_open_end(types, it.ty)),
+        None => {
+            matches!(types.resolve(ty), Type::Array { length: Length::Unknown | Length::Fixed(0 | 1), .. })
+        }
+    }
+}
+
 pub struct Finder<'a, 'p> {
     pub effects: &'a Effects<'a, 'p>,
     pub roots: &'a Roots<'p>,
@@ -131,7 +142,11 @@ impl<'p> Finder<'_, 'p> {
         let (types, ty) = family.type_of(family.holder(self.function(), base)?)?;
         let mut ty = if matches!(base, Base::Static(_)) { ty } else { types.pointee(ty)? };
         if let Some(member) = member {
-            ty = types.member_path(ty, member)?.pop()?.1.ty;
+            ty = types
+                .member_path(ty, member)?
+                .pop()
+                .map(|it| it.1.ty)
+                .filter(|it| !has_open_end(types, *it))?;
         }
         let is_integer = matches!(types.resolve(types.innermost_element(ty)), Type::Integer { name, .. } if name == element);
         let is_alike = part.iter().all(|it| it.kind == part[0].kind && it.element == part[0].element);
@@ -201,6 +216,11 @@ impl<'p> Finder<'_, 'p> {
             cells.insert(cell);
         }
         let [cell] = &Vec::from_iter(cells)[..] else { return false };
+        // Otherwise one call's level could be where another's is not.
+        let start = family.origin(self.function(), base).map(|it| &cell.0 - &(&level * cell.1) - &it);
+        if start.and_then(|it| it.as_constant()).is_none() {
+            return false;
+        }
         let is_ready = |call: &run::Call| {
             let step = call.arguments[depth].poly().and_then(|it| (it - &level).as_constant());
             step == Some(0) || step == Some(1) && call.stored.contains(cell)
@@ -222,7 +242,12 @@ impl<'p> Finder<'_, 'p> {
         let Some(span) = self.effects.family.definition(self.function()).function.body.origin.span() else {
             return false;
         };
+        // A later outermost call reads the cells before its first level, which must be the same ones.
+        let holder = self.effects.family.holder(self.function(), &part[0].base);
+        let stays = matches!(part[0].base, Base::Static(_))
+            || holder.is_some_and(|it| whole.pointers.holds_only_starts(&Targets::one(it), Field::Any));
         first_levels.len() == 1
+            && (stays || first_levels.contains(&Some(0)))
             && !first_levels.contains(&None)
             && !whole.summaries.is_read_outside(&targets, self.function(), span, &whole.pointers)
             && !targets.iter().any(|it| self.is_read_by_name(it, part[0].member))
@@ -338,15 +363,6 @@ impl<'p> Finder<'_, 'p> {
         let holder = family.holder(self.function(), &found.base)?;
         let (types, ty) = family.type_of(holder)?;
         let own = || self.effects.own().map(|it| it.1).filter(|it| it.base == found.base);
-        let has_open_end = |ty| {
-            let last = types.record(ty).and_then(|it| it.fields.last());
-            last.is_some_and(|it| {
-                matches!(
-                    types.resolve(it.ty),
-                    Type::Array { length: Length::Unknown | Length::Fixed(0 | 1), .. }
-                )
-            })
-        };
         let is_array = |(unit, argument): (&ctree::Unit, Option<&Expr>)| {
             argument.is_some_and(|it| {
                 it.as_name().is_some()
@@ -358,7 +374,9 @@ impl<'p> Finder<'_, 'p> {
         };
         let size = match found.base {
             Base::Static(_) => types.size_of(ty).map(|_| Size::Variable {})?,
-            _ if own().all(Effect::is_confined) && !types.pointee(ty).is_some_and(has_open_end) => {
+            _ if own().all(Effect::is_confined)
+                && !types.pointee(ty).is_some_and(|it| has_open_end(types, it)) =>
+            {
                 Size::Pointee {}
             }
             Base::Parameter(at) if self.roots.arguments(at).all(is_array) => Size::Array {},

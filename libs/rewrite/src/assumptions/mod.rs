@@ -36,6 +36,8 @@ pub struct Reliance {
     pub dropped: BTreeSet<SymbolId>,
     /// Whether its proof has read all of the site's function.
     pub has_read_function: bool,
+    /// The same for the functions that lead to it.
+    pub has_read_callers: bool,
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -161,13 +163,12 @@ impl<'p> Configuration<'p> {
             &reliance.dropped,
             self.calls(),
         );
-        self.ask(
-            assumptions,
-            (index, unit.end()),
-            &self.code_of_functions(index, definitions),
-            &watched,
-            reliance,
-        )
+        let mut code = self.code_of_functions(index, definitions);
+        if reliance.has_read_callers {
+            let names = definitions.iter().filter_map(part).map(|it| unit.symbols[it.1.symbol].name.as_str());
+            code.extend(self.calls().callers_of(names.collect()));
+        }
+        self.ask(assumptions, (index, unit.end()), &code, &watched, reliance)
     }
 
     /// Adds the questions about `code`, for new code at a position of a unit.

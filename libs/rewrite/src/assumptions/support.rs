@@ -121,6 +121,26 @@ impl<'p> Calls<'p> {
         code
     }
 
+    /// The functions that may lead to one of these names.
+    pub fn callers_of(&self, mut names: BTreeSet<&'p str>) -> Vec<(usize, Node<'p>)> {
+        let name = |(unit, symbol): (usize, SymbolId)| self.program.units[unit].symbols[symbol].name.as_str();
+        let mut others =
+            Vec::from_iter(self.bodies.iter().map(|(function, item)| (*function, Node::Stmt(item))));
+        others.sort_by_key(|it| it.0);
+        let mut callers = Vec::new();
+        loop {
+            let calls_one = |((unit, _), item): &mut ((usize, SymbolId), Node)| {
+                self.called_in(*unit, *item).into_iter().any(|it| names.contains(name(it)))
+            };
+            let found = Vec::from_iter(others.extract_if(.., calls_one));
+            if found.is_empty() {
+                return callers;
+            }
+            names.extend(found.iter().map(|it| name(it.0)));
+            callers.extend(found.into_iter().map(|((unit, _), item)| (unit, item)));
+        }
+    }
+
     fn called_in(&self, index: usize, node: Node) -> Vec<(usize, SymbolId)> {
         let unit = &self.program.units[index];
         let named = named_in(node).into_iter().filter(|symbol| is_function(unit, *symbol));

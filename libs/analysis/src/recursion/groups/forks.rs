@@ -88,10 +88,7 @@ impl<'p> Planner<'_, 'p> {
             let lasts = |base: &&Base| match base {
                 Base::Local(object) => !inner.iter().any(|it| self.object(*it) == *object),
                 Base::Unknown => !inner.iter().any(|it| family.whole.pointers.is_addressed(self.object(*it))),
-                _ => !ctree::syntax::any_expr(Node::Expr(argument), |it| {
-                    matches!(it.kind, ExprKind::CompoundLiteral { .. })
-                        && self.unit().types.is_pointer(argument.ty)
-                }),
+                _ => true,
             };
             let named = match &without_casts(argument).kind {
                 ExprKind::Unary(UnaryOp::AddressOf, variable) => variable.as_name(),

@@ -1,6 +1,7 @@
 //! Finds the groups of sibling calls in a function, and for each whether its calls can be started before the
 //! earlier ones have returned.
 
+mod captures;
 mod forks;
 mod schedule;
 mod touches;

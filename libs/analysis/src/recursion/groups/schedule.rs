@@ -2,33 +2,32 @@
 //! run in their order after the join. Then checks that nothing has changed places with something that it meets.
 
 use super::Planner;
+use super::captures::Keeper;
 use super::forks::{guards, is_only_call, lead_a_sum, own_exprs};
 use super::touches::{Excuses, Renewed, Touches};
 use crate::identity::Identity;
 use crate::recursion::Obstacle;
 use crate::recursion::run::{Base, Kind};
-use ctree::recursion::{Batch, Fork, Split};
-use ctree::syntax::{
-    any_stmt, assigned_in, declarators_in, declared_in, jumps, named_in, operands, walk_exprs,
-};
-use ctree::{Expr, ExprKind, Node, Stmt, StmtKind, SymbolId};
+use ctree::recursion::{Fork, Split};
+use ctree::syntax::{any_expr, any_stmt, assigned_in, declared_in, jumps, named_in, operands, walk_exprs};
+use ctree::{Expr, ExprKind, Node, Stmt, StmtKind, SymbolId, UnaryOp, Unit};
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
 #[derive(Clone, Copy, PartialEq)]
-enum Role {
+pub(super) enum Role {
     Head,
     Task,
     Tail,
 }
 
 #[derive(Clone)]
-struct Piece<'p> {
-    role: Role,
-    node: Node<'p>,
-    touches: Touches<'p>,
+pub(super) struct Piece<'p> {
+    pub role: Role,
+    pub node: Node<'p>,
+    pub touches: Touches<'p>,
     /// The outermost loop around it in the group.
-    repeat: Option<u32>,
+    pub repeat: Option<u32>,
     /// Of its list of statements. Absent for the group's own.
     renewed: Option<Rc<Renewed>>,
 }
@@ -49,12 +48,14 @@ struct Schedule<'a, 'p> {
 
 /// A batch whose captures are still to be found.
 #[derive(Default)]
-struct Pending<'p> {
-    forks: Vec<Fork>,
-    tails: Vec<&'p Stmt>,
+pub(super) struct Pending<'p> {
+    pub forks: Vec<Fork>,
+    pub tails: Vec<&'p Stmt>,
     /// Those of its pieces, from the first task to the last tail.
-    span: std::ops::Range<usize>,
-    renewed: Option<Rc<Renewed>>,
+    pub span: std::ops::Range<usize>,
+    /// The lent variables that always get a call's copy back before a tail uses them.
+    pub handed_back: BTreeSet<SymbolId>,
+    pub renewed: Option<Rc<Renewed>>,
 }
 
 #[derive(Clone, Default)]
@@ -67,6 +68,19 @@ fn has_jump(stmt: &Stmt) -> bool {
     jumps(stmt, &StmtKind::Break)
         || jumps(stmt, &StmtKind::Continue)
         || any_stmt(Node::Stmt(stmt), |it| matches!(it.kind, StmtKind::Return(_)))
+}
+
+fn points_into_literal(unit: &Unit, expr: &Expr) -> bool {
+    fn is_in_literal(lvalue: &Expr) -> bool {
+        match &lvalue.without_parens().kind {
+            ExprKind::Member { base, arrow: false, .. } => is_in_literal(base),
+            kind => matches!(kind, ExprKind::CompoundLiteral { .. }),
+        }
+    }
+    match &expr.kind {
+        ExprKind::Unary(UnaryOp::AddressOf, inner) => is_in_literal(inner),
+        _ => unit.types.is_array(expr.ty) && is_in_literal(expr),
+    }
 }
 
 fn declared_by(stmts: &[Stmt]) -> BTreeSet<SymbolId> {
@@ -82,6 +96,14 @@ impl<'p> Planner<'_, 'p> {
         let declared = BTreeSet::from_iter(nodes.iter().flat_map(|it| declared_in(*it)));
         let inner = &declared - &declared_by(stmts);
         let whole = self.touches(&nodes, &nodes.iter().flat_map(|it| self.calls(*it)).collect::<Vec<_>>());
+        let ends = |base: &Base| inner.iter().any(|it| *base == Base::Local(self.object(*it)));
+        if whole.effects.iter().any(|it| it.kind == Kind::Leak && ends(&it.base))
+            || nodes.iter().any(|it| any_expr(*it, |it| points_into_literal(self.unit(), it)))
+        {
+            return Err(
+                self.obstacle(nodes[0], "it keeps a pointer to something that ends before the calls would")
+            );
+        }
         let is_outer_pointer =
             |it: &SymbolId| !inner.contains(it) && self.unit().types.is_pointer(self.unit().symbols[*it].ty);
         let keeps_no_pointers =
@@ -112,7 +134,8 @@ impl<'p> Planner<'_, 'p> {
         if tasks.len() < 2 && tasks.iter().all(|it| it.repeat.is_none()) {
             return Err(self.obstacle(nodes[0], "the result of one call decides on the next"));
         }
-        let batches = schedule.batches.iter().map(|it| schedule.finish(it)).collect::<Result<_, _>>()?;
+        let keeper = Keeper { planner: self, pieces: &schedule.pieces, inner: &schedule.inner };
+        let batches = schedule.batches.iter().map(|it| keeper.finish(it)).collect::<Result<_, _>>()?;
         Ok(Split { statements: nodes.into_iter().map(|it| self.number(it)).collect(), batches })
     }
 
@@ -229,6 +252,17 @@ impl<'p> Schedule<'_, 'p> {
                 batch.span.start = if batch.forks.is_empty() { self.pieces.len() } else { batch.span.start };
                 self.fork(stmt, &forked, &mut batch, context)?;
             } else if !planner.calls(node).is_empty() {
+                // A long loop joins its calls now and then, and can run only its own tails.
+                let repeats =
+                    |it: &'p Stmt| it.as_loop().is_some() && !planner.calls(Node::Stmt(it)).is_empty();
+                if context.renewed.is_none()
+                    && self.pieces.iter().any(|it| it.role == Role::Tail && it.renewed.is_none())
+                    && any_stmt(node, repeats)
+                {
+                    return Err(
+                        planner.obstacle(node, "a loop of calls follows the use of an earlier result")
+                    );
+                }
                 self.compound(stmt, context)?;
                 interruption = interruption.or((!batch.forks.is_empty()).then_some(node));
             } else {
@@ -297,6 +331,7 @@ impl<'p> Schedule<'_, 'p> {
         let mut returned = Touches::default();
         for call in forked {
             let conditions = guards(stmt, call).unwrap_or_default().into_iter().map(|it| it.0);
+            let is_always_made = conditions.len() == 0;
             self.head(
                 &Vec::from_iter(operands(call).into_iter().chain(conditions).map(Node::Expr)),
                 context,
@@ -308,6 +343,10 @@ impl<'p> Schedule<'_, 'p> {
                 returned
                     .effects
                     .extend(loan.is_returned.then(|| planner.on_variable(loan.variable, Kind::Write)));
+                let is_used = batch.tails.iter().any(|it| named_in(Node::Stmt(it)).contains(&loan.variable));
+                batch
+                    .handed_back
+                    .extend((loan.is_returned && is_always_made && !is_used).then_some(loan.variable));
                 if !loan.is_returned || self.inner.contains(&loan.variable) {
                     let copy = Touches {
                         effects: vec![planner.on_variable(loan.variable, Kind::Read)],
@@ -328,6 +367,22 @@ impl<'p> Schedule<'_, 'p> {
                 call: planner.number(Node::Expr(call)),
                 loans,
             });
+        }
+        // The tail evaluates the conditions again, and the arguments of later calls are evaluated too early.
+        let conditions =
+            forked.iter().flat_map(|it| guards(stmt, it).unwrap_or_default()).map(|it| Node::Expr(it.0));
+        let conditions = planner.touches(&Vec::from_iter(conditions), &[]);
+        let later = self.pieces[start..]
+            .iter()
+            .skip_while(|it| it.role != Role::Task)
+            .filter(|it| it.role == Role::Head);
+        let evaluated = Vec::from_iter(later.map(|it| &it.touches).chain([&conditions]));
+        if let Some(name) =
+            evaluated.iter().find_map(|it| planner.conflict(&returned, it, Excuses::default()))
+        {
+            return Err(
+                planner.obstacle(node, format!("a call sets {name}, which the same statement needs first"))
+            );
         }
         if !is_only_call(stmt, forked[0]) {
             if has_jump(stmt) && !std::ptr::eq(stmt, self.last) {
@@ -395,6 +450,29 @@ impl<'p> Schedule<'_, 'p> {
         Ok(())
     }
 
+    /// The recursion's own calls claim only what they may write themselves, and nothing of a tree but its root.
+    /// A call of another recursion would not wait for them anywhere else.
+    fn check_claims(&self, first: &Piece<'p>, second: &Piece<'p>) -> Result<(), Obstacle> {
+        let (planner, family) = (self.planner, self.planner.family());
+        let is_own = |it: &Piece<'p>| matches!(it.node, Node::Expr(call) if family.callee(family.unit_index, call).is_some_and(|it| family.own.contains(&it)));
+        let (own, other) = match (is_own(first), is_own(second)) {
+            (true, false) => (first, second),
+            (false, true) => (second, first),
+            _ => return Ok(()),
+        };
+        let mut unclaimed = own.touches.clone();
+        unclaimed.effects.retain(|it| {
+            !planner.shared.effects.is_contested(it)
+                || planner.shared.tree.is_some_and(|tree| tree.has(&it.base))
+        });
+        match planner.conflict(&unclaimed, &other.touches, Excuses::default()) {
+            Some(name) => {
+                Err(planner.obstacle(second.node, format!("calls of two recursions both use {name}")))
+            }
+            None => Ok(()),
+        }
+    }
+
     fn check(&self) -> Result<(), Obstacle> {
         let planner = self.planner;
         for (at, first) in self.pieces.iter().enumerate() {
@@ -412,6 +490,10 @@ impl<'p> Schedule<'_, 'p> {
                 };
                 let has_copies = match (first.role, second.role) {
                     _ if is_carried && (first.repeat.is_none() || first.repeat != second.repeat) => continue,
+                    (Role::Task, Role::Task) => {
+                        self.check_claims(first, second)?;
+                        continue;
+                    }
                     (Role::Task, Role::Head) => true,
                     (Role::Tail, Role::Task) => !first.touches.effects.iter().any(is_board_write),
                     _ => continue,
@@ -429,77 +511,5 @@ impl<'p> Schedule<'_, 'p> {
             }
         }
         Ok(())
-    }
-
-    fn finish(&self, batch: &Pending<'p>) -> Result<Batch, Obstacle> {
-        let planner = self.planner;
-        let tails = batch.tails.iter().map(|it| planner.number(Node::Stmt(it))).collect();
-        let mut done = Batch { forks: batch.forks.clone(), tails, captures: Vec::new(), scratch: Vec::new() };
-        let Some(renewed) = &batch.renewed else { return Ok(done) };
-        let own = &self.pieces[batch.span.clone()];
-        let loans = || batch.forks.iter().flat_map(|it| &it.loans).filter(|it| it.is_returned);
-        let mut named = BTreeSet::from_iter(loans().map(|it| it.variable));
-        for tail in &batch.tails {
-            let forked = planner.forked(tail);
-            Node::Stmt(tail).walk_while(&mut |node| {
-                named.extend(ctree::syntax::named_by(node));
-                !matches!(node, Node::Expr(expr) if forked.iter().any(|it| std::ptr::eq(*it, expr)))
-            });
-        }
-        let declared = BTreeSet::from_iter(
-            batch.tails.iter().flat_map(|it| declarators_in(Node::Stmt(it))).map(|it| it.symbol),
-        );
-        let writes = |piece: &Piece<'p>, symbol: SymbolId| {
-            piece.touches.writes.contains(&symbol)
-                || piece
-                    .touches
-                    .effects
-                    .iter()
-                    .any(|it| it.is_write() && it.base == Base::Local(planner.object(symbol)))
-        };
-        let refusal = |symbol: SymbolId| {
-            let reason = format!(
-                "`{}` cannot be kept until the results are used",
-                planner.unit().symbols[symbol].name
-            );
-            Err(planner.obstacle(own[0].node, reason))
-        };
-        for symbol in self.inner.iter().copied().filter(|it| !declared.contains(it)) {
-            let base = Base::Local(planner.object(symbol));
-            let mut tails = own.iter().filter(|it| it.role == Role::Tail);
-            let is_addressed = planner.family().whole.pointers.is_addressed(planner.object(symbol));
-            let is_lent = loans().any(|it| it.variable == symbol);
-            let has_pointers = named.iter().any(|it| {
-                self.inner.contains(it) && planner.unit().types.is_pointer(planner.unit().symbols[*it].ty)
-            });
-            let is_reached = is_addressed
-                && (has_pointers || !is_lent)
-                && tails.clone().any(|it| it.touches.effects.iter().any(|it| it.base == base));
-            if is_reached || !renewed.variables.contains(&symbol) && tails.any(|it| writes(it, symbol)) {
-                return refusal(symbol);
-            }
-        }
-        for symbol in &named - &declared {
-            let is_set = self.pieces.iter().any(|it| it.role == Role::Head && writes(it, symbol));
-            let ty = planner.unit().symbols[symbol].ty;
-            if loans().any(|it| it.variable == symbol) || !is_set {
-                done.scratch.extend(self.inner.contains(&symbol).then_some(symbol));
-            } else {
-                // It is captured at the last tail, so no head may change it after an earlier one.
-                let after = own.iter().skip_while(|it| it.role != Role::Tail);
-                if planner.unit().types.is_array(ty)
-                    || after.clone().any(|it| it.role == Role::Head && writes(it, symbol))
-                {
-                    return refusal(symbol);
-                }
-                done.captures.push(symbol);
-            }
-            let has_odd_type = planner.unit().types.size_of(ty).is_none()
-                || planner.unit().types.pointee(ty).is_some_and(|it| planner.unit().types.is_array(it));
-            if has_odd_type && (done.captures.contains(&symbol) || done.scratch.contains(&symbol)) {
-                return refusal(symbol);
-            }
-        }
-        Ok(done)
     }
 }

@@ -147,9 +147,13 @@ impl<'p> Runner<'_, 'p> {
                 .filter_map(|(state, it)| Some((state, it.pointer?)))
                 .collect(),
         };
+        let is_declared = |base: &Base| {
+            record.is_some_and(|it| self.family.is_declared_as(self.frames[0].function, base, unit, it))
+        };
         let places = records.into_iter().map(|(state, record)| {
-            let is_outermost =
-                record.member.is_none() && self.origin(&record.base).as_ref() == Some(&record.address);
+            let is_outermost = record.member.is_none()
+                && self.origin(&record.base).as_ref() == Some(&record.address)
+                && is_declared(&record.base);
             let member = if is_outermost && !is_in_union && is_whole { Some(name) } else { record.member };
             // A bit-field stands for all of its struct, since a store may write its neighbours again.
             let address = &record.address + if is_whole { i128::from(offset) } else { 0 };
