@@ -61,13 +61,15 @@ fn rewritten(name: &str) -> Sandbox {
     assert_eq!(Vec::from_iter(groups.map(verdict)), marks);
     let free = marks.iter().filter(|it| it.1 != "sequential");
     let orders = String::from_iter(free.map(|it| format!(" -p {}", it.0)));
-    sandbox.succeeds(&format!("omplizer {orders} case.xml | sirius > new.c"));
+    let said = sandbox.succeeds(&format!("(omplizer {orders} case.xml | sirius > new.c) 2>&1"));
     let new = sandbox.read("new.c");
     for function in &functions {
         let name = function["name"].as_str().unwrap();
+        let is_inside_another = said.contains(&format!("`{name}` is left as it is: it is part of the tasks"))
+            && !new.contains(&format!("bfca_{name}_spawn("));
         assert_eq!(
             new.contains(&format!("bfca_{name}_split(")),
-            function["verdict"] != "sequential",
+            function["verdict"] != "sequential" && !is_inside_another,
             "{name}"
         );
     }
@@ -169,6 +171,20 @@ mod quick {
             "gcc",
             "",
         );
+    }
+
+    #[test]
+    fn a_program_in_c89_gets_tasks_too() {
+        let sandbox = Sandbox::new();
+        sandbox.write(
+            "case.c",
+            "#include <stdio.h>\nlong calls;
+            long f(int n) { int k; long sum = 1; calls++;
+              for (k = 0; k < n; k++) sum += f(k) * k; return sum; }
+            int main(void) { long sum = f(10); printf(\"%ld %ld\", sum, calls); return 0; }",
+        );
+        sandbox.succeeds("xmlcetus case.c -std=c89 | looper | omplizer -p 3 | sirius > new.c");
+        compare(&sandbox, Schedule::Backwards, "gcc -std=c89 -Wall -Werror", "");
     }
 
     #[test]

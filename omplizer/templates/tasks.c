@@ -95,9 +95,13 @@ bfca_task_copy(&bfca_call->bfca_task.copies, (void *)$from, $used, $size)
 __builtin_memset($start, 0, $bytes);
 
 //@ merge
-for (__SIZE_TYPE__ bfca_at = 0; bfca_at < $bytes / sizeof($type); bfca_at++) {
-    $type *bfca_total = ($type *)$total + bfca_at, bfca_part = (($type *)$part)[bfca_at];
-    *bfca_total = $combined;
+{
+    $type *bfca_total = ($type *)$total, *bfca_parts = ($type *)$part;
+    __SIZE_TYPE__ bfca_left = $bytes / sizeof($type);
+    for (; bfca_left; bfca_left--, bfca_total++) {
+        $type bfca_part = *bfca_parts++;
+        *bfca_total = $combined;
+    }
 }
 
 //@ add
@@ -144,8 +148,11 @@ struct $name {
 $name = bfca_task_defer(bfca_self, $site, sizeof *$name);
 
 //@ tails
-for (struct bfca_task_note *bfca_note; (bfca_note = bfca_task_next(bfca_self, $last));) {
-    $sites
+{
+    struct bfca_task_note *bfca_note;
+    while ((bfca_note = bfca_task_next(bfca_self, $last))) {
+        $sites
+    }
 }
 
 //@ tail

@@ -155,7 +155,8 @@ impl Contest<'_> {
             anyhow::bail!(observed.run.describe("when run again, the original program"));
         };
         self.add(&mut record.times.original, Timed::OriginalProgram, &observed);
-        if observed.behaviour != self.first_run.behaviour && record.reruns.len() < RERUNS {
+        if observed.behaviour != self.first_run.behaviour {
+            record.reruns.truncate(RERUNS - 1);
             record.reruns.push(observed.behaviour);
         }
         Ok(())
@@ -178,7 +179,11 @@ impl Contest<'_> {
         }
         journal.undo()?;
         let mut compared = self.rules.compare(expected, &record.reruns, got);
-        while compared.is_err() && record.times.original.len() <= RERUNS {
+        // What changes slowly, such as the machine's load, shows only in a run that comes after this one.
+        for _ in 0..(RERUNS + 1).saturating_sub(record.times.original.len()).max(1) {
+            if compared.is_ok() {
+                break;
+            }
             self.rerun_original(record)?;
             compared = self.rules.compare(expected, &record.reruns, got);
         }

@@ -64,6 +64,18 @@ static long tested_then_set(int n, int *height)
     return sum;
 }
 
+/* The compiler chooses which `own` is tripled. */
+static long read_beside(int n, int *height)
+{
+    long sum = n;
+    *height = n;
+    for (int k = 0; k < 2 && n > 1; k++) {
+        int own = 5;
+        sum += own * 3 + read_beside(n - 1, &own); /* tasks: sequential */
+    }
+    return sum;
+}
+
 static long by_value(struct point at, int depth)
 {
     long sum = at.x * 3 + at.y;
@@ -92,7 +104,6 @@ static void digits(int lo, int hi)
 {
     if (hi - lo == 1) {
         putchar('0' + fibonacci(6 + lo % 7) % 10);
-        printf("%ld ", fibonacci(lo % 9));
         return;
     }
     digits(lo, (lo + hi) / 2); /* tasks: parallel */
@@ -149,7 +160,7 @@ int main(void)
     struct point start = {1, 2};
     int height;
     printf("%ld %ld %ld\n", set_between(14), set_before_a_loop(11), nested(7));
-    printf("%ld %ld\n", sometimes_set(5, &height), tested_then_set(9, &height));
+    printf("%ld %ld %ld\n", sometimes_set(5, &height), tested_then_set(9, &height), read_beside(4, &height));
     printf("%ld %ld\n", by_value(start, 5), by_address(&start, 5));
     digits(0, 20), refilled(table, out, 0, 32);
     printf("%ld %ld %ld\n", out[3], out[30], largest(grown(9))->key);

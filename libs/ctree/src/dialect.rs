@@ -46,6 +46,10 @@ impl Unit {
         standard.is_some_and(|flag| ["-ansi", "89", "90", "199409"].iter().any(|end| flag.ends_with(end)))
     }
 
+    pub fn is_pedantic_c89(&self) -> bool {
+        self.is_c89() && self.flags.iter().any(|it| it.contains("pedantic"))
+    }
+
     /// The flag that brings in the x87, whose results depend on which values stay in its registers.
     pub fn extra_precision_flag(&self) -> Option<&str> {
         let last = |is_it: fn(&str) -> bool| self.flags.iter().map(String::as_str).rfind(|flag| is_it(flag));

@@ -61,7 +61,7 @@ pub fn check(program: &Program, call: &WaitingCall) -> Result<(), Refusal> {
             return Err(Hindrance::Name
                 .because(format!("`{name}` must wait for its turn, and has another meaning too")));
         }
-        if unit.is_c89() && unit.flags.iter().any(|it| it.contains("pedantic")) {
+        if unit.is_pedantic_c89() {
             return Err(Hindrance::Dialect.because("the new code needs C99"));
         }
     }

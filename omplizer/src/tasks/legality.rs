@@ -75,7 +75,7 @@ pub fn check<'p>(
     for stmt in definitions(site, plan) {
         let words = ["parallel", "task", "firstprivate"];
         let actions = [
-            Action::WriteC99,
+            Action::MixDeclarations,
             Action::Duplicate,
             Action::MoveToEnd,
             Action::WriteDirectives(&words),

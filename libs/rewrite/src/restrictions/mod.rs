@@ -44,6 +44,8 @@ pub enum Action<'a> {
     Reorder,
     /// Writes code that C89 does not have.
     WriteC99,
+    /// Puts declarations after statements, which compilers take in C89 too.
+    MixDeclarations,
     /// Moves floating-point operations to other places in the code.
     MoveArithmetic,
     /// Has a device's compiler build the site.
@@ -101,7 +103,10 @@ impl<'p> Restrictions<'p> {
             Action::WriteC99 if site.unit.is_c89() => {
                 Err(Hindrance::Dialect.because("the new code needs C99"))
             }
-            Action::WriteC99 => Ok(()),
+            Action::MixDeclarations if site.unit.is_pedantic_c89() => {
+                Err(Hindrance::Dialect.because("the new code needs C99"))
+            }
+            Action::WriteC99 | Action::MixDeclarations => Ok(()),
             Action::MoveArithmetic => check_precision(site.unit),
             Action::RunOnDevice => check_device(site.unit),
             Action::CloneCallees => self.cloning.get_or_init(|| copying::check_clones(self.program)).clone(),

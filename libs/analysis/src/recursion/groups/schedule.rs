@@ -390,7 +390,7 @@ impl<'p> Schedule<'_, 'p> {
                     planner.obstacle(node, "the result of a call decides whether later ones are made")
                 );
             }
-            self.check_evaluation(stmt, forked, start)?;
+            self.check_evaluation(stmt, forked, start, &returned)?;
             let rest = planner.touches(&[node], forked);
             returned = Touches { effects: [returned.effects, rest.effects].concat(), ..rest };
             batch.tails.push(stmt);
@@ -402,7 +402,13 @@ impl<'p> Schedule<'_, 'p> {
     }
 
     /// C leaves open in which order the parts of an expression are evaluated, so that must not matter.
-    fn check_evaluation(&self, stmt: &'p Stmt, forked: &[&'p Expr], start: usize) -> Result<(), Obstacle> {
+    fn check_evaluation(
+        &self,
+        stmt: &'p Stmt,
+        forked: &[&'p Expr],
+        start: usize,
+        returned: &Touches<'p>,
+    ) -> Result<(), Obstacle> {
         let planner = self.planner;
         let mut exprs = own_exprs(stmt);
         // The outermost assignment stores last.
@@ -440,7 +446,9 @@ impl<'p> Schedule<'_, 'p> {
             let is_open = meets(&rest, is_task && !writes_board)
                 || forked.len() > 1
                     && earlier.any(|it| meets(&it.touches, true) && (is_task && it.role == Role::Task));
-            if is_open && (!is_ordered || !is_task) {
+            if is_open && (!is_ordered || !is_task)
+                || planner.conflict(returned, &rest, Excuses::default()).is_some()
+            {
                 return Err(planner.obstacle(
                     Node::Stmt(stmt),
                     "C leaves open in which order the parts of this expression are evaluated",
