@@ -180,7 +180,7 @@ mod quick {
             "case.c",
             "#include <stdio.h>\nlong calls;
             long f(int n) { int k; long sum = 1; calls++;
-              for (k = 0; k < n; k++) sum += f(k) * k; return sum; }
+              for (k = 0; k < n; k++) { sum += f(k) * k; } return sum; }
             int main(void) { long sum = f(10); printf(\"%ld %ld\", sum, calls); return 0; }",
         );
         sandbox.succeeds("xmlcetus case.c -std=c89 | looper | omplizer -p 3 | sirius > new.c");

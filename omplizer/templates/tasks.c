@@ -61,6 +61,16 @@ static $declarator
 //@ call
 $function($arguments)
 
+//# More callers would have the compiler split and clone the user's function, which has made it a fifth slower.
+//@ unseen
+(*(__typeof__($function) *volatile[]){$function})
+
+//@ align
+#ifndef __clang__
+/* bfca: the speed of $function would otherwise depend on how far the new code moves it. */
+__typeof__($function) $function __attribute__((__aligned__(64)));
+#endif
+
 //@ statement
 $value;
 

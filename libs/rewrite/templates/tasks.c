@@ -34,7 +34,7 @@ struct bfca_task_team {
     struct bfca_task_part *first_part;
     int (*may_start)(void);
     double start;
-    long splits, held;
+    long calls, splits, held;
     int lock, pen, changes, ready, servers, threads, error, is_eager, is_open, has_asked;
 };
 struct bfca_task {
@@ -225,10 +225,12 @@ static void bfca_task_serve(struct bfca_task_team *team)
     bfca_task_unlock(&team->lock);
 }
 
-/* bfca: whether the time has come for threads, and the machine has them. */
+/* bfca: whether the time has come for threads, and the machine has them. What the tasks themselves cost does not count. */
 static __attribute__((__unused__)) int bfca_task_opens(struct bfca_task_team *team)
 {
-    if (team->is_open || team->threads < 2 || (!team->is_eager && !team->has_asked && bfca_task_clock() - team->start < 3e-4))
+    if (team->is_open || team->threads < 2)
+        return 0;
+    if (!team->is_eager && !team->has_asked && bfca_task_clock() - team->start < 3e-4 + team->calls * 1e-6)
         return 0;
     if (!team->has_asked++)
         team->threads = team->may_start() ? bfca_task_threads() : 1;
@@ -354,6 +356,7 @@ static __attribute__((__unused__)) void bfca_task_start(struct bfca_task *task)
     team->queue_end = &task->queued;
     task->is_queued = 1;
     team->ready += !task->blockers;
+    team->calls++;
     self->spawned++;
     self->unjoined++;
     self->pending++;
@@ -406,7 +409,8 @@ static __attribute__((__unused__)) int bfca_task_is_blank(const void *start, __S
     return !size;
 }
 
-/* bfca: whether to try tasks. Once 32 tries have been too small for threads, there is one more each millisecond. */
+/* bfca: whether to try tasks. Once 32 tries have been too small for threads, there is one more each millisecond.
+   A try with many tasks counts as several. */
 static __inline__ __attribute__((__unused__)) int bfca_task_admits(struct bfca_task_credit *credit)
 {
     if (credit->skip > 0)
@@ -440,8 +444,8 @@ static __attribute__((__unused__)) void bfca_task_leave(struct bfca_task *root, 
 {
     bfca_task_end_part(root->team, root->part, 0);
     bfca_task_free(&root->owned);
-    credit->spent = root->team->has_asked ? 0 : credit->spent + 1;
-    credit->since = bfca_task_clock();
+    credit->spent = root->team->has_asked ? 0 : credit->spent + 1 + (int)(root->team->calls / 32);
+    credit->since = bfca_task_clock() + root->team->calls * 3e-5;
     *bfca_task_errno() = root->team->error;
 }
 #endif

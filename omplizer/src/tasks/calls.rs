@@ -104,8 +104,8 @@ impl Writer<'_> {
             self.parameters(function).into_iter().map(|it| member("bfca_call", self.name(it))),
         );
         let state = self.has_state().then(|| unary(UnaryOp::AddressOf, member("bfca_call", "bfca_state")));
-        let make = |name: &str, first: Vec<Expr>| {
-            let value = call(name, [first, arguments.clone()].concat());
+        let after = |first: Vec<Expr>| [first, arguments.clone()].concat();
+        let make = |value: Expr| {
             if self.result_type(function).is_some() {
                 build::assign(member("bfca_call", RESULT), value)
             } else {
@@ -113,16 +113,14 @@ impl Writer<'_> {
             }
         };
         let plain = match self.plan.copied.contains(&function) {
-            true => make(self.names.of(function, Role::Serial), state.iter().cloned().collect()),
-            false => make(self.name(function), Vec::new()),
+            true => make(call(self.names.of(function, Role::Serial), after(state.iter().cloned().collect()))),
+            false => make(self.plain_call(function, arguments.clone())),
         };
         if !spawns(own) {
             return plain;
         }
-        let split = make(
-            self.names.of(function, Role::Split),
-            [word("bfca_self")].into_iter().chain(state).collect(),
-        );
+        let context = [word("bfca_self")].into_iter().chain(state).collect();
+        let split = make(call(self.names.of(function, Role::Split), after(context)));
         TEMPLATES.stmt("split_or_plain", &[("split", split.into()), ("plain", plain.into())])
     }
 }

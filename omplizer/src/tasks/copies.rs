@@ -100,6 +100,7 @@ impl Writer<'_> {
                     None if self.plan.copied.contains(&callee) => {
                         self.call_of(callee, Role::Serial, arguments.clone())
                     }
+                    None if self.member(callee).is_some() => self.plain_call(callee, arguments.clone()),
                     None => return,
                 }
             }

@@ -38,7 +38,7 @@ struct Writer<'a> {
     names: &'a Names,
 }
 
-fn call(function: &str, arguments: Vec<Expr>) -> Expr {
+fn call(function: impl Into<Fill>, arguments: Vec<Expr>) -> Expr {
     TEMPLATES.untyped("call", &[("function", function.into()), ("arguments", arguments.into())])
 }
 
@@ -69,11 +69,20 @@ impl<'a> Writer<'a> {
         self.plan.members.iter().find(|it| it.function == function)
     }
 
+    /// A call of the user's own function that the compiler does not see.
+    fn plain_call(&self, function: SymbolId, arguments: Vec<Expr>) -> Expr {
+        call(TEMPLATES.untyped("unseen", &[("function", self.name(function).into())]), arguments)
+    }
+
     /// All that only this recursion's build needs, in an order in which it compiles.
     fn definitions(&self, code: &mut Emitter, next_loop: &mut u32) -> Vec<Stmt> {
         let mut all = Vec::from_iter(self.state());
         all.extend(self.plan.members.iter().map(|it| self.call_record(it)));
         all.extend(self.prototypes());
+        let plain =
+            self.plan.members.iter().map(|it| it.function).filter(|it| !self.plan.copied.contains(it));
+        let align = |it| TEMPLATES.stmt("align", &[("function", self.name(it).into())]);
+        all.extend(plain.filter(|it| !self.function(*it).is_inline).map(align));
         for function in &self.plan.copied {
             all.push(self.serial_copy(code, next_loop, *function));
         }
