@@ -118,6 +118,6 @@ fn buffered(name: &str, arguments: Vec<Expr>) -> Expr {
         "putc" => call("bfca_task_fputc", arguments),
         "puts" => call("bfca_task_fprintf", [stdout(), vec![word("\"%s\\n\"")], arguments].concat()),
         "printf" => call("bfca_task_fprintf", [stdout(), arguments].concat()),
-        name => call(&format!("bfca_task_{name}"), arguments),
+        name => call(format!("bfca_task_{name}"), arguments),
     }
 }

@@ -98,7 +98,8 @@ impl<'a> Splitter<'a> {
                 batch.forks.iter().filter(is_used).map(|it| (it.call, code.fresh("spawned"))),
             );
             let mut named = Named { batch, split, record: None, handles };
-            if !named.is_outermost() && !(named.handles.is_empty() && batch.tails.is_empty()) {
+            let has_tails = !named.handles.is_empty() || !batch.tails.is_empty();
+            if has_tails && !named.is_outermost() {
                 named.record = Some((code.fresh("later"), site + 1));
             }
             conditions.extend(
