@@ -143,6 +143,19 @@ static void overlapping(int *v, int lo, int hi)
     overlapping(v, mid, hi);
 }
 
+/* Its limit may be the largest that there is. */
+static void limited(int *v, size_t lo, size_t hi, size_t limit)
+{
+    if (hi - lo < 8) {
+        for (size_t i = lo; i < hi && i < limit; i++)
+            v[i] = v[i] % 1000 * 3 + lo;
+        return;
+    }
+    size_t mid = lo + (hi - lo) / 2;
+    limited(v, lo, mid + 1, limit); /* tasks: guarded */
+    limited(v, mid, hi, limit);
+}
+
 /* All calls merge through the start of one buffer. */
 static void shared_buffer(int *v, int *tmp, int n)
 {
@@ -186,6 +199,7 @@ int main(void)
     filled(v)[COUNT - 1] = 1 << 20;
     unstopped(v, 0, COUNT - 1), show(v);
     overlapping(filled(v), 0, COUNT - 1), show(v);
+    limited(filled(v), 0, 200, -1), limited(v, 0, 200, (size_t)-1 / 2), show(v);
     shared_buffer(filled(v), tmp, COUNT), show(v);
     /* The buffer is a part of the array here. */
     merge_sort(filled(v), v + COUNT / 3, 0, COUNT / 2), show(v);

@@ -75,6 +75,57 @@ static void upwards(struct graph *g)
         upwards(g->next[k]); /* tasks: sequential */
 }
 
+struct threaded { unsigned value; int is_thread; struct threaded *left, *right; };
+
+/* It reads a child that it may not go on to, so a walk would miss that this is shared. */
+static void past_threads(struct threaded *t, unsigned place)
+{
+    if (!t)
+        return;
+    past_threads(t->left, 2 * place); /* tasks: sequential */
+    past_threads(t->is_thread ? NULL : t->right, 2 * place + 1);
+    t->value = place + (t->right ? t->right->value : 0);
+}
+
+struct pair { struct pair *first, *second; unsigned value; };
+
+static struct pair joined(struct pair *first, struct pair *second)
+{
+    struct pair own;
+    own.first = first, own.second = second, own.value = 1;
+    return own;
+}
+
+/* Its nodes are copied from structs, and each has two parents. */
+static void mixed(struct pair *p, unsigned by)
+{
+    if (!p)
+        return;
+    p->value = p->value * 31 + by;
+    mixed(p->first, 2 * by); /* tasks: guarded */
+    mixed(p->second, 2 * by + 1);
+}
+
+static unsigned chained(int count, int shares)
+{
+    struct pair *last = NULL, *before = NULL, *oldest = NULL;
+    while (count--) {
+        struct pair *next = malloc(sizeof *next);
+        *next = joined(last, shares ? before : NULL);
+        before = last, last = next, oldest = oldest ? oldest : next;
+    }
+    mixed(last, 1);
+    return oldest->value;
+}
+
+static void with_own_type(struct graph *g, unsigned by)
+{
+    enum { EVEN, ODD } kind = by % 2;
+    g->value += kind;
+    for (int k = EVEN; k < g->count; k++)
+        with_own_type(g->next[k], by + k); /* tasks: sequential */
+}
+
 static unsigned digest(const struct graph *nodes, int count)
 {
     unsigned sum = 0;
@@ -100,7 +151,10 @@ int main(void)
     printf("%u\n", digest(nodes, COUNT));
     /* Now a subtree has two parents. */
     nodes[9].next[0] = nodes[4].next[1];
-    scaled(nodes, 2);
-    printf("%u\n", digest(nodes, COUNT));
+    scaled(nodes, 2), with_own_type(nodes, 1);
+    struct threaded few[4] = {{0, 0, few + 1, few + 2}, {0, 0, few + 3, 0}, {0, 1, 0, few + 3}, {0, 0, 0, 0}};
+    past_threads(few, 1);
+    printf("%u %u\n", chained(9, 1), chained(40000, 0));
+    printf("%u %u\n", digest(nodes, COUNT), few[0].value);
     return 0;
 }

@@ -12,7 +12,12 @@
 //@ runtime
 #ifndef BFCA_TASK
 #define BFCA_TASK
+//# A bound may be a limit such as SIZE_MAX, times the size of an element.
+#ifdef __SIZEOF_INT128__
+__extension__ typedef __int128 bfca_task_long;
+#else
 __extension__ typedef long long bfca_task_long;
+#endif
 extern int bfca_task_threads(void) __asm__("omp_get_max_threads");
 extern int bfca_task_is_nested(void) __asm__("omp_in_parallel");
 extern int bfca_task_thread(void) __asm__("omp_get_thread_num");
@@ -576,6 +581,8 @@ struct bfca_task_seen { const void **nodes; __SIZE_TYPE__ size, count; int has_f
 static __attribute__((__unused__)) int bfca_task_visit(struct bfca_task_seen *seen, const void *node)
 {
     __SIZE_TYPE__ at;
+    /* The walk's frames may be larger than the function's, so it gives up on a very deep tree. */
+    seen->has_failed |= (__UINTPTR_TYPE__)seen - (__UINTPTR_TYPE__)__builtin_frame_address(0) + 4096 > 1 << 19;
     if (node && !seen->has_failed && 2 * seen->count >= seen->size) {
         struct bfca_task_seen larger = {0, 0, 0, 0};
         int own_errno = *bfca_task_errno();

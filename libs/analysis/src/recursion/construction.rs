@@ -96,6 +96,10 @@ impl<'p> Proof<'_, 'p> {
         let Some((function, arguments)) = self.callee(index, value) else {
             return is_zero(value) || is_old(without_casts(value));
         };
+        // A struct may have been filled member by member.
+        if !self.unit(index).types.is_pointer(without_casts(value).ty) {
+            return false;
+        }
         if let Some(known) = self.whole.known_function(function) {
             return known.returns == Some(Returns::Allocation) && known.copies.is_none();
         }

@@ -9,7 +9,7 @@ use crate::identity::Identity;
 use crate::whole::ObjectId;
 use ctree::recursion::Inspector;
 use ctree::syntax::{any_expr, any_stmt, assigned_in, declared_in, is_zero, named_in, same};
-use ctree::{BinaryOp, Expr, ExprKind, Node, Stmt, StmtKind, SymbolId, UnaryOp};
+use ctree::{BinaryOp, Expr, ExprKind, Node, Stmt, StmtKind, SymbolId, SymbolKind, UnaryOp};
 use std::collections::BTreeSet;
 
 pub struct Tree {
@@ -266,15 +266,21 @@ impl<'p> Slicer<'_, 'p> {
             }
             let named = BTreeSet::from_iter(parts.iter().flat_map(|it| named_in(*it)));
             if named.is_subset(&needed) {
-                let has_goto =
-                    stmts().any(|it| matches!(it.1.kind, StmtKind::Goto(_) | StmtKind::Label { .. }));
+                // The walk could not leave out what these need.
+                let is_odd = |it: &Stmt| match &it.kind {
+                    StmtKind::Declaration(it) => {
+                        !it.tags.is_empty()
+                            || it
+                                .declarators
+                                .iter()
+                                .any(|it| family.unit().symbols[it.symbol].kind == SymbolKind::Typedef)
+                    }
+                    kind => matches!(kind, StmtKind::Goto(_) | StmtKind::Label { .. }),
+                };
                 let parameters =
                     function.parameters.iter().map(|it| it.symbol).filter(|it| needed.contains(it)).collect();
-                return (!has_goto && parts.iter().all(|it| self.is_clean(*it))).then_some(Inspector {
-                    node: self.node,
-                    parameters,
-                    kept,
-                });
+                return (!stmts().any(|it| is_odd(it.1)) && parts.iter().all(|it| self.is_clean(*it)))
+                    .then_some(Inspector { node: self.node, parameters, kept });
             }
             needed.extend(named);
         }
@@ -318,7 +324,14 @@ impl<'p> Slicer<'_, 'p> {
         let has_subscript = any_expr(nodes[0], |it| {
             matches!(it.kind, ExprKind::Index { .. }) && self.effects.family.unit().types.is_pointer(it.ty)
         });
+        let may_skip = |it: &Expr| match &it.kind {
+            ExprKind::Call { arguments, .. } if self.is_call(it) => {
+                !matches!(&arguments[self.at].bare().kind, ExprKind::Member { base, .. } if base.as_name() == Some(self.node))
+            }
+            _ => false,
+        };
         reads.iter().all(|it| followed.contains(&it))
+            && !any_expr(nodes[0], may_skip)
             && inspector.kept.iter().all(is_plain)
             && !any_expr(nodes[0], is_chosen)
             && !has_subscript
