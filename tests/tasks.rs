@@ -241,6 +241,22 @@ mod quick {
     }
 
     #[test]
+    fn lopsided_trees_keep_simulated_cores_busy() {
+        let sandbox = Sandbox::with(&["benchmarks/lopsided.c", "tests/support/cores.c"]);
+        sandbox.succeeds("xmlcetus lopsided.c | looper | omplizer | sirius > new.c");
+        for (cores, least) in [(2, 1.7), (16, 8.0)] {
+            sandbox.succeeds(&format!(
+                "gcc -O1 -fno-builtin-cos -fopenmp -DCORES={cores} new.c cores.c -lm -o new"
+            ));
+            for shape in ["first", "second", "either", "forest", "random", "integral"] {
+                let run = sandbox.run(&format!("OMP_DYNAMIC=false ./new {shape} 6000000 95"));
+                let speedup: f64 = run.stderr.trim().parse().unwrap();
+                assert!(speedup > least, "{shape} on {cores} cores: {speedup}");
+            }
+        }
+    }
+
+    #[test]
     fn auto_takes_a_recursion_unless_the_choices_rule_it_out() {
         let sandbox = with_sort();
         sandbox.succeeds("sed -i 's/40000/400000/; s/32768/400000/' case.c");

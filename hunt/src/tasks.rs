@@ -18,7 +18,7 @@ impl Schedule {
     /// `None` if the text has no runtime.
     pub fn imposed_on(self, text: &str) -> Option<String> {
         let (old, new) = match self {
-            Schedule::Backwards => ("return bfca_task_take(team, link);", "{ best = link; continue; }"),
+            Schedule::Backwards => ("return bfca_task_take(team, task);", "best = task;"),
             Schedule::Overlapping => {
                 ("task->run(task, task->how);", "bfca_task_sleep(1), task->run(task, task->how);")
             }

@@ -203,7 +203,7 @@ static __attribute__((__noinline__)) $declarator
     struct bfca_task bfca_root, *bfca_self = &bfca_root;
     struct bfca_task_team bfca_team;
     $before
-    bfca_task_enter(bfca_self, &bfca_team, $may_start, $is_eager);
+    bfca_task_enter(bfca_self, &bfca_team, &$credit, $may_start, $is_eager, $is_ordered);
     $call
     $after
     bfca_task_leave(bfca_self, &$credit);

@@ -2,8 +2,13 @@
 //#
 //# A call that is spawned waits in a queue, and OpenMP's tasks serve that. A function that joins its calls runs them and
 //# their descendants itself meanwhile: libgomp's `taskwait` would run only its children, and idle beside a lopsided tree.
-//# A call starts as the copy of its function that spawns, near the root or while threads lack work, or else as the
-//# user's function. Threads are first used when the outermost call has proved to take some time.
+//# Threads are first used when the outermost call has proved to take some time.
+//#
+//# A call starts as the copy of its function that spawns, which *splits* it, or else as the user's function, which can
+//# never be split afterwards. Nothing tells its size beforehand. So the first call of a group is taken to be as large as
+//# its caller, down to a leaf, and a later one as large as its siblings were. One that another thread takes while those
+//# still run counts as a first. This follows the large side of a lopsided tree, whichever that is. A call is split if the
+//# guess is above a grain, which doubles for as long as tasks are made faster than the run can pay for them.
 //#
 //# Each stretch of a task between two of its calls is a `part`. The parts form a list in the order of the original,
 //# along which output and `errno` are handed on.
@@ -35,27 +40,27 @@ struct bfca_task_claim { bfca_task_long start, width, stride, end; int is_write;
 struct bfca_task_note { struct bfca_task_note *next; int site; };
 struct bfca_task_part { struct bfca_task_part *next; struct bfca_task *task; void *stream, *target; char *text; __SIZE_TYPE__ size, written; int error, is_done; };
 struct bfca_task_team {
-    struct bfca_task *queue, **queue_end;
+    struct bfca_task *queue, **queue_end, *scope;
     struct bfca_task_part *first_part;
     int (*may_start)(void);
-    double start;
-    long calls, splits, held;
-    int lock, pen, changes, ready, servers, threads, error, is_eager, is_open, has_asked;
+    double start, now, expected, cost;
+    long calls, held, next_sweep;
+    int lock, pen, changes, ready, servers, threads, error, is_eager, is_ordered, is_open, has_asked;
 };
 struct bfca_task {
     void (*run)(struct bfca_task *, int);
     struct bfca_task_team *team;
-    struct bfca_task *parent, *sibling, *queued, *children, **children_end;
+    struct bfca_task *parent, *sibling, *queued, **link, *children, **children_end;
     struct bfca_task_part *part;
     struct bfca_task_note *notes, **notes_end;
     struct bfca_task_claim *claims;
     void *owned, *copies;
-    double seconds, joined_seconds;
-    long width, spawned, plain, stretch;
-    int claim_count, depth, unjoined, pending, blockers, is_exclusive, is_queued, is_done, how;
+    double seconds, guess, even_share, longest_child, joined_seconds;
+    long spawned, plain, stretch;
+    int claim_count, depth, unjoined, pending, blockers, is_exclusive, is_done, how;
 };
 /* bfca: how often a recursion may still be tried, though it has turned out to be small. */
-struct bfca_task_credit { double since; int spent, skip; };
+struct bfca_task_credit { double since, last_seconds; int spent, skip; };
 static __thread struct bfca_task *bfca_task_current;
 
 static __attribute__((__unused__)) void bfca_task_pause(int *tries)
@@ -124,15 +129,35 @@ static __attribute__((__unused__)) void bfca_task_drain(struct bfca_task_team *t
     }
 }
 
+/* bfca: frees the parts that are done and have no text, since the first may take hours. */
+static __attribute__((__unused__)) void bfca_task_sweep(struct bfca_task_team *team)
+{
+    struct bfca_task_part *part, *next;
+    for (team->next_sweep = 4096, part = team->first_part; part; team->next_sweep++) {
+        int is_done = __atomic_load_n(&part->is_done, __ATOMIC_ACQUIRE);
+        while ((next = __atomic_load_n(&part->next, __ATOMIC_ACQUIRE)) && is_done
+            && __atomic_load_n(&next->is_done, __ATOMIC_ACQUIRE) && !next->stream) {
+            part->error = next->error ? next->error : part->error;
+            part->next = next->next;
+            __builtin_free(next);
+        }
+        part = next;
+    }
+}
+
 static __attribute__((__unused__)) void bfca_task_end_part(struct bfca_task_team *team, struct bfca_task_part *part, struct bfca_task_part *next)
 {
     part->error = *bfca_task_errno();
-    part->next = next;
+    __atomic_store_n(&part->next, next, __ATOMIC_RELEASE);
     if (part->stream)
         bfca_task_close(part->stream), __atomic_fetch_add(&team->held, (long)part->size, __ATOMIC_RELAXED);
     __atomic_store_n(&part->is_done, 1, __ATOMIC_RELEASE);
-    if (!__atomic_exchange_n(&team->pen, 1, __ATOMIC_ACQUIRE))
-        bfca_task_drain(team), bfca_task_unlock(&team->pen);
+    if (!__atomic_exchange_n(&team->pen, 1, __ATOMIC_ACQUIRE)) {
+        bfca_task_drain(team);
+        if (--team->next_sweep < 0)
+            bfca_task_sweep(team);
+        bfca_task_unlock(&team->pen);
+    }
     *bfca_task_errno() = 0;
 }
 
@@ -150,37 +175,44 @@ static __attribute__((__unused__)) int bfca_task_conflict(const struct bfca_task
     return first->is_exclusive || second->is_exclusive;
 }
 
-/* bfca: takes a call from the queue, and decides whether it is to be split. The lock is held. */
-static __attribute__((__unused__)) struct bfca_task *bfca_task_take(struct bfca_task_team *team, struct bfca_task **link)
+/* bfca: the least time for which a call is split. Each thread up to 16 pays for 20,000 tasks in a second,
+   and a run that is expected to be long may go further into debt. */
+static __attribute__((__unused__)) double bfca_task_grain(const struct bfca_task_team *team)
 {
-    struct bfca_task *task = *link, *parent = task->parent;
-    int threads = team->threads, is_wanted;
-    if (!(*link = task->queued))
-        team->queue_end = link;
-    task->is_queued = 0;
+    int threads = team->is_open ? team->threads : 1;
+    double debt = team->cost - (team->now - team->start) * 20000 * (threads < 16 ? threads : 16);
+    double doublings = debt / (64 + 32 * threads + team->expected * 5000);
+    return 4e-6 * (doublings < 0 ? 1 : 1 << (doublings < 30 ? (int)doublings : 30));
+}
+
+/* bfca: takes a call from the queue, and decides whether it is to be split. The lock is held. */
+static __attribute__((__unused__)) struct bfca_task *bfca_task_take(struct bfca_task_team *team, struct bfca_task *task)
+{
+    struct bfca_task *parent = task->parent;
+    *(task->queued ? &task->queued->link : &team->queue_end) = task->link;
+    *task->link = task->queued;
+    task->link = 0;
     task->depth = parent->depth + 1;
-    task->width = parent->width < 1 << 20 ? parent->width * (parent->spawned < 1024 ? parent->spawned : 1024) : parent->width;
-    is_wanted = --team->ready < threads && team->is_open;
-    is_wanted = (is_wanted || task->width < 64 * threads) && threads > 1 && task->depth < 256;
-    if (is_wanted && team->splits > 256 * threads && (task->width > 8 * threads || task->depth > 32))
-        is_wanted = team->splits < (bfca_task_clock() - team->start) * 50000;
-    team->splits += is_wanted;
-    task->how = is_wanted ? BFCA_TASK_SPLIT : BFCA_TASK_PLAIN;
+    task->even_share = parent->even_share / parent->spawned;
+    task->guess = parent->longest_child ? parent->longest_child : parent->guess;
+    task->guess = task->guess > task->even_share ? task->guess : task->even_share;
+    task->how = team->threads > 1 && task->depth < 512 && task->guess > bfca_task_grain(team) ? BFCA_TASK_SPLIT : BFCA_TASK_PLAIN;
+    /* While threads are short of work, their time is nearly free. */
+    team->cost += --team->ready < 4 * team->threads && team->is_open ? 0.1 : 1;
     return task;
 }
 
 /* bfca: the first child of `owner` that is ready, or else the oldest of its descendants. Without an owner, any will do. */
 static __attribute__((__unused__)) struct bfca_task *bfca_task_pick(struct bfca_task_team *team, struct bfca_task *owner)
 {
-    struct bfca_task **link, **best = 0, *above;
-    for (link = &team->queue; *link; link = &(*link)->queued) {
-        if ((*link)->blockers)
-            continue;
-        if (!owner || (*link)->parent == owner)
-            return bfca_task_take(team, link);
-        for (above = best ? 0 : (*link)->parent; above && above->depth > owner->depth;)
+    struct bfca_task *task, *best = 0, *above;
+    for (task = owner ? owner->children : 0; task; task = task->sibling)
+        if (task->link && !task->blockers)
+            return bfca_task_take(team, task);
+    for (task = team->queue; task && !best; task = task->queued) {
+        for (above = task->parent; owner && above->depth > owner->depth;)
             above = above->parent;
-        best = above == owner ? link : best;
+        best = !task->blockers && (!owner || above == owner) ? task : 0;
     }
     return best ? bfca_task_take(team, best) : 0;
 }
@@ -204,11 +236,12 @@ static __attribute__((__unused__)) void bfca_task_run(struct bfca_task *task)
 {
     struct bfca_task_team *team = task->team;
     struct bfca_task *outer = bfca_task_current, *later;
+    double start;
     bfca_task_current = task;
     *bfca_task_errno() = 0;
-    task->seconds = bfca_task_clock();
+    start = bfca_task_clock();
     task->run(task, task->how);
-    task->seconds = bfca_task_clock() - task->seconds;
+    task->seconds = bfca_task_clock() - start;
     bfca_task_end_part(team, task->part, task->part->next);
     bfca_task_current = outer;
     bfca_task_free(&task->owned);
@@ -216,6 +249,9 @@ static __attribute__((__unused__)) void bfca_task_run(struct bfca_task *task)
     for (later = task->sibling; later; later = later->sibling)
         if (later->blockers && bfca_task_conflict(task, later))
             team->ready += --later->blockers == 0;
+    team->now = start + task->seconds;
+    if (task->parent->longest_child < task->seconds)
+        task->parent->longest_child = task->seconds;
     task->is_done = 1;
     task->parent->pending--;
     bfca_task_publish(team);
@@ -224,7 +260,7 @@ static __attribute__((__unused__)) void bfca_task_run(struct bfca_task *task)
 static void bfca_task_serve(struct bfca_task_team *team)
 {
     struct bfca_task *task;
-    while (bfca_task_lock(&team->lock), (task = bfca_task_pick(team, 0)))
+    while (bfca_task_lock(&team->lock), (task = bfca_task_pick(team, team->scope)))
         bfca_task_unlock(&team->lock), bfca_task_run(task);
     team->servers--;
     bfca_task_unlock(&team->lock);
@@ -242,36 +278,49 @@ static __attribute__((__unused__)) int bfca_task_opens(struct bfca_task_team *te
     return team->threads > 1;
 }
 
-static __attribute__((__unused__)) void bfca_task_wait(struct bfca_task *self)
+static void bfca_task_wait(struct bfca_task *self);
+
+/* bfca: waits with threads, which end with this join. They take the calls of its callers too, unless one of those could
+   wait for what follows the join, or would start on a stack that is deep already. */
+static __attribute__((__noinline__, __unused__)) void bfca_task_wait_with_threads(struct bfca_task *self)
 {
     struct bfca_task_team *team = self->team;
-    struct bfca_task *task, *others, **link;
-    int changes, tries, ready;
+    struct bfca_task *task;
+    int is_deep = (__UINTPTR_TYPE__)team - (__UINTPTR_TYPE__)__builtin_frame_address(0) + 4096 > 1 << 18, hidden = 0;
+    team->scope = team->is_ordered || is_deep ? self : 0;
+    for (task = team->queue; task; task = task->queued)
+        hidden += team->scope && task->parent != self && !task->blockers;
+    team->ready -= hidden;
+    team->is_open = 1;
+    #pragma omp parallel firstprivate(team, self)
+    if (bfca_task_thread() == 0) {
+        bfca_task_lock(&team->lock), bfca_task_publish(team);
+        bfca_task_wait(self);
+        /* At the barrier this thread serves too. */
+        bfca_task_lock(&team->lock), team->servers--, bfca_task_publish(team);
+    }
+    team->ready += hidden;
+    team->is_open = team->servers = 0;
+}
+
+static void bfca_task_wait(struct bfca_task *self)
+{
+    struct bfca_task_team *team = self->team;
+    struct bfca_task *task;
+    int changes, tries, least;
     while (bfca_task_lock(&team->lock), self->pending) {
         if (!team->is_open && (bfca_task_unlock(&team->lock), bfca_task_opens(team))) {
-            /* The threads end with this join, so they get only its own calls, which are the last in the queue. */
-            for (link = &team->queue; (*link)->parent != self;)
-                link = &(*link)->queued;
-            others = team->queue, team->queue = *link, ready = team->ready, team->ready = 0;
-            for (task = team->queue; task; task = task->queued)
-                team->ready += !task->blockers;
-            ready -= team->ready, team->is_open = 1;
-            #pragma omp parallel firstprivate(team, self)
-            if (bfca_task_thread() == 0) {
-                bfca_task_lock(&team->lock), bfca_task_publish(team);
-                bfca_task_wait(self);
-            }
-            team->is_open = 0, team->ready = ready;
-            if (link != &team->queue)
-                *link = 0, team->queue = others, team->queue_end = link;
+            bfca_task_wait_with_threads(self);
             continue;
         }
         task = bfca_task_pick(team, self);
         changes = __atomic_load_n(&team->changes, __ATOMIC_RELAXED);
+        least = 200 + team->ready;
         bfca_task_unlock(&team->lock);
         if (task)
             bfca_task_run(task);
-        for (tries = 0; !task && __atomic_load_n(&team->changes, __ATOMIC_RELAXED) == changes;)
+        /* A search holds the lock, so the next one waits for a change, and the longer the more is queued. */
+        for (tries = 0; !task && (tries < least || __atomic_load_n(&team->changes, __ATOMIC_RELAXED) == changes);)
             bfca_task_pause(&tries);
     }
     bfca_task_unlock(&team->lock);
@@ -296,7 +345,7 @@ static __attribute__((__unused__)) void bfca_task_join(struct bfca_task *self)
 static __attribute__((__unused__)) void bfca_task_begin(struct bfca_task *self)
 {
     bfca_task_free(&self->owned);
-    self->spawned = self->plain = self->stretch = 0;
+    self->longest_child = self->spawned = self->plain = self->stretch = 0;
 }
 
 /* bfca: whether a loop should join its calls before it makes more, since each holds memory until then. */
@@ -356,10 +405,10 @@ static __attribute__((__unused__)) void bfca_task_start(struct bfca_task *task)
     bfca_task_lock(&team->lock);
     for (earlier = self->children; earlier; earlier = earlier->sibling)
         task->blockers += !earlier->is_done && bfca_task_conflict(earlier, task);
-    *self->children_end = *team->queue_end = task;
+    task->link = team->queue_end;
+    *self->children_end = *task->link = task;
     self->children_end = &task->sibling;
     team->queue_end = &task->queued;
-    task->is_queued = 1;
     team->ready += !task->blockers;
     team->calls++;
     self->spawned++;
@@ -430,19 +479,22 @@ static __inline__ __attribute__((__unused__)) int bfca_task_admits(struct bfca_t
 }
 
 /* bfca: makes `root` the caller of the outermost call. */
-static __attribute__((__unused__)) void bfca_task_enter(struct bfca_task *root, struct bfca_task_team *team, int (*may_start)(void), int is_eager)
+static __attribute__((__unused__)) void bfca_task_enter(struct bfca_task *root, struct bfca_task_team *team, const struct bfca_task_credit *credit,
+    int (*may_start)(void), int is_eager, int is_ordered)
 {
     __builtin_memset(team, 0, sizeof *team);
     __builtin_memset(root, 0, sizeof *root);
     team->queue_end = &team->queue;
     team->first_part = bfca_task_new_part(root, 0);
     team->may_start = may_start;
-    team->start = bfca_task_clock();
+    team->start = team->now = bfca_task_clock();
     team->threads = bfca_task_threads();
-    team->is_eager = is_eager;
+    team->is_eager = is_eager || credit->last_seconds > 2e-3;
+    team->is_ordered = is_ordered;
     root->team = team;
     root->children_end = &root->children;
-    root->width = 1;
+    root->guess = 1;
+    root->even_share = team->expected = credit->last_seconds && credit->last_seconds < 0.1 ? credit->last_seconds + 5e-4 : 0.1;
 }
 
 static __attribute__((__unused__)) void bfca_task_leave(struct bfca_task *root, struct bfca_task_credit *credit)
@@ -450,6 +502,7 @@ static __attribute__((__unused__)) void bfca_task_leave(struct bfca_task *root, 
     bfca_task_end_part(root->team, root->part, 0);
     bfca_task_free(&root->owned);
     credit->spent = root->team->has_asked ? 0 : credit->spent + 1 + (int)(root->team->calls / 32);
+    credit->last_seconds = root->longest_child;
     credit->since = bfca_task_clock() + root->team->calls * 3e-5;
     *bfca_task_errno() = root->team->error;
 }
@@ -465,17 +518,16 @@ extern int bfca_task_put(int, void *) __asm__("fputc");
 /* bfca: waits until all that comes before this point is done, and runs the first of that if no thread does. */
 static __attribute__((__unused__)) void bfca_task_await(void)
 {
-    struct bfca_task *self = bfca_task_current, *first, **link;
+    struct bfca_task *self = bfca_task_current, *first;
     struct bfca_task_team *team = self->team;
     struct bfca_task_part *before = self->part;
     int tries = 0;
     bfca_task_end_part(team, before, bfca_task_new_part(self, before->next));
     while (bfca_task_lock(&team->pen), bfca_task_drain(team), team->first_part != self->part) {
-        first = team->first_part->task;
         bfca_task_lock(&team->lock);
-        for (link = &team->queue; *link && *link != first;)
-            link = &(*link)->queued;
-        first = *link && !first->blockers ? bfca_task_take(team, link) : 0;
+        /* A task whose part is done may be gone. */
+        first = __atomic_load_n(&team->first_part->is_done, __ATOMIC_ACQUIRE) ? 0 : team->first_part->task;
+        first = first && first->link && !first->blockers ? bfca_task_take(team, first) : 0;
         bfca_task_unlock(&team->lock);
         bfca_task_unlock(&team->pen);
         if (first)

@@ -64,6 +64,7 @@ impl Writer<'_> {
             ("declarator", self.entry_declarator(function, Role::Start).into()),
             ("before", before.into()),
             ("is_eager", Fill::number(u8::from(self.chosen.is_forced))),
+            ("is_ordered", Fill::number(u8::from(self.plan.is_ordered))),
             (
                 "call",
                 result
