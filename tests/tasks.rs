@@ -103,7 +103,7 @@ macro_rules! labelled {
     )*};
 }
 
-labelled!(blocks, boards, output, shapes, sorts, statements, trees, values);
+labelled!(blocks, boards, copies, output, shapes, sorts, statements, trees, values);
 
 mod quick {
     use super::*;
@@ -171,6 +171,46 @@ mod quick {
             "gcc",
             "",
         );
+    }
+
+    #[test]
+    fn large_writes_are_not_all_held_back() {
+        let text = "static char row[1 << 20]; static FILE *sink;
+                    void f(int n) { if (n) { f(0); f(0); } else for (int i = 0; i < 600; i++) fwrite(row, 1, sizeof row, sink); }
+                    int main(void) { sink = fopen(\"/dev/null\", \"w\"); f(1); printf(\"%d\", ferror(sink)); }";
+        compare(&forced(text, 2), Schedule::Backwards, "gcc", "MALLOC_ARENA_MAX=1 prlimit --as=500000000");
+    }
+
+    #[test]
+    fn a_caller_need_not_know_the_names_in_the_definition() {
+        let text = "struct pair; long f(struct pair *, int); int main(void) { printf(\"%ld\", f(0, 12)); }
+                    typedef struct pair Pair;
+                    long f(Pair *p, int n) { return n < 2 ? !p : f(p, n - 1) + f(p, n - 2); }";
+        compare(&forced(text, 3), Schedule::Backwards, "gcc", "");
+    }
+
+    #[test]
+    fn types_that_a_copy_would_spell_otherwise_keep_their_function_as_it_is() {
+        let text = "MACRO\nint calls;
+                    int f(int n) { calls++; if (n < 2) return n; int first = f(n - 1); return first + f((TYPE)n - 2); }
+                    signed main(void) { return f(9) + calls; }";
+        for (definition, ty, is_changed) in
+            [("", "long", true), ("#define int long long", "long", false), ("", "__typeof__(first)", false)]
+        {
+            let new = forced(&text.replace("MACRO", definition).replace("TYPE", ty), 3).read("new.c");
+            assert_eq!(new.contains("bfca_"), is_changed, "{definition} {ty}");
+        }
+    }
+
+    #[test]
+    fn output_to_a_locked_stream_is_left_to_its_thread() {
+        let sandbox = Sandbox::new();
+        sandbox.write(
+            "case.c",
+            "#include <stdio.h>\nvoid f(int n) { if (n < 2) putchar('0' + n); else { f(n - 1); f(n - 2); } }
+             int main(void) { flockfile(stdout); f(20); funlockfile(stdout); }",
+        );
+        sandbox.fails("xmlcetus case.c | looper | omplizer -p 2", &["the calling thread has locked"]);
     }
 
     #[test]

@@ -7,7 +7,7 @@
 use crate::identity::Identity;
 use crate::library::plain_name;
 use crate::symbolic::Scalar;
-use crate::whole::Whole;
+use crate::whole::{PointsToQuery, Whole};
 use ctree::facts::Extremum;
 use ctree::syntax::{self, assigns, chain, direct_callee, same};
 use ctree::{BinaryOp, Expr, ExprKind, Function, Node, Stmt, StmtKind, Type, UnaryOp, Unit};
@@ -148,6 +148,17 @@ impl<'p> Finder<'_, 'p> {
         !assigns(expr) && !syntax::any_expr(Node::Expr(expr), impure_call)
     }
 
+    /// C leaves open whether `x = x + f()` reads `x` before the call, and so loses what that adds.
+    fn has_call_that_sets(&self, value: &Expr, target: &Expr) -> bool {
+        let Whole { objects, pointers, summaries, .. } = self.whole;
+        let query = PointsToQuery { unit: self.unit, index: self.index, objects, pointers };
+        let sets = |function| pointers.may_meet(&summaries.of(function).may_write, &query.holders(target));
+        syntax::any_expr(
+            Node::Expr(value),
+            |it| matches!(&it.kind, ExprKind::Call { callee, .. } if query.pointees(callee).iter().filter(|it| objects.body(*it).is_some()).any(sets)),
+        )
+    }
+
     fn discarded(&mut self, expr: &'p Expr) {
         for part in chain(expr, BinaryOp::Comma) {
             match &part.kind {
@@ -165,7 +176,9 @@ impl<'p> Finder<'_, 'p> {
                         self.tag(target, Update::Reduction(op), target);
                     }
                 }
-                ExprKind::Assign { op: None, target, value } if self.is_pure(target) => {
+                ExprKind::Assign { op: None, target, value }
+                    if self.is_pure(target) && !self.has_call_that_sets(value, target) =>
+                {
                     let choice = self.chosen_by_value(target, value);
                     if !choice.is_some_and(|choice| self.tag_choice(target, choice)) {
                         self.spelled_out_reduction(target, value);

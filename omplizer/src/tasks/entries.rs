@@ -125,9 +125,8 @@ impl Writer<'_> {
             let measured = Vec::from_iter(
                 self.arrays().filter_map(|it| parameters.iter().position(|own| *own == it.holder)),
             );
-            // Another unit may have other names for the types.
-            let is_here = std::ptr::eq(&program.units[root.caller.unit as usize], self.unit);
-            let declarator = if is_here {
+            // The caller may have other names for the types, or none yet.
+            let declarator = if !measured.is_empty() {
                 self.entry_declarator(root.callee, Role::Entry)
             } else {
                 format!("__typeof__({function}) {name}")

@@ -1,10 +1,11 @@
 //! What keeps a recursion's functions from being copied, and what the copies take for granted.
 
-use ctree::recursion::{Factor, Private, RecursionSite, Root, Size, TaskPlan};
+use ctree::macros::{Macros, identifiers};
+use ctree::recursion::{Factor, Member, Private, RecursionSite, Root, Size, TaskPlan};
 use ctree::syntax::{any_expr, direct_callee};
 use ctree::{
-    Expr, ExprKind, Hindrance, Linkage, Node, Position, Program, Refusal, Site, Stmt, SymbolId, Type, TypeId,
-    Unit, fingerprint, print, seal,
+    Expr, ExprKind, Hindrance, Linkage, Node, Position, Program, Refusal, Site, Stmt, StmtKind, SymbolId,
+    Type, TypeId, Unit, fingerprint, print, seal,
 };
 use rewrite::assumptions::{Assumptions, Configuration, Copied, Reliance, TypeReliance, is_generated};
 use rewrite::restrictions::{check_compiler, check_position, check_unshared};
@@ -25,6 +26,8 @@ const HARMLESS: [&str; 11] = [
     "warn_unused_result",
     "visibility",
 ];
+
+const TYPE_WORDS: [&str; 8] = ["char", "short", "int", "long", "signed", "unsigned", "float", "double"];
 
 /// The last of the main file, after which new code goes.
 pub fn last_item(unit: &Unit) -> Option<(usize, Position)> {
@@ -72,6 +75,11 @@ pub fn check<'p>(
         return Err(Hindrance::Name
             .because(format!("the program has names that start with `{}`", rewrite::tasks::PREFIX)));
     }
+    let macros = Macros::of(unit);
+    if let Some(word) = TYPE_WORDS.iter().find(|it| !macros.definitions(it).is_empty()) {
+        return Err(Hindrance::Preprocessor
+            .because(format!("`{word}` is a macro, which would change the new code's types")));
+    }
     for stmt in definitions(site, plan) {
         let words = ["parallel", "task", "firstprivate"];
         let actions = [
@@ -87,6 +95,10 @@ pub fn check<'p>(
     }
     for function in plan.members.iter().map(|it| it.function).chain(plan.copied.iter().copied()) {
         check_function(unit, function).map_err(|it| it.at(unit.place_of_function(function)))?;
+    }
+    if plan.members.iter().any(|it| may_lose_a_type(unit, &macros, it)) {
+        return Err(Hindrance::Name
+            .because("a `typeof` among the calls may name a variable that is declared after the join"));
     }
     if let Some(name) = hidden_name(unit, plan) {
         return Err(
@@ -112,6 +124,24 @@ pub fn check<'p>(
         ));
     }
     Ok(())
+}
+
+/// A declaration that uses a result moves behind the calls, and the tree does not have the names in a `typeof`.
+fn may_lose_a_type(unit: &Unit, macros: &Macros, member: &Member) -> bool {
+    let nodes = unit.function(member.function).map(|it| it.nodes()).unwrap_or_default();
+    let has_typeof = |at: &u32| {
+        let text = nodes[*at as usize]
+            .origin()
+            .span()
+            .map(|it| unit.files[it.file].slice(it.range()))
+            .unwrap_or_default();
+        macros.reach(identifiers(text)).iter().any(|it| it.trim_matches('_').starts_with("typeof"))
+    };
+    let declares =
+        |at: &u32| matches!(nodes[*at as usize], Node::Stmt(Stmt { kind: StmtKind::Declaration(_), .. }));
+    member.splits.iter().any(|split| {
+        split.batches.iter().flat_map(|it| &it.tails).any(declares) && split.statements.iter().any(has_typeof)
+    })
 }
 
 /// A global that new code would name where a parameter has the same name.
@@ -159,7 +189,7 @@ fn is_current(unit: &Unit, plan: &TaskPlan) -> bool {
                 .any(|it| matches!(it, Node::Stmt(stmt) if stmt.as_claim().is_some_and(|it| it.is_new())))
         })
     };
-    let fits = |member: &ctree::recursion::Member| {
+    let fits = |member: &Member| {
         let nodes = unit.function(member.function).map(|it| it.nodes()).unwrap_or_default();
         let is_stmt = |at: &u32| matches!(nodes.get(*at as usize), Some(Node::Stmt(_)));
         let arguments = |at: u32| match nodes.get(at as usize)? {
@@ -235,7 +265,9 @@ pub fn can_redirect(program: &Program, site: RecursionSite, plan: &TaskPlan, roo
         .zip(caller.body.origin.position())
         .is_some_and(|(own, start)| unit.moment(own) < unit.moment(start));
     let is_changeable = |at| check_position(unit, at).and(check_unshared(program, unit, at)).is_ok();
-    let is_here = root.caller.unit as usize == site.unit_index;
+    let start_of = |symbol| Some(unit.moment(unit.function(symbol)?.body.origin.position()?));
+    let follows_definition =
+        root.caller.unit as usize == site.unit_index && start_of(root.callee) < start_of(caller.symbol);
     let is_old_style = site.unit.function(root.callee).is_none_or(|it| it.is_old_style);
     callee.name == site.unit.symbols[root.callee].name
         && matches!(unit.types.resolve(callee.ty), Type::Function { prototype: true, .. })
@@ -246,7 +278,7 @@ pub fn can_redirect(program: &Program, site: RecursionSite, plan: &TaskPlan, roo
         && origin.position().is_some_and(is_changeable)
         && !(caller.is_inline && unit.symbols[caller.symbol].linkage == Linkage::External)
         && !nodes.iter().any(|it| matches!(it, Node::Stmt(stmt) if stmt.as_claim().is_some() && any_expr(*it, |it| it.origin == *origin)))
-        && (is_here || plan.privates.iter().all(|it| it.size != Size::Array {}))
+        && (follows_definition || plan.privates.iter().all(|it| it.size != Size::Array {}))
 }
 
 pub fn assumptions<'p>(

@@ -15,6 +15,10 @@ fn copy_bytes(to: Expr, from: Expr) -> Stmt {
     TEMPLATES.stmt("copy_bytes", &[("to", to.into()), ("from", from.into())])
 }
 
+fn part_of(whole: Expr, counter: &Counter) -> Expr {
+    counter.member.as_ref().map_or(whole.clone(), |name| build::member(whole, name))
+}
+
 impl Writer<'_> {
     fn is_static(&self, private: &Private) -> bool {
         self.unit.symbols[private.holder].linkage != Linkage::None
@@ -97,8 +101,8 @@ impl Writer<'_> {
             None if Self::is_measured(private) => {
                 [holder, member("bfca_call", &format!("bfca_state.{}", self.bytes_name(private)))]
             }
-            part => {
-                let lvalue = part.as_ref().map_or(whole.clone(), |name| build::member(whole, name));
+            _ => {
+                let lvalue = part_of(whole, counter);
                 [address(lvalue.clone()), size_of(lvalue)]
             }
         }
@@ -223,8 +227,11 @@ impl Writer<'_> {
             before.extend(Self::is_measured(private).then(|| {
                 build::assign(member("bfca_state", &self.bytes_name(private)), self.bytes_at_root(private))
             }));
-            let is_counted = private.size == (Size::Variable {}) && !private.counters.is_empty();
-            after.extend(is_counted.then(|| copy_bytes(word(name), address(member("bfca_state", name)))));
+            // Its other members may have been written through pointers meanwhile.
+            for counter in private.counters.iter().filter(|_| private.size == (Size::Variable {})) {
+                let [to, from] = [word(name), member("bfca_state", name)].map(|it| part_of(it, counter));
+                after.push(copy_bytes(to, address(from)));
+            }
         }
         [before, after]
     }

@@ -78,6 +78,10 @@ pub fn check<'p>(family: &Family<'_, 'p>) -> Result<Order, Obstacle> {
             result?;
         }
     }
+    let mut names = whole.program.units.iter().flat_map(|it| it.symbols.iter()).map(|it| it.1.name.as_str());
+    if !order.ordered.is_empty() && names.any(|it| matches!(it, "flockfile" | "ftrylockfile")) {
+        return Err(Obstacle::new("it may print to a stream that the calling thread has locked"));
+    }
     match family.recursive().find(|it| whole.objects.body(*it).is_none()) {
         Some(function) => Err(Obstacle::new(format!(
             "another definition may take the place of `{}`",

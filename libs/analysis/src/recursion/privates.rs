@@ -78,7 +78,13 @@ impl<'p> Finder<'_, 'p> {
             let own = self.contested(base);
             let is_rival = |it: &Effect| match it.kind {
                 Kind::Leak => it.base == *base,
-                _ => it.base != *base && own.iter().any(|own| own.is_write() && effects.may_meet(own, it)),
+                // What is only read through it is copied too, and would not show another's writes.
+                _ => {
+                    it.base != *base
+                        && own
+                            .iter()
+                            .any(|own| (own.is_write() || it.is_write()) && effects.may_meet(own, it))
+                }
             };
             !effects.own().any(|it| is_rival(it.1))
         };

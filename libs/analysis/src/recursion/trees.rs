@@ -97,9 +97,9 @@ pub fn find(effects: &Effects, may_exit: bool) -> Result<Option<Tree>, Obstacle>
         node: family.definition(function).function.parameters[parameter].symbol,
         at: parameter,
     };
-    tree.inspector = slicer
-        .inspector()
-        .filter(|it| !may_exit && (reads_below.is_empty() || slicer.visits(it, &reads_below)));
+    tree.inspector = slicer.inspector().filter(|it| {
+        !may_exit && (reads_below.is_empty() || slicer.visits(it, &reads_below) && !slicer.steps_aside())
+    });
     if tree.inspector.is_none() {
         let reason = format!(
             "it changes the nodes below `{name}`, which are not known to form a tree, and cannot be visited beforehand"
@@ -158,6 +158,22 @@ impl<'p> Slicer<'_, 'p> {
 
     fn has_call(&self, node: Node) -> bool {
         any_expr(node, |it| self.is_call(it))
+    }
+
+    /// Whether it may go from a node to one beside it in an array, which the walk need not come to.
+    fn steps_aside(&self) -> bool {
+        let family = self.effects.family;
+        family.reach.iter().flat_map(|it| family.whole.objects[*it].definitions()).any(|definition| {
+            let unit = &family.whole.program.units[definition.unit];
+            let is_node = |it: &Expr| family.has_type_of(self.function, self.at, unit, it.ty);
+            any_expr(Node::Stmt(&definition.function.body), |expr| match &expr.kind {
+                ExprKind::Index { base, index } => is_node(base) || is_node(index),
+                ExprKind::Binary(BinaryOp::Add | BinaryOp::Sub, ..)
+                | ExprKind::Assign { op: Some(_), .. } => is_node(expr),
+                ExprKind::Unary(op, _) => op.step().is_some() && is_node(expr),
+                _ => false,
+            })
+        })
     }
 
     /// Whether evaluating it beforehand gives the same, and does nothing.

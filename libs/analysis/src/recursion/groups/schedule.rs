@@ -70,16 +70,22 @@ fn has_jump(stmt: &Stmt) -> bool {
         || any_stmt(Node::Stmt(stmt), |it| matches!(it.kind, StmtKind::Return(_)))
 }
 
-fn points_into_literal(unit: &Unit, expr: &Expr) -> bool {
-    fn is_in_literal(lvalue: &Expr) -> bool {
+/// Into a compound literal, or into a struct that is no lvalue.
+fn points_into_temporary(unit: &Unit, expr: &Expr) -> bool {
+    fn is_temporary(lvalue: &Expr) -> bool {
         match &lvalue.without_parens().kind {
-            ExprKind::Member { base, arrow: false, .. } => is_in_literal(base),
-            kind => matches!(kind, ExprKind::CompoundLiteral { .. }),
+            ExprKind::Member { base, arrow: false, .. } => is_temporary(base),
+            ExprKind::Name(_)
+            | ExprKind::String(_)
+            | ExprKind::Member { .. }
+            | ExprKind::Index { .. }
+            | ExprKind::Unary(UnaryOp::Deref, _) => false,
+            _ => true,
         }
     }
     match &expr.kind {
-        ExprKind::Unary(UnaryOp::AddressOf, inner) => is_in_literal(inner),
-        _ => unit.types.is_array(expr.ty) && is_in_literal(expr),
+        ExprKind::Unary(UnaryOp::AddressOf, inner) => is_temporary(inner),
+        _ => unit.types.is_array(expr.ty) && is_temporary(expr),
     }
 }
 
@@ -98,7 +104,7 @@ impl<'p> Planner<'_, 'p> {
         let whole = self.touches(&nodes, &nodes.iter().flat_map(|it| self.calls(*it)).collect::<Vec<_>>());
         let ends = |base: &Base| inner.iter().any(|it| *base == Base::Local(self.object(*it)));
         if whole.effects.iter().any(|it| it.kind == Kind::Leak && ends(&it.base))
-            || nodes.iter().any(|it| any_expr(*it, |it| points_into_literal(self.unit(), it)))
+            || nodes.iter().any(|it| any_expr(*it, |it| points_into_temporary(self.unit(), it)))
         {
             return Err(
                 self.obstacle(nodes[0], "it keeps a pointer to something that ends before the calls would")
@@ -426,6 +432,11 @@ impl<'p> Schedule<'_, 'p> {
         );
         let is_ordered = lead_a_sum(stmt, forked);
         let own = &self.pieces[start..];
+        let declared = declared_by(std::slice::from_ref(stmt));
+        if own.iter().any(|it| !it.touches.named.is_disjoint(&declared)) {
+            return Err(planner
+                .obstacle(Node::Stmt(stmt), "a call needs a variable that the same statement declares"));
+        }
         for (at, piece) in own.iter().enumerate() {
             let is_task = piece.role == Role::Task;
             let meets = |other: &Touches<'p>, has_copies| {

@@ -6,7 +6,7 @@ use crate::recursion::effects::Effect;
 use crate::recursion::order::treatment;
 use crate::recursion::run::{Base, Kind};
 use crate::whole::{Field, Targets};
-use ctree::syntax::assigned;
+use ctree::syntax::{assigned, named_by};
 use ctree::{Expr, ExprKind, Node, Stmt, StmtKind, SymbolId};
 use std::collections::BTreeSet;
 
@@ -16,6 +16,9 @@ pub struct Touches<'p> {
     pub reads: BTreeSet<SymbolId>,
     pub writes: BTreeSet<SymbolId>,
     pub effects: Vec<Effect<'p>>,
+    /// Whatever it does with them.
+    pub named: BTreeSet<SymbolId>,
+    pub declared: BTreeSet<SymbolId>,
     /// It may print, end the program, or set an `errno` that is read.
     pub is_noisy: bool,
 }
@@ -67,6 +70,7 @@ impl<'p> Planner<'_, 'p> {
                 match node {
                     Node::Expr(expr) if skipped.iter().any(|it| std::ptr::eq(*it, expr)) => return false,
                     Node::Expr(expr) => {
+                        all.named.extend(named_by(node));
                         let is_target = targets.iter().any(|it| std::ptr::eq(*it, expr));
                         all.reads.extend(expr.as_name().filter(|it| {
                             matches!(expr.kind, ExprKind::Name(_)) && self.is_register(*it) && !is_target
@@ -84,6 +88,7 @@ impl<'p> Planner<'_, 'p> {
                         all.is_noisy |= self.is_noisy(expr);
                     }
                     Node::Stmt(Stmt { kind: StmtKind::Declaration(declaration), .. }) => {
+                        all.declared.extend(declaration.declarators.iter().map(|it| it.symbol));
                         for symbol in declaration
                             .declarators
                             .iter()
@@ -136,7 +141,8 @@ impl<'p> Planner<'_, 'p> {
             .writes
             .iter()
             .filter(|it| second.reads.contains(it) || second.writes.contains(it))
-            .chain(overwritten);
+            .chain(overwritten)
+            .chain(first.declared.intersection(&second.named));
         if let Some(variable) = variables.find(is_carried) {
             return Some(format!("`{}`", self.unit().symbols[*variable].name));
         }

@@ -94,9 +94,12 @@ impl<'p> Runner<'_, 'p> {
                 let is_alias_test = matches!(op, BinaryOp::Eq | BinaryOp::Ne)
                     && [left, right].iter().all(|it| is_on_entry(&it.address));
                 self.relate(&state, [left, right], !is_alias_test, expr);
-                // A pointer of unknown origin is not counted in whole elements.
-                (left.base != Base::Unknown && right.base != Base::Unknown)
-                    .then(|| &left.address - &right.address)
+                // A pointer of unknown origin is not counted in whole elements, and a member need not start at one.
+                let difference = &left.address - &right.address;
+                let is_in_step = left.base == right.base
+                    || difference.divided_exactly(difference.without_constant().content().max(1)).is_some();
+                (left.base != Base::Unknown && right.base != Base::Unknown && is_in_step)
+                    .then_some(difference)
             }
             _ => None,
         };

@@ -253,6 +253,10 @@ impl<'p> Runner<'_, 'p> {
         match known.returns {
             Some(Returns::Allocation) => self.allocation(site.expr),
             Some(Returns::Argument(at)) if at.index() < site.values.len() => site.values[at.index()].clone(),
+            Some(Returns::Inside(at)) => {
+                site.values.get(at.index()).into_iter().for_each(|it| self.leak(state, it, site.expr));
+                self.unknown(state, site.expr.ty)
+            }
             _ => self.unknown(state, site.expr.ty),
         }
     }

@@ -85,7 +85,7 @@ impl<'p> Runner<'_, 'p> {
                     if let Value::Pointer(pointer) = value
                         && !pointer.subscripts.is_empty()
                     {
-                        pointer.subscripts = vec![self.temporary().into()];
+                        pointer.subscripts = Pointer::unknown_subscripts(self.temporary());
                     }
                 }
                 results
@@ -174,7 +174,7 @@ impl<'p> Runner<'_, 'p> {
                     && types.pointee(inner.ty).map(|it| types.resolve(it))
                         != types.pointee(expr.ty).map(|it| types.resolve(it))
                 {
-                    pointer.subscripts.push(self.temporary().into());
+                    pointer.subscripts.extend(Pointer::unknown_subscripts(self.temporary()));
                 }
                 all.push((state, value));
             }

@@ -108,7 +108,7 @@ impl<'p> Guess<'p> {
             Some((base, unit)) => {
                 let unknown = Poly::from(slot.atom);
                 Value::Pointer(Pointer {
-                    subscripts: vec![unknown.clone()],
+                    subscripts: Pointer::unknown_subscripts(slot.atom),
                     ..Pointer::new(base.clone(), unknown * *unit)
                 })
             }

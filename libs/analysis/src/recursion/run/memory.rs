@@ -180,7 +180,7 @@ impl<'p> Runner<'_, 'p> {
         let address = bytes.map(|it| it + &pointer.address).filter(Poly::is_tame);
         Pointer {
             address: address.unwrap_or_else(|| self.temporary().into()),
-            subscripts: vec![self.temporary().into()],
+            subscripts: Pointer::unknown_subscripts(self.temporary()),
             ..pointer.clone()
         }
     }
@@ -388,6 +388,11 @@ impl<'p> Runner<'_, 'p> {
         };
         descent.is_node =
             self.family.has_type_of(self.frames[0].function, descent.parameter, self.unit(), expr.ty);
+        // A link of the node beside the parameter's does not lead below that.
+        let Pointer { member, subscripts, .. } = bytes.pointer;
+        if descent.is_node && descent.links.is_empty() && member.is_none() && !subscripts.is_empty() {
+            return value;
+        }
         descent.nodes = 2.min(descent.nodes + u8::from(descent.is_node));
         descent.links.insert(Link {
             holders: bytes.targets.clone(),

@@ -94,6 +94,11 @@ impl Pointer<'_> {
     pub fn new(base: Base, address: Poly) -> Self {
         Pointer { base, address, member: None, subscripts: Vec::new() }
     }
+
+    /// For a pointer that has moved along its row. There are two, so that the next subscript is not taken for a column's.
+    pub fn unknown_subscripts(unknown: Atom) -> Vec<Poly> {
+        vec![unknown.into(); 2]
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
