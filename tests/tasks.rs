@@ -176,7 +176,8 @@ mod quick {
     #[test]
     fn large_writes_are_not_all_held_back() {
         let text = "static char row[1 << 20]; static FILE *sink;
-                    void f(int n) { if (n) { f(0); f(0); } else for (int i = 0; i < 600; i++) fwrite(row, 1, sizeof row, sink); }
+                    void f(int n) { if (n) { f(0); f(0); } else
+                      for (int i = 0; i < 600; i++) fwrite(row, 1, sizeof row, sink); }
                     int main(void) { sink = fopen(\"/dev/null\", \"w\"); f(1); printf(\"%d\", ferror(sink)); }";
         compare(&forced(text, 2), Schedule::Backwards, "gcc", "MALLOC_ARENA_MAX=1 prlimit --as=500000000");
     }

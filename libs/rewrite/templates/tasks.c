@@ -30,7 +30,6 @@ extern double bfca_task_clock(void) __asm__("omp_get_wtime_");
 extern int bfca_task_yield(void) __asm__("sched_yield");
 extern int bfca_task_sleep(unsigned) __asm__("usleep");
 extern int *bfca_task_errno(void) __asm__("__errno_location");
-extern void *bfca_task_aligned(__SIZE_TYPE__, __SIZE_TYPE__) __asm__("aligned_alloc");
 extern __SIZE_TYPE__ bfca_task_bytes_of(const void *) __asm__("malloc_usable_size");
 extern int bfca_task_close(void *) __asm__("fclose");
 extern __SIZE_TYPE__ bfca_task_write(const void *, __SIZE_TYPE__, __SIZE_TYPE__, void *) __asm__("fwrite");
@@ -55,7 +54,7 @@ struct bfca_task {
     struct bfca_task_note *notes, **notes_end;
     struct bfca_task_claim *claims;
     void *owned, *copies;
-    double seconds, guess, even_share, longest_child, joined_seconds;
+    double start, seconds, guess, even_share, longest_child, joined_seconds;
     long spawned, plain, stretch;
     int claim_count, depth, unjoined, pending, blockers, is_exclusive, is_done, how;
 };
@@ -86,12 +85,12 @@ static __attribute__((__unused__)) void bfca_task_unlock(int *lock)
 /* bfca: memory with cache lines of its own, which is freed with the others of its list. */
 static __attribute__((__unused__)) void *bfca_task_allocate(void **list, __SIZE_TYPE__ size)
 {
-    void *block = bfca_task_aligned(64, 64 + (size + 63) / 64 * 64);
+    void *block = __builtin_malloc(64 + (size + 63) / 64 * 64);
     if (!block)
         __builtin_abort();
     *(void **)block = *list;
     *list = block;
-    return (char *)block + 64;
+    return (char *)block + 64 - (__UINTPTR_TYPE__)block % 64;
 }
 
 static __attribute__((__unused__)) void bfca_task_free(void **list)
@@ -175,14 +174,19 @@ static __attribute__((__unused__)) int bfca_task_conflict(const struct bfca_task
     return first->is_exclusive || second->is_exclusive;
 }
 
-/* bfca: the least time for which a call is split. Each thread up to 16 pays for 20,000 tasks in a second,
+static __inline__ __attribute__((__unused__)) double bfca_task_longer(double one, double other)
+{
+    return one > other ? one : other;
+}
+
+/* bfca: the least time for which a call is split. Each thread up to 16 pays for 10,000 tasks in a second,
    and a run that is expected to be long may go further into debt. */
 static __attribute__((__unused__)) double bfca_task_grain(const struct bfca_task_team *team)
 {
     int threads = team->is_open ? team->threads : 1;
-    double debt = team->cost - (team->now - team->start) * 20000 * (threads < 16 ? threads : 16);
-    double doublings = debt / (64 + 32 * threads + team->expected * 5000);
-    return 4e-6 * (doublings < 0 ? 1 : 1 << (doublings < 30 ? (int)doublings : 30));
+    double debt = team->cost - (team->now - team->start) * 10000 * (threads < 16 ? threads : 16);
+    double doublings = debt / (64 * threads + team->expected * 2500);
+    return 16e-6 * (doublings < 0 ? 1 : 1 << (doublings < 30 ? (int)doublings : 30));
 }
 
 /* bfca: takes a call from the queue, and decides whether it is to be split. The lock is held. */
@@ -194,8 +198,8 @@ static __attribute__((__unused__)) struct bfca_task *bfca_task_take(struct bfca_
     task->link = 0;
     task->depth = parent->depth + 1;
     task->even_share = parent->even_share / parent->spawned;
-    task->guess = parent->longest_child ? parent->longest_child : parent->guess;
-    task->guess = task->guess > task->even_share ? task->guess : task->even_share;
+    task->guess = parent->longest_child ? parent->longest_child : bfca_task_longer(parent->guess, team->now - parent->start);
+    task->guess = bfca_task_longer(task->guess, task->even_share);
     task->how = team->threads > 1 && task->depth < 512 && task->guess > bfca_task_grain(team) ? BFCA_TASK_SPLIT : BFCA_TASK_PLAIN;
     /* While threads are short of work, their time is nearly free. */
     team->cost += --team->ready < 4 * team->threads && team->is_open ? 0.1 : 1;
@@ -236,12 +240,11 @@ static __attribute__((__unused__)) void bfca_task_run(struct bfca_task *task)
 {
     struct bfca_task_team *team = task->team;
     struct bfca_task *outer = bfca_task_current, *later;
-    double start;
     bfca_task_current = task;
     *bfca_task_errno() = 0;
-    start = bfca_task_clock();
+    task->start = bfca_task_clock();
     task->run(task, task->how);
-    task->seconds = bfca_task_clock() - start;
+    task->seconds = bfca_task_clock() - task->start;
     bfca_task_end_part(team, task->part, task->part->next);
     bfca_task_current = outer;
     bfca_task_free(&task->owned);
@@ -249,9 +252,8 @@ static __attribute__((__unused__)) void bfca_task_run(struct bfca_task *task)
     for (later = task->sibling; later; later = later->sibling)
         if (later->blockers && bfca_task_conflict(task, later))
             team->ready += --later->blockers == 0;
-    team->now = start + task->seconds;
-    if (task->parent->longest_child < task->seconds)
-        task->parent->longest_child = task->seconds;
+    team->now = task->start + task->seconds;
+    task->parent->longest_child = bfca_task_longer(task->parent->longest_child, task->seconds);
     task->is_done = 1;
     task->parent->pending--;
     bfca_task_publish(team);
@@ -487,9 +489,9 @@ static __attribute__((__unused__)) void bfca_task_enter(struct bfca_task *root, 
     team->queue_end = &team->queue;
     team->first_part = bfca_task_new_part(root, 0);
     team->may_start = may_start;
-    team->start = team->now = bfca_task_clock();
+    root->start = team->start = team->now = bfca_task_clock();
     team->threads = bfca_task_threads();
-    team->is_eager = is_eager || credit->last_seconds > 2e-3;
+    team->is_eager = is_eager || credit->last_seconds > 5e-4;
     team->is_ordered = is_ordered;
     root->team = team;
     root->children_end = &root->children;

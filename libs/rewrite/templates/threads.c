@@ -6,7 +6,8 @@
 //# A child of any kind of fork has another pid, and none of the threads. The mask leaves out only the
 //# signals of faults. The threads' floating-point mode is compared and never set, since they may also serve
 //# the caller's own OpenMP. A dynamic team would get new threads without the mask. `dlopen` keeps libgomp,
-//# whose threads go on running, in memory when a caller unloads this library.
+//# whose threads go on running, in memory when a caller unloads this library. Linux may start a thread on its creator's
+//# core, where each barrier costs a time slice. After a sleep it wakes on a free one.
 //@ threads_ready
 #ifdef __linux__
 extern int $getpid(void) __asm__("getpid");
@@ -15,6 +16,8 @@ extern int *$errno_location(void) __asm__("__errno_location");
 extern void *$dlopen(const char *, int) __asm__("dlopen") __attribute__((__weak__));
 extern int $omp_level(void) __asm__("omp_get_level");
 extern int $omp_threads(void) __asm__("omp_get_max_threads");
+extern int $omp_thread(void) __asm__("omp_get_thread_num");
+extern int $usleep(unsigned) __asm__("usleep");
 extern void $omp_dynamic(int) __asm__("omp_set_dynamic");
 static int $process;
 
@@ -52,7 +55,11 @@ static __inline__ __attribute__((__unused__)) int $threads_ready(void)
         $omp_dynamic(0);
         $sigprocmask(0 /* SIG_BLOCK */, all_but_faults, own_mask);
         #pragma omp parallel reduction(&&:alike)
-        alike = $sigprocmask(0, all_but_faults, 0) == 0 && $float_mode() == mode;
+        {
+            alike = $sigprocmask(0, all_but_faults, 0) == 0 && $float_mode() == mode;
+            if ($omp_thread() > 0)
+                $usleep(1);
+        }
         $sigprocmask(2 /* SIG_SETMASK */, own_mask, 0);
         known_team = alike ? $omp_threads() : 0;
         known_mode = mode;

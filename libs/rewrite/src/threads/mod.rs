@@ -36,6 +36,8 @@ pub const START_UP: [Group; 4] = [
             "dlopen",
             "omp_level",
             "omp_threads",
+            "omp_thread",
+            "usleep",
             "omp_dynamic",
             "process",
             "note_process",
