@@ -281,20 +281,38 @@ mod quick {
         }
     }
 
+    /// Of new.c, by the clocks of a stand-in for OpenMP.
+    fn simulated_speedups(sandbox: &Sandbox, cores: u32, shapes: &[&str]) -> Vec<f64> {
+        sandbox
+            .succeeds(&format!("gcc -O1 -fno-builtin-cos -fopenmp -DCORES={cores} new.c cores.c -lm -o new"));
+        let run = |shape| sandbox.run(&format!("OMP_DYNAMIC=false ./new {shape} 6000000 95"));
+        shapes.iter().map(|it| run(it).stderr.trim().parse().unwrap()).collect()
+    }
+
     #[test]
     fn lopsided_trees_keep_simulated_cores_busy() {
         let sandbox = Sandbox::with(&["benchmarks/lopsided.c", "tests/support/cores.c"]);
         sandbox.succeeds("xmlcetus lopsided.c | looper | omplizer | sirius > new.c");
-        for (cores, least) in [(2, 1.7), (16, 8.0)] {
-            sandbox.succeeds(&format!(
-                "gcc -O1 -fno-builtin-cos -fopenmp -DCORES={cores} new.c cores.c -lm -o new"
-            ));
-            for shape in ["first", "second", "either", "forest", "random", "integral"] {
-                let run = sandbox.run(&format!("OMP_DYNAMIC=false ./new {shape} 6000000 95"));
-                let speedup: f64 = run.stderr.trim().parse().unwrap();
-                assert!(speedup > least, "{shape} on {cores} cores: {speedup}");
-            }
+        for (cores, least) in [(2, 1.7), (4, 3.0), (16, 8.0)] {
+            let all = simulated_speedups(
+                &sandbox,
+                cores,
+                &["first", "second", "either", "forest", "random", "integral"],
+            );
+            assert!(all.iter().all(|it| *it > least), "{cores} cores: {all:?}");
         }
+    }
+
+    #[test]
+    fn a_lopsided_tree_that_may_exit_is_balanced_once_it_has_been_profiled() {
+        let sandbox = Sandbox::with(&["benchmarks/lopsided.c", "tests/support/cores.c"]);
+        sandbox.succeeds("sed -i 's/^    long left =/    if (small < 1) abort();\\n&/' lopsided.c");
+        sandbox.succeeds(
+            "xmlcetus lopsided.c -lm | profilazer -- first 1000000 | looper | omplizer | sirius > new.c",
+        );
+        assert_has(&sandbox.read("new.c"), &["(bfca_task_await(), abort())"]);
+        let all = simulated_speedups(&sandbox, 16, &["first", "second"]);
+        assert!(all.iter().all(|it| *it > 8.0), "{all:?}");
     }
 
     #[test]

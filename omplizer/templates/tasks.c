@@ -210,6 +210,9 @@ static __attribute__((__noinline__)) $declarator
     $result
 }
 
+//@ is_first
+$credit.last_seconds == 0
+
 //# A parameter may hide the name of the type.
 //@ keep_result
 __typeof__($value) bfca_result = $value;

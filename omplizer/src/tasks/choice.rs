@@ -5,7 +5,7 @@ use crate::choose::{Choice, Options};
 use crate::headers::choose_alike;
 use anyhow::{Result, ensure};
 use ctree::facts::{Decision, StaticName};
-use ctree::recursion::{RecursionSite, Root, TaskPlan};
+use ctree::recursion::{FunctionProfile, RecursionSite, Root, TaskPlan};
 use ctree::syntax::named_in;
 use ctree::{Hindrance, LoopForest, LoopId, LoopSite, Program, Refusal, SymbolId};
 use rewrite::Restrictions;
@@ -24,10 +24,17 @@ pub struct Chosen {
     /// Those that can be changed.
     pub roots: Vec<Root>,
     pub is_forced: bool,
+    /// Threads that start later would never get the calls above, since those could wait for their turn to print.
+    pub starts_early: bool,
     pub gate: Gate,
     pub protections: Protections,
     pub assumptions: Assumptions,
     pub context: u32,
+}
+
+/// Whether it went over twice as deep as a balanced tree of as many calls.
+fn is_lopsided(profile: &FunctionProfile) -> bool {
+    profile.depth > 2 * u64::from((profile.calls / profile.entries.max(1)).max(2).ilog2())
 }
 
 impl Chosen {
@@ -242,6 +249,7 @@ fn take<'p>(
         plan: plan.clone(),
         roots,
         is_forced,
+        starts_early: plan.is_ordered && site.profile().is_some_and(is_lopsided),
         gate: restrictions.gate_of_unit(site.unit_index),
         protections: Protections { stack: true, ..restrictions.protections(own) },
         assumptions: legality::assumptions(&restrictions.configuration, site, plan),

@@ -1,6 +1,7 @@
 //! The way in: a function that stands for the user's in the calls from outside, and chooses between tasks and the original.
 
 use super::calls::RESULT;
+use super::choice::Chosen;
 use super::copies::replace;
 use super::names::Role;
 use super::{NOTE, TEMPLATES, Writer, call, size_of, statement};
@@ -56,6 +57,12 @@ impl Writer<'_> {
         }
         let value = self.call_of(function, Role::Alone, self.words(&self.parameters(function)));
         let result = self.result_type(function);
+        let is_eager = match self.chosen {
+            Chosen { is_forced: false, starts_early: true, .. } => {
+                TEMPLATES.untyped("is_first", &[("credit", self.names.of(function, Role::Credit).into())])
+            }
+            chosen => word(u8::from(chosen.is_forced)),
+        };
         let holes = [
             ("function", self.name(function).into()),
             ("may_start", self.names.of(function, Role::MayStart).into()),
@@ -63,7 +70,7 @@ impl Writer<'_> {
             ("credit", self.names.of(function, Role::Credit).into()),
             ("declarator", self.entry_declarator(function, Role::Start).into()),
             ("before", before.into()),
-            ("is_eager", Fill::number(u8::from(self.chosen.is_forced))),
+            ("is_eager", is_eager.into()),
             ("is_ordered", Fill::number(u8::from(self.plan.is_ordered))),
             (
                 "call",
