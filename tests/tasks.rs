@@ -183,6 +183,96 @@ mod quick {
     }
 
     #[test]
+    fn tasks_with_large_copies_are_few() {
+        let text = "static long counts[120000];
+                    void f(int from, int left, int sum) { counts[sum]++; if (left)
+                      for (int k = from; k < 60; k++) f(k + 1, left - 1, sum + k * 300); }
+                    int main(void) { f(0, 4, 0); printf(\"%ld\", counts[30000]); }";
+        compare(&forced(text, 2), Schedule::Overlapping, "gcc", "MALLOC_ARENA_MAX=1 prlimit --as=400000000");
+    }
+
+    #[test]
+    fn a_loop_around_small_calls_soon_makes_them_itself() {
+        let text = "long f(int depth, long x, long n) { if (!depth) return x * 31 % 1009;
+                      while (n--) { long first = f(depth - 1, x, 1); x = first + f(depth - 1, x + 1, 1); } return x; }
+                    int main(void) { printf(\"%ld\", f(1, 1, 100000)); }";
+        let sandbox = forced(text, 1);
+        compare(&sandbox, Schedule::Backwards, "gcc", "");
+        sandbox.write(
+            "clock.c",
+            "#include <stdio.h>\nstatic _Atomic long readings;
+            double omp_get_wtime_(void) { return ++readings * 1e-7; }
+            __attribute__((destructor)) static void tell(void) { fprintf(stderr, \"%ld\", readings); }",
+        );
+        let readings = sandbox.succeeds("gcc -fopenmp new.c clock.c -o new && ./new 2>&1 >/dev/null");
+        assert!(readings.parse::<u32>().unwrap() < 1000, "{readings}");
+    }
+
+    #[test]
+    fn a_call_that_waits_in_a_large_frame_holds_few_of_those() {
+        let text =
+            "void report(int n) { char line[1 << 20]; sprintf(line, \"%d\", n); puts(line); fflush(stdout); }
+                    void f(int n) { if (!n) return; f(n / 2); report(n); f(n / 2); }
+                    int main(void) { f(2000); }";
+        let sandbox = Sandbox::new();
+        sandbox.write("case.c", &format!("#include <stdio.h>\n{text}"));
+        sandbox.succeeds("xmlcetus case.c | looper | omplizer | sirius > new.c");
+        compare(&sandbox, Schedule::Overlapping, "gcc", "");
+    }
+
+    #[test]
+    fn output_keeps_its_order_in_a_smaller_team_than_was_asked_for() {
+        let text = "void f(int depth, int x) { if (!depth) { printf(\"%d \", x); fflush(stdout); return; }
+                      for (int k = 0; k < (depth > 1 ? 4 : 200); k++) f(depth - 1, x * 200 + k); }
+                    int main(void) { f(2, 0); }";
+        compare(&forced(text, 1), Schedule::Overlapping, "gcc", "OMP_THREAD_LIMIT=1 OMP_NUM_THREADS=128");
+    }
+
+    #[test]
+    fn streams_may_take_turns_and_one_may_fail() {
+        let text = "#include <errno.h>
+                    void f(int depth, int x, FILE *full) { if (depth) { f(depth - 1, 2 * x, full); f(depth - 1, 2 * x + 1, full); }
+                      else { fprintf(full, \"%9d\", x); printf(\"%d \", x); } }
+                    int main(void) { FILE *full = fopen(\"/dev/full\", \"w\"); errno = 0; f(12, 1, full); printf(\"%d\", errno); }";
+        compare(&forced(text, 2), Schedule::Backwards, "gcc", "");
+    }
+
+    /// Of two texts to put for `PART`.
+    fn only_the_first_gets_tasks(text: &str, parts: [&str; 2]) {
+        let sandbox = Sandbox::new();
+        let has_tasks = parts.map(|part| {
+            let head = "#include <pthread.h>\n#include <stdlib.h>\n";
+            sandbox.write("case.c", &format!("{head}{}", text.replace("PART", part)));
+            sandbox.succeeds("xmlcetus case.c | looper | omplizer | sirius").contains("bfca_f_split")
+        });
+        assert_eq!(has_tasks, [true, false]);
+    }
+
+    #[test]
+    fn counters_that_the_programs_own_threads_may_share_are_not_copied() {
+        let text = "long counts[2]; void f(int id, int n) { counts[id]++; if (n > 1) { f(id, n - 1); f(id, n - 2); } }
+                    void *other(void *unused) { f(1, 30); return unused; }
+                    int main(void) { PART; f(0, 30); return counts[0]; }";
+        only_the_first_gets_tasks(text, ["other(0)", "pthread_t it; pthread_create(&it, 0, other, 0)"]);
+    }
+
+    #[test]
+    fn very_large_arguments_are_not_copied() {
+        let text = "struct s { int all[PART]; }; int f(struct s s, int n) { return n < 2 ? s.all[n] : f(s, n - 1) + f(s, n - 2); }
+                    int main(void) { static struct s s; return f(s, 30); }";
+        only_the_first_gets_tasks(text, ["100", "100000"]);
+    }
+
+    #[test]
+    fn a_loop_that_may_not_end_stays_behind_a_call_that_may_exit() {
+        let text = "int v[64]; int steps(int x) { int n = 0; PART { x = x % 2 ? 3 * x + 1 : x / 2; n++; } return n; }
+                    int f(int lo, int hi) { if (hi - lo == 1) { if (v[lo] < 1) exit(1); return 1; }
+                      int first = f(lo, (lo + hi) / 2); int own = steps(v[lo]); return first + f((lo + hi) / 2, hi) + own; }
+                    int main(void) { return f(0, 64); }";
+        only_the_first_gets_tasks(text, ["for (int k = 0; k < 9; k++)", "while (x != 1)"]);
+    }
+
+    #[test]
     fn a_caller_need_not_know_the_names_in_the_definition() {
         let text = "struct pair; long f(struct pair *, int); int main(void) { printf(\"%ld\", f(0, 12)); }
                     typedef struct pair Pair;

@@ -148,6 +148,9 @@ if (bfca_task_is_full(bfca_self)) {
 //@ is_plain
 bfca_task_is_plain(bfca_self)
 
+//@ skips
+bfca_task_skips(bfca_self)
+
 //@ batch
 struct $name {
     struct bfca_task_note bfca_note;

@@ -108,6 +108,7 @@ double omp_get_wtime_(void)
 }
 
 int omp_get_max_threads(void) { return CORES; }
+int omp_get_num_threads(void) { return is_open ? CORES : 1; }
 int omp_get_thread_num(void) { return own - cores; }
 int omp_in_parallel(void) { return is_open; }
 int sched_yield(void) { return idle(1e-6), 0; }

@@ -26,6 +26,7 @@ __extension__ typedef long long bfca_task_long;
 extern int bfca_task_threads(void) __asm__("omp_get_max_threads");
 extern int bfca_task_is_nested(void) __asm__("omp_in_parallel");
 extern int bfca_task_thread(void) __asm__("omp_get_thread_num");
+extern int bfca_task_team_size(void) __asm__("omp_get_num_threads");
 extern double bfca_task_clock(void) __asm__("omp_get_wtime_");
 extern int bfca_task_yield(void) __asm__("sched_yield");
 extern int bfca_task_sleep(unsigned) __asm__("usleep");
@@ -37,12 +38,22 @@ extern __SIZE_TYPE__ bfca_task_write(const void *, __SIZE_TYPE__, __SIZE_TYPE__,
 enum { BFCA_TASK_PLAIN, BFCA_TASK_SPLIT, BFCA_TASK_MERGE, BFCA_TASK_LARGEST_COPY = 1 << 20 };
 struct bfca_task_claim { bfca_task_long start, width, stride, end; int is_write; };
 struct bfca_task_note { struct bfca_task_note *next; int site; };
-struct bfca_task_part { struct bfca_task_part *next; struct bfca_task *task; void *stream, *target; char *text; __SIZE_TYPE__ size, written; int error, is_done; };
+struct bfca_task_piece { void *target; __SIZE_TYPE__ start; };
+struct bfca_task_part {
+    struct bfca_task_part *next;
+    struct bfca_task *task;
+    struct bfca_task_piece *pieces;
+    void *stream;
+    char *text;
+    __SIZE_TYPE__ size, written, piece_count;
+    int error, is_done;
+};
+//# A weight is what a task costs, in units of one with no large copies.
 struct bfca_task_team {
     struct bfca_task *queue, **queue_end, *scope;
     struct bfca_task_part *first_part;
     int (*may_start)(void);
-    double start, now, expected, cost;
+    double start, now, expected, cost, weight;
     long calls, held, next_sweep;
     int lock, pen, changes, ready, servers, threads, error, is_eager, is_ordered, is_open, has_asked;
 };
@@ -54,13 +65,14 @@ struct bfca_task {
     struct bfca_task_note *notes, **notes_end;
     struct bfca_task_claim *claims;
     void *owned, *copies;
-    double start, seconds, guess, even_share, longest_child, joined_seconds;
-    long spawned, plain, stretch;
+    double start, seconds, guess, even_share, longest_child, joined_seconds, weight;
+    long spawned, plain, stretch, skips, skipped;
     int claim_count, depth, unjoined, pending, blockers, is_exclusive, is_done, how;
 };
 /* bfca: how often a recursion may still be tried, though it has turned out to be small. */
 struct bfca_task_credit { double since, last_seconds; int spent, skip; };
 static __thread struct bfca_task *bfca_task_current;
+static __thread __SIZE_TYPE__ bfca_task_allocated;
 
 static __attribute__((__unused__)) void bfca_task_pause(int *tries)
 {
@@ -88,6 +100,7 @@ static __attribute__((__unused__)) void *bfca_task_allocate(void **list, __SIZE_
     void *block = __builtin_malloc(64 + (size + 63) / 64 * 64);
     if (!block)
         __builtin_abort();
+    bfca_task_allocated += size;
     *(void **)block = *list;
     *list = block;
     return (char *)block + 64 - (__UINTPTR_TYPE__)block % 64;
@@ -112,18 +125,28 @@ static __attribute__((__unused__)) struct bfca_task_part *bfca_task_new_part(str
     return task->part = part;
 }
 
-/* bfca: hands on the parts that are done. Small pieces fill a stream's buffer as the original's calls would. */
+static __attribute__((__unused__)) long bfca_task_held_by(const struct bfca_task_part *part)
+{
+    return (long)(part->size + part->piece_count * sizeof *part->pieces);
+}
+
+/* bfca: hands on the parts that are done. Small writes fill a stream's buffer as the original's calls would. */
 static __attribute__((__unused__)) void bfca_task_drain(struct bfca_task_team *team)
 {
     struct bfca_task_part *part;
-    __SIZE_TYPE__ at;
+    __SIZE_TYPE__ piece, at, end, size;
     while ((part = team->first_part) && __atomic_load_n(&part->is_done, __ATOMIC_ACQUIRE)) {
-        for (at = 0; at < part->size; at += 64)
-            bfca_task_write(part->text + at, 1, part->size - at < 64 ? part->size - at : 64, part->target);
-        __atomic_fetch_sub(&team->held, (long)part->size, __ATOMIC_RELAXED);
+        for (piece = at = 0; piece < part->piece_count; piece++)
+            for (end = piece + 1 < part->piece_count ? part->pieces[piece + 1].start : part->size; at < end; at += size) {
+                size = end - at < 64 ? end - at : 64;
+                if (bfca_task_write(part->text + at, 1, size, part->pieces[piece].target) < size)
+                    team->error = *bfca_task_errno();
+            }
+        __atomic_fetch_sub(&team->held, bfca_task_held_by(part), __ATOMIC_RELAXED);
         team->error = part->error ? part->error : team->error;
         team->first_part = part->next;
         __builtin_free(part->text);
+        __builtin_free(part->pieces);
         __builtin_free(part);
     }
 }
@@ -149,7 +172,7 @@ static __attribute__((__unused__)) void bfca_task_end_part(struct bfca_task_team
     part->error = *bfca_task_errno();
     __atomic_store_n(&part->next, next, __ATOMIC_RELEASE);
     if (part->stream)
-        bfca_task_close(part->stream), __atomic_fetch_add(&team->held, (long)part->size, __ATOMIC_RELAXED);
+        bfca_task_close(part->stream), __atomic_fetch_add(&team->held, bfca_task_held_by(part), __ATOMIC_RELAXED);
     __atomic_store_n(&part->is_done, 1, __ATOMIC_RELEASE);
     if (!__atomic_exchange_n(&team->pen, 1, __ATOMIC_ACQUIRE)) {
         bfca_task_drain(team);
@@ -174,19 +197,19 @@ static __attribute__((__unused__)) int bfca_task_conflict(const struct bfca_task
     return first->is_exclusive || second->is_exclusive;
 }
 
-static __inline__ __attribute__((__unused__)) double bfca_task_longer(double one, double other)
+static __inline__ __attribute__((__unused__)) double bfca_task_larger(double one, double other)
 {
     return one > other ? one : other;
 }
 
 /* bfca: the least time for which a call is split. Each thread up to 16 pays for 10,000 tasks in a second,
-   and a run that is expected to be long may go further into debt. */
+   or for fewer if they have large copies. A run that is expected to be long may go further into debt. */
 static __attribute__((__unused__)) double bfca_task_grain(const struct bfca_task_team *team)
 {
     int threads = team->is_open ? team->threads : 1;
-    double debt = team->cost - (team->now - team->start) * 10000 * (threads < 16 ? threads : 16);
-    double doublings = debt / (64 * threads + team->expected * 2500);
-    return 16e-6 * (doublings < 0 ? 1 : 1 << (doublings < 30 ? (int)doublings : 30));
+    double debt = team->cost - (team->now - team->start) * 10000 / team->weight * (threads < 16 ? threads : 16);
+    double doublings = debt / (8 * threads + (56 * threads + team->expected * 2500) / team->weight);
+    return 16e-6 * team->weight * (doublings < 0 ? 1 : 1 << (doublings < 30 ? (int)doublings : 30));
 }
 
 /* bfca: takes a call from the queue, and decides whether it is to be split. The lock is held. */
@@ -198,8 +221,8 @@ static __attribute__((__unused__)) struct bfca_task *bfca_task_take(struct bfca_
     task->link = 0;
     task->depth = parent->depth + 1;
     task->even_share = parent->even_share / parent->spawned;
-    task->guess = parent->longest_child ? parent->longest_child : bfca_task_longer(parent->guess, team->now - parent->start);
-    task->guess = bfca_task_longer(task->guess, task->even_share);
+    task->guess = parent->longest_child ? parent->longest_child : bfca_task_larger(parent->guess, team->now - parent->start);
+    task->guess = bfca_task_larger(task->guess, task->even_share);
     task->how = team->threads > 1 && task->depth < 512 && task->guess > bfca_task_grain(team) ? BFCA_TASK_SPLIT : BFCA_TASK_PLAIN;
     /* While threads are short of work, their time is nearly free. */
     team->cost += --team->ready < 4 * team->threads && team->is_open ? 0.1 : 1;
@@ -253,7 +276,7 @@ static __attribute__((__unused__)) void bfca_task_run(struct bfca_task *task)
         if (later->blockers && bfca_task_conflict(task, later))
             team->ready += --later->blockers == 0;
     team->now = task->start + task->seconds;
-    task->parent->longest_child = bfca_task_longer(task->parent->longest_child, task->seconds);
+    task->parent->longest_child = bfca_task_larger(task->parent->longest_child, task->seconds);
     task->is_done = 1;
     task->parent->pending--;
     bfca_task_publish(team);
@@ -273,7 +296,7 @@ static __attribute__((__unused__)) int bfca_task_opens(struct bfca_task_team *te
 {
     if (team->is_open || team->threads < 2)
         return 0;
-    if (!team->is_eager && !team->has_asked && bfca_task_clock() - team->start < 3e-4 + team->calls * 1e-6)
+    if (!team->is_eager && !team->has_asked && bfca_task_clock() - team->start < 3e-4 + team->calls * team->weight * 1e-6)
         return 0;
     if (!team->has_asked++)
         team->threads = team->may_start() ? bfca_task_threads() : 1;
@@ -296,7 +319,7 @@ static __attribute__((__noinline__, __unused__)) void bfca_task_wait_with_thread
     team->is_open = 1;
     #pragma omp parallel firstprivate(team, self)
     if (bfca_task_thread() == 0) {
-        bfca_task_lock(&team->lock), bfca_task_publish(team);
+        bfca_task_lock(&team->lock), team->threads = bfca_task_team_size(), bfca_task_publish(team);
         bfca_task_wait(self);
         /* At the barrier this thread serves too. */
         bfca_task_lock(&team->lock), team->servers--, bfca_task_publish(team);
@@ -350,16 +373,21 @@ static __attribute__((__unused__)) void bfca_task_begin(struct bfca_task *self)
     self->longest_child = self->spawned = self->plain = self->stretch = 0;
 }
 
+static __attribute__((__unused__)) int bfca_task_window(const struct bfca_task *self)
+{
+    return (self->weight < 8 ? 32 : self->weight < 64 ? 8 : 4) * self->team->threads;
+}
+
 /* bfca: whether a loop should join its calls before it makes more, since each holds memory until then. */
 static __attribute__((__unused__)) int bfca_task_is_full(struct bfca_task *self)
 {
-    return self->unjoined >= 32 * self->team->threads;
+    return self->unjoined >= bfca_task_window(self);
 }
 
 /* bfca: after such a join. If the calls were too small for tasks, a growing stretch of iterations does without. */
 static __attribute__((__unused__)) void bfca_task_go_on(struct bfca_task *self)
 {
-    int are_small = self->joined_seconds < 32 * self->team->threads * 1e-6;
+    int are_small = self->joined_seconds < bfca_task_window(self) * self->weight * 1e-6;
     self->plain = self->stretch = !are_small ? 0 : self->stretch < 1 << 20 ? 2 * self->stretch + 256 : self->stretch;
     bfca_task_free(&self->owned);
 }
@@ -367,6 +395,17 @@ static __attribute__((__unused__)) void bfca_task_go_on(struct bfca_task *self)
 static __inline__ __attribute__((__unused__)) int bfca_task_is_plain(struct bfca_task *self)
 {
     return self->plain && !self->unjoined && self->plain--;
+}
+
+/* bfca: the same for a loop whose iterations each join their own calls. */
+static __inline__ __attribute__((__unused__)) int bfca_task_skips(struct bfca_task *self)
+{
+    if (self->joined_seconds > 0) {
+        int are_small = self->joined_seconds < self->weight * 5e-5;
+        self->skips = self->skipped = !are_small ? 0 : self->skipped < 1 << 20 ? 2 * self->skipped + 1 : self->skipped;
+        self->joined_seconds = 0;
+    }
+    return self->skips && self->skips--;
 }
 
 static __attribute__((__unused__)) void *bfca_task_new(struct bfca_task *self, __SIZE_TYPE__ size, void (*run)(struct bfca_task *, int))
@@ -413,6 +452,8 @@ static __attribute__((__unused__)) void bfca_task_start(struct bfca_task *task)
     team->queue_end = &task->queued;
     team->ready += !task->blockers;
     team->calls++;
+    self->weight = team->weight = bfca_task_larger(team->weight, bfca_task_allocated / 2048.0);
+    bfca_task_allocated = 0;
     self->spawned++;
     self->unjoined++;
     self->pending++;
@@ -493,6 +534,8 @@ static __attribute__((__unused__)) void bfca_task_enter(struct bfca_task *root, 
     team->threads = bfca_task_threads();
     team->is_eager = is_eager || credit->last_seconds > 5e-4;
     team->is_ordered = is_ordered;
+    team->weight = 1;
+    bfca_task_allocated = 0;
     root->team = team;
     root->children_end = &root->children;
     root->guess = 1;
@@ -501,11 +544,12 @@ static __attribute__((__unused__)) void bfca_task_enter(struct bfca_task *root, 
 
 static __attribute__((__unused__)) void bfca_task_leave(struct bfca_task *root, struct bfca_task_credit *credit)
 {
+    double cost = root->team->calls * root->team->weight;
     bfca_task_end_part(root->team, root->part, 0);
     bfca_task_free(&root->owned);
-    credit->spent = root->team->has_asked ? 0 : credit->spent + 1 + (int)(root->team->calls / 32);
+    credit->spent = root->team->has_asked ? 0 : credit->spent + 1 + (cost < 1024 ? (int)cost / 32 : 32);
     credit->last_seconds = root->longest_child;
-    credit->since = bfca_task_clock() + root->team->calls * 3e-5;
+    credit->since = bfca_task_clock() + cost * 3e-5;
     *bfca_task_errno() = root->team->error;
 }
 #endif
@@ -515,6 +559,7 @@ static __attribute__((__unused__)) void bfca_task_leave(struct bfca_task *root, 
 #define BFCA_TASK_OUTPUT
 extern void *bfca_task_open(char **, __SIZE_TYPE__ *) __asm__("open_memstream");
 extern int bfca_task_print(void *, const char *, __builtin_va_list) __asm__("vfprintf");
+extern long bfca_task_tell(void *) __asm__("ftell");
 extern int bfca_task_put(int, void *) __asm__("fputc");
 
 /* bfca: waits until all that comes before this point is done, and runs the first of that if no thread does. */
@@ -532,8 +577,9 @@ static __attribute__((__unused__)) void bfca_task_await(void)
         first = first && first->link && !first->blockers ? bfca_task_take(team, first) : 0;
         bfca_task_unlock(&team->lock);
         bfca_task_unlock(&team->pen);
+        /* Split, it could wait here again, with all these frames at each of its levels. */
         if (first)
-            bfca_task_run(first);
+            first->how = BFCA_TASK_PLAIN, bfca_task_run(first);
         else
             bfca_task_pause(&tries);
     }
@@ -546,16 +592,22 @@ static __attribute__((__unused__)) void *bfca_task_stream(void *target)
 {
     struct bfca_task *self = bfca_task_current;
     struct bfca_task_part *part = self->part;
-    if (part->stream && (part->target != target || part->written > 1 << 16)) {
+    if (part->stream && part->written > 1 << 16) {
         if (__atomic_load_n(&self->team->held, __ATOMIC_RELAXED) > 1 << 26)
             bfca_task_await();
         else
             bfca_task_end_part(self->team, part, bfca_task_new_part(self, part->next));
     }
     part = self->part;
-    part->target = target;
     if (!part->stream && !(part->stream = bfca_task_open(&part->text, &part->size)))
         return bfca_task_await(), target;
+    if (!part->piece_count || part->pieces[part->piece_count - 1].target != target) {
+        __SIZE_TYPE__ count = part->piece_count++;
+        if (!(count & (count - 1)) && !(part->pieces = __builtin_realloc(part->pieces, (2 * count + 1) * sizeof *part->pieces)))
+            __builtin_abort();
+        part->pieces[count].target = target;
+        part->pieces[count].start = (__SIZE_TYPE__)bfca_task_tell(part->stream);
+    }
     return part->stream;
 }
 

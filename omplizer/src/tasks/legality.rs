@@ -27,6 +27,9 @@ const HARMLESS: [&str; 11] = [
     "visibility",
 ];
 
+/// In bytes. On its way to a task an argument is copied several times, on the stack.
+const LARGEST_ARGUMENT: u64 = 1 << 14;
+
 const TYPE_WORDS: [&str; 8] = ["char", "short", "int", "long", "signed", "unsigned", "float", "double"];
 
 /// The last of the main file, after which new code goes.
@@ -230,7 +233,9 @@ fn check_function(unit: &Unit, function: SymbolId) -> Result<(), Refusal> {
     let result =
         if let Type::Function { result, .. } = unit.types.resolve(symbol.ty) { Some(*result) } else { None };
     if parameters.clone().any(|it| it.name.is_empty())
-        || !parameters.map(|it| it.ty).chain(result).all(|it| is_assignable(unit, it))
+        || !parameters.map(|it| it.ty).chain(result).all(|it| {
+            is_assignable(unit, it) && unit.types.size_of(it).is_none_or(|it| it <= LARGEST_ARGUMENT)
+        })
     {
         return Err(Hindrance::Storage
             .because(format!("the arguments of `{}` cannot be kept in a struct", symbol.name)));

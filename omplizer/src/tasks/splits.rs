@@ -6,7 +6,7 @@ use super::names::Role;
 use super::{TEMPLATES, Writer, member, statement};
 use ctree::build::{self, unary, word};
 use ctree::recursion::{Batch, Fork, Member, Split};
-use ctree::syntax::direct_callee;
+use ctree::syntax::{any_stmt, direct_callee};
 use ctree::{
     Expr, ExprKind, Fill, Function, LoopId, Node, NodeMut, Origin, Stmt, StmtKind, SymbolId, UnaryOp,
 };
@@ -32,6 +32,13 @@ pub fn guarded(conditions: impl Iterator<Item = (Expr, bool)>, stmt: Stmt) -> St
         Some(test) => build::when(test, vec![stmt]),
         None => stmt,
     }
+}
+
+/// Of a node that has this number, and of all that it holds.
+fn numbers_in(node: Node, number: u32) -> Range<u32> {
+    let mut end = number;
+    node.walk(&mut |_| end += 1);
+    number..end
 }
 
 /// A batch with the names that it has in C.
@@ -114,9 +121,8 @@ impl<'a> Splitter<'a> {
         let mut plain_bodies = BTreeMap::new();
         for (number, node) in (0..).zip(&nodes) {
             let Node::Stmt(Stmt { kind: StmtKind::Loop(looped), .. }) = node else { continue };
-            let mut end = number;
-            node.walk(&mut |_| end += 1);
-            if batches.iter().any(|it| (number..end).contains(&it.batch.forks[0].statement)) {
+            let inside = numbers_in(*node, number);
+            if batches.iter().any(|it| inside.contains(&it.batch.forks[0].statement)) {
                 plain_bodies.insert(number, writer.adapted(code, next_loop, own.function, &looped.body));
             }
         }
@@ -176,7 +182,14 @@ impl<'a> Splitter<'a> {
     /// The statements inside it have been changed already.
     pub fn change(&mut self, number: u32, stmt: &mut Stmt) {
         let body = self.plain_bodies.remove(&number);
-        self.forking_loops.extend(stmt.as_loop().map(|it| it.id).zip(body));
+        match (body, &mut stmt.kind) {
+            (Some(plain), StmtKind::Loop(looped)) if self.repeats_a_group(number) => {
+                let either = |old| build::either(TEMPLATES.untyped("skips", &[]), vec![plain], vec![old]);
+                looped.body.replace_with(|old| build::block(vec![either(old)]).kind);
+            }
+            (Some(plain), StmtKind::Loop(looped)) => drop(self.forking_loops.insert(looped.id, plain)),
+            _ => {}
+        }
         if let Some(at) = self.batches.iter().position(|it| it.statements().contains(&number)) {
             let (head, tail) = self.divide(&self.batches[at], number, stmt);
             self.tails.insert(number, tail);
@@ -200,6 +213,22 @@ impl<'a> Splitter<'a> {
                 if is_in_block { build::list(all).kind } else { build::block(all).kind }
             });
         }
+    }
+
+    /// Whether the loop is the innermost around a whole group, and its body can stand twice.
+    fn repeats_a_group(&self, number: u32) -> bool {
+        let is_loop = |at: &u32| matches!(self.nodes[*at as usize], Node::Stmt(it) if it.as_loop().is_some());
+        let around = |first: u32| {
+            (0..first)
+                .rev()
+                .filter(is_loop)
+                .find(|at| numbers_in(self.nodes[*at as usize], *at).contains(&first))
+        };
+        let is_label = |it: &Stmt| {
+            matches!(it.kind, StmtKind::Label { .. } | StmtKind::Case { .. } | StmtKind::Default(_))
+        };
+        self.own.splits.iter().any(|it| around(it.statements[0]) == Some(number))
+            && !any_stmt(self.nodes[number as usize], is_label)
     }
 
     fn is_in_block(&self, number: u32) -> bool {

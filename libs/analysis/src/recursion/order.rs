@@ -35,6 +35,22 @@ pub fn treatment(unit: &Unit, call: &Expr) -> Option<Treatment> {
     }
 }
 
+/// Whether it is a loop that does not count towards a bound, so that bad input may keep it going.
+pub fn is_open_loop(stmt: &Stmt) -> bool {
+    let is_bound = |it: &Expr| {
+        matches!(
+            it.bare().kind,
+            ExprKind::Binary(BinaryOp::Lt | BinaryOp::Le | BinaryOp::Gt | BinaryOp::Ge, ..)
+        )
+    };
+    let counts = |it: &Expr| {
+        any_expr(Node::Expr(it), |it| matches!(&it.kind, ExprKind::Unary(op, _) if op.step().is_some()))
+    };
+    stmt.as_loop().is_some_and(|it| {
+        !(it.condition.as_ref().is_some_and(is_bound) && it.step.as_ref().is_some_and(counts))
+    })
+}
+
 #[derive(Default)]
 pub struct Order {
     /// The functions whose own text has such calls.

@@ -11,7 +11,7 @@ use super::trees::{self, Tree};
 use super::{Obstacle, Roots, order};
 use crate::whole::{Location, ObjectId};
 use ctree::recursion::{Footprint, Interval, Member, Private, Size, TaskPlan};
-use ctree::syntax::named_in;
+use ctree::syntax::{any_stmt, named_in};
 use ctree::{Node, Type};
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -84,8 +84,15 @@ fn attempt<'p>(
     let family = effects.family;
     let account = Account::of(effects, roots, tree);
     let ordered = with_callers(family, order.ordered.clone());
+    let has_open_loop = |it: &ObjectId| {
+        family.whole.objects[*it]
+            .definitions()
+            .any(|it| any_stmt(Node::Stmt(&it.function.body), order::is_open_loop))
+    };
+    let unending = with_callers(family, family.reach.iter().copied().filter(has_open_loop).collect());
     let shared = Shared {
         effects,
+        unending: order.may_exit.then_some(&unending),
         privates: account.privates.iter().map(|it| it.0.base.clone()).collect(),
         counters: account
             .privates

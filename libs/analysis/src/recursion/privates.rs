@@ -156,7 +156,9 @@ impl<'p> Finder<'_, 'p> {
         }
         let is_integer = matches!(types.resolve(types.innermost_element(ty)), Type::Integer { name, .. } if name == element);
         let is_alike = part.iter().all(|it| it.kind == part[0].kind && it.element == part[0].element);
-        (is_integer && is_alike).then(|| Counter {
+        // All of it is written back, though another of the program's threads may be counting in a part.
+        let is_unshared = !family.whole.summaries.starts_threads;
+        (is_integer && is_alike && is_unshared).then(|| Counter {
             member: member.map(str::to_owned),
             element: element.to_owned(),
             combine,

@@ -28,6 +28,8 @@ pub struct Shared<'a, 'p> {
     pub tree: Option<&'a Tree>,
     /// The functions that may print or end the program, themselves or in their callees.
     pub ordered: &'a BTreeSet<ObjectId>,
+    /// If it may exit: those that might not return from a call that the original would not have come to.
+    pub unending: Option<&'a BTreeSet<ObjectId>>,
 }
 
 impl Shared<'_, '_> {

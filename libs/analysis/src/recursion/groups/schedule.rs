@@ -513,6 +513,11 @@ impl<'p> Schedule<'_, 'p> {
                         self.check_claims(first, second)?;
                         continue;
                     }
+                    (Role::Task, Role::Head) if second.touches.is_unending => {
+                        let reason =
+                            "a loop between the calls might not end on input for which the first would exit";
+                        return Err(planner.obstacle(second.node, reason));
+                    }
                     (Role::Task, Role::Head) => true,
                     (Role::Tail, Role::Task) => !first.touches.effects.iter().any(is_board_write),
                     _ => continue,

@@ -3,7 +3,7 @@
 use super::Planner;
 use crate::identity::Identity;
 use crate::recursion::effects::Effect;
-use crate::recursion::order::treatment;
+use crate::recursion::order::{is_open_loop, treatment};
 use crate::recursion::run::{Base, Kind};
 use crate::whole::{Field, Targets};
 use ctree::syntax::{assigned, named_by};
@@ -21,6 +21,8 @@ pub struct Touches<'p> {
     pub declared: BTreeSet<SymbolId>,
     /// It may print, end the program, or set an `errno` that is read.
     pub is_noisy: bool,
+    /// It may never end, on input for which an earlier call would have exited.
+    pub is_unending: bool,
 }
 
 /// What each iteration of a loop has anew.
@@ -67,6 +69,7 @@ impl<'p> Planner<'_, 'p> {
         let mut targets: Vec<&Expr> = Vec::new();
         for node in nodes {
             node.walk_while(&mut |node| {
+                all.is_unending |= self.is_unending(node);
                 match node {
                     Node::Expr(expr) if skipped.iter().any(|it| std::ptr::eq(*it, expr)) => return false,
                     Node::Expr(expr) => {
@@ -108,6 +111,15 @@ impl<'p> Planner<'_, 'p> {
             });
         }
         all
+    }
+
+    fn is_unending(&self, node: Node) -> bool {
+        self.shared.unending.is_some_and(|functions| match node {
+            Node::Stmt(stmt) => is_open_loop(stmt),
+            Node::Expr(call) => {
+                self.family().callee(self.family().unit_index, call).is_some_and(|it| functions.contains(&it))
+            }
+        })
     }
 
     pub(super) fn is_noisy(&self, expr: &Expr) -> bool {
