@@ -46,6 +46,9 @@ static void scalars(void) {
     for (int i = 0; i < N; i++) /* expect: parallel; writes threadprivate(calls) */
         sum += counted(data[i]);
     printf("%ld %ld %ld %g %g %d %u %d %d\n", sum, difference, through_pointer, exact, cimag(turn), truncated, mixed, never, calls);
+    /* Compilers differ on whether `calls` is read before the call, so it is not printed. */
+    for (int i = 0; i < N; i++) /* expect: sequential */
+        calls = calls + counted(data[i]) % 2;
 }
 
 static int all_valid(int *const *items, int n) {
