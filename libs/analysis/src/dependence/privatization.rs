@@ -196,6 +196,9 @@ fn copy_variable(
     if is_combined(&role) && !is_access_to_element(cx.access(uses.accesses[0]), types, element) {
         return None;
     }
+    if is_combined(&role) && !uses.is_scalar && may_have_another_user(cx, object) {
+        return None;
+    }
     let subject = match symbol {
         Some(symbol) if !cx.trace.named_in_callees.contains(&object) => Subject::Named { symbol },
         _ if can_be_thread_private(cx, object, &role, symbol.is_some()) => {
@@ -212,6 +215,12 @@ fn copy_variable(
     };
     let name = cx.whole.objects.name(object).to_owned();
     Some(Privatized { copy: Privatization { name, subject, role, sites }, uses })
+}
+
+/// Combining writes every element, also one in which another of the program's threads is counting.
+fn may_have_another_user(cx: &Context, object: ObjectId) -> bool {
+    cx.whole.summaries.starts_threads
+        && (cx.whole.objects[object].frame.is_none() || cx.whole.pointers.is_escaped(object))
 }
 
 /// The type without its array dimensions.
@@ -272,7 +281,10 @@ fn copy_buffer(cx: &mut Context, guard: &mut Guard, uses: Uses, imposed: Option<
     let can_be_copied = match role {
         Role::Private { copy_in, .. } => !copy_in,
         Role::Recomputed {} => true,
-        Role::Reduction { .. } => is_used_as_its_type_says(cx, &uses, pointer_type),
+        Role::Reduction { .. } => {
+            is_used_as_its_type_says(cx, &uses, pointer_type)
+                && !targets.iter().any(|it| may_have_another_user(cx, it))
+        }
         _ => false,
     };
     if !can_be_copied {
