@@ -269,7 +269,11 @@ mod quick {
                     int f(int lo, int hi) { if (hi - lo == 1) { if (v[lo] < 1) exit(1); return 1; }
                       int first = f(lo, (lo + hi) / 2); int own = steps(v[lo]); return first + f((lo + hi) / 2, hi) + own; }
                     int main(void) { return f(0, 64); }";
-        only_the_first_gets_tasks(text, ["for (int k = 0; k < 9; k++)", "while (x != 1)"]);
+        for open in ["while (x != 1)", "for (int k = 0; x < 1; k++)"] {
+            only_the_first_gets_tasks(text, ["for (int k = 0; k < 9; k++)", open]);
+        }
+        let indirect = text.replace("PART", "while (x != 1)").replace("steps(v[lo])", "PART(v[lo])");
+        only_the_first_gets_tasks(&indirect, ["abs", "(lo ? steps : abs)"]);
     }
 
     #[test]

@@ -153,10 +153,10 @@ impl<'p> Finder<'_, 'p> {
         let Whole { objects, pointers, summaries, .. } = self.whole;
         let query = PointsToQuery { unit: self.unit, index: self.index, objects, pointers };
         let sets = |function| pointers.may_meet(&summaries.of(function).may_write, &query.holders(target));
-        syntax::any_expr(
-            Node::Expr(value),
-            |it| matches!(&it.kind, ExprKind::Call { callee, .. } if query.pointees(callee).iter().filter(|it| objects.body(*it).is_some()).any(sets)),
-        )
+        syntax::any_expr(Node::Expr(value), |call| {
+            let ExprKind::Call { callee, .. } = &call.kind else { return false };
+            query.pointees(callee).iter().filter(|it| objects.body(*it).is_some()).any(sets)
+        })
     }
 
     fn discarded(&mut self, expr: &'p Expr) {

@@ -5,7 +5,9 @@ use super::family::Family;
 use crate::library::{Behaviour, Effect, Returns, plain_name};
 use crate::steering::SKIP;
 use crate::whole::{Definition, Location, ObjectId, PointsToQuery};
-use ctree::syntax::{any_expr, any_stmt, chain, direct_callee, is_unmodelled, is_zero, jumps, without_casts};
+use ctree::syntax::{
+    any_expr, any_stmt, chain, direct_callee, is_unmodelled, is_zero, jumps, same, without_casts,
+};
 use ctree::{BinaryOp, Directive, Expr, ExprKind, Node, Stmt, StmtKind, Storage, Unit};
 use std::collections::BTreeSet;
 
@@ -37,18 +39,18 @@ pub fn treatment(unit: &Unit, call: &Expr) -> Option<Treatment> {
 
 /// Whether it is a loop that does not count towards a bound, so that bad input may keep it going.
 pub fn is_open_loop(stmt: &Stmt) -> bool {
-    let is_bound = |it: &Expr| {
-        matches!(
-            it.bare().kind,
-            ExprKind::Binary(BinaryOp::Lt | BinaryOp::Le | BinaryOp::Gt | BinaryOp::Ge, ..)
-        )
+    let Some(looped) = stmt.as_loop() else { return false };
+    let Some((condition, step)) = looped.condition.as_ref().zip(looped.step.as_ref()) else { return true };
+    let ExprKind::Binary(BinaryOp::Lt | BinaryOp::Le | BinaryOp::Gt | BinaryOp::Ge, left, right) =
+        &condition.bare().kind
+    else {
+        return true;
     };
-    let counts = |it: &Expr| {
-        any_expr(Node::Expr(it), |it| matches!(&it.kind, ExprKind::Unary(op, _) if op.step().is_some()))
-    };
-    stmt.as_loop().is_some_and(|it| {
-        !(it.condition.as_ref().is_some_and(is_bound) && it.step.as_ref().is_some_and(counts))
-    })
+    let is_compared = |index: &Expr| [left, right].iter().any(|it| same(it.bare(), index));
+    !any_expr(
+        Node::Expr(step),
+        |it| matches!(&it.kind, ExprKind::Unary(op, index) if op.step().is_some() && is_compared(index)),
+    )
 }
 
 #[derive(Default)]

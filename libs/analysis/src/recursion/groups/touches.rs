@@ -116,9 +116,10 @@ impl<'p> Planner<'_, 'p> {
     fn is_unending(&self, node: Node) -> bool {
         self.shared.unending.is_some_and(|functions| match node {
             Node::Stmt(stmt) => is_open_loop(stmt),
-            Node::Expr(call) => {
-                self.family().callee(self.family().unit_index, call).is_some_and(|it| functions.contains(&it))
+            Node::Expr(call @ Expr { kind: ExprKind::Call { .. }, .. }) => {
+                self.family().callee(self.family().unit_index, call).is_none_or(|it| functions.contains(&it))
             }
+            Node::Expr(_) => false,
         })
     }
 
