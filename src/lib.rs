@@ -43,6 +43,7 @@ pub fn main() -> std::process::ExitCode {
         Some(Command::Check(check)) => check::run(check, &flags, &pipeline(&check.sources)?),
         Some(Command::Devices) => stage::write_output(None, loopripper::devices::listing()?.as_bytes(), &[]),
         Some(Command::Runtime(runtime)) => runtime::run(runtime, &flags),
+        Some(Command::Undo(undo)) => patch::undo::run(undo),
         Some(Command::Doctor) => doctor::run(),
         Some(Command::Cc { .. }) => anyhow::bail!("`cc` must be the first argument"),
         None if options.transform => {

@@ -65,6 +65,9 @@ pub enum Command {
         after_help = "Examples:\n  bfca check --compile-commands build --update\n  bfca check --compile-commands build"
     )]
     Check(CheckOptions),
+    /// Take BFCA's changes out of patched files again, and keep your own edits
+    #[command(after_help = "Examples:\n  bfca undo\n  bfca undo prog.c --diff")]
+    Undo(UndoOptions),
     /// Compile as cc does, with the loops that are proved independent made parallel
     #[command(after_help = "The real compiler is $BFCA_CC, or cc.\n\nExample:\n  make CC=\"bfca cc\"")]
     Cc {
@@ -106,6 +109,16 @@ pub struct CheckOptions {
     /// Write today's verdicts as the baseline
     #[arg(long)]
     pub update: bool,
+}
+
+#[derive(clap::Args, Debug)]
+pub struct UndoOptions {
+    /// C files, or folders that hold them
+    #[arg(value_name = "PATHS", default_value = ".")]
+    pub paths: Vec<PathBuf>,
+    /// Print a patch that does so, and change nothing
+    #[arg(long)]
+    pub diff: bool,
 }
 
 #[derive(clap::Args, Debug)]

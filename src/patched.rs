@@ -25,7 +25,7 @@ impl Patched {
     ) -> Result<Patched> {
         let signs = RegexSet::new(SIGNS)?;
         let mut seen = [false; 3];
-        for text in files.filter(|it| it.is_file()).filter_map(|it| std::fs::read(it).ok()) {
+        for text in files.filter(|it| it.is_file()).filter_map(|it| ctree::parts::read_unfolded(it).ok()) {
             for sign in signs.matches(&text) {
                 seen[sign] = true;
             }

@@ -4,8 +4,8 @@ use crate::results;
 use crate::stages::{Arguments, Stages};
 use anyhow::Result;
 use ctree::facts::Strategy;
-use ctree::{Node, Program, Stmt, StmtKind};
-use std::collections::BTreeMap;
+use ctree::{Node, Program, Stmt, StmtKind, Unit, lex};
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use toolchain::{Compilation, Compiler, Database, Flags};
 
@@ -26,6 +26,10 @@ pub struct Rewritten {
     pub flags: Flags,
     /// By its path, where each C file and header is in the folder, and the text that was analysed.
     pub originals: BTreeMap<PathBuf, (PathBuf, Vec<u8>)>,
+    /// The macros that lead to `__LINE__` or `__FILE__`.
+    pub place_macros: BTreeSet<Vec<u8>>,
+    /// The C files that no other includes.
+    pub main_files: BTreeSet<PathBuf>,
     pub needs: Needs,
     pub offload_runtime: Option<PathBuf>,
     has_unseen_callers: bool,
@@ -82,6 +86,8 @@ impl Rewritten {
             sources: originals.iter().map(copy).collect(),
             flags: flags.with([format!("-fdebug-prefix-map={}={}", folder.display(), published.display())]),
             originals: files.collect(),
+            place_macros: place_macros(program),
+            main_files: program.units.iter().map(Unit::path).filter(|it| program.readers(it) == 1).map(PathBuf::from).collect(),
             needs: Needs::of(program),
             offload_runtime: None,
             has_unseen_callers: program.units.iter().any(|unit| unit.has_unseen_callers),
@@ -105,4 +111,13 @@ impl Rewritten {
         let object = self.offload_runtime.as_ref().and_then(|it| std::path::absolute(it).ok());
         Flags::new(object.map(|it| it.display().to_string())).with(loopripper::runtime::LINK_FLAGS)
     }
+}
+
+fn place_macros(program: &Program) -> BTreeSet<Vec<u8>> {
+    let mut names = BTreeSet::from(["__LINE__", "__FILE__", "__FILE_NAME__"].map(|it| it.as_bytes().to_vec()));
+    for (_, file) in program.units.iter().flat_map(|unit| unit.files.iter()) {
+        let call = |at: &u32| lex::tokens_in(file.text(), *at..file.text().len() as u32).next();
+        names.extend(file.line_uses.iter().filter_map(call).map(|it| it.text.to_vec()));
+    }
+    names
 }

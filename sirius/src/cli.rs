@@ -52,5 +52,6 @@ fn run(options: &Options) -> Result<()> {
     if let Some(header) = needed[1..].iter().find(|file| file.changed) {
         bail!("the header {} changed too; name a folder for all files with -o DIR/", header.path.display());
     }
-    streams.write(&files[0].bytes, &program.source_paths())
+    let bytes = if files[0].changed { &files[0].bytes } else { &ctree::parts::folded(&files[0].bytes) };
+    streams.write(bytes, &program.source_paths())
 }

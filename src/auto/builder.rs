@@ -69,7 +69,9 @@ impl Builder<'_> {
         if let Version::Parallel(rewritten) = version {
             let patch = Patch::of(&self.stages, &self.inputs.compiler, rewritten)?;
             for change in &patch.changes {
-                copy.write(&change.path, &change.new)?;
+                if let Some(new) = &change.new {
+copy.write(&change.path, new)?;
+}
             }
             flags =
                 flags.then(&runtime_flags(rewritten.needs, scratch.path())?).then(&rewritten.offload_flags());

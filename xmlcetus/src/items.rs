@@ -58,7 +58,7 @@ impl<'tu> Importer<'tu> {
         }
     }
 
-    /// Notes what depends on `__LINE__` or the compiler, and returns the calls that may hold a `_Pragma`.
+    /// Notes what depends on its place or the compiler, and returns the calls that may hold a `_Pragma`.
     fn survey_macro_calls(&mut self, top: &[Entity<'tu>]) -> Vec<Span> {
         let mut pragma_calls = Vec::new();
         for entity in top.iter().filter(|entity| entity.get_kind() == EntityKind::MacroExpansion) {
@@ -71,7 +71,7 @@ impl<'tu> Importer<'tu> {
             if words.contains("_Pragma") {
                 pragma_calls.push(call);
             }
-            if words.contains("__LINE__") {
+            if ["__LINE__", "__FILE__", "__FILE_NAME__"].iter().any(|it| words.contains(*it)) {
                 self.sources.files[call.file].line_uses.push(call.start);
             }
             if COMPILER_VERSIONS.iter().any(|name| words.contains(*name)) {

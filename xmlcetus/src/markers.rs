@@ -227,7 +227,8 @@ fn written(sources: &Sources, file: FileId, token: Token) -> Option<Marker> {
             (Kind::Claim("skip".to_owned()), token.end())
         }
         TokenKind::Comment => {
-            (Kind::Claim(text(token.text.strip_prefix(b"/* bfca:")?.strip_suffix(b"*/")?)), token.end())
+            let note = text(token.text.strip_prefix(b"/* bfca:")?.strip_suffix(b"*/")?);
+            (Kind::Claim(Vec::from_iter(note.split_whitespace()).join(" ")), token.end())
         }
         TokenKind::Directive if token.directive_name() == b"pragma" => {
             (pragma(text(&lex::join(token.directive_tokens().skip(1)))), token.end())

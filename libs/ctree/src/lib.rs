@@ -19,6 +19,7 @@ pub mod lex;
 pub mod macros;
 mod names;
 pub mod neighbours;
+pub mod parts;
 pub mod print;
 mod profile;
 mod program;

@@ -3,7 +3,7 @@
 use crate::FileId;
 use crate::lex;
 use std::fmt;
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 
 /// C with this comment was made from schemes. A line that ends in `/* @FILE:LINE:COLUMN */` stands for
 /// that place, and so do the lines after it.
@@ -22,11 +22,13 @@ pub struct SourceFile {
     undefinitions: Vec<Range<u32>>,
     /// Each line that has a scheme's place, in order.
     marks: Vec<(u32, Place)>,
+    /// The lines of each [part](crate::parts) that is unfolded in it.
+    parts: Vec<RangeInclusive<u32>>,
     /// Where the file-scope items stand, in order. The text between regions is always copied.
     pub regions: Vec<Region>,
     /// What `#if` left out inside the regions, with the directives around it, in order.
     pub skipped: Vec<Range<u32>>,
-    /// Where a macro's value depends on `__LINE__`, in order. `assert` does not count.
+    /// Where a macro's value depends on `__LINE__` or `__FILE__`, in order. `assert` does not count.
     pub line_uses: Vec<u32>,
     /// Why no rewriter may change it. Probes, which go into a copy, still may.
     pub kept: Option<Kept>,
@@ -77,7 +79,8 @@ impl SourceFile {
         let ends_line =
             |at: usize| text[at] == b'\n' || text[at] == b'\r' && text.get(at + 1) != Some(&b'\n');
         let later_starts = (0..text.len()).filter(|&at| ends_line(at)).map(|at| at as u32 + 1);
-        let line_starts = std::iter::once(0).chain(later_starts).collect();
+        let line_starts = Vec::from_iter(std::iter::once(0).chain(later_starts));
+        let parts = crate::parts::lines(&text, |at| line_starts.partition_point(|&start| start <= at) as u32);
         let (marks, regions) = (scheme_marks(&text), Vec::new());
         let mut definitions = Vec::new();
         let mut undefinitions = Vec::new();
@@ -95,6 +98,7 @@ impl SourceFile {
             undefinitions,
             line_starts,
             marks,
+            parts,
             regions,
             skipped: Vec::new(),
             line_uses: Vec::new(),
@@ -107,11 +111,32 @@ impl SourceFile {
     pub fn place(&self, offset: u32) -> Place {
         let (line, column) = self.line_and_column(offset);
         let Some(at) = self.marks.partition_point(|mark| mark.0 <= line).checked_sub(1) else {
-            return Place { path: self.path.clone(), line, column };
+            return Place { path: self.path.clone(), line: self.saved_line(line), column };
         };
         let (mark, blanks) =
             (&self.marks[at].1, self.line(line).map_or(0, |it| it.len() - it.trim_ascii_start().len()));
         Place { column: mark.column.saturating_add(column).saturating_sub(blanks as u32 + 1), ..mark.clone() }
+    }
+
+    /// The number that a line has in the saved file. One in a part has that of its `#include`.
+    pub fn saved_line(&self, line: u32) -> u32 {
+        let earlier = self.parts.iter().take_while(|part| *part.start() < line);
+        line - earlier.map(|part| line.min(*part.end()) - part.start()).sum::<u32>()
+    }
+
+    /// The first line of the part that holds a line.
+    pub fn part_around(&self, line: u32) -> Option<u32> {
+        self.parts.iter().find(|part| part.contains(&line)).map(|part| *part.start())
+    }
+
+    /// The text of the line that a [`Place`] names.
+    pub fn line_of_place(&self, mut line: u32) -> Option<&[u8]> {
+        for part in &self.parts {
+            if *part.start() < line {
+                line = line.checked_add(part.end() - part.start())?;
+            }
+        }
+        self.line(line)
     }
 
     pub fn text(&self) -> &[u8] {

@@ -8,6 +8,10 @@ $body
 #pragma omp barrier
 
 //# A pragma of the user's that their build does not switch on.
+//@ commented
+${start}$line */
+$body
+
 //@ dormant
 #if 0 /* bfca: the build that was analysed does not enable OpenMP */
 #pragma $text

@@ -167,7 +167,9 @@ impl ProjectCopy {
     }
 
     pub fn write(&self, path: &Path, bytes: &[u8]) -> Result<()> {
-        Ok(fs::write(self.target(path)?, self.into_copy.apply(bytes))?)
+        let target = self.target(path)?;
+        fs::create_dir_all(target.with_file_name(""))?;
+        Ok(fs::write(target, self.into_copy.apply(bytes))?)
     }
 
     /// Output as the project would print it in its own folder.

@@ -60,7 +60,7 @@ fn file_named<'p>(program: &'p Program, path: &str) -> Option<&'p SourceFile> {
 
 /// The text of a line before a place, and from there on.
 fn split_line(program: &Program, place: &Place) -> Option<(String, String)> {
-    let line = file_named(program, &place.path)?.line(place.line)?;
+    let line = file_named(program, &place.path)?.line_of_place(place.line)?;
     let (before, rest) = line.split_at((place.column.saturating_sub(1) as usize).min(line.len()));
     Some((stage::decode(before), stage::decode(rest)))
 }

@@ -114,8 +114,12 @@ impl<'a> Printer<'a> {
         let file = &self.unit.files[id];
         let line = file.line_and_column(offset).0;
         let marks = self.line_marks.entry(id).or_insert_with(|| line_marks(file));
-        let last = marks[..marks.partition_point(|&(first, _)| first <= line)].last();
-        last.map_or(line, |&(first, number)| number.saturating_add(line - first))
+        // A `#line` in a part ends with that.
+        let part = file.part_around(line);
+        let counted = |line| if part.is_some() { line } else { file.saved_line(line) };
+        let earlier = &marks[..marks.partition_point(|&(first, _)| first <= line)];
+        let last = earlier.iter().rfind(|(first, _)| file.part_around(first - 1) == part);
+        last.map_or(counted(line), |&(first, number)| number.saturating_add(counted(line) - counted(first)))
     }
 
     fn keep_line_number(&mut self, number: u32) {

@@ -5,6 +5,9 @@ use super::TEMPLATES;
 use anyhow::{Result, bail};
 use ctree::{ClaimKind, Directive, NodeMut, Origin, Piece, Position, Program, Stmt, StmtKind, Unit, lex};
 
+/// How the comment starts that a directive of the user's becomes.
+pub const ASLEEP: &str = "/* bfca keeps this off: ";
+
 pub fn keep_asleep(program: &mut Program) -> Result<()> {
     for unit in &mut program.units {
         if unit.has_openmp() {
@@ -29,7 +32,8 @@ fn hide_macros(unit: &mut Unit) {
     if std::mem::take(&mut unit.tests_reentrant_macro) {
         unit.prelude.insert(0, TEMPLATES.stmt("hide_reentrant", &[]));
     }
-    let is_hidden = unit.files[Unit::MAIN_FILE].text().trim_ascii_start().starts_with(b"#undef _OPENMP");
+    let mut before_code = lex::tokens(unit.files[Unit::MAIN_FILE].text()).filter(|it| it.kind != lex::TokenKind::Comment);
+    let is_hidden = before_code.next().is_some_and(|it| it.text.starts_with(b"#undef _OPENMP"));
     if unit.tests_openmp_macro && !is_hidden {
         unit.prelude.insert(0, TEMPLATES.stmt("hide_openmp", &[]));
     }
@@ -70,16 +74,30 @@ fn silence(unit: &Unit, stmt: &mut Stmt) -> Result<(), Position> {
         return Err(position);
     }
     let deeper = indentation_beyond(unit, stmt);
+    let line = plain_line(unit, stmt);
     stmt.replace_with(|old| {
         let StmtKind::Pragma { text, body } = old.kind else { return old.kind };
         let body = Vec::from_iter(body.map(|body| *body));
-        let mut silenced = TEMPLATES.fill("dormant", &[("text", text.into()), ("body", body.into())]);
+        let mut silenced = match line {
+            Some(line) => TEMPLATES.fill("commented", &[("start", ASLEEP.into()), ("line", line.into()), ("body", body.into())]),
+            None => TEMPLATES.fill("dormant", &[("text", text.into()), ("body", body.into())]),
+        };
         if let Some(deeper) = deeper {
             silenced.pieces.insert(silenced.pieces.len() - 1, Piece::Text(deeper));
         }
         StmtKind::Template(silenced)
     });
     Ok(())
+}
+
+/// The directive as it is written, if that is one whole line that a comment can hold.
+fn plain_line(unit: &Unit, pragma: &Stmt) -> Option<String> {
+    let at = pragma.origin.position()?;
+    let file = &unit.files[at.file];
+    let (number, column) = file.line_and_column(at.offset);
+    let (before, line) = file.line(number)?.split_at_checked(column as usize - 1)?;
+    let is_plain = before.trim_ascii().is_empty() && line.starts_with(b"#") && !line.iter().any(|it| b"/\\".contains(it));
+    String::from_utf8(line.to_vec()).ok().filter(|_| is_plain)
 }
 
 /// How much further in than a directive its statement stands, since many start in the first column.
