@@ -3,13 +3,14 @@
 pub mod auto;
 mod by_hand;
 mod check;
+mod choices;
 mod doctor;
 mod fusing;
 mod inputs;
 mod offload;
 pub mod options;
 mod outputs;
-mod patch;
+pub mod patch;
 mod patched;
 pub mod pipeline;
 mod progress;

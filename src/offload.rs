@@ -63,6 +63,7 @@ pub fn run(options: &OffloadOptions, flags: &Flags, pipeline: &Pipeline) -> Resu
     }
 
     progress.step("building the program");
+    crate::auto::Builder { stages, inputs: &inputs, program: &original, run: &common.run }.warn()?;
     build(options, &stages, &inputs, &rewritten, &output)?;
     outputs::sign_executable(&output)?;
     if let Some(plot) = &options.sweep {
@@ -114,7 +115,7 @@ fn build(
     for (number, source) in rewritten.sources.iter().enumerate() {
         let object = scratch.path().join(format!("{number}.o"));
         let flags = source.flags.then(&rewritten.flags).filter(|it| !it.is_for_linker()).with(["-c"]);
-        stages.progress.say(&compiler.build(std::slice::from_ref(&source.file), &flags, &object)?);
+        compiler.build(std::slice::from_ref(&source.file), &flags, &object)?;
         objects.push(object);
     }
     let files = [objects, inputs.linked.clone(), vec![runtime]].concat();

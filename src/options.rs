@@ -69,7 +69,11 @@ pub enum Command {
     #[command(after_help = "Examples:\n  bfca undo\n  bfca undo prog.c --diff")]
     Undo(UndoOptions),
     /// Compile as cc does, with the loops that are proved independent made parallel
-    #[command(after_help = "The real compiler is $BFCA_CC, or cc.\n\nExample:\n  make CC=\"bfca cc\"")]
+    #[command(
+        after_help = "The real compiler is $BFCA_CC, or cc. With --choices=FILE as the first argument, \
+        just the sites of that file are rewritten.\n\nExamples:\n  make CC=\"bfca cc\"\n  \
+        make CC=\"bfca cc --choices=$PWD/choices.toml\""
+    )]
     Cc {
         /// The compiler's arguments
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
@@ -171,7 +175,7 @@ pub struct OffloadOptions {
     pub sweep: Option<PathBuf>,
 }
 
-fn cpu_share(text: &str) -> Result<String, &'static str> {
+pub fn cpu_share(text: &str) -> Result<String, &'static str> {
     let number = text.trim_end_matches('%');
     let is_valid = text == "measured" || number.parse().is_ok_and(|it: f64| (0.0..=100.0).contains(&it));
     if is_valid { Ok(number.to_owned()) } else { Err("expected a percentage from 0 to 100, or `measured`") }
@@ -235,7 +239,7 @@ pub struct AutoOptions {
     /// Leave lines that match out of the comparison; may repeat
     #[arg(long, value_name = "REGEX", value_parser = |pattern: &str| Regex::new(pattern))]
     pub ignore: Vec<Regex>,
-    /// Let printed numbers differ by this much, absolute plus relative [default: 1e-8 with --reassociate]
+    /// Let printed numbers differ by this much, absolute plus relative [default with --reassociate: 1e-8, or 1e-3 for `float`]
     #[arg(long, value_name = "T", value_parser = tolerance)]
     pub tolerance: Option<f64>,
     /// A shell command that replaces the comparison; $1 and $2 are the two standard outputs
@@ -258,7 +262,7 @@ pub struct AutoOptions {
     /// End within this time, and deliver the best result that is verified by then
     #[arg(long, value_name = "SECONDS", value_parser = toolchain::seconds)]
     pub budget: Option<std::time::Duration>,
-    /// Restructure nests as this file says, such as an earlier run's bfca-out/choices.toml
+    /// Rewrite what this file says, such as an earlier run's bfca-out/choices.toml, and prove it afresh
     #[arg(long, value_name = "FILE", conflicts_with = "no_restructure")]
     pub choices: Option<PathBuf>,
 }

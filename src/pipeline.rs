@@ -48,6 +48,7 @@ pub struct AutoSettings {
     pub measure_seconds: f64,
     #[serde(deserialize_with = "amount")]
     pub tolerance: f64,
+    pub float_tolerance: f64,
     #[serde(deserialize_with = "amount")]
     pub hot_percent: f64,
 }

@@ -1,13 +1,19 @@
 //! The rewritten C in a folder, and what it takes to build it.
 
+use crate::patch::Folding;
 use crate::results;
 use crate::stages::{Arguments, Stages};
 use anyhow::Result;
 use ctree::facts::Strategy;
-use ctree::{Node, Program, Stmt, StmtKind, Unit, lex};
-use std::collections::{BTreeMap, BTreeSet};
+use ctree::{Node, Program, SourceFile, Stmt, StmtKind};
+use regex::{Captures, Regex};
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 use toolchain::{Compilation, Compiler, Database, Flags};
+
+static PLACE: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(?m)^([^:\n]+):(\d+):(?:\d+:)?").expect("the pattern is valid"));
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Needs {
@@ -26,10 +32,7 @@ pub struct Rewritten {
     pub flags: Flags,
     /// By its path, where each C file and header is in the folder, and the text that was analysed.
     pub originals: BTreeMap<PathBuf, (PathBuf, Vec<u8>)>,
-    /// The macros that lead to `__LINE__` or `__FILE__`.
-    pub place_macros: BTreeSet<Vec<u8>>,
-    /// The C files that no other includes.
-    pub main_files: BTreeSet<PathBuf>,
+    pub folding: Folding,
     pub needs: Needs,
     pub offload_runtime: Option<PathBuf>,
     has_unseen_callers: bool,
@@ -86,8 +89,7 @@ impl Rewritten {
             sources: originals.iter().map(copy).collect(),
             flags: flags.with([format!("-fdebug-prefix-map={}={}", folder.display(), published.display())]),
             originals: files.collect(),
-            place_macros: place_macros(program),
-            main_files: program.units.iter().map(Unit::path).filter(|it| program.readers(it) == 1).map(PathBuf::from).collect(),
+            folding: Folding::of(program),
             needs: Needs::of(program),
             offload_runtime: None,
             has_unseen_callers: program.units.iter().any(|unit| unit.has_unseen_callers),
@@ -104,6 +106,39 @@ impl Rewritten {
         Ok(arguments.switch("--library", self.has_unseen_callers))
     }
 
+    /// Has atlas write the files with speculative loops into `scratch` as plain C, and returns their folder.
+    pub fn lower(&self, stages: &Stages, compiler: &Compiler, scratch: &Path) -> Result<PathBuf> {
+        let lowered = std::path::absolute(scratch.join("lowered"))?;
+        if self.needs.speculation {
+            let arguments = self.for_atlas(compiler, scratch)?.option("--emit-into", [&lowered]);
+            stages.lower(self, arguments.and(self.flags.filter(|it| !it.is_for_linker()).arguments()))?;
+        }
+        Ok(lowered)
+    }
+
+    /// Messages about the copies, with each place as the user knows it.
+    pub fn with_users_places(&self, messages: &str) -> String {
+        let users_place = |found: &Captures| {
+            let is_named =
+                |(_, (inside, _)): &(&PathBuf, &(PathBuf, _))| Path::new(&found[1]).ends_with(inside);
+            let (path, (inside, old)) =
+                self.originals.iter().filter(is_named).max_by_key(|it| it.1.0.as_os_str().len())?;
+            let line = crate::patch::original_line(
+                old,
+                &std::fs::read(self.folder.join(inside)).ok()?,
+                found[2].parse().ok()?,
+            );
+            Some(format!(
+                "{}:{}:",
+                path.display(),
+                SourceFile::new(String::new(), old.clone()).saved_line(line)
+            ))
+        };
+        PLACE
+            .replace_all(messages, |found: &Captures| users_place(found).unwrap_or(found[0].to_owned()))
+            .into_owned()
+    }
+
     pub fn offload_flags(&self) -> Flags {
         if !self.needs.offload {
             return Flags::default();
@@ -111,13 +146,4 @@ impl Rewritten {
         let object = self.offload_runtime.as_ref().and_then(|it| std::path::absolute(it).ok());
         Flags::new(object.map(|it| it.display().to_string())).with(loopripper::runtime::LINK_FLAGS)
     }
-}
-
-fn place_macros(program: &Program) -> BTreeSet<Vec<u8>> {
-    let mut names = BTreeSet::from(["__LINE__", "__FILE__", "__FILE_NAME__"].map(|it| it.as_bytes().to_vec()));
-    for (_, file) in program.units.iter().flat_map(|unit| unit.files.iter()) {
-        let call = |at: &u32| lex::tokens_in(file.text(), *at..file.text().len() as u32).next();
-        names.extend(file.line_uses.iter().filter_map(call).map(|it| it.text.to_vec()));
-    }
-    names
 }

@@ -4,6 +4,7 @@ use crate::inputs::Inputs;
 use crate::options::{Common, Sources};
 use crate::pipeline::{OWN_STAGES, Pipeline, SIDE_STAGES};
 use crate::progress::Progress;
+use crate::rewritten::Rewritten;
 use anyhow::{Result, bail};
 use looper::report::Format;
 use std::ffi::{OsStr, OsString};
@@ -169,16 +170,25 @@ impl<'a> Stages<'a> {
         Ok(self.must_succeed("sirius", &command)?.stdout)
     }
 
-    pub fn build(&self, arguments: Arguments) -> Result<()> {
+    pub fn build(&self, rewritten: &Rewritten, arguments: Arguments) -> Result<()> {
         let command = self.command("atlas", arguments.and(self.effects().0).and(["--quiet"]));
-        self.must_succeed("atlas", &command.stdin_null().stdout_null()).map(drop)
+        self.run_atlas(rewritten, &command)
     }
 
-    /// Runs atlas in a folder of rewritten C, so that what it writes names the files as the user does.
-    pub fn lower(&self, folder: &Path, arguments: Arguments) -> Result<()> {
+    /// Runs atlas in the folder of the rewritten C, so that what it writes names the files as the user does.
+    pub fn lower(&self, rewritten: &Rewritten, arguments: Arguments) -> Result<()> {
         let effects = self.options.effects.iter().map(std::path::absolute).collect::<Result<Vec<_>, _>>()?;
         let command = self.command("atlas", arguments.option("--effects", effects).and(["--quiet"]));
-        self.must_succeed("atlas", &command.dir(folder).stdin_null().stdout_null()).map(drop)
+        self.run_atlas(rewritten, &command.dir(&rewritten.folder))
+    }
+
+    /// Its warnings are about the user's loops. An error may be about new code, which the user then gets to see.
+    fn run_atlas(&self, rewritten: &Rewritten, command: &duct::Expression) -> Result<()> {
+        let mut done = toolchain::run_stage("atlas", &command.stdin_null().stdout_null().stderr_capture())?;
+        if done.status.success() {
+            done.stderr = rewritten.with_users_places(&stage::decode(&done.stderr)).into_bytes();
+        }
+        self.conclude("atlas", done).map(drop)
     }
 
     /// The document that one stage makes of another, outside the pipeline. `None` if the stage fails.
@@ -194,6 +204,14 @@ impl<'a> Stages<'a> {
             return Ok(None);
         }
         Ok(Some(ctree::xml::read(stage, &done.stdout)?))
+    }
+
+    /// Writes the driver's own change to a stage's document beside that.
+    pub fn amend(&self, document: &Path, label: &str, program: &ctree::Program) -> Result<PathBuf> {
+        let stem = document.file_stem().unwrap_or_default().to_string_lossy();
+        let path = self.folder.join(format!("{stem}-{label}.xml"));
+        std::fs::write(&path, ctree::xml::write(program))?;
+        Ok(path)
     }
 
     fn effects(&self) -> Arguments {
@@ -240,10 +258,17 @@ impl<'a> Stages<'a> {
     }
 
     fn must_succeed(&self, stage: &str, command: &duct::Expression) -> Result<Output> {
-        let done = toolchain::run_stage(stage, &command.stderr_capture())?;
-        self.progress.say(
-            &String::from_utf8_lossy(&done.stderr).replace(&*self.folder.to_string_lossy(), self.folder_name),
-        );
+        self.conclude(stage, toolchain::run_stage(stage, &command.stderr_capture())?)
+    }
+
+    fn conclude(&self, stage: &str, done: Output) -> Result<Output> {
+        let absolute = std::path::absolute(self.folder)?;
+        let relative = absolute.strip_prefix(std::env::current_dir()?).unwrap_or(&absolute);
+        let mut said = String::from_utf8_lossy(&done.stderr).into_owned();
+        for name in [&absolute, self.folder, relative] {
+            said = said.replace(&*name.to_string_lossy(), self.folder_name);
+        }
+        self.progress.say(&said);
         let has_said_why =
             (OWN_STAGES.contains(&stage) || SIDE_STAGES.contains(&stage)) && !done.stderr.is_empty();
         match done.status.code() {

@@ -3,18 +3,22 @@
 //! The real compiler always reads the user's file first, so messages, lists of headers and the exit
 //! status are its own. Where a stage then fails, the file is built as it is.
 
+use crate::auto::runtime_flags;
+use crate::choices::{Replay, devices_of, may_concern};
 use crate::fusing::Fusing;
 use crate::inputs::{Inputs, read_document};
 use crate::options::Sources;
 use crate::pipeline::Pipeline;
 use crate::progress::Progress;
-use crate::rewritten::Rewritten;
-use crate::stages::Stages;
+use crate::rewritten::{Needs, Rewritten};
+use crate::runtime::build_runtime;
+use crate::stages::{Arguments, Stages};
 use anyhow::Result;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::mpsc;
+use tiler::{Choices, LoopStrategy};
 use toolchain::{Compiler, Flag, Flags};
 
 /// Those of programs without a C library, and those that write or read more files beside the object.
@@ -51,6 +55,7 @@ pub fn main(arguments: Vec<OsString>) -> ExitCode {
 fn run(arguments: &[OsString]) -> Result<u8> {
     let pipeline = Pipeline::load(None)?;
     let compiler = Compiler::choose(None, &pipeline.compiler.command)?;
+    let (choices, arguments) = split_choices(arguments)?;
     let words: Option<Vec<&str>> = arguments.iter().map(|it| it.to_str()).collect();
     let line = Flags::new(words.unwrap_or_default()).with_response_files();
     let has = |names: &[&str]| line.iter().any(|flag| names.contains(&flag.name()));
@@ -65,6 +70,7 @@ fn run(arguments: &[OsString]) -> Result<u8> {
         compiler: &compiler,
         progress: &progress,
         line: &line,
+        choices: choices.as_ref(),
         scratch: scratch.path(),
     };
     // Their meaning may lie in files of flags, or in another language.
@@ -79,6 +85,25 @@ fn run(arguments: &[OsString]) -> Result<u8> {
     } else {
         wrapper.link(&sources)
     }
+}
+
+/// The file that a first argument `--choices` names, and the compiler's own arguments.
+fn split_choices(arguments: &[OsString]) -> Result<(Option<Choices>, &[OsString])> {
+    let (path, rest) = match arguments {
+        [option, path, rest @ ..] if option == "--choices" => (Some(Path::new(path)), rest),
+        [first, rest @ ..] => {
+            (first.to_str().and_then(|it| it.strip_prefix("--choices=")).map(Path::new), rest)
+        }
+        [] => (None, arguments),
+    };
+    let Some(path) = path else { return Ok((None, arguments)) };
+    let choices = Choices::read(path)?;
+    anyhow::ensure!(
+        choices.is_complete(),
+        "{} lists only nests; `bfca auto --choices` writes a complete file from it",
+        path.display()
+    );
+    Ok((Some(choices), rest))
 }
 
 fn is_c(flag: &Flag) -> bool {
@@ -97,6 +122,7 @@ struct Wrapper<'a> {
     compiler: &'a Compiler,
     progress: &'a Progress,
     line: &'a Flags,
+    choices: Option<&'a Choices>,
     scratch: &'a Path,
 }
 
@@ -153,11 +179,25 @@ impl Wrapper<'_> {
         let still_compiles = self.line.has("-x") || sources.is_empty() && self.line.iter().any(is_c);
         if !is_freestanding && !still_compiles {
             arguments.push("-fopenmp".into());
+            arguments.extend(self.runtimes()?.arguments().map(OsString::from));
             if crate::threads::links_no_openmp(self.line) {
                 arguments.push(crate::threads::start_up(self.compiler, self.line, self.scratch)?.into());
             }
         }
         pass_on(self.compiler, arguments)
+    }
+
+    /// What the chosen strategies need at the link, beyond OpenMP.
+    fn runtimes(&self) -> Result<Flags> {
+        let Some(choices) = self.choices else { return Ok(Flags::default()) };
+        let has = |strategy| choices.loops.iter().any(|it| it.strategy == strategy);
+        let needs = Needs { speculation: has(LoopStrategy::Speculative), ..Needs::default() };
+        let flags = runtime_flags(needs, self.scratch)?.filter(|it| !it.is_for_preprocessor());
+        if !has(LoopStrategy::Offloaded) {
+            return Ok(flags);
+        }
+        let object = build_runtime(self.compiler, self.line, &devices_of(choices)?, false, self.scratch)?;
+        Ok(flags.with([object.to_string_lossy()]).with(loopripper::runtime::LINK_FLAGS))
     }
 
     /// Returns whether the file has parallel loops now, and so `output` was written.
@@ -175,6 +215,7 @@ impl Wrapper<'_> {
                 .flags
                 .through_prefix_maps(self.line)
                 .then(&flags.filter(|flag| !flag.is_for_preprocessor()))
+                .then(&runtime_flags(rewritten.needs, folder.path())?.filter(|it| it.is_for_preprocessor()))
                 .with([mode, "-w", "-fopenmp", &beside]);
             self.compiler.build(std::slice::from_ref(&copy.file), &flags, output).map(|_| true)
         };
@@ -201,40 +242,66 @@ impl Wrapper<'_> {
         let stages = Stages {
             pipeline: self.pipeline,
             options: &options,
-            reassociate: false,
+            reassociate: self.choices.is_some_and(|it| it.reassociate),
             progress: self.progress,
             folder,
             folder_name: ".",
         };
-        if std::fs::read(source)?.trim_ascii().is_empty() {
+        let text = stage::decode(&std::fs::read(source)?);
+        if text.trim().is_empty() || self.choices.is_some_and(|it| !may_concern(it, source, &text)) {
             return Ok(None);
         }
         let mut document = stages.analyse_without_running(&inputs)?;
         let analysed = read_document(&document)?;
         let fusing = Fusing::of(stages, &inputs, &document, &analysed)?;
-        if self.pipeline.stages().any(|stage| stage == "tiler") {
-            document = fusing.restructure(&document)?;
+        if let Some(choices) = self.choices {
+            let replay = Replay {
+                stages,
+                fusing: &fusing,
+                choices,
+                document: &document,
+                program: &analysed,
+                is_one_file: true,
+            };
+            document = replay.run(&Default::default())?;
+        } else {
+            if self.pipeline.stages().any(|stage| stage == "tiler") {
+                document = fusing.restructure(&document)?;
+            }
+            (document, _) = fusing.choose(&document, &Default::default(), &Arguments::default())?;
         }
-        let (document, _) = fusing.choose(&document, &Default::default())?;
         let program = read_document(&document)?;
         if !announce_chosen(&program) {
             return Ok(None);
         }
         let originals = inputs.compilations(&program);
-        Rewritten::export(&stages, &document, &program, &originals, Flags::default(), &folder.join("src"))
-            .map(Some)
+        let rewritten = Rewritten::export(
+            &stages,
+            &document,
+            &program,
+            &originals,
+            Flags::default(),
+            &folder.join("src"),
+        )?;
+        let lowered = rewritten.lower(&stages, self.compiler, folder)?;
+        for (inside, _) in rewritten.originals.values().filter(|(inside, _)| lowered.join(inside).exists()) {
+            std::fs::rename(lowered.join(inside), rewritten.folder.join(inside))?;
+        }
+        Ok(Some(rewritten))
     }
 }
 
 /// Returns whether any loop was chosen. With `BFCA_VERBOSE`, each gets a note.
 fn announce_chosen(program: &ctree::Program) -> bool {
     let is_verbose = std::env::var_os("BFCA_VERBOSE").is_some_and(|it| !it.is_empty() && it != "0");
+    let loops = program.loops().into_iter().map(|it| (it.place(), &it.looped.decision));
+    let recursions = program.recursions().into_iter().map(|it| (it.place(), &it.recursion.decision));
     let mut has_chosen = false;
-    for site in program.loops() {
-        let Some(decision) = site.looped.decision.as_ref().filter(|it| it.chosen) else { continue };
+    for (place, decision) in loops.chain(recursions) {
+        let Some(decision) = decision.as_ref().filter(|it| it.chosen) else { continue };
         has_chosen = true;
         if is_verbose {
-            stage::say(&format!("{}: note: made parallel: {}", site.place(), decision.reason));
+            stage::say(&format!("{place}: note: made parallel: {}", decision.reason));
         }
     }
     has_chosen

@@ -86,6 +86,14 @@ long __bfca_start_timer(long number)
     return number;
 }
 
+/* Uses a timer as a counter, and returns `counts`. */
+int __bfca_count(long number, int counts)
+{
+    if (__bfca_is_observed)
+        timer_of(number)->entries += counts;
+    return counts;
+}
+
 void __bfca_stop_timer(const long *number)
 {
     volatile struct timer *timer = timer_of(*number);

@@ -10,7 +10,9 @@ mod functions;
 mod locals;
 mod merge;
 mod outline;
+mod outside;
 mod probes;
+mod refusals;
 mod sampling;
 mod shared;
 mod timers;
@@ -143,10 +145,13 @@ fn profile(program: &mut Program, options: &Options, flags: &Flags) -> Result<()
     let turns =
         original.as_ref().map(|original| Turns { original, loops: &in_turns, may_stop: options.stop_early });
     let loops: Vec<LoopId> = options.time_loops.iter().copied().map(LoopId).collect();
+    let mut outside = Default::default();
     let elapsed = if options.time_claims {
         timers::profile(program, Timed::Claims(turns), runs, &setup)?
     } else if loops.is_empty() {
-        sampling::profile(program, &setup)?
+        let elapsed;
+        (elapsed, outside) = sampling::profile(program, &setup)?;
+        elapsed
     } else {
         timers::profile(program, Timed::Loops(&loops), runs, &setup)?
     };
@@ -165,7 +170,7 @@ fn profile(program: &mut Program, options: &Options, flags: &Flags) -> Result<()
         .chain(options.run.commands.clone())
         .collect();
     program.profile =
-        Some(RunProfile { nanoseconds: elapsed.as_nanos() as u64, arguments, traced_dependences });
+        Some(RunProfile { nanoseconds: elapsed.as_nanos() as u64, arguments, traced_dependences, outside });
     Ok(())
 }
 

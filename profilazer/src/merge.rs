@@ -25,6 +25,10 @@ impl Earlier {
         run.nanoseconds = run.nanoseconds.saturating_add(self.run.nanoseconds);
         run.traced_dependences &= self.run.traced_dependences;
         run.arguments.splice(0..0, self.run.arguments);
+        for (function, time) in self.run.outside {
+            let total = run.outside.entry(function).or_default();
+            *total = total.saturating_add(time);
+        }
         let whole = Duration::from_nanos(run.nanoseconds);
         for (unit, earlier) in program.units.iter_mut().zip(&self.functions) {
             for new in &mut unit.function_profiles {

@@ -9,7 +9,7 @@ use crate::executable::{Observed, Setup};
 use crate::functions::{FunctionTimes, Functions};
 use crate::outline::{Outline, Slot};
 use crate::probes::probe;
-use crate::shared::{DEPTH, FINISHED, LEAF, Layout, RESULTS, STACK, STACK_MARKS, Shared};
+use crate::shared::{DEPTH, FINISHED, LEAF, Layout, OUTSIDE, RESULTS, STACK, STACK_MARKS, Shared};
 use anyhow::Result;
 use ctree::{LoopProfile, Program, Stmt};
 use std::collections::BTreeMap;
@@ -29,15 +29,15 @@ const MOST_RUNS: u32 = 8;
 pub fn prepare(program: &Program, setup: &Setup) -> Result<()> {
     let outline = Outline::new(program);
     let functions = Functions::of(program, outline.loops.len());
-    setup.build(&instrumented(program, &outline, &functions), Layout::Counts(functions.rows())).map(drop)
+    setup.build(&instrumented(program, &outline, &functions).0, Layout::Counts(functions.rows())).map(drop)
 }
 
-/// Sets the profile of every loop, and returns how long the run took.
-pub fn profile(program: &mut Program, setup: &Setup) -> Result<Duration> {
+/// Sets the profile of every loop, and returns how long the run took, and the nanoseconds in no loop by function.
+pub fn profile(program: &mut Program, setup: &Setup) -> Result<(Duration, BTreeMap<String, u64>)> {
     let outline = Outline::new(program);
     let functions = Functions::of(program, outline.loops.len());
-    let executable =
-        setup.build(&instrumented(program, &outline, &functions), Layout::Counts(functions.rows()))?;
+    let (with_probes, callees) = instrumented(program, &outline, &functions);
+    let executable = setup.build(&with_probes, Layout::Counts(functions.rows()))?;
     let mut times = Times::new(outline.loops.len());
     let shared = loop {
         let (Observed { shared, elapsed }, ()) = executable
@@ -73,18 +73,21 @@ pub fn profile(program: &mut Program, setup: &Setup) -> Result<Duration> {
             }
         });
     });
-    Ok(elapsed)
+    let named = (1..).zip(callees).filter_map(|(mark, name)| Some((name, *times.outside.get(&mark)? / runs)));
+    Ok((elapsed, named.map(|(name, time)| (name, time.as_nanos() as u64)).collect()))
 }
 
-fn instrumented(program: &Program, outline: &Outline, functions: &Functions) -> Program {
+/// With the names of [`crate::outside`]'s marks.
+fn instrumented(program: &Program, outline: &Outline, functions: &Functions) -> (Program, Vec<String>) {
     let mut program = program.clone();
     functions.instrument(&mut program);
+    let callees = crate::outside::instrument(&mut program);
     for (unit, slots) in program.units.iter_mut().zip(&outline.units) {
         control::instrument(unit, outline, &Marks { outline, slots: slots.clone() });
         let holes = [("loops", slots.len()), ("results", RESULTS + 2 * slots.start)];
         unit.prelude.insert(0, probe("counts", &holes));
     }
-    program
+    (program, callees)
 }
 
 struct Marks<'a> {
@@ -151,6 +154,8 @@ struct Times {
     /// For the outermost loop of a function, by the nearest loop of its callers.
     callers: Vec<BTreeMap<Slot, Duration>>,
     of_functions: FunctionTimes,
+    /// In no loop, by mark.
+    outside: BTreeMap<u64, Duration>,
 }
 
 impl Times {
@@ -163,6 +168,7 @@ impl Times {
             exclusive: vec![Duration::ZERO; loops],
             callers: vec![BTreeMap::new(); loops],
             of_functions: FunctionTimes::new(),
+            outside: BTreeMap::new(),
         }
     }
 
@@ -197,6 +203,8 @@ fn sample(outline: &Outline, functions: &Functions, shared: &Shared, ended: &Ato
         if let Some(&innermost) = running.last() {
             times.exclusive[innermost] += weight;
             times.samples_in_loops = times.samples_in_loops.saturating_add(1);
+        } else if shared.word(FINISHED) == 0 {
+            *times.outside.entry(shared.word(OUTSIDE)).or_default() += weight;
         }
         for (level, &innermost) in running.iter().enumerate() {
             for slot in outline.nest(Some(innermost)) {

@@ -19,6 +19,8 @@ pub const INCOMPLETE: usize = 3;
 pub const TURN: usize = 4;
 /// The innermost running recursive function, by its number plus one.
 pub const FUNCTION: usize = 5;
+/// The function that was last called from outside all loops, by its number plus one.
+pub const OUTSIDE: usize = 6;
 /// One mark for each running function that is inside a loop with calls: the innermost such loop.
 pub const STACK: usize = 8;
 /// Deeper functions share the last mark.

@@ -6,6 +6,7 @@ use crate::executable::Setup;
 use crate::functions;
 use crate::outline::{for_each_function_mut, governed_loop, is_sealed, under_pragmas};
 use crate::probes::{probe, surround};
+use crate::refusals::{self, Counted};
 use crate::shared::Layout;
 use crate::turns::{self, Pair};
 use anyhow::{Result, bail};
@@ -36,6 +37,8 @@ struct Instrumented {
     timers: usize,
     /// For each timed piece, in order.
     pieces: Vec<Piece>,
+    /// For each of those, its timer and what tells how often its new code ran.
+    counts: Vec<(usize, Option<Counted>)>,
     pairs: Vec<Pair>,
     /// Each timed recursion, with its timer.
     recursions: Vec<(LoopId, usize)>,
@@ -54,7 +57,7 @@ pub fn profile(program: &mut Program, timed: Timed, runs: u32, setup: &Setup) ->
     if let Timed::Loops(ids) = timed {
         check_loops(program, ids)?;
     }
-    let Instrumented { program: with_probes, timers, pieces, mut pairs, recursions } =
+    let Instrumented { program: with_probes, timers, pieces, counts, mut pairs, recursions } =
         instrument(program.clone(), timed);
     let executable = setup.build(&with_probes, Layout::Timers(timers))?;
     let may_stop = matches!(timed, Timed::Claims(Some(Turns { may_stop: true, .. })));
@@ -90,7 +93,7 @@ pub fn profile(program: &mut Program, timed: Timed, runs: u32, setup: &Setup) ->
         unit.function_profiles = unit.recursions.iter().filter_map(timer_of).map(profile).collect();
     }
     let mut originals = BTreeMap::new();
-    let mut profiles = pieces.into_iter().map(|piece| match piece {
+    let profiles = pieces.into_iter().map(|piece| match piece {
         Piece::Alone { .. } if is_cut_short => None,
         Piece::Alone { timer } => Some(profile_of(best[timer][0], best[timer][1])),
         Piece::InTurns { pair, first_loop, entries } => {
@@ -99,6 +102,11 @@ pub fn profile(program: &mut Program, timed: Timed, runs: u32, setup: &Setup) ->
             originals.insert(first_loop, original);
             Some(own)
         }
+    });
+    let entries = Vec::from_iter(best.iter().map(|row| row[0]));
+    let mut profiles = profiles.zip(counts).map(|(profile, (timer, counted))| {
+        let passes = counted.map_or(entries[timer], |it| it.passes(entries[timer], &entries));
+        Some(LoopProfile { trips: if matches!(timed, Timed::Claims(_)) { passes } else { 0 }, ..profile? })
     });
     for unit in &mut program.units {
         for_each_timed(unit, timed, &mut |stmt| set_profile(stmt, profiles.next().flatten()));
@@ -116,17 +124,21 @@ fn instrument(mut program: Program, timed: Timed) -> Instrumented {
     let forest = turns.map(|it| LoopForest::of(it.original));
     let mut timers = 0;
     let mut time = |stmt: &mut Stmt| {
+        let counted = refusals::instrument(under_pragmas(stmt), timers);
+        timers += usize::from(counted.is_some());
         surround(stmt, vec![probe("start_timer", &[("timer", timers)])], Vec::new());
         timers += 1;
-        timers - 1
+        (timers - 1, counted)
     };
     let mut pieces = Vec::new();
+    let mut counts = Vec::new();
     let mut pairs = Vec::new();
     for unit in &mut program.units {
         let earlier = pieces.len();
         for_each_timed(unit, timed, &mut |stmt| {
             let loops = stmt.as_claim().map(|claim| claim.loops.clone()).unwrap_or_default();
-            let timer = time(stmt);
+            let (timer, counted) = time(stmt);
+            counts.push((timer, counted));
             let takes_turns =
                 turns.zip(loops.first()).is_some_and(|(turns, first)| turns.loops.contains(first));
             let original =
@@ -134,7 +146,7 @@ fn instrument(mut program: Program, timed: Timed) -> Instrumented {
             let Some((mut original, seen)) = original else { return pieces.push(Piece::Alone { timer }) };
             let usual = seen.inclusive_nanoseconds as f64 / seen.entries as f64;
             pieces.push(Piece::InTurns { pair: pairs.len(), first_loop: loops[0], entries: seen.entries });
-            pairs.push(Pair::new([timer, time(&mut original)], seen.inclusive_percent, usual));
+            pairs.push(Pair::new([timer, time(&mut original).0], seen.inclusive_percent, usual));
             turns::alternate(stmt, original);
         });
         // A unit that stays as it is can share its object with other builds.
@@ -146,7 +158,7 @@ fn instrument(mut program: Program, timed: Timed) -> Instrumented {
     let wanted = Vec::from_iter(program.recursions().into_iter().filter(is_timed).map(|it| it.recursion.id));
     let recursions = Vec::from_iter(wanted.into_iter().zip(timers..));
     recursions.iter().for_each(|(id, timer)| functions::time_outer_calls(&mut program, *id, *timer));
-    Instrumented { program, timers: timers + recursions.len(), pieces, pairs, recursions }
+    Instrumented { program, timers: timers + recursions.len(), pieces, counts, pairs, recursions }
 }
 
 /// Neighbouring loops as one statement, with their profile.

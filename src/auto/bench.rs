@@ -198,9 +198,13 @@ impl Workshop<'_> {
             }
         }
         rewrite::openmp::dormant::keep_asleep(&mut program)?;
-        let document = self.folder("without-loops")?.join("program.xml");
-        fs::write(&document, ctree::xml::write(&program))?;
-        self.export(&document, &program, "without-loops")
+        self.export_edited(&program, "without-loops")
+    }
+
+    pub fn export_edited(&self, program: &Program, label: &str) -> Result<Rewritten> {
+        let document = self.folder(label)?.join("program.xml");
+        fs::write(&document, ctree::xml::write(program))?;
+        self.export(&document, program, label)
     }
 
     pub fn build(&self, version: Version, label: &str, more: &Flags) -> Result<Built> {

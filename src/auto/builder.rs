@@ -7,7 +7,7 @@ use crate::stages::Stages;
 use anyhow::Result;
 use ctree::Program;
 use std::path::{Path, PathBuf};
-use toolchain::{Additions, Flags, ProjectCopy, RunOptions};
+use toolchain::{Additions, Compilation, Flags, ProjectCopy, RunOptions};
 
 #[derive(Clone, Copy)]
 pub enum Version<'a> {
@@ -48,8 +48,31 @@ impl Builder<'_> {
             arguments =
                 arguments.and([crate::threads::start_up(&inputs.compiler, &inputs.flags, scratch.path())?]);
         }
-        self.stages
-            .build(arguments.and(rewritten.flags.then(more).then(&rewritten.offload_flags()).arguments()))
+        // The user has had the warnings, with their true lines.
+        let quiet = (!inputs.flags.has("-Werror")).then_some("-w");
+        let flags = rewritten.flags.then(more).then(&rewritten.offload_flags()).with(quiet);
+        self.stages.build(rewritten, arguments.and(flags.arguments()))
+    }
+
+    /// Passes on what the compiler has to say about the user's own files.
+    pub fn warn(&self) -> Result<()> {
+        let scratch = toolchain::scratch_folder()?;
+        let check = |source: &Compilation| {
+            let flags = source.flags.then(&self.inputs.common_flags());
+            let flags =
+                flags.filter(|it| !it.is_for_linker() && !it.is_about_outputs()).with(["-fsyntax-only"]);
+            self.inputs.compiler.build(
+                std::slice::from_ref(&source.file),
+                &flags,
+                &scratch.path().join("none"),
+            )
+        };
+        let sources = self.inputs.compilations(self.program);
+        // The build reports an error itself.
+        for warnings in stage::parallel::map(&sources, check).into_iter().flatten() {
+            self.stages.progress.say(&warnings);
+        }
+        toolchain::check_for_interruption()
     }
 
     /// Without a build command of the project's, the executable goes into the copy as `name`.
@@ -70,8 +93,8 @@ impl Builder<'_> {
             let patch = Patch::of(&self.stages, &self.inputs.compiler, rewritten)?;
             for change in &patch.changes {
                 if let Some(new) = &change.new {
-copy.write(&change.path, new)?;
-}
+                    copy.write(&change.path, new)?;
+                }
             }
             flags =
                 flags.then(&runtime_flags(rewritten.needs, scratch.path())?).then(&rewritten.offload_flags());
@@ -89,7 +112,7 @@ copy.write(&change.path, new)?;
 }
 
 /// What the user will be told to add, with the runtime in `folder`.
-fn runtime_flags(needs: Needs, folder: &Path) -> Result<Flags> {
+pub fn runtime_flags(needs: Needs, folder: &Path) -> Result<Flags> {
     let flags = Flags::new(needs.openmp.then_some("-fopenmp"));
     if !needs.speculation {
         return Ok(flags);

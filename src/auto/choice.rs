@@ -23,12 +23,12 @@ impl Choice {
 
     /// Among the loops that are not ruled out, to which it adds those that a pragma would round differently.
     pub fn rounding_alike(fusing: &Fusing, prepared: &Path, findings: &mut Findings) -> Result<Choice> {
-        let (document, ruled_out) = fusing.choose(prepared, &findings.skipped)?;
+        let (document, ruled_out) = fusing.choose(prepared, &findings.skipped, &Arguments::default())?;
         findings.rule_out_for_fusing(&ruled_out);
         Choice::read(document)
     }
 
-    fn read(document: PathBuf) -> Result<Choice> {
+    pub fn read(document: PathBuf) -> Result<Choice> {
         Ok(Choice { program: read_document(&document)?, document })
     }
 

@@ -3,15 +3,16 @@
 use super::bench::{self, Bench, Built, Observation};
 use super::budget::Phase;
 use super::builder::Version;
-use super::choice::{Choice, new_claims};
+use super::choice::new_claims;
 use super::clock::Playback;
 use super::compare::Rules;
 use super::contest::{Contest, Outcome};
+use super::hints::Hints;
 use super::load::Ticks;
 use super::sources::{Offloading, Pragmas, Restructuring, Speculation};
 use super::stopwatch::Timed;
 use super::tuner::{self, Caution, Timer, Tuner};
-use super::{Job, NOTHING_TO_GAIN, Plan, summary};
+use super::{Job, NOTHING_FOUND, Plan, summary, tolerance};
 use crate::fusing::Fusing;
 use crate::inputs::read_document;
 use crate::results;
@@ -57,7 +58,7 @@ impl Job<'_> {
                 .min(elapsed * 10 + Duration::from_secs(20)),
         };
         let fusing = Fusing::of(stages, self.inputs, &analysed, &program)?;
-        let mut caution = Caution { declined: self.declined_recursions(&program)?, ..Caution::default() };
+        let mut caution = Caution { declined: self.declined_recursions(&program), ..Caution::default() };
         let (tuner, exported, outcome) = loop {
             budget.enter(Phase::Tuning);
             let tuner = self.tune(Tuner::new(timer, &fusing, &caution)?)?;
@@ -69,22 +70,25 @@ impl Job<'_> {
                 break (tuner, exported, outcome);
             }
         };
+        let (speedup, conclusion) = self.conclude(outcome, &tuner, first_run)?;
+        let is_replay = self.choices.is_some_and(|it| it.is_complete());
+        let hints = if is_replay { Hints::default() } else { Hints::measured(&tuner)? };
         budget.enter(Phase::Delivery);
-        let Tuner { choice, findings, is_cut_short, .. } = tuner;
-        let (speedup, mut conclusion) = self.conclude(outcome, &choice, first_run, is_cut_short)?;
+        let Tuner { choice, findings, .. } = tuner;
+        let mut remarks = String::new();
         if let (Some(then), Some(now)) = (ticks, Ticks::now())
             && (exported.is_some() || !findings.is_empty())
         {
-            conclusion += &summary::load(now.others_share_since(then));
+            remarks += &summary::load(now.others_share_since(then));
         }
         let rewritten = if speedup.is_some() { exported } else { None };
         let mut last_run = None;
         if !first_run.changes.is_empty() {
             let (changes, journal) = self.run_for_good(bench, original)?;
-            conclusion = summary::files(&changes) + &conclusion;
+            remarks += &summary::files(&changes);
             last_run = Some(journal);
         }
-        Ok(Plan { analysed, choice, findings, rewritten, conclusion, speedup, last_run })
+        Ok(Plan { analysed, choice, findings, rewritten, hints, conclusion, remarks, speedup, last_run })
     }
 
     /// Meanwhile another core compiles the program with its probes.
@@ -134,6 +138,12 @@ impl Job<'_> {
 
     /// Gives each source its turn. A later one has to beat what the earlier ones have won.
     fn tune<'t>(&self, mut tuner: Tuner<'t>) -> Result<Tuner<'t>> {
+        if let Some(choices) = self.choices.filter(|it| it.is_complete()) {
+            let analysed = (tuner.analysed, tuner.timer.program);
+            tuner.choice = self.replay(choices, tuner.fusing, analysed, &tuner.pragmas_only)?;
+            self.budget.enter(Phase::Contest);
+            return Ok(tuner);
+        }
         let rounds = self.stages.pipeline.auto.rounds;
         let forecast = |trials| self.budget.forecast(trials, self.stages.progress);
         forecast(4);
@@ -185,7 +195,7 @@ impl Job<'_> {
             bench,
             stopwatch,
             budget,
-            rules: Rules { ignore: &self.options.ignore, tolerance: self.tolerance() },
+            rules: Rules { ignore: &self.options.ignore, tolerance: self.tolerance(tuner) },
             verify_with: self.options.verify_with.as_deref(),
             original,
             first_run,
@@ -242,51 +252,45 @@ impl Job<'_> {
         let arguments = Arguments::default()
             .and(crate::offload::target_arguments(devices))
             .option("--least-work", [LEAST_LAUNCH])
-            .switch("--exact", self.tolerance().is_none());
+            .switch("--exact", self.options.tolerance.is_none() && !self.stages.reassociate);
         Ok(Offloading::new(arguments, runtime, folder.join(results::CHOICES)))
     }
 
-    fn tolerance(&self) -> Option<f64> {
-        let default = self.options.common.reassociate.then_some(self.stages.pipeline.auto.tolerance);
-        self.options.tolerance.or(default)
+    fn tolerance(&self, tuner: &Tuner) -> Option<f64> {
+        let default =
+            || tolerance::of(tuner.timer.program, &tuner.choice.loops(), &self.stages.pipeline.auto);
+        self.options.tolerance.or_else(|| self.stages.reassociate.then(default))
     }
 
     /// The speed-up, if the parallel program is to be delivered, and what to say about it.
     fn conclude(
         &self,
         outcome: Option<Outcome>,
-        choice: &Choice,
+        tuner: &Tuner,
         first_run: &Observation,
-        is_cut_short: bool,
     ) -> Result<(Option<f64>, String)> {
+        let none = |why: String| (None, format!("No speed-up: {why}.\n"));
         let (speedup, text) = match outcome {
-            None if is_cut_short => (None, "Nothing was gained.\n".to_owned()),
-            Some(Outcome::TooLittle(whole)) => (
-                None,
-                format!("Nothing to gain: the whole run would be only {:.2}x as fast.\n", whole.speedup()),
+            None if tuner.is_cut_short => (None, "No speed-up.\n".to_owned()),
+            None => (None, NOTHING_FOUND.to_owned()),
+            Some(Outcome::TooLittle(whole)) => none(format!("the whole run would be only {:.2}x as fast", whole.speedup())),
+            Some(Outcome::TooSlow(limit)) => none(format!("the parallel program was stopped after {limit:.1?}")),
+            Some(Outcome::FusedDifferently) => none(
+                "the compiler fuses the parallel program's multiply-adds differently, which changes the result. \
+                -ffp-contract=off prevents that"
+                    .to_owned(),
             ),
-            None => (None, NOTHING_TO_GAIN.to_owned()),
-            Some(Outcome::TooSlow(limit)) => {
-                (None, format!("Nothing to gain: the parallel program was stopped after {limit:.1?}.\n"))
-            }
-            Some(Outcome::FusedDifferently) => {
-                let why = "the compiler fuses the parallel program's multiply-adds differently, which changes the result";
-                (None, format!("Nothing to gain: {why}. -ffp-contract=off prevents that.\n"))
-            }
-            Some(Outcome::Agreed { times, gain: None, .. }) => {
-                (None, format!("Nothing to gain: the parallel program ran at {:.2}x.\n", times.speedup()))
-            }
+            Some(Outcome::Agreed { times, gain: None, .. }) => none(format!("the parallel program ran at {:.2}x", times.speedup())),
             Some(Outcome::Agreed { evidence, times, gain: Some(gain) }) => {
-                let evidence =
-                    summary::evidence(evidence, self.tolerance(), !first_run.behaviour.files.is_empty());
-                let threads = if choice.is_serial() { 1 } else { stage::threads() };
-                (Some(gain.speedup()), evidence + &summary::speedup(gain, &times, threads))
+                let evidence = summary::evidence(evidence, self.tolerance(tuner), !first_run.behaviour.files.is_empty());
+                let threads = if tuner.choice.is_serial() { 1 } else { stage::threads() };
+                (Some(gain.speedup()), summary::speedup(gain, &times, threads) + &evidence)
             }
             Some(Outcome::Differed { difference, parallel }) => {
                 bench::save(&first_run.behaviour, &self.results.path().join(results::ORIGINAL))?;
                 bench::save(&parallel, &self.results.path().join(results::PARALLEL))?;
 
-                let hint = match self.tolerance() {
+                let hint = match self.tolerance(tuner) {
                     Some(tolerance) => {
                         format!("\nIf this is rounding, raise --tolerance from {tolerance:e}.")
                     }
@@ -298,8 +302,11 @@ impl Job<'_> {
                 )
             }
         };
-        let cut =
-            if is_cut_short { "The --budget ended the trials early, so more may be gained.\n" } else { "" };
+        let cut = if tuner.is_cut_short {
+            "The --budget ended the trials early, so more may be gained.\n"
+        } else {
+            ""
+        };
         Ok((speedup, text + cut))
     }
 }

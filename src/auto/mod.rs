@@ -5,22 +5,26 @@ mod budget;
 mod builder;
 mod choice;
 mod clock;
+mod cold;
 mod compare;
 mod contest;
 mod digests;
+mod estimate;
+mod guards;
+mod hints;
 mod load;
 mod measure;
 mod numbers;
-mod recursions;
 mod sources;
 pub mod stopwatch;
 mod summary;
-mod task_choices;
+mod tolerance;
 mod tuner;
 
+pub(crate) use builder::{Builder, runtime_flags};
 pub(crate) use choice::new_claims;
 
-use crate::fusing::Fusing;
+use crate::choices::Decided;
 use crate::inputs::{Inputs, read_document};
 use crate::options::AutoOptions;
 use crate::outputs;
@@ -32,14 +36,16 @@ use crate::rewritten::Rewritten;
 use crate::stages::{Arguments, Stages};
 use anyhow::{Result, bail};
 use budget::{Budget, Phase};
-use builder::{Builder, Version};
-use choice::{Choice, skip_arguments};
+use builder::Version;
+use choice::Choice;
 use ctree::Program;
+use hints::Hints;
 use looper::report::Format;
 use std::fs;
 use std::path::{Path, PathBuf};
 use stopwatch::Stopwatch;
-use summary::Loops;
+use summary::{Outcome, Programs, Summary};
+use tiler::Choices;
 use toolchain::{Flags, Journal, SharedObjects};
 use tuner::Findings;
 
@@ -54,13 +60,16 @@ pub fn run(
     let inputs = Inputs::new(&options.common.sources, flags, pipeline)?;
     let results = Results::new()?;
     let progress = Progress::new();
-    let stages = Stages::new(pipeline, &options.common, &progress, results.path(), results::FOLDER)?;
+    let choices = options.choices.as_deref().map(Choices::read).transpose()?;
+    let mut stages = Stages::new(pipeline, &options.common, &progress, results.path(), results::FOLDER)?;
+    stages.reassociate |= choices.as_ref().is_some_and(|it| it.reassociate);
     let imported = stages.import(&inputs)?;
     let program = read_document(&imported)?;
     let output = options.common.output.clone().unwrap_or_else(|| inputs.default_output(&program));
     let builder = Builder { stages, inputs: &inputs, program: &program, run: &options.common.run };
     let job = Job {
         options,
+        choices: choices.as_ref(),
         inputs: &inputs,
         output: &output,
         stages,
@@ -98,6 +107,8 @@ struct Delivery {
 
 struct Job<'a> {
     options: &'a AutoOptions,
+    /// The user's file.
+    choices: Option<&'a Choices>,
     inputs: &'a Inputs,
     output: &'a Path,
     stages: Stages<'a>,
@@ -114,7 +125,10 @@ struct Plan {
     findings: Findings,
     /// `None` to deliver the plain build.
     rewritten: Option<Rewritten>,
+    hints: Hints,
+    /// What the summary starts with, and what follows its sites.
     conclusion: String,
+    remarks: String,
     speedup: Option<f64>,
     last_run: Option<Journal>,
 }
@@ -122,8 +136,8 @@ struct Plan {
 /// In a program with more, only the loops that take time are analysed in full.
 const MOST_LOOPS_IN_FULL: usize = 60;
 
-const NOTHING_TO_GAIN: &str =
-    "Nothing to gain: no loop is both safe to run in parallel and faster that way.\n";
+const NOTHING_FOUND: &str =
+    "No speed-up: BFCA found no loop or recursion that it can make both parallel and faster.\n";
 
 impl Job<'_> {
     /// Whether the user wants changes to their sources, rather than an executable.
@@ -139,6 +153,9 @@ impl Job<'_> {
     /// Writes the executable.
     fn deliver(&self, imported: &Path) -> Result<Delivery> {
         self.check_outputs(self.builder.program)?;
+        if self.options.common.run.build.is_none() && self.inputs.schemes.is_none() {
+            self.builder.warn()?;
+        }
         let plan =
             if self.options.common.never_run { self.estimate(imported) } else { self.measure(imported) };
         self.budget.enter(Phase::Delivery);
@@ -146,8 +163,9 @@ impl Job<'_> {
             Err(error) if toolchain::is_out_of_time(&error) => return self.deliver_plain(),
             plan => plan?,
         };
-        self.record_recursions(&plan.choice, plan.rewritten.is_some())?;
-        let summary = self.summarize(&plan)?;
+        let analysed = read_document(&plan.analysed)?;
+        self.save_choices(&plan, &analysed)?;
+        let summary = self.summarize(&plan, &analysed);
         let patch = match &plan.rewritten {
             Some(rewritten) => Patch::of(&self.stages, &self.inputs.compiler, rewritten),
             None => Ok(Patch::default()),
@@ -242,48 +260,25 @@ impl Job<'_> {
         Ok(())
     }
 
-    fn estimate(&self, imported: &Path) -> Result<Plan> {
-        self.budget.enter(Phase::Contest);
-        let analysed = self.analyse(&self.stages.profile(imported, None)?)?;
-        let program = read_document(&analysed)?;
-        let fusing = Fusing::of(self.stages, self.inputs, &analysed, &program)?;
-        let mut findings = Findings::default();
-        findings.skipped = self.declined_recursions(&program)?;
-        let restructured = if self.restructures() {
-            self.restructure_untimed(&analysed, &fusing)?
-        } else {
-            analysed.clone()
-        };
-        let choice = Choice::rounding_alike(&fusing, &restructured, &mut findings)?;
-        let rewritten = self.export(&choice)?;
-        let conclusion = match rewritten {
-            Some(_) => {
-                "Result unverified and speed-up not measured: with --static the program is never run.\n"
-            }
-            None => NOTHING_TO_GAIN,
-        };
-        Ok(Plan {
-            analysed,
-            choice,
-            findings,
-            rewritten,
-            conclusion: conclusion.to_owned(),
-            speedup: None,
-            last_run: None,
-        })
-    }
-
     fn restructures(&self) -> bool {
         !self.options.no_restructure && self.stages.pipeline.stages().any(|stage| stage == "tiler")
     }
 
-    /// By the user's file of choices, or else by the model's first ones.
-    fn restructure_untimed(&self, analysed: &Path, fusing: &Fusing) -> Result<PathBuf> {
-        let Some(given) = &self.options.choices else { return fusing.restructure(analysed) };
-        let document =
-            self.stages.restructure(analysed, Arguments::default().option("--choices", [given]))?;
-        fs::copy(given, self.results.path().join(results::CHOICES))?;
-        Ok(document)
+    /// A complete file of the user's is passed on as it is, so that it keeps a site that this run has lost.
+    fn save_choices(&self, plan: &Plan, analysed: &Program) -> Result<()> {
+        let path = self.results.path().join(results::CHOICES);
+        let text = match self.choices.filter(|it| it.is_complete()) {
+            Some(given) => given.text()?,
+            None => Decided {
+                analysed,
+                rewritten: plan.rewritten.as_ref().map(|_| &plan.choice.program),
+                nests: if path.exists() { Choices::read(&path)?.nests } else { Vec::new() },
+                reassociate: self.stages.reassociate,
+                devices: &self.options.devices,
+            }
+            .text()?,
+        };
+        Ok(fs::write(path, text)?)
     }
 
     fn analyse(&self, document: &Path) -> Result<PathBuf> {
@@ -312,19 +307,16 @@ impl Job<'_> {
         Ok(may_differ.then_some(rewritten))
     }
 
-    fn summarize(&self, plan: &Plan) -> Result<String> {
-        let analysed = read_document(&plan.analysed)?;
-        let loops = Loops::new(&analysed, &plan.choice.program);
-        let mut text = loops.done(plan.rewritten.is_some(), &plan.findings);
-        text +=
-            &loops.left(&plan.findings, self.stages.pipeline.auto.hot_percent, self.options.common.never_run);
-        if !self.options.common.reassociate && summary::has_reorderable_loop(&analysed) {
-            let arguments = skip_arguments(&plan.findings.skipped).and(["--reassociate"]);
-            if let Some(with_flag) = self.stages.try_aside("omplizer", &plan.analysed, arguments)? {
-                text += &loops.gain_from_reassociating(&Loops::new(&analysed, &with_flag));
-            }
-        }
-        text += &plan.conclusion;
+    fn summarize(&self, plan: &Plan, analysed: &Program) -> String {
+        let outcome = Outcome {
+            findings: &plan.findings,
+            hints: &plan.hints,
+            is_delivered: plan.rewritten.is_some(),
+            speedup: analysed.profile.as_ref().map(|_| plan.speedup.unwrap_or(1.0)),
+        };
+        let programs = Programs { analysed, rewritten: &plan.choice.program };
+        let sites = Summary::new(programs, outcome, self.stages.pipeline.auto.hot_percent).text();
+        let mut text = [&plan.conclusion[..], &sites, &plan.remarks].concat();
         if let Some(level) = self.inputs.added_optimization() {
             text += &match self.options.common.run.build {
                 Some(_) => "The project's build sets no -O flag. Add one first, since that may gain more than threads.\n".to_owned(),
@@ -335,7 +327,7 @@ impl Job<'_> {
             let build = if plan.rewritten.is_some() { "" } else { ", the plain build" };
             text += &format!("Wrote {}{build}. ", self.output.display());
         }
-        Ok(text + &format!("The C and the report are in {}/.\n", results::FOLDER))
+        text + &format!("The C and the report are in {}/.\n", results::FOLDER)
     }
 }
 

@@ -126,7 +126,7 @@ impl Current {
         site.recursion.groups.iter().map(current).collect()
     }
 
-    fn loops_of(program: &Program) -> Vec<Current> {
+    pub fn loops_of(program: &Program) -> Vec<Current> {
         let rewritten = rewritten_loops(program);
         let current = |twins: Vec<LoopSite>| {
             let judged = twins.iter().filter_map(|site| Some((site, site.looped.facts.as_ref()?)));

@@ -1,8 +1,8 @@
 //! `bfca check`: fails if a rewritten site no longer holds, if an OpenMP loop has a race, or if a loop has lost
 //! parallelism that a baseline records.
 
-mod baseline;
-mod pairing;
+pub mod baseline;
+pub mod pairing;
 mod sites;
 
 use crate::inputs::{Inputs, read_document};

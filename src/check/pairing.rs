@@ -46,7 +46,7 @@ fn home(record: &Record) -> (&str, &str) {
 }
 
 /// The share of their variables that both use.
-fn overlap(one: &Record, other: &Record) -> f64 {
+pub fn overlap(one: &Record, other: &Record) -> f64 {
     let [one, other] = [one, other].map(|it| BTreeSet::from_iter(it.variables.split(' ')));
     one.intersection(&other).count() as f64 / one.union(&other).count() as f64
 }

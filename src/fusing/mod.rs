@@ -149,18 +149,25 @@ impl<'a> Fusing<'a> {
         Some(most)
     }
 
-    /// Has tiler take the model's choice for each nest whose rounding is sure to stay.
+    /// Has tiler take the model's choice for each nest whose rounding is sure to stay, and list those among the results.
     pub fn restructure(&self, analysed: &Path) -> Result<PathBuf> {
-        let rewrite =
-            |denied: &BTreeSet<LoopId>| self.stages.restructure(analysed, self.forms(false, denied));
+        let saved = self.stages.folder.join(crate::results::CHOICES);
+        let rewrite = |denied: &BTreeSet<LoopId>| {
+            self.stages.restructure(analysed, self.forms(false, denied).option("--save-choices", [&saved]))
+        };
         Ok(self.until_alike(Strategy::Restructured, rewrite)?.0)
     }
 
     /// Has omplizer choose among the loops that are not `skipped`. Also returns those that had to be ruled out.
-    pub fn choose(&self, prepared: &Path, skipped: &BTreeSet<LoopId>) -> Result<(PathBuf, BTreeSet<LoopId>)> {
+    pub fn choose(
+        &self,
+        prepared: &Path,
+        skipped: &BTreeSet<LoopId>,
+        more: &Arguments,
+    ) -> Result<(PathBuf, BTreeSet<LoopId>)> {
         self.until_alike(Strategy::Independent, |ruled_out| {
             let ids = skipped.iter().chain(ruled_out).map(|id| id.0.to_string());
-            self.stages.rewrite(prepared, Arguments::default().option("--skip", ids))
+            self.stages.rewrite(prepared, more.clone().option("--skip", ids))
         })
     }
 

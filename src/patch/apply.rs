@@ -62,4 +62,3 @@ fn overwrite(file: &fs::File, text: &[u8]) -> std::io::Result<()> {
     file.write_all_at(over_old, 0)?;
     file.set_len(text.len() as u64)
 }
-

@@ -17,30 +17,29 @@ pub fn of(change: &Change, path: &Path) -> Vec<u8> {
 }
 
 pub fn hunks(old: &[u8], new: &[u8]) -> Vec<u8> {
-        let [old, new] =
-            [old, new].map(|text| Vec::from_iter(text.split_inclusive(|byte| *byte == b'\n')));
-        let mut text = Vec::new();
-        for hunk in
-            similar::group_diff_ops(similar::capture_diff_slices(Algorithm::Myers, &old, &new), CONTEXT_LINES)
+    let [old, new] = [old, new].map(|text| Vec::from_iter(text.split_inclusive(|byte| *byte == b'\n')));
+    let mut text = Vec::new();
+    for hunk in
+        similar::group_diff_ops(similar::capture_diff_slices(Algorithm::Myers, &old, &new), CONTEXT_LINES)
+    {
+        let changes = || hunk.iter().flat_map(|operation| operation.iter_changes(&old, &new));
+        let range = |absent: ChangeTag, start: usize| match changes().filter(|it| it.tag() != absent).count()
         {
-            let changes = || hunk.iter().flat_map(|operation| operation.iter_changes(&old, &new));
-            let range =
-                |absent: ChangeTag, start: usize| match changes().filter(|it| it.tag() != absent).count() {
-                    0 => format!("{start},0"),
-                    count => format!("{},{count}", start + 1),
-                };
-            let before = range(ChangeTag::Insert, hunk[0].old_range().start);
-            let after = range(ChangeTag::Delete, hunk[0].new_range().start);
-            text.extend(format!("@@ -{before} +{after} @@\n").bytes());
-            for change in changes() {
-                text.extend(change.tag().to_string().bytes().chain(change.value().iter().copied()));
-                if !change.value().ends_with(b"\n") {
-                    text.extend(b"\n\\ No newline at end of file\n");
-                }
+            0 => format!("{start},0"),
+            count => format!("{},{count}", start + 1),
+        };
+        let before = range(ChangeTag::Insert, hunk[0].old_range().start);
+        let after = range(ChangeTag::Delete, hunk[0].new_range().start);
+        text.extend(format!("@@ -{before} +{after} @@\n").bytes());
+        for change in changes() {
+            text.extend(change.tag().to_string().bytes().chain(change.value().iter().copied()));
+            if !change.value().ends_with(b"\n") {
+                text.extend(b"\n\\ No newline at end of file\n");
             }
         }
-        text
     }
+    text
+}
 
 /// A name with a space ends at a tab, and one with stranger characters is a C string.
 fn spelled(path: &Path) -> String {

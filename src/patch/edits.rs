@@ -35,7 +35,10 @@ pub fn edits<'a>(original: &'a [u8], rewritten: &'a [u8]) -> Vec<Edit<'a>> {
         let next = renumbered(&new).unwrap_or(number + lines::count(new.text));
         let is_copy = users.contains(&new.key());
         let is_outdated = new.directive_name() == b"line"
-            || new.tokens.first().is_some_and(|it| parts::is_marker(it) || it.text.starts_with(NOTICE.as_bytes()));
+            || new
+                .tokens
+                .first()
+                .is_some_and(|it| parts::is_marker(it) || it.text.starts_with(NOTICE.as_bytes()));
         if is_copy || !is_outdated {
             all.push(Edit { new, kept: None, replaces: false, is_copy, number });
         }
@@ -61,16 +64,20 @@ pub fn renumbered(line: &Line) -> Option<usize> {
     std::str::from_utf8(number.text).ok()?.parse().ok()
 }
 
-/// For each line that is gone, the last of the new ones that share most of its words.
+/// For each line that is gone, the last of the new ones that are most like it.
 fn mark_replacements(gone: &[Line], new: &mut [Edit]) {
     let words = |line: &Line| -> HashSet<Vec<u8>> {
         let words = line.text.split(|byte| !ctree::lex::is_word_byte(*byte));
         words.filter(|it| !it.is_empty()).map(<[u8]>::to_vec).collect()
     };
     for own in gone.iter().map(words).filter(|it| !it.is_empty()) {
-        let shared = |edit: &Edit| own.intersection(&words(&edit.new)).count();
-        let like = new.iter_mut().filter(|it| 2 * shared(it) >= own.len() && it.new.claim().is_none());
-        if let Some(edit) = like.max_by_key(|it| shared(it)) {
+        let likeness = |edit: &Edit| {
+            let other = words(&edit.new);
+            let shared = own.intersection(&other).count();
+            (2 * shared >= own.len() && edit.new.claim().is_none())
+                .then(|| 100 * shared / own.union(&other).count())
+        };
+        if let Some(edit) = new.iter_mut().filter(|it| likeness(it).is_some()).max_by_key(|it| likeness(it)) {
             edit.replaces = true;
         }
     }

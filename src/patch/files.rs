@@ -4,9 +4,8 @@ use super::fold::{self, Source};
 use super::record::{self, Fault};
 use super::strip::strip;
 use super::{Change, edits};
-use crate::rewritten::Rewritten;
 use anyhow::{Result, bail};
-use ctree::parts;
+use ctree::{Program, Unit, lex, parts};
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -14,24 +13,45 @@ use std::path::{Path, PathBuf};
 /// By their names.
 type Generated = BTreeMap<String, Vec<u8>>;
 
-/// `old` and `new` are unfolded. An earlier patch becomes part of this one.
-pub fn for_rewrite(path: &Path, old: &[u8], new: &[u8], program: &Rewritten) -> Result<Vec<Change>> {
-    let saved = parts::folded(old);
-    // What cannot be taken out now counts as the user's own from here on.
-    let original = without_changes(path, &saved).unwrap_or_else(|_| old.to_vec());
-    let folded = fold::fold(&Source {
-        original: &original,
-        rewritten: new,
-        folder: &folder_name(path),
-        place_macros: &program.place_macros,
-        is_main_file: program.main_files.contains(path),
-    });
-    let mut generated = folded.parts;
-    let stripped = strip(&folded.text);
-    if stripped.text != original || stripped.leftover.is_some() {
-        generated.insert(record::NAME.to_owned(), record::text(&original, &stripped.text));
+/// What it takes to move a program's new code into other files.
+pub struct Folding {
+    /// The macros that lead to `__LINE__` or `__FILE__`.
+    place_macros: BTreeSet<Vec<u8>>,
+    /// The C files that no other includes.
+    main_files: BTreeSet<PathBuf>,
+}
+
+impl Folding {
+    pub fn of(program: &Program) -> Folding {
+        let mut place_macros =
+            BTreeSet::from(["__LINE__", "__FILE__", "__FILE_NAME__"].map(|it| it.as_bytes().to_vec()));
+        for (_, file) in program.units.iter().flat_map(|unit| unit.files.iter()) {
+            let call = |at: &u32| lex::tokens_in(file.text(), *at..file.text().len() as u32).next();
+            place_macros.extend(file.line_uses.iter().filter_map(call).map(|it| it.text.to_vec()));
+        }
+        let main_files = program.units.iter().map(Unit::path).filter(|it| program.readers(it) == 1);
+        Folding { place_macros, main_files: main_files.map(PathBuf::from).collect() }
     }
-    changes(path, saved, folded.text, &generated)
+
+    /// `old` and `new` are unfolded. An earlier patch becomes part of this one.
+    pub fn changes(&self, path: &Path, old: &[u8], new: &[u8]) -> Result<Vec<Change>> {
+        let saved = parts::folded(old);
+        // What cannot be taken out now counts as the user's own from here on.
+        let original = without_changes(path, &saved).unwrap_or_else(|_| old.to_vec());
+        let folded = fold::fold(&Source {
+            original: &original,
+            rewritten: new,
+            folder: &folder_name(path),
+            place_macros: &self.place_macros,
+            is_main_file: self.main_files.contains(path),
+        });
+        let mut generated = folded.parts;
+        let stripped = strip(&folded.text);
+        if stripped.text != original || stripped.leftover.is_some() {
+            generated.insert(record::NAME.to_owned(), record::text(&original, &stripped.text));
+        }
+        changes(path, saved, folded.text, &generated)
+    }
 }
 
 pub fn for_undo(path: &Path, saved: Vec<u8>) -> Result<Vec<Change>> {
@@ -73,11 +93,12 @@ fn without_changes(path: &Path, saved: &[u8]) -> Result<Vec<u8>> {
 
 /// A file that was renamed still includes its parts from their old folder.
 fn record_of(path: &Path, saved: &[u8]) -> Option<PathBuf> {
-    let included = ctree::lex::tokens(saved).find_map(|it| parts::included(&it));
+    let included = lex::tokens(saved).find_map(|it| parts::included(&it));
     let folder = included.and_then(|it| it.split('/').next()).map_or(folder_name(path), str::to_owned);
     // A file that has been put back in another way has left its record behind.
     let record = path.with_file_name(folder).join(record::NAME);
-    let is_current = |text: Vec<u8>| included.is_some() || strip(saved).text != saved || record::is_in(&text, saved);
+    let is_current =
+        |text: Vec<u8>| included.is_some() || strip(saved).text != saved || record::is_in(&text, saved);
     fs::read(&record).is_ok_and(is_current).then_some(record)
 }
 

@@ -48,7 +48,8 @@ pub fn fold(source: &Source) -> Folded {
         scope: Scope::default(),
     };
     // A change goes on through the lines that it indents, and through those that are never indented.
-    let ends_change = |it: &Edit| it.new.has_code() && it.kept.as_ref().is_some_and(|old| old.text == it.new.text);
+    let ends_change =
+        |it: &Edit| it.new.has_code() && it.kept.as_ref().is_some_and(|old| old.text == it.new.text);
     for stretch in all.chunk_by(|one, other| !ends_change(one) && !ends_change(other)) {
         folder.add(stretch);
     }
@@ -69,7 +70,11 @@ impl Folder<'_> {
         let stays = self.scope.depth > 0 && is_small(stretch);
         for run in stretch.chunk_by(|one, other| one.kept.is_some() == other.kept.is_some()) {
             if run[0].kept.is_none() {
-                if stays { self.add_in_place(run) } else { self.add_new(run) }
+                if stays {
+                    self.add_in_place(run)
+                } else {
+                    self.add_new(run)
+                }
                 continue;
             }
             for (edit, old) in run.iter().filter_map(|it| Some((it, it.kept.as_ref()?))) {
@@ -164,34 +169,46 @@ impl Folder<'_> {
             (true, _) => " /* a copy of this loop: run `bfca check` after edits */",
         };
         let indentation = if self.scope.depth == 0 { b"" } else { shallowest(so_far) };
-        self.file.write(&[indentation, format!("#include \"{}/{name}\"{remark}", self.source.folder).as_bytes()].concat());
+        self.file.write(
+            &[indentation, format!("#include \"{}/{name}\"{remark}", self.source.folder).as_bytes()].concat(),
+        );
     }
 
     fn name_for(&self, lines: &[Edit]) -> String {
         let stem = match self.scope.depth {
             0 => "helpers".to_owned(),
-            _ if lines.iter().map(|it| it.new.braces()).sum::<i32>() < 0 => format!("{}-end", self.scope.function),
+            _ if lines.iter().map(|it| it.new.braces()).sum::<i32>() < 0 => {
+                format!("{}-end", self.scope.function)
+            }
             _ => self.scope.function.clone(),
         };
         // Some file systems ignore case.
         let stem = stem.to_lowercase();
-        let mut names = (1..).map(|number| if number == 1 { format!("{stem}.h") } else { format!("{stem}-{number}.h") });
+        let mut names =
+            (1..).map(|number| if number == 1 { format!("{stem}.h") } else { format!("{stem}-{number}.h") });
         names.find(|name| !self.parts.contains_key(name)).unwrap_or_default()
     }
 }
 
 fn is_small(stretch: &[Edit]) -> bool {
     let changed = stretch.iter().filter(|it| it.kept.as_ref().is_none_or(|old| old.text != it.new.text));
-    let is_very_long = |it: &Edit| !it.is_copy && lines::count(&wrapped(&it.new)) > lines::count(it.new.text) + 1;
+    let is_very_long =
+        |it: &Edit| !it.is_copy && lines::count(&wrapped(&it.new)) > lines::count(it.new.text) + 1;
     changed.clone().map(|it| lines::count(&wrapped(&it.new))).sum::<usize>() <= MOST_LINES_IN_PLACE
         && !changed.filter(|it| it.new.has_code()).any(is_very_long)
 }
 
 /// Braces whose partners are elsewhere would only confuse.
 fn is_worth_a_part(lines: &[Edit]) -> bool {
-    let count = lines.iter().filter(|it| !it.new.tokens.is_empty()).map(|it| lines::count(it.new.text)).sum::<usize>();
+    let count = lines
+        .iter()
+        .filter(|it| !it.new.tokens.is_empty())
+        .map(|it| lines::count(it.new.text))
+        .sum::<usize>();
     count >= LEAST_LINES_OF_PART
-        || lines.iter().any(|it| it.new.braces() != 0 || it.new.has_code() && wrap::width(it.new.text) > wrap::COLUMNS)
+        || lines
+            .iter()
+            .any(|it| it.new.braces() != 0 || it.new.has_code() && wrap::width(it.new.text) > wrap::COLUMNS)
 }
 
 fn shallowest<'a>(lines: &[Edit<'a>]) -> &'a [u8] {
@@ -248,7 +265,8 @@ impl Scope {
     fn pass(&mut self, line: &Line) {
         if self.depth == 0 {
             let is_name = |word: &[u8]| !word.starts_with(b"__") && word.is_ascii();
-            let mut calls = line.tokens.windows(2).filter(|it| it[0].kind == TokenKind::Word && it[1].is("("));
+            let mut calls =
+                line.tokens.windows(2).filter(|it| it[0].kind == TokenKind::Word && it[1].is("("));
             if let Some(call) = calls.find(|it| is_name(it[0].text)) {
                 self.function = String::from_utf8_lossy(call[0].text).into_owned();
             }

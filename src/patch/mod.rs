@@ -11,8 +11,10 @@ mod fold;
 mod lines;
 mod record;
 mod strip;
-pub mod undo;
+pub(crate) mod undo;
 mod wrap;
+
+pub use files::Folding;
 
 use crate::options::Patching;
 use crate::results;
@@ -31,7 +33,7 @@ pub struct Change {
 }
 
 #[derive(Default)]
-pub struct Patch {
+pub(crate) struct Patch {
     /// Those of the user's own files come first.
     pub changes: Vec<Change>,
     needs: Needs,
@@ -42,21 +44,14 @@ pub struct Patch {
 impl Patch {
     pub fn of(stages: &Stages, compiler: &Compiler, rewritten: &Rewritten) -> Result<Patch> {
         let scratch = toolchain::scratch_folder()?;
-        let lowered = std::path::absolute(scratch.path().join("lowered"))?;
-        if rewritten.needs.speculation {
-            let arguments = rewritten.for_atlas(compiler, scratch.path())?.option("--emit-into", [&lowered]);
-            stages.lower(
-                &rewritten.folder,
-                arguments.and(rewritten.flags.filter(|it| !it.is_for_linker()).arguments()),
-            )?;
-        }
+        let lowered = rewritten.lower(stages, compiler, scratch.path())?;
         let mut patch = Patch { needs: rewritten.needs, ..Patch::default() };
         let tests_of_fusing = |text: &[u8]| stage::decode(text).matches(rewrite::fusing::MACRO).count();
         for (path, (inside, old)) in &rewritten.originals {
             let new = fs::read(lowered.join(inside)).or_else(|_| fs::read(rewritten.folder.join(inside)))?;
             if new != *old {
                 patch.tests_fusing |= tests_of_fusing(&new) > tests_of_fusing(old);
-                patch.changes.extend(files::for_rewrite(path, old, &new, rewritten)?);
+                patch.changes.extend(rewritten.folding.changes(path, old, &new)?);
             }
         }
         patch.changes.sort_by_key(Change::is_generated);
@@ -100,7 +95,9 @@ impl Patch {
 
     /// The user's own files, and the folders of the generated ones.
     fn names(&self) -> String {
-        let name = |it: &Change| if it.is_generated() { it.path.with_file_name("").join("") } else { it.path.clone() };
+        let name = |it: &Change| {
+            if it.is_generated() { it.path.with_file_name("").join("") } else { it.path.clone() }
+        };
         let mut names = Vec::from_iter(self.changes.iter().map(|it| name(it).display().to_string()));
         names.dedup();
         names.join(", ")
@@ -135,6 +132,14 @@ impl Patch {
         }
         text
     }
+}
+
+/// The line of `old` that a line of `new` is, or else the next one that is still there.
+pub(crate) fn original_line(old: &[u8], new: &[u8], line: u32) -> u32 {
+    let [old, new] =
+        [old, new].map(|text| Vec::from_iter(text.split(|byte| *byte == b'\n').map(<[u8]>::trim_ascii)));
+    let next = align::align(&old, &new).into_iter().skip(line.saturating_sub(1) as usize).flatten().next();
+    next.map_or(old.len(), |at| at + 1) as u32
 }
 
 impl Change {

@@ -55,7 +55,11 @@ fn with_plain_frame(record: &[u8]) -> Vec<u8> {
         Some(b'@' | b'\\') => [line.trim_ascii_end(), b"\n"].concat(),
         _ => line.to_vec(),
     };
-    record.split_inclusive(|byte| *byte == b'\n').skip_while(|it| !it.starts_with(b"@@")).flat_map(plain).collect()
+    record
+        .split_inclusive(|byte| *byte == b'\n')
+        .skip_while(|it| !it.starts_with(b"@@"))
+        .flat_map(plain)
+        .collect()
 }
 
 fn key(line: &[u8]) -> Vec<u8> {
@@ -98,7 +102,11 @@ fn places(hunks: &[Hunk], today: &[&[u8]]) -> Vec<Range<usize>> {
 
 impl<'a> Hunk<'a> {
     fn of(hunk: &diffy::Hunk<'a, [u8]>) -> Hunk<'a> {
-        let mut own = Hunk { original: Vec::new(), changed: Vec::new(), line: hunk.new_range().start().saturating_sub(1) };
+        let mut own = Hunk {
+            original: Vec::new(),
+            changed: Vec::new(),
+            line: hunk.new_range().start().saturating_sub(1),
+        };
         for line in hunk.lines() {
             match line {
                 diffy::Line::Context(text) => {
@@ -119,9 +127,12 @@ impl<'a> Hunk<'a> {
         }
         let changed = keys(&self.changed);
         let origins = align(&keys(&self.original), &changed);
-        let mut merge = Merge { hunk: self, origins, text: Vec::new(), next_original: 0, dropped: Vec::new() };
+        let mut merge =
+            Merge { hunk: self, origins, text: Vec::new(), next_original: 0, dropped: Vec::new() };
         let mut from = (0, 0);
-        for (at, partner) in align(&changed, &keys(today)).into_iter().chain([Some(changed.len())]).enumerate() {
+        for (at, partner) in
+            align(&changed, &keys(today)).into_iter().chain([Some(changed.len())]).enumerate()
+        {
             let Some(partner) = partner else { continue };
             merge.edit(from.0..partner, &today[from.1..at])?;
             if let Some(line) = today.get(at) {
@@ -154,7 +165,11 @@ impl<'a> Merge<'a> {
         let Some(original) = self.origins[changed] else { return };
         self.restore(original);
         let is_unedited = today == self.hunk.changed[changed];
-        self.text.push(if is_unedited { self.hunk.original[original].to_vec() } else { self.moved_back(changed, today) });
+        self.text.push(if is_unedited {
+            self.hunk.original[original].to_vec()
+        } else {
+            self.moved_back(changed, today)
+        });
     }
 
     /// The user has put `today` in place of these of BFCA's lines.
@@ -165,14 +180,21 @@ impl<'a> Merge<'a> {
             _ => changed.clone().all(is_users),
         };
         if is_in_users {
-            Vec::from_iter(self.origins[changed.clone()].iter().flatten().copied()).into_iter().for_each(|it| self.restore(it));
+            Vec::from_iter(self.origins[changed.clone()].iter().flatten().copied())
+                .into_iter()
+                .for_each(|it| self.restore(it));
             let moved = Vec::from_iter(today.iter().map(|line| self.moved_back(changed.start, line)));
             self.text.extend(moved);
             return Ok(());
         }
         // Only a copy of the user's lines may have been edited, and then the lines themselves must have been too.
-        let is_copy = |at: &usize| !is_users(*at) && keys(&self.hunk.original).contains(&key(self.hunk.changed[*at]));
-        if let Some(at) = changed.clone().find(|it| !is_copy(it) && !is_users(*it)).or(changed.clone().find(|it| !is_copy(it))) {
+        let is_copy =
+            |at: &usize| !is_users(*at) && keys(&self.hunk.original).contains(&key(self.hunk.changed[*at]));
+        if let Some(at) = changed
+            .clone()
+            .find(|it| !is_copy(it) && !is_users(*it))
+            .or(changed.clone().find(|it| !is_copy(it)))
+        {
             return Err(edited(self.hunk.changed[at]));
         }
         self.dropped.extend(today);
@@ -182,8 +204,16 @@ impl<'a> Merge<'a> {
     /// Less far in, by as much as BFCA has indented the user's line at or after this one.
     fn moved_back(&self, changed: usize, line: &[u8]) -> Vec<u8> {
         let blanks = |line: &[u8]| line.iter().take_while(|byte| matches!(byte, b' ' | b'\t')).count();
-        let shift = |at: usize| Some(blanks(self.hunk.changed.get(at)?).saturating_sub(blanks(self.hunk.original[self.origins[at]?])));
-        let shift = [changed, changed.saturating_sub(1)].into_iter().filter(|at| *at < self.origins.len()).find_map(shift);
+        let shift = |at: usize| {
+            Some(
+                blanks(self.hunk.changed.get(at)?)
+                    .saturating_sub(blanks(self.hunk.original[self.origins[at]?])),
+            )
+        };
+        let shift = [changed, changed.saturating_sub(1)]
+            .into_iter()
+            .filter(|at| *at < self.origins.len())
+            .find_map(shift);
         line[shift.unwrap_or(0).min(blanks(line))..].to_vec()
     }
 

@@ -79,5 +79,7 @@ fn is_ours(line: &Line) -> bool {
 
 fn names_helper(line: &Line) -> bool {
     let words = line.tokens.iter().flat_map(|it| it.directive_tokens().chain([*it]));
-    words.filter(|it| it.kind == TokenKind::Word).any(|it| it.text.starts_with(b"bfca_") || it.is("atlas_begin"))
+    words
+        .filter(|it| it.kind == TokenKind::Word)
+        .any(|it| it.text.starts_with(b"bfca_") || it.is("atlas_begin"))
 }

@@ -48,7 +48,8 @@ fn add_file(path: &Path, patched: &mut Patched) -> Result<()> {
             continue;
         }
         let text = add(&path, patched)?;
-        let includes = lex::tokens(&text).filter(|it| it.directive_name() == b"include" && parts::included(it).is_none());
+        let includes = lex::tokens(&text)
+            .filter(|it| it.directive_name() == b"include" && parts::included(it).is_none());
         let names = includes.filter_map(|it| it.directive_tokens().nth(1)).map(|it| stage::decode(it.text));
         pending.extend(names.map(|it| path.with_file_name(it.trim_matches('"'))).filter(|it| it.is_file()));
     }
@@ -69,10 +70,13 @@ fn add(path: &Path, patched: &mut Patched) -> Result<Vec<u8>> {
 fn add_folder(folder: &Path, patched: &mut Patched) -> Result<()> {
     let is_users = |entry: &walkdir::DirEntry| {
         let name = entry.file_name().to_string_lossy();
-        let is_output = name == results::FOLDER || [".spec", ".spec.c", parts::FOLDER_ENDING].iter().any(|it| name.ends_with(it));
+        let is_output = name == results::FOLDER
+            || [".spec", ".spec.c", parts::FOLDER_ENDING].iter().any(|it| name.ends_with(it));
         entry.depth() == 0 || !name.starts_with('.') && !is_output
     };
-    for entry in walkdir::WalkDir::new(folder).sort_by_file_name().into_iter().filter_entry(is_users).flatten() {
+    for entry in
+        walkdir::WalkDir::new(folder).sort_by_file_name().into_iter().filter_entry(is_users).flatten()
+    {
         let path = entry.path();
         if path.extension().is_some_and(|it| EXTENSIONS.iter().any(|known| it == *known)) && path.is_file() {
             add(path, patched)?;

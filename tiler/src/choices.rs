@@ -1,20 +1,78 @@
-//! The file that says which variant each nest gets, and which recursions get tasks.
+//! The file of choices. tiler heeds only its nests, and the driver all of it.
 
 use crate::{Form, Variant};
 use anyhow::{Result, anyhow, bail};
 use serde::{Deserialize, Serialize};
 use std::path::Path;
 
-const VERSION: u32 = 1;
+/// A file of this version leaves the loops that it does not name to the other stages.
+const PARTIAL: u32 = 1;
+/// One of this version has every decision, and what it does not name stays as it is.
+const COMPLETE: u32 = 2;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Choices {
     version: u32,
+    /// Whether floating-point sums were allowed to be reordered.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub reassociate: bool,
+    /// For offloaded loops, as the options of those names.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub target: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cpu_share: Option<String>,
+    #[serde(default, rename = "loop", skip_serializing_if = "Vec::is_empty")]
+    pub loops: Vec<LoopChoice>,
     #[serde(default, rename = "nest", skip_serializing_if = "Vec::is_empty")]
     pub nests: Vec<Choice>,
     #[serde(default, rename = "recursion", skip_serializing_if = "Vec::is_empty")]
     pub recursions: Vec<TaskChoice>,
+}
+
+/// A loop with any strategy but restructuring.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct LoopChoice {
+    pub file: String,
+    pub line: u32,
+    pub strategy: LoopStrategy,
+    /// Roughly those of one entry in the profile, from which chunks and the gate's threshold follow.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub trips: Option<u64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub nanoseconds: Option<u64>,
+    pub site: Option<Identity>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum LoopStrategy {
+    Independent,
+    Wavefront,
+    Staged,
+    Speculative,
+    Offloaded,
+}
+
+/// What finds a loop again after edits.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Identity {
+    pub function: String,
+    pub header: String,
+    /// The loops around it.
+    pub depth: usize,
+    pub variables: String,
+    /// Of its tokens.
+    pub digest: String,
+    /// How many loops with the same tokens come before it in its function.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub twins_before: usize,
+}
+
+fn is_zero(number: &usize) -> bool {
+    *number == 0
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -45,6 +103,7 @@ pub struct Choice {
     /// What the build fuses of a plain sum of products, which tells its level of optimization.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub sample_sum: Option<u8>,
+    pub site: Option<Identity>,
 }
 
 impl Choice {
@@ -55,7 +114,25 @@ impl Choice {
 
 impl Choices {
     pub fn new(nests: Vec<Choice>) -> Choices {
-        Choices { version: VERSION, nests, recursions: Vec::new() }
+        let (loops, recursions) = Default::default();
+        Choices {
+            version: PARTIAL,
+            reassociate: false,
+            target: None,
+            cpu_share: None,
+            loops,
+            nests,
+            recursions,
+        }
+    }
+
+    /// One that leaves everything as it is, so far.
+    pub fn complete() -> Choices {
+        Choices { version: COMPLETE, ..Choices::new(Vec::new()) }
+    }
+
+    pub fn is_complete(&self) -> bool {
+        self.version == COMPLETE
     }
 
     pub fn read(path: &Path) -> Result<Choices> {
@@ -65,8 +142,9 @@ impl Choices {
     pub fn parse(name: &str, text: &str) -> Result<Choices> {
         let text = text.trim_start_matches('\u{feff}');
         let version = text.parse::<toml::Table>().ok().and_then(|table| table.get("version")?.as_integer());
-        if let Some(version) = version.filter(|version| *version != i64::from(VERSION)) {
-            bail!("{name} has version {version}, and this tiler reads version {VERSION}");
+        if let Some(version) = version.filter(|version| ![PARTIAL, COMPLETE].map(i64::from).contains(version))
+        {
+            bail!("{name} has version {version}, and this release reads versions {PARTIAL} and {COMPLETE}");
         }
         toml::from_str(text).map_err(|error| {
             let line = error.span().map_or(1, |span| text[..span.start].matches('\n').count() + 1);

@@ -22,6 +22,9 @@ struct Command {
     /// Print every variant of every nest, as a file of choices, in place of the document
     #[arg(long, conflicts_with_all = ["choices", "variant"])]
     list: bool,
+    /// Write the variants that were taken into this file of choices
+    #[arg(long, value_name = "FILE", conflicts_with = "list")]
+    save_choices: Option<std::path::PathBuf>,
 }
 
 pub fn main() -> ExitCode {
@@ -39,6 +42,13 @@ fn run(command: &Command) -> Result<()> {
         return command
             .streams
             .write(Choices::new(outcome.offers).text()?.as_bytes(), &program.source_paths());
+    }
+    if let Some(path) = &command.save_choices {
+        stage::write_output(
+            Some(path),
+            Choices::new(outcome.offers).text()?.as_bytes(),
+            &program.source_paths(),
+        )?;
     }
     command.streams.write_program(&program)
 }

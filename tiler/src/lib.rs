@@ -35,7 +35,7 @@ mod testing;
 mod tree;
 mod variants;
 
-pub use choices::{Choice, Choices, TaskChoice};
+pub use choices::{Choice, Choices, Identity, LoopChoice, LoopStrategy, TaskChoice};
 pub use cli::main;
 pub use digest::Digest;
 pub use needs::{Needs, needs};

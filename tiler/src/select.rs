@@ -125,6 +125,7 @@ impl<'p> Selection<'_, 'p> {
                 file: path.clone(),
                 line,
                 column,
+                site: None,
                 variant: it.variant,
                 multiply_adds: it.pin.as_ref().map(|pin| pin.form),
                 sample_sum: it.pin.as_ref().and_then(|pin| pin.sample_sum),

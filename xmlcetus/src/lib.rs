@@ -85,7 +85,9 @@ fn import_builds(files: &[Build]) -> Result<Program> {
             let target = targets.entry((command, flags::without_preprocessor(&flags)));
             let target = target.or_insert_with_key(|(_, flags)| Target::of(index, command, flags));
             let flags = [&target.implied_flags[..], &flags].concat();
-            let read = |path: &str, flags: &[String]| parse::unit(index, path, flags, &Compiler::new(command, flags), target);
+            let read = |path: &str, flags: &[String]| {
+                parse::unit(index, path, flags, &Compiler::new(command, flags), target)
+            };
             program.units.push(unfolding::unit(&path, &flags, read)?);
         }
         Ok(program)

@@ -2,6 +2,7 @@
 
 use crate::Place;
 use crate::facts::DependenceKind;
+use std::collections::BTreeMap;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct RunProfile {
@@ -9,12 +10,14 @@ pub struct RunProfile {
     pub arguments: Vec<String>,
     /// Whether memory accesses were traced, so that a dependence that is not listed did not occur.
     pub traced_dependences: bool,
+    /// The nanoseconds in no loop, by the function that was running: one of the program's or of a library.
+    pub outside: BTreeMap<String, u64>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct LoopProfile {
     pub entries: u64,
-    /// Iterations over all entries.
+    /// Iterations over all entries. For a claim, the entries at which its tests chose the new code.
     pub trips: u64,
     pub inclusive_nanoseconds: u64,
     pub inclusive_percent: f64,

@@ -42,9 +42,20 @@ pub struct Options {
     /// Treat the guarded or staged loop with this `id` as not proved; may be repeated
     #[arg(long, value_name = "ID")]
     pub no_guard: Vec<u32>,
+    /// Choose among just these loops and recursions, and take for granted that they pay; may be repeated
+    #[arg(long, value_name = "ID", conflicts_with = "loops")]
+    pub only: Vec<u32>,
     /// Leave loops that take less than this share of the profiled run
     #[arg(long, value_name = "PERCENT", default_value_t = 0.1, value_parser = stage::percent)]
     pub min_percent: f64,
+}
+
+impl Options {
+    /// What `--only` says of a site, if it is given.
+    pub fn listed(&self, id: LoopId) -> Option<Result<(), Refusal>> {
+        let unlisted = Hindrance::Excluded.because("it is not among the choices");
+        (!self.only.is_empty()).then(|| if self.only.contains(&id.0) { Ok(()) } else { Err(unlisted) })
+    }
 }
 
 /// How a chosen loop is to be rewritten.

@@ -80,7 +80,10 @@ fn appraise_as<'p>(
 ) -> Result<(Candidate<'p>, f64), Refusal> {
     let (options, facts) = (chooser.options, candidate.facts);
     let is_staged = candidate.staging().is_some();
-    let gain = gain::estimate(chooser.program, options.min_percent, candidate)?;
+    let gain = match options.listed(candidate.id()) {
+        Some(listed) => listed.map(|()| 1.0)?,
+        None => gain::estimate(chooser.program, options.min_percent, candidate)?,
+    };
     if facts.reassociates && !options.reassociate && !is_staged {
         let reason = "it needs --reassociate, since its floating-point reduction would be reordered";
         return Err(Hindrance::Rounding.because(reason));

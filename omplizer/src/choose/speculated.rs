@@ -15,11 +15,15 @@ const SAVING: f64 = 0.3;
 
 pub fn choose(chooser: &mut Chooser) {
     for candidate in chooser.forest.sites().iter().copied().filter_map(Candidate::of) {
-        if let Some(seen) = &candidate.site.looped.profile
-            && is_hot(seen)
-            && is_open(chooser, candidate)
-        {
-            take_if_best(chooser, candidate, SAVING * seen.inclusive_nanoseconds as f64);
+        let saving = match chooser.options.listed(candidate.id()) {
+            Some(listed) => listed.ok().map(|()| f64::MAX),
+            None => {
+                let seen = candidate.site.looped.profile.as_ref().filter(|it| is_hot(it));
+                seen.map(|it| SAVING * it.inclusive_nanoseconds as f64)
+            }
+        };
+        if let Some(saving) = saving.filter(|_| is_open(chooser, candidate)) {
+            take_if_best(chooser, candidate, saving);
         }
     }
 }

@@ -168,6 +168,9 @@ fn check_worth(program: &Program, options: &Options, site: RecursionSite) -> Res
     if options.skip.contains(&site.recursion.id.0) {
         return Err(Hindrance::Excluded.because("it was ruled out with --skip"));
     }
+    if let Some(listed) = options.listed(site.recursion.id) {
+        return listed;
+    }
     if program.profile.is_none() {
         return Ok(());
     }

@@ -64,7 +64,10 @@ fn current_choice(tuner: &Tuner) -> Offer {
         let mut loops = Vec::from_iter(claims.iter().flat_map(|claim| &claim.loops).copied());
         // A recursion has a claim for each function that is called from outside.
         loops.dedup();
-        Candidate::of_loops(claims[0].strategy().unwrap_or(Strategy::Independent), loops, Incumbent::Original)
+        let strategy = claims[0].strategy().unwrap_or(Strategy::Independent);
+        // Only a site with a copy of the user's code is sealed.
+        let is_pragma = strategy == Strategy::Independent && claims[0].context.is_none();
+        Candidate { is_pragma, ..Candidate::of_loops(strategy, loops, Incumbent::Original) }
     };
     let is_new = |candidate: &Candidate| tuner.findings.kept().all(|(site, _)| *site != candidate.site);
     Offer {

@@ -48,6 +48,8 @@ pub struct Candidate {
     pub strategy: Strategy,
     pub site: Site,
     pub incumbent: Incumbent,
+    /// Whether it adds nothing but directives to the user's code.
+    pub is_pragma: bool,
 }
 
 /// What a candidate has to beat, and what stays if it does not.
@@ -63,7 +65,7 @@ pub enum Incumbent {
 
 impl Candidate {
     pub fn of_loops(strategy: Strategy, loops: Vec<LoopId>, incumbent: Incumbent) -> Candidate {
-        Candidate { strategy, site: Site::Loops(loops), incumbent }
+        Candidate { strategy, site: Site::Loops(loops), incumbent, is_pragma: false }
     }
 }
 

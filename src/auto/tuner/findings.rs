@@ -1,6 +1,7 @@
 //! What has been tried, how it did, and what is ruled out.
 
-use super::{Contender, Incumbent, Site, Trial};
+use super::{Candidate, Contender, Incumbent, Site, Trial};
+use ctree::facts::Strategy;
 use ctree::{LoopForest, LoopId};
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -13,6 +14,32 @@ pub struct Findings {
     pub fused_differently: BTreeSet<LoopId>,
     /// The kept sites whose time is part of another's.
     pub nested: BTreeSet<Site>,
+    /// The candidates that lost, in order.
+    pub attempts: Vec<Attempt>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Attempt {
+    pub site: Site,
+    pub strategy: Strategy,
+    pub trial: Trial,
+    pub loss: Loss,
+}
+
+impl Attempt {
+    /// Whether the original may have run in its place, at most entries.
+    pub fn is_idle(&self) -> bool {
+        self.loss == Loss::Idle || self.loss == Loss::Slow && self.trial.speedup() < 1.05
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Loss {
+    Slow,
+    /// Its tests never chose it, or its speculative work was not kept.
+    Idle,
+    /// It was faster, by this share of the run.
+    SavesLittle(f64),
 }
 
 impl Findings {
@@ -70,7 +97,11 @@ impl Findings {
         self.trials.insert(site.clone(), winner.trial);
     }
 
-    pub(super) fn reject(&mut self, loser: &Contender) {
+    pub(super) fn reject(&mut self, loser: &Contender, loss: Loss) {
+        if loser.is_timed {
+            let Candidate { site, strategy, .. } = loser.candidate.clone();
+            self.attempts.push(Attempt { site, strategy, trial: loser.trial, loss });
+        }
         if let Incumbent::Original = loser.candidate.incumbent {
             self.skipped.extend(loser.candidate.site.loops());
             self.trials.extend(loser.is_timed.then(|| (loser.candidate.site.clone(), loser.trial)));

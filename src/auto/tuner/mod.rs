@@ -11,7 +11,7 @@ mod site;
 mod timer;
 
 pub use candidate::{Candidate, Contender, Incumbent, Offer, Source, Timing, Trial};
-pub use findings::Findings;
+pub use findings::{Attempt, Findings, Loss};
 pub use site::Site;
 pub use timer::{Timer, frequent_loops};
 
@@ -30,6 +30,9 @@ use timer::Series;
 const DOUBT: [f64; 3] = [1.25, 1.1, 1.04];
 /// Unclear candidates with less of the run than this are not worth another.
 const WORTH_A_REPEAT: f64 = 0.1;
+
+/// A plainer strategy stays if it has this part of a later one's speed.
+const AS_GOOD: f64 = 0.9;
 
 pub struct Tuner<'a> {
     pub stages: Stages<'a>,
@@ -154,7 +157,7 @@ impl<'a> Tuner<'a> {
                     self.findings.adopt(&contender, self.forest);
                     winners.push(contender);
                 } else {
-                    self.findings.reject(&contender);
+                    self.findings.reject(&contender, self.loss(&contender));
                     losers.push(contender);
                 }
             }
@@ -164,6 +167,18 @@ impl<'a> Tuner<'a> {
             }
         }
         source.finish(self)
+    }
+
+    /// Times candidates that are not up for adoption.
+    pub fn time_aside(&self, offer: &Offer) -> Result<Vec<Contender>> {
+        let mut series = Series::default();
+        let has_run = self.timer.time(offer, &mut series)?;
+        Ok(offer
+            .candidates
+            .iter()
+            .filter(|_| has_run)
+            .map(|it| self.timer.contender(it, &series, 0))
+            .collect())
     }
 
     /// Times an offer and then each of its rivals. Returns the fastest candidate of each site, or `None`
@@ -260,10 +275,26 @@ impl<'a> Tuner<'a> {
         let candidate = &contender.candidate;
         let lacks_threads =
             matches!(candidate.incumbent, Incumbent::KeptInside) && self.is_inside_kept(&candidate.site);
-        // Threads cost the rest of the program a little, which no trial shows.
-        let is_negligible =
-            contender.trial.saving().abs() < self.timer.least_share() / 20.0 * self.timer.run_time;
-        contender.is_credible && self.lead(contender) >= 1.0 && !lacks_threads && !is_negligible
+        contender.is_credible
+            && self.lead(contender) >= 1.0
+            && !lacks_threads
+            && !self.saves_little(contender)
+    }
+
+    /// More than a pragma has to be worth a review. Even a pragma costs the rest of the program a little.
+    fn saves_little(&self, contender: &Contender) -> bool {
+        let least = self.timer.least_share() / if contender.candidate.is_pragma { 20.0 } else { 1.0 };
+        contender.trial.saving().abs() < least * self.timer.run_time
+    }
+
+    fn loss(&self, contender: &Contender) -> Loss {
+        if !contender.is_credible {
+            Loss::Idle
+        } else if self.lead(contender) >= 1.0 && self.saves_little(contender) {
+            Loss::SavesLittle(contender.trial.saving() / self.timer.run_time)
+        } else {
+            Loss::Slow
+        }
     }
 
     /// By what factor it is faster than it has to be.
@@ -273,11 +304,15 @@ impl<'a> Tuner<'a> {
             Incumbent::Kept(kept) => trial.original / kept.speedup(),
             Incumbent::KeptInside => trial.original - self.findings.saving_in(&candidate.site, self.forest),
         };
-        to_beat.max(f64::MIN_POSITIVE) / (trial.parallel * self.stages.pipeline.auto.min_choice_speedup)
+        let mut margin = self.stages.pipeline.auto.min_choice_speedup;
+        if to_beat < trial.original && self.timer.wants_gain() {
+            margin = margin.max(1.0 / AS_GOOD);
+        }
+        to_beat.max(f64::MIN_POSITIVE) / (trial.parallel * margin)
     }
 
     /// Such a site was timed with all the threads, and would not get them.
-    fn is_inside_kept(&self, site: &Site) -> bool {
+    pub fn is_inside_kept(&self, site: &Site) -> bool {
         self.findings.kept().any(|(outer, _)| site.may_run_inside(outer, self.forest))
     }
 

@@ -12,6 +12,7 @@ use crate::auto::clock::Playback;
 use crate::auto::stopwatch::{Stopwatch, Timed};
 use crate::stages::{Arguments, Stages};
 use anyhow::Result;
+use ctree::facts::Strategy;
 use ctree::syntax::any_stmt;
 use ctree::{LoopForest, LoopId, LoopProfile, LoopSite, Node, Program, StmtKind};
 use regex::Regex;
@@ -67,7 +68,7 @@ pub struct Original {
 enum Reading {
     /// The speed-up, from turns with the original.
     InTurns(f64),
-    /// `kept` is the share of a speculative loop's iterations whose work was kept.
+    /// `kept` is the share of a speculative loop's iterations whose work was kept, and 0 for other new code that never ran.
     Alone { seconds: f64, kept: Option<f64> },
 }
 
@@ -127,6 +128,11 @@ impl Timer<'_> {
         (self.stages.pipeline.auto.min_speedup - 1.0).clamp(0.0, 0.02)
     }
 
+    /// The settings may also ask that losers be kept.
+    pub fn wants_gain(&self) -> bool {
+        self.stages.pipeline.auto.min_choice_speedup >= 1.0
+    }
+
     fn profile_of(&self, id: LoopId) -> Option<&LoopProfile> {
         self.forest.site(id)?.looped.profile.as_ref()
     }
@@ -180,6 +186,10 @@ impl Timer<'_> {
                 )
             }
         };
+        // Speculation does all of the original's work, so anything more is the timers' own cost in the original.
+        let most =
+            if candidate.strategy == Strategy::Speculative { stage::threads() as f64 } else { f64::MAX };
+        let speedup = speedup.min(most);
         let original = original.max(LEAST_SECONDS);
         let mut trial = Trial { original, parallel: original / speedup.max(LEAST_SECONDS) };
         if let Some(place) = site.place(self.forest).filter(|_| reading.is_some()) {
@@ -237,7 +247,7 @@ impl Timer<'_> {
             let turns = arguments.clone().option("--in-turns", [id_list(in_turns.iter().copied())]);
             let turns = turns.option("--original", [self.analysed]).switch("--stop-early", may_stop);
             if let Some(timed) = self.profile(document, turns, &mut series.last)? {
-                read_probes(offer, &timed, &in_turns, series);
+                read_probes(offer, &timed, &in_turns, self.wants_gain(), series);
                 let mut unknown = Vec::from_iter(offer.candidates.iter().map(|it| &it.site));
                 unknown.retain(|site| !series.readings.contains_key(site));
                 if unknown.is_empty() || share(&unknown) < self.least_share() {
@@ -247,7 +257,7 @@ impl Timer<'_> {
             }
         }
         let Some(timed) = self.profile(document, arguments, &mut series.last)? else { return Ok(false) };
-        read_probes(offer, &timed, &BTreeSet::new(), series);
+        read_probes(offer, &timed, &BTreeSet::new(), self.wants_gain(), series);
         series.runs += 1;
         Ok(true)
     }
@@ -329,7 +339,13 @@ fn id_list(loops: impl IntoIterator<Item = LoopId>) -> String {
 }
 
 /// A probe that is missing or never reached shows no time, which is no gain.
-fn read_probes(offer: &Offer, timed: &Program, in_turns: &BTreeSet<LoopId>, series: &mut Series) {
+fn read_probes(
+    offer: &Offer,
+    timed: &Program,
+    in_turns: &BTreeSet<LoopId>,
+    must_run: bool,
+    series: &mut Series,
+) {
     let claims = new_claims(timed);
     let forest = LoopForest::of(timed);
     let seconds = |seen: &LoopProfile| seen.inclusive_nanoseconds as f64 / 1e9;
@@ -344,8 +360,11 @@ fn read_probes(offer: &Offer, timed: &Program, in_turns: &BTreeSet<LoopId>, seri
         if profiles.iter().all(|it| it.entries == 0) {
             continue;
         }
+        let is_idle = must_run && profiles.iter().all(|it| it.trips == 0);
         let parallel = profiles.into_iter().map(seconds).sum::<f64>().max(LEAST_SECONDS);
-        if takes_turns {
+        if is_idle {
+            series.add(site, Reading::Alone { seconds: parallel, kept: Some(0.0) });
+        } else if takes_turns {
             let originals =
                 own.iter().filter_map(|claim| forest.site(claim.loops[0])?.looped.profile.as_ref());
             series.add(site, Reading::InTurns(originals.map(seconds).sum::<f64>() / parallel));

@@ -132,6 +132,10 @@ fn read_run(run: Input) -> Result<RunProfile, Fault> {
         nanoseconds: run.get("absTime")?,
         arguments: run.all("Argument").map(|argument| argument.get("value")).collect::<Result<_, _>>()?,
         traced_dependences: run.flag("tracedDependences")?,
+        outside: run
+            .all("Outside")
+            .map(|it| Ok((it.get("function")?, it.get("absTime")?)))
+            .collect::<Result<_, Fault>>()?,
     })
 }
 
@@ -147,8 +151,14 @@ pub fn write(program: &Program) -> Vec<u8> {
     out.inside(root, |out| {
         if let Some(run) = &program.profile {
             let arguments = run.arguments.iter().map(|value| Element::new("Argument").with("value", value));
+            let outside = run
+                .outside
+                .iter()
+                .map(|(name, time)| Element::new("Outside").with("function", name).with("absTime", time));
             let element = Element::new("Run").with("absTime", run.nanoseconds);
-            out.add(element.flag("tracedDependences", run.traced_dependences).children(arguments));
+            out.add(
+                element.flag("tracedDependences", run.traced_dependences).children(arguments.chain(outside)),
+            );
         }
         for LeftOut { path, message } in &program.left_out {
             out.add(Element::new("LeftOut").with("path", path).with("message", message));

@@ -32,7 +32,8 @@ fn hide_macros(unit: &mut Unit) {
     if std::mem::take(&mut unit.tests_reentrant_macro) {
         unit.prelude.insert(0, TEMPLATES.stmt("hide_reentrant", &[]));
     }
-    let mut before_code = lex::tokens(unit.files[Unit::MAIN_FILE].text()).filter(|it| it.kind != lex::TokenKind::Comment);
+    let mut before_code =
+        lex::tokens(unit.files[Unit::MAIN_FILE].text()).filter(|it| it.kind != lex::TokenKind::Comment);
     let is_hidden = before_code.next().is_some_and(|it| it.text.starts_with(b"#undef _OPENMP"));
     if unit.tests_openmp_macro && !is_hidden {
         unit.prelude.insert(0, TEMPLATES.stmt("hide_openmp", &[]));
@@ -79,7 +80,8 @@ fn silence(unit: &Unit, stmt: &mut Stmt) -> Result<(), Position> {
         let StmtKind::Pragma { text, body } = old.kind else { return old.kind };
         let body = Vec::from_iter(body.map(|body| *body));
         let mut silenced = match line {
-            Some(line) => TEMPLATES.fill("commented", &[("start", ASLEEP.into()), ("line", line.into()), ("body", body.into())]),
+            Some(line) => TEMPLATES
+                .fill("commented", &[("start", ASLEEP.into()), ("line", line.into()), ("body", body.into())]),
             None => TEMPLATES.fill("dormant", &[("text", text.into()), ("body", body.into())]),
         };
         if let Some(deeper) = deeper {
@@ -96,7 +98,9 @@ fn plain_line(unit: &Unit, pragma: &Stmt) -> Option<String> {
     let file = &unit.files[at.file];
     let (number, column) = file.line_and_column(at.offset);
     let (before, line) = file.line(number)?.split_at_checked(column as usize - 1)?;
-    let is_plain = before.trim_ascii().is_empty() && line.starts_with(b"#") && !line.iter().any(|it| b"/\\".contains(it));
+    let is_plain = before.trim_ascii().is_empty()
+        && line.starts_with(b"#")
+        && !line.iter().any(|it| b"/\\".contains(it));
     String::from_utf8(line.to_vec()).ok().filter(|_| is_plain)
 }
 

@@ -34,7 +34,8 @@ pub fn sources(overview: &Overview, outcome: &Outcome) -> Markup {
 fn file(program: &Program, outcome: &Outcome, path: &str, loops: Vec<Numbered>) -> Markup {
     // A scheme is not in the document, which has only the C that it stands for.
     let text = crate::report::file_named(program, path);
-    let lines = Vec::from_iter((1..).map_while(|number| Some(shown(&stage::decode(text?.line_of_place(number)?)))));
+    let lines =
+        Vec::from_iter((1..).map_while(|number| Some(shown(&stage::decode(text?.line_of_place(number)?)))));
     let nests = nests(loops);
     let ends = || [1].into_iter().chain(nests.iter().map(|(range, _)| range.end));
     html! {
