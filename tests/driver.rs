@@ -93,7 +93,7 @@ fn a_choice_is_kept_or_dropped_by_its_own_time() {
     let summary = sandbox.succeeds("bfca auto squares.c");
     assert_has(
         &summary,
-        &["Left sequential:\n  squares.c:25 (", "tried and dropped", "Nothing to gain", "the plain build"],
+        &["Left sequential:\n  squares.c:25 (", "Tried: threads, at", "No speed-up", "the plain build"],
     );
     assert_eq!(sandbox.read("bfca-out/src/squares.c"), sandbox.read("squares.c"));
     assert!(!runs_in_parallel(&sandbox, "./squares"));
@@ -105,7 +105,7 @@ fn a_program_that_does_not_get_faster_is_delivered_plain() {
         project(&["tests/driver/squares.c"], "[auto]\nrounds = 0\nmin_speedup = 1e6\nmeasure_seconds = 0");
     assert_has(
         &sandbox.succeeds("bfca auto squares.c"),
-        &["Nothing to gain: the parallel program ran at", "the plain build"],
+        &["No speed-up: the parallel program ran at", "the plain build"],
     );
     assert_has(&sandbox.succeeds("./squares"), &["result 20110."]);
     assert!(!runs_in_parallel(&sandbox, "./squares"));
@@ -198,7 +198,7 @@ fn a_loop_that_differs_only_with_fused_operations_is_not_delivered() {
     sandbox.write("fusing-cc", compiler);
     sandbox.write("fuse.h", "#include <math.h>\n#define sqrt(x) (sqrt(x) + 1e-9)\n");
     let summary = sandbox.succeeds("chmod +x fusing-cc && bfca auto squares.c --cc ./fusing-cc");
-    assert_has(&summary, &["Nothing to gain", "multiply-adds differently", "the plain build"]);
+    assert_has(&summary, &["No speed-up", "multiply-adds differently", "the plain build"]);
     assert!(!runs_in_parallel(&sandbox, "./squares"));
 }
 
@@ -211,8 +211,8 @@ fn a_sum_is_reordered_only_on_request() {
     // Now the sum is too much of the work for stages.
     sandbox.succeeds("sed -i 's|sin(i) / sqrt(i)|1.0 / i|; s/3000000/90000000/' sum.c");
     assert_has(
-        &sandbox.succeeds("bfca auto sum.c"),
-        &["With --reassociate", "sum.c:8", "on 2 threads", "the plain build"],
+        &sandbox.succeeds("bfca auto sum.c --static"),
+        &["With --reassociate", "sum.c:8", "the plain build"],
     );
     assert_has(
         &sandbox.succeeds("bfca auto sum.c --reassociate"),

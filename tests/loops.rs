@@ -152,6 +152,7 @@ fn check_expectations([path]: [&Path; 1]) {
     {
         assert!(text.contains(written), "{name}: no `{written}` in\n{}", case.sandbox.read("new.c"));
     }
+    crate::patches::assert_folds(&case.sandbox, "new.c", lines.len());
     assert_eq!(case.compare_runs(), lines.len(), "{name}: a guard never let its loop run in parallel");
 }
 

@@ -4,6 +4,7 @@
 
 mod atlas;
 mod check;
+mod choices;
 mod choosing;
 mod compatibility;
 mod delivery;
@@ -26,6 +27,7 @@ mod manual;
 mod names;
 mod nests;
 mod offload;
+mod patches;
 mod profiling;
 mod projects;
 mod proofs;
@@ -39,6 +41,7 @@ mod saved;
 mod schemes;
 mod speculation;
 mod stages;
+mod summary;
 mod targets;
 mod tasks;
 mod threads;

@@ -36,6 +36,7 @@ fn restructure(sandbox: &Sandbox, variant: &str) {
     sandbox.succeeds(&format!(
         "tiler --variant {variant} --least-work 0 case.xml -o new.xml && sirius new.xml -o new.c"
     ));
+    crate::patches::assert_folds(sandbox, "new.c", sandbox.read("new.xml").matches("<Claim ").count());
 }
 
 fn run_at_every_size(sandbox: &Sandbox, program: &str) -> [String; SIZES.len()] {
@@ -137,7 +138,7 @@ fn choices_are_saved_and_replayed_without_a_run() {
         &sandbox.succeeds(&format!("{auto} --tune-seconds 0 -- 280 280 280")),
         &["Verified: the same output"],
     );
-    assert_has(&sandbox.read("bfca-out/choices.toml"), &["version = 1"]);
+    assert_has(&sandbox.read("bfca-out/choices.toml"), &["version = 2", "[[nest]]"]);
     sandbox.write(
         "mine.toml",
         "version = 1\n[[nest]]\nfile = \"case.c\"\nline = 5\ncolumn = 5\nvariant = \"split\"\n",
@@ -154,6 +155,6 @@ fn choices_are_saved_and_replayed_without_a_run() {
     );
     sandbox.write("typo.toml", &sandbox.read("mine.toml").replace("split", "spilt"));
     sandbox.fails("tiler --choices typo.toml case.xml", &["typo.toml:6:", "spilt"]);
-    sandbox.write("newer.toml", "version = 2\nmore = 1\n");
-    sandbox.fails("tiler --choices newer.toml case.xml", &["has version 2"]);
+    sandbox.write("newer.toml", "version = 3\nmore = 1\n");
+    sandbox.fails("tiler --choices newer.toml case.xml", &["has version 3"]);
 }

@@ -66,6 +66,7 @@ impl Case {
         let written =
             marks.iter().flat_map(|it| it.1.split("; ")).filter_map(|it| it.strip_prefix("writes "));
         written.for_each(|it| assert!(text.contains(it), "{name}: no `{it}`"));
+        crate::patches::assert_folds(&sandbox, "new/case.c", orders.len());
         Case { sandbox, staged: orders.len() }
     }
 

@@ -63,6 +63,7 @@ fn rewritten(name: &str) -> Sandbox {
     let orders = String::from_iter(free.map(|it| format!(" -p {}", it.0)));
     let said = sandbox.succeeds(&format!("(omplizer {orders} case.xml | sirius > new.c) 2>&1"));
     let new = sandbox.read("new.c");
+    crate::patches::assert_folds(&sandbox, "new.c", orders.matches("-p").count());
     for function in &functions {
         let name = function["name"].as_str().unwrap();
         let is_inside_another = said.contains(&format!("`{name}` is left as it is: it is part of the tasks"))

@@ -147,7 +147,8 @@ impl Script {
     fn says(&self, name: &str, words: &str) {
         let summary = summary();
         let start = format!("  a.c:{} (", self.line_of(name));
-        let row = summary.lines().find(|row| row.starts_with(&start));
+        let rows = summary.replace("\n      ", " ");
+        let row = rows.lines().find(|row| row.starts_with(&start));
         assert!(row.is_some_and(|row| row.contains(words)), "no `{words}` for {name} in:\n{summary}");
     }
 
@@ -175,7 +176,7 @@ mod quick {
                 .with("warns", Speculative, &[1.4]);
             script.delivers("--no-restructure", &[("winner", Independent), ("warns", Speculative)]);
             script.says("winner", ": 1.50x, ");
-            script.says("loser", "tried and dropped: it ran at 0.30x");
+            script.says("loser", "Tried: threads, at 0.30x");
             assert_has(&summary(), &["Verified"]);
         });
     }
@@ -189,7 +190,7 @@ mod quick {
                 .with("inner", Independent, &[1.5]);
             script.delivers(PRAGMAS_ONLY, &[("row", Independent), ("inner", Independent)]);
             script.says("row", ": 1.06x, ");
-            script.says("outer", "tried and dropped: it ran at 1.04x");
+            script.says("outer", "Tried: threads, at 1.04x");
             script.says("inner", ": 1.50x, ");
             assert_has(&summary(), &["Made parallel:", "Verified", "Speed-up: 1.11x", "gave 2.00x"]);
         });
@@ -200,7 +201,7 @@ mod quick {
         alone(|| {
             let script = Script::of("wavefront.c").with("second", Wavefront, &[1.5]);
             script.delivers(PRAGMAS_ONLY, &[("second", Wavefront)]);
-            script.says("first", "tried and dropped: it ran at 0.25x");
+            script.says("first", "Tried: a pipeline, at 0.25x");
             assert_eq!(script.timings("first", Wavefront), 1, "a clear loser gets no second look");
         });
     }
@@ -224,7 +225,8 @@ mod quick {
                 it.line as usize == script.line_of("first") && it.variant != tiler::Variant::Fused
             });
             let saved = tiler::Choices::read("bfca-out/choices.toml".as_ref()).unwrap();
-            assert_eq!(saved.nests, variants[1..2]);
+            let nests = Vec::from_iter(saved.nests.into_iter().map(|it| tiler::Choice { site: None, ..it }));
+            assert_eq!(nests, variants[1..2]);
         });
     }
 
@@ -237,7 +239,7 @@ mod quick {
                 &[1.2, 1.3],
             );
             script.delivers("--no-restructure", &[("second", Speculative)]);
-            script.says("first", "tried and dropped: it ran at 1.04x");
+            script.says("first", "speculation, at 1.04x");
             // Its time beside the loser does not count.
             script.says("second", ": 1.30x, ");
         });
@@ -282,8 +284,8 @@ fn speculation_that_keeps_no_work_is_dropped_however_fast_it_was() {
         let script = Script::of("speculative.c").with("first", Speculative, &[3.0]);
         let script = Script { squashed: Some("first"), ..script };
         script.delivers("--no-restructure", &[]);
-        script.says("first", "tried and dropped");
-        assert_has(&summary(), &["Nothing to gain: no loop", "the plain build"]);
+        script.says("first", "kept next to none of its work");
+        assert_has(&summary(), &["No speed-up: BFCA found no loop", "the plain build"]);
     });
 }
 
@@ -292,24 +294,24 @@ fn a_speculative_loop_inside_a_loser_is_timed_again() {
     alone(|| {
         let script = Script::of("nested.c").with("inner", Speculative, &[0.9, 1.6]);
         script.delivers("--no-restructure", &[("inner", Speculative)]);
-        script.says("outer", "tried and dropped: it ran at 0.25x");
+        script.says("outer", "speculation, at 0.25x");
         script.says("inner", ": 1.60x, ");
     });
 }
 
 #[test]
-fn speculation_replaces_a_guard_that_gains_little_if_it_beats_it() {
+fn speculation_replaces_a_guard_that_gains_little_unless_that_is_within_a_tenth_of_it() {
     alone(|| {
         let script = Script::of("guarded.c")
             .with("good", Independent, &[1.6])
             .with("good", Speculative, &[9.0])
             .with("beaten", Independent, &[1.2])
-            .with("beaten", Speculative, &[1.3])
+            .with("beaten", Speculative, &[1.35])
             .with("unbeaten", Independent, &[1.2])
-            .with("unbeaten", Speculative, &[1.25]);
+            .with("unbeaten", Speculative, &[1.32]);
         let expected = [("good", Independent), ("beaten", Speculative), ("unbeaten", Independent)];
         script.delivers("--no-restructure", &expected);
-        script.says("beaten", ": 1.30x, ");
+        script.says("beaten", ": 1.35x, ");
         script.says("unbeaten", ": 1.20x, ");
         assert_eq!(["good", "unbeaten"].map(|name| script.timings(name, Speculative) > 0), [false, true]);
     });
@@ -374,7 +376,7 @@ mod a_winner_whose_result_differs_is_an_error {
 #[test]
 fn only_an_unclear_trial_is_repeated() {
     alone(|| {
-        for (speedups, timings) in [(&[1.8][..], 1), (&[1.2, 1.2], 2), (&[1.06], 4)] {
+        for (speedups, timings) in [(&[1.8][..], 1), (&[1.2, 1.2], 2), (&[1.09], 3)] {
             let script = Script::of("wavefront.c").with("first", Wavefront, speedups).with(
                 "second",
                 Wavefront,
@@ -393,5 +395,44 @@ fn a_lucky_whole_run_does_not_deliver_what_the_trials_promise_too_little_of() {
             Script { whole_speedup: 1.2, ..Script::of("wavefront.c").with("first", Wavefront, &[1.1]) };
         script.auto(PRAGMAS_ONLY).unwrap();
         assert_has(&summary(), &["the whole run would be only 1.02x as fast", "the plain build"]);
+    });
+}
+
+#[test]
+fn a_site_that_saves_under_two_percent_is_left_unless_a_pragma_does_it() {
+    alone(|| {
+        let script =
+            Script::of("wavefront.c").with("first", Wavefront, &[1.07]).with("second", Wavefront, &[2.0]);
+        script.delivers(PRAGMAS_ONLY, &[("second", Wavefront)]);
+        script.says("first", "a pipeline, at 1.07x, but 1.6% of the run is not worth the new code");
+        let script =
+            Script::of("independent.c").with("row", Independent, &[1.07]).with("outer", Independent, &[2.0]);
+        script.delivers(PRAGMAS_ONLY, &[("row", Independent), ("outer", Independent)]);
+    });
+}
+
+#[test]
+fn reassociating_is_suggested_only_if_its_trial_gains() {
+    alone(|| {
+        Script::of("sum.c").with("sum", Independent, &[0.36]).auto(PRAGMAS_ONLY).unwrap();
+        assert!(!summary().contains("With --reassociate"), "{}", summary());
+        Script::of("sum.c").with("sum", Independent, &[2.0]).auto(PRAGMAS_ONLY).unwrap();
+        // With one core there is nothing to try.
+        assert!(
+            stage::threads() < 2 || summary().contains("would be 1.14x as fast, against 1.00x now"),
+            "{}",
+            summary()
+        );
+    });
+}
+
+#[test]
+fn a_speculative_loop_inside_another_gets_no_figure_of_its_own() {
+    alone(|| {
+        let script =
+            Script::of("nested.c").with("outer", Speculative, &[1.3]).with("inner", Speculative, &[3.99]);
+        script.delivers("--no-restructure", &[("outer", Speculative), ("inner", Speculative)]);
+        script.says("inner", "as a part of the loop around it");
+        assert!(!summary().contains("3.99"), "{}", summary());
     });
 }

@@ -1,5 +1,6 @@
 //! The loops that `--static` leaves, because their text shows that they take next to none of the run.
 
+use ctree::facts::Work;
 use ctree::syntax::{any_expr, named_in};
 use ctree::{ExprKind, Hindrance, LoopForest, LoopId, LoopSite, Node, Program, Refusal, Stmt, StmtKind};
 use rewrite::Restrictions;
@@ -36,6 +37,7 @@ fn cold_loops(program: &Program, is_whole: bool) -> BTreeMap<LoopId, Refusal> {
     let is_called = |site: &LoopSite| called.as_ref().is_none_or(|it| it.contains(site.function_name()));
     let is_free = |site: &&LoopSite| {
         site.looped.facts.as_ref().is_some_and(|it| it.verdict.is_independent() && it.left_alone.is_none())
+            || is_taken(site)
     };
     // The hottest of each degree.
     let mut hottest = BTreeMap::<usize, (Heat, LoopSite)>::new();
@@ -72,7 +74,8 @@ fn cold_loops(program: &Program, is_whole: bool) -> BTreeMap<LoopId, Refusal> {
 
 /// Of the loops around it only one counts, since they may lie on different paths.
 fn heat(forest: &LoopForest, site: &LoopSite) -> Option<Heat> {
-    let work = &site.looped.plan()?.work;
+    let by_text = is_taken(site).then(|| work_by_text(forest, site));
+    let work = by_text.as_ref().or(site.looped.plan().map(|it| &it.work))?;
     let trips = |id: LoopId| forest.site(id).and_then(|it| it.looped.plan()?.work.constant_trips);
     let guessed = |id: &LoopId| trips(*id).map_or(GUESSED_TRIPS, |it| it as f64);
     let around = forest.may_run_around(site.looped.id);
@@ -83,6 +86,20 @@ fn heat(forest: &LoopForest, site: &LoopSite) -> Option<Heat> {
         guess: repeats * guessed(&site.looped.id) * work.guess as f64,
         degree: work.factors.len() + unknown,
     })
+}
+
+/// It is parallel already. A second run should find the same loops cold as the first.
+fn is_taken(site: &LoopSite) -> bool {
+    site.looped.left_alone().is_some_and(|it| it.cause == Hindrance::Taken) && site.parent.is_none()
+}
+
+/// For a loop that has no plan. Tiles are deeper than the nest that they stand for, so only two levels count.
+fn work_by_text(forest: &LoopForest, site: &LoopSite) -> Work {
+    let inner = Vec::from_iter(forest.children(site.looped.id));
+    let levels = usize::from(!inner.is_empty())
+        + usize::from(inner.iter().any(|it| forest.children(it.looped.id).next().is_some()));
+    let guess = 4 * (GUESSED_TRIPS as u64).pow(levels as u32);
+    Work { guess, factors: vec![ctree::build::word(1); levels], ..Work::default() }
 }
 
 /// A call, or an inner loop whose trips are not known, could hide any amount of work.

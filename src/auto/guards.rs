@@ -48,7 +48,9 @@ fn instrument(unit: &mut Unit, loops: &BTreeSet<LoopId>) {
         item.walk_stmts_mut(&mut |stmt| {
             let StmtKind::Loop(looped) = &mut stmt.kind else { return };
             let Some(plan) = looped.plan().cloned().filter(|_| waiting.remove(&looped.id)) else { return };
-            let checks = Vec::from_iter(plan.guard.iter().flat_map(|it| probe(&mut code, looped.id, it)));
+            let sizes = plan.sizes.into_iter().map(|condition| Check::Holds { condition });
+            let checks =
+                Vec::from_iter(sizes.chain(plan.guard).flat_map(|it| probe(&mut code, looped.id, &it)));
             let is_only_site = Fill::number(u8::from(loops.len() == 1));
             looped.body.replace_with(|body| {
                 let holes =

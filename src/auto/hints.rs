@@ -79,7 +79,7 @@ fn failed_guards(tuner: &Tuner) -> Result<BTreeMap<LoopId, String>> {
         let looped = tuner.forest.site(*id).map(|it| it.looped);
         let percent = looped.and_then(|it| it.profile.as_ref()).map_or(0.0, |it| it.inclusive_percent);
         percent >= tuner.stages.pipeline.auto.hot_percent
-            && looped.and_then(|it| it.plan()).is_some_and(|it| !it.guard.is_empty())
+            && looped.and_then(|it| it.plan()).is_some_and(|it| !it.guard.is_empty() || !it.sizes.is_empty())
             && !chosen.contains(id)
     };
     let idle =

@@ -2,7 +2,7 @@
 
 use super::align::align;
 use super::lines::{self, Line, lines};
-use ctree::lex::TokenKind;
+use ctree::lex::{Token, TokenKind};
 use ctree::parts;
 use std::collections::HashSet;
 
@@ -16,8 +16,8 @@ pub struct Edit<'a> {
     pub new: Line<'a>,
     /// The user's line that it is, but for its layout.
     pub kept: Option<Line<'a>>,
-    /// Whether it is new, and stands for a line of the user's that it resembles.
-    pub replaces: bool,
+    /// If it is new: the line of the user's that it resembles, and stands for.
+    pub replaces: Option<Line<'a>>,
     /// Whether the user has such a line too.
     pub is_copy: bool,
     /// What `__LINE__` is at its start.
@@ -40,7 +40,7 @@ pub fn edits<'a>(original: &'a [u8], rewritten: &'a [u8]) -> Vec<Edit<'a>> {
                 .first()
                 .is_some_and(|it| parts::is_marker(it) || it.text.starts_with(NOTICE.as_bytes()));
         if is_copy || !is_outdated {
-            all.push(Edit { new, kept: None, replaces: false, is_copy, number });
+            all.push(Edit { new, kept: None, replaces: None, is_copy, number });
         }
         number = next;
     }
@@ -58,6 +58,25 @@ pub fn edits<'a>(original: &'a [u8], rewritten: &'a [u8]) -> Vec<Edit<'a>> {
     all
 }
 
+impl Edit<'_> {
+    /// A replacement in the layout of the user's line. If it only lacks some of that line's code, such as a loop's first
+    /// clause, it has the user's spacing and comments too.
+    pub fn restyled(&self) -> Option<Vec<u8>> {
+        let old = self.replaces.as_ref()?;
+        let [before, after] =
+            [old, &self.new].map(|line| Vec::from_iter(line.tokens.iter().filter(|it| it.is_code())));
+        let is_same = |(one, other): &(&&Token, &&Token)| one.text == other.text;
+        let head = before.iter().zip(&after).take_while(is_same).count();
+        let tail = before[head..].iter().rev().zip(after[head..].iter().rev()).take_while(is_same).count();
+        if head == 0 || tail == 0 || head + tail < after.len() || lines::count(old.text) > 1 {
+            return Some([old.indentation(), &self.new.text[self.new.indentation().len()..]].concat());
+        }
+        let [from, to] =
+            [before[head].start, before[before.len() - tail].start].map(|at| at as usize - old.start);
+        Some([&old.text[..from], &old.text[to..]].concat())
+    }
+}
+
 /// The number that a `#line` gives the line after it.
 pub fn renumbered(line: &Line) -> Option<usize> {
     let number = line.directive()?.directive_tokens().find(|word| !word.is("line"))?;
@@ -65,12 +84,12 @@ pub fn renumbered(line: &Line) -> Option<usize> {
 }
 
 /// For each line that is gone, the last of the new ones that are most like it.
-fn mark_replacements(gone: &[Line], new: &mut [Edit]) {
+fn mark_replacements<'a>(gone: &[Line<'a>], new: &mut [Edit<'a>]) {
     let words = |line: &Line| -> HashSet<Vec<u8>> {
         let words = line.text.split(|byte| !ctree::lex::is_word_byte(*byte));
         words.filter(|it| !it.is_empty()).map(<[u8]>::to_vec).collect()
     };
-    for own in gone.iter().map(words).filter(|it| !it.is_empty()) {
+    for (line, own) in gone.iter().map(|it| (it, words(it))).filter(|it| !it.1.is_empty()) {
         let likeness = |edit: &Edit| {
             let other = words(&edit.new);
             let shared = own.intersection(&other).count();
@@ -78,14 +97,14 @@ fn mark_replacements(gone: &[Line], new: &mut [Edit]) {
                 .then(|| 100 * shared / own.union(&other).count())
         };
         if let Some(edit) = new.iter_mut().filter(|it| likeness(it).is_some()).max_by_key(|it| likeness(it)) {
-            edit.replaces = true;
+            edit.replaces = Some(line.clone());
         }
     }
 }
 
 /// Helpers come before all of the user's code, but need not come before the licence.
 fn put_helpers_below_head(edits: &mut [Edit]) {
-    let helpers = edits.iter().take_while(|it| it.kept.is_none() && !it.replaces).count();
+    let helpers = edits.iter().take_while(|it| it.kept.is_none() && it.replaces.is_none()).count();
     let is_head = |it: &&Edit| it.kept.is_some() && it.new.is_comment();
     let head = edits[helpers..].iter().take_while(is_head).count();
     let mut end = helpers + head;

@@ -61,6 +61,9 @@ pub fn for_undo(path: &Path, saved: Vec<u8>) -> Result<Vec<Change>> {
 
 /// Whether it has a change of BFCA's.
 pub fn is_patched(path: &Path, saved: &[u8]) -> bool {
+    if is_generated(saved) {
+        return false;
+    }
     record_of(path, saved).is_some() || stage::decode(saved).contains("bfca") && strip(saved).text != saved
 }
 

@@ -95,14 +95,15 @@ impl Folder<'_> {
     }
 
     fn add_in_place(&mut self, run: &[Edit]) {
-        let is_unexplained = run.iter().all(|it| it.new.directive_name() == b"pragma" && !it.replaces);
+        let is_unexplained =
+            run.iter().all(|it| it.new.directive_name() == b"pragma" && it.replaces.is_none());
         for edit in run {
             let mut text = self.text_of(edit);
             if is_unexplained && !text.trim_ascii_end().ends_with(b"*/") {
                 text = [text.trim_ascii_end(), TAG, edit.new.end()].concat();
             }
             self.file.add(edit, &text, self.needs_place(edit).then_some(TAG));
-            if edit.replaces {
+            if edit.replaces.is_some() {
                 self.scope.pass(&edit.new);
             }
         }
@@ -115,7 +116,12 @@ impl Folder<'_> {
             let lines = &run[start..start + group.len()];
             if group[0] && is_worth_a_part(lines) {
                 self.add_part(lines, &run[..start + group.len()]);
-            } else {
+            } else if let [edit] = lines
+                && let Some(text) = edit.restyled().filter(|_| !self.needs_place(edit))
+            {
+                self.file.add(edit, &text, None);
+                self.scope.pass(&edit.new);
+            } else if !lines.iter().all(|it| it.new.is_comment() && self.file.ends_with(&it.new)) {
                 self.add_in_place(lines);
             }
             start += group.len();
@@ -128,7 +134,10 @@ impl Folder<'_> {
         let stays = |(at, edit): (usize, &Edit)| {
             // A name in quotes is looked for beside the file that has it.
             let includes = edit.new.directive_name() == b"include" && edit.new.text.contains(&b'"');
-            Some(at) == claim || edit.replaces || includes || self.needs_place(edit) && !self.can_name_file
+            Some(at) == claim
+                || edit.replaces.is_some()
+                || includes
+                || self.needs_place(edit) && !self.can_name_file
         };
         let mut movable = Vec::from_iter(run.iter().enumerate().map(|it| !stays(it)));
         // The lines of each `#if` that has not ended yet.
@@ -244,6 +253,11 @@ impl<'a> Output<'a> {
         self.end_line();
         self.text.extend([line, self.line_end].concat());
         self.number = self.number.map(|it| it + 1);
+    }
+
+    /// Whether its last line has this comment already.
+    fn ends_with(&self, comment: &Line) -> bool {
+        !comment.tokens.is_empty() && self.text.trim_ascii_end().ends_with(comment.text.trim_ascii())
     }
 
     fn end_line(&mut self) {

@@ -1,7 +1,7 @@
 //! Breaks new lines that are longer than people write them. It only turns spaces into line ends.
 
 use super::lines::{self, Line};
-use ctree::lex::{Token, TokenKind};
+use ctree::lex::{Token, TokenKind, is_line_end};
 
 pub const COLUMNS: usize = 110;
 /// So that deep code is not squeezed against the margin.
@@ -19,34 +19,61 @@ struct Break {
 }
 
 pub fn wrapped(line: &Line) -> Vec<u8> {
-    if width(line.text) <= COLUMNS || lines::count(line.text) != 1 {
+    if width(line.text) <= COLUMNS {
         return line.text.to_vec();
     }
-    let indentation = line.indentation();
-    let deeper: &[u8] = if indentation.contains(&b'\t') { b"\t\t" } else { b"        " };
-    let (breaks, before, after): (_, &[u8], &[u8]) = match (&line.tokens[..], line.directive_name()) {
+    let deeper: &[u8] = if line.indentation().contains(&b'\t') { b"\t\t" } else { b"        " };
+    let style = match (&line.tokens[..], line.directive_name()) {
         ([only], _) if only.kind == TokenKind::Comment && only.text.starts_with(b"/*") => {
-            (in_comment(line), b"", b"   ")
+            Style { breaks: in_comment(line), before: Vec::new(), after: b"   " }
         }
-        ([only], b"if" | b"elif") => (in_code(line, only.directive_tokens().collect()), b" \\", deeper),
-        (_, b"") => (in_code(line, line.tokens.clone()), b"", deeper),
-        _ => return line.text.to_vec(),
+        ([only], b"if" | b"elif" | b"define") => Style {
+            breaks: in_code(line, only.directive_tokens().skip(1).collect()),
+            before: b" \\".to_vec(),
+            after: deeper,
+        },
+        _ if line.tokens.iter().any(|it| it.kind == TokenKind::Directive) => return line.text.to_vec(),
+        _ => Style { breaks: in_code(line, line.tokens.clone()), before: Vec::new(), after: deeper },
     };
-    let continued = [indentation, after].concat();
-    let margin = width(&[&continued[..], b"x"].concat());
-    let room = COLUMNS.saturating_sub(margin + before.len()).max(LEAST_ROOM);
-    let mut text = indentation.to_vec();
-    let mut done = indentation.len();
-    while width(&line.text[done..]) > room {
-        let later = || breaks.iter().filter(|it| it.at > done);
-        let fitting = later().filter(|it| (room / 3..=room).contains(&(it.at - done)));
-        let best = fitting.min_by_key(|it| (it.cost, std::cmp::Reverse(it.at)));
-        let Some(chosen) = best.or_else(|| later().find(|it| it.at - done > room)) else { break };
-        text.extend([line.text[done..chosen.at].trim_ascii_end(), before, line.end(), &continued].concat());
-        done = chosen.at + 1;
+    let style = Style { before: [&style.before, line.end()].concat(), ..style };
+    let mut text = Vec::new();
+    let mut start = 0;
+    for row in line.text.split_inclusive(|byte| is_line_end(*byte)) {
+        text.extend(style.wrap(row, start));
+        start += row.len();
     }
-    text.extend(&line.text[done..]);
     text
+}
+
+struct Style<'a> {
+    breaks: Vec<Break>,
+    /// What ends a broken row, and what the next one gets beyond the first one's indentation.
+    before: Vec<u8>,
+    after: &'a [u8],
+}
+
+impl Style<'_> {
+    /// `start` is where the row starts in its line.
+    fn wrap(&self, row: &[u8], start: usize) -> Vec<u8> {
+        if width(row) <= COLUMNS {
+            return row.to_vec();
+        }
+        let mut done = row.len() - row.trim_ascii_start().len();
+        let mut text = row[..done].to_vec();
+        let continued = [&text, self.after].concat();
+        let room = COLUMNS.saturating_sub(width(&[&continued[..], b"xx"].concat())).max(LEAST_ROOM);
+        while width(&row[done..]) > room {
+            let own = self.breaks.iter().filter_map(|it| Some((it.at.checked_sub(start + done)?, it.cost)));
+            let mut own = own.filter(|(length, _)| done + length < row.len());
+            let fitting = own.clone().filter(|(length, _)| (room / 3..=room).contains(length));
+            let best = fitting.min_by_key(|(length, cost)| (*cost, std::cmp::Reverse(*length)));
+            let Some((length, _)) = best.or_else(|| own.find(|it| it.0 > room)) else { break };
+            text.extend([row[done..done + length].trim_ascii_end(), &self.before, &continued].concat());
+            done += length + 1;
+        }
+        text.extend(&row[done..]);
+        text
+    }
 }
 
 fn in_comment(line: &Line) -> Vec<Break> {

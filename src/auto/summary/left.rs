@@ -7,6 +7,7 @@ use ctree::Hindrance;
 use ctree::facts::{Obstacle, Strategy};
 
 const MOST_SITES: usize = 5;
+const BRIEF_NANOSECONDS: u64 = 10_000;
 
 struct Entry<'s> {
     site: &'s Site<'s>,
@@ -21,6 +22,9 @@ impl Summary<'_> {
     pub(super) fn left(&self) -> String {
         let mut entries: Vec<Entry> = Vec::new();
         for (site, percent) in self.hot_sites() {
+            if entries.iter().any(|it| self.says_enough(it.site, site)) {
+                continue;
+            }
             let obstacle = self.obstacle(site);
             // Where an obstacle has a place, other loops with it are around the same lines.
             let is_placed = !blockers(site).is_empty() && self.attempts(site).is_empty();
@@ -33,6 +37,14 @@ impl Summary<'_> {
         let mut rows = Vec::from_iter(entries.iter().take(MOST_SITES).map(|it| self.rows(it)));
         rows.extend((more > 0).then(|| format!("  and {more} more; the report has them all")));
         section("Left sequential:", rows)
+    }
+
+    /// Whether the row of one site leaves nothing to say about another, in it or in its place.
+    fn says_enough(&self, listed: &Site, other: &Site) -> bool {
+        let is_better = blockers(listed).is_empty() || !self.attempts(listed).is_empty() || is_brief(other);
+        let is_blocked = self.attempts(other).is_empty() && !self.findings.skipped.contains(&other.id);
+        listed.place.to_string() == other.place.to_string() && is_blocked
+            || is_better && is_blocked && self.sites.around(other.id).contains(&listed.id)
     }
 
     /// Hottest first. Without a profile, the outermost that have nothing parallel in them or around them.
@@ -59,15 +71,26 @@ impl Summary<'_> {
                     self.speedup.is_none()
                         && !holds_chosen
                         && sites.around(site.id).is_empty()
-                        && !is_too_small(site)
+                        && !is_left_on_purpose(site)
                 }
             };
             if is_hot {
                 hot.push((site, percent));
             }
         }
-        hot.sort_by(|one, other| other.1.unwrap_or_default().total_cmp(&one.1.unwrap_or_default()));
-        hot
+        // A callee's loop may also run in cold code, and still comes after the hot loop that calls it.
+        let rank = |(site, percent): &(&Site, Option<f64>)| {
+            let around = sites.around(site.id);
+            let outer = hot.iter().filter(|it| around.contains(&it.0.id)).filter_map(|it| it.1);
+            let own = percent.unwrap_or_default();
+            (
+                std::cmp::Reverse((100.0 * outer.filter(|it| *it > own / 3.0).fold(own, f64::min)) as i64),
+                around.len(),
+            )
+        };
+        let mut ranked = hot.clone();
+        ranked.sort_by_cached_key(rank);
+        ranked
     }
 
     fn rows(&self, Entry { site, percent, obstacle, alike }: &Entry) -> String {
@@ -156,6 +179,7 @@ impl Summary<'_> {
     /// Only one that leaves no other obstacle.
     fn change(&self, site: &Site, percent: Option<f64>) -> Option<String> {
         let advice = match &blockers(site)[..] {
+            _ if is_brief(site) => return None,
             _ if self.findings.fused_differently.contains(&site.id) => "build with -ffp-contract=off",
             [first, rest @ ..]
                 if !first.advice.is_empty() && rest.iter().all(|it| it.advice == first.advice) =>
@@ -182,8 +206,18 @@ fn blockers<'a>(site: &Site<'a>) -> Vec<&'a Obstacle> {
     facts.into_iter().flat_map(|it| &it.obstacles).filter(|it| !it.guarded).collect()
 }
 
-fn is_too_small(site: &Site) -> bool {
-    site.decision.is_some_and(|it| it.cause == Some(Hindrance::Cost))
+/// Whether its entries are too short for threads, whatever is changed.
+fn is_brief(site: &Site) -> bool {
+    let Kind::Loop(own) = site.kind else { return false };
+    own.looped
+        .profile
+        .as_ref()
+        .is_some_and(|it| it.inclusive_nanoseconds < it.entries.saturating_mul(BRIEF_NANOSECONDS))
+}
+
+fn is_left_on_purpose(site: &Site) -> bool {
+    site.decision
+        .is_some_and(|it| matches!(it.cause, Some(Hindrance::Cost | Hindrance::Taken | Hindrance::Excluded)))
 }
 
 fn too_few_trips(site: &Site) -> Option<String> {

@@ -1,0 +1,215 @@
+//! Patches are small, and `bfca undo` takes them out again.
+
+use crate::sandbox::{Sandbox, assert_has};
+use bfca::patch::Folding;
+use std::fs;
+use std::path::Path;
+
+const MOST_LINES_PER_SITE: usize = 25;
+/// The place in a failed assertion's message may differ.
+const PREPROCESS: &str =
+    "gcc -E -P -w -fopenmp -I.. '-D__assert_fail(a,b,c,d)=failed(a,d)' case.c | tr -d ' \t\n'";
+
+/// For the tests of each strategy: as a patch, the `rewritten` form of `case.c` is the same program, adds few lines, and can be
+/// taken out again. `case.xml` is its document.
+#[track_caller]
+pub fn assert_folds(sandbox: &Sandbox, rewritten: &str, sites: usize) {
+    let program = ctree::xml::read("case.xml", sandbox.read("case.xml").as_bytes()).unwrap();
+    let [old, new] = ["case.c", rewritten].map(|name| sandbox.read(name));
+    sandbox.write("whole/case.c", &new);
+    sandbox.write("patched/case.c", &old);
+    for change in Folding::of(&program).changes(Path::new("case.c"), old.as_bytes(), new.as_bytes()).unwrap()
+    {
+        sandbox.write(
+            &format!("patched/{}", change.path.display()),
+            &String::from_utf8(change.new.unwrap()).unwrap(),
+        );
+    }
+    let patched = sandbox.read("patched/case.c");
+    let gained = patched.lines().count() - old.lines().count();
+    assert!(gained <= MOST_LINES_PER_SITE * sites, "{gained} more lines for {sites} sites:\n{patched}");
+    sandbox.succeeds(&format!(
+        "cmp <(cd whole && {PREPROCESS}) <(cd patched && {PREPROCESS}) && bfca undo patched && cmp case.c patched/case.c &&
+        [ $(ls patched) = case.c ] && rm -r whole patched"
+    ));
+}
+
+fn with(name: &str) -> Sandbox {
+    let sandbox = Sandbox::new();
+    sandbox.succeeds(&format!(
+        "cp {}/tests/patches/{name} case.c && cp case.c original.txt",
+        env!("CARGO_MANIFEST_DIR")
+    ));
+    sandbox
+}
+
+const APPLY: &str = "bfca auto --static case.c -O2 --apply";
+
+/// Builds the file as it is with OpenMP, and `plain` without, under the same name.
+fn assert_same_output(sandbox: &Sandbox, plain: &str) {
+    sandbox.succeeds(&format!(
+        "mkdir -p plain && cp {plain} plain/case.c && (cd plain && gcc -O2 case.c -o program -lm) &&
+        gcc -O2 -Wall -Werror -fopenmp case.c -o program -lm && cmp <(plain/program) <(./program) && rm -r plain"
+    ));
+}
+
+fn added_lines(sandbox: &Sandbox) -> Vec<String> {
+    let diff = sandbox.run("diff original.txt case.c").stdout;
+    assert!(!diff.lines().any(|line| line.starts_with('<')), "a line of the user's has changed:\n{diff}");
+    diff.lines().filter_map(|line| line.strip_prefix("> ")).map(|line| line.trim().to_owned()).collect()
+}
+
+mod quick {
+    use super::*;
+
+    #[test]
+    fn tiles_go_into_generated_files_and_the_users_lines_stay_below_their_licence() {
+        let sandbox = with("product.c");
+        assert_has(&sandbox.succeeds(APPLY), &["Changed case.c, case.c.bfca/.", "bfca undo"]);
+        let added = added_lines(&sandbox);
+        assert!(added.len() <= 6, "{added:#?}");
+        assert!(sandbox.read("case.c").starts_with("/* Copyright"));
+        assert_has(
+            &sandbox.read("case.c"),
+            &["licence. */\n\n#include \"case.c.bfca/helpers.h\"\n#include <stdio.h>"],
+        );
+        assert_eq!(sandbox.succeeds("expand -t4 case.c case.c.bfca/*.h | awk 'length > 125'"), "");
+        assert_same_output(&sandbox, "original.txt");
+        assert_has(&sandbox.succeeds("bfca check case.c -O2"), &["1 of 1 rewrites still hold"]);
+        sandbox.succeeds("xmlcetus case.c -fopenmp | sirius | cmp - case.c");
+        assert_has(&sandbox.succeeds(APPLY), &["No file needs a change"]);
+        assert_has(
+            &sandbox.succeeds("bfca undo && cmp case.c original.txt"),
+            &["out of case.c, case.c.bfca/."],
+        );
+        assert!(!sandbox.path("case.c.bfca").exists());
+        assert_has(&sandbox.succeeds("bfca undo"), &["No file has a change"]);
+    }
+
+    #[test]
+    fn a_diff_adds_the_generated_files_and_can_be_reversed() {
+        let sandbox = with("product.c");
+        sandbox.succeeds("bfca auto --static case.c -O2 --diff > fast.patch && patch -p1 < fast.patch");
+        assert_same_output(&sandbox, "original.txt");
+        sandbox
+            .succeeds("bfca undo --diff > back.patch && patch -p1 < back.patch && cmp case.c original.txt");
+        assert!(!sandbox.path("case.c.bfca").exists());
+    }
+
+    #[test]
+    fn an_edit_to_a_copied_loop_fails_the_check_at_its_line_and_outlives_the_undo() {
+        let sandbox = with("product.c");
+        sandbox.succeeds(APPLY);
+        sandbox.succeeds("sed -i 's/+= a/-= a/; 1a /* A new line. */' case.c original.txt");
+        let line = sandbox.read("case.c").lines().position(|it| it.contains("/* hot */")).unwrap() + 1;
+        let check = sandbox.run("bfca check case.c -O2");
+        assert_eq!(check.status, 1);
+        assert_has(&check.stdout, &[&format!("case.c:{line}: error"), "edited", "bfca undo"]);
+        sandbox.succeeds(&format!("bfca undo case.c && cmp case.c original.txt && {APPLY}"));
+        assert_same_output(&sandbox, "original.txt");
+    }
+
+    #[test]
+    fn a_second_patch_joins_the_first_and_both_come_out() {
+        let sandbox = with("product.c");
+        sandbox.succeeds(APPLY);
+        let line = sandbox.read("case.c").lines().position(|it| it.contains("/* cold */")).unwrap() + 1;
+        sandbox.succeeds(&format!("bfca -c --static case.c -O2 && bfca -x case.xml -p {line} --apply"));
+        assert_has(&sandbox.succeeds("bfca check case.c -O2"), &["2 of 2 rewrites still hold"]);
+        assert_same_output(&sandbox, "original.txt");
+        sandbox.succeeds("bfca undo && cmp case.c original.txt");
+    }
+
+    #[test]
+    fn pragmas_need_no_file_and_each_of_the_users_own_sleeps_in_its_line() {
+        let sandbox = with("pragmas.c");
+        sandbox.succeeds(APPLY);
+        assert!(!sandbox.path("case.c.bfca").exists());
+        assert_has(&sandbox.read("case.c"), &["/* bfca keeps this off: #pragma omp parallel for  */"]);
+        assert_same_output(&sandbox, "original.txt");
+        sandbox.succeeds("sed -i 's/sin(/cos(/' case.c original.txt && bfca undo && cmp case.c original.txt");
+    }
+
+    #[test]
+    fn two_short_copies_stay_in_view_and_an_edit_to_both_is_kept() {
+        let sandbox = with("copies.c");
+        sandbox.succeeds(APPLY);
+        assert_eq!(sandbox.read("case.c").matches("0.25").count(), 2);
+        sandbox.succeeds("cp case.c patched.txt && sed -i '0,/0.25/s//0.75/' case.c && cp case.c edited.txt");
+        sandbox.fails("bfca undo", &["no file was changed", "0.75", "would be lost"]);
+        sandbox.succeeds("cmp case.c edited.txt && cp patched.txt case.c");
+        sandbox.succeeds("sed -i 's/0.25/0.5/; 1i /* Moved down. */' case.c original.txt && bfca undo && cmp case.c original.txt");
+    }
+
+    #[test]
+    fn line_and_file_keep_their_values_in_a_generated_file() {
+        let sandbox = with("places.c");
+        sandbox.succeeds(APPLY);
+        assert_has(&sandbox.succeeds("cat case.c.bfca/*.h"), &["HERE"]);
+        assert_same_output(&sandbox, "original.txt");
+        assert_has(&sandbox.succeeds("bfca check case.c -O2"), &["1 of 1 rewrites still hold"]);
+        sandbox.succeeds("bfca undo && cmp case.c original.txt");
+    }
+
+    #[test]
+    fn files_as_people_save_them_come_back_byte_for_byte() {
+        let ways = [
+            r"sed 's/$/\r/'",
+            r"sed '1s/^/\xef\xbb\xbf/'",
+            r"sed 's/Copyright/\xa9/'",
+            r"sed 's/    /\t/g'",
+            "head -c -1",
+        ];
+        for (way, file) in ways.iter().flat_map(|way| ["product.c", "copies.c"].map(|file| (way, file))) {
+            let sandbox = with(file);
+            sandbox.succeeds(&format!("{way} original.txt > case.c && cp case.c original.txt && {APPLY}"));
+            assert!(sandbox.path("case.c.bfca").exists(), "{way}");
+            assert_has(&sandbox.succeeds("bfca check case.c -O2"), &["1 of 1 rewrites still hold"]);
+            sandbox.succeeds("bfca undo && cmp case.c original.txt");
+        }
+    }
+
+    #[test]
+    fn what_is_not_on_record_or_not_ours_is_left_with_a_message() {
+        let sandbox = with("copies.c");
+        sandbox.write("case.c.bfca/helpers.h", "mine\n");
+        sandbox.fails(APPLY, &["case.c.bfca/helpers.h was not written by bfca"]);
+        fs::remove_file(sandbox.path("case.c.bfca/helpers.h")).unwrap();
+        sandbox.write("case.c.bfca/notes.txt", "mine\n");
+        sandbox.succeeds(&format!("{APPLY} && cp case.c patched.txt && mv case.c.bfca/undo.txt ."));
+        sandbox.fails("bfca undo", &["case.c:", "no record", "undo.txt"]);
+        sandbox.succeeds(
+            "cmp case.c patched.txt && mv undo.txt case.c.bfca && bfca undo && cmp case.c original.txt",
+        );
+        assert_eq!(sandbox.succeeds("ls case.c.bfca"), "notes.txt\n");
+    }
+
+    #[test]
+    fn one_file_of_a_patched_program_is_not_undone_alone() {
+        let sandbox = with("pragmas.c");
+        sandbox.write(
+            "other.c",
+            "void clear(int *a) {\n#pragma omp parallel for\n    for (int i = 0; i < 4; i++) a[i] = 0;\n}\n",
+        );
+        sandbox.succeeds(
+            "cp other.c other.txt && bfca auto --static case.c other.c --apply && cp case.c twin.c",
+        );
+        sandbox.fails("bfca undo other.c", &["case.c is patched too"]);
+        sandbox.succeeds("bfca undo case.c other.c && cmp case.c original.txt && cmp other.c other.txt && ! cmp -s twin.c case.c");
+    }
+
+    #[test]
+    fn static_mode_leaves_what_is_plainly_cold() {
+        let sandbox = with("product.c");
+        let chosen = |sandbox: &Sandbox| {
+            sandbox.succeeds("bfca auto --static case.c --diff");
+            sandbox.succeeds("grep -o 'function = .*' bfca-out/choices.toml | sort | cut -d'\"' -f2 | xargs")
+        };
+        assert_eq!(chosen(&sandbox), "multiply\n");
+        // A call may hide any amount of work.
+        sandbox.succeeds("sed -i 's/= i % 7;/= sqrt(i % 7);/; s/<stdio.h>/&\\n#include <math.h>/' case.c");
+        assert_eq!(chosen(&sandbox), "fill multiply\n");
+        sandbox.succeeds("sed -i 's/^    fill(.*//' case.c");
+        assert_eq!(chosen(&sandbox), "multiply\n");
+    }
+}
