@@ -10,6 +10,7 @@ pub struct Progress {
     /// Hidden unless standard error is a terminal.
     bar: ProgressBar,
     said: Mutex<HashSet<String>>,
+    is_silent: bool,
 }
 
 fn style(end: Option<Instant>) -> ProgressStyle {
@@ -27,11 +28,16 @@ impl Progress {
         let bar = ProgressBar::new_spinner().with_style(style(None));
         // Seldom enough not to disturb a measurement.
         bar.enable_steady_tick(Duration::from_millis(250));
-        Progress { bar, said: Mutex::default() }
+        Progress { bar, said: Mutex::default(), is_silent: false }
     }
 
     pub fn hidden() -> Progress {
-        Progress { bar: ProgressBar::hidden(), said: Mutex::default() }
+        Progress { bar: ProgressBar::hidden(), said: Mutex::default(), is_silent: false }
+    }
+
+    /// For work whose failure is nothing to the user.
+    pub fn silent() -> Progress {
+        Progress { bar: ProgressBar::hidden(), said: Mutex::default(), is_silent: true }
     }
 
     pub fn step(&self, what: &str) {
@@ -47,7 +53,7 @@ impl Progress {
     pub fn say(&self, message: &str) {
         let message = message.trim_end();
         let mut said = self.said.lock().unwrap_or_else(PoisonError::into_inner);
-        if !message.is_empty() && said.insert(message.to_owned()) {
+        if !self.is_silent && !message.is_empty() && said.insert(message.to_owned()) {
             self.bar.suspend(|| stage::say(message));
         }
     }

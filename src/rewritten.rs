@@ -13,7 +13,7 @@ use std::sync::LazyLock;
 use toolchain::{Compilation, Compiler, Database, Flags};
 
 static PLACE: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"(?m)^([^:\n]+):(\d+):(?:\d+:)?").expect("the pattern is valid"));
+    LazyLock::new(|| Regex::new(r"(?m)^([^:\n]+):(\d+):(?:\d+:)? warning:").expect("the pattern is valid"));
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Needs {
@@ -116,7 +116,7 @@ impl Rewritten {
         Ok(lowered)
     }
 
-    /// Messages about the copies, with each place as the user knows it.
+    /// Messages about the copies, with the place of each warning as the user knows it.
     pub fn with_users_places(&self, messages: &str) -> String {
         let users_place = |found: &Captures| {
             let is_named =
@@ -129,7 +129,7 @@ impl Rewritten {
                 found[2].parse().ok()?,
             );
             Some(format!(
-                "{}:{}:",
+                "{}:{}: warning:",
                 path.display(),
                 SourceFile::new(String::new(), old.clone()).saved_line(line)
             ))

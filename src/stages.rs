@@ -185,9 +185,7 @@ impl<'a> Stages<'a> {
     /// Its warnings are about the user's loops. An error may be about new code, which the user then gets to see.
     fn run_atlas(&self, rewritten: &Rewritten, command: &duct::Expression) -> Result<()> {
         let mut done = toolchain::run_stage("atlas", &command.stdin_null().stdout_null().stderr_capture())?;
-        if done.status.success() {
-            done.stderr = rewritten.with_users_places(&stage::decode(&done.stderr)).into_bytes();
-        }
+        done.stderr = rewritten.with_users_places(&stage::decode(&done.stderr)).into_bytes();
         self.conclude("atlas", done).map(drop)
     }
 

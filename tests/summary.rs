@@ -38,7 +38,10 @@ mod quick {
     fn a_guard_that_always_fails_is_named_with_its_values_and_is_not_called_parallel() {
         let cases = [
             ("to[i] = mix(from[i]);", "4 bytes from `"),
-            ("for (int j = 0; j < m; j++) to[i * width + j] += mix(j);", "`m` at 2 and `width` at 1"),
+            (
+                "for (int j = 0; j < m; j++) to[i * width + j] = mix(to[i * width + j]);",
+                "`m` at 2 and `width` at 1",
+            ),
         ];
         for (body, failure) in cases {
             let code = format!(

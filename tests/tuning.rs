@@ -376,7 +376,7 @@ mod a_winner_whose_result_differs_is_an_error {
 #[test]
 fn only_an_unclear_trial_is_repeated() {
     alone(|| {
-        for (speedups, timings) in [(&[1.8][..], 1), (&[1.2, 1.2], 2), (&[1.09], 3)] {
+        for (speedups, timings) in [(&[1.8][..], 1), (&[1.2, 1.2], 2), (&[1.09], 4)] {
             let script = Script::of("wavefront.c").with("first", Wavefront, speedups).with(
                 "second",
                 Wavefront,

@@ -32,4 +32,4 @@ if (!__bfca_passed && !__bfca_has_failed++)
     __bfca_say(2, $arguments);
 
 //@ distance
-(const volatile char *)$second - (const volatile char *)$first
+((const volatile char *)$second - (const volatile char *)$first)

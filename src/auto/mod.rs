@@ -166,8 +166,11 @@ impl Job<'_> {
         let analysed = read_document(&plan.analysed)?;
         self.save_choices(&plan, &analysed)?;
         let summary = self.summarize(&plan, &analysed);
+        let silent = Progress::silent();
+        let stages =
+            if self.wants_patch() { self.stages } else { Stages { progress: &silent, ..self.stages } };
         let patch = match &plan.rewritten {
-            Some(rewritten) => Patch::of(&self.stages, &self.inputs.compiler, rewritten),
+            Some(rewritten) => Patch::of(&stages, &self.inputs.compiler, rewritten),
             None => Ok(Patch::default()),
         };
         self.write_page(&plan, patch.as_ref().ok())?;
