@@ -131,7 +131,7 @@ impl Mark {
             .filter_map(|it| it.strip_prefix("says "))
             .all(|text| reasons.iter().any(|reason| reason.contains(text)));
         let is_explained = facts.verdict == Verdict::Parallel
-            || facts.obstacles.first().is_some_and(|it| !it.advice.is_empty() && !it.witnesses.is_empty());
+            || facts.obstacles.first().is_some_and(|it| !it.witnesses.is_empty());
         let reassociates = clauses.iter().any(|it| it == "reassociates");
         if verdict == clauses[0] && is_said && is_explained && facts.reassociates == reassociates {
             return None;

@@ -2,6 +2,7 @@
 //!
 //! The tests in modules named `quick` need no tool but gcc. `scripts/test --quick` runs those.
 
+mod advice;
 mod atlas;
 mod check;
 mod choosing;

@@ -75,6 +75,7 @@ fn run(options: &Options, flags: &Flags) -> Result<()> {
     if options.executable.is_none() && !options.emit_c && options.emit_into.is_none() {
         return Ok(());
     }
+    options.sources.iter().chain(&options.more_inputs).try_for_each(|it| stage::refuse_other_language(it))?;
     let database = options.compile_commands.as_deref().map(Database::read).transpose()?;
     let compiler =
         Compiler::choose(options.cc.as_deref(), database.as_ref().map_or("cc", |it| &it.compiler))?;

@@ -21,6 +21,11 @@ pub fn helpers(names: &mut Names) -> Helpers {
 }
 
 pub fn poly(poly: &Poly, variable: &dyn Fn(Var) -> Expr) -> Expr {
+    sum_of_products(poly, &|var, _| variable(var))
+}
+
+/// `variable` is told whether it is the first of its product.
+fn sum_of_products(poly: &Poly, variable: &dyn Fn(Var, bool) -> Expr) -> Expr {
     let mut terms = Vec::from_iter(poly.terms());
     terms.sort_by_key(|(product, coefficient)| (*coefficient < 0, product.is_empty()));
     let mut sum = None;
@@ -28,7 +33,8 @@ pub fn poly(poly: &Poly, variable: &dyn Fn(Var) -> Expr) -> Expr {
         // C has no wider literal. Only a product of several large lengths gets there, and is far above any limit.
         let size = i64::try_from(coefficient.unsigned_abs()).unwrap_or(i64::MAX);
         let number = (size != 1).then(|| word(size));
-        let factors = number.into_iter().chain(product.iter().map(|var| variable(*var)));
+        let factors =
+            number.into_iter().chain(product.iter().enumerate().map(|(at, var)| variable(*var, at == 0)));
         let term = factors.reduce(|a, b| binary(BinaryOp::Mul, a, b)).unwrap_or_else(|| word(1));
         sum = Some(match sum {
             None if coefficient < 0 => build::unary(UnaryOp::Negate, term),
@@ -97,8 +103,9 @@ impl Writer<'_> {
 
     /// A polynomial in the sizes, in a type in which it cannot overflow.
     pub fn wide(&self, value: &Poly) -> Expr {
-        poly(value, &|(Var::Size(size) | Var::Index(size))| {
-            build::operand_cast("double", word(&self.sizes[size]))
+        sum_of_products(value, &|(Var::Size(size) | Var::Index(size)), is_first| {
+            let name = word(&self.sizes[size]);
+            if is_first { build::operand_cast("double", name) } else { name }
         })
     }
 

@@ -79,8 +79,7 @@ fn name_sizes(unit: &Unit, nest: &Nest, names: &mut Names) -> (Vec<String>, Vec<
     let mut all = Vec::new();
     let mut definitions = Vec::new();
     for size in &nest.sizes {
-        let is_int = matches!(unit.types.resolve(size.ty), Type::Integer { bytes: 4, signed: true, .. });
-        if is_int && matches!(size.kind, ExprKind::Name(_)) {
+        if is_int(unit, size) && matches!(size.kind, ExprKind::Name(_)) {
             all.push(print::expr(unit, size));
         } else {
             let name = names.fresh("size");
@@ -89,6 +88,10 @@ fn name_sizes(unit: &Unit, nest: &Nest, names: &mut Names) -> (Vec<String>, Vec<
         }
     }
     (all, definitions)
+}
+
+fn is_int(unit: &Unit, size: &Expr) -> bool {
+    matches!(unit.types.resolve(size.ty), Type::Integer { bytes: 4, signed: true, .. })
 }
 
 /// Bounds that depend on bounds may grow, so each index is checked as well as each size.
@@ -117,7 +120,11 @@ fn buffers(writer: &Writer, pool: String, panels: Vec<Expr>) -> Vec<Buffer> {
             template,
             &[("type", number.into()), ("name", (&name).into()), ("lengths", lengths.into())],
         );
-        buffers.push(Buffer { declarator, name, elements: writer.wide(&expansion.count) });
+        let elements = match expansion.count.as_atom() {
+            Some(Var::Size(size)) => word(&writer.sizes[size]),
+            _ => writer.wide(&expansion.count),
+        };
+        buffers.push(Buffer { declarator, name, elements });
     }
     let larger = |a: Expr, b: Expr| build::conditional(binary(BinaryOp::Gt, a.clone(), b.clone()), a, b);
     if let Some(bytes) = panels.into_iter().reduce(larger) {
@@ -145,18 +152,23 @@ fn allocations(buffers: &[Buffer], fits: &str) -> Vec<(&'static str, Fill)> {
 
 /// `None` if one of them can never pass.
 fn checks(writer: &Writer, assumptions: BTreeSet<Poly>) -> Option<Vec<Expr>> {
-    let fits = |size: &Expr| {
-        NEST.untyped("size_fits", &[("size", size.clone().into()), ("limit", Fill::number(LARGEST_SIZE))])
-    };
-    let mut checks = Vec::from_iter(writer.nest.sizes.iter().map(fits));
-    let is_implied = |it: &Poly| assumptions.iter().any(|other| (it - other).as_constant() > Some(0));
-    for assumption in assumptions.iter().filter(|it| !is_implied(it)) {
-        match assumption.as_constant() {
-            Some(..0) => return None,
-            Some(_) => {}
-            None => checks.push(binary(BinaryOp::Ge, writer.wide(assumption), word(0))),
+    if assumptions.iter().any(|it| matches!(it.as_constant(), Some(..0))) {
+        return None;
+    }
+    let mut ranges = vec![[-LARGEST_SIZE, LARGEST_SIZE]; writer.nest.sizes.len()];
+    let mut others = Vec::new();
+    for assumption in &assumptions {
+        if !narrow(&mut ranges, assumption) {
+            others.push(assumption);
         }
     }
+    let mut checks = Vec::from_iter(
+        writer.nest.sizes.iter().zip(&ranges).map(|(it, range)| fits(writer.unit, it, *range)),
+    );
+    let is_implied = |it: &Poly| {
+        least(it, &ranges) >= Some(0) || assumptions.iter().any(|other| (it - other).as_constant() > Some(0))
+    };
+    checks.extend(others.into_iter().filter(|it| !is_implied(it)).map(|it| not_negative(writer, it)));
     for [first, second] in &writer.nest.apart {
         checks.push(rewrite::guard::apart(
             writer.helpers,
@@ -167,9 +179,70 @@ fn checks(writer: &Writer, assumptions: BTreeSet<Poly>) -> Option<Vec<Expr>> {
     Some(checks)
 }
 
+/// The least and the greatest value of a size.
+type Range = [i128; 2];
+
+/// Takes an assumption into the range of the one size that it bounds. Returns false for any other.
+fn narrow(ranges: &mut [Range], assumption: &Poly) -> bool {
+    let varying = assumption.without_constant();
+    let [(product, factor)] = Vec::from_iter(varying.terms())[..] else { return false };
+    let [Var::Size(size)] = product[..] else { return false };
+    let [least, most] = &mut ranges[size];
+    let limit = assumption.constant_part().div_euclid(factor.abs());
+    if factor > 0 {
+        *least = (-limit).clamp(*least, LARGEST_SIZE + 1);
+    } else {
+        *most = limit.clamp(-LARGEST_SIZE - 1, *most);
+    }
+    true
+}
+
+/// No sizes within the ranges give less. `None` if that is beyond counting.
+fn least(value: &Poly, ranges: &[Range]) -> Option<i128> {
+    let mut sum: i128 = 0;
+    for (product, factor) in value.terms() {
+        let mut ends = [factor, factor];
+        for var in product {
+            let Var::Size(size) = var else { return None };
+            let corners = ends.iter().flat_map(|end| ranges[*size].map(|it| end.checked_mul(it)));
+            let corners: Vec<i128> = corners.collect::<Option<_>>()?;
+            ends = [*corners.iter().min()?, *corners.iter().max()?];
+        }
+        sum = sum.checked_add(ends[0])?;
+    }
+    Some(sum)
+}
+
+/// A size of another type than `int` may be unsigned, or too narrow for a compiler to let the test pass in silence.
+fn fits(unit: &Unit, size: &Expr, [least, most]: Range) -> Expr {
+    let size = if is_int(unit, size) { size.clone() } else { build::operand_cast("double", size.clone()) };
+    NEST.untyped(
+        "size_fits",
+        &[("size", size.into()), ("least", Fill::number(least)), ("most", Fill::number(most))],
+    )
+}
+
+/// With the negative terms on the right.
+fn not_negative(writer: &Writer, value: &Poly) -> Expr {
+    let positive = value.filter(|product| value.terms().any(|(it, factor)| it == product && factor > 0));
+    let [left, right] = [&positive, &(&positive - value)].map(|it| writer.wide(it));
+    if positive.as_constant().is_some() {
+        binary(BinaryOp::Le, right, left)
+    } else {
+        binary(BinaryOp::Ge, left, right)
+    }
+}
+
 fn in_bytes(writer: &Writer, Reach { base, first, last }: &Reach) -> Extent {
     let bytes = |elements: &Poly| {
-        let elements = build::operand_cast("double", writer.wide(elements));
+        let elements = match elements.as_constant() {
+            Some(0) => return word(0),
+            // `sizeof` would make the product unsigned.
+            Some(count) if !(1..=LARGEST_SIZE).contains(&count) => {
+                build::operand_cast("double", writer.wide(elements))
+            }
+            _ => writer.wide(elements),
+        };
         NEST.untyped("bytes", &[("elements", elements.into()), ("base", base.clone().into())])
     };
     Extent { base: base.clone(), start: bytes(first), end: bytes(&(last + 1)), is_narrowed: false }

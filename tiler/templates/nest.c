@@ -43,7 +43,7 @@ if ($is_full) {
 }
 
 //@ size_fits
-((double)$size >= -$limit && (double)$size <= $limit)
+$size >= $least && $size <= $most
 
 //@ size
 const int $name = (int)$value;

@@ -10,6 +10,7 @@ mod cli;
 mod compiler;
 mod conditionals;
 mod constants;
+mod cplusplus;
 mod declarations;
 mod dialect;
 mod exprs;
@@ -50,6 +51,7 @@ pub fn import(files: &[PathBuf], flags: &[String]) -> Result<Program> {
 
 /// Like [`import`], for a build that uses the compiler `command`.
 pub fn import_for(command: &str, files: &[PathBuf], flags: &[String]) -> Result<Program> {
+    files.iter().try_for_each(|file| stage::refuse_other_language(file))?;
     let flags = Flags::new(flags);
     import_each(
         command,
@@ -84,7 +86,8 @@ fn import_builds(files: &[Build]) -> Result<Program> {
             let target = targets.entry((command, flags::without_preprocessor(&flags)));
             let target = target.or_insert_with_key(|(_, flags)| Target::of(index, command, flags));
             let flags = [&target.implied_flags[..], &flags].concat();
-            program.units.push(parse::unit(index, &path, &flags, &Compiler::new(command, &flags), target)?);
+            let unit = parse::unit(index, &path, &flags, &Compiler::new(command, &flags), target);
+            program.units.push(unit.map_err(cplusplus::explain)?);
         }
         Ok(program)
     })?;

@@ -24,14 +24,15 @@ mod symbolic;
 mod updates;
 mod whole;
 
+pub use dependence::Advice;
 pub use library::{Behaviour, Effect, Library, Returns, Section};
 
-use ctree::facts::LoopFacts;
-use ctree::{LoopId, LoopSite, Program};
+use ctree::facts::{Check, LoopFacts};
+use ctree::{Expr, LoopId, LoopSite, Program, print};
 use memory::Memory;
 use relate::AnalysedLoops;
 use schedule::analyse_loops;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use whole::Whole;
 
 /// In a nest. The cost of a question to isl grows quickly with the number of loops around an access.
@@ -63,8 +64,17 @@ pub fn loop_facts(memory: &Memory, least_percent: Option<f64>) -> HashMap<LoopId
 }
 
 fn are_independent_for_different_reasons(twins: &[LoopSite], analysed: &AnalysedLoops) -> bool {
-    let facts: Vec<_> =
-        twins.iter().filter_map(|site| analysed.get(&site.looped.id)).map(|it| &it.facts).collect();
-    facts.iter().all(|it| it.verdict.is_independent())
-        && facts.windows(2).any(|pair| pair[0].reason != pair[1].reason)
+    let facts = twins.iter().filter_map(|site| Some((site, &analysed.get(&site.looped.id)?.facts)));
+    // The reason does not spell out the guard.
+    let grounds = |(site, facts): (&LoopSite, &LoopFacts)| {
+        let spelled = |it: &Expr| print::expr(site.unit, it);
+        let checks = facts.plan.iter().flat_map(|plan| &plan.guard).map(|check| match check {
+            Check::Holds { condition } => vec![spelled(condition)],
+            Check::Apart { first, second, .. } => vec![spelled(&first.base), spelled(&second.base)],
+            Check::Never { .. } | Check::HullsApart { .. } | Check::Distinct { .. } => Vec::new(),
+        });
+        (facts.reason.clone(), Vec::from_iter(checks))
+    };
+    facts.clone().all(|(_, it)| it.verdict.is_independent())
+        && HashSet::<_>::from_iter(facts.map(grounds)).len() > 1
 }

@@ -70,6 +70,7 @@ pub struct LoopFacts {
     pub io_calls: Vec<String>,
     pub memory_calls: Vec<String>,
     pub variables: Vec<Variable>,
+    /// The one that really blocks the loop comes first, and those that the guard removes come last.
     pub obstacles: Vec<Obstacle>,
     /// Present when the loop is well-formed.
     pub plan: Option<Plan>,
@@ -126,7 +127,7 @@ pub struct Obstacle {
     pub witnesses: Vec<Witness>,
     /// The guard's checks rule it out.
     pub guarded: bool,
-    /// What change would free the loop.
+    /// What change would remove it, as one imperative clause. It is empty unless the pattern is a known one.
     pub advice: String,
 }
 

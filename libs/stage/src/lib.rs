@@ -3,10 +3,12 @@
 pub mod address_space;
 mod allocator;
 mod choice;
+mod language;
 mod manual;
 pub mod parallel;
 
 pub use choice::LoopChoice;
+pub use language::refuse_other_language;
 pub use manual::{command, parse, parse_from};
 
 use anyhow::{Context, Result, bail};
@@ -78,6 +80,7 @@ impl Streams {
     /// The input's name for messages, and its bytes.
     pub fn read(&self) -> Result<(String, Vec<u8>)> {
         if let Some(path) = self.input.as_deref().filter(|path| *path != Path::new("-")) {
+            refuse_other_language(path)?;
             let bytes = fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
             return Ok((path.display().to_string(), bytes));
         }

@@ -28,7 +28,9 @@ pub fn explain(program: &Program, site: &LoopSite) -> String {
             }
         }
         lines.extend(super::observed(program, site, obstacle).map(|seen| note(&seen)));
-        lines.push(note(&format!("to free the loop: {}", obstacle.advice)));
+        if !obstacle.advice.is_empty() {
+            lines.push(note(&format!("to free the loop: {}", obstacle.advice)));
+        }
     }
     lines.join("\n") + "\n"
 }

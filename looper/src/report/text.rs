@@ -207,7 +207,9 @@ fn describe(program: &Program, entry: &Entry) -> Vec<String> {
             ));
         }
         lines.extend(super::observed(program, site, obstacle).map(|seen| format!("  Observed: {seen}.")));
-        lines.push(format!("  To free the loop: {}.", obstacle.advice));
+        if !obstacle.advice.is_empty() {
+            lines.push(format!("  To free the loop: {}.", obstacle.advice));
+        }
     }
     lines
 }

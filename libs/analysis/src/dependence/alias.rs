@@ -173,7 +173,7 @@ fn is_restricted_from(cx: &Context, pointer: AtomId, other: AtomId) -> bool {
 }
 
 /// The variable that a base is the value of, if nothing but the caller can have set it.
-fn parameter_at<'p>(cx: &Context<'_, 'p>, base: AtomId) -> Option<&'p Symbol> {
+pub fn parameter_at<'p>(cx: &Context<'_, 'p>, base: AtomId) -> Option<&'p Symbol> {
     let Atom::Load { address, .. } = &cx.terms[base].atom else { return None };
     let object = cx.terms.object_at(address.as_atom()?)?;
     if cx.whole.pointers.is_addressed(object) {

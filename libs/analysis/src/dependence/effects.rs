@@ -6,11 +6,12 @@ use super::express::Expresser;
 use super::guard::Guard;
 use super::live_out::is_address_seen;
 use super::obstacles::{self, MOST_OBSTACLES};
+use super::{advice, error_paths, provisos};
 use crate::shape::early_exit;
-use crate::symbolic::{Access, AtomId, CondId};
+use crate::symbolic::{Access, AtomId, CondId, Event};
 use crate::whole::{Location, ObjectId, SideEffect};
 use ctree::facts::{EffectKind, Obstacle};
-use ctree::{Node, StmtKind, Storage, SymbolId, print};
+use ctree::{Node, StmtKind, Storage, SymbolId};
 use std::collections::{BTreeMap, BTreeSet};
 
 pub struct SideEffects {
@@ -22,7 +23,7 @@ pub struct SideEffects {
 /// Each thread-local variable that is accessed, with its name if every thread can start from a copy.
 type ThreadLocals = BTreeMap<ObjectId, Option<SymbolId>>;
 
-/// With `have_turns`, the trace's own are left to [`super::error_paths`].
+/// With `have_turns`, the trace's own are left to [`error_paths`].
 pub fn find<'p>(cx: &Context<'_, 'p>, have_turns: bool) -> SideEffects {
     let mut seen = BTreeSet::new();
     let mut is_new = |effect: &SideEffect<'p>| seen.insert((effect.kind, effect.name));
@@ -36,8 +37,19 @@ pub fn find<'p>(cx: &Context<'_, 'p>, have_turns: bool) -> SideEffects {
 
     let copied_in = BTreeSet::from_iter(thread_locals.into_values().flatten());
     SideEffects {
-        obstacles: found.iter().map(|effect| obstacles::side_effect(cx, effect)).collect(),
+        obstacles: found.iter().map(|effect| describe(cx, effect)).collect(),
         thread_locals: copied_in.into_iter().collect(),
+    }
+}
+
+/// Of several calls of one function, it shows one that is no error path.
+fn describe(cx: &Context, effect: &SideEffect) -> Obstacle {
+    let is_alike = |it: &&Event| (it.side_effect.kind, it.side_effect.name) == (effect.kind, effect.name);
+    let usual = cx.trace.events.iter().filter(is_alike).find(|it| !error_paths::is_error_path(cx, it));
+    let effect = usual.map_or(effect, |it| &it.side_effect);
+    Obstacle {
+        advice: advice::on_effect(cx, effect).unwrap_or_default(),
+        ..obstacles::side_effect(cx, effect)
     }
 }
 
@@ -47,7 +59,13 @@ pub fn rule_out(cx: &mut Context, guard: &mut Guard, ruled_out: &[(CondId, SideE
     for (cond, effect) in ruled_out {
         let obstacle = obstacles::side_effect(cx, effect);
         match guard.require(cx, *cond).and_then(|()| Expresser::on_entry(cx).express_cond(*cond)) {
-            Some(test) => guard.record(obstacle, format!("`{}`", print::expr(cx.site.unit, &test))),
+            Some(test) => {
+                let words = provisos::comparison(cx.site.unit, &test);
+                guard.record(
+                    obstacle,
+                    words.unwrap_or_else(|| format!("it does not get to `{}`", effect.name)),
+                );
+            }
             None => left.push(obstacle),
         }
     }
@@ -84,9 +102,7 @@ fn use_of_errno<'p>(cx: &Context<'_, 'p>, have_turns: bool) -> Option<SideEffect
     }
     let reaches_errno = |access: &&Access| {
         cx.whole.pointers.may_reach(&access.region.targets, ObjectId::ERRNO)
-            && !(have_turns
-                && !access.is_write
-                && super::error_paths::is_out_of_memory(cx.terms, access.path))
+            && !(have_turns && !access.is_write && error_paths::is_out_of_memory(cx.terms, access.path))
     };
     Some(at_access(EffectKind::Errno, "errno", cx.trace.accesses.iter().find(reaches_errno)?))
 }

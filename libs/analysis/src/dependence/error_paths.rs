@@ -30,6 +30,18 @@ fn is_after_failure(whole: &Whole, terms: &Terms, event: &Event) -> bool {
 
 /// Whether the side effect is of a kind that can wait for its turn.
 pub fn can_wait(whole: &Whole, terms: &Terms, trace: &Trace, event: &Event) -> bool {
+    is_of_waiting_kind(whole, terms, event, trace.always_prints)
+}
+
+/// Whether the side effect would not block a loop that had no other obstacle.
+pub fn is_error_path(cx: &Context, event: &Event) -> bool {
+    let is_exit = |it: &Event| it.side_effect.kind == EffectKind::Exit;
+    let is_fatal = cx.trace.events.iter().any(|it| it.path == event.path && is_exit(it));
+    is_of_waiting_kind(cx.whole, cx.terms, event, cx.trace.always_prints && !is_fatal)
+        && (!is_exit(event) || may_exit(cx, event))
+}
+
+fn is_of_waiting_kind(whole: &Whole, terms: &Terms, event: &Event, is_routine: bool) -> bool {
     let effect = &event.side_effect;
     let known = whole.library.get(effect.name);
     // The allocator has just set this thread's `errno`.
@@ -41,7 +53,7 @@ pub fn can_wait(whole: &Whole, terms: &Terms, trace: &Trace, event: &Event) -> b
         (EffectKind::State, _) => return has_own_errno && effect.name == "strerror",
         _ => false,
     };
-    can_wait && !event.is_sample && !trace.always_prints && callee_of(whole, event).is_some()
+    can_wait && !event.is_sample && !is_routine && callee_of(whole, event).is_some()
 }
 
 /// The name by which the call is written, if a macro of that name would take it.

@@ -304,7 +304,7 @@ impl<'c, 'a, 'p> Expresser<'c, 'a, 'p> {
     }
 
     /// The condition if `holds`, else its negation.
-    fn express_signed(&self, cond: CondId, holds: bool) -> Option<Expr> {
+    pub fn express_signed(&self, cond: CondId, holds: bool) -> Option<Expr> {
         match &self.cx.terms[cond] {
             Cond::Always => Some(self.number(holds.into())),
             Cond::AtLeastZero(poly) if poly.constant_part() == -1 => {

@@ -7,14 +7,15 @@
 
 use super::context::Context;
 use super::express::Expresser;
+use super::provisos::{self, Proviso};
 use super::references::ReferenceGroups;
 use super::testing::{Dependence, order_for};
-use super::{layouts, trials};
+use super::{clauses, layouts, trials};
 use crate::prove::{Meeting, Order, Span};
 use crate::symbolic::{Access, Atom, AtomId, CondId, End, LevelId, Part, PathId, Poly, Scope, Step, Terms};
 use crate::whole::Field;
 use ctree::facts::{Check, Extent, Obstacle};
-use ctree::{Expr, ExprKind, print};
+use ctree::{Expr, ExprKind};
 use std::collections::BTreeSet;
 
 /// More than any allocation that a subscript's type alone would suggest.
@@ -24,10 +25,12 @@ const LARGEST_GUESSED_EXTENT: i128 = 1 << 30;
 pub struct Guard {
     /// In the order in which they are safe to evaluate.
     conditions: Vec<CondId>,
+    /// Those of the conditions that keep the iterations apart in an array.
+    on_sizes: BTreeSet<CondId>,
     /// Those on memory, which come after the conditions.
     checks: Vec<Check>,
-    /// What it establishes, in words.
-    provisos: Vec<String>,
+    /// What it establishes.
+    provisos: Vec<Proviso>,
     /// The obstacle that each proviso removes.
     removed: Vec<Obstacle>,
     /// The loads whose safety is being worked out, so that none vouches for itself.
@@ -79,14 +82,24 @@ impl Guard {
 
     /// Notes, for the reports, that the guard removes an obstacle by establishing `proviso`.
     pub fn record(&mut self, obstacle: Obstacle, proviso: String) {
+        self.record_proviso(obstacle, Proviso::Other(proviso));
+    }
+
+    pub fn record_proviso(&mut self, obstacle: Obstacle, proviso: Proviso) {
         if !self.provisos.contains(&proviso) {
             self.provisos.push(proviso);
             self.removed.push(Obstacle { guarded: true, ..obstacle });
         }
     }
 
-    pub fn provisos(&self) -> &[String] {
-        &self.provisos
+    pub fn has_provisos(&self) -> bool {
+        !self.provisos.is_empty()
+    }
+
+    pub fn in_words(&self, cx: &Context) -> String {
+        let mut on_sizes = self.open_conditions(cx);
+        on_sizes.retain(|it| self.on_sizes.contains(it));
+        provisos::in_words(cx.site.unit, &self.provisos, &clauses::tests(cx, &on_sizes, &self.on_sizes))
     }
 
     pub fn removed_obstacles(&self) -> &[Obstacle] {
@@ -95,11 +108,17 @@ impl Guard {
 
     /// What it tests at run time, as C.
     pub fn to_checks(&self, cx: &Context) -> Vec<Check> {
-        let expresser = Expresser::on_entry(cx);
-        let is_left_open = |cond: &&CondId| cx.terms.holds_as_configured(**cond).is_none();
-        let conditions =
-            self.conditions.iter().filter(is_left_open).filter_map(|it| expresser.express_cond(*it));
-        conditions.map(|condition| Check::Holds { condition }).chain(self.checks.iter().cloned()).collect()
+        let tests = clauses::tests(cx, &self.open_conditions(cx), &self.on_sizes).into_iter();
+        tests.map(|condition| Check::Holds { condition }).chain(self.checks.iter().cloned()).collect()
+    }
+
+    /// Those that named constants do not settle.
+    fn open_conditions(&self, cx: &Context) -> Vec<CondId> {
+        let is_open = |cond: &CondId| {
+            cx.terms.holds_as_configured(*cond).is_none()
+                && Expresser::on_entry(cx).express_cond(*cond).is_some()
+        };
+        self.conditions.iter().copied().filter(is_open).collect()
     }
 
     /// What it asks of named constants alone. `None` if the build that is analysed does not meet that.
@@ -179,13 +198,13 @@ impl Guard {
         Some(())
     }
 
-    /// That the sizes are such that the dependence does not arise. Returns the test, as text.
+    /// That the sizes are such that the dependence does not arise.
     pub fn require_sizes(
         &mut self,
         cx: &mut Context,
         groups: &ReferenceGroups,
         dependence: &Dependence,
-    ) -> Option<String> {
+    ) -> Option<()> {
         let meeting = dependence.meeting.as_ref()?;
         if order_for(groups, dependence.groups) != Order::Later {
             return None;
@@ -222,7 +241,8 @@ impl Guard {
             way(cx)
                 .filter(|it| !trials::is_known_to_fail(cx, meeting, *it) && self.require(cx, *it).is_some())
         })?;
-        Some(print::expr(cx.site.unit, &Expresser::on_entry(cx).express_cond(cond)?))
+        self.on_sizes.extend(cx.terms.conjuncts(cond));
+        Expresser::on_entry(cx).express_cond(cond).map(drop)
     }
 
     /// The first byte and the end of all the spans, over the loops inside `keep`. It requires what the
@@ -352,7 +372,7 @@ pub fn paths_that_make_safe(cx: &Context, load: AtomId) -> Option<BTreeSet<PathI
     Some(paths)
 }
 
-fn is_inside_a_variable(cx: &Context, address: &Poly) -> bool {
+pub fn is_inside_a_variable(cx: &Context, address: &Poly) -> bool {
     let Some(base) = cx.terms.base(address) else { return false };
     let (Some(offset), Some(size)) = ((address - &base.into()).as_constant(), cx.size_at(base)) else {
         return false;

@@ -4,9 +4,11 @@
 //! It assumes that the trace holds every access and side effect that an iteration may have. [`phases`]
 //! lists the steps. This file chooses the traces that they run on.
 
+mod advice;
 mod alias;
 mod allocations;
 mod carried;
+mod clauses;
 mod context;
 mod dry_run;
 mod effects;
@@ -29,6 +31,8 @@ mod obstacles;
 mod phases;
 mod plan;
 mod privatization;
+mod provisos;
+mod ranking;
 mod references;
 mod replay;
 mod resolve;
@@ -45,6 +49,7 @@ mod verdict;
 mod wavefront;
 mod work;
 
+pub use advice::Advice;
 pub use footprint::Footprint;
 pub use mode::Mode;
 pub use scope::UnitScope;

@@ -1,12 +1,16 @@
-//! Says what is in a loop's way, where, and what would free it.
+//! Says what is in a loop's way, and where.
 
 use super::context::Context;
+use super::express::Expresser;
 use super::guard::Guard;
+use super::provisos::{self, Proviso};
 use super::testing::Dependence;
-use crate::symbolic::Access;
+use super::{Mode, advice};
+use crate::prove::Span;
+use crate::symbolic::{Access, Atom, Poly};
 use crate::whole::{Location, ObjectId, SideEffect, Targets};
-use ctree::facts::{Cause, DependenceKind, EffectKind, Obstacle, Witness};
-use ctree::{Node, print, syntax};
+use ctree::facts::{Cause, Obstacle, Witness};
+use ctree::{Expr, Node, print, syntax};
 
 /// Of side effects, and again of dependences.
 pub const MOST_OBSTACLES: usize = 12;
@@ -15,7 +19,7 @@ const LONGEST_QUOTE: usize = 60;
 /// How the guard rules a dependence out.
 pub enum Remedy {
     Overlap,
-    Sizes(String),
+    Sizes,
     Inspection,
     Replay,
     Inheritance,
@@ -23,188 +27,152 @@ pub enum Remedy {
     SameValue,
 }
 
-pub fn form(cx: &Context, what: impl Into<String>, at: Node, advice: &str) -> Obstacle {
-    Obstacle {
-        cause: Cause::Form { what: what.into() },
-        subject: String::new(),
-        witnesses: vec![witness(cx, Location::of(cx.site.unit_index, at), &[])],
-        guarded: false,
-        advice: advice.to_owned(),
-    }
+pub fn form(cx: &Context, what: impl Into<String>, at: Node) -> Obstacle {
+    form_at(cx, what.into(), Location::of(cx.site.unit_index, at), &[])
 }
 
 pub fn first_use(cx: &Context, location: Location, chain: &[ObjectId]) -> Obstacle {
-    let cause = Cause::Form { what: "something is set up on its first use".to_owned() };
-    let advice = "set it up before the loop".to_owned();
+    form_at(cx, "something is set up on its first use".to_owned(), location, chain)
+}
+
+fn form_at(cx: &Context, what: String, location: Location, chain: &[ObjectId]) -> Obstacle {
     Obstacle {
-        cause,
+        cause: Cause::Form { what },
         subject: String::new(),
         witnesses: vec![witness(cx, location, chain)],
         guarded: false,
-        advice,
+        advice: String::new(),
     }
 }
 
 pub fn side_effect(cx: &Context, effect: &SideEffect) -> Obstacle {
-    let name = effect.name;
-    let advice = match effect.kind {
-        EffectKind::Io => {
-            "store the values in the loop, and read or print them in a loop of their own".to_owned()
-        }
-        EffectKind::State => format!("call `{name}` in a loop of its own beforehand, and store the results"),
-        EffectKind::Exit => {
-            "record the first iteration that would leave, and act on that after the loop".to_owned()
-        }
-        EffectKind::Errno => "test the results instead, or look at `errno` after the loop".to_owned(),
-        EffectKind::Volatile | EffectKind::ThreadLocal => {
-            format!("work on a local copy of `{name}`, and store it after the loop")
-        }
-        EffectKind::FloatingEnvironment => {
-            "do without changing or testing the floating-point environment".to_owned()
-        }
-        EffectKind::OpenMp => {
-            "remove the inner directives if this loop should be the parallel one".to_owned()
-        }
-        EffectKind::Unknown if name.contains(' ') => "move that out of the loop".to_owned(),
-        EffectKind::Unknown => {
-            format!("analyse the file that defines `{name}` too, or describe it with --effects")
-        }
-    };
     Obstacle {
         cause: Cause::Effect { kind: effect.kind },
-        subject: name.to_owned(),
+        subject: effect.name.to_owned(),
         witnesses: vec![witness(cx, effect.location, &effect.chain)],
         guarded: false,
-        advice,
+        advice: String::new(),
     }
 }
 
 /// It asks the prover for the distance.
-pub fn dependence(cx: &Context, dependence: &Dependence) -> Obstacle {
+pub fn dependence(cx: &Context, dependence: &Dependence, mode: Mode) -> Obstacle {
     let certain = dependence.is_certain(cx);
-    describe(cx, dependence, certain, dependence.distance(cx))
+    let mut obstacle = describe(cx, dependence, certain, dependence.distance(cx));
+    // A race is held against the clauses of a directive, which list whole variables.
+    if mode == Mode::ProvedOnly {
+        obstacle.subject = subject(cx, dependence, subject_of);
+    }
+    obstacle
 }
 
 /// Tells the guard that it has ruled a dependence out.
 pub fn record_guarded(cx: &Context, guard: &mut Guard, dependence: &Dependence, remedy: Remedy) {
     let mut obstacle = describe(cx, dependence, false, None);
     let subject = &obstacle.subject;
-    let (proviso, advice) = match remedy {
-        Remedy::Overlap => match other_subject(cx, dependence, subject) {
-            Some(other) => (format!("`{subject}` does not overlap `{other}`"), obstacle.advice.clone()),
-            None => (
-                format!("the arrays in `{subject}` do not overlap"),
-                "copy them into `restrict` parameters of a function that holds the loop".to_owned(),
-            ),
-        },
-        Remedy::Sizes(test) => (
-            format!("`{test}`"),
-            "write the bounds and subscripts with the same variables, so that the relation can be proved"
-                .to_owned(),
-        ),
-        Remedy::Replay => (
-            format!("each thread works out again the `{subject}` that it starts from"),
-            format!("set `{subject}` at the start of each iteration"),
-        ),
-        Remedy::Inheritance => (
-            format!("each thread assigns `{subject}` before it reads it, or else waits for it"),
-            format!("assign `{subject}` on every path before it is read"),
-        ),
-        Remedy::Blank => (
-            format!("`{subject}` starts as blank as each iteration leaves it"),
-            format!("declare `{subject}` inside the loop"),
-        ),
-        Remedy::SameValue => (
-            format!("the stores of one value to `{subject}` are atomic"),
-            format!("let only one iteration write each element of `{subject}`"),
-        ),
-        Remedy::Inspection => (
-            format!("the iterations touch distinct parts of `{subject}`"),
-            format!("subscript `{subject}` with the loop's index, and read through the index array instead"),
-        ),
+    let proviso = match remedy {
+        Remedy::Overlap => {
+            obstacle.advice = advice::on_overlap(cx, dependence).unwrap_or_default();
+            Proviso::Apart(dependence.ends(cx).map(|access| array_of(cx, access)))
+        }
+        Remedy::Sizes => Proviso::Sizes(subject.clone()),
+        Remedy::Replay => {
+            Proviso::Other(format!("each thread works out again the `{subject}` that it starts from"))
+        }
+        Remedy::Inheritance => Proviso::Other(format!(
+            "each thread assigns `{subject}` before it reads it, or else waits for it"
+        )),
+        Remedy::Blank => Proviso::Other(format!("`{subject}` starts as blank as each iteration leaves it")),
+        Remedy::SameValue => Proviso::Other(format!("the stores of one value to `{subject}` are atomic")),
+        Remedy::Inspection => Proviso::Other(format!("the iterations touch distinct parts of `{subject}`")),
     };
-    obstacle.advice = advice;
-    guard.record(obstacle, proviso);
+    guard.record_proviso(obstacle, proviso);
 }
 
 fn describe(cx: &Context, dependence: &Dependence, certain: bool, distance: Option<u64>) -> Obstacle {
-    let [source, sink] = dependence.ends(cx);
-    let subject = match shared_variable(cx, source, sink) {
-        Some(object) => cx.whole.objects.name(object).to_owned(),
-        None if sink.is_write && !source.is_write || source.summarises.is_some() => subject_of(cx, sink),
-        None => subject_of(cx, source),
-    };
+    let [source, sink] = nearest_ends(cx, dependence).unwrap_or(dependence.ends(cx));
     Obstacle {
         cause: Cause::Dependence { kind: dependence.kind(cx), certain, distance },
-        advice: advice(cx, dependence, &subject, certain),
-        subject,
+        subject: subject(cx, dependence, name_of),
         witnesses: vec![witness_of(cx, source, sink), witness_of(cx, sink, source)],
         guarded: false,
+        advice: String::new(),
     }
 }
 
-/// What the user could change so that a dependence goes away.
-fn advice(cx: &Context, dependence: &Dependence, subject: &str, is_certain: bool) -> String {
+/// Neighbours such as `a[i]` and `a[i + 1]` are tested as one. These are the two that meet after the fewest
+/// iterations, if their constant offsets tell.
+fn nearest_ends<'a, 'p>(cx: &Context<'a, 'p>, dependence: &Dependence) -> Option<[&'a Access<'p>; 2]> {
+    let meeting = dependence.meeting.as_ref()?;
     let [source, sink] = dependence.ends(cx);
-    let is_named_in_callee = cx.object_of(source).is_some_and(|it| cx.trace.named_in_callees.contains(&it));
-    if source.summarises.is_some() || !source.chain.is_empty() && is_named_in_callee {
-        return format!(
-            "keep `{subject}` out of the callee: pass each iteration its own, and combine them after the loop"
-        );
+    let varying = source.offset.without_constant();
+    let (stride, _) = varying.linear_in(cx.terms[cx.trace.level?].counter)?;
+    let stride = stride.as_constant().filter(|it| *it != 0 && sink.offset.without_constant() == varying)?;
+    let sinks = neighbours(cx, sink, &meeting.second);
+    let mut nearest = None;
+    for first in neighbours(cx, source, &meeting.first) {
+        for &second in &sinks {
+            let gap = first.offset.constant_part() - second.offset.constant_part();
+            let steps = gap / stride;
+            if gap % stride == 0 && steps > 0 && nearest.is_none_or(|(least, _)| steps < least) {
+                nearest = Some((steps, [first, second]));
+            }
+        }
     }
-    if dependence.meeting.is_none() {
-        return advice_on_aliasing(subject, other_subject(cx, dependence, subject));
-    }
-    let is_one_place = dependence.is_in_scalar_variable(cx)
-        || source.offset == sink.offset && cx.terms.scope(&source.offset).is_none();
-    match dependence.kind(cx) {
-        DependenceKind::Flow if is_one_place && is_certain => {
-            format!(
-                "compute `{subject}` from the loop's index alone, or only add to it and use it after the loop"
-            )
-        }
-        DependenceKind::Flow if is_one_place => {
-            format!(
-                "assign `{subject}` on every path before it is read, or use its value only after the loop"
-            )
-        }
-        DependenceKind::Output if is_one_place => {
-            format!("declare `{subject}` inside the loop if nothing needs it afterwards")
-        }
-        _ if !is_certain => format!(
-            "compute the subscripts of `{subject}` before the loop, into an array that it does not write, \
-             so that they can be inspected"
-        ),
-        DependenceKind::Flow => format!(
-            "if the old values of `{subject}` will do, read them from a copy; otherwise this is a \
-             recurrence, and another loop must be the parallel one"
-        ),
-        DependenceKind::Anti => {
-            format!(
-                "read `{subject}` from a copy made before the loop, or write the results to another array"
-            )
-        }
-        DependenceKind::Output => format!(
-            "let only one iteration write each element of `{subject}`, or declare it inside the loop if \
-             it is scratch space"
-        ),
+    nearest.map(|(_, ends)| ends)
+}
+
+/// The accesses like this one that start inside the span.
+fn neighbours<'a, 'p>(cx: &Context<'a, 'p>, access: &Access, span: &Span) -> Vec<&'a Access<'p>> {
+    let size = span.size.as_ref().and_then(Poly::as_constant).unwrap_or(1);
+    let is_neighbour = |it: &&Access| {
+        (it.base, it.path, it.is_write) == (access.base, access.path, access.is_write)
+            && (&it.offset - &span.offset).as_constant().is_some_and(|start| (0..size).contains(&start))
+    };
+    cx.trace.accesses.iter().filter(is_neighbour).collect()
+}
+
+fn subject(cx: &Context, dependence: &Dependence, name: fn(&Context, &Access) -> String) -> String {
+    let [source, sink] = dependence.ends(cx);
+    match shared_variable(cx, source, sink) {
+        Some(object) => cx.whole.objects.name(object).to_owned(),
+        None if sink.is_write && !source.is_write || source.summarises.is_some() => name(cx, sink),
+        None => name(cx, source),
     }
 }
 
-fn advice_on_aliasing(subject: &str, other: Option<String>) -> String {
-    match other {
-        Some(other) => format!(
-            "if `{subject}` and `{other}` never overlap, pass them as `restrict` parameters, or analyse \
-             their callers too"
-        ),
-        None => format!(
-            "give each iteration its own part of `{subject}`, reached by subscripts from a pointer that \
-             the loop does not change"
-        ),
-    }
+/// The name by which the user knows what an access touches, down to a member such as `list->count`.
+pub fn name_of(cx: &Context, access: &Access) -> String {
+    let place = || {
+        let address = &access.offset + &access.base?.into();
+        let lvalue = Expresser::on_entry(cx).typed_lvalue(&address, access.ty?)?;
+        provisos::as_name(cx.site.unit, &lvalue).filter(|name| !name.contains('['))
+    };
+    place().unwrap_or_else(|| array_of(cx, access))
 }
 
-/// The name by which the user knows what an access touches.
+/// The same, but only down to the pointer, such as `list->items`.
+fn array_of(cx: &Context, access: &Access) -> String {
+    let pointer = access.base.filter(|it| matches!(cx.terms[*it].atom, Atom::Load { .. }));
+    let pointer = pointer.and_then(|it| Expresser::on_entry(cx).express_pointer(it));
+    if let Some(name) = pointer.and_then(|it| provisos::as_name(cx.site.unit, &it)) {
+        return name;
+    }
+    if access.summarises.is_none() || access.base.is_some() {
+        return subject_of(cx, access);
+    }
+    // It stands at a call, whose first variable may be a number that the callee cannot change.
+    let unit = &cx.whole.program.units[access.location.unit];
+    let mut pointers = Vec::new();
+    let mut note = |part: &Expr| {
+        let symbol = part.as_name().map(|it| &unit.symbols[it]).filter(|it| it.storage().is_some());
+        pointers.extend(symbol.filter(|it| unit.types.is_pointer(it.ty) || !unit.types.is_scalar(it.ty)));
+    };
+    access.location.expr.into_iter().for_each(|call| syntax::walk_exprs(Node::Expr(call), &mut note));
+    pointers.first().map_or("memory", |it| &it.name).to_owned()
+}
+
+/// The variable through which an access goes.
 pub fn subject_of(cx: &Context, access: &Access) -> String {
     if let Some(variable) = access.base.and_then(|base| cx.root_variable(base)) {
         return cx.whole.objects.name(variable).to_owned();
@@ -219,10 +187,6 @@ pub fn subject_of(cx: &Context, access: &Access) -> String {
         });
     }
     first_variable.map_or("memory", |symbol| &symbols[symbol].name).to_owned()
-}
-
-fn other_subject(cx: &Context, dependence: &Dependence, subject: &str) -> Option<String> {
-    dependence.ends(cx).into_iter().map(|access| subject_of(cx, access)).find(|name| name != subject)
 }
 
 /// If one of the accesses stands for a summary, a variable that both may touch.

@@ -43,7 +43,7 @@ pub struct Premises<'p> {
 
 /// A *blocker* is an obstacle other than a dependence.
 pub fn run(cx: &mut Context, mode: Mode, premises: &Premises) -> AnalysedLoop {
-    let mut blockers = Vec::from_iter(form::malformation(cx));
+    let mut blockers = Vec::from_iter(form::malformation(cx).map(|(_, obstacle)| obstacle));
     let is_counted = blockers.is_empty();
     let have_turns = premises.is_assisted
         && cx.trace.events.iter().all(|it| error_paths::can_wait(cx.whole, cx.terms, cx.trace, it));
@@ -115,7 +115,6 @@ fn add_members(
             cx,
             "it counts with a member that cannot be copied",
             Node::Stmt(cx.site.stmt),
-            "count with a local variable",
         ));
     };
     assistance.members = members;
@@ -140,8 +139,7 @@ fn test_rows(cx: &mut Context, plan: &mut Plan) -> Option<Obstacle> {
         return None;
     }
     (plan.strategy, plan.skew) = (Strategy::Speculative, None);
-    let advice = "put the inner loops' bounds in local variables first";
-    Some(obstacles::form(cx, "a subscript may leave its row", Node::Stmt(cx.site.stmt), advice))
+    Some(obstacles::form(cx, "a subscript may leave its row", Node::Stmt(cx.site.stmt)))
 }
 
 /// The plainest strategy for a loop without blockers, and the skew if that is a wavefront.

@@ -33,12 +33,11 @@ pub fn draft(
         cx.trace.inductions.iter().map(|it| induction(cx, guard, it, !canonical)).collect();
     if let Some(write) = stray_write_in_header(cx) {
         let what = "its header does more than count";
-        blockers.push(obstacles::form(cx, what, Node::Expr(write), "move that into the body"));
+        blockers.push(obstacles::form(cx, what, Node::Expr(write)));
     }
     if !canonical && (trips.is_none() || inductions.iter().any(|it| it.step.is_none())) {
         let what = "its trip count or a step cannot be computed where it starts";
-        let advice = "put the bound and the steps in local variables first";
-        blockers.push(obstacles::form(cx, what, Node::Stmt(cx.site.stmt), advice));
+        blockers.push(obstacles::form(cx, what, Node::Stmt(cx.site.stmt)));
     }
     let plan = Plan {
         canonical,
@@ -84,8 +83,7 @@ pub fn require_no_wrapping(
     let mut unmet = None;
     for cond in assumptions {
         let what = "an index or a subscript may wrap around in its type";
-        let advice = "use `size_t` or `long` for indices and sizes";
-        let obstacle = obstacles::form(cx, what, Node::Stmt(cx.site.stmt), advice);
+        let obstacle = obstacles::form(cx, what, Node::Stmt(cx.site.stmt));
         if guard.require(cx, cond).is_some() && Expresser::on_entry(cx).express_cond(cond).is_some() {
             guard.record(obstacle, "no index wraps around".to_owned());
         } else {

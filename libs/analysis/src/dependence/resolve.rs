@@ -262,10 +262,9 @@ fn guard_by_sizes(
 ) -> Vec<Dependence> {
     let mut left: Vec<Dependence> = Vec::new();
     for dependence in dependences {
-        if !left.iter().any(|it| it.is_certain(cx))
-            && let Some(test) = guard.require_sizes(cx, groups, &dependence)
+        if !left.iter().any(|it| it.is_certain(cx)) && guard.require_sizes(cx, groups, &dependence).is_some()
         {
-            obstacles::record_guarded(cx, guard, &dependence, Remedy::Sizes(test));
+            obstacles::record_guarded(cx, guard, &dependence, Remedy::Sizes);
         } else {
             left.push(dependence);
         }

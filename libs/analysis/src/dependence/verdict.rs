@@ -2,17 +2,13 @@
 
 use super::context::Context;
 use super::guard::Guard;
-use super::obstacles::{self, MOST_OBSTACLES};
-
+use super::obstacles::MOST_OBSTACLES;
 use super::references::ReferenceGroups;
 use super::resolve::Resolution;
 use super::testing::Dependence;
-use super::{Mode, form, variables};
+use super::{Mode, form, ranking, variables};
 use crate::symbolic::Event;
-use crate::whole::ObjectId;
-use ctree::Node;
-use ctree::facts::{Cause, DependenceKind, EffectKind, LoopFacts, Obstacle, Plan, Strategy, Verdict};
-use std::collections::BTreeSet;
+use ctree::facts::{DependenceKind, EffectKind, LoopFacts, Obstacle, Plan, Strategy, Verdict};
 
 /// Below this many operations, an iteration has no part worth overlapping with another.
 const SUBSTANTIAL_WORK: f64 = 400.0;
@@ -28,32 +24,32 @@ pub struct Findings<'a> {
 pub fn conclude(
     cx: &Context,
     findings: &Findings,
-    mut blockers: Vec<Obstacle>,
+    blockers: Vec<Obstacle>,
     mut plan: Option<Plan>,
 ) -> LoopFacts {
     let Findings { mode, groups, resolution, guard } = *findings;
     let strategy = plan.as_ref().map_or(Strategy::Speculative, |plan| plan.strategy);
-    if plan.is_some()
-        && !strategy.is_proved()
-        && let Some(obstacle) = form::unguarded_count(cx, groups, resolution)
-    {
+    let mut doubt = None;
+    if plan.is_some() && !strategy.is_proved() {
+        doubt = form::unguarded_count(cx, groups, resolution);
+    }
+    if doubt.is_some() {
         plan = None;
-        blockers.insert(0, obstacle);
     }
     let verdict = match strategy {
-        Strategy::Independent if guard.provisos().is_empty() => Verdict::Parallel,
+        Strategy::Independent if !guard.has_provisos() => Verdict::Parallel,
         Strategy::Independent => Verdict::Guarded,
         Strategy::Wavefront => Verdict::Speculative,
         _ if plan.is_none() || is_serial(cx, &resolution.dependences) => Verdict::Sequential,
         _ => Verdict::Speculative,
     };
-    let obstacles = all_obstacles(cx, findings, blockers);
+    let obstacles = ranking::obstacles(cx, findings, blockers, doubt);
     LoopFacts {
         verdict,
         well_formed: plan.is_some(),
         reassociates: strategy.is_proved() && resolution.copies.iter().any(|copy| copy.reassociates(cx)),
         asserted: verdict.is_independent() && mode == Mode::Asserted,
-        reason: reason(findings, verdict, strategy, obstacles.first()),
+        reason: reason(cx, findings, verdict, strategy, obstacles.first()),
         left_alone: None,
         pointer_arithmetic: variables::has_pointer_arithmetic(cx),
         io_calls: cx.trace.io_calls.iter().map(|name| name.to_string()).collect(),
@@ -88,43 +84,13 @@ fn is_serial(cx: &Context, dependences: &[Dependence]) -> bool {
     dependences.iter().filter(|it| !it.is_unexamined).take(4 * MOST_OBSTACLES).any(waits)
 }
 
-/// The blockers, then the dependences, then what the guard removes.
-fn all_obstacles(cx: &Context, findings: &Findings, blockers: Vec<Obstacle>) -> Vec<Obstacle> {
-    let dependences = most_telling(cx, &findings.resolution.dependences, !blockers.is_empty());
-    let mut all = blockers;
-    all.extend(dependences.into_iter().map(|dependence| obstacles::dependence(cx, dependence)));
-    let has_only_dependences =
-        !all.is_empty() && all.iter().all(|it| matches!(it.cause, Cause::Dependence { .. }));
-    if has_only_dependences && cx.prover.ran_out() {
-        let what = "the dependence test ran out of its budget";
-        let advice = "simplify the subscripts and bounds, or split the loop";
-        all.push(obstacles::form(cx, what, Node::Stmt(cx.site.stmt), advice));
-    }
-    all.extend_from_slice(findings.guard.removed_obstacles());
-    all
-}
-
-/// One dependence of each kind for each pair of arrays, the certain ones first. Beside a blocker, those
-/// through unseen code add nothing.
-fn most_telling<'a>(cx: &Context, dependences: &'a [Dependence], is_blocked: bool) -> Vec<&'a Dependence> {
-    let mut listed: Vec<&Dependence> = dependences.iter().filter(|it| !it.is_unexamined).collect();
-    if listed.is_empty() {
-        listed.extend(dependences);
-    }
-    if is_blocked {
-        listed.retain(|it| it.ends(cx).iter().all(|access| access.summarises != Some(ObjectId::UNKNOWN)));
-    }
-    listed.sort_by_cached_key(|it| {
-        let is_summarised = it.ends(cx).iter().any(|access| access.summarises.is_some());
-        (!it.is_certain(cx), it.kind(cx), is_summarised)
-    });
-    let mut seen = BTreeSet::new();
-    listed.retain(|it| seen.insert((it.kind(cx), it.ends(cx).map(|access| access.region.root))));
-    listed.truncate(MOST_OBSTACLES);
-    listed
-}
-
-fn reason(findings: &Findings, verdict: Verdict, strategy: Strategy, first: Option<&Obstacle>) -> String {
+fn reason(
+    cx: &Context,
+    findings: &Findings,
+    verdict: Verdict,
+    strategy: Strategy,
+    first: Option<&Obstacle>,
+) -> String {
     let is_asserted = findings.mode == Mode::Asserted;
     if !verdict.is_independent() {
         let first = first.map(Obstacle::to_string).unwrap_or_default();
@@ -145,11 +111,8 @@ fn reason(findings: &Findings, verdict: Verdict, strategy: Strategy, first: Opti
     if is_asserted {
         return format!("{claim}, by your assertion and not by proof");
     }
-    match findings.guard.provisos() {
-        [] => claim,
-        [first, second, rest @ ..] if rest.len() > 1 => {
-            format!("{claim} if {first}, {second}, and {} more checks pass", rest.len())
-        }
-        provisos => format!("{claim} if {}", provisos.join(" and ")),
+    if findings.guard.has_provisos() {
+        claim += &format!(" if {}", findings.guard.in_words(cx));
     }
+    claim
 }

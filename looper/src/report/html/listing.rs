@@ -149,7 +149,7 @@ fn obstacle(program: &Program, entry: &Entry, it: &Obstacle) -> Markup {
                 (dependence(program, earlier, later).unwrap_or_default())
             }
             @if let Some(seen) = observed(program, &entry.site, it) { p { (sentence(&seen)) } }
-            p.quiet { "To free the loop: " (prose(&it.advice)) "." }
+            @if !it.advice.is_empty() { p.quiet { "To free the loop: " (prose(&it.advice)) "." } }
         }
     }
 }

@@ -45,8 +45,7 @@ pub fn arrange(
     let Some(first) = cx.trace.skipped_calls.first() else { return Ok(BTreeSet::new()) };
     let name = cx.whole.objects.name(first.function);
     let what = format!("how far `{name}` reads and writes is known only at run time");
-    let advice = "give each iteration an allocation of its own, or write the callee without recursion";
-    let obstacle = obstacles::form(cx, what, Node::Expr(first.expr), advice);
+    let obstacle = obstacles::form(cx, what, Node::Expr(first.expr));
     let Some(constants) = require(cx, guard, copies, assistance) else { return Err(Box::new(obstacle)) };
     guard.record(obstacle, format!("a dry run shows that the calls of `{name}` keep apart"));
     Ok(constants)

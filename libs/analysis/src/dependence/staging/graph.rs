@@ -235,7 +235,7 @@ fn directions(
     let may_depend_on_sizes = found.iter().all(|it| !it.is_certain(cx) && !it.depends_on_data(cx));
     if may_depend_on_sizes
         && guard
-            .attempt(|guard| found.iter().try_for_each(|it| guard.require_sizes(cx, groups, it).map(drop)))
+            .attempt(|guard| found.iter().try_for_each(|it| guard.require_sizes(cx, groups, it)))
             .is_some()
     {
         return [false; 2];
