@@ -94,14 +94,14 @@ fn pair(advice: Advice) -> Pair {
         ),
         Advice::DeclareInside => plain(
             "void run(int n) {
-                char text[32];
+                static char text[32];
                 for (int i = 0; i < n; i++) { /* this */
-                    snprintf(text, sizeof text, \"%ld\", a[i]);
-                    b[i] = strlen(text) + text[0];
+                    int length = snprintf(text, sizeof text, \"%ld\", a[i]);
+                    b[i] = text[length - 1];
                 }
             }",
             &["text"],
-            &[("char text[32];", ""), ("snprintf", "char text[32];\nsnprintf")],
+            &[("static char text[32];", ""), ("int length", "char text[32];\nint length")],
         ),
         Advice::ReadCopy => plain(
             "void run(int n) {
@@ -207,7 +207,7 @@ mod quick {
         }
         let buffer = pair(Advice::DeclareInside).code;
         assert_eq!(facts_of(buffer).obstacles[0].advice, "declare `text` inside the loop");
-        assert_no_advice(&facts_of(&buffer.replace("snprintf", "b[i] = text[0]; snprintf")));
+        assert_no_advice(&facts_of(&buffer.replace("int length", "a[i] += text[0]; int length")));
     }
 
     #[test]
@@ -329,10 +329,48 @@ mod quick {
         let on_x =
             facts.obstacles.iter().filter(|it| it.witnesses.iter().all(|it| it.text.starts_with("x[")));
         assert_eq!(on_x.count(), 1, "{:#?}", facts.obstacles);
-        assert_first(&first(layers), &["flow dependence on `x`"]);
+        assert_first(&facts_of(layers), &["flow dependence on `x`"]);
         let printing = first(&layers.replace("exit(1); }", "exit(1); } fprintf(stdout, \"layer\\n\");"));
         assert_first(&printing, &["input or output", "\"layer"]);
         assert_no_advice(&printing);
+    }
+
+    #[test]
+    fn scratch_space_comes_after_a_dependence_that_no_copy_would_remove() {
+        let facts = facts_of(
+            "void run(int n) {
+                static long near[8];
+                for (int i = 0; i < n; i++) { /* this */
+                    int count = 0;
+                    for (int k = 0; k < 8; k++) if (a[i] >> k & 1) near[count++] = a[i] >> k;
+                    for (int k = 0; k < count; k++) b[near[k]] = b[near[k]] / 2 + i;
+                }
+            }",
+        );
+        assert_first(&facts, &["flow dependence on `b`"]);
+        assert_eq!(Vec::from_iter(facts.obstacles.iter().map(|it| &*it.subject)), ["b", "near"]);
+    }
+
+    #[test]
+    fn a_loop_that_only_prints_is_not_told_to_print_later() {
+        let code = "void run(int n) {\nfor (int i = 0; i < n; i++) printf(\"%ld\", a[i]); /* this */\n}";
+        assert_no_advice(&facts_of(code));
+    }
+
+    #[test]
+    fn a_restructured_nest_tests_each_size_once_and_without_needless_casts() {
+        let sandbox = Sandbox::new();
+        let code = "void add(float *sums, const float *w, int n, unsigned d) {
+            for (int j = 0; j < n; j++)
+                for (long i = 0; i < d; i++) sums[j] += w[i * n + j];
+        }";
+        sandbox.write("case.c", code);
+        let text = sandbox.succeeds("xmlcetus case.c | looper | tiler --variant split | sirius");
+        let guard = text.lines().find(|it| it.contains("bfca_fits =")).unwrap();
+        assert_has(guard, &[" n >= 8 && n <= 33554432", "(sums, 0, (double)n * sizeof *sums"]);
+        for needless in ["(double)(double)", "(double)0", "- 8 >= 0", "n >= -"] {
+            assert!(!guard.contains(needless), "{guard}");
+        }
     }
 
     #[test]

@@ -46,7 +46,7 @@ static void forms(int n, int step) {
     printf("%d\n", wide < 0);
     for (global_index = 0; global_index < n; global_index++) /* expect: parallel */
         b[global_index]++;
-    for (i = 1; i < n; i *= 2) /* expect: malformed; says no variable changes by a fixed step */
+    for (i = 1; i < n; i *= 2) /* expect: malformed; says no integer or pointer changes by a fixed step */
         a[i]++;
     for (i = 0; i < n; i++) /* expect: malformed */
         if (a[i] % 3 == 0)

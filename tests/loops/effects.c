@@ -59,7 +59,7 @@ static void errors(void) {
 }
 
 static void switches(int mode, double noise) {
-    for (int i = 0; i < N; i++) { /* expect: guarded; says `!verbose` */
+    for (int i = 0; i < N; i++) { /* expect: guarded; says `verbose` is 0; writes !verbose */
         if (out[i] % 100 == 1 && verbose)
             printf("element %d\n", i);
         if (out[i] < 0)

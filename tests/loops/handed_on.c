@@ -82,7 +82,7 @@ static void wrap_arounds(int n) {
 
 static void differences(double *to, const double *from, int n) {
     double previous = 0;
-    for (int i = 0; i < n; i++) { /* expect: guarded; says does not overlap */
+    for (int i = 0; i < n; i++) { /* expect: guarded; says do not overlap */
         double current = from[i];
         to[i] = current - previous;
         previous = current;

@@ -7,7 +7,7 @@ static float a[N], b[N];
 
 static void bands(int sheets, int rows, int width, int count, int extra) {
     int span = width / count, wider = span + extra;
-    for (int s = 0; s < sheets; s++) /* expect: guarded; says width >= (long)span * count */
+    for (int s = 0; s < sheets; s++) /* expect: guarded; says keep the parts of `a` apart; writes width >= (long)span * count */
         for (int r = 0; r < rows; r++)
             for (int band = 0; band < count; band++)
                 for (int i = 0; i < span; i++)
@@ -26,7 +26,7 @@ static void bands(int sheets, int rows, int width, int count, int extra) {
 }
 
 static void tiles(float *a, int across, int down, int width) {
-    for (int t = 0; t < across * down; t++) { /* expect: guarded; says width >= (long)across * 4 */
+    for (int t = 0; t < across * down; t++) { /* expect: guarded; says keep the parts of `a` apart; writes width >= (long)across * 4 */
         int top = t / across * 4, left = t % across * 4;
         for (int y = top; y < top + 4; y++)
             for (int x = left; x < left + 4; x++)
@@ -46,7 +46,7 @@ static int clamp(int at, int n) { return at < 0 ? 0 : at >= n ? n - 1 : at; }
 
 /* The two arrays lie end to end, so that no check with room to spare would pass. */
 static void neighbours(float *to, const float *from, int rows, int columns) {
-    for (int r = 0; r < rows; r++) /* expect: guarded; says does not overlap */
+    for (int r = 0; r < rows; r++) /* expect: guarded; says do not overlap */
         for (int c = 0; c < columns; c++) {
             int here = r * columns + c, up = r == 0 ? here : here - columns;
             to[here] = from[up] + from[r == rows - 1 ? here : here + columns];
@@ -81,7 +81,7 @@ static void known_values(int n) {
     for (int round = 0; round < n; round++) /* expect: speculative */
         for (int i = 0; i < 1000; i++)
             later[i] = b[i + 8] / 2 + round;
-    for (int round = 0; round < n; round++) /* expect: guarded; says does not overlap */
+    for (int round = 0; round < n; round++) /* expect: guarded; says do not overlap */
         for (int i = 0; i < 1000; i++)
             later[i] = b[i + 1004] / 2 + round;
 }

@@ -9,7 +9,7 @@ use super::testing::Dependence;
 use crate::symbolic::{Access, AtomId, Event, Part};
 use crate::whole::{ObjectId, SideEffect};
 use ctree::facts::{DependenceKind, EffectKind};
-use ctree::syntax::{any_expr, assigned, direct_callee, mentions, walk_exprs};
+use ctree::syntax::{any_expr, assigned, declarators_in, direct_callee, mentions, walk_exprs};
 use ctree::{Advance, BinaryOp, CountedLoop, Expr, ExprKind, Node, SymbolId, UnaryOp, print};
 
 const PRINTERS: [&str; 8] = ["printf", "fprintf", "puts", "fputs", "putchar", "putc", "fputc", "fwrite"];
@@ -63,6 +63,7 @@ pub fn on_effect(cx: &Context, effect: &SideEffect) -> Option<String> {
     let is_in_body = |it: &&Event| it.part == Part::Body && it.side_effect.chain.is_empty();
     let advice = match effect.kind {
         EffectKind::Unknown if is_defined_elsewhere(cx, effect) => Advice::AddFile,
+        _ if !has_work_beside(cx, name) => return None,
         EffectKind::Io if PRINTERS.contains(&name) && calls.iter().all(is_in_body) => Advice::CallLater,
         EffectKind::Io | EffectKind::State
             if (READERS.contains(&name) || GENERATORS.contains(&name))
@@ -73,6 +74,19 @@ pub fn on_effect(cx: &Context, effect: &SideEffect) -> Option<String> {
         _ => return None,
     };
     Some(advice.about(&[name]))
+}
+
+/// Whether the body would still do something without its calls of this function.
+fn has_work_beside(cx: &Context, name: &str) -> bool {
+    let unit = cx.site.unit;
+    let is_work = |expr: &Expr| match &expr.kind {
+        ExprKind::Call { callee, .. } => {
+            direct_callee(unit, callee).is_none_or(|it| unit.symbols[it].name != name)
+        }
+        _ => assigned(expr).is_some(),
+    };
+    let body = Node::Stmt(&cx.site.looped.body);
+    any_expr(body, is_work) || declarators_in(body).iter().any(|it| it.initializer.is_some())
 }
 
 /// Whether it is a call by name of a function that the program's own files declare.

@@ -10,7 +10,7 @@ use super::{advice, obstacles};
 use crate::symbolic::{Access, Part, Poly};
 use ctree::facts::Obstacle;
 use ctree::syntax::{assigns, mentions};
-use ctree::{CountedLoop, Expr, Node};
+use ctree::{CountedLoop, Expr, ExprKind, Node};
 
 /// Why the loop is not well-formed, as far as its trace shows.
 pub fn malformation(cx: &Context) -> Option<(Rank, Obstacle)> {
@@ -37,12 +37,18 @@ pub fn malformation(cx: &Context) -> Option<(Rank, Obstacle)> {
     }
     let why = if cx.site.looped.condition.is_none() {
         "it has no condition"
+    } else if cx.site.looped.condition.as_ref().is_some_and(is_always_true) {
+        "its condition is always true"
     } else if cx.trace.inductions.is_empty() && cx.trace.members.is_empty() {
         "no integer or pointer changes by a fixed step in every iteration"
     } else {
         "its condition does not compare an index with a bound that stays fixed"
     };
     Some((Rank::Uncounted, uncounted(cx, why)))
+}
+
+fn is_always_true(condition: &Expr) -> bool {
+    matches!(condition.bare().kind, ExprKind::Integer { value, .. } if value != 0)
 }
 
 /// The header of a loop that has no count because its index is no integer.

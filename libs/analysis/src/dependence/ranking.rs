@@ -9,7 +9,7 @@ use super::{Mode, advice, error_paths, form};
 use crate::symbolic::{Access, Part};
 use crate::whole::ObjectId;
 use ctree::Node;
-use ctree::facts::{Cause, DependenceKind, EffectKind, Obstacle};
+use ctree::facts::{Cause, DependenceKind, EffectKind, Obstacle, Strategy};
 use std::collections::BTreeSet;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -23,10 +23,14 @@ pub enum Rank {
     EarlyExit,
     /// Some iterations need a variable's value from an earlier one.
     Carried,
-    /// Iterations are sure to use the same memory, but no value is seen to pass through it.
-    Reuse,
+    /// An iteration is sure to overwrite what an earlier one has used.
+    Overwrite,
     Form,
     PossibleDependence,
+    /// The iterations share scratch space, of which each could have its own.
+    Scratch,
+    /// It is not known where a pointer leads.
+    Pointer,
     /// The bound is not seen to change, but could not be shown to stay.
     Bound,
     ErrorPath,
@@ -42,6 +46,7 @@ pub fn obstacles(
     findings: &Findings,
     blockers: Vec<Obstacle>,
     doubt: Option<Obstacle>,
+    strategy: Strategy,
 ) -> Vec<Obstacle> {
     let is_blocked = !blockers.is_empty() || doubt.is_some();
     let mut ranked = Vec::from_iter(blockers.into_iter().map(|it| (rank_of_blocker(cx, &it), it)));
@@ -62,7 +67,9 @@ pub fn obstacles(
 
     let mut all = Vec::from_iter(ranked.into_iter().map(|(_, obstacle)| obstacle));
     let is_free = all.is_empty();
-    for removed in findings.guard.removed_obstacles() {
+    // Without a proof the guard is never run. The stages still ask which effects the trace has left out.
+    let matters = |it: &&Obstacle| strategy.is_proved() || matches!(it.cause, Cause::Effect { .. });
+    for removed in findings.guard.removed_obstacles().iter().filter(matters) {
         let advice = if is_free { removed.advice.clone() } else { String::new() };
         all.push(Obstacle { advice, ..removed.clone() });
     }
@@ -87,6 +94,10 @@ fn rank_of_blocker(cx: &Context, blocker: &Obstacle) -> Rank {
         let own = form::malformation(cx).filter(|(_, it)| it == blocker);
         return own.map_or(Rank::Form, |(rank, _)| rank);
     };
+    // It is mostly read to report what another effect has run into.
+    if kind == EffectKind::Errno {
+        return Rank::Form;
+    }
     let events = cx.trace.events.iter();
     let mut own =
         events.filter(|it| (it.side_effect.kind, it.side_effect.name) == (kind, &blocker.subject)).peekable();
@@ -122,13 +133,16 @@ fn most_telling<'a>(
         ranked.iter().filter(|(rank, _)| *rank == Rank::Consequence).map(|(_, it)| arrays(cx, it)),
     );
     for (rank, dependence) in &mut ranked {
-        if *rank >= Rank::Reuse && tested.contains(&arrays(cx, dependence)) {
+        if *rank >= Rank::Overwrite && tested.contains(&arrays(cx, dependence)) {
             *rank = Rank::Consequence;
         }
     }
     ranked.sort_by_cached_key(|(rank, it)| (*rank, !it.is_certain(cx), it.kind(cx), is_summarised(cx, it)));
+    // A traced run tells for each kind whether it occurs.
+    let is_traced = cx.whole.program.profile.as_ref().is_some_and(|it| it.traced_dependences);
+    let key = |it: &Dependence| (arrays(cx, it), (is_traced && !it.is_certain(cx)).then(|| it.kind(cx)));
     let mut seen = BTreeSet::new();
-    ranked.into_iter().filter(|(_, it)| seen.insert(arrays(cx, it))).take(MOST_OBSTACLES).collect()
+    ranked.into_iter().filter(|(_, it)| seen.insert(key(it))).take(MOST_OBSTACLES).collect()
 }
 
 /// One of each kind for each pair of arrays, since a lock may protect one kind and not another.
@@ -155,23 +169,28 @@ fn rank_of_dependence(cx: &Context, dependence: &Dependence) -> Rank {
     if dependence.meeting.is_none() {
         let is_fixed = |it: &Access| it.base.is_some_and(|base| cx.terms[base].scope.is_none());
         let can_be_checked = is_fixed(source) && is_fixed(sink) && source.base != sink.base;
-        return if can_be_checked { Rank::Overlap } else { Rank::PossibleDependence };
+        return if can_be_checked { Rank::Overlap } else { Rank::Pointer };
     }
-    let passes_value = dependence.kind(cx) == DependenceKind::Flow && !is_scratch(cx, dependence);
+    if is_scratch(cx, dependence) {
+        return Rank::Scratch;
+    }
+    let passes_value = dependence.kind(cx) == DependenceKind::Flow;
     let is_one_place =
         sink.ty.is_some() && sink.offset == source.offset && cx.terms.scope(&sink.offset).is_none();
     match (dependence.is_certain(cx), passes_value) {
         (true, true) => Rank::Recurrence,
-        (true, false) => Rank::Reuse,
+        (true, false) => Rank::Overwrite,
         (false, true) if is_one_place => Rank::Carried,
         (false, _) => Rank::PossibleDependence,
     }
 }
 
-/// Whether the read goes to the same places in each iteration, in an array that the iteration has begun by writing.
+/// Whether it is at the same places in each iteration, in an array that the iteration begins by writing.
 fn is_scratch(cx: &Context, dependence: &Dependence) -> bool {
-    let [_, read] = dependence.ends(cx);
-    let moves = cx.terms.closure(read.offset.atoms()).iter().any(|it| cx.terms[*it].scope == cx.trace.level);
+    let [source, sink] = dependence.ends(cx);
+    let read = if source.is_write { sink } else { source };
+    let places = cx.terms.closure(read.offset.atoms().chain(read.base));
+    let moves = places.iter().any(|it| cx.terms[*it].scope == cx.trace.level);
     let is_same_array = |it: &&Access| it.base == read.base && it.region.field.meets(read.region.field);
     let first = cx.trace.accesses.iter().filter(|it| it.part != Part::Initial).find(is_same_array);
     !dependence.is_in_scalar_variable(cx) && !moves && first.is_some_and(|it| it.is_write)

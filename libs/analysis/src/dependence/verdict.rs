@@ -43,7 +43,7 @@ pub fn conclude(
         _ if plan.is_none() || is_serial(cx, &resolution.dependences) => Verdict::Sequential,
         _ => Verdict::Speculative,
     };
-    let obstacles = ranking::obstacles(cx, findings, blockers, doubt);
+    let obstacles = ranking::obstacles(cx, findings, blockers, doubt, strategy);
     LoopFacts {
         verdict,
         well_formed: plan.is_some(),
@@ -104,7 +104,8 @@ fn reason(
     }
     let mut claim = "iterations are independent".to_owned();
     let combined = findings.resolution.copies.iter().filter(|it| it.is_combined());
-    let names: Vec<String> = combined.map(|it| format!("`{}`", it.copy.name)).collect();
+    let mut names: Vec<String> = combined.map(|it| format!("`{}`", it.copy.name)).collect();
+    names.dedup();
     if !names.is_empty() {
         claim += &format!(" but for the reduction of {}", names.join(", "));
     }
