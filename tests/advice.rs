@@ -352,9 +352,16 @@ mod quick {
     }
 
     #[test]
-    fn a_loop_that_only_prints_is_not_told_to_print_later() {
-        let code = "void run(int n) {\nfor (int i = 0; i < n; i++) printf(\"%ld\", a[i]); /* this */\n}";
-        assert_no_advice(&facts_of(code));
+    fn a_loop_is_not_told_to_print_later_if_that_would_not_free_it() {
+        let bodies = [
+            "printf(\"%ld\", a[i]);",
+            "b[i] = printf(\"%ld\", a[i]);",
+            "{ a[b[i] % 9] = 3 * a[i]; printf(\"%ld\", a[i]); }",
+        ];
+        for body in bodies {
+            let code = format!("void run(int n) {{\nfor (int i = 0; i < n; i++) /* this */\n{body}\n}}");
+            assert_no_advice(&facts_of(&code));
+        }
     }
 
     #[test]
@@ -405,6 +412,24 @@ mod quick {
         let text = sandbox.succeeds(&format!("omplizer -p {line} case.xml | sirius"));
         let guard = text.lines().find(|it| it.contains("last < pitch")).unwrap();
         assert!(!guard.contains("||") && guard.matches("last < pitch").count() == 1, "{guard}");
+
+        // As an earlier release spelled it.
+        let longer = "(count < 3 || pitch > 0) && (last < pitch || (long)pitch + last < 0)";
+        assert_has(guard, &["pitch > 0 && last < pitch"]);
+        sandbox.write("patched.c", &text.replace("pitch > 0 && last < pitch", longer));
+        assert_has(&sandbox.succeeds("bfca check patched.c"), &["1 of 1 rewrites still hold."]);
+    }
+
+    #[test]
+    fn a_guard_still_passes_for_an_offset_that_is_negative() {
+        let sandbox = Sandbox::new();
+        let code = "void shift(long *p, int n, int m) {
+                for (int i = 0; i < n; i++) p[i + m] = p[i] + 1; /* this */
+            }
+            void run(int n) { shift(b + 2000, 1000, -a[1] - a[2]); }";
+        let (line, _) = analyse(&sandbox, code, "");
+        let text = sandbox.succeeds(&format!("omplizer -p {line} case.xml | sirius"));
+        assert_has(&text, &["its sizes keep the parts of p apart", "(long)n + m <= 0 || m >= 0"]);
     }
 }
 

@@ -9,8 +9,11 @@ use super::testing::Dependence;
 use crate::symbolic::{Access, AtomId, Event, Part};
 use crate::whole::{ObjectId, SideEffect};
 use ctree::facts::{DependenceKind, EffectKind};
-use ctree::syntax::{any_expr, assigned, declarators_in, direct_callee, mentions, walk_exprs};
-use ctree::{Advance, BinaryOp, CountedLoop, Expr, ExprKind, Node, SymbolId, UnaryOp, print};
+use ctree::syntax::{
+    any_expr, any_stmt, assigned, declarators_in, direct_callee, mentions, walk_exprs, without_casts,
+};
+use ctree::{Advance, BinaryOp, CountedLoop, Expr, ExprKind, Node, StmtKind, SymbolId, UnaryOp, print};
+use std::collections::BTreeSet;
 
 const PRINTERS: [&str; 8] = ["printf", "fprintf", "puts", "fputs", "putchar", "putc", "fputc", "fwrite"];
 const READERS: [&str; 7] = ["scanf", "fscanf", "fread", "fgets", "getchar", "getc", "fgetc"];
@@ -64,7 +67,9 @@ pub fn on_effect(cx: &Context, effect: &SideEffect) -> Option<String> {
     let advice = match effect.kind {
         EffectKind::Unknown if is_defined_elsewhere(cx, effect) => Advice::AddFile,
         _ if !has_work_beside(cx, name) => return None,
-        EffectKind::Io if PRINTERS.contains(&name) && calls.iter().all(is_in_body) => Advice::CallLater,
+        EffectKind::Io if PRINTERS.contains(&name) && calls.iter().all(|it| is_result_dropped(cx, it)) => {
+            Advice::CallLater
+        }
         EffectKind::Io | EffectKind::State
             if (READERS.contains(&name) || GENERATORS.contains(&name))
                 && calls.iter().all(|it| is_in_body(it) && is_foreseeable(cx, it)) =>
@@ -74,6 +79,15 @@ pub fn on_effect(cx: &Context, effect: &SideEffect) -> Option<String> {
         _ => return None,
     };
     Some(advice.about(&[name]))
+}
+
+/// Whether the call is a statement of the body.
+fn is_result_dropped(cx: &Context, event: &Event) -> bool {
+    let Some(call) = event.side_effect.location.expr else { return false };
+    any_stmt(
+        Node::Stmt(&cx.site.looped.body),
+        |stmt| matches!(&stmt.kind, StmtKind::Expr(expr) if std::ptr::eq(without_casts(expr), call)),
+    )
 }
 
 /// Whether the body would still do something without its calls of this function.
@@ -113,7 +127,11 @@ pub fn on_dependence(
 ) -> Option<String> {
     let [source, sink] = dependence.ends(cx);
     let base = source.base.filter(|base| sink.base == Some(*base) && cx.terms[*base].scope.is_none())?;
-    if let Some(list) = list_counted_by(cx, base) {
+    let counts = BTreeSet::from_iter(
+        all.iter().filter(|it| it.is_in_scalar_variable(cx)).filter_map(|it| it.ends(cx)[0].base),
+    );
+    let filled = || counts.iter().filter_map(|it| list_counted_by(cx, *it)).find(|list| list == name);
+    if let Some(list) = list_counted_by(cx, base).or_else(filled) {
         return Some(Advice::AppendLater.about(&[&list]));
     }
     if is_string_buffer(cx, base) {

@@ -78,9 +78,9 @@ pub fn obstacles(
     all
 }
 
-/// Advice frees no loop that has a sure obstacle with no known way round it. And it is said only once.
+/// Advice frees no loop that has another obstacle with no known way round it. And it is said only once.
 fn withhold_futile_advice(ranked: &mut [(Rank, Obstacle)]) {
-    let is_futile = ranked.iter().any(|(rank, it)| *rank <= Rank::Carried && it.advice.is_empty());
+    let is_futile = ranked.iter().any(|(rank, it)| *rank < Rank::ErrorPath && it.advice.is_empty());
     let mut given = BTreeSet::new();
     for (rank, obstacle) in ranked {
         if is_futile || *rank >= Rank::ErrorPath || !given.insert(obstacle.advice.clone()) {
