@@ -87,7 +87,8 @@ fn check_every_variant([path]: [&Path; 1]) {
 fn gcc_vectorises_every_loop_that_is_marked_for_it() {
     for (name, variant) in [("products.c", "tiles"), ("neighbours.c", "joined"), ("neighbours.c", "serial")] {
         let (sandbox, _) = analysed(name);
-        sandbox.succeeds(&format!("tiler --variant {variant} case.xml | sirius > new.c"));
+        // Otherwise gcc sees that these arrays are too small for some of the new loops, and drops those.
+        sandbox.succeeds(&format!("tiler --variant {variant} --least-work 0 case.xml | sirius > new.c"));
         let said = sandbox
             .run("gcc -O3 -march=native -fopenmp -fno-builtin -fopt-info-vec-optimized -c new.c")
             .stderr;

@@ -120,11 +120,7 @@ fn buffers(writer: &Writer, pool: String, panels: Vec<Expr>) -> Vec<Buffer> {
             template,
             &[("type", number.into()), ("name", (&name).into()), ("lengths", lengths.into())],
         );
-        let elements = match expansion.count.as_atom() {
-            Some(Var::Size(size)) => word(&writer.sizes[size]),
-            _ => writer.wide(&expansion.count),
-        };
-        buffers.push(Buffer { declarator, name, elements });
+        buffers.push(Buffer { declarator, name, elements: value_of(writer, &expansion.count) });
     }
     let larger = |a: Expr, b: Expr| build::conditional(binary(BinaryOp::Gt, a.clone(), b.clone()), a, b);
     if let Some(bytes) = panels.into_iter().reduce(larger) {
@@ -222,10 +218,18 @@ fn fits(unit: &Unit, size: &Expr, [least, most]: Range) -> Expr {
     )
 }
 
+/// A size alone cannot overflow, and needs no cast.
+fn value_of(writer: &Writer, value: &Poly) -> Expr {
+    match value.as_atom() {
+        Some(Var::Size(size)) => word(&writer.sizes[size]),
+        _ => writer.wide(value),
+    }
+}
+
 /// With the negative terms on the right.
 fn not_negative(writer: &Writer, value: &Poly) -> Expr {
     let positive = value.filter(|product| value.terms().any(|(it, factor)| it == product && factor > 0));
-    let [left, right] = [&positive, &(&positive - value)].map(|it| writer.wide(it));
+    let [left, right] = [&positive, &(&positive - value)].map(|it| value_of(writer, it));
     if positive.as_constant().is_some() {
         binary(BinaryOp::Le, right, left)
     } else {
