@@ -10,6 +10,7 @@ mod cli;
 mod compiler;
 mod conditionals;
 mod constants;
+mod cplusplus;
 mod declarations;
 mod dialect;
 mod exprs;
@@ -51,6 +52,7 @@ pub fn import(files: &[PathBuf], flags: &[String]) -> Result<Program> {
 
 /// Like [`import`], for a build that uses the compiler `command`.
 pub fn import_for(command: &str, files: &[PathBuf], flags: &[String]) -> Result<Program> {
+    files.iter().try_for_each(|file| stage::refuse_other_language(file))?;
     let flags = Flags::new(flags);
     import_each(
         command,
@@ -88,7 +90,7 @@ fn import_builds(files: &[Build]) -> Result<Program> {
             let read = |path: &str, flags: &[String]| {
                 parse::unit(index, path, flags, &Compiler::new(command, flags), target)
             };
-            program.units.push(unfolding::unit(&path, &flags, read)?);
+            program.units.push(unfolding::unit(&path, &flags, read).map_err(cplusplus::explain)?);
         }
         Ok(program)
     })?;
