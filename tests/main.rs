@@ -29,6 +29,7 @@ mod offload;
 mod profiling;
 mod projects;
 mod proofs;
+mod races;
 mod rechecking;
 mod reports;
 mod roundtrip;
