@@ -94,7 +94,7 @@ pub fn transform(options: &Options, flags: &Flags, pipeline: &Pipeline) -> Resul
     write_files(&stages, &rewritten, input, common.output.as_deref(), &protected)
 }
 
-fn patch_of(stages: &Stages, document: &Path) -> Result<Patch> {
+pub fn patch_of(stages: &Stages, document: &Path) -> Result<Patch> {
     let program = read_document(document)?;
     let compiler = Compiler::choose(stages.options.cc.as_deref(), &stages.pipeline.compiler.command)?;
     let own = |unit: &Unit| Compilation { file: unit.path().into(), flags: Flags::new(&unit.flags) };

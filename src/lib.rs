@@ -6,6 +6,7 @@ mod check;
 mod doctor;
 mod fusing;
 mod inputs;
+pub mod lsp;
 mod offload;
 pub mod options;
 mod outputs;
@@ -41,6 +42,7 @@ pub fn main() -> std::process::ExitCode {
         Some(Command::Auto(auto)) => auto::run(auto, &flags, &pipeline(&auto.common.sources)?, &RealTime),
         Some(Command::Offload(offload)) => offload::run(offload, &flags, &pipeline(&offload.common.sources)?),
         Some(Command::Check(check)) => check::run(check, &flags, &pipeline(&check.sources)?),
+        Some(Command::Lsp(lsp)) => lsp::run(lsp, &flags),
         Some(Command::Devices) => stage::write_output(None, loopripper::devices::listing()?.as_bytes(), &[]),
         Some(Command::Runtime(runtime)) => runtime::run(runtime, &flags),
         Some(Command::Doctor) => doctor::run(),

@@ -60,11 +60,16 @@ pub enum Command {
     /// List the OpenCL devices
     #[command(after_help = "Example:\n  bfca devices")]
     Devices,
-    /// Fail if a loop is less parallel than in a baseline, or if an OpenMP loop has a race
+    /// Fail if a loop is less parallel than in a baseline, or if OpenMP code has a race
     #[command(
         after_help = "Examples:\n  bfca check --compile-commands build --update\n  bfca check --compile-commands build"
     )]
     Check(CheckOptions),
+    /// Serve an editor: verdicts and times beside loops, races, and patches
+    #[command(
+        after_help = "It speaks LSP on standard input and output.\n\nExample:\n  bfca lsp -Iinclude -fopenmp"
+    )]
+    Lsp(crate::lsp::LspOptions),
     /// Compile as cc does, with the loops that are proved independent made parallel
     #[command(after_help = "The real compiler is $BFCA_CC, or cc.\n\nExample:\n  make CC=\"bfca cc\"")]
     Cc {
@@ -106,6 +111,15 @@ pub struct CheckOptions {
     /// Write today's verdicts as the baseline
     #[arg(long)]
     pub update: bool,
+    /// The format of the errors and warnings
+    #[arg(long, value_name = "FORMAT", default_value = "text")]
+    pub report: CheckFormat,
+}
+
+#[derive(clap::ValueEnum, Clone, Copy, Debug)]
+pub enum CheckFormat {
+    Text,
+    Sarif,
 }
 
 #[derive(clap::Args, Debug)]

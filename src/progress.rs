@@ -52,6 +52,11 @@ impl Progress {
         }
     }
 
+    /// The messages so far, in no order.
+    pub fn said(&self) -> Vec<String> {
+        self.said.lock().unwrap_or_else(PoisonError::into_inner).iter().cloned().collect()
+    }
+
     pub fn finish(&self) {
         self.bar.finish_and_clear();
     }

@@ -53,9 +53,13 @@ fn sarif_is_valid_against_its_schema() {
     let sandbox = analysed();
     let log: Value =
         serde_json::from_str(&sandbox.succeeds("bfca -c *.c --report sarif | tee report.sarif")).unwrap();
-    let location = &log["runs"][0]["results"][2]["locations"][0]["physicalLocation"];
+    let location = &log["runs"][0]["properties"]["settled"].as_array().unwrap().last().unwrap()["locations"]
+        [0]["physicalLocation"];
     assert_eq!(location["artifactLocation"]["uri"], "%3Cimg%20src%3Dx%3E%20%C3%A9%23%22%26.c");
-    assert_eq!(location["region"], json!({"startLine": 11, "startColumn": 10}));
+    assert_eq!(
+        location["region"],
+        json!({"startLine": 11, "startColumn": 10, "endLine": 11, "endColumn": 89})
+    );
 
     let metadata = duct::cmd!(env!("CARGO"), "metadata", "--format-version=1", "--locked").read().unwrap();
     let metadata: Value = serde_json::from_str(&metadata).unwrap();
@@ -64,6 +68,8 @@ fn sarif_is_valid_against_its_schema() {
     let schema = package["manifest_path"].as_str().unwrap().replace("Cargo.toml", "src/schema.json");
     let validate = format!("/usr/bin/python3 -m jsonschema '{schema}'");
     sandbox.succeeds(&format!("{validate} < report.sarif"));
+    sandbox.write("racy.c", include_str!("races/teams.c"));
+    sandbox.succeeds(&format!("bfca check racy.c --report sarif > check.sarif; {validate} < check.sarif"));
     assert_eq!(sandbox.run(&format!("sed s/startLine/line/ report.sarif | {validate}")).status, 1);
 }
 

@@ -1,24 +1,35 @@
-//! `bfca check`: fails if a rewritten site no longer holds, if an OpenMP loop has a race, or if a loop has lost
+//! `bfca check`: fails if a rewritten site no longer holds, if OpenMP code has a race, or if a loop has lost
 //! parallelism that a baseline records.
 
 mod baseline;
 mod pairing;
+mod rules;
 mod sites;
 
 use crate::inputs::{Inputs, read_document};
-use crate::options::CheckOptions;
+use crate::options::{CheckFormat, CheckOptions};
 use crate::pipeline::Pipeline;
 use crate::progress::Progress;
 use crate::stages::Stages;
 use anyhow::{Result, bail};
 use baseline::{Baseline, Current, Record, Standing};
-use ctree::Place;
+use ctree::{Place, Program};
+use looper::report::sarif::{Alert, Level, Log, Related};
+use rules::{BROKEN_REWRITE, FRAGILE_REWRITE, LOST_GROUND, RACE, alert};
 use sites::Checked;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use toolchain::Flags;
 
 const DEFAULT_BASELINE: &str = "bfca-baseline.json";
+
+/// What needs no baseline.
+pub struct Examination {
+    pub alerts: Vec<Alert>,
+    /// What is worth saying besides.
+    remarks: String,
+    sites: Vec<Checked>,
+}
 
 /// Analyses the program, and prints its races and how its loops stand to the baseline.
 pub fn run(options: &CheckOptions, flags: &Flags, pipeline: &Pipeline) -> Result<()> {
@@ -39,18 +50,12 @@ pub fn run(options: &CheckOptions, flags: &Flags, pipeline: &Pipeline) -> Result
     };
     let program = read_document(&stages.analyse_without_running(&inputs)?)?;
     let library = analysis::Library::with_files(&options.sources.effects)?;
-    progress.step("proving the rewritten loops again");
-    let sites = toolchain::computing("bfca", || sites::check(&program, &library))?;
-    progress.step("looking for races");
-    let mut races = toolchain::computing("bfca", || analysis::races::faults(&program, &library));
-    races.retain(|race| !is_settled(&sites, &race.place));
+    let Examination { mut alerts, remarks: of_sites, sites } = examine(&program, &library, &progress)?;
     progress.finish();
 
-    let mut errors = Vec::from_iter(races.iter().map(|it| format!("{}: error: {}\n", it.place, it.message)));
-    let of_sites = report(&sites, &mut errors);
     let current = Current::all_of(&program);
     let remarks = match &baseline {
-        Some(baseline) => compare(baseline, &current, &sites, &mut errors),
+        Some(baseline) => compare(baseline, &current, &sites, &mut alerts),
         None if options.update => {
             if options.baseline.is_none() {
                 crate::outputs::refuse_to_replace(&path, "--baseline", crate::outputs::is_baseline)?;
@@ -67,11 +72,42 @@ pub fn run(options: &CheckOptions, flags: &Flags, pipeline: &Pipeline) -> Result
             "There is no {DEFAULT_BASELINE}, so only rewritten and OpenMP loops were checked. --update writes one.\n"
         ),
     };
-    stage::write_output(None, [errors.concat(), of_sites, remarks].concat().as_bytes(), &[])?;
-    if !errors.is_empty() {
-        bail!("the check found {} problem{}", errors.len(), if errors.len() == 1 { "" } else { "s" });
+    print(options.report, &program, &alerts, &(of_sites + &remarks))?;
+    match alerts.iter().filter(|it| it.rule.level == Level::Error).count() {
+        0 => Ok(()),
+        1 => bail!("the check found 1 problem"),
+        count => bail!("the check found {count} problems"),
     }
-    Ok(())
+}
+
+/// Proves the rewritten sites again, and looks for races.
+pub fn examine(program: &Program, library: &analysis::Library, progress: &Progress) -> Result<Examination> {
+    progress.step("proving the rewritten loops again");
+    let sites = toolchain::computing("bfca", || sites::check(program, library))?;
+    progress.step("looking for races");
+    let races = toolchain::computing("bfca", || analysis::races::faults(program, library));
+    let mut alerts = Vec::new();
+    for race in races.into_iter().filter(|it| !is_settled(&sites, &it.place)) {
+        let related =
+            race.accesses.iter().map(|it| Related::access(it, "One of the accesses that race.".to_owned()));
+        alerts.push(Alert { related: related.collect(), ..alert(&RACE, &race.place, race.message) });
+    }
+    let remarks = report(&sites, &mut alerts);
+    Ok(Examination { alerts, remarks, sites })
+}
+
+fn print(format: CheckFormat, program: &Program, alerts: &[Alert], remarks: &str) -> Result<()> {
+    let text = match format {
+        CheckFormat::Text => {
+            let line = |it: &Alert| format!("{}: {}: {}\n", it.place, it.rule.level.name(), it.message);
+            String::from_iter(alerts.iter().map(line)) + remarks
+        }
+        CheckFormat::Sarif => {
+            stage::say(remarks.trim_end());
+            Log { tool: "bfca check", rules: &rules::ALL, alerts, settled: &[] }.text(program)
+        }
+    };
+    stage::write_output(None, text.as_bytes(), &[])
 }
 
 /// Whether the place lies in a site of which nothing more is to be said.
@@ -81,8 +117,8 @@ fn is_settled(sites: &[Checked], place: &Place) -> bool {
         .any(|site| site.is_complete && site.place.path == place.path && site.lines.contains(&place.line))
 }
 
-/// Returns what is worth saying besides the errors.
-fn report(sites: &[Checked], errors: &mut Vec<String>) -> String {
+/// Returns what is worth saying besides the alerts.
+fn report(sites: &[Checked], alerts: &mut Vec<Alert>) -> String {
     let mut remarks = String::new();
     // A site in a header is checked in each unit.
     let mut by_place = BTreeMap::<&Place, &Checked>::new();
@@ -98,10 +134,14 @@ fn report(sites: &[Checked], errors: &mut Vec<String>) -> String {
             false => ("put the plain loop back, and run bfca again", "loop"),
         };
         if let Some(fault) = site.findings.faults.first() {
-            errors.push(format!("{place}: error: this rewrite no longer holds: {fault}; {advice}\n"));
+            alerts.push(alert(
+                &BROKEN_REWRITE,
+                place,
+                format!("this rewrite no longer holds: {fault}; {advice}"),
+            ));
         } else if let Some(doubt) = site.findings.doubts.first() {
-            remarks +=
-                &format!("{place}: warning: this rewrite is not safe in every build: {doubt}; {advice}\n");
+            let message = format!("this rewrite is not safe in every build: {doubt}; {advice}");
+            alerts.push(alert(&FRAGILE_REWRITE, place, message));
         } else if site.is_off {
             remarks += &format!(
                 "{place}: note: this build differs from the one that was analysed, so the original {original} runs\n"
@@ -121,8 +161,8 @@ fn report(sites: &[Checked], errors: &mut Vec<String>) -> String {
     remarks
 }
 
-/// Returns what is worth saying besides the errors.
-fn compare(baseline: &Baseline, current: &[Current], sites: &[Checked], errors: &mut Vec<String>) -> String {
+/// Returns what is worth saying besides the alerts.
+fn compare(baseline: &Baseline, current: &[Current], sites: &[Checked], alerts: &mut Vec<Alert>) -> String {
     let mut remarks = String::new();
     let mut kept = 0;
     let mut gained = 0;
@@ -132,25 +172,25 @@ fn compare(baseline: &Baseline, current: &[Current], sites: &[Checked], errors: 
             Some(new) if !old.standing.is_independent() => {
                 gained += usize::from(new.record.standing.is_independent())
             }
-            Some(new) if new.record.standing.is_worse_than(old.standing) => errors.push(format!(
-                "{}: error: this {} was {}, and is now {}: {}\n",
-                new.place,
-                old.noun(),
-                old.standing.words(),
-                new.record.standing.words(),
-                new.reason
-            )),
+            Some(new) if new.record.standing.is_worse_than(old.standing) => {
+                let [was, is] = [old.standing, new.record.standing].map(Standing::words);
+                let message = format!("this {} was {was}, and is now {is}: {}", old.noun(), new.reason);
+                alerts.push(alert(&LOST_GROUND, &new.place, message))
+            }
             Some(new) if is_edited_rewrite(old, new) && !is_settled(sites, &new.place) => {
-                errors.push(format!(
-                    "{}: error: this loop has been edited since it was rewritten, so the rewrite may be wrong now; \
-                    put the plain loop back, and run bfca again\n",
-                    new.place
-                ))
+                let message = "this loop has been edited since it was rewritten, so the rewrite may be wrong now; \
+                    put the plain loop back, and run bfca again";
+                alerts.push(alert(&BROKEN_REWRITE, &new.place, message.to_owned()))
             }
             Some(_) => kept += 1,
             None if old.standing.is_independent() => {
-                remarks +=
-                    &format!("{}: note: the {} `{}` of `{}` is gone\n", old.file, old.noun(), old.header, old.function)
+                remarks += &format!(
+                    "{}: note: the {} `{}` of `{}` is gone\n",
+                    old.file,
+                    old.noun(),
+                    old.header,
+                    old.function
+                )
             }
             None => {}
         }

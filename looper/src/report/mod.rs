@@ -5,7 +5,7 @@ mod html;
 mod json;
 mod overview;
 mod recursions;
-mod sarif;
+pub mod sarif;
 mod stages;
 mod text;
 
