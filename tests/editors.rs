@@ -121,3 +121,19 @@ fn a_database_gives_the_flags_and_the_other_files() {
     );
     assert_has(&said, &["edited 0\n", "analysed without its project", "half.c"]);
 }
+
+#[test]
+fn the_server_answers_and_ends_while_an_analysis_hangs() {
+    let compiler = "#!/bin/sh\ntouch asked\nwhile [ -e hold ]; do sleep 0.1; done\nexec cc \"$@\"\n";
+    let sandbox = with_files(&[("p.c", PROGRAM), ("slow-cc", compiler), ("hold", "")]);
+    sandbox.succeeds("chmod +x 'my project/slow-cc'");
+    let said = edit(
+        &sandbox,
+        "local function hang() await('the compiler', function() return os.remove('my project/asked') end) end
+        start('--cc', './slow-cc', '-DSIZE=9'); open('p.c'); hang(); say('[' .. hints() .. ']', #actions(6))
+        os.remove('my project/hold'); await_hints('parallel'); say(lenses())
+        os.remove('my project/asked'); vim.fn.writefile({}, 'my project/hold')
+        vim.fn.append(0, ''); vim.cmd('write'); hang(); say(hints(), #actions(7))",
+    );
+    assert_eq!(said, "[] 0\nparallel; sequential\n7:44 parallel; 9:34 sequential 0\n");
+}

@@ -1,5 +1,6 @@
 //! What one analysis found, by file, with the text that it read.
 
+use super::project::Recipe;
 use super::text::{Text, width};
 use super::uris::real;
 use ctree::facts::LoopFacts;
@@ -12,7 +13,7 @@ use std::path::{Path, PathBuf};
 pub struct Snapshot {
     /// By their real paths.
     pub files: BTreeMap<PathBuf, File>,
-    pub recipe: super::project::Recipe,
+    pub recipe: Recipe,
     /// The analysed document, in `_folder`.
     pub document: PathBuf,
     _folder: tempfile::TempDir,
@@ -71,7 +72,7 @@ impl Lines {
 }
 
 impl Snapshot {
-    pub fn new(recipe: super::project::Recipe, document: PathBuf, folder: tempfile::TempDir) -> Snapshot {
+    pub fn new(recipe: Recipe, document: PathBuf, folder: tempfile::TempDir) -> Snapshot {
         Snapshot { files: BTreeMap::new(), recipe, document, _folder: folder }
     }
 

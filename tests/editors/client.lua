@@ -48,6 +48,13 @@ function await_hints(pattern)
   return await('hints like ' .. pattern, function() local all = hints(); return all:find(pattern) and all end)
 end
 
+-- An editor with inlay hints is not told of lenses, so this asks the client itself.
+function lenses()
+  local parameters = { textDocument = { uri = vim.uri_from_bufnr(0) } }
+  local all = client.request_sync('textDocument/codeLens', parameters, PATIENCE, 0).result
+  return table.concat(vim.tbl_map(function(lens) return lens.command.title end, all), '; ')
+end
+
 function hover(line)
   return ask('hover', { position = lines(line, line).start }).contents.value
 end

@@ -157,3 +157,23 @@ int ordered(void) {
     }
     return x;
 }
+
+void inner_directives(int n, const int *p) {
+    int i, k, count = 0, product = 1;
+#pragma omp parallel for
+    for (i = 0; i < N; i++) {
+#pragma omp simd
+        for (k = 0; k < N; k++)
+            a[i][k] = 0;
+    }
+#pragma omp simd reduction(+ : product)
+    for (i = 0; i < n; i++) /* fault: should be `reduction(*:product)` */
+        product *= p[i];
+#pragma omp parallel
+#pragma omp single
+#pragma omp taskloop
+    for (int i = 0; i < n; i++) /* fault: lacks `reduction(+:count)` */
+        if (p[i] > 0)
+            count++;
+    b[0] = count + product;
+}

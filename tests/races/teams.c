@@ -1,5 +1,6 @@
 /* Plain regions, `nowait`, `single`, `master`, sections and locks. */
 #include <omp.h>
+#include <string.h>
 
 #define N 100
 double a[N], b[N];
@@ -205,5 +206,78 @@ void tickets(void) {
         a[ticket] = 1;
         if (ticket == 0)
             b[0] = 1;
+    }
+}
+
+void own_parts(int n, const double *p) {
+    double sum = 0, most = 0;
+#pragma omp parallel
+    {
+        int id = omp_get_thread_num(), size = n / omp_get_num_threads();
+        double part = 0;
+        for (int i = id * size; i < (id + 1) * size; i++) {
+            sum += p[i]; /* fault: `sum` */
+            part += p[i];
+            a[8 * id + i - id * size] = part;
+            if (i == 0)
+                total = 1;
+        }
+        if (part > most)
+            most = part; /* fault: `most` */
+    }
+#pragma omp parallel
+    {
+        int id = omp_get_thread_num(), threads = omp_get_num_threads();
+        for (int i = id; i < n; i += threads) {
+            total += i; /* fault: `total` */
+            if (i == 0)
+                sum = 0;
+        }
+#pragma omp critical
+        if (p[id] > most)
+            most = p[id];
+    }
+}
+
+void rings(void) {
+#pragma omp parallel
+    {
+        int id = omp_get_thread_num(), next = (id + 1) % omp_get_num_threads();
+        a[id] = id;
+        b[id] = a[next]; /* fault: reads `a[next]` */
+    }
+#pragma omp parallel
+    {
+        int id = omp_get_thread_num(), next = (id + 1) % omp_get_num_threads();
+        a[next] = id;
+#pragma omp barrier
+        b[id] = a[id];
+    }
+}
+
+void library_calls(void) {
+#pragma omp parallel sections
+    {
+        memset(a, 0, 4 * sizeof *a);
+#pragma omp section
+        total = a[3]; /* fault: one thread writes `a` */
+    }
+#pragma omp parallel sections
+    {
+        memset(a, 0, 4 * sizeof *a);
+#pragma omp section
+        memcpy(b, a + 4, 4 * sizeof *a);
+    }
+}
+
+void reproducible(void) {
+#pragma omp parallel
+    {
+#pragma omp for order(reproducible : concurrent) nowait
+        for (int i = 0; i < N; i++)
+            a[i] = i;
+#pragma omp for order(reproducible : concurrent)
+        for (int i = 0; i < N; i++)
+            b[i] = a[i];
     }
 }

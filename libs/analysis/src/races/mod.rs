@@ -14,7 +14,8 @@ use ctree::{Directive, Node, Place, Program, Stmt, StmtKind, Unit};
 use std::collections::BTreeSet;
 
 /// The clauses that give each thread its own variable.
-const OWN: [&str; 5] = ["private", "firstprivate", "lastprivate", "reduction", "linear"];
+const OWN: [&str; 7] =
+    ["private", "firstprivate", "lastprivate", "reduction", "in_reduction", "linear", "induction"];
 
 #[derive(Debug)]
 pub struct Fault {

@@ -65,7 +65,9 @@ impl Case<'_> {
 
     fn linear_clause(&self, plan: &Plan, counter: SymbolId) -> Option<String> {
         let own = &self.sharing.own;
-        if own.has("distribute") || own.has("collapse") || self.may_be_named_in_callee(counter) {
+        if ["distribute", "taskloop", "collapse"].iter().any(|it| own.has(it))
+            || self.may_be_named_in_callee(counter)
+        {
             return None;
         }
         let step = plan.inductions.iter().find(|it| it.symbol == counter)?.step.as_ref()?;

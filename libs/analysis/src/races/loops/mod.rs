@@ -69,8 +69,11 @@ impl Case<'_> {
             return Vec::new();
         }
         let Some(plan) = &self.facts.plan else { return Vec::new() };
-        let mut messages = Vec::from_iter(plan.copies.iter().filter_map(|copy| self.missing_clause(copy)));
-        messages.extend(self.wrong_operators(plan));
+        let mut messages = self.wrong_operators(plan);
+        if self.sharing.has_only_lanes {
+            return messages.into_iter().map(|message| self.fault(message)).collect();
+        }
+        messages.extend(plan.copies.iter().filter_map(|copy| self.missing_clause(copy)));
         let counters = self.faulty_counters(plan);
         // The races on what a counter subscripts follow from its own.
         let is_explained = !counters.is_empty();
@@ -119,7 +122,8 @@ impl Case<'_> {
     fn is_own(&self, name: &str) -> bool {
         let is_by_default = self.sharing.own.arguments("default").any(|it| it.contains("private"));
         self.lists(&OWN, name)
-            || self.is_own_in_region(name)
+            || self.is_own_in_region(name) && !self.lists(&["shared"], name)
+            || self.sharing.inner_copies.contains(name)
             || self.thread_private.contains(name)
             || is_by_default && !self.lists(&["shared"], name)
     }

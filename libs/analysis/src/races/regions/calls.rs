@@ -1,11 +1,12 @@
 //! Follows calls, and knows OpenMP's functions.
 
+use super::exprs::moved;
 use super::index::Class;
 use super::memory::Value;
 use super::numbers::Number;
-use super::trace::{Lock, Scope};
+use super::trace::{Location, Lock, Scope, Source};
 use super::walker::{Frame, Walker};
-use ctree::{Expr, Node, TypeId, syntax};
+use ctree::{Expr, Node, Type, TypeId, syntax};
 
 const DEEPEST_CALL: usize = 12;
 /// Outside a region, a function is followed from so many calls.
@@ -13,6 +14,9 @@ const MOST_VISITS: u32 = 4;
 
 impl<'p> Walker<'_, 'p> {
     pub fn call(&mut self, callee: &'p Expr, arguments: &'p [Expr], ty: TypeId) -> Value {
+        if self.fill(callee, arguments).is_some() {
+            return self.unknown(ty);
+        }
         let values = Vec::from_iter(arguments.iter().map(|it| self.evaluate(it)));
         let result = match syntax::direct_callee(self.unit(), callee) {
             Some(symbol) => match self.index.function(self.frame.unit, symbol) {
@@ -31,7 +35,53 @@ impl<'p> Walker<'_, 'p> {
         }
     }
 
+    /// Records what `memset`, `memcpy` and their like touch. `None` for any other call.
+    fn fill(&mut self, callee: &'p Expr, arguments: &'p [Expr]) -> Option<()> {
+        let unit = self.unit();
+        let symbol = syntax::direct_callee(unit, callee)
+            .filter(|it| self.index.function(self.frame.unit, *it).is_none())?;
+        let name = &unit.symbols[symbol].name;
+        let behaviour = self.index.library.get(name).filter(|_| self.index.is_harmless(name))?;
+        let [written] = behaviour.writes[..] else { return None };
+        if !written.always || written.bytes.is_none() || written.times.is_some() {
+            return None;
+        }
+        // Without the conversion to `void *`, which would lose the elements' size.
+        let values = Vec::from_iter(arguments.iter().map(|it| self.evaluate(it.bare())));
+        for (section, is_write) in behaviour.reads.iter().map(|it| (it, false)).chain([(&written, true)]) {
+            let at = section.argument.index();
+            if let (Some(Value::Pointer(start)), Some(Value::Number(bytes)), false) =
+                (values.get(at), section.bytes.and_then(|it| values.get(it.index())), section.string)
+            {
+                self.touch(start.clone(), bytes, arguments[at].bare(), is_write);
+            }
+        }
+        Some(())
+    }
+
+    fn touch(&mut self, start: Location, bytes: &Number, pointer: &'p Expr, is_write: bool) {
+        let unit = self.unit();
+        let (Type::Pointer { target: element, .. } | Type::Array { element, .. }) =
+            unit.types.resolve(pointer.ty)
+        else {
+            return;
+        };
+        let Some(stride) = unit.types.size_of(*element).map(i128::from) else { return };
+        let depth = self.path.len();
+        let span = bytes.minus(&stride.into());
+        let counter = self.open_counter(Number::default(), span, stride);
+        if let Value::Pointer(location) = moved(start, &counter.into()) {
+            self.record(&location, is_write, Source::Argument(unit, pointer));
+        }
+        self.path.truncate(depth);
+    }
+
     fn follow(&mut self, function: usize, arguments: Vec<Value>) -> Option<Value> {
+        // Another function may stand in for it.
+        if self.index.whole.has_any(&["variant"]) {
+            self.wait();
+            return None;
+        }
         let is_wanted = self.region.is_some()
             || self.index.reaches_directive[function]
                 && self.visits.get(&function).is_none_or(|it| *it < MOST_VISITS);

@@ -259,14 +259,9 @@ impl<'p> Walker<'_, 'p> {
         }
         let schedule = directive.arguments("schedule").next().unwrap_or_default();
         let chunk = self.chunk(directive, schedule);
+        let is_static = schedule.contains("static") || directive.has("order");
         let place = self.unit().place_of(stmt.origin);
-        self.open(Scope::Shared(SharedLoop {
-            forks,
-            counters,
-            chunk,
-            is_static: schedule.contains("static"),
-            place,
-        }));
+        self.open(Scope::Shared(SharedLoop { forks, counters, chunk, is_static, place }));
         self.any_iteration(&nest.last()?.body);
         Some(())
     }

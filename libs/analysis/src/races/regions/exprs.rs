@@ -3,7 +3,7 @@
 use super::index::Class;
 use super::memory::Value;
 use super::numbers::{Number, Test};
-use super::trace::{ConditionKind, Location, Step};
+use super::trace::{ConditionKind, Location, Step, Variable};
 use super::walker::Walker;
 use ctree::{BinaryOp, Expr, ExprKind, Length, Node, Type, TypeId, UnaryOp, syntax};
 
@@ -247,21 +247,30 @@ impl<'p> Walker<'_, 'p> {
         if let Some(result) = self.results.get(&key) {
             return result.clone();
         }
-        let divisor = right.as_constant().filter(|it| op == BinaryOp::Div && *it > 0 && !left.is_too_large());
-        let variable =
-            self.variable(self.trace.birth_of(&left).max(self.trace.birth_of(&right)), divisor.is_none());
+        let born = self.trace.birth_of(&left).max(self.trace.birth_of(&right));
+        let variable = self.variable(born, true);
         let result = Number::from(variable);
-        if let Some(divisor) = divisor {
-            let remainder = Test::below(&left.minus(&result.times(divisor)), &right);
-            self.trace.variables[variable.0].definition =
-                Some(Test::All(vec![Test::NotNegative(left), remainder]));
-        }
+        let is_counted = left.variables().any(|it| !self.trace.variables[it.0].is_unknown);
+        let definition = match (op, right.as_constant()) {
+            _ if left.is_too_large() || right.is_too_large() => None,
+            (BinaryOp::Div, Some(divisor @ 1..)) => {
+                let remainder = left.minus(&result.times(divisor));
+                Some(Test::All(vec![Test::NotNegative(left), Test::below(&remainder, &right)]))
+            }
+            // It is known for a dividend that wraps around at most once, as a neighbour in a ring does.
+            (BinaryOp::Rem, None) if is_counted => {
+                let ways = [left.minus(&right), left].map(|it| Test::compare(&result, BinaryOp::Eq, &it));
+                Some(Test::All(vec![Test::below(&result, &right), Test::Any(ways.into())]))
+            }
+            _ => None,
+        };
+        self.trace.variables[variable.0] = Variable { born, is_unknown: definition.is_none(), definition };
         self.results.insert(key, result.clone());
         result
     }
 }
 
-fn moved(mut pointer: Location, amount: &Number) -> Value {
+pub fn moved(mut pointer: Location, amount: &Number) -> Value {
     match pointer.steps.last_mut() {
         Some(Step::Element(subscript)) => *subscript = subscript.plus(amount),
         _ if amount.as_constant() == Some(0) => {}

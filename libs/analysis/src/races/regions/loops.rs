@@ -69,16 +69,21 @@ impl<'p> Walker<'_, 'p> {
         }
         let distance = self.number(bound.limit).minus(&first).times(step.signum());
         let span = distance.minus(&i128::from(!bound.is_inclusive()).into());
-        let counter = self.variable(self.now() + 1, false);
-        let passed = Number::from(counter).times(step.abs());
-        let test = Test::All(vec![Test::NotNegative(counter.into()), Test::NotNegative(span.minus(&passed))]);
-        self.open_condition(test, ConditionKind::Range { span, stride: step.abs() });
-        self.values.insert(index, Value::Number(first.plus(&passed.times(step.signum()))));
+        let counter = self.open_counter(first.clone(), span, step.abs());
+        self.values.insert(index, Value::Number(first.plus(&Number::from(counter).times(step))));
         // If another thread changes the index, that is a race already.
         if let Some(region) = &mut self.region {
             region.unstable.remove(&index);
         }
         Some(counter)
+    }
+
+    pub fn open_counter(&mut self, start: Number, span: Number, stride: i128) -> VariableId {
+        let counter = self.variable(self.now() + 1, false);
+        let left = span.minus(&Number::from(counter).times(stride));
+        let test = Test::All(vec![Test::NotNegative(counter.into()), Test::NotNegative(left)]);
+        self.open_condition(test, ConditionKind::Range { counter, start, span, stride });
+        counter
     }
 
     pub fn any_iteration(&mut self, body: &'p Stmt) {
@@ -110,7 +115,11 @@ impl<'p> Walker<'_, 'p> {
             if may_spin && test.as_constant().is_none() {
                 self.wait();
             }
-            self.open_condition(test, ConditionKind::Round { is_alone: self.is_alone() });
+            let start = match CountedLoop::of(looped).map(|it| self.value_of_variable(it.index)) {
+                Some(Value::Number(index)) if round == 0 => Some(index),
+                _ => None,
+            };
+            self.open_condition(test, ConditionKind::Round { is_alone: self.is_alone(), start });
             let depth = self.path.len();
             let flow = self.execute(&looped.body);
             self.path.truncate(depth);

@@ -46,7 +46,9 @@ impl Pair<'_, '_> {
 
 fn witness(access: &Access) -> Witness {
     let (place, text) = match access.source {
-        Source::Lvalue(unit, lvalue) => (unit.place_of(lvalue.origin), print::expr_as_written(unit, lvalue)),
+        Source::Lvalue(unit, lvalue) | Source::Argument(unit, lvalue) => {
+            (unit.place_of(lvalue.origin), print::expr_as_written(unit, lvalue))
+        }
         Source::Clause(unit, origin, name) => (unit.place_of(origin), name.to_owned()),
     };
     Witness { place, text, calls: Vec::new() }

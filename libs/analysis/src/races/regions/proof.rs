@@ -2,7 +2,7 @@
 //!
 //! The variables from before the fork are the same for both, and the proof must hold for all their values. Of the
 //! later ones each side has its own, and some values must do; so none of those may be unknown. What is given is that
-//! the fork is reached, and that loops of unknown length are not very short.
+//! the fork is reached, that loops of unknown length are not very short, and what [`Question::is_taken`] says.
 
 use super::numbers::{Number, Test, VariableId};
 use super::pairs::Pair;
@@ -94,13 +94,21 @@ impl<'a, 'p> Question<'a, 'p> {
     }
 
     fn state_condition(&mut self, side: usize, id: ScopeId, condition: &Condition) -> Option<()> {
+        if id > self.fork && self.is_taken(side, id, condition) {
+            // Nothing is known of the later iterations.
+            if let ConditionKind::Range { counter, .. } = condition.kind {
+                let counter = self.number(side, &counter.into())?;
+                self.claimed.push(compare(counter, Relation::Equal, 0));
+            }
+            return Some(());
+        }
         let is_common = self.pair.is_common(id);
         let variables = condition.test.variables();
         let is_fixed = variables.iter().all(|it| self.is_before_fork(*it));
         let is_given = match &condition.kind {
             _ if is_common && id < self.fork => true,
             ConditionKind::Branch => is_common && condition.is_uniform,
-            ConditionKind::Round { is_alone } => *is_alone || condition.is_uniform || is_fixed,
+            ConditionKind::Round { is_alone, .. } => *is_alone || condition.is_uniform || is_fixed,
             ConditionKind::Range { .. } => false,
         };
         if is_given && variables.iter().any(|it| self.is_unknown(*it)) {
@@ -112,7 +120,7 @@ impl<'a, 'p> Question<'a, 'p> {
         } else {
             self.claimed.push(formula)
         }
-        if let ConditionKind::Range { span, stride } = &condition.kind
+        if let ConditionKind::Range { span, stride, .. } = &condition.kind
             && id > self.fork
             && span.as_constant().is_none()
             && span.variables().all(|it| self.is_before_fork(it))
@@ -123,6 +131,33 @@ impl<'a, 'p> Question<'a, 'p> {
             self.given.push(is_long);
         }
         Some(())
+    }
+
+    /// Two conditions hold at some time in any program that has them for a reason: that a thread's own part of a
+    /// loop is not empty, and the test before a write to what that test has read, as in `if (x > most) most = x`.
+    fn is_taken(&self, side: usize, id: ScopeId, condition: &Condition) -> bool {
+        let Pair { trace, first, second } = self.pair;
+        match &condition.kind {
+            ConditionKind::Range { start, .. } => {
+                self.pair.is_common(id) && start.variables().any(|it| self.is_unknown(it))
+            }
+            ConditionKind::Round { start, .. } => {
+                self.pair.is_common(id)
+                    && start.iter().flat_map(Number::variables).any(|it| !self.is_before_fork(it))
+            }
+            ConditionKind::Branch => {
+                let is_tested = trace
+                    .accesses
+                    .get(condition.reads.clone())
+                    .is_some_and(|reads| reads.iter().any(|it| std::ptr::eq(it, *first)));
+                let mut subscripts = first.location.subscripts().chain(second.location.subscripts());
+                side == 1
+                    && is_tested
+                    && second.locks.is_empty()
+                    && subscripts.all(|it| trace.birth_of(it) <= self.fork)
+                    && condition.test.variables().into_iter().all(|it| self.is_unknown(it))
+            }
+        }
     }
 
     fn state_apart(&mut self, apart: &Apart) -> Option<()> {

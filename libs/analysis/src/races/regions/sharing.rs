@@ -21,7 +21,7 @@ impl<'p> Walker<'_, 'p> {
         directive: &Directive,
         body: &'p Stmt,
     ) -> Vec<(SymbolId, Option<Value>)> {
-        let own = [directive.listed(&OWN), directive.listed(&["in_reduction"])].concat();
+        let own = directive.listed(&OWN);
         let first = directive.listed(&["firstprivate"]);
         let shared = directive.listed(&["shared"]);
         let default = directive.arguments("default").next().map(str::trim);
@@ -89,7 +89,14 @@ impl<'p> Walker<'_, 'p> {
 
     /// Forgets the variables to which clauses have given new values.
     pub fn forget_results(&mut self, directive: &Directive) {
-        for name in directive.listed(&["reduction", "in_reduction", "lastprivate", "linear", "copyprivate"]) {
+        for name in directive.listed(&[
+            "reduction",
+            "in_reduction",
+            "lastprivate",
+            "linear",
+            "induction",
+            "copyprivate",
+        ]) {
             if let Some(object) = self.symbol_named(&name).and_then(|it| self.bound_object(it)) {
                 self.forget(object);
             }

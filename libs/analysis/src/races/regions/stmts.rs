@@ -2,9 +2,10 @@
 
 use super::memory::Value;
 use super::numbers::Test;
-use super::trace::ConditionKind;
+use super::trace::{Condition, ConditionKind, Scope};
 use super::walker::Walker;
 use ctree::{ClaimKind, Declaration, Expr, Node, Stmt, StmtKind, Storage, syntax};
+use std::ops::Range;
 
 /// Whether the next statement runs. The conditions on that stay open, until whatever the jump leaves has ended.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -101,7 +102,9 @@ impl<'p> Walker<'_, 'p> {
     }
 
     fn branch(&mut self, condition: &'p Expr, then: &'p Stmt, otherwise: Option<&'p Stmt>) -> Flow {
+        let first_read = self.trace.accesses.len();
         let test = self.test(condition);
+        let reads = first_read..self.trace.accesses.len();
         match test.as_constant() {
             Some(true) => return self.execute(then),
             Some(false) => return otherwise.map_or(Flow::Next, |it| self.execute(it)),
@@ -109,10 +112,10 @@ impl<'p> Walker<'_, 'p> {
         }
         let values = self.values.clone();
         let locks = self.locks.clone();
-        let first = self.way(test.clone(), Some(then));
+        let first = self.way(test.clone(), reads.clone(), Some(then));
         let first_values = std::mem::replace(&mut self.values, values);
         let first_locks = std::mem::replace(&mut self.locks, locks);
-        let second = self.way(test.negated(), otherwise);
+        let second = self.way(test.negated(), reads, otherwise);
         // A lock that may be held may protect.
         for lock in first_locks {
             if !self.locks.contains(&lock) {
@@ -137,10 +140,10 @@ impl<'p> Walker<'_, 'p> {
         Flow::MayJump
     }
 
-    fn way(&mut self, test: Test, stmt: Option<&'p Stmt>) -> Flow {
+    fn way(&mut self, test: Test, reads: Range<usize>, stmt: Option<&'p Stmt>) -> Flow {
         let Some(stmt) = stmt else { return Flow::Next };
         let depth = self.path.len();
-        self.open_condition(test, ConditionKind::Branch);
+        self.open(Scope::When(Condition { test, kind: ConditionKind::Branch, is_uniform: false, reads }));
         let flow = self.execute(stmt);
         self.path.truncate(depth);
         flow
@@ -152,7 +155,7 @@ impl<'p> Walker<'_, 'p> {
         for stmt in body.statements() {
             self.forget_assigned(Node::Stmt(body));
             let test = self.unknown_test();
-            self.way(test, Some(stmt));
+            self.way(test, 0..0, Some(stmt));
         }
         self.undeclare(declared);
         self.forget_assigned(Node::Stmt(body));

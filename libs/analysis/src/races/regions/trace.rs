@@ -6,6 +6,7 @@
 use super::numbers::{Number, Test, VariableId};
 use ctree::{Origin, Place, Unit};
 use std::collections::BTreeSet;
+use std::ops::Range;
 use std::rc::Rc;
 
 pub type ScopeId = usize;
@@ -74,6 +75,7 @@ pub struct SharedLoop {
     pub counters: Vec<VariableId>,
     /// How many iterations in a row go to one thread. `None` if that is not known.
     pub chunk: Option<i128>,
+    /// Another loop like it gives the same iterations to the same threads.
     pub is_static: bool,
     pub place: Place,
 }
@@ -83,16 +85,22 @@ pub struct Condition {
     pub kind: ConditionKind,
     /// A barrier or shared work lies under it, so it holds for all of the team or none.
     pub is_uniform: bool,
+    /// The accesses that its test has made, by their numbers.
+    pub reads: Range<usize>,
 }
 
 pub enum ConditionKind {
     Branch,
     /// One of the first iterations of a loop, which are walked one by one. `is_alone` if only one thread runs it.
+    /// `start` is the index of a counted loop, in its first one.
     Round {
         is_alone: bool,
+        start: Option<Number>,
     },
     /// A counter's range. The loop runs while `counter * stride <= span`.
     Range {
+        counter: VariableId,
+        start: Number,
         span: Number,
         stride: i128,
     },
@@ -124,6 +132,8 @@ pub struct Access<'p> {
 #[derive(Clone)]
 pub enum Source<'p> {
     Lvalue(&'p Unit, &'p ctree::Expr),
+    /// A function of the library, given this pointer.
+    Argument(&'p Unit, &'p ctree::Expr),
     /// A clause that copies or combines this variable.
     Clause(&'p Unit, Origin, &'p str),
 }

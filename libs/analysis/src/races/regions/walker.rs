@@ -150,7 +150,7 @@ impl<'a, 'p> Walker<'a, 'p> {
     }
 
     pub fn open_condition(&mut self, test: Test, kind: ConditionKind) {
-        self.open(Scope::When(Condition { test, kind, is_uniform: false }));
+        self.open(Scope::When(Condition { test, kind, is_uniform: false, reads: 0..0 }));
     }
 
     /// What follows may not be reached.
