@@ -113,7 +113,7 @@ void f(int n, double *a, double *b, const int *to) {
         ],
     );
     let patch = sandbox.succeeds("bfca auto p.c --static --diff --apply && cc -fopenmp -c p.c");
-    assert_eq!(patch.matches("#pragma omp parallel for").count(), 1, "{patch}");
+    assert_eq!(sandbox.read("p.c").matches("#pragma omp parallel for").count(), 1, "{patch}");
     assert_has(&patch, &["/* bfca: iterations are independent, by your assertion"]);
     assert_eq!(sandbox.succeeds("bfca auto p.c --static --diff"), "");
     sandbox.succeeds("bfca check p.c");

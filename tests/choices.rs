@@ -14,10 +14,11 @@ fn chosen() -> Sandbox {
     sandbox.succeeds("bfca auto main.c work.c --no-restructure && rm pipeline.toml");
     let mut choices = tiler::Choices::read(&sandbox.path("bfca-out/choices.toml")).unwrap();
     choices.loops.retain(|it| it.line != 10);
-    // The machine's load has decided between these two.
+    // The machine's load has decided these.
     for choice in choices.loops.iter_mut().filter(|it| it.line > 12) {
         choice.strategy = if choice.line == 19 { LoopStrategy::Staged } else { LoopStrategy::Speculative };
     }
+    choices.recursions[0].tasks = true;
     sandbox.write("choices.toml", &choices.text().unwrap());
     sandbox
 }

@@ -176,7 +176,7 @@ fn existing_openmp_is_left_if_awake_and_replaced_if_asleep() {
             assert_eq!(chosen_lines(&sandbox), [7]);
             assert_left(&sandbox, 5, "OpenMP already");
         }
-        assert_eq!(text.contains("#if 0"), flags.is_empty(), "{text}");
+        assert_eq!(text.contains("/* bfca keeps this off: #pragma omp"), flags.is_empty(), "{text}");
     }
 }
 
@@ -214,7 +214,7 @@ int main(void) {
     let expected = sandbox.succeeds("loopripper --runtime rt && gcc case.c -o old && ./old");
     for stage in ["tiler --least-work 0", "loopripper -p 6 -p 9", "omplizer -p 6 -p 9"] {
         sandbox.succeeds(&format!("xmlcetus case.c | looper | {stage} | sirius > new.c && bfca check new.c"));
-        assert_has(&sandbox.read("new.c"), &["#if 0"]);
+        assert_has(&sandbox.read("new.c"), &["/* bfca keeps this off: #pragma omp"]);
         assert_eq!(
             sandbox.succeeds("gcc -fopenmp new.c rt/loopripper.c -ldl -lm && ./a.out"),
             expected,

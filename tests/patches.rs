@@ -6,9 +6,7 @@ use std::fs;
 use std::path::Path;
 
 const MOST_LINES_PER_SITE: usize = 25;
-/// The place in a failed assertion's message may differ.
-const PREPROCESS: &str =
-    "gcc -E -P -w -fopenmp -I.. '-D__assert_fail(a,b,c,d)=failed(a,d)' case.c | tr -d ' \t\n'";
+const PREPROCESS: &str = "gcc -E -P -w -fopenmp -I.. -I../whole/stub case.c | tr -d ' \t\n'";
 
 /// For the tests of each strategy: as a patch, the `rewritten` form of `case.c` is the same program, adds few lines, and can be
 /// taken out again. `case.xml` is its document.
@@ -17,6 +15,8 @@ pub fn assert_folds(sandbox: &Sandbox, rewritten: &str, sites: usize) {
     let program = ctree::xml::read("case.xml", sandbox.read("case.xml").as_bytes()).unwrap();
     let [old, new] = ["case.c", rewritten].map(|name| sandbox.read(name));
     sandbox.write("whole/case.c", &new);
+    // The place in a failed assertion's message may differ.
+    sandbox.write("whole/stub/assert.h", "#define assert(test) asserted(test)\n");
     sandbox.write("patched/case.c", &old);
     for change in Folding::of(&program).changes(Path::new("case.c"), old.as_bytes(), new.as_bytes()).unwrap()
     {
@@ -206,6 +206,10 @@ mod quick {
             sandbox.succeeds("grep -o 'function = .*' bfca-out/choices.toml | sort | cut -d'\"' -f2 | xargs")
         };
         assert_eq!(chosen(&sandbox), "multiply\n");
+        // The program may then be used for either.
+        sandbox.succeeds("sed -i 's/^    multiply(/    if (argc) multiply(/' case.c");
+        assert_eq!(chosen(&sandbox), "fill multiply\n");
+        sandbox.succeeds("cp original.txt case.c");
         // A call may hide any amount of work.
         sandbox.succeeds("sed -i 's/= i % 7;/= sqrt(i % 7);/; s/<stdio.h>/&\\n#include <math.h>/' case.c");
         assert_eq!(chosen(&sandbox), "fill multiply\n");

@@ -57,7 +57,7 @@ fn one_program_of_several_can_be_chosen_and_a_second_run_changes_nothing() {
     let command = "bfca auto --compile-commands build --static --build 'cmake --build build'";
     assert_has(
         &inside(&sandbox, &format!("{command} --apply")),
-        &["Changed apps/waves.c, include/field.h, lib/field.c."],
+        &["Changed apps/waves.c, include/field.h, lib/field.c, apps/waves.c.bfca/"],
     );
     assert_eq!(inside(&sandbox, &format!("{command} --diff")), "");
 }
@@ -250,7 +250,7 @@ fn a_patch_draws_no_warning_keeps_simd_and_can_be_patched_again() {
     sandbox
         .succeeds("bfca auto p.c -fopenmp-simd --static --apply && cc -Wall -Wextra -Werror -fopenmp -c p.c");
     let patched = sandbox.read("p.c");
-    assert!(patched.contains("omp parallel") && !patched.contains("#if 0"), "{patched}");
+    assert!(patched.contains("/* bfca: iterations") && patched.contains("\n#pragma omp simd"), "{patched}");
     sandbox.write("p.c", &(patched + FILL));
     assert_has(&sandbox.succeeds("bfca auto p.c --static --diff"), &["omp parallel for"]);
 }

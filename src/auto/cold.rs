@@ -34,6 +34,7 @@ fn cold_loops(program: &Program, is_whole: bool) -> BTreeMap<LoopId, Refusal> {
     let forest = LoopForest::of(program);
     let restrictions = Restrictions::of(program);
     let called = called_functions(program).filter(|_| is_whole);
+    let certain = unconditional_loops(program);
     let is_called = |site: &LoopSite| called.as_ref().is_none_or(|it| it.contains(site.function_name()));
     let is_free = |site: &&LoopSite| {
         site.looped.facts.as_ref().is_some_and(|it| it.verdict.is_independent() && it.left_alone.is_none())
@@ -41,7 +42,7 @@ fn cold_loops(program: &Program, is_whole: bool) -> BTreeMap<LoopId, Refusal> {
     };
     // The hottest of each degree.
     let mut hottest = BTreeMap::<usize, (Heat, LoopSite)>::new();
-    for site in forest.sites().iter().filter(is_free).filter(|it| is_called(it)) {
+    for site in forest.sites().iter().filter(is_free).filter(|it| certain.contains(&it.looped.id)) {
         let Some(own) = heat(&forest, site) else { continue };
         let best = hottest.entry(own.degree).or_insert((own, *site));
         if own.guess > best.0.guess {
@@ -56,7 +57,8 @@ fn cold_loops(program: &Program, is_whole: bool) -> BTreeMap<LoopId, Refusal> {
         } else if !is_called(site) {
             Some(Hindrance::Cost.because(format!("nothing calls `{}`", site.function_name())))
         } else {
-            let own = heat(&forest, site).filter(|_| is_light(site) && !restrictions.gate(*site).may_repeat);
+            let own = heat(&forest, site)
+                .filter(|_| certain.contains(&id) && is_light(site) && !restrictions.gate(*site).may_repeat);
             let hotter = own.and_then(|own| {
                 hottest.range(own.degree..).find(|(_, it)| it.0.guess >= COLD_RATIO * own.guess)
             });
@@ -106,6 +108,41 @@ fn work_by_text(forest: &LoopForest, site: &LoopSite) -> Work {
 fn is_light(site: &LoopSite) -> bool {
     !any_expr(Node::Stmt(site.stmt), |it| matches!(it.kind, ExprKind::Call { .. }))
         && site.looped.plan().is_some_and(|it| !it.work.uneven || !it.work.factors.is_empty())
+}
+
+/// Those that `main` comes to under no `if`. Any other may belong to one of several things that the program can do.
+fn unconditional_loops(program: &Program) -> BTreeSet<LoopId> {
+    let mut loops = BTreeSet::new();
+    let mut bodies = BTreeMap::<&str, Vec<_>>::new();
+    for unit in &program.units {
+        for function in unit.functions() {
+            bodies.entry(&unit.symbols[function.symbol].name).or_default().push((unit, &function.body));
+        }
+    }
+    let mut pending = bodies.remove("main").unwrap_or_default();
+    while let Some((unit, body)) = pending.pop() {
+        Node::Stmt(body).walk_while(&mut |node| match node {
+            Node::Stmt(stmt) => {
+                loops.extend(stmt.as_loop().map(|it| it.id));
+                // What is parallel already stands behind tests of ours.
+                if stmt.as_claim().is_some() {
+                    node.walk(&mut |inner| loops.extend(as_loop(inner)));
+                }
+                !matches!(stmt.kind, StmtKind::If { .. } | StmtKind::Switch { .. })
+            }
+            Node::Expr(expr) => {
+                let callee = expr.as_name().and_then(|it| bodies.remove(unit.symbols[it].name.as_str()));
+                pending.extend(callee.into_iter().flatten());
+                !matches!(expr.kind, ExprKind::Conditional { .. })
+            }
+        });
+    }
+    loops
+}
+
+fn as_loop(node: Node) -> Option<LoopId> {
+    let Node::Stmt(stmt) = node else { return None };
+    stmt.as_loop().map(|it| it.id)
 }
 
 /// The names of those that the program may come to. `None` if other code may call any.

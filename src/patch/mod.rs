@@ -148,7 +148,7 @@ impl Change {
     }
 
     /// git patches no file through a link.
-    fn real_path(&self) -> PathBuf {
+    pub(crate) fn real_path(&self) -> PathBuf {
         let absolute = std::path::absolute(&self.path).unwrap_or_else(|_| self.path.clone());
         let real = |known: &Path| {
             let rest = absolute.strip_prefix(known).ok()?;

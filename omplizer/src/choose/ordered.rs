@@ -62,7 +62,12 @@ fn obey<'p>(chooser: &mut Chooser<'_, 'p>, site: LoopSite<'p>) -> Result<()> {
         return Ok(());
     }
     let Some(candidate) = Candidate::of(site) else {
-        let advice = facts.obstacles.first().map(|it| format!("; {}", it.advice)).unwrap_or_default();
+        let advice = facts
+            .obstacles
+            .first()
+            .filter(|it| !it.advice.is_empty())
+            .map(|it| format!("; {}", it.advice))
+            .unwrap_or_default();
         bail!("{place}: this loop is not well-formed: {}{advice}", facts.reason);
     };
     let (strategy, remark) = strategy_for(chooser, candidate);

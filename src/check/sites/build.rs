@@ -35,14 +35,12 @@ fn is_false(unit: &Unit, test: &Expr) -> bool {
         ExprKind::Call { arguments, .. } => Vec::from_iter(arguments.iter().map(|it| it.bare().kind.clone())),
         _ => Vec::new(),
     };
-    match &test.bare().kind {
-        ExprKind::Binary(BinaryOp::Eq, left, _)
-            if let [ExprKind::String(now), ExprKind::String(then)] = &strings(left)[..] =>
-        {
-            now != then
-        }
-        _ => unit.value_of(test) == Some(0),
+    if let ExprKind::Binary(BinaryOp::Eq, left, _) = &test.bare().kind
+        && let [ExprKind::String(now), ExprKind::String(then)] = &strings(left)[..]
+    {
+        return now != then;
     }
+    unit.value_of(test) == Some(0)
 }
 
 /// Whether a test of a constant, a type or a witness keeps this build from the new code.
