@@ -26,6 +26,15 @@ pub fn assert_folds(sandbox: &Sandbox, rewritten: &str, sites: usize) {
         );
     }
     let patched = sandbox.read("patched/case.c");
+    for part in fs::read_dir(sandbox.path("patched/case.c.bfca")).into_iter().flatten().flatten() {
+        let is_between_functions = part.file_name().to_string_lossy().starts_with("helpers");
+        let text = fs::read_to_string(part.path()).unwrap();
+        let starts_by_closing = text.chars().find(|it| "{}".contains(*it)) == Some('}');
+        assert!(
+            !is_between_functions || !starts_by_closing,
+            "a function of the user's seems to end before it does:\n{patched}"
+        );
+    }
     let gained = patched.lines().count() - old.lines().count();
     assert!(gained <= MOST_LINES_PER_SITE * sites, "{gained} more lines for {sites} sites:\n{patched}");
     sandbox.succeeds(&format!(

@@ -436,3 +436,20 @@ fn a_speculative_loop_inside_another_gets_no_figure_of_its_own() {
         assert!(!summary().contains("3.99"), "{}", summary());
     });
 }
+
+#[test]
+fn small_sites_with_a_pragma_and_a_test_are_kept_if_they_add_up() {
+    alone(|| {
+        for (second, expected) in [
+            (0.5, &[("third", Independent)][..]),
+            (1.07, &[("first", Independent), ("second", Independent), ("third", Independent)]),
+        ] {
+            let script = Script::of("sweeps.c").with("first", Independent, &[1.07]).with(
+                "second",
+                Independent,
+                &[second],
+            );
+            script.with("third", Independent, &[2.0]).delivers(PRAGMAS_ONLY, expected);
+        }
+    });
+}

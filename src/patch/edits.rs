@@ -44,17 +44,54 @@ pub fn edits<'a>(original: &'a [u8], rewritten: &'a [u8]) -> Vec<Edit<'a>> {
         }
         number = next;
     }
-    let partners = align(&old_keys, &Vec::from_iter(all.iter().map(|it| it.new.key())));
+    let new = Vec::from_iter(all.iter().map(|it| it.new.clone()));
+    let new_keys = Vec::from_iter(new.iter().map(Line::key));
+    pair(&old, &mut all, align(&old_keys, &new_keys));
+    // An edit next to a brace must land where it seems to, so each of the user's has to close what it closed before.
+    let opened_by = |opener: &Option<usize>| {
+        let edit = &all[(*opener)?];
+        Some(edit.kept.as_ref().or(edit.replaces.as_ref()).map(|it| it.start))
+    };
+    let old_closers =
+        Vec::from_iter(old_keys.iter().zip(openers(&old).into_iter().map(|it| Some(Some(old[it?].start)))));
+    let new_closers = Vec::from_iter(new_keys.iter().zip(openers(&new).iter().map(opened_by)));
+    pair(&old, &mut all, align(&old_closers, &new_closers));
+    put_helpers_below_head(&mut all);
+    all
+}
+
+/// `partners` has the old line that each new one is.
+fn pair<'a>(old: &[Line<'a>], all: &mut [Edit<'a>], partners: Vec<Option<usize>>) {
+    for (edit, partner) in all.iter_mut().zip(&partners) {
+        edit.kept = partner.map(|at| old[at].clone());
+        edit.replaces = None;
+    }
     let mut from = (0, 0);
     for (at, partner) in partners.into_iter().chain([Some(old.len())]).enumerate() {
         let Some(partner) = partner else { continue };
         mark_replacements(&old[from.0..partner], &mut all[from.1..at]);
-        if let Some(edit) = all.get_mut(at) {
-            edit.kept = Some(old[partner].clone());
-        }
         from = (partner + 1, at + 1);
     }
-    put_helpers_below_head(&mut all);
+}
+
+/// For each line that starts with a closing brace, the line that has opened it.
+fn openers(lines: &[Line]) -> Vec<Option<usize>> {
+    let mut open = Vec::new();
+    let mut at_conditions: Vec<Vec<usize>> = Vec::new();
+    let mut all = Vec::new();
+    for (at, line) in lines.iter().enumerate() {
+        all.push(open.last().copied().filter(|_| line.tokens.first().is_some_and(|it| it.is("}"))));
+        for token in &line.tokens {
+            match (token.text, token.directive_name()) {
+                (b"{", _) => open.push(at),
+                (b"}", _) => drop(open.pop()),
+                (_, [b'i', b'f', ..]) => at_conditions.push(open.clone()),
+                (_, [b'e', b'l', ..]) => open = at_conditions.last().cloned().unwrap_or(open),
+                (_, b"endif") => drop(at_conditions.pop()),
+                _ => {}
+            }
+        }
+    }
     all
 }
 

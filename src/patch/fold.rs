@@ -173,6 +173,7 @@ impl Folder<'_> {
         self.parts.insert(name.clone(), part.text);
         let is_sealed = |edit: &Edit| edit.new.claim().is_some_and(|note| note.ends_with(b"]"));
         let remark = match (so_far.iter().any(is_sealed), self.scope.depth) {
+            (false, _) if closes(lines) => " /* the parallel site ends here */",
             (false, _) => "",
             (true, 0) => " /* copies of your code: run `bfca check` after edits */",
             (true, _) => " /* a copy of this loop: run `bfca check` after edits */",
@@ -186,7 +187,7 @@ impl Folder<'_> {
     fn name_for(&self, lines: &[Edit]) -> String {
         let stem = match self.scope.depth {
             0 => "helpers".to_owned(),
-            _ if lines.iter().map(|it| it.new.braces()).sum::<i32>() < 0 => {
+            _ if closes(lines) => {
                 format!("{}-end", self.scope.function)
             }
             _ => self.scope.function.clone(),
@@ -197,6 +198,10 @@ impl Folder<'_> {
             (1..).map(|number| if number == 1 { format!("{stem}.h") } else { format!("{stem}-{number}.h") });
         names.find(|name| !self.parts.contains_key(name)).unwrap_or_default()
     }
+}
+
+fn closes(lines: &[Edit]) -> bool {
+    lines.iter().map(|it| it.new.braces()).sum::<i32>() < 0
 }
 
 fn is_small(stretch: &[Edit]) -> bool {

@@ -3,10 +3,11 @@
 //! Once the losers are ruled out it may choose loops inside them, and those are the next round's offer.
 
 use crate::auto::choice::new_claims;
-use crate::auto::tuner::{Candidate, Contender, Incumbent, Offer, Source, Timing, Tuner};
+use crate::auto::tuner::{Bulk, Candidate, Contender, Incumbent, Offer, Source, Timing, Tuner};
 use anyhow::Result;
 use ctree::facts::Strategy;
-use ctree::{Claim, LoopId, Program};
+use ctree::syntax::any_stmt;
+use ctree::{Claim, LoopId, Node, Program, Stmt};
 use std::collections::{BTreeMap, HashMap};
 
 pub struct Pragmas {
@@ -65,15 +66,31 @@ fn current_choice(tuner: &Tuner) -> Offer {
         // A recursion has a claim for each function that is called from outside.
         loops.dedup();
         let strategy = claims[0].strategy().unwrap_or(Strategy::Independent);
-        // Only a site with a copy of the user's code is sealed.
-        let is_pragma = strategy == Strategy::Independent && claims[0].context.is_none();
-        Candidate { is_pragma, ..Candidate::of_loops(strategy, loops, Incumbent::Original) }
+        Candidate { bulk: bulk(claims[0]), ..Candidate::of_loops(strategy, loops, Incumbent::Original) }
     };
     let is_new = |candidate: &Candidate| tuner.findings.kept().all(|(site, _)| *site != candidate.site);
     Offer {
         candidates: twin_claims(&tuner.choice.program).into_iter().map(candidate).filter(is_new).collect(),
         timing: Timing::Probes { document: tuner.choice.document.clone(), link: None },
         step: "timing the choices",
+    }
+}
+
+fn bulk(claim: &Claim) -> Bulk {
+    // Several loops share a region only if each needs no more than its directive.
+    let has_pragma = |stmt: &Stmt| {
+        stmt.as_loop()
+            .is_some_and(|it| it.annotations.iter().any(|it| it.starts_with("#pragma omp parallel")))
+    };
+    match claim.strategy() {
+        // Only a site with a copy of the user's code is sealed.
+        Some(Strategy::Independent) if claim.context.is_none() => Bulk::Pragma,
+        Some(Strategy::Independent)
+            if claim.loops.len() > 1 || any_stmt(Node::Stmt(&claim.body), has_pragma) =>
+        {
+            Bulk::TestedPragma
+        }
+        _ => Bulk::Code,
     }
 }
 

@@ -7,6 +7,7 @@ use ctree::Hindrance;
 use ctree::facts::{Obstacle, Strategy};
 
 const MOST_SITES: usize = 5;
+const LEAST_OWN_PERCENT: f64 = 10.0;
 const BRIEF_NANOSECONDS: u64 = 10_000;
 
 struct Entry<'s> {
@@ -61,9 +62,9 @@ impl Summary<'_> {
             let percent = sites.percent_left(site, &chosen);
             let holds_chosen = chosen.iter().any(|(_, around)| around.contains(&site.id));
             let is_hot = match percent {
-                // A loop around parallel ones is mostly a loop over time, which nobody expects to be parallel.
-                Some(left) if holds_chosen => {
-                    left >= self.hot_percent.max(site.percent.unwrap_or(0.0) / 2.0)
+                // Such a loop is mostly one over time, and counts only for what is in no other.
+                Some(_) if holds_chosen => {
+                    own_percent(site) >= self.hot_percent.max(LEAST_OWN_PERCENT)
                         || !self.attempts(site).is_empty()
                 }
                 Some(left) => left >= self.hot_percent,
@@ -95,6 +96,9 @@ impl Summary<'_> {
 
     fn rows(&self, Entry { site, percent, obstacle, alike }: &Entry) -> String {
         let mut lines = vec![site.row(obstacle)];
+        if let Some(left) = percent.filter(|left| site.percent.is_some_and(|whole| whole - left >= 1.0)) {
+            lines.push(format!("Of that, {left:.1}% of the run is outside the parallel sites."));
+        }
         if !alike.is_empty() {
             lines.push(format!("The same holds back {}.", alike[..alike.len().min(MOST_SITES)].join(", ")));
         }
@@ -126,9 +130,9 @@ impl Summary<'_> {
         }
         let has_lost = |outer: &ctree::LoopId| findings.trial_of(*outer).is_some();
         let reason = if site.facts().is_some_and(|it| it.reassociates) && !self.attempts(site).is_empty() {
-            "it has a floating-point sum, and did not gain"
+            "it has a floating-point sum, and gains too little"
         } else if !self.attempts(site).is_empty() {
-            "it could run in parallel, but did not gain"
+            "it could run in parallel, but gains too little"
         } else if !findings.skipped.contains(&site.id) {
             site.reason
         } else if self.sites.forest.may_run_around(site.id).iter().any(has_lost) {
@@ -204,6 +208,12 @@ impl Summary<'_> {
 fn blockers<'a>(site: &Site<'a>) -> Vec<&'a Obstacle> {
     let facts = site.facts().filter(|it| !it.verdict.is_independent());
     facts.into_iter().flat_map(|it| &it.obstacles).filter(|it| !it.guarded).collect()
+}
+
+/// Of the run, without the loops inside it.
+fn own_percent(site: &Site) -> f64 {
+    let Kind::Loop(own) = site.kind else { return 0.0 };
+    own.looped.profile.as_ref().map_or(0.0, |it| it.exclusive_percent)
 }
 
 /// Whether its entries are too short for threads, whatever is changed.

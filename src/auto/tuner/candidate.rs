@@ -48,8 +48,16 @@ pub struct Candidate {
     pub strategy: Strategy,
     pub site: Site,
     pub incumbent: Incumbent,
-    /// Whether it adds nothing but directives to the user's code.
-    pub is_pragma: bool,
+    pub bulk: Bulk,
+}
+
+/// What a candidate adds to the user's code.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Bulk {
+    Pragma,
+    /// One on the user's loop, behind a test, with a plain copy as the other branch.
+    TestedPragma,
+    Code,
 }
 
 /// What a candidate has to beat, and what stays if it does not.
@@ -65,7 +73,7 @@ pub enum Incumbent {
 
 impl Candidate {
     pub fn of_loops(strategy: Strategy, loops: Vec<LoopId>, incumbent: Incumbent) -> Candidate {
-        Candidate { strategy, site: Site::Loops(loops), incumbent, is_pragma: false }
+        Candidate { strategy, site: Site::Loops(loops), incumbent, bulk: Bulk::Code }
     }
 }
 

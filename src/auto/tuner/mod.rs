@@ -10,7 +10,7 @@ mod findings;
 mod site;
 mod timer;
 
-pub use candidate::{Candidate, Contender, Incumbent, Offer, Source, Timing, Trial};
+pub use candidate::{Bulk, Candidate, Contender, Incumbent, Offer, Source, Timing, Trial};
 pub use findings::{Attempt, Findings, Loss};
 pub use site::Site;
 pub use timer::{Timer, frequent_loops};
@@ -51,6 +51,8 @@ pub struct Tuner<'a> {
     pub is_cut_short: bool,
     /// The seconds of the last run of a candidate.
     last_run: f64,
+    /// Whether the pragmas with tests that each save little are worth having together.
+    do_small_ones_add_up: bool,
 }
 
 /// What is ruled out from the start, because a run has shown that multiply-adds were fused differently.
@@ -84,6 +86,7 @@ impl<'a> Tuner<'a> {
             timer,
             is_cut_short: false,
             last_run: 0.0,
+            do_small_ones_add_up: false,
         })
     }
 
@@ -150,6 +153,7 @@ impl<'a> Tuner<'a> {
                 source.failed();
                 continue;
             };
+            self.do_small_ones_add_up |= self.add_up(&contenders);
             let mut winners = Vec::new();
             let mut losers = Vec::new();
             for contender in self.decidable(contenders) {
@@ -283,8 +287,22 @@ impl<'a> Tuner<'a> {
 
     /// More than a pragma has to be worth a review. Even a pragma costs the rest of the program a little.
     fn saves_little(&self, contender: &Contender) -> bool {
-        let least = self.timer.least_share() / if contender.candidate.is_pragma { 20.0 } else { 1.0 };
+        let is_pragma = match contender.candidate.bulk {
+            Bulk::Pragma => true,
+            Bulk::TestedPragma => self.do_small_ones_add_up,
+            Bulk::Code => false,
+        };
+        let least = self.timer.least_share() / if is_pragma { 20.0 } else { 1.0 };
         contender.trial.saving().abs() < least * self.timer.run_time
+    }
+
+    /// A solver may spend much of its time in dozens of small sweeps.
+    fn add_up(&self, contenders: &[Contender]) -> bool {
+        let is_small = |it: &&Contender| {
+            it.candidate.bulk == Bulk::TestedPragma && matches!(self.loss(it), Loss::SavesLittle(_))
+        };
+        let saving: f64 = contenders.iter().filter(is_small).map(|it| it.trial.saving()).sum();
+        saving >= self.timer.least_share() * self.timer.run_time
     }
 
     fn loss(&self, contender: &Contender) -> Loss {
