@@ -123,7 +123,11 @@ mod quick {
         let sandbox = with("product.c");
         sandbox.succeeds(APPLY);
         let line = sandbox.read("case.c").lines().position(|it| it.contains("/* cold */")).unwrap() + 1;
-        sandbox.succeeds(&format!("bfca -c --static case.c -O2 && bfca -x case.xml -p {line} --apply"));
+        sandbox.succeeds(&format!(
+            "cp case.c original.txt && bfca -c --static case.c -O2 && bfca -x case.xml -p {line} --apply"
+        ));
+        assert_eq!(added_lines(&sandbox).len(), 2, "the first site is as it was");
+        sandbox.succeeds(&format!("cp {}/tests/patches/product.c original.txt", env!("CARGO_MANIFEST_DIR")));
         assert_has(&sandbox.succeeds("bfca check case.c -O2"), &["2 of 2 rewrites still hold"]);
         assert_same_output(&sandbox, "original.txt");
         sandbox.succeeds("bfca undo && cmp case.c original.txt");
@@ -205,6 +209,17 @@ mod quick {
         );
         sandbox.fails("bfca undo other.c", &["case.c is patched too"]);
         sandbox.succeeds("bfca undo case.c other.c && cmp case.c original.txt && cmp other.c other.txt && ! cmp -s twin.c case.c");
+    }
+
+    #[test]
+    fn the_check_accepts_a_fresh_patch_of_blank_scratch_space_or_of_a_loop_in_a_macro() {
+        let sandbox = with("fresh.c");
+        sandbox.succeeds(APPLY);
+        assert_same_output(&sandbox, "original.txt");
+        assert_has(&sandbox.succeeds("bfca check case.c -O2"), &["2 of 2 rewrites still hold"]);
+        sandbox.succeeds(
+            "sed -i 's/^        weight.label.i.. = 0;//' case.c case.c.bfca/*.h && ! bfca check case.c -O2",
+        );
     }
 
     #[test]

@@ -1,6 +1,5 @@
 //! The loops that `--static` leaves, because their text shows that they take next to none of the run.
 
-use ctree::facts::Work;
 use ctree::syntax::{any_expr, named_in};
 use ctree::{ExprKind, Hindrance, LoopForest, LoopId, LoopSite, Node, Program, Refusal, Stmt, StmtKind};
 use rewrite::Restrictions;
@@ -18,6 +17,9 @@ struct Heat {
     /// How many sizes that are not known it is the product of.
     degree: usize,
 }
+
+/// A loop that is parallel already has no plan. It counts as hot enough that a second run leaves what the first has left.
+const OF_TAKEN: Heat = Heat { guess: COLD_RATIO * GUESSED_TRIPS * GUESSED_TRIPS * 40.0, degree: 2 };
 
 /// Returns whether there is any. With `is_whole`, nothing but the program's C is linked.
 pub fn leave_cold_loops(program: &mut Program, is_whole: bool) -> bool {
@@ -76,8 +78,10 @@ fn cold_loops(program: &Program, is_whole: bool) -> BTreeMap<LoopId, Refusal> {
 
 /// Of the loops around it only one counts, since they may lie on different paths.
 fn heat(forest: &LoopForest, site: &LoopSite) -> Option<Heat> {
-    let by_text = is_taken(site).then(|| work_by_text(forest, site));
-    let work = by_text.as_ref().or(site.looped.plan().map(|it| &it.work))?;
+    if is_taken(site) {
+        return Some(OF_TAKEN);
+    }
+    let work = &site.looped.plan()?.work;
     let trips = |id: LoopId| forest.site(id).and_then(|it| it.looped.plan()?.work.constant_trips);
     let guessed = |id: &LoopId| trips(*id).map_or(GUESSED_TRIPS, |it| it as f64);
     let around = forest.may_run_around(site.looped.id);
@@ -90,18 +94,8 @@ fn heat(forest: &LoopForest, site: &LoopSite) -> Option<Heat> {
     })
 }
 
-/// It is parallel already. A second run should find the same loops cold as the first.
 fn is_taken(site: &LoopSite) -> bool {
     site.looped.left_alone().is_some_and(|it| it.cause == Hindrance::Taken) && site.parent.is_none()
-}
-
-/// For a loop that has no plan. Tiles are deeper than the nest that they stand for, so only two levels count.
-fn work_by_text(forest: &LoopForest, site: &LoopSite) -> Work {
-    let inner = Vec::from_iter(forest.children(site.looped.id));
-    let levels = usize::from(!inner.is_empty())
-        + usize::from(inner.iter().any(|it| forest.children(it.looped.id).next().is_some()));
-    let guess = 4 * (GUESSED_TRIPS as u64).pow(levels as u32);
-    Work { guess, factors: vec![ctree::build::word(1); levels], ..Work::default() }
 }
 
 /// A call, or an inner loop whose trips are not known, could hide any amount of work.

@@ -67,7 +67,14 @@ struct Folder<'a> {
 
 impl Folder<'_> {
     fn add(&mut self, stretch: &[Edit]) {
-        let stays = self.scope.depth > 0 && is_small(stretch);
+        // One end of an earlier patch's site is small too, since the loop in that is not indented.
+        let is_whole = stretch
+            .iter()
+            .filter(|it| it.kept.is_none() && it.replaces.is_none())
+            .map(|it| it.new.braces())
+            .sum::<i32>()
+            == 0;
+        let stays = self.scope.depth > 0 && is_whole && is_small(stretch);
         for run in stretch.chunk_by(|one, other| one.kept.is_some() == other.kept.is_some()) {
             if run[0].kept.is_none() {
                 if stays {

@@ -63,7 +63,9 @@ fn bare(stmt: &Stmt) -> &Stmt {
 
 pub(super) fn check(today: &Today, site: &Site, findings: &mut Findings) {
     let originals = today.originals(site);
-    if site.is_verbatim {
+    // Such a loop may look as it was written, and still rests on more than its clauses.
+    let is_assisted = |it: &LoopSite| it.looped.plan().is_some_and(|plan| plan.assistance.is_some());
+    if site.is_verbatim && !(site.seal.is_some() && matches!(&originals[..], [only] if is_assisted(only))) {
         check_directives(today, site, findings);
     } else if let ([original], Strategy::Staged) = (&originals[..], site.strategy) {
         check_stages(today, site, *original, findings);

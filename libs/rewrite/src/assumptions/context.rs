@@ -7,8 +7,8 @@ use super::support::{is_generated, text_of};
 use ctree::macros::identifiers;
 use ctree::syntax::{any_stmt, record_of, walk_exprs};
 use ctree::{
-    Expr, ExprKind, Length, LengthSource, Linkage, Node, Stmt, Storage, Type, TypeId, Unit, fingerprint, lex,
-    print, seal,
+    Expr, ExprKind, Length, LengthSource, Linkage, Node, Origin, Stmt, Storage, Type, TypeId, Unit,
+    fingerprint, lex, print, seal,
 };
 use std::collections::BTreeSet;
 
@@ -42,7 +42,10 @@ impl<'p> Configuration<'p> {
                 }
                 _ => {}
             }
-            parts.extend(self.macros_behind(number, node));
+            // A site inside a macro's expansion is written out, and has no more to do with that macro.
+            if is_callee || !matches!(node.origin(), Origin::Inside(_)) {
+                parts.extend(self.macros_behind(number, node));
+            }
             if !is_callee || copied == Copied::Layouts {
                 parts.extend(variables(unit, node, copied));
             }
