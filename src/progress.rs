@@ -1,7 +1,7 @@
 //! A line on the terminal that says which long step is running, and how long the command should still take.
 
 use indicatif::{HumanDuration, ProgressBar, ProgressState, ProgressStyle};
-use std::collections::HashSet;
+use std::collections::BTreeSet;
 use std::fmt::Write;
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 pub struct Progress {
     /// Hidden unless standard error is a terminal.
     bar: ProgressBar,
-    said: Mutex<HashSet<String>>,
+    said: Mutex<BTreeSet<String>>,
     is_silent: bool,
 }
 
@@ -35,7 +35,7 @@ impl Progress {
         Progress { bar: ProgressBar::hidden(), said: Mutex::default(), is_silent: false }
     }
 
-    /// For work whose failure is nothing to the user.
+    /// One that only collects its messages.
     pub fn silent() -> Progress {
         Progress { bar: ProgressBar::hidden(), said: Mutex::default(), is_silent: true }
     }
@@ -53,12 +53,12 @@ impl Progress {
     pub fn say(&self, message: &str) {
         let message = message.trim_end();
         let mut said = self.said.lock().unwrap_or_else(PoisonError::into_inner);
-        if !self.is_silent && !message.is_empty() && said.insert(message.to_owned()) {
+        if !message.is_empty() && said.insert(message.to_owned()) && !self.is_silent {
             self.bar.suspend(|| stage::say(message));
         }
     }
 
-    /// The messages so far, in no order.
+    /// The messages so far, sorted.
     pub fn said(&self) -> Vec<String> {
         self.said.lock().unwrap_or_else(PoisonError::into_inner).iter().cloned().collect()
     }

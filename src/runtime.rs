@@ -17,11 +17,7 @@ pub fn run(options: &RuntimeOptions, flags: &Flags) -> Result<()> {
     let scratch = toolchain::scratch_folder()?;
     let flags = Flags::from_environment()?.then(flags);
     let object = build_runtime(&compiler, &flags, &options.devices, options.mpi, scratch.path())?;
-    let archive = scratch.path().join("libloopripper.a");
-    let archiver = std::env::var_os("AR").unwrap_or_else(|| "ar".into());
-    if !toolchain::run_tool("ar", &duct::cmd!(archiver, "rcsD", &archive, object))?.status.success() {
-        bail!("`ar` failed");
-    }
+    archive(&scratch.path().join("libloopripper.a"), &[object.display().to_string()])?;
     atlas::write_runtime(scratch.path())?;
     let write = |name: &str, bytes: &[u8]| {
         let path = options.folder.join(name);
@@ -39,6 +35,16 @@ pub fn run(options: &RuntimeOptions, flags: &Flags) -> Result<()> {
         toolchain::quoted(&std::path::absolute(&options.folder)?.components().as_path().to_string_lossy());
     let advice = format!(include_str!("templates/runtime.txt"), folder = folder);
     stage::write_output(None, advice.as_bytes(), &[])
+}
+
+pub fn archive(path: &Path, objects: &[String]) -> Result<()> {
+    let archiver = std::env::var_os("AR").unwrap_or_else(|| "ar".into());
+    let arguments =
+        ["rcsD".as_ref(), path.as_os_str()].into_iter().chain(objects.iter().map(|it| it.as_ref()));
+    if !toolchain::run_tool("ar", &duct::cmd(archiver, arguments))?.status.success() {
+        bail!("`ar` failed");
+    }
+    Ok(())
 }
 
 pub fn linker(compiler: &Compiler, has_ranks: bool) -> Result<Compiler> {

@@ -127,3 +127,31 @@ fn an_offloaded_nest_is_replayed() {
         assert_has(&done.stderr, &["loopripper: product.c:14"]);
     }
 }
+
+#[test]
+fn a_site_that_calls_into_another_file_is_proved_at_each_link() {
+    let sandbox = Sandbox::with(&["tests/choices/linked"]);
+    let inside =
+        |command: &str| sandbox.succeeds(&format!("cd linked && export BFCA_VERBOSE=1 && ({command}) 2>&1"));
+    let wrapper = "CC=\"bfca cc --choices=$PWD/choices.toml\"";
+    let threads = "OMP_DISPLAY_AFFINITY=true OMP_AFFINITY_FORMAT=team=%N";
+    inside("bfca auto --static main.c lib/mix.c -Ilib && cp bfca-out/choices.toml .");
+    let builds = [
+        (format!("make -s {wrapper}"), "./program"),
+        (format!("{wrapper} cmake -B build && cmake --build build"), "build/program"),
+        (format!("{wrapper}; $CC -O2 -Ilib main.c lib/mix.c -o whole"), "./whole"),
+    ];
+    let expected = inside("gcc -O2 -Ilib main.c lib/mix.c -o plain && ./plain");
+    for (build, program) in &builds {
+        let said = inside(build);
+        assert!(said.contains("main.c:9: note: made parallel") && !said.contains("warning"), "{said}");
+        assert_has(&inside(&format!("{threads} {program}")), &["team=2", &expected]);
+    }
+    // The build compiles only the callee again.
+    inside("sleep 0.1 && sed -i 's/unsigned seed = 0/static &/' lib/mix.c");
+    let expected = inside("gcc -O2 -Ilib main.c lib/mix.c -o plain && ./plain");
+    for (build, program) in &builds {
+        assert_has(&inside(build), &["main.c:9: warning: this chosen site stays sequential", "`seed`"]);
+        assert_eq!(inside(&format!("{threads} {program}")), expected);
+    }
+}

@@ -165,6 +165,16 @@ mod quick {
     }
 
     #[test]
+    fn a_line_directive_beside_the_helpers_costs_the_check_nothing() {
+        let sandbox = with("product.c");
+        sandbox.succeeds(&format!(
+            "sed -i 's/^    return 0/    printf(\"%d\", __LINE__);\\n&/' case.c && {APPLY}"
+        ));
+        let said = sandbox.succeeds("bfca check case.c -O2");
+        assert!(said.starts_with("1 of 1 rewrites still hold"), "{said}");
+    }
+
+    #[test]
     fn files_as_people_save_them_come_back_byte_for_byte() {
         let ways = [
             r"sed 's/$/\r/'",
@@ -220,6 +230,61 @@ mod quick {
         sandbox.succeeds(
             "sed -i 's/^        weight.label.i.. = 0;//' case.c case.c.bfca/*.h && ! bfca check case.c -O2",
         );
+    }
+
+    #[test]
+    fn edits_beside_a_site_stay_where_they_were_made() {
+        let sandbox = with("beside.c");
+        let orders = "-p 14 -p 17 -p 23 -p 24 -p 24:45 -p 7";
+        sandbox.succeeds(&format!(
+            "bfca -c --static case.c && bfca -x case.xml {orders} --apply && cp case.c patched.txt"
+        ));
+        assert_has(
+            &sandbox.read("case.c"),
+            &["w[to[i]] < sin(i)", "v[i] = i;", "/* bfca has made this speculative"],
+        );
+        for edit in [
+            r"s|^    /\* [1-5] \*/|    n--;\n&|",
+            r"s|^    /\* [1-5] \*/|&\n    {\n        n--;\n    }|",
+            r"s|(20))|(21))|",
+            r"/(20))/p",
+        ] {
+            sandbox.succeeds(&format!("cp patched.txt case.c && sed -i '{edit}' case.c"));
+            sandbox.succeeds(&format!("mkdir copy && cp -r case.c* copy && cd copy && bfca undo && sed '{edit}' ../original.txt | diff - case.c && cd .. && rm -r copy"));
+        }
+    }
+
+    #[test]
+    fn a_copy_of_new_code_or_a_comment_on_it_stops_the_undo() {
+        let sandbox = with("product.c");
+        sandbox.succeeds(&format!("{APPLY} && cp case.c patched.txt && cp case.c twin.c"));
+        sandbox.fails("bfca undo case.c", &["twin.c is patched too"]);
+        sandbox.succeeds("rm twin.c && sed -n '/^static void multiply/,/^}/p' patched.txt >> case.c");
+        sandbox.fails("bfca undo", &["take it out by hand"]);
+        sandbox.succeeds("sed 's|ends here \\*/|& /* mine */|' patched.txt > case.c");
+        sandbox.fails("bfca undo", &["mine", "would be lost"]);
+        sandbox.succeeds("cp patched.txt case.c && rm case.c.bfca/undo.txt");
+        sandbox.fails("bfca undo", &["no record"]);
+    }
+
+    #[test]
+    fn the_users_own_comments_and_pragmas_are_not_taken_for_a_patch() {
+        let sandbox = Sandbox::new();
+        let mine = "void f(int *a) {\n/* bfca: I did this one myself */\n#pragma omp parallel for\nfor (int i = 0; i < 9; i++) a[i] = 0;\n}\n";
+        sandbox.write("mine.c", mine);
+        assert_has(&sandbox.succeeds("bfca undo"), &["No file has a change"]);
+        let sandbox = with("pragmas.c");
+        sandbox.succeeds(&format!("{APPLY} && sed -i '/bfca: iterations/a // Mine.' case.c && bfca undo"));
+        assert_eq!(added_lines(&sandbox), ["// Mine."]);
+    }
+
+    #[test]
+    fn a_file_that_was_patched_through_a_link_builds_by_both_names_and_is_undone() {
+        let sandbox = with("product.c");
+        sandbox.succeeds("mkdir far && ln -s ../case.c far/case.c && bfca auto --static far/case.c --apply");
+        sandbox
+            .succeeds("gcc -fopenmp -fsyntax-only case.c far/case.c && bfca undo && cmp case.c original.txt");
+        assert_eq!(sandbox.succeeds("find . -name '*.bfca'"), "");
     }
 
     #[test]

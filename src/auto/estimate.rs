@@ -83,8 +83,8 @@ impl Job<'_> {
                 &folder,
             )?;
         }
-        let replay = Replay { stages: self.stages, fusing, choices, document, program, is_one_file: false };
-        Choice::read(replay.run(barred)?)
+        let replay = Replay { stages: self.stages, fusing, choices, document, program, is_part: false };
+        Choice::read(replay.run(barred)?.0)
     }
 
     /// By the user's file of nests, or else by the model's first choices.

@@ -20,8 +20,8 @@ pub struct Replay<'a> {
     /// The analysed document, and what it holds.
     pub document: &'a Path,
     pub program: &'a Program,
-    /// Whether the program is only one of the files that the choices are for.
-    pub is_one_file: bool,
+    /// Whether the program may be only some of the files that the choices are for.
+    pub is_part: bool,
 }
 
 pub fn devices_of(choices: &Choices) -> Result<Devices> {
@@ -36,8 +36,8 @@ pub fn devices_of(choices: &Choices) -> Result<Devices> {
 }
 
 impl<'a> Replay<'a> {
-    /// Returns omplizer's document. The `barred` loops and recursions are left.
-    pub fn run(&self, barred: &BTreeSet<LoopId>) -> Result<PathBuf> {
+    /// Returns omplizer's document, and whether a site that was found is not rewritten. The `barred` loops and recursions are left.
+    pub fn run(&self, barred: &BTreeSet<LoopId>) -> Result<(PathBuf, bool)> {
         let (loops, nests) = self.find();
         let mut listed = loops.clone();
         listed.retain(|(site, choice)| {
@@ -68,9 +68,14 @@ impl<'a> Replay<'a> {
             .option("--no-guard", with(|it| it == LoopStrategy::Speculative))
             .switch("--speculate", with(|it| it == LoopStrategy::Speculative).next().is_some());
         let (document, fused) = self.fusing.choose(&document, barred, &arguments)?;
+        let rewritten = read_document(&document)?;
+        let taken = BTreeSet::from_iter(new_claims(&rewritten).into_iter().flat_map(|it| &it.loops));
         let wanted = loops.iter().map(|(site, _)| site.looped.id).chain(recursions);
-        self.warn_of_lost(&read_document(&document)?, wanted.collect(), &fused);
-        Ok(document)
+        let lost = Vec::from_iter(wanted.filter(|id| !taken.contains(id)));
+        self.warn_of_lost(&rewritten, &lost, &fused);
+        let is_lost =
+            |nest: &tiler::Choice| self.sites_at(&nest.place()).all(|it| !taken.contains(&it.looped.id));
+        Ok((document, !lost.is_empty() || nests.iter().any(is_lost)))
     }
 
     /// A loop in a header is there once for each unit.
@@ -112,8 +117,7 @@ impl<'a> Replay<'a> {
     }
 
     fn has_file(&self, stored: &str) -> bool {
-        !self.is_one_file
-            || self.program.source_paths().iter().any(|it| is_named(&it.to_string_lossy(), stored))
+        !self.is_part || self.program.source_paths().iter().any(|it| is_named(&it.to_string_lossy(), stored))
     }
 
     /// A loop that has lost its proof gets no costlier strategy in its place, since nobody has timed that.
@@ -186,10 +190,9 @@ impl<'a> Replay<'a> {
     }
 
     /// tiler speaks of its own.
-    fn warn_of_lost(&self, rewritten: &Program, wanted: Vec<LoopId>, fused: &BTreeSet<LoopId>) {
-        let taken = BTreeSet::from_iter(new_claims(rewritten).into_iter().flat_map(|it| &it.loops));
+    fn warn_of_lost(&self, rewritten: &Program, lost: &[LoopId], fused: &BTreeSet<LoopId>) {
         let [before, after] = [self.program, rewritten].map(ctree::LoopForest::of);
-        for id in wanted.iter().filter(|id| !taken.contains(id)) {
+        for id in lost {
             let facts = before.site(*id).and_then(|it| it.looped.facts.as_ref());
             let decision = after.site(*id).and_then(|it| it.looped.decision.as_ref());
             let why = match (facts, after.recursion(*id)) {

@@ -1,8 +1,9 @@
 //! Which files change, appear and go when one of the user's is rewritten, or when that is undone.
 
 use super::fold::{self, Source};
+use super::lines::{Line, lines};
 use super::record::{self, Fault};
-use super::strip::strip;
+use super::strip::{looks_generated, strip};
 use super::{Change, edits};
 use anyhow::{Result, bail};
 use ctree::{Program, Unit, lex, parts};
@@ -48,7 +49,7 @@ impl Folding {
         let mut generated = folded.parts;
         let stripped = strip(&folded.text);
         if stripped.text != original || stripped.leftover.is_some() {
-            generated.insert(record::NAME.to_owned(), record::text(&original, &stripped.text));
+            generated.insert(record::NAME.to_owned(), record::text(&original, &folded.text));
         }
         changes(path, saved, folded.text, &generated)
     }
@@ -61,48 +62,54 @@ pub fn for_undo(path: &Path, saved: Vec<u8>) -> Result<Vec<Change>> {
 
 /// Whether it has a change of BFCA's.
 pub fn is_patched(path: &Path, saved: &[u8]) -> bool {
-    if is_generated(saved) {
+    if is_generated(saved) || !stage::decode(saved).contains("bfca") {
         return false;
     }
-    record_of(path, saved).is_some() || stage::decode(saved).contains("bfca") && strip(saved).text != saved
+    let has_site = |line: &Line| line.claim().is_some() && looks_generated(line);
+    record_of(path, saved).is_some()
+        || parts::has_parts(saved)
+        || strip(saved).text != saved
+        || lines(saved).iter().any(has_site)
 }
 
 fn without_changes(path: &Path, saved: &[u8]) -> Result<Vec<u8>> {
     if !is_patched(path, saved) {
         return Ok(saved.to_vec());
     }
-    let stripped = strip(saved);
     let Some(record) = record_of(path, saved) else {
-        let Some(line) = stripped.leftover else { return Ok(stripped.text) };
+        let stripped = strip(saved);
+        let Some((line, _)) = stripped.leftover else { return Ok(stripped.text) };
         bail!(
-            "{}:{line}: there is no record of this new code: either {}/{} is lost, or the file is from version 0.1.0 \
+            "{}:{line}: there is no record of this new code: either {} is lost, or the file is from version 0.1.0 \
             or from sirius; take it from your version control",
             path.display(),
-            folder_name(path),
-            record::NAME
+            folder_of(path, saved).join(record::NAME).display()
         );
     };
-    match record::take_out(&fs::read(&record)?, &stripped.text) {
+    let (path, name) = (path.display(), record.display());
+    match record::take_out(&fs::read(&record)?, saved) {
         Ok(original) => Ok(original),
-        Err(Fault::Unreadable) => bail!("{} is damaged; take it from your version control", record.display()),
+        Err(Fault::Unreadable) => bail!("{name} is damaged; take it from your version control"),
         Err(Fault::Edited(line)) => bail!(
-            "{}: new code has been edited at `{line}`, and that edit would be lost; make it in your own lines, \
-            and put this one back as {} has it",
-            path.display(),
-            record.display()
+            "{path}: new code has been edited at `{line}`, and that edit would be lost; put it back as {name} has it, \
+            and make the edit after the undo"
         ),
+        Err(Fault::Left(line)) => {
+            bail!("{path}: `{line}` is new code that {name} does not have; take it out by hand")
+        }
     }
 }
 
-/// A file that was renamed still includes its parts from their old folder.
-fn record_of(path: &Path, saved: &[u8]) -> Option<PathBuf> {
+/// A file that was renamed or copied still includes its parts from their old folder.
+pub fn folder_of(path: &Path, saved: &[u8]) -> PathBuf {
     let included = lex::tokens(saved).find_map(|it| parts::included(&it));
-    let folder = included.and_then(|it| it.split('/').next()).map_or(folder_name(path), str::to_owned);
-    // A file that has been put back in another way has left its record behind.
-    let record = path.with_file_name(folder).join(record::NAME);
-    let is_current =
-        |text: Vec<u8>| included.is_some() || strip(saved).text != saved || record::is_in(&text, saved);
-    fs::read(&record).is_ok_and(is_current).then_some(record)
+    path.with_file_name(included.and_then(|it| it.split('/').next()).map_or(folder_name(path), str::to_owned))
+}
+
+/// A file that has been put back in another way has left its record behind, which then does not count.
+fn record_of(path: &Path, saved: &[u8]) -> Option<PathBuf> {
+    let record = folder_of(path, saved).join(record::NAME);
+    fs::read(&record).is_ok_and(|text| record::is_in(&text, saved)).then_some(record)
 }
 
 /// One that an `#include` can spell.

@@ -3,7 +3,7 @@
 //! The compiler reads the same tokens as before, so this holds for every strategy and needs no proof. It only has to
 //! keep each `#if` within one file, and the values of `__LINE__` and `__FILE__`.
 
-use super::edits::{Edit, NOTICE, OWN_FILE, edits, renumbered};
+use super::edits::{Edit, NOTICE, OWN_FILE, SUMMARY, edits, renumbered};
 use super::lines::{self, Line};
 use super::wrap::{self, wrapped};
 use ctree::lex::{BYTE_ORDER_MARK, TokenKind, is_line_end};
@@ -137,13 +137,21 @@ impl Folder<'_> {
 
     /// For each line, whether it may go into a part.
     fn movable(&self, run: &[Edit]) -> Vec<bool> {
-        let claim = run.iter().position(|it| it.new.claim().is_some()).filter(|_| self.scope.depth > 0);
+        // The comment of a site stays, unless new code has opened a block around it.
+        let mut depth = 0;
+        let mut claims = BTreeSet::new();
+        for (at, edit) in run.iter().enumerate() {
+            claims.extend(edit.new.claim().filter(|_| depth == 0 && self.scope.depth > 0).map(|_| at));
+            depth = (depth + edit.new.braces()).max(0);
+        }
         let stays = |(at, edit): (usize, &Edit)| {
             // A name in quotes is looked for beside the file that has it.
+            let is_of_file = edit.new.tokens.iter().any(|it| it.is("__INCLUDE_LEVEL__"));
             let includes = edit.new.directive_name() == b"include" && edit.new.text.contains(&b'"');
-            Some(at) == claim
+            claims.contains(&at)
                 || edit.replaces.is_some()
                 || includes
+                || is_of_file
                 || self.needs_place(edit) && !self.can_name_file
         };
         let mut movable = Vec::from_iter(run.iter().enumerate().map(|it| !stays(it)));
@@ -179,13 +187,20 @@ impl Folder<'_> {
         let name = self.name_for(lines);
         self.parts.insert(name.clone(), part.text);
         let is_sealed = |edit: &Edit| edit.new.claim().is_some_and(|note| note.ends_with(b"]"));
-        let remark = match (so_far.iter().any(is_sealed), self.scope.depth) {
+        let remark = match (
+            so_far.iter().any(is_sealed) && !(closes(lines) && so_far.len() > lines.len()),
+            self.scope.depth,
+        ) {
             (false, _) if closes(lines) => " /* the parallel site ends here */",
             (false, _) => "",
             (true, 0) => " /* copies of your code: run `bfca check` after edits */",
             (true, _) => " /* a copy of this loop: run `bfca check` after edits */",
         };
         let indentation = if self.scope.depth == 0 { b"" } else { shallowest(so_far) };
+        let hides_comment = self.scope.depth > 0 && so_far.len() == lines.len();
+        if let Some(note) = lines.iter().find_map(|it| it.new.claim()).filter(|_| hides_comment) {
+            self.file.write(&[indentation, SUMMARY.as_bytes(), note, b" */"].concat());
+        }
         self.file.write(
             &[indentation, format!("#include \"{}/{name}\"{remark}", self.source.folder).as_bytes()].concat(),
         );

@@ -1,4 +1,4 @@
-//! Takes out the changes that can be told by their look, wherever edits have moved them.
+//! Takes out a patch that needs no record: comments and directives that can be told by their look.
 
 use super::fold::TAG;
 use super::lines::{CLAIM, Line, lines};
@@ -8,8 +8,8 @@ use rewrite::openmp::dormant::ASLEEP;
 
 pub struct Stripped {
     pub text: Vec<u8>,
-    /// The line of the first new code that is left, as far as its look tells.
-    pub leftover: Option<usize>,
+    /// The first line that is left and looks like new code, with its number.
+    pub leftover: Option<(usize, String)>,
 }
 
 pub fn strip(patched: &[u8]) -> Stripped {
@@ -20,10 +20,9 @@ pub fn strip(patched: &[u8]) -> Stripped {
     let mut rest = &all[..];
     while let [line, after @ ..] = rest {
         rest = after;
-        if line.claim().is_some() {
-            rest = &after[directives_of_site(after)..];
-            let is_block = |next: &&Line| next.tokens.first().is_some_and(|it| it.is("{") || it.is("if"));
-            leftover = leftover.or(rest.first().filter(is_block).map(|it| it.start));
+        if let Some(count) = directives_of_site(line, after) {
+            text.extend(after[..count].iter().filter(|it| it.is_comment()).flat_map(|it| it.text));
+            rest = &after[count..];
         } else if let Some(directive) = woken(line) {
             text.extend(directive);
         } else if let [directive, end, later @ ..] = after
@@ -33,31 +32,41 @@ pub fn strip(patched: &[u8]) -> Stripped {
         {
             text.extend(directive.text);
             rest = later;
-        } else if !is_ours(line) {
+        } else if line.conditions() != 0 || !has_our_comment(line) {
             text.extend(line.text);
-            leftover = leftover.or(names_helper(line).then_some(line.start));
+            leftover = leftover.or(looks_generated(line).then_some(line));
         }
     }
-    Stripped { text, leftover: leftover.map(|at| super::lines::count(&body[..at]) + 1) }
+    let located =
+        |line: &Line| (super::lines::count(&body[..line.start]) + 1, stage::decode(line.text.trim_ascii()));
+    Stripped { text, leftover: leftover.map(located) }
 }
 
-/// How many of the lines after a site's comment are its directives, with the `#if`s around just those.
-fn directives_of_site(after: &[Line]) -> usize {
+/// If the line is the comment of a site with nothing but directives: how many lines those take, with the `#if`s around them.
+fn directives_of_site(line: &Line, after: &[Line]) -> Option<usize> {
+    line.claim().filter(|note| is_of_pragma(note))?;
     let mut depth = 0;
     let mut count = 0;
-    for (at, line) in after.iter().enumerate() {
-        let is_openmp = line.directive_name() == b"pragma"
-            && line.directive().and_then(|it| it.directive_tokens().nth(1)).is_some_and(|it| it.is("omp"));
-        let is_branch = line.directive_name() == b"else" && depth > 0;
+    for (at, line) in after.iter().enumerate().filter(|(_, it)| !it.is_comment()) {
+        let words = line.directive().into_iter().flat_map(|it| it.directive_tokens());
+        let is_openmp = words.take(2).map(|it| it.text).eq([&b"pragma"[..], b"omp"]);
         depth += line.conditions();
-        if depth < 0 || !is_openmp && !is_branch && line.conditions() == 0 {
+        if depth < 0 || !is_openmp && line.conditions() == 0 {
             break;
         }
         if depth == 0 {
             count = at + 1;
         }
     }
-    count
+    let next = after[count..].iter().find_map(|it| it.tokens.iter().find(|it| it.is_code()))?;
+    let includes_part = after[count..].iter().take_while(|it| !it.has_code()).any(looks_generated);
+    (!next.is("{") && !next.is("if") && !includes_part).then_some(count)
+}
+
+/// Users write such comments too, to keep BFCA from their own parallel loops.
+fn is_of_pragma(note: &[u8]) -> bool {
+    note.starts_with(b"iterations are independent")
+        || note.starts_with(b"each loop's iterations are independent")
 }
 
 /// The user's directive, if the line is the comment that keeps it asleep.
@@ -70,16 +79,16 @@ fn woken(line: &Line) -> Option<Vec<u8>> {
 fn has_our_comment(line: &Line) -> bool {
     let Some(directive) = line.directive() else { return false };
     let last = lex::tokens(&directive.text[1..]).last().filter(|it| it.kind == TokenKind::Comment);
-    last.is_some_and(|it| it.text.starts_with(CLAIM) || it.text == TAG.trim_ascii())
+    let is_on_openmp =
+        |text: &[u8]| text.starts_with(CLAIM) && stage::decode(text).contains("the build that was analysed");
+    last.is_some_and(|it| is_on_openmp(it.text) || it.text == TAG.trim_ascii())
 }
 
-fn is_ours(line: &Line) -> bool {
-    line.directive().and_then(parts::included).is_some() || line.conditions() == 0 && has_our_comment(line)
-}
-
-fn names_helper(line: &Line) -> bool {
+pub fn looks_generated(line: &Line) -> bool {
     let words = line.tokens.iter().flat_map(|it| it.directive_tokens().chain([*it]));
-    words
-        .filter(|it| it.kind == TokenKind::Word)
-        .any(|it| it.text.starts_with(b"bfca_") || it.is("atlas_begin"))
+    let mut words = words.filter(|it| it.kind == TokenKind::Word);
+    let is_sealed = |note: &[u8]| ctree::Seal::in_note(&stage::decode(note)).is_some();
+    words.any(|it| it.text.starts_with(b"bfca_") || it.is("atlas_begin") || it.is("atlas_leave"))
+        || line.directive().and_then(parts::included).is_some()
+        || line.claim().is_some_and(|note| is_of_pragma(note) || is_sealed(note))
 }

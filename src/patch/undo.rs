@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 
 const EXTENSIONS: [&str; 6] = ["c", "h", "inc", "inl", "def", "i"];
 
-/// By their real paths, each with the name that the user knows, and its text.
+/// By their names in their real folders, each with the name that the user knows, and its text.
 type Patched = BTreeMap<PathBuf, (PathBuf, Vec<u8>)>;
 
 pub fn run(options: &UndoOptions) -> Result<()> {
@@ -27,6 +27,9 @@ pub fn run(options: &UndoOptions) -> Result<()> {
     for (path, saved) in patched.into_values() {
         patch.changes.extend(files::for_undo(&path, saved).context("no file was changed")?);
     }
+    // A file and a link to it have the same changes.
+    let mut seen = BTreeSet::new();
+    patch.changes.retain(|it| seen.insert(it.real_path()));
     patch.changes.sort_by_key(super::Change::is_generated);
     if options.diff {
         return stage::write_output(None, &patch.text(), &[]);
@@ -61,7 +64,15 @@ fn add(path: &Path, patched: &mut Patched) -> Result<Vec<u8>> {
     let text = fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
     if files::is_patched(path, &text) {
         let name = path.strip_prefix(".").unwrap_or(path).to_owned();
-        patched.entry(path.canonicalize()?).or_insert((name, text.clone()));
+        patched
+            .entry(
+                Path::new(".")
+                    .join(path)
+                    .with_file_name("")
+                    .canonicalize()?
+                    .join(path.file_name().unwrap_or_default()),
+            )
+            .or_insert((name, text.clone()));
     }
     Ok(text)
 }
@@ -89,15 +100,19 @@ fn add_folder(folder: &Path, patched: &mut Patched) -> Result<()> {
 fn refuse_to_part(named: &Patched) -> Result<()> {
     let mut others = Patched::new();
     add_folder(Path::new("."), &mut others)?;
-    others.retain(|real, _| !named.contains_key(real));
+    let real = BTreeSet::from_iter(named.keys().filter_map(|it| it.canonicalize().ok()));
+    others.retain(|path, _| path.canonicalize().is_ok_and(|it| !real.contains(&it)));
+    let folders = Vec::from_iter(named.iter().map(|(path, (_, text))| files::folder_of(path, text)));
+    let is_copy = |path: &Path, text: &[u8]| folders.contains(&files::folder_of(path, text));
     let has_main = |text: &[u8]| {
         let tokens = Vec::from_iter(lex::tokens(text));
         tokens.windows(2).any(|it| it[0].is("main") && it[1].is("("))
     };
     let is_whole_program = named.values().any(|(_, text)| has_main(text));
-    let related = others.values().find(|(_, text)| !(is_whole_program && has_main(text)));
+    let related =
+        others.iter().find(|(path, (_, text))| !(is_whole_program && has_main(text)) || is_copy(path, text));
     match related.filter(|_| !named.is_empty()) {
-        Some((other, _)) => bail!(
+        Some((_, (other, _))) => bail!(
             "{} is patched too, and may rely on these changes; name it as well, or name a folder",
             other.display()
         ),

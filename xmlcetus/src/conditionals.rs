@@ -40,7 +40,10 @@ pub fn compare(sources: &Sources, compiler: &Compiler, steering: &mut Steering) 
         let at = |offset| Position { file: id, offset };
         let comparable = if renumbers_lines(sources, id) { None } else { live.as_ref() };
         let Some(live) = comparable else {
-            match sources.tokens_from(id, 0).chain(dead_conditions(sources, id)).find(asks_for_compiler) {
+            // A patch's helpers mean the same to every compiler.
+            let is_users = |it: &Token| file.part_around(file.line_and_column(it.start).0).is_none();
+            let mut directives = sources.tokens_from(id, 0).chain(dead_conditions(sources, id));
+            match directives.find(|it| asks_for_compiler(it) && is_users(it)) {
                 Some(directive) => return Comparison::Unknown(at(directive.start)),
                 None => continue,
             }

@@ -3,6 +3,9 @@
 //! The real compiler always reads the user's file first, so messages, lists of headers and the exit
 //! status are its own. Where a stage then fails, the file is built as it is.
 
+mod stamp;
+mod whole;
+
 use crate::auto::runtime_flags;
 use crate::choices::{Replay, devices_of, may_concern};
 use crate::fusing::Fusing;
@@ -14,6 +17,7 @@ use crate::rewritten::{Needs, Rewritten};
 use crate::runtime::build_runtime;
 use crate::stages::{Arguments, Stages};
 use anyhow::Result;
+use stamp::Stamp;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -126,6 +130,18 @@ struct Wrapper<'a> {
     scratch: &'a Path,
 }
 
+/// What the stages have made of some files.
+#[derive(Default)]
+struct Outcome {
+    parallel: Option<Parallel>,
+    has_lost_a_site: bool,
+}
+
+struct Parallel {
+    program: ctree::Program,
+    rewritten: Rewritten,
+}
+
 impl Wrapper<'_> {
     /// Without the inputs and the outputs.
     fn compile_flags(&self) -> Flags {
@@ -142,9 +158,8 @@ impl Wrapper<'_> {
             let output = named.clone().unwrap_or_else(|| {
                 Path::new(source.file_name().unwrap_or_default()).with_extension(extension)
             });
-            let parallel = self.scratch.join("parallel").with_extension(extension);
-            if output.is_file() && self.compile_parallel(source, mode, &parallel)? {
-                stage::write_whole(&output, &std::fs::read(&parallel)?)?;
+            if output.is_file() {
+                self.make_parallel(source, mode, &output)?;
             }
         }
         Ok(status)
@@ -159,22 +174,20 @@ impl Wrapper<'_> {
                 status => return Ok(status),
             }
         }
-        let mut arguments = Vec::<OsString>::new();
+        let mut line = Flags::default();
         for (number, flag) in self.line.iter().enumerate() {
             let Some(source) = sources.iter().find(|it| *it == Path::new(flag.name())) else {
-                arguments.extend(Flags::from_iter([flag.clone()]).arguments().map(OsString::from));
+                line = line.then(&Flags::from_iter([flag.clone()]));
                 continue;
             };
             let object = self.scratch.join(format!("{number}.o"));
-            if !self.compile_parallel(source, "-c", &object)? {
-                self.compiler.build(
-                    std::slice::from_ref(source),
-                    &self.compile_flags().with(["-c", "-w"]),
-                    &object,
-                )?;
-            }
-            arguments.push(object.into());
+            self.make_parallel(source, "-c", &object)?;
+            line = line.with([object.to_string_lossy()]);
         }
+        if self.choices.is_some() {
+            line = self.with_whole_program(line)?;
+        }
+        let mut arguments = Vec::from_iter(line.arguments().map(OsString::from));
         let is_freestanding = self.line.has("-nostdlib") || self.line.has("-nodefaultlibs");
         let still_compiles = self.line.has("-x") || sources.is_empty() && self.line.iter().any(is_c);
         if !is_freestanding && !still_compiles {
@@ -200,60 +213,133 @@ impl Wrapper<'_> {
         Ok(flags.with([object.to_string_lossy()]).with(loopripper::runtime::LINK_FLAGS))
     }
 
-    /// Returns whether the file has parallel loops now, and so `output` was written.
-    fn compile_parallel(&self, source: &Path, mode: &str, output: &Path) -> Result<bool> {
+    /// Puts a parallel version in place of `output`, or else sees to it that there is a plain one.
+    fn make_parallel(&self, source: &Path, mode: &str, output: &Path) -> Result<()> {
         let flags = self.compile_flags();
-        if LEFT_SEQUENTIAL.iter().any(|it| self.line.has(it)) {
-            return Ok(false);
-        }
-        let attempt = || -> Result<bool> {
-            let folder = tempfile::tempdir_in(self.scratch)?;
-            let Some(rewritten) = self.rewrite(source, &flags, folder.path())? else { return Ok(false) };
-            let copy = &rewritten.sources[0];
-            let beside = format!("-fdebug-prefix-map={}=.", rewritten.folder.display());
-            let flags = copy
-                .flags
-                .through_prefix_maps(self.line)
-                .then(&flags.filter(|flag| !flag.is_for_preprocessor()))
-                .then(&runtime_flags(rewritten.needs, folder.path())?.filter(|it| it.is_for_preprocessor()))
-                .with([mode, "-w", "-fopenmp", &beside]);
-            self.compiler.build(std::slice::from_ref(&copy.file), &flags, output).map(|_| true)
+        let mut stamp = Stamp {
+            directory: std::env::current_dir()?,
+            file: source.to_owned(),
+            arguments: ["cc"].into_iter().chain(flags.arguments()).map(str::to_owned).collect(),
+            is_waiting: false,
         };
-        attempt().or_else(|error| {
+        // The link has the last word on a chosen site.
+        let held = Progress::silent();
+        let progress = if self.choices.is_some() { &held } else { self.progress };
+        let mut attempt = || -> Result<()> {
+            let folder = tempfile::tempdir_in(self.scratch)?;
+            let outcome = self.rewrite_alone(source, &flags, folder.path(), progress)?;
+            stamp.is_waiting = outcome.has_lost_a_site;
+            let Some(parallel) = outcome.parallel else { return Ok(()) };
+            let built = std::path::absolute(folder.path().join("parallel"))?;
+            self.compile_copy(&parallel, &stamp, mode, &built)?;
+            stage::write_whole(output, &std::fs::read(&built)?)
+        };
+        let is_left = LEFT_SEQUENTIAL.iter().any(|it| self.line.has(it));
+        let attempted = if is_left { Ok(()) } else { attempt() };
+        if let Err(error) = &attempted {
             if error.is::<toolchain::Interrupted>() {
-                return Err(error);
+                return attempted;
             }
             stage::say(&format!(
                 "{}: warning: bfca leaves this file sequential: {error:#}",
                 source.display()
             ));
-            Ok(false)
-        })
+        }
+        if !output.exists() {
+            self.compiler.build(&[source.to_owned()], &flags.with([mode, "-w"]), output)?;
+        }
+        let is_stamped = self.choices.is_some() && !is_left && attempted.is_ok() && stamp.add_to(output)?;
+        if !is_stamped || !stamp.is_waiting {
+            held.said().iter().for_each(|it| stage::say(it));
+        }
+        Ok(())
     }
 
-    fn rewrite(&self, source: &Path, flags: &Flags, folder: &Path) -> Result<Option<Rewritten>> {
+    /// Compiles the rewritten copy of a file as the stamp says that the file was.
+    fn compile_copy(&self, parallel: &Parallel, stamp: &Stamp, mode: &str, output: &Path) -> Result<()> {
+        let Parallel { program, rewritten } = parallel;
+        let layout = sirius::Layout::of(program, &rewritten.folder);
+        // The document may know a file by its real folder.
+        let copy_of = |path: &Path| {
+            let whole = stamp.directory.join(path);
+            let real = || {
+                if whole.is_dir() {
+                    whole.canonicalize().ok()
+                } else {
+                    Some(whole.parent()?.canonicalize().ok()?.join(whole.file_name()?))
+                }
+            };
+            layout.copy_of(&whole).filter(|it| it.exists()).or_else(|| layout.copy_of(&real()?))
+        };
+        anyhow::ensure!(
+            copy_of(&stamp.file).is_some_and(|it| it.exists()),
+            "{} was not analysed",
+            stamp.file.display()
+        );
+        let own = Flags::new(&stamp.arguments[1..]);
+        let (copies, flags) =
+            own.filter(Flag::is_for_preprocessor).for_copies(std::slice::from_ref(&stamp.file), copy_of);
+        let runtime = runtime_flags(rewritten.needs, &output.with_extension("runtime"))?;
+        let beside = format!("-fdebug-prefix-map={}=.", rewritten.folder.display());
+        let flags = flags
+            .through_prefix_maps(&own)
+            .then(&own.filter(|flag| !flag.is_for_preprocessor()))
+            .then(&runtime.filter(Flag::is_for_preprocessor))
+            .with([
+                mode,
+                "-w",
+                "-fopenmp",
+                &beside,
+                &copies[0].to_string_lossy(),
+                "-o",
+                &output.to_string_lossy(),
+            ]);
+        let command = self.compiler.with_arguments(flags.arguments()).dir(&stamp.directory);
+        let done =
+            toolchain::run_tool("the compiler", &command.stdin_null().stderr_to_stdout().stdout_capture())?;
+        anyhow::ensure!(
+            done.status.success(),
+            "its parallel version does not compile:\n{}",
+            stage::decode(&done.stdout)
+        );
+        Ok(())
+    }
+
+    fn rewrite_alone(
+        &self,
+        source: &Path,
+        flags: &Flags,
+        folder: &Path,
+        progress: &Progress,
+    ) -> Result<Outcome> {
         if let Some(flag) = flags.iter().find(|flag| flag.is_obscure()) {
             anyhow::bail!("it does not know what `{}` does", flag.name());
+        }
+        let text = stage::decode(&std::fs::read(source)?);
+        if text.trim().is_empty() || self.choices.is_some_and(|it| !may_concern(it, source, &text)) {
+            return Ok(Outcome::default());
         }
         let options = Sources { files: vec![source.to_owned()], library: true, ..Sources::default() };
         let mut inputs = Inputs::new(&options, flags, self.pipeline)?;
         // The level decides what some headers say, so none may be added.
         inputs.flags = flags.filter(|flag| flag.affects_meaning()).then(&self.line.rebindings());
-        let stages = Stages {
-            pipeline: self.pipeline,
-            options: &options,
-            reassociate: self.choices.is_some_and(|it| it.reassociate),
-            progress: self.progress,
-            folder,
-            folder_name: ".",
-        };
-        let text = stage::decode(&std::fs::read(source)?);
-        if text.trim().is_empty() || self.choices.is_some_and(|it| !may_concern(it, source, &text)) {
-            return Ok(None);
-        }
-        let mut document = stages.analyse_without_running(&inputs)?;
+        self.rewrite(&options, &inputs, folder, progress)
+    }
+
+    fn rewrite(
+        &self,
+        options: &Sources,
+        inputs: &Inputs,
+        folder: &Path,
+        progress: &Progress,
+    ) -> Result<Outcome> {
+        let reassociate = self.choices.is_some_and(|it| it.reassociate);
+        let stages =
+            Stages { pipeline: self.pipeline, options, reassociate, progress, folder, folder_name: "." };
+        let mut document = stages.analyse_without_running(inputs)?;
         let analysed = read_document(&document)?;
-        let fusing = Fusing::of(stages, &inputs, &document, &analysed)?;
+        let fusing = Fusing::of(stages, inputs, &document, &analysed)?;
+        let mut has_lost_a_site = false;
         if let Some(choices) = self.choices {
             let replay = Replay {
                 stages,
@@ -261,9 +347,9 @@ impl Wrapper<'_> {
                 choices,
                 document: &document,
                 program: &analysed,
-                is_one_file: true,
+                is_part: true,
             };
-            document = replay.run(&Default::default())?;
+            (document, has_lost_a_site) = replay.run(&Default::default())?;
         } else {
             if self.pipeline.stages().any(|stage| stage == "tiler") {
                 document = fusing.restructure(&document)?;
@@ -271,8 +357,8 @@ impl Wrapper<'_> {
             (document, _) = fusing.choose(&document, &Default::default(), &Arguments::default())?;
         }
         let program = read_document(&document)?;
-        if !announce_chosen(&program) {
-            return Ok(None);
+        if !announce_chosen(&program, progress) {
+            return Ok(Outcome { parallel: None, has_lost_a_site });
         }
         let originals = inputs.compilations(&program);
         let rewritten = Rewritten::export(
@@ -287,12 +373,12 @@ impl Wrapper<'_> {
         for (inside, _) in rewritten.originals.values().filter(|(inside, _)| lowered.join(inside).exists()) {
             std::fs::rename(lowered.join(inside), rewritten.folder.join(inside))?;
         }
-        Ok(Some(rewritten))
+        Ok(Outcome { parallel: Some(Parallel { program, rewritten }), has_lost_a_site })
     }
 }
 
 /// Returns whether any loop was chosen. With `BFCA_VERBOSE`, each gets a note.
-fn announce_chosen(program: &ctree::Program) -> bool {
+fn announce_chosen(program: &ctree::Program, progress: &Progress) -> bool {
     let is_verbose = std::env::var_os("BFCA_VERBOSE").is_some_and(|it| !it.is_empty() && it != "0");
     let loops = program.loops().into_iter().map(|it| (it.place(), &it.looped.decision));
     let recursions = program.recursions().into_iter().map(|it| (it.place(), &it.recursion.decision));
@@ -301,7 +387,7 @@ fn announce_chosen(program: &ctree::Program) -> bool {
         let Some(decision) = decision.as_ref().filter(|it| it.chosen) else { continue };
         has_chosen = true;
         if is_verbose {
-            stage::say(&format!("{place}: note: made parallel: {}", decision.reason));
+            progress.say(&format!("{place}: note: made parallel: {}", decision.reason));
         }
     }
     has_chosen

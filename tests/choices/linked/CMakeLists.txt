@@ -1,0 +1,6 @@
+cmake_minimum_required(VERSION 3.16)
+project(linked C)
+add_library(mix STATIC lib/mix.c)
+target_include_directories(mix PUBLIC lib)
+add_executable(program main.c)
+target_link_libraries(program mix)

@@ -1,0 +1,1 @@
+unsigned mix(unsigned x);
