@@ -40,7 +40,7 @@ pub fn run(options: &RuntimeOptions, flags: &Flags) -> Result<()> {
 pub fn archive(path: &Path, objects: &[String]) -> Result<()> {
     let archiver = std::env::var_os("AR").unwrap_or_else(|| "ar".into());
     let arguments =
-        ["rcsD".as_ref(), path.as_os_str()].into_iter().chain(objects.iter().map(|it| it.as_ref()));
+        ["qcsD".as_ref(), path.as_os_str()].into_iter().chain(objects.iter().map(|it| it.as_ref()));
     if !toolchain::run_tool("ar", &duct::cmd(archiver, arguments))?.status.success() {
         bail!("`ar` failed");
     }

@@ -147,6 +147,24 @@ fn a_site_that_calls_into_another_file_is_proved_at_each_link() {
         assert!(said.contains("main.c:9: note: made parallel") && !said.contains("warning"), "{said}");
         assert_has(&inside(&format!("{threads} {program}")), &["team=2", &expected]);
     }
+    // What is linked must be what was analysed.
+    inside(&format!(
+        "{wrapper}; $CC -O2 -c lib/mix.c && gcc -O2 -Dseed=rival -c lib/mix.c -o rival.o && cp lib/mix.c mix.txt"
+    ));
+    let link = |more: &str| inside(&format!("{wrapper}; $CC main.o {more} -o other && ./other"));
+    assert_has(&link("rival.o -Llib -lmix"), &["main.c: warning: ", "rival.o defines `mix` too", &expected]);
+    inside("sed -i s/400/401/ lib/mix.c");
+    assert_has(&link("mix.o"), &["lib/mix.c or a header of it has changed", &expected]);
+    inside("cp mix.txt lib/mix.c");
+    // The members of an archive keep their order.
+    sandbox.write(
+        "linked/first.c",
+        "int puts(const char *);\n__attribute__((constructor)) void NAME(void) { puts(__func__); }\n",
+    );
+    inside(&format!(
+        "{wrapper}; gcc -DNAME=one -c first.c && $CC -DNAME=two -c first.c -o second.o && ar qcs both.a first.o second.o mix.o"
+    ));
+    assert_has(&link("-u one -u two both.a"), &["made parallel", "one\ntwo\n"]);
     // The build compiles only the callee again.
     inside("sleep 0.1 && sed -i 's/unsigned seed = 0/static &/' lib/mix.c");
     let expected = inside("gcc -O2 -Ilib main.c lib/mix.c -o plain && ./plain");

@@ -248,6 +248,7 @@ mod quick {
             r"s|^    /\* [1-5] \*/|&\n    {\n        n--;\n    }|",
             r"s|(20))|(21))|",
             r"/(20))/p",
+            r"s/$/\r/",
         ] {
             sandbox.succeeds(&format!("cp patched.txt case.c && sed -i '{edit}' case.c"));
             sandbox.succeeds(&format!("mkdir copy && cp -r case.c* copy && cd copy && bfca undo && sed '{edit}' ../original.txt | diff - case.c && cd .. && rm -r copy"));
@@ -276,6 +277,12 @@ mod quick {
         let sandbox = with("pragmas.c");
         sandbox.succeeds(&format!("{APPLY} && sed -i '/bfca: iterations/a // Mine.' case.c && bfca undo"));
         assert_eq!(added_lines(&sandbox), ["// Mine."]);
+        for edit in ["/bfca: iterations/s|$| // Mine.|", "/shared(wave)/s|$| // Mine.|"] {
+            sandbox.succeeds(&format!("cp original.txt case.c && {APPLY} && sed -i '{edit}' case.c"));
+            sandbox.fails("bfca undo", &["case.c:9:", "edited"]);
+        }
+        sandbox.succeeds(&format!("cp original.txt case.c && {APPLY} && sed -i '/shared(wave)/a #pragma omp simd' case.c && bfca undo"));
+        assert_eq!(added_lines(&sandbox), ["#pragma omp simd"]);
     }
 
     #[test]

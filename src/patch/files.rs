@@ -1,9 +1,9 @@
 //! Which files change, appear and go when one of the user's is rewritten, or when that is undone.
 
 use super::fold::{self, Source};
-use super::lines::{Line, lines};
+use super::lines::lines;
 use super::record::{self, Fault};
-use super::strip::{looks_generated, strip};
+use super::strip::{is_of_site, strip};
 use super::{Change, edits};
 use anyhow::{Result, bail};
 use ctree::{Program, Unit, lex, parts};
@@ -65,11 +65,10 @@ pub fn is_patched(path: &Path, saved: &[u8]) -> bool {
     if is_generated(saved) || !stage::decode(saved).contains("bfca") {
         return false;
     }
-    let has_site = |line: &Line| line.claim().is_some() && looks_generated(line);
     record_of(path, saved).is_some()
         || parts::has_parts(saved)
         || strip(saved).text != saved
-        || lines(saved).iter().any(has_site)
+        || lines(saved).iter().any(is_of_site)
 }
 
 fn without_changes(path: &Path, saved: &[u8]) -> Result<Vec<u8>> {
@@ -80,8 +79,8 @@ fn without_changes(path: &Path, saved: &[u8]) -> Result<Vec<u8>> {
         let stripped = strip(saved);
         let Some((line, _)) = stripped.leftover else { return Ok(stripped.text) };
         bail!(
-            "{}:{line}: there is no record of this new code: either {} is lost, or the file is from version 0.1.0 \
-            or from sirius; take it from your version control",
+            "{}:{line}: there is no record of this new code: it has been edited, or {} is lost, or the file is from \
+            version 0.1.0 or from sirius; take it out by hand, or take the file from your version control",
             path.display(),
             folder_of(path, saved).join(record::NAME).display()
         );

@@ -45,7 +45,7 @@ struct Hunk<'a> {
 }
 
 pub fn take_out(record: &[u8], today: &[u8]) -> Result<Vec<u8>, Fault> {
-    let diff = with_plain_frame(record);
+    let diff = with_plain_frame(record, today);
     let patch = diffy::Patch::from_bytes(&diff).map_err(|_| Fault::Unreadable)?;
     // A call that has only been renamed may have been edited or copied at will.
     let names = BTreeMap::from_iter(patch.hunks().iter().map(Hunk::of).flat_map(|it| it.renamed()));
@@ -78,16 +78,27 @@ fn with_old_names(text: &[u8], names: &BTreeMap<&[u8], &[u8]>) -> Vec<u8> {
     pieces(text).flat_map(|piece| *names.get(piece).unwrap_or(&piece)).copied().collect()
 }
 
-/// A checkout may have changed the ends of all lines, also of those that are the diff's own.
-fn with_plain_frame(record: &[u8]) -> Vec<u8> {
-    let plain = |line: &[u8]| match line.first() {
-        Some(b'@' | b'\\') => [line.trim_ascii_end(), b"\n"].concat(),
-        _ => line.to_vec(),
+/// A checkout or an editor may have changed the ends of all lines, in the file or in the record.
+fn with_plain_frame(record: &[u8], today: &[u8]) -> Vec<u8> {
+    let ends = Vec::from_iter(today.split_inclusive(|byte| *byte == b'\n').filter(|it| it.ends_with(b"\n")));
+    let returns = ends.iter().filter(|it| it.ends_with(b"\r\n")).count();
+    let plain = |line: &[u8]| {
+        let bare = line.strip_suffix(b"\r\n").or(line.strip_suffix(b"\n")).unwrap_or(line);
+        match line.first() {
+            Some(b'@' | b'\\') => [bare, b"\n"].concat(),
+            _ if returns == 0 => [bare, b"\n"].concat(),
+            _ if returns == ends.len() => [bare, b"\r\n"].concat(),
+            _ => line.to_vec(),
+        }
     };
-    record
-        .split_inclusive(|byte| *byte == b'\n')
-        .skip_while(|it| !it.starts_with(b"@@"))
-        .flat_map(plain)
+    let lines =
+        Vec::from_iter(record.split_inclusive(|byte| *byte == b'\n').skip_while(|it| !it.starts_with(b"@@")));
+    // The last line of a file may have no end, and the diff's next line says so.
+    let lacks_end = |at: usize| lines.get(at + 1).is_some_and(|next| next.starts_with(b"\\"));
+    lines
+        .iter()
+        .enumerate()
+        .flat_map(|(at, line)| if lacks_end(at) { line.to_vec() } else { plain(line) })
         .collect()
 }
 

@@ -45,19 +45,23 @@ pub fn strip(patched: &[u8]) -> Stripped {
 /// If the line is the comment of a site with nothing but directives: how many lines those take, with the `#if`s around them.
 fn directives_of_site(line: &Line, after: &[Line]) -> Option<usize> {
     line.claim().filter(|note| is_of_pragma(note))?;
-    let mut depth = 0;
-    let mut count = 0;
-    for (at, line) in after.iter().enumerate().filter(|(_, it)| !it.is_comment()) {
-        let words = line.directive().into_iter().flat_map(|it| it.directive_tokens());
-        let is_openmp = words.take(2).map(|it| it.text).eq([&b"pragma"[..], b"omp"]);
-        depth += line.conditions();
-        if depth < 0 || !is_openmp && line.conditions() == 0 {
-            break;
+    let directives = after.iter().enumerate().filter(|(_, it)| !it.is_comment());
+    // One with a comment in it has been edited.
+    let name = |line: &Line<'_>| {
+        let words = Vec::from_iter(line.directive().into_iter().flat_map(|it| it.directive_tokens()).take(3));
+        let is_plain =
+            line.tokens.len() == 1 && lex::tokens(&line.tokens[0].text[1..]).all(|it| it.is_code());
+        match words.iter().map(|it| it.text).collect::<Vec<_>>()[..] {
+            [b"if", ..] if is_plain => "if",
+            [b"pragma", b"omp", b"parallel"] if is_plain => "parallel",
+            [b"endif"] if is_plain => "endif",
+            _ => "",
         }
-        if depth == 0 {
-            count = at + 1;
-        }
-    }
+    };
+    let count = match Vec::from_iter(directives.take(3).map(|(at, it)| (at, name(it))))[..] {
+        [(at, "parallel"), ..] | [(_, "if"), (_, "parallel"), (at, "endif")] => at + 1,
+        _ => return None,
+    };
     let next = after[count..].iter().find_map(|it| it.tokens.iter().find(|it| it.is_code()))?;
     let includes_part = after[count..].iter().take_while(|it| !it.has_code()).any(looks_generated);
     (!next.is("{") && !next.is("if") && !includes_part).then_some(count)
@@ -87,8 +91,14 @@ fn has_our_comment(line: &Line) -> bool {
 pub fn looks_generated(line: &Line) -> bool {
     let words = line.tokens.iter().flat_map(|it| it.directive_tokens().chain([*it]));
     let mut words = words.filter(|it| it.kind == TokenKind::Word);
-    let is_sealed = |note: &[u8]| ctree::Seal::in_note(&stage::decode(note)).is_some();
     words.any(|it| it.text.starts_with(b"bfca_") || it.is("atlas_begin") || it.is("atlas_leave"))
         || line.directive().and_then(parts::included).is_some()
-        || line.claim().is_some_and(|note| is_of_pragma(note) || is_sealed(note))
+        || is_of_site(line)
+}
+
+/// Whether it has the comment of a site that BFCA wrote, perhaps among others.
+pub fn is_of_site(line: &Line) -> bool {
+    let is_sealed = |note: &[u8]| ctree::Seal::in_note(&stage::decode(note)).is_some();
+    let mut notes = line.tokens.iter().filter_map(|it| it.text.strip_prefix(CLAIM)?.strip_suffix(b"*/"));
+    notes.any(|note| is_of_pragma(note) || is_sealed(note.trim_ascii()))
 }

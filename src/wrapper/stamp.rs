@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
+use toolchain::Compiler;
 
 const START: &[u8] = b"\nbfca compiled this as ";
 const ELF: &[u8] = b"\x7fELF";
@@ -16,6 +17,7 @@ pub struct Stamp {
     pub file: PathBuf,
     /// The compiler, and then its flags.
     pub arguments: Vec<String>,
+    pub digest: u32,
     /// Whether the file has a chosen site that could not be proved without the other files.
     pub is_waiting: bool,
 }
@@ -31,16 +33,20 @@ impl Stamp {
         Ok(true)
     }
 
-    /// That of each object in a file, if it has one.
-    pub fn all_in(path: &Path) -> Vec<Option<Stamp>> {
-        let bytes = fs::read(path).unwrap_or_default();
-        let Ok(archive) = object::read::archive::ArchiveFile::parse(&*bytes) else {
-            return vec![Stamp::of(&bytes)];
-        };
-        archive.members().map(|member| Stamp::of(member.ok()?.data(&*bytes).ok()?)).collect()
+    /// Of the file as the compiler reads it now.
+    pub fn digest_today(&self, compiler: &Compiler) -> Result<u32> {
+        let file = self.file.to_string_lossy();
+        let more = ["-E", "-P", "-w", "-D__DATE__=\"\"", "-D__TIME__=\"\"", &file];
+        let command = compiler.with_arguments(self.arguments[1..].iter().map(String::as_str).chain(more));
+        let done = toolchain::run_tool(
+            "the compiler",
+            &command.dir(&self.directory).stdin_null().stderr_null().stdout_capture(),
+        )?;
+        anyhow::ensure!(done.status.success(), "{file} is gone, or no longer compiles");
+        Ok(ctree::fingerprint::of_bytes(&done.stdout))
     }
 
-    fn of(object: &[u8]) -> Option<Stamp> {
+    pub fn of(object: &[u8]) -> Option<Stamp> {
         let line = object.strip_suffix(b"\n")?.rsplit(|byte| *byte == b'\n').next()?;
         serde_json::from_slice(line.strip_prefix(&START[1..])?).ok()
     }
