@@ -88,7 +88,12 @@ mod quick {
 
 #[test]
 fn make_and_cmake_replay_the_choices_through_the_wrapper() {
-    let sandbox = chosen();
+    let sandbox = Sandbox::with(&["tests/choices/main.c", "tests/choices/work.c"]);
+    let loops = [(12, "independent"), (19, "staged"), (21, "speculative")].map(|(line, strategy)| {
+        format!("[[loop]]\nfile = 'work.c'\nline = {line}\nstrategy = '{strategy}'\n")
+    });
+    let recursion = "[[recursion]]\nfile = 'work.c'\nfunction = 'count'\ntasks = true\n";
+    sandbox.write("choices.toml", &["version = 2\n", &loops.concat(), recursion].concat());
     sandbox.write("Makefile", "program: main.o work.o\n\t$(CC) $^ -o $@\n");
     sandbox.write(
         "CMakeLists.txt",

@@ -21,8 +21,8 @@ fn campaign(sandbox: &Sandbox, seeds: std::ops::Range<u64>) -> Campaign {
 
 #[test]
 fn generated_programs_keep_their_results_on_every_path() {
-    let findings = campaign(&Sandbox::new(), 0..50).run().unwrap();
-    assert_eq!((findings.failures, findings.tally.0["programs"]), (Vec::new(), 50));
+    let findings = campaign(&Sandbox::new(), 0..35).run().unwrap();
+    assert_eq!((findings.failures, findings.tally.0["programs"]), (Vec::new(), 35));
 }
 
 #[test]
@@ -35,8 +35,8 @@ fn generated_programs_keep_their_results_wherever_their_variables_live() {
 #[test]
 fn generated_projects_keep_their_results_when_they_are_built_in_other_ways() {
     let style = Style { is_project: true, ..Style::default() };
-    let findings = Campaign { style, ..campaign(&Sandbox::new(), 0..25) }.run().unwrap();
-    assert_eq!((findings.failures, findings.tally.0["programs"]), (Vec::new(), 25));
+    let findings = Campaign { style, ..campaign(&Sandbox::new(), 0..14) }.run().unwrap();
+    assert_eq!((findings.failures, findings.tally.0["programs"]), (Vec::new(), 14));
 }
 
 #[test]

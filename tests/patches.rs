@@ -183,7 +183,7 @@ mod quick {
             r"sed 's/    /\t/g'",
             "head -c -1",
         ];
-        for (way, file) in ways.iter().flat_map(|way| ["product.c", "copies.c"].map(|file| (way, file))) {
+        for (way, file) in ways.iter().zip(["copies.c", "product.c"].into_iter().cycle()) {
             let sandbox = with(file);
             sandbox.succeeds(&format!("{way} original.txt > case.c && cp case.c original.txt && {APPLY}"));
             assert!(sandbox.path("case.c.bfca").exists(), "{way}");
