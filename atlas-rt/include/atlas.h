@@ -28,11 +28,16 @@ typedef struct atlas_attempt {
     volatile long atlas_inside;
     atlas_word atlas_escape[64];
     atlas_cell atlas_cells[1 << 18];
+    /* The predicted variables: as this iteration has them, and as they are before iteration number `known`. */
+    atlas_word atlas_predicted[32] __attribute__((__aligned__(16))), atlas_saved[32];
+    long atlas_known;
+    unsigned long atlas_heap_used;
+    char atlas_heap[1 << 22] __attribute__((__aligned__(16)));
 } atlas_attempt;
 
 typedef void atlas_chunk(atlas_attempt *, void *const *);
 
-enum { ATLAS_READ_MOSTLY = 1, ATLAS_VALIDATED };
+enum { ATLAS_READ_MOSTLY = 1, ATLAS_VALIDATED, ATLAS_PREDICTS = 4 };
 
 typedef struct { atlas_chunk *atlas_run; long atlas_kind, atlas_cell_count; } atlas_mechanism;
 
@@ -87,6 +92,10 @@ void *atlas_stop(atlas_attempt *) __attribute__((__noreturn__, __cold__));
 void atlas_done(atlas_attempt *, long atlas_resume);
 atlas_word atlas_fetch(atlas_attempt *, const void *, unsigned long);
 void atlas_buffer(atlas_attempt *, void *, unsigned long, atlas_word);
+/* Logs what the attempt has left in errno, so that it keeps its place among the deferred statements. */
+void atlas_pass_errno(atlas_attempt *);
+/* Drops what an iteration has logged. */
+void atlas_forget(atlas_attempt *);
 int atlas_setjmp(void *) __asm__("_setjmp") __attribute__((__returns_twice__));
 
 ATLAS_OUTLINE int atlas_guard(atlas_attempt *atlas_a, atlas_chunk *atlas_run, void *const *atlas_environment)
@@ -399,6 +408,119 @@ ATLAS_INLINE void *atlas_fill(atlas_attempt *atlas_a, atlas_way atlas_w, void *a
         __builtin_memcpy(&atlas_v, &atlas_it, sizeof atlas_it); \
         atlas_defer(a, atlas_p, (unsigned long)apply, atlas_v); \
     })
+
+/* Has `replay(note)` called when the iteration commits. The note is what has been handed from there on. */
+ATLAS_INLINE void atlas_replay(atlas_attempt *atlas_a, void (*atlas_f)(void *, atlas_word), void *atlas_note)
+{
+    atlas_pass_errno(atlas_a);
+    atlas_defer(atlas_a, atlas_note, (unsigned long)atlas_f, 0);
+}
+
+#define ATLAS_UNPACK(note, variable) \
+    (__builtin_memcpy((void *)&(variable), note, sizeof(variable)), (note) = (char *)(note) + sizeof(variable))
+
+/* A number of bytes that the analysis has taken to stay within one member. */
+ATLAS_INLINE unsigned long atlas_at_most(atlas_attempt *atlas_a, unsigned long atlas_n, unsigned long atlas_room)
+{
+    if (atlas_n > atlas_room)
+        atlas_stop(atlas_a);
+    return atlas_n;
+}
+
+/* The attempt's copy of a predicted variable, which starts at this word. */
+#define ATLAS_PREDICTED(a, variable, word) (*(__typeof__(variable) *)(void *)((a)->atlas_predicted + (word)))
+
+/* The log counts only if the variable has the predicted value. */
+ATLAS_INLINE void atlas_expect(atlas_attempt *atlas_a, const void *atlas_p, unsigned long atlas_size, long atlas_at)
+{
+    unsigned long atlas_k, atlas_step = atlas_piece(atlas_size);
+    for (atlas_k = 0; atlas_k < atlas_size; atlas_k += atlas_step) {
+        atlas_load_entry *atlas_e = atlas_a->atlas_loads;
+        if (atlas_e == atlas_a->atlas_loads_end)
+            atlas_stop(atlas_a);
+        atlas_e->atlas_head = ((atlas_word)(unsigned long)atlas_p + atlas_k) << 4 | atlas_step;
+        atlas_e->atlas_value = 0;
+        __builtin_memcpy(&atlas_e->atlas_value, (char *)(atlas_a->atlas_predicted + atlas_at) + atlas_k, atlas_step);
+        atlas_a->atlas_loads = atlas_e + 1;
+    }
+}
+
+ATLAS_INLINE void atlas_publish(atlas_attempt *atlas_a, void *atlas_p, unsigned long atlas_size, long atlas_at)
+{
+    atlas_put(atlas_a, atlas_shared(ATLAS_PLAIN, ATLAS_DEFERRED), atlas_p, atlas_a->atlas_predicted + atlas_at, atlas_size);
+}
+
+/* The first so many words are those before iteration `k`. */
+ATLAS_INLINE void atlas_save(atlas_attempt *atlas_a, long atlas_k, unsigned long atlas_words)
+{
+    __builtin_memcpy(atlas_a->atlas_saved, atlas_a->atlas_predicted, 8 * atlas_words);
+    atlas_a->atlas_known = atlas_k;
+}
+
+/* Memory that no pointer reaches after its iteration. */
+ATLAS_INLINE void *atlas_allocate(atlas_attempt *atlas_a, unsigned long atlas_n, unsigned long atlas_size, int atlas_clears)
+{
+    char *atlas_p = atlas_a->atlas_heap + atlas_a->atlas_heap_used;
+    if (__builtin_mul_overflow(atlas_n, atlas_size, &atlas_size) ||
+        atlas_size >= sizeof atlas_a->atlas_heap - atlas_a->atlas_heap_used)
+        atlas_stop(atlas_a);
+    atlas_a->atlas_heap_used += (atlas_size | 15) + 1;
+    /* The compiler must not know it for an array of char. */
+    atlas_p = ATLAS_PIN(atlas_p);
+    return atlas_clears ? __builtin_memset(atlas_p, 0, atlas_size) : atlas_p;
+}
+
+ATLAS_INLINE void atlas_release(atlas_attempt *atlas_a, const void *atlas_p)
+{
+    if (atlas_p && !atlas_lies_in(atlas_p, 1, atlas_a->atlas_heap, sizeof atlas_a->atlas_heap))
+        atlas_stop(atlas_a);
+}
+
+/* How many bytes of one of the attempt's own variables lie at the pointer and after it. */
+ATLAS_INLINE unsigned long atlas_room_at(const atlas_own *atlas_o, const void *atlas_p)
+{
+    for (; atlas_o; atlas_o = atlas_o->atlas_outer)
+        if (atlas_lies_in(atlas_p, 1, atlas_o->atlas_at, atlas_o->atlas_size))
+            return (unsigned long)atlas_o->atlas_at + atlas_o->atlas_size - (unsigned long)atlas_p;
+    return 0;
+}
+
+/* snprintf into the attempt's own memory. It may allocate, so the attempt is not called off meanwhile.
+ * With `is_bounded` 0 it is sprintf. */
+#define ATLAS_FORMAT(a, own, to, is_bounded, size, ...) __extension__({ \
+        char *atlas_to = ATLAS_PIN((char *)(to)); \
+        unsigned long atlas_room = atlas_room_at(own, atlas_to), atlas_size = (size); \
+        int atlas_n; \
+        if (!(is_bounded)) \
+            atlas_size = atlas_room; \
+        if (atlas_size > atlas_room) \
+            atlas_stop(a); \
+        atlas_n = atlas_format(a, atlas_to, atlas_size, __VA_ARGS__); \
+        if (!(is_bounded) && (unsigned long)atlas_n >= atlas_size) \
+            atlas_stop(a); \
+        atlas_n; \
+    })
+
+ATLAS_OUTLINE int atlas_format(atlas_attempt *atlas_a, char *atlas_to, unsigned long atlas_size, const char *atlas_f, ...)
+{
+    __builtin_va_list atlas_list;
+    int atlas_n;
+    __builtin_va_start(atlas_list, atlas_f);
+    atlas_a->atlas_inside = 2;
+    atlas_n = __builtin_vsnprintf(atlas_to, atlas_size, atlas_f, atlas_list);
+    atlas_a->atlas_inside = 1;
+    __builtin_va_end(atlas_list);
+    return atlas_n;
+}
+
+ATLAS_INLINE char *atlas_copy_string(atlas_attempt *atlas_a, const atlas_own *atlas_o, char *atlas_to, const char *atlas_from)
+{
+    unsigned long atlas_size = ATLAS_PIN(__builtin_strlen(atlas_from) + 1);
+    atlas_to = ATLAS_PIN(atlas_to);
+    if (!atlas_owns(atlas_o, atlas_to, atlas_size))
+        atlas_stop(atlas_a);
+    return __builtin_memmove(atlas_to, atlas_from, atlas_size);
+}
 
 /* The speculative load and store, for any memory that the attempt shares. */
 #define ATLAS_LOAD(a, lvalue) ATLAS_GET(a, atlas_shared(ATLAS_BUFFERED, ATLAS_BUFFERED), lvalue)

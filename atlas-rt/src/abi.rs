@@ -7,7 +7,10 @@ pub type ChunkFunction = unsafe extern "C" fn(*mut Attempt, Environment);
 /// Runs a chunk function. Returns 0, or why it was left early.
 pub type Guard = unsafe extern "C" fn(*mut Attempt, ChunkFunction, Environment) -> c_int;
 
+/// Bits of a mechanism's kind.
 pub const READ_MOSTLY: i64 = 1;
+pub const PREDICTS: i64 = 4;
+pub const PREDICTED_WORDS: usize = 32;
 pub const MOST_MECHANISMS: usize = 4;
 pub const MOST_CELLS: usize = 1 << 18;
 
@@ -33,6 +36,8 @@ impl Store {
     pub const MASKED: usize = 0x100;
     /// With a size. Until the iteration ends, `value` is the address of a [`Cell`].
     pub const IN_CELL: usize = 0x200;
+    /// `value` goes to `errno`.
+    pub const ERRNO: usize = 0x300;
     pub const FIRST_FUNCTION: usize = 0x400;
 }
 
@@ -60,11 +65,24 @@ pub struct Attempt {
     pub filter: u64,
     pub stack_top: *const u8,
     pub stack_room: usize,
-    /// Whether `escape` can be jumped to.
+    /// Not 0 while `escape` can be jumped to. It is [`Attempt::IN_LIBRARY`] while only a fault may do so.
     pub inside: i64,
     pub escape: [u64; 64],
     pub cells: [Cell; MOST_CELLS],
+    pub predicted: Aligned<[u64; PREDICTED_WORDS]>,
+    /// The predicted variables before iteration number `known`. If that is negative, the chunk reads the program's own.
+    pub saved: [u64; PREDICTED_WORDS],
+    pub known: i64,
+    pub heap_used: usize,
+    pub heap: Aligned<[u8; 1 << 22]>,
 }
+
+impl Attempt {
+    pub const IN_LIBRARY: i64 = 2;
+}
+
+#[repr(C, align(16))]
+pub struct Aligned<T>(T);
 
 #[repr(C)]
 #[derive(Clone, Copy)]

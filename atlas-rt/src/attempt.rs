@@ -3,7 +3,7 @@
 //! A signal may end an attempt at any instruction, with `longjmp`. So no frame between
 //! [`Workspace::run`] and the program's code owns anything, and each chunk starts from a reset state.
 
-use crate::abi::{Attempt, Cell, ChunkFunction, Environment, Guard, Load, READ_MOSTLY, Store};
+use crate::abi::{Attempt, Cell, ChunkFunction, Environment, Guard, Load, PREDICTED_WORDS, PREDICTS, READ_MOSTLY, Store};
 use crate::log::{self, Log, MOST_RECORDS, MOST_STORES, Record, low_bytes};
 use crate::{settings, sys};
 use core::ffi::c_int;
@@ -26,6 +26,16 @@ pub struct Job {
     pub cells: usize,
 }
 
+impl Job {
+    pub fn is_read_mostly(&self) -> bool {
+        self.kind & READ_MOSTLY != 0
+    }
+
+    pub fn predicts(&self) -> bool {
+        self.kind & PREDICTS != 0
+    }
+}
+
 /// A place in the write buffer's table. It counts in the iteration that has this stamp.
 #[derive(Clone, Copy)]
 struct Bucket {
@@ -39,6 +49,8 @@ pub struct Workspace {
     attempt: Attempt,
     log: *mut Log,
     errno: *mut c_int,
+    /// Whether the chunk logs `errno` as it goes.
+    passes_errno: bool,
     buffered: usize,
     table_size: usize,
     table_stamp: u64,
@@ -63,6 +75,7 @@ impl Workspace {
             (*attempt).limit = iterations.end;
             (*attempt).stack_top = &raw const top;
             (*this).errno = sys::__errno_location();
+            (*this).passes_errno = false;
             (*this).rewind(Record::default());
             loop {
                 let why = (job.guard)(attempt, job.run, job.environment);
@@ -70,7 +83,7 @@ impl Workspace {
                 if why == CALLED_OFF {
                     return false;
                 }
-                if job.kind == READ_MOSTLY {
+                if job.is_read_mostly() {
                     return (*this).sum_up(iterations, why);
                 }
                 if why == 0 || !(*this).skip_iteration() {
@@ -85,6 +98,20 @@ impl Workspace {
         self.attempt.stack_room = bytes;
     }
 
+    /// The predicted variables, and the iteration before which they have these values.
+    pub fn prediction(&self) -> ([u64; PREDICTED_WORDS], i64) {
+        (self.attempt.saved, self.attempt.known)
+    }
+
+    pub fn predict(&mut self, values: [u64; PREDICTED_WORDS], before: i64) {
+        (self.attempt.saved, self.attempt.known) = (values, before);
+    }
+
+    /// Has the next chunk start from the program's own variables, which must be up to date.
+    pub fn read_predicted_variables(&mut self) {
+        self.attempt.known = -1;
+    }
+
     /// Ends the attempt that this thread is in, if it is in one.
     ///
     /// # Safety
@@ -93,7 +120,8 @@ impl Workspace {
         // SAFETY: `inside` is set only while the guard's frame is live.
         unsafe {
             let inside = &raw mut (*this).attempt.inside;
-            if inside.read_volatile() != 0 {
+            let state = inside.read_volatile();
+            if state != 0 && (state, why) != (Attempt::IN_LIBRARY, CALLED_OFF) {
                 inside.write_volatile(0);
                 sys::_longjmp((&raw mut (*this).attempt.escape).cast(), why);
             }
@@ -199,7 +227,10 @@ impl Workspace {
         if why == STOPPED {
             self.attempt.stores = self.attempt.stores_mark;
         }
-        let record = self.record(0);
+        let mut record = self.record(0);
+        if why == STOPPED && self.passes_errno {
+            record.errno = 0;
+        }
         // SAFETY: the log is ours.
         unsafe { ((*self.log).total, (*self.log).count) = (record, (reached - iterations.start) as u64) };
         why != FAULTED
@@ -315,6 +346,30 @@ unsafe extern "C" fn atlas_done(this: &mut Workspace, resume: i64) {
     this.collect_cells();
     this.push(this.record(resume as i16));
     this.start_iteration();
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn atlas_pass_errno(this: *mut Workspace) {
+    // SAFETY: as in `atlas_stop`. The cursor is checked against the end of the log.
+    unsafe {
+        (*this).passes_errno = true;
+        let value = (*this).errno.replace(0) as u64;
+        if value != 0 {
+            let store = (*this).attempt.stores;
+            if store == (*this).attempt.stores_end {
+                // Nothing of the chunk may be kept without it.
+                Workspace::escape(this, CALLED_OFF);
+            }
+            store.write(Store { at: core::ptr::null_mut(), value, how: Store::ERRNO });
+            (*this).attempt.stores = store.add(1);
+        }
+    }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn atlas_forget(this: &mut Workspace) {
+    // SAFETY: the log is ours.
+    this.rewind(unsafe { (*this.log).total });
 }
 
 #[unsafe(no_mangle)]

@@ -12,12 +12,14 @@ use crate::team::{self, BOARD, Team};
 use crate::worker::{self, Round};
 use crate::{cpu, settings, site, sys};
 use core::mem::MaybeUninit;
+use core::ops::Range;
 
 /// A stopped iteration that takes longer than this says nothing about the mechanism.
 const LONG_ITERATION: u64 = 30_000;
 /// How long the leader waits for a worker when speculation is forced.
 const FORCED_WAIT_FOR_CLAIM: u64 = 200_000_000;
 const FORCED_WAIT_FOR_FINISH: u64 = 3_000_000;
+const MOST_MISSES: u32 = 4;
 /// Keeps tickets and iteration numbers far from overflow.
 const LONGEST_ROUND: u64 = 1 << 16;
 
@@ -76,6 +78,8 @@ struct Underway {
     ticket: u64,
     /// The validated log that is being committed, and how many of its records have been.
     log: Option<(*const Log, usize)>,
+    /// The invalid records in a row.
+    misses: u32,
 }
 
 impl Underway {
@@ -248,6 +252,7 @@ impl Steering {
                         round: None,
                         ticket: 0,
                         log: None,
+                        misses: 0,
                     });
                 }
             }
@@ -378,7 +383,7 @@ impl Leader<'_> {
         let run = mechanism.run.ok_or(NoTeam)?;
         self.close();
         let workers = self.team.prepare(frame, plan.workers).ok_or(NoTeam)?;
-        let chunk = plan.chunk.min(if mechanism.kind == READ_MOSTLY { 1 << 32 } else { MOST_RECORDS as u64 });
+        let chunk = plan.chunk.min(if mechanism.kind & READ_MOSTLY != 0 { 1 << 32 } else { MOST_RECORDS as u64 });
         let mut round = Round {
             job: Job {
                 guard: self.site.guard,
@@ -397,6 +402,12 @@ impl Leader<'_> {
             head_start: plan.head_start.into(),
             stride: if self.is_forced { workers + 1 } else { 0 },
         };
+        if round.job.predicts() {
+            self.attempt(round.job, round.first..round.first);
+            // SAFETY: the memory is the leader's.
+            let (values, _) = unsafe { (*self.team.memory).workspace.prediction() };
+            worker::FIRST_PREDICTION.0.iter().zip(values).for_each(|(word, value)| word.store(value, Relaxed));
+        }
         self.team.open(&mut round);
         self.period.round = Some(round);
         self.period.ticket = round.first_ticket;
@@ -459,7 +470,7 @@ impl Leader<'_> {
     fn start_chunk(&mut self, round: &Round) -> Option<Run> {
         let iterations = round.iterations(self.period.ticket);
         let attempted = self.await_log(round);
-        if round.job.kind != READ_MOSTLY {
+        if !round.job.is_read_mostly() {
             let Some(log) = attempted else {
                 // What the next commit needs is fetched while this chunk runs.
                 if let Chunk::Finished(number) = BOARD.look(self.period.ticket + 1) {
@@ -473,19 +484,15 @@ impl Leader<'_> {
             self.period.log = Some((log, 0));
             return None;
         }
+        // SAFETY: all earlier iterations have been carried out. The only loads are of predicted variables.
+        let is_mispredicted = attempted.is_some_and(|log| !unsafe { log.is_valid(Record::default(), log.total) });
+        if is_mispredicted {
+            self.restart();
+            return None;
+        }
         let log = attempted.unwrap_or_else(|| {
-            let memory = self.team.memory;
             let start = cpu::nanoseconds();
-            // SAFETY: the memory is the leader's, and what the job reads is up to date.
-            let log = sys::keeping_errno(|| unsafe {
-                Workspace::run(
-                    &raw mut (*memory).workspace,
-                    round.job,
-                    iterations.clone(),
-                    &raw mut (*memory).log,
-                );
-                &(*memory).log
-            });
+            let log = self.attempt(round.job, iterations.clone());
             self.period.note_own_chunk(cpu::since(start));
             log
         });
@@ -494,10 +501,25 @@ impl Leader<'_> {
         self.keep(attempted.map_or(0, |log| log.count));
         *self.at += log.count as i64;
         (*self.at < iterations.end).then(|| {
-            self.close();
-            self.squash();
-            self.period.tally.restarts += 1;
+            self.restart();
             Run::new(1, PendingRun::StoppedIteration)
+        })
+    }
+
+    fn restart(&mut self) {
+        self.close();
+        self.squash();
+        self.period.tally.restarts += 1;
+    }
+
+    /// Of the next iterations, on this thread.
+    fn attempt(&mut self, job: Job, iterations: Range<i64>) -> &'static Log {
+        let memory = self.team.memory;
+        // SAFETY: the memory is the leader's, and what the job reads is up to date.
+        sys::keeping_errno(|| unsafe {
+            (*memory).workspace.read_predicted_variables();
+            Workspace::run(&raw mut (*memory).workspace, job, iterations, &raw mut (*memory).log);
+            &(*memory).log
         })
     }
 
@@ -519,6 +541,12 @@ impl Leader<'_> {
                 self.period.log = Some((log, number + 1));
                 self.keep((number - first) as u64 + u64::from(is_valid));
                 if !is_valid {
+                    self.period.misses = if number == first { self.period.misses + 1 } else { 1 };
+                    // An iteration that ran for real may have stepped a recurrence in its own way.
+                    if self.period.misses >= MOST_MISSES && self.period.round?.job.predicts() {
+                        self.period.misses = 0;
+                        self.close();
+                    }
                     self.squash();
                     return Some(Run::new(1, PendingRun::Other));
                 }

@@ -139,7 +139,7 @@ unsafe fn carry_out(Store { at, value, how }: Store) {
     const LOW_HALF: usize = Store::MASKED | 0x0f;
     const HIGH_HALF: usize = Store::MASKED | 0xf0;
     // SAFETY: exactly the bytes that the program stored to are written, and a function is one that
-    // the program gave to ATLAS_ACCUMULATE.
+    // the program gave to ATLAS_ACCUMULATE or `atlas_replay`.
     unsafe {
         match how {
             8 | WHOLE => at.cast::<u64>().write_unaligned(value),
@@ -147,6 +147,7 @@ unsafe fn carry_out(Store { at, value, how }: Store) {
             HIGH_HALF => at.add(4).cast::<u32>().write_unaligned((value >> 32) as u32),
             2 => at.cast::<u16>().write_unaligned(value as u16),
             1 => at.write(value as u8),
+            Store::ERRNO => crate::sys::set_errno(value as i32),
             Store::FIRST_FUNCTION.. => {
                 core::mem::transmute::<usize, extern "C" fn(*mut u8, u64)>(how)(at, value)
             }

@@ -1,7 +1,8 @@
 //! A thread that attempts chunks ahead of the leader.
 
+use crate::abi::PREDICTED_WORDS;
 use crate::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
-use crate::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicUsize, fence};
+use crate::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicU64, AtomicUsize, fence};
 use crate::attempt::{CALLED_OFF, FAULTED, Job, Workspace};
 use crate::board::{Chunk, Line};
 use crate::log::Log;
@@ -84,6 +85,9 @@ pub static WORKERS: [Worker; MOST_WORKERS] = [const {
         is_kicked: AtomicBool::new(false),
     }
 }; MOST_WORKERS];
+
+/// The predicted variables at the start of the latest round. A torn copy only makes a prediction fail.
+pub static FIRST_PREDICTION: Line<[AtomicU64; PREDICTED_WORDS]> = Line([const { AtomicU64::new(0) }; PREDICTED_WORDS]);
 
 /// A word to sleep on, and the number of sleepers.
 static BELL: Line<(AtomicU32, AtomicU32)> = Line((AtomicU32::new(0), AtomicU32::new(0)));
@@ -198,7 +202,7 @@ extern "C" fn serve(number: *mut c_void) -> *mut c_void {
         );
         sys::pthread_sigmask(sys::SIG_UNBLOCK, &signals::handled(), null_mut());
     }
-    let mut server = Server { number, memory, plan_number: 0, round: None, tickets: [0; LOGS] };
+    let mut server = Server { number, memory, plan_number: 0, round: None, predicted_round: 0, tickets: [0; LOGS] };
     let (bell, sleepers) = &BELL.0;
     let mut last_work = cpu::nanoseconds();
     loop {
@@ -230,6 +234,8 @@ struct Server {
     memory: *mut Memory,
     plan_number: u64,
     round: Option<Round>,
+    /// The first ticket of the round that the workspace's prediction is for.
+    predicted_round: u64,
     /// The chunk that each log was last used for.
     tickets: [u64; LOGS],
 }
@@ -253,9 +259,22 @@ impl Server {
         Some((round, ticket, log))
     }
 
+    /// A chunk steps the predicted variables on from where the last one left them.
+    fn prepare_prediction(&mut self, round: &Round, ticket: u64) {
+        // SAFETY: the memory is this thread's.
+        let workspace = unsafe { &mut (*self.memory).workspace };
+        let is_same_round = core::mem::replace(&mut self.predicted_round, round.first_ticket) == round.first_ticket;
+        if !is_same_round || workspace.prediction().1 > round.iterations(ticket).start {
+            workspace.predict(FIRST_PREDICTION.0.each_ref().map(|word| word.load(Relaxed)), round.first);
+        }
+    }
+
     fn attempt(&mut self, round: Round, ticket: u64, log_number: usize) {
         self.tickets[log_number] = ticket;
         if BOARD.enter(self.number, ticket) {
+            if round.job.predicts() {
+                self.prepare_prediction(&round, ticket);
+            }
             cpu::set_float_control(round.float_control);
             // SAFETY: the leader waits for the workers before it frees a locale. The call also renews this
             // thread's ctype tables after a `setlocale`.

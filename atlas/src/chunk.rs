@@ -5,9 +5,11 @@ use crate::clone::{Binding, Cloner, Event, declaration_stmt, declarator, kept_at
 use crate::frame::{Frame, Passing, layers};
 use crate::mechanism::{Mechanism, Part};
 use crate::output::{ATTEMPT, name};
+use crate::prediction::{Step, owner_of_static};
+use crate::slice::{Slice, Survey};
 use ctree::build;
 use ctree::{
-    BinaryOp, Declarator, Expr, Length, LoopKind, Names, NodeMut, Origin, Stmt, StmtKind, Storage, SymbolId,
+    BinaryOp, Declarator, Expr, Fill, Length, LoopKind, Names, Node, NodeMut, Origin, Stmt, StmtKind, Storage, SymbolId,
     SymbolKind, Type, Unit, WrittenType,
 };
 
@@ -105,7 +107,42 @@ fn hand_over(cloner: &mut Cloner, handed: &[SymbolId], resume: usize, next: &str
     stmts
 }
 
-impl ChunkWriter<'_, '_> {
+/// Each is in the scope of those before it.
+fn steps<'p>(cloner: &mut Cloner<'_, 'p>, head: &[Step<'p>]) -> Vec<Stmt> {
+    match head {
+        [] => Vec::new(),
+        [Step::Whole(stmt), rest @ ..] => cloner.sequence(std::slice::from_ref(*stmt), |it| steps(it, rest)),
+        [Step::Operand(expr), rest @ ..] => [vec![Stmt::new(StmtKind::Expr(cloner.effect(expr)))], steps(cloner, rest)].concat(),
+    }
+}
+
+/// A validated attempt may leave this one to the commit whatever it writes, since no load follows it.
+fn last_statement<'p>(slice: &Slice<'_, 'p>, frame: &Frame) -> Option<&'p Stmt> {
+    let mod_ref = &slice.mod_ref;
+    let looped = mod_ref.site.looped;
+    let is_private = |step| {
+        let touched = mod_ref.footprint(mod_ref.site.unit_index, Node::Expr(step), &[]).touches;
+        !ctree::syntax::calls(step) && !touched.iter().any(|it| mod_ref.reaches_shared(it) && mod_ref.may_change(it))
+    };
+    let ends_there = looped.kind != LoopKind::Do
+        && looped.step.iter().all(is_private)
+        && frame.inductions.iter().all(|it| frame.passing(it.symbol) == Some(Passing::Own));
+    looped.body.statements().last().filter(|_| ends_there && !slice.is_read_mostly)
+}
+
+impl<'p> ChunkWriter<'_, 'p> {
+    /// Of a whole iteration, as the cloner's slice has it. `None` if it is sure to stop.
+    pub fn survey_slice(mut self) -> Option<Survey> {
+        self.declarations();
+        self.opening("");
+        let body = self.cloner.mod_ref.site.looped.body.statements();
+        self.cloner.sequence(body, |_| Vec::new());
+        self.closing("");
+        let needs = self.cloner.needs(0);
+        let (is_doomed, events) = self.cloner.take();
+        (!is_doomed).then_some(Survey { events, needs })
+    }
+
     /// What the header does, and each statement of the body.
     pub fn survey(mut self) -> (Part, Vec<Part>) {
         self.declarations();
@@ -127,9 +164,10 @@ impl ChunkWriter<'_, '_> {
         let limit = self.cloner.names.fresh("limit");
         let next = self.cloner.names.fresh("next");
         let mut body = self.declarations();
+        body.extend(self.catch_up(&number));
         let (iteration, events) = self.iteration(mechanism, resume, &number, &next)?;
         let name = self.cloner.names.fresh("chunk");
-        let description = mechanism.describe(self.cloner.mod_ref, &events);
+        let description = mechanism.describe(self.cloner.mod_ref, self.cloner.slice, &events);
         let chunk = Chunk { name, description, statics: self.cloner.emit(events) };
         let holes =
             [("number", (&number).into()), ("limit", (&limit).into()), ("iteration", iteration.into())];
@@ -147,22 +185,35 @@ impl ChunkWriter<'_, '_> {
         next: &str,
     ) -> Option<(Vec<Stmt>, Vec<Event>)> {
         let prefix = &self.cloner.mod_ref.site.looped.body.statements()[..mechanism.split];
-        let mut stmts = self.opening(number);
+        let is_read_mostly = mechanism.strategies.is_read_mostly;
+        let mut stmts = if is_read_mostly { Vec::new() } else { self.for_each_predicted("expect") };
+        if self.cloner.slice.is_some_and(|it| !it.allocations.is_empty()) {
+            stmts.push(self.cloner.stmt("empty_heap", &[]));
+        }
+        stmts.extend(self.opening(number));
         let body = self.cloner.sequence(prefix, |cloner| match &mechanism.handed {
             Some(handed) => hand_over(cloner, handed, resume, next),
             None => Vec::new(),
         });
         stmts.push(build::once(body));
         stmts.extend(self.closing(number));
+        stmts.extend(self.for_each_predicted("publish"));
+        let words = self.cloner.slice.map_or(0, |it| it.prediction.words);
+        if words > 0 {
+            stmts.push(self.cloner.stmt("save", &[("number", number.into()), ("words", Fill::number(words))]));
+        }
         let (is_doomed, events) = self.cloner.take();
         if is_doomed {
             return None;
         }
-        if mechanism.strategies.is_read_mostly {
-            let defers =
-                events.iter().any(|event| matches!(event, Event::Access(_, AccessStrategy::Deferred)));
+        if is_read_mostly {
+            let passes_errno = words > 0 || events.iter().any(|event| matches!(event, Event::Replay { .. }));
+            let defers = passes_errno || events.iter().any(|event| matches!(event, Event::Access(_, AccessStrategy::Deferred)));
             let holes = [("number", number.into()), ("defers", u8::from(defers).to_string().into())];
             stmts.insert(0, self.cloner.stmt("start", &holes));
+            if passes_errno {
+                stmts.insert(0, self.cloner.stmt("pass_errno", &[]));
+            }
         } else {
             stmts.push(self.cloner.stmt("done", &[("resume", "0".into())]));
             if mechanism.handed.is_some() {
@@ -171,6 +222,43 @@ impl ChunkWriter<'_, '_> {
             }
         }
         Some((stmts, events))
+    }
+
+    /// The template, on the program's own instance of each.
+    fn for_each_predicted(&mut self, template: &str) -> Vec<Stmt> {
+        let mod_ref = self.cloner.mod_ref;
+        let mut stmts = Vec::new();
+        for predicted in self.cloner.slice.into_iter().flat_map(|it| &it.prediction.variables) {
+            let variable = match owner_of_static(mod_ref, predicted.symbol) {
+                Some(_) => self.cloner.hoisted(predicted.symbol),
+                None => self.cloner.true_variable(predicted.symbol),
+            };
+            self.cloner.freeze_size(predicted.symbol);
+            stmts.push(self.cloner.stmt(template, &[("variable", variable.into()), ("word", Fill::number(predicted.word))]));
+        }
+        stmts
+    }
+
+    /// Steps the predicted variables on to the chunk's first iteration.
+    fn catch_up(&mut self, number: &str) -> Vec<Stmt> {
+        let Some(slice) = self.cloner.slice.filter(|it| it.prediction.words > 0) else { return Vec::new() };
+        let skipped = self.cloner.names.fresh("skipped");
+        let mut head = Vec::from_iter((!slice.allocations.is_empty()).then(|| self.cloner.stmt("empty_heap", &[])));
+        head.extend(self.opening(&skipped));
+        head.push(build::once(steps(&mut self.cloner, &slice.prediction.head)));
+        head.extend(self.closing(&skipped));
+        let holes = [
+            ("reads", self.for_each_predicted("read_prediction").into()),
+            ("number", number.into()),
+            ("words", Fill::number(slice.prediction.words)),
+            ("skipped", skipped.into()),
+            ("head", head.into()),
+        ];
+        let mut stmts = vec![self.cloner.stmt("catch_up", &holes)];
+        if slice.is_read_mostly {
+            stmts.extend(self.for_each_predicted("expect"));
+        }
+        stmts
     }
 
     /// Adds the chunk's function, with this body, to the loop's unit.
@@ -236,6 +324,11 @@ impl ChunkWriter<'_, '_> {
             if variable.passing == Passing::Own {
                 stmts.extend(self.cloner.register(variable.symbol));
             }
+        }
+        if let Some(slice) = self.cloner.slice {
+            stmts.extend((slice.prediction.words > 0).then(|| self.cloner.register_part("atlas_predicted")));
+            stmts.extend((!slice.allocations.is_empty()).then(|| self.cloner.register_part("atlas_heap")));
+            self.cloner.last_statement = last_statement(slice, self.frame);
         }
         for (slot, name) in &self.environment.slots {
             let mut holes = self.slot_holes(*slot);

@@ -7,6 +7,7 @@
 
 use crate::mod_ref::{ModRef, is_automatic, repeated_parts};
 use crate::outline::Outline;
+use crate::temporaries::is_temporary;
 use analysis::memory::Region;
 use ctree::facts::{Class, LoopFacts, Role, Subject, Verdict};
 use ctree::syntax::{
@@ -72,7 +73,7 @@ pub fn has_variable_length(types: &Types, ty: TypeId) -> bool {
     })
 }
 
-fn has_constant_part(types: &Types, ty: TypeId) -> bool {
+pub fn has_constant_part(types: &Types, ty: TypeId) -> bool {
     let element = types.innermost_element(ty);
     types.qualifiers(ty).constant
         || types
@@ -204,6 +205,8 @@ impl Classifier<'_, '_> {
         let is_addressed_here = self.addressed.contains(&id);
         let is_own = if self.inductions.iter().any(|it| it.symbol == id) {
             !is_addressed_here && self.mod_ref.uses_only_by_name(object)
+        } else if self.facts.plan.is_none() {
+            fits(LARGEST_COPY) && !memory.is_addressed(object) && types.is_scalar(symbol.ty) && is_temporary(site, id)
         } else {
             self.trusts_analysis
                 && fits(LARGEST_PRIVATE)

@@ -2,7 +2,7 @@
 //!
 //! For each such loop, [`mod_ref`] works out what the real loop touches and [`frame`] how its variables
 //! reach other threads. [`mechanism`] picks the ways to speculate it, each with an [`access_strategy`] for
-//! every load and store. For each, [`clone`] makes a version of the body and its callees that changes
+//! every load and store, and [`slice`] those that cut an iteration by its dependences. For each, [`clone`] makes a version of the body and its callees that changes
 //! nothing but a log. [`chunk`] wraps that in a function for the runtime, and [`real`] has the original
 //! loop take its orders from the runtime.
 
@@ -21,8 +21,12 @@ mod mod_ref;
 mod outline;
 mod output;
 mod preprocessed;
+mod prediction;
 mod real;
+mod searches;
+mod slice;
 mod statics;
+mod temporaries;
 mod treatments;
 
 pub use build::{ATOMICS, BIND_NOW, write_runtime};

@@ -1,9 +1,11 @@
 //! Lowers every speculative loop of a program.
 
-use crate::chunk::{ChunkWriter, Environment};
+use crate::chunk::{Chunk, ChunkWriter, Environment};
 use crate::clone::{Cloner, Words, declaration_stmt, declarator};
 use crate::directive::{self, Directive};
 use crate::frame::{Frame, Passing};
+use crate::mechanism::Mechanism;
+use crate::slice::Slice;
 use crate::mod_ref::ModRef;
 use crate::outline::Outline;
 use crate::output::{ATTEMPT, HEADER, Output, REAL, name};
@@ -37,7 +39,7 @@ pub struct Lowered {
     pub notes: Vec<String>,
     pub warnings: Vec<String>,
     /// See [`crate::treatments`].
-    pub treatments: BTreeMap<LoopId, Result<Vec<String>, Refusal>>,
+    pub treatments: BTreeMap<LoopId, Result<Vec<Vec<String>>, Refusal>>,
 }
 
 struct Lowering<'a, 'p> {
@@ -51,6 +53,8 @@ struct Lowering<'a, 'p> {
     outputs: Vec<Output>,
     /// The functions that may run while a loop speculates.
     involved: BTreeSet<ObjectId>,
+    /// Whether to write every mechanism that is right, and not just those that are worth trying.
+    wants_all: bool,
 }
 
 /// `refuse` may give a reason not to speculate the loop with a number.
@@ -60,7 +64,7 @@ pub fn lower(
     refuse: impl Fn(usize) -> Option<Refusal>,
 ) -> Result<Lowered> {
     let directives = directive::take_all(&mut program)?;
-    lower_directed(program, directives, library, refuse)
+    lower_directed(program, directives, library, refuse, false)
 }
 
 pub fn lower_directed(
@@ -68,6 +72,7 @@ pub fn lower_directed(
     directives: BTreeMap<LoopId, Directive>,
     library: &Library,
     refuse: impl Fn(usize) -> Option<Refusal>,
+    wants_all: bool,
 ) -> Result<Lowered> {
     let mut names = Names::of_all(&program.units);
     let naming = check_names(&names);
@@ -80,7 +85,7 @@ pub fn lower_directed(
 
     let memory = Memory::analyse(&mut program, library);
     let restrictions = Restrictions::of(memory.program());
-    let mut lowering = Lowering::new(&memory, names);
+    let mut lowering = Lowering::new(&memory, names, wants_all);
     let mut lowered = Lowered { loops: directives.len(), ..Lowered::default() };
     let mut loops = BTreeMap::new();
     let sites = memory.program().loops();
@@ -266,7 +271,7 @@ fn name_conditions(unit: &mut Unit, directives: &BTreeMap<LoopId, Directive>, na
 }
 
 impl<'a, 'p> Lowering<'a, 'p> {
-    fn new(memory: &'a Memory<'p>, mut names: Names) -> Lowering<'a, 'p> {
+    fn new(memory: &'a Memory<'p>, mut names: Names, wants_all: bool) -> Lowering<'a, 'p> {
         let words = Words { attempt: names.fresh("attempt"), own: names.fresh("own") };
         Lowering {
             memory,
@@ -276,6 +281,7 @@ impl<'a, 'p> Lowering<'a, 'p> {
             words,
             outputs: memory.program().units.iter().cloned().map(Output::new).collect(),
             involved: BTreeSet::new(),
+            wants_all,
         }
     }
 
@@ -288,28 +294,7 @@ impl<'a, 'p> Lowering<'a, 'p> {
         let environment = Environment::new(site.unit, &frame, &mut self.names);
         self.involved.extend(mod_ref.callees.iter().chain([&mod_ref.function]));
 
-        // The survey leaves unused types and symbols behind, but no code.
-        let mut names = self.first_names.clone();
-        let cloner = Cloner::new(&mod_ref, None, &mut self.outputs, &mut names, &self.words);
-        let (header, parts) = ChunkWriter { cloner, frame: &frame, environment: &environment }.survey();
-        let mut mechanisms = Vec::new();
-        for (at, mechanism) in
-            mechanism::candidates(&mod_ref, &frame, &header, &parts).into_iter().enumerate()
-        {
-            let cloner = Cloner::new(
-                &mod_ref,
-                Some(&mechanism.strategies),
-                &mut self.outputs,
-                &mut self.names,
-                &self.words,
-            );
-            let chunk =
-                ChunkWriter { cloner, frame: &frame, environment: &environment }.write(&mechanism, at + 1);
-            mechanisms.extend(chunk.map(|chunk| (mechanism, at + 1, chunk)));
-        }
-        let clones =
-            self.outputs.iter().flat_map(|it| it.definitions.iter().map(|item| print::stmt(&it.unit, item)));
-        let treatments = crate::treatments_in(Vec::from_iter(clones).join("\n").as_bytes());
+        let (mechanisms, treatments) = self.write_chunks(&mod_ref, &frame, &environment);
         let assumptions = Assumptions::default();
         Ok(RealLoop {
             place: site.place(),
@@ -321,6 +306,36 @@ impl<'a, 'p> Lowering<'a, 'p> {
             assumptions,
             original: None,
         })
+    }
+
+    /// The mechanisms that have any work to do, and each one's [`crate::treatments`].
+    fn write_chunks(&mut self, mod_ref: &ModRef<'_, 'p>, frame: &Frame, environment: &Environment) -> (Vec<(Mechanism, usize, Chunk)>, Vec<Vec<String>>) {
+        // A survey leaves unused types and symbols behind, but no code.
+        let mut names = self.first_names.clone();
+        let cloner = Cloner::new(mod_ref, None, &mut self.outputs, &mut names, &self.words);
+        let (header, parts) = ChunkWriter { cloner, frame, environment }.survey();
+        let slices = [true, false].map(|is_read_mostly| {
+            Slice::find(mod_ref, frame, is_read_mostly, |slice| {
+                let cloner = Cloner::new(mod_ref, None, &mut self.outputs, &mut names, &self.words);
+                ChunkWriter { cloner: cloner.sliced(Some(slice)), frame, environment }.survey_slice()
+            })
+        });
+        let by_position = mechanism::candidates(mod_ref, frame, &header, &parts);
+        let mut mechanisms = Vec::new();
+        let mut treatments = Vec::new();
+        for (mechanism, slice) in mechanism::in_order(by_position, &slices, self.wants_all) {
+            if mechanisms.len() == mechanism::MOST && !self.wants_all {
+                break;
+            }
+            let known = Vec::from_iter(self.outputs.iter().map(|it| it.definitions.len()));
+            let resume = mechanisms.len() + 1;
+            let cloner = Cloner::new(mod_ref, Some(&mechanism.strategies), &mut self.outputs, &mut self.names, &self.words);
+            let Some(chunk) = (ChunkWriter { cloner: cloner.sliced(slice), frame, environment }).write(&mechanism, resume) else { continue };
+            let new = self.outputs.iter().zip(known).flat_map(|(it, known)| it.definitions[known..].iter().map(|item| print::stmt(&it.unit, item)));
+            treatments.push(crate::treatments_in(Vec::from_iter(new).join("\n").as_bytes()));
+            mechanisms.push((mechanism, resume, chunk));
+        }
+        (mechanisms, treatments)
     }
 
     /// Gives a planned loop what its clones take for granted about the build, and puts those in their units.

@@ -9,8 +9,12 @@ use crate::clone::Event;
 use crate::frame::Frame;
 use crate::handover::handover;
 use crate::mod_ref::ModRef;
+use crate::slice::Slice;
 use ctree::SymbolId;
 use std::collections::BTreeSet;
+
+/// As many as a site has room for.
+pub const MOST: usize = 4;
 
 /// What the survey found in one statement of the body, with its callees.
 #[derive(Default)]
@@ -36,6 +40,7 @@ pub struct Mechanism {
     /// The variables that the rest needs from the attempt. `None` if there is no rest.
     pub handed: Option<Vec<SymbolId>>,
     pub strategies: AccessStrategies,
+    pub predicts: bool,
 }
 
 /// `header` covers the condition, the step and the inductions.
@@ -67,18 +72,47 @@ pub fn candidates(mod_ref: &ModRef, frame: &Frame, header: &Part, parts: &[Part]
     }
     splits.dedup_by_key(|(split, _)| *split);
     let read_mostly =
-        Mechanism { split: parts.len(), handed: None, strategies: strategies(parts.len(), true) };
+        Mechanism { split: parts.len(), handed: None, strategies: strategies(parts.len(), true), predicts: false };
     let validated = splits.into_iter().map(|(split, handed)| Mechanism {
         split,
         handed,
         strategies: strategies(split, false),
+        predicts: false,
     });
-    [read_mostly].into_iter().chain(validated).take(4).collect()
+    [read_mostly].into_iter().chain(validated).take(MOST).collect()
+}
+
+/// Those that cut by position and those of the read-mostly and the validated slice, the cheapest first.
+/// Without `wants_all`, one that another does better than is left out.
+pub fn in_order<'s, 'a, 'p>(
+    by_position: Vec<Mechanism>,
+    [read_mostly, validated]: &'s [Option<Slice<'a, 'p>>; 2],
+    wants_all: bool,
+) -> Vec<(Mechanism, Option<&'s Slice<'a, 'p>>)> {
+    let read_mostly = read_mostly.as_ref().filter(|it| it.has_work() || !it.replays());
+    let validated = validated.as_ref().filter(|it| it.has_work() && it.reaches_further());
+    let mut all = Vec::from_iter(by_position.into_iter().map(|it| (it, None)));
+    if let Some(slice) = validated {
+        all.insert(if slice.prediction.words > 0 { 1 } else { all.len().min(2) }, (Mechanism::of_slice(slice), validated));
+    }
+    if let Some(slice) = read_mostly {
+        all.splice(..usize::from(!wants_all), [(Mechanism::of_slice(slice), read_mostly)]);
+    }
+    all
 }
 
 impl Mechanism {
+    pub fn of_slice(slice: &Slice) -> Mechanism {
+        Mechanism {
+            split: slice.mod_ref.site.looped.body.statements().len(),
+            handed: None,
+            strategies: AccessStrategies::new(&slice.mod_ref, &slice.accesses(), slice.is_read_mostly),
+            predicts: slice.prediction.words > 0,
+        }
+    }
+
     /// In words, given what its code turned out to do.
-    pub fn describe(&self, mod_ref: &ModRef, events: &[Event]) -> String {
+    pub fn describe(&self, mod_ref: &ModRef, slice: Option<&Slice>, events: &[Event]) -> String {
         let used = |wanted: AccessStrategy| {
             events.iter().any(|event| match event {
                 Event::Access(access, strategy) => *strategy == wanted && access.kind != Kind::Load,
@@ -88,6 +122,8 @@ impl Mechanism {
         let rest = mod_ref.site.looped.body.statements().get(self.split);
         let scratch: Vec<String> =
             self.strategies.scratch.keys().map(|it| format!("`{}`", mod_ref.memory.name(*it))).collect();
+        let predicted = slice.iter().flat_map(|it| &it.prediction.variables);
+        let predicted = Vec::from_iter(predicted.map(|it| format!("`{}`", mod_ref.memory.name(it.object))));
         let parts = [
             self.strategies.is_read_mostly.then(|| "read-mostly".to_owned()),
             rest.map(|rest| {
@@ -96,6 +132,8 @@ impl Mechanism {
             used(AccessStrategy::Buffered).then(|| "write buffer".to_owned()),
             (!scratch.is_empty()).then(|| format!("checked private scratch ({})", scratch.join(", "))),
             used(AccessStrategy::Deferred).then(|| "deferred operations".to_owned()),
+            events.iter().any(|it| matches!(it, Event::Replay { .. })).then(|| "replayed statements".to_owned()),
+            (!predicted.is_empty()).then(|| format!("predicted recurrences ({})", predicted.join(", "))),
         ];
         let parts: Vec<String> = parts.into_iter().flatten().collect();
         if parts.is_empty() { "validated loads".to_owned() } else { parts.join(" with ") }

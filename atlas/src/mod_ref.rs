@@ -6,14 +6,16 @@
 //! functions do what their descriptions say. Where the loop may wait for other threads, or has text that
 //! is not modelled, every shared object that other code can reach may change.
 
-use analysis::memory::{Memory, ObjectId, Region};
-use analysis::{Behaviour, Effect, Returns};
+use analysis::memory::{Memory, ObjectId, Origins, Region};
+use analysis::{Behaviour, Effect, Returns, Section};
 use ctree::syntax::{
     assigned, declared_in, enclosing, is_unevaluated, is_unmodelled, may_convert, named_by, root_variable,
 };
 use ctree::{Expr, ExprKind, LoopSite, Node, Stmt, StmtKind, Storage, Type, UnaryOp};
 use std::collections::BTreeSet;
+use std::rc::Rc;
 
+#[derive(Clone)]
 pub struct ModRef<'a, 'p> {
     pub memory: &'a Memory<'p>,
     pub site: LoopSite<'p>,
@@ -22,12 +24,20 @@ pub struct ModRef<'a, 'p> {
     pub callees: BTreeSet<ObjectId>,
     /// Those that may have a frame when the loop is entered.
     active: BTreeSet<ObjectId>,
-    writes: BTreeSet<Region>,
+    pub writes: BTreeSet<Region>,
+    /// All that is read or written.
+    pub touches: BTreeSet<Region>,
     /// What is read or written other than by its name in the loop's own text.
-    hidden: BTreeSet<Region>,
+    pub hidden: BTreeSet<Region>,
     /// The loop may wait for other threads, or do things that are not modelled.
-    may_see_anything_change: bool,
-    /// The variables of the loop's function that each attempt declares for itself.
+    pub may_see_anything_change: bool,
+    /// Whether it calls something that may not run inside a commit.
+    pub is_wild: bool,
+    /// The lvalues that are not read, since only their address or a part of them is used.
+    places: BTreeSet<*const Expr>,
+    /// With these, regions are narrowed to the members that their pointers were made from.
+    origins: Option<Rc<Origins<'a, 'p>>>,
+    /// What each attempt has for itself: variables of the loop's function, predicted ones, and allocations.
     pub own: BTreeSet<ObjectId>,
 }
 
@@ -39,6 +49,16 @@ pub fn repeated_parts<'p>(site: &LoopSite<'p>) -> impl Iterator<Item = Node<'p>>
 
 pub fn is_automatic(storage: Option<Storage>) -> bool {
     matches!(storage, Some(Storage::Automatic | Storage::Register))
+}
+
+/// Whether it leaves the runtime's frames and the state that the workers share with the calling thread alone.
+fn may_run_in_commit(name: &str, known: &Behaviour) -> bool {
+    let has_harmless_effect = match known.effect {
+        None | Some(Effect::Io) => true,
+        Some(Effect::Exit) => !name.ends_with("longjmp"),
+        Some(_) => false,
+    };
+    has_harmless_effect && name != "alloca" && known.calls.is_none() && !known.unknown_memory
 }
 
 impl<'a, 'p> ModRef<'a, 'p> {
@@ -55,7 +75,11 @@ impl<'a, 'p> ModRef<'a, 'p> {
             callees: BTreeSet::new(),
             active,
             writes: BTreeSet::new(),
+            touches: BTreeSet::new(),
+            places: BTreeSet::new(),
             hidden: BTreeSet::new(),
+            is_wild: false,
+            origins: None,
             may_see_anything_change: false,
             own: locals.map(|symbol| memory.object(site.unit_index, symbol)).collect(),
         };
@@ -65,10 +89,66 @@ impl<'a, 'p> ModRef<'a, 'p> {
         mod_ref
     }
 
+    /// The same sets, by member also where a member is reached through a pointer.
+    pub fn narrowed(&self) -> ModRef<'a, 'p> {
+        let origins = Rc::new(Origins::within(self.memory, self.function, &self.callees));
+        let mut narrowed = ModRef { origins: Some(origins), ..self.emptied() };
+        for part in repeated_parts(&self.site) {
+            narrowed.scan(self.site.unit_index, part, true);
+        }
+        narrowed
+    }
+
+    fn emptied(&self) -> ModRef<'a, 'p> {
+        ModRef {
+            callees: BTreeSet::new(),
+            writes: BTreeSet::new(),
+            touches: BTreeSet::new(),
+            places: BTreeSet::new(),
+            hidden: BTreeSet::new(),
+            may_see_anything_change: false,
+            is_wild: false,
+            active: self.active.clone(),
+            origins: self.origins.clone(),
+            own: self.own.clone(),
+            ..*self
+        }
+    }
+
+    /// The sets of one statement or expression of the loop or its callees, without some of its operands.
+    /// Only its sets mean anything, and not its methods.
+    pub fn footprint(&self, index: usize, node: Node<'p>, without: &[&'p Expr]) -> ModRef<'a, 'p> {
+        let mut part = self.emptied();
+        part.scan_without(index, node, true, without);
+        part.writes.remove(&Region::of(ObjectId::ERRNO));
+        part
+    }
+
+    pub fn region(&self, index: usize, lvalue: &Expr) -> Region {
+        self.origins.as_ref().map_or_else(|| self.memory.region(index, lvalue), |it| it.region(index, lvalue))
+    }
+
+    /// What a library function reaches through an argument. For a section with a number of bytes, that holds up to
+    /// the number that is returned too.
+    pub fn section(&self, index: usize, section: &Section, argument: &Expr) -> (Region, Option<u64>) {
+        match self.origins.as_ref().map(|it| it.pointees(index, argument)) {
+            Some((region, _)) if section.bytes.is_none() && (section.one || section.string) => (region, None),
+            Some((region, Some(room))) if section.bytes.is_some() => (region, Some(room)),
+            _ => (self.memory.pointees(index, argument), None),
+        }
+    }
+
     fn scan(&mut self, index: usize, node: Node<'p>, is_loop_text: bool) {
+        self.scan_without(index, node, is_loop_text, &[]);
+    }
+
+    fn scan_without(&mut self, index: usize, node: Node<'p>, is_loop_text: bool, without: &[&'p Expr]) {
         node.walk_while(&mut |node| {
             self.scan_unmodelled(index, node);
             let Node::Expr(expr) = node else { return true };
+            if without.iter().any(|it| std::ptr::eq(*it, expr)) {
+                return false;
+            }
             self.scan_expr(index, expr, is_loop_text);
             !is_unevaluated(expr)
         });
@@ -103,6 +183,8 @@ impl<'a, 'p> ModRef<'a, 'p> {
         }
         match &expr.kind {
             ExprKind::Name(symbol) if unit.symbols[*symbol].storage().is_none() => {}
+            ExprKind::Unary(UnaryOp::AddressOf, lvalue) => _ = self.places.insert(lvalue.without_parens()),
+            ExprKind::Convert(array) if unit.types.is_array(array.ty) => _ = self.places.insert(array.without_parens()),
             ExprKind::Member { .. }
             | ExprKind::Index { .. }
             | ExprKind::Unary(UnaryOp::Deref, _)
@@ -134,7 +216,12 @@ impl<'a, 'p> ModRef<'a, 'p> {
             root.is_some_and(|root| self.memory.describe(self.memory.object(index, root)).irregular);
         self.may_see_anything_change |=
             qualifiers.volatile && !is_on_the_stack || qualifiers.atomic || is_irregular && is_write;
-        let region = self.memory.region(index, lvalue);
+        let region = self.region(index, lvalue);
+        if is_write || !self.is_only_a_place(lvalue) {
+            self.touches.insert(region.clone());
+        }
+        let inner = enclosing(unit, lvalue).map(|it| std::ptr::from_ref(it.without_parens()));
+        self.places.extend(inner);
         if root.is_none() || !is_loop_text {
             self.touch(region, is_write);
         } else if is_write {
@@ -142,10 +229,15 @@ impl<'a, 'p> ModRef<'a, 'p> {
         }
     }
 
+    fn is_only_a_place(&self, lvalue: &Expr) -> bool {
+        self.places.contains(&std::ptr::from_ref(lvalue))
+    }
+
     fn touch(&mut self, region: Region, is_write: bool) {
         if is_write {
             self.writes.insert(region.clone());
         }
+        self.touches.insert(region.clone());
         self.hidden.insert(region);
     }
 
@@ -159,9 +251,11 @@ impl<'a, 'p> ModRef<'a, 'p> {
                 }
             }
         } else if let Some(known) = self.memory.behaviour(function) {
-            self.call_library(index, known, arguments, call);
+            self.is_wild |= !may_run_in_commit(self.memory.name(function), known);
+            self.call_library(index, function, known, arguments, call);
         } else if function == ObjectId::UNKNOWN || self.memory.describe(function).is_function() {
             self.may_see_anything_change |= self.memory.describe(function).definition.is_some();
+            self.is_wild = true;
             self.call_unknown();
         }
     }
@@ -184,20 +278,23 @@ impl<'a, 'p> ModRef<'a, 'p> {
         }
     }
 
-    fn call_library(&mut self, index: usize, known: &Behaviour, arguments: &'p [Expr], call: &'p Expr) {
-        let types = &self.memory.program().units[index].types;
+    fn call_library(&mut self, index: usize, function: ObjectId, known: &Behaviour, arguments: &'p [Expr], call: &'p Expr) {
+        let unit = &self.memory.program().units[index];
         let counts = known.format.is_some_and(|format| may_convert(arguments.get(format.index()), 'n'));
         for (sections, is_write) in [(&known.reads, counts), (&known.writes, true)] {
-            let touched = sections
-                .iter()
-                .flat_map(|section| section.arguments(arguments.len()))
-                .map(|at| &arguments[at]);
-            for pointer in touched.filter(|argument| types.is_pointer(argument.ty)) {
-                self.touch(self.memory.pointees(index, pointer), is_write);
+            for section in sections {
+                let bytes = section.bytes.and_then(|it| unit.value_of(arguments.get(it.index())?));
+                for pointer in arguments[section.arguments(arguments.len())].iter().filter(|it| unit.types.is_pointer(it.ty)) {
+                    let (region, room) = self.section(index, section, pointer);
+                    let fits = room.is_none_or(|room| bytes.is_some_and(|bytes| bytes <= room.into()));
+                    self.touch(if fits { region } else { self.memory.pointees(index, pointer) }, is_write);
+                }
             }
         }
         // New memory may have been something else when an attempt read it. A token is cut from an earlier string.
-        if known.returns == Some(Returns::Allocation) || known.resumes || known.resumes_from.is_some() {
+        // What `malloc` returns is written before it is read, and those writes are in the set.
+        let is_blank = self.origins.is_some() && self.memory.name(function) == "malloc";
+        if known.returns == Some(Returns::Allocation) && !is_blank || known.resumes || known.resumes_from.is_some() {
             self.touch(self.memory.pointees(index, call), true);
         }
         self.may_see_anything_change |=
@@ -268,6 +365,14 @@ impl<'a, 'p> ModRef<'a, 'p> {
         let is_exposed = self.memory.describe(object).frame.is_none() || self.memory.is_addressed(object);
         let may_be_touched_elsewhere = self.may_see_anything_change && is_exposed;
         !may_be_touched_elsewhere && !self.hidden.iter().any(|region| self.memory.may_reach(region, object))
+    }
+
+    /// Whether each pointer to the object is in something that an attempt has for itself, or is gone before the loop.
+    pub fn is_held_privately(&self, object: ObjectId) -> bool {
+        let is_private = |holder: &ObjectId| {
+            self.own.contains(holder) || self.memory.describe(*holder).frame.is_some_and(|it| !self.active.contains(&it))
+        };
+        self.memory.holders_of(object).is_some_and(|holders| holders.iter().all(is_private))
     }
 
     /// Whether pointers to one of the attempt's own objects are held only by the loop's callees.

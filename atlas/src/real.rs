@@ -45,7 +45,7 @@ pub struct RealLoop {
     /// Each with the number of the place where the calling thread resumes.
     pub mechanisms: Vec<(Mechanism, usize, Chunk)>,
     /// See [`crate::treatments`].
-    pub treatments: Vec<String>,
+    pub treatments: Vec<Vec<String>>,
     pub assumptions: Assumptions,
     /// The user's loop, for a build in which the assumptions do not hold. Absent if it cannot stand twice.
     pub original: Option<Stmt>,
@@ -140,7 +140,7 @@ impl RealLoop {
                 if mechanism.strategies.is_read_mostly { "ATLAS_READ_MOSTLY" } else { "ATLAS_VALIDATED" };
             let holes = [
                 ("chunk", (&chunk.name).into()),
-                ("kind", kind.into()),
+                ("kind", [kind, if mechanism.predicts { " | ATLAS_PREDICTS" } else { "" }].concat().into()),
                 ("cells", Fill::number(mechanism.strategies.cells)),
             ];
             REAL.untyped("mechanism", &holes)

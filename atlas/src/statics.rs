@@ -12,25 +12,44 @@ use ctree::{
     Stmt, StmtKind, SymbolId, Type, TypeId, Unit,
 };
 
+/// The names and types that mean something only inside a function.
+pub struct Locals<'p> {
+    unit: &'p Unit,
+    symbols: Vec<SymbolId>,
+    tags: Vec<&'p Type>,
+}
+
+impl<'p> Locals<'p> {
+    pub fn of(unit: &'p Unit, function: &'p Function) -> Locals<'p> {
+        let body = Node::Stmt(&function.body);
+        let mut symbols = Vec::from_iter(function.parameters.iter().map(|it| it.symbol).chain(declared_in(body)));
+        let mut tags = Vec::new();
+        body.walk(&mut |node| {
+            if let Node::Stmt(Stmt { kind: StmtKind::Declaration(declaration), .. }) = node {
+                symbols.extend(declaration.tags.iter().flat_map(|tag| &tag.constants));
+                tags.extend(declaration.tags.iter().map(|tag| &unit.types.table()[tag.ty]));
+            }
+        });
+        Locals { unit, symbols, tags }
+    }
+
+    pub fn has(&self, symbol: SymbolId) -> bool {
+        self.symbols.contains(&symbol)
+    }
+
+    pub fn has_type(&self, ty: TypeId) -> bool {
+        layers(&self.unit.types, ty).any(|layer| match layer {
+            Type::Typedef { name, .. } => self.symbols.iter().any(|it| self.unit.symbols[*it].name == *name),
+            _ => self.tags.contains(&layer),
+        })
+    }
+}
+
 /// Whether its declaration means the same before the function, and every use can be given its new name.
 pub fn can_hoist(unit: &Unit, macros: &Macros, function: &Function, symbol: SymbolId) -> bool {
     let body = Node::Stmt(&function.body);
-    let mut own: Vec<SymbolId> =
-        function.parameters.iter().map(|it| it.symbol).chain([function.symbol]).collect();
-    own.extend(declared_in(body));
-    let mut own_types = Vec::new();
-    body.walk(&mut |node| {
-        if let Node::Stmt(Stmt { kind: StmtKind::Declaration(declaration), .. }) = node {
-            own.extend(declaration.tags.iter().flat_map(|tag| &tag.constants));
-            own_types.extend(declaration.tags.iter().map(|tag| &unit.types.table()[tag.ty]));
-        }
-    });
-    let is_own_type = |ty: TypeId| {
-        layers(&unit.types, ty).any(|layer| match layer {
-            Type::Typedef { name, .. } => own.iter().any(|it| unit.symbols[*it].name == *name),
-            _ => own_types.contains(&layer),
-        })
-    };
+    let locals = Locals::of(unit, function);
+    let is_own_type = |ty: TypeId| locals.has_type(ty);
     let means_something_else_outside = |expr: &Expr| {
         is_own_type(expr.ty)
             || match &expr.kind {
@@ -42,7 +61,7 @@ pub fn can_hoist(unit: &Unit, macros: &Macros, function: &Function, symbol: Symb
     let is_in_the_way = &mut |node: Node| match node {
         Node::Stmt(stmt) if declaration_of(stmt, symbol).is_some() => {
             declared_in(node).iter().any(|it| is_own_type(unit.symbols[*it].ty))
-                || named_in(node).iter().any(|it| own.contains(it))
+                || named_in(node).iter().any(|it| locals.has(*it) || *it == function.symbol)
                 || any_expr(node, means_something_else_outside)
                 || node.any(&mut is_unmodelled)
                 || !keeps_its_macros(unit, macros, function, stmt)

@@ -8,16 +8,16 @@ use ctree::macros::identifiers;
 use ctree::{LoopId, Program, Refusal};
 use std::collections::{BTreeMap, BTreeSet};
 
-/// For each of the loops, what [`treatments_in`] would find in its clones if they were made now.
+/// For each of the loops, what [`treatments_in`] would find in the clones of each mechanism that is right for it now.
 pub fn treatments(
     program: Program,
     library: &Library,
     loops: &BTreeSet<LoopId>,
-) -> Result<BTreeMap<LoopId, Result<Vec<String>, Refusal>>> {
+) -> Result<BTreeMap<LoopId, Result<Vec<Vec<String>>, Refusal>>> {
     let sites = program.loops();
     let chosen = sites.iter().filter(|site| loops.contains(&site.looped.id));
     let directives = chosen.map(|site| (site.looped.id, Directive::without_lists(site.place()))).collect();
-    Ok(lower_directed(program, directives, library, |_| None)?.treatments)
+    Ok(lower_directed(program, directives, library, |_| None, true)?.treatments)
 }
 
 /// The runtime's names in the text of some clones, sorted. They tell how each access is carried out.

@@ -163,3 +163,79 @@ atlas_hand($attempt, &$variable, sizeof $variable);
 
 //@ undefine
 #undef $name
+
+//@ replay_function
+static void $name(void *atlas_p, atlas_word atlas_v)
+{
+    $variables
+    (void)atlas_v;
+    $unpacks
+    $statement
+}
+
+//@ replay_declaration
+static void $name(void *, atlas_word);
+
+//@ unpack
+ATLAS_UNPACK(atlas_p, $variable);
+
+//@ replay
+{
+    void *atlas_note = $attempt->atlas_handed;
+    $hands
+    atlas_replay($attempt, $name, atlas_note);
+}
+
+//@ pass_errno
+atlas_pass_errno($attempt);
+
+//@ at_most
+atlas_at_most($attempt, $size, $room)
+
+//@ predicted
+ATLAS_PREDICTED($attempt, $variable, $word)
+
+//@ own_part
+const atlas_own $name = { $attempt->$part, sizeof $attempt->$part, $outer };
+
+//@ read_prediction
+__builtin_memcpy($attempt->atlas_predicted + $word, &$variable, sizeof $variable);
+
+//@ catch_up
+if ($attempt->atlas_known < 0) {
+    $reads
+    atlas_save($attempt, $number, $words);
+}
+__builtin_memcpy($attempt->atlas_predicted, $attempt->atlas_saved, 8 * $words);
+{
+    long $skipped;
+    for ($skipped = $attempt->atlas_known; $skipped < $number; $skipped++) {
+        $head
+        atlas_forget($attempt);
+        atlas_save($attempt, $skipped + 1, $words);
+    }
+}
+
+//@ expect
+atlas_expect($attempt, &$variable, sizeof $variable, $word);
+
+//@ publish
+atlas_publish($attempt, &$variable, sizeof $variable, $word);
+
+//@ save
+atlas_save($attempt, $number + 1, $words);
+
+//@ empty_heap
+$attempt->atlas_heap_used = 0;
+
+//@ allocate
+atlas_allocate($attempt, $count, $size, $clears)
+
+//@ release
+atlas_release($attempt, $pointer)
+
+//@ format
+ATLAS_FORMAT($attempt, $own, ($to), $is_bounded, ($size), $arguments)
+
+//@ copy_string
+atlas_copy_string($attempt, $own, $to, $from)

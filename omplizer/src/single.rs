@@ -52,12 +52,12 @@ pub fn rewrite_loop(context: &mut Context, stmt: &mut Stmt, order: Order) -> Opt
     let source = stmt.clone();
     let original = source.as_loop()?;
     let facts = original.facts.as_ref()?;
-    let plan = original.plan()?;
     if order.strategy == Strategy::Speculative {
-        let decision = speculative::rewrite(context.code.unit, stmt, original, facts, plan);
+        let decision = speculative::rewrite(context.code.unit, stmt, original, facts);
         context.choice.decisions.insert(original.id, decision);
         return None;
     }
+    let plan = original.plan()?;
     context.code.start_site();
     let worksharing = Directive::new(Construct::For);
     let assumptions = context.choice.assumptions.get(&original.id).cloned().unwrap_or_default();

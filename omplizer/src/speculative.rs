@@ -8,7 +8,8 @@ use rewrite::claim;
 use rewrite::openmp::{Construct, Directive, Schedule, Sharing};
 
 /// `looped` is a copy of the statement's.
-pub fn rewrite(unit: &Unit, stmt: &mut Stmt, looped: &Loop, facts: &LoopFacts, plan: &Plan) -> Decision {
+pub fn rewrite(unit: &Unit, stmt: &mut Stmt, looped: &Loop, facts: &LoopFacts) -> Decision {
+    let plan = &facts.plan.clone().unwrap_or_default();
     let note = "speculative, since iterations may depend on each other";
     claim::replace(stmt, Strategy::Speculative, note, vec![looped.id], |mut old| {
         directive(unit, looped, facts, plan).annotate(unit, &mut old);

@@ -1,6 +1,6 @@
 //! Loads and stores.
 
-use super::{Cloner, Event};
+use super::{Cloner, Event, Need};
 use crate::access_strategy::{Access, AccessStrategy, Kind};
 use crate::fusing::Products;
 use analysis::memory::{ObjectId, Region};
@@ -18,7 +18,7 @@ fn is_temporary(unit: &Unit, lvalue: &Expr) -> bool {
 }
 
 /// Whether it is a bit-field or a part of a complex number, and so has no address.
-fn is_partial(unit: &Unit, lvalue: &Expr) -> bool {
+pub(super) fn is_partial(unit: &Unit, lvalue: &Expr) -> bool {
     match &lvalue.kind {
         ExprKind::Member { base, name, arrow } => {
             let field = record_of(unit, base, *arrow).and_then(|ty| unit.types.member_path(ty, name)?.pop());
@@ -101,6 +101,8 @@ enum Write<'p> {
     /// Deferred as a whole, with the C types of the target and of the value.
     Accumulation(BinaryOp, (&'p str, &'p str)),
     Routed(Route),
+    /// As written, by the calling thread.
+    Real,
 }
 
 /// How a load, a store or both reach one place.
@@ -116,13 +118,25 @@ impl Route {
     pub fn always_stops(self) -> bool {
         self.store == AccessStrategy::Stops && !self.may_be_own
     }
+
+    pub fn lacks_load(self) -> bool {
+        self.load == AccessStrategy::Stops
+    }
 }
 
 impl<'p> Cloner<'_, 'p> {
     fn note(&mut self, region: &Region, root: Option<SymbolId>, kind: Kind) -> AccessStrategy {
         let access = Access { region: region.clone(), kind, root: root.map(|root| self.object(root)) };
         let surveyed = if kind == Kind::Load { AccessStrategy::Plain } else { AccessStrategy::Deferred };
-        let strategy = self.strategies.map_or(surveyed, |strategies| strategies.of(self.mod_ref, &access));
+        let strategy = match self.slice {
+            Some(slice) if kind == Kind::Load && !slice.needed.contains(region) && self.mod_ref.may_change(region) => {
+                self.here.is_doomed |= slice.rare.contains(region);
+                self.here.events.push(Event::Need(Need::Load(region.clone())));
+                return AccessStrategy::Stops;
+            }
+            Some(slice) if kind != Kind::Load && slice.is_read_mostly && slice.is_seen(region) => AccessStrategy::Stops,
+            _ => self.strategies.map_or(surveyed, |strategies| strategies.of(self.mod_ref, &access)),
+        };
         self.here.events.push(Event::Access(access, strategy));
         strategy
     }
@@ -180,7 +194,7 @@ impl<'p> Cloner<'_, 'p> {
     }
 
     /// Whether the value means the same once it has been stored in a variable of its type.
-    fn can_wait(&self, value: &Expr) -> bool {
+    pub(super) fn can_wait(&self, value: &Expr) -> bool {
         let here = &self.here;
         let changes_bit_field = any_expr(ctree::Node::Expr(value), |it| {
             assigned(it).is_some_and(|target| is_partial(here.unit, target))
@@ -197,19 +211,25 @@ impl<'p> Cloner<'_, 'p> {
         }
     }
 
+    /// So that [`Cloner::order_matters`] sees a call that could come before or after it.
+    pub(super) fn note_replayed_load(&mut self, region: Region) {
+        self.here.events.push(Event::Access(Access { region, kind: Kind::Load, root: None }, AccessStrategy::Buffered));
+    }
+
     pub(super) fn load(&mut self, lvalue: &'p Expr) -> Expr {
         let unit = self.here.unit;
         let place = self.place(lvalue);
         let root = root_variable(unit, lvalue);
         match root {
+            _ if self.here.replay.is_some() => self.note_replayed_load(self.mod_ref.region(self.here.index, lvalue)),
             Some(root) if self.is_own(root) => self.note_own_load(root),
             _ if is_temporary(unit, lvalue) => {}
             _ if self.keeps_order(lvalue) => return self.stop(lvalue.ty),
             _ => {
-                let route =
-                    self.route(&self.mod_ref.memory.region(self.here.index, lvalue), root, true, false);
+                let route = self.route(&self.mod_ref.region(self.here.index, lvalue), root, true, false);
                 return match route.load {
                     AccessStrategy::Plain => place,
+                    AccessStrategy::Stops => self.lacking(lvalue.ty),
                     _ if is_partial(unit, lvalue) => {
                         around_whole(unit, place, |whole| self.get(route, whole))
                     }
@@ -238,7 +258,7 @@ impl<'p> Cloner<'_, 'p> {
             return place;
         }
         let route = self.route(&Region::of(self.object(symbol)), Some(symbol), true, false);
-        self.get(route, place)
+        if route.lacks_load() { self.lacking(place.ty) } else { self.get(route, place) }
     }
 
     pub fn set_variable(&mut self, symbol: SymbolId, value: Expr) -> Expr {
@@ -269,6 +289,8 @@ impl<'p> Cloner<'_, 'p> {
             return self.stop(expr.ty);
         }
         match (write, value) {
+            (Write::Real, value) => with_operands(expr, place, value),
+            (Write::Routed(route), _) if route.lacks_load() => self.lacking(expr.ty),
             (Write::Routed(route), Some(value)) if operator.is_none() => self.put(route, place, value),
             (Write::Routed(route), value) => {
                 let strategy = self.spell_route(route, expr.ty);
@@ -289,6 +311,12 @@ impl<'p> Cloner<'_, 'p> {
         let unit = self.here.unit;
         let (operator, given) = operator_and_value(expr);
         let root = root_variable(unit, target);
+        if self.here.replay.is_some() {
+            if operator.is_some() {
+                self.note_replayed_load(self.mod_ref.region(self.here.index, target));
+            }
+            return Some(Write::Real);
+        }
         if let Some(root) = root
             && self.is_own(root)
         {
@@ -304,7 +332,7 @@ impl<'p> Cloner<'_, 'p> {
         {
             return None;
         }
-        let region = self.mod_ref.memory.region(self.here.index, target);
+        let region = self.mod_ref.region(self.here.index, target);
         let value_type = given.map_or(Some("int"), |value| word_type(unit, value.ty));
         let may_accumulate = is_unused
             && given.is_none_or(|value| self.can_wait(value))

@@ -6,8 +6,8 @@ use crate::output::name;
 use analysis::memory::ObjectId;
 use analysis::{Behaviour, Library, Returns};
 use ctree::build;
-use ctree::syntax::direct_callee;
-use ctree::{Expr, ExprKind, Stmt, Type, TypeId, WrittenType};
+use ctree::syntax::{direct_callee, operands};
+use ctree::{Expr, ExprKind, Fill, Node, Stmt, Type, TypeId, WrittenType};
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
@@ -42,6 +42,7 @@ impl<'p> Cloner<'_, 'p> {
             return self.stop(call.ty);
         };
         let made = match direct_callee(self.here.unit, callee) {
+            called if self.here.replay.is_some() => called.map(|it| self.call_for_real(call, name(it, callee.ty), cloned)),
             Some(symbol) => match self.mod_ref.memory.behaviour(self.object(symbol)) {
                 Some(known) => self.call_library(
                     name(symbol, callee.ty),
@@ -49,13 +50,20 @@ impl<'p> Cloner<'_, 'p> {
                     known,
                     arguments,
                     cloned,
-                    call.ty,
+                    call,
                 ),
                 None => self.call_clone(self.object(symbol), cloned, call.ty),
             },
             None => self.call_through(callee, cloned, call.ty),
         };
         made.unwrap_or_else(|| self.stop(call.ty))
+    }
+
+    fn call_for_real(&mut self, call: &'p Expr, callee: Expr, arguments: Vec<Expr>) -> Expr {
+        let footprint = self.mod_ref.footprint(self.here.index, Node::Expr(call), &operands(call));
+        footprint.touches.into_iter().for_each(|it| self.note_replayed_load(it));
+        self.here.events.extend(footprint.writes.into_iter().map(Event::Lent));
+        call_of(callee, arguments, call.ty)
     }
 
     fn with_attempt(&self, arguments: Vec<Expr>, ty: TypeId) -> Vec<Expr> {
@@ -84,8 +92,9 @@ impl<'p> Cloner<'_, 'p> {
         known: &Behaviour,
         arguments: &'p [Expr],
         mut cloned: Vec<Expr>,
-        ty: TypeId,
+        call: &'p Expr,
     ) -> Option<Expr> {
+        let ty = call.ty;
         let memory = self.mod_ref.memory;
         let index = self.here.index;
         let is_errno = |it: &Expr| {
@@ -99,16 +108,10 @@ impl<'p> Cloner<'_, 'p> {
             return self.copy_or_fill(called, to, from, cloned, ty);
         }
         if !is_harmless(called, known) {
-            return None;
+            return self.emulated(called, known, call, arguments, &cloned);
         }
-        for at in known.reads.iter().flat_map(|section| section.arguments(arguments.len())) {
-            let is_pointer = self.here.unit.types.is_pointer(arguments[at].ty);
-            if is_pointer
-                && self.route(&memory.pointees(index, &arguments[at]), None, true, false).load
-                    != AccessStrategy::Plain
-            {
-                return None;
-            }
+        if !self.read_sections(known, arguments, &mut cloned)? {
+            return Some(self.lacking(ty));
         }
         for at in known.writes.iter().flat_map(|section| section.arguments(arguments.len())) {
             if !ctree::syntax::is_zero(&arguments[at]) {
@@ -124,6 +127,32 @@ impl<'p> Cloner<'_, 'p> {
             self.here.events.push(Event::Work);
         }
         Some(call_of(callee, cloned, ty))
+    }
+
+    /// Notes what a library function reads. `None` if that needs a log, and false if it lacks something.
+    pub(super) fn read_sections(&mut self, known: &Behaviour, arguments: &'p [Expr], cloned: &mut [Expr]) -> Option<bool> {
+        let unit = self.here.unit;
+        let mut has_all = true;
+        for section in &known.reads {
+            for pointer in arguments[section.arguments(arguments.len())].iter().filter(|it| unit.types.is_pointer(it.ty)) {
+                let (mut region, room) = self.mod_ref.section(self.here.index, section, pointer);
+                if let Some((at, room)) = section.bytes.map(|it| it.index()).zip(room) {
+                    let size = arguments.get(at)?;
+                    if unit.value_of(size).is_some_and(|bytes| bytes > room.into()) {
+                        region = self.mod_ref.memory.pointees(self.here.index, pointer);
+                    } else {
+                        let holes = [("size", cloned[at].clone().into()), ("room", Fill::number(room))];
+                        cloned[at] = self.expr("at_most", size.ty, &holes);
+                    }
+                }
+                match self.route(&region, None, true, false).load {
+                    AccessStrategy::Plain => {}
+                    AccessStrategy::Stops => has_all = false,
+                    _ => return None,
+                }
+            }
+        }
+        Some(has_all)
     }
 
     /// `memcpy`, `memmove` or `memset`, for which the runtime has versions of its own.
@@ -147,6 +176,9 @@ impl<'p> Cloner<'_, 'p> {
             return Some(self.expr("fill", ty, &holes));
         }
         let out_of = self.route(&memory.pointees(self.here.index, from), None, true, false);
+        if out_of.lacks_load() {
+            return Some(self.lacking(ty));
+        }
         let holes = [
             ("into", into),
             ("out_of", self.spell_route(out_of, ty)),

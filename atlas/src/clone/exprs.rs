@@ -8,7 +8,7 @@ use analysis::memory::Region;
 use ctree::build;
 use ctree::syntax::assigned;
 use ctree::{
-    BinaryOp, Expr, ExprKind, Initializer, Linkage, Node, SizeOperand, Stmt, StmtKind, Storage, SymbolId,
+    BinaryOp, Expr, ExprKind, Fill, Initializer, Linkage, Node, SizeOperand, Stmt, StmtKind, Storage, SymbolId,
     SymbolKind, Type, UnaryOp, Unit, WrittenType,
 };
 
@@ -25,6 +25,9 @@ pub fn is_lvalue(unit: &Unit, expr: &Expr) -> bool {
 impl<'p> Cloner<'_, 'p> {
     /// An expression whose value is used.
     pub fn value(&mut self, expr: &'p Expr) -> Expr {
+        if let Some(noted) = self.noted_operand(expr) {
+            return noted;
+        }
         let unit = self.here.unit;
         let is_loaded =
             !matches!(unit.types.resolve(expr.ty), Type::Array { .. } | Type::Function { .. } | Type::Void);
@@ -37,6 +40,9 @@ impl<'p> Cloner<'_, 'p> {
 
     /// An expression whose value is not used.
     pub fn effect(&mut self, expr: &'p Expr) -> Expr {
+        if let Some(noted) = self.noted_operand(expr) {
+            return noted;
+        }
         let expr = expr.without_parens();
         match (&expr.kind, assigned(expr)) {
             (ExprKind::Binary(BinaryOp::Comma, left, right), _) => {
@@ -178,6 +184,21 @@ impl<'p> Cloner<'_, 'p> {
 
     /// The variable, function or constant, as an lvalue where it is one.
     pub fn variable(&mut self, id: SymbolId) -> Expr {
+        if let Some(late) = self.late_variable(id) {
+            return late;
+        }
+        let variable = self.true_variable(id);
+        match self.slice.and_then(|it| it.prediction.of(self.object(id))) {
+            Some(predicted) => {
+                let ty = self.here.unit.symbols[id].ty;
+                self.expr("predicted", ty, &[("variable", variable.into()), ("word", Fill::number(predicted.word))])
+            }
+            None => variable,
+        }
+    }
+
+    /// For a predicted variable, the program's own.
+    pub fn true_variable(&mut self, id: SymbolId) -> Expr {
         let symbol = &self.here.unit.symbols[id];
         match (self.binding(id), symbol.storage()) {
             (_, Some(_)) if self.mod_ref.memory.describe(self.object(id)).irregular => {
@@ -197,21 +218,28 @@ impl<'p> Cloner<'_, 'p> {
                 ) {
                     return self.stop(symbol.ty);
                 }
-                self.here.events.push(Event::Static(self.here.index, id));
+                return self.hoisted(id);
             }
             (None, _) => {}
         }
         name(id, symbol.ty)
     }
 
+    /// A function's static variable, which is to move to file scope.
+    pub fn hoisted(&mut self, id: SymbolId) -> Expr {
+        self.here.events.push(Event::Static(self.here.index, id));
+        name(id, self.here.unit.symbols[id].ty)
+    }
+
     /// Only the loop's own text sees the variables around the loop.
-    fn binding(&self, symbol: SymbolId) -> Option<Binding> {
+    pub(super) fn binding(&self, symbol: SymbolId) -> Option<Binding> {
         if self.here.is_loop_text { self.bindings.get(&symbol).copied() } else { None }
     }
 
-    /// Whether the variable is on the attempt's stack.
+    /// Whether the attempt has the variable for itself.
     pub(super) fn is_own(&self, symbol: SymbolId) -> bool {
         match self.binding(symbol) {
+            _ if self.slice.is_some_and(|it| it.prediction.of(self.object(symbol)).is_some()) => true,
             Some(binding) => matches!(binding, Binding::Local(_)),
             None => is_automatic(self.here.unit.symbols[symbol].storage()),
         }

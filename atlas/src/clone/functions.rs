@@ -136,6 +136,8 @@ impl<'p> Cloner<'_, 'p> {
             breakable: 0,
             labels: crate::frame::labels_in(Node::Stmt(&definition.function.body)),
             is_doomed: false,
+            is_searching: false,
+            replay: None,
             events: Vec::new(),
         };
         let outer = std::mem::replace(&mut self.here, here);
@@ -224,6 +226,7 @@ impl<'p> Cloner<'_, 'p> {
                 Event::Definition(unit, stmt) => self.outputs[unit].definitions.push(stmt),
                 Event::Static(unit, symbol) => statics.push((unit, symbol)),
                 Event::Access(..) | Event::OwnLoad(_) | Event::Lent(_) | Event::Work => {}
+                Event::Need(_) | Event::Replay { .. } | Event::Late(_) | Event::Emulated => {}
             }
         }
         for &(function, unit) in &uses {

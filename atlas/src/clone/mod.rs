@@ -9,8 +9,10 @@
 mod accesses;
 mod calls;
 mod constants;
+mod emulated;
 mod exprs;
 mod functions;
+mod replays;
 mod stmts;
 
 pub use constants::{length_by_name, with_lengths};
@@ -19,6 +21,7 @@ pub use functions::{declaration_stmt, declarator, kept_attributes};
 use crate::access_strategy::{Access, AccessStrategies, AccessStrategy};
 use crate::mod_ref::ModRef;
 use crate::output::{ATTEMPT, Output};
+use crate::slice::Slice;
 use analysis::memory::{ObjectId, Region};
 use ctree::{
     Expr, ExprKind, Fill, Names, Node, Stmt, StmtKind, SymbolId, Type, TypeId, UnaryOp, Unit, WrittenType,
@@ -41,6 +44,31 @@ pub enum Event {
     Definition(usize, Stmt),
     /// A function's static variable is used.
     Static(usize, SymbolId),
+    /// The code stops here for lack of something that another [`Slice`] could give it.
+    Need(Need),
+    /// A statement is left to the commit, since it would have needed the causes.
+    Replay { writes: Vec<Region>, causes: Vec<Region> },
+    /// A replay uses this local variable in place of the attempt.
+    Late(ObjectId),
+    /// A call goes to the attempt's own version of a library function.
+    Emulated,
+}
+
+#[derive(Clone)]
+pub enum Need {
+    Load(Region),
+    /// One that replays set.
+    Variable(ObjectId),
+}
+
+impl Need {
+    pub fn region(&self) -> Option<&Region> {
+        if let Need::Load(region) = self { Some(region) } else { None }
+    }
+
+    pub fn variable(&self) -> Option<ObjectId> {
+        if let Need::Variable(variable) = self { Some(*variable) } else { None }
+    }
 }
 
 /// What a variable around the loop is called in the clone.
@@ -70,12 +98,21 @@ struct Here<'p> {
     labels: Vec<&'p str>,
     /// Whether the code since the last branch is sure to stop.
     is_doomed: bool,
+    /// Whether the current statement runs in each iteration of a search.
+    is_searching: bool,
+    /// Set while a statement is copied as it is, for the calling thread. A stop clears it.
+    replay: Option<replays::Replay<'p>>,
     events: Vec<Event>,
 }
 
 pub struct Cloner<'a, 'p> {
     pub mod_ref: &'a ModRef<'a, 'p>,
     strategies: Option<&'a AccessStrategies>,
+    pub slice: Option<&'a Slice<'a, 'p>>,
+    /// A statement after which the attempt touches nothing that is shared.
+    pub last_statement: Option<&'p Stmt>,
+    /// The static variable that stands for each late one.
+    late: BTreeMap<ObjectId, SymbolId>,
     pub outputs: &'a mut [Output],
     pub names: &'a mut Names,
     pub words: &'a Words,
@@ -109,11 +146,16 @@ impl<'a, 'p> Cloner<'a, 'p> {
             breakable: 0,
             labels: crate::frame::labels_in(Node::Stmt(&site.looped.body)),
             is_doomed: false,
+            is_searching: false,
+            replay: None,
             events: Vec::new(),
         };
         Cloner {
             mod_ref,
             strategies,
+            slice: None,
+            last_statement: None,
+            late: BTreeMap::new(),
             outputs,
             names,
             words,
@@ -122,6 +164,25 @@ impl<'a, 'p> Cloner<'a, 'p> {
             symbols: BTreeMap::new(),
             here,
         }
+    }
+
+    pub fn sliced(self, slice: Option<&'a Slice<'a, 'p>>) -> Self {
+        Cloner { slice, mod_ref: slice.map_or(self.mod_ref, |it| &it.mod_ref), ..self }
+    }
+
+    /// Those of the events from this one on and of their callees, in the order in which the code meets them.
+    pub fn needs(&self, first_event: usize) -> Vec<Need> {
+        let mut needs = Vec::new();
+        let mut seen = BTreeSet::new();
+        let mut pending = Vec::from_iter(self.here.events[first_event..].iter().rev());
+        while let Some(event) = pending.pop() {
+            match event {
+                Event::Need(need) => needs.push(need.clone()),
+                Event::Call(function, _) if seen.insert(function) => pending.extend(self.clones[function].events.iter().rev()),
+                _ => {}
+            }
+        }
+        needs
     }
 
     pub fn output(&mut self) -> &mut Output {
@@ -164,6 +225,12 @@ impl<'a, 'p> Cloner<'a, 'p> {
     /// A stop that can stand wherever an expression of this type can.
     fn stop(&mut self, ty: TypeId) -> Expr {
         self.here.is_doomed = true;
+        self.lacking(ty)
+    }
+
+    /// The stop at a [`Need`]. What follows it is still cloned, to find its needs too.
+    fn lacking(&mut self, ty: TypeId) -> Expr {
+        self.here.replay = None;
         let call = Box::new(self.expr("stop", ty, &[]));
         if *self.here.unit.types.resolve(ty) == Type::Void {
             return Expr::new(ExprKind::Cast { to: WrittenType::plain(ty), operand: call }, ty);
@@ -175,6 +242,7 @@ impl<'a, 'p> Cloner<'a, 'p> {
 
     fn stop_stmt(&mut self) -> Stmt {
         self.here.is_doomed = true;
+        self.here.replay = None;
         let void = self.output().unit.types.intern(Type::Void);
         Stmt::new(StmtKind::Expr(self.expr("stop", void, &[])))
     }

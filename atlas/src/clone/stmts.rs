@@ -4,17 +4,17 @@ use super::{Cloner, Event};
 use crate::frame::{LARGEST_PRIVATE, gotos_in, has_case, labels_in};
 use crate::mod_ref::is_automatic;
 use crate::output::ATTEMPT;
-use ctree::{Declaration, Declarator, Length, Loop, LoopKind, Node, Stmt, StmtKind, Storage, SymbolId, Type};
+use ctree::{Declaration, Declarator, Length, Loop, LoopKind, Node, Stmt, StmtKind, Storage, SymbolId, Type, build};
 
 /// The workers' stacks have a guard that is larger than this.
 const LARGEST_LOCAL: u64 = 16 << 20;
 
-fn is_jumped_into(stmt: &Stmt) -> bool {
+pub(super) fn is_jumped_into(stmt: &Stmt) -> bool {
     has_case(Node::Stmt(stmt)) || !labels_in(Node::Stmt(stmt)).is_empty()
 }
 
 /// Whether it may jump to somewhere other than its end.
-fn may_jump(node: Node, is_in_loop: bool) -> bool {
+pub(super) fn may_jump(node: Node, is_in_loop: bool) -> bool {
     match node {
         Node::Stmt(Stmt { kind: StmtKind::Return(_) | StmtKind::Goto(_), .. }) => true,
         Node::Stmt(Stmt { kind: StmtKind::Break | StmtKind::Continue, .. }) => !is_in_loop,
@@ -33,6 +33,8 @@ impl<'p> Cloner<'_, 'p> {
         let last_target = stmts.iter().rposition(is_jumped_into);
         let mut cloned = Vec::new();
         let mut is_straight = last_target.is_none();
+        // The events and the code up to the last statement that may jump.
+        let mut before_straight = (first_event, 0);
         for (at, stmt) in stmts.iter().enumerate() {
             let is_skippable =
                 last_target.is_some_and(|target| at <= target) && self.is_entered_midway(&stmts[at..]);
@@ -44,6 +46,9 @@ impl<'p> Cloner<'_, 'p> {
                     self.here.events.truncate(first_event);
                     self.here.is_doomed = true;
                     cloned.clear();
+                } else if self.slice.is_some() && last_target.is_none() {
+                    self.here.events.truncate(before_straight.0);
+                    cloned.truncate(before_straight.1);
                 } else {
                     self.here.events.truncate(own_event);
                 }
@@ -52,7 +57,10 @@ impl<'p> Cloner<'_, 'p> {
                 return cloned;
             }
             cloned.extend(made);
-            is_straight &= !may_jump(Node::Stmt(stmt), false);
+            if may_jump(Node::Stmt(stmt), false) {
+                is_straight = false;
+                before_straight = (self.here.events.len(), cloned.len());
+            }
         }
         cloned.extend(tail(self));
         self.here.own = own;
@@ -72,7 +80,11 @@ impl<'p> Cloner<'_, 'p> {
         let StmtKind::Declaration(declaration) = &stmt.kind else {
             return self.branch(|it| vec![it.statement(stmt)]);
         };
+        let first_event = self.here.events.len();
         let (mut made, stops) = self.branch(|it| it.declaration(declaration, is_skippable));
+        if let Some(replayed) = self.replayed(stmt, first_event, stops) {
+            return (replayed, false);
+        }
         if stops {
             made.insert(0, self.branch(Cloner::stop_stmt).0);
         }
@@ -81,7 +93,7 @@ impl<'p> Cloner<'_, 'p> {
 
     /// Lets pointers store into one of the attempt's variables, from here to the end of the block.
     pub fn register(&mut self, symbol: SymbolId) -> Option<Stmt> {
-        let strategies = self.strategies?;
+        let strategies = self.strategies.filter(|_| self.here.replay.is_none())?;
         if !self.is_own(symbol) || !strategies.is_pointed_into(self.mod_ref, self.object(symbol)) {
             return None;
         }
@@ -95,6 +107,13 @@ impl<'p> Cloner<'_, 'p> {
                 &[("name", name.into()), ("variable", variable.into()), ("outer", outer.into())],
             ),
         )
+    }
+
+    /// The same for an array in the attempt's workspace.
+    pub fn register_part(&mut self, part: &str) -> Stmt {
+        let name = self.names.fresh("own");
+        let outer = std::mem::replace(&mut self.here.own, ATTEMPT.text("own_address", &[("name", (&name).into())]));
+        self.stmt("own_part", &[("name", name.into()), ("part", part.into()), ("outer", outer.into())])
     }
 
     /// A jump past the declaration would leave what `register` adds unset.
@@ -124,7 +143,10 @@ impl<'p> Cloner<'_, 'p> {
                 stmts.push(self.limit_lengths(&mut written));
             }
             let written = self.with_named_lengths(declarator.symbol, written);
-            let initializer = declarator.initializer.as_ref().map(|value| self.value(value));
+            let mut initializer = declarator.initializer.as_ref().map(|value| self.value(value));
+            if initializer.is_some() && self.here.replay.is_none() {
+                initializer = self.late_variable(declarator.symbol).or(initializer);
+            }
             let attributes =
                 declarator.attributes.iter().filter(|it| !it.contains("cleanup")).cloned().collect();
             declarators.push(Declarator {
@@ -172,6 +194,9 @@ impl<'p> Cloner<'_, 'p> {
     pub(super) fn statement(&mut self, stmt: &'p Stmt) -> Stmt {
         let first_event = self.here.events.len();
         let (kind, stops) = self.branch(|it| it.kind_of(stmt));
+        if let Some(replayed) = self.replayed(stmt, first_event, stops) {
+            return build::block(replayed);
+        }
         match kind {
             Some(kind) if !stops || is_jumped_into(stmt) => Stmt::new(kind),
             _ => {
@@ -192,9 +217,11 @@ impl<'p> Cloner<'_, 'p> {
             StmtKind::Block(stmts) => StmtKind::Block(self.sequence(stmts, |_| Vec::new())),
             StmtKind::If { condition, then, otherwise } => {
                 let condition = self.value(condition);
+                let is_searching = std::mem::take(&mut self.here.is_searching);
                 let (then, first_stops) = self.branch(|it| Box::new(it.statement(then)));
                 let (otherwise, second_stops) =
                     self.branch(|it| otherwise.as_ref().map(|stmt| Box::new(it.statement(stmt))));
+                self.here.is_searching = is_searching;
                 self.here.is_doomed |= first_stops && second_stops;
                 StmtKind::If { condition, then, otherwise }
             }
@@ -243,7 +270,10 @@ impl<'p> Cloner<'_, 'p> {
             let (condition, stops) =
                 it.branch(|it| looped.condition.as_ref().map(|condition| it.value(condition)));
             it.here.is_doomed |= stops && looped.kind != LoopKind::Do;
+            let is_searching = it.here.is_searching;
+            it.here.is_searching |= it.slice.is_some() && it.mod_ref.is_search(it.here.index, looped);
             let body = *it.breakable(&looped.body);
+            it.here.is_searching = is_searching;
             let (step, _) = it.branch(|it| looped.step.as_ref().map(|step| it.effect(step)));
             it.here.events.push(Event::Work);
             let made = Loop {

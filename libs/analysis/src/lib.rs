@@ -13,6 +13,7 @@ mod identity;
 mod library;
 pub mod memory;
 pub mod poly;
+mod origins;
 mod prove;
 pub mod races;
 pub mod recursion;

@@ -11,6 +11,7 @@ use ctree::{Expr, ExprKind, LoopSite, Node, Program, Span, SymbolId, TypeId};
 use std::cell::OnceCell;
 use std::collections::BTreeSet;
 
+pub use crate::origins::Origins;
 pub use crate::whole::{Definition, Object, ObjectId};
 
 /// The memory that an access may touch.
@@ -18,6 +19,8 @@ pub use crate::whole::{Definition, Object, ObjectId};
 pub struct Region {
     targets: Targets,
     members: Vec<Member>,
+    /// If there are any, it also lies in one of these.
+    cases: Vec<Region>,
 }
 
 /// The name and size of a struct, and the name of a member of it.
@@ -52,11 +55,30 @@ impl Region {
     pub fn objects(&self) -> impl Iterator<Item = ObjectId> + '_ {
         self.targets.iter()
     }
+
+    pub(crate) fn is_in_member(&self) -> bool {
+        !self.members.is_empty()
+    }
+
+    pub(crate) fn in_members_of(mut self, other: &Region) -> Region {
+        self.members.extend_from_slice(&other.members);
+        self
+    }
+
+    pub(crate) fn in_one_of(self, cases: impl Iterator<Item = Region>) -> Region {
+        let cases = Vec::from_iter(BTreeSet::from_iter(cases));
+        let adds_nothing = cases.iter().all(|it| it.members == self.members);
+        if adds_nothing { self } else { Region { cases, ..self } }
+    }
+
+    fn cases(&self) -> &[Region] {
+        if self.cases.is_empty() { std::slice::from_ref(self) } else { &self.cases }
+    }
 }
 
 impl From<Targets> for Region {
     fn from(targets: Targets) -> Region {
-        Region { targets, members: Vec::new() }
+        Region { targets, ..Region::default() }
     }
 }
 
@@ -156,7 +178,7 @@ impl<'p> Memory<'p> {
 
     pub fn region(&self, index: usize, lvalue: &Expr) -> Region {
         let members = members_around(&self.whole.program.units[index], lvalue);
-        Region { targets: self.query(index).holders(lvalue), members }
+        Region { targets: self.query(index).holders(lvalue), members, cases: Vec::new() }
     }
 
     pub fn pointees(&self, unit: usize, pointer: &Expr) -> Region {
@@ -165,8 +187,11 @@ impl<'p> Memory<'p> {
 
     /// Whether the regions can share a byte of an object for which `counts` holds.
     pub fn may_overlap(&self, left: &Region, right: &Region, counts: impl Fn(ObjectId) -> bool) -> bool {
-        !are_other_members(&left.members, &right.members)
-            && self.whole.pointers.may_meet_in(&left.targets, &right.targets, counts)
+        let meet = |left: &Region, right: &Region| {
+            !are_other_members(&left.members, &right.members)
+                && self.whole.pointers.may_meet_in(&left.targets, &right.targets, &counts)
+        };
+        left.cases().iter().any(|left| right.cases().iter().any(|right| meet(left, right)))
     }
 
     pub fn may_reach(&self, region: &Region, object: ObjectId) -> bool {

@@ -14,7 +14,7 @@ use crate::{headers, staged};
 use anyhow::Result;
 use ctree::facts::{Decision, LoopFacts, Plan, StaticName, Strategy};
 use ctree::staging::Staging;
-use ctree::{Hindrance, Loop, LoopForest, LoopId, LoopSite, Place, Program, Refusal};
+use ctree::{Expr, ExprKind, Node, Hindrance, Loop, LoopForest, LoopId, LoopSite, Place, Program, Refusal};
 use rewrite::assumptions::Assumptions;
 use rewrite::gate::Gate;
 use rewrite::threads::Protections;
@@ -109,6 +109,15 @@ impl<'p> Candidate<'p> {
         Some(Candidate { site, facts: site.looped.facts.as_ref()?, plan: site.looped.plan()? })
     }
 
+    /// Speculation needs no trip count, and so no plan. A loop without one must have something to overlap.
+    fn to_speculate(site: LoopSite<'p>, no_plan: &'p Plan) -> Option<Candidate<'p>> {
+        let facts = site.looped.facts.as_ref()?;
+        let is_work = |node| matches!(node, Node::Expr(Expr { kind: ExprKind::Call { .. }, .. }));
+        let body = Node::Stmt(&site.looped.body);
+        let has_work = ctree::syntax::has_loop(body) || body.any(&mut { is_work });
+        Candidate::of(site).or((!facts.well_formed && has_work).then_some(Candidate { site, facts, plan: no_plan }))
+    }
+
     fn in_stages(site: LoopSite<'p>) -> Option<Candidate<'p>> {
         Some(Candidate { site, facts: site.looped.facts.as_ref()?, plan: &site.looped.staging()?.plan })
     }
@@ -126,6 +135,8 @@ impl<'p> Candidate<'p> {
 struct Chooser<'a, 'p> {
     program: &'p Program,
     options: &'p Options,
+    /// Of the loops that are not well-formed.
+    no_plan: &'p Plan,
     restrictions: Restrictions<'p>,
     forest: &'a LoopForest<'p>,
     /// For a loop in a shared header that may be rewritten, that loop in all the units.
@@ -138,11 +149,13 @@ struct Chooser<'a, 'p> {
 
 /// The `disputed` loops are in a header, and would come out differently in its units.
 pub fn choose(program: &Program, options: &Options, disputed: &BTreeSet<LoopId>) -> Result<Choice> {
+    let no_plan = Plan::default();
     let forest = LoopForest::of(program);
     let restrictions = Restrictions::of(program);
     let mut chooser = Chooser {
         program,
         options,
+        no_plan: &no_plan,
         twins: twins(program, &restrictions, disputed),
         restrictions,
         forest: &forest,

@@ -49,7 +49,7 @@ fn obey<'p>(chooser: &mut Chooser<'_, 'p>, site: LoopSite<'p>) -> Result<()> {
         None => None,
     };
     if let Some(refusal) = refusal {
-        if !facts.well_formed {
+        if Candidate::to_speculate(site, chooser.no_plan).is_none() {
             bail!("{place}: this loop is not well-formed, and cannot run in stages: {refusal}");
         }
         chooser.choice.warnings.push(format!("{place}: note: this loop is not staged, because {refusal}"));
@@ -61,7 +61,7 @@ fn obey<'p>(chooser: &mut Chooser<'_, 'p>, site: LoopSite<'p>) -> Result<()> {
         chooser.leave(site, refusal);
         return Ok(());
     }
-    let Some(candidate) = Candidate::of(site) else {
+    let Some(candidate) = Candidate::to_speculate(site, chooser.no_plan) else {
         let advice = facts
             .obstacles
             .first()
@@ -102,6 +102,9 @@ fn check_free(chooser: &Chooser, site: LoopSite, facts: &LoopFacts) -> Result<()
 /// With what the user should know about it.
 fn strategy_for<'p>(chooser: &Chooser<'_, 'p>, candidate: Candidate<'p>) -> (Strategy, Option<String>) {
     let Candidate { facts, plan, .. } = candidate;
+    if !facts.well_formed {
+        return (Strategy::Speculative, None);
+    }
     let is_proved = if chooser.options.speculate {
         facts.verdict == Verdict::Parallel || plan.counts_with_members()
     } else {

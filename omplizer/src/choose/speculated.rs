@@ -10,11 +10,14 @@ use ctree::facts::{Strategy, Verdict};
 const LEAST_PERCENT: f64 = 2.0;
 const LEAST_TRIPS: u64 = 48;
 const LEAST_NANOSECONDS: u64 = 200_000;
+/// For each iteration of a loop with no trip count.
+const UNCOUNTED_NANOSECONDS: std::ops::Range<u64> = 100..1_000_000;
 /// The share of a loop's time that speculation is expected to save.
 const SAVING: f64 = 0.3;
 
 pub fn choose(chooser: &mut Chooser) {
-    for candidate in chooser.forest.sites().iter().copied().filter_map(Candidate::of) {
+    let no_plan = chooser.no_plan;
+    for candidate in chooser.forest.sites().iter().filter_map(|it| Candidate::to_speculate(*it, no_plan)) {
         let saving = match chooser.options.listed(candidate.id()) {
             Some(listed) => listed.ok().map(|()| f64::MAX),
             None => {
@@ -43,13 +46,23 @@ fn is_open(chooser: &Chooser, candidate: Candidate) -> bool {
     let own = [id];
     let mut chosen =
         chooser.chosen_among(&own).chain(chooser.chosen_among(chooser.forest.may_run_around(id)));
-    is_unproved
+    (is_unproved || !facts.well_formed && may_pay_uncounted(chooser, candidate))
         && !candidate.plan.counts_with_members()
         && chooser.check_callees(candidate).is_ok()
         && facts.left_alone.is_none()
         && chooser.check_own_text(candidate.site).is_ok()
         && !chooser.options.skip.contains(&id.0)
         && !chosen.any(|it| chooser.is_proved(&it))
+}
+
+/// No attempt can read ahead, and a loop that waits for convergence around parallel ones has nothing to overlap.
+fn may_pay_uncounted(chooser: &Chooser, candidate: Candidate) -> bool {
+    let reads = |name: &String| ["get", "read", "scanf"].iter().any(|it| name.contains(it));
+    let mut inside = chooser.chosen_among(chooser.forest.may_run_inside(candidate.id()));
+    let seen = candidate.site.looped.profile.as_ref();
+    seen.is_none_or(|it| UNCOUNTED_NANOSECONDS.contains(&(it.inclusive_nanoseconds / it.trips.max(1))))
+        && !candidate.facts.io_calls.iter().any(reads)
+        && !inside.any(|it| chooser.is_proved(&it))
 }
 
 /// It takes the place of the proved loops inside it, if it should save more than they do.

@@ -12,7 +12,7 @@ use rewrite::assumptions::{Configuration, Copied, is_generated};
 use std::collections::{BTreeMap, BTreeSet};
 
 /// How atlas would treat the accesses of each speculative loop today.
-pub struct Speculation(BTreeMap<LoopId, Result<Vec<String>, Refusal>>);
+pub struct Speculation(BTreeMap<LoopId, Result<Vec<Vec<String>>, Refusal>>);
 
 impl Speculation {
     pub fn of(patched: &Program, sites: &[Site], library: &Library) -> Result<Speculation> {
@@ -30,14 +30,15 @@ impl Speculation {
         let context = Configuration::of(today.patched).context(site.unit, &[&site.code], Copied::Callees);
         findings.check_seal(site, context);
         let clones = clones_of(today.patched, site);
+        let all = clones.concat();
         if site.seal.is_none() {
             let code = today.restrictions.configuration.code_of(&today.originals(site));
-            super::unsealed::check_clones(today.memory.program(), &code, &clones, findings);
+            super::unsealed::check_clones(today.memory.program(), &code, &all, findings);
         }
         let Some(needed) = site.originals.first().and_then(|id| self.0.remove(id)) else { return };
         match needed {
             Err(refusal) => findings.faults.push(format!("it cannot be speculated now, because {refusal}")),
-            Ok(needed) if needed != atlas::treatments_in(&clones) => findings.faults.push(
+            Ok(needed) if !clones.iter().all(|it| needed.contains(&atlas::treatments_in(it))) => findings.faults.push(
                 "what it may read and write has changed, so its speculating threads would watch the wrong memory".to_owned(),
             ),
             Ok(_) => {}
@@ -45,8 +46,8 @@ impl Speculation {
     }
 }
 
-/// The text of the generated functions that a speculative loop's chunks lead to.
-fn clones_of(program: &Program, site: &Site) -> Vec<u8> {
+/// For each chunk of a speculative loop, the text of the generated functions that it leads to.
+fn clones_of(program: &Program, site: &Site) -> Vec<Vec<u8>> {
     let mut texts = BTreeMap::new();
     for unit in &program.units {
         for claim in unit.items.iter().filter_map(Stmt::as_claim) {
@@ -59,19 +60,23 @@ fn clones_of(program: &Program, site: &Site) -> Vec<u8> {
         }
     }
     let unit = &program.units[site.unit];
-    let mut pending = Vec::new();
+    let mut named = Vec::new();
     Node::Stmt(&site.code).walk_while(&mut |node| {
-        pending.extend(ctree::syntax::named_by(node).iter().map(|it| unit.symbols[*it].name.clone()));
+        named.extend(ctree::syntax::named_by(node).iter().map(|it| unit.symbols[*it].name.clone()));
         !matches!(node, Node::Stmt(inner) if inner.as_claim().is_some())
     });
-    let mut all = Vec::new();
-    while let Some(name) = pending.pop() {
-        if let Some(text) = texts.remove(&name).filter(|_| is_generated(&name)) {
-            pending.extend(identifiers(text));
-            all.extend([text, b"\n"].concat());
+    let mut from_chunk = |chunk: String| {
+        let mut all = Vec::new();
+        let mut pending = vec![chunk];
+        while let Some(name) = pending.pop() {
+            if let Some(text) = texts.remove(&name).filter(|_| is_generated(&name)) {
+                pending.extend(identifiers(text));
+                all.extend([text, b"\n"].concat());
+            }
         }
-    }
-    all
+        all
+    };
+    named.into_iter().map(&mut from_chunk).filter(|it| !it.is_empty()).collect()
 }
 
 pub(super) fn check_kernels(today: &Today, site: &Site, findings: &mut Findings) {

@@ -7,7 +7,7 @@ use super::references::ReferenceGroups;
 use super::resolve::Resolution;
 use super::testing::Dependence;
 use super::{Mode, form, ranking, variables};
-use crate::symbolic::Event;
+use crate::symbolic::{Access, Event};
 use ctree::facts::{DependenceKind, EffectKind, LoopFacts, Obstacle, Plan, Strategy, Verdict};
 
 /// Below this many operations, an iteration has no part worth overlapping with another.
@@ -78,10 +78,25 @@ fn is_serial(cx: &Context, dependences: &[Dependence]) -> bool {
         let [_, read] = dependence.ends(cx);
         let is_one_place = dependence.is_in_scalar_variable(cx)
             || read.size.is_some() && read.offset.as_constant().is_some();
-        let is_late = is_one_place && read.work_before >= worth_overlapping;
-        dependence.kind(cx) == DependenceKind::Flow && !is_late && dependence.distance(cx).is_some()
+        let is_late = (is_one_place || cx.is_unconditional(read.path)) && read.work_before >= worth_overlapping;
+        let is_early = || {
+            let before = work_until_last_write(cx, read);
+            is_one_place && 4.0 * before <= total && total - before >= SUBSTANTIAL_WORK
+        };
+        dependence.kind(cx) == DependenceKind::Flow && !is_late && dependence.distance(cx).is_some() && !is_early()
     };
     dependences.iter().filter(|it| !it.is_unexamined).take(4 * MOST_OBSTACLES).any(waits)
+}
+
+/// The work that an iteration does before it has written for the last time where the access reads.
+fn work_until_last_write(cx: &Context, read: &Access) -> f64 {
+    let accesses = &cx.trace.accesses;
+    // One in an inner loop may come at any time until its statement ends.
+    let latest = |write: &Access| match accesses.iter().find(|it| it.statement > write.statement) {
+        _ if cx.is_unconditional(write.path) => write.work_before,
+        next => next.map_or(cx.trace.total_work, |it| it.work_before),
+    };
+    accesses.iter().filter(|it| it.is_write && it.base == read.base).map(latest).fold(0.0, f64::max)
 }
 
 fn reason(
