@@ -19,12 +19,23 @@ pub use crate::whole::{Definition, Object, ObjectId};
 pub struct Region {
     targets: Targets,
     members: Vec<Member>,
+    /// Set only by [`Origins`].
+    leaf: Option<Leaf>,
     /// If there are any, it also lies in one of these.
     cases: Vec<Region>,
 }
 
 /// The name and size of a struct, and the name of a member of it.
 type Member = ((String, u64), String);
+
+/// A member that is a scalar or an array of scalars: its struct, and its offset and size there.
+type Leaf = ((String, u64), (u64, Option<u64>));
+
+/// A scalar is a member of only one struct. Members that could be a common first part of two are taken to be one,
+/// since programs cast between such structs although C forbids it.
+fn are_other_leaves(left: &Option<Leaf>, right: &Option<Leaf>) -> bool {
+    left.as_ref().zip(right.as_ref()).is_some_and(|(left, right)| left.0 != right.0 && left.1 != right.1)
+}
 
 /// The members that an lvalue lies in, as far as C lets that be relied on.
 pub(crate) fn members_around(unit: &ctree::Unit, lvalue: &Expr) -> Vec<Member> {
@@ -62,7 +73,21 @@ impl Region {
 
     pub(crate) fn in_members_of(mut self, other: &Region) -> Region {
         self.members.extend_from_slice(&other.members);
-        self
+        Region { leaf: other.leaf.clone().or(self.leaf), ..self }
+    }
+
+    /// For the region of this lvalue.
+    pub(crate) fn with_leaf(self, unit: &ctree::Unit, lvalue: &Expr) -> Region {
+        let leaf = || {
+            let mut parts = std::iter::successors(Some(lvalue.without_parens()), |inner| enclosing(unit, inner));
+            let member = parts.find(|it| matches!(it.kind, ExprKind::Member { .. }))?;
+            let ExprKind::Member { base, name, arrow } = &member.kind else { return None };
+            let [(record, field)] = unit.types.member_path(record_of(unit, base, *arrow)?, name)?[..] else { return None };
+            let holder = (record.tag.clone().or(record.alias.clone())?, record.bytes?);
+            let is_leaf = self.is_in_member() && unit.types.is_scalar(unit.types.innermost_element(field.ty));
+            is_leaf.then_some((holder, (field.bit_offset, unit.types.size_of(field.ty))))
+        };
+        Region { leaf: leaf(), ..self }
     }
 
     pub(crate) fn in_one_of(self, cases: impl Iterator<Item = Region>) -> Region {
@@ -178,7 +203,7 @@ impl<'p> Memory<'p> {
 
     pub fn region(&self, index: usize, lvalue: &Expr) -> Region {
         let members = members_around(&self.whole.program.units[index], lvalue);
-        Region { targets: self.query(index).holders(lvalue), members, cases: Vec::new() }
+        Region { targets: self.query(index).holders(lvalue), members, ..Region::default() }
     }
 
     pub fn pointees(&self, unit: usize, pointer: &Expr) -> Region {
@@ -189,6 +214,7 @@ impl<'p> Memory<'p> {
     pub fn may_overlap(&self, left: &Region, right: &Region, counts: impl Fn(ObjectId) -> bool) -> bool {
         let meet = |left: &Region, right: &Region| {
             !are_other_members(&left.members, &right.members)
+                && !are_other_leaves(&left.leaf, &right.leaf)
                 && self.whole.pointers.may_meet_in(&left.targets, &right.targets, &counts)
         };
         left.cases().iter().any(|left| right.cases().iter().any(|right| meet(left, right)))

@@ -115,7 +115,7 @@ impl<'a, 'p> Origins<'a, 'p> {
 
     /// As [`Memory::region`], but narrower.
     pub fn region(&self, index: usize, lvalue: &Expr) -> Region {
-        let whole = self.memory.region(index, lvalue);
+        let whole = self.memory.region(index, lvalue).with_leaf(&self.memory.program().units[index], lvalue);
         let mut search = Search::default();
         self.follow_lvalue(index, lvalue, &whole, &mut search);
         whole.in_one_of(search.found.into_iter().map(|it| it.region))
@@ -203,7 +203,7 @@ impl<'a, 'p> Origins<'a, 'p> {
     fn enter(&self, index: usize, lvalue: &Expr, moves: bool, inner: &Region, search: &mut Search) {
         let unit = &self.memory.program().units[index];
         let room = unit.types.size_of(lvalue.ty).filter(|_| !moves);
-        let whole = self.memory.region(index, lvalue).in_members_of(inner);
+        let whole = self.memory.region(index, lvalue).with_leaf(unit, lvalue).in_members_of(inner);
         if search.depth == DEEPEST {
             return search.found.push(Origin { region: whole, room });
         }
