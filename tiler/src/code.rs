@@ -12,9 +12,11 @@ pub const NEST: Templates = Templates(include_str!("../templates/nest.c"));
 pub const BOUNDS: Group =
     Group { templates: NEST, template: "helpers", serves: &["min", "max", "floor", "vector_bytes"] };
 
+pub const ALLOCATE: Group = Group { templates: NEST, template: "allocate", serves: &["allocate", "advise", "align", "error"] };
+
 pub fn helpers(names: &mut Names) -> Helpers {
     let helpers =
-        Helpers::new(names, "tile_", &[BOUNDS, OVERLAP, crate::rounding::SAMPLE]).with_start_up(names, "");
+        Helpers::new(names, "tile_", &[BOUNDS, ALLOCATE, OVERLAP, crate::rounding::SAMPLE]).with_start_up(names, "");
     // They also silence clang's warning on loops that it cannot vectorize, which any nest may have.
     helpers.name("min");
     helpers
@@ -114,7 +116,7 @@ impl Writer<'_> {
         let mut declarations = Vec::new();
         for (level, value) in values {
             let index = self.nest.levels[level].index;
-            if code.iter().any(|node| names(*node, index)) {
+            if !self.nest.levels[level].counts_panels && code.iter().any(|node| names(*node, index)) {
                 declarations.push(build::define_as("const", &build::declarator_of(self.unit, index), value));
             }
         }

@@ -17,6 +17,8 @@ const LARGEST_POOL: i128 = 1 << 32;
 pub struct Surroundings<'a> {
     pub unit: &'a Unit,
     pub dependences: &'a Dependences<'a>,
+    /// The nest before it was cut into panels, which all variants share.
+    pub uncut: &'a Nest,
     pub helpers: &'a Helpers,
     pub names: Names,
     /// Fewer statement instances than this run as they were written.
@@ -58,7 +60,7 @@ pub fn write(mut around: Surroundings, schedule: &Schedule) -> Option<Vec<(&'sta
         new.extend(loops::write(&writer, around.dependences, part, kernels, &around.names)?);
     }
     let checks = build::conjunction(checks(&writer, assumptions)?);
-    let mut holes = allocations(&buffers(&writer, pool, panels), &fits);
+    let mut holes = allocations(&writer, &buffers(&writer, pool, panels), &fits);
     holes.extend([
         ("sizes", definitions.into()),
         ("checks", build::all(around.protections.test(around.helpers, checks)).into()),
@@ -69,7 +71,7 @@ pub fn write(mut around: Surroundings, schedule: &Schedule) -> Option<Vec<(&'sta
         rounding.guard(&writer, &mut holes)?;
     }
     if let Some((digest, root)) = around.digest {
-        crate::digest::add(&writer, &mut holes, digest, root, &mut around.names)?;
+        crate::digest::add(&Writer { nest: around.uncut, ..writer }, &mut holes, digest, root, &mut around.names)?;
     }
     Some(holes)
 }
@@ -129,7 +131,7 @@ fn buffers(writer: &Writer, pool: String, panels: Vec<Expr>) -> Vec<Buffer> {
     buffers
 }
 
-fn allocations(buffers: &[Buffer], fits: &str) -> Vec<(&'static str, Fill)> {
+fn allocations(writer: &Writer, buffers: &[Buffer], fits: &str) -> Vec<(&'static str, Fill)> {
     let each = |template| {
         let fill = |buffer: &Buffer| {
             let holes = [
@@ -137,6 +139,7 @@ fn allocations(buffers: &[Buffer], fits: &str) -> Vec<(&'static str, Fill)> {
                 ("name", (&buffer.name).into()),
                 ("count", buffer.elements.clone().into()),
                 ("fits", fits.into()),
+                writer.helpers.hole("allocate"),
             ];
             NEST.stmt(template, &holes)
         };

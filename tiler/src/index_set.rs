@@ -67,7 +67,8 @@ fn direction(level: usize, nest: &Nest) -> i128 {
     if nest.levels[level].rises { 1 } else { -1 }
 }
 
-fn looped(level: usize, body: Tree, nest: &Nest) -> Tree {
+/// The user's loop with this number, around the body.
+pub fn looped(level: usize, body: Tree, nest: &Nest) -> Tree {
     let value = Poly::from(Var::Index(level)) * direction(level, nest);
     Tree::looped(Row::new(body.statements().into_iter().map(|it| (it, value.clone())).collect()), body)
 }

@@ -7,7 +7,7 @@ use crate::indices::OverIndices;
 use crate::nest::Nest;
 use crate::rounding::{Pin, Rounding};
 use crate::variants::{self, Proposer};
-use crate::{Form, Options, Variant, digest, extract, guard, index_set, scratch, unsupported};
+use crate::{Form, Options, Variant, digest, extract, extremes, guard, homes, index_set, panels, scratch, unsupported};
 use analysis::constants::NamedConstant;
 use analysis::memory::Memory;
 use ctree::facts::Role;
@@ -25,7 +25,7 @@ const ACTIONS: [Action; 7] = [
     Action::Edit,
     Action::EditOneUnit,
     Action::Reorder,
-    Action::WriteDirectives(&["omp", "parallel", "simd", "schedule", "dynamic", "nowait", "unroll"]),
+    Action::WriteDirectives(&["omp", "parallel", "simd", "schedule", "dynamic", "nowait", "unroll", "collapse"]),
     Action::StartThreads { calls_openmp: true },
     Action::WriteC99,
     Action::MoveArithmetic,
@@ -138,6 +138,8 @@ impl<'p> Job<'_, 'p> {
         let mut names = self.names[unit_index].clone();
         let mut nest = extract::extract(self.memory, region, &mut names, constants)?;
         check_coupling(&nest)?;
+        homes::move_in(&mut nest, unit, self.context);
+        extremes::mark(&mut nest, self.memory, unit_index);
         scratch::expand(&mut nest, unit, self.context);
         index_set::split(&mut nest, self.context);
         nest.rounding = self.rounding(region, &nest, &mut names)?;
@@ -146,21 +148,28 @@ impl<'p> Job<'_, 'p> {
             return Err(Hindrance::Dependence.because("its dependences are too many to work out"));
         };
         let proposer = Proposer::new(unit, dependences);
-        let proposals = match wanted {
+        let cut = if matches!(wanted, Wanted::Only(it) if it != Variant::Split) { None } else { panels::cut(dependences) };
+        let cut_dependences = cut.as_ref().and_then(|it| Dependences::of(&it.nest, self.context));
+        let in_panels = cut.as_ref().zip(cut_dependences.as_ref()).and_then(|(cut, all)| Some((Variant::Split, cut.schedule(unit, all)?, all)));
+        let others = match wanted {
+            Wanted::All if in_panels.is_some() => Vec::from_iter(proposer.propose(Variant::Tiles).map(|it| (Variant::Tiles, it))),
+            _ if in_panels.is_some() => Vec::new(),
             Wanted::All => proposer.all(),
             Wanted::Favourite => Vec::from_iter(proposer.favourite()),
             Wanted::Only(variant) => {
                 Vec::from_iter(proposer.propose(variant).map(|schedule| (variant, schedule)))
             }
         };
+        let proposals = in_panels.into_iter().chain(others.into_iter().map(|(variant, schedule)| (variant, schedule, dependences)));
         let helpers = &self.helpers[unit_index];
         let needs = region.iter().map(|site| self.restrictions.protections(site.site()));
         let protections = needs.fold(Protections::default(), Protections::union);
         let mut rewrites = Vec::new();
-        for (variant, schedule) in proposals {
+        for (variant, schedule, dependences) in proposals {
             let around = guard::Surroundings {
                 unit,
                 dependences,
+                uncut: &nest,
                 helpers,
                 names: names.clone(),
                 protections,
@@ -174,7 +183,7 @@ impl<'p> Job<'_, 'p> {
                 roots,
                 variant,
                 pin: pin.clone(),
-                note: variants::describe(&nest, &schedule),
+                note: variants::describe(dependences.nest, &schedule),
                 holes,
                 frozen: nest.frozen.clone(),
                 assumptions: Assumptions::default(),

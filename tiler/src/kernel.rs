@@ -1,7 +1,7 @@
 //! A matrix product as C: packed panels, and a block of the result in vector registers.
 
 use crate::code::{BOUNDS, Writer};
-use crate::indices::{OverIndices, Poly};
+use crate::indices::{OverIndices, Poly, Var};
 use crate::product::{Formula, Product, shadow};
 use crate::rounding::Pinner;
 use ctree::build::{self, binary, word};
@@ -10,10 +10,12 @@ use rewrite::openmp::Construct;
 use std::collections::BTreeMap;
 
 const PRODUCT: Templates = Templates(include_str!("../templates/product.c"));
-const LOCALS: &str = "vector lanes width row_panels column_panels terms rights lefts panel term r c i j k left right group start \
+const LOCALS: &str = "vector lanes width height first_row first_column first_term last_term slab slab_end strip row_panels column_panels terms rights lefts panel r c i j k left right group start \
     across down top bottom side far some_from some_to all_from all_to is_whole block sums";
 /// The widest that a block can be: two vectors of sixteen floats.
 const WIDEST: i128 = 32;
+/// The terms that are packed at once, so that the panels stay in the cache.
+const SLAB: i128 = 256;
 
 struct Kernel<'a> {
     writer: &'a Writer<'a>,
@@ -23,7 +25,7 @@ struct Kernel<'a> {
     holes: Vec<(&'static str, Fill)>,
 }
 
-/// With sixteen vector registers, two for each row and room for the operands.
+/// With sixteen vector registers, two for each row and room for the operands. It is twice as much with AVX-512.
 fn height(product: &Product) -> i128 {
     if product.operands.iter().all(|side| side.len() == 1) { 6 } else { 4 }
 }
@@ -33,7 +35,8 @@ pub fn needs(writer: &Writer, product: &Product) -> Option<(Poly, Vec<Poly>)> {
     let lengths: Vec<Poly> =
         product.loops.iter().map(|it| Some(writer.nest.span(*it)?.1)).collect::<Option<_>>()?;
     let side = |at: usize, padding: i128| (&lengths[at] + padding) * product.operands[at].len() as i128;
-    let elements = (side(0, height(product)) + &side(1, WIDEST)) * &lengths[2];
+    let terms = if product.reads_result { lengths[2].clone() } else { SLAB.into() };
+    let elements = (side(0, 2 * height(product)) + &side(1, WIDEST)) * &terms;
     Some((elements * i128::from(writer.unit.types.size_of(product.ty)?) + 64, lengths))
 }
 
@@ -53,7 +56,7 @@ pub fn write(
         ("type", ty.into()),
         ("pool", pool.into()),
         ("region", writer.region(Construct::Parallel, !around.is_empty()).text(writer.unit).into()),
-        ("height", height(product).to_string().into()),
+        ("least_height", height(product).to_string().into()),
     ]);
     holes.extend(
         ["left_count", "right_count"]
@@ -61,18 +64,7 @@ pub fn write(
             .zip(&product.operands)
             .map(|(hole, side)| (hole, side.len().to_string().into())),
     );
-    for (index, [first, count]) in product.loops.iter().zip([
-        ["first_row", "rows"],
-        ["first_column", "columns"],
-        ["first_term", "term_count"],
-    ]) {
-        let (low, length) = writer.nest.span(*index)?;
-        holes.extend(
-            [(first, low), (count, length)]
-                .map(|(hole, poly)| (hole, writer.poly(&poly, &|_| word(0)).into())),
-        );
-    }
-    Some(Kernel { writer, product, around, holes }.whole())
+    Kernel { writer, product, around, holes }.whole()
 }
 
 impl Kernel<'_> {
@@ -110,7 +102,7 @@ impl Kernel<'_> {
     /// The greatest value in the block, or with `-1` the least.
     fn at_corner(&self, value: &Poly, sign: i128) -> Expr {
         let corner = |index| {
-            [["top", "bottom"], ["side", "far"]][self.role(index) % 2]
+            [["top", "bottom"], ["side", "far"], ["k", "k"]][self.role(index)]
                 [usize::from(value.coefficient(index) * sign > 0)]
         };
         self.spelled(value, corner)
@@ -125,27 +117,65 @@ impl Kernel<'_> {
         self.writer.indices(values, &code.iter().map(|it| Node::Expr(it)).collect::<Vec<_>>()).into()
     }
 
+    /// The least value of one of its indices, or with `-1` the greatest, given the loops around the kernel.
+    fn end(&self, role: usize, sign: i128) -> Option<Expr> {
+        let nest = self.writer.nest;
+        let index = self.product.loops[role];
+        let is_own = |bound: &&Poly| {
+            bound.coefficient(index) == sign
+                && bound.indices().any(|it| self.around.contains_key(&it))
+                && bound.indices().all(|it| it == index || self.around.contains_key(&it))
+        };
+        let bounds = nest.statements[self.product.statement].domain.iter().filter(is_own);
+        let whole = nest.bound(&Var::Index(index).into(), -sign)?;
+        let ends = bounds.map(|it| it.split(index).1 * -sign).chain([whole]).map(|it| self.at_point(&it));
+        ends.reduce(|a, b| self.writer.call(if sign > 0 { "max" } else { "min" }, a, b))
+    }
+
+    /// How many terms of one panel are packed before the next panel's, so that the side is read along its rows.
+    fn run(&self, side: usize) -> Fill {
+        let [own, term] = [self.product.loops[side], self.product.loops[2]];
+        let accesses = &self.writer.nest.statements[self.product.statement].accesses;
+        let walks_terms = accesses.iter().any(|it| {
+            it.subscripts.iter().flatten().any(|it| it.uses(own)) && it.subscripts.last().into_iter().flatten().any(|it| it.coefficient(term).abs() == 1)
+        });
+        Fill::number(if walks_terms { SLAB } else { 8 })
+    }
+
     fn pack(&self, side: usize) -> Fill {
         let operands = &self.product.operands[side];
         let statement = &self.writer.nest.statements[self.product.statement];
         let slots =
             || (0..operands.len()).map(|number| self.piece(["left", "right"][side], &[("number", number)]));
+        let bounds = shadow(statement, self.product.loops[1 - side]);
+        let values = slots().zip(operands).map(|(slot, value)| build::assign(slot, Pinner::of_users_code(self.writer).expr(value.clone())));
+        let [at, length, index, first] = [["r", "height", "i", "top"], ["c", "width", "j", "side"]][side].map(|it| self.local(it));
         let holes = [
-            ("inside", self.hold(&shadow(statement, self.product.loops[1 - side]), |it| self.at_point(it))),
+            ("is_whole", self.hold(&bounds, |it| self.at_corner(it, -1))),
+            ("inside", self.hold(&bounds, |it| self.at_point(it))),
             ("indices", self.indices(&operands.iter().collect::<Vec<_>>())),
-            (
-                "values",
-                slots()
-                    .zip(operands)
-                    .map(|(slot, value)| {
-                        build::assign(slot, Pinner::of_users_code(self.writer).expr(value.clone()))
-                    })
-                    .collect::<Vec<_>>()
-                    .into(),
-            ),
+            ("values", Vec::from_iter(values).into()),
             ("zeros", slots().map(|slot| build::assign(slot, word(0))).collect::<Vec<_>>().into()),
+            ("at", at.into()),
+            ("length", length.into()),
+            ("index", index.into()),
+            ("first", first.into()),
         ];
         PRODUCT.stmt("pack", &holes).into()
+    }
+
+    /// Of the block below, which is the next one.
+    fn prefetch(&self, bounds: &[Poly]) -> Fill {
+        let below = |bound: &Poly| {
+            let shift = binary(BinaryOp::Mul, self.writer.poly(&bound.coefficient(self.product.loops[0]).into(), &|_| word(0)), self.local("height"));
+            if bound.uses(self.product.loops[0]) { binary(BinaryOp::Add, self.at_corner(bound, -1), shift) } else { self.at_corner(bound, -1) }
+        };
+        let holes = [
+            ("is_next_whole", self.hold(bounds, below)),
+            ("indices", self.indices(&[&self.product.element])),
+            ("element", self.product.element.clone().into()),
+        ];
+        PRODUCT.stmt("prefetch", &self.with(&holes)).into()
     }
 
     /// For one element, or for one of the two vectors of a row.
@@ -195,7 +225,7 @@ impl Kernel<'_> {
 
     /// The terms that only some of the block's elements have, if there can be any.
     fn edge(&self, term_bounds: &[Poly], from: Expr, to: Expr) -> Fill {
-        let is_ragged = term_bounds.iter().any(|bound| bound.indices().count() > 1);
+        let is_ragged = term_bounds.iter().any(|bound| bound.indices().filter(|it| self.product.loops.contains(it)).count() > 1);
         if !is_ragged {
             return Vec::<Stmt>::new().into();
         }
@@ -208,7 +238,7 @@ impl Kernel<'_> {
         vec![PRODUCT.stmt("edge", &self.with(&holes))].into()
     }
 
-    fn whole(&self) -> Stmt {
+    fn whole(&self) -> Option<Stmt> {
         let term = self.product.loops[2];
         let element = &self.product.element;
         let statement = &self.writer.nest.statements[self.product.statement];
@@ -216,7 +246,19 @@ impl Kernel<'_> {
         let terms: Vec<Poly> = statement.domain.iter().filter(|bound| bound.uses(term)).cloned().collect();
         let before_all = binary(BinaryOp::Sub, self.local("all_from"), word(1));
         let after_all = binary(BinaryOp::Add, self.local("all_to"), word(1));
+        let all_terms = binary(BinaryOp::Add, binary(BinaryOp::Sub, self.local("last_term"), self.local("first_term")), word(1));
+        let slab_terms = if self.product.reads_result { all_terms } else { self.writer.call("min", all_terms, word(SLAB)) };
         let holes = [
+            ("row_low", self.end(0, 1)?.into()),
+            ("row_high", self.end(0, -1)?.into()),
+            ("column_low", self.end(1, 1)?.into()),
+            ("column_high", self.end(1, -1)?.into()),
+            ("term_low", self.end(2, 1)?.into()),
+            ("term_high", self.end(2, -1)?.into()),
+            ("slab_terms", slab_terms.into()),
+            ("left_run", self.run(0)),
+            ("right_run", self.run(1)),
+            ("prefetch", self.prefetch(&elements)),
             ("pack_left", self.pack(0)),
             ("pack_right", self.pack(1)),
             ("some_low", self.term_limit(&terms, 1, -1)),
@@ -234,6 +276,6 @@ impl Kernel<'_> {
                 [0, 1].map(|half| Stmt::new(StmtKind::Expr(self.update(Some(half))))).to_vec().into(),
             ),
         ];
-        PRODUCT.stmt("product", &self.with(&holes))
+        Some(PRODUCT.stmt("product", &self.with(&holes)))
     }
 }

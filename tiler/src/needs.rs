@@ -19,6 +19,6 @@ pub fn needs<'p>(memory: &Memory<'p>, region: &[LoopSite<'p>]) -> Result<Needs, 
     let indices = nest.levels.iter().map(|level| level.index);
     Ok(Needs {
         apart: nest.apart.iter().map(|pair| pair.each_ref().map(|reach| reach.base.clone())).collect(),
-        temporaries: locals.chain(indices).chain(nest.expanded.iter().copied()).collect(),
+        temporaries: locals.chain(indices).chain(nest.expanded.iter().map(|it| it.symbol)).collect(),
     })
 }

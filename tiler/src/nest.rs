@@ -6,12 +6,15 @@ use crate::tree::Tree;
 use ctree::syntax::named_by;
 use ctree::{Expr, ExprKind, Node, NodeMut, Stmt, SymbolId};
 
+#[derive(Clone)]
 pub struct Level {
     pub index: SymbolId,
     pub rises: bool,
     /// Over the indices of the loops around it. The loop's other limits are in its statements' domains.
     pub low: Poly,
     pub high: Poly,
+    /// It is no loop of the user's, but one over panels of that index's values.
+    pub counts_panels: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -24,6 +27,8 @@ pub struct Access {
     pub is_certain: bool,
     /// As it is written, unless it names something that the statement sets.
     pub lvalue: Option<Expr>,
+    /// 1 if it only serves to raise an integer to some value, and -1 to lower it. Else 0.
+    pub extreme: i128,
 }
 
 /// A variable from around a statement, which each copy of the statement declares again.
@@ -56,13 +61,27 @@ pub struct Element {
 }
 
 /// A variable that gets a copy on the heap for each iteration of some loops.
+#[derive(Clone)]
 pub struct Expansion {
     pub name: String,
     pub element: Element,
     pub count: Poly,
 }
 
+/// A scalar that has an [`Expansion`], unless it has moved into the element that it ends up in.
+#[derive(Clone)]
+pub struct Expanded {
+    pub symbol: SymbolId,
+    pub array: usize,
+    /// The loops in each of whose iterations it starts afresh.
+    pub loops: Vec<usize>,
+    /// The expansion's, and its element.
+    pub name: String,
+    pub element: Expr,
+}
+
 /// An array that each iteration of a loop may be using afresh.
+#[derive(Clone)]
 pub struct Scratch {
     pub array: usize,
     pub symbol: SymbolId,
@@ -83,7 +102,7 @@ pub struct Reach {
     pub last: Poly,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Nest {
     pub sizes: Vec<Expr>,
     pub levels: Vec<Level>,
@@ -93,7 +112,7 @@ pub struct Nest {
     pub has_split_loop: bool,
     pub expansions: Vec<Expansion>,
     /// The scalars that have one.
-    pub expanded: Vec<SymbolId>,
+    pub expanded: Vec<Expanded>,
     pub scratch: Vec<Scratch>,
     /// The model is right if each of these is at least 0, and the extents of each pair do not overlap.
     pub assumptions: Vec<Poly>,

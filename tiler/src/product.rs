@@ -44,6 +44,8 @@ pub struct Product {
     pub formula: Formula,
     /// The values that do not depend on the column, and those that do.
     pub operands: [Vec<Expr>; 2],
+    /// Whether an operand is read from an element that is updated later, so that all must be packed first.
+    pub reads_result: bool,
 }
 
 /// The statement's one expression, with the values of the variables that are defined around it.
@@ -107,6 +109,7 @@ impl Product {
                 operator: op,
                 formula: Formula::Element,
                 operands: Default::default(),
+                reads_result: false,
             };
             let [row, column, _] = loops.map(|it| nest.levels[it].index);
             let Some(formula) = product.split(unit, &value, row, column) else { continue };
@@ -116,6 +119,7 @@ impl Product {
                 && product.is_self_contained(dependences, written)
                 && dependences.allow(&order)
             {
+                product.reads_result = !product.never(dependences, |a, b| b.is_write && a.subscripts != written.subscripts, polyhedra::Formula::TRUE);
                 return Some((product, order));
             }
         }
@@ -149,21 +153,19 @@ impl Product {
 
     /// Whether different rows or columns have different elements, and no other read sees an earlier write.
     fn is_self_contained(&self, dependences: &Dependences, written: &Access) -> bool {
-        let number = self.statement;
         let [row, column, _] = self.loops;
-        let together = same_iteration(&self.outer_loops(dependences.nest));
-        let never = |counts: &dyn Fn(&Access, &Access) -> bool, also: polyhedra::Formula| {
-            let Some(meet) = condition(dependences.nest, number, number, counts) else { return true };
-            dependences.is_impossible(
-                number,
-                number,
-                &polyhedra::Formula::all([meet, also, together.clone()]),
-            )
-        };
         let elsewhere =
             polyhedra::Formula::any([row, column].map(|it| compare_index(it, Relation::NotEqual)));
-        never(&|a, b| a.is_write && b.is_write, elsewhere)
-            && never(&|a, b| a.is_write && b.subscripts != written.subscripts, polyhedra::Formula::TRUE)
+        self.never(dependences, |a, b| a.is_write && b.is_write, elsewhere)
+            && self.never(dependences, |a, b| a.is_write && b.subscripts != written.subscripts, polyhedra::Formula::TRUE)
+    }
+
+    /// Whether no two instances in one run of the kernel meet in such accesses, and under that condition.
+    fn never(&self, dependences: &Dependences, counts: impl Fn(&Access, &Access) -> bool, also: polyhedra::Formula) -> bool {
+        let number = self.statement;
+        let together = same_iteration(&self.outer_loops(dependences.nest));
+        let Some(meet) = condition(dependences.nest, number, number, counts) else { return true };
+        dependences.is_impossible(number, number, &polyhedra::Formula::all([meet, also, together]))
     }
 
     /// The value as a formula, whose operands are noted on their sides.

@@ -160,7 +160,22 @@ pub fn interchange(tree: &Tree, dependences: &Dependences, strip: Option<i64>) -
     if body.height() > 0 && dependences.allow(&stripped(sunk.clone())) && cost(&sunk, &inside).0 < now {
         return stripped(jam_all(&sunk, &inside, false));
     }
-    jam(&best, dependences, waits).unwrap_or(kept)
+    let ahead = look_ahead(&best, dependences).filter(|it| cost(it, dependences).0 + WAITING < now);
+    ahead.or_else(|| jam(&best, dependences, waits)).unwrap_or(kept)
+}
+
+/// Interchanges `for j { ...; for k < j { S } }`, in which each `j` gathers from all before it. Each `k` is then
+/// finished, and passes itself on to all after it.
+fn look_ahead(tree: &Tree, dependences: &Dependences) -> Option<Tree> {
+    let Tree::Loop { row, body, .. } = tree else { return None };
+    let (loops, others): (Vec<&Tree>, Vec<&Tree>) = body.parts().iter().partition(|it| it.height() > 0);
+    let [Tree::Loop { row: inner, body: gathering, .. }] = loops[..] else { return None };
+    if others.is_empty() || gathering.height() > 0 || row.is_tile() || inner.is_tile() {
+        return None;
+    }
+    let parts = others.into_iter().cloned().chain([Tree::looped(row.clone(), (**gathering).clone())]);
+    let ahead = Tree::looped(row.fused(inner, &gathering.statements(), 0), Tree::sequence(parts));
+    dependences.allow(&ahead).then_some(ahead)
 }
 
 /// Unrolls a loop into the innermost ones, if those wait or it adds to their elements.

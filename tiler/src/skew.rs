@@ -2,7 +2,7 @@
 //!
 //! isl's scheduler is a variant of Pluto's. Its answer is only a proposal, and is checked like any other.
 
-use crate::dependences::{Dependences, condition, either_writes};
+use crate::dependences::{Dependences, condition, keep_order};
 use crate::indices::{Poly, Var};
 use crate::polyhedra::{Instance, Unknown};
 use crate::tree::{Row, Tree};
@@ -29,7 +29,7 @@ fn schedule(statements: &[usize], dependences: &Dependences) -> Option<BTreeMap<
     for &from in statements {
         let tuple = nest.tuple(from, Instance::First);
         for &to in statements {
-            if let Some(condition) = condition(nest, from, to, either_writes) {
+            if let Some(condition) = condition(nest, from, to, keep_order) {
                 order.push(Map { from: tuple.clone(), to: nest.tuple(to, Instance::Second), condition });
             }
         }

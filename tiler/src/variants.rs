@@ -55,7 +55,7 @@ impl Schedule {
 /// An innermost loop has to get this much cheaper for the model to trust a new order.
 const CLEAR_GAIN: u64 = 4;
 /// The iterations of a loop that move inwards together.
-const STRIP: i64 = 256;
+pub const STRIP: i64 = 256;
 /// The same, where the statements stay together.
 const SHORT_STRIP: i64 = 64;
 
@@ -232,6 +232,7 @@ pub fn describe(nest: &Nest, Schedule { tree, products }: &Schedule) -> String {
     let is_wavefront = tree.any_loop(&|row, _| row.is_wavefront());
     let words = [
         (nest.has_split_loop, "cut at the pivot"),
+        (nest.levels.iter().any(|it| it.counts_panels), "in panels"),
         (tree.parts().len() > original.parts().len(), "distributed"),
         (original.parts().len() > 1, "fused"),
         (!products.is_empty(), "with a packed, register-blocked matrix product"),

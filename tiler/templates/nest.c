@@ -61,7 +61,7 @@ $type *$name
 $type (*$name)$lengths
 
 //@ buffer
-$declarator = $fits ? __builtin_malloc((unsigned long)$count * sizeof *$name) : 0;
+$declarator = $fits ? $allocate((unsigned long)$count * sizeof *$name) : 0;
 
 //@ free
 __builtin_free($name);
@@ -84,3 +84,23 @@ static __inline__ __attribute__((__unused__)) int $floor(int a, int b) { return 
 #else
 #define $vector_bytes 16
 #endif
+
+//@ allocate
+/* bfca: memory that is used once. Asking for huge pages (MADV_HUGEPAGE) saves most of the time that its faults take. */
+static __attribute__((__unused__, __malloc__)) void *$allocate(unsigned long bytes)
+{
+#if defined __linux__ && (defined __x86_64__ || defined __aarch64__)
+    extern int $advise(void *, unsigned long, int) __asm__("madvise");
+    extern int $align(void **, unsigned long, unsigned long) __asm__("posix_memalign");
+    extern int *$error(void) __asm__("__errno_location");
+    const unsigned long page = 2UL << 20, whole = (bytes + page - 1) / page * page;
+    void *start = 0;
+    if (bytes >= page / 2 && $align(&start, page, whole) == 0) {
+        const int before = *$error();
+        $advise(start, whole, 14);
+        *$error() = before;
+        return start;
+    }
+#endif
+    return __builtin_malloc(bytes);
+}

@@ -2,7 +2,7 @@
 //!
 //! This is memory-based dependence analysis in the polyhedral model. Two instances depend on each other if they
 //! may touch one element and one of them writes it. So every element goes through the same values in the same
-//! order. Different arrays are taken to be different memory. Where isl gives no answer, they may depend.
+//! order, but for integers that are only raised to maxima or only lowered to minima. Different arrays are taken to be different memory. Where isl gives no answer, they may depend.
 
 #[cfg(test)]
 mod tests;
@@ -21,6 +21,8 @@ struct Dependence<'a> {
     to: usize,
     /// Of the earlier instance's indices, and then the later one's.
     pairs: Set<'a>,
+    /// Either may come first, but they must not run at once.
+    commutes: bool,
 }
 
 /// Those that the loops around some point of a schedule do not order yet.
@@ -81,22 +83,34 @@ fn ways_to_precede(tree: &Tree, from: usize, to: usize) -> Vec<Formula> {
     ways
 }
 
-pub fn either_writes(first: &Access, second: &Access) -> bool {
-    first.is_write || second.is_write
+fn commute(first: &Access, second: &Access) -> bool {
+    first.extreme != 0 && first.extreme == second.extreme
+}
+
+pub fn keep_order(first: &Access, second: &Access) -> bool {
+    (first.is_write || second.is_write) && !commute(first, second)
 }
 
 impl<'a> Dependences<'a> {
+    /// Only to ask questions with.
+    pub fn none(nest: &'a Nest, context: &'a Context) -> Dependences<'a> {
+        Dependences { nest, context, all: Vec::new() }
+    }
+
     /// `None` if they are too many to work out.
     pub fn of(nest: &'a Nest, context: &'a Context) -> Option<Dependences<'a>> {
-        let mut found = Dependences { nest, context, all: Vec::new() };
+        let mut found = Dependences::none(nest, context);
         for from in 0..nest.statements.len() {
             for to in 0..nest.statements.len() {
-                let Some(condition) = condition(nest, from, to, either_writes) else { continue };
-                let pairs = found.set(from, to, &condition)?;
-                // isl's simplification may fail, and is only for speed.
-                let pairs = pairs.coalesce().unwrap_or(pairs);
-                if pairs.is_empty() != Some(true) {
-                    found.all.push(Dependence { from, to, pairs });
+                for commutes in [false, true] {
+                    let counts = if commutes { commute } else { keep_order };
+                    let Some(condition) = condition(nest, from, to, counts) else { continue };
+                    let pairs = found.set(from, to, &condition)?;
+                    // isl's simplification may fail, and is only for speed.
+                    let pairs = pairs.coalesce().unwrap_or(pairs);
+                    if pairs.is_empty() != Some(true) {
+                        found.all.push(Dependence { from, to, pairs, commutes });
+                    }
                 }
             }
         }
@@ -133,7 +147,11 @@ impl<'a> Dependences<'a> {
     }
 
     pub fn is_forward(&self, row: &Row) -> bool {
-        self.never(row, Relation::Greater)
+        self.ordered().all(|it| self.has_no_pair(it, &row.compare(it.from, Relation::Greater, it.to)))
+    }
+
+    fn ordered(&self) -> impl Iterator<Item = &Dependence<'a>> {
+        self.all.iter().filter(|it| !it.commutes)
     }
 
     /// Whether the iterations of a loop over the row are independent.
@@ -178,7 +196,7 @@ impl<'a> Dependences<'a> {
             Tree::Loop { row, body, .. } => self.is_free(row) && self.inside(row).allow(body),
             Tree::Sequence(parts) => {
                 let place = |statement| parts.iter().position(|part| part.statements().contains(&statement));
-                self.all.iter().all(|it| place(it.from) <= place(it.to))
+                self.ordered().all(|it| place(it.from) <= place(it.to))
                     && parts.iter().all(|part| self.among(&part.statements()).allow(part))
             }
         }
@@ -187,7 +205,7 @@ impl<'a> Dependences<'a> {
     /// The strongly connected components of the statements' dependence graph, in an order in which they can run.
     pub fn components(&self, statements: &[usize]) -> Vec<Vec<usize>> {
         let position = |statement| statements.iter().position(|it| *it == statement);
-        let edges = self.all.iter().filter_map(|it| position(it.from).zip(position(it.to)));
+        let edges = self.ordered().filter_map(|it| position(it.from).zip(position(it.to)));
         let components = ordered_components(statements.len(), edges);
         components.iter().map(|members| members.iter().map(|at| statements[*at]).collect()).collect()
     }

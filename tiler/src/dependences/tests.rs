@@ -14,7 +14,7 @@ fn j() -> Poly {
 }
 
 fn read(array: usize, subscripts: [Poly; 2]) -> Access {
-    Access { array, subscripts: subscripts.map(Some).into(), is_write: false, is_certain: true, lvalue: None }
+    Access { array, subscripts: subscripts.map(Some).into(), is_write: false, is_certain: true, lvalue: None, extreme: 0 }
 }
 
 fn write(array: usize, subscripts: [Poly; 2]) -> Access {

@@ -15,7 +15,7 @@ fn not_counted() -> Refusal {
 }
 
 /// The operands of `a < b ? a : b` or the like, and 1 if it is their maximum or -1 if their minimum.
-fn extreme(expr: &Expr) -> Option<([&Expr; 2], i128)> {
+pub fn extreme(expr: &Expr) -> Option<([&Expr; 2], i128)> {
     let ExprKind::Conditional { condition, then: Some(then), otherwise } = &expr.without_parens().kind else {
         return None;
     };
@@ -62,7 +62,7 @@ impl Extractor<'_, '_> {
         let number = self.nest.levels.len();
         let own = Poly::from(Var::Index(number));
         scope.meanings.insert(index, Meaning::Index(number));
-        self.nest.levels.push(Level { index, rises: true, low: first.clone(), high: first.clone() });
+        self.nest.levels.push(Level { index, rises: true, low: first.clone(), high: first.clone(), counts_panels: false });
 
         let step = self.step(counted.advance, &own, scope)?;
         let direction = step.signum();
@@ -74,7 +74,7 @@ impl Extractor<'_, '_> {
         }
         let last = simplest(limits.iter().map(|it| it.split(number).1)) * direction;
         let (low, high) = if step > 0 { (&first, &last) } else { (&last, &first) };
-        self.nest.levels[number] = Level { index, rises: step > 0, low: low.clone(), high: high.clone() };
+        self.nest.levels[number] = Level { index, rises: step > 0, low: low.clone(), high: high.clone(), counts_panels: false };
         // Again, now that what it assumes can be worked out for the index's whole range.
         self.conditions(counted.condition, scope)?;
         if !is_signed && step < 0 {
@@ -112,6 +112,20 @@ impl Extractor<'_, '_> {
             Advance::Assign(value) => self.affine(value, scope)? - index,
         };
         step.as_constant().filter(|it| (1..=LARGEST_STEP).contains(&it.abs())).ok_or_else(not_counted)
+    }
+
+    /// The same for each of some cases that exclude each other, in which the condition holds or else fails.
+    pub(super) fn cases(&mut self, condition: &Expr, holds: bool, scope: &Scope) -> Result<Vec<Vec<Poly>>, Refusal> {
+        if let ExprKind::Binary(op @ (BinaryOp::Eq | BinaryOp::Ne), left, right) = &condition.bare().kind {
+            let difference = self.affine(left, scope)? - &self.affine(right, scope)?;
+            let are_equal = holds == (*op == BinaryOp::Eq);
+            return Ok(if are_equal { vec![vec![-&difference, difference]] } else { vec![vec![-&difference - 1], vec![difference - 1]] });
+        }
+        match &self.conditions(condition, scope)?[..] {
+            all if holds => Ok(vec![all.to_vec()]),
+            [only] => Ok(vec![vec![-only - 1]]),
+            _ => Err(self.not_affine(condition)),
+        }
     }
 
     /// Polynomials that are all at least 0 exactly if the condition holds.

@@ -12,6 +12,7 @@ mod places;
 mod values;
 mod variables;
 
+pub use bounds::extreme;
 pub use constants::Constants;
 
 use crate::indices::Poly;
@@ -196,7 +197,14 @@ impl Extractor<'_, '_> {
                     self.expand(symbol, &mut scope)?;
                 }
             }
-            self.sequence(stmts, scope)?
+            match stmts {
+                [Stmt { kind: StmtKind::If { condition, then, otherwise: None }, .. }, rest @ ..]
+                    if matches!(statements(then), [Stmt { kind: StmtKind::Continue, .. }]) =>
+                {
+                    Tree::sequence(self.under(condition, false, rest, &scope)?)
+                }
+                _ => self.sequence(stmts, scope)?,
+            }
         } else if privates.is_empty()
             && !skips
             && !stmts.iter().any(|it| matches!(it.kind, StmtKind::Declaration(_)))
@@ -231,21 +239,31 @@ impl Extractor<'_, '_> {
                 StmtKind::Block(inner) => parts.push(self.sequence(inner, scope.clone())?),
                 StmtKind::Declaration(_) => parts.extend(self.declaration(stmt, &mut scope)?),
                 StmtKind::If { condition, then, otherwise } if has_loop(stmt) => {
-                    let conditions = self.conditions(condition, &scope)?;
-                    let mut inner = scope.clone();
-                    inner.domain.extend(conditions.iter().cloned());
-                    parts.push(self.sequence(statements(then), inner)?);
+                    parts.extend(self.under(condition, true, statements(then), &scope)?);
                     if let Some(otherwise) = otherwise {
-                        let [only] = &conditions[..] else { return Err(self.not_affine(condition)) };
-                        let mut inner = scope.clone();
-                        inner.domain.push(-only - 1);
-                        parts.push(self.sequence(statements(otherwise), inner)?);
+                        parts.extend(self.under(condition, false, statements(otherwise), &scope)?);
                     }
                 }
                 _ => parts.push(self.statement(std::slice::from_ref(stmt), scope.clone())?),
             }
         }
         Ok(Tree::sequence(parts))
+    }
+
+    /// The statements, once for each case in which the condition holds or else fails.
+    fn under(&mut self, condition: &Expr, holds: bool, stmts: &[Stmt], scope: &Scope) -> Result<Vec<Tree>, Refusal> {
+        let mut parts = Vec::new();
+        let cases = self.cases(condition, holds, scope)?;
+        let mut declared = stmts.iter().flat_map(|it| ctree::syntax::declared_in(Node::Stmt(it)));
+        if cases.len() > 1 && declared.any(|it| self.unit.types.is_array(self.unit.symbols[it].ty)) {
+            return Err(unsupported("it declares an array under a test for inequality"));
+        }
+        for bounds in cases {
+            let mut inner = scope.clone();
+            inner.domain.extend(bounds);
+            parts.push(self.sequence(stmts, inner)?);
+        }
+        Ok(parts)
     }
 
     fn statement(&mut self, stmts: &[Stmt], mut scope: Scope) -> Result<Tree, Refusal> {

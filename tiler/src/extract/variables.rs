@@ -4,7 +4,7 @@ use super::arrays::Array;
 use super::{Extractor, Meaning, Scope};
 use crate::code::element;
 use crate::indices::{Poly, Var};
-use crate::nest::{Expansion, Local};
+use crate::nest::{Expanded, Expansion, Local};
 use crate::scratch::MOST_ELEMENTS;
 use crate::tree::Tree;
 use crate::unsupported;
@@ -88,12 +88,13 @@ impl Extractor<'_, '_> {
         let base = Box::new(word(&name).typed(ty));
         let index = Box::new(self.nest.spelled(&position, ty));
         let element = Expr::new(ExprKind::Index { base, index }, ty);
+        let expanded = Expanded { symbol, array: self.arrays.len(), loops: scope.loops.clone(), name: name.clone(), element: element.clone() };
         scope.meanings.insert(
             symbol,
             Meaning::Expanded { array: self.arrays.len(), loops: scope.loops.clone(), element },
         );
         self.arrays.push(Array::own(&name));
-        self.nest.expanded.push(symbol);
+        self.nest.expanded.push(expanded);
         self.nest.expansions.push(Expansion { name, element: kind, count });
         Ok(())
     }

@@ -240,7 +240,8 @@ impl Printer<'_> {
         let statements: Vec<usize> = instances(range.body).iter().map(|it| it.0).collect();
         let index = |statement: &usize| row.index(*statement).map(|it| self.index(it));
         let stem = statements.first().and_then(index).map_or("at", |it| &it.name);
-        let is_own = statements.iter().all(|statement| {
+        let counts_panels = statements.first().and_then(|it| row.index(*it)).is_some_and(|it| self.writer.nest.levels[it].counts_panels);
+        let is_own = !counts_panels && statements.iter().all(|statement| {
             row.is_index(*statement)
                 && index(statement).is_some_and(|it| {
                     it.name == stem
@@ -253,7 +254,7 @@ impl Printer<'_> {
             stem.to_owned()
         } else if row.is_wavefront() {
             inner.names.fresh("wave")
-        } else if row.is_tile() {
+        } else if row.is_tile() || counts_panels {
             inner.names.fresh(&format!("{stem}_tile"))
         } else {
             inner.names.fresh(stem)
