@@ -10,7 +10,7 @@ use rewrite::openmp::{Construct, Directive};
 
 pub const NEST: Templates = Templates(include_str!("../templates/nest.c"));
 pub const BOUNDS: Group =
-    Group { templates: NEST, template: "helpers", serves: &["min", "max", "floor", "vector_bytes"] };
+    Group { templates: NEST, template: "helpers", serves: &["min", "max", "floor", "vector_bytes", "in_register"] };
 
 pub const ALLOCATE: Group = Group { templates: NEST, template: "allocate", serves: &["allocate", "advise", "align", "error"] };
 

@@ -10,7 +10,7 @@ use rewrite::openmp::Construct;
 use std::collections::BTreeMap;
 
 const PRODUCT: Templates = Templates(include_str!("../templates/product.c"));
-const LOCALS: &str = "vector lanes width height first_row first_column first_term last_term slab slab_end strip row_panels column_panels terms rights lefts panel r c i j k left right group start \
+const LOCALS: &str = "vector lanes width height first_row first_column first_term last_term slab slab_end loaded strip is_lowest next_top next_bottom next_side next_far row_panels column_panels terms rights lefts panel r c i j k left right group start \
     across down top bottom side far some_from some_to all_from all_to is_whole block sums";
 /// The widest that a block can be: two vectors of sixteen floats.
 const WIDEST: i128 = 32;
@@ -101,11 +101,11 @@ impl Kernel<'_> {
 
     /// The greatest value in the block, or with `-1` the least.
     fn at_corner(&self, value: &Poly, sign: i128) -> Expr {
-        let corner = |index| {
-            [["top", "bottom"], ["side", "far"], ["k", "k"]][self.role(index)]
-                [usize::from(value.coefficient(index) * sign > 0)]
-        };
-        self.spelled(value, corner)
+        self.at_corner_of([["top", "bottom"], ["side", "far"], ["k", "k"]], value, sign)
+    }
+
+    fn at_corner_of(&self, ends: [[&'static str; 2]; 3], value: &Poly, sign: i128) -> Expr {
+        self.spelled(value, |index| ends[self.role(index)][usize::from(value.coefficient(index) * sign > 0)])
     }
 
     fn hold(&self, bounds: &[Poly], value: impl Fn(&Poly) -> Expr) -> Fill {
@@ -164,14 +164,11 @@ impl Kernel<'_> {
         PRODUCT.stmt("pack", &holes).into()
     }
 
-    /// Of the block below, which is the next one.
+    /// Of the block that comes next.
     fn prefetch(&self, bounds: &[Poly]) -> Fill {
-        let below = |bound: &Poly| {
-            let shift = binary(BinaryOp::Mul, self.writer.poly(&bound.coefficient(self.product.loops[0]).into(), &|_| word(0)), self.local("height"));
-            if bound.uses(self.product.loops[0]) { binary(BinaryOp::Add, self.at_corner(bound, -1), shift) } else { self.at_corner(bound, -1) }
-        };
+        let least = |bound: &Poly| self.at_corner_of([["next_top", "next_bottom"], ["next_side", "next_far"], ["k", "k"]], bound, -1);
         let holes = [
-            ("is_next_whole", self.hold(bounds, below)),
+            ("is_next_whole", self.hold(bounds, least)),
             ("indices", self.indices(&[&self.product.element])),
             ("element", self.product.element.clone().into()),
         ];

@@ -1,8 +1,8 @@
 //! Blocks a factorization, such as LU or Cholesky's, so that most of its work is a matrix product.
 //!
-//! Each statement instance belongs to a pivot, and the pivots are taken a panel at a time. What a panel does to the
-//! elements on its own rows and columns comes first. Its terms for all elements beyond those are then one product.
-//! This is index-set splitting, and the new order is checked like any other.
+//! Each statement instance belongs to a pivot, and the pivots are taken a panel at a time. A statement gets a copy for
+//! the elements on the panel's rows and columns, and others for those before and beyond it. Within a panel the copies
+//! are distributed, and those that only use the panel become products. The new order is checked like any other.
 
 use crate::dependences::Dependences;
 use crate::index_set::looped;
@@ -10,8 +10,8 @@ use crate::indices::{OverIndices, Poly, Var};
 use crate::nest::{Level, Nest, Statement};
 use crate::polyhedra::Instance;
 use crate::product::Product;
-use crate::reorder::{assign, distribute, interchange};
-use crate::tree::Tree;
+use crate::reorder::{assign, distribute, interchange, strides};
+use crate::tree::{Row, Run, Tree};
 use crate::variants::{STRIP, Schedule};
 use ctree::Unit;
 use isl::{Context, Space};
@@ -20,64 +20,90 @@ use isl::{Context, Space};
 const WIDTH: i128 = 32;
 const LEAST_PANELS: i128 = 6;
 const MOST_STATEMENTS: usize = 8;
+const MOST_COPIES: usize = 24;
 
 pub struct Cut {
-    /// With a copy of each statement for each place that it writes in.
+    /// With the copies in place of the statements.
     pub nest: Nest,
-    /// The copies that write no element beyond the panel, those that write beside it, and the others.
-    groups: [Vec<usize>; 3],
-    /// The statements that are in no cycle with the product, and run before all panels or after them.
-    outside: [Vec<usize>; 2],
+    /// The cycles of the dependence graph, in an order in which they can run.
+    cycles: Vec<Cycle>,
 }
 
-/// `None` unless the nest has the shape of a factorization.
+struct Cycle {
+    statements: Vec<usize>,
+    /// The loop over its panels, if it is cut.
+    level: Option<usize>,
+    /// The copies that write nothing on the panel's rows and columns.
+    outside: Vec<usize>,
+}
+
+/// `None` unless some of the nest has the shape of a factorization.
 pub fn cut(all: &Dependences) -> Option<Cut> {
     let Dependences { nest: whole, context, .. } = *all;
     let is_plain = |it: &Statement| it.multiples.is_empty() && it.loops.len() <= 3;
     if whole.has_split_loop || whole.statements.len() > MOST_STATEMENTS || !whole.statements.iter().all(is_plain) {
         return None;
     }
-    let mut components = all.components(&whole.original.statements());
-    components.retain(|it| it.iter().all(|it| !whole.statements[*it].accesses.is_empty()));
-    let update_in = |cycle: &Vec<usize>| cycle.iter().map(|it| &whole.statements[*it]).find(|it| updates_from(it, cycle, whole));
-    let (at, update) = components.iter().enumerate().find_map(|(at, cycle)| Some((at, update_in(cycle)?)))?;
-    let term = term_of(update)?;
-    let (first, count) = whole.span(term)?;
-    let last = &first + &count - 1;
     let mut nest = Nest { statements: Vec::new(), ..whole.clone() };
-    let level = nest.levels.len();
-    nest.levels.push(Level { low: first.clone(), high: last.clone(), counts_panels: true, ..whole.levels[term].clone() });
-    nest.assumptions.push(count - LEAST_PANELS * WIDTH);
-    let start = Poly::from(Var::Index(level)) * WIDTH;
-    let end = &start + (WIDTH - 1);
-
-    let mut groups = [const { Vec::new() }; 3];
-    let mut outside = [const { Vec::new() }; 2];
-    let mut copies = Vec::new();
-    for (number, statement) in whole.statements.iter().enumerate() {
-        let mut own = Vec::new();
-        let component = components.iter().position(|it| it.contains(&number));
-        if let Some(other) = component.filter(|it| *it != at) {
-            outside[usize::from(other > at)].push(nest.statements.len());
-            own.push(nest.statements.len());
-            nest.statements.push(statement.clone());
-        }
-        for (sides, beyond) in if component == Some(at) { places(statement, &end)? } else { Vec::new() } {
-            let pivot = pivot(whole, statement, context)?;
-            let mut copy = statement.clone();
-            copy.loops.insert(0, level);
-            copy.domain.extend([&pivot - &start, &end - &pivot, &end - &first, &last - &start]);
-            copy.domain.extend(sides);
-            if !is_empty(&nest, &copy, context) {
-                groups[beyond].push(nest.statements.len());
-                own.push(nest.statements.len());
-                nest.statements.push(copy);
+    let mut copies = vec![Vec::new(); whole.statements.len()];
+    let mut cycles = Vec::new();
+    for mut members in all.components(&whole.original.statements()) {
+        members.retain(|it| !whole.statements[*it].accesses.is_empty());
+        let update = members.iter().map(|it| &whole.statements[*it]).find(|it| updates_from(it, &members, whole));
+        let term = update.and_then(term_of).filter(|it| whole.levels[*it].rises);
+        let level = term.and_then(|it| add_panels(&mut nest, it));
+        let mut cycle = Cycle { statements: Vec::new(), level, outside: Vec::new() };
+        for number in members {
+            let statement = &whole.statements[number];
+            let parts = level.map_or(Some(vec![(statement.clone(), false)]), |it| parts_of(statement, it, term?, &nest, context))?;
+            for (part, is_outside) in parts {
+                cycle.outside.extend(is_outside.then_some(nest.statements.len()));
+                cycle.statements.push(nest.statements.len());
+                copies[number].push(nest.statements.len());
+                nest.statements.push(part);
             }
         }
-        copies.push(own);
+        cycles.push(cycle);
     }
     nest.original = with_copies(&whole.original, &copies, &nest);
-    (whole.levels[term].rises && !groups[2].is_empty()).then_some(Cut { nest, groups, outside })
+    (nest.statements.len() <= MOST_COPIES && cycles.iter().any(|it| !it.outside.is_empty())).then_some(Cut { nest, cycles })
+}
+
+/// Adds a loop over the panels of this one. Its range is given as that loop's, which is more than enough.
+fn add_panels(nest: &mut Nest, term: usize) -> Option<usize> {
+    let (low, count) = nest.span(term)?;
+    let high = &low + &count - 1;
+    nest.assumptions.push(count - LEAST_PANELS * WIDTH);
+    nest.levels.push(Level { low, high, counts_panels: true, ..nest.levels[term].clone() });
+    Some(nest.levels.len() - 1)
+}
+
+/// A copy for each way in which its subscripts can lie before, in or beyond the panel, and whether none is in it.
+fn parts_of(statement: &Statement, level: usize, term: usize, nest: &Nest, context: &Context) -> Option<Vec<(Statement, bool)>> {
+    let start = Poly::from(Var::Index(level)) * WIDTH;
+    let end = &start + (WIDTH - 1);
+    let pivot = if statement.loops.contains(&term) { Var::Index(term).into() } else { pivot(nest, statement, context)? };
+    let Level { low, high, .. } = &nest.levels[level];
+    let mut whole = statement.clone();
+    whole.loops.insert(0, level);
+    whole.domain.extend([&pivot - &start, &end - &pivot, &end - low, high - &start]);
+    let mut parts = vec![(whole, true)];
+    for subscript in written(statement).filter(|it| it.len() <= 2)? {
+        let places = [
+            (vec![&subscript - &start, &end - &subscript], false),
+            (vec![&start - &subscript - 1], true),
+            (vec![&subscript - &end - 1], true),
+        ];
+        let mut finer = Vec::new();
+        for ((part, was_outside), (bounds, is_outside)) in parts.iter().flat_map(|part| places.iter().map(move |it| (part, it))) {
+            let part = Statement { domain: [&part.domain[..], bounds].concat(), ..part.clone() };
+            if !is_empty(nest, &part, context) {
+                finer.push((part, *was_outside && *is_outside));
+            }
+        }
+        parts = finer;
+    }
+    Some(parts)
 }
 
 /// The subscripts of its one write.
@@ -100,7 +126,7 @@ fn updates_from(statement: &Statement, cycle: &[usize], nest: &Nest) -> bool {
     statement.loops.len() == 3 && statement.accesses.iter().any(|it| it.subscripts != own.subscripts && is_written(it.array))
 }
 
-/// Its term, or else the least of the subscripts that it writes at.
+/// For a statement outside the update's loop over terms: its own term, or else the least of the subscripts that it writes at.
 fn pivot(nest: &Nest, statement: &Statement, context: &Context) -> Option<Poly> {
     if let Some(term) = term_of(statement) {
         return Some(Var::Index(term).into());
@@ -114,19 +140,6 @@ fn pivot(nest: &Nest, statement: &Statement, context: &Context) -> Option<Poly> 
         })
     };
     subscripts.iter().find(is_least).cloned()
-}
-
-/// For each way in which its subscripts can lie beyond `end` or not: the bounds, and how many do.
-fn places(statement: &Statement, end: &Poly) -> Option<Vec<(Vec<Poly>, usize)>> {
-    let subscripts = written(statement).filter(|it| it.len() <= 2)?;
-    let mut places = vec![(Vec::new(), 0)];
-    for subscript in subscripts {
-        let both = |(bounds, beyond): &(Vec<Poly>, usize)| {
-            [(end - &subscript, 0), (&subscript - end - 1, 1)].map(|(bound, more)| ([&bounds[..], &[bound]].concat(), beyond + more))
-        };
-        places = places.iter().flat_map(both).collect();
-    }
-    Some(places)
 }
 
 fn is_empty(nest: &Nest, statement: &Statement, context: &Context) -> bool {
@@ -146,34 +159,55 @@ fn with_copies(tree: &Tree, copies: &[Vec<usize>], nest: &Nest) -> Tree {
 impl Cut {
     /// `None` if the dependences forbid it, or no product comes of it.
     pub fn schedule(&self, unit: &Unit, all: &Dependences) -> Option<Schedule> {
-        let level = self.nest.levels.len() - 1;
-        let cycle = self.groups.concat();
-        let Tree::Loop { row, .. } = looped(level, self.nest.original.only(&cycle), &self.nest) else { return None };
-        let inside = Some(all.among(&cycle)).filter(|it| it.is_forward(&row))?.inside(&row);
-        let mut parts = Vec::new();
         let mut products = Vec::new();
-        for (beyond, group) in self.groups.iter().enumerate() {
-            let tree = self.nest.original.only(group);
-            if beyond == 0 {
-                parts.push(tree);
+        let mut parts = Vec::new();
+        for cycle in self.cycles.iter().filter(|it| !it.statements.is_empty()) {
+            let tree = self.nest.original.only(&cycle.statements);
+            let own = all.among(&cycle.statements);
+            let Some(level) = cycle.level else {
+                parts.push(assign(&interchange(&tree, &own, Some(STRIP)), &own, true, true));
                 continue;
-            }
-            for part in distribute(&tree, &inside.among(group)).parts() {
-                let own = inside.among(&part.statements());
-                match Product::find(unit, part, &own).filter(|_| beyond == 2) {
-                    Some((product, order)) => {
-                        products.push(product);
-                        parts.push(order);
-                    }
-                    None => parts.push(assign(&interchange(part, &own, Some(STRIP)), &own, true, false)),
-                }
-            }
+            };
+            let row = row_of(level, &tree, &self.nest)?;
+            let inside = own.is_forward(&row).then(|| own.inside(&row))?;
+            let steps = distribute(&tree, &inside);
+            let steps = steps.parts().iter().map(|it| cycle.step(unit, it, &inside.among(&it.statements()), &mut products));
+            parts.push(Tree::looped(row, Tree::sequence(Vec::from_iter(steps))));
         }
-        let [before, after] = self.outside.each_ref().map(|group| {
-            let own = all.among(group);
-            assign(&interchange(&distribute(&self.nest.original.only(group), &own), &own, Some(STRIP)), &own, true, true)
-        });
-        let tree = Tree::sequence([before, Tree::looped(row, Tree::sequence(parts)), after]);
+        let tree = Tree::sequence(parts);
         (!products.is_empty() && all.allow(&tree)).then_some(Schedule { tree, products })
+    }
+}
+
+impl Cycle {
+    /// One part of a panel's work. Threads are started for it only if that takes one region.
+    fn step(&self, unit: &Unit, tree: &Tree, dependences: &Dependences, products: &mut Vec<Product>) -> Tree {
+        let is_outside = tree.statements().iter().all(|it| self.outside.contains(it));
+        if let Some((product, order)) = Product::find(unit, tree, dependences).filter(|_| is_outside) {
+            products.push(product);
+            return order;
+        }
+        let order = interchange(tree, dependences, Some(STRIP));
+        let shared = assign(&order, dependences, true, false);
+        if matches!(shared, Tree::Loop { run: Run::Shared { .. }, .. }) {
+            return shared;
+        }
+        let statements = tree.statements();
+        let nest = dependences.nest;
+        let is_common = |level: &&usize| statements.iter().all(|it| nest.statements[*it].loops.contains(level));
+        let rows = nest.statements[statements[0]].loops[1..].iter().filter(is_common).filter_map(|level| row_of(*level, tree, nest));
+        let free = rows.filter(|it| dependences.is_free(it)).min_by_key(|it| strides(nest, &statements, it));
+        let Some(row) = free else { return assign(&order, dependences, false, false) };
+        let is_innermost = statements.iter().all(|it| tree.rows(*it).last().and_then(|last| last.index(*it)) == row.index(*it));
+        let strips = row.tiled(if is_innermost { 128 } else { 32 });
+        let inside = dependences.inside(&strips);
+        assign(&Tree::looped(strips, interchange(tree, &inside, None)), dependences, true, false)
+    }
+}
+
+fn row_of(level: usize, tree: &Tree, nest: &Nest) -> Option<Row> {
+    match looped(level, tree.clone(), nest) {
+        Tree::Loop { row, .. } => Some(row),
+        _ => None,
     }
 }

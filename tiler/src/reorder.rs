@@ -178,12 +178,21 @@ fn look_ahead(tree: &Tree, dependences: &Dependences) -> Option<Tree> {
     dependences.allow(&ahead).then_some(ahead)
 }
 
+/// Whether one of the statements writes under a condition.
+pub fn has_branches(nest: &Nest, statements: &[usize]) -> bool {
+    statements.iter().flat_map(|it| &nest.statements[*it].accesses).any(|it| it.is_write && !it.is_certain)
+}
+
 /// Unrolls a loop into the innermost ones, if those wait or it adds to their elements.
 fn jam(tree: &Tree, dependences: &Dependences, waits: bool) -> Option<Tree> {
     let Tree::Loop { row, body, .. } = tree else { return None };
     let inner: Vec<usize> =
         body.parts().iter().filter(|it| it.height() > 0).flat_map(Tree::statements).collect();
     if body.height() != 1 || row.is_tile() || !(waits || accumulates(dependences.nest, &inner, row)) {
+        return None;
+    }
+    // Rows side by side would mix their branches, and the processor could predict none.
+    if waits && has_branches(dependences.nest, &inner) {
         return None;
     }
     let jammed = Tree::looped(row.tiled(JAM), sink(body, row, Run::Jammed(JAM)));

@@ -4,7 +4,7 @@ use crate::dependences::Dependences;
 use crate::fuse::{fuse, undo_distribution};
 use crate::nest::Nest;
 use crate::product::Product;
-use crate::reorder::{assign, cost, distribute, interchange, permute, tile};
+use crate::reorder::{assign, cost, distribute, has_branches, interchange, permute, tile};
 use crate::skew;
 use crate::tree::{Run, Tree};
 use ctree::Unit;
@@ -112,6 +112,8 @@ impl<'a> Proposer<'a> {
     /// This part of `split` in tiles, if the variant has tiles and the part allows them.
     fn tiled(&self, variant: Variant, at: usize, dependences: &Dependences) -> Option<Tree> {
         let (sizes, sizes_if_deep) = match variant {
+            // A processor predicts the branches of a row from those of the rows before it.
+            Variant::Tiles if self.split.height() == 2 && has_branches(dependences.nest, &self.split.parts()[at].statements()) => ([128, 1024], [8, 1024]),
             Variant::Tiles => ([32, 512], [8, 1024]),
             Variant::SmallTiles => ([16, 96], [4, 1024]),
             _ => return None,

@@ -78,6 +78,12 @@ static __inline__ __attribute__((__unused__)) int $floor(int a, int b) { return 
 #pragma clang diagnostic ignored "-Wpass-failed"
 #endif
 #if defined __AVX512F__
+/* Without this hint, gcc keeps some vectors to 16 of the 32 registers. */
+#define $in_register(vector) __asm__("" : "+v"(vector))
+#else
+#define $in_register(vector) (void)0
+#endif
+#if defined __AVX512F__
 #define $vector_bytes 64
 #elif defined __AVX__
 #define $vector_bytes 32
@@ -95,7 +101,7 @@ static __attribute__((__unused__, __malloc__)) void *$allocate(unsigned long byt
     extern int *$error(void) __asm__("__errno_location");
     const unsigned long page = 2UL << 20, whole = (bytes + page - 1) / page * page;
     void *start = 0;
-    if (bytes >= page / 2 && $align(&start, page, whole) == 0) {
+    if (bytes >= 4 * page && $align(&start, page, whole) == 0) {
         const int before = *$error();
         $advise(start, whole, 14);
         *$error() = before;

@@ -54,8 +54,11 @@
                                 const $type *$right = $rights + ($across * $terms + $all_from - $slab) * $right_count * $width;
                                 $vector $sums[$height][2];
                                 #pragma GCC unroll 24
-                                for (int $r = 0; $r < 2 * $height; $r++)
-                                    $sums[$r / 2][$r % 2] = *($vector *)&$block[$r / 2][$r % 2 * $lanes];
+                                for (int $r = 0; $r < 2 * $height; $r++) {
+                                    $vector $loaded = *($vector *)&$block[$r / 2][$r % 2 * $lanes];
+                                    $in_register($loaded);
+                                    $sums[$r / 2][$r % 2] = $loaded;
+                                }
                                 for (int $k = $all_from; $k <= $all_to; $k++, $left += $left_count * $height, $right += $right_count * $width) {
                                     #pragma GCC unroll 12
                                     for (int $r = 0; $r < $height; $r++) {
@@ -93,13 +96,18 @@ if ($is_whole) {
 }
 
 //@ prefetch
-if ($is_next_whole)
-    for (int $r = 0; $r < $height; $r++)
-        for (int $c = 0; $c <= $width; $c += $lanes) {
-            const int $i = $top + $height + $r, $j = $side + $min($c, $width - 1);
-            $indices
-            __builtin_prefetch(&$element, 1);
-        }
+{
+    const int $is_lowest = $down + 1 == $group + 96 / $height;
+    const int $next_top = $is_lowest ? $first_row + $group * $height : $bottom + 1, $next_bottom = $next_top + $height - 1;
+    const int $next_side = $is_lowest ? $far + 1 : $side, $next_far = $next_side + $width - 1;
+    if ($is_next_whole)
+        for (int $r = 0; $r < $height; $r++)
+            for (int $c = 0; $c <= $width; $c += $lanes) {
+                const int $i = $next_top + $r, $j = $next_side + $min($c, $width - 1);
+                $indices
+                __builtin_prefetch(&$element, 1, 2);
+            }
+}
 
 //@ left
 $left[$number * $height + $r]
