@@ -1,7 +1,7 @@
 //! Speculative loops, compiled, run and compared with the original.
 //!
 //! In `tests/speculation`, a loop's line holds `/* speculate: ... */`. `keeps` and `squashes` are checked
-//! against `ATLAS_STATS`, and any other clause must be in what atlas says of the loop. A program that declares
+//! against `ATLAS_STATS`, and any other clause must be in what atlas says of the loop, or after `not` must not be. A program that declares
 //! `elsewhere` is linked with `tests/support/elsewhere.c`.
 
 use crate::sandbox::{Done, Sandbox, assert_has, clang, split_marks};
@@ -108,7 +108,10 @@ impl Case {
                 match clause.as_str() {
                     "keeps" => assert!(sum.speculated > 0, "{note}: {sum:?}"),
                     "squashes" => assert!(sum.squashes > 0, "{note}: {sum:?}"),
-                    words => assert_has(note, &[words]),
+                    words => match words.strip_prefix("not ") {
+                        Some(absent) => assert!(!note.contains(absent), "{note}"),
+                        None => assert_has(note, &[words]),
+                    },
                 }
             }
         }
@@ -213,6 +216,7 @@ fn the_manual_interface_works_as_in_its_example() {
 fn the_benchmarks_are_speculated_and_keep_their_results() {
     for (name, arguments) in [
         ("hull2d", "30000"),
+        ("leader", "3000"),
         ("mec2d", "30000"),
         ("tree", "300 2"),
         ("delaunay", "3000"),

@@ -3,7 +3,9 @@
 //! A signal may end an attempt at any instruction, with `longjmp`. So no frame between
 //! [`Workspace::run`] and the program's code owns anything, and each chunk starts from a reset state.
 
-use crate::abi::{Attempt, Cell, ChunkFunction, Environment, Guard, Load, PREDICTED_WORDS, PREDICTS, READ_MOSTLY, Store};
+use crate::abi::{
+    Attempt, Cell, ChunkFunction, Environment, Guard, Load, PREDICTED_WORDS, PREDICTS, READ_MOSTLY, Store,
+};
 use crate::log::{self, Log, MOST_RECORDS, MOST_STORES, Record, low_bytes};
 use crate::{settings, sys};
 use core::ffi::c_int;

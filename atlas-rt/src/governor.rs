@@ -4,6 +4,8 @@
 //! faster. While one pays, its periods grow, each after a new timing of the plain loop. When none
 //! does, the loop rests for twice as long as the time before.
 
+use crate::abi::MOST_MECHANISMS;
+
 /// All times are in nanoseconds.
 const PROBE: u64 = 60_000;
 const TRIAL: u64 = 1_000_000;
@@ -14,6 +16,7 @@ const LEAST_WORK: u64 = 150_000;
 const LEAST_TOTAL: u64 = 25_000_000;
 const CHUNK: u64 = 16_000;
 const LEAST_CHUNK: u64 = 2_500;
+const LONGEST_CHUNK: u64 = 64_000;
 /// What a chunk costs the leader, over the number of chunks that a restart loses.
 const CHUNK_OVERHEAD: u64 = 200;
 const LEAST_CHUNKS: u64 = 32;
@@ -95,8 +98,8 @@ pub struct Governor {
     /// The number of workers is halved this often.
     halvings: u32,
     more_head_start: u32,
-    /// How much less than `CHUNK` a chunk of the first mechanism is to take.
-    chunk_cut: u64,
+    /// How long a chunk of each mechanism is to take, or 0 for `CHUNK`.
+    chunk_times: [u32; MOST_MECHANISMS],
 }
 
 fn scaled(value: u64, by: u64, over: u64) -> u64 {
@@ -144,8 +147,7 @@ impl Governor {
             return Stretch::Rest(count);
         }
         let workers = (means.workers >> self.halvings).max(1);
-        let chunk_time = if self.mechanism == 0 { CHUNK - self.chunk_cut } else { CHUNK };
-        let chunk = means.block.unwrap_or_else(|| self.iterations_in(chunk_time));
+        let chunk = means.block.unwrap_or_else(|| self.chunk(left, workers));
         let iterations = self.iterations_in(self.period_time()).max(chunk.saturating_mul(LEAST_CHUNKS));
         let iterations = iterations.saturating_mul(u64::from(workers) + 1);
         Stretch::Speculate(Period {
@@ -158,6 +160,14 @@ impl Governor {
             workers,
             head_start: LEAST_HEAD_START + self.more_head_start,
         })
+    }
+
+    /// A longer one than usual must leave enough of them to share.
+    fn chunk(&self, left: u64, workers: u32) -> u64 {
+        let time =
+            Some(self.chunk_times[self.mechanism as usize % MOST_MECHANISMS].into()).filter(|it| *it > 0);
+        let most = (left / LEAST_CHUNKS / u64::from(workers + 1)).max(self.iterations_in(CHUNK));
+        self.iterations_in(time.unwrap_or(CHUNK)).min(most)
     }
 
     /// The iterations to run plainly, while the loop may yet be too short in all.
@@ -227,12 +237,11 @@ impl Governor {
         } else if sum.squashed * 20 < sum.kept {
             self.halvings = self.halvings.saturating_sub(1);
         }
-        if self.mechanism == 0 {
-            // Short chunks cost more to hand over, and long ones lose more at each restart.
-            let between_restarts = sum.time.checked_div(sum.restarts).unwrap_or(u64::MAX);
-            self.chunk_cut =
-                CHUNK - between_restarts.saturating_mul(CHUNK_OVERHEAD).isqrt().clamp(LEAST_CHUNK, CHUNK);
-        }
+        // Short chunks cost more to hand over, and long ones lose more at each squash.
+        let between_squashes = sum.time / (sum.squashed + 1);
+        let least = if sum.restarts > 0 { LEAST_CHUNK } else { CHUNK };
+        self.chunk_times[self.mechanism as usize % MOST_MECHANISMS] =
+            between_squashes.saturating_mul(CHUNK_OVERHEAD).isqrt().clamp(least, LONGEST_CHUNK) as u32;
         // Running further ahead evens out uneven chunks, but finds staler data.
         self.more_head_start = match sum.waited * 100 / sum.time.max(1) {
             3.. if sum.squashed * 10 < sum.kept && sum.restarts == 0 => {

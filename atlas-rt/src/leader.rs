@@ -383,7 +383,8 @@ impl Leader<'_> {
         let run = mechanism.run.ok_or(NoTeam)?;
         self.close();
         let workers = self.team.prepare(frame, plan.workers).ok_or(NoTeam)?;
-        let chunk = plan.chunk.min(if mechanism.kind & READ_MOSTLY != 0 { 1 << 32 } else { MOST_RECORDS as u64 });
+        let chunk =
+            plan.chunk.min(if mechanism.kind & READ_MOSTLY != 0 { 1 << 32 } else { MOST_RECORDS as u64 });
         let mut round = Round {
             job: Job {
                 guard: self.site.guard,
@@ -406,7 +407,11 @@ impl Leader<'_> {
             self.attempt(round.job, round.first..round.first);
             // SAFETY: the memory is the leader's.
             let (values, _) = unsafe { (*self.team.memory).workspace.prediction() };
-            worker::FIRST_PREDICTION.0.iter().zip(values).for_each(|(word, value)| word.store(value, Relaxed));
+            worker::FIRST_PREDICTION
+                .0
+                .iter()
+                .zip(values)
+                .for_each(|(word, value)| word.store(value, Relaxed));
         }
         self.team.open(&mut round);
         self.period.round = Some(round);
@@ -485,7 +490,8 @@ impl Leader<'_> {
             return None;
         }
         // SAFETY: all earlier iterations have been carried out. The only loads are of predicted variables.
-        let is_mispredicted = attempted.is_some_and(|log| !unsafe { log.is_valid(Record::default(), log.total) });
+        let is_mispredicted =
+            attempted.is_some_and(|log| !unsafe { log.is_valid(Record::default(), log.total) });
         if is_mispredicted {
             self.restart();
             return None;

@@ -87,7 +87,8 @@ pub static WORKERS: [Worker; MOST_WORKERS] = [const {
 }; MOST_WORKERS];
 
 /// The predicted variables at the start of the latest round. A torn copy only makes a prediction fail.
-pub static FIRST_PREDICTION: Line<[AtomicU64; PREDICTED_WORDS]> = Line([const { AtomicU64::new(0) }; PREDICTED_WORDS]);
+pub static FIRST_PREDICTION: Line<[AtomicU64; PREDICTED_WORDS]> =
+    Line([const { AtomicU64::new(0) }; PREDICTED_WORDS]);
 
 /// A word to sleep on, and the number of sleepers.
 static BELL: Line<(AtomicU32, AtomicU32)> = Line((AtomicU32::new(0), AtomicU32::new(0)));
@@ -202,7 +203,8 @@ extern "C" fn serve(number: *mut c_void) -> *mut c_void {
         );
         sys::pthread_sigmask(sys::SIG_UNBLOCK, &signals::handled(), null_mut());
     }
-    let mut server = Server { number, memory, plan_number: 0, round: None, predicted_round: 0, tickets: [0; LOGS] };
+    let mut server =
+        Server { number, memory, plan_number: 0, round: None, predicted_round: 0, tickets: [0; LOGS] };
     let (bell, sleepers) = &BELL.0;
     let mut last_work = cpu::nanoseconds();
     loop {
@@ -263,7 +265,8 @@ impl Server {
     fn prepare_prediction(&mut self, round: &Round, ticket: u64) {
         // SAFETY: the memory is this thread's.
         let workspace = unsafe { &mut (*self.memory).workspace };
-        let is_same_round = core::mem::replace(&mut self.predicted_round, round.first_ticket) == round.first_ticket;
+        let is_same_round =
+            core::mem::replace(&mut self.predicted_round, round.first_ticket) == round.first_ticket;
         if !is_same_round || workspace.prediction().1 > round.iterations(ticket).start {
             workspace.predict(FIRST_PREDICTION.0.each_ref().map(|word| word.load(Relaxed)), round.first);
         }

@@ -9,8 +9,8 @@ use crate::prediction::{Step, owner_of_static};
 use crate::slice::{Slice, Survey};
 use ctree::build;
 use ctree::{
-    BinaryOp, Declarator, Expr, Fill, Length, LoopKind, Names, Node, NodeMut, Origin, Stmt, StmtKind, Storage, SymbolId,
-    SymbolKind, Type, Unit, WrittenType,
+    BinaryOp, Declarator, Expr, Fill, Length, LoopKind, Names, Node, NodeMut, Origin, Stmt, StmtKind,
+    Storage, SymbolId, SymbolKind, Type, Unit, WrittenType,
 };
 
 /// One pointer of the environment.
@@ -112,7 +112,9 @@ fn steps<'p>(cloner: &mut Cloner<'_, 'p>, head: &[Step<'p>]) -> Vec<Stmt> {
     match head {
         [] => Vec::new(),
         [Step::Whole(stmt), rest @ ..] => cloner.sequence(std::slice::from_ref(*stmt), |it| steps(it, rest)),
-        [Step::Operand(expr), rest @ ..] => [vec![Stmt::new(StmtKind::Expr(cloner.effect(expr)))], steps(cloner, rest)].concat(),
+        [Step::Operand(expr), rest @ ..] => {
+            [vec![Stmt::new(StmtKind::Expr(cloner.effect(expr)))], steps(cloner, rest)].concat()
+        }
     }
 }
 
@@ -122,7 +124,8 @@ fn last_statement<'p>(slice: &Slice<'_, 'p>, frame: &Frame) -> Option<&'p Stmt> 
     let looped = mod_ref.site.looped;
     let is_private = |step| {
         let touched = mod_ref.footprint(mod_ref.site.unit_index, Node::Expr(step), &[]).touches;
-        !ctree::syntax::calls(step) && !touched.iter().any(|it| mod_ref.reaches_shared(it) && mod_ref.may_change(it))
+        !ctree::syntax::calls(step)
+            && !touched.iter().any(|it| mod_ref.reaches_shared(it) && mod_ref.may_change(it))
     };
     let ends_there = looped.kind != LoopKind::Do
         && looped.step.iter().all(is_private)
@@ -200,7 +203,8 @@ impl<'p> ChunkWriter<'_, 'p> {
         stmts.extend(self.for_each_predicted("publish"));
         let words = self.cloner.slice.map_or(0, |it| it.prediction.words);
         if words > 0 {
-            stmts.push(self.cloner.stmt("save", &[("number", number.into()), ("words", Fill::number(words))]));
+            stmts
+                .push(self.cloner.stmt("save", &[("number", number.into()), ("words", Fill::number(words))]));
         }
         let (is_doomed, events) = self.cloner.take();
         if is_doomed {
@@ -208,7 +212,8 @@ impl<'p> ChunkWriter<'_, 'p> {
         }
         if is_read_mostly {
             let passes_errno = words > 0 || events.iter().any(|event| matches!(event, Event::Replay { .. }));
-            let defers = passes_errno || events.iter().any(|event| matches!(event, Event::Access(_, AccessStrategy::Deferred)));
+            let defers = passes_errno
+                || events.iter().any(|event| matches!(event, Event::Access(_, AccessStrategy::Deferred)));
             let holes = [("number", number.into()), ("defers", u8::from(defers).to_string().into())];
             stmts.insert(0, self.cloner.stmt("start", &holes));
             if passes_errno {
@@ -234,7 +239,10 @@ impl<'p> ChunkWriter<'_, 'p> {
                 None => self.cloner.true_variable(predicted.symbol),
             };
             self.cloner.freeze_size(predicted.symbol);
-            stmts.push(self.cloner.stmt(template, &[("variable", variable.into()), ("word", Fill::number(predicted.word))]));
+            stmts.push(
+                self.cloner
+                    .stmt(template, &[("variable", variable.into()), ("word", Fill::number(predicted.word))]),
+            );
         }
         stmts
     }
@@ -243,7 +251,8 @@ impl<'p> ChunkWriter<'_, 'p> {
     fn catch_up(&mut self, number: &str) -> Vec<Stmt> {
         let Some(slice) = self.cloner.slice.filter(|it| it.prediction.words > 0) else { return Vec::new() };
         let skipped = self.cloner.names.fresh("skipped");
-        let mut head = Vec::from_iter((!slice.allocations.is_empty()).then(|| self.cloner.stmt("empty_heap", &[])));
+        let mut head =
+            Vec::from_iter((!slice.allocations.is_empty()).then(|| self.cloner.stmt("empty_heap", &[])));
         head.extend(self.opening(&skipped));
         head.push(build::once(steps(&mut self.cloner, &slice.prediction.head)));
         head.extend(self.closing(&skipped));

@@ -206,7 +206,10 @@ impl Classifier<'_, '_> {
         let is_own = if self.inductions.iter().any(|it| it.symbol == id) {
             !is_addressed_here && self.mod_ref.uses_only_by_name(object)
         } else if self.facts.plan.is_none() {
-            fits(LARGEST_COPY) && !memory.is_addressed(object) && types.is_scalar(symbol.ty) && is_temporary(site, id)
+            fits(LARGEST_COPY)
+                && !memory.is_addressed(object)
+                && types.is_scalar(symbol.ty)
+                && is_temporary(site, id)
         } else {
             self.trusts_analysis
                 && fits(LARGEST_PRIVATE)

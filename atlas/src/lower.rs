@@ -5,11 +5,11 @@ use crate::clone::{Cloner, Words, declaration_stmt, declarator};
 use crate::directive::{self, Directive};
 use crate::frame::{Frame, Passing};
 use crate::mechanism::Mechanism;
-use crate::slice::Slice;
 use crate::mod_ref::ModRef;
 use crate::outline::Outline;
 use crate::output::{ATTEMPT, HEADER, Output, REAL, name};
 use crate::real::{self, RealLoop};
+use crate::slice::Slice;
 use crate::{mechanism, statics};
 use analysis::Library;
 use analysis::memory::{Memory, ObjectId};
@@ -309,7 +309,12 @@ impl<'a, 'p> Lowering<'a, 'p> {
     }
 
     /// The mechanisms that have any work to do, and each one's [`crate::treatments`].
-    fn write_chunks(&mut self, mod_ref: &ModRef<'_, 'p>, frame: &Frame, environment: &Environment) -> (Vec<(Mechanism, usize, Chunk)>, Vec<Vec<String>>) {
+    fn write_chunks(
+        &mut self,
+        mod_ref: &ModRef<'_, 'p>,
+        frame: &Frame,
+        environment: &Environment,
+    ) -> (Vec<(Mechanism, usize, Chunk)>, Vec<Vec<String>>) {
         // A survey leaves unused types and symbols behind, but no code.
         let mut names = self.first_names.clone();
         let cloner = Cloner::new(mod_ref, None, &mut self.outputs, &mut names, &self.words);
@@ -329,9 +334,21 @@ impl<'a, 'p> Lowering<'a, 'p> {
             }
             let known = Vec::from_iter(self.outputs.iter().map(|it| it.definitions.len()));
             let resume = mechanisms.len() + 1;
-            let cloner = Cloner::new(mod_ref, Some(&mechanism.strategies), &mut self.outputs, &mut self.names, &self.words);
-            let Some(chunk) = (ChunkWriter { cloner: cloner.sliced(slice), frame, environment }).write(&mechanism, resume) else { continue };
-            let new = self.outputs.iter().zip(known).flat_map(|(it, known)| it.definitions[known..].iter().map(|item| print::stmt(&it.unit, item)));
+            let cloner = Cloner::new(
+                mod_ref,
+                Some(&mechanism.strategies),
+                &mut self.outputs,
+                &mut self.names,
+                &self.words,
+            );
+            let Some(chunk) =
+                (ChunkWriter { cloner: cloner.sliced(slice), frame, environment }).write(&mechanism, resume)
+            else {
+                continue;
+            };
+            let new = self.outputs.iter().zip(known).flat_map(|(it, known)| {
+                it.definitions[known..].iter().map(|item| print::stmt(&it.unit, item))
+            });
             treatments.push(crate::treatments_in(Vec::from_iter(new).join("\n").as_bytes()));
             mechanisms.push((mechanism, resume, chunk));
         }

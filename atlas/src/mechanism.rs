@@ -71,8 +71,12 @@ pub fn candidates(mod_ref: &ModRef, frame: &Frame, header: &Part, parts: &[Part]
         splits.push((parts.len(), None));
     }
     splits.dedup_by_key(|(split, _)| *split);
-    let read_mostly =
-        Mechanism { split: parts.len(), handed: None, strategies: strategies(parts.len(), true), predicts: false };
+    let read_mostly = Mechanism {
+        split: parts.len(),
+        handed: None,
+        strategies: strategies(parts.len(), true),
+        predicts: false,
+    };
     let validated = splits.into_iter().map(|(split, handed)| Mechanism {
         split,
         handed,
@@ -93,7 +97,10 @@ pub fn in_order<'s, 'a, 'p>(
     let validated = validated.as_ref().filter(|it| it.has_work() && it.reaches_further());
     let mut all = Vec::from_iter(by_position.into_iter().map(|it| (it, None)));
     if let Some(slice) = validated {
-        all.insert(if slice.prediction.words > 0 { 1 } else { all.len().min(2) }, (Mechanism::of_slice(slice), validated));
+        all.insert(
+            if slice.prediction.words > 0 { 1 } else { all.len().min(2) },
+            (Mechanism::of_slice(slice), validated),
+        );
     }
     if let Some(slice) = read_mostly {
         all.splice(..usize::from(!wants_all), [(Mechanism::of_slice(slice), read_mostly)]);
@@ -132,7 +139,10 @@ impl Mechanism {
             used(AccessStrategy::Buffered).then(|| "write buffer".to_owned()),
             (!scratch.is_empty()).then(|| format!("checked private scratch ({})", scratch.join(", "))),
             used(AccessStrategy::Deferred).then(|| "deferred operations".to_owned()),
-            events.iter().any(|it| matches!(it, Event::Replay { .. })).then(|| "replayed statements".to_owned()),
+            events
+                .iter()
+                .any(|it| matches!(it, Event::Replay { .. }))
+                .then(|| "replayed statements".to_owned()),
             (!predicted.is_empty()).then(|| format!("predicted recurrences ({})", predicted.join(", "))),
         ];
         let parts: Vec<String> = parts.into_iter().flatten().collect();

@@ -184,7 +184,9 @@ impl<'a, 'p> ModRef<'a, 'p> {
         match &expr.kind {
             ExprKind::Name(symbol) if unit.symbols[*symbol].storage().is_none() => {}
             ExprKind::Unary(UnaryOp::AddressOf, lvalue) => _ = self.places.insert(lvalue.without_parens()),
-            ExprKind::Convert(array) if unit.types.is_array(array.ty) => _ = self.places.insert(array.without_parens()),
+            ExprKind::Convert(array) if unit.types.is_array(array.ty) => {
+                _ = self.places.insert(array.without_parens())
+            }
             ExprKind::Member { .. }
             | ExprKind::Index { .. }
             | ExprKind::Unary(UnaryOp::Deref, _)
@@ -278,13 +280,23 @@ impl<'a, 'p> ModRef<'a, 'p> {
         }
     }
 
-    fn call_library(&mut self, index: usize, function: ObjectId, known: &Behaviour, arguments: &'p [Expr], call: &'p Expr) {
+    fn call_library(
+        &mut self,
+        index: usize,
+        function: ObjectId,
+        known: &Behaviour,
+        arguments: &'p [Expr],
+        call: &'p Expr,
+    ) {
         let unit = &self.memory.program().units[index];
         let counts = known.format.is_some_and(|format| may_convert(arguments.get(format.index()), 'n'));
         for (sections, is_write) in [(&known.reads, counts), (&known.writes, true)] {
             for section in sections {
                 let bytes = section.bytes.and_then(|it| unit.value_of(arguments.get(it.index())?));
-                for pointer in arguments[section.arguments(arguments.len())].iter().filter(|it| unit.types.is_pointer(it.ty)) {
+                for pointer in arguments[section.arguments(arguments.len())]
+                    .iter()
+                    .filter(|it| unit.types.is_pointer(it.ty))
+                {
                     let (region, room) = self.section(index, section, pointer);
                     let fits = room.is_none_or(|room| bytes.is_some_and(|bytes| bytes <= room.into()));
                     self.touch(if fits { region } else { self.memory.pointees(index, pointer) }, is_write);
@@ -294,7 +306,10 @@ impl<'a, 'p> ModRef<'a, 'p> {
         // New memory may have been something else when an attempt read it. A token is cut from an earlier string.
         // What `malloc` returns is written before it is read, and those writes are in the set.
         let is_blank = self.origins.is_some() && self.memory.name(function) == "malloc";
-        if known.returns == Some(Returns::Allocation) && !is_blank || known.resumes || known.resumes_from.is_some() {
+        if known.returns == Some(Returns::Allocation) && !is_blank
+            || known.resumes
+            || known.resumes_from.is_some()
+        {
             self.touch(self.memory.pointees(index, call), true);
         }
         self.may_see_anything_change |=
@@ -370,7 +385,8 @@ impl<'a, 'p> ModRef<'a, 'p> {
     /// Whether each pointer to the object is in something that an attempt has for itself, or is gone before the loop.
     pub fn is_held_privately(&self, object: ObjectId) -> bool {
         let is_private = |holder: &ObjectId| {
-            self.own.contains(holder) || self.memory.describe(*holder).frame.is_some_and(|it| !self.active.contains(&it))
+            self.own.contains(holder)
+                || self.memory.describe(*holder).frame.is_some_and(|it| !self.active.contains(&it))
         };
         self.memory.holders_of(object).is_some_and(|holders| holders.iter().all(is_private))
     }

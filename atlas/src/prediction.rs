@@ -58,7 +58,9 @@ impl<'p> Prediction<'p> {
             prediction.head = slice(mod_ref, &objects)?;
             for step in &prediction.head {
                 let footprint = mod_ref.footprint(mod_ref.site.unit_index, step.node(), &[]);
-                more.extend(footprint.writes.iter().flat_map(Region::objects).filter(|it| mod_ref.may_be_shared(*it)));
+                more.extend(
+                    footprint.writes.iter().flat_map(Region::objects).filter(|it| mod_ref.may_be_shared(*it)),
+                );
             }
         }
         (1..=MOST_WORDS).contains(&prediction.words).then_some(prediction)
@@ -84,8 +86,13 @@ fn can_be_copied(mod_ref: &ModRef, frame: &Frame, object: ObjectId) -> Option<(S
     let qualifiers = site.unit.types.qualifiers(symbol.ty);
     let is_at_file_scope = site.unit.items.iter().any(|it| ctree::syntax::declaration_of(it, id).is_some());
     let can_be_named = match frame.passing(id) {
-        Some(passing) => matches!(passing, Passing::Copy | Passing::Address) && is_automatic(symbol.storage()),
-        None => is_at_file_scope && symbol.storage() == Some(ctree::Storage::Static) || owner_of_static(mod_ref, id).is_some(),
+        Some(passing) => {
+            matches!(passing, Passing::Copy | Passing::Address) && is_automatic(symbol.storage())
+        }
+        None => {
+            is_at_file_scope && symbol.storage() == Some(ctree::Storage::Static)
+                || owner_of_static(mod_ref, id).is_some()
+        }
     };
     let is_ordinary = !qualifiers.volatile && !qualifiers.atomic && !described.irregular;
     let is_apart = mod_ref.is_held_privately(object) && !mod_ref.callees.contains(&mod_ref.function);
@@ -105,7 +112,8 @@ pub fn owner_of_static(mod_ref: &ModRef, id: SymbolId) -> Option<ObjectId> {
                 && crate::statics::can_hoist(site.unit, memory.macros(it.unit), it.function, id)
         })
     };
-    let is_static = symbol.storage() == Some(ctree::Storage::Static) && symbol.linkage == ctree::Linkage::None;
+    let is_static =
+        symbol.storage() == Some(ctree::Storage::Static) && symbol.linkage == ctree::Linkage::None;
     mod_ref.callees.iter().copied().filter(|_| is_static).find(is_owner)
 }
 
@@ -115,7 +123,9 @@ fn slice<'p>(mod_ref: &ModRef<'_, 'p>, objects: &BTreeSet<ObjectId>) -> Option<V
     let index = site.unit_index;
     let looped = site.looped;
     let header = Vec::from_iter(repeated_parts(site).filter(|it| matches!(it, Node::Expr(_))));
-    if !labels_in(Node::Stmt(&looped.body)).is_empty() || !header.iter().all(|it| mod_ref.is_cheap(index, *it, &[])) {
+    if !labels_in(Node::Stmt(&looped.body)).is_empty()
+        || !header.iter().all(|it| mod_ref.is_cheap(index, *it, &[]))
+    {
         return None;
     }
     let writes_any = |node: Node<'p>, wanted: &BTreeSet<ObjectId>| {
@@ -123,14 +133,17 @@ fn slice<'p>(mod_ref: &ModRef<'_, 'p>, objects: &BTreeSet<ObjectId>) -> Option<V
         wanted.iter().any(|object| writes.iter().any(|it| memory.may_reach(it, *object)))
     };
     let steps = |node: Node<'p>| writes_any(node, objects);
-    let own_in = |node| named_in(node).into_iter().map(|it| memory.object(index, it)).filter(|it| mod_ref.own.contains(it));
+    let own_in = |node| {
+        named_in(node).into_iter().map(|it| memory.object(index, it)).filter(|it| mod_ref.own.contains(it))
+    };
     let mut wanted = BTreeSet::from_iter(header.iter().flat_map(|it| own_in(*it)));
     let mut head = Vec::new();
     for stmt in looped.body.statements().iter().rev() {
         let node = Node::Stmt(stmt);
         let declares = |it: &ctree::Declaration| {
             let is_wanted = |it: &ctree::Declarator| {
-                !is_automatic(site.unit.symbols[it.symbol].storage()) || wanted.contains(&memory.object(index, it.symbol))
+                !is_automatic(site.unit.symbols[it.symbol].storage())
+                    || wanted.contains(&memory.object(index, it.symbol))
             };
             !it.tags.is_empty() || it.declarators.iter().any(is_wanted)
         };
@@ -157,7 +170,10 @@ fn slice<'p>(mod_ref: &ModRef<'_, 'p>, objects: &BTreeSet<ObjectId>) -> Option<V
     // An operand may name what its own statement declares.
     let is_declared = |id: &SymbolId| head.iter().any(|it| declared_in(it.node()).contains(id));
     let locals = declared_in(Node::Stmt(&looped.body));
-    head.iter().flat_map(|it| named_in(it.node())).all(|it| !locals.contains(&it) || is_declared(&it)).then_some(head)
+    head.iter()
+        .flat_map(|it| named_in(it.node()))
+        .all(|it| !locals.contains(&it) || is_declared(&it))
+        .then_some(head)
 }
 
 /// Adds the smallest parts of the expression that make its writes to the objects, the last first.
@@ -173,10 +189,13 @@ fn stepping_operands<'p>(
     }
     let inner = operands(expr);
     let writes = mod_ref.footprint(mod_ref.site.unit_index, Node::Expr(expr), &inner).writes;
-    let steps_itself = objects.iter().any(|object| writes.iter().any(|it| mod_ref.memory.may_reach(it, *object)));
+    let steps_itself =
+        objects.iter().any(|object| writes.iter().any(|it| mod_ref.memory.may_reach(it, *object)));
     let chooses = matches!(
         expr.kind,
-        ExprKind::Binary(BinaryOp::And | BinaryOp::Or, ..) | ExprKind::Conditional { .. } | ExprKind::Statements(_)
+        ExprKind::Binary(BinaryOp::And | BinaryOp::Or, ..)
+            | ExprKind::Conditional { .. }
+            | ExprKind::Statements(_)
     );
     if steps_itself || chooses {
         return head.push(Step::Operand(expr));

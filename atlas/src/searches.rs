@@ -37,7 +37,9 @@ impl<'p> ModRef<'_, 'p> {
         match &stmt.kind {
             StmtKind::Block(stmts) => stmts.iter().any(|it| self.surely_has_effect(index, it, depth)),
             StmtKind::Loop(looped) => self.surely_has_effect(index, &looped.body, depth),
-            StmtKind::Expr(_) | StmtKind::Declaration(_) | StmtKind::Return(_) => any_expr(Node::Stmt(stmt), has_effect),
+            StmtKind::Expr(_) | StmtKind::Declaration(_) | StmtKind::Return(_) => {
+                any_expr(Node::Stmt(stmt), has_effect)
+            }
             _ => false,
         }
     }
@@ -47,20 +49,33 @@ impl<'p> ModRef<'_, 'p> {
         self.cost(index, node, without, &mut BTreeMap::new()) <= MOST_CHEAP
     }
 
-    fn cost(&self, index: usize, node: Node<'p>, without: &[&Expr], known: &mut BTreeMap<ObjectId, u64>) -> u64 {
+    fn cost(
+        &self,
+        index: usize,
+        node: Node<'p>,
+        without: &[&Expr],
+        known: &mut BTreeMap<ObjectId, u64>,
+    ) -> u64 {
         if matches!(node, Node::Expr(expr) if without.iter().any(|it| std::ptr::eq(*it, expr))) {
             return 0;
         }
-        let inner = node.children().into_iter().map(|it| self.cost(index, it, without, known)).fold(0, u64::saturating_add);
+        let inner = node
+            .children()
+            .into_iter()
+            .map(|it| self.cost(index, it, without, known))
+            .fold(0, u64::saturating_add);
         match node {
             Node::Stmt(Stmt { kind: StmtKind::Loop(looped), .. }) => {
                 let limit = CountedLoop::of(looped).and_then(|it| it.bound()).map(|it| it.limit);
                 let trips = limit.and_then(|it| self.memory.program().units[index].value_of(it));
-                let trips = trips.and_then(|it| u64::try_from(it).ok()).filter(|it| *it > 0).unwrap_or(UNKNOWN_TRIPS);
+                let trips =
+                    trips.and_then(|it| u64::try_from(it).ok()).filter(|it| *it > 0).unwrap_or(UNKNOWN_TRIPS);
                 inner.max(self.is_search(index, looped).into()).saturating_mul(trips)
             }
             Node::Expr(expr) => {
-                let Some((called, it)) = self.called(index, expr).and_then(|it| Some((it, self.memory.body(it)?))) else {
+                let Some((called, it)) =
+                    self.called(index, expr).and_then(|it| Some((it, self.memory.body(it)?)))
+                else {
                     return inner;
                 };
                 if !known.contains_key(&called) {
@@ -79,7 +94,15 @@ impl<'p> ModRef<'_, 'p> {
         let StmtKind::Expr(expr) = &stmt.kind else { return false };
         let Some(called) = self.called(index, expr.bare()) else { return false };
         match self.memory.body(called) {
-            Some(it) => depth < DEEPEST && it.function.body.statements().iter().any(|stmt| self.gives_up(it.unit, stmt, depth + 1)),
+            Some(it) => {
+                depth < DEEPEST
+                    && it
+                        .function
+                        .body
+                        .statements()
+                        .iter()
+                        .any(|stmt| self.gives_up(it.unit, stmt, depth + 1))
+            }
             None => self.memory.behaviour(called).is_some_and(|it| it.effect == Some(Effect::Exit)),
         }
     }

@@ -111,9 +111,15 @@ impl<'a, 'p> Slice<'a, 'p> {
 
     /// Takes one step, once no load is missing. Returns false if there is none left to take.
     fn settle_variables(&mut self, needs: &[Need]) -> bool {
-        let causes = self.events.iter().filter_map(|it| if let Event::Replay { causes, .. } = it { Some(causes) } else { None });
+        let causes = self
+            .events
+            .iter()
+            .filter_map(|it| if let Event::Replay { causes, .. } = it { Some(causes) } else { None });
         let unchanged = self.unchanged(causes.flatten());
-        let late = self.events.iter().filter_map(|it| if let Event::Late(variable) = it { Some(*variable) } else { None });
+        let late = self
+            .events
+            .iter()
+            .filter_map(|it| if let Event::Late(variable) = it { Some(*variable) } else { None });
         let late = BTreeSet::from_iter(late);
         if !unchanged.is_empty() {
             self.needed.extend(unchanged);
@@ -160,7 +166,10 @@ impl<'a, 'p> Slice<'a, 'p> {
     }
 
     pub fn accesses(&self) -> BTreeSet<Access> {
-        self.events.iter().filter_map(|it| if let Event::Access(access, _) = it { Some(access.clone()) } else { None }).collect()
+        self.events
+            .iter()
+            .filter_map(|it| if let Event::Access(access, _) = it { Some(access.clone()) } else { None })
+            .collect()
     }
 
     pub fn has_work(&self) -> bool {
@@ -173,7 +182,9 @@ impl<'a, 'p> Slice<'a, 'p> {
 
     /// Whether it attempts something that a cut between two statements of the body could not.
     pub fn reaches_further(&self) -> bool {
-        self.replays() || self.prediction.words > 0 || self.events.iter().any(|it| matches!(it, Event::Emulated))
+        self.replays()
+            || self.prediction.words > 0
+            || self.events.iter().any(|it| matches!(it, Event::Emulated))
     }
 }
 
@@ -184,13 +195,21 @@ fn private_allocations(mod_ref: &ModRef) -> BTreeSet<ObjectId> {
     if mod_ref.callees.contains(&mod_ref.function) || memory.starts_threads() {
         return found;
     }
-    let bodies = mod_ref.callees.iter().filter_map(|it| memory.body(*it)).map(|it| (it.unit, Node::Stmt(&it.function.body)));
+    let bodies = mod_ref
+        .callees
+        .iter()
+        .filter_map(|it| memory.body(*it))
+        .map(|it| (it.unit, Node::Stmt(&it.function.body)));
     for (index, node) in repeated_parts(site).map(|it| (site.unit_index, it)).chain(bodies) {
         walk_exprs(node, &mut |expr| {
             let ExprKind::Call { callee, .. } = &expr.kind else { return };
-            let called = direct_callee(&memory.program().units[index], callee).map(|it| memory.object(index, it));
-            if called.is_some_and(|it| memory.behaviour(it).is_some() && matches!(memory.name(it), "malloc" | "calloc")) {
-                found.extend(memory.pointees(index, expr).objects().filter(|it| memory.describe(*it).is_heap));
+            let called =
+                direct_callee(&memory.program().units[index], callee).map(|it| memory.object(index, it));
+            if called.is_some_and(|it| {
+                memory.behaviour(it).is_some() && matches!(memory.name(it), "malloc" | "calloc")
+            }) {
+                found
+                    .extend(memory.pointees(index, expr).objects().filter(|it| memory.describe(*it).is_heap));
             }
         });
     }

@@ -22,7 +22,8 @@ pub struct Locals<'p> {
 impl<'p> Locals<'p> {
     pub fn of(unit: &'p Unit, function: &'p Function) -> Locals<'p> {
         let body = Node::Stmt(&function.body);
-        let mut symbols = Vec::from_iter(function.parameters.iter().map(|it| it.symbol).chain(declared_in(body)));
+        let mut symbols =
+            Vec::from_iter(function.parameters.iter().map(|it| it.symbol).chain(declared_in(body)));
         let mut tags = Vec::new();
         body.walk(&mut |node| {
             if let Node::Stmt(Stmt { kind: StmtKind::Declaration(declaration), .. }) = node {

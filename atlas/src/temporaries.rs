@@ -37,11 +37,17 @@ impl Walk<'_> {
                 self.expr(right, is_set);
                 is_set
             }
-            ExprKind::Name(_) | ExprKind::Conditional { .. } | ExprKind::Statements(_) | ExprKind::SizeOf { .. } => {
-                self.reads_unset |= !is_set && mentions(expr, self.variable) || self.has_site(Node::Expr(expr));
+            ExprKind::Name(_)
+            | ExprKind::Conditional { .. }
+            | ExprKind::Statements(_)
+            | ExprKind::SizeOf { .. } => {
+                self.reads_unset |=
+                    !is_set && mentions(expr, self.variable) || self.has_site(Node::Expr(expr));
                 is_set
             }
-            _ => ctree::syntax::operands(expr.without_parens()).into_iter().fold(is_set, |sets, it| self.expr(it, is_set) | sets),
+            _ => ctree::syntax::operands(expr.without_parens())
+                .into_iter()
+                .fold(is_set, |sets, it| self.expr(it, is_set) | sets),
         }
     }
 
@@ -60,14 +66,17 @@ impl Walk<'_> {
                 let is_set = looped.initial.as_ref().map_or(is_set, |it| self.stmt(it, is_set));
                 let at_start = is_set && !self.has_site(node) && !has_target(node);
                 let mut test = |is_set| looped.condition.as_ref().map_or(is_set, |it| self.expr(it, is_set));
-                let tested = if looped.kind == LoopKind::Do { test(at_start) && at_start } else { test(at_start) };
+                let tested =
+                    if looped.kind == LoopKind::Do { test(at_start) && at_start } else { test(at_start) };
                 let at_end = self.stmt(&looped.body, tested);
                 // A `continue` may pass the body's assignments.
                 let is_plain = !self.has_site(Node::Stmt(&looped.body)) && !has_target(node);
                 looped.step.iter().for_each(|it| _ = self.expr(it, tested && at_end && is_plain));
                 tested && is_plain && !self.has_site(node)
             }
-            StmtKind::Label { body, .. } | StmtKind::Case { body, .. } | StmtKind::Default(body) => self.stmt(body, false),
+            StmtKind::Label { body, .. } | StmtKind::Case { body, .. } | StmtKind::Default(body) => {
+                self.stmt(body, false)
+            }
             _ => {
                 let after = node.children().into_iter().fold(is_set, |is_set, child| match child {
                     Node::Stmt(inner) => self.stmt(inner, is_set),

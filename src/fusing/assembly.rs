@@ -21,6 +21,8 @@ pub struct Instructions {
     fused: Vec<u32>,
     /// And of each plain product.
     products: Vec<u32>,
+    /// And of each plain sum or difference.
+    sums: Vec<u32>,
     pub adds: bool,
     pub subtracts: bool,
 }
@@ -32,6 +34,24 @@ impl Instructions {
 
     pub fn multiplies(&self) -> bool {
         !self.products.is_empty()
+    }
+
+    pub fn append(&mut self, other: &Instructions) {
+        self.fused.extend(&other.fused);
+        self.sums.extend(&other.sums);
+    }
+
+    /// Whether each version of the code has so many fused sums for so many plain ones.
+    pub fn has_ratio(&self, fused: usize, plain: usize) -> bool {
+        let count = |all: &[u32], lanes: &u32| all.iter().filter(|it| *it == lanes).count();
+        let mut widths = self.fused.iter().chain(&self.sums);
+        self.fuses() && widths.all(|it| count(&self.fused, it) * plain == count(&self.sums, it) * fused)
+    }
+
+    /// The lanes of the narrowest vector, if the fused terms after it are written out. A loop could take any number.
+    pub fn lanes_of_remainder(&self) -> Option<u32> {
+        let least = self.products.iter().copied().filter(|lanes| *lanes > 1).min()?;
+        (least > 2 && self.fused.len() as u32 == least - 1).then_some(least)
     }
 
     /// Where a line has fused and plain sums, which terms get which depends on the width of its vectors.
@@ -81,6 +101,7 @@ pub fn read(assembly: &str, found: &mut BTreeMap<Line, Instructions>) {
                 let instructions = found.entry(place).or_default();
                 instructions.fused.extend(kind.get(1).map(|_| lanes(mnemonic, line)));
                 instructions.products.extend(kind.get(4).map(|_| lanes(mnemonic, line)));
+                instructions.sums.extend(kind.get(2).or(kind.get(3)).map(|_| lanes(mnemonic, line)));
                 instructions.adds |= kind.get(2).is_some();
                 instructions.subtracts |= kind.get(3).is_some();
             }

@@ -11,7 +11,8 @@ use crate::stages::{Arguments, Stages};
 use anyhow::Result;
 use assembly::{Instructions, Line};
 use ctree::facts::Strategy;
-use ctree::{BinaryOp, ExprKind, LoopId, LoopSite, Node, Place, Program};
+use ctree::syntax::{operands, walk_exprs};
+use ctree::{BinaryOp, Expr, ExprKind, LoopId, LoopSite, Node, Place, Program};
 use regex::Regex;
 use rewrite::fusing::{self, MultiplyAdd, Reach};
 use std::collections::{BTreeMap, BTreeSet};
@@ -117,14 +118,68 @@ impl<'a> Fusing<'a> {
                 arguments = arguments.option("--unfused", [id.0.to_string()]);
             } else if for_trial {
                 let sums = self.multiply_adds(&site);
-                if sums.iter().all(|it| self.may_be_always_fused(it)) {
-                    arguments = arguments.option("--fused", [id.0.to_string()]);
+                if let Some(unfused) = self.unfused_among(&sums) {
+                    let numbers = Vec::from_iter(unfused.iter().map(usize::to_string)).join(",");
+                    arguments = arguments.option("--fused", [format!("{}:{numbers}", id.0)]);
                 } else if let Some(lanes) = self.lanes_before_remainders(&lines, &sums) {
-                    arguments = arguments.option("--unfused", [format!("{}:{lanes}", id.0)]);
+                    let least =
+                        BTreeSet::from_iter(lines.iter().map(|it| self.original[it].1.lanes_of_remainder()));
+                    // A line that fuses nothing has no remainder.
+                    let is_uniform = least.len() == 1
+                        && sums.iter().all(|it| it.total.is_none() || lines.contains(&line_of_sum(it)));
+                    let remainder = least
+                        .first()
+                        .copied()
+                        .flatten()
+                        .filter(|_| is_uniform)
+                        .map(|it| format!(":{it}"))
+                        .unwrap_or_default();
+                    arguments = arguments.option("--unfused", [format!("{}:{lanes}{remainder}", id.0)]);
                 }
             }
         }
         arguments.option("--build", &build.macros).option("--sample-sum", [build.sample_sum.to_string()])
+    }
+
+    /// The numbers of the running sums that are never fused, if all the others may always be.
+    fn unfused_among(&self, sums: &[MultiplyAdd]) -> Option<Vec<usize>> {
+        let is_alone =
+            |sum: &MultiplyAdd| sums.iter().filter(|it| line_of_sum(it) == line_of_sum(sum)).count() == 1;
+        let is_unfused = |sum: &MultiplyAdd| {
+            let found = self.original.get(&line_of_sum(sum));
+            found.is_some_and(|(_, it)| it.multiplies())
+                && !self.instructions_of(sum).fuses()
+                && is_alone(sum)
+        };
+        let mut unfused = Vec::new();
+        for (number, sum) in sums.iter().enumerate().filter(|(_, it)| !self.may_be_always_fused(it)) {
+            unfused.push(is_unfused(sum).then_some(number)?);
+        }
+        Some(unfused)
+    }
+
+    /// Those of all its lines.
+    fn instructions_of(&self, sum: &MultiplyAdd) -> Instructions {
+        let (path, first) = line_of_sum(sum);
+        let last = sum.expr.origin.span().map_or(first, |it| sum.part.unit.files[it.file].place(it.end).line);
+        let mut all = Instructions::default();
+        self.original
+            .range((path.clone(), first)..=(path, last.max(first)))
+            .for_each(|(_, it)| all.append(&it.1));
+        all
+    }
+
+    /// Whether its plain sums are just those that have no product to fuse, as in `x -= 0.5 * (a - b)`.
+    fn has_only_other_sums(&self, sum: &MultiplyAdd) -> bool {
+        let unit = sum.part.unit;
+        let mut counts = [0, 0];
+        walk_exprs(Node::Expr(sum.expr), &mut |expr| {
+            if is_sum(expr) && unit.types.is_floating(expr.ty) {
+                counts[usize::from(!operands(expr).iter().any(|it| fusing::is_product(unit, it.bare())))] +=
+                    1;
+            }
+        });
+        self.instructions_of(sum).has_ratio(counts[0], counts[1])
     }
 
     fn may_be_always_fused(&self, sum: &MultiplyAdd) -> bool {
@@ -133,7 +188,9 @@ impl<'a> Fusing<'a> {
             ExprKind::Binary(BinaryOp::Sub, ..) | ExprKind::Assign { op: Some(BinaryOp::Sub), .. }
         );
         let has_no_plain_sum = |(_, it): &(Vec<u8>, Instructions)| !(it.adds || subtracts && it.subtracts);
-        sum.total.is_none() || self.original.get(&line_of_sum(sum)).is_some_and(has_no_plain_sum)
+        sum.total.is_none()
+            || self.original.get(&line_of_sum(sum)).is_some_and(has_no_plain_sum)
+            || self.has_only_other_sums(sum)
     }
 
     /// The most lanes, if all that these lines fuse is the remainders of vectorized sums.
@@ -306,6 +363,14 @@ impl<'a> Fusing<'a> {
         }
         Ok(listing)
     }
+}
+
+fn is_sum(expr: &Expr) -> bool {
+    matches!(
+        expr.kind,
+        ExprKind::Binary(BinaryOp::Add | BinaryOp::Sub, ..)
+            | ExprKind::Assign { op: Some(BinaryOp::Add | BinaryOp::Sub), .. }
+    )
 }
 
 fn line_of_sum(sum: &MultiplyAdd) -> Line {

@@ -100,6 +100,12 @@ pub struct Choice {
     /// The form holds only for sums whose length is a multiple of this.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub lanes: Option<u32>,
+    /// Of a sum whose length varies within the nest, the last terms are fused: that length modulo this.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub remainder: Option<u32>,
+    /// The multiply-adds that are unfused although the form is fused, by their numbers in the text from 0.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unfused_sums: Vec<u32>,
     /// What the build fuses of a plain sum of products, which tells its level of optimization.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub sample_sum: Option<u8>,

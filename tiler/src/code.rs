@@ -9,14 +9,18 @@ use rewrite::helpers::{Group, Helpers, OVERLAP};
 use rewrite::openmp::{Construct, Directive};
 
 pub const NEST: Templates = Templates(include_str!("../templates/nest.c"));
-pub const BOUNDS: Group =
-    Group { templates: NEST, template: "helpers", serves: &["min", "max", "floor", "vector_bytes", "in_register"] };
+pub const BOUNDS: Group = Group {
+    templates: NEST,
+    template: "helpers",
+    serves: &["min", "max", "floor", "vector_bytes", "in_register"],
+};
 
-pub const ALLOCATE: Group = Group { templates: NEST, template: "allocate", serves: &["allocate", "advise", "align", "error"] };
+pub const ALLOCATE: Group =
+    Group { templates: NEST, template: "allocate", serves: &["allocate", "advise", "align", "error"] };
 
 pub fn helpers(names: &mut Names) -> Helpers {
-    let helpers =
-        Helpers::new(names, "tile_", &[BOUNDS, ALLOCATE, OVERLAP, crate::rounding::SAMPLE]).with_start_up(names, "");
+    let helpers = Helpers::new(names, "tile_", &[BOUNDS, ALLOCATE, OVERLAP, crate::rounding::SAMPLE])
+        .with_start_up(names, "");
     // They also silence clang's warning on loops that it cannot vectorize, which any nest may have.
     helpers.name("min");
     helpers

@@ -10,15 +10,24 @@ use ctree::{BinaryOp, Expr, ExprKind, Node, Stmt, StmtKind, Unit};
 pub fn mark(nest: &mut Nest, memory: &Memory, index: usize) {
     let unit = &memory.program().units[index];
     for statement in &mut nest.statements {
-        let [write] = Vec::from_iter(statement.accesses.iter().filter(|it| it.is_write))[..] else { continue };
+        let [write] = Vec::from_iter(statement.accesses.iter().filter(|it| it.is_write))[..] else {
+            continue;
+        };
         let Some(element) = write.lvalue.clone().filter(|it| unit.types.is_integer(it.ty)) else { continue };
         // A member may be a bit-field, which would cut the value short.
         if matches!(element.without_parens().kind, ExprKind::Member { .. }) {
             continue;
         }
-        let updates = |sign: &i128| statement.code.iter().all(|it| Update { memory, index, unit, element: &element, sign: *sign }.is_all_of(it));
+        let updates = |sign: &i128| {
+            statement
+                .code
+                .iter()
+                .all(|it| Update { memory, index, unit, element: &element, sign: *sign }.is_all_of(it))
+        };
         let Some(sign) = [1, -1].into_iter().find(updates) else { continue };
-        for access in statement.accesses.iter_mut().filter(|it| it.lvalue.as_ref().is_some_and(|it| same(it, &element))) {
+        for access in
+            statement.accesses.iter_mut().filter(|it| it.lvalue.as_ref().is_some_and(|it| same(it, &element)))
+        {
             access.extreme = sign;
         }
     }
@@ -46,7 +55,10 @@ impl Update<'_, '_> {
                 [only] => self.value_set_by(only).is_some_and(|value| self.is_beyond(condition, value)),
                 _ => false,
             },
-            _ => self.value_set_by(stmt).and_then(|it| self.operands(it)).is_some_and(|[a, b]| self.are_rivals(a, b) || self.are_rivals(b, a)),
+            _ => self
+                .value_set_by(stmt)
+                .and_then(|it| self.operands(it))
+                .is_some_and(|[a, b]| self.are_rivals(a, b) || self.are_rivals(b, a)),
         }
     }
 
@@ -62,7 +74,8 @@ impl Update<'_, '_> {
 
     /// Whether the first is the element, and the second a value of its very type that does not depend on it.
     fn are_rivals(&self, element: &Expr, value: &Expr) -> bool {
-        let has_its_type = |it: &Expr| self.unit.types.resolve(it.ty) == self.unit.types.resolve(self.element.ty);
+        let has_its_type =
+            |it: &Expr| self.unit.types.resolve(it.ty) == self.unit.types.resolve(self.element.ty);
         same(element, self.element)
             && has_its_type(element)
             && has_its_type(value)
@@ -86,15 +99,20 @@ impl Update<'_, '_> {
         let ExprKind::Call { callee, arguments } = &value.without_parens().kind else {
             return extreme(value).filter(|it| it.1 == self.sign).map(|it| it.0);
         };
-        let definition = self.memory.body(self.memory.object(self.index, direct_callee(self.unit, callee)?))?;
-        let [Stmt { kind: StmtKind::Return(Some(result)), .. }] = definition.function.body.statements() else { return None };
+        let definition =
+            self.memory.body(self.memory.object(self.index, direct_callee(self.unit, callee)?))?;
+        let [Stmt { kind: StmtKind::Return(Some(result)), .. }] = definition.function.body.statements()
+        else {
+            return None;
+        };
         let (operands, sign) = extreme(result)?;
         let [first, second] = &definition.function.parameters[..] else { return None };
         let names = operands.map(|it| match it.without_parens().kind {
             ExprKind::Name(symbol) => Some(symbol),
             _ => None,
         });
-        let is_just_that = sign == self.sign && [first, second].iter().all(|it| names.contains(&Some(it.symbol)));
+        let is_just_that =
+            sign == self.sign && [first, second].iter().all(|it| names.contains(&Some(it.symbol)));
         let [left, right] = &arguments[..] else { return None };
         is_just_that.then_some([left, right])
     }

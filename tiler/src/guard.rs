@@ -71,7 +71,13 @@ pub fn write(mut around: Surroundings, schedule: &Schedule) -> Option<Vec<(&'sta
         rounding.guard(&writer, &mut holes)?;
     }
     if let Some((digest, root)) = around.digest {
-        crate::digest::add(&Writer { nest: around.uncut, ..writer }, &mut holes, digest, root, &mut around.names)?;
+        crate::digest::add(
+            &Writer { nest: around.uncut, ..writer },
+            &mut holes,
+            digest,
+            root,
+            &mut around.names,
+        )?;
     }
     Some(holes)
 }

@@ -7,7 +7,10 @@ use crate::indices::OverIndices;
 use crate::nest::Nest;
 use crate::rounding::{Pin, Rounding};
 use crate::variants::{self, Proposer};
-use crate::{Form, Options, Variant, digest, extract, extremes, guard, homes, index_set, panels, scratch, unsupported};
+use crate::{
+    Form, Options, Variant, digest, extract, extremes, guard, homes, index_set, panels, remainders, scratch,
+    unsupported,
+};
 use analysis::constants::NamedConstant;
 use analysis::memory::Memory;
 use ctree::facts::Role;
@@ -25,7 +28,9 @@ const ACTIONS: [Action; 7] = [
     Action::Edit,
     Action::EditOneUnit,
     Action::Reorder,
-    Action::WriteDirectives(&["omp", "parallel", "simd", "schedule", "dynamic", "nowait", "unroll", "collapse"]),
+    Action::WriteDirectives(&[
+        "omp", "parallel", "simd", "schedule", "dynamic", "nowait", "unroll", "collapse",
+    ]),
     Action::StartThreads { calls_openmp: true },
     Action::WriteC99,
     Action::MoveArithmetic,
@@ -118,8 +123,9 @@ impl<'p> Job<'_, 'p> {
         let first = region[0];
         // A choice speaks for all the nests that it joins.
         let is_common = |pin: &&Pin| {
-            self.options.choices.is_some()
-                || region.iter().all(|it| self.pins.get(&it.looped.id) == Some(pin))
+            (self.options.choices.is_some()
+                || region.iter().all(|it| self.pins.get(&it.looped.id) == Some(pin)))
+                && (region.len() == 1 || pin.unfused_sums.is_empty())
         };
         let can_be_checked = |pin: &&Pin| {
             pin.form == Form::Unfused && pin.lanes.is_none() || digest::is_complete(first.unit, nest)
@@ -143,16 +149,26 @@ impl<'p> Job<'_, 'p> {
         scratch::expand(&mut nest, unit, self.context);
         index_set::split(&mut nest, self.context);
         nest.rounding = self.rounding(region, &nest, &mut names)?;
+        remainders::find(&mut nest, unit);
         let pin = nest.rounding.as_ref().and_then(|it| it.pin.clone());
         let Some(dependences) = &Dependences::of(&nest, self.context) else {
             return Err(Hindrance::Dependence.because("its dependences are too many to work out"));
         };
         let proposer = Proposer::new(unit, dependences);
-        let cut = if matches!(wanted, Wanted::Only(it) if it != Variant::Split) { None } else { panels::cut(dependences) };
+        let cut = if matches!(wanted, Wanted::Only(it) if it != Variant::Split) {
+            None
+        } else {
+            panels::cut(dependences)
+        };
         let cut_dependences = cut.as_ref().and_then(|it| Dependences::of(&it.nest, self.context));
-        let in_panels = cut.as_ref().zip(cut_dependences.as_ref()).and_then(|(cut, all)| Some((Variant::Split, cut.schedule(unit, all)?, all)));
+        let in_panels = cut
+            .as_ref()
+            .zip(cut_dependences.as_ref())
+            .and_then(|(cut, all)| Some((Variant::Split, cut.schedule(unit, all)?, all)));
         let others = match wanted {
-            Wanted::All if in_panels.is_some() => Vec::from_iter(proposer.propose(Variant::Tiles).map(|it| (Variant::Tiles, it))),
+            Wanted::All if in_panels.is_some() => {
+                Vec::from_iter(proposer.propose(Variant::Tiles).map(|it| (Variant::Tiles, it)))
+            }
             _ if in_panels.is_some() => Vec::new(),
             Wanted::All => proposer.all(),
             Wanted::Favourite => Vec::from_iter(proposer.favourite()),
@@ -160,7 +176,9 @@ impl<'p> Job<'_, 'p> {
                 Vec::from_iter(proposer.propose(variant).map(|schedule| (variant, schedule)))
             }
         };
-        let proposals = in_panels.into_iter().chain(others.into_iter().map(|(variant, schedule)| (variant, schedule, dependences)));
+        let proposals = in_panels
+            .into_iter()
+            .chain(others.into_iter().map(|(variant, schedule)| (variant, schedule, dependences)));
         let helpers = &self.helpers[unit_index];
         let needs = region.iter().map(|site| self.restrictions.protections(site.site()));
         let protections = needs.fold(Protections::default(), Protections::union);

@@ -85,6 +85,10 @@ impl Kernel<'_> {
         PRODUCT.untyped(template, &self.with(&numbers))
     }
 
+    fn pinner(&self) -> Pinner<'_> {
+        Pinner::of_users_code(self.writer).of_code(&self.writer.nest.statements[self.product.statement].code)
+    }
+
     fn role(&self, index: usize) -> usize {
         self.product.loops.iter().position(|it| *it == index).unwrap_or_default()
     }
@@ -137,7 +141,8 @@ impl Kernel<'_> {
         let [own, term] = [self.product.loops[side], self.product.loops[2]];
         let accesses = &self.writer.nest.statements[self.product.statement].accesses;
         let walks_terms = accesses.iter().any(|it| {
-            it.subscripts.iter().flatten().any(|it| it.uses(own)) && it.subscripts.last().into_iter().flatten().any(|it| it.coefficient(term).abs() == 1)
+            it.subscripts.iter().flatten().any(|it| it.uses(own))
+                && it.subscripts.last().into_iter().flatten().any(|it| it.coefficient(term).abs() == 1)
         });
         Fill::number(if walks_terms { SLAB } else { 8 })
     }
@@ -148,8 +153,10 @@ impl Kernel<'_> {
         let slots =
             || (0..operands.len()).map(|number| self.piece(["left", "right"][side], &[("number", number)]));
         let bounds = shadow(statement, self.product.loops[1 - side]);
-        let values = slots().zip(operands).map(|(slot, value)| build::assign(slot, Pinner::of_users_code(self.writer).expr(value.clone())));
-        let [at, length, index, first] = [["r", "height", "i", "top"], ["c", "width", "j", "side"]][side].map(|it| self.local(it));
+        let values =
+            slots().zip(operands).map(|(slot, value)| build::assign(slot, self.pinner().expr(value.clone())));
+        let [at, length, index, first] =
+            [["r", "height", "i", "top"], ["c", "width", "j", "side"]][side].map(|it| self.local(it));
         let holes = [
             ("is_whole", self.hold(&bounds, |it| self.at_corner(it, -1))),
             ("inside", self.hold(&bounds, |it| self.at_point(it))),
@@ -166,7 +173,9 @@ impl Kernel<'_> {
 
     /// Of the block that comes next.
     fn prefetch(&self, bounds: &[Poly]) -> Fill {
-        let least = |bound: &Poly| self.at_corner_of([["next_top", "next_bottom"], ["next_side", "next_far"], ["k", "k"]], bound, -1);
+        let least = |bound: &Poly| {
+            self.at_corner_of([["next_top", "next_bottom"], ["next_side", "next_far"], ["k", "k"]], bound, -1)
+        };
         let holes = [
             ("is_next_whole", self.hold(bounds, least)),
             ("indices", self.indices(&[&self.product.element])),
@@ -181,8 +190,7 @@ impl Kernel<'_> {
             || half.map_or_else(|| self.piece("held", &[]), |half| self.piece("sum", &[("half", half)]));
         let value = Box::new(self.formula(&self.product.formula, half, &element));
         let update = ExprKind::Assign { op: self.product.operator, target: Box::new(element()), value };
-        Pinner::of_formula(self.writer, self.product.ty, half.is_some())
-            .expr(Expr::new(update, build::UNTYPED))
+        self.pinner().of_formula(self.product.ty, half.is_some()).expr(Expr::new(update, build::UNTYPED))
     }
 
     fn formula(&self, formula: &Formula, half: Option<usize>, element: &dyn Fn() -> Expr) -> Expr {
@@ -222,7 +230,9 @@ impl Kernel<'_> {
 
     /// The terms that only some of the block's elements have, if there can be any.
     fn edge(&self, term_bounds: &[Poly], from: Expr, to: Expr) -> Fill {
-        let is_ragged = term_bounds.iter().any(|bound| bound.indices().filter(|it| self.product.loops.contains(it)).count() > 1);
+        let is_ragged = term_bounds
+            .iter()
+            .any(|bound| bound.indices().filter(|it| self.product.loops.contains(it)).count() > 1);
         if !is_ragged {
             return Vec::<Stmt>::new().into();
         }
@@ -243,8 +253,16 @@ impl Kernel<'_> {
         let terms: Vec<Poly> = statement.domain.iter().filter(|bound| bound.uses(term)).cloned().collect();
         let before_all = binary(BinaryOp::Sub, self.local("all_from"), word(1));
         let after_all = binary(BinaryOp::Add, self.local("all_to"), word(1));
-        let all_terms = binary(BinaryOp::Add, binary(BinaryOp::Sub, self.local("last_term"), self.local("first_term")), word(1));
-        let slab_terms = if self.product.reads_result { all_terms } else { self.writer.call("min", all_terms, word(SLAB)) };
+        let all_terms = binary(
+            BinaryOp::Add,
+            binary(BinaryOp::Sub, self.local("last_term"), self.local("first_term")),
+            word(1),
+        );
+        let slab_terms = if self.product.reads_result {
+            all_terms
+        } else {
+            self.writer.call("min", all_terms, word(SLAB))
+        };
         let holes = [
             ("row_low", self.end(0, 1)?.into()),
             ("row_high", self.end(0, -1)?.into()),

@@ -27,6 +27,7 @@ mod panels;
 mod polyhedra;
 mod product;
 mod registers;
+mod remainders;
 mod reorder;
 mod rounding;
 mod scratch;
@@ -74,13 +75,14 @@ pub struct Options {
     /// Let multiply-adds be fused differently than in the original
     #[arg(long)]
     pub reassociate: bool,
-    /// The build fuses the multiply-adds of the nest with this id, and so shall the new code; may repeat
-    #[arg(long, value_name = "ID", conflicts_with = "choices")]
-    pub fused: Vec<u32>,
+    /// The build fuses the multiply-adds of the nest with this id, and so shall the new code; may repeat. SUMS
+    /// are the numbers of those that it does not fuse, from 0 and with commas
+    #[arg(long, value_name = "ID[:SUMS]", value_parser = |text: &str| id_and_numbers(text, ','), conflicts_with = "choices")]
+    pub fused: Vec<(u32, Vec<u32>)>,
     /// The build fuses none in the nest with this id, and nor shall the new code; may repeat. With LANES,
-    /// that holds for sums whose length is a multiple of it
-    #[arg(long, value_name = "ID[:LANES]", value_parser = id_and_lanes, conflicts_with = "choices")]
-    pub unfused: Vec<(u32, Option<u32>)>,
+    /// that holds for sums whose length is a multiple of it. Of others it fuses the length modulo REMAINDER, at the end
+    #[arg(long, value_name = "ID[:LANES[:REMAINDER]]", value_parser = |text: &str| id_and_numbers(text, ':'), conflicts_with = "choices")]
+    pub unfused: Vec<(u32, Vec<u32>)>,
     /// A predefined macro by which that build is known; may repeat
     #[arg(long, value_name = "NAME=NUMBER", conflicts_with = "choices")]
     pub build: Vec<String>,
@@ -95,11 +97,9 @@ pub struct Options {
     pub explain: bool,
 }
 
-fn id_and_lanes(text: &str) -> Result<(u32, Option<u32>), std::num::ParseIntError> {
-    match text.split_once(':') {
-        Some((id, lanes)) => Ok((id.parse()?, Some(lanes.parse()?))),
-        None => Ok((text.parse()?, None)),
-    }
+fn id_and_numbers(text: &str, separator: char) -> Result<(u32, Vec<u32>), std::num::ParseIntError> {
+    let (id, numbers) = text.split_once(':').unwrap_or((text, ""));
+    Ok((id.parse()?, numbers.split_terminator(separator).map(str::parse).collect::<Result<_, _>>()?))
 }
 
 fn unsupported(reason: impl Into<String>) -> Refusal {

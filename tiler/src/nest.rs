@@ -1,6 +1,7 @@
 //! The model of an affine nest: its loops, its statements and what they touch.
 
 use crate::indices::{OverIndices, Poly, Var};
+use crate::remainders::Remainder;
 use crate::rounding::Rounding;
 use crate::tree::Tree;
 use ctree::syntax::named_by;
@@ -50,6 +51,8 @@ pub struct Statement {
     pub locals: Vec<Local>,
     pub code: Vec<Stmt>,
     pub accesses: Vec<Access>,
+    /// Set if some of its instances may be among the last terms of a sum, which the original fuses.
+    pub remainder: Option<Remainder>,
 }
 
 /// The type of a number, or of a block of them.
@@ -120,6 +123,9 @@ pub struct Nest {
     /// The named constants that it has as numbers.
     pub frozen: std::collections::BTreeSet<analysis::constants::NamedConstant>,
     pub rounding: Option<Rounding>,
+    /// The lengths of the sums that have no [`Remainder`]. `None` if they are not all known.
+    pub fixed_sums: Option<std::collections::BTreeSet<Poly>>,
+    pub has_remainders: bool,
 }
 
 impl Nest {

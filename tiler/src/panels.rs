@@ -10,6 +10,7 @@ use crate::indices::{OverIndices, Poly, Var};
 use crate::nest::{Level, Nest, Statement};
 use crate::polyhedra::Instance;
 use crate::product::Product;
+use crate::remainders;
 use crate::reorder::{assign, distribute, interchange, strides};
 use crate::tree::{Row, Run, Tree};
 use crate::variants::{STRIP, Schedule};
@@ -41,7 +42,10 @@ struct Cycle {
 pub fn cut(all: &Dependences) -> Option<Cut> {
     let Dependences { nest: whole, context, .. } = *all;
     let is_plain = |it: &Statement| it.multiples.is_empty() && it.loops.len() <= 3;
-    if whole.has_split_loop || whole.statements.len() > MOST_STATEMENTS || !whole.statements.iter().all(is_plain) {
+    if whole.has_split_loop
+        || whole.statements.len() > MOST_STATEMENTS
+        || !whole.statements.iter().all(is_plain)
+    {
         return None;
     }
     let mut nest = Nest { statements: Vec::new(), ..whole.clone() };
@@ -49,14 +53,18 @@ pub fn cut(all: &Dependences) -> Option<Cut> {
     let mut cycles = Vec::new();
     for mut members in all.components(&whole.original.statements()) {
         members.retain(|it| !whole.statements[*it].accesses.is_empty());
-        let update = members.iter().map(|it| &whole.statements[*it]).find(|it| updates_from(it, &members, whole));
+        let update =
+            members.iter().map(|it| &whole.statements[*it]).find(|it| updates_from(it, &members, whole));
         let term = update.and_then(term_of).filter(|it| whole.levels[*it].rises);
         let level = term.and_then(|it| add_panels(&mut nest, it));
         let mut cycle = Cycle { statements: Vec::new(), level, outside: Vec::new() };
         for number in members {
             let statement = &whole.statements[number];
-            let parts = level.map_or(Some(vec![(statement.clone(), false)]), |it| parts_of(statement, it, term?, &nest, context))?;
-            for (part, is_outside) in parts {
+            let parts = level.map_or(Some(vec![(statement.clone(), false)]), |it| {
+                parts_of(statement, it, term?, &nest, context)
+            })?;
+            for (mut part, is_outside) in parts {
+                remainders::drop_if_unreached(&mut part, &nest, context);
                 cycle.outside.extend(is_outside.then_some(nest.statements.len()));
                 cycle.statements.push(nest.statements.len());
                 copies[number].push(nest.statements.len());
@@ -66,7 +74,8 @@ pub fn cut(all: &Dependences) -> Option<Cut> {
         cycles.push(cycle);
     }
     nest.original = with_copies(&whole.original, &copies, &nest);
-    (nest.statements.len() <= MOST_COPIES && cycles.iter().any(|it| !it.outside.is_empty())).then_some(Cut { nest, cycles })
+    (nest.statements.len() <= MOST_COPIES && cycles.iter().any(|it| !it.outside.is_empty()))
+        .then_some(Cut { nest, cycles })
 }
 
 /// Adds a loop over the panels of this one. Its range is given as that loop's, which is more than enough.
@@ -79,10 +88,20 @@ fn add_panels(nest: &mut Nest, term: usize) -> Option<usize> {
 }
 
 /// A copy for each way in which its subscripts can lie before, in or beyond the panel, and whether none is in it.
-fn parts_of(statement: &Statement, level: usize, term: usize, nest: &Nest, context: &Context) -> Option<Vec<(Statement, bool)>> {
+fn parts_of(
+    statement: &Statement,
+    level: usize,
+    term: usize,
+    nest: &Nest,
+    context: &Context,
+) -> Option<Vec<(Statement, bool)>> {
     let start = Poly::from(Var::Index(level)) * WIDTH;
     let end = &start + (WIDTH - 1);
-    let pivot = if statement.loops.contains(&term) { Var::Index(term).into() } else { pivot(nest, statement, context)? };
+    let pivot = if statement.loops.contains(&term) {
+        Var::Index(term).into()
+    } else {
+        pivot(nest, statement, context)?
+    };
     let Level { low, high, .. } = &nest.levels[level];
     let mut whole = statement.clone();
     whole.loops.insert(0, level);
@@ -95,7 +114,9 @@ fn parts_of(statement: &Statement, level: usize, term: usize, nest: &Nest, conte
             (vec![&subscript - &end - 1], true),
         ];
         let mut finer = Vec::new();
-        for ((part, was_outside), (bounds, is_outside)) in parts.iter().flat_map(|part| places.iter().map(move |it| (part, it))) {
+        for ((part, was_outside), (bounds, is_outside)) in
+            parts.iter().flat_map(|part| places.iter().map(move |it| (part, it)))
+        {
             let part = Statement { domain: [&part.domain[..], bounds].concat(), ..part.clone() };
             if !is_empty(nest, &part, context) {
                 finer.push((part, *was_outside && *is_outside));
@@ -115,15 +136,21 @@ fn written(statement: &Statement) -> Option<Vec<Poly>> {
 /// The one loop whose iterations all write the same element.
 fn term_of(statement: &Statement) -> Option<usize> {
     let subscripts = written(statement)?;
-    let mut terms = statement.loops.iter().copied().filter(|index| !subscripts.iter().any(|it| it.uses(*index)));
+    let mut terms =
+        statement.loops.iter().copied().filter(|index| !subscripts.iter().any(|it| it.uses(*index)));
     terms.next().filter(|_| terms.next().is_none())
 }
 
 /// Whether it is in three loops, and updates an element of a matrix from others that the cycle writes.
 fn updates_from(statement: &Statement, cycle: &[usize], nest: &Nest) -> bool {
-    let Some(own) = statement.accesses.iter().find(|it| it.is_write && it.subscripts.len() == 2) else { return false };
-    let is_written = |array| cycle.iter().flat_map(|it| &nest.statements[*it].accesses).any(|it| it.is_write && it.array == array);
-    statement.loops.len() == 3 && statement.accesses.iter().any(|it| it.subscripts != own.subscripts && is_written(it.array))
+    let Some(own) = statement.accesses.iter().find(|it| it.is_write && it.subscripts.len() == 2) else {
+        return false;
+    };
+    let is_written = |array| {
+        cycle.iter().flat_map(|it| &nest.statements[*it].accesses).any(|it| it.is_write && it.array == array)
+    };
+    statement.loops.len() == 3
+        && statement.accesses.iter().any(|it| it.subscripts != own.subscripts && is_written(it.array))
 }
 
 /// For a statement outside the update's loop over terms: its own term, or else the least of the subscripts that it writes at.
@@ -152,7 +179,9 @@ fn with_copies(tree: &Tree, copies: &[Vec<usize>], nest: &Nest) -> Tree {
     match tree {
         Tree::Leaf(number) => Tree::sequence(copies[*number].iter().map(|it| Tree::Leaf(*it))),
         Tree::Sequence(parts) => Tree::sequence(parts.iter().map(|part| with_copies(part, copies, nest))),
-        Tree::Loop { row, body, .. } => looped(row.index(body.statements()[0]).unwrap_or_default(), with_copies(body, copies, nest), nest),
+        Tree::Loop { row, body, .. } => {
+            looped(row.index(body.statements()[0]).unwrap_or_default(), with_copies(body, copies, nest), nest)
+        }
     }
 }
 
@@ -171,7 +200,10 @@ impl Cut {
             let row = row_of(level, &tree, &self.nest)?;
             let inside = own.is_forward(&row).then(|| own.inside(&row))?;
             let steps = distribute(&tree, &inside);
-            let steps = steps.parts().iter().map(|it| cycle.step(unit, it, &inside.among(&it.statements()), &mut products));
+            let steps = steps
+                .parts()
+                .iter()
+                .map(|it| cycle.step(unit, it, &inside.among(&it.statements()), &mut products));
             parts.push(Tree::looped(row, Tree::sequence(Vec::from_iter(steps))));
         }
         let tree = Tree::sequence(parts);
@@ -194,11 +226,17 @@ impl Cycle {
         }
         let statements = tree.statements();
         let nest = dependences.nest;
-        let is_common = |level: &&usize| statements.iter().all(|it| nest.statements[*it].loops.contains(level));
-        let rows = nest.statements[statements[0]].loops[1..].iter().filter(is_common).filter_map(|level| row_of(*level, tree, nest));
+        let is_common =
+            |level: &&usize| statements.iter().all(|it| nest.statements[*it].loops.contains(level));
+        let rows = nest.statements[statements[0]].loops[1..]
+            .iter()
+            .filter(is_common)
+            .filter_map(|level| row_of(*level, tree, nest));
         let free = rows.filter(|it| dependences.is_free(it)).min_by_key(|it| strides(nest, &statements, it));
         let Some(row) = free else { return assign(&order, dependences, false, false) };
-        let is_innermost = statements.iter().all(|it| tree.rows(*it).last().and_then(|last| last.index(*it)) == row.index(*it));
+        let is_innermost = statements
+            .iter()
+            .all(|it| tree.rows(*it).last().and_then(|last| last.index(*it)) == row.index(*it));
         let strips = row.tiled(if is_innermost { 128 } else { 32 });
         let inside = dependences.inside(&strips);
         assign(&Tree::looped(strips, interchange(tree, &inside, None)), dependences, true, false)

@@ -94,6 +94,7 @@ impl Product {
             return None;
         };
         let is_plain = statement.multiples.is_empty()
+            && statement.remainder.is_none()
             && matches!(unit.types.resolve(target.ty), Type::Float { bytes: 4 | 8, .. })
             && matches!(op, None | Some(BinaryOp::Add | BinaryOp::Sub))
             && !any_expr(Node::Expr(&value), |it| assigned(it).is_some());
@@ -119,7 +120,11 @@ impl Product {
                 && product.is_self_contained(dependences, written)
                 && dependences.allow(&order)
             {
-                product.reads_result = !product.never(dependences, |a, b| b.is_write && a.subscripts != written.subscripts, polyhedra::Formula::TRUE);
+                product.reads_result = !product.never(
+                    dependences,
+                    |a, b| b.is_write && a.subscripts != written.subscripts,
+                    polyhedra::Formula::TRUE,
+                );
                 return Some((product, order));
             }
         }
@@ -157,11 +162,20 @@ impl Product {
         let elsewhere =
             polyhedra::Formula::any([row, column].map(|it| compare_index(it, Relation::NotEqual)));
         self.never(dependences, |a, b| a.is_write && b.is_write, elsewhere)
-            && self.never(dependences, |a, b| a.is_write && b.subscripts != written.subscripts, polyhedra::Formula::TRUE)
+            && self.never(
+                dependences,
+                |a, b| a.is_write && b.subscripts != written.subscripts,
+                polyhedra::Formula::TRUE,
+            )
     }
 
     /// Whether no two instances in one run of the kernel meet in such accesses, and under that condition.
-    fn never(&self, dependences: &Dependences, counts: impl Fn(&Access, &Access) -> bool, also: polyhedra::Formula) -> bool {
+    fn never(
+        &self,
+        dependences: &Dependences,
+        counts: impl Fn(&Access, &Access) -> bool,
+        also: polyhedra::Formula,
+    ) -> bool {
         let number = self.statement;
         let together = same_iteration(&self.outer_loops(dependences.nest));
         let Some(meet) = condition(dependences.nest, number, number, counts) else { return true };

@@ -4,18 +4,17 @@
 //! says what one build makes of the original. In that build the new code does the same, whatever the compiler prefers.
 
 use crate::code::Writer;
-use crate::indices::{OverIndices, Poly};
-use crate::nest::{Access, Nest};
+use crate::indices::Poly;
 use anyhow::{Result, bail};
 use ctree::build::{self, binary, word};
+use ctree::syntax::any_expr;
 use ctree::{
-    BinaryOp, Expr, ExprKind, Fill, Hindrance, LoopSite, Names, NodeMut, Origin, Program, Refusal, Stmt,
-    Templates, Type, TypeId, UnaryOp, Unit,
+    BinaryOp, Expr, ExprKind, Fill, Hindrance, LoopSite, Names, Node, NodeMut, Origin, Program, Refusal,
+    Stmt, StmtKind, Templates, Type, TypeId, UnaryOp, Unit,
 };
 use rewrite::fusing::{self, Reach};
 use rewrite::helpers::Group;
 use serde::{Deserialize, Serialize};
-use std::collections::BTreeSet;
 
 /// A compiler may keep a shorter sum out of its vector loop.
 const LEAST_TERMS: u32 = 32;
@@ -46,12 +45,17 @@ pub struct Pin {
     pub build: Vec<String>,
     /// The original's vector loops are unfused, but the terms of a sum that fill no vector of this length are fused.
     pub lanes: Option<u32>,
+    /// The lanes of the narrowest of those vectors.
+    pub remainder: Option<u32>,
+    /// The exceptions to the fused form, by their numbers among the nest's multiply-adds.
+    pub unfused_sums: Vec<u32>,
     /// What that build makes of [`sample_sum`].
     pub sample_sum: Option<u8>,
 }
 
 impl Pin {
-    pub fn new(form: Form, build: &[String], lanes: Option<u32>, sample_sum: Option<u8>) -> Result<Pin> {
+    pub fn checked(self) -> Result<Pin> {
+        let Pin { form, ref build, lanes, remainder, .. } = self;
         let is_word =
             |text: &str| !text.is_empty() && text.chars().all(|it| it.is_ascii_alphanumeric() || it == '_');
         let is_macro =
@@ -59,10 +63,12 @@ impl Pin {
         if let Some(text) = build.iter().find(|it| !is_macro(it)) {
             bail!("`{text}` does not describe a build; expected a macro and its value, as in __GNUC__=12");
         }
-        if lanes.is_some() && (form == Form::Fused || lanes == Some(0)) {
+        if lanes.or(remainder).is_some()
+            && (form == Form::Fused || lanes.unwrap_or(0) == 0 || remainder == Some(0))
+        {
             bail!("a number of lanes must be positive, and goes with the unfused form");
         }
-        Ok(Pin { form, build: build.to_vec(), lanes, sample_sum })
+        Ok(self)
     }
 }
 
@@ -70,6 +76,8 @@ impl Pin {
 #[derive(Clone)]
 pub struct Rounding {
     pub pin: Option<Pin>,
+    /// Where the pin's unfused sums are.
+    unfused: Vec<Origin>,
     /// The names of the templates' variables and macros.
     holes: Vec<(&'static str, Fill)>,
 }
@@ -99,7 +107,14 @@ impl Rounding {
             ));
         }
         let stems = ["near_one", "rounds_alike", "zero", "fma", "fmaf"];
-        Ok(Some(Rounding { pin, holes: stems.map(|stem| (stem, names.fresh(stem).into())).to_vec() }))
+        let numbers = pin.iter().flat_map(|pin| &pin.unfused_sums);
+        let unfused =
+            numbers.filter_map(|it| multiply_adds.get(*it as usize)).map(|it| it.expr.origin).collect();
+        Ok(Some(Rounding {
+            pin,
+            unfused,
+            holes: stems.map(|stem| (stem, names.fresh(stem).into())).to_vec(),
+        }))
     }
 
     fn with(&self, more: &[(&'static str, Fill)]) -> Vec<(&'static str, Fill)> {
@@ -118,7 +133,9 @@ impl Rounding {
         };
         let tests = Vec::from_iter(self.pin.iter().flat_map(|pin| &pin.build).filter_map(is_macro));
         let build = if tests.is_empty() { "1".to_owned() } else { tests.join(" && ") };
+        let has_remainders = writer.nest.has_remainders;
         let template = match self.form() {
+            Some(_) if has_remainders || !self.unfused.is_empty() => "mixed",
             None => "as_written",
             Some(Form::Fused) => "fused",
             Some(Form::Unfused) => "unfused",
@@ -133,7 +150,7 @@ impl Rounding {
                 ];
                 ROUNDING.untyped("is_whole", &holes)
             };
-            has_no_remainder = build::conjunction(lengths_of_sums(writer.nest)?.iter().map(is_whole))?;
+            has_no_remainder = build::all(writer.nest.fixed_sums.as_ref()?.iter().map(is_whole));
         }
         let all = self.with(&[
             ("fuses", ROUNDING.untyped("fuses", &self.holes).into()),
@@ -167,35 +184,6 @@ impl Rounding {
     }
 }
 
-/// How often each innermost loop that updates one element runs. `None` if that varies within the nest.
-fn lengths_of_sums(nest: &Nest) -> Option<BTreeSet<Poly>> {
-    let mut lengths = BTreeSet::new();
-    for statement in &nest.statements {
-        let Some(&index) = statement.loops.last() else { continue };
-        let is_innermost = !nest
-            .statements
-            .iter()
-            .any(|it| it.loops.len() > statement.loops.len() && it.loops.contains(&index));
-        let is_sum =
-            |access: &Access| access.is_write && !access.subscripts.iter().flatten().any(|it| it.uses(index));
-        if !is_innermost || !statement.accesses.iter().any(is_sum) {
-            continue;
-        }
-        let [one, other] = Vec::from_iter(statement.domain.iter().filter(|it| it.uses(index)))[..] else {
-            return None;
-        };
-        let length = one + other + 1;
-        if length.indices().next().is_some()
-            || one.coefficient(index).abs() != 1
-            || !statement.multiples.is_empty()
-        {
-            return None;
-        }
-        lengths.insert(length);
-    }
-    Some(lengths)
-}
-
 /// `float` or `double`. No processor fuses a wider type.
 pub fn real_name(unit: &Unit, ty: TypeId) -> Option<&str> {
     match unit.types.resolve(ty) {
@@ -205,34 +193,49 @@ pub fn real_name(unit: &Unit, ty: TypeId) -> Option<&str> {
 }
 
 /// Writes arithmetic in its nest's form.
+#[derive(Clone, Copy)]
 pub struct Pinner<'a> {
     unit: &'a Unit,
     rounding: Option<&'a Rounding>,
     /// In a kernel's formula, whose nodes have no types, the type of them all.
     formula: Option<TypeId>,
+    form: Option<Form>,
 }
 
 impl<'a> Pinner<'a> {
     pub fn of_users_code(writer: &Writer<'a>) -> Pinner<'a> {
-        Pinner { unit: writer.unit, rounding: writer.nest.rounding.as_ref(), formula: None }
+        let rounding = writer.nest.rounding.as_ref();
+        Pinner { unit: writer.unit, rounding, formula: None, form: rounding.and_then(Rounding::form) }
+    }
+
+    pub fn in_form(self, form: Form) -> Pinner<'a> {
+        Pinner { form: Some(form), ..self }
+    }
+
+    /// For this code, or for what is made of it.
+    pub fn of_code(self, code: &[Stmt]) -> Pinner<'a> {
+        let is_exception = |expr: &Expr| self.rounding.is_some_and(|it| it.unfused.contains(&expr.origin));
+        if code.iter().any(|it| any_expr(Node::Stmt(it), is_exception)) {
+            self.in_form(Form::Unfused)
+        } else {
+            self
+        }
     }
 
     /// The fused form of an update of vectors is the update as it is written: C has no `fma` for them, and
     /// compilers fuse the many independent sums of a kernel wherever they fuse at all.
-    pub fn of_formula(writer: &Writer<'a>, ty: TypeId, is_vector: bool) -> Pinner<'a> {
-        let rounding =
-            writer.nest.rounding.as_ref().filter(|it| !is_vector || it.form() != Some(Form::Fused));
-        Pinner { unit: writer.unit, rounding, formula: Some(ty) }
+    pub fn of_formula(self, ty: TypeId, is_vector: bool) -> Pinner<'a> {
+        Pinner { formula: Some(ty), form: self.form.filter(|it| !is_vector || *it != Form::Fused), ..self }
     }
 
-    pub fn stmts(&self, mut code: Vec<Stmt>) -> Vec<Stmt> {
+    pub fn stmts(self, mut code: Vec<Stmt>) -> Vec<Stmt> {
         for stmt in &mut code {
             self.pin(NodeMut::Stmt(stmt), false);
         }
         code
     }
 
-    pub fn expr(&self, mut expr: Expr) -> Expr {
+    pub fn expr(self, mut expr: Expr) -> Expr {
         self.pin(NodeMut::Expr(&mut expr), false);
         expr
     }
@@ -246,13 +249,17 @@ impl<'a> Pinner<'a> {
                 ExprKind::Binary(op, ..) => matches!(op, BinaryOp::Mul | BinaryOp::Div),
                 _ => false,
             },
+            NodeMut::Stmt(stmt) if matches!(stmt.kind, StmtKind::Expr(_)) => {
+                let own = self.of_code(std::slice::from_ref(stmt));
+                return node.children().into_iter().for_each(|child| own.pin(child, false));
+            }
             NodeMut::Stmt(_) => false,
         };
         for child in node.reborrow().children() {
             self.pin(child, has_factors);
         }
         let NodeMut::Expr(expr) = node else { return };
-        let pinned = match rounding.form() {
+        let pinned = match self.form {
             Some(Form::Fused) => self.fused(rounding, expr),
             Some(Form::Unfused) if !is_factor => self.unfused(rounding, expr),
             _ => None,

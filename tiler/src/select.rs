@@ -81,15 +81,29 @@ pub fn restructure(program: &mut Program, options: &Options, only_lists: bool) -
 
 fn pins(options: &Options, choices: Option<&Choices>, forest: &LoopForest) -> Result<BTreeMap<LoopId, Pin>> {
     let mut pins = BTreeMap::new();
-    for id in &options.fused {
-        pins.insert(LoopId(*id), Pin::new(Form::Fused, &options.build, None, options.sample_sum)?);
+    let plain = |form| Pin {
+        form,
+        build: options.build.clone(),
+        sample_sum: options.sample_sum,
+        lanes: None,
+        remainder: None,
+        unfused_sums: Vec::new(),
+    };
+    for (id, sums) in &options.fused {
+        pins.insert(LoopId(*id), Pin { unfused_sums: sums.clone(), ..plain(Form::Fused) }.checked()?);
     }
-    for (id, lanes) in &options.unfused {
-        pins.insert(LoopId(*id), Pin::new(Form::Unfused, &options.build, *lanes, options.sample_sum)?);
+    for (id, numbers) in &options.unfused {
+        let [lanes, remainder] = [0, 1].map(|at| numbers.get(at).copied());
+        pins.insert(LoopId(*id), Pin { lanes, remainder, ..plain(Form::Unfused) }.checked()?);
     }
     for choice in choices.iter().flat_map(|it| &it.nests).rev() {
-        let Some(form) = choice.multiply_adds else { continue };
-        let pin = Pin::new(form, &choice.build, choice.lanes, choice.sample_sum)
+        let Choice { multiply_adds: Some(form), build, lanes, remainder, unfused_sums, sample_sum, .. } =
+            choice.clone()
+        else {
+            continue;
+        };
+        let pin = Pin { form, build, lanes, remainder, unfused_sums, sample_sum }
+            .checked()
             .map_err(|error| error.context(choice.place().to_string()))?;
         let sites = forest.sites().iter().filter(|site| site.place() == choice.place());
         pins.extend(sites.map(|site| (site.looped.id, pin.clone())));
@@ -130,6 +144,8 @@ impl<'p> Selection<'_, 'p> {
                 multiply_adds: it.pin.as_ref().map(|pin| pin.form),
                 sample_sum: it.pin.as_ref().and_then(|pin| pin.sample_sum),
                 lanes: it.pin.as_ref().and_then(|pin| pin.lanes),
+                remainder: it.pin.as_ref().and_then(|pin| pin.remainder),
+                unfused_sums: it.pin.iter().flat_map(|pin| pin.unfused_sums.clone()).collect(),
                 build: it.pin.iter().flat_map(|pin| pin.build.clone()).collect(),
             }));
             rewrites.extend(found.into_iter().next());

@@ -15,7 +15,7 @@ pub fn index(level: usize) -> Poly {
 /// Loops inside each other, each from its first bound up to its second, with no statement.
 pub fn with_loops(ranges: &[[Poly; 2]]) -> Nest {
     let level = |[low, high]: &[Poly; 2]| Level {
-counts_panels: false,
+        counts_panels: false,
         index: SymbolId(0),
         rises: true,
         low: low.clone(),

@@ -113,7 +113,12 @@ impl<'a> Proposer<'a> {
     fn tiled(&self, variant: Variant, at: usize, dependences: &Dependences) -> Option<Tree> {
         let (sizes, sizes_if_deep) = match variant {
             // A processor predicts the branches of a row from those of the rows before it.
-            Variant::Tiles if self.split.height() == 2 && has_branches(dependences.nest, &self.split.parts()[at].statements()) => ([128, 1024], [8, 1024]),
+            Variant::Tiles
+                if self.split.height() == 2
+                    && has_branches(dependences.nest, &self.split.parts()[at].statements()) =>
+            {
+                ([128, 1024], [8, 1024])
+            }
             Variant::Tiles => ([32, 512], [8, 1024]),
             Variant::SmallTiles => ([16, 96], [4, 1024]),
             _ => return None,

@@ -64,6 +64,24 @@ const int $rounds_alike = $fuses;
 const int $rounds_alike = !$fuses;
 #endif
 
+//@ mixed
+#if $build
+/* This build fuses some of the original's multiply-adds. Taking a zero from a product keeps it unfused. */
+#define $fma(a, b, c) __builtin_fma(a, b, c)
+#define $fmaf(a, b, c) __builtin_fmaf(a, b, c)
+const float $zero = $near_one - $near_one;
+const int $rounds_alike = $fuses && $has_no_remainder;
+#else
+#define $fma(a, b, c) ((a) * (b) + (c))
+#define $fmaf(a, b, c) ((a) * (b) + (c))
+const float $zero = 0;
+const int $rounds_alike = !$fuses;
+#endif
+(void)$zero;
+
+//@ is_in_a_vector
+$before < $length / $lanes * $lanes
+
 //@ rounded
 ($product - ($type)$zero)
 

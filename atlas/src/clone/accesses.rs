@@ -129,12 +129,18 @@ impl<'p> Cloner<'_, 'p> {
         let access = Access { region: region.clone(), kind, root: root.map(|root| self.object(root)) };
         let surveyed = if kind == Kind::Load { AccessStrategy::Plain } else { AccessStrategy::Deferred };
         let strategy = match self.slice {
-            Some(slice) if kind == Kind::Load && !slice.needed.contains(region) && self.mod_ref.may_change(region) => {
+            Some(slice)
+                if kind == Kind::Load
+                    && !slice.needed.contains(region)
+                    && self.mod_ref.may_change(region) =>
+            {
                 self.here.is_doomed |= slice.rare.contains(region);
                 self.here.events.push(Event::Need(Need::Load(region.clone())));
                 return AccessStrategy::Stops;
             }
-            Some(slice) if kind != Kind::Load && slice.is_read_mostly && slice.is_seen(region) => AccessStrategy::Stops,
+            Some(slice) if kind != Kind::Load && slice.is_read_mostly && slice.is_seen(region) => {
+                AccessStrategy::Stops
+            }
             _ => self.strategies.map_or(surveyed, |strategies| strategies.of(self.mod_ref, &access)),
         };
         self.here.events.push(Event::Access(access, strategy));
@@ -213,7 +219,9 @@ impl<'p> Cloner<'_, 'p> {
 
     /// So that [`Cloner::order_matters`] sees a call that could come before or after it.
     pub(super) fn note_replayed_load(&mut self, region: Region) {
-        self.here.events.push(Event::Access(Access { region, kind: Kind::Load, root: None }, AccessStrategy::Buffered));
+        self.here
+            .events
+            .push(Event::Access(Access { region, kind: Kind::Load, root: None }, AccessStrategy::Buffered));
     }
 
     pub(super) fn load(&mut self, lvalue: &'p Expr) -> Expr {
@@ -221,7 +229,9 @@ impl<'p> Cloner<'_, 'p> {
         let place = self.place(lvalue);
         let root = root_variable(unit, lvalue);
         match root {
-            _ if self.here.replay.is_some() => self.note_replayed_load(self.mod_ref.region(self.here.index, lvalue)),
+            _ if self.here.replay.is_some() => {
+                self.note_replayed_load(self.mod_ref.region(self.here.index, lvalue))
+            }
             Some(root) if self.is_own(root) => self.note_own_load(root),
             _ if is_temporary(unit, lvalue) => {}
             _ if self.keeps_order(lvalue) => return self.stop(lvalue.ty),

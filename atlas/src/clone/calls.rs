@@ -42,7 +42,9 @@ impl<'p> Cloner<'_, 'p> {
             return self.stop(call.ty);
         };
         let made = match direct_callee(self.here.unit, callee) {
-            called if self.here.replay.is_some() => called.map(|it| self.call_for_real(call, name(it, callee.ty), cloned)),
+            called if self.here.replay.is_some() => {
+                called.map(|it| self.call_for_real(call, name(it, callee.ty), cloned))
+            }
             Some(symbol) => match self.mod_ref.memory.behaviour(self.object(symbol)) {
                 Some(known) => self.call_library(
                     name(symbol, callee.ty),
@@ -130,11 +132,18 @@ impl<'p> Cloner<'_, 'p> {
     }
 
     /// Notes what a library function reads. `None` if that needs a log, and false if it lacks something.
-    pub(super) fn read_sections(&mut self, known: &Behaviour, arguments: &'p [Expr], cloned: &mut [Expr]) -> Option<bool> {
+    pub(super) fn read_sections(
+        &mut self,
+        known: &Behaviour,
+        arguments: &'p [Expr],
+        cloned: &mut [Expr],
+    ) -> Option<bool> {
         let unit = self.here.unit;
         let mut has_all = true;
         for section in &known.reads {
-            for pointer in arguments[section.arguments(arguments.len())].iter().filter(|it| unit.types.is_pointer(it.ty)) {
+            for pointer in
+                arguments[section.arguments(arguments.len())].iter().filter(|it| unit.types.is_pointer(it.ty))
+            {
                 let (mut region, room) = self.mod_ref.section(self.here.index, section, pointer);
                 if let Some((at, room)) = section.bytes.map(|it| it.index()).zip(room) {
                     let size = arguments.get(at)?;

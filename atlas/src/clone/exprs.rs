@@ -8,8 +8,8 @@ use analysis::memory::Region;
 use ctree::build;
 use ctree::syntax::assigned;
 use ctree::{
-    BinaryOp, Expr, ExprKind, Fill, Initializer, Linkage, Node, SizeOperand, Stmt, StmtKind, Storage, SymbolId,
-    SymbolKind, Type, UnaryOp, Unit, WrittenType,
+    BinaryOp, Expr, ExprKind, Fill, Initializer, Linkage, Node, SizeOperand, Stmt, StmtKind, Storage,
+    SymbolId, SymbolKind, Type, UnaryOp, Unit, WrittenType,
 };
 
 pub fn is_lvalue(unit: &Unit, expr: &Expr) -> bool {
@@ -191,7 +191,11 @@ impl<'p> Cloner<'_, 'p> {
         match self.slice.and_then(|it| it.prediction.of(self.object(id))) {
             Some(predicted) => {
                 let ty = self.here.unit.symbols[id].ty;
-                self.expr("predicted", ty, &[("variable", variable.into()), ("word", Fill::number(predicted.word))])
+                self.expr(
+                    "predicted",
+                    ty,
+                    &[("variable", variable.into()), ("word", Fill::number(predicted.word))],
+                )
             }
             None => variable,
         }

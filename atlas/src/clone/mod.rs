@@ -47,7 +47,10 @@ pub enum Event {
     /// The code stops here for lack of something that another [`Slice`] could give it.
     Need(Need),
     /// A statement is left to the commit, since it would have needed the causes.
-    Replay { writes: Vec<Region>, causes: Vec<Region> },
+    Replay {
+        writes: Vec<Region>,
+        causes: Vec<Region>,
+    },
     /// A replay uses this local variable in place of the attempt.
     Late(ObjectId),
     /// A call goes to the attempt's own version of a library function.
@@ -178,7 +181,9 @@ impl<'a, 'p> Cloner<'a, 'p> {
         while let Some(event) = pending.pop() {
             match event {
                 Event::Need(need) => needs.push(need.clone()),
-                Event::Call(function, _) if seen.insert(function) => pending.extend(self.clones[function].events.iter().rev()),
+                Event::Call(function, _) if seen.insert(function) => {
+                    pending.extend(self.clones[function].events.iter().rev())
+                }
                 _ => {}
             }
         }

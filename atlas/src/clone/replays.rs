@@ -15,10 +15,12 @@ use crate::output::name;
 use crate::slice::Slice;
 use crate::statics::Locals;
 use analysis::memory::{ObjectId, Region};
-use ctree::syntax::{any_expr, assigned, calls, declarators_in, declared_in, is_unevaluated, named_by, named_in};
+use ctree::syntax::{
+    any_expr, assigned, calls, declarators_in, declared_in, is_unevaluated, named_by, named_in,
+};
 use ctree::{
-    BinaryOp, Declarator, Expr, ExprKind, Linkage, Node, Stmt, StmtKind, Storage, SymbolId, SymbolKind, Type, TypeId,
-    UnaryOp, WrittenType, build,
+    BinaryOp, Declarator, Expr, ExprKind, Linkage, Node, Stmt, StmtKind, Storage, SymbolId, SymbolKind, Type,
+    TypeId, UnaryOp, WrittenType, build,
 };
 use std::collections::BTreeSet;
 
@@ -47,7 +49,8 @@ impl<'a, 'p> Cloner<'a, 'p> {
         let slice = self.slice.filter(|_| self.here.replay.is_none() && !self.here.is_searching)?;
         let needs = self.needs(first_event);
         let is_simple = matches!(stmt.kind, StmtKind::Expr(_) | StmtKind::Declaration(_));
-        let is_wanted = !needs.is_empty() || stops && is_simple && !self.mod_ref.gives_up(self.here.index, stmt, 0);
+        let is_wanted =
+            !needs.is_empty() || stops && is_simple && !self.mod_ref.gives_up(self.here.index, stmt, 0);
         if !is_wanted || may_jump(Node::Stmt(stmt), false) || is_jumped_into(stmt) {
             return None;
         }
@@ -76,9 +79,13 @@ impl<'a, 'p> Cloner<'a, 'p> {
         }
         let rest = self.mod_ref.footprint(index, Node::Stmt(stmt), &evaluated);
         let uses = self.uses(slice, stmt, &evaluated, &rest)?;
-        let has_calls = self.here.events[first_event..].iter().any(|it| matches!(it, Event::Call(..) | Event::Lent(_)));
-        let is_addressed = |it: &SymbolId| self.is_own(*it) && self.mod_ref.memory.is_addressed(self.object(*it));
-        if has_calls && uses.noted.iter().any(is_addressed) || !self.can_wait_for_commit(slice, stmt, &evaluated, &rest) {
+        let has_calls =
+            self.here.events[first_event..].iter().any(|it| matches!(it, Event::Call(..) | Event::Lent(_)));
+        let is_addressed =
+            |it: &SymbolId| self.is_own(*it) && self.mod_ref.memory.is_addressed(self.object(*it));
+        if has_calls && uses.noted.iter().any(is_addressed)
+            || !self.can_wait_for_commit(slice, stmt, &evaluated, &rest)
+        {
             return None;
         }
 
@@ -89,11 +96,14 @@ impl<'a, 'p> Cloner<'a, 'p> {
             self.freeze_type(Some(ty), &[]);
             let name = self.names.fresh("operand");
             let local = self.output().add_local(name, ty);
-            let declarator = Declarator { initializer: Some(value), ..declarator(local, WrittenType::plain(ty)) };
+            let declarator =
+                Declarator { initializer: Some(value), ..declarator(local, WrittenType::plain(ty)) };
             stmts.push(declaration_stmt(declarator));
             named.push((expr, local));
         }
-        let mut noted = Vec::from_iter(named.iter().map(|it| (it.1, WrittenType::plain(self.output().unit.symbols[it.1].ty))));
+        let mut noted = Vec::from_iter(
+            named.iter().map(|it| (it.1, WrittenType::plain(self.output().unit.symbols[it.1].ty))),
+        );
         for &variable in &uses.noted {
             noted.push(self.noted_variable(variable));
         }
@@ -129,9 +139,12 @@ impl<'a, 'p> Cloner<'a, 'p> {
                 self.evaluate_inside(target, operands);
                 self.evaluate(value, operands);
             }
-            ExprKind::Unary(op, lvalue) if op.step().is_some() || *op == UnaryOp::AddressOf => self.evaluate_inside(lvalue, operands),
+            ExprKind::Unary(op, lvalue) if op.step().is_some() || *op == UnaryOp::AddressOf => {
+                self.evaluate_inside(lvalue, operands)
+            }
             ExprKind::Member { base, arrow: false, .. } => self.evaluate_inside(base, operands),
-            ExprKind::Unary(UnaryOp::Real | UnaryOp::Imaginary, _) | ExprKind::Binary(BinaryOp::Comma, ..) => {}
+            ExprKind::Unary(UnaryOp::Real | UnaryOp::Imaginary, _)
+            | ExprKind::Binary(BinaryOp::Comma, ..) => {}
             ExprKind::Unary(_, first)
             | ExprKind::Member { base: first, .. }
             | ExprKind::Cast { operand: first, .. }
@@ -194,12 +207,17 @@ impl<'a, 'p> Cloner<'a, 'p> {
         let inner = inner_variables(stmt);
         let mut named = &declared_in(Node::Stmt(stmt)) - &inner;
         let set_here = named.clone();
-        let mut has_local_type = declarators_in(Node::Stmt(stmt)).iter().any(|it| !self.can_be_noted(unit.symbols[it.symbol].ty));
+        let mut has_local_type =
+            declarators_in(Node::Stmt(stmt)).iter().any(|it| !self.can_be_noted(unit.symbols[it.symbol].ty));
         Node::Stmt(stmt).walk_while(&mut |node| {
             let Node::Expr(expr) = node else { return true };
             let is_left = !evaluated.iter().any(|it| std::ptr::eq(*it, expr));
             if is_left {
-                named.extend(if is_unevaluated(expr) { named_in(node) } else { named_by(node).iter().copied().collect() });
+                named.extend(if is_unevaluated(expr) {
+                    named_in(node)
+                } else {
+                    named_by(node).iter().copied().collect()
+                });
                 has_local_type |= locals.has_type(expr.ty) || has_variable_length(&unit.types, expr.ty);
             }
             is_left
@@ -208,8 +226,10 @@ impl<'a, 'p> Cloner<'a, 'p> {
         let mut uses = Uses::default();
         for &id in named.difference(&inner) {
             let (symbol, object) = (&unit.symbols[id], self.object(id));
-            let is_written = set_here.contains(&id) || rest.writes.iter().any(|it| memory.may_reach(it, object));
-            let may_hold_product = Products::of(memory, self.here.index, self.here.function).is_some_and(|it| it.may_hold(id));
+            let is_written =
+                set_here.contains(&id) || rest.writes.iter().any(|it| memory.may_reach(it, object));
+            let may_hold_product =
+                Products::of(memory, self.here.index, self.here.function).is_some_and(|it| it.may_hold(id));
             if slice.prediction.of(object).is_some() || locals.has(id) && symbol.linkage != Linkage::None {
                 return None;
             } else if !self.is_own(id) && self.binding(id).is_none() {
@@ -247,30 +267,46 @@ impl<'a, 'p> Cloner<'a, 'p> {
     }
 
     /// Whether the rest of the statement does at the commit what it would do now, and hides nothing from the attempt.
-    fn can_wait_for_commit(&self, slice: &Slice, stmt: &'p Stmt, evaluated: &[&'p Expr], rest: &ModRef) -> bool {
+    fn can_wait_for_commit(
+        &self,
+        slice: &Slice,
+        stmt: &'p Stmt,
+        evaluated: &[&'p Expr],
+        rest: &ModRef,
+    ) -> bool {
         let mod_ref = self.mod_ref;
         let is_foreign = |object: ObjectId| {
-            slice.prediction.of(object).is_some() || mod_ref.may_be_own(object) && !mod_ref.is_held_privately(object)
+            slice.prediction.of(object).is_some()
+                || mod_ref.may_be_own(object) && !mod_ref.is_held_privately(object)
         };
         let reaches_attempt = rest.hidden.iter().any(|region| {
-            region.objects().any(|it| is_foreign(it) || it == ObjectId::UNKNOWN && mod_ref.reaches_own(&Region::of(it)))
+            region
+                .objects()
+                .any(|it| is_foreign(it) || it == ObjectId::UNKNOWN && mod_ref.reaches_own(&Region::of(it)))
         });
         let is_last = self.last_statement.is_some_and(|it| std::ptr::eq(it, stmt)) && self.here.is_loop_text;
         let is_unseen = is_last
-            || !rest.writes.iter().any(|it| slice.is_seen(it)) && !rest.touches.iter().any(|it| slice.is_contested(it));
+            || !rest.writes.iter().any(|it| slice.is_seen(it))
+                && !rest.touches.iter().any(|it| slice.is_contested(it));
         // Only the assignment itself is sure to come after its operands.
         let result = match &stmt.kind {
-            StmtKind::Expr(expr) => assigned(expr.without_parens()).map(|it| mod_ref.region(self.here.index, it)),
+            StmtKind::Expr(expr) => {
+                assigned(expr.without_parens()).map(|it| mod_ref.region(self.here.index, it))
+            }
             _ => None,
         };
         let meet = |left: &BTreeSet<Region>, right: &BTreeSet<Region>, except: &Option<Region>| {
-            left.iter().filter(|it| except.as_ref() != Some(it)).any(|left| right.iter().any(|right| mod_ref.overlap(left, right)))
+            left.iter()
+                .filter(|it| except.as_ref() != Some(it))
+                .any(|left| right.iter().any(|right| mod_ref.overlap(left, right)))
         };
         let keeps_order = evaluated.iter().all(|operand| {
             let operand = mod_ref.footprint(self.here.index, Node::Expr(operand), &[]);
             !meet(&operand.writes, &rest.touches, &None) && !meet(&rest.writes, &operand.touches, &result)
         });
-        let is_plain = !rest.is_wild && !rest.may_see_anything_change && kept_attributes(self.here.unit, self.here.function).iter().all(|it| !it.contains("target"));
+        let is_plain = !rest.is_wild
+            && !rest.may_see_anything_change
+            && kept_attributes(self.here.unit, self.here.function).iter().all(|it| !it.contains("target"));
         is_plain && !reaches_attempt && is_unseen && keeps_order
     }
 
@@ -301,12 +337,17 @@ impl<'a, 'p> Cloner<'a, 'p> {
         self.here.breakable = breakable;
         let is_refused = self.here.replay.take().is_none();
         let events = self.here.events.split_off(first_event);
-        self.here.events.extend(events.into_iter().filter(|it| matches!(it, Event::Static(..) | Event::Declaration(..))));
+        self.here
+            .events
+            .extend(events.into_iter().filter(|it| matches!(it, Event::Static(..) | Event::Declaration(..))));
         let statement = statement.filter(|_| !is_refused)?;
 
         let function = self.names.fresh("replay");
-        let variables = noted.iter().map(|(local, written)| declaration_stmt(declarator(*local, written.clone())));
-        let unpacks = noted.iter().map(|(local, written)| self.stmt("unpack", &[("variable", name(*local, written.ty).into())]));
+        let variables =
+            noted.iter().map(|(local, written)| declaration_stmt(declarator(*local, written.clone())));
+        let unpacks = noted
+            .iter()
+            .map(|(local, written)| self.stmt("unpack", &[("variable", name(*local, written.ty).into())]));
         let holes = [
             ("name", (&function).into()),
             ("variables", Vec::from_iter(variables).into()),
@@ -321,10 +362,12 @@ impl<'a, 'p> Cloner<'a, 'p> {
 
     fn initializations(&mut self, declaration: &'p ctree::Declaration) -> Option<Vec<Stmt>> {
         let is_plain = |it: &Declarator| {
-            it.attributes.is_empty() && !matches!(it.initializer, Some(Expr { kind: ExprKind::InitList(_), .. }))
+            it.attributes.is_empty()
+                && !matches!(it.initializer, Some(Expr { kind: ExprKind::InitList(_), .. }))
         };
         (declaration.tags.is_empty() && declaration.declarators.iter().all(is_plain)).then_some(())?;
-        let given = declaration.declarators.iter().filter_map(|it| Some((it.symbol, it.initializer.as_ref()?)));
+        let given =
+            declaration.declarators.iter().filter_map(|it| Some((it.symbol, it.initializer.as_ref()?)));
         Some(given.map(|(symbol, value)| build::assign(self.variable(symbol), self.value(value))).collect())
     }
 
@@ -354,7 +397,10 @@ impl<'a, 'p> Cloner<'a, 'p> {
         }
         // C lets a definition without a value repeat.
         let home = self.late[&object];
-        self.here.events.push(Event::Declaration(self.here.index, declaration_stmt(declarator(home, WrittenType::plain(ty)))));
+        self.here.events.push(Event::Declaration(
+            self.here.index,
+            declaration_stmt(declarator(home, WrittenType::plain(ty))),
+        ));
         Some(name(home, ty))
     }
 }
@@ -362,8 +408,12 @@ impl<'a, 'p> Cloner<'a, 'p> {
 /// The expression that a statement is sure to evaluate before it does anything else.
 fn first_evaluated(stmt: &Stmt) -> Option<&Expr> {
     match &stmt.kind {
-        StmtKind::Expr(expr) | StmtKind::If { condition: expr, .. } | StmtKind::Switch { selector: expr, .. } => Some(expr),
-        StmtKind::Declaration(declaration) => declaration.declarators.iter().find_map(|it| it.initializer.as_ref()),
+        StmtKind::Expr(expr)
+        | StmtKind::If { condition: expr, .. }
+        | StmtKind::Switch { selector: expr, .. } => Some(expr),
+        StmtKind::Declaration(declaration) => {
+            declaration.declarators.iter().find_map(|it| it.initializer.as_ref())
+        }
         _ => None,
     }
 }
@@ -377,5 +427,6 @@ fn inner_variables(stmt: &Stmt) -> BTreeSet<SymbolId> {
 
 fn holds_pointers(types: &ctree::Types, ty: TypeId) -> bool {
     let element = types.innermost_element(ty);
-    types.is_pointer(element) || types.record(element).is_some_and(|it| it.fields.iter().any(|it| holds_pointers(types, it.ty)))
+    types.is_pointer(element)
+        || types.record(element).is_some_and(|it| it.fields.iter().any(|it| holds_pointers(types, it.ty)))
 }

@@ -4,7 +4,9 @@ use super::{Cloner, Event};
 use crate::frame::{LARGEST_PRIVATE, gotos_in, has_case, labels_in};
 use crate::mod_ref::is_automatic;
 use crate::output::ATTEMPT;
-use ctree::{Declaration, Declarator, Length, Loop, LoopKind, Node, Stmt, StmtKind, Storage, SymbolId, Type, build};
+use ctree::{
+    Declaration, Declarator, Length, Loop, LoopKind, Node, Stmt, StmtKind, Storage, SymbolId, Type, build,
+};
 
 /// The workers' stacks have a guard that is larger than this.
 const LARGEST_LOCAL: u64 = 16 << 20;
@@ -112,7 +114,8 @@ impl<'p> Cloner<'_, 'p> {
     /// The same for an array in the attempt's workspace.
     pub fn register_part(&mut self, part: &str) -> Stmt {
         let name = self.names.fresh("own");
-        let outer = std::mem::replace(&mut self.here.own, ATTEMPT.text("own_address", &[("name", (&name).into())]));
+        let outer =
+            std::mem::replace(&mut self.here.own, ATTEMPT.text("own_address", &[("name", (&name).into())]));
         self.stmt("own_part", &[("name", name.into()), ("part", part.into()), ("outer", outer.into())])
     }
 

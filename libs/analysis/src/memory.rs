@@ -79,10 +79,13 @@ impl Region {
     /// For the region of this lvalue.
     pub(crate) fn with_leaf(self, unit: &ctree::Unit, lvalue: &Expr) -> Region {
         let leaf = || {
-            let mut parts = std::iter::successors(Some(lvalue.without_parens()), |inner| enclosing(unit, inner));
+            let mut parts =
+                std::iter::successors(Some(lvalue.without_parens()), |inner| enclosing(unit, inner));
             let member = parts.find(|it| matches!(it.kind, ExprKind::Member { .. }))?;
             let ExprKind::Member { base, name, arrow } = &member.kind else { return None };
-            let [(record, field)] = unit.types.member_path(record_of(unit, base, *arrow)?, name)?[..] else { return None };
+            let [(record, field)] = unit.types.member_path(record_of(unit, base, *arrow)?, name)?[..] else {
+                return None;
+            };
             let holder = (record.tag.clone().or(record.alias.clone())?, record.bytes?);
             let is_leaf = self.is_in_member() && unit.types.is_scalar(unit.types.innermost_element(field.ty));
             is_leaf.then_some((holder, (field.bit_offset, unit.types.size_of(field.ty))))

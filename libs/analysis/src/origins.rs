@@ -5,7 +5,9 @@
 //! variables, parameters and results, in no particular order, and stops at casts and at loads from memory.
 
 use crate::memory::{Memory, ObjectId, Region};
-use ctree::syntax::{assigned, decayed_array, direct_callee, enclosing, is_unmodelled, is_zero, named_by, pointer_and_index};
+use ctree::syntax::{
+    assigned, decayed_array, direct_callee, enclosing, is_unmodelled, is_zero, named_by, pointer_and_index,
+};
 use ctree::{BinaryOp, Expr, ExprKind, Node, Stmt, StmtKind, Storage, UnaryOp};
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -47,11 +49,16 @@ struct Search {
 
 impl<'a, 'p> Origins<'a, 'p> {
     /// The answers hold while `function` runs code that calls none but the `callees`.
-    pub fn within(memory: &'a Memory<'p>, function: ObjectId, callees: &BTreeSet<ObjectId>) -> Origins<'a, 'p> {
+    pub fn within(
+        memory: &'a Memory<'p>,
+        function: ObjectId,
+        callees: &BTreeSet<ObjectId>,
+    ) -> Origins<'a, 'p> {
         let mut origins = Origins { memory, sources: BTreeMap::new(), open: BTreeSet::new() };
         for &each in callees.iter().chain([&function]) {
             let Some(definition) = memory.body(each) else { continue };
-            let parameters = definition.function.parameters.iter().map(|it| memory.object(definition.unit, it.symbol));
+            let parameters =
+                definition.function.parameters.iter().map(|it| memory.object(definition.unit, it.symbol));
             if each == function || memory.is_addressed(each) || definition.function.is_old_style {
                 origins.open.extend(parameters);
             }
@@ -82,7 +89,9 @@ impl<'a, 'p> Origins<'a, 'p> {
                     }
                 }
             }
-            Node::Expr(Expr { kind: ExprKind::Call { callee, arguments }, .. }) => self.note_call(index, callee, arguments),
+            Node::Expr(Expr { kind: ExprKind::Call { callee, arguments }, .. }) => {
+                self.note_call(index, callee, arguments)
+            }
             Node::Expr(expr) => {
                 let Some(variable) = assigned(expr).and_then(Expr::as_name) else { return };
                 let variable = memory.object(index, variable);
@@ -98,7 +107,9 @@ impl<'a, 'p> Origins<'a, 'p> {
     fn open_parameters(&mut self, function: ObjectId) {
         let memory = self.memory;
         if let Some(definition) = memory.body(function) {
-            self.open.extend(definition.function.parameters.iter().map(|it| memory.object(definition.unit, it.symbol)));
+            self.open.extend(
+                definition.function.parameters.iter().map(|it| memory.object(definition.unit, it.symbol)),
+            );
         }
     }
 
@@ -143,7 +154,9 @@ impl<'a, 'p> Origins<'a, 'p> {
         let unit = &self.memory.program().units[index];
         let parts = std::iter::successors(Some(lvalue.without_parens()), |it| enclosing(unit, it));
         let (pointer, moves) = match parts.last().map(|it| &it.kind) {
-            Some(ExprKind::Member { base, arrow: true, .. } | ExprKind::Unary(UnaryOp::Deref, base)) => (&**base, false),
+            Some(ExprKind::Member { base, arrow: true, .. } | ExprKind::Unary(UnaryOp::Deref, base)) => {
+                (&**base, false)
+            }
             Some(ExprKind::Index { base, index }) => {
                 let (pointer, at) = pointer_and_index(unit, base, index);
                 (pointer, !is_zero(at))
@@ -163,7 +176,9 @@ impl<'a, 'p> Origins<'a, 'p> {
         }
         let holder = match &pointer.kind {
             // A pointer that is stepped from one member may be meant to reach the next.
-            ExprKind::Unary(UnaryOp::AddressOf, lvalue) if !moves => return self.enter(index, lvalue, false, inner, search),
+            ExprKind::Unary(UnaryOp::AddressOf, lvalue) if !moves => {
+                return self.enter(index, lvalue, false, inner, search);
+            }
             ExprKind::Unary(UnaryOp::AddressOf, lvalue) => match &lvalue.without_parens().kind {
                 ExprKind::Index { base, index: at } => {
                     return self.follow(index, pointer_and_index(unit, base, at).0, true, inner, search);
@@ -176,19 +191,33 @@ impl<'a, 'p> Origins<'a, 'p> {
             ExprKind::Binary(BinaryOp::Add | BinaryOp::Sub, left, right) => {
                 return self.follow(index, pointer_and_index(unit, left, right).0, true, inner, search);
             }
-            ExprKind::Unary(op, operand) if op.step().is_some() => return self.follow(index, operand, true, inner, search),
-            ExprKind::Conditional { then: Some(then), otherwise, .. } => {
-                return [then, otherwise].into_iter().for_each(|it| self.follow(index, it, moves, inner, search));
+            ExprKind::Unary(op, operand) if op.step().is_some() => {
+                return self.follow(index, operand, true, inner, search);
             }
-            ExprKind::Name(symbol) if matches!(unit.symbols[*symbol].storage(), Some(Storage::Automatic | Storage::Register)) => {
+            ExprKind::Conditional { then: Some(then), otherwise, .. } => {
+                return [then, otherwise]
+                    .into_iter()
+                    .for_each(|it| self.follow(index, it, moves, inner, search));
+            }
+            ExprKind::Name(symbol)
+                if matches!(
+                    unit.symbols[*symbol].storage(),
+                    Some(Storage::Automatic | Storage::Register)
+                ) =>
+            {
                 Some(self.memory.object(index, *symbol)).filter(|it| !self.memory.is_addressed(*it))
             }
-            ExprKind::Call { callee, .. } => direct_callee(unit, callee).map(|it| self.memory.object(index, it)),
+            ExprKind::Call { callee, .. } => {
+                direct_callee(unit, callee).map(|it| self.memory.object(index, it))
+            }
             _ => None,
         };
         let holder = holder.filter(|it| !self.open.contains(it) && search.seen.len() < MOST_STEPS);
         let Some((holder, sources)) = holder.and_then(|it| Some((it, self.sources.get(&it)?))) else {
-            return search.found.push(Origin { region: self.memory.pointees(index, pointer).in_members_of(inner), room: None });
+            return search.found.push(Origin {
+                region: self.memory.pointees(index, pointer).in_members_of(inner),
+                room: None,
+            });
         };
         let moves = moves || sources.moves;
         if !search.seen.insert((holder, moves)) {
@@ -215,4 +244,3 @@ impl<'a, 'p> Origins<'a, 'p> {
         search.found.extend(is_whole.then_some(Origin { region: whole, room }));
     }
 }
-

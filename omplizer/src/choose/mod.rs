@@ -14,7 +14,7 @@ use crate::{headers, staged};
 use anyhow::Result;
 use ctree::facts::{Decision, LoopFacts, Plan, StaticName, Strategy};
 use ctree::staging::Staging;
-use ctree::{Expr, ExprKind, Node, Hindrance, Loop, LoopForest, LoopId, LoopSite, Place, Program, Refusal};
+use ctree::{Expr, ExprKind, Hindrance, Loop, LoopForest, LoopId, LoopSite, Node, Place, Program, Refusal};
 use rewrite::assumptions::Assumptions;
 use rewrite::gate::Gate;
 use rewrite::threads::Protections;
@@ -115,7 +115,11 @@ impl<'p> Candidate<'p> {
         let is_work = |node| matches!(node, Node::Expr(Expr { kind: ExprKind::Call { .. }, .. }));
         let body = Node::Stmt(&site.looped.body);
         let has_work = ctree::syntax::has_loop(body) || body.any(&mut { is_work });
-        Candidate::of(site).or((!facts.well_formed && has_work).then_some(Candidate { site, facts, plan: no_plan }))
+        Candidate::of(site).or((!facts.well_formed && has_work).then_some(Candidate {
+            site,
+            facts,
+            plan: no_plan,
+        }))
     }
 
     fn in_stages(site: LoopSite<'p>) -> Option<Candidate<'p>> {

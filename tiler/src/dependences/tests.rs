@@ -14,7 +14,14 @@ fn j() -> Poly {
 }
 
 fn read(array: usize, subscripts: [Poly; 2]) -> Access {
-    Access { array, subscripts: subscripts.map(Some).into(), is_write: false, is_certain: true, lvalue: None, extreme: 0 }
+    Access {
+        array,
+        subscripts: subscripts.map(Some).into(),
+        is_write: false,
+        is_certain: true,
+        lvalue: None,
+        extreme: 0,
+    }
 }
 
 fn write(array: usize, subscripts: [Poly; 2]) -> Access {
@@ -40,6 +47,7 @@ fn square(last: Poly, statements: Vec<Vec<Access>>) -> Nest {
     nest.original = Tree::nested(&[row(i()), row(j())], leaves(0..statements.len()));
     for accesses in statements {
         nest.statements.push(Statement {
+            remainder: None,
             loops: vec![0, 1],
             domain: vec![i(), &last - &i(), j(), &last - &j()],
             multiples: Vec::new(),

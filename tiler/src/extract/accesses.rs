@@ -157,7 +157,7 @@ impl Extractor<'_, '_> {
                 let subscripts = loops.iter().map(|index| Some(Var::Index(*index).into())).collect();
                 let lvalue = Some(Expr::new(ExprKind::Name(symbol), self.unit.symbols[symbol].ty));
                 self.accesses.push(Access {
-extreme: 0,
+                    extreme: 0,
                     array: *array,
                     subscripts,
                     is_write,

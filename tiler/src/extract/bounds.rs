@@ -62,7 +62,13 @@ impl Extractor<'_, '_> {
         let number = self.nest.levels.len();
         let own = Poly::from(Var::Index(number));
         scope.meanings.insert(index, Meaning::Index(number));
-        self.nest.levels.push(Level { index, rises: true, low: first.clone(), high: first.clone(), counts_panels: false });
+        self.nest.levels.push(Level {
+            index,
+            rises: true,
+            low: first.clone(),
+            high: first.clone(),
+            counts_panels: false,
+        });
 
         let step = self.step(counted.advance, &own, scope)?;
         let direction = step.signum();
@@ -74,7 +80,8 @@ impl Extractor<'_, '_> {
         }
         let last = simplest(limits.iter().map(|it| it.split(number).1)) * direction;
         let (low, high) = if step > 0 { (&first, &last) } else { (&last, &first) };
-        self.nest.levels[number] = Level { index, rises: step > 0, low: low.clone(), high: high.clone(), counts_panels: false };
+        self.nest.levels[number] =
+            Level { index, rises: step > 0, low: low.clone(), high: high.clone(), counts_panels: false };
         // Again, now that what it assumes can be worked out for the index's whole range.
         self.conditions(counted.condition, scope)?;
         if !is_signed && step < 0 {
@@ -115,11 +122,20 @@ impl Extractor<'_, '_> {
     }
 
     /// The same for each of some cases that exclude each other, in which the condition holds or else fails.
-    pub(super) fn cases(&mut self, condition: &Expr, holds: bool, scope: &Scope) -> Result<Vec<Vec<Poly>>, Refusal> {
+    pub(super) fn cases(
+        &mut self,
+        condition: &Expr,
+        holds: bool,
+        scope: &Scope,
+    ) -> Result<Vec<Vec<Poly>>, Refusal> {
         if let ExprKind::Binary(op @ (BinaryOp::Eq | BinaryOp::Ne), left, right) = &condition.bare().kind {
             let difference = self.affine(left, scope)? - &self.affine(right, scope)?;
             let are_equal = holds == (*op == BinaryOp::Eq);
-            return Ok(if are_equal { vec![vec![-&difference, difference]] } else { vec![vec![-&difference - 1], vec![difference - 1]] });
+            return Ok(if are_equal {
+                vec![vec![-&difference, difference]]
+            } else {
+                vec![vec![-&difference - 1], vec![difference - 1]]
+            });
         }
         match &self.conditions(condition, scope)?[..] {
             all if holds => Ok(vec![all.to_vec()]),

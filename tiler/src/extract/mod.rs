@@ -251,7 +251,13 @@ impl Extractor<'_, '_> {
     }
 
     /// The statements, once for each case in which the condition holds or else fails.
-    fn under(&mut self, condition: &Expr, holds: bool, stmts: &[Stmt], scope: &Scope) -> Result<Vec<Tree>, Refusal> {
+    fn under(
+        &mut self,
+        condition: &Expr,
+        holds: bool,
+        stmts: &[Stmt],
+        scope: &Scope,
+    ) -> Result<Vec<Tree>, Refusal> {
         let mut parts = Vec::new();
         let cases = self.cases(condition, holds, scope)?;
         let mut declared = stmts.iter().flat_map(|it| ctree::syntax::declared_in(Node::Stmt(it)));
@@ -293,7 +299,7 @@ impl Extractor<'_, '_> {
             let text = it.lvalue.as_ref().map(|it| ctree::print::expr(self.unit, it));
             seen.insert((it.array, it.subscripts.clone(), it.is_write, it.is_certain, text))
         });
-        let mut statement = Statement { loops, domain, multiples, locals, code, accesses };
+        let mut statement = Statement { loops, domain, multiples, locals, code, accesses, remainder: None };
         for (symbol, meaning) in &meanings {
             if let Meaning::Expanded { element, .. } = meaning {
                 statement.substitute(*symbol, element);

@@ -231,7 +231,14 @@ impl Extractor<'_, '_> {
             None => self.arrays.push(found),
         }
         let lvalue = Some(lvalue.without_parens().clone());
-        self.accesses.push(Access { array, subscripts, is_write, is_certain: !self.is_conditional, lvalue, extreme: 0 });
+        self.accesses.push(Access {
+            array,
+            subscripts,
+            is_write,
+            is_certain: !self.is_conditional,
+            lvalue,
+            extreme: 0,
+        });
         Ok(())
     }
 

@@ -88,7 +88,13 @@ impl Extractor<'_, '_> {
         let base = Box::new(word(&name).typed(ty));
         let index = Box::new(self.nest.spelled(&position, ty));
         let element = Expr::new(ExprKind::Index { base, index }, ty);
-        let expanded = Expanded { symbol, array: self.arrays.len(), loops: scope.loops.clone(), name: name.clone(), element: element.clone() };
+        let expanded = Expanded {
+            symbol,
+            array: self.arrays.len(),
+            loops: scope.loops.clone(),
+            name: name.clone(),
+            element: element.clone(),
+        };
         scope.meanings.insert(
             symbol,
             Meaning::Expanded { array: self.arrays.len(), loops: scope.loops.clone(), element },

@@ -4,7 +4,7 @@
 use super::{Counters, Printer, Range, instances};
 use crate::code::{NEST, dimension};
 use crate::registers::{Across, Held, held};
-use crate::rounding::Pinner;
+use crate::rounding::{Form, Pinner};
 use crate::tree::Run;
 use ctree::build::{self, binary, word};
 use ctree::{BinaryOp, Expr, ExprKind, Fill, NodeMut, Stmt, print};
@@ -189,6 +189,14 @@ impl Printer<'_> {
                 });
             }
         }
-        Pinner::of_users_code(self.writer).stmts(code)
+        let pinner = Pinner::of_users_code(self.writer);
+        let Some(remainder) = &self.writer.nest.statements[statement].remainder else {
+            return pinner.stmts(code);
+        };
+        vec![build::either(
+            remainder.is_ahead(self.writer),
+            pinner.stmts(code.clone()),
+            pinner.in_form(Form::Fused).stmts(code),
+        )]
     }
 }

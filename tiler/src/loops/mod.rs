@@ -240,14 +240,18 @@ impl Printer<'_> {
         let statements: Vec<usize> = instances(range.body).iter().map(|it| it.0).collect();
         let index = |statement: &usize| row.index(*statement).map(|it| self.index(it));
         let stem = statements.first().and_then(index).map_or("at", |it| &it.name);
-        let counts_panels = statements.first().and_then(|it| row.index(*it)).is_some_and(|it| self.writer.nest.levels[it].counts_panels);
-        let is_own = !counts_panels && statements.iter().all(|statement| {
-            row.is_index(*statement)
-                && index(statement).is_some_and(|it| {
-                    it.name == stem
-                        && matches!(types.resolve(it.ty), Type::Integer { bytes: 4, signed: true, .. })
-                })
-        });
+        let counts_panels = statements
+            .first()
+            .and_then(|it| row.index(*it))
+            .is_some_and(|it| self.writer.nest.levels[it].counts_panels);
+        let is_own = !counts_panels
+            && statements.iter().all(|statement| {
+                row.is_index(*statement)
+                    && index(statement).is_some_and(|it| {
+                        it.name == stem
+                            && matches!(types.resolve(it.ty), Type::Integer { bytes: 4, signed: true, .. })
+                    })
+            });
         let mut inner = outer.clone();
         let name = if is_own && !outer.own.iter().any(|it| it == stem) {
             inner.own.push(stem.to_owned());

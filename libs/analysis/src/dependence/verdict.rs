@@ -78,12 +78,16 @@ fn is_serial(cx: &Context, dependences: &[Dependence]) -> bool {
         let [_, read] = dependence.ends(cx);
         let is_one_place = dependence.is_in_scalar_variable(cx)
             || read.size.is_some() && read.offset.as_constant().is_some();
-        let is_late = (is_one_place || cx.is_unconditional(read.path)) && read.work_before >= worth_overlapping;
+        let is_late =
+            (is_one_place || cx.is_unconditional(read.path)) && read.work_before >= worth_overlapping;
         let is_early = || {
             let before = work_until_last_write(cx, read);
             is_one_place && 4.0 * before <= total && total - before >= SUBSTANTIAL_WORK
         };
-        dependence.kind(cx) == DependenceKind::Flow && !is_late && dependence.distance(cx).is_some() && !is_early()
+        dependence.kind(cx) == DependenceKind::Flow
+            && !is_late
+            && dependence.distance(cx).is_some()
+            && !is_early()
     };
     dependences.iter().filter(|it| !it.is_unexamined).take(4 * MOST_OBSTACLES).any(waits)
 }
