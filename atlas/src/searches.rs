@@ -9,7 +9,7 @@ use ctree::syntax::{any_expr, assigned, direct_callee};
 use ctree::{CountedLoop, Expr, ExprKind, Loop, Node, Stmt, StmtKind};
 use std::collections::BTreeMap;
 
-/// In iterations of searches.
+/// In iterations of searches, of some four operations each.
 const MOST_CHEAP: u64 = 64;
 const UNKNOWN_TRIPS: u64 = 1000;
 const DEEPEST: u32 = 4;
@@ -44,7 +44,7 @@ impl<'p> ModRef<'_, 'p> {
         }
     }
 
-    /// Whether it has no recursion and no long search, outside these operands.
+    /// Whether it has no recursion, no long search and little arithmetic, outside these operands.
     pub fn is_cheap(&self, index: usize, node: Node<'p>, without: &[&'p Expr]) -> bool {
         self.cost(index, node, without, &mut BTreeMap::new()) <= MOST_CHEAP
     }
@@ -73,6 +73,10 @@ impl<'p> ModRef<'_, 'p> {
                 inner.max(self.is_search(index, looped).into()).saturating_mul(trips)
             }
             Node::Expr(expr) => {
+                if let Some(known) = self.called(index, expr).and_then(|it| self.memory.behaviour(it)) {
+                    let computes = known.effect.is_none() && !known.manages_memory && known.writes.is_empty();
+                    return inner.saturating_add(known.cost.filter(|_| computes).map_or(0, |it| u64::from(it) / 4));
+                }
                 let Some((called, it)) =
                     self.called(index, expr).and_then(|it| Some((it, self.memory.body(it)?)))
                 else {

@@ -27,8 +27,6 @@ pub struct Slice<'a, 'p> {
     pub is_read_mostly: bool,
     /// What an attempt loads although the loop changes it.
     pub needed: BTreeSet<Region>,
-    /// Loads that stop it instead, since every iteration would stop at a store to them.
-    pub rare: BTreeSet<Region>,
     /// The loop's writes that are not deferred.
     contested: Vec<Region>,
     /// The local variables that only replayed statements use.
@@ -64,7 +62,6 @@ impl<'a, 'p> Slice<'a, 'p> {
             mod_ref: narrowed.clone(),
             is_read_mostly,
             needed: BTreeSet::new(),
-            rare: BTreeSet::new(),
             contested: Vec::new(),
             late: BTreeSet::new(),
             early: BTreeSet::new(),
@@ -72,26 +69,16 @@ impl<'a, 'p> Slice<'a, 'p> {
             allocations,
             events: Vec::new(),
         };
-        let mut latest = None;
         for _ in 0..MOST_SURVEYS {
             slice.find_contested();
-            let Some(Survey { events, needs }) = survey(&slice) else {
-                let region = latest.take()?;
-                slice.needed.remove(&region);
-                slice.rare.insert(region);
-                continue;
-            };
+            let Survey { events, needs } = survey(&slice)?;
             slice.events = events;
-            latest = None;
             let loads = Vec::from_iter(needs.iter().filter_map(Need::region));
             let unchanged = slice.unchanged(loads.iter().copied());
             if let Some(&first) = loads.iter().find(|it| !unchanged.contains(it)) {
                 match slice.prediction.with(&narrowed, frame, first) {
                     Some(prediction) => slice.predict(prediction),
-                    None => {
-                        slice.needed.insert(first.clone());
-                        latest = Some(first.clone());
-                    }
+                    None => _ = slice.needed.insert(first.clone()),
                 }
                 slice.late.clear();
             }

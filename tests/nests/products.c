@@ -25,7 +25,7 @@ static void products(int n, int m, int p, double alpha) {
             c[j][i] = sum;
         }
     /* Later terms read what earlier ones wrote. */
-    for (int i = 0; i < n; i++) /* nest: no kernel */
+    for (int i = 0; i < n; i++) /* nest: in panels */
         for (int j = 0; j < m; j++)
             for (int k = 0; k < i; k++)
                 b[i][j] -= a[i][k] * b[k][j] * 0.01;

@@ -12,6 +12,12 @@ static unsigned mix(unsigned x) {
     return x;
 }
 
+static unsigned stir(unsigned x) {
+    for (int k = 0; k < 20; k++)
+        x = mix(x);
+    return x;
+}
+
 static struct cluster { double centre[2], mean[2]; long members; } clusters[N];
 static int used;
 
@@ -73,7 +79,7 @@ static int labels[N], cells[N];
 
 int main(void) {
     int listed = 0;
-    for (int i = 0; i < N; i++) { /* speculate: read-mostly with replayed statements; keeps; squashes */
+    for (int i = 0; i < N; i++) { /* speculate: read-mostly with deferred operations with replayed statements; keeps; squashes */
         double x[2] = { mix(i) % 9, mix(~i) % 7 };
         labels[listed++] = assign(x);
     }
@@ -85,7 +91,7 @@ int main(void) {
             clusters[c].mean[i % 2] = x[i % 2];
     }
     SHOW(clusters);
-    for (int i = 0; i < N; i++) /* speculate: not deferred */
+    for (int i = 0; i < N; i++) /* speculate: not deferred; not replayed */
         points[sum_of(&points[0].x) % 40].hits++;
     SHOW(points);
 
@@ -127,8 +133,9 @@ int main(void) {
 
     /* The last statement may write what the next iteration reads. */
     listed = 1;
-    for (int i = 1; i < N; i++) /* speculate: by replayed statements; keeps */
-        cells[listed++] = mix(cells[mix(i) % N]);
+    for (int i = 1; i < N; i++) /* speculate: by replayed statements; not read-mostly with; keeps */
+        if (stir(cells[mix(i) % N] + i) % 2)
+            cells[listed++] = i;
     for (int i = 0; i < N; i++) { /* speculate: replayed statements; keeps */
         if (i % 200 == 0)
             printf("%m\n");

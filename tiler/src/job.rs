@@ -160,6 +160,7 @@ impl<'p> Job<'_, 'p> {
         } else {
             panels::cut(dependences)
         };
+        let cut = cut.filter(|_| proposer.propose(Variant::Split).is_none_or(|it| it.products.is_empty()));
         let cut_dependences = cut.as_ref().and_then(|it| Dependences::of(&it.nest, self.context));
         let in_panels = cut
             .as_ref()

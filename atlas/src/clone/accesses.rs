@@ -134,7 +134,6 @@ impl<'p> Cloner<'_, 'p> {
                     && !slice.needed.contains(region)
                     && self.mod_ref.may_change(region) =>
             {
-                self.here.is_doomed |= slice.rare.contains(region);
                 self.here.events.push(Event::Need(Need::Load(region.clone())));
                 return AccessStrategy::Stops;
             }
