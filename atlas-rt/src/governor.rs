@@ -14,6 +14,8 @@ const LONGEST_PERIOD: u64 = 16_000_000;
 const LEAST_WORK: u64 = 150_000;
 /// A loop with less than this in all cannot win back the start of the workers and the trials.
 const LEAST_TOTAL: u64 = 25_000_000;
+/// The same, once another loop has started them.
+const LEAST_TOTAL_WITH_TEAM: u64 = 3_000_000;
 const CHUNK: u64 = 16_000;
 const LEAST_CHUNK: u64 = 2_500;
 const LONGEST_CHUNK: u64 = 64_000;
@@ -70,6 +72,7 @@ pub struct Tally {
 pub struct Means {
     pub mechanisms: u32,
     pub workers: u32,
+    pub has_team: bool,
     pub is_forced: bool,
     pub block: Option<u64>,
 }
@@ -143,7 +146,7 @@ impl Governor {
         if left < self.least_trips() {
             return Stretch::Rest(left);
         }
-        if let Some(count) = self.warm_up(left) {
+        if let Some(count) = self.warm_up(left, means) {
             return Stretch::Rest(count);
         }
         let workers = (means.workers >> self.halvings).max(1);
@@ -171,14 +174,17 @@ impl Governor {
     }
 
     /// The iterations to run plainly, while the loop may yet be too short in all.
-    fn warm_up(&mut self, left: u64) -> Option<u64> {
+    fn warm_up(&mut self, left: u64, means: Means) -> Option<u64> {
         // The first iterations meet cold caches, and foretell too much.
         let ahead = if self.warm_up < TRIAL { 0 } else { scaled(self.cost, left, 1000) };
-        if self.warm_up.saturating_add(ahead) >= LEAST_TOTAL {
+        if self.warm_up.saturating_add(ahead)
+            >= if means.has_team { LEAST_TOTAL_WITH_TEAM } else { LEAST_TOTAL }
+        {
             self.warm_up = LEAST_TOTAL;
             return None;
         }
-        let count = self.iterations_in(TRIAL).min(left);
+        // Later iterations may cost far more than these.
+        let count = self.iterations_in(TRIAL).min((left / 16).max(self.iterations_in(PROBE))).min(left);
         self.warm_up += scaled(self.cost, count, 1000);
         self.is_cost_fresh = false;
         Some(count)
@@ -304,7 +310,13 @@ mod tests {
     /// Runs a second of a loop whose iterations take 100 ns plainly, and these times under each mechanism.
     /// Returns how long that takes, in percent.
     fn simulate(costs: &[u64]) -> u64 {
-        let means = Means { mechanisms: costs.len() as u32, workers: 1, is_forced: false, block: None };
+        let means = Means {
+            mechanisms: costs.len() as u32,
+            workers: 1,
+            has_team: false,
+            is_forced: false,
+            block: None,
+        };
         let mut governor = Governor::default();
         let mut left = 10_000_000;
         let mut total = 0;
@@ -338,7 +350,7 @@ mod tests {
 
     /// Of entries whose iterations take 100 ns, the number of the first that has a trial.
     fn first_trial(entries: u64, trips: u64) -> Option<u64> {
-        let means = Means { mechanisms: 1, workers: 1, is_forced: false, block: None };
+        let means = Means { mechanisms: 1, workers: 1, has_team: false, is_forced: false, block: None };
         let mut governor = Governor::default();
         for entry in 0..entries {
             let mut left = trips;

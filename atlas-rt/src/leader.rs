@@ -144,6 +144,7 @@ unsafe extern "C" fn atlas_begin(this: *mut Loop, site: &'static Site, trips: i6
             means: Means {
                 mechanisms,
                 workers: settings.workers,
+                has_team: worker::WORKERS[0].is_alive(),
                 is_forced: settings.is_forced,
                 block: settings::block(),
             },

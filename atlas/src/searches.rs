@@ -75,7 +75,8 @@ impl<'p> ModRef<'_, 'p> {
             Node::Expr(expr) => {
                 if let Some(known) = self.called(index, expr).and_then(|it| self.memory.behaviour(it)) {
                     let computes = known.effect.is_none() && !known.manages_memory && known.writes.is_empty();
-                    return inner.saturating_add(known.cost.filter(|_| computes).map_or(0, |it| u64::from(it) / 4));
+                    return inner
+                        .saturating_add(known.cost.filter(|_| computes).map_or(0, |it| u64::from(it) / 4));
                 }
                 let Some((called, it)) =
                     self.called(index, expr).and_then(|it| Some((it, self.memory.body(it)?)))
