@@ -44,6 +44,20 @@ fn auto_pins_the_form_that_agrees_at_every_size() {
 }
 
 #[test]
+#[cfg(target_arch = "x86_64")]
+fn auto_pins_each_sum_of_a_nest_as_the_compiler_has_it() {
+    let sandbox = products();
+    sandbox.write("mixed.c", include_str!("fusing/mixed.c"));
+    // Tuned so, gcc fuses no sum that each term has to wait for.
+    let flags = "-O3 -march=haswell -mtune=znver2";
+    sandbox.succeeds(&format!("bfca auto mixed.c --tune-seconds 0 --no-speculation -o new {flags} -- 200"));
+    assert_has(&sandbox.read("bfca-out/choices.toml"), &["remainder = 4", "unfused_sums = [0]"]);
+    sandbox.succeeds(&format!("gcc {flags} mixed.c -o original"));
+    let run = |program| sandbox.succeeds(&format!("for size in 5 67 193 261; do ./{program} $size; done"));
+    assert_eq!(run("new"), run("original"));
+}
+
+#[test]
 fn a_patch_from_a_build_that_cannot_fuse_holds_in_one_that_can() {
     let sandbox = products();
     sandbox.succeeds("xmlcetus products.c -O2 | looper | tiler | sirius > new.c");

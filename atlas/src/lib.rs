@@ -31,4 +31,4 @@ mod treatments;
 
 pub use build::{ATOMICS, BIND_NOW, write_runtime};
 pub use cli::main;
-pub use treatments::{treatments, treatments_in};
+pub use treatments::{Treatments, treatments, treatments_in};

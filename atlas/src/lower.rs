@@ -39,7 +39,7 @@ pub struct Lowered {
     pub notes: Vec<String>,
     pub warnings: Vec<String>,
     /// See [`crate::treatments`].
-    pub treatments: BTreeMap<LoopId, Result<Vec<Vec<String>>, Refusal>>,
+    pub treatments: BTreeMap<LoopId, Result<Vec<crate::Treatments>, Refusal>>,
 }
 
 struct Lowering<'a, 'p> {
@@ -314,7 +314,7 @@ impl<'a, 'p> Lowering<'a, 'p> {
         mod_ref: &ModRef<'_, 'p>,
         frame: &Frame,
         environment: &Environment,
-    ) -> (Vec<(Mechanism, usize, Chunk)>, Vec<Vec<String>>) {
+    ) -> (Vec<(Mechanism, usize, Chunk)>, Vec<crate::Treatments>) {
         // A survey leaves unused types and symbols behind, but no code.
         let mut names = self.first_names.clone();
         let cloner = Cloner::new(mod_ref, None, &mut self.outputs, &mut names, &self.words);

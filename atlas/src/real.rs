@@ -45,7 +45,7 @@ pub struct RealLoop {
     /// Each with the number of the place where the calling thread resumes.
     pub mechanisms: Vec<(Mechanism, usize, Chunk)>,
     /// See [`crate::treatments`].
-    pub treatments: Vec<Vec<String>>,
+    pub treatments: Vec<crate::Treatments>,
     pub assumptions: Assumptions,
     /// The user's loop, for a build in which the assumptions do not hold. Absent if it cannot stand twice.
     pub original: Option<Stmt>,

@@ -8,20 +8,23 @@ use ctree::macros::identifiers;
 use ctree::{LoopId, Program, Refusal};
 use std::collections::{BTreeMap, BTreeSet};
 
+/// The runtime's names in the clones of one mechanism, sorted.
+pub type Treatments = Vec<String>;
+
 /// For each of the loops, what [`treatments_in`] would find in the clones of each mechanism that is right for it now.
 pub fn treatments(
     program: Program,
     library: &Library,
     loops: &BTreeSet<LoopId>,
-) -> Result<BTreeMap<LoopId, Result<Vec<Vec<String>>, Refusal>>> {
+) -> Result<BTreeMap<LoopId, Result<Vec<Treatments>, Refusal>>> {
     let sites = program.loops();
     let chosen = sites.iter().filter(|site| loops.contains(&site.looped.id));
     let directives = chosen.map(|site| (site.looped.id, Directive::without_lists(site.place()))).collect();
     Ok(lower_directed(program, directives, library, |_| None, true)?.treatments)
 }
 
-/// The runtime's names in the text of some clones, sorted. They tell how each access is carried out.
-pub fn treatments_in(clones: &[u8]) -> Vec<String> {
+/// They tell how each access is carried out.
+pub fn treatments_in(clones: &[u8]) -> Treatments {
     let is_runtimes = |word: &String| word.starts_with("ATLAS_") || word.starts_with("atlas_");
     let mut words = Vec::from_iter(identifiers(clones).filter(is_runtimes));
     words.sort();

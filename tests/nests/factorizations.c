@@ -55,5 +55,8 @@ static void fold(int n) {
 
 static void run(int n, int m, int p) {
     factor(p);
+    /* The last pivots then have a panel to themselves. */
+    if (p > 290)
+        factor(225), factor(226);
     fold(n + m / 100);
 }

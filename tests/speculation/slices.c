@@ -74,6 +74,11 @@ static int sum_of(const int *members) {
     return sum;
 }
 
+static unsigned turns(void) {
+    static __thread unsigned count;
+    return count++;
+}
+
 struct node { unsigned key; struct node *next; };
 static int labels[N], cells[N];
 
@@ -143,7 +148,15 @@ int main(void) {
         if (i % 301 == 0)
             labels[labels[0] % N] += x > 0;
     }
-    SHOW(cells), SHOW(labels), SHOW(last);
+    /* No other function can run these statements. */
+    for (int i = 0; i < N; i++) { /* speculate: keeps */
+        unsigned key = stir(cells[mix(i) % N] + i);
+        if (key % 200 == 0)
+            printf("%s %d\n", __func__, listed++);
+        if (key % 300 == 1)
+            cells[i] = turns() + listed++;
+    }
+    SHOW(cells), SHOW(labels), SHOW(last), SHOW(listed);
     printf("%d %u\n", errno, draw());
     return 0;
 }

@@ -56,12 +56,18 @@ pub fn cut(all: &Dependences) -> Option<Cut> {
         let update =
             members.iter().map(|it| &whole.statements[*it]).find(|it| updates_from(it, &members, whole));
         let term = update.and_then(term_of).filter(|it| whole.levels[*it].rises);
-        let level = term.and_then(|it| add_panels(&mut nest, it));
+        let pivots = match term {
+            Some(term) => {
+                members.iter().map(|it| pivot(whole, &whole.statements[*it], term, context)).collect()
+            }
+            None => Some(Vec::new()),
+        }?;
+        let level = term.and_then(|it| add_panels(&mut nest, it, &pivots));
         let mut cycle = Cycle { statements: Vec::new(), level, outside: Vec::new() };
-        for number in members {
+        for (at, number) in members.into_iter().enumerate() {
             let statement = &whole.statements[number];
             let parts = level.map_or(Some(vec![(statement.clone(), false)]), |it| {
-                parts_of(statement, it, term?, &nest, context)
+                parts_of(statement, it, &pivots[at], &nest, context)
             })?;
             for (mut part, is_outside) in parts {
                 remainders::drop_if_unreached(&mut part, &nest, context);
@@ -78,34 +84,35 @@ pub fn cut(all: &Dependences) -> Option<Cut> {
         .then_some(Cut { nest, cycles })
 }
 
-/// Adds a loop over the panels of this one. Its range is given as that loop's, which is more than enough.
-fn add_panels(nest: &mut Nest, term: usize) -> Option<usize> {
-    let (low, count) = nest.span(term)?;
-    let high = &low + &count - 1;
-    nest.assumptions.push(count - LEAST_PANELS * WIDTH);
+/// Adds a loop over the panels of this one. Its range is given as that of all the pivots, which is more than enough.
+fn add_panels(nest: &mut Nest, term: usize, pivots: &[Poly]) -> Option<usize> {
+    let (low, high) = (outermost(nest, pivots, -1)?, outermost(nest, pivots, 1)?);
+    nest.assumptions.push(nest.span(term)?.1 - LEAST_PANELS * WIDTH);
     nest.levels.push(Level { low, high, counts_panels: true, ..nest.levels[term].clone() });
     Some(nest.levels.len() - 1)
+}
+
+/// A bound that none of the values is above, or with `-1` below.
+fn outermost(nest: &Nest, values: &[Poly], sign: i128) -> Option<Poly> {
+    let bounds: Vec<Poly> = values.iter().map(|it| nest.bound(it, sign)).collect::<Option<_>>()?;
+    let covers = |own: &Poly, other: &Poly| (own - other).as_constant().is_some_and(|it| it * sign >= 0);
+    bounds.iter().find(|own| bounds.iter().all(|other| covers(own, other))).cloned()
 }
 
 /// A copy for each way in which its subscripts can lie before, in or beyond the panel, and whether none is in it.
 fn parts_of(
     statement: &Statement,
     level: usize,
-    term: usize,
+    pivot: &Poly,
     nest: &Nest,
     context: &Context,
 ) -> Option<Vec<(Statement, bool)>> {
     let start = Poly::from(Var::Index(level)) * WIDTH;
     let end = &start + (WIDTH - 1);
-    let pivot = if statement.loops.contains(&term) {
-        Var::Index(term).into()
-    } else {
-        pivot(nest, statement, context)?
-    };
     let Level { low, high, .. } = &nest.levels[level];
     let mut whole = statement.clone();
     whole.loops.insert(0, level);
-    whole.domain.extend([&pivot - &start, &end - &pivot, &end - low, high - &start]);
+    whole.domain.extend([pivot - &start, &end - pivot, &end - low, high - &start]);
     let mut parts = vec![(whole, true)];
     for subscript in written(statement).filter(|it| it.len() <= 2)? {
         let places = [
@@ -153,9 +160,9 @@ fn updates_from(statement: &Statement, cycle: &[usize], nest: &Nest) -> bool {
         && statement.accesses.iter().any(|it| it.subscripts != own.subscripts && is_written(it.array))
 }
 
-/// For a statement outside the update's loop over terms: its own term, or else the least of the subscripts that it writes at.
-fn pivot(nest: &Nest, statement: &Statement, context: &Context) -> Option<Poly> {
-    if let Some(term) = term_of(statement) {
+/// The update's term. For a statement outside that loop: its own term, or else the least of the subscripts that it writes at.
+fn pivot(nest: &Nest, statement: &Statement, term: usize, context: &Context) -> Option<Poly> {
+    if let Some(term) = statement.loops.contains(&term).then_some(term).or_else(|| term_of(statement)) {
         return Some(Var::Index(term).into());
     }
     let subscripts = written(statement)?;

@@ -235,7 +235,7 @@ impl<'a, 'p> Cloner<'a, 'p> {
 
     /// The stop at a [`Need`]. What follows it is still cloned, to find its needs too.
     fn lacking(&mut self, ty: TypeId) -> Expr {
-        self.here.replay = None;
+        self.refuse_replay();
         let call = Box::new(self.expr("stop", ty, &[]));
         if *self.here.unit.types.resolve(ty) == Type::Void {
             return Expr::new(ExprKind::Cast { to: WrittenType::plain(ty), operand: call }, ty);
@@ -247,7 +247,7 @@ impl<'a, 'p> Cloner<'a, 'p> {
 
     fn stop_stmt(&mut self) -> Stmt {
         self.here.is_doomed = true;
-        self.here.replay = None;
+        self.refuse_replay();
         let void = self.output().unit.types.intern(Type::Void);
         Stmt::new(StmtKind::Expr(self.expr("stop", void, &[])))
     }

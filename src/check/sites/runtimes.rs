@@ -12,7 +12,7 @@ use rewrite::assumptions::{Configuration, Copied, is_generated};
 use std::collections::{BTreeMap, BTreeSet};
 
 /// How atlas would treat the accesses of each speculative loop today.
-pub struct Speculation(BTreeMap<LoopId, Result<Vec<Vec<String>>, Refusal>>);
+pub struct Speculation(BTreeMap<LoopId, Result<Vec<atlas::Treatments>, Refusal>>);
 
 impl Speculation {
     pub fn of(patched: &Program, sites: &[Site], library: &Library) -> Result<Speculation> {

@@ -1,11 +1,12 @@
 //! The function that attempts a chunk of iterations, and the environment through which it sees the loop.
 
+mod predicted;
+
 use crate::access_strategy::AccessStrategy;
 use crate::clone::{Binding, Cloner, Event, declaration_stmt, declarator, kept_attributes};
 use crate::frame::{Frame, Passing, layers};
 use crate::mechanism::{Mechanism, Part};
 use crate::output::{ATTEMPT, name};
-use crate::prediction::{Step, owner_of_static};
 use crate::slice::{Slice, Survey};
 use ctree::build;
 use ctree::{
@@ -105,17 +106,6 @@ fn hand_over(cloner: &mut Cloner, handed: &[SymbolId], resume: usize, next: &str
     stmts.push(cloner.stmt("done", &[("resume", resume.to_string().into())]));
     stmts.push(Stmt::new(StmtKind::Goto(next.to_owned())));
     stmts
-}
-
-/// Each is in the scope of those before it.
-fn steps<'p>(cloner: &mut Cloner<'_, 'p>, head: &[Step<'p>]) -> Vec<Stmt> {
-    match head {
-        [] => Vec::new(),
-        [Step::Whole(stmt), rest @ ..] => cloner.sequence(std::slice::from_ref(*stmt), |it| steps(it, rest)),
-        [Step::Operand(expr), rest @ ..] => {
-            [vec![Stmt::new(StmtKind::Expr(cloner.effect(expr)))], steps(cloner, rest)].concat()
-        }
-    }
 }
 
 /// A validated attempt may leave this one to the commit whatever it writes, since no load follows it.
@@ -227,47 +217,6 @@ impl<'p> ChunkWriter<'_, 'p> {
             }
         }
         Some((stmts, events))
-    }
-
-    /// The template, on the program's own instance of each.
-    fn for_each_predicted(&mut self, template: &str) -> Vec<Stmt> {
-        let mod_ref = self.cloner.mod_ref;
-        let mut stmts = Vec::new();
-        for predicted in self.cloner.slice.into_iter().flat_map(|it| &it.prediction.variables) {
-            let variable = match owner_of_static(mod_ref, predicted.symbol) {
-                Some(_) => self.cloner.hoisted(predicted.symbol),
-                None => self.cloner.true_variable(predicted.symbol),
-            };
-            self.cloner.freeze_size(predicted.symbol);
-            stmts.push(
-                self.cloner
-                    .stmt(template, &[("variable", variable.into()), ("word", Fill::number(predicted.word))]),
-            );
-        }
-        stmts
-    }
-
-    /// Steps the predicted variables on to the chunk's first iteration.
-    fn catch_up(&mut self, number: &str) -> Vec<Stmt> {
-        let Some(slice) = self.cloner.slice.filter(|it| it.prediction.words > 0) else { return Vec::new() };
-        let skipped = self.cloner.names.fresh("skipped");
-        let mut head =
-            Vec::from_iter((!slice.allocations.is_empty()).then(|| self.cloner.stmt("empty_heap", &[])));
-        head.extend(self.opening(&skipped));
-        head.push(build::once(steps(&mut self.cloner, &slice.prediction.head)));
-        head.extend(self.closing(&skipped));
-        let holes = [
-            ("reads", self.for_each_predicted("read_prediction").into()),
-            ("number", number.into()),
-            ("words", Fill::number(slice.prediction.words)),
-            ("skipped", skipped.into()),
-            ("head", head.into()),
-        ];
-        let mut stmts = vec![self.cloner.stmt("catch_up", &holes)];
-        if slice.is_read_mostly {
-            stmts.extend(self.for_each_predicted("expect"));
-        }
-        stmts
     }
 
     /// Adds the chunk's function, with this body, to the loop's unit.
