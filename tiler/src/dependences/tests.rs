@@ -170,7 +170,7 @@ fn conflict(nest: &Nest, first: &Execution, second: &Execution) -> bool {
     };
     nest.statements[first.0].accesses.iter().any(|a| {
         let mut others = nest.statements[second.0].accesses.iter();
-        others.any(|b| either_writes(a, b) && element(a, &first.1) == element(b, &second.1))
+        others.any(|b| (a.is_write || b.is_write) && element(a, &first.1) == element(b, &second.1))
     })
 }
 
