@@ -149,14 +149,15 @@ int main(void) {
             labels[labels[0] % N] += x > 0;
     }
     /* No other function can run these statements. */
+    int rare = 0;
     for (int i = 0; i < N; i++) { /* speculate: keeps */
         unsigned key = stir(cells[mix(i) % N] + i);
         if (key % 200 == 0)
-            printf("%s %d\n", __func__, listed++);
+            printf("%s %d\n", __func__, rare++);
         if (key % 300 == 1)
-            cells[i] = turns() + listed++;
+            cells[i] = turns() + rare++;
     }
-    SHOW(cells), SHOW(labels), SHOW(last), SHOW(listed);
+    SHOW(cells), SHOW(labels), SHOW(last);
     printf("%d %u\n", errno, draw());
     return 0;
 }

@@ -194,8 +194,8 @@ impl<'a> Proposer<'a> {
             if tree.any_loop(&|row, _| row.is_wavefront()) {
                 return self.split.height() > 2;
             }
-            has_threads(tree)
-                && (schedule.has_better_order(all) || split.is_some() && all.nest.expansions.is_empty())
+            let has_temporaries = !all.nest.expansions.is_empty() || !all.nest.expanded.is_empty();
+            has_threads(tree) && (schedule.has_better_order(all) || split.is_some() && !has_temporaries)
         };
         self.propose(Variant::Tiles).filter(pays).map(|it| (Variant::Tiles, it))
     }
