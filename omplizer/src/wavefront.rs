@@ -18,17 +18,20 @@ const MOST_LANES: u32 = 64;
 const LEAST_ROW_OPERATIONS: u64 = 32_000;
 /// Where they take bands, narrower tiles would use little of each cache line.
 const LEAST_COLUMNS: u64 = 512;
+/// Threads meet once for each tile, which a narrower one would not pay for.
+const LEAST_WIDTH: u64 = 4;
+
+/// The columns that a pipeline needs.
+fn least_columns(looped: &Loop) -> Option<u64> {
+    let least = LEAST_ROW_OPERATIONS / looped.only_inner()?.plan()?.work.guess.max(1);
+    Some(if looped.plan()?.skew? == 0 { least.min(LEAST_COLUMNS) } else { least })
+}
 
 /// The test that the nest's shape suits a pipeline. `None` if any shape does.
 pub fn is_wide_enough(looped: &Loop) -> Option<Expr> {
-    let inner = looped.only_inner()?.plan()?;
-    let cell = inner.work.guess.max(1);
-    let least = LEAST_ROW_OPERATIONS / cell;
-    let least = if looped.plan()?.skew? == 0 { least.min(LEAST_COLUMNS) } else { least };
-    if least < 2 {
-        return None;
-    }
-    Some(build::binary(BinaryOp::Ge, inner.trips.clone()?, word(1u64 << least.ilog2())))
+    let least = least_columns(looped).filter(|it| *it >= 2)?;
+    let columns = looped.only_inner()?.plan()?.trips.clone()?;
+    Some(build::binary(BinaryOp::Ge, columns, word(1u64 << least.ilog2())))
 }
 
 /// One of the two loops, counted by a number of its own.
@@ -84,9 +87,11 @@ pub fn tiles(code: &mut Emitter, draft: &mut Draft, looped: &Loop, body: &Stmt) 
     } else {
         (word(1), LOOPS.untyped("tile_above_and_next", &holes))
     };
+    // Even the shortest row must have several tiles.
+    let least_width = (least_columns(looped)? / 4).clamp(1, LEAST_WIDTH).max(skew);
     holes.extend([
         ("band_height", height.into()),
-        ("least_width", skew.max(1).to_string().into()),
+        ("least_width", least_width.to_string().into()),
         ("columns", columns.trips.into()),
         ("awaited", awaited.into()),
         ("set_row", rows.set_index.into()),
