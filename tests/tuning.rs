@@ -453,3 +453,14 @@ fn small_sites_with_a_pragma_and_a_test_are_kept_if_they_add_up() {
         }
     });
 }
+
+#[test]
+fn a_sweep_that_loses_narrowly_is_timed_again_among_parallel_neighbours() {
+    alone(|| {
+        let both = [("large", Independent), ("small", Independent)];
+        for (large, small, expected) in [(2.0, 0.7, &both[..]), (2.0, 0.3, &both[..1]), (0.3, 0.7, &[])] {
+            let script = Script::of("steps.c").with("large", Independent, &[large]);
+            script.with("small", Independent, &[small, 2.0]).delivers(PRAGMAS_ONLY, expected);
+        }
+    });
+}

@@ -10,15 +10,21 @@ use ctree::syntax::any_stmt;
 use ctree::{Claim, LoopId, Node, Program, Stmt};
 use std::collections::{BTreeMap, HashMap};
 
+/// Winners with this share of the run decide on which cores its data lies.
+const MOST_OF_THE_RUN: f64 = 0.5;
+/// Moving the data does not explain less than this.
+const LEAST_SPEEDUP_FOR_A_RETRIAL: f64 = 0.5;
+
 pub struct Pragmas {
     rounds_left: u32,
+    is_first_round: bool,
     keeps_untimed: bool,
 }
 
 impl Pragmas {
     /// With no rounds, the model's choice stands.
     pub fn new(rounds: u32) -> Pragmas {
-        Pragmas { rounds_left: rounds, keeps_untimed: rounds == 0 }
+        Pragmas { rounds_left: rounds, is_first_round: true, keeps_untimed: rounds == 0 }
     }
 }
 
@@ -32,7 +38,10 @@ impl Source for Pragmas {
         Ok(tuner.is_worth_a_trial(offer.candidates.iter().map(|it| &it.site)).then_some(offer))
     }
 
-    fn decided(&mut self, tuner: &mut Tuner, _: &[Contender], losers: &[Contender]) -> Result<()> {
+    fn decided(&mut self, tuner: &mut Tuner, winners: &[Contender], losers: &[Contender]) -> Result<()> {
+        if std::mem::take(&mut self.is_first_round) && self.rounds_left > 1 {
+            reopen_among(tuner, winners, losers);
+        }
         if losers.is_empty() { Ok(()) } else { tuner.choose_again() }
     }
 
@@ -50,6 +59,25 @@ impl Source for Pragmas {
             }
             tuner.findings.skipped.extend(untried);
             tuner.choose_again()?;
+        }
+    }
+}
+
+/// The first trial compares a sweep with an original that has all its data in one core's cache. Once the sweeps
+/// around it are parallel, the original would have to fetch that too. So it gets another trial, among them.
+fn reopen_among(tuner: &mut Tuner, winners: &[Contender], losers: &[Contender]) {
+    let frequent = tuner.timer.frequent;
+    let is_frequent = |it: &&Contender| it.candidate.site.loops().iter().all(|id| frequent.contains(id));
+    let share: f64 =
+        winners.iter().filter(is_frequent).map(|it| tuner.timer.share_of(&it.candidate.site)).sum();
+    if share < MOST_OF_THE_RUN {
+        return;
+    }
+    for loser in losers.iter().filter(is_frequent) {
+        let is_near = (LEAST_SPEEDUP_FOR_A_RETRIAL..tuner.stages.pipeline.auto.min_choice_speedup)
+            .contains(&loser.trial.speedup());
+        if is_near && loser.is_credible && loser.candidate.bulk != Bulk::Code {
+            tuner.findings.reopen(&loser.candidate.site);
         }
     }
 }

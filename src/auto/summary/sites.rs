@@ -140,6 +140,6 @@ impl<'a> Sites<'a> {
             around.contains(&other.id) || outer.contains(&site.id) && is_outermost(outer)
         };
         let taken: f64 = chosen.iter().filter(is_tied).filter_map(|(it, _)| it.percent).sum();
-        Some(site.percent? - taken)
+        Some((site.percent? - taken).max(0.0))
     }
 }

@@ -108,6 +108,13 @@ impl Findings {
         }
     }
 
+    /// Forgets that a site has lost, so that it is offered again.
+    pub fn reopen(&mut self, site: &Site) {
+        self.trials.remove(site);
+        self.skipped.retain(|id| !site.loops().contains(id));
+        self.attempts.retain(|it| it.site != *site);
+    }
+
     /// Forgets the winners that omplizer has since displaced.
     pub fn forget_all_but(&mut self, chosen: &BTreeSet<LoopId>) {
         self.trials
