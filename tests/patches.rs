@@ -96,6 +96,17 @@ mod quick {
     }
 
     #[test]
+    fn the_users_lines_stay_where_tabs_and_spaces_are_mixed() {
+        let sandbox = with("mixed_tabs.c");
+        assert_has(
+            &sandbox.succeeds(&format!("{APPLY} --no-restructure")),
+            &["Changed case.c, case.c.bfca/."],
+        );
+        assert!(added_lines(&sandbox).len() <= 6);
+        assert_same_output(&sandbox, "original.txt");
+    }
+
+    #[test]
     fn a_diff_adds_the_generated_files_and_can_be_reversed() {
         let sandbox = with("product.c");
         sandbox.succeeds("bfca auto --static case.c -O2 --diff > fast.patch && patch -p1 < fast.patch");

@@ -74,7 +74,9 @@ impl Folder<'_> {
             .map(|it| it.new.braces())
             .sum::<i32>()
             == 0;
-        let stays = self.scope.depth > 0 && is_whole && is_small(stretch);
+        // Where tabs and spaces are mixed, a site falls into stretches, and some are only indented.
+        let has_new_code = stretch.iter().any(|it| it.kept.is_none());
+        let stays = self.scope.depth > 0 && is_whole && has_new_code && is_small(stretch);
         for run in stretch.chunk_by(|one, other| one.kept.is_some() == other.kept.is_some()) {
             if run[0].kept.is_none() {
                 if stays {
