@@ -405,6 +405,10 @@ fn a_site_that_saves_under_two_percent_is_left_unless_a_pragma_does_it() {
             Script::of("wavefront.c").with("first", Wavefront, &[1.07]).with("second", Wavefront, &[2.0]);
         script.delivers(PRAGMAS_ONLY, &[("second", Wavefront)]);
         script.says("first", "a pipeline, at 1.07x, but 1.6% of the run is not worth the new code");
+        // The same saving is more of a run that the other site has shortened further.
+        let script =
+            Script::of("wavefront.c").with("first", Wavefront, &[1.07]).with("second", Wavefront, &[10.0]);
+        script.delivers(PRAGMAS_ONLY, &[("first", Wavefront), ("second", Wavefront)]);
         let script =
             Script::of("independent.c").with("row", Independent, &[1.07]).with("outer", Independent, &[2.0]);
         script.delivers(PRAGMAS_ONLY, &[("row", Independent), ("outer", Independent)]);

@@ -33,6 +33,8 @@ const WORTH_A_REPEAT: f64 = 0.1;
 
 /// A plainer strategy stays if it has this part of a later one's speed.
 const AS_GOOD: f64 = 0.9;
+/// A smaller remainder of the run would be mostly the trials' noise.
+const LEAST_REMAINDER: f64 = 0.25;
 
 pub struct Tuner<'a> {
     pub stages: Stages<'a>,
@@ -53,6 +55,8 @@ pub struct Tuner<'a> {
     last_run: f64,
     /// Whether the pragmas with tests that each save little are worth having together.
     do_small_ones_add_up: bool,
+    /// The seconds that a site has to save to be worth a review.
+    least_saving: f64,
 }
 
 /// What is ruled out from the start, because a run has shown that multiply-adds were fused differently.
@@ -87,6 +91,7 @@ impl<'a> Tuner<'a> {
             is_cut_short: false,
             last_run: 0.0,
             do_small_ones_add_up: false,
+            least_saving: timer.least_share() * timer.run_time,
         })
     }
 
@@ -153,6 +158,7 @@ impl<'a> Tuner<'a> {
                 source.failed();
                 continue;
             };
+            self.least_saving = self.timer.least_share() * self.remainder(&contenders);
             self.do_small_ones_add_up |= self.add_up(&contenders);
             let mut winners = Vec::new();
             let mut losers = Vec::new();
@@ -292,8 +298,15 @@ impl<'a> Tuner<'a> {
             Bulk::TestedPragma => self.do_small_ones_add_up,
             Bulk::Code => false,
         };
-        let least = self.timer.least_share() / if is_pragma { 20.0 } else { 1.0 };
-        contender.trial.saving().abs() < least * self.timer.run_time
+        contender.trial.saving().abs() < self.least_saving / if is_pragma { 20.0 } else { 1.0 }
+    }
+
+    /// The seconds of the run with what is kept and what clearly wins. A small site matters more in that.
+    fn remainder(&self, contenders: &[Contender]) -> f64 {
+        let is_new = |it: &&Contender| matches!(it.candidate.incumbent, Incumbent::Original) && self.wins(it);
+        let new: f64 = contenders.iter().filter(is_new).map(|it| it.trial.saving()).sum();
+        let kept = self.findings.total(&self.choice.loops()).saving();
+        (self.timer.run_time - kept - new).max(LEAST_REMAINDER * self.timer.run_time)
     }
 
     /// A solver may spend much of its time in dozens of small sweeps.
@@ -302,7 +315,7 @@ impl<'a> Tuner<'a> {
             it.candidate.bulk == Bulk::TestedPragma && matches!(self.loss(it), Loss::SavesLittle(_))
         };
         let saving: f64 = contenders.iter().filter(is_small).map(|it| it.trial.saving()).sum();
-        saving >= self.timer.least_share() * self.timer.run_time
+        saving >= self.least_saving
     }
 
     fn loss(&self, contender: &Contender) -> Loss {
