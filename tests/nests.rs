@@ -11,6 +11,7 @@ use test_each_file::test_each_path;
 
 const VARIANTS: [&str; 6] = ["split", "fused", "tiles", "small-tiles", "serial", "joined"];
 const SIZES: [&str; 7] = ["0 3 3", "1 1 1", "2 3 1", "7 5 13", "37 67 31", "96 48 256", "131 113 293"];
+const TWO_PRODUCTS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/choices/two_products.c");
 
 test_each_path! { for ["c"] in "tests/nests" as programs => check_with_clang }
 
@@ -109,7 +110,7 @@ fn gcc_vectorises_every_loop_that_is_marked_for_it() {
 
 #[test]
 fn the_new_code_runs_unless_the_nest_is_small_and_a_second_run_changes_nothing() {
-    let (sandbox, _) = analysed("products.c");
+    let (sandbox, _) = analysed(TWO_PRODUCTS);
     sandbox.succeeds("tiler case.xml | sirius > new.c");
     let support = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/regions.c");
     let wraps = "-Wl,--wrap=GOMP_parallel,--wrap=GOMP_parallel_loop_dynamic,--wrap=GOMP_parallel_loop_nonmonotonic_dynamic";
@@ -124,13 +125,13 @@ fn the_new_code_runs_unless_the_nest_is_small_and_a_second_run_changes_nothing()
             .parse::<u32>()
             .unwrap()
     };
-    assert!(regions("90 90 90") >= regions("5 5 5") + 5);
+    assert!(regions("90 90 90") >= regions("5 5 5") + 2);
     assert_eq!(sandbox.succeeds("xmlcetus new.c | looper | tiler | sirius"), sandbox.read("new.c"));
 }
 
 #[test]
 fn choices_are_saved_and_replayed_without_a_run() {
-    let (sandbox, _) = analysed("products.c");
+    let (sandbox, _) = analysed(TWO_PRODUCTS);
     // With these thresholds the machine's load does not decide whether anything is delivered.
     let settings = "[auto]\nmin_choice_speedup = 0\nmin_speedup = 0\nmeasure_seconds = 0";
     sandbox.write("pipeline.toml", &format!("version = 1\n{settings}\n"));
