@@ -14,7 +14,7 @@ use crate::mod_ref::{ModRef, repeated_parts};
 use crate::prediction::Prediction;
 use analysis::memory::{ObjectId, Region};
 use ctree::syntax::{direct_callee, walk_exprs};
-use ctree::{ExprKind, Node};
+use ctree::{ExprKind, Node, Stmt};
 use std::collections::BTreeSet;
 
 const MOST_SURVEYS: usize = 48;
@@ -165,6 +165,10 @@ impl<'a, 'p> Slice<'a, 'p> {
 
     pub fn replays(&self) -> bool {
         self.events.iter().any(|it| matches!(it, Event::Replay { .. }))
+    }
+
+    pub fn replays_statement(&self, wanted: &Stmt) -> bool {
+        self.events.iter().any(|it| matches!(it, Event::Replay { stmt, .. } if std::ptr::eq(*stmt, wanted)))
     }
 
     /// Whether it attempts something that a cut between two statements of the body could not.

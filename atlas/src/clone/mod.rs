@@ -48,6 +48,7 @@ pub enum Event {
     Need(Need),
     /// A statement is left to the commit, since it would have needed the causes.
     Replay {
+        stmt: *const Stmt,
         writes: Vec<Region>,
         causes: Vec<Region>,
     },

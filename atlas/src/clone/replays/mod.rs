@@ -34,8 +34,10 @@ impl<'a, 'p> Cloner<'a, 'p> {
         let slice = self.slice.filter(|_| self.here.replay.is_none() && !self.here.is_searching)?;
         let needs = self.needs(first_event);
         let is_simple = matches!(stmt.kind, StmtKind::Expr(_) | StmtKind::Declaration(_));
-        let is_wanted =
-            !needs.is_empty() || stops && is_simple && !self.mod_ref.gives_up(self.here.index, stmt, 0);
+        // The strategies know nothing of a replayed statement's stores, so its plain clone may stop before it has a need.
+        let is_wanted = !needs.is_empty()
+            || self.strategies.is_some() && slice.replays_statement(stmt)
+            || stops && is_simple && !self.mod_ref.gives_up(self.here.index, stmt, 0);
         if !is_wanted || may_jump(Node::Stmt(stmt), false) || is_jumped_into(stmt) {
             return None;
         }
@@ -100,7 +102,11 @@ impl<'a, 'p> Cloner<'a, 'p> {
         }
         stmts.push(self.stmt("replay", &[("name", function.into()), ("hands", hands.into())]));
         self.here.events.extend(Vec::from_iter(uses.late.iter().map(|it| Event::Late(self.object(*it)))));
-        self.here.events.push(Event::Replay { writes: Vec::from_iter(rest.writes), causes });
+        self.here.events.push(Event::Replay {
+            stmt: std::ptr::from_ref(stmt),
+            writes: Vec::from_iter(rest.writes),
+            causes,
+        });
         Some(vec![build::block(stmts)])
     }
 
