@@ -172,7 +172,8 @@ extern "C" fn atlas_next(this: &mut Loop, is_as_predicted: core::ffi::c_int) -> 
         }
     }
     let orders = &mut this.orders;
-    orders.moved = (orders.at != before).into();
+    // An iteration that resumes has its inductions from the attempt, which may have stepped them already.
+    orders.moved = (orders.at != before && run.as_ref().is_none_or(|it| it.resume == 0)).into();
     orders.resume = 0;
     let count = match run {
         Some(run) => {

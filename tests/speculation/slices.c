@@ -157,6 +157,16 @@ int main(void) {
         if (key % 300 == 1)
             cells[i] = turns() + rare++;
     }
+    /* The prefix steps an induction that is in memory, and some iterations end with it. */
+    listed = 0;
+    for (int i = 0; i < N; i++) { /* speculate: validated prefix; keeps */
+        int *count = &listed, place = listed++;
+        unsigned key = stir(cells[mix(i) % N] + place);
+        if (key % 5 == 1)
+            continue;
+        cells[i] = errno += count != 0;
+    }
+    SHOW(listed);
     SHOW(cells), SHOW(labels), SHOW(last);
     printf("%d %u\n", errno, draw());
     return 0;
