@@ -99,7 +99,8 @@ fn keeps_its_result(name: &str) -> Case {
     let case = Case::rewrite(name);
     case.build(&format!("gcc -O1 -Wall -Wextra -Werror {ROOT}/tests/support/regions.c {}", wraps()));
     let said = case.sandbox.run("OMP_NUM_THREADS=2 ./staged 2>&1 >/dev/null | tail -1").stdout;
-    assert_eq!(said, format!("regions={}\n", case.staged), "a loop never ran in stages");
+    let start_ups = usize::from(case.sandbox.read("new/case.c").contains("bfca_threads_ready()"));
+    assert_eq!(said, format!("regions={}\n", case.staged + start_ups), "a loop never ran in stages");
     case.build("gcc -O2");
     case.compare(&[
         "OMP_NUM_THREADS=1",

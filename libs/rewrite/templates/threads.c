@@ -7,7 +7,8 @@
 //# signals of faults. The threads' floating-point mode is compared and never set, since they may also serve
 //# the caller's own OpenMP. A dynamic team would get new threads without the mask. `dlopen` keeps libgomp,
 //# whose threads go on running, in memory when a caller unloads this library. Linux may start a thread on its creator's
-//# core, where each barrier costs a time slice. After a sleep it wakes on a free one.
+//# core, where each barrier costs a time slice. After a sleep it wakes on a free one. clang would start
+//# its runtime on entry to the function with the loop, which changes `errno`.
 //@ threads_ready
 #ifdef __linux__
 extern int $getpid(void) __asm__("getpid");
@@ -21,7 +22,13 @@ extern int $usleep(unsigned) __asm__("usleep");
 extern void $omp_dynamic(int) __asm__("omp_set_dynamic");
 static int $process;
 
-static __attribute__((__constructor__(101))) void $note_process(void) { $process = $getpid(); }
+static __attribute__((__constructor__(101))) void $note_process(void)
+{
+    int own_errno = *$errno_location();
+    $omp_threads();
+    *$errno_location() = own_errno;
+    $process = $getpid();
+}
 
 static __inline__ unsigned long $float_mode(void)
 {

@@ -6,6 +6,7 @@
 //! need none, and so get no helper.
 
 mod entries;
+mod errno;
 mod frames;
 mod program;
 mod sizes;
@@ -89,6 +90,8 @@ pub struct Protections {
     pub fork: bool,
     /// An unseen caller may round otherwise, or flush to zero.
     pub float_mode: bool,
+    /// The program may read an `errno` from before the site.
+    pub errno: bool,
     /// Its frames, or the thread-local variables, are large or may become so.
     pub stack: bool,
     pub locale: Locale,
@@ -115,6 +118,7 @@ impl Protections {
             signals: self.signals || other.signals,
             fork: self.fork || other.fork,
             float_mode: self.float_mode || other.float_mode,
+            errno: self.errno || other.errno,
             stack: self.stack || other.stack,
             locale: self.locale.max(other.locale),
             rand48: self.rand48 || other.rand48,
@@ -132,7 +136,7 @@ impl Protections {
         let mut tests = Vec::from_iter(test);
         if self.stack {
             tests.push(call("stacks_ready", ""));
-        } else if self.signals || self.fork || self.float_mode {
+        } else if self.signals || self.fork || self.float_mode || self.errno {
             tests.push(call("threads_ready", ""));
         }
         match self.locale {
@@ -208,6 +212,7 @@ impl<'p> Survey<'p> {
             signals: habits.is_open || habits.uses_signals,
             fork: habits.is_open || habits.forks,
             float_mode: habits.is_open,
+            errno: habits.keeps_errno,
             stack: usage.may_be_deep() || habits.has_large_thread_locals,
             rand48: ["erand48", "nrand48", "jrand48"].iter().any(|it| usage.library_calls.contains(it)),
             locale: if usage.may_read_locale { habits.locale } else { Locale::Initial },

@@ -1,7 +1,7 @@
 //! What a program does, anywhere in it, that concerns all of its threads.
 
 use super::frames::Frames;
-use super::{Locale, called_by_helpers, may_grow};
+use super::{Locale, called_by_helpers, errno, may_grow};
 use analysis::helpers::is_import_of_helper;
 use ctree::lex::{self, TokenKind};
 use ctree::{Linkage, Node, Program, Stmt, StmtKind, Storage, SymbolId, SymbolKind, Unit};
@@ -39,6 +39,7 @@ pub struct Habits<'p> {
     pub may_have_openmp: bool,
     pub uses_signals: bool,
     pub forks: bool,
+    pub keeps_errno: bool,
     pub locale: Locale,
     pub has_large_thread_locals: bool,
     /// A function that may be a signal's handler, and may not return to where the signal came.
@@ -89,6 +90,7 @@ impl<'p> Habits<'p> {
             may_have_openmp: is_open || calls_unknown || has_openmp(program, &called),
             uses_signals: calls(&HANDLING) || calls(&BLOCKING),
             forks: calls(&FORKING),
+            keeps_errno: errno::is_kept_across_loops(program, frames),
             locale,
             has_large_thread_locals: has_large_thread_locals(program),
             jumping_handler: if may_jump { frames.callback_that_calls(&JUMPING) } else { None },
