@@ -55,16 +55,17 @@ fn frames_fit_after_a_size_is_changed() {
 #[test]
 fn errno_outlives_the_start_of_the_threads() {
     let sandbox = Sandbox::with(&["tests/threads/errno.c"]);
-    sandbox.succeeds("sed '/errno = 0/d; /a.77/d' errno.c >uncleared.c");
-    for file in ["errno.c", "uncleared.c"] {
+    sandbox.succeeds("sed '/errno = 0/d' errno.c >uncleared.c");
+    sandbox.succeeds("sed 's/printf(.*ENOENT);/printf(\"%m%c\", 10);/' uncleared.c >message.c");
+    for file in ["errno.c", "uncleared.c", "message.c"] {
         assert_has(&rewrite(&sandbox, file), &["bfca_threads_ready()"]);
         for compiler in ["gcc".to_owned(), clang()] {
             sandbox.succeeds(&format!("gcc {file} -o old && {compiler} {STRICT} -fopenmp new.c -o new"));
             assert!(agree(&sandbox, "true", "./old", "./new"));
         }
     }
-    sandbox.succeeds("sed '/errno = 0/d' errno.c >fresh.c");
-    assert!(!rewrite(&sandbox, "fresh.c").contains("bfca_threads_ready()"));
+    sandbox.succeeds("sed '/errno =/d' errno.c >unread.c");
+    assert!(!rewrite(&sandbox, "unread.c").contains("bfca_threads_ready()"));
 }
 
 #[test]

@@ -6,7 +6,6 @@
 //! need none, and so get no helper.
 
 mod entries;
-mod errno;
 mod frames;
 mod program;
 mod sizes;
@@ -90,7 +89,7 @@ pub struct Protections {
     pub fork: bool,
     /// An unseen caller may round otherwise, or flush to zero.
     pub float_mode: bool,
-    /// The program may read an `errno` from before the site.
+    /// The program may read `errno`, which LLVM's OpenMP changes as it starts.
     pub errno: bool,
     /// Its frames, or the thread-local variables, are large or may become so.
     pub stack: bool,
@@ -212,7 +211,7 @@ impl<'p> Survey<'p> {
             signals: habits.is_open || habits.uses_signals,
             fork: habits.is_open || habits.forks,
             float_mode: habits.is_open,
-            errno: habits.keeps_errno,
+            errno: habits.reads_errno,
             stack: usage.may_be_deep() || habits.has_large_thread_locals,
             rand48: ["erand48", "nrand48", "jrand48"].iter().any(|it| usage.library_calls.contains(it)),
             locale: if usage.may_read_locale { habits.locale } else { Locale::Initial },

@@ -1,7 +1,7 @@
 //! What a program does, anywhere in it, that concerns all of its threads.
 
 use super::frames::Frames;
-use super::{Locale, called_by_helpers, errno, may_grow};
+use super::{Locale, called_by_helpers, may_grow};
 use analysis::helpers::is_import_of_helper;
 use ctree::lex::{self, TokenKind};
 use ctree::{Linkage, Node, Program, Stmt, StmtKind, Storage, SymbolId, SymbolKind, Unit};
@@ -30,6 +30,7 @@ const BLOCKING: [&str; 15] = [
 ];
 const FORKING: [&str; 9] =
     ["fork", "_Fork", "__fork", "vfork", "forkpty", "daemon", "clone", "__clone", "syscall"];
+const READING_ERRNO: [&str; 6] = ["__errno_location", "perror", "err", "verr", "warn", "vwarn"];
 const JUMPING: [&str; 3] = ["longjmp", "_longjmp", "siglongjmp"];
 
 pub struct Habits<'p> {
@@ -39,7 +40,7 @@ pub struct Habits<'p> {
     pub may_have_openmp: bool,
     pub uses_signals: bool,
     pub forks: bool,
-    pub keeps_errno: bool,
+    pub reads_errno: bool,
     pub locale: Locale,
     pub has_large_thread_locals: bool,
     /// A function that may be a signal's handler, and may not return to where the signal came.
@@ -90,7 +91,7 @@ impl<'p> Habits<'p> {
             may_have_openmp: is_open || calls_unknown || has_openmp(program, &called),
             uses_signals: calls(&HANDLING) || calls(&BLOCKING),
             forks: calls(&FORKING),
-            keeps_errno: errno::is_kept_across_loops(program, frames),
+            reads_errno: calls(&READING_ERRNO) || program.units.iter().any(mentions_errno),
             locale,
             has_large_thread_locals: has_large_thread_locals(program),
             jumping_handler: if may_jump { frames.callback_that_calls(&JUMPING) } else { None },
@@ -102,6 +103,12 @@ impl<'p> Habits<'p> {
 fn has_openmp(program: &Program, called: &BTreeSet<&[u8]>) -> bool {
     program.units.iter().any(Unit::has_openmp)
         || called.iter().any(|name| name.starts_with(b"omp_") && *name != b"omp_get_wtime")
+}
+
+/// By name or as `%m`, also in an `#if` branch that this build leaves out.
+fn mentions_errno(unit: &Unit) -> bool {
+    let mut tokens = unit.files.iter().flat_map(|(_, file)| lex::tokens(file.text()));
+    tokens.any(|it| it.is("errno") || it.text.contains(&b'"') && it.text.windows(2).any(|pair| pair == b"%m"))
 }
 
 fn used_functions(unit: &Unit) -> BTreeSet<SymbolId> {
