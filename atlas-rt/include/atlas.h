@@ -37,7 +37,7 @@ typedef struct atlas_attempt {
 
 typedef void atlas_chunk(atlas_attempt *, void *const *);
 
-enum { ATLAS_READ_MOSTLY = 1, ATLAS_VALIDATED, ATLAS_PREDICTS = 4 };
+enum { ATLAS_READ_MOSTLY = 1, ATLAS_VALIDATED, ATLAS_PREDICTS = 4, ATLAS_ENDS_ROUNDS = 8 };
 
 typedef struct { atlas_chunk *atlas_run; long atlas_kind, atlas_cell_count; } atlas_mechanism;
 
@@ -414,6 +414,16 @@ ATLAS_INLINE void atlas_replay(atlas_attempt *atlas_a, void (*atlas_f)(void *, a
 {
     atlas_pass_errno(atlas_a);
     atlas_defer(atlas_a, atlas_note, (unsigned long)atlas_f, 0);
+}
+
+/* For a replay that is about to change what attempts have loaded. The commit ends at the next boundary. */
+void atlas_end_round(void);
+
+/* Ends an iteration of a mechanism that has such replays. */
+ATLAS_INLINE void atlas_boundary(atlas_attempt *atlas_a)
+{
+    atlas_pass_errno(atlas_a);
+    atlas_defer(atlas_a, 0, 0x301, 0);
 }
 
 #define ATLAS_UNPACK(note, variable) \

@@ -10,6 +10,7 @@ pub type Guard = unsafe extern "C" fn(*mut Attempt, ChunkFunction, Environment) 
 /// Bits of a mechanism's kind.
 pub const READ_MOSTLY: i64 = 1;
 pub const PREDICTS: i64 = 4;
+pub const ENDS_ROUNDS: i64 = 8;
 pub const PREDICTED_WORDS: usize = 32;
 pub const MOST_MECHANISMS: usize = 4;
 pub const MOST_CELLS: usize = 1 << 18;
@@ -38,6 +39,8 @@ impl Store {
     pub const IN_CELL: usize = 0x200;
     /// `value` goes to `errno`.
     pub const ERRNO: usize = 0x300;
+    /// No store, but the end of an iteration.
+    pub const BOUNDARY: usize = 0x301;
     pub const FIRST_FUNCTION: usize = 0x400;
 }
 

@@ -33,6 +33,10 @@ impl Job {
         self.kind & READ_MOSTLY != 0
     }
 
+    pub fn ends_rounds(&self) -> bool {
+        self.kind & crate::abi::ENDS_ROUNDS != 0
+    }
+
     pub fn predicts(&self) -> bool {
         self.kind & PREDICTS != 0
     }

@@ -333,6 +333,16 @@ struct Leader<'a> {
 
 struct NoTeam;
 
+/// How far the commit of a read-mostly log went.
+#[derive(Clone, Copy, PartialEq)]
+enum Outcome {
+    Whole,
+    /// The next iteration must run for real.
+    Stopped,
+    /// A replay has changed what later attempts loaded.
+    Ended,
+}
+
 impl Leader<'_> {
     fn lead(&mut self, frame: usize) -> Result<Option<Run>, NoTeam> {
         if self.period.round.as_ref().is_some_and(|round| !self.team.is_open(round)) {
@@ -498,20 +508,50 @@ impl Leader<'_> {
             self.restart();
             return None;
         }
-        let log = attempted.unwrap_or_else(|| {
-            let start = cpu::nanoseconds();
-            let log = self.attempt(round.job, iterations.clone());
-            self.period.note_own_chunk(cpu::since(start));
-            log
-        });
-        // SAFETY: since the round opened, nothing has been written that a read-mostly chunk reads.
-        unsafe { log.apply(Record::default(), log.total) };
-        self.keep(attempted.map_or(0, |log| log.count));
-        *self.at += log.count as i64;
-        (*self.at < iterations.end).then(|| {
+        let outcome = match attempted {
+            Some(log) => self.commit_read_mostly(round, log, iterations.end),
+            None => {
+                let start = cpu::nanoseconds();
+                let outcome = self.attempt_and_commit(round, iterations.end);
+                self.period.note_own_chunk(cpu::since(start));
+                outcome
+            }
+        };
+        self.keep(attempted.map_or(0, |_| (*self.at - iterations.start) as u64));
+        if outcome != Outcome::Whole {
             self.restart();
-            Run::new(1, PendingRun::StoppedIteration)
-        })
+        }
+        (outcome == Outcome::Stopped).then(|| Run::new(1, PendingRun::StoppedIteration))
+    }
+
+    /// The leader's faults are real, so it attempts nothing that an iteration before might make stale.
+    fn attempt_and_commit(&mut self, round: &Round, end: i64) -> Outcome {
+        let mut outcome = Outcome::Whole;
+        while *self.at < end && outcome == Outcome::Whole {
+            let end = if round.job.ends_rounds() { *self.at + 1 } else { end };
+            let log = self.attempt(round.job, *self.at..end);
+            outcome = self.commit_read_mostly(round, log, end);
+        }
+        outcome
+    }
+
+    /// The log is of an attempt at the iterations up to `end`.
+    fn commit_read_mostly(&mut self, round: &Round, log: &Log, end: i64) -> Outcome {
+        // SAFETY: since the round opened, nothing has been written that a read-mostly chunk reads.
+        let ended_after = unsafe {
+            if round.job.ends_rounds() {
+                log.apply_until_ended()
+            } else {
+                log.apply(Record::default(), log.total);
+                None
+            }
+        };
+        *self.at += ended_after.unwrap_or(log.count) as i64;
+        match ended_after {
+            Some(_) => Outcome::Ended,
+            None if *self.at < end => Outcome::Stopped,
+            None => Outcome::Whole,
+        }
     }
 
     fn restart(&mut self) {

@@ -1,6 +1,9 @@
 //! What an attempt at a chunk leaves behind, and how the leader checks and applies it.
 
 use crate::abi::{Load, Store};
+use crate::atomic::AtomicBool;
+use crate::atomic::Ordering::Relaxed;
+use crate::board::Line;
 use crate::cpu;
 
 pub const MOST_LOADS: usize = 1 << 18;
@@ -11,6 +14,14 @@ pub const MOST_HANDED: usize = 1 << 18;
 pub const LOOK_AHEAD: usize = 24;
 /// More than this would push itself out of the cache.
 const MOST_PREFETCHES: usize = 160;
+
+/// Set by a replay. Only the thread that has the team commits.
+static HAS_ENDED: Line<AtomicBool> = Line(AtomicBool::new(false));
+
+#[unsafe(no_mangle)]
+extern "C" fn atlas_end_round() {
+    HAS_ENDED.0.store(true, Relaxed);
+}
 
 /// Where one iteration's entries end.
 #[derive(Clone, Copy, Default)]
@@ -118,16 +129,44 @@ impl Log {
     /// The iteration is valid, so the real one would store to the same addresses.
     #[inline]
     pub unsafe fn apply(&self, before: Record, record: Record) {
-        for at in before.stores as usize..record.stores as usize {
-            if at + LOOK_AHEAD < self.total.stores as usize {
-                cpu::prefetch_to_write(self.stores[(at + LOOK_AHEAD) % MOST_STORES].at.addr());
-            }
-            // SAFETY: as above.
-            unsafe { carry_out(self.stores[at % MOST_STORES]) }
-        }
+        // SAFETY: as above.
+        (before.stores as usize..record.stores as usize).for_each(|at| unsafe { self.carry_out(at) });
         if record.errno != 0 {
             crate::sys::set_errno(record.errno.into());
         }
+    }
+
+    /// Carries out a read-mostly log with boundaries. If a replay ends the round, that stops after its iteration,
+    /// and returns how many have been carried out.
+    ///
+    /// # Safety
+    /// The first iteration is valid.
+    pub unsafe fn apply_until_ended(&self) -> Option<u64> {
+        let mut count = 0;
+        HAS_ENDED.0.store(false, Relaxed);
+        for at in 0..self.total.stores as usize {
+            if self.stores[at % MOST_STORES].how != Store::BOUNDARY {
+                // SAFETY: nothing that its iteration has loaded has been written.
+                unsafe { self.carry_out(at) };
+                continue;
+            }
+            count += 1;
+            if HAS_ENDED.0.load(Relaxed) {
+                return Some(count);
+            }
+        }
+        None
+    }
+
+    /// # Safety
+    /// The store's iteration is valid.
+    #[inline]
+    unsafe fn carry_out(&self, at: usize) {
+        if at + LOOK_AHEAD < self.total.stores as usize {
+            cpu::prefetch_to_write(self.stores[(at + LOOK_AHEAD) % MOST_STORES].at.addr());
+        }
+        // SAFETY: as above.
+        unsafe { carry_out(self.stores[at % MOST_STORES]) }
     }
 }
 

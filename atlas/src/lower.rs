@@ -1,6 +1,6 @@
 //! Lowers every speculative loop of a program.
 
-use crate::chunk::{Chunk, ChunkWriter, Environment};
+use crate::chunk::{Chunk, ChunkWriter, Environment, Slot};
 use crate::clone::{Cloner, Words, declaration_stmt, declarator};
 use crate::directive::{self, Directive};
 use crate::frame::{Frame, Passing};
@@ -9,7 +9,7 @@ use crate::mod_ref::ModRef;
 use crate::outline::Outline;
 use crate::output::{ATTEMPT, HEADER, Output, REAL, name};
 use crate::real::{self, RealLoop};
-use crate::slice::Slice;
+use crate::slice::{Slice, Slices};
 use crate::{mechanism, statics};
 use analysis::Library;
 use analysis::memory::{Memory, ObjectId};
@@ -291,10 +291,16 @@ impl<'a, 'p> Lowering<'a, 'p> {
         check_callees(&mod_ref)?;
         let outline = self.outlines.entry(site.function).or_insert_with(|| Outline::around(&site));
         let frame = Frame::of(&mut mod_ref, facts, outline)?;
-        let environment = Environment::new(site.unit, &frame, &mut self.names);
+        let mut environment = Environment::new(site.unit, &frame, &mut self.names);
         self.involved.extend(mod_ref.callees.iter().chain([&mod_ref.function]));
 
-        let (mechanisms, treatments) = self.write_chunks(&mod_ref, &frame, &environment);
+        let (by_position, slices) = self.survey(&mod_ref, &frame, &environment);
+        let columns = slices.read_mostly.first().and_then(|it| it.mod_ref.columns.clone());
+        if columns.as_ref().is_some_and(|it| !it.conditions.is_empty()) {
+            environment.slots.push((Slot::Columns, self.names.fresh("are_apart")));
+        }
+        let candidates = mechanism::in_order(by_position, &slices, self.wants_all);
+        let (mechanisms, treatments) = self.write_chunks(&mod_ref, &frame, &environment, candidates);
         let assumptions = Assumptions::default();
         Ok(RealLoop {
             place: site.place(),
@@ -302,10 +308,29 @@ impl<'a, 'p> Lowering<'a, 'p> {
             frame,
             environment,
             mechanisms,
+            columns,
             treatments,
             assumptions,
             original: None,
         })
+    }
+
+    /// The ways to cut an iteration: by position, and by its dependences.
+    fn survey(
+        &mut self,
+        mod_ref: &ModRef<'a, 'p>,
+        frame: &Frame,
+        environment: &Environment,
+    ) -> (Vec<Mechanism>, Slices<'a, 'p>) {
+        // A survey leaves unused types and symbols behind, but no code.
+        let mut names = self.first_names.clone();
+        let cloner = Cloner::new(mod_ref, None, &mut self.outputs, &mut names, &self.words);
+        let (header, parts) = ChunkWriter { cloner, frame, environment }.survey();
+        let slices = Slices::find(mod_ref, frame, &mut |slice| {
+            let cloner = Cloner::new(mod_ref, None, &mut self.outputs, &mut names, &self.words);
+            ChunkWriter { cloner: cloner.sliced(Some(slice)), frame, environment }.survey_slice()
+        });
+        (mechanism::candidates(mod_ref, frame, &header, &parts), slices)
     }
 
     /// The mechanisms that have any work to do, and each one's [`crate::treatments`].
@@ -314,21 +339,11 @@ impl<'a, 'p> Lowering<'a, 'p> {
         mod_ref: &ModRef<'_, 'p>,
         frame: &Frame,
         environment: &Environment,
+        candidates: Vec<(Mechanism, Option<&Slice<'_, 'p>>)>,
     ) -> (Vec<(Mechanism, usize, Chunk)>, Vec<crate::Treatments>) {
-        // A survey leaves unused types and symbols behind, but no code.
-        let mut names = self.first_names.clone();
-        let cloner = Cloner::new(mod_ref, None, &mut self.outputs, &mut names, &self.words);
-        let (header, parts) = ChunkWriter { cloner, frame, environment }.survey();
-        let slices = [true, false].map(|is_read_mostly| {
-            Slice::find(mod_ref, frame, is_read_mostly, |slice| {
-                let cloner = Cloner::new(mod_ref, None, &mut self.outputs, &mut names, &self.words);
-                ChunkWriter { cloner: cloner.sliced(Some(slice)), frame, environment }.survey_slice()
-            })
-        });
-        let by_position = mechanism::candidates(mod_ref, frame, &header, &parts);
         let mut mechanisms = Vec::new();
         let mut treatments = Vec::new();
-        for (mechanism, slice) in mechanism::in_order(by_position, &slices, self.wants_all) {
+        for (mechanism, slice) in candidates {
             if mechanisms.len() == mechanism::MOST && !self.wants_all {
                 break;
             }
@@ -365,6 +380,7 @@ impl<'a, 'p> Lowering<'a, 'p> {
         original: Option<Stmt>,
     ) -> Result<RealLoop, Refusal> {
         let frozen = self.outputs.iter_mut().flat_map(|output| std::mem::take(&mut output.frozen));
+        let frozen = frozen.chain(planned.columns.iter().flat_map(|it| it.pinned.iter().cloned()));
         let listed = facts.plan.iter().flat_map(|plan| plan.constants.iter().cloned());
         let own = planned.frame.variables.iter().filter(|it| it.passing == Passing::Own);
         let is_counter = |symbol: &_| planned.frame.inductions.iter().any(|it| it.symbol == *symbol);

@@ -9,7 +9,7 @@ use crate::clone::Event;
 use crate::frame::Frame;
 use crate::handover::handover;
 use crate::mod_ref::ModRef;
-use crate::slice::Slice;
+use crate::slice::{Slice, Slices};
 use ctree::SymbolId;
 use std::collections::BTreeSet;
 
@@ -41,6 +41,7 @@ pub struct Mechanism {
     pub handed: Option<Vec<SymbolId>>,
     pub strategies: AccessStrategies,
     pub predicts: bool,
+    pub ends_rounds: bool,
 }
 
 /// `header` covers the condition, the step and the inductions.
@@ -76,12 +77,14 @@ pub fn candidates(mod_ref: &ModRef, frame: &Frame, header: &Part, parts: &[Part]
         handed: None,
         strategies: strategies(parts.len(), true),
         predicts: false,
+        ends_rounds: false,
     };
     let validated = splits.into_iter().map(|(split, handed)| Mechanism {
         split,
         handed,
         strategies: strategies(split, false),
         predicts: false,
+        ends_rounds: false,
     });
     [read_mostly].into_iter().chain(validated).take(MOST).collect()
 }
@@ -90,10 +93,10 @@ pub fn candidates(mod_ref: &ModRef, frame: &Frame, header: &Part, parts: &[Part]
 /// Without `wants_all`, one that another does better than is left out.
 pub fn in_order<'s, 'a, 'p>(
     by_position: Vec<Mechanism>,
-    [read_mostly, validated]: &'s [Option<Slice<'a, 'p>>; 2],
+    Slices { read_mostly, validated }: &'s Slices<'a, 'p>,
     wants_all: bool,
 ) -> Vec<(Mechanism, Option<&'s Slice<'a, 'p>>)> {
-    let read_mostly = read_mostly.as_ref().filter(|it| it.has_work() || !it.replays());
+    let read_mostly = Vec::from_iter(read_mostly.iter().filter(|it| it.has_work() || !it.replays()));
     let validated = validated.as_ref().filter(|it| it.has_work() && it.reaches_further());
     let mut all = Vec::from_iter(by_position.into_iter().map(|it| (it, None)));
     if let Some(slice) = validated {
@@ -102,8 +105,9 @@ pub fn in_order<'s, 'a, 'p>(
             (Mechanism::of_slice(slice), validated),
         );
     }
-    if let Some(slice) = read_mostly {
-        all.splice(..usize::from(!wants_all), [(Mechanism::of_slice(slice), read_mostly)]);
+    if !read_mostly.is_empty() {
+        let sliced = read_mostly.into_iter().map(|it| (Mechanism::of_slice(it), Some(it)));
+        all.splice(..usize::from(!wants_all), sliced);
     }
     all
 }
@@ -115,6 +119,7 @@ impl Mechanism {
             handed: None,
             strategies: AccessStrategies::new(&slice.mod_ref, &slice.accesses(), slice.is_read_mostly),
             predicts: slice.prediction.words > 0,
+            ends_rounds: slice.ends_rounds(),
         }
     }
 
@@ -133,16 +138,17 @@ impl Mechanism {
         let predicted = Vec::from_iter(predicted.map(|it| format!("`{}`", mod_ref.memory.name(it.object))));
         let parts = [
             self.strategies.is_read_mostly.then(|| "read-mostly".to_owned()),
+            mod_ref.columns.is_some().then(|| "columns told apart".to_owned()),
+            slice.is_some_and(|it| !it.declined.is_empty()).then(|| "stops at rare loads".to_owned()),
             rest.map(|rest| {
                 format!("validated prefix before line {}", mod_ref.site.unit.place_of(rest.origin).line)
             }),
             used(AccessStrategy::Buffered).then(|| "write buffer".to_owned()),
             (!scratch.is_empty()).then(|| format!("checked private scratch ({})", scratch.join(", "))),
             used(AccessStrategy::Deferred).then(|| "deferred operations".to_owned()),
-            events
-                .iter()
-                .any(|it| matches!(it, Event::Replay { .. }))
-                .then(|| "replayed statements".to_owned()),
+            events.iter().any(|it| matches!(it, Event::Replay { .. })).then(|| {
+                ["replayed statements", if self.ends_rounds { " that may end a round" } else { "" }].concat()
+            }),
             (!predicted.is_empty()).then(|| format!("predicted recurrences ({})", predicted.join(", "))),
         ];
         let parts: Vec<String> = parts.into_iter().flatten().collect();

@@ -6,7 +6,7 @@
 //! functions do what their descriptions say. Where the loop may wait for other threads, or has text that
 //! is not modelled, every shared object that other code can reach may change.
 
-use analysis::memory::{Memory, ObjectId, Origins, Region};
+use analysis::memory::{Columns, Memory, ObjectId, Origins, Region};
 use analysis::{Behaviour, Effect, Returns, Section};
 use ctree::syntax::{
     assigned, declared_in, enclosing, is_unevaluated, is_unmodelled, may_convert, named_by, root_variable,
@@ -37,6 +37,8 @@ pub struct ModRef<'a, 'p> {
     places: BTreeSet<*const Expr>,
     /// With these, regions are narrowed to the members that their pointers were made from.
     origins: Option<Rc<Origins<'a, 'p>>>,
+    /// And with these, to the columns of a table.
+    pub columns: Option<Rc<Columns>>,
     /// What each attempt has for itself: variables of the loop's function, predicted ones, and allocations.
     pub own: BTreeSet<ObjectId>,
 }
@@ -80,6 +82,7 @@ impl<'a, 'p> ModRef<'a, 'p> {
             hidden: BTreeSet::new(),
             is_wild: false,
             origins: None,
+            columns: None,
             may_see_anything_change: false,
             own: locals.map(|symbol| memory.object(site.unit_index, symbol)).collect(),
         };
@@ -89,10 +92,10 @@ impl<'a, 'p> ModRef<'a, 'p> {
         mod_ref
     }
 
-    /// The same sets, by member also where a member is reached through a pointer.
-    pub fn narrowed(&self) -> ModRef<'a, 'p> {
+    /// The same sets, by member also where a member is reached through a pointer, and by these columns.
+    pub fn narrowed(&self, columns: Option<Columns>) -> ModRef<'a, 'p> {
         let origins = Rc::new(Origins::within(self.memory, self.function, &self.callees));
-        let mut narrowed = ModRef { origins: Some(origins), ..self.emptied() };
+        let mut narrowed = ModRef { origins: Some(origins), columns: columns.map(Rc::new), ..self.emptied() };
         for part in repeated_parts(&self.site) {
             narrowed.scan(self.site.unit_index, part, true);
         }
@@ -110,6 +113,7 @@ impl<'a, 'p> ModRef<'a, 'p> {
             is_wild: false,
             active: self.active.clone(),
             origins: self.origins.clone(),
+            columns: self.columns.clone(),
             own: self.own.clone(),
             ..*self
         }
@@ -125,17 +129,29 @@ impl<'a, 'p> ModRef<'a, 'p> {
     }
 
     pub fn region(&self, index: usize, lvalue: &Expr) -> Region {
-        self.origins.as_ref().map_or_else(|| self.memory.region(index, lvalue), |it| it.region(index, lvalue))
+        let Some(origins) = &self.origins else { return self.memory.region(index, lvalue) };
+        origins.region(index, lvalue).in_column(self.columns.as_ref().and_then(|it| it.of_lvalue(lvalue)))
     }
 
     /// What a library function reaches through an argument. For a section with a number of bytes, that holds up to
     /// the number that is returned too.
     pub fn section(&self, index: usize, section: &Section, argument: &Expr) -> (Region, Option<u64>) {
         match self.origins.as_ref().map(|it| it.pointees(index, argument)) {
-            Some((region, _)) if section.bytes.is_none() && (section.one || section.string) => (region, None),
+            Some((region, _)) if section.bytes.is_none() && (section.one || section.string) => {
+                (self.in_column_of(argument, region), None)
+            }
             Some((region, Some(room))) if section.bytes.is_some() => (region, Some(room)),
-            _ => (self.memory.pointees(index, argument), None),
+            _ => (self.reached_through(index, argument), None),
         }
+    }
+
+    /// All that a library function may reach through an argument.
+    pub fn reached_through(&self, index: usize, argument: &Expr) -> Region {
+        self.in_column_of(argument, self.memory.pointees(index, argument))
+    }
+
+    fn in_column_of(&self, argument: &Expr, region: Region) -> Region {
+        region.in_column(self.columns.as_ref().and_then(|it| it.of_argument(argument)))
     }
 
     fn scan(&mut self, index: usize, node: Node<'p>, is_loop_text: bool) {
@@ -349,6 +365,11 @@ impl<'a, 'p> ModRef<'a, 'p> {
             || self.may_be_own(object)
                 && self.memory.is_addressed(object)
                 && (self.memory.is_escaped(object) || self.memory.starts_threads())
+    }
+
+    pub fn is_scalar(&self, variable: ObjectId) -> bool {
+        let named = self.memory.describe(variable).named;
+        named.is_some_and(|it| self.memory.program().units[it.unit].types.is_scalar(it.symbol.ty))
     }
 
     pub fn reaches_own(&self, region: &Region) -> bool {

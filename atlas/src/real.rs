@@ -4,12 +4,14 @@ use crate::chunk::{Chunk, Environment, Slot};
 use crate::frame::{Frame, Passing, layers};
 use crate::mechanism::Mechanism;
 use crate::output::{REAL, claim};
+use analysis::memory::Columns;
 use ctree::build;
 use ctree::{
     BinaryOp, ExprKind, Fill, Loop, LoopKind, Names, NodeMut, Place, Stmt, StmtKind, SymbolId, Type, UnaryOp,
     Unit,
 };
 use rewrite::assumptions::{Assumptions, Versions};
+use std::rc::Rc;
 
 /// Before one of these, the workers must be idle and the program's signal handlers back in place.
 const SIDE_EFFECTS: [&str; 21] = [
@@ -44,6 +46,8 @@ pub struct RealLoop {
     pub environment: Environment,
     /// Each with the number of the place where the calling thread resumes.
     pub mechanisms: Vec<(Mechanism, usize, Chunk)>,
+    /// Those that its read-mostly mechanisms rely on.
+    pub columns: Option<Rc<Columns>>,
     /// See [`crate::treatments`].
     pub treatments: Vec<crate::Treatments>,
     pub assumptions: Assumptions,
@@ -60,7 +64,10 @@ impl RealLoop {
             let copies =
                 self.environment.slots.iter().filter_map(|(slot, copy)| self.copy(unit, *slot, copy, &left));
             let mut holes = vec![
-                ("initial", Vec::from_iter(looped.initial.take()).into()),
+                (
+                    "initial",
+                    Vec::from_iter(self.test_of_columns().into_iter().chain(looped.initial.take())).into(),
+                ),
                 ("site", site.into()),
                 ("place", build::string_literal(&self.place.to_string()).into()),
                 ("number", Fill::number(self.number)),
@@ -82,6 +89,12 @@ impl RealLoop {
             )
             .kind
         });
+    }
+
+    fn test_of_columns(&self) -> Option<Stmt> {
+        let test = build::all(self.columns.as_ref()?.conditions.clone());
+        let name = self.environment.name_of(Slot::Columns)?;
+        Some(REAL.stmt("test", &[("name", name.into()), ("test", test.into())]))
     }
 
     fn if_as_assumed(&self, speculated: Stmt) -> Stmt {
@@ -138,9 +151,11 @@ impl RealLoop {
         let row = |(mechanism, _, chunk): &(Mechanism, usize, Chunk)| {
             let kind =
                 if mechanism.strategies.is_read_mostly { "ATLAS_READ_MOSTLY" } else { "ATLAS_VALIDATED" };
+            let predicts = if mechanism.predicts { " | ATLAS_PREDICTS" } else { "" };
+            let ends = if mechanism.ends_rounds { " | ATLAS_ENDS_ROUNDS" } else { "" };
             let holes = [
                 ("chunk", (&chunk.name).into()),
-                ("kind", [kind, if mechanism.predicts { " | ATLAS_PREDICTS" } else { "" }].concat().into()),
+                ("kind", [kind, predicts, ends].concat().into()),
                 ("cells", Fill::number(mechanism.strategies.cells)),
             ];
             REAL.untyped("mechanism", &holes)
@@ -169,6 +184,7 @@ impl RealLoop {
         let variable = |symbol| build::name(unit, symbol);
         let (template, hole, value) = match slot {
             Slot::Variable(symbol) if self.frame.passing(symbol) == Some(Passing::Address) => return None,
+            Slot::Columns => return None,
             Slot::Variable(symbol) => ("copy", "variable", variable(symbol)),
             Slot::First(number) => ("copy", "variable", variable(self.frame.inductions[number].symbol)),
             Slot::Step(number) => ("step", "step", self.frame.inductions[number].step.clone()),

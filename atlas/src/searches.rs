@@ -44,8 +44,8 @@ impl<'p> ModRef<'_, 'p> {
         }
     }
 
-    /// Whether it has no recursion, no long search and little arithmetic, outside these operands.
-    pub fn is_cheap(&self, index: usize, node: Node<'p>, without: &[&'p Expr]) -> bool {
+    /// Whether it has no recursion, no long search and little arithmetic, outside these parts.
+    pub fn is_cheap(&self, index: usize, node: Node<'p>, without: &[Node<'p>]) -> bool {
         self.cost(index, node, without, &mut BTreeMap::new()) <= MOST_CHEAP
     }
 
@@ -53,10 +53,10 @@ impl<'p> ModRef<'_, 'p> {
         &self,
         index: usize,
         node: Node<'p>,
-        without: &[&Expr],
+        without: &[Node],
         known: &mut BTreeMap<ObjectId, u64>,
     ) -> u64 {
-        if matches!(node, Node::Expr(expr) if without.iter().any(|it| std::ptr::eq(*it, expr))) {
+        if without.iter().any(|it| it.is(node)) {
             return 0;
         }
         let inner = node

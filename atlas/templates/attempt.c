@@ -186,6 +186,12 @@ ATLAS_UNPACK(atlas_p, $variable);
     atlas_replay($attempt, $name, atlas_note);
 }
 
+//@ end_round
+atlas_end_round();
+
+//@ boundary
+atlas_boundary($attempt);
+
 //@ pass_errno
 atlas_pass_errno($attempt);
 

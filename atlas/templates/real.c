@@ -48,6 +48,9 @@ for (; $left > 0; $left = $condition ? $left - 1 : -$left)
 //@ copy
 __typeof__($variable) $name = $variable;
 
+//@ test
+long $name = !!($test);
+
 //@ step
 long $name = $left > 0 ? $step : 0;
 

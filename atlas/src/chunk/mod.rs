@@ -23,6 +23,8 @@ pub enum Slot {
     /// Of the induction with this number.
     First(usize),
     Step(usize),
+    /// Whether the sizes keep the columns of a table apart.
+    Columns,
 }
 
 /// The slots, each with the name of the calling thread's variable that it points to, where it has one.
@@ -60,7 +62,7 @@ impl Environment {
         Environment { slots, name: names.fresh("environment") }
     }
 
-    fn name_of(&self, slot: Slot) -> Option<&String> {
+    pub fn name_of(&self, slot: Slot) -> Option<&String> {
         self.slots.iter().find(|(it, _)| *it == slot).map(|(_, name)| name)
     }
 
@@ -132,8 +134,9 @@ impl<'p> ChunkWriter<'_, 'p> {
         self.cloner.sequence(body, |_| Vec::new());
         self.closing("");
         let needs = self.cloner.needs(0);
+        let may_load_after_end = self.cloner.may_load_after_end();
         let (is_doomed, events) = self.cloner.take();
-        (!is_doomed).then_some(Survey { events, needs })
+        (!is_doomed).then_some(Survey { events, needs, may_load_after_end })
     }
 
     /// What the header does, and each statement of the body.
@@ -183,6 +186,10 @@ impl<'p> ChunkWriter<'_, 'p> {
         if self.cloner.slice.is_some_and(|it| !it.allocations.is_empty()) {
             stmts.push(self.cloner.stmt("empty_heap", &[]));
         }
+        if self.cloner.mod_ref.columns.is_some() && self.environment.name_of(Slot::Columns).is_some() {
+            let holds = ATTEMPT.untyped("captured_long", &self.slot_holes(Slot::Columns));
+            stmts.push(self.cloner.stmt("stop_unless", &[("condition", holds.into())]));
+        }
         stmts.extend(self.opening(number));
         let body = self.cloner.sequence(prefix, |cloner| match &mechanism.handed {
             Some(handed) => hand_over(cloner, handed, resume, next),
@@ -208,6 +215,9 @@ impl<'p> ChunkWriter<'_, 'p> {
             stmts.insert(0, self.cloner.stmt("start", &holes));
             if passes_errno {
                 stmts.insert(0, self.cloner.stmt("pass_errno", &[]));
+            }
+            if mechanism.ends_rounds {
+                stmts.push(self.cloner.stmt("boundary", &[]));
             }
         } else {
             stmts.push(self.cloner.stmt("done", &[("resume", "0".into())]));
@@ -297,7 +307,7 @@ impl<'p> ChunkWriter<'_, 'p> {
                     stmts.push(ATTEMPT.stmt("capture_like", &holes));
                 }
                 Slot::Step(_) => stmts.push(ATTEMPT.stmt("capture_long", &holes)),
-                Slot::Variable(_) | Slot::Length(..) => {}
+                Slot::Variable(_) | Slot::Length(..) | Slot::Columns => {}
             }
         }
         stmts

@@ -135,6 +135,7 @@ impl<'p> Cloner<'_, 'p> {
                     && self.mod_ref.may_change(region) =>
             {
                 self.here.events.push(Event::Need(Need::Load(region.clone())));
+                self.here.is_doomed |= slice.declined.contains(region);
                 return AccessStrategy::Stops;
             }
             Some(slice) if kind != Kind::Load && slice.is_read_mostly && slice.is_seen(region) => {

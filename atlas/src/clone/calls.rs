@@ -173,8 +173,7 @@ impl<'p> Cloner<'_, 'p> {
         cloned: Vec<Expr>,
         ty: TypeId,
     ) -> Option<Expr> {
-        let memory = self.mod_ref.memory;
-        let into = self.route(&memory.pointees(self.here.index, to), None, false, true);
+        let into = self.route(&self.mod_ref.reached_through(self.here.index, to), None, false, true);
         if into.always_stops() {
             return None;
         }
@@ -184,7 +183,7 @@ impl<'p> Cloner<'_, 'p> {
             let holes = [("way", into), ("to", first.into()), ("byte", second.into()), ("size", size.into())];
             return Some(self.expr("fill", ty, &holes));
         }
-        let out_of = self.route(&memory.pointees(self.here.index, from), None, true, false);
+        let out_of = self.route(&self.mod_ref.reached_through(self.here.index, from), None, true, false);
         if out_of.lacks_load() {
             return Some(self.lacking(ty));
         }

@@ -277,18 +277,20 @@ impl<'p> Cloner<'_, 'p> {
             Event::Lent(region) => Some((operand_of(at), region.clone())),
             _ => None,
         });
-        calls.any(|(operand, written)| {
-            all().filter(|(at, _)| operand_of(*at) != operand).any(|(_, event)| match event {
-                Event::OwnLoad(object) => memory.may_overlap(&written, &Region::of(*object), |_| true),
-                Event::Access(access, strategy) if access.kind == Kind::Load => {
-                    let is_stored =
-                        matches!(strategy, AccessStrategy::Buffered | AccessStrategy::Scratch { .. });
-                    memory
-                        .may_overlap(&written, &access.region, |it| is_stored || self.mod_ref.may_be_own(it))
-                }
-                _ => false,
+        self.may_end_among(starts)
+            || calls.any(|(operand, written)| {
+                all().filter(|(at, _)| operand_of(*at) != operand).any(|(_, event)| match event {
+                    Event::OwnLoad(object) => memory.may_overlap(&written, &Region::of(*object), |_| true),
+                    Event::Access(access, strategy) if access.kind == Kind::Load => {
+                        let is_stored =
+                            matches!(strategy, AccessStrategy::Buffered | AccessStrategy::Scratch { .. });
+                        memory.may_overlap(&written, &access.region, |it| {
+                            is_stored || self.mod_ref.may_be_own(it)
+                        })
+                    }
+                    _ => false,
+                })
             })
-        })
     }
 
     /// Whether a call or store among the events from `first` on meets one among those from `second` on.

@@ -225,7 +225,8 @@ impl<'p> Cloner<'_, 'p> {
                 Event::Declaration(unit, stmt) => self.outputs[unit].declarations.push(stmt),
                 Event::Definition(unit, stmt) => self.outputs[unit].definitions.push(stmt),
                 Event::Static(unit, symbol) => statics.push((unit, symbol)),
-                Event::Access(..) | Event::OwnLoad(_) | Event::Lent(_) | Event::Work => {}
+                Event::Access(..) | Event::OwnLoad(_) | Event::Lent(_) | Event::Work | Event::Loop { .. } => {
+                }
                 Event::Need(_) | Event::Replay { .. } | Event::Late(_) | Event::Emulated => {}
             }
         }

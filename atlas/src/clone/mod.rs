@@ -10,6 +10,7 @@ mod accesses;
 mod calls;
 mod constants;
 mod emulated;
+mod endings;
 mod exprs;
 mod functions;
 mod replays;
@@ -40,6 +41,12 @@ pub enum Event {
     Call(ObjectId, usize),
     /// A loop or a call, which makes it worth overlapping.
     Work,
+    /// So many of the events before this one may repeat.
+    Loop {
+        events: usize,
+        /// Whether it can load from a table that the speculative loop changes, and go on.
+        searches: bool,
+    },
     Declaration(usize, Stmt),
     Definition(usize, Stmt),
     /// A function's static variable is used.
@@ -51,11 +58,18 @@ pub enum Event {
         stmt: *const Stmt,
         writes: Vec<Region>,
         causes: Vec<Region>,
+        may_end_round: bool,
     },
     /// A replay uses this local variable in place of the attempt.
     Late(ObjectId),
     /// A call goes to the attempt's own version of a library function.
     Emulated,
+}
+
+impl Event {
+    pub fn may_end_round(&self) -> bool {
+        matches!(self, Event::Replay { may_end_round: true, .. })
+    }
 }
 
 #[derive(Clone)]

@@ -1,6 +1,7 @@
 //! Statements and declarations.
 
 use super::{Cloner, Event};
+use crate::access_strategy::Access;
 use crate::frame::{LARGEST_PRIVATE, gotos_in, has_case, labels_in};
 use crate::mod_ref::is_automatic;
 use crate::output::ATTEMPT;
@@ -221,16 +222,16 @@ impl<'p> Cloner<'_, 'p> {
             StmtKind::If { condition, then, otherwise } => {
                 let condition = self.value(condition);
                 let is_searching = std::mem::take(&mut self.here.is_searching);
-                let (then, first_stops) = self.branch(|it| Box::new(it.statement(then)));
+                let (then, first_stops) = self.branch(|it| it.branch_statement(then));
                 let (otherwise, second_stops) =
-                    self.branch(|it| otherwise.as_ref().map(|stmt| Box::new(it.statement(stmt))));
+                    self.branch(|it| otherwise.as_ref().map(|stmt| it.branch_statement(stmt)));
                 self.here.is_searching = is_searching;
                 self.here.is_doomed |= first_stops && second_stops;
                 StmtKind::If { condition, then, otherwise }
             }
             StmtKind::Loop(looped) => self.looped(looped),
             StmtKind::Switch { selector, body } => {
-                StmtKind::Switch { selector: self.selector(selector), body: self.breakable(body) }
+                StmtKind::Switch { selector: self.selector(selector), body: Box::new(self.breakable(body).0) }
             }
             StmtKind::Case { value, last, body } => StmtKind::Case {
                 value: self.value(value),
@@ -260,9 +261,10 @@ impl<'p> Cloner<'_, 'p> {
         })
     }
 
-    fn breakable(&mut self, body: &'p Stmt) -> Box<Stmt> {
+    /// With whether it is sure to stop.
+    fn breakable(&mut self, body: &'p Stmt) -> (Stmt, bool) {
         self.here.breakable += 1;
-        let body = self.inner(body);
+        let body = self.branch(|it| it.statement(body));
         self.here.breakable -= 1;
         body
     }
@@ -270,14 +272,21 @@ impl<'p> Cloner<'_, 'p> {
     /// The first clause goes before the loop, where it may be several statements.
     fn looped(&mut self, looped: &'p Loop) -> StmtKind {
         let rest = |it: &mut Self| {
+            let first_event = it.here.events.len();
             let (condition, stops) =
                 it.branch(|it| looped.condition.as_ref().map(|condition| it.value(condition)));
             it.here.is_doomed |= stops && looped.kind != LoopKind::Do;
             let is_searching = it.here.is_searching;
             it.here.is_searching |= it.slice.is_some() && it.mod_ref.is_search(it.here.index, looped);
-            let body = *it.breakable(&looped.body);
+            let (body, body_stops) = it.breakable(&looped.body);
             it.here.is_searching = is_searching;
             let (step, _) = it.branch(|it| looped.step.as_ref().map(|step| it.effect(step)));
+            if it.slice.is_some_and(|slice| slice.is_read_mostly) {
+                let is_to_table = |load: &Access| load.root.is_none_or(|root| !it.mod_ref.is_scalar(root));
+                let searches =
+                    !stops && !body_stops && it.load_changing(&it.here.events[first_event..], is_to_table);
+                it.here.events.push(Event::Loop { events: it.here.events.len() - first_event, searches });
+            }
             it.here.events.push(Event::Work);
             let made = Loop {
                 id: looped.id,

@@ -11,6 +11,7 @@ use ctree::{Expr, ExprKind, LoopSite, Node, Program, Span, SymbolId, TypeId};
 use std::cell::OnceCell;
 use std::collections::BTreeSet;
 
+pub use crate::dependence::{Column, Columns};
 pub use crate::origins::Origins;
 pub use crate::whole::{Definition, Object, ObjectId};
 
@@ -23,6 +24,8 @@ pub struct Region {
     leaf: Option<Leaf>,
     /// If there are any, it also lies in one of these.
     cases: Vec<Region>,
+    /// Among the [`Columns`] of one loop.
+    column: Option<Column>,
 }
 
 /// The name and size of a struct, and the name of a member of it.
@@ -65,6 +68,10 @@ impl Region {
     /// [`ObjectId::UNKNOWN`] stands for every object that has escaped.
     pub fn objects(&self) -> impl Iterator<Item = ObjectId> + '_ {
         self.targets.iter()
+    }
+
+    pub fn in_column(self, column: Option<Column>) -> Region {
+        Region { column, ..self }
     }
 
     pub(crate) fn is_in_member(&self) -> bool {
@@ -137,6 +144,10 @@ impl<'p> Memory<'p> {
     /// As `looper` reports them. A proof may succeed with a macro's name where it fails with its value.
     pub fn reported_facts(&self, site: LoopSite<'p>) -> LoopFacts {
         self.dependence_analysis(&site, &Prover::new()).analyse(site).facts
+    }
+
+    pub fn columns(&self, site: LoopSite<'p>) -> Option<Columns> {
+        self.dependence_analysis(&site, &Prover::new()).columns(site)
     }
 
     fn dependence_analysis<'a>(
@@ -220,7 +231,8 @@ impl<'p> Memory<'p> {
                 && !are_other_leaves(&left.leaf, &right.leaf)
                 && self.whole.pointers.may_meet_in(&left.targets, &right.targets, &counts)
         };
-        left.cases().iter().any(|left| right.cases().iter().any(|right| meet(left, right)))
+        !left.column.zip(right.column).is_some_and(|(left, right)| left.is_apart_from(right))
+            && left.cases().iter().any(|left| right.cases().iter().any(|right| meet(left, right)))
     }
 
     pub fn may_reach(&self, region: &Region, object: ObjectId) -> bool {

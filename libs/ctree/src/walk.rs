@@ -116,6 +116,15 @@ children!(children, Node);
 children!(children_mut, NodeMut, mut);
 
 impl<'a> Node<'a> {
+    /// Whether it is that very node, and not just an equal one.
+    pub fn is(self, other: Node) -> bool {
+        match (self, other) {
+            (Node::Stmt(own), Node::Stmt(other)) => std::ptr::eq(own, other),
+            (Node::Expr(own), Node::Expr(other)) => std::ptr::eq(own, other),
+            _ => false,
+        }
+    }
+
     pub fn children(self) -> Children<Node<'a>> {
         children(self)
     }

@@ -141,7 +141,15 @@ impl<'p> Cloner<'_, 'p> {
             && here.function.parameters.iter().all(|it| it.symbol != id || here.is_loop_text)
     }
 
-    /// Whether the rest of the statement does at the commit what it would do now, and hides nothing from the attempt.
+    /// Whether the rest of the statement hides nothing from the attempt.
+    pub(super) fn is_unseen(&self, slice: &Slice, stmt: &Stmt, rest: &ModRef) -> bool {
+        let is_last = self.last_statement.is_some_and(|it| std::ptr::eq(it, stmt)) && self.here.is_loop_text;
+        is_last
+            || !rest.writes.iter().any(|it| slice.is_seen(it))
+                && !rest.touches.iter().any(|it| slice.is_contested(it))
+    }
+
+    /// Whether the rest of the statement does at the commit what it would do now.
     pub(super) fn can_wait_for_commit(
         &self,
         slice: &Slice,
@@ -159,10 +167,6 @@ impl<'p> Cloner<'_, 'p> {
                 .objects()
                 .any(|it| is_foreign(it) || it == ObjectId::UNKNOWN && mod_ref.reaches_own(&Region::of(it)))
         });
-        let is_last = self.last_statement.is_some_and(|it| std::ptr::eq(it, stmt)) && self.here.is_loop_text;
-        let is_unseen = is_last
-            || !rest.writes.iter().any(|it| slice.is_seen(it))
-                && !rest.touches.iter().any(|it| slice.is_contested(it));
         // Only the assignment itself is sure to come after its operands.
         let result = match &stmt.kind {
             StmtKind::Expr(expr) => {
@@ -182,7 +186,7 @@ impl<'p> Cloner<'_, 'p> {
         let is_plain = !rest.is_wild
             && !rest.may_see_anything_change
             && kept_attributes(self.here.unit, self.here.function).iter().all(|it| !it.contains("target"));
-        is_plain && !reaches_attempt && is_unseen && keeps_order
+        is_plain && !reaches_attempt && keeps_order
     }
 }
 

@@ -24,7 +24,15 @@ pub(super) struct Replay<'p> {
     operands: Vec<(&'p Expr, SymbolId)>,
     /// The variables that end with it.
     inner: BTreeSet<SymbolId>,
+    /// The branches that end the round.
+    endings: Vec<&'p Stmt>,
     is_refused: bool,
+}
+
+impl Replay<'_> {
+    pub(super) fn ends_at(&self, branch: &Stmt) -> bool {
+        self.endings.iter().any(|it| std::ptr::eq(*it, branch))
+    }
 }
 
 impl<'a, 'p> Cloner<'a, 'p> {
@@ -61,7 +69,13 @@ impl<'a, 'p> Cloner<'a, 'p> {
         }
         let starts = Vec::from_iter(operands.iter().map(|it| it.2));
         let evaluated = Vec::from_iter(operands.iter().map(|it| it.0));
-        if self.order_matters(&starts) || !self.mod_ref.is_cheap(index, Node::Stmt(stmt), &evaluated) {
+        let endings = self.ending_branches(slice, stmt);
+        let may_end_round = !endings.is_empty();
+        let elsewhere =
+            evaluated.iter().map(|it| Node::Expr(it)).chain(endings.iter().map(|it| Node::Stmt(it)));
+        if self.order_matters(&starts)
+            || !self.mod_ref.is_cheap(index, Node::Stmt(stmt), &Vec::from_iter(elsewhere))
+        {
             return None;
         }
         let rest = self.mod_ref.footprint(index, Node::Stmt(stmt), &evaluated);
@@ -71,6 +85,7 @@ impl<'a, 'p> Cloner<'a, 'p> {
         let is_addressed =
             |it: &SymbolId| self.is_own(*it) && self.mod_ref.memory.is_addressed(self.object(*it));
         if has_calls && uses.noted.iter().any(is_addressed)
+            || !may_end_round && !self.is_unseen(slice, stmt, &rest)
             || !self.can_wait_for_commit(slice, stmt, &evaluated, &rest)
         {
             return None;
@@ -94,7 +109,7 @@ impl<'a, 'p> Cloner<'a, 'p> {
         for &variable in &uses.noted {
             noted.push(self.noted_variable(variable));
         }
-        let function = self.replay_function(stmt, named, &noted)?;
+        let function = self.replay_function(stmt, named, endings, &noted)?;
         let mut hands = Vec::new();
         for (local, written) in &noted {
             let template = if self.output().unit.types.is_scalar(written.ty) { "hand" } else { "hand_bytes" };
@@ -106,6 +121,7 @@ impl<'a, 'p> Cloner<'a, 'p> {
             stmt: std::ptr::from_ref(stmt),
             writes: Vec::from_iter(rest.writes),
             causes,
+            may_end_round,
         });
         Some(vec![build::block(stmts)])
     }
@@ -166,10 +182,12 @@ impl<'a, 'p> Cloner<'a, 'p> {
         &mut self,
         stmt: &'p Stmt,
         operands: Vec<(&'p Expr, SymbolId)>,
+        endings: Vec<&'p Stmt>,
         noted: &[(SymbolId, WrittenType)],
     ) -> Option<String> {
         let first_event = self.here.events.len();
-        self.here.replay = Some(Replay { operands, inner: inner_variables(stmt), is_refused: false });
+        self.here.replay =
+            Some(Replay { operands, inner: inner_variables(stmt), endings, is_refused: false });
         let breakable = std::mem::take(&mut self.here.breakable);
         let statement = match &stmt.kind {
             StmtKind::Declaration(declaration) => self.initializations(declaration),

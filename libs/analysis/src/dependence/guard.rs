@@ -226,7 +226,7 @@ impl Guard {
         };
         let by_projection = |cx: &mut Context| {
             cx.prover
-                .parting_condition(cx.terms, cx.trace, meeting, can_test)
+                .parting_condition(cx.terms, cx.trace, meeting, Order::Later, can_test)
                 .filter(|it| !divides || trials::can_hold(cx, meeting, *it))
         };
         let by_layout = |cx: &mut Context| layouts::parting_condition(cx, meeting);
@@ -243,6 +243,19 @@ impl Guard {
         })?;
         self.on_sizes.extend(cx.terms.conjuncts(cond));
         Expresser::on_entry(cx).express_cond(cond).map(drop)
+    }
+
+    /// That the sizes are such that the spans never meet, even in one iteration.
+    pub fn require_never(&mut self, cx: &mut Context, meeting: &Meeting) -> Option<()> {
+        if !cx.may_meet(meeting, Order::Anytime) {
+            return Some(());
+        }
+        let testable = Some(testable_sizes(cx, meeting)).filter(|it| !it.is_empty())?;
+        let can_test = |value: &Poly| value.atoms().all(|atom| testable.contains(&atom));
+        let cond = cx.prover.parting_condition(cx.terms, cx.trace, meeting, Order::Anytime, can_test)?;
+        let can_pass = cx.terms.holds_as_configured(cond) != Some(false);
+        (can_pass && !trials::is_known_to_fail(cx, meeting, cond)).then_some(())?;
+        self.require(cx, cond)
     }
 
     /// The first byte and the end of all the spans, over the loops inside `keep`. It requires what the

@@ -53,6 +53,7 @@ pub use advice::Advice;
 pub use footprint::Footprint;
 pub use mode::Mode;
 pub use scope::UnitScope;
+pub use staging::{Column, Columns};
 
 use crate::constants::NamedConstant;
 use crate::prove::Prover;

@@ -229,16 +229,17 @@ impl Prover {
         !self.must_be_empty(system.into_set(both_run.into_iter().chain(meet)))
     }
 
-    /// A condition on invariant values under which the second span never meets the first later on.
+    /// A condition on invariant values under which the second span never meets the first in this order.
     /// One that holds only for short loops is of no use, and is not given.
     pub fn parting_condition(
         &self,
         terms: &mut Terms,
         trace: &Trace,
         meeting: &Meeting,
+        order: Order,
         can_test: impl Fn(&Poly) -> bool,
     ) -> Option<CondId> {
-        let cases = self.sizes_that_meet(terms, trace, meeting, can_test)?;
+        let cases = self.sizes_that_meet(terms, trace, meeting, order, can_test)?;
         Some(none_of(terms, cases)).filter(|it| *it != CondId::FALSE)
     }
 
@@ -264,12 +265,13 @@ impl Prover {
         terms: &Terms,
         trace: &Trace,
         meeting: &Meeting,
+        order: Order,
         can_test: impl Fn(&Poly) -> bool,
     ) -> Option<Vec<Vec<SizeTest>>> {
         if !self.has_budget() {
             return None;
         }
-        let question = Question::new(terms, trace, meeting, Order::Later)?;
+        let question = Question::new(terms, trace, meeting, order)?;
         let system = &question.system;
         let is_parameter = |variable: &Variable| variable.invariant.as_ref().is_some_and(&can_test);
         let space = isl::Space::new(system.select(is_parameter), system.select(|it| !is_parameter(it)));

@@ -171,6 +171,11 @@ impl Graph {
         Some(Graph { workspace: objects.clone(), ..self })
     }
 
+    /// In any two iterations, or in one. Both are shared accesses, and one writes.
+    pub fn may_meet(&self, first: usize, second: usize) -> bool {
+        self.meeting.contains(&(first.min(second), first.max(second)))
+    }
+
     /// Whether, within one iteration, `later` must stay after `earlier`.
     pub fn orders(&self, cx: &Context, iteration: &Iteration, earlier: usize, later: usize) -> bool {
         let [a, b] = [earlier, later].map(|it| &iteration.actions[it]);
@@ -182,7 +187,7 @@ impl Graph {
         let counts = |object| {
             !is_in_callee(cx, object) && (!are_shared || cx.is_local(object) || cx.is_own_allocation(object))
         };
-        (self.meeting.contains(&(earlier.min(later), earlier.max(later)))
+        (self.may_meet(earlier, later)
             || cx.whole.pointers.may_meet_in(&a.objects, &b.objects, counts) && !is_other_allocation(a, b))
             && library_call(cx, first) != Some("free")
     }

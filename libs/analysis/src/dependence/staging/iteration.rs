@@ -93,7 +93,7 @@ impl<'a, 'p> Iteration<'a, 'p> {
             action.moment.scene.into_iter().for_each(|scene| direct[scene].push(at));
         }
         let statements = cx.site.looped.body.statements();
-        let body = trace.scenes.iter().find(|it| is_same(it.node, Node::Stmt(&cx.site.looped.body)))?;
+        let body = trace.scenes.iter().find(|it| it.node.is(Node::Stmt(&cx.site.looped.body)))?;
         Some(Iteration {
             body_path: body.path,
             actions,
@@ -125,7 +125,7 @@ impl<'a, 'p> Iteration<'a, 'p> {
     }
 
     pub fn scenes_of(&self, node: Node) -> impl Iterator<Item = usize> {
-        (0..self.scenes.len()).filter(move |it| is_same(self.scenes[*it].node, node))
+        (0..self.scenes.len()).filter(move |it| self.scenes[*it].node.is(node))
     }
 
     /// The expression that makes the action, in the text that runs at this depth of calls.
@@ -151,9 +151,7 @@ impl<'a, 'p> Iteration<'a, 'p> {
             Node::Stmt(Stmt { kind: StmtKind::Loop(looped), .. }) => {
                 std::ptr::eq(stmt, &looped.body) && self.is_statement(parent)
             }
-            around => {
-                around.children().iter().any(|it| is_same(*it, Node::Stmt(stmt))) && self.is_statement(parent)
-            }
+            around => around.children().iter().any(|it| it.is(Node::Stmt(stmt))) && self.is_statement(parent),
         }
     }
 
@@ -172,19 +170,11 @@ impl<'a, 'p> Iteration<'a, 'p> {
     }
 }
 
-pub fn is_same(first: Node, second: Node) -> bool {
-    match (first, second) {
-        (Node::Stmt(a), Node::Stmt(b)) => std::ptr::eq(a, b),
-        (Node::Expr(a), Node::Expr(b)) => std::ptr::eq(a, b),
-        _ => false,
-    }
-}
-
 /// The place of a node in a walk of another.
 pub fn number_in(whole: Node, node: Node) -> Option<u64> {
     let (mut count, mut found) = (0, None);
     whole.walk(&mut |inner| {
-        found = found.or(is_same(inner, node).then_some(count));
+        found = found.or(inner.is(node).then_some(count));
         count += 1;
     });
     found

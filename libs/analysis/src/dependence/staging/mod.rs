@@ -7,6 +7,7 @@
 //! what they must. This file tries several heads, and keeps the cut that leaves least in order.
 
 mod carrying;
+mod columns;
 mod draws;
 mod effects;
 mod graph;
@@ -20,6 +21,8 @@ mod searches;
 mod streams;
 mod tail;
 mod workspace;
+
+pub use columns::{Column, Columns};
 
 use super::context::Context;
 use super::guard::Guard;
@@ -74,9 +77,9 @@ impl Cut {
     }
 }
 
-/// A staging, with the named constants that it has as numbers.
-struct Staged {
-    staging: Staging,
+/// What was found in a trace, with the named constants that the trace has as numbers.
+struct Traced<T> {
+    found: T,
     pinned: BTreeSet<NamedConstant>,
 }
 
@@ -90,10 +93,8 @@ impl<'p> DependenceAnalysis<'_, 'p> {
                 Cause::Effect { kind: Unknown | Volatile | ThreadLocal | FloatingEnvironment | OpenMp }
             )
         };
-        let id = scope.site.looped.id;
         if facts.obstacles.iter().any(|it| is_hopeless(&it.cause))
-            || scope.notes.claimed.contains(&id)
-            || scope.notes.unstructured.loops.contains_key(&id)
+            || scope.notes.claimed.contains(&scope.site.looped.id)
         {
             return None;
         }
@@ -103,28 +104,64 @@ impl<'p> DependenceAnalysis<'_, 'p> {
         // Another file may be built with other macros, and would then make another number of draws.
         let is_elsewhere = |it: &Drawn| it.function.is_some_and(|it| it.unit != scope.site.unit_index as u64);
         let has_other_draws =
-            |it: &Option<Staged>| it.as_ref().is_none_or(|it| it.staging.draws != best.staging.draws);
-        if best.staging.draws.iter().flat_map(|it| &it.calls).any(is_elsewhere)
+            |it: &Option<Traced<Staging>>| it.as_ref().is_none_or(|it| it.found.draws != best.found.draws);
+        if best.found.draws.iter().flat_map(|it| &it.calls).any(is_elsewhere)
             && general.iter().any(has_other_draws)
         {
             return None;
         }
         if let Some(general) = general.flatten()
-            && has_same_outline(&general.staging, &best.staging)
+            && has_same_outline(&general.found, &best.found)
         {
-            let Plan { guard, sizes, copies, .. } = general.staging.plan;
-            best.staging.plan = Plan { guard, sizes, copies, ..best.staging.plan };
-            best.staging.draws = general.staging.draws;
+            let Plan { guard, sizes, copies, .. } = general.found.plan;
+            best.found.plan = Plan { guard, sizes, copies, ..best.found.plan };
+            best.found.draws = general.found.draws;
             best.pinned = general.pinned;
         }
-        let reused = workspace.into_inner().flatten().filter(|_| !best.staging.workspace.is_empty());
+        let reused = workspace.into_inner().flatten().filter(|_| !best.found.workspace.is_empty());
         best.pinned.extend(reused.into_iter().flat_map(|it| it.pinned));
         let constants = BTreeSet::from_iter(best.pinned.iter().filter_map(NamedConstant::to_test));
-        best.staging.plan.constants = Vec::from_iter(constants);
-        Some(Box::new(best.staging))
+        best.found.plan.constants = Vec::from_iter(constants);
+        Some(Box::new(best.found))
     }
 
-    fn stage_with(&self, scope: &LoopScope<'_, 'p>, varying: Varying, workspace: &Found) -> Option<Staged> {
+    fn stage_with(
+        &self,
+        scope: &LoopScope<'_, 'p>,
+        varying: Varying,
+        workspace: &Found,
+    ) -> Option<Traced<Staging>> {
+        let Traced { found: (staging, layouts), pinned } = self.with_scenes(scope, varying, |cx| {
+            cx.prover.start_loop(QUESTIONS);
+            let mut staging = stage(cx, Sums::Reduced, workspace);
+            // A statement that adds to a thread's copy cannot be left to the tail.
+            if staging.as_ref().is_none_or(|it| it.tail.iter().any(|it| it.record.is_none()))
+                && cx.trace.accesses.iter().any(|it| it.update.is_some())
+                && let Some(other) = stage(cx, Sums::Ordered, workspace)
+                && staging.as_ref().is_none_or(|it| other.ordered_share() < it.ordered_share())
+            {
+                staging = Some(other);
+            }
+            let staging = staging?;
+            let mut layouts = BTreeSet::new();
+            if !staging.plan.guard.is_empty() || !staging.plan.copies.is_empty() || staging.speculates {
+                layouts = super::generalise::constants_in_layouts(cx);
+            }
+            Some((staging, layouts))
+        })?;
+        Some(Traced { found: staging, pinned: &pinned | &layouts })
+    }
+
+    /// Looks at a trace that knows the statement behind each access, if there is a whole one.
+    fn with_scenes<T>(
+        &self,
+        scope: &LoopScope<'_, 'p>,
+        varying: Varying,
+        find: impl FnOnce(&mut Context<'_, 'p>) -> Option<T>,
+    ) -> Option<Traced<T>> {
+        if scope.notes.unstructured.loops.contains_key(&scope.site.looped.id) {
+            return None;
+        }
         let options = Options {
             follows_calls: true,
             most_steps_with_calls: self.most_steps,
@@ -141,23 +178,9 @@ impl<'p> DependenceAnalysis<'_, 'p> {
         }
         let cx = &mut Context::new(scope, self.prover, &mut machine, &trace);
         effects::check(cx)?;
-        cx.prover.start_loop(QUESTIONS);
-        let mut staging = stage(cx, Sums::Reduced, workspace);
-        // A statement that adds to a thread's copy cannot be left to the tail.
-        if staging.as_ref().is_none_or(|it| it.tail.iter().any(|it| it.record.is_none()))
-            && cx.trace.accesses.iter().any(|it| it.update.is_some())
-            && let Some(other) = stage(cx, Sums::Ordered, workspace)
-            && staging.as_ref().is_none_or(|it| other.ordered_share() < it.ordered_share())
-        {
-            staging = Some(other);
-        }
-        let staging = staging?;
-        let mut pinned = BTreeSet::new();
-        if !staging.plan.guard.is_empty() || !staging.plan.copies.is_empty() || staging.speculates {
-            pinned = super::generalise::constants_in_layouts(cx);
-        }
-        pinned.extend(machine.constants.into_iter().filter(|it| !varying.includes(it)).chain(machine.frozen));
-        Some(Staged { staging, pinned })
+        let found = find(cx)?;
+        let constants = machine.constants.into_iter().filter(|it| !varying.includes(it));
+        Some(Traced { found, pinned: constants.chain(machine.frozen).collect() })
     }
 }
 

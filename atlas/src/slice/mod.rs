@@ -7,26 +7,33 @@
 //!
 //! Each state is safe, since a load that it does not allow stops the attempt.
 
-use crate::access_strategy::{Access, Kind};
+mod search;
+
+pub use search::{Slices, Survey};
+
+use crate::access_strategy::{Access, AccessStrategy, Kind};
 use crate::clone::{Event, Need};
-use crate::frame::Frame;
 use crate::mod_ref::{ModRef, repeated_parts};
 use crate::prediction::Prediction;
 use analysis::memory::{ObjectId, Region};
 use ctree::syntax::{direct_callee, walk_exprs};
 use ctree::{ExprKind, Node, Stmt};
+use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
-const MOST_SURVEYS: usize = 48;
-/// Each survey walks them all.
-const MOST_CALLEES: usize = 120;
-
+#[derive(Clone)]
 pub struct Slice<'a, 'p> {
     /// With the predicted variables and the private allocations as the attempt's own.
     pub mod_ref: ModRef<'a, 'p>,
     pub is_read_mostly: bool,
     /// What an attempt loads although the loop changes it.
     pub needed: BTreeSet<Region>,
+    /// What it stops at, since the stores there would otherwise end the round.
+    pub declined: BTreeSet<Region>,
+    /// Whether it has a need that it could have declined.
+    had_choice: bool,
+    /// Whether a replay may make a store that the attempt's loads could see.
+    pub may_end_rounds: bool,
     /// The loop's writes that are not deferred.
     contested: Vec<Region>,
     /// The local variables that only replayed statements use.
@@ -40,55 +47,48 @@ pub struct Slice<'a, 'p> {
     pub events: Vec<Event>,
 }
 
-/// A walk of one iteration: its events, and among them its needs in the order in which it meets them.
-pub struct Survey {
-    pub events: Vec<Event>,
-    pub needs: Vec<Need>,
-}
-
 impl<'a, 'p> Slice<'a, 'p> {
-    /// `survey` gives `None` for an iteration that is sure to stop.
-    pub fn find(
-        whole: &ModRef<'a, 'p>,
-        frame: &Frame,
-        is_read_mostly: bool,
-        mut survey: impl FnMut(&Slice<'a, 'p>) -> Option<Survey>,
-    ) -> Option<Slice<'a, 'p>> {
-        (whole.callees.len() <= MOST_CALLEES).then_some(())?;
-        let mut narrowed = whole.narrowed();
-        let allocations = private_allocations(&narrowed);
-        narrowed.own.extend(&allocations);
-        let mut slice = Slice {
-            mod_ref: narrowed.clone(),
-            is_read_mostly,
+    fn read_mostly(mut mod_ref: ModRef<'a, 'p>) -> Slice<'a, 'p> {
+        let allocations = private_allocations(&mod_ref);
+        mod_ref.own.extend(&allocations);
+        Slice {
+            mod_ref,
+            is_read_mostly: true,
             needed: BTreeSet::new(),
+            declined: BTreeSet::new(),
+            had_choice: false,
+            may_end_rounds: true,
             contested: Vec::new(),
             late: BTreeSet::new(),
             early: BTreeSet::new(),
             prediction: Prediction::default(),
             allocations,
             events: Vec::new(),
-        };
-        for _ in 0..MOST_SURVEYS {
-            slice.find_contested();
-            let Survey { events, needs } = survey(&slice)?;
-            slice.events = events;
-            let loads = Vec::from_iter(needs.iter().filter_map(Need::region));
-            let unchanged = slice.unchanged(loads.iter().copied());
-            if let Some(&first) = loads.iter().find(|it| !unchanged.contains(it)) {
-                match slice.prediction.with(&narrowed, frame, first) {
-                    Some(prediction) => slice.predict(prediction),
-                    None => _ = slice.needed.insert(first.clone()),
-                }
-                slice.late.clear();
-            }
-            if !loads.is_empty() {
-                slice.needed.extend(unchanged);
-            } else if !slice.settle_variables(&needs) {
-                return Some(slice);
-            }
         }
-        None
+    }
+
+    fn searches(&self) -> bool {
+        self.events.iter().any(|it| matches!(it, Event::Loop { searches: true, .. }))
+    }
+
+    /// How many stores and statements it leaves to the commit, in place of stopping.
+    fn writes(&self) -> usize {
+        let is_left = |event: &&Event| match event {
+            Event::Access(access, strategy) => {
+                access.kind != Kind::Load && *strategy != AccessStrategy::Stops
+            }
+            _ => matches!(event, Event::Replay { .. }),
+        };
+        self.events.iter().filter(is_left).count()
+    }
+
+    /// More for a slice that stops at less.
+    fn reach(&self) -> impl Ord + use<> {
+        (Reverse(self.declined.len()), self.writes(), !self.ends_rounds())
+    }
+
+    pub fn ends_rounds(&self) -> bool {
+        self.events.iter().any(Event::may_end_round)
     }
 
     fn predict(&mut self, prediction: Prediction<'p>) {
