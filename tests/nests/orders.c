@@ -51,6 +51,17 @@ static void flattened(size_t n, size_t m, size_t pitch, float *to, const float *
         }
 }
 
+/* Rows with a border, and with three numbers for each column. With too small a `pitch` they overlap. */
+static void padded(int n, int m, int pitch, float *table, float *image) {
+    for (int i = 1; i <= n; i++) /* nest: wavefronts */
+        for (int j = 1; j <= m; j++)
+            table[i * (pitch + 2) + j] += 0.25f * (table[(i - 1) * (pitch + 2) + j + 1] - table[i * (pitch + 2) + j - 1]);
+    for (int j = 0; j < m; j++) /* nest: reordered */
+        for (int i = 1; i < n; i++)
+            for (int colour = 0; colour < 3; colour++)
+                image[(i * pitch + j) * 3 + colour] += 0.5f * image[((i - 1) * pitch + j) * 3 + 2 - colour];
+}
+
 static void pivots(int n) {
     for (int k = 0; k < n; k++) /* nest: cut at the pivot */
         for (int i = 0; i < n; i++)
@@ -87,5 +98,7 @@ static void run(int n, int m, int p) {
     flattened(n, m, m, line, line + SIDE * SIDE);
     flattened(n, m, m / 2, line, line + SIDE * SIDE);
     flattened(n, m, m, line + 1, line);
+    padded(n, m, m, line, line + SIDE * SIDE);
+    padded(n, m, m - 1, line, line + SIDE * SIDE);
     printf("%d\n", left_alone(n, m));
 }
