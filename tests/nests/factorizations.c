@@ -53,7 +53,26 @@ static void fold(int n) {
     SHOW(best), SHOW(narrow);
 }
 
+static void substitute(int n) {
+    static double x[SIDE], y[SIDE];
+    for (int i = 0; i < n; i++) { /* nest: in panels */
+        double rest = b[0][i];
+        for (int j = 0; j < i; j++)
+            rest -= b[i][j] * y[j];
+        y[i] = rest / (n + b[i][i]);
+    }
+    /* Here each sum starts with the term that the row before has just given. */
+    for (int i = n - 1; i >= 0; i--) {
+        x[i] = y[i];
+        for (int j = i + 1; j < n; j++)
+            x[i] -= b[i][j] * x[j];
+        x[i] /= n + b[i][i];
+    }
+    SHOW(x), SHOW(y);
+}
+
 static void run(int n, int m, int p) {
+    substitute(p);
     factor(p);
     /* The last pivots then have a panel to themselves. */
     if (p > 290)

@@ -3,6 +3,8 @@
 //! Each statement instance belongs to a pivot, and the pivots are taken a panel at a time. A statement gets a copy for
 //! the elements on the panel's rows and columns, and others for those before and beyond it. Within a panel the copies
 //! are distributed, and those that only use the panel become products. The new order is checked like any other.
+//!
+//! A forward substitution is cut by its rows. A panel's rows first take the terms from before it, side by side.
 
 use crate::dependences::Dependences;
 use crate::index_set::looped;
@@ -34,11 +36,12 @@ struct Cycle {
     statements: Vec<usize>,
     /// The loop over its panels, if it is cut.
     level: Option<usize>,
-    /// The copies that write nothing on the panel's rows and columns.
+    /// The copies that write nothing on the panel's rows and columns, or that take no term from it.
     outside: Vec<usize>,
+    is_substitution: bool,
 }
 
-/// `None` unless some of the nest has the shape of a factorization.
+/// `None` unless some of the nest has the shape of a factorization or a substitution.
 pub fn cut(all: &Dependences) -> Option<Cut> {
     let Dependences { nest: whole, context, .. } = *all;
     let is_plain = |it: &Statement| it.multiples.is_empty() && it.loops.len() <= 3;
@@ -53,21 +56,30 @@ pub fn cut(all: &Dependences) -> Option<Cut> {
     let mut cycles = Vec::new();
     for mut members in all.components(&whole.original.statements()) {
         members.retain(|it| !whole.statements[*it].accesses.is_empty());
-        let update =
-            members.iter().map(|it| &whole.statements[*it]).find(|it| updates_from(it, &members, whole));
-        let term = update.and_then(term_of).filter(|it| whole.levels[*it].rises);
-        let pivots = match term {
-            Some(term) => {
-                members.iter().map(|it| pivot(whole, &whole.statements[*it], term, context)).collect()
-            }
+        let statements = || members.iter().map(|it| &whole.statements[*it]);
+        let update = statements().find(|it| updates_from(it, &members, whole, 2));
+        let substitution = statements()
+            .find(|it| updates_from(it, &members, whole, 1) && term_of(it) == Some(it.loops[1]))
+            .filter(|own| statements().all(|it| it.loops.len() <= 2 && it.loops.first() == own.loops.first()))
+            .filter(|_| whole.statements.iter().all(|it| it.loops.len() <= 2));
+        let along = substitution.map(|it| it.loops[0]).or_else(|| update.and_then(term_of));
+        let along = along.filter(|it| whole.levels[*it].rises);
+        let pivots = match along {
+            Some(row) if substitution.is_some() => Some(vec![Var::Index(row).into(); members.len()]),
+            Some(term) => statements().map(|it| pivot(whole, it, term, context)).collect(),
             None => Some(Vec::new()),
         }?;
-        let level = term.and_then(|it| add_panels(&mut nest, it, &pivots));
-        let mut cycle = Cycle { statements: Vec::new(), level, outside: Vec::new() };
+        let level = along.and_then(|it| add_panels(&mut nest, it, &pivots));
+        let is_substitution = substitution.is_some() && level.is_some();
+        let mut cycle = Cycle { statements: Vec::new(), level, outside: Vec::new(), is_substitution };
         for (at, number) in members.into_iter().enumerate() {
             let statement = &whole.statements[number];
             let parts = level.map_or(Some(vec![(statement.clone(), false)]), |it| {
-                parts_of(statement, it, &pivots[at], &nest, context)
+                let places = match statement.loops[..] {
+                    [_, term] if is_substitution => vec![Var::Index(term).into()],
+                    _ => written(statement).filter(|it| it.len() <= 2)?,
+                };
+                Some(parts_of(statement, it, &pivots[at], &places, &nest, context))
             })?;
             for (mut part, is_outside) in parts {
                 remainders::drop_if_unreached(&mut part, &nest, context);
@@ -99,14 +111,15 @@ fn outermost(nest: &Nest, values: &[Poly], sign: i128) -> Option<Poly> {
     bounds.iter().find(|own| bounds.iter().all(|other| covers(own, other))).cloned()
 }
 
-/// A copy for each way in which its subscripts can lie before, in or beyond the panel, and whether none is in it.
+/// A copy for each way in which these subscripts can lie before, in or beyond the panel, and whether none is in it.
 fn parts_of(
     statement: &Statement,
     level: usize,
     pivot: &Poly,
+    subscripts: &[Poly],
     nest: &Nest,
     context: &Context,
-) -> Option<Vec<(Statement, bool)>> {
+) -> Vec<(Statement, bool)> {
     let start = Poly::from(Var::Index(level)) * WIDTH;
     let end = &start + (WIDTH - 1);
     let Level { low, high, .. } = &nest.levels[level];
@@ -114,11 +127,11 @@ fn parts_of(
     whole.loops.insert(0, level);
     whole.domain.extend([pivot - &start, &end - pivot, &end - low, high - &start]);
     let mut parts = vec![(whole, true)];
-    for subscript in written(statement).filter(|it| it.len() <= 2)? {
+    for subscript in subscripts {
         let places = [
-            (vec![&subscript - &start, &end - &subscript], false),
-            (vec![&start - &subscript - 1], true),
-            (vec![&subscript - &end - 1], true),
+            (vec![subscript - &start, &end - subscript], false),
+            (vec![&start - subscript - 1], true),
+            (vec![subscript - &end - 1], true),
         ];
         let mut finer = Vec::new();
         for ((part, was_outside), (bounds, is_outside)) in
@@ -131,7 +144,7 @@ fn parts_of(
         }
         parts = finer;
     }
-    Some(parts)
+    parts
 }
 
 /// The subscripts of its one write.
@@ -148,15 +161,16 @@ fn term_of(statement: &Statement) -> Option<usize> {
     terms.next().filter(|_| terms.next().is_none())
 }
 
-/// Whether it is in three loops, and updates an element of a matrix from others that the cycle writes.
-fn updates_from(statement: &Statement, cycle: &[usize], nest: &Nest) -> bool {
-    let Some(own) = statement.accesses.iter().find(|it| it.is_write && it.subscripts.len() == 2) else {
+/// Whether it updates an element of a vector or a matrix from others that the cycle writes, in one loop more than that has dimensions.
+fn updates_from(statement: &Statement, cycle: &[usize], nest: &Nest, dimensions: usize) -> bool {
+    let Some(own) = statement.accesses.iter().find(|it| it.is_write && it.subscripts.len() == dimensions)
+    else {
         return false;
     };
     let is_written = |array| {
         cycle.iter().flat_map(|it| &nest.statements[*it].accesses).any(|it| it.is_write && it.array == array)
     };
-    statement.loops.len() == 3
+    statement.loops.len() == dimensions + 1
         && statement.accesses.iter().any(|it| it.subscripts != own.subscripts && is_written(it.array))
 }
 
@@ -193,7 +207,7 @@ fn with_copies(tree: &Tree, copies: &[Vec<usize>], nest: &Nest) -> Tree {
 }
 
 impl Cut {
-    /// `None` if the dependences forbid it, or no product comes of it.
+    /// `None` if the dependences forbid it, or a factorization gives no product.
     pub fn schedule(&self, unit: &Unit, all: &Dependences) -> Option<Schedule> {
         let mut products = Vec::new();
         let mut parts = Vec::new();
@@ -214,7 +228,8 @@ impl Cut {
             parts.push(Tree::looped(row, Tree::sequence(Vec::from_iter(steps))));
         }
         let tree = Tree::sequence(parts);
-        (!products.is_empty() && all.allow(&tree)).then_some(Schedule { tree, products })
+        let gains = !products.is_empty() || self.cycles.iter().any(|it| it.is_substitution);
+        (gains && all.allow(&tree)).then_some(Schedule { tree, products })
     }
 }
 
