@@ -464,7 +464,20 @@ fn a_sweep_that_loses_narrowly_is_timed_again_among_parallel_neighbours() {
         let both = [("large", Independent), ("small", Independent)];
         for (large, small, expected) in [(2.0, 0.7, &both[..]), (2.0, 0.3, &both[..1]), (0.3, 0.7, &[])] {
             let script = Script::of("steps.c").with("large", Independent, &[large]);
+            let script = script.with("tiny", Independent, &[0.3]);
             script.with("small", Independent, &[small, 2.0]).delivers(PRAGMAS_ONLY, expected);
+        }
+    });
+}
+
+#[test]
+fn a_tiny_sweep_stays_parallel_among_parallel_neighbours_though_it_gains_nothing() {
+    alone(|| {
+        let both = [("large", Independent), ("tiny", Independent)];
+        for (large, tiny, expected) in [(2.0, 0.9, &both[..]), (2.0, 0.6, &both[..1]), (0.3, 0.9, &[])] {
+            let script = Script::of("steps.c").with("large", Independent, &[large]);
+            let script = script.with("small", Independent, &[0.9]);
+            script.with("tiny", Independent, &[tiny]).delivers(PRAGMAS_ONLY, expected);
         }
     });
 }

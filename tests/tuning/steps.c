@@ -17,10 +17,16 @@ void scale(int n) {
         cells[i] += mix(cells[i], 80);
 }
 
+void shift(int n) {
+    for (int i = 0; i < n; i++) /* tiny */
+        cells[i] += mix(cells[i], 12);
+}
+
 int main(int argc, char **argv) {
     for (int step = 0; step < 50; step++) {
         relax(1000 * argc);
         scale(1000 * argc);
+        shift(1000 * argc);
     }
     printf("%u\n", cells[999]);
     return 0;

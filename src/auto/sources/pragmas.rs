@@ -10,8 +10,6 @@ use ctree::syntax::any_stmt;
 use ctree::{Claim, LoopId, Node, Program, Stmt};
 use std::collections::{BTreeMap, HashMap};
 
-/// Winners with this share of the run decide on which cores its data lies.
-const MOST_OF_THE_RUN: f64 = 0.5;
 /// Moving the data does not explain less than this.
 const LEAST_SPEEDUP_FOR_A_RETRIAL: f64 = 0.5;
 
@@ -38,9 +36,9 @@ impl Source for Pragmas {
         Ok(tuner.is_worth_a_trial(offer.candidates.iter().map(|it| &it.site)).then_some(offer))
     }
 
-    fn decided(&mut self, tuner: &mut Tuner, winners: &[Contender], losers: &[Contender]) -> Result<()> {
+    fn decided(&mut self, tuner: &mut Tuner, _: &[Contender], losers: &[Contender]) -> Result<()> {
         if std::mem::take(&mut self.is_first_round) && self.rounds_left > 1 {
-            reopen_among(tuner, winners, losers);
+            reopen_among(tuner, losers);
         }
         if losers.is_empty() { Ok(()) } else { tuner.choose_again() }
     }
@@ -65,18 +63,11 @@ impl Source for Pragmas {
 
 /// The first trial compares a sweep with an original that has all its data in one core's cache. Once the sweeps
 /// around it are parallel, the original would have to fetch that too. So it gets another trial, among them.
-fn reopen_among(tuner: &mut Tuner, winners: &[Contender], losers: &[Contender]) {
-    let frequent = tuner.timer.frequent;
-    let is_frequent = |it: &&Contender| it.candidate.site.loops().iter().all(|id| frequent.contains(id));
-    let share: f64 =
-        winners.iter().filter(is_frequent).map(|it| tuner.timer.share_of(&it.candidate.site)).sum();
-    if share < MOST_OF_THE_RUN {
-        return;
-    }
-    for loser in losers.iter().filter(is_frequent) {
+fn reopen_among(tuner: &mut Tuner, losers: &[Contender]) {
+    for loser in losers {
         let is_near = (LEAST_SPEEDUP_FOR_A_RETRIAL..tuner.stages.pipeline.auto.min_choice_speedup)
             .contains(&loser.trial.speedup());
-        if is_near && loser.is_credible && loser.candidate.bulk != Bulk::Code {
+        if is_near && loser.is_credible && tuner.is_among_sweeps(&loser.candidate) {
             tuner.findings.reopen(&loser.candidate.site);
         }
     }

@@ -47,6 +47,9 @@ impl<'a> Summary<'a> {
             match self.findings.trial_of(site.id) {
                 // It has threads only now and then, so its own time means little.
                 _ if is_nested => site.row("speculated too, as a part of the loop around it"),
+                Some(trial) if trial.speedup() < 1.0 => {
+                    site.row(&format!("{}; kept for the sake of the loops around it", site.reason))
+                }
                 Some(trial) => site.row(&format!("{:.2}x, {}", trial.speedup(), site.reason)),
                 None => site.row(site.reason),
             }

@@ -114,6 +114,10 @@ fn has_label(site: &LoopSite) -> bool {
 }
 
 impl Timer<'_> {
+    pub fn is_frequent(&self, site: &Site) -> bool {
+        site.loops().iter().all(|id| self.frequent.contains(id))
+    }
+
     /// The site's part of the profiled run, from 0 to 1.
     pub fn share_of(&self, site: &Site) -> f64 {
         let percent = |id: &LoopId| match self.profile_of(*id) {
