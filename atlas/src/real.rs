@@ -64,10 +64,7 @@ impl RealLoop {
             let copies =
                 self.environment.slots.iter().filter_map(|(slot, copy)| self.copy(unit, *slot, copy, &left));
             let mut holes = vec![
-                (
-                    "initial",
-                    Vec::from_iter(self.test_of_columns().into_iter().chain(looped.initial.take())).into(),
-                ),
+                ("initial", self.opening(looped.initial.take()).into()),
                 ("site", site.into()),
                 ("place", build::string_literal(&self.place.to_string()).into()),
                 ("number", Fill::number(self.number)),
@@ -91,10 +88,17 @@ impl RealLoop {
         });
     }
 
-    fn test_of_columns(&self) -> Option<Stmt> {
-        let test = build::all(self.columns.as_ref()?.conditions.clone());
-        let name = self.environment.name_of(Slot::Columns)?;
-        Some(REAL.stmt("test", &[("name", name.into()), ("test", test.into())]))
+    /// The loop's first clause, and the test that its columns are apart.
+    fn opening(&self, initial: Option<Stmt>) -> Vec<Stmt> {
+        let mut stmts = Vec::from_iter(initial);
+        if let Some((columns, name)) = self.columns.as_ref().zip(self.environment.name_of(Slot::Columns)) {
+            let holes = [("name", name.into()), ("test", build::all(columns.conditions.clone()).into())];
+            stmts.insert(
+                if columns.follows_first_clause { stmts.len() } else { 0 },
+                REAL.stmt("test", &holes),
+            );
+        }
+        stmts
     }
 
     fn if_as_assumed(&self, speculated: Stmt) -> Stmt {

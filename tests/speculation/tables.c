@@ -43,6 +43,22 @@ static void cluster_by(int sides, int width) {
     show_and_clear();
 }
 
+static int same(int x) { return x; }
+
+/* The test must see the width that the first clause leaves. */
+static void count_by(int sides, int width) {
+    int i;
+    for (int k = 0; k < N; k++)
+        flat[k] = mix(k) % 9;
+    for (i = 0, width -= same(2); i < N; i++) { /* speculate: columns told apart; keeps */
+        int best = 0;
+        for (int k = 0; k < 20; k++)
+            best = distance(flat + k * width, points[i], sides) < 7 ? k : best;
+        flat[best * width + sides] += 0.125;
+    }
+    show_and_clear();
+}
+
 static void columns(void) {
     for (int i = 0; i < N; i++) { /* speculate: columns told apart; keeps; squashes */
         int best = -1;
@@ -80,6 +96,7 @@ static void columns(void) {
     cluster_by(SIDES, SIDES + 1);
     cluster_by(SIDES, SIDES);
     cluster_by(2, 5);
+    count_by(SIDES, SIDES + 2), count_by(SIDES, SIDES + 3);
 }
 
 static struct cluster { double centre[SIDES], sum[SIDES]; long members; } clusters[N];
@@ -106,6 +123,11 @@ static int join(struct cluster *it, const double *x) {
     return 1;
 }
 
+static int (*join_then(int k, const double *x))(const double *) {
+    join(&clusters[k], x);
+    return nearest;
+}
+
 static void show_clusters(void) {
     SHOW(clusters), show_and_clear();
     printf("%d\n", errno);
@@ -119,7 +141,7 @@ static void endings(void) {
         log_of[i] = sqrt(i % 97 == 5 ? -1 : i) > 9;
     }
     show_clusters();
-    /* A load follows the store: in the text, in a loop, and in another operand. */
+    /* A load follows the store: in the text, in a loop, in another operand, and in the function that is called. */
     for (int i = 0; i < N; i++) { /* speculate: not that may end a round */
         join(&clusters[nearest(points[i])], points[i]);
         log_of[i] = nearest(points[N - 1 - i]);
@@ -133,6 +155,9 @@ static void endings(void) {
         struct cluster *own = &clusters[nearest(points[i])];
         log_of[i] = 0 * nearest(points[i]) + join(own, points[i]);
     }
+    show_clusters();
+    for (int i = 0; i < N; i++) /* speculate: not that may end a round */
+        log_of[i] = join_then(nearest(points[i]), points[i])(points[i]);
     show_clusters();
     /* A later iteration would run off the table, if it did not see the key that this one adds. */
     for (int k = 0; k < N; k++)

@@ -38,10 +38,10 @@ fn call_of(callee: Expr, arguments: Vec<Expr>, ty: TypeId) -> Expr {
 
 impl<'p> Cloner<'_, 'p> {
     pub(super) fn call(&mut self, call: &'p Expr, callee: &'p Expr, arguments: &'p [Expr]) -> Expr {
-        let Some(cloned) = self.unordered(&arguments.iter().collect::<Vec<_>>()) else {
-            return self.stop(call.ty);
-        };
-        let made = match direct_callee(self.here.unit, callee) {
+        let called = direct_callee(self.here.unit, callee);
+        let operands = Vec::from_iter(arguments.iter().chain(called.is_none().then_some(callee)));
+        let Some(mut cloned) = self.unordered(&operands) else { return self.stop(call.ty) };
+        let made = match called {
             called if self.here.replay.is_some() => {
                 called.map(|it| self.call_for_real(call, name(it, callee.ty), cloned))
             }
@@ -56,7 +56,7 @@ impl<'p> Cloner<'_, 'p> {
                 ),
                 None => self.call_clone(self.object(symbol), cloned, call.ty),
             },
-            None => self.call_through(callee, cloned, call.ty),
+            None => cloned.pop().and_then(|value| self.call_through(callee, value, cloned, call.ty)),
         };
         made.unwrap_or_else(|| self.stop(call.ty))
     }
@@ -198,7 +198,13 @@ impl<'p> Cloner<'_, 'p> {
     }
 
     /// The pointer is compared with each function that it may point to, in that function's unit.
-    fn call_through(&mut self, pointer: &'p Expr, arguments: Vec<Expr>, ty: TypeId) -> Option<Expr> {
+    fn call_through(
+        &mut self,
+        pointer: &Expr,
+        value: Expr,
+        arguments: Vec<Expr>,
+        ty: TypeId,
+    ) -> Option<Expr> {
         let types = &self.here.unit.types;
         let signature = types.pointee(pointer.ty)?;
         let Type::Function { prototype: true, variadic: false, .. } = types.resolve(signature) else {
@@ -218,8 +224,7 @@ impl<'p> Cloner<'_, 'p> {
             let direct = call_of(self.word("atlas_f", pointer), arguments, ty);
             call = self.expr("either_call", ty, &[("direct", direct.into()), ("cloned", call.into())]);
         }
-        let pointer = self.value(pointer);
-        let holes = [("pointer", pointer.into()), ("lookups", lookups.into()), ("call", call.into())];
+        let holes = [("pointer", value.into()), ("lookups", lookups.into()), ("call", call.into())];
         Some(self.expr("indirect", ty, &holes))
     }
 

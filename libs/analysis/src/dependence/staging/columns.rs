@@ -12,9 +12,9 @@ use crate::dependence::references::ReferenceGroups;
 use crate::dependence::scope::LoopScope;
 use crate::dependence::{DependenceAnalysis, generalise, plan, rows};
 use crate::prove::Meeting;
-use crate::symbolic::{Access, Part, Varying};
+use crate::symbolic::{Access, Part, Varying, plain_initial};
 use ctree::facts::Check;
-use ctree::{Expr, ExprKind, LoopSite};
+use ctree::{Expr, ExprKind, LoopSite, SymbolId};
 use std::collections::{BTreeMap, BTreeSet};
 
 /// Of the pairs that only the sizes could keep apart.
@@ -56,8 +56,10 @@ impl Column {
 
 pub struct Columns {
     of: BTreeMap<Operand, Column>,
-    /// What must hold before the loop, in an order that is safe to evaluate.
+    /// What must hold on entry, in an order that is safe to evaluate.
     pub conditions: Vec<Expr>,
+    /// Whether those speak of the values after the loop's first clause, and not before it.
+    pub follows_first_clause: bool,
     /// The named constants that the proof has as numbers.
     pub pinned: BTreeSet<NamedConstant>,
 }
@@ -90,6 +92,10 @@ fn columns(cx: &mut Context) -> Option<Columns> {
     // A summary stands for accesses that the trace may also have in full, from another call.
     let is_summarised = |it: &Access| it.summarises.is_some();
     (!cx.trace.accesses.iter().any(is_summarised) && cx.trace.skipped_calls.is_empty()).then_some(())?;
+    // A plain first clause is part of the trace, which must not miss what it changes behind a pointer.
+    let settings = plain_initial(cx.site.looped);
+    let is_addressed = |it: &(SymbolId, &Expr)| cx.whole.pointers.is_addressed(cx.scope.object(it.0));
+    (!settings.iter().flatten().any(is_addressed)).then_some(())?;
     cx.prover.start_loop(QUESTIONS);
     let groups = ReferenceGroups::of(cx, false);
     let mut guard = Guard::default();
@@ -105,7 +111,12 @@ fn columns(cx: &mut Context) -> Option<Columns> {
         conditions.push(condition);
     }
     conditions.extend(rows::tests(cx)?);
-    Some(Columns { of, conditions, pinned: generalise::constants_in_layouts(cx) })
+    Some(Columns {
+        of,
+        conditions,
+        follows_first_clause: settings.is_none(),
+        pinned: generalise::constants_in_layouts(cx),
+    })
 }
 
 /// The accesses to one table that never meet, in both orders. It adds the sizes that they need to the guard.
