@@ -38,6 +38,18 @@ mod quick {
         }
     }
 
+    /// `test = false` saves compiling a crate twice, and would hide a test that is added later.
+    #[test]
+    fn no_crate_hides_its_unit_tests() {
+        let root = env!("CARGO_MANIFEST_DIR");
+        for folder in LAYERS.concat().into_iter().chain(["hunt"]) {
+            let manifest = std::fs::read_to_string(Path::new(root).join(folder).join("Cargo.toml")).unwrap();
+            let manifest: toml::Table = manifest.parse().unwrap();
+            let found = Sandbox::new().run(&format!("grep -rqF '#[test]' '{root}/{folder}/src'"));
+            assert!(found.status == 1 || manifest["lib"].get("test").is_none(), "{folder}");
+        }
+    }
+
     #[test]
     fn a_counted_header_is_read_however_it_is_spelled() {
         // The header, its literal step, whether its bound is inclusive, and whether OpenMP takes it.
