@@ -471,13 +471,17 @@ fn a_sweep_that_loses_narrowly_is_timed_again_among_parallel_neighbours() {
 }
 
 #[test]
-fn a_tiny_sweep_stays_parallel_among_parallel_neighbours_though_it_gains_nothing() {
+fn a_sweep_stays_parallel_among_parallel_neighbours_though_it_gains_nothing() {
     alone(|| {
-        let both = [("large", Independent), ("tiny", Independent)];
-        for (large, tiny, expected) in [(2.0, 0.9, &both[..]), (2.0, 0.6, &both[..1]), (0.3, 0.9, &[])] {
-            let script = Script::of("steps.c").with("large", Independent, &[large]);
-            let script = script.with("small", Independent, &[0.9]);
-            script.with("tiny", Independent, &[tiny]).delivers(PRAGMAS_ONLY, expected);
+        let [large, small, tiny] = ["large", "small", "tiny"].map(|it| (it, Independent));
+        for (speedups, expected) in [
+            ([2.0, 0.9, 0.9], &[large, tiny][..]),
+            ([2.0, 0.98, 0.6], &[large, small]),
+            ([0.3, 0.98, 0.9], &[]),
+        ] {
+            let script = Script::of("steps.c").with("large", Independent, &speedups[..1]);
+            let script = script.with("small", Independent, &speedups[1..2]);
+            script.with("tiny", Independent, &speedups[2..]).delivers(PRAGMAS_ONLY, expected);
         }
     });
 }

@@ -67,7 +67,11 @@ fn reopen_among(tuner: &mut Tuner, losers: &[Contender]) {
     for loser in losers {
         let is_near = (LEAST_SPEEDUP_FOR_A_RETRIAL..tuner.stages.pipeline.auto.min_choice_speedup)
             .contains(&loser.trial.speedup());
-        if is_near && loser.is_credible && tuner.is_among_sweeps(&loser.candidate) {
+        if is_near
+            && loser.is_credible
+            && loser.candidate.bulk != Bulk::Code
+            && tuner.is_among_sweeps(&loser.candidate.site)
+        {
             tuner.findings.reopen(&loser.candidate.site);
         }
     }

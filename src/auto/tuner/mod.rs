@@ -8,6 +8,7 @@
 mod candidate;
 mod findings;
 mod site;
+mod sweeps;
 mod timer;
 
 pub use candidate::{Bulk, Candidate, Contender, Incumbent, Offer, Source, Timing, Trial};
@@ -35,11 +36,6 @@ const WORTH_A_REPEAT: f64 = 0.1;
 const AS_GOOD: f64 = 0.9;
 /// A smaller remainder of the run would be mostly the trials' noise.
 const LEAST_REMAINDER: f64 = 0.25;
-/// Sweeps with this share of the run decide on which cores its data lies.
-const MOST_OF_THE_RUN: f64 = 0.5;
-/// Among those, a sweep with less than this share needs only this speed-up.
-const SMALL_SWEEP: f64 = 0.05;
-const LEAST_FOR_A_SMALL_SWEEP: f64 = 0.8;
 
 pub struct Tuner<'a> {
     pub stages: Stages<'a>,
@@ -296,36 +292,6 @@ impl<'a> Tuner<'a> {
             matches!(candidate.incumbent, Incumbent::KeptInside) && self.is_inside_kept(&candidate.site);
         let gains = self.lead(contender) >= 1.0 && !self.saves_little(contender);
         contender.is_credible && !lacks_threads && (gains || self.keeps_data_in_place(contender))
-    }
-
-    /// Whether it is entered often, in a time loop whose data lies with all the threads.
-    pub fn is_among_sweeps(&self, Candidate { site, bulk, .. }: &Candidate) -> bool {
-        let is_in_time_loop =
-            |id: &LoopId| self.forest.may_run_around(*id).iter().any(|it| self.time_loops.contains(it));
-        *bulk != Bulk::Code && self.timer.is_frequent(site) && site.loops().iter().all(is_in_time_loop)
-    }
-
-    /// On one thread it would draw the data to that core. The next sweep pays for that, and no trial of this one sees it.
-    fn keeps_data_in_place(&self, Contender { candidate, trial, .. }: &Contender) -> bool {
-        self.is_among_sweeps(candidate)
-            && self.timer.share_of(&candidate.site) < SMALL_SWEEP
-            && trial.speedup() >= LEAST_FOR_A_SMALL_SWEEP
-    }
-
-    fn time_loops_with(&self, contenders: &[Contender]) -> BTreeSet<LoopId> {
-        let is_new = |it: &&Contender| matches!(it.candidate.incumbent, Incumbent::Original) && self.wins(it);
-        let new = contenders.iter().filter(is_new).map(|it| &it.candidate.site);
-        let winners = self.findings.kept().map(|it| it.0).chain(new);
-        let sweeps = Vec::from_iter(winners.filter(|it| self.timer.is_frequent(it)));
-        if sweeps.iter().map(|it| self.timer.share_of(it)).sum::<f64>() < MOST_OF_THE_RUN {
-            return BTreeSet::new();
-        }
-        sweeps
-            .iter()
-            .flat_map(|it| it.loops())
-            .flat_map(|id| self.forest.may_run_around(*id))
-            .copied()
-            .collect()
     }
 
     /// More than a pragma has to be worth a review. Even a pragma costs the rest of the program a little.
