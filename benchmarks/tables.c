@@ -2,6 +2,7 @@
  * Usage: tables KIND [samples] [dimensions]
  *   flat      centres and counts are columns of one array, whose width is known only at run time
  *   ties      the search looks at the counts when two centres are equally near
+ *   reach     as ties, but repeats are ignored, and each cluster has a radius that is read often and seldom changes
  *   recentre  a cluster moves to its mean after every 256 members */
 #define _POSIX_C_SOURCE 199309L
 #include <stdint.h>
@@ -13,7 +14,7 @@
 enum { SOURCES = 400, MOST_DIMENSIONS = 8 };
 
 struct cluster {
-    double centre[MOST_DIMENSIONS], sum[MOST_DIMENSIONS];
+    double centre[MOST_DIMENSIONS], sum[MOST_DIMENSIONS], radius;
     long members;
 };
 
@@ -83,6 +84,32 @@ static int ties(struct cluster *table, const double *x, int n, int dimensions)
     return used;
 }
 
+static int reach(struct cluster *table, const double *x, int n, int dimensions)
+{
+    int used = 0;
+    for (int i = 0; i < n; i++) {
+        int best = -1;
+        double least = 1;
+        for (int k = 0; k < used; k++) {
+            double away = distance(table[k].centre, x + i * dimensions, dimensions);
+            if (away > 1 || away > table[k].radius)
+                continue;
+            if (away < least || (away == least && best >= 0 && table[k].members > table[best].members))
+                least = away, best = k;
+        }
+        if (best < 0) {
+            best = used++;
+            memcpy(table[best].centre, x + i * dimensions, dimensions * sizeof *x);
+            table[best].radius = 0.4;
+        } else if (least > 0) {
+            if (least > table[best].radius / 2)
+                table[best].radius *= 1.5;
+            table[best].members++;
+        }
+    }
+    return used;
+}
+
 static int recentre(struct cluster *table, const double *x, int n, int dimensions)
 {
     int used = 0;
@@ -112,7 +139,7 @@ int main(int argc, char **argv)
     const char *kind = argc > 1 ? argv[1] : "flat";
     int n = argc > 2 ? atoi(argv[2]) : 300000, dimensions = argc > 3 ? atoi(argv[3]) : MOST_DIMENSIONS;
     if (n < 1 || n > 100000000 || dimensions < 1 || dimensions > MOST_DIMENSIONS) {
-        fprintf(stderr, "usage: tables flat|ties|recentre [samples] [dimensions, 1 to 8]\n");
+        fprintf(stderr, "usage: tables flat|ties|reach|recentre [samples] [dimensions, 1 to 8]\n");
         return 2;
     }
     static double sources[SOURCES][MOST_DIMENSIONS];
@@ -132,6 +159,7 @@ int main(int argc, char **argv)
 
     double start = now();
     int used = strcmp(kind, "ties") == 0       ? ties(clusters, x, n, dimensions)
+               : strcmp(kind, "reach") == 0    ? reach(clusters, x, n, dimensions)
                : strcmp(kind, "recentre") == 0 ? recentre(clusters, x, n, dimensions)
                                                : flat(numbers, x, n, dimensions);
     fprintf(stderr, "hot_seconds=%.6f\n", now() - start);

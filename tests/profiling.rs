@@ -40,6 +40,7 @@ fn describe(profile: &LoopProfile, key: &str, line: u32) -> String {
         "entries" => profile.entries.to_string(),
         "trips" => profile.trips.to_string(),
         "time" => format!("{},{}", load(profile.inclusive_nanoseconds), load(profile.exclusive_nanoseconds)),
+        "stores" => profile.frequent_stores.join(","),
         "carries" => carried.collect::<Vec<_>>().join(";"),
         _ => panic!("unknown expectation {key}"),
     }
@@ -56,6 +57,11 @@ fn counts_are_exact_however_control_moves() {
 #[test]
 fn time_goes_to_the_loops_that_are_running() {
     check_expectations("times.c", "", "");
+}
+
+#[test]
+fn frequent_stores_are_told_from_rare_ones() {
+    check_expectations("stores.c", "", "");
 }
 
 #[test]

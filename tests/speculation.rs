@@ -1,8 +1,9 @@
 //! Speculative loops, compiled, run and compared with the original.
 //!
 //! In `tests/speculation`, a loop's line holds `/* speculate: ... */`. `keeps` and `squashes` are checked
-//! against `ATLAS_STATS`, and any other clause must be in what atlas says of the loop, or after `not` must not be. A program that declares
-//! `elsewhere` is linked with `tests/support/elsewhere.c`.
+//! against `ATLAS_STATS`. Just the loops with `ahead` have a head that runs a batch ahead. Any other clause must be in
+//! what atlas says of the loop, or after `not` must not be. A program that declares `elsewhere`
+//! is linked with `tests/support/elsewhere.c`.
 
 use crate::sandbox::{Done, Sandbox, assert_has, clang, split_marks};
 use regex::Regex;
@@ -71,7 +72,11 @@ impl Case {
         let case = Case::new(&Path::new(ROOT).join("tests/speculation").join(file), "/* speculate:");
         assert!(!case.clauses.is_empty(), "no loop is marked");
         let text = case.sandbox.read("new/case.c");
-        assert_eq!(text.matches(" speculative(").count(), case.clauses.len(), "{text}");
+        let before_directives = Vec::from_iter(text.split(" speculative("));
+        assert_eq!(before_directives.len() - 1, case.clauses.len(), "{text}");
+        for (number, (before, clauses)) in before_directives.iter().zip(&case.clauses).enumerate() {
+            assert_eq!(before.contains("behind a head"), clauses[0] == "ahead", "mark {number}");
+        }
         case
     }
 
@@ -103,9 +108,13 @@ impl Case {
 
     fn check(&self, notes: &str, sums: &[Statistics]) {
         assert_eq!(notes.lines().count(), self.clauses.len(), "{notes}");
-        for ((clauses, note), sum) in self.clauses.iter().zip(notes.lines()).zip(sums) {
+        // Warnings come first.
+        let mut notes = Vec::from_iter(notes.lines());
+        notes.sort_by_key(|it| it.split(':').nth(1).and_then(|line| line.parse::<u32>().ok()));
+        for ((clauses, note), sum) in self.clauses.iter().zip(notes).zip(sums) {
             for clause in clauses {
                 match clause.as_str() {
+                    "ahead" => {}
                     "keeps" => assert!(sum.speculated > 0, "{note}: {sum:?}"),
                     "squashes" => assert!(sum.squashes > 0, "{note}: {sum:?}"),
                     words => match words.strip_prefix("not ") {
@@ -156,6 +165,62 @@ fn a_product_is_not_parted_from_its_sum_where_they_may_be_fused() {
         sandbox.run(&format!("atlas --emit-c -c a.c -march=native {flags}")).stderr.contains("deferred")
     };
     assert!(defers("-ffp-contract=off") && !defers(""));
+}
+
+#[test]
+fn reading_ahead_does_not_show_from_outside() {
+    let case = Case::marked("heads.c");
+    case.sandbox.succeeds(
+        "cd new && gcc -c -Wall -Wextra -Werror -Wno-unknown-pragmas case.c && seq 99999 > ../many",
+    );
+    case.build("-O2");
+    let rest = |program| format!("({FORCED} ./{program} 2>/dev/null; cksum) < many");
+    assert_eq!(case.sandbox.succeeds(&rest("parallel")), case.sandbox.succeeds(&rest("original")));
+    // The pipe stays open until the program has ended.
+    let status = format!(
+        "mkfifo pipe && exec 3<>pipe && seq 400 >&3; {FORCED} timeout 60 ./parallel < pipe >/dev/null 2>&1; echo $?"
+    );
+    assert_eq!(case.sandbox.succeeds(&status), "3\n");
+}
+
+#[test]
+fn loops_behind_heads_are_checked_again_after_edits() {
+    let case = Case::marked("heads.c");
+    case.sandbox
+        .succeeds("cd new && atlas --quiet -c case.c --emit-into ../lowered && atlas --runtime ../rt");
+    let check = |edit: &str| {
+        case.sandbox.run(&format!("mkdir -p edited && cd edited && sed '{edit}' ../lowered/case.c > case.c && bfca check -O0 -I../rt case.c"))
+    };
+    let count = case.clauses.len();
+    assert_has(&check("").stdout, &[&format!("{count} of {count} rewrites still hold")]);
+    let drawn = check("s/used++\\].word, word);/used++].word, word), rand();/");
+    assert_eq!(drawn.status, 1);
+    assert_has(&drawn.stdout, &["can no longer run in these stages"]);
+    assert_has(&check("0,/++lines < 2500/s//++lines < 2400/").stdout, &["it has been edited"]);
+}
+
+/// One load is rarer than its stores and another is not, so neither granting nor declining them all will do.
+#[test]
+fn the_profile_tells_which_stores_may_end_a_round() {
+    let sandbox = Sandbox::with(&["benchmarks/tables.c"]);
+    let text = sandbox.read("tables.c");
+    let line = text[..text.find("static int reach(").unwrap()].lines().count() + 4;
+    let expected = sandbox.succeeds("cc -O1 tables.c -o original && ./original reach 20000");
+    let kept = |profile: &str| {
+        sandbox.succeeds(&format!(
+            "xmlcetus tables.c | {profile} | looper | omplizer --speculate -p {line} | sirius -o new/"
+        ));
+        sandbox.succeeds("cd new && atlas -c tables.c -e ../parallel");
+        sandbox.read("new/tables.c").contains("frequent(members)")
+    };
+    assert!(!kept("cat") && kept("profilazer -- reach 20000"));
+    assert_eq!(sandbox.succeeds(&format!("{FORCED} ./parallel reach 20000")), expected);
+    sandbox.succeeds("cd new && atlas -c tables.c --emit-into ../lowered && atlas --runtime ../rt");
+    assert_has(&sandbox.read("lowered/tables.c"), &["; frequent(members) ["]);
+    assert_has(
+        &sandbox.succeeds("cd lowered && bfca check -I../rt tables.c"),
+        &["1 of 1 rewrites still hold"],
+    );
 }
 
 #[test]

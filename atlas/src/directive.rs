@@ -13,9 +13,15 @@ pub struct Directive {
 }
 
 impl Directive {
-    /// For a loop that has been lowered before.
-    pub fn without_lists(place: Place) -> Directive {
-        Directive { place, words: ctree::Directive::default(), is_claimed: true }
+    /// For a loop that has been lowered before, from the note in its comment.
+    pub fn of_lowered(place: Place, note: &str) -> Directive {
+        let words = ctree::Directive::parse(note.find("frequent(").map_or("", |at| &note[at..]));
+        Directive { place, words, is_claimed: true }
+    }
+
+    /// The names of what many iterations store to.
+    pub fn frequent(&self) -> Vec<String> {
+        self.words.listed(&["frequent"]).into_iter().collect()
     }
 
     pub fn has_lists(&self) -> bool {

@@ -23,6 +23,7 @@ mod output;
 mod prediction;
 mod preprocessed;
 mod real;
+mod seals;
 mod searches;
 mod slice;
 mod statics;

@@ -10,17 +10,17 @@ use crate::outline::Outline;
 use crate::output::{ATTEMPT, HEADER, Output, REAL, name};
 use crate::real::{self, RealLoop};
 use crate::slice::{Slice, Slices};
-use crate::{mechanism, statics};
+use crate::{mechanism, seals, statics};
 use analysis::Library;
 use analysis::memory::{Memory, ObjectId};
 use anyhow::{Result, bail};
-use ctree::facts::{LoopFacts, Strategy};
+use ctree::facts::LoopFacts;
 use ctree::syntax::any_stmt;
 use ctree::{
     Declarator, Function, Hindrance, LoopId, LoopSite, Names, Node, Place, Program, Refusal, Stmt, StmtKind,
     UnaryOp, Unit, WrittenType, build, print,
 };
-use rewrite::assumptions::{Assumptions, Configuration, Copied, Reliance, TypeReliance};
+use rewrite::assumptions::{Assumptions, Reliance, TypeReliance};
 use rewrite::fusing::Change;
 use rewrite::names::FixedNames;
 use rewrite::{Action, Emitter, Restrictions};
@@ -103,7 +103,7 @@ pub fn lower_directed(
             None => naming
                 .clone()
                 .and_then(|()| restrictions.check(site.site(), &[Action::CloneCallees]))
-                .and_then(|()| lowering.plan(site, &facts, number))
+                .and_then(|()| lowering.plan(site, &facts, directive.frequent(), number))
                 .and_then(|planned| {
                     lowering.assume(&restrictions, site, &facts, planned, originals.remove(&site.looped.id))
                 }),
@@ -133,34 +133,6 @@ fn originals(program: &Program, directives: &BTreeMap<LoopId, Directive>) -> BTr
         originals.insert(site.looped.id, emitter.duplicate(site.stmt, &mut next_loop));
     }
     originals
-}
-
-/// Has the comment of each speculative loop say what its clones were made from.
-fn seal(outputs: &mut [Output]) {
-    let is_new = |stmt: &Stmt| stmt.as_claim().is_some_and(|it| it.strategy() == Some(Strategy::Speculative));
-    let program = Program { units: outputs.iter().map(|it| it.unit.clone()).collect(), ..Program::default() };
-    let configuration = Configuration::of(&program);
-    for (index, output) in outputs.iter_mut().enumerate() {
-        let mut contexts = BTreeMap::new();
-        for item in &program.units[index].items {
-            Node::Stmt(item).walk(&mut |node| match node {
-                Node::Stmt(stmt) if is_new(stmt) => {
-                    contexts.insert(
-                        stmt.origin.position(),
-                        configuration.context(index, &[stmt], Copied::Callees),
-                    );
-                }
-                _ => {}
-            });
-        }
-        for item in &mut output.unit.items {
-            item.walk_stmts_mut(&mut |stmt| {
-                if let Some(context) = contexts.get(&stmt.origin.position()).filter(|_| is_new(stmt)) {
-                    rewrite::claim::seal(stmt, *context);
-                }
-            });
-        }
-    }
 }
 
 pub fn sequential_warning(place: impl Display, why: impl Display) -> String {
@@ -286,7 +258,13 @@ impl<'a, 'p> Lowering<'a, 'p> {
     }
 
     /// Adds the loop's chunk functions to the units. The error says why it cannot have any.
-    fn plan(&mut self, site: LoopSite<'p>, facts: &LoopFacts, number: usize) -> Result<RealLoop, Refusal> {
+    fn plan(
+        &mut self,
+        site: LoopSite<'p>,
+        facts: &LoopFacts,
+        mut frequent: Vec<String>,
+        number: usize,
+    ) -> Result<RealLoop, Refusal> {
         let mut mod_ref = ModRef::of(self.memory, site);
         check_callees(&mod_ref)?;
         let outline = self.outlines.entry(site.function).or_insert_with(|| Outline::around(&site));
@@ -294,7 +272,8 @@ impl<'a, 'p> Lowering<'a, 'p> {
         let mut environment = Environment::new(site.unit, &frame, &mut self.names);
         self.involved.extend(mod_ref.callees.iter().chain([&mod_ref.function]));
 
-        let (by_position, slices) = self.survey(&mod_ref, &frame, &environment);
+        let (by_position, slices) = self.survey(&mod_ref, &frame, &environment, &frequent);
+        frequent.retain(|_| slices.follow_profile);
         let columns = slices.read_mostly.first().and_then(|it| it.mod_ref.columns.clone());
         if columns.as_ref().is_some_and(|it| !it.conditions.is_empty()) {
             environment.slots.push((Slot::Columns, self.names.fresh("are_apart")));
@@ -309,6 +288,7 @@ impl<'a, 'p> Lowering<'a, 'p> {
             environment,
             mechanisms,
             columns,
+            frequent,
             treatments,
             assumptions,
             original: None,
@@ -321,12 +301,13 @@ impl<'a, 'p> Lowering<'a, 'p> {
         mod_ref: &ModRef<'a, 'p>,
         frame: &Frame,
         environment: &Environment,
+        frequent: &[String],
     ) -> (Vec<Mechanism>, Slices<'a, 'p>) {
         // A survey leaves unused types and symbols behind, but no code.
         let mut names = self.first_names.clone();
         let cloner = Cloner::new(mod_ref, None, &mut self.outputs, &mut names, &self.words);
         let (header, parts) = ChunkWriter { cloner, frame, environment }.survey();
-        let slices = Slices::find(mod_ref, frame, &mut |slice| {
+        let slices = Slices::find(mod_ref, frame, frequent, &mut |slice| {
             let cloner = Cloner::new(mod_ref, None, &mut self.outputs, &mut names, &self.words);
             ChunkWriter { cloner: cloner.sliced(Some(slice)), frame, environment }.survey_slice()
         });
@@ -434,7 +415,7 @@ impl<'a, 'p> Lowering<'a, 'p> {
             }
             output.unit.items = items;
         }
-        seal(&mut self.outputs);
+        seals::renew(&mut self.outputs);
         for (index, witness) in loops.values().flat_map(|planned| &planned.assumptions.witnesses) {
             rewrite::assumptions::add_witness(&mut self.outputs[*index].unit, witness);
             self.outputs[*index].is_changed = true;

@@ -93,7 +93,7 @@ pub fn candidates(mod_ref: &ModRef, frame: &Frame, header: &Part, parts: &[Part]
 /// Without `wants_all`, one that another does better than is left out.
 pub fn in_order<'s, 'a, 'p>(
     by_position: Vec<Mechanism>,
-    Slices { read_mostly, validated }: &'s Slices<'a, 'p>,
+    Slices { read_mostly, validated, .. }: &'s Slices<'a, 'p>,
     wants_all: bool,
 ) -> Vec<(Mechanism, Option<&'s Slice<'a, 'p>>)> {
     let read_mostly = Vec::from_iter(read_mostly.iter().filter(|it| it.has_work() || !it.replays()));

@@ -150,6 +150,20 @@ impl<'a, 'p> ModRef<'a, 'p> {
         self.in_column_of(argument, self.memory.pointees(index, argument))
     }
 
+    /// Where a string or a block that is copied through an argument is likely to go.
+    pub fn copied_to(&self, index: usize, argument: &Expr) -> Region {
+        let narrow =
+            self.origins.as_ref().map(|it| self.in_column_of(argument, it.pointees(index, argument).0));
+        narrow.unwrap_or_else(|| self.reached_through(index, argument))
+    }
+
+    /// The loop's repeated parts and its callees' bodies, each with its unit.
+    pub fn texts(&self) -> impl Iterator<Item = (usize, Node<'p>)> {
+        let bodies = self.callees.iter().filter_map(|it| self.memory.body(*it));
+        let own = repeated_parts(&self.site).map(|it| (self.site.unit_index, it));
+        own.chain(bodies.map(|it| (it.unit, Node::Stmt(&it.function.body))))
+    }
+
     fn in_column_of(&self, argument: &Expr, region: Region) -> Region {
         region.in_column(self.columns.as_ref().and_then(|it| it.of_argument(argument)))
     }

@@ -48,6 +48,8 @@ pub struct RealLoop {
     pub mechanisms: Vec<(Mechanism, usize, Chunk)>,
     /// Those that its read-mostly mechanisms rely on.
     pub columns: Option<Rc<Columns>>,
+    /// The directive's frequent stores, if a mechanism was chosen by them. Its comment keeps them for `bfca check`.
+    pub frequent: Vec<String>,
     /// See [`crate::treatments`].
     pub treatments: Vec<crate::Treatments>,
     pub assumptions: Assumptions,
@@ -80,11 +82,11 @@ impl RealLoop {
             ];
             holes.extend(self.predictions(unit, &state));
             holes.extend(self.exchanges(unit));
-            claim(
-                "speculative, since iterations may depend on each other",
-                self.if_as_assumed(REAL.stmt("loop", &holes)),
-            )
-            .kind
+            let mut note = "speculative, since iterations may depend on each other".to_owned();
+            note.extend(
+                (!self.frequent.is_empty()).then(|| format!("; frequent({})", self.frequent.join(", "))),
+            );
+            claim(&note, self.if_as_assumed(REAL.stmt("loop", &holes))).kind
         });
     }
 

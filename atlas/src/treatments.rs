@@ -5,21 +5,23 @@ use crate::lower::lower_directed;
 use analysis::Library;
 use anyhow::Result;
 use ctree::macros::identifiers;
-use ctree::{LoopId, Program, Refusal};
-use std::collections::{BTreeMap, BTreeSet};
+use ctree::{LoopId, LoopSite, Program, Refusal};
+use std::collections::BTreeMap;
 
 /// The runtime's names in the clones of one mechanism, sorted.
 pub type Treatments = Vec<String>;
 
-/// For each of the loops, what [`treatments_in`] would find in the clones of each mechanism that is right for it now.
+/// For each of the loops, which come with their comments' notes, what [`treatments_in`] would find in the clones of each mechanism that is right for it now.
 pub fn treatments(
     program: Program,
     library: &Library,
-    loops: &BTreeSet<LoopId>,
+    loops: &BTreeMap<LoopId, &str>,
 ) -> Result<BTreeMap<LoopId, Result<Vec<Treatments>, Refusal>>> {
     let sites = program.loops();
-    let chosen = sites.iter().filter(|site| loops.contains(&site.looped.id));
-    let directives = chosen.map(|site| (site.looped.id, Directive::without_lists(site.place()))).collect();
+    let directive = |site: &LoopSite| {
+        Some((site.looped.id, Directive::of_lowered(site.place(), loops.get(&site.looped.id)?)))
+    };
+    let directives = sites.iter().filter_map(directive).collect();
     Ok(lower_directed(program, directives, library, |_| None, true)?.treatments)
 }
 

@@ -125,6 +125,9 @@ impl Campaign {
 
     fn evidence(&self) -> Vec<&'static str> {
         match self.style {
+            Style { has_stages: true, .. } if self.ways == [Way::Speculation] => {
+                vec!["speculation: loops behind a head"]
+            }
             Style { has_stages: true, .. } => EVIDENCE_OF_STAGES.to_vec(),
             Style { is_recursive: true, .. } => EVIDENCE_OF_TASKS.to_vec(),
             _ if self.uses_csmith || self.ways != Way::value_variants() => Vec::new(),

@@ -25,8 +25,8 @@ struct Options {
     /// Spread each program over several files, and build what is rewritten again with other macros and flags
     #[arg(long, conflicts_with = "csmith")]
     projects: bool,
-    /// Generate loops that read, print and may be left early, and run them in stages
-    #[arg(long, conflicts_with_all = ["csmith", "mixed_storage", "projects", "only"])]
+    /// Generate loops that read, print and may be left early, and run them in stages unless --only says otherwise
+    #[arg(long, conflicts_with_all = ["csmith", "mixed_storage", "projects"])]
     stages: bool,
     /// Generate recursive programs, and run their calls as tasks
     #[arg(long, conflicts_with_all = ["csmith", "mixed_storage", "projects", "stages", "only"])]
@@ -74,7 +74,7 @@ fn main() -> Result<()> {
         uses_csmith: options.csmith,
         style,
         ways: match options.only {
-            _ if options.stages => vec![Way::Stages],
+            only if options.stages && only.is_empty() => vec![Way::Stages],
             _ if options.recursion => vec![Way::Tasks],
             only if only.is_empty() => Way::value_variants().to_vec(),
             only => only,

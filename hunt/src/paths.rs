@@ -46,7 +46,9 @@ impl Trial<'_> {
             let is_ours =
                 site.place().path == "case.c" && (!self.subject.is_ours || function.ends_with("_loops"));
             is_ours
-                && facts.is_some_and(|it| it.plan.is_some() && fits(it) && (!it.reassociates || may_reorder))
+                && facts.is_some_and(|it| {
+                    (it.plan.is_some() || it.ahead.is_some()) && fits(it) && (!it.reassociates || may_reorder)
+                })
         };
         let fit = Vec::from_iter(forest.sites().iter().filter(is_fit));
         let parents = BTreeSet::from_iter(fit.iter().filter_map(|it| it.parent));
@@ -195,7 +197,10 @@ impl Trial<'_> {
         let said = self.compare(|run| {
             Some(format!("ATLAS_FALLBACK=0 ATLAS_STATS=1 ATLAS_BLOCK={}", [1, 3, 0, 7, 2][run as usize % 5]))
         })?;
+        self.compare_endings("ATLAS_FALLBACK=0")?;
         self.tally.add("speculation: loops", verdicts.len());
+        let batches = self.bench.read("new/case.c")?.matches("= bfca_stage_frames(").count();
+        self.tally.add("speculation: loops behind a head", batches);
         for (name, key) in [
             ("speculation: loops with work kept", "speculated"),
             ("speculation: loops with work squashed", "squashes"),

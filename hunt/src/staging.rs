@@ -102,7 +102,7 @@ impl Trial<'_> {
     }
 
     /// Gives each program the input with which it may end the process.
-    fn compare_endings(&self, settings: &str) -> Result<(), Failure> {
+    pub(crate) fn compare_endings(&self, settings: &str) -> Result<(), Failure> {
         if !self.subject.has_stages {
             return Ok(());
         }

@@ -32,6 +32,10 @@ fn visit(context: &mut Context, stmt: &mut Stmt) -> Option<Plain> {
             return None;
         }
         if order.strategy == Strategy::Speculative {
+            if stmt.as_loop().is_some_and(|it| context.choice.batched.contains(&it.id)) {
+                crate::staged::ahead::rewrite(context, stmt);
+                return None;
+            }
             visit_inside(context, stmt);
         }
         let plain = rewrite_loop(context, stmt, order)?;

@@ -7,23 +7,36 @@ use ctree::{Loop, Stmt, Storage, Unit};
 use rewrite::claim;
 use rewrite::openmp::{Construct, Directive, Schedule, Sharing};
 
+pub const NOTE: &str = "speculative, since iterations may depend on each other";
+
 /// `looped` is a copy of the statement's.
 pub fn rewrite(unit: &Unit, stmt: &mut Stmt, looped: &Loop, facts: &LoopFacts) -> Decision {
-    let plan = &facts.plan.clone().unwrap_or_default();
-    let note = "speculative, since iterations may depend on each other";
-    claim::replace(stmt, Strategy::Speculative, note, vec![looped.id], |mut old| {
-        directive(unit, looped, facts, plan).annotate(unit, &mut old);
+    claim::replace(stmt, Strategy::Speculative, NOTE, vec![looped.id], |mut old| {
+        annotate(unit, &mut old, looped, facts);
         old
     });
+    Decision::taken(reason(facts))
+}
+
+/// Gives a loop the directive for `looped`.
+pub fn annotate(unit: &Unit, stmt: &mut Stmt, looped: &Loop, facts: &LoopFacts) {
+    directive(unit, looped, facts, &facts.plan.clone().unwrap_or_default()).annotate(unit, stmt);
+}
+
+pub fn reason(facts: &LoopFacts) -> String {
     let obstacle = facts.obstacles.first().map_or(facts.reason.clone(), ToString::to_string);
-    Decision::taken(format!("speculated, since its iterations may depend on each other: {obstacle}"))
+    format!("speculated, since its iterations may depend on each other: {obstacle}")
 }
 
 fn directive(unit: &Unit, looped: &Loop, facts: &LoopFacts, plan: &Plan) -> Directive {
+    let frequent = looped.profile.iter().flat_map(|it| &it.frequent_stores);
+    let is_own =
+        |name: &String| facts.variables.iter().any(|it| it.name == *name && it.class == Class::Private);
     let mut directive = Directive {
         default_none: true,
         schedule: Some(Schedule::Static),
         is_speculative: true,
+        frequent: frequent.filter(|it| !is_own(it)).cloned().collect(),
         ..Directive::new(Construct::ParallelFor)
     };
     for variable in &facts.variables {

@@ -16,7 +16,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 /// A function by its name, and by its unit if that is the only one which knows it.
-type Key = (Option<usize>, String);
+pub type Key = (Option<usize>, String);
 
 /// The inclusive and the exclusive time, by a function's number.
 pub type FunctionTimes = BTreeMap<usize, [Duration; 2]>;
@@ -28,7 +28,7 @@ pub struct Functions {
     first_row: usize,
 }
 
-fn key(unit: &Unit, index: usize, function: SymbolId) -> Key {
+pub fn key(unit: &Unit, index: usize, function: SymbolId) -> Key {
     let symbol = &unit.symbols[function];
     ((symbol.linkage != Linkage::External).then_some(index), symbol.name.clone())
 }

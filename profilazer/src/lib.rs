@@ -15,6 +15,7 @@ mod probes;
 mod refusals;
 mod sampling;
 mod shared;
+mod stores;
 mod timers;
 mod turns;
 

@@ -2,7 +2,7 @@
 
 use ctree::recursion::FunctionProfile;
 use ctree::{LoopId, LoopProfile, Program, RunProfile};
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::time::Duration;
 
 pub struct Earlier {
@@ -58,6 +58,9 @@ impl Earlier {
                 entries: sum(|it| it.entries),
                 trips: sum(|it| it.trips),
                 callers: callers.into_iter().collect(),
+                frequent_stores: BTreeSet::from_iter([old.frequent_stores, new.frequent_stores].concat())
+                    .into_iter()
+                    .collect(),
                 dependences: crate::dependences::merged([old.dependences, new.dependences].concat()),
                 ..crate::timed(inclusive, exclusive, whole)
             });

@@ -10,6 +10,7 @@ use crate::functions::{FunctionTimes, Functions};
 use crate::outline::{Outline, Slot};
 use crate::probes::probe;
 use crate::shared::{DEPTH, FINISHED, LEAF, Layout, OUTSIDE, RESULTS, STACK, STACK_MARKS, Shared};
+use crate::stores::Branches;
 use anyhow::Result;
 use ctree::{LoopProfile, Program, Stmt};
 use std::collections::BTreeMap;
@@ -29,15 +30,18 @@ const MOST_RUNS: u32 = 8;
 pub fn prepare(program: &Program, setup: &Setup) -> Result<()> {
     let outline = Outline::new(program);
     let functions = Functions::of(program, outline.loops.len());
-    setup.build(&instrumented(program, &outline, &functions).0, Layout::Counts(functions.rows())).map(drop)
+    let branches = Branches::of(program, functions.rows());
+    let (with_probes, _) = instrumented(program, &outline, &functions, &branches);
+    setup.build(&with_probes, Layout::Counts(branches.rows())).map(drop)
 }
 
 /// Sets the profile of every loop, and returns how long the run took, and the nanoseconds in no loop by function.
 pub fn profile(program: &mut Program, setup: &Setup) -> Result<(Duration, BTreeMap<String, u64>)> {
     let outline = Outline::new(program);
     let functions = Functions::of(program, outline.loops.len());
-    let (with_probes, callees) = instrumented(program, &outline, &functions);
-    let executable = setup.build(&with_probes, Layout::Counts(functions.rows()))?;
+    let branches = Branches::of(program, functions.rows());
+    let (with_probes, callees) = instrumented(program, &outline, &functions, &branches);
+    let executable = setup.build(&with_probes, Layout::Counts(branches.rows()))?;
     let mut times = Times::new(outline.loops.len());
     let shared = loop {
         let (Observed { shared, elapsed }, ()) = executable
@@ -73,19 +77,26 @@ pub fn profile(program: &mut Program, setup: &Setup) -> Result<(Duration, BTreeM
             }
         });
     });
+    branches.record(program, counts.as_flattened());
     let named = (1..).zip(callees).filter_map(|(mark, name)| Some((name, *times.outside.get(&mark)? / runs)));
     Ok((elapsed, named.map(|(name, time)| (name, time.as_nanos() as u64)).collect()))
 }
 
 /// With the names of [`crate::outside`]'s marks.
-fn instrumented(program: &Program, outline: &Outline, functions: &Functions) -> (Program, Vec<String>) {
+fn instrumented(
+    program: &Program,
+    outline: &Outline,
+    functions: &Functions,
+    branches: &Branches,
+) -> (Program, Vec<String>) {
     let mut program = program.clone();
     functions.instrument(&mut program);
     let callees = crate::outside::instrument(&mut program);
-    for (unit, slots) in program.units.iter_mut().zip(&outline.units) {
+    for (index, (unit, slots)) in program.units.iter_mut().zip(&outline.units).enumerate() {
+        let of_branches = branches.instrument(unit, index);
         control::instrument(unit, outline, &Marks { outline, slots: slots.clone() });
         let holes = [("loops", slots.len()), ("results", RESULTS + 2 * slots.start)];
-        unit.prelude.insert(0, probe("counts", &holes));
+        unit.prelude.insert(0, probe("counts", &[holes, of_branches].concat()));
     }
     (program, callees)
 }

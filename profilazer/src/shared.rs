@@ -33,7 +33,7 @@ const PAGE_BYTES: usize = 64 << 10;
 /// What the results hold.
 #[derive(Clone, Copy, Debug)]
 pub enum Layout {
-    /// Entries and trips of each loop, and then two rows for each recursive function.
+    /// Entries and trips of each loop, then two rows for each recursive function, and then a word for each branch.
     Counts(usize),
     /// Entries, total time and two more words for each timer.
     Timers(usize),

@@ -58,6 +58,10 @@ impl Decided<'_> {
                 strategy,
                 trips: seen.map(|it| rough(it.trips / it.entries)),
                 nanoseconds: seen.map(|it| rough(it.inclusive_nanoseconds / it.entries)),
+                frequent: seen
+                    .filter(|_| strategy == LoopStrategy::Speculative)
+                    .map(|it| it.frequent_stores.clone())
+                    .unwrap_or_default(),
             });
         }
         let has_tasks = |id: LoopId| claims.iter().any(|it| it.loops.contains(&id));

@@ -140,7 +140,13 @@ impl<'a> Replay<'a> {
             let (trips, inclusive_nanoseconds) = (choice.trips?, choice.nanoseconds?);
             Some((
                 site.looped.id,
-                LoopProfile { entries: 1, trips, inclusive_nanoseconds, ..LoopProfile::default() },
+                LoopProfile {
+                    entries: 1,
+                    trips,
+                    inclusive_nanoseconds,
+                    frequent_stores: choice.frequent.clone(),
+                    ..LoopProfile::default()
+                },
             ))
         };
         let mut profiles = BTreeMap::from_iter(listed.iter().filter_map(stored));

@@ -42,6 +42,9 @@ pub struct LoopChoice {
     pub trips: Option<u64>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub nanoseconds: Option<u64>,
+    /// For speculation: what it stored to in many of its iterations.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub frequent: Vec<String>,
     pub site: Option<Identity>,
 }
 

@@ -13,11 +13,11 @@ pub use search::{Slices, Survey};
 
 use crate::access_strategy::{Access, AccessStrategy, Kind};
 use crate::clone::{Event, Need};
-use crate::mod_ref::{ModRef, repeated_parts};
+use crate::mod_ref::ModRef;
 use crate::prediction::Prediction;
 use analysis::memory::{ObjectId, Region};
 use ctree::syntax::{direct_callee, walk_exprs};
-use ctree::{ExprKind, Node, Stmt};
+use ctree::{ExprKind, Stmt};
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
@@ -181,17 +181,12 @@ impl<'a, 'p> Slice<'a, 'p> {
 
 /// What the loop gets from `malloc` and `calloc`, and keeps only in the variables of one iteration.
 fn private_allocations(mod_ref: &ModRef) -> BTreeSet<ObjectId> {
-    let ModRef { memory, site, .. } = mod_ref;
+    let memory = mod_ref.memory;
     let mut found = BTreeSet::new();
     if mod_ref.callees.contains(&mod_ref.function) || memory.starts_threads() {
         return found;
     }
-    let bodies = mod_ref
-        .callees
-        .iter()
-        .filter_map(|it| memory.body(*it))
-        .map(|it| (it.unit, Node::Stmt(&it.function.body)));
-    for (index, node) in repeated_parts(site).map(|it| (site.unit_index, it)).chain(bodies) {
+    for (index, node) in mod_ref.texts() {
         walk_exprs(node, &mut |expr| {
             let ExprKind::Call { callee, .. } = &expr.kind else { return };
             let called =

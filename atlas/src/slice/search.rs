@@ -1,13 +1,16 @@
 //! Finds a loop's slices, by a backtracking search over its needs.
 //!
 //! A read-mostly slice may also decline a need, so that the load stops the attempt and the stores do not. That suits
-//! a load that is rarer than those stores. Where the text does not tell, there are two slices for the governor to try.
+//! a load that is rarer than those stores. So beside the slice that grants every need there may be a second, for the
+//! governor to try. It declines the loads of what the profile saw stored often or, without one, all that it can.
 
 use super::Slice;
 use crate::clone::{Event, Need};
 use crate::frame::Frame;
 use crate::mod_ref::ModRef;
 use analysis::memory::Region;
+use ctree::stores::Store;
+use ctree::syntax::walk_exprs;
 
 const MOST_SURVEYS: usize = 64;
 /// Each survey walks them all.
@@ -26,13 +29,17 @@ pub type Surveyor<'s, 'a, 'p> = &'s mut dyn FnMut(&Slice<'a, 'p>) -> Option<Surv
 pub struct Slices<'a, 'p> {
     pub read_mostly: Vec<Slice<'a, 'p>>,
     pub validated: Option<Slice<'a, 'p>>,
+    /// Whether one of them was chosen by the frequent stores.
+    pub follow_profile: bool,
 }
 
 /// What is tried first for a load of something that iterations store to.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone)]
 enum Preference {
     Granting,
     Declining,
+    /// It declines those that may see one of these.
+    DecliningFrequent(Vec<Region>),
 }
 
 struct Search<'s, 'a, 'p> {
@@ -45,9 +52,14 @@ struct Search<'s, 'a, 'p> {
 }
 
 impl<'a, 'p> Slices<'a, 'p> {
-    pub fn find(whole: &ModRef<'a, 'p>, frame: &Frame, survey: Surveyor<'_, 'a, 'p>) -> Slices<'a, 'p> {
+    pub fn find(
+        whole: &ModRef<'a, 'p>,
+        frame: &Frame,
+        frequent: &[String],
+        survey: Surveyor<'_, 'a, 'p>,
+    ) -> Slices<'a, 'p> {
         if whole.callees.len() > MOST_CALLEES {
-            return Slices { read_mostly: Vec::new(), validated: None };
+            return Slices { read_mostly: Vec::new(), validated: None, follow_profile: false };
         }
         let mut find = |start: &Slice<'a, 'p>, preference| {
             let narrowed = &start.mod_ref;
@@ -67,12 +79,32 @@ impl<'a, 'p> Slices<'a, 'p> {
                 (start, first) = (by_columns, other);
             }
         }
+        let preference = match frequent {
+            [] => Preference::Declining,
+            names => Preference::DecliningFrequent(stores_named(&start.mod_ref, names)),
+        };
         let second = first
             .as_ref()
             .filter(|it| it.had_choice)
-            .and_then(|first| find(&start, Preference::Declining).filter(|it| it.writes() > first.writes()));
-        Slices { read_mostly: first.into_iter().chain(second).collect(), validated }
+            .and_then(|first| find(&start, preference).filter(|it| it.writes() > first.writes()));
+        let follow_profile = second.is_some() && !frequent.is_empty();
+        Slices { read_mostly: first.into_iter().chain(second).collect(), validated, follow_profile }
     }
+}
+
+fn stores_named(mod_ref: &ModRef, names: &[String]) -> Vec<Region> {
+    let mut regions = Vec::new();
+    for (index, node) in mod_ref.texts() {
+        let unit = &mod_ref.memory.program().units[index];
+        let is_named = |store: &Store| store.name(unit).is_some_and(|name| names.iter().any(|it| it == name));
+        walk_exprs(node, &mut |expr| {
+            regions.extend(Store::of(unit, expr).filter(is_named).map(|store| match store {
+                Store::To(lvalue) => mod_ref.region(index, lvalue),
+                Store::Through(pointer) => mod_ref.copied_to(index, pointer),
+            }))
+        });
+    }
+    regions
 }
 
 impl<'a, 'p> Search<'_, 'a, 'p> {
@@ -113,7 +145,12 @@ impl<'a, 'p> Search<'_, 'a, 'p> {
         let [mut first, mut second] = [Slice { had_choice: true, ..slice.clone() }, slice];
         first.needed.insert(load.clone());
         second.declined.insert(load.clone());
-        if self.preference == Preference::Declining {
+        let declines = match &self.preference {
+            Preference::Granting => false,
+            Preference::Declining => true,
+            Preference::DecliningFrequent(stores) => stores.iter().any(|it| self.narrowed.overlap(it, load)),
+        };
+        if declines {
             std::mem::swap(&mut first, &mut second);
         }
         self.grow(first).or_else(|| self.grow(second))

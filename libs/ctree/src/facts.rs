@@ -76,22 +76,29 @@ pub struct LoopFacts {
     pub plan: Option<Plan>,
     /// Present when it is not independent as it stands, and most of an iteration could still run in parallel.
     pub staging: Option<Box<Staging>>,
+    /// A head with no tail, for a loop that is speculated although it reads input or draws numbers.
+    pub ahead: Option<Box<Staging>>,
 }
 
 impl LoopFacts {
-    /// Its own, and that of its staging.
+    /// Its own, and those of its stagings.
     pub fn plans(&self) -> impl Iterator<Item = &Plan> {
-        self.plan.iter().chain(self.staging.iter().map(|it| &it.plan))
+        self.plan.iter().chain(self.stagings().map(|it| &it.plan))
     }
 
     pub fn plans_mut(&mut self) -> impl Iterator<Item = &mut Plan> {
-        self.plan.iter_mut().chain(self.staging.iter_mut().map(|it| &mut it.plan))
+        self.plan.iter_mut().chain(self.staging.iter_mut().chain(&mut self.ahead).map(|it| &mut it.plan))
+    }
+
+    pub fn stagings(&self) -> impl Iterator<Item = &Staging> {
+        self.staging.iter().chain(&self.ahead).map(Box::as_ref)
     }
 
     /// For a loop that has changed, or that no stage may take.
     pub fn drop_plans(&mut self) {
         self.plan = None;
         self.staging = None;
+        self.ahead = None;
     }
 }
 

@@ -31,6 +31,7 @@ mod source;
 mod spelled;
 pub mod staging;
 mod stmt;
+pub mod stores;
 mod symbol;
 pub mod syntax;
 mod template;

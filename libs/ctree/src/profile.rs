@@ -26,6 +26,8 @@ pub struct LoopProfile {
     pub exclusive_percent: f64,
     /// The nanoseconds that it took while a loop of a calling function was the nearest around it.
     pub callers: Vec<(crate::LoopId, u64)>,
+    /// The [names](crate::stores) of what it stores to in many of its iterations.
+    pub frequent_stores: Vec<String>,
     pub dependences: Vec<ObservedDependence>,
 }
 

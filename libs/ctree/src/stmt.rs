@@ -147,6 +147,10 @@ impl Loop {
         self.facts.as_ref()?.staging.as_deref()
     }
 
+    pub fn ahead(&self) -> Option<&Staging> {
+        self.facts.as_ref()?.ahead.as_deref()
+    }
+
     /// Why no stage may rewrite it, if none may.
     pub fn left_alone(&self) -> Option<&Refusal> {
         self.facts.as_ref()?.left_alone.as_ref()

@@ -148,6 +148,15 @@ impl Types {
         self.index.entry(ty).or_insert(id);
     }
 
+    /// For a struct, union or enum whose definition has been taken out of the unit.
+    pub fn forget_tag(&mut self, id: TypeId) {
+        match &mut self.table[id] {
+            Type::Record(record) => self.records[*record].tag = None,
+            Type::Enum { tag, .. } => *tag = None,
+            _ => {}
+        }
+    }
+
     pub fn table(&self) -> &Table<TypeId, Type> {
         &self.table
     }

@@ -55,12 +55,25 @@ static __inline__ __attribute__((__unused__)) void *bfca_stage_string(struct bfc
 }
 #endif
 
+//# All that any head needs.
+//@ heads
+#ifndef BFCA_STAGE_HEADS
+#define BFCA_STAGE_HEADS
+__extension__ typedef long long bfca_stage_long;
+
+static __inline__ __attribute__((__unused__)) int bfca_stage_take_errno(void)
+{
+    const int error = *bfca_stage_errno();
+    *bfca_stage_errno() = BFCA_STAGE_UNSET;
+    return error;
+}
+#endif
+
 //# Times are in seconds. The clock goes by its Fortran name, since `bfca auto` replays the readings of the others.
 //# A log has room for one more record beyond its limit.
 //@ runtime
 #ifndef BFCA_STAGE
 #define BFCA_STAGE
-__extension__ typedef long long bfca_stage_long;
 extern int bfca_stage_thread(void) __asm__("omp_get_thread_num");
 extern int bfca_stage_team(void) __asm__("omp_get_num_threads");
 extern int bfca_stage_most_threads(void) __asm__("omp_get_max_threads");
@@ -418,13 +431,6 @@ static __inline__ int bfca_stage_finish(struct bfca_stage_worker *self, int exit
     return self->is_ending = 1;
 }
 
-static __inline__ __attribute__((__unused__)) int bfca_stage_take_errno(void)
-{
-    const int error = *bfca_stage_errno();
-    *bfca_stage_errno() = BFCA_STAGE_UNSET;
-    return error;
-}
-
 static struct bfca_stage_worker *bfca_stage_join(struct bfca_stage *stage)
 {
     struct bfca_stage_worker *const self = &stage->workers[bfca_stage_thread()];
@@ -554,6 +560,23 @@ static int bfca_stage_is_in_use(struct bfca_stage_worker *self, const void *addr
 }
 #endif
 
+//@ views
+#ifndef BFCA_STAGE_VIEWS
+#define BFCA_STAGE_VIEWS
+/* bfca: moves those of some pointers that lead into an object to the same places in its copy. */
+static void bfca_stage_move(const void *pointers, __SIZE_TYPE__ bytes, const void *origin, __SIZE_TYPE__ size, const void *copy)
+{
+    char *const first = (char *)(__UINTPTR_TYPE__)pointers, *at, *pointer;
+    for (at = first; origin && at < first + bytes; at += sizeof pointer) {
+        __builtin_memcpy(&pointer, at, sizeof pointer);
+        if ((__UINTPTR_TYPE__)pointer - (__UINTPTR_TYPE__)origin < size) {
+            pointer = (char *)((__UINTPTR_TYPE__)copy + ((__UINTPTR_TYPE__)pointer - (__UINTPTR_TYPE__)origin));
+            __builtin_memcpy(at, &pointer, sizeof pointer);
+        }
+    }
+}
+#endif
+
 //@ buffers
 #ifndef BFCA_STAGE_BUFFERS
 #define BFCA_STAGE_BUFFERS
@@ -579,19 +602,6 @@ static __attribute__((__unused__)) void bfca_stage_copy(struct bfca_stage_worker
     buffer->size = size;
     if (bytes)
         __builtin_memcpy(buffer->bytes, bytes, size);
-}
-
-/* bfca: moves those of some pointers that lead into an object to the same places in its copy. */
-static void bfca_stage_move(const void *pointers, __SIZE_TYPE__ bytes, const void *origin, __SIZE_TYPE__ size, const void *copy)
-{
-    char *const first = (char *)(__UINTPTR_TYPE__)pointers, *at, *pointer;
-    for (at = first; origin && at < first + bytes; at += sizeof pointer) {
-        __builtin_memcpy(&pointer, at, sizeof pointer);
-        if ((__UINTPTR_TYPE__)pointer - (__UINTPTR_TYPE__)origin < size) {
-            pointer = (char *)((__UINTPTR_TYPE__)copy + ((__UINTPTR_TYPE__)pointer - (__UINTPTR_TYPE__)origin));
-            __builtin_memcpy(at, &pointer, sizeof pointer);
-        }
-    }
 }
 
 static __attribute__((__unused__)) void bfca_stage_move_to(const void *pointers, __SIZE_TYPE__ bytes, const struct bfca_stage_buffer *buffer, unsigned end)
@@ -684,18 +694,100 @@ static __attribute__((__unused__)) int bfca_stage_all_differ(void)
 #endif
 
 //# A position is twice the offset, and one more if the stream has seen its end.
-//@ rewinding
-#ifndef BFCA_STAGE_REWINDING
-#define BFCA_STAGE_REWINDING
+//@ positions
+#ifndef BFCA_STAGE_POSITIONS
+#define BFCA_STAGE_POSITIONS
 extern long bfca_stage_ftell(void *) __asm__("ftell");
 extern int bfca_stage_fseek(void *, long, int) __asm__("fseek");
 extern int bfca_stage_feof(void *) __asm__("feof");
 extern int bfca_stage_getc(void *) __asm__("getc");
 extern int bfca_stage_atexit(void (*)(void)) __asm__("atexit");
 
+static __attribute__((__unused__)) bfca_stage_long bfca_stage_position(void *stream)
+{
+    return 2 * (bfca_stage_long)bfca_stage_ftell(stream) + (bfca_stage_feof(stream) != 0);
+}
+
+static void bfca_stage_go_back(void *stream, bfca_stage_long position)
+{
+    const int error = *bfca_stage_errno();
+    bfca_stage_fseek(stream, (long)(position / 2), 0);
+    if (position % 2)
+        bfca_stage_getc(stream);
+    *bfca_stage_errno() = error;
+}
+
+/* bfca: a stream that has been sought in knows its position without asking the system. */
+static void bfca_stage_locate(void *stream)
+{
+    if (!bfca_stage_feof(stream))
+        bfca_stage_fseek(stream, 0, 1);
+}
+#endif
+
+//@ batches
+#ifndef BFCA_STAGE_BATCHES
+#define BFCA_STAGE_BATCHES
+/* bfca: for a speculative loop whose head runs a batch ahead. */
+struct bfca_stage_batch { struct bfca_stage_batch *outer; void *stream; bfca_stage_long position; int error, head_error; };
+
+static __inline__ __attribute__((__unused__)) long bfca_stage_room(__SIZE_TYPE__ frame_bytes)
+{
+    return frame_bytes < 64 ? 1 << 14 : 16 + (long)((1 << 20) / frame_bytes);
+}
+
+static __attribute__((__unused__)) void *bfca_stage_frames(__SIZE_TYPE__ frame_bytes)
+{
+    const int error = *bfca_stage_errno();
+    void *const frames = __builtin_malloc((__SIZE_TYPE__)bfca_stage_room(frame_bytes) * frame_bytes);
+    *bfca_stage_errno() = error;
+    return frames;
+}
+
+static __attribute__((__unused__)) void bfca_stage_free_frames(void *frames)
+{
+    const int error = *bfca_stage_errno();
+    __builtin_free(frames);
+    *bfca_stage_errno() = error;
+}
+#endif
+
+//@ rewinding_batches
+#ifndef BFCA_STAGE_REWINDING_BATCHES
+#define BFCA_STAGE_REWINDING_BATCHES
+static __thread struct bfca_stage_batch *bfca_stage_open_batch;
+
+static void bfca_stage_rewind_batch(void)
+{
+    if (bfca_stage_open_batch)
+        bfca_stage_go_back(bfca_stage_open_batch->stream, bfca_stage_open_batch->position);
+}
+
+/* bfca: what the head has read beyond an exit is given back. */
+static __attribute__((__unused__)) void bfca_stage_open(struct bfca_stage_batch *batch, void *stream)
+{
+    static int is_registered;
+    bfca_stage_locate(batch->stream = stream);
+    batch->outer = bfca_stage_open_batch;
+    bfca_stage_open_batch = batch;
+    if (!is_registered)
+        is_registered = !bfca_stage_atexit(bfca_stage_rewind_batch);
+}
+
+static __attribute__((__unused__)) void bfca_stage_close(struct bfca_stage_batch *batch, int has_left)
+{
+    if (has_left)
+        bfca_stage_rewind_batch();
+    bfca_stage_open_batch = batch->outer;
+}
+#endif
+
+//@ rewinding
+#ifndef BFCA_STAGE_REWINDING
+#define BFCA_STAGE_REWINDING
 static bfca_stage_long bfca_stage_tell(struct bfca_stage_worker *self)
 {
-    return 2 * (bfca_stage_long)bfca_stage_ftell(self->stage->stream) + (bfca_stage_feof(self->stage->stream) != 0);
+    return bfca_stage_position(self->stage->stream);
 }
 
 static __inline__ void bfca_stage_pass(struct bfca_stage_worker *self, bfca_stage_long position)
@@ -707,25 +799,18 @@ static __inline__ void bfca_stage_pass(struct bfca_stage_worker *self, bfca_stag
 static void bfca_stage_rewind(void)
 {
     struct bfca_stage_worker *const self = (struct bfca_stage_worker *)bfca_stage_now;
-    const int error = *bfca_stage_errno();
     long round = 0;
     if (!self || !self->has_turn || !self->stage->stream)
         return;
     while (!BFCA_STAGE_TRY(self->stage->head_lock) && BFCA_STAGE_GET(self->stage->head_lock) != 2)
         bfca_stage_pause(round++);
-    bfca_stage_fseek(self->stage->stream, (long)(self->position / 2), 0);
-    if (self->position % 2)
-        bfca_stage_getc(self->stage->stream);
-    *bfca_stage_errno() = error;
+    bfca_stage_go_back(self->stage->stream, self->position);
 }
 
-/* bfca: a stream that has been sought in knows its position without asking the system. */
 static void bfca_stage_watch(struct bfca_stage *stage, void *stream)
 {
     static int is_registered;
-    stage->stream = stream;
-    if (!bfca_stage_feof(stream))
-        bfca_stage_fseek(stream, 0, 1);
+    bfca_stage_locate(stage->stream = stream);
     if (!is_registered)
         is_registered = !bfca_stage_atexit(bfca_stage_rewind);
 }

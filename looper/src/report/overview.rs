@@ -142,6 +142,7 @@ fn sum(all: LoopProfile, one: &LoopProfile) -> LoopProfile {
         exclusive_nanoseconds: all.exclusive_nanoseconds.saturating_add(one.exclusive_nanoseconds),
         exclusive_percent: all.exclusive_percent + one.exclusive_percent,
         callers: [all.callers, one.callers.clone()].concat(),
+        frequent_stores: [all.frequent_stores, one.frequent_stores.clone()].concat(),
         dependences: [all.dependences, one.dependences.clone()].concat(),
     }
 }

@@ -69,7 +69,8 @@ pub fn context<'p>(configuration: &Configuration<'p>, site: LoopSite<'p>, plan: 
             it.may_exit
         ));
     }
-    if let Some(staging) = site.looped.staging().filter(|_| plan.strategy == Strategy::Staged) {
+    let mut stagings = site.looped.facts.iter().flat_map(|it| it.stagings());
+    if let Some(staging) = stagings.find(|it| std::ptr::eq(&it.plan, plan)) {
         parts.extend(crate::staged::outline(site, staging));
     }
     let mut copied = Copied::Site;

@@ -81,6 +81,8 @@ pub struct Choice {
     pub contexts: HashMap<LoopId, u32>,
     /// The staged loops, each with the number by which its callees know it.
     pub stage_ids: BTreeMap<LoopId, u32>,
+    /// The speculated loops whose heads run a batch ahead.
+    pub batched: BTreeSet<LoopId>,
     pub thread_private: BTreeSet<StaticName>,
     /// Loops that no later stage may take, since they and a chosen one differ on what is thread-private.
     pub rivals: HashMap<LoopId, Refusal>,
@@ -237,8 +239,29 @@ impl<'p> Chooser<'_, 'p> {
         }
     }
 
+    /// The head that would run ahead if the loop is speculated.
+    fn head_of(&self, site: LoopSite<'p>) -> Option<&'p Staging> {
+        site.looped.ahead().filter(|it| staged::check(self.program, &self.restrictions, site, it).is_ok())
+    }
+
+    /// The batches have a copy of the loop, in which no other would be rewritten.
+    fn note_batches(&mut self) {
+        let configuration = &self.restrictions.configuration;
+        let holds_others = BTreeSet::from_iter(self.chosen.keys().flat_map(|id| self.forest.enclosing(*id)));
+        for (&id, candidate) in self.chosen.iter().filter(|it| !holds_others.contains(it.0)) {
+            if !self.is_proved(candidate)
+                && let Some(Staging { plan, .. }) = self.head_of(candidate.site)
+            {
+                self.choice.assumptions.insert(id, assumptions(configuration, candidate.site, plan));
+                self.choice.contexts.insert(id, context(configuration, candidate.site, plan));
+                self.choice.batched.insert(id);
+            }
+        }
+    }
+
     fn finish(mut self) -> Choice {
         self.note_needs();
+        self.note_batches();
         let proved = self.chosen.values().filter(|it| self.is_proved(it));
         self.choice.thread_private = proved.flat_map(|it| it.plan.thread_private()).collect();
         self.choice.protections = self.chosen.values().map(|it| (it.id(), self.protections(*it))).collect();

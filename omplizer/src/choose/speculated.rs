@@ -38,7 +38,7 @@ fn is_hot(seen: &LoopProfile) -> bool {
 }
 
 /// Whether it is neither proved nor taken, and may be rewritten.
-fn is_open(chooser: &Chooser, candidate: Candidate) -> bool {
+fn is_open<'p>(chooser: &Chooser<'_, 'p>, candidate: Candidate<'p>) -> bool {
     let id = candidate.id();
     let facts = candidate.facts;
     let is_unproved =
@@ -46,6 +46,7 @@ fn is_open(chooser: &Chooser, candidate: Candidate) -> bool {
     let own = [id];
     let mut chosen =
         chooser.chosen_among(&own).chain(chooser.chosen_among(chooser.forest.may_run_around(id)));
+    let mut enclosing = chooser.forest.enclosing(id).filter_map(|it| chooser.chosen.get(&it));
     (is_unproved || !facts.well_formed && may_pay_uncounted(chooser, candidate))
         && !candidate.plan.counts_with_members()
         && chooser.check_callees(candidate).is_ok()
@@ -53,15 +54,16 @@ fn is_open(chooser: &Chooser, candidate: Candidate) -> bool {
         && chooser.check_own_text(candidate.site).is_ok()
         && !chooser.options.skip.contains(&id.0)
         && !chosen.any(|it| chooser.is_proved(&it))
+        && !enclosing.any(|it| chooser.head_of(it.site).is_some())
 }
 
-/// No attempt can read ahead, and a loop that waits for convergence around parallel ones has nothing to overlap.
-fn may_pay_uncounted(chooser: &Chooser, candidate: Candidate) -> bool {
+/// Only a head can read ahead, and a loop that waits for convergence around parallel ones has nothing to overlap.
+fn may_pay_uncounted<'p>(chooser: &Chooser<'_, 'p>, candidate: Candidate<'p>) -> bool {
     let reads = |name: &String| ["get", "read", "scanf"].iter().any(|it| name.contains(it));
     let mut inside = chooser.chosen_among(chooser.forest.may_run_inside(candidate.id()));
     let seen = candidate.site.looped.profile.as_ref();
     seen.is_none_or(|it| UNCOUNTED_NANOSECONDS.contains(&(it.inclusive_nanoseconds / it.trips.max(1))))
-        && !candidate.facts.io_calls.iter().any(reads)
+        && (!candidate.facts.io_calls.iter().any(reads) || chooser.head_of(candidate.site).is_some())
         && !inside.any(|it| chooser.is_proved(&it))
 }
 

@@ -137,7 +137,7 @@ impl<'a> Exits<'a> {
             build::when(build::binary(BinaryOp::Eq, word(&self.names.exit), word(exit.code)), vec![jump])
         };
         let jumps = self.exits.values().filter(|it| it.stmt.kind != StmtKind::Break).map(taken);
-        [STAGES.stmt("done", &[])].into_iter().chain(jumps).collect()
+        [self.names.stmt("done", &[])].into_iter().chain(jumps).collect()
     }
 }
 

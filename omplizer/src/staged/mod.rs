@@ -13,6 +13,7 @@
 //! }
 //! ```
 
+pub mod ahead;
 mod callees;
 mod draws;
 mod exits;
@@ -55,6 +56,8 @@ struct Names {
     worker: String,
     work: String,
     exit: String,
+    /// For a head that runs a batch ahead: the frames, and how many of them are filled.
+    batch: Option<[String; 2]>,
 }
 
 impl Names {
@@ -66,7 +69,19 @@ impl Names {
             worker: code.fresh("self"),
             work: code.fresh("work"),
             exit: code.fresh("exit"),
+            batch: None,
         }
+    }
+
+    fn for_batches(code: &mut Emitter) -> Names {
+        let batch = Some(["frames", "filled"].map(|it| code.fresh(it)));
+        // atlas repeats the type, and so needs its name to be unique.
+        let frame_type = code.fresh_in_file("batch_frame");
+        Names { stage: code.fresh("batch"), frame_type, batch, ..Names::new(code) }
+    }
+
+    fn templates(&self, name: &str) -> Templates {
+        if self.batch.is_some() && ahead::TEMPLATES.has(name) { ahead::TEMPLATES } else { STAGES }
     }
 
     fn holes(&self, more: &[(&'static str, Fill)]) -> Vec<(&'static str, Fill)> {
@@ -78,15 +93,19 @@ impl Names {
             ("work", &self.work),
             ("exit", &self.exit),
         ];
-        more.iter().cloned().chain(own.map(|(hole, name)| (hole, name.into()))).collect()
+        let batch = ["frames", "count"].into_iter().zip(self.batch.iter().flatten());
+        more.iter()
+            .cloned()
+            .chain(own.into_iter().chain(batch).map(|(hole, name)| (hole, name.into())))
+            .collect()
     }
 
     fn stmt(&self, template: &str, more: &[(&'static str, Fill)]) -> Stmt {
-        STAGES.stmt(template, &self.holes(more))
+        self.templates(template).stmt(template, &self.holes(more))
     }
 
     fn expr(&self, template: &str, more: &[(&'static str, Fill)]) -> Expr {
-        STAGES.untyped(template, &self.holes(more))
+        self.templates(template).untyped(template, &self.holes(more))
     }
 }
 
@@ -240,21 +259,37 @@ pub fn rewrite(context: &mut Context, stmt: &mut Stmt, order: Order) -> Option<(
     context.before_function.extend(preamble);
     context.definitions.extend(rewrite::stages::definitions(staging));
 
-    let mut rest = source.clone();
-    let StmtKind::Loop(kept) = &mut rest.kind else { return None };
-    let mut whole = Vec::from_iter(kept.initial.take());
-    whole.push(build::define_as("int", &names.exit, "0"));
-    whole.extend(exits.declare_results().into_iter().chain(attempt));
-    whole.push(build::either(word(&names.exit), exits.take(), vec![rest]));
-
+    let whole = with_original(&names, &exits, source.clone(), attempt)?;
     let note = summary(staging);
     context
         .choice
         .decisions
         .insert(id, Decision::taken([&[reason(staging)], &draft.remarks[..]].concat().join("; ")));
-    claim::replace(stmt, Strategy::Staged, &note, vec![id], |_| build::block(whole));
+    claim::replace(stmt, Strategy::Staged, &note, vec![id], |_| whole);
     claim::seal(stmt, context.choice.contexts[&id]);
     Some(())
+}
+
+/// The whole site. The original loop runs unless the attempt has come to an exit.
+fn with_original(names: &Names, exits: &Exits, mut original: Stmt, attempt: Vec<Stmt>) -> Option<Stmt> {
+    let StmtKind::Loop(looped) = &mut original.kind else { return None };
+    let mut whole = Vec::from_iter(looped.initial.take());
+    whole.push(build::define_as("int", &names.exit, "0"));
+    whole.extend(exits.declare_results().into_iter().chain(attempt));
+    whole.push(build::either(word(&names.exit), exits.take(), vec![original]));
+    Some(build::block(whole))
+}
+
+/// Moves the loop's condition and step to the head. Returns what ends each of its iterations.
+fn take_header(names: &Names, looped: &mut Loop, head: &mut Vec<Stmt>) -> Vec<Expr> {
+    let mut steps = vec![names.expr("publish", &[])];
+    steps.extend(looped.step.take().map(|it| STAGES.untyped("discard", &[("value", it.into())])));
+    match (looped.condition.take(), looped.kind) {
+        (Some(it), LoopKind::Do) => steps.push(names.expr("go_on_if", &[("condition", it.into())])),
+        (Some(it), _) => head.insert(0, names.stmt("finish_unless", &[("condition", it.into())])),
+        (None, _) => {}
+    }
+    steps
 }
 
 fn preparations(names: &Names, staging: &Staging) -> Vec<Stmt> {
@@ -270,16 +305,10 @@ fn region(
     draft: &mut Draft,
     staging: &Staging,
     exits: &Exits,
-    looped: Loop,
+    mut looped: Loop,
     [mut head, mut middle]: [Vec<Stmt>; 2],
 ) -> Stmt {
-    let mut steps = vec![names.expr("publish", &[])];
-    steps.extend(looped.step.map(|it| STAGES.untyped("discard", &[("value", it.into())])));
-    match (looped.condition, looped.kind) {
-        (Some(it), LoopKind::Do) => steps.push(names.expr("go_on_if", &[("condition", it.into())])),
-        (Some(it), _) => head.insert(0, names.stmt("finish_unless", &[("condition", it.into())])),
-        (None, _) => {}
-    }
+    let steps = take_header(names, &mut looped, &mut head);
     middle.push(looped.body);
     middle.extend(exits.leaving(&context.code));
     let mut protection = Vec::from_iter(staging.may_fault().then(|| names.stmt("spare_stack", &[])));

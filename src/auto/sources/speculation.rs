@@ -134,12 +134,19 @@ impl Source for Speculation<'_> {
 /// In the order of the runtime's numbers. `None` for one that the user wrote.
 fn speculative_loops(program: &Program) -> Vec<Option<LoopId>> {
     let mut loops = Vec::new();
+    let mut claimed = None;
     for item in program.units.iter().flat_map(|unit| &unit.items) {
         Node::Stmt(item).walk(&mut |node| {
             let Node::Stmt(Stmt { kind, .. }) = node else { return };
             match kind {
                 StmtKind::Pragma { text, .. } if has_speculative_clause(text) => loops.push(None),
-                StmtKind::Loop(looped) if looped.is_speculated() => loops.push(Some(looped.id)),
+                StmtKind::Claim(claim) if claim.strategy() == Some(Strategy::Speculative) => {
+                    claimed = claim.loops.first().copied().or(claimed)
+                }
+                // Behind a head it is a new loop, which stands for the claim's.
+                StmtKind::Loop(looped) if looped.is_speculated() => {
+                    loops.push(Some(claimed.take().unwrap_or(looped.id)))
+                }
                 _ => {}
             }
         });

@@ -78,7 +78,7 @@ pub fn check(patched: &Program, library: &Library) -> Result<Vec<Checked>> {
     };
     let recursions = if entries.is_empty() { Vec::new() } else { analysis::recursion::facts(&memory, None) };
     let mut all = Vec::from_iter(entries.iter().map(|it| tasks::check(&today, &recursions, it)));
-    for site in &sites {
+    for site in sites.iter().filter(|inner| !sites.iter().any(|it| it.feeds(inner))) {
         let mut findings = Findings::default();
         match site.strategy {
             _ if site.is_off => {}
@@ -88,6 +88,11 @@ pub fn check(patched: &Program, library: &Library) -> Result<Vec<Checked>> {
             Strategy::Restructured => restructured::check(&today, site, &mut findings),
             Strategy::Offloaded => runtimes::check_kernels(&today, site, &mut findings),
             Strategy::Speculative => speculated.check(&today, site, &mut findings),
+        }
+        if let Some(inner) = sites.iter().find(|it| site.feeds(it) && !it.is_off)
+            && findings.faults.is_empty()
+        {
+            speculated.check(&today, inner, &mut findings);
         }
         let is_complete = site.seal.is_some() || site.is_off || site.is_verbatim;
         if !is_complete {

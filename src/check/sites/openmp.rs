@@ -77,11 +77,14 @@ pub(super) fn check(today: &Today, site: &Site, findings: &mut Findings) {
     } else if originals.len() > 1 && !site.versions.is_empty() {
         findings.faults.push("its parallel loops are no longer the same as their plain copies".to_owned());
     }
-    today.check_threads(site, &originals, findings);
+    if !site.has_batches() {
+        today.check_threads(site, &originals, findings);
+    }
 }
 
 fn check_stages<'p>(today: &Today<'_, 'p>, site: &Site, original: LoopSite<'p>, findings: &mut Findings) {
-    let Some(staging) = original.looped.staging() else {
+    let staging = if site.has_batches() { original.looped.ahead() } else { original.looped.staging() };
+    let Some(staging) = staging else {
         let line = original.place().line;
         return findings.faults.push(format!("the loop on line {line} can no longer run in these stages"));
     };

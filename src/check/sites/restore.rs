@@ -16,6 +16,7 @@ pub struct Site {
     pub lines: RangeInclusive<u32>,
     /// `Independent` stands for all of omplizer's.
     pub strategy: Strategy,
+    pub note: String,
     pub seal: Option<Seal>,
     /// As it stands in the file.
     pub text: Vec<u8>,
@@ -30,6 +31,20 @@ pub struct Site {
     pub is_exact: bool,
     /// Whether its parallel version is the user's loops, with directives.
     pub is_verbatim: bool,
+}
+
+impl Site {
+    /// Whether it has a head that runs a batch ahead of a speculative loop.
+    pub fn has_batches(&self) -> bool {
+        self.strategy == Strategy::Staged && self.provided.has_helper(rewrite::stages::BATCHES)
+    }
+
+    /// Whether that loop is the other site.
+    pub fn feeds(&self, other: &Site) -> bool {
+        other.strategy == Strategy::Speculative
+            && self.has_batches()
+            && self.text.windows(other.text.len()).any(|it| it == other.text)
+    }
 }
 
 pub struct Version {
@@ -56,6 +71,7 @@ pub fn all(program: &mut Program) -> Vec<Site> {
         let mut ours = Vec::new();
         for item in &mut items {
             super::stages::restore_draws(item, &stand_ins);
+            super::stretches::drop_announcements(unit, item);
             // A claim around a declaration is a helper's comment.
             let body = match &mut item.kind {
                 StmtKind::Claim(claim) => &mut claim.body,
@@ -160,7 +176,8 @@ fn restore(unit: &Unit, index: usize, stmt: &mut Stmt, build: &Build) -> Option<
     let claim =
         stmt.as_claim().filter(|it| it.kind == ClaimKind::Unstated && has_loop(Node::Stmt(&it.body)))?;
     let code = claim.body.clone();
-    let seal = Seal::in_note(&claim.note);
+    let note = claim.note.clone();
+    let seal = Seal::in_note(&note);
     let is_exact = claim.note.contains(omplizer::EXACT);
     let span = stmt.origin.span()?;
     let Some(strategy) = strategy_of(unit, &code) else {
@@ -200,6 +217,7 @@ fn restore(unit: &Unit, index: usize, stmt: &mut Stmt, build: &Build) -> Option<
         place: unit.place_of(first.origin),
         lines: file.place(span.start).line..=file.place(span.end).line,
         strategy,
+        note,
         seal,
         text: file.slice(span.range()).to_vec(),
         provided: Provided::of(file, span, &kept),

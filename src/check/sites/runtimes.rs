@@ -17,7 +17,8 @@ pub struct Speculation(BTreeMap<LoopId, Result<Vec<atlas::Treatments>, Refusal>>
 impl Speculation {
     pub fn of(patched: &Program, sites: &[Site], library: &Library) -> Result<Speculation> {
         let speculated = sites.iter().filter(|it| it.strategy == Strategy::Speculative && !it.is_off);
-        let loops = BTreeSet::from_iter(speculated.flat_map(|it| it.originals.first()).copied());
+        let loops =
+            BTreeMap::from_iter(speculated.filter_map(|it| Some((*it.originals.first()?, it.note.as_str()))));
         if loops.is_empty() {
             return Ok(Speculation(BTreeMap::new()));
         }
@@ -76,7 +77,7 @@ fn clones_of(program: &Program, site: &Site) -> Vec<Vec<u8>> {
         }
         all
     };
-    named.into_iter().map(&mut from_chunk).filter(|it| !it.is_empty()).collect()
+    named.into_iter().map(&mut from_chunk).filter(|it| !atlas::treatments_in(it).is_empty()).collect()
 }
 
 pub(super) fn check_kernels(today: &Today, site: &Site, findings: &mut Findings) {

@@ -113,7 +113,7 @@ impl<'p> DependenceAnalysis<'_, 'p> {
         let mut own = self.analyse(site);
         let is_whole = own.facts.plan.as_ref().is_some_and(|plan| plan.strategy.is_proved());
         if (!is_whole || own.facts.reassociates) && own.work >= staging::LEAST_WORK {
-            own.facts.staging = self.stage(&LoopScope::new(self.whole, self.unit, site), &own.facts);
+            self.add_stagings(&LoopScope::new(self.whole, self.unit, site), &mut own.facts);
         }
         own
     }

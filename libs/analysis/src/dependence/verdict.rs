@@ -58,6 +58,7 @@ pub fn conclude(
         obstacles,
         plan,
         staging: None,
+        ahead: None,
     }
 }
 

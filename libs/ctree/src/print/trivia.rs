@@ -123,7 +123,11 @@ fn is_in_tree(token: &Token, file: FileId, node: Option<Node>, children: &[Node]
         (b"include", _) => children.iter().any(|child| child.any(&mut |inner| is_elsewhere(inner))),
         (b"pragma", Some(Node::Expr(_) | Node::Stmt(Stmt { kind: StmtKind::Declaration(_), .. }))) => false,
         (b"pragma", _) => true,
-        (_, Some(Node::Stmt(Stmt { kind: StmtKind::Claim(_), .. }))) => token.text.starts_with(b"/* bfca:"),
-        _ => false,
+        // A claim inside a node may also take the place of that node's own.
+        _ => {
+            let is_claim = |it: &Node| matches!(it, Node::Stmt(it) if it.as_claim().is_some());
+            token.text.starts_with(b"/* bfca:")
+                && (node.as_ref().is_some_and(is_claim) || matches!(children, [only] if is_claim(only)))
+        }
     }
 }

@@ -6,9 +6,9 @@ use xmltree::XMLNode;
 /// What profiles, the analysis and choices add to a loop or a claim.
 const ADDED_CHILDREN: [&str; 4] = ["Annotation", "ObservedDependence", "Facts", "Decision"];
 #[rustfmt::skip]
-const ADDED_ATTRIBUTES: [&str; 12] = [
+const ADDED_ATTRIBUTES: [&str; 13] = [
     "entryCount", "tripCount", "absTime", "absTimePercent", "selfTime", "selfTimePercent", "callerLoops", "callerTimes",
-    "wellFormed", "verdict", "reassociates", "strategy",
+    "frequentStores", "wellFormed", "verdict", "reassociates", "strategy",
 ];
 
 /// The bytes of an element that go into the digest.

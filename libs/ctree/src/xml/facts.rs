@@ -108,19 +108,21 @@ pub fn write_facts(looped: Element, unit: &Unit, facts: &LoopFacts) -> Element {
         .list("memoryCalls", &facts.memory_calls);
     let element = facts.obstacles.store(facts.variables.store(element, "Variables", unit), "Obstacles", unit);
     let element = facts.plan.store(element, "Plan", unit);
+    let element = facts.staging.iter().fold(element, |on, it| it.store(on, "Staging", unit));
+    let element = facts.ahead.iter().fold(element, |on, it| it.store(on, "Ahead", unit));
     let strategy = facts.plan.as_ref().map(|plan| plan.strategy);
     looped
         .with("wellFormed", facts.well_formed)
         .with("verdict", facts.verdict)
         .optional("strategy", strategy.filter(|it| *it != Strategy::implied_by(facts.verdict)))
         .flag("reassociates", facts.reassociates)
-        .child(facts.staging.iter().fold(element, |on, staging| staging.store(on, "Staging", unit)))
+        .child(element)
 }
 
 pub fn read_facts(looped: Input, reader: &mut Reader) -> Read<Option<LoopFacts>> {
     let Some(verdict) = looped.optional("verdict")? else { return Ok(None) };
     let facts = looped.required("Facts")?;
-    facts.only(&["Variables", "Obstacles", "Plan", "Staging"])?;
+    facts.only(&["Variables", "Obstacles", "Plan", "Staging", "Ahead"])?;
     Ok(Some(LoopFacts {
         verdict,
         well_formed: looped.get("wellFormed")?,
@@ -134,10 +136,15 @@ pub fn read_facts(looped: Input, reader: &mut Reader) -> Read<Option<LoopFacts>>
         variables: Field::load(facts, "Variables", reader)?,
         obstacles: Field::load(facts, "Obstacles", reader)?,
         plan: read_plan(looped, facts, verdict, reader)?,
-        staging: Option::<Staging>::load(facts, "Staging", reader)?.map(|mut staging| {
-            staging.plan.strategy = Strategy::Staged;
-            Box::new(staging)
-        }),
+        staging: read_staging(facts, "Staging", reader)?,
+        ahead: read_staging(facts, "Ahead", reader)?,
+    }))
+}
+
+fn read_staging(facts: Input, name: &'static str, reader: &mut Reader) -> Read<Option<Box<Staging>>> {
+    Ok(Option::<Staging>::load(facts, name, reader)?.map(|mut staging| {
+        staging.plan.strategy = Strategy::Staged;
+        Box::new(staging)
     }))
 }
 

@@ -158,6 +158,7 @@ pub fn write_profile(element: Element, profile: Option<&LoopProfile>) -> Element
         .with("selfTimePercent", profile.exclusive_percent)
         .list("callerLoops", profile.callers.iter().map(|(id, _)| id.0))
         .list("callerTimes", profile.callers.iter().map(|(_, time)| time))
+        .list("frequentStores", &profile.frequent_stores)
         .children(profile.dependences.iter().map(dependence))
 }
 
@@ -185,6 +186,7 @@ pub fn read_profile(input: Input) -> Read<Option<LoopProfile>> {
         exclusive_nanoseconds: input.get("selfTime")?,
         exclusive_percent: percent("selfTimePercent")?,
         callers: input.list("callerLoops")?.into_iter().map(LoopId).zip(input.list("callerTimes")?).collect(),
+        frequent_stores: input.list("frequentStores")?,
         dependences: input.all("ObservedDependence").map(dependence).collect::<Read<_>>()?,
     }))
 }

@@ -410,7 +410,7 @@ fn dropped_by(nest: &Stmt) -> BTreeSet<SymbolId> {
     Node::Stmt(nest).walk(&mut |node| {
         let Node::Stmt(stmt) = node else { return };
         let Some(looped) = stmt.as_loop() else { return };
-        let plans = || looped.plan().into_iter().chain(looped.staging().map(|it| &it.plan));
+        let plans = || looped.facts.iter().flat_map(|it| it.plans());
         dropped.extend(plans().flat_map(|it| &it.inductions).filter(|it| !it.live_out).map(|it| it.symbol));
         for copy in plans()
             .flat_map(|it| &it.copies)

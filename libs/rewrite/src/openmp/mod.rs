@@ -67,6 +67,8 @@ pub struct Directive {
     pub data: DataClauses,
     /// It has `atlas`'s clause, even if that lists nothing.
     pub is_speculative: bool,
+    /// For `atlas`: the names of what many iterations store to.
+    pub frequent: Vec<String>,
     /// Unless this holds, the region gets one thread.
     pub condition: Option<Expr>,
     pub nowait: bool,
@@ -81,6 +83,7 @@ impl Directive {
             schedule: None,
             data: DataClauses::default(),
             is_speculative: false,
+            frequent: Vec::new(),
             condition: None,
             nowait: false,
         }
@@ -108,6 +111,7 @@ impl Directive {
         if self.is_speculative && !self.data.has(Sharing::Speculative) {
             words.push(clause("speculative", ""));
         }
+        words.extend((!self.frequent.is_empty()).then(|| clause("frequent", self.frequent.join(", "))));
         if let Some(condition) = &self.condition {
             // A plain `if` would switch the vectors off too.
             let modifier = if self.construct == Construct::ParallelForSimd { "parallel: " } else { "" };

@@ -4,8 +4,10 @@
 //! own tail. So a carried dependence is kept if its source is in the head or its sink in the tail.
 //!
 //! [`iteration`] lists what one iteration does, and [`graph`] finds the dependences. [`head`] and [`tail`] each take
-//! what they must. This file tries several heads, and keeps the cut that leaves least in order.
+//! what they must. This file tries several heads, and keeps the cut that leaves least in order. [`ahead`] and
+//! [`columns`] use the same graph for loops that are speculated.
 
+mod ahead;
 mod carrying;
 mod columns;
 mod draws;
@@ -34,9 +36,9 @@ use crate::symbolic::{Machine, Options, Varying};
 use ctree::facts::{Cause, Check, EffectKind, LoopFacts, Plan, Strategy};
 use ctree::staging::{Drawn, Draws, Staging};
 use graph::{Graph, Sums};
-use head::Head;
+use head::{Head, Pace};
 use iteration::Iteration;
-use std::cell::OnceCell;
+use std::cell::{Cell, OnceCell};
 use std::collections::BTreeSet;
 use tail::Tail;
 use workspace::Workspace;
@@ -84,8 +86,7 @@ struct Traced<T> {
 }
 
 impl<'p> DependenceAnalysis<'_, 'p> {
-    /// It holds for any values of the named constants, but for those that its plan lists.
-    pub(super) fn stage(&self, scope: &LoopScope<'_, 'p>, facts: &LoopFacts) -> Option<Box<Staging>> {
+    pub(super) fn add_stagings(&self, scope: &LoopScope<'_, 'p>, facts: &mut LoopFacts) {
         let is_hopeless = |cause: &Cause| {
             use EffectKind::*;
             matches!(
@@ -96,11 +97,28 @@ impl<'p> DependenceAnalysis<'_, 'p> {
         if facts.obstacles.iter().any(|it| is_hopeless(&it.cause))
             || scope.notes.claimed.contains(&scope.site.looped.id)
         {
-            return None;
+            return;
         }
         let workspace = OnceCell::new();
-        let mut best = self.stage_with(scope, Varying::Nothing, &workspace)?;
-        let general = (!best.pinned.is_empty()).then(|| self.stage_with(scope, Varying::ALL, &workspace));
+        let has_sources = Cell::new(false);
+        facts.staging = self.stage_generally(scope, &workspace, |cx| {
+            has_sources.set(ahead::has_sources(cx));
+            stage_either_way(cx, &workspace)
+        });
+        if has_sources.get() && !facts.verdict.is_independent() {
+            facts.ahead = self.stage_generally(scope, &OnceCell::new(), ahead::stage);
+        }
+    }
+
+    /// It holds for any values of the named constants, but for those that its plan lists.
+    fn stage_generally(
+        &self,
+        scope: &LoopScope<'_, 'p>,
+        workspace: &Found,
+        stage: impl Fn(&mut Context<'_, 'p>) -> Option<Staging>,
+    ) -> Option<Box<Staging>> {
+        let mut best = self.stage_with(scope, Varying::Nothing, &stage)?;
+        let general = (!best.pinned.is_empty()).then(|| self.stage_with(scope, Varying::ALL, &stage));
         // Another file may be built with other macros, and would then make another number of draws.
         let is_elsewhere = |it: &Drawn| it.function.is_some_and(|it| it.unit != scope.site.unit_index as u64);
         let has_other_draws =
@@ -118,8 +136,8 @@ impl<'p> DependenceAnalysis<'_, 'p> {
             best.found.draws = general.found.draws;
             best.pinned = general.pinned;
         }
-        let reused = workspace.into_inner().flatten().filter(|_| !best.found.workspace.is_empty());
-        best.pinned.extend(reused.into_iter().flat_map(|it| it.pinned));
+        let reused = workspace.get().into_iter().flatten().filter(|_| !best.found.workspace.is_empty());
+        best.pinned.extend(Vec::from_iter(reused.flat_map(|it| it.pinned.iter().cloned())));
         let constants = BTreeSet::from_iter(best.pinned.iter().filter_map(NamedConstant::to_test));
         best.found.plan.constants = Vec::from_iter(constants);
         Some(Box::new(best.found))
@@ -129,20 +147,11 @@ impl<'p> DependenceAnalysis<'_, 'p> {
         &self,
         scope: &LoopScope<'_, 'p>,
         varying: Varying,
-        workspace: &Found,
+        stage: impl Fn(&mut Context<'_, 'p>) -> Option<Staging>,
     ) -> Option<Traced<Staging>> {
         let Traced { found: (staging, layouts), pinned } = self.with_scenes(scope, varying, |cx| {
             cx.prover.start_loop(QUESTIONS);
-            let mut staging = stage(cx, Sums::Reduced, workspace);
-            // A statement that adds to a thread's copy cannot be left to the tail.
-            if staging.as_ref().is_none_or(|it| it.tail.iter().any(|it| it.record.is_none()))
-                && cx.trace.accesses.iter().any(|it| it.update.is_some())
-                && let Some(other) = stage(cx, Sums::Ordered, workspace)
-                && staging.as_ref().is_none_or(|it| other.ordered_share() < it.ordered_share())
-            {
-                staging = Some(other);
-            }
-            let staging = staging?;
+            let staging = stage(cx)?;
             let mut layouts = BTreeSet::new();
             if !staging.plan.guard.is_empty() || !staging.plan.copies.is_empty() || staging.speculates {
                 layouts = super::generalise::constants_in_layouts(cx);
@@ -197,6 +206,19 @@ fn has_same_outline(general: &Staging, configured: &Staging) -> bool {
         && outline(general) == outline(configured)
 }
 
+fn stage_either_way(cx: &mut Context, workspace: &Found) -> Option<Staging> {
+    let staging = stage(cx, Sums::Reduced, workspace);
+    // A statement that adds to a thread's copy cannot be left to the tail.
+    if staging.as_ref().is_none_or(|it| it.tail.iter().any(|it| it.record.is_none()))
+        && cx.trace.accesses.iter().any(|it| it.update.is_some())
+        && let Some(other) = stage(cx, Sums::Ordered, workspace)
+        && staging.as_ref().is_none_or(|it| other.ordered_share() < it.ordered_share())
+    {
+        return Some(other);
+    }
+    staging
+}
+
 fn stage(cx: &mut Context, sums: Sums, found: &Found) -> Option<Staging> {
     let groups = ReferenceGroups::of(cx, false);
     let mut guard = Guard::default();
@@ -212,11 +234,22 @@ fn stage(cx: &mut Context, sums: Sums, found: &Found) -> Option<Staging> {
     {
         (best, workspace) = (Some(other), Some(own));
     }
-    let Planned { graph, cut: Cut { head, tail }, drawn, mut guard } = best?;
+    let best = best?;
+    let assistance = effects::waiting_calls(cx, &iteration, &best.cut.head)?;
+    let mut staging = describe(cx, &iteration, &groups, best, workspace)?;
+    staging.plan.assistance = assistance;
+    Some(staging)
+}
 
-    let assistance = effects::waiting_calls(cx, &iteration, &head)?;
-    let streams = streams::find(cx, &mut guard, &iteration, &head)?;
-    let assumptions = plan::assumptions(cx, &groups, &graph.copies);
+fn describe(
+    cx: &mut Context,
+    iteration: &Iteration,
+    groups: &ReferenceGroups,
+    Planned { graph, cut: Cut { head, tail }, drawn, mut guard }: Planned,
+    workspace: Option<&Workspace>,
+) -> Option<Staging> {
+    let streams = streams::find(cx, &mut guard, iteration, &head)?;
+    let assumptions = plan::assumptions(cx, groups, &graph.copies);
     if guard.prepend(|guard| plan::require_no_wrapping(cx, guard, assumptions)).is_some() {
         return None;
     }
@@ -234,12 +267,11 @@ fn stage(cx: &mut Context, sums: Sums, found: &Found) -> Option<Staging> {
         sizes: rows::tests(cx)?,
         keeps_errno: cx.whole.summaries.reads_errno,
         work: work::estimate(cx),
-        assistance,
         ..Plan::default()
     };
     Some(Staging {
         plan,
-        head: head.steps(cx, &iteration)?,
+        head: head.steps(cx, iteration)?,
         carried: head.carried_variables(cx, &tail)?,
         workspace: workspace.map(|it| it.variables.clone()).unwrap_or_default(),
         draws: drawn,
@@ -249,7 +281,7 @@ fn stage(cx: &mut Context, sums: Sums, found: &Found) -> Option<Staging> {
         speculates: head.speculates,
         head_share: thousandths(head.share),
         tail_share: thousandths(tail.share),
-        kept: [head.kept(cx, &iteration), tail.kept].concat(),
+        kept: [head.kept(cx, iteration), tail.kept].concat(),
         tail: tail.ordered,
     })
 }
@@ -261,7 +293,7 @@ fn plan_cut<'a, 'p>(
     graph: Graph,
     mut guard: Guard,
 ) -> Option<Planned> {
-    let header = Head::of_header(cx, iteration, &graph)?;
+    let header = Head::of_header(cx, iteration, &graph, Pace::Overlapped)?;
     let mut best = best_cut(cx, iteration, &graph, header.clone());
     let mut drawn = None;
     if best.as_ref().is_none_or(|it| it.cost() > WORTH_DRAWING) {

@@ -36,20 +36,43 @@ pub fn leaves_no_trace(cx: &Context, iteration: &Iteration, graph: &Graph, head:
         && !allocates_out_of_turn(cx, iteration, tail)
 }
 
-fn stays_in_bounds(cx: &Context, access: &Access) -> bool {
+pub fn stays_in_bounds(cx: &Context, access: &Access) -> bool {
     if let Some(function) = access.summarises {
         return !access.is_write && !has_local_array(cx, function);
     }
     let Some(size) = access.base.and_then(|it| cx.size_at(it)) else { return false };
     let bytes = access.offset.as_constant().zip(access.size.as_ref().and_then(|it| it.as_constant()));
+    let fits = |(start, length): (i128, i128)| start >= 0 && start + length <= i128::from(size);
     match bytes {
-        Some((start, length)) => start >= 0 && start + length <= i128::from(size),
+        Some(bytes) => fits(bytes),
         None if access.size.is_some() => is_inside_its_variable(cx, access),
-        None => {
-            library_call(cx, access).is_some_and(|it| it.ends_with("scanf"))
-                && access.base.is_some_and(|it| cx.is_scalar_variable(it))
+        None => library_call(cx, access).filter(|it| it.ends_with("scanf")).is_some_and(|function| {
+            access.base.is_some_and(|it| cx.is_scalar_variable(it))
+                || access.offset.as_constant().zip(scanned_bytes(access, function)).is_some_and(fits)
+        }),
+    }
+}
+
+/// The most that `scanf` or one of its kind stores through an argument, if that is text with a width.
+fn scanned_bytes(access: &Access, function: &str) -> Option<i128> {
+    let ExprKind::Call { arguments, .. } = &access.location.expr?.kind else { return None };
+    let at = usize::from(function != "scanf");
+    let ExprKind::String(format) = &arguments.get(at)?.bare().kind else { return None };
+    let mut widths = Vec::new();
+    let mut rest = format.as_str();
+    while let Some((_, conversion)) = rest.split_once('%') {
+        let kind = conversion.trim_start_matches(|it: char| it == '*' || it.is_ascii_digit());
+        let width = conversion[..conversion.len() - kind.len()].parse::<i128>().ok().filter(|it| *it > 0);
+        rest = match kind.strip_prefix('[') {
+            // A set's first member may be `]`.
+            Some(set) => set.strip_prefix('^').unwrap_or(set).get(1..)?.split_once(']')?.1,
+            None => kind.get(1..).filter(|_| kind.starts_with(|it: char| it == '%' || it.is_alphabetic()))?,
+        };
+        if !conversion.starts_with(['*', '%']) {
+            widths.push(width.filter(|_| kind.starts_with(['s', '['])));
         }
     }
+    Some(widths.get(access.argument?.checked_sub(at + 1)?).copied()?? + 1)
 }
 
 /// A summary does not say what a function does to its own variables.

@@ -1,6 +1,6 @@
 //! Whether a head can be written as C apart from its middle, and run ahead of it unseen.
 
-use super::Head;
+use super::{Head, Pace};
 use crate::dependence::context::Context;
 use crate::dependence::staging::carrying::{Carrier, Text};
 use crate::dependence::staging::effects::Class;
@@ -29,7 +29,7 @@ impl Head {
             Node::Stmt(stmt) => !any_stmt(Node::Stmt(stmt), |it| matches!(it.kind, StmtKind::Label { .. })),
         };
         let keeps_its_order = |at: usize| match iteration.actions[at].class() {
-            Some(Class::Output | Class::Fatal) => self.leads(iteration, at),
+            Some(Class::Output | Class::Fatal) => self.pace == Pace::Overlapped && self.leads(iteration, at),
             Some(Class::Draw) => !self.speculates,
             Some(Class::Input) => true,
             None => {
@@ -103,7 +103,7 @@ impl Head {
             && exits.iter().filter_map(returned).all(|ty| nameable::at_loop(cx, ty))
     }
 
-    fn texts<'p>(&self, cx: &'p Context, iteration: &'p Iteration<'p, 'p>) -> Vec<Text<'p>> {
+    pub fn texts<'p>(&self, cx: &'p Context, iteration: &'p Iteration<'p, 'p>) -> Vec<Text<'p>> {
         let (scenes, looped) = (iteration.scenes, cx.site.looped);
         let mut own = self.nodes(iteration);
         let taken = BTreeSet::from_iter(own.iter().flat_map(|it| iteration.scenes_of(*it)));

@@ -11,7 +11,7 @@ use super::carrying::{Carrier, Carrying};
 use super::draws::Queue;
 use super::effects::Class;
 use super::graph::Graph;
-use super::iteration::{Iteration, is_in_callee};
+use super::iteration::{Action, Iteration, is_in_callee};
 use crate::dependence::context::Context;
 use crate::symbolic::{Part, Scene};
 use crate::whole::{ObjectId, Targets};
@@ -31,8 +31,19 @@ pub enum Portion {
     Whole,
 }
 
+/// How a head runs ahead of the middle.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Pace {
+    /// On another thread, so it can wait for its turn to print.
+    #[default]
+    Overlapped,
+    /// A batch at a time, on the same thread.
+    Batched,
+}
+
 #[derive(Clone, Default)]
 pub struct Head {
+    pace: Pace,
     /// By position.
     taken: BTreeMap<usize, Portion>,
     members: Vec<bool>,
@@ -57,17 +68,18 @@ pub fn seeds(cx: &Context, iteration: &Iteration, graph: &Graph) -> Vec<(usize, 
         let Some(position) = iteration.actions[action].position else { continue };
         seeds.insert((position, portion_for(cx, iteration, action)));
     }
-    let leaves = |stmt: &Stmt| jumps(stmt, &StmtKind::Break) || any_stmt(Node::Stmt(stmt), is_far_jump);
-    seeds.extend(
-        (0..iteration.statements.len())
-            .filter(|at| leaves(&iteration.statements[*at]))
-            .map(|at| (at, Portion::Whole)),
-    );
+    seeds.extend(exit_seeds(iteration));
     Vec::from_iter(seeds)
 }
 
+pub fn exit_seeds(iteration: &Iteration) -> Vec<(usize, Portion)> {
+    let leaves = |stmt: &Stmt| jumps(stmt, &StmtKind::Break) || any_stmt(Node::Stmt(stmt), is_far_jump);
+    let positions = (0..iteration.statements.len()).filter(|at| leaves(&iteration.statements[*at]));
+    positions.map(|at| (at, Portion::Whole)).collect()
+}
+
 /// The innermost call around an action whose result can be handed on, or else its statement.
-fn portion_for(cx: &Context, iteration: &Iteration, action: usize) -> Portion {
+pub fn portion_for(cx: &Context, iteration: &Iteration, action: usize) -> Portion {
     let types = &cx.site.unit.types;
     let can_be_taken = |scene: &usize| {
         let Node::Expr(call) = iteration.scenes[*scene].node else { return false };
@@ -87,9 +99,9 @@ fn is_far_jump(stmt: &Stmt) -> bool {
 }
 
 impl Head {
-    pub fn of_header(cx: &Context, iteration: &Iteration, graph: &Graph) -> Option<Head> {
+    pub fn of_header(cx: &Context, iteration: &Iteration, graph: &Graph, pace: Pace) -> Option<Head> {
         let members = iteration.actions.iter().map(|it| it.position.is_none()).collect();
-        let head = Head { members, ..Head::default() };
+        let head = Head { pace, members, ..Head::default() };
         let pending = Vec::from_iter(iteration.numbers().filter(|it| head.has(*it)));
         head.close(cx, iteration, graph, pending)
     }
@@ -301,7 +313,14 @@ impl Head {
             };
             let leaves = any_stmt(stmt, |it| exits.iter().any(|exit| std::ptr::eq(*exit, it)));
             let reads = iteration.within(call).any(|it| iteration.actions[it].class() == Some(Class::Input));
-            if leaves && reads && Head::work_of(iteration, stmt) - iteration.scenes[call].work <= WORK_OF_TEST
+            let prints = |it: &Action| {
+                it.position == Some(at) && matches!(it.class(), Some(Class::Output | Class::Fatal))
+            };
+            let can_run = self.pace == Pace::Overlapped || !iteration.actions.iter().any(prints);
+            if leaves
+                && reads
+                && can_run
+                && Head::work_of(iteration, stmt) - iteration.scenes[call].work <= WORK_OF_TEST
             {
                 self.take(iteration, at, Portion::Whole, pending);
             }
@@ -343,7 +362,7 @@ impl Head {
         self.carried.has(object)
     }
 
-    fn nodes<'p>(&self, iteration: &Iteration<'_, 'p>) -> Vec<Node<'p>> {
+    pub fn nodes<'p>(&self, iteration: &Iteration<'_, 'p>) -> Vec<Node<'p>> {
         let node = |(position, portion): (&usize, &Portion)| match portion {
             Portion::Call(scene) => iteration.scenes[*scene].node,
             Portion::Whole => Node::Stmt(&iteration.statements[*position]),
