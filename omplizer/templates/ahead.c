@@ -72,21 +72,21 @@ $copies
 break;
 
 //@ tell
-bfca_stage_position($stage.stream)
+bfca_stage_position($stage.bfca_stream)
 
 //@ pass
-$stage.position = $value;
+$stage.bfca_position = $value;
 
 //@ clear_errno
-$stage.error = bfca_stage_take_errno();
+$stage.bfca_error = bfca_stage_take_errno();
 
 //@ keep_errno
-$stage.head_error = bfca_stage_take_errno();
-*bfca_stage_errno() = $stage.error;
+$stage.bfca_head_error = bfca_stage_take_errno();
+*bfca_stage_errno() = $stage.bfca_error;
 
 //@ last_errno
-if ($exit >= 0 && $stage.head_error != BFCA_STAGE_UNSET)
-    *bfca_stage_errno() = $stage.head_error;
+if ($exit >= 0 && $stage.bfca_head_error != BFCA_STAGE_UNSET)
+    *bfca_stage_errno() = $stage.bfca_head_error;
 
 //@ done
 /* The batches have run all of it. */

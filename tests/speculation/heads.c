@@ -6,6 +6,8 @@
 #include <string.h>
 
 #define MOST 300
+#define position 1
+#define stream in
 
 struct entry { char word[16]; int count; double sum; };
 static struct entry table[MOST];
@@ -79,6 +81,14 @@ static void reading(void)
     printf("%d ", lines);
     show(in);
 
+    /* The first initializer needs the value from before the call. */
+    in = words(3000, "");
+    for (int i = 0; i < 3000; i++) { /* speculate: ahead; keeps */
+        int before = value, got = fscanf(in, "%15s %d", word, &value);
+        add(word, before + got);
+    }
+    show(in);
+
     /* The search decides whether there is a number to read. */
     in = words(3000, "");
     for (int i = 0; i < 3000; i++) { /* speculate: */
@@ -120,6 +130,24 @@ static void stopping_short(void)
 
     in = words(3000, "end 0 w1 -1");
     while (fscanf(in, "%15s %d", word, &value) == 2 && 99 / (value + 1)) { /* speculate: */
+        add(word, value);
+        if (find("end") >= 0)
+            break;
+    }
+    show(in);
+
+    in = words(3000, "end 0 w1 2000000000 w2 2000000000");
+    while (fscanf(in, "%15s %d", word, &value) == 2) { /* speculate: */
+        for (int skipped = 10; skipped < value; skipped++)
+            letter = getc(in);
+        add(word, value);
+        if (find("end") >= 0)
+            break;
+    }
+    show(in);
+
+    in = words(3000, "end 0 x1 1");
+    while (fscanf(in, "%15s %d", word, &value) == 2 && strlen(strchr("wWe", word[0]))) { /* speculate: */
         add(word, value);
         if (find("end") >= 0)
             break;

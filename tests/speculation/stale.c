@@ -37,6 +37,13 @@ int main(void) {
         sized[0] = near[1];
         out[i] += sized[0] + near[by % 4];
     }
+    /* Each draw changes this array. */
+    static unsigned state[32];
+    initstate(1, (char *)state, sizeof state);
+    for (int i = 0; i < N; i++) { /* speculate: squashes */
+        out[i] += descend(30, state[9] % 7 + 1);
+        out[i] += random() % 9;
+    }
     SHOW(out);
     return 0;
 }

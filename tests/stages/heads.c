@@ -186,6 +186,11 @@ static void reading(void)
     while (read_record(in, &record)) /* expect: head read_record */
         total += work(record.key);
     rewind(in);
+    for (int i = 0; i < 40; i++) { /* expect: head unsigned before */
+        unsigned before = record.key, got = fscanf(in, "%u%*s", &record.key);
+        total += work(before + got);
+    }
+    rewind(in);
     /* The middle sets `errno`, and glibc's last `fscanf` clears it. */
     while (fscanf(in, "%u%*s", &record.key) == 1) /* expect: head fscanf */
         total += sqrt(work(record.key) % 4 - 1.0) > 1;

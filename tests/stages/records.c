@@ -127,8 +127,13 @@ static void fields(FILE *in)
     while (fgets(line, sizeof line, in)) { /* expect: head word = strchr */
         word = strchr(line, ' ');
         *word++ = 0;
-        check = check * 3 + hash(word) + (word - line) + work(strtol(line, &end, 10)) + (end + 1 == word);
+        check = check * 3 + hash(word) + (word - line) + work(strtol(line, &end, 10));
+        check += end + 1 == word;
     }
+    rewind(in);
+    /* The compiler chooses whether `end` is read before the call. */
+    while (fgets(line, sizeof line, in)) /* expect: refused */
+        check = check * 3 + hash(line) + work(strtol(line, &end, 10)) + (end == line + 1);
     printf("%s", word);
     rewind(in);
     while (getline(&text, &room, in) > 0) { /* expect: head strtok_r; writes bfca_stage_move_to(&parts */

@@ -202,7 +202,7 @@ impl<'p> Memory<'p> {
     }
 
     pub fn behaviour(&self, function: ObjectId) -> Option<&'p Behaviour> {
-        self.whole.known_function(function)
+        self.whole.known_function(function).filter(|_| !self.whole.draws_from_array(self.name(function)))
     }
 
     fn query(&self, index: usize) -> PointsToQuery<'_, 'p> {

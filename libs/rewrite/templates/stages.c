@@ -700,6 +700,7 @@ static __attribute__((__unused__)) int bfca_stage_all_differ(void)
 extern long bfca_stage_ftell(void *) __asm__("ftell");
 extern int bfca_stage_fseek(void *, long, int) __asm__("fseek");
 extern int bfca_stage_feof(void *) __asm__("feof");
+extern int bfca_stage_is_writing(void *) __asm__("__fwriting");
 extern int bfca_stage_getc(void *) __asm__("getc");
 extern int bfca_stage_atexit(void (*)(void)) __asm__("atexit");
 
@@ -720,7 +721,7 @@ static void bfca_stage_go_back(void *stream, bfca_stage_long position)
 /* bfca: a stream that has been sought in knows its position without asking the system. */
 static void bfca_stage_locate(void *stream)
 {
-    if (!bfca_stage_feof(stream))
+    if (!bfca_stage_feof(stream) && !bfca_stage_is_writing(stream))
         bfca_stage_fseek(stream, 0, 1);
 }
 #endif
@@ -729,7 +730,7 @@ static void bfca_stage_locate(void *stream)
 #ifndef BFCA_STAGE_BATCHES
 #define BFCA_STAGE_BATCHES
 /* bfca: for a speculative loop whose head runs a batch ahead. */
-struct bfca_stage_batch { struct bfca_stage_batch *outer; void *stream; bfca_stage_long position; int error, head_error; };
+struct bfca_stage_batch { struct bfca_stage_batch *bfca_outer; void *bfca_stream; bfca_stage_long bfca_position; int bfca_error, bfca_head_error; };
 
 static __inline__ __attribute__((__unused__)) long bfca_stage_room(__SIZE_TYPE__ frame_bytes)
 {
@@ -760,15 +761,15 @@ static __thread struct bfca_stage_batch *bfca_stage_open_batch;
 static void bfca_stage_rewind_batch(void)
 {
     if (bfca_stage_open_batch)
-        bfca_stage_go_back(bfca_stage_open_batch->stream, bfca_stage_open_batch->position);
+        bfca_stage_go_back(bfca_stage_open_batch->bfca_stream, bfca_stage_open_batch->bfca_position);
 }
 
 /* bfca: what the head has read beyond an exit is given back. */
 static __attribute__((__unused__)) void bfca_stage_open(struct bfca_stage_batch *batch, void *stream)
 {
     static int is_registered;
-    bfca_stage_locate(batch->stream = stream);
-    batch->outer = bfca_stage_open_batch;
+    bfca_stage_locate(batch->bfca_stream = stream);
+    batch->bfca_outer = bfca_stage_open_batch;
     bfca_stage_open_batch = batch;
     if (!is_registered)
         is_registered = !bfca_stage_atexit(bfca_stage_rewind_batch);
@@ -778,7 +779,7 @@ static __attribute__((__unused__)) void bfca_stage_close(struct bfca_stage_batch
 {
     if (has_left)
         bfca_stage_rewind_batch();
-    bfca_stage_open_batch = batch->outer;
+    bfca_stage_open_batch = batch->bfca_outer;
 }
 #endif
 

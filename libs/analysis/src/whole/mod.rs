@@ -115,4 +115,11 @@ impl<'p> Whole<'p> {
         }
         self.library.get(self.objects.name(function))
     }
+
+    /// Whether the library's function is a generator whose state may be in an array of the program's.
+    pub fn draws_from_array(&self, name: &str) -> bool {
+        let mut symbols = self.program.units.iter().flat_map(|unit| unit.symbols.iter());
+        ["rand", "srand", "random", "srandom"].contains(&name)
+            && symbols.any(|(_, it)| it.name == "initstate")
+    }
 }

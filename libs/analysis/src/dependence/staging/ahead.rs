@@ -3,9 +3,9 @@
 
 use super::effects::Class;
 use super::graph::{Graph, Sums};
+use super::harmless::is_harmless;
 use super::head::{Head, Pace, exit_seeds, portion_for};
-use super::iteration::{Action, Deed, Iteration, library_call};
-use super::searches::stays_in_bounds;
+use super::iteration::{Action, Deed, Iteration};
 use super::tail::Tail;
 use super::{Cut, Planned, describe};
 use crate::dependence::context::Context;
@@ -15,8 +15,6 @@ use crate::dependence::references::ReferenceGroups;
 use crate::symbolic::Access;
 use crate::whole::ObjectId;
 use ctree::staging::Staging;
-use ctree::syntax::{assigned_in, calls, direct_callee, named_in};
-use ctree::{BinaryOp, CountedLoop, Expr, ExprKind, Loop, Node, StmtKind, Unit};
 
 /// The share of an iteration that the head takes on, in order to have an exit.
 const WORTH_AN_EXIT: f64 = 0.1;
@@ -30,7 +28,7 @@ pub fn has_sources(cx: &Context) -> bool {
 }
 
 fn is_source(cx: &Context, action: &Action) -> bool {
-    let is_generator = |access: &Access| {
+    let is_own_generator = |access: &Access| {
         let gives_number = |function: &ObjectId| {
             cx.type_of_variable(*function).is_some_and(|(types, ty)| {
                 matches!(types.resolve(ty), ctree::Type::Function { result, .. } if types.is_scalar(*result))
@@ -43,7 +41,8 @@ fn is_source(cx: &Context, action: &Action) -> bool {
             && access.chain.last().is_some_and(gives_number)
             && cx.object_of(access).is_some_and(is_large_state)
     };
-    matches!(action.class(), Some(Class::Input | Class::Draw)) || action.access().is_some_and(is_generator)
+    matches!(action.class(), Some(Class::Input | Class::Draw))
+        || action.access().is_some_and(is_own_generator)
 }
 
 pub fn stage(cx: &mut Context) -> Option<Staging> {
@@ -92,56 +91,4 @@ fn head_with_sources(cx: &Context, iteration: &Iteration, graph: &Graph) -> Opti
         }
     }
     sources.iter().any(|it| head.has(*it)).then_some(head)
-}
-
-/// Whether it can neither fault nor hang, on data that the original would not have come to.
-fn is_harmless(cx: &Context, iteration: &Iteration, head: &Head) -> bool {
-    let is_safe = |access: &Access| {
-        // Text ends within its array.
-        let reads_text = !access.is_write && access.size.is_none() && library_call(cx, access).is_some();
-        let is_fixed = |it: ObjectId| [ObjectId::LITERALS, ObjectId::LIBRARY].contains(&it);
-        access.summarises.is_none()
-            && (stays_in_bounds(cx, access)
-                || access.region.targets.iter().all(is_fixed) && library_call(cx, access).is_some()
-                || reads_text && cx.object_of(access).is_some() && access.offset.as_constant().is_some())
-    };
-    let texts = Vec::from_iter(head.texts(cx, iteration).into_iter().filter(|it| it.in_head));
-    let may_trap_or_hang = |index: usize, node: Node| {
-        let unit = &cx.whole.program.units[index];
-        let is_followed = |function: ObjectId| {
-            let body = cx.whole.objects.body(function).map(|it| Node::Stmt(&it.function.body));
-            let is_seen = |body| texts.iter().any(|it| it.node.is(body));
-            body.is_none_or(|body| is_seen(body) && !cx.whole.summaries.of(function).is_recursive)
-        };
-        match node {
-            Node::Stmt(stmt) => {
-                matches!(stmt.kind, StmtKind::Label { .. })
-                    || stmt.as_loop().is_some_and(|it| !ends(unit, it))
-            }
-            Node::Expr(Expr { kind: ExprKind::Call { callee, .. }, .. }) => {
-                !direct_callee(unit, callee).is_some_and(|it| is_followed(cx.whole.objects.of(index, it)))
-            }
-            Node::Expr(Expr {
-                kind:
-                    ExprKind::Binary(BinaryOp::Div | BinaryOp::Rem, _, divisor)
-                    | ExprKind::Assign { op: Some(BinaryOp::Div | BinaryOp::Rem), value: divisor, .. },
-                ..
-            }) => unit.types.is_integer(divisor.ty) && unit.value_of(divisor).is_none_or(|it| it <= 0),
-            Node::Expr(_) => false,
-        }
-    };
-    iteration
-        .numbers()
-        .filter(|it| head.has(*it))
-        .filter_map(|it| iteration.actions[it].access())
-        .all(is_safe)
-        && !texts.iter().any(|text| text.node.any(&mut |it| may_trap_or_hang(text.unit, it)))
-}
-
-/// Whether the loop counts up or down to a limit that it leaves alone.
-fn ends(unit: &Unit, looped: &Loop) -> bool {
-    let changed = assigned_in(unit, Node::Stmt(&looped.body));
-    let is_fixed = |limit| !calls(limit) && named_in(Node::Expr(limit)).is_disjoint(&changed);
-    CountedLoop::of(looped)
-        .is_some_and(|it| !changed.contains(&it.index) && it.bound().is_some_and(|it| is_fixed(it.limit)))
 }

@@ -41,17 +41,21 @@ pub fn check(cx: &Context) -> Option<()> {
     .then_some(())
 }
 
+pub fn is_generator(name: &str) -> bool {
+    GENERATORS.contains(&name)
+}
+
 /// `None` for one that no stage can take.
 pub fn classify(cx: &Context, event: &Event) -> Option<Class> {
     let name = event.side_effect.name;
     let effect = cx.whole.library.get(name).and_then(|it| it.effect);
     let class = match (event.side_effect.kind, effect) {
-        _ if event.is_sample => return None,
+        _ if event.is_sample || cx.whole.draws_from_array(name) => return None,
         (EffectKind::Exit, Some(Effect::Exit)) if !name.contains("longjmp") => return Some(Class::Fatal),
         (EffectKind::Io, _) if streams::reads(name) => Class::Input,
         (EffectKind::Io, Some(Effect::Clock)) | (EffectKind::Errno, _) => Class::Output,
         (EffectKind::Io, _) if streams::is_standard(name) => Class::Output,
-        (EffectKind::State, _) if GENERATORS.contains(&name) => Class::Draw,
+        (EffectKind::State, _) if is_generator(name) => Class::Draw,
         (EffectKind::State, _) if QUERIES.contains(&name) => Class::Output,
         _ => return None,
     };

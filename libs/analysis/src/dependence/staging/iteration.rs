@@ -4,6 +4,7 @@ use super::effects::{self, Class};
 use crate::dependence::context::Context;
 use crate::symbolic::{Access, Event, LevelId, Moment, Part, PathId, Scene};
 use crate::whole::{ObjectId, Targets};
+use ctree::syntax::any_expr;
 use ctree::{BinaryOp, Expr, ExprKind, Node, Stmt, StmtKind};
 
 #[derive(Clone, Copy)]
@@ -163,6 +164,32 @@ impl<'a, 'p> Iteration<'a, 'p> {
             matches!(self.scenes[*it], Scene { depth: 0, node: Node::Expr(call), .. }
                 if sure.iter().any(|part| std::ptr::eq(*part, call)))
         })
+    }
+
+    /// Whether a call that a statement of the body is sure to make may be made before all the rest of that statement.
+    pub fn may_come_first(&self, cx: &Context, scene: usize) -> bool {
+        let own = Vec::from_iter(self.within(scene));
+        let (Node::Expr(call), Some(position)) =
+            (self.scenes[scene].node, own.first().and_then(|it| self.actions[*it].position))
+        else {
+            return false;
+        };
+        let holds = |outer: &Expr, inner: &Expr| any_expr(Node::Expr(outer), |it| std::ptr::eq(it, inner));
+        // C leaves open whether these come before the call.
+        let mut beside = sure_parts(&self.statements[position]);
+        beside.retain(|it| !holds(it, call) && !holds(call, it));
+        let clashes = |other: usize| {
+            let action = &self.actions[other];
+            let is_beside = self.anchor(other, 0).is_some_and(|at| beside.iter().any(|it| holds(it, at)));
+            own.iter().map(|it| &self.actions[*it]).any(|it| {
+                (is_beside || action.moment.time < it.moment.time)
+                    && (it.writes() || action.writes())
+                    && cx.whole.pointers.may_meet_in(&it.objects, &action.objects, |it| !is_in_callee(cx, it))
+            })
+        };
+        let is_argument = |other: usize| self.anchor(other, 0).is_some_and(|at| holds(call, at));
+        let mut others = self.numbers().filter(|it| self.actions[*it].position == Some(position));
+        !others.any(|it| !own.contains(&it) && !is_argument(it) && clashes(it))
     }
 
     pub fn share(&self, work: f64) -> f64 {

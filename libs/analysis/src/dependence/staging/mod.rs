@@ -13,6 +13,7 @@ mod columns;
 mod draws;
 mod effects;
 mod graph;
+mod harmless;
 mod head;
 mod iteration;
 mod members;

@@ -11,7 +11,7 @@ use crate::dependence::roles::is_inside_its_variable;
 use crate::symbolic::Access;
 use ctree::facts::Subject;
 use ctree::syntax::{declared_in, has_loop};
-use ctree::{ExprKind, Node};
+use ctree::{Expr, ExprKind, Node};
 
 pub fn leaves_no_trace(cx: &Context, iteration: &Iteration, graph: &Graph, head: &Head, tail: &Tail) -> bool {
     let summaries = &cx.whole.summaries;
@@ -42,15 +42,22 @@ pub fn stays_in_bounds(cx: &Context, access: &Access) -> bool {
     }
     let Some(size) = access.base.and_then(|it| cx.size_at(it)) else { return false };
     let bytes = access.offset.as_constant().zip(access.size.as_ref().and_then(|it| it.as_constant()));
+    let is_uncast = || argument_of(access).is_some_and(|it| !matches!(it.bare().kind, ExprKind::Cast { .. }));
     let fits = |(start, length): (i128, i128)| start >= 0 && start + length <= i128::from(size);
     match bytes {
         Some(bytes) => fits(bytes),
         None if access.size.is_some() => is_inside_its_variable(cx, access),
         None => library_call(cx, access).filter(|it| it.ends_with("scanf")).is_some_and(|function| {
-            access.base.is_some_and(|it| cx.is_scalar_variable(it))
+            access.base.is_some_and(|it| cx.is_scalar_variable(it)) && is_uncast()
                 || access.offset.as_constant().zip(scanned_bytes(access, function)).is_some_and(fits)
         }),
     }
+}
+
+/// The one through which the library makes an access.
+pub fn argument_of<'p>(access: &Access<'p>) -> Option<&'p Expr> {
+    let ExprKind::Call { arguments, .. } = &access.location.expr?.kind else { return None };
+    arguments.get(access.argument?)
 }
 
 /// The most that `scanf` or one of its kind stores through an argument, if that is text with a width.

@@ -89,6 +89,7 @@ pub fn portion_for(cx: &Context, iteration: &Iteration, action: usize) -> Portio
             !cx.is_own_allocation(object) && iteration.within(*scene).any(fills)
         };
         types.is_scalar(call.ty)
+            && iteration.may_come_first(cx, *scene)
             && !(types.is_pointer(call.ty) && cx.whole.pointers.result_of(call).iter().any(is_refilled))
     };
     iteration.sure_calls(action).find(can_be_taken).map_or(Portion::Whole, Portion::Call)
