@@ -53,7 +53,7 @@ fn settle(sources: &Sources, mut node: NodeMut, [start, end]: [End; 2]) -> bool 
     let own = node.as_node().origin().span();
     let spans: Vec<_> = node.as_node().children().iter().map(|child| child.origin().span()).collect();
     let sides = sides(node.as_node());
-    debug_assert_eq!(spans.len(), sides.len());
+    assert_eq!(spans.len(), sides.len());
     let mut lacking = Vec::new();
     for (index, (child, (before, after))) in node.reborrow().children().into_iter().zip(sides).enumerate() {
         let floor =
