@@ -11,7 +11,8 @@ use std::collections::BTreeMap;
 /// The runtime's names in the clones of one mechanism, sorted.
 pub type Treatments = Vec<String>;
 
-/// For each of the loops, which come with their comments' notes, what [`treatments_in`] would find in the clones of each mechanism that is right for it now.
+/// For each of the loops, which come with their comments' notes, what [`treatments_in`] would find in the clones of
+/// each mechanism that is right for it now.
 pub fn treatments(
     program: Program,
     library: &Library,

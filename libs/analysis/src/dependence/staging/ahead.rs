@@ -51,7 +51,10 @@ pub fn stage(cx: &mut Context) -> Option<Staging> {
     let iteration = Iteration::of(cx)?;
     let graph = Graph::of(cx, &iteration, &groups, &mut guard, Sums::Ordered)?;
     let head = head_with_sources(cx, &iteration, &graph)?;
-    let ends_program = |it: &Action| matches!(it.deed, Deed::Effect(event, Class::Fatal) if !is_out_of_memory(cx.terms, event.path));
+    let ends_program = |it: &Action| match it.deed {
+        Deed::Effect(event, Class::Fatal) => !is_out_of_memory(cx.terms, event.path),
+        _ => false,
+    };
     if (head.speculates || iteration.actions.iter().any(ends_program)) && !is_harmless(cx, &iteration, &head)
     {
         return None;
