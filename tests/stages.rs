@@ -212,6 +212,28 @@ mod quick {
     }
 
     #[test]
+    fn a_later_build_may_lengthen_an_array_that_the_head_fills() {
+        let sandbox = Sandbox::with(&["tests/stages/work.h"]);
+        let source = "#include \"work.h\"\n#ifndef ROOM\n#define ROOM 4\n#endif
+            int main(void) { char text[ROOM]; unsigned sum = 0;
+                while (scanf(\"%s\", text) == 1) sum = sum * 3 + hash(text);
+                printf(\"%u\", sum); }";
+        sandbox.write("case.c", source);
+        let run = |build: &str| {
+            sandbox.succeeds(&format!("{build} -DROOM=16 && seq 1000000 1000200 | ATLAS_FALLBACK=0 ./a.out"))
+        };
+        let expected = run("gcc case.c");
+        for (option, note, build) in [
+            ("", "bfca: staged", "gcc -fopenmp new.c"),
+            ("--speculate", "behind a head", "atlas -c new.c -e a.out"),
+        ] {
+            let rewrite = format!("xmlcetus case.c | looper | omplizer {option} -p 6 | sirius | tee new.c");
+            assert_has(&sandbox.succeeds(&rewrite), &[note]);
+            assert_eq!(run(build), expected, "{note}");
+        }
+    }
+
+    #[test]
     fn a_callees_file_may_be_put_back_but_its_macros_may_not_count_the_draws() {
         let sandbox = Sandbox::with(&["tests/stages/work.h"]);
         let start = "#include \"work.h\"\n#include \"steps.h\"\n";

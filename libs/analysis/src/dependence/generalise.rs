@@ -150,6 +150,20 @@ pub fn constants_in_layouts(cx: &Context) -> BTreeSet<NamedConstant> {
     constants_in(cx, lengths_in_records(cx))
 }
 
+/// Those behind the lengths of the arrays in these variables' types, which a second declaration has as numbers.
+pub fn constants_in_types(cx: &Context, variables: &BTreeSet<ctree::SymbolId>) -> BTreeSet<NamedConstant> {
+    let unit = cx.site.unit;
+    let mut lengths = Vec::new();
+    for &symbol in variables {
+        let ty = unit.symbols[symbol].ty;
+        for layer in 0..unit.types.array_layers(ty) {
+            let written = unit.written_length(ctree::LengthOwner::Variable(symbol), ty, layer);
+            lengths.extend(written.map(|it| (cx.site.unit_index, &it.value)));
+        }
+    }
+    constants_in(cx, lengths)
+}
+
 fn lengths_in_records<'p>(cx: &Context<'_, 'p>) -> Vec<(usize, &'p Expr)> {
     let units = &cx.whole.program.units;
     let of_record = |&(unit, record)| {

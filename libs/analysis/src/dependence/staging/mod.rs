@@ -36,6 +36,8 @@ use crate::constants::NamedConstant;
 use crate::symbolic::{Machine, Options, Varying};
 use ctree::facts::{Cause, Check, EffectKind, LoopFacts, Plan, Strategy};
 use ctree::staging::{Drawn, Draws, Staging};
+use ctree::syntax::{declared_in, named_in};
+use ctree::{Node, SymbolId};
 use graph::{Graph, Sums};
 use head::{Head, Pace};
 use iteration::Iteration;
@@ -153,9 +155,9 @@ impl<'p> DependenceAnalysis<'_, 'p> {
         let Traced { found: (staging, layouts), pinned } = self.with_scenes(scope, varying, |cx| {
             cx.prover.start_loop(QUESTIONS);
             let staging = stage(cx)?;
-            let mut layouts = BTreeSet::new();
+            let mut layouts = super::generalise::constants_in_types(cx, &declared_again(cx, &staging));
             if !staging.plan.guard.is_empty() || !staging.plan.copies.is_empty() || staging.speculates {
-                layouts = super::generalise::constants_in_layouts(cx);
+                layouts.extend(super::generalise::constants_in_layouts(cx));
             }
             Some((staging, layouts))
         })?;
@@ -192,6 +194,20 @@ impl<'p> DependenceAnalysis<'_, 'p> {
         let constants = machine.constants.into_iter().filter(|it| !varying.includes(it));
         Some(Traced { found, pinned: constants.chain(machine.frozen).collect() })
     }
+}
+
+/// The variables that the stages may declare a second time: in a frame, in a record, or on both sides of the head.
+fn declared_again(cx: &Context, staging: &Staging) -> BTreeSet<SymbolId> {
+    let mut all = BTreeSet::from_iter(staging.carried.iter().map(|it| it.symbol));
+    for record in staging.tail.iter().filter(|it| it.function.is_none()).flat_map(|it| &it.record) {
+        let variables = [&record.copied, &record.scratch, &record.shared];
+        all.extend(variables.into_iter().flatten().map(|it| SymbolId(*it)));
+    }
+    let named_in_head =
+        staging.head.iter().filter_map(|it| cx.site.looped.body.statements().get(it.position as usize));
+    let named_in_head = BTreeSet::from_iter(named_in_head.flat_map(|it| named_in(Node::Stmt(it))));
+    all.extend(&named_in_head & &declared_in(Node::Stmt(&cx.site.looped.body)));
+    all
 }
 
 fn has_same_outline(general: &Staging, configured: &Staging) -> bool {
