@@ -234,6 +234,24 @@ mod quick {
     }
 
     #[test]
+    fn a_later_build_may_lengthen_an_array_that_a_callee_prints() {
+        let sandbox = Sandbox::with(&["tests/stages/work.h"]);
+        let source = "#include \"work.h\"\n#ifndef ROOM\n#define ROOM 2\n#endif
+            static void show(unsigned key) { unsigned row[ROOM];
+                for (int at = 0; at < ROOM; at++) row[at] = work(key + at);
+                for (int at = 0; at < ROOM; at++) printf(\"%u \", row[at]); }
+            int main(void) { for (int i = 0; i < 300; i++) show(i); }";
+        sandbox.write("case.c", source);
+        assert_has(
+            &sandbox.succeeds("xmlcetus case.c | looper | omplizer -p 8 | sirius | tee new.c"),
+            &["bfca: staged"],
+        );
+        let [old, new] =
+            ["case.c", "new.c"].map(|it| sandbox.succeeds(&format!("gcc -fopenmp -DROOM=9 {it} && ./a.out")));
+        assert_eq!(new, old);
+    }
+
+    #[test]
     fn a_callees_file_may_be_put_back_but_its_macros_may_not_count_the_draws() {
         let sandbox = Sandbox::with(&["tests/stages/work.h"]);
         let start = "#include \"work.h\"\n#include \"steps.h\"\n";

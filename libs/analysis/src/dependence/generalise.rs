@@ -151,14 +151,18 @@ pub fn constants_in_layouts(cx: &Context) -> BTreeSet<NamedConstant> {
 }
 
 /// Those behind the lengths of the arrays in these variables' types, which a second declaration has as numbers.
-pub fn constants_in_types(cx: &Context, variables: &BTreeSet<ctree::SymbolId>) -> BTreeSet<NamedConstant> {
-    let unit = cx.site.unit;
+/// Each comes with its unit.
+pub fn constants_in_types(
+    cx: &Context,
+    variables: &BTreeSet<(usize, ctree::SymbolId)>,
+) -> BTreeSet<NamedConstant> {
     let mut lengths = Vec::new();
-    for &symbol in variables {
+    for &(index, symbol) in variables {
+        let unit = &cx.whole.program.units[index];
         let ty = unit.symbols[symbol].ty;
         for layer in 0..unit.types.array_layers(ty) {
             let written = unit.written_length(ctree::LengthOwner::Variable(symbol), ty, layer);
-            lengths.extend(written.map(|it| (cx.site.unit_index, &it.value)));
+            lengths.extend(written.map(|it| (index, &it.value)));
         }
     }
     constants_in(cx, lengths)

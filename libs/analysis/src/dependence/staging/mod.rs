@@ -197,16 +197,18 @@ impl<'p> DependenceAnalysis<'_, 'p> {
 }
 
 /// The variables that the stages may declare a second time: in a frame, in a record, or on both sides of the head.
-fn declared_again(cx: &Context, staging: &Staging) -> BTreeSet<SymbolId> {
-    let mut all = BTreeSet::from_iter(staging.carried.iter().map(|it| it.symbol));
-    for record in staging.tail.iter().filter(|it| it.function.is_none()).flat_map(|it| &it.record) {
-        let variables = [&record.copied, &record.scratch, &record.shared];
-        all.extend(variables.into_iter().flatten().map(|it| SymbolId(*it)));
+fn declared_again(cx: &Context, staging: &Staging) -> BTreeSet<(usize, SymbolId)> {
+    let body = &cx.site.looped.body;
+    let in_head = staging.head.iter().filter_map(|it| body.statements().get(it.position as usize));
+    let named_in_head = BTreeSet::from_iter(in_head.flat_map(|it| named_in(Node::Stmt(it))));
+    let in_frames =
+        staging.carried.iter().map(|it| it.symbol).chain(&named_in_head & &declared_in(Node::Stmt(body)));
+    let mut all = BTreeSet::from_iter(in_frames.map(|it| (cx.site.unit_index, it)));
+    for ordered in &staging.tail {
+        let unit = ordered.function.map_or(cx.site.unit_index, |it| it.unit as usize);
+        let variables = ordered.record.iter().flat_map(|it| [&it.copied, &it.scratch, &it.shared]).flatten();
+        all.extend(variables.map(|it| (unit, SymbolId(*it))));
     }
-    let named_in_head =
-        staging.head.iter().filter_map(|it| cx.site.looped.body.statements().get(it.position as usize));
-    let named_in_head = BTreeSet::from_iter(named_in_head.flat_map(|it| named_in(Node::Stmt(it))));
-    all.extend(&named_in_head & &declared_in(Node::Stmt(&cx.site.looped.body)));
     all
 }
 
