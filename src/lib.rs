@@ -41,7 +41,7 @@ pub fn main() -> std::process::ExitCode {
     let pipeline = |sources: &Sources| Pipeline::load(sources.pipeline.as_deref());
     stage::run("bfca", move || match &options.command {
         Some(Command::Auto(auto)) => auto::run(auto, &flags, &pipeline(&auto.common.sources)?, &RealTime),
-        Some(Command::Offload(offload)) => offload::run(offload, &flags, &pipeline(&offload.common.sources)?),
+        Some(Command::Offload(offload)) => offload::run(offload, &flags, pipeline(&offload.common.sources)?),
         Some(Command::Check(check)) => check::run(check, &flags, &pipeline(&check.sources)?),
         Some(Command::Lsp(lsp)) => lsp::run(lsp, &flags),
         Some(Command::Devices) => stage::write_output(None, loopripper::devices::listing()?.as_bytes(), &[]),

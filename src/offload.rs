@@ -8,18 +8,25 @@ use crate::pipeline::Pipeline;
 use crate::progress::Progress;
 use crate::results::{self, Results};
 use crate::rewritten::Rewritten;
-use crate::runtime::{build_runtime, linker};
+use crate::runtime::{build_runtime, linker, mpi_compiler};
 use crate::stages::{Arguments, Stages};
 use crate::sweep;
 use anyhow::{Result, bail};
+use ctree::Program;
 use loopripper::Target;
 use std::fs;
 use std::path::{Path, PathBuf};
 use toolchain::Flags;
 
 /// Offloads the nests, and delivers a patch or an executable.
-pub fn run(options: &OffloadOptions, flags: &Flags, pipeline: &Pipeline) -> Result<()> {
+pub fn run(options: &OffloadOptions, flags: &Flags, mut pipeline: Pipeline) -> Result<()> {
     let common = &options.common;
+    let wants_patch = options.patching.is_wanted() || common.run.build.is_some();
+    // The program may use MPI too.
+    if options.mpi && !wants_patch && pipeline.compiler.command == "cc" {
+        pipeline.compiler.command = mpi_compiler();
+    }
+    let pipeline = &pipeline;
     let inputs = Inputs::new(&options.common.sources, flags, pipeline)?;
     let results = Results::new()?;
     let progress = Progress::new();
@@ -33,7 +40,6 @@ pub fn run(options: &OffloadOptions, flags: &Flags, pipeline: &Pipeline) -> Resu
         stage::refuse_to_overwrite(file, &protected)?;
     }
 
-    let wants_patch = options.patching.is_wanted() || common.run.build.is_some();
     if common.output.is_none() && !wants_patch {
         outputs::refuse_to_replace(&output, "-o", |path| outputs::is_executable_of(path, &original))?;
     }
@@ -64,7 +70,11 @@ pub fn run(options: &OffloadOptions, flags: &Flags, pipeline: &Pipeline) -> Resu
 
     progress.step("building the program");
     crate::auto::Builder { stages, inputs: &inputs, program: &original, run: &common.run }.warn()?;
-    build(options, &stages, &inputs, &rewritten, &output)?;
+    let has_own_ranks = options.mpi && starts_mpi(&original);
+    if has_own_ranks {
+        summary += "The program starts MPI itself, so each of its ranks offloads its own loops.\n";
+    }
+    build(options, options.mpi && !has_own_ranks, &stages, &inputs, &rewritten, &output)?;
     outputs::sign_executable(&output)?;
     if let Some(plot) = &options.sweep {
         summary += &sweep::run(&output, &common.run, plot, &progress)?;
@@ -99,9 +109,16 @@ fn offload(
     stages.offload(&analysed, arguments.and(target_arguments(&options.devices)))
 }
 
+/// The runtime's other ranks never reach `main`, and MPI cannot be started twice.
+fn starts_mpi(program: &Program) -> bool {
+    let mut symbols = program.units.iter().flat_map(|unit| unit.symbols.iter());
+    symbols.any(|(_, it)| ["MPI_Init", "MPI_Init_thread", "MPI_Session_init"].contains(&it.name.as_str()))
+}
+
 /// The user's files are not compiled with -fopenmp, which would wake their own pragmas.
 fn build(
     options: &OffloadOptions,
+    shares_with_ranks: bool,
     stages: &Stages,
     inputs: &Inputs,
     rewritten: &Rewritten,
@@ -109,7 +126,7 @@ fn build(
 ) -> Result<()> {
     let compiler = &inputs.compiler;
     let folder = stages.folder.join(results::RUNTIME);
-    let runtime = build_runtime(compiler, &inputs.flags, &options.devices, options.mpi, &folder)?;
+    let runtime = build_runtime(compiler, &inputs.flags, &options.devices, shares_with_ranks, &folder)?;
     let scratch = toolchain::scratch_folder()?;
     let mut objects = Vec::new();
     for (number, source) in rewritten.sources.iter().enumerate() {

@@ -7,8 +7,11 @@ use std::path::PathBuf;
 use toolchain::{Compiler, Flags};
 
 /// Of OpenMP, speculation and offload. The text is searched, since it cannot be parsed without those flags.
-const SIGNS: [&str; 3] =
-    [r"(?s-u)/\* bfca: (?:[^s]|s[^k]).*#\s*pragma omp", r"(?m)^#include <atlas\.h>", r"\blr_register\(&"];
+const SIGNS: [&str; 3] = [
+    r"(?s-u)/\* bfca: (?:[^s]|s[^k]).*#\s*pragma omp",
+    r"(?m)^#include <atlas\.h>",
+    r"\blr_(?:register\(&|keep\(bfca_)",
+];
 
 #[derive(Default)]
 pub struct Patched {

@@ -47,9 +47,12 @@ pub fn archive(path: &Path, objects: &[String]) -> Result<()> {
     Ok(())
 }
 
+pub fn mpi_compiler() -> String {
+    std::env::var("MPICC").unwrap_or("mpicc".to_owned())
+}
+
 pub fn linker(compiler: &Compiler, has_ranks: bool) -> Result<Compiler> {
-    let wrapper = std::env::var("MPICC").unwrap_or("mpicc".to_owned());
-    if has_ranks { Compiler::choose(Some(&wrapper), "") } else { Ok(compiler.clone()) }
+    if has_ranks { Compiler::choose(Some(&mpi_compiler()), "") } else { Ok(compiler.clone()) }
 }
 
 /// That of offloaded loops. Returns the object file, which stays in `folder` with its C.

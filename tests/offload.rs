@@ -1,18 +1,15 @@
-//! `loopripper` and `bfca offload`, on PoCL and under Oclgrind. The sequential program is the oracle.
+//! `loopripper` and `bfca offload`, on PoCL, under Oclgrind and on a stand-in for CUDA. The sequential program is the oracle.
 //!
 //! In `tests/offload`, a nest's first line holds `/* offload: WORDS */`, which its kernel must have. A program
-//! takes two sizes.
+//! takes two sizes. Its other files, if it has any, are in the folder of its name in `tests/support`.
 
-use crate::sandbox::{Sandbox, assert_has, cuda_compiler, on_pocl, split_marks};
+use crate::sandbox::{Sandbox, assert_has, cuda_compiler, on_pocl, on_stand_in, split_marks, stats};
+use std::collections::BTreeSet;
 use std::path::Path;
 use test_each_file::test_each_path;
 
-/// The values of a field in the lines of `LOOPRIPPER_STATS`.
-fn stats<'a>(stderr: &'a str, field: &str) -> Vec<&'a str> {
-    stderr.split_whitespace().filter_map(|it| it.strip_prefix(field)?.strip_prefix('=')).collect()
-}
-
 test_each_path! { for ["c"] in "tests/offload" as programs => check_on_devices }
+test_each_path! { for ["c"] in "tests/offload" as cuda => check_with_cuda }
 
 mod quick {
     use super::*;
@@ -20,77 +17,158 @@ mod quick {
     test_each_path! { for ["c"] in "tests/offload" as programs => check_on_the_host }
 }
 
-/// Leaves `case.xml` and `original`. Returns the option that orders each marked nest, and its words.
-fn analysed(path: &Path) -> (Sandbox, Vec<(String, String)>) {
-    let sandbox = Sandbox::with(&["tests/loops/show.h"]);
-    let (text, marks) = split_marks(path, "/* offload:");
-    assert!(!marks.is_empty(), "{} marks no nest", path.display());
-    sandbox.write("case.c", &text);
-    sandbox.succeeds("xmlcetus case.c | looper > case.xml && gcc -ffp-contract=off case.c -o original -lm");
-    (sandbox, marks.into_iter().map(|(line, words)| (format!("-p {line} "), words)).collect())
+/// `scripts/test --devices` installs what these need into the folder `$DEVICE_TOOLS`, and runs them.
+mod vendors {
+    use super::*;
+
+    test_each_path! { #[ignore = "needs scripts/test --devices"] for ["c"] in "tests/offload" as programs => check_with_vendors }
+}
+
+/// It has `case.xml` and `original`.
+struct Case {
+    sandbox: Sandbox,
+    files: String,
+    /// The option that orders each marked nest, and its words.
+    marks: Vec<(String, String)>,
+}
+
+const WAYS: [&str; 4] = [
+    "LOOPRIPPER_CPU_SHARE=100",
+    "LOOPRIPPER_CPU_SHARE=0",
+    "LOOPRIPPER_CPU_SHARE=0 LOOPRIPPER_MEMORY=60000",
+    "LOOPRIPPER_CPU_SHARE=30",
+];
+
+impl Case {
+    fn new(path: &Path) -> Case {
+        let folder = format!("tests/support/{}", path.file_stem().unwrap().display());
+        let has_folder = Path::new(env!("CARGO_MANIFEST_DIR")).join(&folder).is_dir();
+        let sandbox = Sandbox::with(&["tests/loops/show.h", &folder][..1 + usize::from(has_folder)]);
+        let files = if has_folder {
+            format!("case.c {}/*.c", &folder["tests/support/".len()..])
+        } else {
+            "case.c".to_owned()
+        };
+        let (text, marks) = split_marks(path, "/* offload:");
+        assert!(!marks.is_empty(), "{} marks no nest", path.display());
+        sandbox.write("case.c", &text);
+        sandbox.succeeds(&format!(
+            "xmlcetus {files} | looper > case.xml && gcc -ffp-contract=off {files} -o original -lm"
+        ));
+        let marks = marks.into_iter().map(|(line, words)| (format!("-p case.c:{line} "), words)).collect();
+        Case { sandbox, files, marks }
+    }
+
+    fn nests(&self) -> String {
+        String::from_iter(self.marks.iter().map(|it| it.0.as_str()))
+    }
+
+    /// The command that builds `offloaded`.
+    fn build(&self, options: &str) -> String {
+        format!(
+            "bfca offload {} {} -o offloaded -ffp-contract=off -Wall -Wextra -Werror {options}",
+            self.files,
+            self.nests()
+        )
+    }
+
+    fn kernels(&self, options: &str) -> String {
+        format!("loopripper {} {options} --kernels case.xml", self.nests())
+    }
+
+    /// Each nest must have been launched, and on a device if the host has no share and the memory is enough.
+    fn agrees(&self, setting: fn(&str) -> String, way: &str) {
+        for sizes in ["0 5", "1 1", "67 41"] {
+            let expected = self.sandbox.succeeds(&format!("./original {sizes}"));
+            let done = self.sandbox.run(&setting(&format!("{way} ./offloaded {sizes}")));
+            assert_eq!((done.status, &done.stdout), (0, &expected), "{way} {sizes}\n{}", done.stderr);
+            let lines = done.stderr.lines().filter(|it| it.contains(" device="));
+            let nests = BTreeSet::from_iter(lines.map(|it| it.split(' ').nth(1)));
+            assert!(sizes != "67 41" || nests.len() == self.marks.len(), "{way}\n{}", done.stderr);
+            let is_all_on_device = !done.stderr.contains("warning") && !done.stderr.contains("device=host");
+            assert!(is_all_on_device || !way.ends_with("SHARE=0"), "{way} {sizes}\n{}", done.stderr);
+        }
+    }
 }
 
 /// With no driver, no kernel gets a trial build, and the host's threads run them all.
 fn check_on_the_host([path]: [&Path; 1]) {
-    let (sandbox, marks) = analysed(path);
+    let case = Case::new(path);
     let without_driver = "export OCL_ICD_VENDORS=$PWD LOOPRIPPER_STATS=1";
-    for (nest, words) in &marks {
+    for (nest, words) in &case.marks {
         let kernels =
             format!("{without_driver}; loopripper {nest} --kernels case.xml | sed -n '/^struct/,$p'");
-        assert_has(&sandbox.succeeds(&kernels), &[words]);
+        assert_has(&case.sandbox.succeeds(&kernels), &[words]);
     }
-    let all = String::from_iter(marks.iter().map(|it| it.0.as_str()));
-    sandbox
-        .succeeds(&format!("{without_driver}; bfca offload case.c {all} -o offloaded -O0 -ffp-contract=off"));
-    let done = sandbox.run(&format!("{without_driver}; ./offloaded 67 41"));
-    assert_eq!((done.status, done.stdout), (0, sandbox.succeeds("./original 67 41")), "{}", done.stderr);
-    assert_eq!(stats(&done.stderr, "device"), vec!["host"; marks.len()], "{}", done.stderr);
+    case.sandbox.succeeds(&format!("{without_driver}; {}", case.build("-O0")));
+    let done = case.sandbox.run(&format!("{without_driver}; ./offloaded 67 41"));
+    assert_eq!((done.status, done.stdout), (0, case.sandbox.succeeds("./original 67 41")), "{}", done.stderr);
+    assert_eq!(stats(&done.stderr, "device"), vec!["host"; case.marks.len()], "{}", done.stderr);
 }
 
-/// The result is the sequential one on every kind of device, in chunks, on several ranks and under Oclgrind.
+/// Oclgrind runs the kernels as a GPU would, and sees races and stray accesses.
 fn check_on_devices([path]: [&Path; 1]) {
-    let (sandbox, marks) = analysed(path);
-    let all = String::from_iter(marks.iter().map(|it| it.0.as_str()));
-    let cuda = cuda_compiler();
-    let ptx =
-        sandbox.succeeds(&format!("loopripper {all} --target cuda --kernels case.xml > k.cu && {cuda} k.cu"));
-    assert_has(&ptx, &[".entry"]);
-    let built = sandbox.succeeds(&on_pocl(&format!(
-        "bfca offload case.c {all} --mpi -o offloaded -O2 -ffp-contract=off -Wall -Wextra -Werror"
-    )));
-    if path.ends_with("shapes.c") {
-        assert_has(&ptx, &["bar.sync"]);
-        assert_has(&built, &["2 kernels, with the data kept on the device"]);
+    let case = Case::new(path);
+    case.sandbox.succeeds(&format!("OCL_ICD_VENDORS=$PWD {}", case.build("--mpi -O2")));
+    for way in [WAYS[1], WAYS[2], "LOOPRIPPER_CPU_SHARE=30 POCL_DEVICES='pthread pthread'", "mpirun -n 3"] {
+        case.agrees(on_pocl, way);
     }
-    let ways = [
-        "",
-        "LOOPRIPPER_CPU_SHARE=100",
-        "LOOPRIPPER_AS_GPU=1 LOOPRIPPER_CPU_SHARE=0",
-        "LOOPRIPPER_AS_GPU=1 LOOPRIPPER_CPU_SHARE=0 LOOPRIPPER_MEMORY=60000",
-        "LOOPRIPPER_AS_GPU=1 LOOPRIPPER_CPU_SHARE=30 POCL_DEVICES='pthread pthread'",
-        "mpirun -n 3",
-    ];
-    for sizes in ["0 5", "1 1", "67 41"] {
-        let expected = sandbox.succeeds(&format!("./original {sizes}"));
-        for way in ways {
-            let done = sandbox.run(&on_pocl(&format!("{way} ./offloaded {sizes}")));
-            assert_eq!((done.status, &done.stdout), (0, &expected), "{way} {sizes}\n{}", done.stderr);
-            let nests: std::collections::BTreeSet<_> = done
-                .stderr
-                .lines()
-                .filter(|it| it.contains(" device="))
-                .map(|it| it.split(' ').nth(1))
-                .collect();
-            assert!(sizes != "67 41" || nests.len() == marks.len(), "{way}\n{}", done.stderr);
-        }
-    }
-    let checked = sandbox.run(&on_pocl("LOOPRIPPER_CPU_SHARE=0 LOOPRIPPER_LIBRARY=/usr/lib/oclgrind/liboclgrind-rt.so oclgrind --data-races ./offloaded 19 9"));
-    assert_eq!(checked.stdout, sandbox.succeeds("./original 19 9"));
+    let oclgrind = "LOOPRIPPER_LIBRARY=/usr/lib/oclgrind/liboclgrind-rt.so oclgrind --data-races";
+    let checked = case.sandbox.run(&on_pocl(&format!("LOOPRIPPER_CPU_SHARE=0 {oclgrind} ./offloaded 19 9")));
+    assert_eq!(checked.stdout, case.sandbox.succeeds("./original 19 9"), "{}", checked.stderr);
     assert!(
         checked.stderr.lines().all(|it| it.contains("device=Oclgrind")) && !checked.stderr.is_empty(),
         "{}",
         checked.stderr
     );
+}
+
+fn check_with_cuda([path]: [&Path; 1]) {
+    let case = Case::new(path);
+    let ptx = case.sandbox.succeeds(&format!(
+        "{} > k.cu && {} k.cu",
+        case.kernels("--target cuda"),
+        cuda_compiler()
+    ));
+    assert_has(&ptx, &[".entry"]);
+    case.sandbox.succeeds(&case.build("--target cuda -O0"));
+    for way in &WAYS[1..] {
+        case.agrees(on_stand_in, way);
+    }
+    case.agrees(on_stand_in, "STAND_IN_UNITS=2,3");
+}
+
+fn on_intel(command: &str) -> String {
+    on_pocl(&format!("export OCL_ICD_VENDORS=$DEVICE_TOOLS/vendors; {command}"))
+}
+
+fn check_with_vendors([path]: [&Path; 1]) {
+    let case = Case::new(path);
+    let check = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/nvrtc_check.c");
+    case.sandbox
+        .succeeds(&format!("gcc '{check}' -o nvrtc -ldl && {} > k.cu", case.kernels("--target cuda")));
+    for (version, options) in [
+        (12, "-arch=sm_52 -Wno-deprecated-gpu-targets"),
+        (12, "-arch=sm_90 -DLR_ALONE"),
+        (13, "-arch=sm_120"),
+    ] {
+        let library = format!("$(find \"$DEVICE_TOOLS\" -name libnvrtc.so.{version})");
+        let size = case.sandbox.succeeds(&format!("./nvrtc {library} --fmad=false {options} < k.cu"));
+        assert!(size.trim().parse::<u32>().unwrap() > 1000);
+    }
+    for mpi in ["mpich", "openmpi"] {
+        case.sandbox.succeeds(&on_intel(&format!("MPICC=mpicc.{mpi} {}", case.build("--mpi -O2"))));
+        for setting in [on_pocl, on_intel] {
+            case.agrees(setting, &format!("mpirun.{mpi} -n 3"));
+        }
+    }
+    case.sandbox.succeeds(&on_pocl(&case.build("-O2")));
+    for setting in [on_pocl, on_intel] {
+        for way in WAYS {
+            case.agrees(setting, way);
+            case.agrees(setting, &format!("LOOPRIPPER_AS_GPU=1 {way}"));
+        }
+    }
 }
 
 #[test]
@@ -170,7 +248,7 @@ fn the_interpolation_agrees_however_it_is_shared_out() {
 fn a_failed_rank_ends_the_job() {
     let sandbox = Sandbox::new();
     let program = "#include <stdio.h>\n#include <stdlib.h>\nstatic long a[999];\nint main(void) {
-        if (system(\"for p in /proc/[0-9]*; do [ $p/exe -ef ./job ] && grep -qz ^PMI_RANK=1 $p/environ && kill -9 ${p#/proc/}; done; true\")) return 2;
+        if (system(\"for p in /proc/[0-9]*; do [ $p/exe -ef ./job ] && grep -qzE ^PMIX?_RANK=1 $p/environ && kill -9 ${p#/proc/}; done; true\")) return 2;
         for (int i = 0; i < 999; i++) a[i] = i;
         printf(\"result %ld\\n\", a[998]);\n}\n";
     sandbox.write("a.c", program);
@@ -194,19 +272,6 @@ fn no_other_thread_takes_a_signal_that_the_program_blocks() {
         )));
         assert_eq!((done.status, done.stdout.as_str()), (128 + 15, "77 1\n"), "{}", done.stderr);
     }
-}
-
-#[test]
-fn a_cuda_device_gets_no_more_than_its_free_memory() {
-    let sandbox = Sandbox::with(&["tests/support/full_gpu.c"]);
-    sandbox.write("a.c", "#include <stdio.h>\nlong a[99];\nint main(void) {\n for (int i = 0; i < 99; i++) a[i] = i;\n printf(\"%ld\", a[77]);\n}\n");
-    sandbox
-        .succeeds("gcc -shared -fPIC full_gpu.c -o libnvrtc.so && bfca offload a.c -p 4 --target cuda -O0");
-    let done = sandbox.run(
-        "LD_LIBRARY_PATH=$PWD XDG_CACHE_HOME=$PWD LOOPRIPPER_LIBRARY=libnvrtc.so LOOPRIPPER_CPU_SHARE=0 ./a",
-    );
-    assert_eq!(done.stdout, "77", "{}", done.stderr);
-    assert_has(&done.stderr, &["not even one iteration fits the memory of Full"]);
 }
 
 #[test]
@@ -237,7 +302,7 @@ fn refusals_give_the_reason_and_extents_can_be_given() {
     let sandbox = Sandbox::new();
     let program = |body: &str| {
         format!(
-            "#include <stdio.h>\nstatic double a[99], b[99]; static long double w[99]; int fact(int n) {{ return n ? n * fact(n - 1) : 1; }}\nint main(int count, char **words) {{ double (*rows)[count] = (void *)a;\n for (int i = 1; i < 99; i++) {{ {body} }}\n printf(\"%g\", a[7] + b[1]);\n}}\n"
+            "#include <stdio.h>\nstatic double a[99], b[99]; static long double w[99]; int h[9]; int fact(int n) {{ return n ? n * fact(n - 1) : 1; }}\nint main(int count, char **words) {{ double (*rows)[count] = (void *)a;\n for (int i = 1; i < 99; i++) {{ {body} }}\n printf(\"%g\", a[7] + b[1]);\n}}\n"
         )
     };
     let cases = [
@@ -246,6 +311,7 @@ fn refusals_give_the_reason_and_extents_can_be_given() {
         ("_Bool odd = i & 1; a[i] = odd++;", "steps a `bool` inside an expression"),
         ("a[i] = fact(i % 5);", "is recursive"),
         ("(rows + 1)[i - 1][0] = i;", "a device cannot follow"),
+        ("h[(int)b[i]] |= i;", "and not by adding"),
         ("double x = a[i] * 3; a[i] = b[(int)x] + 4;", "--in 'b[COUNT]'"),
     ];
     for (body, words) in cases {

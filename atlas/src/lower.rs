@@ -367,6 +367,7 @@ impl<'a, 'p> Lowering<'a, 'p> {
         let is_counter = |symbol: &_| planned.frame.inductions.iter().any(|it| it.symbol == *symbol);
         let duplication = restrictions.check(site.site(), &[Action::Duplicate]);
         let reliance = Reliance {
+            fractions: Vec::new(),
             has_read_function: false,
             has_read_callers: false,
             constants: frozen.filter_map(|it| it.to_test()).chain(listed).collect(),

@@ -1,201 +1,288 @@
-/* Runs one chunk: on the host's threads, or on a device by fill, push, kernel, pull and unpack. */
+/* Runs one chunk on a device. Unless that is DONE, the program's data is as it was before the chunk. */
 
-enum { ITEMS_PER_UNIT = 8, MOST_ROWS_PER_STRIP = 32, MOST_SUMS = 16384, MOST_GROUPS = 65535 };
+typedef enum { DONE, TRY_AGAIN, REFUSED } outcome;
+/* Beside a driver's errors. */
+enum { UNFIT = INT_MIN, MISSED_BINS };
+/* A device on the host's own cores cannot be lost as a GPU can, so only little time goes into guarding against that. */
+enum { MOST_SAVED_FOR_A_CPU = MIB };
 
-static long divide_up(long count, long by) { return (count + by - 1) / by; }
+typedef struct {
+    lane *own;
+    launch *job;
+    const lr_footprint *found;
+    box whole;
+    grid cut;
+    void *built, *handles[LR_MOST_ARRAYS + 1];
+    buffer bins[LR_MOST_ARRAYS];
+    window *windows[LR_MOST_ARRAYS];
+    char *sums;
+    /* Whether a kernel has started, and whether what that changes in place can be undone. */
+    int has_started, can_undo;
+} chunk;
 
-/* Cuts the chunk into work-items, and returns how many there are along each axis. */
-static void shape(lr_range *range, size_t *items, const launch *job, long first, long end, const executor *on) {
-    const lr_kernel *kernel = job->kernel;
-    long wanted = MOST(on->units, 1) * ITEMS_PER_UNIT;
-    for (int axis = 2; axis >= 0; axis--) {
-        range->first[axis] = axis == kernel->chunk_axis ? first : 0;
-        range->end[axis] = axis == kernel->chunk_axis ? end : job->trips[axis];
-        long count = MOST(range->end[axis] - range->first[axis], 1), size = divide_up(count, wanted);
-        if (on->is_gpu)
-            size = divide_up(count, kernel->sums_bytes ? MOST_SUMS : axis ? MOST_GROUPS : LONG_MAX / 2);
-        else if (kernel->lanes)
-            size = axis ? LEAST(size, MOST_ROWS_PER_STRIP) : MOST(LEAST(kernel->lanes, divide_up(count, MOST(on->units, 1))), 1);
-        /* Whole strips, but no more work-items than a driver can count. */
-        if (!on->is_gpu)
-            size *= divide_up(divide_up(count, size), MOST_GROUPS);
-        range->block[axis] = size, items[axis] = divide_up(count, size);
-        wanted = divide_up(wanted, items[axis]);
+static int is_updated(const use *piece) { return piece->modes & LR_READ && length(piece->written); }
+
+static int has_updates(const lr_footprint *found) {
+    int has = 0;
+    for (long at = 0; at < found->piece_count; at++)
+        has |= is_updated(&found->pieces[at]);
+    return has;
+}
+
+/* Copies what the chunk both reads and overwrites in place into the staging memory, or back. Returns its bytes. */
+static size_t copy_updated(const chunk *it, char *saved, int restores) {
+    size_t bytes = 0;
+    for (const use *piece = it->found->pieces; piece < it->found->pieces + it->found->piece_count; piece++) {
+        if (piece->is_packed || !is_updated(piece))
+            continue;
+        char *home = (char *)piece->written.start;
+        if (saved)
+            memcpy(restores ? home : saved + bytes, restores ? saved + bytes : home, length(piece->written));
+        bytes += length(piece->written);
     }
+    return bytes;
 }
 
-static void keep_sums(launch *job, long first, const char *sums, size_t count) {
-    size_t bytes = job->kernel->sums_bytes;
-    part *own = allocate(1, sizeof *own + bytes), **place = &job->parts;
-    memcpy(own->sums, sums, bytes);
-    for (size_t at = 1; at < count; at++)
-        job->kernel->combine(own->sums, sums + at * bytes);
-    pthread_mutex_lock(&bookkeeping);
-    while (*place && (*place)->first < first)
-        place = &(*place)->next;
-    own->first = first, own->next = *place, *place = own;
-    pthread_mutex_unlock(&bookkeeping);
-}
-
-static void run_on_host(const executor *host, launch *job, long first, long end) {
-    lr_range whole = {{0}, {0}, {0}, {0}};
-    size_t items[3], bytes = job->kernel->sums_bytes;
-    shape(&whole, items, job, first, end, host);
-    long count = items[0] * items[1] * items[2];
-    char *sums = allocate(bytes ? count : 0, bytes);
-#pragma omp parallel num_threads(host->units)
-    {
-        /* The team outlives the launch. */
-        static _Thread_local int has_blocked;
-        if (omp_get_thread_num() && !has_blocked)
-            has_blocked = 1, block_signals(NULL);
-#pragma omp for schedule(dynamic) nowait
-        for (long item = 0; item < count; item++) {
-            lr_range own = whole;
-            long rest = item;
-            for (int axis = 0; axis < 3; rest /= items[axis++])
-                own.first[axis] += rest % items[axis] * whole.block[axis];
-            job->kernel->run(job->values, &own, job->arrays, sums + item * bytes);
-        }
-    }
-    if (bytes)
-        keep_sums(job, first, sums, count);
-    free(sums);
-}
-
-/* A copy keeps the alignment of the original. */
-static size_t offset_in(const lane *own, const block *copy, uintptr_t address) {
-    return address - copy->held.start + (own->on->shares_memory ? 0 : copy->held.start % ALIGNMENT);
-}
-
-static void write_back(lane *own, block *copy) {
-    size_t offset = offset_in(own, copy, copy->dirty.start), bytes = length(copy->dirty);
-    int status = !bytes ? 0 : own->on->shares_memory ? publish(own, copy->buffer, offset, bytes) : pull(own, copy->buffer, offset, bytes, (void *)copy->dirty.start);
-    if (status)
-        fail("the results cannot be read", own->on->name, status);
-    copy->dirty = (span){0, 0};
-}
-
-static void drop(lane *own, int at) {
-    write_back(own, &own->blocks[at]);
-    release_buffer(own, own->blocks[at].buffer);
-    own->blocks[at] = own->blocks[--own->block_count];
-}
-
-static void drop_all(lane *own) {
-    while (own->block_count)
-        drop(own, 0);
-}
-
-static block *block_of(lane *own, span wanted) {
-    for (int at = 0; at < own->block_count; at++)
-        if (holds(own->blocks[at].held, wanted))
-            return &own->blocks[at];
-    return NULL;
-}
-
-/* A copy that overlaps what is wanted grows to hold it, so that the kernels of a time loop settle on one. */
-static int acquire(lane *own, span wanted, int needs_contents) {
-    if (block_of(own, wanted))
+/* Nothing can be put back over bytes that may not exist, or that another chunk writes. */
+static int save_updated(const chunk *it) {
+    const launch *job = it->job;
+    size_t bytes = it->own->on->shares_memory ? copy_updated(it, NULL, 0) : 0;
+    if (!bytes)
         return 1;
-    for (int at = own->block_count - 1; at >= 0; at--)
-        if (overlap(own->blocks[at].held, wanted))
-            wanted = hull(wanted, own->blocks[at].held), needs_contents = 1, drop(own, at);
-    block copy = {wanted, {0, 0}, NULL};
-    size_t start = offset_in(own, &copy, wanted.start);
-    copy.buffer = create_buffer(own, start + length(wanted), own->on->shares_memory ? (void *)wanted.start : NULL);
-    if (copy.buffer && needs_contents && !own->on->shares_memory && push(own, copy.buffer, start, length(wanted), (void *)wanted.start))
-        release_buffer(own, copy.buffer), copy.buffer = NULL;
-    if (copy.buffer)
-        own->blocks[own->block_count++] = copy;
-    return copy.buffer != NULL;
+    for (const use *piece = it->found->pieces; piece < it->found->pieces + it->found->piece_count; piece++)
+        if (!piece->is_packed && is_updated(piece) && piece->modes & LR_MAYBE)
+            return 0;
+    int is_too_much = bytes > MOST_SAVED_FOR_A_CPU && !(job->kernel->flags & LR_TALLIES);
+    if ((!it->own->on->is_gpu && (is_too_much || (job->is_split && job->entangled))) || !staging(it->own, bytes))
+        return 0;
+    copy_updated(it, it->own->staging, 0);
+    return 1;
 }
 
-/* Drops the copies that are in the way. Those of a split launch stay only if the chunk just reads them again. */
-static void make_room(lane *own, const lr_footprint *found, int is_split, size_t budget) {
-    size_t bytes = 0, largest = 0;
-    int is_complete = 1;
-    for (int at = own->block_count - 1; at >= 0; at--) {
-        span held = own->blocks[at].held;
-        int is_wanted = 0;
-        for (const use *piece = found->pieces; piece < found->pieces + found->piece_count; piece++)
-            is_wanted |= !piece->is_packed && !length(piece->written) && holds(held, piece->touched) && holds(piece->touched, held);
-        if (is_split ? !is_wanted : found->packed_bytes > 0)
-            drop(own, at);
-        else
-            bytes += length(held), largest = MOST(largest, length(held));
+/* Builds a kernel for narrow nests at its first use. */
+static void choose_group(chunk *it) {
+    lane *own = it->own;
+    record *done = own->last;
+    it->built = done->built;
+    if (!own->on->is_gpu) {
+        cut_for_cores(&it->cut, it->job->kernel, &it->whole, own->on->units);
+        return;
     }
-    for (const use *piece = found->pieces; !is_split && piece < found->pieces + found->piece_count; piece++)
-        is_complete &= block_of(own, piece->touched) != NULL;
-    if (!is_complete && (bytes + found->all_bytes > budget || largest + found->largest > own->on->largest_buffer || own->block_count > 2 * LR_MOST_ARRAYS))
-        drop_all(own);
+    if (is_narrow(it->job) && !done->built_alone) {
+        char *programs_numbers = borrow_numbers();
+        void *built = build(own, it->job->kernel, 1);
+        done->built_alone = built ? built : done->built;
+        return_numbers(programs_numbers);
+    }
+    it->built = is_narrow(it->job) ? done->built_alone : done->built;
+    shape_group(it->cut.group, it->job, own->on, most_members(own, it->built), it->built != done->built);
 }
 
-static int is_filled(const launch *job, const use *piece, long first, long end) {
-    double points = end - first;
-    for (int axis = 0; axis < 3; axis++)
-        points *= axis == job->kernel->chunk_axis ? 1 : job->trips[axis];
-    return piece->filling && points * piece->filling == (double)length(piece->touched);
+/* Gives the lane a packed block that serves the chunk, with the chunk's tables. */
+static int place_pack(chunk *it) {
+    lane *own = it->own;
+    pack *packed = &own->packed;
+    if (serves(packed, it->found)) {
+        fill_tables(packed, it->found, it->job);
+        return it->found->table_bytes ? upload(own, &packed->copy, 0, it->found->table_bytes, packed->image) : 0;
+    }
+    pack made = plan_pack(it->found, packed);
+    if (packed->bytes && (made.bytes + it->found->all_bytes - it->found->packed_bytes > own->on->memory || made.bytes > own->on->largest_buffer))
+        free_pack(&made), made = plan_pack(it->found, &(pack){0});
+    if (it->job->is_kept)
+        recall(own);
+    *packed = made;
+    if (!made.bytes)
+        return 0;
+    if (!fill(packed)) {
+        note("the arrays cannot be packed for %s", own->on->name);
+        return UNFIT;
+    }
+    fill_tables(packed, it->found, it->job);
+    int status = take_buffer(own, &packed->copy, packed->bytes);
+    return status ? status : upload(own, &packed->copy, 0, packed->bytes, packed->image);
 }
 
-/* Returns 0, with the program's data as it was, if the device cannot do it. */
-static int run_on_device(lane *own, launch *job, const lr_footprint *found, long first, long end, size_t budget) {
-    const lr_kernel *kernel = job->kernel;
-    const use *pieces_end = found->pieces + found->piece_count;
-    void *built = kernel->state->records[own->number].built, *buffers[LR_MOST_ARRAYS + 1] = {0}, *packed_buffer = NULL;
-    size_t items[3], group = own->on->is_gpu ? group_size(own, built) : 1;
-    lr_range range = {{0}, {0}, {0}, {0}};
-    shape(&range, items, job, first, end, own->on);
-    items[0] = divide_up(items[0], group) * group;
-    size_t sums_bytes = kernel->sums_bytes * items[0];
+static int is_filled(const chunk *it, const use *piece) {
+    return piece->filling && points_in(&it->whole) * piece->filling == (double)length(piece->touched);
+}
 
-    make_room(own, found, job->is_split, budget);
-    char *packed = found->packed_bytes ? fill(found, job) : NULL;
-    if (found->packed_bytes && !packed)
-        return note("the arrays cannot be packed for %s", own->on->name);
-    int is_ready = !packed || ((packed_buffer = create_buffer(own, found->packed_bytes, NULL)) && !push(own, packed_buffer, 0, found->packed_bytes, packed));
-    for (const use *piece = found->pieces; is_ready && piece < pieces_end; piece++)
-        is_ready = piece->is_packed || acquire(own, piece->touched, !is_filled(job, piece, first, end));
-    is_ready = is_ready && (!sums_bytes || (buffers[kernel->arrays] = create_buffer(own, sums_bytes, NULL)));
-    for (int at = 0; is_ready && at < kernel->arrays; at++) {
+static int place_arrays(chunk *it) {
+    lane *own = it->own;
+    const lr_footprint *found = it->found;
+    int status = 0;
+    if (!it->job->is_kept)
+        drop_unwanted(own, found);
+    else if (!can_add_blocks(own, found))
+        status = regrow(own, found);
+    status = status ? status : place_pack(it);
+    for (const use *piece = found->pieces; !status && piece < found->pieces + found->piece_count; piece++)
+        if (!is_for(&own->packed, piece))
+            status = acquire(own, piece->touched, !is_filled(it, piece));
+    for (int at = 0; !status && at < it->job->kernel->arrays; at++) {
         const use *array = &found->uses[at];
-        if (array->rows || (array->modes && piece_of(found, array)->is_packed))
-            buffers[at] = packed_buffer, range.shift[at] = packed_shift(found, array, job->arrays[at]);
+        if (array->rows || (array->modes && piece_at(&own->packed, array->touched)))
+            it->handles[at] = own->packed.copy.handle, it->cut.range.shift[at] = packed_shift(&own->packed, array, it->job->arrays[at]);
         else if (array->modes) {
-            const block *copy = block_of(own, array->touched);
-            buffers[at] = copy->buffer, range.shift[at] = offset_in(own, copy, (uintptr_t)job->arrays[at]);
+            const block *held = block_of(own, array->touched);
+            it->handles[at] = held->copy.handle, it->cut.range.shift[at] = offset_in(own, held, (uintptr_t)it->job->arrays[at]);
         }
     }
+    return status;
+}
 
-    int status = is_ready ? start_kernel(own, built, job, &range, buffers, items, group) : -1;
-    if (status) {
-        own->on->is_broken = !note(is_ready ? "%s cannot start the kernel (error %d)" : "%s has no room for the data", own->on->name, status);
-        drop_all(own);
-    } else {
-        for (const use *piece = found->pieces; piece < pieces_end; piece++) {
-            block *copy = piece->is_packed ? NULL : block_of(own, piece->touched);
-            if (copy)
-                copy->dirty = hull(copy->dirty, piece->written);
-            if (copy && (job->is_split || own->on->shares_memory))
-                write_back(own, copy);
+static int place_bins(chunk *it) {
+    int status = 0;
+    for (int at = 0; at < it->job->kernel->arrays && !status; at++) {
+        const lr_histogram *kind = histogram_of(it->job, at);
+        if (!kind)
+            continue;
+        window start = window_for(it->own, kind, at, it->cut.slots);
+        size_t bytes = bytes_of_window(&start, kind);
+        if (bytes > LEAST(it->own->on->largest_buffer, 16UL * MOST_BIN_BYTES) || !(it->windows[at] = malloc(bytes))) {
+            note("a histogram is too wide for %s", it->own->on->name);
+            return UNFIT;
         }
-        char *sums = allocate(sums_bytes, 1);
-        span written = found->packed_written;
-        int error = finish_kernel(own);
-        error = error || !length(written) ? error : pull(own, packed_buffer, written.start, length(written), packed + written.start);
-        error = error || !sums_bytes ? error : pull(own, buffers[kernel->arrays], 0, sums_bytes, sums);
-        if (error)
-            fail("a kernel failed", own->on->name, error);
-        if (packed)
-            unpack(found, packed);
-        if (sums_bytes)
-            keep_sums(job, first, sums, items[0]);
-        free(sums);
+        *it->windows[at] = start, clear_bins(kind, it->windows[at] + 1, start.replicas * start.count);
+        status = take_buffer(it->own, &it->bins[at], bytes);
+        status = status ? status : upload(it->own, &it->bins[at], 0, bytes, it->windows[at]);
+        it->handles[at] = it->bins[at].handle;
     }
-    if (packed_buffer)
-        release_buffer(own, packed_buffer);
-    if (buffers[kernel->arrays])
-        release_buffer(own, buffers[kernel->arrays]);
-    free(packed);
-    return !status;
+    return status;
+}
+
+static int fetch_bins(chunk *it) {
+    int status = 0, has_missed = 0;
+    for (int at = 0; at < it->job->kernel->arrays && !status; at++) {
+        window *own = it->windows[at];
+        if (own)
+            status = finish(it->own, download(it->own, &it->bins[at], 0, bytes_of_window(own, histogram_of(it->job, at)), own));
+        if (!own || status || (own->least == INT_MAX && own->most == INT_MIN))
+            continue;
+        widen(&own->first, &own->count, own->least, own->most);
+        it->own->last->bins[at].first = own->first, it->own->last->bins[at].count = own->count;
+        has_missed = 1;
+    }
+    return status ? status : has_missed ? MISSED_BINS : 0;
+}
+
+/* Starts the kernel once, and waits for it. A driver may compile it anew for a new shape of group. */
+static int run_grid(chunk *it) {
+    lane *own = it->own;
+    const lr_kernel *kernel = it->job->kernel;
+    size_t bytes = kernel->sums_bytes * it->cut.slots;
+    buffer slots = {NULL, 0};
+    int status = bytes ? take_buffer(own, &slots, bytes) : 0, is_first = !it->has_started;
+    int is_new = own->on->is_gpu && memcmp(own->last->last_group, it->cut.group, sizeof it->cut.group) != 0;
+    char *programs_numbers = is_new ? borrow_numbers() : NULL, *parts = allocate(bytes, 1);
+    memcpy(own->last->last_group, it->cut.group, sizeof it->cut.group);
+    it->handles[kernel->arrays] = slots.handle;
+    status = status ? status : start_kernel(own, it->built, it->job, &it->cut, it->handles);
+    it->has_started |= !status;
+    status = finish(own, status ? status : download(own, &slots, 0, bytes, parts));
+    if (is_new)
+        return_numbers(programs_numbers);
+    if (!status)
+        merge_sums(kernel, it->sums, is_first, parts, it->cut.slots);
+    return_buffer(own, &slots), free(parts);
+    return status;
+}
+
+static int run_slices(chunk *it) {
+    record *done = it->own->last;
+    int units = it->own->on->units, axis = axis_of_slices(&it->whole, it->cut.group), status = 0;
+    start_pace(done, it->job);
+    for (box rest = it->whole; rest.first[axis] < rest.end[axis] && !status;) {
+        box slice = next_slice(&rest, axis, it->cut.group, done, units);
+        double start = now();
+        cut_for_gpu(&it->cut, it->job->kernel, &slice, units);
+        status = run_grid(it);
+        learn_pace(done, points_in(&slice), now() - start);
+    }
+    return status;
+}
+
+static void mark_dirty(chunk *it) {
+    mark_written(&it->own->packed, it->found);
+    for (const use *piece = it->found->pieces; piece < it->found->pieces + it->found->piece_count; piece++) {
+        block *held = is_for(&it->own->packed, piece) ? NULL : block_of(it->own, piece->touched);
+        if (held)
+            held->dirty = hull(held->dirty, piece->written);
+    }
+}
+
+static int attempt(chunk *it) {
+    lane *own = it->own;
+    choose_group(it);
+    int status = place_arrays(it);
+    status = status ? status : place_bins(it);
+    if (status || own->on->is_broken)
+        return status ? status : UNFIT;
+    it->can_undo = save_updated(it);
+    if (!it->can_undo && it->job->kernel->flags & LR_TALLIES)
+        return UNFIT;
+    double start = now();
+    status = own->on->is_gpu ? run_slices(it) : run_grid(it);
+    own->last->computing += now() - start;
+    status = status ? status : fetch_bins(it);
+    if (status)
+        return status;
+    mark_dirty(it);
+    return it->job->is_kept ? 0 : write_back(own);
+}
+
+static void commit(chunk *it, long first, long end) {
+    keep_sums(it->job, first, it->sums);
+    for (int at = 0; at < it->job->kernel->arrays; at++) {
+        const window *own = it->windows[at];
+        const lr_histogram *kind = histogram_of(it->job, at);
+        for (long replica = 0; own && replica < own->replicas; replica++)
+            add_bins(kind, it->job->arrays[at], own->first, (const char *)(own + 1) + replica * own->count * copy_bytes(kind), own->count);
+    }
+    if (it->job->is_kept)
+        add_to_journal(it->own, it->job, first, end);
+    if (it->job->is_kept && journal.bytes > MOST_JOURNAL_BYTES)
+        recall(it->own);
+}
+
+static outcome roll_back(chunk *it, int status) {
+    lane *own = it->own;
+    if (it->has_started && !it->can_undo)
+        fail("a kernel has failed after it changed the program's data", own->on->name, status);
+    if (it->has_started && own->on->shares_memory)
+        copy_updated(it, own->staging, 1);
+    /* A chunk that updates nothing gives the same again, so what it has written does no harm. */
+    if (it->has_started && (status != MISSED_BINS || !it->job->is_kept))
+        discard(own);
+    else
+        recall(own);
+    if (status == MISSED_BINS)
+        return TRY_AGAIN;
+    if (!it->has_started && is_shortage(status) && !own->on->memory) {
+        note("%s has no memory left", own->on->name);
+        return REFUSED;
+    }
+    if (!it->has_started && is_shortage(status)) {
+        reduce_memory(own, it->found->all_bytes * (it->job->is_split && !own->on->shares_memory ? 2 : 1));
+        return TRY_AGAIN;
+    }
+    if (status != UNFIT)
+        lose(own, status);
+    return REFUSED;
+}
+
+static outcome run_on_device(lane *own, launch *job, const lr_footprint *found, long first, long end) {
+    chunk it = {.own = own, .job = job, .found = found, .whole = box_of(job, first, end), .sums = allocate(job->kernel->sums_bytes, 1)};
+    /* It may have to start again, from the host's data. */
+    if (job->is_kept && job->kernel->flags & LR_TALLIES && has_updates(found))
+        recall(own), job->is_kept = 0;
+    own->last = record_of(job, own);
+    int status = attempt(&it);
+    outcome result = status ? roll_back(&it, status) : DONE;
+    if (!status)
+        commit(&it, first, end);
+    for (int at = 0; at < job->kernel->arrays; at++)
+        return_buffer(own, &it.bins[at]), free(it.windows[at]);
+    free(it.sums);
+    return result;
 }

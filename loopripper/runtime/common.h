@@ -9,17 +9,7 @@
 #define LR_END(axis) LR_MIN(LR_START(axis) + bfca_range.block[axis], bfca_range.end[axis])
 /* A work-item's iterations along an axis: one on a GPU, and a block of them on a CPU. */
 #define LR_EACH(axis, at, trips) for (long at = LR_START(axis), at##_end = LR_MIN(LR_END(axis), (trips)); at < at##_end; at++)
-#ifdef LR_GPU
-/* Those beyond the end have no lane, but stay with their group for its barriers. Without the last
-   barrier, PoCL sends a whole group the way of its first member at the final test of `bfca_lanes`. */
-#define LR_STRIPS(at, trips, most) for (long at = LR_START(0), at##_end = LR_MIN(bfca_range.end[0], (trips)), \
-    bfca_lanes = at < at##_end, at##_due = at - LR_MEMBER < at##_end; at##_due; LR_BARRIER, at##_due = 0)
-#define LR_LANES(most) 1
-#define LR_INDEPENDENT
-#define LR_ONE_BY_ONE
-#define LR_EACH_LANE for (int bfca_lane = 0; bfca_lane < 1 && bfca_lanes; bfca_lane++)
-#define LR_SHARE(at, count) for (int at = LR_MEMBER; at < (count); at += LR_MEMBERS)
-#else
+#ifndef LR_GPU
 /* Neighbouring iterations move through the inner loops together, as the lanes of a vector do. */
 #define LR_STRIPS(at, trips, most) for (long at = LR_START(0), at##_end = LR_MIN(LR_END(0), (trips)), bfca_lanes; \
     (bfca_lanes = LR_MIN(at##_end - at, most)) > 0; at += most)
@@ -27,4 +17,6 @@
 #define LR_EACH_LANE for (int bfca_lane = 0; bfca_lane < (int)bfca_lanes; bfca_lane++)
 #define LR_SHARE(at, count) for (int at = 0; at < (count); at++)
 #define LR_BARRIER (void)0
+#define LR_SPREAD LR_EACH
+#define LR_KEEP_SUMS(type, merge, own) ((LR_GLOBAL type *)bfca_sums)[LR_SLOT] = own
 #endif

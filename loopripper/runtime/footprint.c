@@ -4,18 +4,6 @@
  * instead. So is an array whose stretch may hold bytes that are not the chunk's to write: from a packed
  * block, only the bytes that changed go back. */
 
-typedef struct use {
-    span touched, written;
-    /* Each mode that some touch has, and the bytes of a touch if all of them fill the array. */
-    int modes;
-    long filling;
-    struct use *rows;
-    long first_row, row_count, room;
-    /* Once it is laid out. */
-    int is_packed;
-    size_t offset;
-} use;
-
 struct lr_footprint {
     use uses[LR_MOST_ARRAYS];
     long widest;
@@ -23,8 +11,7 @@ struct lr_footprint {
     /* The stretches that do not overlap, in order. */
     use *pieces;
     long piece_count;
-    size_t packed_bytes, all_bytes, largest;
-    span packed_written;
+    size_t table_bytes, packed_bytes, all_bytes, largest;
 };
 
 static size_t length(span it) { return it.end - it.start; }
@@ -85,9 +72,28 @@ static int by_start(const void *a, const void *b) {
     return (first > second) - (first < second);
 }
 
+/* Sorts the pieces, and joins those that overlap. Returns how many are left. */
+static long coalesce(use *pieces, long count) {
+    long kept = 0;
+    qsort(pieces, count, sizeof *pieces, by_start);
+    for (long at = 0; at < count; at++) {
+        use *last = kept ? &pieces[kept - 1] : NULL, next = pieces[at];
+        if (!last || !overlap(last->touched, next.touched)) {
+            pieces[kept++] = next;
+            continue;
+        }
+        last->touched = hull(last->touched, next.touched), last->written = hull(last->written, next.written);
+        last->modes |= next.modes, last->is_packed |= next.is_packed, last->filling = 0;
+    }
+    return kept;
+}
+
+/* Where a piece goes in a packed block that has this many bytes so far. It keeps its alignment. */
+static size_t offset_after(size_t bytes, const use *piece) { return bytes + (piece->touched.start - bytes) % ALIGNMENT; }
+
 /* Pointers that overlap share a piece, so that the device sees them overlap too. */
 static void lay_out(lr_footprint *found, unsigned packed, int packs_doubtful) {
-    long count = LR_MOST_ARRAYS, kept = 0;
+    long count = LR_MOST_ARRAYS;
     for (int at = 0; at < LR_MOST_ARRAYS; at++)
         count += found->uses[at].row_count - found->uses[at].first_row;
     use *pieces = found->pieces = allocate(count, sizeof *pieces);
@@ -100,94 +106,27 @@ static void lay_out(lr_footprint *found, unsigned packed, int packs_doubtful) {
         for (long row = own->first_row; row < own->row_count; row++)
             if (own->rows[row].modes)
                 pieces[count] = own->rows[row], pieces[count++].is_packed = 1;
-        own->offset = found->packed_bytes;
-        found->packed_bytes += (own->row_count - own->first_row) * sizeof(long);
+        own->offset = found->table_bytes;
+        found->table_bytes += (own->row_count - own->first_row) * sizeof(long);
     }
-    qsort(pieces, count, sizeof *pieces, by_start);
-    for (long at = 0; at < count; at++) {
-        use *last = kept ? &pieces[kept - 1] : NULL, next = pieces[at];
-        if (!last || !overlap(last->touched, next.touched)) {
-            pieces[kept++] = next;
-            continue;
-        }
-        last->touched = hull(last->touched, next.touched), last->written = hull(last->written, next.written);
-        last->modes |= next.modes, last->is_packed |= next.is_packed, last->filling = 0;
-    }
-    found->piece_count = kept;
-    for (use *piece = pieces; piece < pieces + kept; piece++) {
+    found->piece_count = coalesce(pieces, count), found->packed_bytes = found->table_bytes;
+    for (const use *piece = pieces; piece < pieces + found->piece_count; piece++) {
         size_t bytes = length(piece->touched);
-        if (!piece->is_packed) {
+        if (piece->is_packed)
+            found->packed_bytes = offset_after(found->packed_bytes, piece) + bytes;
+        else
             found->all_bytes += bytes + ALIGNMENT, found->largest = MOST(found->largest, bytes + ALIGNMENT);
-            continue;
-        }
-        piece->offset = found->packed_bytes + (piece->touched.start - found->packed_bytes) % ALIGNMENT;
-        found->packed_bytes = piece->offset + bytes;
-        if (length(piece->written))
-            found->packed_written = hull(found->packed_written, (span){piece->offset, found->packed_bytes});
     }
     found->all_bytes += found->packed_bytes, found->largest = MOST(found->largest, found->packed_bytes);
 }
 
-static const use *piece_of(const lr_footprint *found, const use *own) {
-    long low = 0, high = found->piece_count;
-    while (high - low > 1)
-        *(found->pieces[(low + high) / 2].touched.start <= own->touched.start ? &low : &high) = (low + high) / 2;
-    return &found->pieces[low];
-}
-
-/* Where an array's pointer points, counted from the start of the packed block. */
-static long packed_shift(const lr_footprint *found, const use *own, const char *pointer) {
-    if (own->rows)
-        return own->offset - own->first_row * sizeof(long);
-    const use *piece = piece_of(found, own);
-    return piece->offset + ((uintptr_t)pointer - piece->touched.start);
-}
-
-/* Returns the block, followed by a second copy of what may be written. NULL if that cannot be done. */
-static char *fill(const lr_footprint *found, const launch *job) {
-    char *packed = malloc(found->packed_bytes + length(found->packed_written) + 1);
-    for (const use *piece = found->pieces; packed && piece < found->pieces + found->piece_count; piece++) {
-        struct iovec to = {packed + piece->offset, length(piece->touched)}, from = {(void *)piece->touched.start, to.iov_len};
-        if (piece->is_packed && !(piece->modes & LR_MAYBE))
-            memcpy(to.iov_base, from.iov_base, to.iov_len);
-        /* What is touched only under a condition need not exist. The kernel says so, where memcpy would crash. */
-        else if (piece->is_packed && process_vm_readv(getpid(), &to, 1, &from, 1, 0) != (ssize_t)to.iov_len)
-            free(packed), packed = NULL;
-    }
-    for (int at = 0; packed && at < LR_MOST_ARRAYS; at++) {
-        const use *own = &found->uses[at];
-        for (long row = own->first_row; row < own->row_count; row++) {
-            long shift = own->rows[row].modes ? packed_shift(found, &own->rows[row], ((char **)job->arrays[at])[row]) : 0;
-            ((long *)(packed + own->offset))[row - own->first_row] = shift - packed_shift(found, own, NULL);
-        }
-    }
-    if (packed)
-        memcpy(packed + found->packed_bytes, packed + found->packed_written.start, length(found->packed_written));
-    return packed;
-}
-
-static void unpack(const lr_footprint *found, const char *packed) {
-    const uint64_t ones = 0x0101010101010101;
-    for (const use *piece = found->pieces; piece < found->pieces + found->piece_count; piece++) {
-        if (!piece->is_packed || !length(piece->written))
-            continue;
-        const char *new = packed + piece->offset + (piece->written.start - piece->touched.start);
-        const char *old = new + found->packed_bytes - found->packed_written.start;
-        char *home = (char *)piece->written.start;
-        for (size_t at = 0, bytes = length(piece->written); at < bytes; at += 8) {
-            uint64_t before = 0, after = 0, count = LEAST(8, bytes - at);
-            if (count == 8)
-                memcpy(&before, old + at, 8), memcpy(&after, new + at, 8);
-            uint64_t changes = before ^ after;
-            /* Whole words if each of their bytes has changed, which is the usual case. */
-            if (count == 8 && !((changes - ones) & ~changes & ones << 7))
-                memcpy(home + at, &after, 8);
-            else if (count < 8 || changes)
-                for (size_t byte = at; byte < at + count; byte++)
-                    if (new[byte] != old[byte])
-                        home[byte] = new[byte];
-        }
-    }
+/* Finds and lays out the footprint of a chunk, and says whether the lane has room for it. */
+static int fits(lr_footprint *found, const lane *own, const launch *job, long first, long end, size_t budget) {
+    /* A device on the host's own cores writes only what the kernel does. */
+    int is_exact = own->on->shares_memory && !own->on->is_gpu;
+    inspect(found, job, first, end);
+    lay_out(found, own->on->kind == RANK ? ~0u : job->is_split && !is_exact ? job->entangled : 0, !is_exact);
+    return !found->is_unusable && found->all_bytes <= budget && found->largest <= own->on->largest_buffer;
 }
 
 /* With linear subscripts, the stretches of chunks that write cannot overlap if those at both ends do not. */

@@ -31,13 +31,22 @@
 #include "quota.h"
 #include "shared.h"
 
+#include "cache.c"
 #include "footprint.c"
+#include "pack.c"
 #ifdef LR_CUDA
+#include "nvrtc.c"
 #include "cuda.c"
 #else
 #include "opencl.c"
 #endif
+#include "buffers.c"
+#include "grid.c"
+#include "bins.c"
+#include "host.c"
+#include "blocks.c"
 #include "chunk.c"
 #include "schedule.c"
 #include "ranks.c"
+#include "report.c"
 #include "start.c"

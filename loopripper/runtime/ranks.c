@@ -32,30 +32,33 @@ static void receive_bytes(void *bytes, size_t size, int from) {
         MPI_Recv((char *)bytes + done, LEAST(size - done, LARGEST_MESSAGE), MPI_BYTE, from, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
 }
 
-static int run_on_rank(lane *own, launch *job, const lr_footprint *found, long first, long end) {
+static outcome run_on_rank(lane *own, launch *job, const lr_footprint *found, long first, long end) {
     const lr_kernel *kernel = job->kernel;
-    order it = {kernel->state->number, first, end, {job->trips[0], job->trips[1], job->trips[2]}, found->packed_bytes, found->packed_written, {{0}}};
-    char *packed = fill(found, job);
+    pack packed = plan_pack(found, &(pack){0});
     int to = own->on->number;
-    if (!packed)
-        return note("the arrays cannot be packed for %s", own->on->name);
+    if (!fill(&packed)) {
+        free_pack(&packed);
+        note("the arrays cannot be packed for %s", own->on->name);
+        return REFUSED;
+    }
+    fill_tables(&packed, found, job), mark_written(&packed, found);
+    order it = {kernel->state->number, first, end, {job->trips[0], job->trips[1], job->trips[2]}, packed.bytes, changed_part(&packed), {{0}}};
     for (int at = 0; at < kernel->arrays; at++) {
         const use *array = &found->uses[at];
-        it.arrays[at].shift = array->modes || array->rows ? packed_shift(found, array, job->arrays[at]) : 0;
+        it.arrays[at].shift = array->modes || array->rows ? packed_shift(&packed, array, job->arrays[at]) : 0;
         it.arrays[at].first_row = array->first_row, it.arrays[at].row_count = array->row_count;
     }
-    char *sums = allocate(kernel->sums_bytes, 1);
-    send_bytes(&it, sizeof it, to), send_bytes(job->values, kernel->values_bytes, to), send_bytes(packed, it.bytes, to);
+    char *sums = allocate(kernel->sums_bytes, 1), *changed = allocate(length(it.written), 1);
+    send_bytes(&it, sizeof it, to), send_bytes(job->values, kernel->values_bytes, to), send_bytes(packed.image, it.bytes, to);
     receive_bytes(&it.kernel, sizeof it.kernel, to);
-    receive_bytes(packed + it.written.start, length(it.written), to), receive_bytes(sums, kernel->sums_bytes, to);
-    unpack(found, packed);
-    if (kernel->sums_bytes)
-        keep_sums(job, first, sums, 1);
-    free(sums), free(packed);
-    return 1;
+    receive_bytes(changed, length(it.written), to), receive_bytes(sums, kernel->sums_bytes, to);
+    unpack(&packed, changed);
+    keep_sums(job, first, sums);
+    free(sums), free(changed), free_pack(&packed);
+    return DONE;
 }
 
-static void serve(void (*after)(lr_kernel *)) {
+static void serve(void (*after)(const lr_kernel *)) {
     for (order it; receive_bytes(&it, sizeof it, 0), it.kernel != STOP;) {
         lr_kernel *kernel = kernels;
         while (kernel->state->number != it.kernel)
@@ -67,7 +70,7 @@ static void serve(void (*after)(lr_kernel *)) {
             for (long row = it.arrays[at].first_row; row < it.arrays[at].row_count; row++)
                 ((uintptr_t *)arrays[at])[row] += (uintptr_t)arrays[at];
         }
-        launch job = {kernel, values, arrays, {it.trips[0], it.trips[1], it.trips[2]}, 0, 0, NULL};
+        launch job = {.kernel = kernel, .values = values, .arrays = arrays, .trips = {it.trips[0], it.trips[1], it.trips[2]}};
         run_launch(&job, it.first, it.end, 0);
         after(kernel);
         gather_sums(&job, sums, 1);
@@ -75,6 +78,49 @@ static void serve(void (*after)(lr_kernel *)) {
         send_bytes(packed + it.written.start, length(it.written), 0), send_bytes(sums, kernel->sums_bytes, 0);
         free(values), free(packed), free(sums);
     }
+}
+
+#ifdef OPEN_MPI
+/* Version 5 does not pass its options on, so the launcher's command line is read. */
+static int is_binding_asked(void) {
+    static const char *const options[] = {"bind-to", "map-by", "cpu-set", "cpu-list", "rankfile", "binding_policy"};
+    char path[40], *word = NULL;
+    size_t room = 0;
+    int is_asked = getenv("OMPI_MCA_hwloc_base_binding_policy") || getenv("PRTE_MCA_hwloc_default_binding_policy");
+    sprintf(path, "/proc/%d/cmdline", (int)getppid());
+    FILE *file = fopen(path, "re");
+    while (file && getdelim(&word, &room, 0, file) > 0)
+        for (size_t at = 0; at < sizeof options / sizeof *options; at++)
+            is_asked |= strstr(word, options[at]) != NULL;
+    if (file)
+        fclose(file);
+    free(word);
+    return is_asked;
+}
+#endif
+
+/* Unless it is told otherwise, Open MPI binds each of one or two ranks to a single core, and the rest would be idle.
+ * The ranks of a machine then deal out the launcher's cores. Returns how many this one has now, or 0. */
+static int take_idle_cores(void) {
+#ifdef OPEN_MPI
+    MPI_Comm machine;
+    cpu_set_t own, taken, offered;
+    int number, count, idle = 0;
+    CPU_ZERO(&own);
+    int is_known = sched_getaffinity(0, sizeof own, &own) == 0 && sched_getaffinity(getppid(), sizeof offered, &offered) == 0;
+    MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &machine);
+    MPI_Comm_rank(machine, &number), MPI_Comm_size(machine, &count);
+    MPI_Allreduce(&own, &taken, sizeof own, MPI_BYTE, MPI_BOR, machine);
+    MPI_Comm_free(&machine);
+    if (!is_known || !getenv("OMPI_COMM_WORLD_SIZE") || rank_count > 2 || is_binding_asked())
+        return 0;
+    for (int core = 0; core < CPU_SETSIZE; core++)
+        if (CPU_ISSET(core, &offered) && !CPU_ISSET(core, &taken) && idle++ % count == number)
+            CPU_SET(core, &own);
+    return idle && sched_setaffinity(0, sizeof own, &own) == 0 ? CPU_COUNT(&own) : 0;
+#else
+    return 0;
+#endif
 }
 
 /* Returns how many ranks this one can give work to. */
@@ -94,12 +140,13 @@ static void leave_ranks(void) {
     MPI_Finalize();
 }
 #else
-static int run_on_rank(lane *own, launch *job, const lr_footprint *found, long first, long end) {
+static outcome run_on_rank(lane *own, launch *job, const lr_footprint *found, long first, long end) {
     (void)own, (void)job, (void)found, (void)first, (void)end;
-    return 0;
+    return REFUSED;
 }
 
-static void serve(void (*after)(lr_kernel *)) { (void)after; }
+static void serve(void (*after)(const lr_kernel *)) { (void)after; }
+static int take_idle_cores(void) { return 0; }
 static int join_ranks(void) { return 0; }
 static void leave_ranks(void) {}
 #endif

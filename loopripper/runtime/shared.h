@@ -2,49 +2,105 @@
 #define LEAST(a, b) ((a) < (b) ? (a) : (b))
 #define MOST(a, b) ((a) > (b) ? (a) : (b))
 
-enum { MOST_DEVICES = 16, GROUP = 64, ALIGNMENT = 16 };
+enum { MOST_DEVICES = 16, MOST_SPARES = 32, MOST_BLOCKS = 4 * LR_MOST_ARRAYS, ALIGNMENT = 16, MIB = 1 << 20 };
 
 /* Addresses in the host's memory. It is empty unless start < end. */
 typedef struct {
     uintptr_t start, end;
 } span;
 
+/* A piece of a device's memory. */
+typedef struct {
+    void *handle;
+    size_t bytes;
+} buffer;
+
 /* Devices come first, then the host's threads, then the other ranks. */
 typedef struct {
     char name[200];
     enum { DEVICE, HOST, RANK } kind;
     int number, units, is_gpu, shares_memory, has_doubles, rounds_floats, is_broken;
-    size_t memory, largest_buffer;
+    /* Only for comparing devices. */
+    double power;
+    /* `memory` is what may be used now. It falls below `most_memory` for a while when an allocation has failed. */
+    size_t memory, most_memory, largest_buffer, allocated, host_alignment, widest_group[3];
+    double time_of_shortage;
+    buffer spares[MOST_SPARES];
+    int spare_count;
     void *handle, *context;
 } executor;
 
 /* A copy of some host memory on a device. */
 typedef struct {
     span held, dirty;
-    void *buffer;
+    buffer copy;
 } block;
+
+/* How a chunk uses an array, one of its rows, or a stretch of memory that several of those share. */
+typedef struct use {
+    span touched, written;
+    /* Each mode that some touch has, and the bytes of a touch if all of them fill the array. */
+    int modes;
+    long filling;
+    struct use *rows;
+    long first_row, row_count, room;
+    /* Once it is laid out. */
+    int is_packed;
+    size_t offset;
+} use;
+
+/* Stretches of host memory, one after another behind the tables of rows. `image` is as the host last knew it. */
+typedef struct {
+    use *pieces;
+    long piece_count;
+    size_t table_bytes, bytes;
+    char *image;
+    buffer copy;
+} pack;
+
+/* What one lane has done with one kernel. */
+typedef struct {
+    void *built, *built_alone;
+    long launches, iterations, bytes;
+    double seconds, computing;
+    /* The iterations that one start of the kernel may have on a GPU, and the trip counts for which that was found. */
+    double safe_points;
+    long paced_trips[3];
+    size_t last_group[3];
+    /* The bins of each histogram that have been seen in use. */
+    struct { long first, count; } bins[LR_MOST_ARRAYS];
+} record;
 
 /* One thread's way to an executor. A device that needs copies has two, so that one can compute while the other copies. */
 typedef struct {
     executor *on;
     int number, is_second, block_count;
     void *queue;
-    block blocks[4 * LR_MOST_ARRAYS];
+    /* Between two waits, each block has one command at most, and the rest of a chunk a few. */
+    void *events[2 * MOST_BLOCKS];
+    int event_count;
+    block blocks[MOST_BLOCKS];
+    pack packed;
+    /* Host memory through which all copies go. It is pinned if it has a handle. */
+    char *staging;
+    buffer pinned;
+    /* Where copies are counted. */
+    record *last;
 } lane;
-
-/* What one lane has done with one kernel. */
-typedef struct {
-    void *built;
-    long launches, iterations;
-    double seconds;
-} record;
 
 struct lr_state {
     int number;
     lr_kernel *next;
     record *records;
+    struct remembered *footprints;
     double seconds;
 };
+
+/* One start of a kernel. Each of its groups, or on a CPU each work-item, has a slot for its results. */
+typedef struct {
+    lr_range range;
+    size_t items[3], group[3], slots;
+} grid;
 
 typedef struct part {
     struct part *next;
@@ -60,11 +116,21 @@ typedef struct {
     /* Whether chunks run side by side, and the arrays in which their writes may then interleave. */
     int is_split;
     unsigned entangled;
+    /* Whether its data stays on the device afterwards, and whether the host repeats it for its arrays alone. */
+    int is_kept, is_replay;
     /* Each chunk's reductions, in the order of the iterations. */
     part *parts;
 } launch;
 
 static pthread_mutex_t bookkeeping = PTHREAD_MUTEX_INITIALIZER;
+
+/* Each device's lanes, then that of the host, then those of the other ranks. */
+static lane *lanes, *host;
+static int lane_count;
+
+static record *record_of(const launch *job, const lane *own) { return &job->kernel->state->records[own->number]; }
+
+static long divide_up(long count, long by) { return (count + by - 1) / by; }
 
 static double now(void) {
     struct timespec time;
@@ -86,7 +152,7 @@ static void *allocate(size_t count, size_t bytes) {
 }
 
 /* The first thing that kept work from a device. It is said once, by the launch that it concerns. */
-static char problem[600];
+static char problem[600], *build_log;
 
 __attribute__((format(printf, 1, 2))) static int note(const char *format, ...) {
     va_list arguments;
@@ -97,6 +163,13 @@ __attribute__((format(printf, 1, 2))) static int note(const char *format, ...) {
     pthread_mutex_unlock(&bookkeeping);
     va_end(arguments);
     return 0;
+}
+
+/* Takes over the compiler's log, which may be null. */
+static void note_build(const executor *device, int status, char *log) {
+    note("%s cannot build the kernel (error %d)", device->name, status);
+    if (!__sync_bool_compare_and_swap(&build_log, NULL, log))
+        free(log);
 }
 
 static const char *setting(const char *name, const char *otherwise) {
@@ -114,60 +187,19 @@ static void block_signals(sigset_t *before) {
     pthread_sigmask(SIG_BLOCK, &set, before);
 }
 
+/* Some drivers call rand when they compile, and the program must still get its own numbers. */
+static pthread_mutex_t numbers_turn = PTHREAD_MUTEX_INITIALIZER;
+
+static char *borrow_numbers(void) {
+    static int32_t own_numbers[32];
+    pthread_mutex_lock(&numbers_turn);
+    return initstate(1, (char *)own_numbers, sizeof own_numbers);
+}
+
+static void return_numbers(char *programs_numbers) {
+    setstate(programs_numbers);
+    pthread_mutex_unlock(&numbers_turn);
+}
+
 /* Looks up a function of a library, unless one has been missing already. */
 #define FIND(library, table, name) (library = library && (*(void **)&table.name = dlsym(library, #name)) ? library : NULL)
-
-/* Built kernels are kept in the user's own cache. Returns 0 if there is no such folder. */
-static int cache_path(char *path, size_t room, const char *const *keys, int count) {
-    unsigned long hashes[2] = {14695981039346656037UL, 0};
-    for (int at = 0; at < count; at++)
-        for (const char *byte = keys[at]; *byte; byte++) {
-            hashes[0] = (hashes[0] ^ (unsigned char)*byte) * 1099511628211UL;
-            hashes[1] = hashes[1] * 6364136223846793005UL + (hashes[0] >> 32);
-        }
-    const char *given = setting("XDG_CACHE_HOME", NULL), *home = setting("HOME", NULL);
-    struct stat folder;
-    if ((!given && !home) || snprintf(path, room, "%s%s", given ? given : home, given ? "" : "/.cache") > (int)room - 80)
-        return 0;
-    mkdir(path, 0700);
-    mkdir(strcat(path, "/bfca"), 0700);
-    if (stat(path, &folder) != 0 || folder.st_uid != geteuid() || folder.st_mode & 022)
-        return 0;
-    sprintf(path + strlen(path), "/%016lx%016lx", hashes[0], hashes[1]);
-    return 1;
-}
-
-static unsigned long checksum(const char *bytes, size_t size) {
-    unsigned long sum = size;
-    while (size--)
-        sum = sum * 1099511628211UL + (unsigned char)*bytes++;
-    return sum;
-}
-
-/* An entry starts with its checksum, since a driver may crash on a damaged one. */
-static char *cache_read(const char *path, size_t *size) {
-    FILE *file = fopen(path, "rbe");
-    struct stat facts;
-    unsigned long sum;
-    char *bytes = NULL;
-    if (file && fstat(fileno(file), &facts) == 0 && fread(&sum, sizeof sum, 1, file) == 1) {
-        bytes = allocate(*size = facts.st_size - sizeof sum, 1);
-        if (fread(bytes, 1, *size, file) != *size || checksum(bytes, *size) != sum)
-            free(bytes), bytes = NULL;
-    }
-    if (file)
-        fclose(file);
-    return bytes;
-}
-
-static void cache_write(const char *path, const char *bytes, size_t size) {
-    char partial[PATH_MAX + 8];
-    unsigned long sum = checksum(bytes, size);
-    sprintf(partial, "%s.XXXXXX", path);
-    int file = mkostemp(partial, O_CLOEXEC);
-    if (file < 0)
-        return;
-    int is_whole = write(file, &sum, sizeof sum) == sizeof sum && write(file, bytes, size) == (ssize_t)size;
-    if (close(file) != 0 || !is_whole || rename(partial, path) != 0)
-        unlink(partial);
-}

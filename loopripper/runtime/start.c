@@ -9,6 +9,10 @@
 static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
 static pid_t owner;
 static int is_on;
+/* Whether this thread is in code that is proved to keep away from the data of the kernels that it launches. */
+static _Thread_local int is_keeping;
+static pthread_t last_thread;
+static const lr_kernel *last_kernel;
 
 void lr_register(lr_kernel *kernel) {
     kernel->state = allocate(1, sizeof *kernel->state);
@@ -19,16 +23,12 @@ void lr_register(lr_kernel *kernel) {
 
 static void warn(const lr_kernel *kernel) {
     static int has_warned;
-    if (*problem && !has_warned)
-        has_warned = 1, fprintf(stderr, "loopripper: warning: %s: %s, so the CPU takes that work\n", kernel->place, problem);
-}
-
-/* Makes the host's memory current, and forgets the devices' copies of it. */
-static void recall(lr_kernel *kernel) {
-    for (int at = 0; at < lane_count; at++)
-        drop_all(&lanes[at]);
-    if (kernel)
-        warn(kernel);
+    if (!*problem || has_warned || !kernel)
+        return;
+    has_warned = 1;
+    fprintf(stderr, "loopripper: warning: %s: %s, so the CPU takes that work\n", kernel->place, problem);
+    if (build_log && *build_log)
+        fprintf(stderr, "%s%s", build_log, build_log[strlen(build_log) - 1] == '\n' ? "" : "\n");
 }
 
 /* A loop has no cancellation point, and the runtime's waits and files must not add one. */
@@ -41,19 +41,31 @@ static int defer_cancellation(void) {
 void lr_finish(void) {
     int error = errno, cancel_state = defer_cancellation();
     pthread_mutex_lock(&turn);
-    recall(NULL);
+    give_back();
+    warn(last_kernel);
     pthread_mutex_unlock(&turn);
     pthread_setcancelstate(cancel_state, NULL);
     errno = error;
 }
 
+int lr_keep(int keeps) {
+    int was_keeping = is_keeping;
+    is_keeping = keeps;
+    if (was_keeping && !keeps)
+        lr_finish();
+    return was_keeping;
+}
+
 void lr_launch(lr_kernel *kernel, const void *values, char *const *arrays, const long trips[3], void *sums) {
-    launch job = {kernel, values, arrays, {trips[0], trips[1], trips[2]}, 0, 0, NULL};
+    launch job = {.kernel = kernel, .values = values, .arrays = arrays, .trips = {trips[0], trips[1], trips[2]}};
     int error = errno, cancel_state = defer_cancellation();
     double start = now();
     pthread_mutex_lock(&turn);
-    if (kernel->flags & LR_INSPECTS)
-        recall(NULL);
+    /* Sources that 0.1.0 has patched have the flag, and their proof does not cover what a footprint reads. */
+    job.is_kept = is_keeping || kernel->flags & LR_RESIDENT;
+    if (!job.is_kept || !pthread_equal(last_thread, pthread_self()) || (kernel->flags & LR_INSPECTS && !is_keeping))
+        give_back();
+    last_thread = pthread_self(), last_kernel = kernel;
     if (trips[0] == LR_RAGGED) {
         lr_footprint found;
         memset(&found, 0, sizeof found);
@@ -65,39 +77,13 @@ void lr_launch(lr_kernel *kernel, const void *values, char *const *arrays, const
     if (getpid() != owner)
         cpu_share = 100, host->on->units = 1;
     if (job.trips[0] && job.trips[1] && job.trips[2])
-        run_launch(&job, 0, job.trips[kernel->chunk_axis], 1);
+        run_launch(&job, 0, job.trips[kernel->chunk_axis], !(kernel->flags & LR_TALLIES));
     gather_sums(&job, sums, 0);
     warn(kernel);
     kernel->state->seconds += now() - start;
     pthread_mutex_unlock(&turn);
     pthread_setcancelstate(cancel_state, NULL);
     errno = error;
-}
-
-/* One line for each nest and executor, whichever of the nest's kernels it ran. */
-static void report(void) {
-    for (const lr_kernel *nest = kernels; nest; nest = nest->state->next)
-        for (const lane *own = lanes; own < lanes + lane_count; own++) {
-            record sum = {0};
-            double all = 0;
-            int is_first = !own->is_second && own->on->kind != RANK, is_past = 0;
-            for (const lr_kernel *it = kernels; it; it = it->state->next) {
-                is_past |= it == nest;
-                if (strcmp(it->place, nest->place) != 0)
-                    continue;
-                is_first &= is_past, all += it->state->seconds;
-                for (const lane *same = own; same < lanes + lane_count && same->on == own->on; same++) {
-                    const record *done = &it->state->records[same->number];
-                    sum.launches += done->launches, sum.iterations += done->iterations, sum.seconds += same->is_second ? 0 : done->seconds;
-                }
-            }
-            char name[sizeof own->on->name];
-            for (size_t at = 0; at < sizeof name; at++)
-                name[at] = isspace((unsigned char)own->on->name[at]) ? '_' : own->on->name[at];
-            if (is_first && sum.launches)
-                fprintf(stderr, "loopripper: %s device=%s launches=%ld iterations=%ld number=%d rank=%d seconds=%.6f total=%.6f\n", nest->place, name,
-                        sum.launches, sum.iterations, own->on->number, rank, sum.seconds, all);
-        }
 }
 
 static void stop(void) {
@@ -129,21 +115,24 @@ static void add_lane(executor *on, int is_second) {
     int status = on->kind == DEVICE ? open_lane(own) : 0;
     if (status)
         on->is_broken = !note("%s cannot be opened (error %d)", on->name, status);
+    else if (on->kind == DEVICE)
+        on->memory = LEAST(on->memory, free_memory(own));
 }
 
 /* Drivers finish a kernel at its first launch, which would spoil the first measure of their speed. */
 static void warm_up(lane *own, lr_kernel *kernel) {
-    void *built = kernel->state->records[own->number].built, *values = allocate(kernel->values_bytes, 1), *buffers[LR_MOST_ARRAYS + 1] = {0};
-    size_t group = own->on->is_gpu ? group_size(own, built) : 1, items[3] = {group, 1, 1};
-    launch job = {kernel, values, NULL, {0, 0, 0}, 0, 0, NULL};
-    lr_range nothing = {{0}, {0}, {0}, {0}};
-    /* A work-item finds its group's start by these. With none, it would take itself to have work. */
-    nothing.block[0] = nothing.block[1] = nothing.block[2] = 1;
-    void *sums = buffers[kernel->arrays] = create_buffer(own, MOST(kernel->sums_bytes, 1) * group, NULL);
-    if (!sums || start_kernel(own, built, &job, &nothing, buffers, items, group) || finish_kernel(own))
-        own->on->is_broken = !note("%s cannot run a kernel", own->on->name);
-    if (sums)
-        release_buffer(own, sums);
+    void *values = allocate(kernel->values_bytes, 1), *handles[LR_MOST_ARRAYS + 1] = {0};
+    launch job = {.kernel = kernel, .values = values};
+    /* A work-item finds its group's start by its block. With none, it would take itself to have work. */
+    grid nothing = {.range.block = {1, 1, 1}, .items = {1, 1, 1}, .group = {1, 1, 1}};
+    buffer sums;
+    int status = take_buffer(own, &sums, MOST(kernel->sums_bytes, 1));
+    handles[kernel->arrays] = sums.handle;
+    status = status ? status : start_kernel(own, record_of(&job, own)->built, &job, &nothing, handles);
+    status = finish(own, status);
+    if (status && !is_shortage(status))
+        own->on->is_broken = !note("%s cannot run a kernel (error %d)", own->on->name, status);
+    return_buffer(own, &sums);
     free(values);
 }
 
@@ -153,7 +142,7 @@ static void build_all(void) {
         for (lane *own = lanes; own < host; own++)
             if (kernel->flags & LR_DOUBLES && !own->on->has_doubles)
                 note("%s has no double precision", own->on->name);
-            else if (!own->on->is_broken && (kernel->state->records[own->number].built = build(own, kernel)))
+            else if (!own->on->is_broken && (kernel->state->records[own->number].built = build(own, kernel, 0)))
                 warm_up(own, kernel);
     }
 }
@@ -175,14 +164,12 @@ static int unbind(cpu_set_t *bound) {
 static void start(void) {
     static executor devices[MOST_DEVICES], own = {.name = "host", .kind = HOST};
     const char *share = setting("LOOPRIPPER_CPU_SHARE", LR_CPU_SHARE), *wanted = setting("LOOPRIPPER_DEVICES", NULL);
-    /* Some drivers call rand, and the program must still get its own numbers. */
-    static int32_t own_numbers[32];
-    char *programs_numbers = initstate(1, (char *)own_numbers, sizeof own_numbers);
+    char *programs_numbers = borrow_numbers();
     /* The threads that MPI and the drivers start inherit this mask, and these cores. */
     sigset_t programs_mask;
     cpu_set_t programs_cores;
     block_signals(&programs_mask);
-    int error = errno, was_bound = unbind(&programs_cores), others = join_ranks();
+    int error = errno, was_bound = unbind(&programs_cores), others = join_ranks(), cores = take_idle_cores();
     is_on = !wanted || strcmp(wanted, "none") != 0;
     is_share_given = *share != 0;
     cpu_share = strcmp(share, "measured") == 0 ? MEASURED : number_setting("LOOPRIPPER_CPU_SHARE", share, MEASURED, 100);
@@ -190,7 +177,7 @@ static void start(void) {
     int count = kernels && is_on && cpu_share < 100 ? find_devices(devices) : 0;
     lanes = allocate(2 * count + 1 + others, sizeof *lanes);
     for (executor *device = devices; device < devices + count; device++) {
-        device->number = device - devices, device->memory = LEAST(device->memory, cap);
+        device->number = device - devices, device->most_memory = device->memory = LEAST(device->memory, cap);
         if (strcmp(setting("LOOPRIPPER_AS_GPU", "0"), "0") != 0)
             device->is_gpu = 1, device->shares_memory = 0;
         for (int second = 0; second <= !device->shares_memory && !device->is_broken && (!wanted || is_listed(wanted, device->number)); second++)
@@ -199,6 +186,9 @@ static void start(void) {
     if (count && !lane_count)
         note("LOOPRIPPER_DEVICES names no device");
     host = &lanes[lane_count], own.units = bfca_gate_quota();
+    /* OpenMP has counted the cores already. */
+    if (cores && !getenv("OMP_NUM_THREADS"))
+        omp_set_num_threads(cores), own.units = bfca_gate_quota();
     add_lane(&own, 0);
     for (int number = 1; number <= others; number++) {
         executor *other = allocate(1, sizeof *other);
@@ -210,13 +200,13 @@ static void start(void) {
     pthread_sigmask(SIG_SETMASK, &programs_mask, NULL);
     if (was_bound)
         sched_setaffinity(0, sizeof programs_cores, &programs_cores);
+    return_numbers(programs_numbers);
     if (rank) {
-        serve(recall);
+        serve(warn);
         stop();
         _exit(0);
     }
     atexit(stop);
-    setstate(programs_numbers);
     errno = error;
 }
 

@@ -5,12 +5,14 @@
 //! rest.
 
 use crate::header::Header;
+use crate::variables::Variables;
 use analysis::memory::Memory;
 use ctree::facts::{Check, Role, Strategy, Subject};
 use ctree::syntax::{self, any_expr, assigned, calls, mentions, root_variable, same, walk_exprs};
 use ctree::{BinaryOp, Expr, ExprKind, Loop, LoopSite, Node, NodeMut, Stmt, StmtKind, SymbolId, Unit};
 use std::collections::{BTreeMap, BTreeSet};
 
+#[derive(Clone)]
 pub struct Dimension {
     pub header: Header,
     pub axis: usize,
@@ -20,6 +22,7 @@ pub struct Dimension {
     pub guard: Vec<Check>,
 }
 
+#[derive(Clone)]
 pub struct Grid {
     /// As the loops are nested.
     pub dimensions: Vec<Dimension>,
@@ -93,44 +96,53 @@ pub fn checks_of(plan: &ctree::facts::Plan) -> Vec<Check> {
     sizes.chain(plan.guard.iter().cloned()).collect()
 }
 
-/// Its header and its guard, if its iterations need only variables of their own.
-fn free_loop(unit: &Unit, looped: &Loop) -> Option<(Header, Vec<Check>)> {
+/// Its header and its guard, if its iterations need only variables of their own, and those that the kernel merges.
+fn free_loop(unit: &Unit, stmt: &Stmt, merged: &Variables) -> Option<(Header, Vec<Check>)> {
+    let looped = stmt.as_loop()?;
     let plan = looped.plan()?;
     let header = Header::of(unit, looped)?;
     let is_free = plan.strategy == Strategy::Independent
         && plan.canonical
         && plan.inductions.iter().all(|it| !it.live_out)
-        && plan
-            .copies
-            .iter()
-            .all(|it| it.role == Role::SCRATCH && matches!(it.subject, Subject::Named { .. }))
+        && plan.copies.iter().all(|it| {
+            it.role == Role::SCRATCH && matches!(it.subject, Subject::Named { .. })
+                || merged.covers(unit, stmt, it)
+        })
         && !rewrite::guard::inspects(&plan.guard)
         && header.bounds().into_iter().all(is_arithmetic);
     is_free.then(|| (header, checks_of(plan)))
 }
 
-/// `changing` are the variables that differ between the kernel's iterations.
-pub fn find(
-    memory: &Memory,
-    site: &LoopSite,
-    root: Header,
-    changing: &BTreeSet<SymbolId>,
-    is_single: bool,
-) -> Grid {
-    let unit = site.unit;
-    let mut grid = Grid {
+/// `body` is that of the site's loop, whose header is `root`.
+pub fn find(memory: &Memory, site: &LoopSite, root: Header, body: Stmt, variables: &Variables) -> Grid {
+    let single = Grid {
         dimensions: vec![Dimension { header: root, axis: 0, is_ragged: false, guard: Vec::new() }],
-        body: site.looped.body.clone(),
+        body,
         constants: Vec::new(),
     };
-    while !is_single && grid.dimensions.iter().all(|it| !it.is_ragged) {
-        let next = match grid.body.statements() {
-            [Stmt { kind: StmtKind::Loop(inner), .. }] => {
-                free_loop(unit, inner).map(|it| (it, inner.body.clone()))
-            }
-            _ => None,
-        };
-        let Some(((header, guard), body)) = next.or_else(|| hoisted(memory, site, &grid.body)) else { break };
+    let grid = widened(memory, site, single.clone(), variables);
+    // A work-item must then meet its iterations in their order, and be able to number them.
+    let is_ordered = variables.sums.iter().any(|it| variables.is_ordered(site.unit, it));
+    let keeps_order =
+        grid.dimensions.is_sorted_by(|outer, inner| outer.axis > inner.axis && !inner.is_ragged);
+    if is_ordered && !keeps_order { single } else { grid }
+}
+
+/// With as many of the inner loops as can be work-items too.
+fn widened(memory: &Memory, site: &LoopSite, mut grid: Grid, variables: &Variables) -> Grid {
+    let unit = site.unit;
+    let changing =
+        &(&syntax::declared_in(Node::Stmt(site.stmt)) | &syntax::assigned_in(unit, Node::Stmt(site.stmt)));
+    // The sites of an inner plan are numbered in the text as the user wrote it.
+    let mut original = Some(&site.looped.body);
+    while grid.dimensions.iter().all(|it| !it.is_ragged) {
+        let inner = original.and_then(only_loop);
+        let next = only_loop(&grid.body).and_then(|stmt| {
+            Some((free_loop(unit, inner.unwrap_or(stmt), variables)?, stmt.as_loop()?.body.clone()))
+        });
+        original = if next.is_some() { inner.and_then(Stmt::as_loop).map(|it| &it.body) } else { None };
+        let next = next.or_else(|| if variables.merges() { None } else { hoisted(memory, site, &grid.body) });
+        let Some(((header, guard), body)) = next else { break };
         let indices = BTreeSet::from_iter(grid.dimensions.iter().map(|it| it.header.index));
         let is_ragged = !header.names().is_disjoint(&indices);
         let cost =
@@ -156,6 +168,13 @@ pub fn find(
         grid.dimensions[*at].axis = if rank + 1 == order.len() { 2 } else { 1 };
     }
     grid
+}
+
+fn only_loop(body: &Stmt) -> Option<&Stmt> {
+    match body.statements() {
+        [only] if only.as_loop().is_some() => Some(only),
+        _ => None,
+    }
 }
 
 /// Takes a loop out of `for j {..} for k { for j {..} }`. That is right if each value of `j` has its own
@@ -236,7 +255,7 @@ fn without_columns(unit: &Unit, stmt: &Stmt, found: &mut Vec<Header>) -> Option<
             Some(Stmt::new(StmtKind::Loop(Box::new(Loop { body, ..(**looped).clone() }))))
         }
         StmtKind::Loop(looped) if !syntax::jumps(&looped.body, &StmtKind::Continue) => {
-            found.push(free_loop(unit, looped)?.0);
+            found.push(free_loop(unit, stmt, &Variables::default())?.0);
             Some(looped.body.clone())
         }
         _ => None,

@@ -1,12 +1,12 @@
 //! What stands in the place of an offloaded loop: its guard, its launch, and the loop itself for when the guard fails.
 
-use crate::code;
 use crate::grid::{self, is_arithmetic};
 use crate::kernel::Kernel;
 use crate::lower::Capture;
+use crate::{code, getters};
 use ctree::facts::Check;
 use ctree::syntax::{any_expr, named_in};
-use ctree::{Expr, ExprKind, Fill, Node, Stmt, SymbolId, UnaryOp, Unit, build, print};
+use ctree::{Expr, ExprKind, Fill, Node, Program, Stmt, SymbolId, UnaryOp, Unit, build, print};
 use rewrite::assumptions::{Assumptions, Versions};
 use rewrite::gate::Size;
 use rewrite::{Emitter, guard};
@@ -20,12 +20,10 @@ pub struct Guarded {
     finish: Stmt,
 }
 
-/// What brings a nest's data back to the host. A build that fuses, and so has none of the launches, must not have
+/// What brings the data back to the host. A build that fuses, and so has none of the launches, must not have
 /// this call either: it would change which products the compiler moves, and so how they round.
 pub fn finish(kernels: &[Kernel]) -> Stmt {
-    let unfused = format!("!defined {}", rewrite::fusing::MACRO);
-    let needs_unfused = kernels.iter().all(|it| it.assumptions.at_site.conditions.contains(&unfused));
-    code::stmt(if needs_unfused { "finish_unless_fused" } else { "finish" }, &[])
+    code::stmt(if kernels.iter().all(Kernel::needs_unfused) { "finish_unless_fused" } else { "finish" }, &[])
 }
 
 impl Guarded {
@@ -62,19 +60,25 @@ impl<'u> Launcher<'u> {
         helpers
     }
 
-    pub fn guarded(&mut self, kernel: &Kernel, finish: Stmt) -> Guarded {
+    pub fn guarded(&mut self, program: &Program, kernel: &Kernel, finish: Stmt) -> Guarded {
         let root = &kernel.grid.dimensions[0].header;
         let mut checks = self.tests(&grid::checks_of(kernel.plan));
         checks.extend(guard::inspections(&mut self.code, &kernel.plan.guard, &self.passed));
         checks.extend(self.inner_tests(kernel));
-        let is_load =
-            |expr: &Expr| matches!(expr.kind, ExprKind::Index { .. } | ExprKind::Unary(UnaryOp::Deref, _));
+        let types = &kernel.site.unit.types;
+        // No kernel changes a table of rows.
+        let is_load = |expr: &Expr| {
+            matches!(expr.kind, ExprKind::Index { .. } | ExprKind::Unary(UnaryOp::Deref, _))
+                && !(types.table().get(expr.ty).is_some() && types.is_pointer(expr.ty))
+        };
         let reads_arrays = checks.iter().any(|check| any_expr(Node::Stmt(check), is_load))
             || !root.bounds().into_iter().all(is_arithmetic);
         if reads_arrays {
             checks.insert(0, code::stmt("finish", &[]));
         }
         let mut tests = kernel.assumptions.tests();
+        let (declarations, has_getters) = getters::declarations(program, kernel);
+        tests.extend(has_getters);
         tests.extend(same_layouts(kernel));
         if self.least_work > 0 {
             let work = &kernel.plan.work;
@@ -88,7 +92,7 @@ impl<'u> Launcher<'u> {
         checks.insert(0, build::define_as("int", &self.passed, build::all(tests)));
         Guarded {
             assumptions: kernel.assumptions.clone(),
-            checks,
+            checks: [declarations, checks].concat(),
             passed: self.passed.clone(),
             launch: kernel.launch.clone(),
             finish,
@@ -115,8 +119,15 @@ impl<'u> Launcher<'u> {
     }
 }
 
+pub fn pointer_to(unit: &Unit, array: &Expr) -> Expr {
+    match unit.types.pointee(array.ty) {
+        Some(_) => array.clone(),
+        None => code::expr("address", &[("lvalue", array.clone().into())]),
+    }
+}
+
 /// The loop may follow a pointer only where it has seen that it can.
-fn unless_null(value: &Expr, whole: Expr) -> Expr {
+pub fn unless_null(value: &Expr, whole: Expr) -> Expr {
     match &value.bare().kind {
         ExprKind::Member { base, arrow: true, .. } if base.bare().ty == base.ty => unless_null(
             base,
@@ -138,6 +149,12 @@ pub fn launch(kernel: &Kernel) -> Stmt {
         stmts.push(code::stmt("declare_sums", std::slice::from_ref(&name)));
     }
     stmts.extend(sums.iter().map(|(lvalue, id)| build::assign(field(*id), lvalue.clone())));
+    for name in &kernel.iterations {
+        stmts.push(build::assign(
+            code::expr("sum_field", &[("sum", name.into())]),
+            code::expr("no_iteration", &[]),
+        ));
+    }
     // The bounds may read what the kernel changes, so the index gets its last value first.
     let root = &kernel.grid.dimensions[0].header;
     if !root.declares_index && kernel.plan.inductions[0].live_out {
@@ -162,18 +179,14 @@ fn arguments(kernel: &Kernel) -> Vec<Stmt> {
         {
             outside = build::word(print::expr(&lowering.unit, &outside));
         }
+        let passed =
+            value.foreign.as_ref().map_or_else(|| unless_null(&value.outside, outside), getters::call);
         let name = &lowering.unit.symbols[value.symbol].name;
-        stmts.push(code::stmt(
-            "set_value",
-            &[("name", name.into()), ("value", unless_null(&value.outside, outside).into())],
-        ));
+        stmts.push(code::stmt("set_value", &[("name", name.into()), ("value", passed.into())]));
     }
-    for (at, array) in lowering.arrays.iter().enumerate() {
-        let mut pointer = array.outside.clone();
-        if unit.types.pointee(pointer.ty).is_none() {
-            pointer = code::expr("address", &[("lvalue", pointer.into())]);
-        }
-        let value = unless_null(&array.outside, pointer);
+    for (at, Capture { outside, foreign, .. }) in lowering.arrays.iter().enumerate() {
+        let value =
+            foreign.as_ref().map_or_else(|| unless_null(outside, pointer_to(unit, outside)), getters::call);
         stmts.push(code::stmt("set_array", &[("number", Fill::number(at)), ("value", value.into())]));
     }
     for dimension in &kernel.grid.dimensions {
@@ -197,5 +210,11 @@ fn same_layouts(kernel: &Kernel) -> Vec<Expr> {
             [("pointer", array.outside.clone().into()), ("bytes", Fill::number(types.size_of(element)?))];
         Some(code::expr("same_layout", &holes))
     };
-    kernel.lowering.arrays.iter().filter(|it| it.rows.is_none()).filter_map(same_layout).collect()
+    kernel
+        .lowering
+        .arrays
+        .iter()
+        .filter(|it| it.rows.is_none() && it.foreign.is_none())
+        .filter_map(same_layout)
+        .collect()
 }

@@ -3,29 +3,31 @@
 //! [`nest`] finds the outermost parallel loops of a nest. For each, [`grid`] maps loops to work-items,
 //! [`lower`] makes the body independent of its surroundings, [`lanes`] lays it out for vectors and local
 //! memory, and [`slice`] derives the function that tells a chunk's footprint. [`kernel`] and [`launch`]
-//! write all that as C, and [`apply`] puts it into the program. The runtime, in `runtime/`, cuts launches
-//! into chunks and moves the data.
+//! write all that as C, [`keeping`] finds the loops in which data can stay on the device, and [`apply`] puts
+//! it into the program. The runtime, in `runtime/`, cuts launches into chunks and moves the data.
 
 mod apply;
 mod cli;
 mod code;
 pub mod devices;
+mod getters;
 mod grid;
 mod header;
+mod histograms;
+mod keeping;
 mod kernel;
 mod lanes;
 mod launch;
 mod lower;
 mod needs;
 mod nest;
-mod residency;
 pub mod runtime;
 mod slice;
 mod types;
 mod variables;
 
 pub use cli::main;
-pub use needs::{Needs, needs};
+pub use needs::{Needs, needs, pauses};
 pub use nest::{Outcome, offload};
 
 use ctree::{Hindrance, Refusal};

@@ -1,11 +1,12 @@
 //! What kernels rest on besides their text, for `bfca check`.
 
+use crate::Options;
+use crate::keeping::{self, Launches};
 use crate::kernel::{Kernel, Surroundings};
 use crate::lower::Workspace;
-use crate::{Options, residency};
 use analysis::memory::Memory;
 use ctree::facts::Check;
-use ctree::{Hindrance, LoopSite, Refusal, SymbolId};
+use ctree::{LoopSite, Refusal, Stmt, SymbolId};
 use rewrite::assumptions::{Assumptions, Configuration};
 use std::cell::OnceCell;
 
@@ -18,22 +19,38 @@ pub struct Needs {
     pub assumptions: Assumptions,
 }
 
-/// `resident` is the nest around the loops, if its data is to stay on the device.
 pub fn needs<'p>(
     memory: &Memory<'p>,
     configuration: &Configuration<'p>,
     loops: &[LoopSite<'p>],
-    resident: Option<LoopSite<'p>>,
 ) -> Result<Vec<Needs>, Refusal> {
+    with_kernels(memory, configuration, loops, |kernels| Ok(kernels.iter().map(needs_of).collect()))
+}
+
+/// The statements before which a loop must bring the data back, if it keeps that on the device. `offloaded` are all the
+/// program's loops that are kernels.
+pub fn pauses<'p>(
+    memory: &Memory<'p>,
+    configuration: &Configuration<'p>,
+    offloaded: &[LoopSite<'p>],
+    keeper: LoopSite<'p>,
+) -> Result<Vec<&'p Stmt>, Refusal> {
+    with_kernels(memory, configuration, offloaded, |kernels| {
+        Ok(keeping::pauses(&Launches::new(memory, kernels), keeper)?.iter().map(|it| it.stmt).collect())
+    })
+}
+
+fn with_kernels<'p, T>(
+    memory: &Memory<'p>,
+    configuration: &Configuration<'p>,
+    loops: &[LoopSite<'p>],
+    ask: impl FnOnce(&[Kernel<'_, 'p>]) -> Result<T, Refusal>,
+) -> Result<T, Refusal> {
     let options = &Options { reassociate: true, ..Options::default() };
     let workspaces = &Vec::from_iter(memory.program().units.iter().map(|_| Workspace::default()));
     let around = Surroundings { memory, options, configuration, workspaces, linearise: &OnceCell::new() };
     let kernels = loops.iter().map(|site| Kernel::new(&around, *site, "kernel".to_owned()));
-    let kernels = kernels.collect::<Result<Vec<_>, _>>()?;
-    if resident.is_some_and(|nest| !residency::may_stay(memory, &nest, &kernels)) {
-        return Err(Hindrance::Dependence.because("the host may use data that stays on the device"));
-    }
-    Ok(kernels.iter().map(needs_of).collect())
+    ask(&kernels.collect::<Result<Vec<_>, _>>()?)
 }
 
 fn needs_of(kernel: &Kernel) -> Needs {

@@ -1,16 +1,19 @@
 //! Chooses nests, and the loops in each that become kernels. What lies around those stays on the host.
 
 use crate::apply::{self, Edits, Nest};
+use crate::keeping::{self, Launches};
 use crate::kernel::{Kernel, Surroundings};
 use crate::launch::Launcher;
 use crate::lower::Workspace;
-use crate::{Options, residency, runtime};
+use crate::{Options, getters, runtime};
 use analysis::memory::Memory;
 use anyhow::{Result, bail};
-use ctree::{Hindrance, Linkage, LoopForest, LoopSite, Names, Place, Program, Refusal, print};
-use rewrite::assumptions::{Configuration, Copied, Reliance};
+use ctree::syntax::has_loop;
+use ctree::{Hindrance, Linkage, LoopForest, LoopId, LoopSite, Names, Node, Place, Program, Refusal, print};
+use rewrite::assumptions::{Configuration, Copied};
 use rewrite::{Action, Restrictions};
 use std::cell::OnceCell;
+use std::collections::{BTreeMap, BTreeSet};
 
 const ACTIONS: [Action; 5] =
     [Action::Edit, Action::EditOneUnit, Action::WriteC99, Action::RunOnDevice, Action::MoveArithmetic];
@@ -62,43 +65,55 @@ fn choose(memory: &Memory, options: &Options) -> Result<(Outcome, Edits)> {
         linking: check_linking(program),
         names: Names::of_all(&program.units),
     };
-    let mut launchers =
-        Vec::from_iter(program.units.iter().map(|unit| Launcher::new(unit, options.least_work)));
     let mut outcome = Outcome::default();
-    let mut edits = Edits::default();
-    let mut arrays = Vec::new();
-    for site in wanted(program, &forest, options)? {
-        if forest.enclosing(site.looped.id).any(|outer| edits.nests.contains_key(&outer)) {
-            continue;
-        }
-        let found = finder.nest(site);
-        if !options.loops.is_empty() {
-            outcome.messages.extend(found.report()?);
-        }
-        let Some(first) = found.kernels.first() else { continue };
-        let is_resident = first.site.looped.id != site.looped.id && residency::may_stay(memory, &site, &found.kernels)
-            // Code that another build switches on between the launches could look at the data.
-            && configuration.assumptions(&[site], &Reliance::default()).is_empty();
-        let stmts = Vec::from_iter(found.kernels.iter().map(|kernel| kernel.site.stmt));
-        let context = configuration.context(site.unit_index, &stmts, Copied::Layouts);
-        let finish = crate::launch::finish(&found.kernels);
-        let nest = Nest { kernels: found.kernels.len(), is_resident, finish: finish.clone(), context };
-        edits.nests.insert(site.looped.id, nest);
-        for kernel in &found.kernels {
-            outcome.kernels.push((kernel.site.place(), kernel.source.clone()));
-            arrays.extend(kernel.lowering.arrays.iter().map(|it| print::expr(site.unit, &it.outside)));
-            edits
-                .launches
-                .insert(kernel.site.looped.id, launchers[site.unit_index].guarded(kernel, finish.clone()));
-            let items = edits.items.entry((site.unit_index, site.function.symbol)).or_default();
-            items.push(kernel.item(&site.place(), is_resident));
-        }
-    }
+    let nests = finder.nests(&wanted(program, &forest, options)?, &mut outcome.messages)?;
+    let kernels = || nests.values().flat_map(|found| &found.kernels);
+    let arrays = Vec::from_iter(kernels().flat_map(|kernel| {
+        kernel
+            .lowering
+            .arrays
+            .iter()
+            .filter(|it| it.foreign.is_none())
+            .map(|it| print::expr(kernel.site.unit, &it.outside))
+    }));
     if let Some(stray) = options.inputs.iter().chain(&options.outputs).find(|it| !arrays.contains(&it.array))
     {
         bail!("no offloaded loop uses an array `{}`; they use {}", stray.array, arrays.join(", "));
     }
-    edits.helpers = launchers.iter().map(Launcher::helpers).collect();
+    outcome.kernels = kernels().map(|kernel| (kernel.site.place(), kernel.source.clone())).collect();
+
+    let mut edits = Edits::default();
+    let mut launchers =
+        Vec::from_iter(program.units.iter().map(|unit| Launcher::new(unit, options.least_work)));
+    for (id, found) in &nests {
+        let Some(site) = forest.site(*id) else { continue };
+        let stmts = Vec::from_iter(found.kernels.iter().map(|kernel| kernel.site.stmt));
+        let context = configuration.context(site.unit_index, &stmts, Copied::Layouts);
+        let finish = crate::launch::finish(&found.kernels);
+        edits.nests.insert(*id, Nest { kernels: found.kernels.len(), keeps_data: false, context });
+        for kernel in &found.kernels {
+            let launch = launchers[site.unit_index].guarded(program, kernel, finish.clone());
+            edits.launches.insert(kernel.site.looped.id, launch);
+            edits
+                .items
+                .entry((site.unit_index, site.function.symbol))
+                .or_default()
+                .push(kernel.item(&site.place()));
+            edits.getters.extend(getters::definitions(program, kernel));
+        }
+    }
+    for (unit_index, _) in edits.items.keys() {
+        edits.helpers.entry(*unit_index).or_insert_with(|| launchers[*unit_index].helpers());
+    }
+    let launches = &Launches::new(memory, kernels());
+    keeping::Chooser {
+        launches,
+        forest: &forest,
+        restrictions: &finder.restrictions,
+        configuration,
+        options,
+    }
+    .add(&mut edits);
     Ok((outcome, edits))
 }
 
@@ -116,6 +131,12 @@ fn wanted<'p>(program: &Program, forest: &LoopForest<'p>, options: &Options) -> 
         sites.retain(|site| named.contains(&site.looped.id));
     }
     Ok(sites)
+}
+
+/// Such as one over the three coordinates.
+fn is_short(site: LoopSite) -> bool {
+    !has_loop(Node::Stmt(&site.looped.body))
+        && site.looped.plan().and_then(|it| it.work.constant_trips).is_some_and(|it| it < 32)
 }
 
 /// Any other name of the runtime's can be spelled otherwise, but the linker has to find these.
@@ -137,6 +158,84 @@ fn check_linking(program: &Program) -> Result<(), Refusal> {
 }
 
 impl<'a, 'p> Finder<'a, 'p> {
+    /// By their outermost loops. A loop that the user has named, and that has no kernel, stands for those of its callees.
+    fn nests(
+        &mut self,
+        wanted: &[LoopSite<'p>],
+        messages: &mut Vec<String>,
+    ) -> Result<BTreeMap<LoopId, Found<'a, 'p>>> {
+        let is_order = !self.around.options.loops.is_empty();
+        let mut nests = BTreeMap::new();
+        let mut callers = Vec::new();
+        for &site in wanted {
+            if self.forest.enclosing(site.looped.id).any(|outer| nests.contains_key(&outer)) {
+                continue;
+            }
+            let found = self.nest(site);
+            if !found.kernels.is_empty() {
+                messages.extend(if is_order { found.report()? } else { Vec::new() });
+                nests.insert(site.looped.id, found);
+            } else if is_order {
+                callers.push((site, found));
+            }
+        }
+        for (site, own) in callers {
+            if !self.add_callees(site, &mut nests, messages)? {
+                own.report()?;
+            }
+        }
+        Ok(nests)
+    }
+
+    /// Adds the nests of the functions that a loop runs on the host. Returns whether there are any.
+    fn add_callees(
+        &mut self,
+        site: LoopSite<'p>,
+        nests: &mut BTreeMap<LoopId, Found<'a, 'p>>,
+        messages: &mut Vec<String>,
+    ) -> Result<bool> {
+        let memory = self.around.memory;
+        let mut has_any = false;
+        let mut on_device = BTreeSet::new();
+        let mut seen = BTreeSet::from([memory.object(site.unit_index, site.function.symbol)]);
+        let mut pending = vec![(site.unit_index, Node::Stmt(site.stmt))];
+        while let Some((unit_index, node)) = pending.pop() {
+            if let Node::Stmt(stmt) = node
+                && let Some(inner) = stmt.as_loop().and_then(|it| self.forest.site(it.id))
+            {
+                let id = inner.looped.id;
+                if self.is_free_root(inner, nests) && id != site.looped.id && !is_short(inner) {
+                    let found = self.nest(inner);
+                    if !found.kernels.is_empty() {
+                        messages.extend(found.report()?);
+                        nests.insert(id, found);
+                    }
+                }
+                on_device.extend(
+                    nests.get(&id).into_iter().flat_map(|it| &it.kernels).map(|it| it.site.looped.id),
+                );
+                if on_device.contains(&id) {
+                    has_any = true;
+                    continue;
+                }
+            }
+            let callee = keeping::callee(memory, unit_index, node).filter(|it| seen.insert(*it));
+            pending.extend(
+                callee.and_then(|it| memory.body(it)).map(|it| (it.unit, Node::Stmt(&it.function.body))),
+            );
+            pending
+                .extend(Vec::from_iter(node.children()).into_iter().rev().map(|child| (unit_index, child)));
+        }
+        Ok(has_any)
+    }
+
+    /// Whether it is an outermost loop, and no part of it is in a nest yet.
+    fn is_free_root(&self, site: LoopSite, nests: &BTreeMap<LoopId, Found>) -> bool {
+        let id = site.looped.id;
+        self.forest.enclosing(id).next().is_none()
+            && !nests.keys().any(|it| self.forest.outwards(*it).any(|outer| outer == id))
+    }
+
     fn nest(&mut self, root: LoopSite<'p>) -> Found<'a, 'p> {
         let mut found = Found::default();
         match self.check(root) {

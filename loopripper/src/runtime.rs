@@ -8,12 +8,24 @@ macro_rules! files {
     ($($name:literal)*) => { [$(($name, include_str!(concat!("../runtime/", $name)))),*] };
 }
 
-const FILES: [(&str, &str); 9] = files!("loopripper.c" "shared.h" "footprint.c" "opencl.c" "cuda.c" "chunk.c" "schedule.c" "ranks.c" "start.c");
+const FILES: [(&str, &str); 18] = files!(
+    "loopripper.c" "shared.h" "cache.c" "footprint.c" "pack.c" "opencl.c" "nvrtc.c" "cuda.c" "buffers.c" "grid.c" "bins.c"
+    "host.c" "blocks.c" "chunk.c" "schedule.c" "ranks.c" "report.c" "start.c"
+);
 pub(crate) const DECLARATIONS: &str = include_str!("../runtime/interface.h");
 const COMMON: &str = include_str!("../runtime/common.h");
 /// All that the runtime gives the linker.
-pub(crate) const FUNCTIONS: [&str; 7] =
-    ["lr_is_on", "lr_register", "lr_launch", "lr_finish", "lr_touch", "lr_widen", "lr_next_end"];
+pub(crate) const FUNCTIONS: [&str; 9] = [
+    "lr_is_on",
+    "lr_register",
+    "lr_launch",
+    "lr_finish",
+    "lr_keep",
+    "lr_more_bins",
+    "lr_touch",
+    "lr_widen",
+    "lr_next_end",
+];
 pub const LINK_FLAGS: [&str; 3] = ["-fopenmp", "-pthread", "-ldl"];
 
 /// What stands at the top of a C file with offloaded loops.

@@ -66,7 +66,7 @@ $name[LR_LANES($lanes)]
 ($tile + $at)
 
 //@ each
-${hint}LR_EACH($axis, $at, $trips) {
+${hint}${each}($axis, $at, $trips) {
     $stmts
 }
 
@@ -122,7 +122,7 @@ for (;;) {
 
 //# The loops between the innermost and the outermost share one counter.
 //@ middle
-LR_EACH(1, bfca_middle, bfca_range.end[1]) {
+${each}(1, bfca_middle, bfca_range.end[1]) {
     long bfca_rest = bfca_middle;
     $stmts
 }
@@ -155,27 +155,104 @@ LR_KERNEL void ${name}(struct ${name}_values bfca_values, lr_range bfca_range, $
     $stmts
 }
 
+//@ keep_sum
+bfca_own.$sum = $sum;
+
 //@ keep_sums
-((LR_GLOBAL struct ${name}_sums *)bfca_sums)[LR_ITEM(0)].$sum = $sum;
+struct ${name}_sums bfca_own;
+$stmts
+LR_KEEP_SUMS(struct ${name}_sums, ${name}_merged, bfca_own);
 
 //@ reduction
-bfca_all->$sum = bfca_all->$sum $operator bfca_part->$sum;
+bfca_all.$sum = bfca_all.$sum $operator bfca_part.$sum;
 
 //@ extremum
-if (bfca_part->$sum $operator bfca_all->$sum)
-    bfca_all->$sum = bfca_part->$sum;
+if (bfca_part.$sum $operator bfca_all.$sum)
+    bfca_all.$sum = bfca_part.$sum;
 
-//@ extremum_or_nan
-if (bfca_part->$sum $operator bfca_all->$sum || bfca_all->$sum != bfca_all->$sum)
-    bfca_all->$sum = bfca_part->$sum;
+//# Of two equal values, the one from the earlier iteration wins, or the one from the later.
+//@ ordered_extremum
+if (bfca_part.$when >= 0 && ($part_wins
+        || (bfca_part.$sum == bfca_all.$sum && bfca_part.$when $sooner bfca_all.$when))) {
+    $stmts
+}
+
+//@ wins
+$new $operator $old
+
+//@ wins_over_nan
+($new $operator $old || $old != $old)
+
+//@ member
+$of.$sum
+
+//@ take_sum
+bfca_all.$sum = bfca_part.$sum;
+
+//@ no_iteration
+-1
+
+//@ iteration
+($outer * $trips + $at)
+
+//@ noting
+($when = $iteration, $assignment)
+
+//# An iteration starts afresh, so that it shows even where it only repeats the best value.
+//@ afresh
+const $type $before = $sum;
+$sum = $start;
+$body
+if ($iteration_wins)
+    $when = $iteration;
+else
+    $sum = $before;
+
+//@ merged
+LR_FUNCTION struct ${name}_sums ${name}_merged(struct ${name}_sums bfca_all, const struct ${name}_sums bfca_part)
+{
+    $stmts
+    return bfca_all;
+}
 
 //@ combine
 static void ${name}_combine(void *bfca_into, const void *bfca_from)
 {
-    struct ${name}_sums *bfca_all = bfca_into;
-    const struct ${name}_sums *bfca_part = bfca_from;
-    $stmts
+    *(struct ${name}_sums *)bfca_into = ${name}_merged(*(struct ${name}_sums *)bfca_into, *(const struct ${name}_sums *)bfca_from);
 }
+
+//@ tally
+LR_TALLY($kind, $type, $array, ((LR_GLOBAL char *)&$lvalue - (LR_GLOBAL char *)$array) / $bytes, $sign($type)($value))
+
+//@ histogram
+{$bytes, $is_floating, $length}
+
+//@ histograms
+(const lr_histogram[]){$each}
+
+//@ infinite
+LR_INFINITE($type)
+
+//@ not_a_number
+LR_NAN()
+
+//# For a variable that a callee in another file uses, and that the launch cannot name.
+//@ getter
+/* bfca: gives a kernel in another file what its callee reads here. */
+$type $name(void);
+$type $name(void) { return $value; }
+
+//@ declare_getter
+extern $type $name(void) __attribute__((__weak__));
+
+//@ has_getter
+$name
+
+//@ call_getter
+$name()
+
+//@ any_address
+(void *)(__UINTPTR_TYPE__)$pointer
 
 //@ kernel
 /* bfca: the loop at $place as a kernel. */
@@ -206,7 +283,7 @@ $combine
 
 static lr_kernel ${name}_kernel = {
     $nest, "$name", ${name}_source, $arrays, $chunk_axis, $lanes, $flags,
-    sizeof(struct ${name}_values), $sums_bytes, ${name}_on_host, ${name}_footprint, $combiner, 0
+    sizeof(struct ${name}_values), $sums_bytes, ${name}_on_host, ${name}_footprint, $combiner, 0, $histograms
 };
 __attribute__((constructor(101))) static void ${name}_register(void) { lr_register(&${name}_kernel); }
 
@@ -272,8 +349,23 @@ lr_finish();
 //@ finish_unless_fused
 LR_FUSES ? (void)0 : lr_finish();
 
-//@ then_finish
+//@ keep
+lr_keep($keeps)
+
+//@ keep_unless_fused
+(LR_FUSES ? 0 : lr_keep($keeps))
+
+//@ discarded
+(void)$call;
+
+//@ may_keep
+bfca_keeps = $tests;
+
+//@ keeping
 {
+    int bfca_keeps = 0;
+    $tests
+    const int bfca_kept = $start;
     $nest
-    $finish
+    $end
 }

@@ -146,12 +146,33 @@ pub fn cuda_compiler() -> String {
     )
 }
 
-/// PoCL's own cache is shared by the tests, since a cold build takes about a second for each kernel.
+/// PoCL's own cache is shared by the tests, since a cold build takes about a second for each kernel. So does each
+/// shape of group, if it gets code of its own. The settings for Open MPI let it run as MPICH does.
 pub fn on_pocl(command: &str) -> String {
     let cache = concat!(env!("CARGO_TARGET_TMPDIR"), "/kernels");
     format!(
-        "export POCL_CACHE_DIR='{cache}/pocl' XDG_CACHE_HOME='{cache}' LOOPRIPPER_STATS=1; mkdir -p '{cache}'; {command}"
+        "export POCL_CACHE_DIR='{cache}/pocl' XDG_CACHE_HOME='{cache}' LOOPRIPPER_STATS=1 POCL_WORK_GROUP_SPECIALIZATION=0 \
+         OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_rmaps_base_oversubscribe=1; mkdir -p '{cache}'; {command}"
     )
+}
+
+/// With the stand-ins for CUDA's driver and for NVRTC, which `tests/support/stand_in/driver.c` explains.
+pub fn on_stand_in(command: &str) -> String {
+    static BUILT: std::sync::Once = std::sync::Once::new();
+    let folder = concat!(env!("CARGO_TARGET_TMPDIR"), "/stand-in");
+    BUILT.call_once(|| {
+        duct::cmd!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/stand_in/build"), folder)
+            .run()
+            .unwrap();
+    });
+    format!(
+        "export LD_LIBRARY_PATH='{folder}' CUDA_HOME='{folder}' XDG_CACHE_HOME=$PWD LOOPRIPPER_STATS=1; {command}"
+    )
+}
+
+/// The values of a field in the lines of `LOOPRIPPER_STATS`.
+pub fn stats<'a>(stderr: &'a str, field: &str) -> Vec<&'a str> {
+    stderr.split_whitespace().filter_map(|it| it.strip_prefix(field)?.strip_prefix('=')).collect()
 }
 
 /// A labelled program without its marks, and the line and the words of each. A mark is a comment that starts

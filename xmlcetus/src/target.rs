@@ -118,13 +118,15 @@ impl<'a> Answer<'a> {
     /// The target and its C library, unless they are this machine's own.
     fn machine_arguments(&self) -> Vec<String> {
         let Some(triple) = self.triple else { return Vec::new() };
+        let holds = |folder: &str, header: &str| Path::new(folder).join(header).exists();
         let is_native = triple.starts_with(std::env::consts::ARCH) && triple.contains("linux");
         if is_native && self.folders.contains(&"/usr/include") {
-            return Vec::new();
+            // `mpicc` adds that one by itself.
+            let of_mpi = self.folders.iter().filter(|it| holds(it, "mpi.h"));
+            return of_mpi.map(|folder| format!("-idirafter{folder}")).collect();
         }
         let mut arguments = vec![format!("--target={triple}"), "-nostdlibinc".to_owned()];
         // libclang has its own version of the headers that come with a compiler.
-        let holds = |folder: &str, header: &str| Path::new(folder).join(header).exists();
         for folder in self.folders.iter().filter(|it| !holds(it, "stdarg.h") || holds(it, "stdio.h")) {
             arguments.push(format!("-idirafter{folder}"));
         }

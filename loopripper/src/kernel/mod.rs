@@ -1,17 +1,18 @@
 //! One parallel loop as a kernel, with the functions that the runtime needs beside it.
 
+mod sums;
 mod text;
 mod work;
 
 use crate::grid::{self, Dimension, Grid};
 use crate::header::Header;
-use crate::lower::{Lowering, Workspace};
+use crate::lower::{Capture, Lowering, Workspace};
 use crate::slice::Survey;
-use crate::variables::{self, Variables};
+use crate::variables::{self, Sum, Variables};
 use crate::{Options, code, launch, unsupported};
 use analysis::memory::Memory;
 use ctree::facts::{Plan, Verdict};
-use ctree::syntax::{any_expr, assigned_in, calls, declared_in, same};
+use ctree::syntax::{any_expr, calls, declared_in, same};
 use ctree::{
     Expr, ExprKind, Fill, Hindrance, Length, LoopSite, Node, NodeMut, Place, Refusal, Stmt, SymbolId, Type,
     Unit, build,
@@ -33,6 +34,10 @@ pub struct Kernel<'a, 'p> {
     /// The host's call of it.
     pub launch: Vec<Stmt>,
     pub assumptions: Assumptions,
+    /// The members of its sums that number iterations.
+    pub iterations: Vec<String>,
+    /// The arrays that the host reads to find a footprint.
+    pub inspected: BTreeSet<usize>,
     /// Of the template `kernel`, but for those that depend on the nest.
     holes: Vec<(&'static str, Fill)>,
     flags: Vec<&'static str>,
@@ -78,35 +83,29 @@ impl<'a, 'p> Kernel<'a, 'p> {
             Some(header) if plan.canonical && plan.inductions.len() == 1 => header,
             _ => return Err(unsupported("it does not count with one index and a constant step")),
         };
-        let variables = variables::of(site.unit, plan)?;
-        let changing = &declared_in(Node::Stmt(site.stmt)) | &assigned_in(site.unit, Node::Stmt(site.stmt));
-        let grid = grid::find(around.memory, &site, header, &changing, !variables.sums.is_empty());
+        let variables = variables::of(site.unit, site.stmt, plan)?;
+        let body = variables::with_sums_spelled_alike(plan, site.stmt, &site.looped.body);
+        let grid = grid::find(around.memory, &site, header, body, &variables);
 
         let mut lowering =
             Lowering::new(around.memory, site, &around.workspaces[site.unit_index], &name, keeps_names);
-        let mut body = if variables.sums.is_empty() {
-            grid.body.clone()
-        } else {
-            variables::with_sums_spelled_alike(plan, site.stmt, &site.looped.body)
-        };
+        let mut body = grid.body.clone();
         let mut own = declared_in(Node::Stmt(site.stmt));
         own.extend(&variables.privates);
         // A sum is known by its spelling, which linearisation must not change.
-        let stand_in = |(at, (lvalue, _)): (usize, &(Expr, _))| {
+        let stand_in = |(at, Sum { lvalue, .. }): (usize, &Sum)| {
             (lvalue.clone(), build::word(format!("sum{at}")).typed(lvalue.ty))
         };
         let stand_ins = Vec::from_iter(variables.sums.iter().enumerate().map(stand_in));
         stand_ins.iter().for_each(|(lvalue, stand_in)| replace(&mut body, |it| same(it, lvalue), stand_in));
         lowering.vary_rows(&mut body, &own);
-        for (at, (_, code)) in around
-            .configuration
-            .code_of(&[site])
-            .into_iter()
-            .enumerate()
-            .filter(|(_, it)| it.0 == site.unit_index)
-        {
-            own.extend(declared_in(code));
-            lowering.freeze_the_rest(code, &own, at > 0);
+        for (at, (unit_index, code)) in around.configuration.code_of(&[site]).into_iter().enumerate() {
+            if unit_index == site.unit_index {
+                own.extend(declared_in(code));
+                lowering.freeze_the_rest(unit_index, code, &own, at > 0);
+            } else {
+                lowering.freeze_the_rest(unit_index, code, &declared_in(code), true);
+            }
         }
         linearise(around, &mut lowering.unit, &mut body)?;
         stand_ins.iter().for_each(|(lvalue, stand_in)| replace(&mut body, |it| it == stand_in, lvalue));
@@ -124,11 +123,12 @@ impl<'a, 'p> Kernel<'a, 'p> {
             survey: &survey,
             variables: &variables,
         };
-        let text::Text { source, holes, flags } = writer.write(&lowered, options)?;
+        let text::Text { source, holes, flags, iterations, inspected } = writer.write(lowered, options)?;
         let mut constants = BTreeSet::from_iter(lowering.frozen.iter().filter_map(|it| it.to_test()));
         constants.extend(plan.constants.iter().chain(&grid.constants).cloned());
         let reliance = Reliance {
             constants,
+            fractions: lowering.fractions.clone(),
             types: TypeReliance::All,
             copies_arithmetic: true,
             multiply_adds: rewrite::fusing::Change::Copied,
@@ -136,19 +136,34 @@ impl<'a, 'p> Kernel<'a, 'p> {
         };
         let assumptions = around.configuration.assumptions(&[site], &reliance);
         let launch = Vec::new();
-        let mut kernel =
-            Kernel { name, site, plan, grid, lowering, survey, source, launch, assumptions, holes, flags };
+        let mut kernel = Kernel {
+            name,
+            site,
+            plan,
+            grid,
+            lowering,
+            survey,
+            source,
+            launch,
+            assumptions,
+            iterations,
+            inspected,
+            holes,
+            flags,
+        };
         kernel.launch = vec![launch::launch(&kernel)];
         kernel.lowering.release();
         Ok(kernel)
     }
 
+    /// Whether a build that fuses multiply-adds runs the original.
+    pub fn needs_unfused(&self) -> bool {
+        self.assumptions.at_site.conditions.contains(&format!("!defined {}", rewrite::fusing::MACRO))
+    }
+
     /// What stands before the function that launches it.
-    pub fn item(&self, nest: &Place, is_resident: bool) -> Stmt {
-        let mut flags = self.flags.clone();
-        if is_resident {
-            flags.push("LR_RESIDENT");
-        }
+    pub fn item(&self, nest: &Place) -> Stmt {
+        let flags = &self.flags;
         let flags = if flags.is_empty() { "0".to_owned() } else { flags.join(" | ") };
         let own = [("nest", build::string_literal(&nest.to_string()).into()), ("flags", flags.into())];
         code::stmt("kernel", &[&own[..], &self.holes].concat())
@@ -221,10 +236,21 @@ fn lower(
     for id in variables.privates.iter().filter(|id| dimensions.iter().all(|it| it.header.index != **id)) {
         privates.push(lowering.local(*id)?);
     }
-    for (lvalue, _) in &variables.sums {
-        lowering.sum(lvalue)?;
+    for sum in &variables.sums {
+        lowering.sum(&sum.lvalue)?;
     }
+    lowering.whole_arrays = variables.histograms.iter().map(|it| it.root.clone()).collect();
     lowering.stmt(&mut body)?;
+    for histogram in &variables.histograms {
+        let mut arrays =
+            lowering.arrays.iter().enumerate().filter(|(_, it)| same(&it.outside, &histogram.root));
+        match (arrays.next(), arrays.next()) {
+            (Some((array, Capture { rows: None, .. })), None) => lowering.histograms.push(array),
+            _ => {
+                return Err(histogram.refusal("is reached through a pointer that differs between iterations"));
+            }
+        }
+    }
     lowering.settle(&mut body);
     Ok(Lowered { grid: Grid { dimensions: lowered, body, constants: Vec::new() }, privates })
 }

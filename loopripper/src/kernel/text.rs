@@ -1,14 +1,16 @@
 //! A lowered kernel as C: the source that a device builds, and the host's functions around it.
 
 use super::Lowered;
+use super::sums::{self, Sums};
 use super::work::{self, Counter};
 use crate::code::{self, TEMPLATES};
 use crate::grid::{Dimension, Grid};
 use crate::lower::Lowering;
 use crate::slice::{self, Survey};
-use crate::variables::{Merge, Variables};
-use crate::{Options, unsupported};
+use crate::variables::Variables;
+use crate::{Options, histograms, unsupported};
 use ctree::{Expr, Fill, LoopSite, Refusal, Stmt, SymbolId, build, print};
+use std::collections::BTreeSet;
 
 pub struct Writer<'w, 'a, 'p> {
     pub name: &'w str,
@@ -22,14 +24,10 @@ pub struct Text {
     pub source: String,
     pub holes: Vec<(&'static str, Fill)>,
     pub flags: Vec<&'static str>,
-}
-
-/// What a work-item does before and after its iterations, and the function that merges two results.
-#[derive(Default)]
-struct Sums {
-    starts: Vec<Stmt>,
-    ends: Vec<Stmt>,
-    combine: Vec<Stmt>,
+    /// The members of its sums that number iterations.
+    pub iterations: Vec<String>,
+    /// The arrays that the host reads to find a footprint.
+    pub inspected: BTreeSet<usize>,
 }
 
 /// The one along which the runtime cuts a launch.
@@ -38,23 +36,34 @@ fn chunk_axis(grid: &Grid) -> usize {
 }
 
 impl Writer<'_, '_, '_> {
-    pub fn write(mut self, lowered: &Lowered, options: &Options) -> Result<Text, Refusal> {
-        let grid = &lowered.grid;
+    pub fn write(mut self, mut lowered: Lowered, options: &Options) -> Result<Text, Refusal> {
         let (given, mut footprint) = self.given_extents(options)?;
-        let counters = Vec::from_iter(grid.dimensions.iter().map(|it| self.counter(it)));
-        let ranges = ranges_of_chunk(grid, &counters);
+        let counters = Vec::from_iter(lowered.grid.dimensions.iter().map(|it| self.counter(it)));
+        let ranges = ranges_of_chunk(&lowered.grid, &counters);
         let (sliced, found) =
-            slice::slice(self.lowering, self.survey, grid, &ranges, &lowered.privates, &given)?;
+            slice::slice(self.lowering, self.survey, &lowered.grid, &ranges, &lowered.privates, &given)?;
+        let inspected = found.inspected(self.lowering, &sliced);
         footprint.extend(sliced);
-        let work = work::write(self.lowering, self.survey, lowered, &counters);
-        let sums = self.sums()?;
-        let source = self.source([sums.starts, work.stmts, sums.ends].concat());
+        let histograms = self.histograms(&mut lowered.grid.body)?;
+        let writer = sums::Writer {
+            name: self.name,
+            unit: self.site.unit,
+            lowering: self.lowering,
+            variables: self.variables,
+            iteration: iteration(&counters),
+        };
+        let sums = writer.write(&mut lowered.grid.body)?;
+        let grid = &lowered.grid;
+        let work = work::write(self.lowering, self.survey, &lowered, &counters);
+        let source = self.source(&sums, work.stmts);
         let footprint = [self.unpacked("host_array"), footprint].concat();
 
         let flags = [
             (self.lowering.types.has_doubles, "LR_DOUBLES"),
             (!found.is_bent, "LR_LINEAR"),
             (found.reads_arrays, "LR_INSPECTS"),
+            (self.variables.merges(), "LR_SPREADS"),
+            (!self.variables.histograms.is_empty(), "LR_TALLIES"),
         ];
         let flags = flags.into_iter().filter(|(holds, _)| *holds).map(|(_, flag)| flag).collect();
         let holes = vec![
@@ -70,8 +79,24 @@ impl Writer<'_, '_, '_> {
             ("lanes", Fill::number(work.lanes)),
             ("sums_bytes", self.if_it_has_sums("sums_bytes")),
             ("combiner", self.if_it_has_sums("combiner")),
+            ("histograms", histograms.into()),
         ];
-        Ok(Text { source, holes, flags })
+        Ok(Text { source, holes, flags, iterations: sums.iterations, inspected })
+    }
+
+    /// Has the body tally them, and returns what tells the runtime of them.
+    fn histograms(&self, body: &mut Stmt) -> Result<Expr, Refusal> {
+        if self.variables.histograms.is_empty() {
+            return Ok(build::word(0));
+        }
+        let mut each = vec![histograms::description(None, None); self.lowering.arrays.len()];
+        for (histogram, &array) in self.variables.histograms.iter().zip(&self.lowering.histograms) {
+            let bins = histogram.tally(self.lowering, array, body)?;
+            let types = &self.site.unit.types;
+            let whole = types.size_of(histogram.root.ty).filter(|_| types.is_array(histogram.root.ty));
+            each[array] = histograms::description(Some(bins), whole);
+        }
+        Ok(code::expr("histograms", &[("each", each.into())]))
     }
 
     fn counter(&self, Dimension { header, is_ragged, .. }: &Dimension) -> Counter {
@@ -99,21 +124,23 @@ impl Writer<'_, '_, '_> {
         Vec::from_iter(stmts.iter().map(|it| print::stmt(&self.lowering.unit, it))).join("\n")
     }
 
-    fn source(&self, body: Vec<Stmt>) -> String {
+    fn source(&self, sums: &Sums, work: Vec<Stmt>) -> String {
+        let body = [sums.starts.clone(), work, sums.ends.clone()].concat();
         let holes = [
             ("name", self.name.into()),
             ("memories", self.for_each_array("memory_parameter", code::expr("sums_parameter", &[]))),
             ("stmts", [self.unpacked("device_array"), body].concat().into()),
         ];
-        let mut stmts = self.records();
+        let mut stmts = self.records(&sums.iterations);
         stmts.extend(self.functions());
+        stmts.extend_from_slice(&sums.merged);
         stmts.push(code::stmt("kernel_function", &holes));
         self.printed(&stmts)
     }
 
-    /// The arrays whose extents the user has given, and what tells those to the runtime.
+    /// The arrays that the slice leaves out, and what tells the runtime the extents that the user has given.
     fn given_extents(&mut self, options: &Options) -> Result<(Vec<usize>, Vec<Stmt>), Refusal> {
-        let mut given = Vec::new();
+        let mut given = self.lowering.histograms.clone();
         let mut touches = Vec::new();
         let outputs = options.outputs.iter().map(|it| (it, true));
         for (extent, is_output) in outputs.chain(options.inputs.iter().map(|it| (it, false))) {
@@ -145,37 +172,7 @@ impl Writer<'_, '_, '_> {
         Ok((given, touches))
     }
 
-    fn sums(&mut self) -> Result<Sums, Refusal> {
-        let mut sums = Sums::default();
-        let mut merges = Vec::new();
-        for ((lvalue, symbol), (_, merge)) in self.lowering.sums.clone().into_iter().zip(&self.variables.sums)
-        {
-            let start = match merge.identity(self.site.unit.types.is_floating(lvalue.ty)) {
-                Some(identity) => build::word(identity),
-                None => self.lowering.pass("start", lvalue.clone(), lvalue.ty)?,
-            };
-            let (template, operator) = match merge {
-                Merge::Reduction(operator) => ("reduction", operator),
-                Merge::Extremum(operator, false) => ("extremum", operator),
-                Merge::Extremum(operator, true) => ("extremum_or_nan", operator),
-            };
-            let unit = &self.lowering.unit;
-            let holes = [
-                ("name", self.name.into()),
-                ("sum", (&unit.symbols[symbol].name).into()),
-                ("operator", operator.spelling().into()),
-            ];
-            sums.starts.push(build::define(build::declarator_of(unit, symbol), start));
-            sums.ends.push(code::stmt("keep_sums", &holes));
-            merges.push(code::stmt(template, &holes));
-        }
-        if !merges.is_empty() {
-            sums.combine.push(code::stmt("combine", &[("name", self.name.into()), ("stmts", merges.into())]));
-        }
-        Ok(sums)
-    }
-
-    fn records(&self) -> Vec<Stmt> {
+    fn records(&self, iterations: &[String]) -> Vec<Stmt> {
         let lowering = &self.lowering;
         let record = |name: String, fields: Vec<String>| {
             let fields = Vec::from_iter(fields.into_iter().map(build::declare));
@@ -192,10 +189,9 @@ impl Writer<'_, '_, '_> {
             lowering.values.iter().map(|it| field(it.symbol)).collect(),
         ));
         if !lowering.sums.is_empty() {
-            all.push(record(
-                format!("{}_sums", self.name),
-                lowering.sums.iter().map(|(_, id)| field(*id)).collect(),
-            ));
+            let numbers = iterations.iter().map(|name| build::declarator("long", name));
+            let fields = lowering.sums.iter().map(|(_, id)| field(*id)).chain(numbers);
+            all.push(record(format!("{}_sums", self.name), fields.collect()));
         }
         all
     }
@@ -252,4 +248,14 @@ fn ranges_of_chunk(grid: &Grid, counters: &[Counter]) -> Vec<(String, [Expr; 2])
         (counter.name.clone(), ends)
     };
     grid.dimensions.iter().zip(counters).map(range).collect()
+}
+
+/// The number of an iteration of a rectangular grid.
+fn iteration(counters: &[Counter]) -> Expr {
+    counters[1..].iter().fold(build::word(&counters[0].name), |outer, Counter { name, trips }| {
+        code::expr(
+            "iteration",
+            &[("outer", outer.into()), ("trips", trips.clone().into()), ("at", name.into())],
+        )
+    })
 }

@@ -18,7 +18,7 @@ pub struct Work {
     pub stmts: Vec<Stmt>,
 }
 
-/// `counters` are those of the dimensions. A kernel with sums has no lanes.
+/// `counters` are those of the dimensions. A kernel that merges results has no lanes.
 pub fn write(lowering: &mut Lowering, survey: &Survey, lowered: &Lowered, counters: &[Counter]) -> Work {
     let dimensions = &lowered.grid.dimensions;
     let on = |axis| Vec::from_iter((0..dimensions.len()).filter(|at| dimensions[*at].axis == axis));
@@ -26,7 +26,7 @@ pub fn write(lowering: &mut Lowering, survey: &Survey, lowered: &Lowered, counte
     let index = |at: usize| dimensions[at].header.define(&lowering.unit, build::word(&counters[at].name));
     match on(1)[..] {
         [] => {}
-        [only] => nest = each(1, "", &counters[only], vec![index(only), nest]),
+        [only] => nest = each(lowering, 1, "", &counters[only], vec![index(only), nest]),
         ref several => {
             let mut inside = Vec::new();
             for &at in several {
@@ -35,11 +35,11 @@ pub fn write(lowering: &mut Lowering, survey: &Survey, lowered: &Lowered, counte
                 inside.extend([code::stmt("middle_counter", &holes), index(at)]);
             }
             inside.push(nest);
-            nest = code::stmt("middle", &[("stmts", inside.into())]);
+            nest = code::stmt("middle", &[("each", loop_macro(lowering)), ("stmts", inside.into())]);
         }
     }
     for at in on(2) {
-        nest = each(2, "", &counters[at], vec![index(at), nest]);
+        nest = each(lowering, 2, "", &counters[at], vec![index(at), nest]);
     }
     stmts.push(nest);
     Work { lanes, stmts }
@@ -56,7 +56,7 @@ fn innermost(
     let header = &grid.dimensions[dimension].header;
     let counter = &counters[dimension];
     let outer = Vec::from_iter(grid.dimensions.iter().filter(|it| it.axis > 0).map(|it| it.header.index));
-    if lowering.sums.is_empty()
+    if !lowering.merges()
         && let Some(laid) =
             lanes::lay_out(lowering, survey, &grid.body, header, &counter.name, &outer, privates)
     {
@@ -76,11 +76,16 @@ fn innermost(
     } else {
         stmts.push(grid.body.clone());
     }
-    (0, Vec::new(), each(0, lowering.hint(&grid.body), counter, stmts))
+    (0, Vec::new(), each(lowering, 0, lowering.hint(&grid.body), counter, stmts))
 }
 
-fn each(axis: usize, hint: &str, counter: &Counter, stmts: Vec<Stmt>) -> Stmt {
+fn loop_macro(lowering: &Lowering) -> Fill {
+    if lowering.merges() { "LR_SPREAD" } else { "LR_EACH" }.into()
+}
+
+fn each(lowering: &Lowering, axis: usize, hint: &str, counter: &Counter, stmts: Vec<Stmt>) -> Stmt {
     let holes = [
+        ("each", loop_macro(lowering)),
         ("hint", hint.into()),
         ("axis", Fill::number(axis)),
         ("at", (&counter.name).into()),

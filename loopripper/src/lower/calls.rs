@@ -2,6 +2,7 @@
 
 use super::{Frame, Helper, Lowering};
 use crate::{code, unsupported};
+use analysis::memory::ObjectId;
 use ctree::syntax::{self, direct_callee};
 use ctree::{Expr, ExprKind, Node, Refusal, StmtKind, SymbolId, SymbolKind, Type, WrittenType};
 
@@ -27,7 +28,7 @@ fn float_stem(name: &str) -> Option<&str> {
 }
 
 /// What a kernel calls in place of the library's function.
-fn device_function(name: &str) -> Option<Expr> {
+fn device_function(name: &str, takes_float: bool) -> Option<Expr> {
     let of_family = |family: &str, name: &str| {
         code::expr("library_function", &[("family", family.into()), ("name", name.into())])
     };
@@ -40,6 +41,9 @@ fn device_function(name: &str) -> Option<Expr> {
         "pow" => code::fixed("LR_POW"),
         _ if is_in(EXACT, name) || is_in(INEXACT, name) => of_family("LR_DOUBLE", name),
         "isnan" | "isfinite" => of_family("LR_CLASS", name),
+        "isinf" | "isinff" | "isinf_sign" | "__isinf" | "__isinff" => {
+            code::expr("infinite", &[("type", if takes_float { "float" } else { "double" }.into())])
+        }
         "abs" | "labs" | "llabs" => code::fixed("LR_ABS"),
         "inff" | "huge_valf" | "inf" | "huge_val" => code::fixed("LR_INFINITY"),
         _ => return None,
@@ -54,18 +58,22 @@ impl Lowering<'_, '_> {
         let Some(function) = direct_callee(&self.unit, callee) else {
             return self.refuse(&old, "calls through a pointer");
         };
+        let object = self.object(function);
+        if self.is_plain_nan(object, arguments) {
+            let to = WrittenType::plain(self.mapped(old.ty)?);
+            it.kind = ExprKind::Cast { to, operand: Box::new(code::expr("not_a_number", &[]).typed(old.ty)) };
+            return Ok(());
+        }
         for argument in arguments.iter_mut() {
             self.expr(argument)?;
         }
-        let object = self.memory.object(self.site.unit_index, function);
         if let Some(definition) = self.memory.body(object) {
-            if definition.unit != self.site.unit_index {
-                return self.refuse(&old, "calls a function in another file");
-            }
-            if self.active.contains(&function) || self.helpers.len() >= MOST_HELPERS {
+            let function = self.imported(definition)?;
+            if self.active.contains(&function.symbol) || self.helpers.len() >= MOST_HELPERS {
                 return self.refuse(&old, "is recursive, or makes too many calls for a device");
             }
-            **callee = self.copy(function, definition.function, arguments).map(|it| self.name_of(it))?;
+            let copy = self.copy(&function, arguments).map_err(|why| self.in_callee(definition, why))?;
+            **callee = self.name_of(copy);
             return Ok(());
         }
         if self.memory.describe(object).irregular {
@@ -73,7 +81,8 @@ impl Lowering<'_, '_> {
         }
         let name = self.memory.name(object);
         self.is_inexact |= is_in(INEXACT, float_stem(name).unwrap_or(name));
-        let Some(on_device) = device_function(name) else {
+        let takes_float = matches!(&arguments[..], [only] if self.unit.types.size_of(only.ty) == Some(4));
+        let Some(on_device) = device_function(name, takes_float) else {
             return self.refuse(&old, "calls a function that a device does not have");
         };
         **callee = on_device;
@@ -94,13 +103,16 @@ impl Lowering<'_, '_> {
         Ok(())
     }
 
+    /// Whether it is what `NAN` stands for. A device's own NaN has other bits.
+    fn is_plain_nan(&self, function: ObjectId, arguments: &[Expr]) -> bool {
+        matches!(self.memory.name(function), "nan" | "nanf")
+            && self.memory.behaviour(function).is_some()
+            && matches!(arguments, [only] if matches!(&only.bare().kind, ExprKind::String(text) if text == "\"\""))
+    }
+
     /// What the copy uses from outside is added to the arguments.
-    fn copy(
-        &mut self,
-        id: SymbolId,
-        function: &ctree::Function,
-        arguments: &mut Vec<Expr>,
-    ) -> Result<SymbolId, Refusal> {
+    fn copy(&mut self, function: &ctree::Function, arguments: &mut Vec<Expr>) -> Result<SymbolId, Refusal> {
+        let id = function.symbol;
         let own = self.unit.symbols[id].clone();
         let &Type::Function { result, variadic: false, .. } = self.unit.types.resolve(own.ty) else {
             return Err(unsupported(format!("`{}` takes `...`", own.name)));
@@ -149,7 +161,7 @@ impl Lowering<'_, '_> {
                 || self.unit.types.pointee(it.ty).is_some() && self.space(it) == Some(super::Space::Private)
         };
         let mut all = self.helpers.iter().map(|it| &it.body).chain([body]);
-        if !self.sums.is_empty() || all.any(|it| syntax::any_expr(Node::Stmt(it), is_own_memory)) {
+        if self.merges() || all.any(|it| syntax::any_expr(Node::Stmt(it), is_own_memory)) {
             ""
         } else {
             "LR_INDEPENDENT "

@@ -3,11 +3,12 @@
 
 use super::Lowering;
 use analysis::constants::{ConstantScope, NamedConstant};
-use ctree::syntax::walk_exprs;
+use ctree::syntax::{calls, walk_exprs};
 use ctree::{
     Expr, ExprKind, Length, LengthOwner, LengthSource, Node, NodeMut, Refusal, Stmt, StmtKind, SymbolId,
-    Type, TypeId, UnaryOp, Unit, build,
+    Type, TypeId, UnaryOp, Unit, build, print,
 };
+use rewrite::assumptions::Fraction;
 use std::collections::{BTreeMap, BTreeSet};
 
 /// Up to this, a constant is a step, a distance or the length of a short loop, which a compiler should see.
@@ -18,9 +19,22 @@ impl<'p> Lowering<'_, 'p> {
         self.memory.constants_in(&self.site, self.site.unit_index, node)
     }
 
-    pub fn freeze(&mut self, node: Node) {
-        let constants = self.constants_in(node);
-        self.frozen.extend(constants);
+    /// Has the launch test the named constants in a node of some unit, which the kernel has as numbers.
+    pub(super) fn freeze(&mut self, unit_index: usize, node: Node) {
+        let unit = &self.memory.program().units[unit_index];
+        let constants = self.memory.constants_in(&self.site, unit_index, node);
+        for (constant, (_, expr)) in constants.into_iter().zip(unit.constants_in(node)) {
+            if constant.value.is_none() && constant.scope != ConstantScope::Nowhere && !calls(expr) {
+                let mut value = expr.clone();
+                NodeMut::Expr(&mut value).walk(&mut super::imports::forget_text);
+                self.fractions.push(Fraction {
+                    name: constant.name.clone(),
+                    value: print::expr(unit, &Expr::new(ExprKind::Paren(Box::new(value)), expr.ty)),
+                    unit: (constant.scope != ConstantScope::Loop).then_some(unit_index),
+                });
+            }
+            self.frozen.insert(constant);
+        }
     }
 
     /// The kernel's parameter for a named constant, if it gets one.
@@ -34,7 +48,7 @@ impl<'p> Lowering<'_, 'p> {
         let is_number =
             constant.value.is_some_and(|value| !self.keeps_names || value.abs() <= LARGEST_NUMBER);
         if is_number || constant.scope != ConstantScope::Loop || self.frozen.contains(&constant) {
-            self.frozen.insert(constant);
+            self.freeze(self.site.unit_index, Node::Expr(it));
             return Ok(None);
         }
         let symbol = self.capture(&build::word(constant.operand()).typed(it.ty))?;
@@ -61,8 +75,14 @@ impl<'p> Lowering<'_, 'p> {
     }
 
     /// Notes what the kernel has as numbers beyond its operands: cases, and the lengths in its types.
-    pub fn freeze_the_rest(&mut self, code: Node<'p>, own: &BTreeSet<SymbolId>, is_callee: bool) {
-        let unit = self.site.unit;
+    pub fn freeze_the_rest(
+        &mut self,
+        unit_index: usize,
+        code: Node<'p>,
+        own: &BTreeSet<SymbolId>,
+        is_callee: bool,
+    ) {
+        let unit = &self.memory.program().units[unit_index];
         let mut lengths = Vec::new();
         walk_exprs(code, &mut |expr| {
             lengths.extend(unit.lengths_in_layout_of(expr.ty));
@@ -89,7 +109,7 @@ impl<'p> Lowering<'_, 'p> {
             Node::Stmt(Stmt { kind: StmtKind::Loop(looped), .. }) => lengths.extend(&looped.step),
             _ => {}
         });
-        lengths.into_iter().for_each(|it| self.freeze(Node::Expr(it)));
+        lengths.into_iter().for_each(|it| self.freeze(unit_index, Node::Expr(it)));
     }
 }
 

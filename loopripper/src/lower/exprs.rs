@@ -16,6 +16,9 @@ impl Lowering<'_, '_> {
             ExprKind::Name(id) => {
                 self.unit.symbols[*id].storage().is_some() && !self.frame.locals.contains_key(id)
             }
+            ExprKind::Member { base, .. } if self.whole_arrays.iter().any(|own| same(own, it)) => {
+                self.is_outside(base)
+            }
             // What a pointer leads to may be written, unless it is a pointer itself.
             ExprKind::Member { base, arrow, .. } => {
                 self.is_outside(base)
@@ -33,18 +36,28 @@ impl Lowering<'_, '_> {
         // Only the kernel has its rows of variable length.
         let varied = it.as_name().filter(|symbol| self.varied.contains(symbol));
         let outside = it.clone().typed(varied.map_or(ty, |symbol| self.unit.symbols[symbol].ty));
-        if let Some(known) =
-            self.values.iter().chain(&self.arrays).find(|known| {
-                known.outside.ty == outside.ty && print::expr(&self.unit, &known.outside) == text
-            })
-        {
+        let is_foreign = syntax::named_in(Node::Expr(it)).iter().any(|id| self.imports.has(*id));
+        let is_it = |known: &&Capture| match known.foreign {
+            Some(_) => same(&known.outside, it),
+            None => {
+                !is_foreign
+                    && known.outside.ty == outside.ty
+                    && print::expr(&self.unit, &known.outside) == text
+            }
+        };
+        if let Some(known) = self.values.iter().chain(&self.arrays).find(is_it) {
             self.frame.used.insert(known.symbol);
             return Ok(known.symbol);
         }
-        for id in syntax::named_in(Node::Expr(it)) {
-            self.check_visible(id).or_else(|why| self.refuse(it, why))?;
+        let mut foreign = None;
+        if is_foreign {
+            foreign = Some(self.foreign(it).or_else(|why| self.refuse(it, why))?);
+        } else {
+            for id in syntax::named_in(Node::Expr(it)) {
+                self.check_visible(id).or_else(|why| self.refuse(it, why))?;
+            }
         }
-        let name = self.parameter_name(it, &text);
+        let name = self.parameter_name(it, &text, is_foreign);
         let target = self.unit.types.pointee(ty).unwrap_or(ty);
         let rows = if self.unit.types.is_pointer(target) {
             Some(self.types.map(&mut self.unit.types, target, true)?)
@@ -58,7 +71,7 @@ impl Lowering<'_, '_> {
         let own = if is_array { self.unit.types.intern(Type::Pointer { target, bytes: 8 }) } else { ty };
         let own = self.types.map(&mut self.unit.types, own, true)?;
         let symbol = self.symbol(name, own);
-        let capture = Capture { outside, symbol, rows };
+        let capture = Capture { outside, symbol, rows, foreign };
         if is_array {
             self.spaces.insert(symbol, Space::Array(self.arrays.len()));
             self.arrays.push(capture);
@@ -72,11 +85,11 @@ impl Lowering<'_, '_> {
         Ok(symbol)
     }
 
-    fn parameter_name(&mut self, outside: &Expr, text: &str) -> String {
+    fn parameter_name(&mut self, outside: &Expr, text: &str, is_foreign: bool) -> String {
         let words = text.split(|it: char| !it.is_alphanumeric() && it != '_').filter(|it| !it.is_empty());
         let stem = words.collect::<Vec<_>>().join("_");
         match outside.kind {
-            ExprKind::Name(_) => safe_name(&stem),
+            ExprKind::Name(_) if !is_foreign => safe_name(&stem),
             ExprKind::SizeOf { .. } => self.fresh("size"),
             _ => self.fresh(&stem),
         }

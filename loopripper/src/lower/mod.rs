@@ -7,10 +7,12 @@
 mod calls;
 mod constants;
 mod exprs;
+mod imports;
 mod portable;
 mod workspace;
 
 pub use calls::is_device_function;
+pub use imports::Foreign;
 pub use workspace::Workspace;
 
 use crate::types::{DeviceTypes, safe_name};
@@ -20,6 +22,7 @@ use ctree::{
     Declarator, Expr, ExprKind, Linkage, LoopSite, Names, NodeMut, Origin, Refusal, Stmt, StmtKind, Storage,
     Symbol, SymbolId, SymbolKind, TypeId, Unit, WrittenType, build, lex, print, syntax,
 };
+use rewrite::assumptions::Fraction;
 use std::collections::{BTreeMap, BTreeSet};
 
 /// A work-item's own memory is small.
@@ -41,6 +44,8 @@ pub struct Capture {
     pub symbol: SymbolId,
     /// For an array, the type of a row pointer if it is a table of them.
     pub rows: Option<TypeId>,
+    /// If only another file can name it.
+    pub foreign: Option<Foreign>,
 }
 
 pub struct Helper {
@@ -66,10 +71,17 @@ pub struct Lowering<'a, 'p> {
     pub is_inexact: bool,
     /// The lvalues that are reduced, with the variable for each.
     pub sums: Vec<(Expr, SymbolId)>,
+    /// What is passed as an array of its own, though it may lie in another.
+    pub whole_arrays: Vec<Expr>,
+    /// The arrays that it only adds to.
+    pub histograms: Vec<usize>,
+    imports: imports::Imports,
     /// Whether sizes are passed by their names.
     keeps_names: bool,
     /// The named constants that it has as numbers.
     pub frozen: BTreeSet<analysis::constants::NamedConstant>,
+    /// Those of them that are no integers, with their values.
+    pub fractions: Vec<Fraction>,
     /// The arrays whose rows' lengths are passed.
     pub varied: BTreeSet<SymbolId>,
     names: Names,
@@ -115,6 +127,10 @@ impl<'a, 'p> Lowering<'a, 'p> {
             spaces: BTreeMap::new(),
             is_inexact: false,
             sums: Vec::new(),
+            whole_arrays: Vec::new(),
+            histograms: Vec::new(),
+            imports: imports::Imports::default(),
+            fractions: Vec::new(),
             keeps_names,
             frozen: BTreeSet::new(),
             varied: BTreeSet::new(),
@@ -142,6 +158,11 @@ impl<'a, 'p> Lowering<'a, 'p> {
         let Some(span) = part.origin.span() else { return print::expr(&self.unit, part) };
         let tokens = lex::tokens_in(self.site.unit.files[span.file].text(), span.range());
         String::from_utf8_lossy(&lex::join(tokens.filter(lex::Token::is_code))).into_owned()
+    }
+
+    /// Whether the results of several iterations are merged.
+    pub fn merges(&self) -> bool {
+        !self.sums.is_empty() || !self.histograms.is_empty()
     }
 
     pub fn fresh(&mut self, stem: &str) -> String {
@@ -179,7 +200,8 @@ impl<'a, 'p> Lowering<'a, 'p> {
             )));
         }
         // It must not hide a function of the device's, or a global that is passed on through here.
-        let hides = self.workspace.linked_as(self.site.unit, &own.name).iter().any(|&other| other != id);
+        let hides = self.imports.has(id)
+            || self.workspace.linked_as(self.site.unit, &own.name).iter().any(|&other| other != id);
         let name = if hides { self.names.fresh(&own.name) } else { safe_name(&own.name) };
         let ty = self.types.map(&mut self.unit.types, own.ty, false)?;
         let symbol = self.symbol(name, ty);
@@ -205,7 +227,7 @@ impl<'a, 'p> Lowering<'a, 'p> {
         let name = self.fresh(stem);
         let ty = self.mapped(ty)?;
         let symbol = self.symbol(name, ty);
-        self.values.push(Capture { outside, symbol, rows: None });
+        self.values.push(Capture { outside, symbol, rows: None, foreign: None });
         Ok(self.name_of(symbol))
     }
 
@@ -247,7 +269,11 @@ impl<'a, 'p> Lowering<'a, 'p> {
     }
 
     pub fn stmt(&mut self, stmt: &mut Stmt) -> Result<(), Refusal> {
-        let place = self.unit.place_of(stmt.origin);
+        let place = stmt.origin.position().map(|position| self.unit.place(position));
+        let refusal = |what: &str| {
+            let at = place.as_ref().map(|place| format!(" at {place}")).unwrap_or_default();
+            Refusal { place: place.clone(), ..unsupported(format!("{what}{at}")) }
+        };
         stmt.origin = Origin::New;
         match &mut stmt.kind {
             StmtKind::Declaration(it) if it.tags.is_empty() => {
@@ -258,14 +284,14 @@ impl<'a, 'p> Lowering<'a, 'p> {
                 return self.stmt(stmt);
             }
             StmtKind::Goto(_) | StmtKind::Label { .. } => {
-                return Err(unsupported(format!("it has a `goto` or a label at {place}")).at(place));
+                return Err(refusal("it has a `goto` or a label"));
             }
             StmtKind::Declaration(_)
             | StmtKind::Function(_)
             | StmtKind::Claim(_)
             | StmtKind::Template(_)
             | StmtKind::Opaque(_) => {
-                return Err(unsupported(format!("a device cannot run the statement at {place}")).at(place));
+                return Err(refusal("a device cannot run the statement"));
             }
             StmtKind::Expr(it) => self.step_bool_by_assignment(it),
             StmtKind::Empty

@@ -42,6 +42,34 @@ pub struct Findings {
     pub reads_arrays: bool,
 }
 
+impl Findings {
+    /// The arrays whose elements the slice reads. Of the others it takes only addresses and sizes.
+    pub fn inspected(&self, lowering: &Lowering, slice: &[Stmt]) -> BTreeSet<usize> {
+        let mut arrays = BTreeSet::new();
+        let mut pending = Vec::from_iter(slice.iter().chain(&self.functions).map(Node::Stmt));
+        while let Some(node) = pending.pop() {
+            match node {
+                Node::Expr(it @ Expr { kind: ExprKind::Template(template), .. })
+                    if ["address", "size"].contains(&template.name.as_str()) =>
+                {
+                    pending.extend(
+                        syntax::operands(it).iter().flat_map(|it| Node::Expr(it.without_parens()).children()),
+                    );
+                    continue;
+                }
+                Node::Expr(it) if lowering.way_to(it).is_some() && lowering.unit.types.is_scalar(it.ty) => {
+                    if let Some(Space::Array(array) | Space::Rows(array)) = lowering.place(it) {
+                        arrays.insert(array);
+                    }
+                }
+                _ => {}
+            }
+            pending.extend(node.children());
+        }
+        arrays
+    }
+}
+
 #[derive(Clone, Default)]
 struct Context {
     /// A condition around here has been left out.

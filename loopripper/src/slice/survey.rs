@@ -98,6 +98,8 @@ impl DefUse {
                     }
                 }
             }
+            // The runtime needs no footprint of a histogram.
+            _ if lowering.histograms.iter().any(|it| lowering.place(expr) == Some(Space::Array(*it))) => {}
             _ if lowering.place(expr) != Some(Space::Private) => self.used.extend(named(expr)),
             _ => {}
         }

@@ -40,7 +40,7 @@ impl Source for Offloading {
         };
         let candidates: Vec<Candidate> = new_claims(&read_document(&document)?)
             .iter()
-            .filter(|claim| !claim.loops.iter().any(may_round_differently))
+            .filter(|claim| !claim.loops.is_empty() && !claim.loops.iter().any(may_round_differently))
             .map(|claim| Candidate::of_loops(Strategy::Offloaded, claim.loops.clone(), Incumbent::KeptInside))
             .collect();
         if candidates.is_empty() || !tuner.is_worth_a_trial(candidates.iter().map(|it| &it.site)) {

@@ -6,6 +6,7 @@
 
 mod build;
 mod clause;
+mod keepers;
 mod openmp;
 mod provided;
 mod restore;
@@ -86,7 +87,10 @@ pub fn check(patched: &Program, library: &Library) -> Result<Vec<Checked>> {
                 openmp::check(&today, site, &mut findings)
             }
             Strategy::Restructured => restructured::check(&today, site, &mut findings),
-            Strategy::Offloaded => runtimes::check_kernels(&today, site, &mut findings),
+            Strategy::Offloaded => {
+                runtimes::check_kernels(&today, site, &mut findings);
+                keepers::check(&today, &sites, site, &mut findings);
+            }
             Strategy::Speculative => speculated.check(&today, site, &mut findings),
         }
         if let Some(inner) = sites.iter().find(|it| site.feeds(it) && !it.is_off)

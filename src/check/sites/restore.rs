@@ -2,6 +2,7 @@
 
 use super::build::{Build, fails_a_test, witnesses};
 use super::clause::Constants;
+use super::keepers::{self, Keeper};
 use super::provided::Provided;
 use super::stretches::real_loop;
 use ctree::facts::Strategy;
@@ -31,6 +32,8 @@ pub struct Site {
     pub is_exact: bool,
     /// Whether its parallel version is the user's loops, with directives.
     pub is_verbatim: bool,
+    /// Its loops that keep data on a device.
+    pub keepers: Vec<Keeper>,
 }
 
 impl Site {
@@ -161,7 +164,7 @@ pub fn strategy_of(unit: &Unit, code: &Stmt) -> Option<Strategy> {
         None
     } else if uses("atlas_begin") {
         Some(Strategy::Speculative)
-    } else if uses("lr_launch") {
+    } else if uses("lr_launch") || uses("lr_keep") {
         Some(Strategy::Offloaded)
     } else if uses("bfca_exit") {
         Some(Strategy::Staged)
@@ -186,7 +189,9 @@ fn restore(unit: &Unit, index: usize, stmt: &mut Stmt, build: &Build) -> Option<
     };
     let mut restored = code.clone();
     let mut versions = Vec::new();
+    let mut keepers = Vec::new();
     if strategy == Strategy::Offloaded {
+        keepers = keepers::take_out(unit, &mut restored, build.witnesses);
         restored.walk_stmts_mut(&mut |inner| versions.extend(take_original(unit, inner)));
         drop_statements(&mut restored, |it| is_runtime_call(unit, it));
     } else {
@@ -194,13 +199,14 @@ fn restore(unit: &Unit, index: usize, stmt: &mut Stmt, build: &Build) -> Option<
     }
     let is_off = match &versions[..] {
         [] if openmp_directive(&code).is_some_and(|it| build.constants.rule_out(&it)) => true,
+        [] if !keepers.is_empty() => keepers.iter().all(|it| it.is_off),
         [] => strategy == Strategy::Independent && !has_openmp(&code),
         _ if strategy == Strategy::Staged => super::build::never_stages(unit, &code, build.witnesses),
         all => all.iter().all(|version| fails_a_test(unit, &code, version, build.witnesses)),
     };
     if strategy == Strategy::Speculative && !is_off {
         restored = real_loop(unit, versions.first().map_or(&code, |it| &it.new))?;
-    } else if versions.is_empty() {
+    } else if versions.is_empty() && keepers.is_empty() {
         restored = without_directives(restored);
     }
     let originals = match strategy {
@@ -222,7 +228,9 @@ fn restore(unit: &Unit, index: usize, stmt: &mut Stmt, build: &Build) -> Option<
         text: file.slice(span.range()).to_vec(),
         provided: Provided::of(file, span, &kept),
         is_verbatim: strategy == Strategy::Independent
-            && super::openmp::is_verbatim(unit, &code, versions.first()),
+            && super::openmp::is_verbatim(unit, &code, versions.first())
+            || versions.is_empty() && !keepers.is_empty(),
+        keepers,
         code,
         versions,
         originals,

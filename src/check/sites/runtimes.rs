@@ -1,6 +1,6 @@
 //! Checks the sites that call a runtime: speculative loops, and kernels.
 
-use super::restore::{self, Site, names};
+use super::restore::{Site, names};
 use super::{Findings, Today};
 use analysis::Library;
 use anyhow::Result;
@@ -85,15 +85,7 @@ pub(super) fn check_kernels(today: &Today, site: &Site, findings: &mut Findings)
     let Some(first) = loops.first() else { return };
     let unit = first.unit;
     findings.check_seal(site, today.context(&loops, Copied::Layouts));
-    let keeps_data = site.code.statements().last().is_some_and(|last| {
-        matches!(last.kind, StmtKind::Expr(_))
-            && names(unit, Node::Stmt(last), |name| name.contains("lr_finish"))
-    });
-    let nest = restore::outermost_loops(&site.code)
-        .first()
-        .and_then(|id| today.forest.site(*id))
-        .filter(|_| keeps_data);
-    let needs = match loopripper::needs(today.memory, &today.restrictions.configuration, &loops, nest) {
+    let needs = match loopripper::needs(today.memory, &today.restrictions.configuration, &loops) {
         Ok(needs) => needs,
         Err(refusal) => {
             return findings.faults.push(format!("it cannot be offloaded like this now: {refusal}"));

@@ -150,14 +150,26 @@ pub fn add_witnesses<'a>(program: &mut Program, all: impl IntoIterator<Item = &'
     }
 }
 
-/// Defines it after the last item of the main file, unless it is there or that file may not change.
-pub fn add_witness(unit: &mut Unit, (name, questions): &(String, Questions)) {
-    let is_changeable = |at: &Position| at.file == Unit::MAIN_FILE && check_position(unit, *at).is_ok();
+/// The last item of the main file that may change, with its position.
+fn last_item(unit: &Unit) -> Option<(usize, Position)> {
     let mut positions =
         unit.items.iter().enumerate().filter_map(|(at, item)| Some((at, item.origin.position()?)));
-    let Some((last, position)) = positions.rfind(|(_, position)| is_changeable(position)) else {
-        return;
-    };
+    positions.rfind(|(_, at)| at.file == Unit::MAIN_FILE && check_position(unit, *at).is_ok())
+}
+
+pub fn can_append(program: &Program, unit: &Unit) -> bool {
+    program.readers(unit.path()) == 1 && last_item(unit).is_some()
+}
+
+/// Puts it after the last item of the main file, unless that file may not change.
+pub fn append(unit: &mut Unit, item: Stmt) {
+    if let Some((last, position)) = last_item(unit) {
+        unit.items.insert(last + 1, Stmt { origin: Origin::Inside(position), ..item });
+    }
+}
+
+/// Defines it, unless it is there.
+pub fn add_witness(unit: &mut Unit, (name, questions): &(String, Questions)) {
     if has_witness(unit, name) {
         return;
     }
@@ -168,7 +180,7 @@ pub fn add_witness(unit: &mut Unit, (name, questions): &(String, Questions)) {
         Some(condition) => only_if(&condition, stmts),
         None => build::list(stmts),
     };
-    unit.items.insert(last + 1, Stmt { origin: Origin::Inside(position), ..witness });
+    append(unit, witness);
 }
 
 fn has_witness(unit: &Unit, name: &str) -> bool {

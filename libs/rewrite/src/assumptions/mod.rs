@@ -12,7 +12,7 @@ mod kinds;
 mod operands;
 mod support;
 
-pub use code::{Versions, WITNESS, add_witness, add_witnesses, only_if};
+pub use code::{Versions, WITNESS, add_witness, add_witnesses, append, can_append, only_if};
 pub use context::Copied;
 pub use support::is_generated;
 
@@ -28,6 +28,7 @@ use support::{Calls, Support, UnitIndex};
 #[derive(Clone, Default)]
 pub struct Reliance {
     pub constants: BTreeSet<Constant>,
+    pub fractions: Vec<Fraction>,
     pub types: TypeReliance,
     pub multiply_adds: fusing::Change,
     /// Whether it prints the user's arithmetic anew, and does not keep its text.
@@ -38,6 +39,15 @@ pub struct Reliance {
     pub has_read_function: bool,
     /// The same for the functions that lead to it.
     pub has_read_callers: bool,
+}
+
+/// A named constant that is no integer, with its value as C.
+#[derive(Clone)]
+pub struct Fraction {
+    pub name: String,
+    pub value: String,
+    /// If it cannot be named at the site, the unit at whose end it can.
+    pub unit: Option<usize>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -180,9 +190,14 @@ impl<'p> Configuration<'p> {
         watched: &support::Watched,
         reliance: &Reliance,
     ) -> Assumptions {
-        for constant in &reliance.constants {
-            let test = Test::Equal(constant.name.clone(), constant.value.to_string());
-            match constant.unit.map(|unit| unit as usize).filter(|unit| *unit < self.units.len()) {
+        let integers = reliance
+            .constants
+            .iter()
+            .map(|it| (&it.name, it.value.to_string(), it.unit.map(|it| it as usize)));
+        let fractions = reliance.fractions.iter().map(|it| (&it.name, it.value.clone(), it.unit));
+        for (name, value, unit) in integers.chain(fractions) {
+            let test = Test::Equal(name.clone(), value);
+            match unit.filter(|unit| *unit < self.units.len()) {
                 Some(unit) => assumptions.witnesses.entry(unit).or_default().1.tests.insert(test),
                 None => assumptions.at_site.tests.insert(test),
             };

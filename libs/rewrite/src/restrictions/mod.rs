@@ -154,6 +154,13 @@ pub fn check_compiler(unit: &Unit) -> Result<(), Refusal> {
     Err(Hindrance::Dialect.because(reason).at(place))
 }
 
+/// Whether a device would run a function of this unit as its own compiler has it.
+pub fn check_copy_for_device(unit: &Unit) -> Result<(), Refusal> {
+    check_compiler(unit)?;
+    check_precision(unit)?;
+    check_device(unit)
+}
+
 fn check_precision(unit: &Unit) -> Result<(), Refusal> {
     let Some(flag) = unit.extra_precision_flag() else { return Ok(()) };
     let reason =
