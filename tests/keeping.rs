@@ -48,7 +48,7 @@ fn data_comes_back_just_where_the_host_may_need_it() {
         ("signal(SIGUSR1, SIG_IGN); call = 0;", "if (t == 4) goto out; if (0) out: break;", None),
         ("signal(SIGUSR1, on_signal);", "if (t == 4) raise(SIGUSR1);", None),
         ("", "if (t == 4) { long own[99] = {0}; step(own, p); }", Some(1)),
-        ("", "if (t == 4) { long *own = calloc(99, 8); step(own, p); free(own); }", Some(2)),
+        ("", "if (t == 4) { long *own = calloc(99, 8); step(own, p); free(own); }", Some(1)),
     ];
     let mut runs = String::new();
     for (number, (before, between, pauses)) in cases.into_iter().enumerate() {

@@ -17,7 +17,7 @@ typedef struct {
     window *windows[LR_MOST_ARRAYS];
     char *sums;
     /* Whether a kernel has started, and whether what that changes in place can be undone. */
-    int has_started, can_undo;
+    int has_started, can_undo, has_no_slots;
 } chunk;
 
 static int is_updated(const use *piece) { return piece->modes & LR_READ && length(piece->written); }
@@ -175,6 +175,7 @@ static int run_grid(chunk *it) {
     int status = bytes ? take_buffer(own, &slots, bytes) : 0, is_first = !it->has_started;
     int is_new = own->on->is_gpu && memcmp(own->last->last_group, it->cut.group, sizeof it->cut.group) != 0;
     char *programs_numbers = is_new ? borrow_numbers() : NULL, *parts = allocate(bytes, 1);
+    it->has_no_slots = status != 0;
     memcpy(own->last->last_group, it->cut.group, sizeof it->cut.group);
     it->handles[kernel->arrays] = slots.handle;
     status = status ? status : start_kernel(own, it->built, it->job, &it->cut, it->handles);
@@ -258,11 +259,12 @@ static outcome roll_back(chunk *it, int status) {
         recall(own);
     if (status == MISSED_BINS)
         return TRY_AGAIN;
-    if (!it->has_started && is_shortage(status) && !own->on->memory) {
+    int lacks_room = is_shortage(status) && (!it->has_started || it->has_no_slots);
+    if (lacks_room && !own->on->memory) {
         note("%s has no memory left", own->on->name);
         return REFUSED;
     }
-    if (!it->has_started && is_shortage(status)) {
+    if (lacks_room) {
         reduce_memory(own, it->found->all_bytes * (it->job->is_split && !own->on->shares_memory ? 2 : 1));
         return TRY_AGAIN;
     }

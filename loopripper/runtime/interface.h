@@ -27,13 +27,8 @@ void lr_widen(lr_footprint *found, long trips);
 long lr_next_end(long at, long end);
 
 /* The part of a histogram that a thread has a copy of. */
-typedef struct { long lr_first, lr_count; char *lr_memory; } lr_bins;
+typedef struct { long lr_first, lr_count; void *lr_memory; } lr_bins;
 void *lr_more_bins(lr_bins *lr_own, long lr_at);
-static __inline__ __attribute__((__unused__)) void *lr_bin(const void *lr_given, long lr_at, long lr_bytes) {
-    lr_bins *lr_own = (lr_bins *)(__UINTPTR_TYPE__)lr_given;
-    const unsigned long lr_place = (unsigned long)(lr_at - lr_own->lr_first);
-    return lr_place < (unsigned long)lr_own->lr_count ? lr_own->lr_memory + (long)lr_place * lr_bytes : lr_more_bins(lr_own, lr_at);
-}
 
 /* Devices and other threads round to nearest and keep denormals, whatever mode a library's caller has set. */
 static __inline__ __attribute__((__unused__)) int lr_rounds_as_devices(void) {
@@ -68,7 +63,12 @@ static __inline__ __attribute__((__unused__)) int lr_rounds_as_devices(void) {
 #define LR_INFINITY __builtin_inff
 #define LR_NAN() __builtin_nanf("")
 #define LR_INFINITE(type) __builtin_isinf_sign
-#define LR_TALLY(kind, type, bins, at, value) (void)(*(type *)lr_bin(bins, at, sizeof(type)) += (value))
+#define LR_TALLY(kind, type, bins, at, value) __extension__({ \
+    lr_bins *lr_own = (lr_bins *)(__UINTPTR_TYPE__)(bins); \
+    const long lr_at = (at); \
+    const type lr_value = (value); \
+    const unsigned long lr_place = (unsigned long)(lr_at - lr_own->lr_first); \
+    (void)(*(lr_place < (unsigned long)lr_own->lr_count ? (type *)lr_own->lr_memory + lr_place : (type *)lr_more_bins(lr_own, lr_at)) += lr_value); })
 #define LR_ITEM(axis) 0
 #define LR_SLOT 0
 #define LR_ROW(table, row) ((char *const *)(table))[row]

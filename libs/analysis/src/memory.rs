@@ -280,6 +280,14 @@ impl<'p> Memory<'p> {
         self.whole.summaries.callers_of(function)
     }
 
+    pub fn has_exit_handlers(&self) -> bool {
+        self.whole.summaries.has_exit_handlers
+    }
+
+    pub fn handles_signals(&self) -> bool {
+        self.whole.summaries.handles_signals
+    }
+
     pub fn starts_threads(&self) -> bool {
         self.whole.summaries.starts_threads
     }

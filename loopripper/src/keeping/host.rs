@@ -9,16 +9,12 @@ use crate::lower::Capture;
 use analysis::Effect;
 use analysis::memory::{Memory, ObjectId, Region};
 use ctree::syntax::{self, assigned, is_unmodelled};
-use ctree::{
-    Expr, ExprKind, LoopSite, Node, Stmt, StmtKind, Storage, SymbolId, SymbolKind, Type, UnaryOp, Unit, build,
-};
+use ctree::{Expr, ExprKind, LoopSite, Node, Stmt, StmtKind, Storage, SymbolId, Type, UnaryOp, Unit, build};
 use std::cell::RefCell;
 use std::collections::BTreeSet;
 
 /// After these, no code of the program's runs but its exit handlers.
 const ENDINGS: [&str; 7] = ["exit", "_exit", "_Exit", "quick_exit", "abort", "trap", "__assert_fail"];
-const EXIT_HANDLERS: [&str; 3] = ["atexit", "on_exit", "at_quick_exit"];
-const SIGNAL_HANDLERS: [&str; 3] = ["signal", "sigaction", "sigset"];
 
 pub struct Host<'h, 'k, 'a, 'p> {
     launches: &'h Launches<'k, 'a, 'p>,
@@ -95,12 +91,7 @@ impl<'h, 'k, 'a, 'p> Host<'h, 'k, 'a, 'p> {
 
     /// A signal's handler may run at any time.
     pub fn handlers_keep_away(&self) -> bool {
-        !self.names_any(&SIGNAL_HANDLERS) || self.callbacks_keep_away()
-    }
-
-    fn names_any(&self, names: &[&str]) -> bool {
-        let mut symbols = self.memory.program().units.iter().flat_map(|unit| unit.symbols.iter());
-        symbols.any(|(_, it)| it.kind == SymbolKind::Function && names.contains(&it.name.as_str()))
+        !self.memory.handles_signals() || self.callbacks_keep_away()
     }
 
     /// Those are the program's functions whose addresses are taken.
@@ -279,8 +270,8 @@ impl<'h, 'k, 'a, 'p> Host<'h, 'k, 'a, 'p> {
 
     fn may_exit(&self) -> bool {
         let mut symbols = self.memory.program().units.iter().flat_map(|unit| unit.symbols.iter());
-        !symbols.any(|(_, it)| it.has_attribute("destructor"))
-            && (!self.names_any(&EXIT_HANDLERS) || self.callbacks_keep_away())
+        !self.memory.has_exit_handlers()
+            || self.callbacks_keep_away() && !symbols.any(|(_, it)| it.has_attribute("destructor"))
     }
 
     /// A recursive call is taken to keep away. If the function then does not, what was found under it is forgotten.

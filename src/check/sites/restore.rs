@@ -69,6 +69,7 @@ pub fn all(program: &mut Program) -> Vec<Site> {
         items.retain(|item| {
             !is_generated_function(unit, item)
                 && !is_thread_private(item)
+                && !is_kernel_description(unit, item)
                 && !super::stages::is_state(unit, item)
         });
         let mut ours = Vec::new();
@@ -123,6 +124,16 @@ pub fn is_generated_function(unit: &Unit, item: &Stmt) -> bool {
         StmtKind::Function(function) => is_generated(&unit.symbols[function.symbol].name),
         _ => false,
     }
+}
+
+/// It names generated functions, which would seem to be missing from the program.
+fn is_kernel_description(unit: &Unit, item: &Stmt) -> bool {
+    let describes = |it: &ctree::Declarator| {
+        let symbol = &unit.symbols[it.symbol];
+        is_generated(&symbol.name)
+            && ctree::print::declaration(&unit.types, symbol.ty, "").contains("lr_kernel")
+    };
+    matches!(&item.kind, StmtKind::Declaration(it) if it.declarators.iter().any(describes))
 }
 
 fn is_thread_private(stmt: &Stmt) -> bool {
@@ -192,7 +203,12 @@ fn restore(unit: &Unit, index: usize, stmt: &mut Stmt, build: &Build) -> Option<
     let mut keepers = Vec::new();
     if strategy == Strategy::Offloaded {
         keepers = keepers::take_out(unit, &mut restored, build.witnesses);
-        restored.walk_stmts_mut(&mut |inner| versions.extend(take_original(unit, inner)));
+        // A launch's block has its guard too.
+        restored.walk_stmts_mut(&mut |inner| {
+            if matches!(inner.kind, StmtKind::Block(_)) {
+                versions.extend(take_original(unit, inner));
+            }
+        });
         drop_statements(&mut restored, |it| is_runtime_call(unit, it));
     } else {
         versions.extend(take_original(unit, &mut restored));
