@@ -83,11 +83,14 @@ print_bandwidths() {
 }
 
 print_shares() {
-    local device share cells columns=(0 {10..100..10})
+    local device share cells working=() columns=({0..100..10})
+    for device; do
+        [[ -n ${problems[grid $device 0]} ]] || working+=("$device")
+    done
+    ((${#working[@]})) || return
     say '' "The nest's speed-up by the host's share of the iterations, on the first device of each model."
     header Device "${columns[@]/%/%}" Measured 'Its share' Runs
-    for device; do
-        [[ -z ${problems[grid $device 0]} ]] || continue
+    for device in "${working[@]}"; do
         cells=()
         for share in "${columns[@]}" measured; do
             cells+=("$(outcome %.2fx 'b / a' "grid $device $share" "original ${sizes[device]}")")

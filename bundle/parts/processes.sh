@@ -30,11 +30,12 @@ attempt() {
     [[ -z $problem ]]
 }
 
-# Prints the line of the file $1 that best tells what went wrong, after a colon.
+# Prints the line of the file $1 that best tells what went wrong, after a colon, and without the user's own paths.
 complaint() {
     local line
     line=$(awk '/error|undefined|cannot/ { last = $0; exit } NF { last = $0 } END { print last }' "$1")
     line=${line//"$work"/.}
+    [[ $home != /?* ]] || line=${line//"$home"/\~}
     echo "${line:+: ${line:0:200}}"
 }
 

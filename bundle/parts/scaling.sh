@@ -89,7 +89,7 @@ time_benchmark() {
 
 print_scaling() {
     local name threads cell cells
-    say "Speed-ups over the original, by the number of threads. Both are built with \`gcc ${flags[*]} ${dialect[*]}\`, and give the same bytes." \
+    say "Speed-ups over the original, by the number of threads. Both are built with \`gcc ${flags[*]} ${dialect[*]}\`, and their outputs are compared." \
         'Each is a median, of the loop if the program times that, and otherwise of the whole run.'
     header Strategy Program 'Original, s' "${counts[@]}" Runs
     for name in "${programs[@]}"; do
