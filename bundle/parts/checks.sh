@@ -58,8 +58,10 @@ check_device() {
     local way test
     # The launches of each test that has passed whole.
     local -A whole
-    # Many of these run at once.
-    export OMP_NUM_THREADS=3 OMP_WAIT_POLICY=passive
+    # Many of these run at once, and a build may fail while another process fills the same cache.
+    local cache=$work/cache-$BASHPID
+    mkdir "$cache"
+    export OMP_NUM_THREADS=3 OMP_WAIT_POLICY=passive XDG_CACHE_HOME=$cache POCL_CACHE_DIR=$cache/pocl CUDA_CACHE_PATH=$cache/cuda
     for way in whole chunks shared tiny; do
         for test in "${@:2}"; do
             problem=-

@@ -57,6 +57,9 @@ time_share() {
     fi
 }
 
+# Usage: is_swept DEVICE SHARE
+is_swept() { [[ ${device_name[$1]} != together || $2 == 0 || $2 == measured ]]; }
+
 time_devices() {
     local device
     for device; do
@@ -93,6 +96,7 @@ print_shares() {
     for device in "${working[@]}"; do
         cells=()
         for share in "${columns[@]}" measured; do
+            is_swept "$device" "$share" || { cells+=(-); continue; }
             cells+=("$(outcome %.2fx 'b / a' "grid $device $share" "original ${sizes[device]}")")
         done
         row "$(title "$device")" "${cells[@]}" "$(figure %.0f%% a "grid $device measured host")" "$(wc -w <<<"${samples[grid $device 0]}")"
@@ -118,7 +122,9 @@ run_interpolation() {
         start=$SECONDS
         time_devices "${firsts[@]}"
         for share in "${SHARES[@]}"; do
-            for device in "${firsts[@]}"; do time_share "$device" "$share"; done
+            for device in "${firsts[@]}"; do
+                ! is_swept "$device" "$share" || time_share "$device" "$share"
+            done
         done
         time_devices "${others[@]}"
         ((SECONDS - start < deadline - SECONDS)) || break
