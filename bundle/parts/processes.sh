@@ -47,8 +47,9 @@ spawn() {
     (trap stop_jobs EXIT; "$@") &
 }
 
+# A `timeout` leads a group, in which a driver may catch a gentler signal. Any other job stops its own jobs.
 stop_jobs() {
     local job=''
-    for job in $(jobs -pr); do kill "$job" 2>/dev/null; done
-    [[ -z $job ]] || sleep 0.3
+    for job in $(jobs -pr); do kill -KILL -- "-$job" || kill "$job"; done 2>/dev/null
+    [[ -z $job ]] || { sleep 0.3; } 2>/dev/null
 }
