@@ -1,13 +1,16 @@
 //! Algorithm schemes in the notation of Glushkov's system of algorithmic algebra.
 //!
 //! [`parse`] and [`print`] go between text and trees. [`check`] gives a tree its meaning, with the
-//! [`operators`], and [`generate`] writes it in a target language. [`from_c`] goes the other way.
+//! [`operators`], and [`generate`] writes it in a target language. For C++ and Java, [`lower`] first rewrites
+//! C's pointers, and the [`library`] maps its functions. [`from_c`] goes the other way.
 
 mod check;
 mod cli;
 mod design;
 mod from_c;
 mod generate;
+mod library;
+mod lower;
 mod operators;
 mod parse;
 mod precedence;
@@ -65,8 +68,7 @@ impl Program {
     }
 
     pub fn generate(&self, settings: &Settings) -> Result<Generated> {
-        let checked = check::check(&self.items, &self.database).map_err(|it| self.quote(it))?;
-        generate::generate(&checked, &self.database, &self.sources, settings).map_err(|it| self.quote(it))
+        generate::generate(&self.items, &self.database, &self.sources, settings).map_err(|it| self.quote(it))
     }
 }
 

@@ -1,5 +1,7 @@
 //! The database of basic operators: phrases with holes, and the code for each target.
 
+use crate::library::{Foreign, Import};
+use crate::source::{At, Located};
 use crate::tree::{Item, Parameter, Phrase};
 use crate::types::Type;
 use anyhow::{Result, anyhow, bail};
@@ -9,11 +11,22 @@ use std::path::Path;
 use toml::Spanned;
 
 const VERSION: i64 = 1;
-const BUILT_IN: [&str; 4] = [
+const BUILT_IN: [&str; 15] = [
     include_str!("../data/frames.toml"),
     include_str!("../data/basic.toml"),
+    include_str!("../data/random.toml"),
     include_str!("../data/math.toml"),
     include_str!("../data/opencl.toml"),
+    include_str!("../data/threads.toml"),
+    include_str!("../data/pointers.toml"),
+    include_str!("../data/records.toml"),
+    include_str!("../data/unsigned.toml"),
+    include_str!("../data/libc/printf.toml"),
+    include_str!("../data/libc/scanf.toml"),
+    include_str!("../data/libc/stdlib.toml"),
+    include_str!("../data/libc/string.toml"),
+    include_str!("../data/libc/math.toml"),
+    include_str!("../data/libc/time.toml"),
 ];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
@@ -37,6 +50,15 @@ impl Target {
 
     pub fn is_device(self) -> bool {
         matches!(self, Target::Opencl | Target::Cuda)
+    }
+
+    /// Whether C's pointers, lists and library are translated for it.
+    pub fn is_lowered(self) -> bool {
+        matches!(self, Target::Cpp | Target::Java)
+    }
+
+    pub(crate) fn lacks<T>(self, what: &str, at: At) -> Located<T> {
+        at.fail(format!("{what} has no mapping for the target {}", self.name()))
     }
 }
 
@@ -139,6 +161,10 @@ struct File {
     types: BTreeMap<String, Handle>,
     #[serde(default)]
     frame: BTreeMap<String, Code>,
+    #[serde(default)]
+    import: Vec<Import>,
+    #[serde(default)]
+    foreign: BTreeMap<String, Foreign>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -146,8 +172,10 @@ pub struct Database {
     pub operators: Vec<Operator>,
     pub support: BTreeMap<String, Support>,
     pub types: BTreeMap<String, Handle>,
-    /// The code around schemes, threads and waits.
+    /// The code around schemes, threads and waits, and for what a target has no operator for.
     pub frames: BTreeMap<String, Code>,
+    pub imports: Vec<Import>,
+    pub foreign: BTreeMap<String, Foreign>,
 }
 
 impl Database {
@@ -181,6 +209,7 @@ impl Database {
         for (targets, code) in codes
             .chain(file.types.values().map(|it| &it.code))
             .chain(file.frame.values())
+            .chain(file.import.iter().map(|it| &it.code))
             .flat_map(|it| &it.0)
         {
             if let Some(other) =
@@ -195,6 +224,8 @@ impl Database {
         self.support.extend(file.support);
         self.types.extend(file.types);
         self.frames.extend(file.frame);
+        self.imports.extend(file.import);
+        self.foreign.extend(file.foreign);
         for entry in &file.operator {
             for wording in [&entry.phrase].into_iter().chain(&entry.also) {
                 let operator = self

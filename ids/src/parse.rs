@@ -389,7 +389,10 @@ impl Reader {
             Rule::null => ExprKind::Null,
             Rule::string => ExprKind::Text(self.bytes(&pair)?),
             Rule::cast => ExprKind::Cast(Box::new(self.expr(parts.next())?), self.datatype(parts.next())?),
-            Rule::size => ExprKind::SizeOf(self.datatype(parts.next())?),
+            Rule::size => match parts.take(Rule::datatype) {
+                Some(ty) => ExprKind::SizeOf(self.datatype(ty)?),
+                None => ExprKind::SizeOfValue(Box::new(self.expr(parts.next())?)),
+            },
             Rule::list => ExprKind::List(self.all(parts)?),
             Rule::labelled => ExprKind::Labelled(parts.text(), Box::new(self.expr(parts.next())?)),
             Rule::phrase | Rule::call => ExprKind::Call(self.phrase(parts, &|it| self.expr(it))?),

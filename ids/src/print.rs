@@ -235,6 +235,7 @@ fn operand(it: &Expr, least: u8) -> String {
         ExprKind::Member(base, field) => operand(base, POSTFIX) + field,
         ExprKind::Cast(inner, ty) => format!("CAST({} AS {})", argument(inner), datatype(ty)),
         ExprKind::SizeOf(ty) => format!("SIZEOF({})", datatype(ty)),
+        ExprKind::SizeOfValue(value) => format!("SIZEOF(OF {})", expr(value)),
         ExprKind::List(all) => format!("{{{}}}", listed(all, argument)),
         ExprKind::Labelled(label, value) => format!("{label} := {}", argument(value)),
         ExprKind::Call(phrase) => match (&phrase.0[..], phrase.text(&mut argument)) {

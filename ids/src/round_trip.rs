@@ -47,7 +47,7 @@ impl Random {
 
     fn expr(&mut self, depth: u32) -> Expr {
         let mut inner = |it: &mut Random| it.expr(depth - 1);
-        Expr::new(match self.0.u8(0..if depth == 0 { 7 } else { 22 }) {
+        Expr::new(match self.0.u8(0..if depth == 0 { 7 } else { 23 }) {
             0 => ExprKind::Integer(self.0.u64(..) >> self.0.u32(0..64), self.one("  U L ULL")),
             1 => ExprKind::Real(self.one("0.5 2. .25e-3 1e9 1.5f 0x1p4")),
             2 => ExprKind::Truth(self.0.bool()),
@@ -71,6 +71,7 @@ impl Random {
             17 => ExprKind::Cast(Box::new(inner(self)), self.datatype(depth - 1)),
             18 => ExprKind::List(self.some(0..3, &mut inner)),
             19 => ExprKind::Apply(self.some(1..3, &mut inner)),
+            20 => ExprKind::SizeOfValue(Box::new(inner(self))),
             _ => ExprKind::Call(self.phrase(&mut inner)),
         })
     }

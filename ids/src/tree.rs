@@ -140,6 +140,8 @@ pub enum ExprKind {
     Member(Box<Expr>, String),
     Cast(Box<Expr>, Type),
     SizeOf(Type),
+    /// The size of a value's type. The value is not worked out.
+    SizeOfValue(Box<Expr>),
     List(Vec<Expr>),
     Labelled(String, Box<Expr>),
     Call(Phrase<Expr>),
@@ -152,6 +154,7 @@ pub enum ExprKind {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Meaning {
     Variable(usize),
+    /// For C++ and Java it is the whole call, and the operands are the arguments.
     Imported(String),
     /// A scheme as a value.
     Function(usize),
@@ -162,6 +165,8 @@ pub enum Meaning {
     Kernel(String, Option<usize>),
     /// A change of type that C makes by itself.
     Converted,
+    /// What lowering puts in the place of an operation that the target lacks.
+    Frame(&'static str),
 }
 
 impl<T> Phrase<T> {
@@ -237,6 +242,7 @@ impl Expr {
             ExprKind::Unary(_, one)
             | ExprKind::Member(one, _)
             | ExprKind::Cast(one, _)
+            | ExprKind::SizeOfValue(one)
             | ExprKind::Labelled(_, one) => vec![one],
             ExprKind::Binary(_, two) | ExprKind::Assign(_, two) | ExprKind::Index(two) => {
                 two.iter().collect()
@@ -247,6 +253,42 @@ impl Expr {
             ExprKind::Integer(..) | ExprKind::Real(_) | ExprKind::Truth(_) | ExprKind::Null => Vec::new(),
             ExprKind::Text(_) | ExprKind::Name(_) | ExprKind::SizeOf(_) => Vec::new(),
         }
+    }
+
+    /// Its kind, with each operand replaced. It has been checked.
+    pub fn map<E>(&self, mut each: impl FnMut(&Expr) -> Result<Expr, E>) -> Result<ExprKind, E> {
+        let mut all = |all: &[Expr]| all.iter().map(&mut each).collect::<Result<Vec<_>, E>>();
+        Ok(match &self.kind {
+            ExprKind::List(own) => ExprKind::List(all(own)?),
+            ExprKind::Apply(own) => ExprKind::Apply(all(own)?),
+            ExprKind::Meant(meaning, own) => ExprKind::Meant(meaning.clone(), all(own)?),
+            ExprKind::Unary(operator, one) => ExprKind::Unary(operator.clone(), Box::new(each(one)?)),
+            ExprKind::Member(one, field) => ExprKind::Member(Box::new(each(one)?), field.clone()),
+            ExprKind::Cast(one, ty) => ExprKind::Cast(Box::new(each(one)?), ty.clone()),
+            ExprKind::Binary(operator, two) => Expr::binary(operator, each(&two[0])?, each(&two[1])?).kind,
+            ExprKind::Assign(operator, two) => Expr::assign(operator, each(&two[0])?, each(&two[1])?).kind,
+            ExprKind::Index(two) => ExprKind::Index(Box::new([each(&two[0])?, each(&two[1])?])),
+            ExprKind::Choice(three) => {
+                ExprKind::Choice(Box::new([each(&three[0])?, each(&three[1])?, each(&three[2])?]))
+            }
+            ExprKind::Integer(..) | ExprKind::Real(_) | ExprKind::Truth(_) | ExprKind::Null => {
+                self.kind.clone()
+            }
+            ExprKind::Text(_) | ExprKind::SizeOf(_) => self.kind.clone(),
+            ExprKind::Name(_) | ExprKind::Call(_) | ExprKind::Labelled(..) | ExprKind::SizeOfValue(_) => {
+                self.kind.clone()
+            }
+        })
+    }
+
+    /// Whether working it out a second time could change anything, or give another value.
+    pub fn may_have_effect(&self) -> bool {
+        let is_effect = |it: &Expr| match &it.kind {
+            ExprKind::Meant(meaning, _) => !matches!(meaning, Meaning::Variable(_) | Meaning::Converted),
+            ExprKind::Apply(_) => true,
+            _ => it.target().is_some(),
+        };
+        self.find(&is_effect).is_some()
     }
 
     pub fn find(&self, test: &dyn Fn(&Expr) -> bool) -> Option<&Expr> {

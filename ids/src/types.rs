@@ -21,20 +21,20 @@ pub enum Type {
     Unknown,
 }
 
-/// Each name with Java's for it, if there is one. In arithmetic the later of two wins.
+/// Each name with that of Java's type for its bits, if there is one. In arithmetic the later of two wins.
 pub const NUMBERS: [(&str, &str); 15] = [
     ("bool", "boolean"),
     ("char", "byte"),
     ("signed char", "byte"),
-    ("unsigned char", ""),
+    ("unsigned char", "byte"),
     ("short", "short"),
-    ("unsigned short", ""),
+    ("unsigned short", "short"),
     ("int", "int"),
-    ("unsigned int", ""),
+    ("unsigned int", "int"),
     ("long", "long"),
     ("long long", "long"),
-    ("unsigned long", ""),
-    ("unsigned long long", ""),
+    ("unsigned long", "long"),
+    ("unsigned long long", "long"),
     ("float", "float"),
     ("double", "double"),
     ("long double", ""),
@@ -42,6 +42,9 @@ pub const NUMBERS: [(&str, &str); 15] = [
 pub const BOOL: Type = Type::Number(0);
 pub const INT: Type = Type::Number(6);
 pub const LONG: Type = Type::Number(8);
+pub const CHAR: Type = Type::Number(1);
+pub const SIZE: Type = Type::Number(10);
+pub const DOUBLE: Type = Type::Number(13);
 const FIRST_REAL: usize = 12;
 
 impl Type {
@@ -84,6 +87,22 @@ impl Type {
 
     pub fn is_real(&self) -> bool {
         matches!(self.plain(), Type::Number(FIRST_REAL..))
+    }
+
+    pub fn is_unsigned(&self) -> bool {
+        matches!(self.plain(), Type::Number(at) if NUMBERS[*at].0.starts_with("unsigned"))
+    }
+
+    pub fn is_character(&self) -> bool {
+        matches!(self.plain(), Type::Number(at) if NUMBERS[*at].0.ends_with("char"))
+    }
+
+    pub fn is_pointer(&self) -> bool {
+        matches!(self.plain(), Type::Pointer(_))
+    }
+
+    pub fn pointer(self) -> Type {
+        Type::Pointer(Box::new(self))
     }
 
     pub fn is_array(&self) -> bool {

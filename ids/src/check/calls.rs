@@ -21,7 +21,8 @@ fn count_fits<T>(given: &[Expr], wanted: &[T], heading: &str, at: At) -> Located
 
 impl Checker<'_> {
     pub(super) fn call(&mut self, phrase: &Phrase<Expr>, at: At) -> Located<Expr> {
-        if self.is_static {
+        // INFINITY and NAN expand to calls of the compiler's own functions.
+        if self.is_static && !phrase.words().iter().all(|it| it.starts_with("__builtin_")) {
             return at.fail("a constant is needed here");
         }
         let is_pointer = |name: &str| {
@@ -29,8 +30,13 @@ impl Checker<'_> {
                 .any(|(own, id)| own == name && matches!(self.out.variables[id].ty.plain(), Type::Pointer(_)))
         };
         if let [Part::Word(name), Part::Group(arguments)] = &phrase.0[..]
-            && (is_pointer(name) || self.imported.contains(name))
+            && (is_pointer(name) || self.out.imported.contains(name))
         {
+            if let Some(target) = self.lowered
+                && !is_pointer(name)
+            {
+                return self.imported_call(name, arguments, target, at);
+            }
             let function = self.name(name, at)?;
             return self.apply(function, arguments);
         }
@@ -53,13 +59,22 @@ impl Checker<'_> {
     }
 
     pub(super) fn apply(&mut self, function: Expr, arguments: &[Expr]) -> Located<Expr> {
-        let ty = match function.ty.element().as_ref().map(Type::plain) {
-            Some(Type::Function(_, result)) => (**result).clone(),
-            Some(Type::Unknown) => Type::Unknown,
-            _ => return function.at.fail("this is no function"),
-        };
         let at = function.at;
-        let arguments = arguments.iter().map(|it| self.value(it)).collect::<Located<Vec<_>>>()?;
+        let (parameters, ty) = match function.ty.element().as_ref().map(Type::plain) {
+            Some(Type::Function(parameters, result)) => (parameters.clone(), (**result).clone()),
+            Some(Type::Unknown) => (Vec::new(), Type::Unknown),
+            _ => return at.fail("this is no function"),
+        };
+        let arguments = if self.lowered.is_some() {
+            count_fits(arguments, &parameters, &crate::print::datatype(&function.ty), at)?;
+            arguments
+                .iter()
+                .zip(&parameters)
+                .map(|(it, ty)| self.value_as(it, ty))
+                .collect::<Located<Vec<_>>>()?
+        } else {
+            arguments.iter().map(|it| self.value(it)).collect::<Located<_>>()?
+        };
         Ok(Expr { kind: ExprKind::Apply([vec![function], arguments].concat()), ty, at })
     }
 

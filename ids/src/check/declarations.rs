@@ -17,23 +17,28 @@ static RESERVED: LazyLock<HashSet<&str>> = LazyLock::new(|| {
 });
 const RESERVED_STARTS: [&str; 9] = ["ids_", "cl", "CL_", "pthread_", "get_", "M_", "__", "sched_", "atomic_"];
 
+/// In ASCII, and no word of any target's.
+pub fn safe_name(name: &str) -> String {
+    let ascii = |it: char| if it.is_ascii() { it.to_string() } else { format!("u{:x}", u32::from(it)) };
+    let mut stem: String = name.chars().map(ascii).collect();
+    let has_start = |start: &&str| {
+        stem.strip_prefix(start)
+            .is_some_and(|rest| *start != "cl" || rest.starts_with(|it: char| !it.is_lowercase()))
+    };
+    let is_reserved = [&stem[..], stem.trim_end_matches(['f', 'l'])].iter().any(|it| RESERVED.contains(it));
+    let is_like_a_macro = stem.contains('_') && stem.len() > 3 && !stem.contains(char::is_lowercase);
+    if is_reserved || is_like_a_macro || stem.ends_with("_t") || RESERVED_STARTS.iter().any(has_start) {
+        stem.push('_');
+    }
+    if stem.starts_with(|it: char| it.is_ascii_digit()) {
+        stem.insert(0, '_');
+    }
+    stem
+}
+
 impl Checker<'_> {
     pub(super) fn spell(&self, name: &str) -> String {
-        let ascii = |it: char| if it.is_ascii() { it.to_string() } else { format!("u{:x}", u32::from(it)) };
-        let mut stem: String = name.chars().map(ascii).collect();
-        let has_start = |start: &&str| {
-            stem.strip_prefix(start)
-                .is_some_and(|rest| *start != "cl" || rest.starts_with(|it: char| !it.is_lowercase()))
-        };
-        let is_reserved =
-            [&stem[..], stem.trim_end_matches(['f', 'l'])].iter().any(|it| RESERVED.contains(it));
-        let is_like_a_macro = stem.contains('_') && stem.len() > 3 && !stem.contains(char::is_lowercase);
-        if is_reserved || is_like_a_macro || stem.ends_with("_t") || RESERVED_STARTS.iter().any(has_start) {
-            stem.push('_');
-        }
-        if stem.starts_with(|it: char| it.is_ascii_digit()) {
-            stem.insert(0, '_');
-        }
+        let stem = safe_name(name);
         let is_free = |it: &String| {
             !self.taken.contains(it) && self.visible().all(|(_, id)| self.out.variables[id].spelled != *it)
         };
@@ -66,20 +71,11 @@ impl Checker<'_> {
         if is_global {
             self.taken.insert(spelled.clone());
         }
-        let name = name.to_owned();
         self.out.variables.push(Variable {
-            name,
-            spelled,
-            ty,
-            storage,
             value,
             is_global,
             depth,
-            mentions: 0,
-            writes: 0,
-            is_watched: false,
-            is_shared: false,
-            at,
+            ..Variable::new(name.to_owned(), spelled, ty, storage, at)
         });
         if let Some(scope) = self.scopes.last_mut() {
             scope.push(id);
@@ -125,9 +121,13 @@ impl Checker<'_> {
         if ty.as_ref().is_some_and(|ty| ty.shape().1.contains(&None)) {
             return it.at.fail("only a parameter may be an array of no given length");
         }
-        // As in C, `p := malloc(SIZEOF(...))` and `node := {&node}` may name the variable's address.
-        let names_itself =
-            |value: &Expr| value.find(&|part| part == &Expr::unary("&", Expr::name(&it.names[0]))).is_some();
+        // As in C, `p := malloc(SIZEOF(OF *p))` and `node := {&node}` may name the variable itself.
+        let own = Expr::name(&it.names[0]);
+        let is_own_use = |part: &Expr| match &part.kind {
+            ExprKind::SizeOfValue(value) => value.find(&|it| *it == own).is_some(),
+            _ => *part == Expr::unary("&", own.clone()),
+        };
+        let names_itself = |value: &Expr| value.find(&is_own_use).is_some();
         let early = match &ty {
             Some(ty) if it.value.as_ref().is_some_and(names_itself) => {
                 Some(self.define(&it.names[0], ty.clone(), it.storage, None, it.at)?)
@@ -160,6 +160,9 @@ impl Checker<'_> {
 
     /// Checks the value that a variable of this type starts with, which may be a list.
     pub(super) fn initial(&mut self, value: &Expr, ty: &Type) -> Located<Expr> {
+        if let Some(target) = self.lowered {
+            return self.regular(value, ty, target);
+        }
         let ExprKind::List(all) = &value.kind else {
             let is_string = ty.is_array() && matches!(value.kind, ExprKind::Text(_));
             return if is_string && print::datatype(ty.shape().0).ends_with("char") {
@@ -206,6 +209,14 @@ impl Checker<'_> {
 
     /// With an `owner`, each length that is no constant is kept in a variable named after it.
     pub(super) fn datatype(&mut self, ty: &Type, at: At, owner: Option<&str>) -> Located<Type> {
+        match (ty, self.lowered) {
+            (Type::Foreign(name), Some(target)) => return self.foreign(name, target, at),
+            (Type::Qualified(word, _), Some(target)) if word == "volatile" && self.has_threads => {
+                return target.lacks("VOLATILE in a program with a PARALLEL", at);
+            }
+            (Type::Qualified(_, plain), Some(_)) => return self.datatype(plain, at, owner),
+            _ => {}
+        }
         let mut inner = |ty: &Type| self.datatype(ty, at, owner).map(Box::new);
         Ok(match ty {
             Type::Array(element, length) => {
@@ -328,7 +339,9 @@ impl Checker<'_> {
         let mut parameters = vec![0; typed.len()];
         self.scoped(|checker| {
             for (place, parameter, ty) in typed {
-                let ty = checker.datatype(&ty, parameter.at, None)?;
+                // C works out these lengths once, when the scheme starts.
+                let is_kept = checker.lowered.is_some() && ty.is_pointer();
+                let ty = checker.datatype(&ty, parameter.at, is_kept.then_some(&parameter.name))?;
                 parameters[place] =
                     checker.define(&parameter.name, ty, Storage::Plain, None, parameter.at)?;
             }
@@ -342,6 +355,7 @@ impl Checker<'_> {
             return scheme.at.fail("a scheme cannot return an array; let it fill a parameter");
         }
         self.out.routines[number].parameters = parameters;
+        self.out.routines[number].lengths = std::mem::take(&mut self.pending);
         self.out.routines[number].result = result;
         Ok(body)
     }

@@ -1,10 +1,11 @@
 //! Expressions: their types, and the conversions between them.
 
 use super::{Checker, lookup, nearest};
+use crate::operators::Target;
 use crate::print::datatype;
 use crate::source::{At, Located};
 use crate::tree::*;
-use crate::types::{BOOL, INT, LONG, Type};
+use crate::types::{BOOL, INT, LONG, SIZE, Type};
 
 /// How alike a name must be to be suggested.
 const ALIKE: f64 = 0.5;
@@ -13,6 +14,10 @@ fn convert(expr: Expr, to: &Type) -> Expr {
     if expr.ty.plain() == to.plain() || !to.is_number() || !expr.ty.is_number() {
         return expr;
     }
+    converted(expr, to)
+}
+
+fn converted(expr: Expr, to: &Type) -> Expr {
     Expr { ty: to.plain().clone(), at: expr.at, kind: ExprKind::Meant(Meaning::Converted, vec![expr]) }
 }
 
@@ -60,7 +65,10 @@ impl Checker<'_> {
     pub(super) fn number(&mut self, expr: &Expr, is_whole: bool) -> Located<Expr> {
         let checked = self.value(expr)?;
         arithmetic(&checked, is_whole)?;
-        Ok(if checked.ty == BOOL { convert(checked, &INT) } else { checked })
+        // Java would extend the sign.
+        let is_narrow =
+            self.lowered == Some(Target::Java) && checked.ty.is_unsigned() && checked.ty.size() < 4;
+        Ok(if checked.ty == BOOL || is_narrow { convert(checked, &INT) } else { checked })
     }
 
     pub(super) fn integer(&mut self, expr: &Expr) -> Located<Expr> {
@@ -69,6 +77,11 @@ impl Checker<'_> {
 
     pub(super) fn value_as(&mut self, expr: &Expr, to: &Type) -> Located<Expr> {
         let checked = self.value(expr)?;
+        self.coerce(checked, to)
+    }
+
+    /// Converts a checked value, as an assignment would.
+    pub(super) fn coerce(&self, checked: Expr, to: &Type) -> Located<Expr> {
         let (from, to) = (checked.ty.plain(), to.plain());
         let fits = match to {
             _ if from.is_unknown() || to.is_unknown() => true,
@@ -85,14 +98,24 @@ impl Checker<'_> {
                     && lengths.len() == needed.len()
                     && lengths.iter().zip(&needed).skip(1).all(agree)
             }
+            Type::Text if self.lowered.is_some() => from.is_address(),
             _ => from == to,
         };
         if fits {
-            Ok(convert(checked, to))
+            Ok(self.convert_any(checked, to))
         } else if to.is_array() {
             mismatch(&checked, &format!("an array of {} of the parameter's shape", datatype(to.shape().0)))
         } else {
             mismatch(&checked, &datatype(to))
+        }
+    }
+
+    /// C converts addresses by itself, and the other targets do not.
+    fn convert_any(&self, expr: Expr, to: &Type) -> Expr {
+        if self.lowered.is_some() && expr.ty.is_address() && !to.is_array() && expr.ty != *to {
+            converted(expr, to)
+        } else {
+            convert(expr, to)
         }
     }
 
@@ -152,7 +175,7 @@ impl Checker<'_> {
 
     pub(super) fn name(&mut self, name: &str, at: At) -> Located<Expr> {
         let routines = self.out.routines.iter().enumerate().filter(|it| it.1.heading.words() == [name]);
-        let is_other = self.imported.contains(name) || routines.clone().next().is_some();
+        let is_other = self.out.imported.contains(name) || routines.clone().next().is_some();
         if let Some(id) =
             lookup(name, self.visible()).filter(|it| !is_other || self.out.variables[*it].name == name)
         {
@@ -169,11 +192,14 @@ impl Checker<'_> {
             };
         }
         let meant = |meaning, ty| Ok(Expr { kind: ExprKind::Meant(meaning, Vec::new()), ty, at });
-        if self.imported.contains(name) {
-            return meant(Meaning::Imported(name.to_owned()), Type::Unknown);
+        if self.out.imported.contains(name) {
+            return match self.lowered {
+                Some(target) => self.imported_variable(name, target, at),
+                None => meant(Meaning::Imported(name.to_owned()), Type::Unknown),
+            };
         }
-        if let Some((number, routine)) = routines.clone().next() {
-            let ty = Type::Function(Vec::new(), Box::new(routine.result.clone()));
+        if let Some((number, _)) = routines.clone().next() {
+            let ty = self.out.signature(number);
             self.out.routines[self.routine].callees.insert(number);
             return meant(Meaning::Function(number), ty);
         }
@@ -220,8 +246,14 @@ impl Checker<'_> {
                 }
                 (ExprKind::Cast(Box::new(inner), ty.clone()), ty)
             }
-            ExprKind::SizeOf(ty) => {
-                (ExprKind::SizeOf(self.datatype(ty, at, None)?), Type::named("unsigned long"))
+            ExprKind::SizeOf(ty) => (ExprKind::SizeOf(self.datatype(ty, at, None)?), SIZE),
+            ExprKind::SizeOfValue(value) => {
+                let ty = self.type_of(value)?;
+                if ty.is_unknown() || ty.shape().1.contains(&None) {
+                    return at.fail("the size of this is not known");
+                }
+                self.measure(&ty, 0, at);
+                (ExprKind::SizeOf(ty), SIZE)
             }
             ExprKind::List(_) | ExprKind::Labelled(..) | ExprKind::Meant(..) => {
                 return at.fail("a list cannot stand here");
@@ -260,7 +292,14 @@ impl Checker<'_> {
             (one, other) if one.plain() == other.plain() => one.plain().clone(),
             (one, _) => return mismatch(&otherwise, &datatype(one)),
         };
-        Ok((ExprKind::Choice(Box::new([condition, convert(then, &ty), convert(otherwise, &ty)])), ty))
+        Ok((
+            ExprKind::Choice(Box::new([
+                condition,
+                self.convert_any(then, &ty),
+                self.convert_any(otherwise, &ty),
+            ])),
+            ty,
+        ))
     }
 
     fn element(&mut self, [base, index]: &[Expr; 2]) -> Located<(ExprKind, Type)> {

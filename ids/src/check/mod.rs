@@ -3,20 +3,26 @@
 mod calls;
 mod declarations;
 mod exprs;
+mod formats;
+mod imports;
+mod lists;
 mod stmts;
 
-use crate::operators::Database;
+pub use declarations::safe_name;
+
+use crate::operators::{Database, Target};
 use crate::source::{At, Located};
 use crate::tree::*;
 use crate::types::Type;
 use std::collections::{BTreeMap, BTreeSet};
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Checked {
     pub variables: Vec<Variable>,
     pub records: Vec<Record>,
     pub routines: Vec<Routine>,
     pub headers: Vec<(String, At)>,
+    pub imported: BTreeSet<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -39,11 +45,13 @@ pub struct Variable {
     pub at: At,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Routine {
     pub spelled: String,
     pub heading: Phrase<Parameter>,
     pub parameters: Vec<usize>,
+    /// The variables that keep the lengths in the types of its pointer parameters.
+    lengths: Vec<usize>,
     pub result: Type,
     pub body: Vec<Step>,
     pub callees: BTreeSet<usize>,
@@ -51,13 +59,13 @@ pub struct Routine {
     pub at: At,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Step {
     pub kind: StepKind,
     pub at: At,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub enum StepKind {
     Comment(String),
     Define(usize),
@@ -89,7 +97,9 @@ struct Checker<'a> {
     out: Checked,
     /// The first holds the globals.
     scopes: Vec<Vec<usize>>,
-    imported: BTreeSet<String>,
+    /// The target, if it has no C compiler behind it to check what is imported and to convert pointers.
+    lowered: Option<Target>,
+    has_threads: bool,
     /// The spellings of globals, schemes and imports.
     taken: BTreeSet<String>,
     routine: usize,
@@ -108,11 +118,18 @@ struct Checker<'a> {
 
 /// Resolves the names and types of a whole program. It stops at the first fault.
 pub fn check(items: &[Item], database: &Database) -> Located<Checked> {
+    check_for(items, database, None)
+}
+
+/// For a target that is `lowered`, every value has a known type without qualifiers, every conversion is a
+/// node, and every list is regular. Such a program must have passed [`check`], which minds the qualifiers.
+pub fn check_for(items: &[Item], database: &Database, lowered: Option<Target>) -> Located<Checked> {
     let mut checker = Checker {
         database,
         out: Checked::default(),
         scopes: vec![Vec::new()],
-        imported: BTreeSet::new(),
+        lowered,
+        has_threads: items.iter().any(|it| matches!(it, Item::Scheme(it) if has_parallel(&it.body))),
         taken: BTreeSet::new(),
         routine: 0,
         captures: Vec::new(),
@@ -136,8 +153,12 @@ pub fn check(items: &[Item], database: &Database) -> Located<Checked> {
     }
     for (number, body) in bodies.iter().enumerate() {
         checker.routine = number;
-        checker.scopes.push(checker.out.routines[number].parameters.clone());
-        checker.out.routines[number].body = checker.steps(body)?;
+        let Routine { parameters, lengths, at, .. } = &checker.out.routines[number];
+        let mut steps =
+            Vec::from_iter(lengths.iter().map(|id| Step { kind: StepKind::Define(*id), at: *at }));
+        checker.scopes.push([&parameters[..], lengths].concat());
+        steps.extend(checker.steps(body)?);
+        checker.out.routines[number].body = steps;
         checker.scopes.pop();
     }
     match checker.relied_on.iter().find(|(id, _)| checker.out.variables[*id].writes > 0) {
@@ -147,6 +168,12 @@ pub fn check(items: &[Item], database: &Database) -> Located<Checked> {
         )),
         None => Ok(checker.out),
     }
+}
+
+fn has_parallel(stmts: &[Stmt]) -> bool {
+    stmts.iter().any(|it| {
+        matches!(it.kind, StmtKind::Parallel(..)) || it.bodies().into_iter().any(|it| has_parallel(it))
+    })
 }
 
 /// The one that is spelled so, or else one that differs only in case.
@@ -170,7 +197,7 @@ impl Checker<'_> {
         for item in items {
             match item {
                 Item::Import { names, headers, at } => {
-                    self.imported.extend(names.iter().cloned());
+                    self.out.imported.extend(names.iter().cloned());
                     self.out.headers.extend(headers.iter().map(|it| (it.clone(), *at)));
                 }
                 Item::Record(it) if self.out.records.iter().any(|known| known.name == it.name) => {
@@ -184,7 +211,7 @@ impl Checker<'_> {
                 Item::Comment(_) | Item::Operators(..) | Item::Declare(_) => {}
             }
         }
-        self.taken = self.imported.clone();
+        self.taken = self.out.imported.clone();
         for scheme in &schemes {
             let spelled = self.spell(&scheme.heading.words().join("_").replace('-', "_"));
             self.taken.insert(spelled.clone());
@@ -192,6 +219,7 @@ impl Checker<'_> {
                 spelled,
                 heading: scheme.heading.clone(),
                 parameters: Vec::new(),
+                lengths: Vec::new(),
                 result: Type::Unknown,
                 body: Vec::new(),
                 callees: BTreeSet::new(),
@@ -214,7 +242,70 @@ impl Checker<'_> {
     }
 }
 
+impl Variable {
+    /// A local one with no value, which nothing has used yet.
+    pub fn new(name: String, spelled: String, ty: Type, storage: Storage, at: At) -> Variable {
+        Variable {
+            name,
+            spelled,
+            ty,
+            storage,
+            value: None,
+            is_global: false,
+            depth: 0,
+            mentions: 0,
+            writes: 0,
+            is_watched: false,
+            is_shared: false,
+            at,
+        }
+    }
+}
+
+impl Step {
+    /// Itself, and all the steps inside it.
+    pub fn nested(&self) -> Vec<&Step> {
+        let inner: Vec<&Step> = match &self.kind {
+            StepKind::If(_, then, otherwise) => then.iter().chain(otherwise).collect(),
+            StepKind::Loop { first, body, .. } => first.as_deref().into_iter().chain(body).collect(),
+            StepKind::Repeat(body, _) | StepKind::Block(body) | StepKind::Parallel { body, .. } => {
+                body.iter().collect()
+            }
+            StepKind::Comment(_) | StepKind::Define(_) | StepKind::Do(_) | StepKind::Wait(_) => Vec::new(),
+            StepKind::Return(_) | StepKind::Break | StepKind::Continue => Vec::new(),
+        };
+        [self].into_iter().chain(inner.into_iter().flat_map(Step::nested)).collect()
+    }
+}
+
 impl Checked {
+    pub fn record(&self, ty: &Type) -> Option<&Record> {
+        self.records.iter().find(|it| matches!(ty.plain(), Type::Named(name) if *name == it.name))
+    }
+
+    /// The type of a routine as a value.
+    pub fn signature(&self, routine: usize) -> Type {
+        let Routine { parameters, result, .. } = &self.routines[routine];
+        Type::Function(
+            parameters.iter().map(|id| self.variables[*id].ty.clone()).collect(),
+            Box::new(result.clone()),
+        )
+    }
+
+    /// The step's own expressions, without those of the steps inside it.
+    pub fn exprs_of<'a>(&'a self, step: &'a Step) -> Vec<&'a Expr> {
+        match &step.kind {
+            StepKind::Define(id) => self.variables[*id].value.iter().collect(),
+            StepKind::Do(it) | StepKind::If(it, ..) | StepKind::Repeat(_, it) | StepKind::Wait(it) => {
+                vec![it]
+            }
+            StepKind::Loop { condition, step, .. } => [condition].into_iter().chain(step).collect(),
+            StepKind::Parallel { ends, .. } => ends.iter().collect(),
+            StepKind::Return(value) => value.iter().collect(),
+            StepKind::Comment(_) | StepKind::Block(_) | StepKind::Break | StepKind::Continue => Vec::new(),
+        }
+    }
+
     /// Those that a routine may run, itself only if it is recursive.
     pub fn reached_from(&self, routine: usize) -> BTreeSet<usize> {
         let mut found = BTreeSet::new();

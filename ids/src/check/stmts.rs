@@ -103,6 +103,9 @@ impl Checker<'_> {
             ExprKind::Meant(Meaning::Operator(_) | Meaning::Call(_), _) | ExprKind::Apply(_) => {
                 return Ok(checked);
             }
+            ExprKind::Meant(Meaning::Imported(_), _) if matches!(expr.kind, ExprKind::Call(_)) => {
+                return Ok(checked);
+            }
             ExprKind::Binary(operator, _) if operator == "," => return Ok(checked),
             ExprKind::Binary(operator, _) if operator == "==" => "this compares; to assign, write `:=`",
             _ if checked.target().is_some() => return Ok(checked),
@@ -164,7 +167,7 @@ impl Checker<'_> {
         })
     }
 
-    fn type_of(&mut self, expr: &Expr) -> Located<Type> {
+    pub(super) fn type_of(&mut self, expr: &Expr) -> Located<Type> {
         let checked = self.value(expr)?;
         for id in checked.variables() {
             self.out.variables[id].mentions -= 1;

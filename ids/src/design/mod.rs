@@ -116,8 +116,7 @@ impl Designer {
     fn refresh(&mut self) {
         let Program { items, database, .. } = &self.program;
         self.rows = outline::rows(items);
-        let generated = check::check(items, database)
-            .and_then(|it| generate::generate(&it, database, &[], &Settings::new(self.target)));
+        let generated = generate::generate(items, database, &[], &Settings::new(self.target));
         self.code = generated.map_or_else(|fault| fault.message, |it| it.text);
         // The support code comes first in C and C++, and is the least interesting.
         self.scroll[1] =

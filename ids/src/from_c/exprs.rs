@@ -117,6 +117,12 @@ impl Translator<'_> {
                 ExprKind::Cast(Box::new(self.expr(list)?), self.plain_type(it.ty)?)
             }
             C::SizeOf { operand: c::SizeOperand::Type(ty), .. } => ExprKind::SizeOf(self.written(ty)?),
+            C::SizeOf { operand: c::SizeOperand::Expr(operand), .. } if is_variable(types, operand.ty) => {
+                if ctree::syntax::assigns(operand) || ctree::syntax::calls(operand) {
+                    return self.refuse("a `sizeof` that has an effect");
+                }
+                ExprKind::SizeOfValue(Box::new(self.expr(operand)?))
+            }
             C::SizeOf { operand: c::SizeOperand::Expr(operand), .. } => {
                 ExprKind::SizeOf(self.plain_type(operand.ty)?)
             }
@@ -147,6 +153,17 @@ impl Translator<'_> {
         let label = label.collect::<Result<String>>()?;
         let value = self.expr(&it.value)?;
         Ok(if label.is_empty() { value } else { Expr::new(ExprKind::Labelled(label, Box::new(value))) })
+    }
+}
+
+/// Whether one of the lengths in the type is no constant.
+fn is_variable(types: &c::Types, ty: c::TypeId) -> bool {
+    match types.resolve(ty) {
+        c::Type::Array { length: c::Length::Variable, .. } => true,
+        c::Type::Array { element: inner, .. } | c::Type::Pointer { target: inner, .. } => {
+            is_variable(types, *inner)
+        }
+        _ => false,
     }
 }
 

@@ -7,21 +7,26 @@ use crate::source::Located;
 use crate::strings;
 use crate::tree::{Expr, ExprKind, Meaning};
 use crate::types::{BOOL, INT, Type};
+use minijinja::context;
 
 impl Generator<'_> {
     /// In parentheses if it binds more loosely than `least`.
     pub(super) fn expr(&mut self, it: &Expr, least: u8) -> Located<String> {
+        let (text, own) = self.with_precedence(it)?;
+        Ok(if own < least { format!("({text})") } else { text })
+    }
+
+    fn with_precedence(&mut self, it: &Expr) -> Located<(String, u8)> {
         if it.target().is_some_and(|target| self.is_watched(target)) {
             return it.at.fail("a WAIT depends on this variable, so change it in a statement of its own");
         }
         if self.target != Target::C && !it.ty.is_array() && !it.ty.is_unknown() {
             self.declarator(&it.ty, "", it.at)?;
         }
-        let (text, own) = if self.is_watched(it) { (self.locked_read(it)?, PREFIX) } else { self.bare(it)? };
-        Ok(if own < least { format!("({text})") } else { text })
+        if self.is_watched(it) { Ok((self.locked_read(it)?, PREFIX)) } else { self.bare(it) }
     }
 
-    fn list(&mut self, all: &[Expr]) -> Located<String> {
+    pub(super) fn list(&mut self, all: &[Expr]) -> Located<String> {
         Ok(all.iter().map(|it| self.expr(it, ASSIGNMENT)).collect::<Located<Vec<_>>>()?.join(", "))
     }
 
@@ -29,9 +34,7 @@ impl Generator<'_> {
     fn bare(&mut self, it: &Expr) -> Located<(String, u8)> {
         let is_java = self.target == Target::Java;
         let text = match &it.kind {
-            ExprKind::Integer(value, _) if is_java => {
-                format!("{value}{}", if it.ty == INT || it.ty.is_unknown() { "" } else { "L" })
-            }
+            ExprKind::Integer(value, _) if is_java => java_integer(*value, &it.ty),
             ExprKind::Integer(value, suffix) => {
                 format!(
                     "{value}{}{suffix}",
@@ -40,7 +43,7 @@ impl Generator<'_> {
             }
             ExprKind::Real(text) => text.clone(),
             ExprKind::Truth(value) => value.to_string(),
-            ExprKind::Null => "NULL".to_owned(),
+            ExprKind::Null => self.zero(&it.ty).to_owned(),
             ExprKind::Text(bytes) => strings::encode(bytes),
             ExprKind::Unary(operator, operand) if operator == "&" && operand.ty.is_array() => {
                 return Ok((
@@ -61,10 +64,7 @@ impl Generator<'_> {
                     (None, operand) => format!("{operator}{operand}"),
                 }
             }
-            ExprKind::Binary(operator, _) if operator == "," && is_java => {
-                return self.lacks("the comma", it.at);
-            }
-            ExprKind::Binary(_, both) if self.target != Target::C && both[0].ty.is_address() => {
+            ExprKind::Binary(_, both) if self.target.is_device() && both[0].ty.is_address() => {
                 return self.lacks("comparing texts or arrays", it.at);
             }
             ExprKind::Binary(operator, both) => {
@@ -96,15 +96,26 @@ impl Generator<'_> {
                     own,
                 ));
             }
-            ExprKind::SizeOf(ty) if self.target == Target::C => {
+            ExprKind::SizeOf(ty) if is_java => java_integer(self.layout(ty, it.at)?.0, &it.ty),
+            ExprKind::SizeOf(ty) if !self.target.is_device() => {
                 format!("sizeof({})", self.declarator(ty, "", it.at)?)
             }
+            ExprKind::List(all) if self.target.is_lowered() => self.list_value(all, &it.ty, it.at)?,
             ExprKind::List(all) if all.is_empty() => "{0}".to_owned(),
             ExprKind::List(all) => format!("{{{}}}", self.list(all)?),
             ExprKind::Labelled(label, value) => format!("{label} = {}", self.expr(value, ASSIGNMENT)?),
+            ExprKind::Apply(all) if is_java => {
+                let values =
+                    context! { function => self.expr(&all[0], POSTFIX)?, arguments => self.list(&all[1..])? };
+                self.frame("apply", values, it.at)?
+            }
             ExprKind::Apply(all) => format!("{}({})", self.expr(&all[0], POSTFIX)?, self.list(&all[1..])?),
             ExprKind::Meant(meaning, operands) => return self.meant(meaning, operands, it),
-            ExprKind::Cast(..) | ExprKind::SizeOf(_) | ExprKind::Name(_) | ExprKind::Call(_) => {
+            ExprKind::Cast(..)
+            | ExprKind::SizeOf(_)
+            | ExprKind::SizeOfValue(_)
+            | ExprKind::Name(_)
+            | ExprKind::Call(_) => {
                 return self.lacks("this", it.at);
             }
         };
@@ -120,7 +131,14 @@ impl Generator<'_> {
                 }
                 self.renamed.get(id).unwrap_or(&variable.spelled).clone()
             }
+            Meaning::Imported(name) if self.target.is_lowered() => self.imported(name, operands, it)?,
             Meaning::Imported(name) => name.clone(),
+            Meaning::Frame(name) => self.lowered(name, operands, it)?,
+            Meaning::Function(number) if self.target == Target::Java => {
+                let routine = &self.checked.routines[*number];
+                let values = context! { name => routine.spelled, count => routine.parameters.len(), type => self.declarator(&it.ty, "", it.at)? };
+                self.frame("function", values, it.at)?
+            }
             Meaning::Function(number) => self.checked.routines[*number].spelled.clone(),
             Meaning::Call(number) => {
                 if let Some(own) = operands
@@ -147,19 +165,14 @@ impl Generator<'_> {
     }
 
     /// C finds an array's rows by the lengths in the heading, so the call checks those that are not
-    /// constants.
+    /// constants. It does in every target, so that a scheme fails in all or in none.
     fn arguments(&mut self, routine: usize, operands: &[Expr]) -> Located<Vec<String>> {
         let mut texts = operands.iter().map(|it| self.expr(it, ASSIGNMENT)).collect::<Located<Vec<_>>>()?;
         let parameters = &self.checked.routines[routine].parameters;
-        let has_effect = |it: &Expr| {
-            it.target().is_some()
-                || matches!(it.kind, ExprKind::Meant(Meaning::Call(_) | Meaning::Operator(_), _))
-        };
-        let is_repeatable = |id: &usize| {
-            parameters.iter().zip(operands).all(|(own, it)| own != id || it.find(&has_effect).is_none())
-        };
+        let is_repeatable =
+            |id: &usize| parameters.iter().zip(operands).all(|(own, it)| own != id || !it.may_have_effect());
         let passed = Vec::from_iter(parameters.iter().copied().zip(texts.iter().map(|it| format!("({it})"))));
-        let compared = if self.target == Target::C { &parameters[..] } else { &[] };
+        let compared = if self.target.is_device() { &[] } else { &parameters[..] };
         for (at, id) in compared.iter().enumerate() {
             let wanted = self.checked.variables[*id].ty.row();
             let given = operands[at].ty.row();
@@ -172,10 +185,10 @@ impl Generator<'_> {
                 let own = self.expr(own, POSTFIX)?;
                 let outer = self.renamed.clone();
                 self.renamed.extend(passed.iter().cloned());
-                texts[at] =
-                    format!("(ids_check_rows({own} == {}), {})", self.expr(wanted, POSTFIX)?, texts[at]);
+                let wanted = self.expr(wanted, POSTFIX)?;
                 self.renamed = outer;
-                self.need("rows");
+                texts[at] =
+                    self.supported("rows", context! { own, wanted, array => texts[at] }, operands[at].at)?;
             }
         }
         Ok(texts)
@@ -183,6 +196,12 @@ impl Generator<'_> {
 
     fn converted(&mut self, from: &Expr, it: &Expr, is_written: bool) -> Located<(String, u8)> {
         let to = self.declarator(it.ty.plain(), "", it.at)?;
+        if self.target == Target::Cpp && from.ty.is_array() {
+            let is_vector = !matches!(from.kind, ExprKind::Member(..));
+            let values =
+                context! { array => self.expr(from, POSTFIX)?, is_vector, is_bool => *from.ty.row() == BOOL };
+            return Ok((self.frame("first_element", values, it.at)?, POSTFIX));
+        }
         let own = self.declarator(from.ty.plain(), "", it.at)?;
         let is_java = self.target == Target::Java;
         // C compilers warn where a conversion that is not written may change a constant.
@@ -196,7 +215,7 @@ impl Generator<'_> {
                 precedence::of_operator("|"),
             ));
         } else if to == own || is_silent {
-            return Ok((self.expr(from, precedence::of(from))?, precedence::of(from)));
+            return self.with_precedence(from);
         } else if is_java && from.ty == BOOL {
             format!("({} ? 1 : 0)", self.expr(from, LOGIC)?)
         } else {
@@ -222,6 +241,12 @@ impl Generator<'_> {
         let offset = factors.collect::<Located<Vec<_>>>()?.join(" * ");
         Ok(format!("({} + (long){offset})", self.expr(base, POSTFIX)?))
     }
+}
+
+/// Java takes the bits of an unsigned number only in hexadecimal.
+fn java_integer(value: u64, ty: &Type) -> String {
+    let (most, suffix) = if ty.size() == 8 { (i64::MAX as u64, "L") } else { (i32::MAX as u64, "") };
+    if value > most { format!("{value:#x}{suffix}") } else { format!("{value}{suffix}") }
 }
 
 /// Whether the text is a name, or a name and its arguments.

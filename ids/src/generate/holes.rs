@@ -59,7 +59,7 @@ impl Generator<'_> {
                 let settings =
                     Settings { target: Target::Opencl, marks_lines: false, ..self.settings.clone() };
                 let text = if scheme.is_some() && template.contains(".lines") {
-                    generate(self.checked, self.database, self.sources, &settings)?.text
+                    generate(self.items, self.database, self.sources, &settings)?.text
                 } else {
                     String::new()
                 };

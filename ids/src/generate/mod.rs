@@ -2,13 +2,19 @@
 
 mod exprs;
 mod holes;
+mod library;
+mod random;
+mod records;
 mod stmts;
 mod threads;
+mod values;
 mod variables;
 
-use crate::check::{Checked, completes};
+use crate::check::{Checked, check, check_for, completes};
+use crate::lower::lower;
 use crate::operators::{Database, Target};
 use crate::source::{At, Located, Source};
+use crate::tree::Item;
 use crate::types::{INT, Type};
 use minijinja::{Environment, UndefinedBehavior, Value, context};
 use std::collections::{BTreeMap, BTreeSet};
@@ -30,6 +36,7 @@ pub struct Generated {
 }
 
 struct Generator<'a> {
+    items: &'a [Item],
     checked: &'a Checked,
     database: &'a Database,
     sources: &'a [Source],
@@ -39,6 +46,9 @@ struct Generator<'a> {
     /// The support code that is needed, each piece after those that it needs.
     support: Vec<&'a str>,
     globals: BTreeSet<usize>,
+    records: BTreeSet<String>,
+    /// Java's types of the parameters and the result of each kind of function that a pointer leads to.
+    signatures: Vec<(Vec<String>, String)>,
     /// The variables that are spelled differently here, as they are in a thread.
     renamed: BTreeMap<usize, String>,
     /// Functions for C's threads, which go before the one under way.
@@ -51,23 +61,31 @@ struct Generator<'a> {
 }
 
 pub fn generate(
-    checked: &Checked,
+    items: &[Item],
     database: &Database,
     sources: &[Source],
     settings: &Settings,
 ) -> Located<Generated> {
+    let target = settings.target;
+    let mut checked = check(items, database)?;
+    if target.is_lowered() {
+        checked = lower(&check_for(items, database, Some(target))?, database, target)?;
+    }
     let mut templates = Environment::new();
     templates.set_trim_blocks(true);
     templates.set_undefined_behavior(UndefinedBehavior::SemiStrict);
     let generator = Generator {
-        checked,
+        items,
+        checked: &checked,
         database,
         sources,
         settings,
-        target: settings.target,
+        target,
         templates,
         support: Vec::new(),
         globals: BTreeSet::new(),
+        records: BTreeSet::new(),
+        signatures: Vec::new(),
         renamed: BTreeMap::new(),
         outlined: Vec::new(),
         blocks: Vec::new(),
@@ -114,16 +132,20 @@ impl<'a> Generator<'a> {
             (false, _) => {}
         }
         if let Some((_, at)) = checked.headers.first()
-            && self.target != Target::C
+            && self.target.is_device()
         {
             return self.lacks("IMPORT", *at);
         }
         let entry = self.entry(&chosen)?;
         let mut prototypes = Vec::new();
         let mut functions = Vec::new();
+        let mut in_heads = BTreeSet::new();
         for &number in &chosen {
             self.routine = number;
+            let earlier = std::mem::take(&mut self.globals);
             let head = self.head(number, entry == Some(number), &chosen)?;
+            in_heads.extend(self.globals.clone());
+            self.globals.extend(earlier);
             if self.target != Target::Java && checked.is_called(number) {
                 prototypes.push(format!("{head};"));
             }
@@ -138,11 +160,14 @@ impl<'a> Generator<'a> {
                     .join("\n"),
             );
         }
-        let records = self.records()?;
-        let globals = self.global_definitions()?;
+        // A global that gives the length of a parameter's rows stands before the prototypes.
+        let (lengths, globals): (BTreeMap<_, _>, _) =
+            self.global_definitions()?.into_iter().partition(|it| in_heads.contains(&it.0));
+        let [lengths, globals] = [lengths, globals].map(|it| Vec::from_iter(it.into_values()));
+        let records = self.type_definitions()?;
         functions.extend(entry.map(|it| self.main(it)).transpose()?);
         let parts =
-            [records.join("\n"), prototypes.join("\n"), globals.join("\n")].into_iter().chain(functions);
+            [records, lengths, prototypes, globals].map(|it| it.join("\n")).into_iter().chain(functions);
         let body = parts.filter(|it| !it.is_empty()).collect::<Vec<_>>().join("\n\n");
         self.wrap(body)
     }
@@ -151,10 +176,11 @@ impl<'a> Generator<'a> {
         let pieces = Vec::from_iter(self.support.iter().map(|it| &self.database.support[*it]));
         let start = At::default();
         let prefix = if self.target == Target::Cuda { "static __device__ " } else { "static " };
+        let values = context! { prefix, has_threads => self.support.contains(&"threads"), has_random => self.support.contains(&"random") };
         let support = pieces
             .iter()
             .filter_map(|it| it.code.of(self.target))
-            .map(|it| self.render(it, context! { prefix }, start));
+            .map(|it| self.render(it, values.clone(), start));
         let support = support.collect::<Located<Vec<_>>>()?.join("\n\n");
         let flags = Vec::from_iter(pieces.iter().flat_map(|it| &it.flags).cloned().collect::<BTreeSet<_>>());
         let mut heading =
@@ -193,7 +219,7 @@ impl<'a> Generator<'a> {
         }
     }
 
-    fn main(&self, entry: usize) -> Located<String> {
+    fn main(&mut self, entry: usize) -> Located<String> {
         let routine = &self.checked.routines[entry];
         let types =
             Vec::from_iter(routine.parameters.iter().map(|it| self.checked.variables[*it].ty.plain()));
@@ -205,11 +231,26 @@ impl<'a> Generator<'a> {
         }
         let has_status = routine.result == INT;
         let has_arguments = self.support.contains(&"arguments");
+        let is_recursive =
+            (0..self.checked.routines.len()).any(|it| self.checked.reached_from(it).contains(&it));
+        let argv = match types.get(1) {
+            Some(ty) if self.target == Target::Java => Some(self.argv(ty, routine.at)?),
+            _ => None,
+        };
+        let entry = &routine.spelled;
         self.frame(
             "main",
-            context! { entry => routine.spelled, has_status, has_arguments, takes_arguments },
+            context! { entry, has_status, has_arguments, takes_arguments, is_recursive, argv },
             routine.at,
         )
+    }
+
+    /// Java's arguments as C's, whose pointers may each have an offset or not.
+    fn argv(&mut self, ty: &Type, at: At) -> Located<String> {
+        let has_offset = *ty == Type::Void.pointer();
+        let words_have_offsets = has_offset || ty.element() == Some(Type::Void.pointer());
+        let class = &self.settings.class;
+        self.supported("argv", context! { class, has_offset, words_have_offsets }, at)
     }
 
     fn head(&mut self, number: usize, is_entry: bool, chosen: &BTreeSet<usize>) -> Located<String> {
@@ -270,7 +311,7 @@ impl<'a> Generator<'a> {
         }
         lines.extend(self.block(&routine.body, false)?);
         if routine.result != Type::Void && completes(&routine.body) {
-            let cast = if self.is_record(&routine.result) {
+            let cast = if self.is_record(&routine.result) && self.target == Target::C {
                 format!("({})", self.declarator(&routine.result, "", routine.at)?)
             } else {
                 String::new()
@@ -296,14 +337,16 @@ impl<'a> Generator<'a> {
     }
 
     fn lacks<T>(&self, what: &str, at: At) -> Located<T> {
-        at.fail(format!("{what} has no mapping for the target {}", self.target.name()))
+        self.target.lacks(what, at)
+    }
+
+    fn template(&self, frame: &str, at: At) -> Located<&'a str> {
+        let template = self.database.frames.get(frame).and_then(|it| it.of(self.target));
+        template.map_or_else(|| self.lacks(&frame.to_uppercase(), at), Ok)
     }
 
     fn frame(&self, name: &str, values: Value, at: At) -> Located<String> {
-        match self.database.frames.get(name).and_then(|it| it.of(self.target)) {
-            Some(template) => self.render(template, values, at),
-            None => self.lacks(&name.to_uppercase(), at),
-        }
+        self.render(self.template(name, at)?, values, at)
     }
 
     fn render(&self, template: &str, values: Value, at: At) -> Located<String> {

@@ -6,6 +6,8 @@ use crate::operators::Target;
 use crate::precedence::{ASSIGNMENT, CHOICE};
 use crate::source::{At, Located};
 use crate::tree::{Expr, ExprKind, Meaning, Storage};
+use crate::types::Type;
+use minijinja::context;
 
 fn braced(head: String, body: Vec<String>, tail: &str) -> Vec<String> {
     [head].into_iter().chain(indented(body)).chain([tail.to_owned()]).collect()
@@ -83,7 +85,10 @@ impl Generator<'_> {
                     _ => None,
                 };
                 let condition = self.loop_condition(condition)?;
-                let step = step.as_ref().map(|it| self.expr(it, 0)).transpose()?;
+                let step = match step {
+                    Some(step) if self.target == Target::Java => Some(self.effects(step)?.join(", ")),
+                    step => step.as_ref().map(|it| self.expr(it, 0)).transpose()?,
+                };
                 let head = match step {
                     Some(step) => format!("for ({} {condition}; {step}) {{", first.as_deref().unwrap_or(";")),
                     None => format!("while ({condition}) {{"),
@@ -134,7 +139,23 @@ impl Generator<'_> {
             ExprKind::Meant(Meaning::Operator(number), operands) => {
                 Ok(lines_of(&self.operator(*number, operands, effect)?))
             }
+            _ if self.target == Target::Java => {
+                Ok(Vec::from_iter(self.effects(effect)?.into_iter().map(|it| it + ";")))
+            }
             _ => Ok(vec![self.expr(effect, 0)? + ";"]),
+        }
+    }
+
+    /// Java has the comma only between whole effects, and takes nothing in parentheses as one.
+    fn effects(&mut self, effect: &Expr) -> Located<Vec<String>> {
+        match &effect.kind {
+            ExprKind::Binary(_, both) => Ok([self.effects(&both[0])?, self.effects(&both[1])?].concat()),
+            _ => match self.expr(effect, 0)? {
+                value if value.starts_with('(') && effect.target().is_none() && effect.ty != Type::Void => {
+                    Ok(vec![self.supported("unused", context! { value }, effect.at)?])
+                }
+                text => Ok(vec![text]),
+            },
         }
     }
 }

@@ -104,6 +104,11 @@ impl Generator<'_> {
         captured: &BTreeSet<usize>,
         at: At,
     ) -> Located<Vec<String>> {
+        let has_random = self.has_random();
+        if has_random {
+            self.need("random");
+        }
+        let splits = has_random.then(|| self.splits_random(index, body).to_string());
         self.need("threads");
         self.threads += 1;
         let first = self.expr(&ends[0], ASSIGNMENT)?;
@@ -140,7 +145,7 @@ impl Generator<'_> {
         self.renamed.extend(outer);
         let call = lines_of(&self.frame(
             "parallel",
-            context! { first, last, function, shared, number, body => lines.join("\n") },
+            context! { first, last, splits, function, shared, number, body => lines.join("\n") },
             at,
         )?);
         Ok(if copies.is_empty() {

@@ -8,8 +8,10 @@ use crate::operators::Target;
 use crate::precedence::{ASSIGNMENT, POSTFIX};
 use crate::print;
 use crate::source::{At, Located};
-use crate::tree::{Expr, ExprKind, Storage};
+use crate::tree::{Expr, Storage};
 use crate::types::{BOOL, INT, NUMBERS, Type};
+use minijinja::context;
+use std::collections::BTreeMap;
 
 /// A C array with more elements goes on the heap.
 const MOST_ON_STACK: u64 = 1024;
@@ -20,8 +22,7 @@ fn joined(base: &str, name: &str) -> String {
 
 impl Generator<'_> {
     pub(super) fn is_record(&self, ty: &Type) -> bool {
-        matches!(ty.plain(), Type::Named(name) if self.checked.records.iter().any(|it| it.name == *name))
-            || ty.is_unknown()
+        self.checked.record(ty).is_some() || ty.is_unknown()
     }
 
     /// `name` with its type, or with an empty name the type alone.
@@ -48,8 +49,15 @@ impl Generator<'_> {
                     length.as_ref().map(|it| self.expr(it, ASSIGNMENT)).transpose()?.unwrap_or_default();
                 return self.declarator(element, &format!("{bound}[{length}]"), at);
             }
-            (Type::Pointer(inner), Target::C) => return self.declarator(inner, &format!("*{name}"), at),
-            (Type::Function(parameters, result), Target::C) => {
+            (Type::Pointer(inner), Target::C | Target::Cpp) => {
+                return self.declarator(inner, &format!("*{name}"), at);
+            }
+            (Type::Pointer(inner), Target::Java) => match &**inner {
+                Type::Void => self.supported("pointer_type", context! {}, at)?,
+                Type::Function(parameters, result) => self.function_type(parameters, result, at)?,
+                _ => self.declarator(inner, "", at)? + "[]",
+            },
+            (Type::Function(parameters, result), Target::C | Target::Cpp) => {
                 let list = parameters
                     .iter()
                     .map(|it| self.declarator(it, "", at))
@@ -78,10 +86,9 @@ impl Generator<'_> {
             (Type::Qualified(word, inner), _) if word != "volatile" => {
                 return self.declarator(inner, name, at);
             }
-            (Type::Foreign(name), Target::C) => name.clone(),
-            (Type::Named(own), Target::C) if self.is_record(ty) => {
-                let is_union = self.checked.records.iter().any(|it| it.name == *own && it.is_union);
-                format!("{} ids_{own}", if is_union { "union" } else { "struct" })
+            (Type::Foreign(name), Target::C | Target::Cpp) => name.clone(),
+            (Type::Named(own), _) if self.is_record(ty) && !target.is_device() => {
+                self.record_name(own, at)?
             }
             (Type::Named(own), _) if !self.is_record(ty) => {
                 let handle = self.database.types.get(own);
@@ -103,38 +110,16 @@ impl Generator<'_> {
             (Type::Number(_), _) => "0",
             (Type::Text, _) => "\"\"",
             (_, Target::Java) => "null",
+            (Type::Pointer(_), Target::Cpp) => "nullptr",
             (_, Target::Cpp) => "{}",
             (Type::Pointer(_), _) => "NULL",
             _ => "{0}",
         }
     }
 
-    pub(super) fn records(&mut self) -> Located<Vec<String>> {
-        let mut names = Vec::new();
-        let mut bodies = Vec::new();
-        let records = if self.target == Target::C { &self.checked.records[..] } else { &[] };
-        for record in records {
-            let name = self.declarator(&Type::Named(record.name.clone()), "", record.at)?;
-            names.push(format!("{name};"));
-            if record.fields.is_empty() {
-                continue;
-            }
-            bodies.push(format!("{name} {{"));
-            for (field, ty, bits) in &record.fields {
-                bodies.push(format!(
-                    "    {}{};",
-                    self.declarator(ty, field, record.at)?,
-                    bits.map(|it| format!(" : {it}")).unwrap_or_default()
-                ));
-            }
-            bodies.push("};".to_owned());
-        }
-        Ok([names, bodies].concat())
-    }
-
     /// Those that the code uses, and those whose addresses they hold.
-    pub(super) fn global_definitions(&mut self) -> Located<Vec<String>> {
-        let mut done = std::collections::BTreeMap::new();
+    pub(super) fn global_definitions(&mut self) -> Located<BTreeMap<usize, String>> {
+        let mut done = BTreeMap::new();
         while let Some(&id) = self.globals.iter().find(|it| !done.contains_key(*it)) {
             let variable = &self.checked.variables[id];
             let prefix = match (variable.storage, self.target) {
@@ -152,7 +137,7 @@ impl Generator<'_> {
             };
             done.insert(id, format!("{prefix}{}", self.definition(id)?.remove(0)));
         }
-        Ok(done.into_values().collect())
+        Ok(done)
     }
 
     /// A pointer to the rows of a C array.
@@ -237,10 +222,8 @@ impl Generator<'_> {
             ]);
         }
         let value = match &variable.value {
-            Some(value) => Some(self.initial(value, ty)?),
-            None if ty.is_array() && matches!(target, Target::Cpp | Target::Java) => {
-                Some(self.fresh(ty, at)?)
-            }
+            Some(value) => Some(self.expr(value, ASSIGNMENT)?),
+            None if (ty.is_array() || self.is_record(ty)) && target.is_lowered() => Some(self.fresh(ty, at)?),
             None if variable.is_global && *ty != Type::Text && !target.is_device() => None,
             None => Some(self.zero(ty).to_owned()),
         };
@@ -260,58 +243,10 @@ impl Generator<'_> {
         Ok([vec![line], self.silence(id)].concat())
     }
 
-    /// An array of zeros in C++ or Java.
-    fn fresh(&mut self, ty: &Type, at: At) -> Located<String> {
-        let Type::Array(element, Some(length)) = ty.plain() else { return Ok(self.zero(ty).to_owned()) };
-        if self.target == Target::Cpp {
-            return Ok(format!(
-                "{}({}, {})",
-                self.declarator(ty, "", at)?,
-                self.expr(length, ASSIGNMENT)?,
-                self.fresh(element, at)?
-            ));
-        }
-        let (element, lengths) = ty.shape();
-        let lengths = lengths.into_iter().flatten().map(|it| self.as_int(it)).collect::<Located<Vec<_>>>()?;
-        match (element, &lengths[..]) {
-            (Type::Text, [length]) => {
-                self.need("filled");
-                Ok(format!("ids_texts({length})"))
-            }
-            (Type::Text, _) => self.lacks("an array of texts in several dimensions", at),
-            _ => Ok(format!("new {}[{}]", self.declarator(element, "", at)?, lengths.join("]["))),
-        }
-    }
-
     /// Java's lengths and subscripts are `int`.
     pub(super) fn as_int(&mut self, it: &Expr) -> Located<String> {
         let is_wide = self.target == Target::Java && it.ty.is_number() && it.ty.common(&INT) != INT;
         let text = self.expr(it, ASSIGNMENT)?;
         Ok(if is_wide { format!("Math.toIntExact({text})") } else { text })
-    }
-
-    pub(super) fn initial(&mut self, value: &Expr, ty: &Type) -> Located<String> {
-        if !matches!(self.target, Target::Cpp | Target::Java) {
-            return self.expr(value, ASSIGNMENT);
-        }
-        let (ExprKind::List(all), Type::Array(element, Some(length))) = (&value.kind, value.ty.plain())
-        else {
-            if ty.is_array() {
-                return self.lacks("this initial value", value.at);
-            }
-            return self.expr(value, ASSIGNMENT);
-        };
-        let mut texts = all.iter().map(|it| self.initial(it, element)).collect::<Located<Vec<_>>>()?;
-        match length.kind {
-            ExprKind::Integer(length, _) if length <= MOST_ON_STACK.max(all.len() as u64) => {
-                texts.resize(length as usize, self.fresh(element, value.at)?)
-            }
-            _ => {
-                return value
-                    .at
-                    .fail("this list is far shorter than its array; without it the array starts as zeros");
-            }
-        }
-        Ok(format!("{{{}}}", texts.join(", ")))
     }
 }
