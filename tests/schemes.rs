@@ -1,6 +1,8 @@
 //! `ids`: generated programs are compiled with warnings as errors, run, and compared.
 
-use crate::sandbox::{Sandbox, assert_has, blocks_in, clang, cuda_compiler, thread_sanitizer};
+mod ported;
+
+use crate::sandbox::{Sandbox, assert_has, blocks_in, clang, cuda_compiler, on_pocl, thread_sanitizer};
 
 const STRICT: &str = "-O2 -Wall -Wextra -Wpedantic -Werror";
 
@@ -43,8 +45,12 @@ fn the_examples_print_the_same_in_every_language() {
 fn conversions_names_and_threads_mean_the_same_in_every_language() {
     let sandbox = Sandbox::with(&["tests/schemes/portable.saa", "examples/schemes/queue.saa"]);
     let expected = "4 7 -56 true false 0.333333 -0.000000 2.500000 6000000000 naïve \"??/\"\n5 6 1.500000 2 3 \n\
-        18.000000 2009\n2.000000 2001\n0.000000 4 -2\n0.750000 4 -2\nturn of 2 0\nturn of 1 1\nturn of 0 2\n84 6\ntrue false true\n5 calls\nstatus 3";
+        18.000000 2009\n2.000000 2001\n0.000000 4 -2\n0.750000 4 -2\nturn of 2 0\nturn of 1 1\nturn of 0 2\n84 6\ntrue false true\n5 calls\n\
+        1 423 509 648\n791 635\n259 551\n1.0 6\nstatus 3";
     assert_eq!(everywhere(&sandbox, "portable.saa", ""), expected);
+    for program in ["./program", "java Main"] {
+        sandbox.fails(&format!("{program} <<< x > /dev/null"), &["rows do not have the length"]);
+    }
     for (scheme, sanitizer) in [
         ("portable", "gcc -fsanitize=address".to_owned()),
         ("portable", thread_sanitizer().0),
@@ -90,6 +96,20 @@ fn the_papers_interpolation_runs_on_opencl_and_agrees_with_the_sequential_loops(
         &sandbox.succeeds(&format!("ids generate interpolation.saa --to cuda > a.cu && {cuda}")),
         &[".entry interpolation_kernel"],
     );
+}
+
+#[test]
+fn a_kernel_is_built_to_round_correctly_where_the_device_can_or_else_shows_the_log() {
+    let sandbox = Sandbox::with(&["examples/schemes/interpolation.saa", "tests/ported/opencl_spy.c"]);
+    sandbox.write("kernels/interpolation.cl", "kernel void interpolation_kernel() { no_such_name; }");
+    let spied = "-Wl,--wrap=clBuildProgram,--wrap=clGetDeviceInfo";
+    sandbox
+        .succeeds(&format!("ids generate interpolation.saa > a.c && gcc a.c opencl_spy.c {spied} -lOpenCL"));
+    let [able, unable] = ["ROUNDS=1", ""].map(|it| sandbox.run(&on_pocl(&format!("{it} ./a.out 1 1 1 1"))));
+    assert_eq!(able.stdout, "-cl-kernel-arg-info -cl-fp32-correctly-rounded-divide-sqrt\n");
+    assert_eq!((unable.stdout.as_str(), unable.status), ("-cl-kernel-arg-info\n", 1));
+    let message = unable.stderr.split_once("cannot build the kernel:").unwrap().1;
+    assert_has(message, &["no_such_name"]);
 }
 
 test_each_file::test_each_path! { for ["c"] in "tests/soundness" as soundness => check_c_comes_back }

@@ -56,7 +56,7 @@ enum Command {
         #[arg(value_name = "SCHEMES")]
         files: Vec<PathBuf>,
     },
-    /// List the basic operators, each with its targets
+    /// List the basic operators, each with its targets, and the part of C's library that all targets have
     Operators,
     /// Build a scheme in the terminal, one valid step at a time
     Design {
@@ -141,5 +141,12 @@ fn listing(database: &Database) -> String {
         };
         format!("{text}  [{}]\n", targets.collect::<Vec<_>>().join(" "))
     };
-    database.operators.iter().map(line).collect()
+    let import = |it: &crate::library::Import| {
+        let floats = it.names.iter().filter(|_| it.has_float).map(|name| format!("{name}f"));
+        format!(
+            "IMPORT {}  [c c++ java]\n",
+            Vec::from_iter(it.names.iter().cloned().chain(floats)).join(", ")
+        )
+    };
+    database.operators.iter().map(line).chain(database.imports.iter().map(import)).collect()
 }

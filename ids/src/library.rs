@@ -16,12 +16,14 @@ pub struct Import {
     signature: String,
     /// The last parameter is a format, and further arguments follow it.
     pub format: Option<Format>,
-    /// With an `f` after it, each name is the same function of `float`s.
+    /// With an `f` after it, each name is the same function of `float`s, and with an `l` of `long double`s.
     #[serde(default)]
     pub has_float: bool,
     /// The result points to the start of new memory.
     #[serde(default)]
     pub allocates: bool,
+    /// What it does with the bytes that its pointers lead to.
+    pub bytes: Option<Bytes>,
     /// C's function may set `errno`, and Java's does not.
     #[serde(default)]
     pub omits_errno: bool,
@@ -39,6 +41,16 @@ pub enum Format {
     Scan,
 }
 
+#[derive(Clone, Copy, Debug, Deserialize, PartialEq)]
+#[serde(rename_all = "lowercase")]
+pub enum Bytes {
+    Reads,
+    /// From the second argument to the first.
+    Copies,
+    /// To the value of the second argument.
+    Sets,
+}
+
 /// A type from a header. With no fields, only pointers to it are of use.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -52,25 +64,26 @@ pub const ERRNO: &str = "__errno_location";
 /// An entry, as one of its names means it.
 pub struct Found<'a> {
     pub import: &'a Import,
-    /// The name in the entry, which lacks a `float` function's `f`.
+    /// The name in the entry, which lacks the `f` or the `l`.
     pub stem: &'a str,
-    pub is_float: bool,
+    /// What stands for the entry's `double`.
+    pub real: &'static str,
 }
 
 pub fn find<'a>(imports: &'a [Import], name: &str) -> Option<Found<'a>> {
-    let named = |name: &str, is_float: bool| {
-        imports.iter().filter(|it| it.has_float || !is_float).find_map(|import| {
-            Some(Found { import, stem: import.names.iter().find(|it| *it == name)?, is_float })
+    [("", "double"), ("f", "float"), ("l", "long double")].into_iter().find_map(|(suffix, real)| {
+        let stem = name.strip_suffix(suffix)?;
+        let mut imports = imports.iter().filter(|it| it.has_float || suffix.is_empty());
+        imports.find_map(|import| {
+            Some(Found { import, stem: import.names.iter().find(|it| *it == stem)?, real })
         })
-    };
-    named(name, false).or_else(|| named(name.strip_suffix('f')?, true))
+    })
 }
 
 impl Found<'_> {
     /// None if the entry's text is no type.
     pub fn ty(&self) -> Option<Type> {
-        let signature = &self.import.signature;
-        let signature = if self.is_float { signature.replace("double", "float") } else { signature.clone() };
+        let signature = self.import.signature.replace("double", self.real);
         match parse::document(&format!("DECLARE it: {signature};"), 0).ok()?.pop()? {
             Item::Declare(it) => it.ty,
             _ => None,

@@ -281,6 +281,11 @@ impl Expr {
         })
     }
 
+    /// Whether it runs a scheme, or what a pointer leads to.
+    pub fn is_call(&self) -> bool {
+        matches!(self.kind, ExprKind::Meant(Meaning::Call(_), _) | ExprKind::Apply(_))
+    }
+
     /// Whether working it out a second time could change anything, or give another value.
     pub fn may_have_effect(&self) -> bool {
         let is_effect = |it: &Expr| match &it.kind {

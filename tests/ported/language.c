@@ -1,5 +1,6 @@
 /* What Java lacks of C: unsigned numbers, pointers, records as values, and the freedom of lists. */
 #include <limits.h>
+#include <math.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -7,15 +8,16 @@
 #include <string.h>
 
 typedef struct point { int x; double class[2]; struct { char tag[4]; } inner; } point;
-struct node { int key; struct node *next; };
+struct node { short key; struct node *next; };
 
 static point origin = {.class = {[1] = 2.5}, {"abc"}}, several[3] = {1, 2, 3, "x", {4}};
 static const char *const words[] = {"pear", "fig", "apple", NULL};
 static int table[40] = {1, [20] = 2, 3}, *middle = &table[20], calls;
 static unsigned char bytes[] = "\xff\x80z";
 
-static int next(void) { return calls++; }
 static int twice(int x) { int *p = &x; *p *= 2; return x; }
+static int next(void) { return calls++; }
+static int overtake(void) { return calls += 10, 1; }
 static int (*const steps[])(int) = {twice, &twice};
 static void swap(int *a, int *b) { int held = *a; *a = *b; *b = held; }
 static point moved(point p) { p.class[0]++; p.inner.tag[0] = 'M'; return p; }
@@ -85,5 +87,7 @@ int main(void) {
     unsigneds();
     pointers();
     records();
-    printf("%d %ld\n", seen, depth(50000));
+    calls += overtake();
+    double (*root)(double) = sqrt;
+    printf("%d %ld %d %g %a\n", seen, depth(50000), calls, root(2), 0x1.8p-3f * 0x.1p4);
 }

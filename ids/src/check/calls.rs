@@ -86,7 +86,7 @@ impl Checker<'_> {
         }
         let ty = routine.result.clone();
         let types = Vec::from_iter(routine.parameters.iter().map(|it| self.out.variables[*it].ty.clone()));
-        let arguments = phrase
+        let mut arguments = phrase
             .holes()
             .into_iter()
             .zip(&types)
@@ -100,7 +100,28 @@ impl Checker<'_> {
             return constant.at.fail("a scheme could change this array, which is a constant");
         }
         self.out.routines[self.routine].callees.insert(number);
-        Ok(Expr { kind: ExprKind::Meant(Meaning::Call(number), arguments), ty, at })
+        let stores = self.store_row_lengths(number, &mut arguments);
+        let call = Expr { kind: ExprKind::Meant(Meaning::Call(number), arguments), ty: ty.clone(), at };
+        Ok(stores
+            .into_iter()
+            .rfold(call, |rest, store| Expr { ty: ty.clone(), ..Expr::binary(",", store, rest) }))
+    }
+
+    /// A call checks the lengths of its arrays' rows, so an argument that gives one is worked out twice. If it has
+    /// an effect, a variable takes its place. Returns the assignments that must come before the call.
+    fn store_row_lengths(&mut self, routine: usize, arguments: &mut [Expr]) -> Vec<Expr> {
+        let parameters = self.out.routines[routine].parameters.clone();
+        let rows = parameters.iter().map(|id| &self.out.variables[*id].ty).filter(|it| it.is_array());
+        let lengths = Vec::from_iter(rows.flat_map(|it| it.row().lengths()).flat_map(Expr::variables));
+        let mut stores = Vec::new();
+        for (id, argument) in parameters.iter().zip(arguments) {
+            if lengths.contains(id) && argument.ty.is_number() && argument.may_have_effect() {
+                let kept = self.define_temporary(argument.ty.plain(), argument.at);
+                let value = std::mem::replace(argument, self.mention(kept, argument.at));
+                stores.push(Expr { ty: argument.ty.clone(), ..Expr::assign(":=", argument.clone(), value) });
+            }
+        }
+        stores
     }
 
     fn operator(&mut self, number: usize, phrase: &Phrase<Expr>, at: At) -> Located<Expr> {

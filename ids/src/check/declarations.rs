@@ -96,6 +96,15 @@ impl Checker<'_> {
         Ok(id)
     }
 
+    /// One that is defined just before the statement under way.
+    pub(super) fn define_temporary(&mut self, ty: &Type, at: At) -> usize {
+        let id = self.out.variables.len();
+        let variable = Variable::new(String::new(), format!("ids_kept{id}"), ty.clone(), Storage::Plain, at);
+        self.out.variables.push(Variable { depth: self.captures.len(), ..variable });
+        self.pending.push(id);
+        id
+    }
+
     /// Returns the variables that need a definition where it stands.
     pub(super) fn declare(&mut self, it: &Declaration) -> Located<Vec<usize>> {
         let is_static = self.scopes.len() == 1

@@ -1,6 +1,6 @@
 //! C's library, for the targets that cannot leave its types to a C compiler.
 
-use super::{Checker, formats};
+use super::{Checker, Routine, Step, StepKind, Variable, formats};
 use crate::library::{self, ERRNO, Found};
 use crate::operators::Target;
 use crate::source::{At, Located};
@@ -20,10 +20,49 @@ impl<'a> Checker<'a> {
     }
 
     pub(super) fn imported_variable(&mut self, name: &str, target: Target, at: At) -> Located<Expr> {
-        match self.import(name, target, at)?.1 {
+        let meant = |meaning, ty| Ok(Expr { kind: ExprKind::Meant(meaning, Vec::new()), ty, at });
+        let (found, ty) = self.import(name, target, at)?;
+        match &ty {
+            Type::Function(parameters, result)
+                if found.import.format.is_none() && !parameters.contains(&Type::Text) =>
+            {
+                let wrapper = self.wrapper(name, parameters, result, at);
+                self.out.routines[self.routine].callees.insert(wrapper);
+                meant(Meaning::Function(wrapper), ty)
+            }
             Type::Function(..) => target.lacks(&format!("a pointer to `{name}`"), at),
-            ty => Ok(Expr { kind: ExprKind::Meant(Meaning::Imported(name.to_owned()), Vec::new()), ty, at }),
+            _ => meant(Meaning::Imported(name.to_owned()), ty),
         }
+    }
+
+    /// A scheme that only calls an imported function, whose own code may be no function that a pointer can lead to.
+    fn wrapper(&mut self, name: &str, types: &[Type], result: &Type, at: At) -> usize {
+        let spelled = format!("ids_call_{name}");
+        if let Some(number) = self.out.routines.iter().position(|it| it.spelled == spelled) {
+            return number;
+        }
+        let mut routine = Routine::new(spelled.clone(), Phrase::call(&spelled, Vec::new()), at);
+        let mut arguments = Vec::new();
+        for (place, ty) in types.iter().enumerate() {
+            let id = self.out.variables.len();
+            let parameter =
+                Variable::new(String::new(), format!("ids_given{place}"), ty.clone(), Storage::Plain, at);
+            self.out.variables.push(Variable { mentions: 1, ..parameter });
+            routine.parameters.push(id);
+            arguments.push(Expr {
+                kind: ExprKind::Meant(Meaning::Variable(id), Vec::new()),
+                ty: ty.clone(),
+                at,
+            });
+        }
+        let call = Expr {
+            kind: ExprKind::Meant(Meaning::Imported(name.to_owned()), arguments),
+            ty: result.clone(),
+            at,
+        };
+        let kind = if *result == Type::Void { StepKind::Do(call) } else { StepKind::Return(Some(call)) };
+        self.out.routines.push(Routine { result: result.clone(), body: vec![Step { kind, at }], ..routine });
+        self.out.routines.len() - 1
     }
 
     pub(super) fn imported_call(

@@ -11,6 +11,8 @@ impl Checker<'_> {
     pub(super) fn steps(&mut self, stmts: &[Stmt]) -> Located<Vec<Step>> {
         let mut steps = Vec::new();
         let mut reached = None;
+        // These belong before the statement whose body this is.
+        let outer = std::mem::take(&mut self.pending);
         for stmt in stmts {
             let kinds = self.stmt(stmt)?;
             let defined = self.pending.drain(..).map(StepKind::Define);
@@ -22,6 +24,7 @@ impl Checker<'_> {
                 steps.extend(new);
             }
         }
+        self.pending = outer;
         for (variable, counts) in self.out.variables.iter_mut().zip(reached.unwrap_or_default()) {
             (variable.mentions, variable.writes) = counts;
         }
@@ -168,9 +171,11 @@ impl Checker<'_> {
     }
 
     pub(super) fn type_of(&mut self, expr: &Expr) -> Located<Type> {
+        let pending = self.pending.len();
         let checked = self.value(expr)?;
+        self.pending.truncate(pending);
         for id in checked.variables() {
-            self.out.variables[id].mentions -= 1;
+            self.out.variables[id].mentions = self.out.variables[id].mentions.saturating_sub(1);
         }
         Ok(checked.ty)
     }

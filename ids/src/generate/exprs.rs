@@ -1,6 +1,6 @@
 //! Expressions.
 
-use super::Generator;
+use super::{Generator, literals};
 use crate::operators::Target;
 use crate::precedence::{self, ASSIGNMENT, CHOICE, LOGIC, POSTFIX, PREFIX};
 use crate::source::Located;
@@ -34,12 +34,15 @@ impl Generator<'_> {
     fn bare(&mut self, it: &Expr) -> Located<(String, u8)> {
         let is_java = self.target == Target::Java;
         let text = match &it.kind {
-            ExprKind::Integer(value, _) if is_java => java_integer(*value, &it.ty),
+            ExprKind::Integer(value, _) if is_java => literals::java_integer(*value, &it.ty),
             ExprKind::Integer(value, suffix) => {
                 format!(
                     "{value}{}{suffix}",
                     if *value > i64::MAX as u64 && !suffix.contains('U') { "U" } else { "" }
                 )
+            }
+            ExprKind::Real(text) if self.target == Target::Cpp && text.contains(['x', 'X']) => {
+                literals::decimal(text).map_or_else(|| self.lacks("this number", it.at), Ok)?
             }
             ExprKind::Real(text) => text.clone(),
             ExprKind::Truth(value) => value.to_string(),
@@ -63,6 +66,9 @@ impl Generator<'_> {
                     (Some(operator), operand) => operand + operator,
                     (None, operand) => format!("{operator}{operand}"),
                 }
+            }
+            ExprKind::Binary(operator, both) if operator == "," && is_java => {
+                return Ok((self.lowered("then", &both[..], it)?, POSTFIX));
             }
             ExprKind::Binary(_, both) if self.target.is_device() && both[0].ty.is_address() => {
                 return self.lacks("comparing texts or arrays", it.at);
@@ -96,7 +102,7 @@ impl Generator<'_> {
                     own,
                 ));
             }
-            ExprKind::SizeOf(ty) if is_java => java_integer(self.layout(ty, it.at)?.0, &it.ty),
+            ExprKind::SizeOf(ty) if is_java => literals::java_integer(self.layout(ty, it.at)?.0, &it.ty),
             ExprKind::SizeOf(ty) if !self.target.is_device() => {
                 format!("sizeof({})", self.declarator(ty, "", it.at)?)
             }
@@ -209,6 +215,9 @@ impl Generator<'_> {
             && from.ty != BOOL
             && !is_written
             && (it.ty.common(&from.ty) == it.ty || !from.ty.is_real() && !from.variables().is_empty());
+        if let (ExprKind::Integer(value, _), true) = (&from.kind, it.ty == BOOL && self.target.is_lowered()) {
+            return Ok(((*value != 0).to_string(), POSTFIX));
+        }
         let text = if it.ty == BOOL && to != own {
             return Ok((
                 format!("{} != 0", self.expr(from, precedence::of_operator("+"))?),
@@ -241,12 +250,6 @@ impl Generator<'_> {
         let offset = factors.collect::<Located<Vec<_>>>()?.join(" * ");
         Ok(format!("({} + (long){offset})", self.expr(base, POSTFIX)?))
     }
-}
-
-/// Java takes the bits of an unsigned number only in hexadecimal.
-fn java_integer(value: u64, ty: &Type) -> String {
-    let (most, suffix) = if ty.size() == 8 { (i64::MAX as u64, "L") } else { (i32::MAX as u64, "") };
-    if value > most { format!("{value:#x}{suffix}") } else { format!("{value}{suffix}") }
 }
 
 /// Whether the text is a name, or a name and its arguments.

@@ -15,7 +15,7 @@ impl Generator<'_> {
             self.need(it);
         }
         // Java works a `float` function out as a `double` one, and rounds.
-        let is_rounded = found.is_float && self.target == Target::Java;
+        let is_rounded = found.real == "float" && self.target == Target::Java;
         let name = if is_rounded { found.stem } else { name };
         let has_errno = self.checked.imported.contains(ERRNO);
         let template = match found.import.code.of(self.target) {

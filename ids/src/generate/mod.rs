@@ -3,6 +3,7 @@
 mod exprs;
 mod holes;
 mod library;
+mod literals;
 mod random;
 mod records;
 mod stmts;
@@ -146,7 +147,10 @@ impl<'a> Generator<'a> {
             let head = self.head(number, entry == Some(number), &chosen)?;
             in_heads.extend(self.globals.clone());
             self.globals.extend(earlier);
-            if self.target != Target::Java && checked.is_called(number) {
+            // What a global's value points to counts as called by the first scheme, which may be itself.
+            let is_named =
+                checked.is_called(number) || number == 0 && checked.routines[0].callees.contains(&0);
+            if self.target != Target::Java && is_named {
                 prototypes.push(format!("{head};"));
             }
             let body = self.routine_body(number)?;

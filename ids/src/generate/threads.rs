@@ -13,10 +13,6 @@ use crate::types::{BOOL, LONG};
 use minijinja::context;
 use std::collections::BTreeSet;
 
-fn is_call(it: &Expr) -> bool {
-    matches!(it.kind, ExprKind::Meant(Meaning::Call(_), _) | ExprKind::Apply(_))
-}
-
 fn has_word(lines: &[String], word: &str) -> bool {
     lines
         .iter()
@@ -30,7 +26,7 @@ impl Generator<'_> {
     }
 
     fn locked<T>(&mut self, whole: &Expr, inside: impl FnOnce(&mut Self) -> Located<T>) -> Located<T> {
-        if let Some(call) = whole.find(&is_call) {
+        if let Some(call) = whole.find(&Expr::is_call) {
             return call
                 .at
                 .fail("store this result in a variable first: a WAIT depends on what is used with it here");

@@ -5,21 +5,26 @@ use crate::operators::Target;
 use crate::precedence::ASSIGNMENT;
 use crate::source::{At, Located};
 use crate::tree::{Expr, ExprKind};
-use crate::types::Type;
+use crate::types::{BOOL, Type};
 use minijinja::context;
 
 /// A list that lacks more elements is copied into an array of zeros.
 const MOST_ZEROS_WRITTEN: u64 = 8;
 
+/// Java fills an array element by element, in a method of at most 64 KiB.
+const LONGEST_JAVA_LIST: usize = 8000;
+
 impl Generator<'_> {
     /// The zero of a type, which for an array or a record is a new one.
     pub(super) fn fresh(&mut self, ty: &Type, at: At) -> Located<String> {
-        let Type::Array(row, Some(length)) = ty else {
-            return if self.is_record(ty) {
-                self.record_value(&[], ty, at)
-            } else {
-                Ok(self.zero(ty).to_owned())
-            };
+        let (row, length) = match ty {
+            Type::Array(row, Some(length)) => (row, length),
+            _ if self.is_record(ty) => return self.record_value(&[], ty, at),
+            // Java passes no `int` to a narrower parameter, as a record's constructor may have.
+            _ if self.target == Target::Java && *ty != BOOL && matches!(ty.size(), 1 | 2) => {
+                return Ok(format!("({})0", self.declarator(ty, "", at)?));
+            }
+            _ => return Ok(self.zero(ty).to_owned()),
         };
         if self.target == Target::Cpp {
             let values = context! { type => self.declarator(ty, "", at)?, length => self.expr(length, ASSIGNMENT)?, zero => self.fresh(row, at)? };
@@ -46,6 +51,9 @@ impl Generator<'_> {
         if !ty.is_array() {
             return self.record_value(all, ty, at);
         }
+        if self.target == Target::Java && all.len() > LONGEST_JAVA_LIST {
+            return self.lacks(&format!("a list of more than {LONGEST_JAVA_LIST} values"), at);
+        }
         let mut items = all.iter().map(|it| self.expr(it, ASSIGNMENT)).collect::<Located<Vec<_>>>()?;
         let length = Type::Array(Box::new(Type::Void), ty.shape().1[0].cloned().map(Box::new)).count();
         let missing = length.unwrap_or(0).saturating_sub(all.len() as u64);
@@ -53,17 +61,13 @@ impl Generator<'_> {
         if is_written {
             items.extend(std::iter::repeat_n(self.fresh(ty.row(), at)?, missing as usize));
         }
-        let list = self.frame_list(items, ty, at)?;
+        let name = self.declarator(ty, "", at)?;
+        let list = self.frame("list", context! { type => name, items }, at)?;
         if is_written {
             return Ok(list);
         }
         let array = self.fresh(ty, at)?;
         self.supported("starting", context! { array, list }, at)
-    }
-
-    fn frame_list(&mut self, items: Vec<String>, ty: &Type, at: At) -> Located<String> {
-        let name = self.declarator(ty, "", at)?;
-        self.frame("list", context! { type => name, items }, at)
     }
 
     fn record_value(&mut self, all: &[Expr], ty: &Type, at: At) -> Located<String> {

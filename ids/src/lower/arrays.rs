@@ -104,13 +104,17 @@ impl Pass for Flattener<'_> {
         match &it.kind {
             // The checker leaves a constant length without a type.
             ExprKind::Integer(value, _) if it.ty.is_unknown() => Ok(build::integer(*value)),
+            // What fills an operator's hole need not be a value.
+            ExprKind::List(_) | ExprKind::Meant(Meaning::Kernel(..), _) => self.operands(it),
             _ if it.ty.is_unknown() => {
                 self.target.lacks(&format!("a value of the type {}", datatype(&it.ty)), it.at)
             }
             _ if it.ty.is_array() && !self.is_nested(it) => {
                 self.target.lacks("this use of an array that a pointer reaches", it.at)
             }
-            ExprKind::Index(both) if self.is_nested(&both[0]) => self.operands(it),
+            ExprKind::Index(both) if self.is_nested(&both[0]) || !both[0].ty.is_address() => {
+                self.operands(it)
+            }
             ExprKind::Index(both) => self.element(&both[0], Some(&both[1])),
             ExprKind::Unary(operator, operand) if operator == "*" => self.element(operand, None),
             ExprKind::Unary(operator, operand) if operator == "&" => self.address_of(operand),

@@ -4,9 +4,11 @@
 //! whose address is taken becomes an array of one element. A record is an object, which is copied wherever C
 //! would copy it. An unsigned number has its bits in the signed type of its size.
 
+mod bytes;
 mod pointers;
 mod survey;
 mod unsigned;
+mod updates;
 
 use super::build::{self, Update};
 use super::{Pass, globals_and_parameters};
@@ -26,7 +28,8 @@ struct Lowerer<'a> {
 }
 
 pub fn lower(checked: &Checked, database: &Database) -> Located<Checked> {
-    let survey = Survey::of(checked, database)?;
+    bytes::refuse(checked, database)?;
+    let survey = Survey::of(checked, database);
     let mut pass = Lowerer { checked, database, survey, out: checked.clone(), temporaries: Vec::new() };
     for (number, record) in checked.records.iter().enumerate() {
         for (place, (name, ty, _)) in record.fields.iter().enumerate() {
@@ -182,70 +185,12 @@ impl Lowerer<'_> {
         self.out.variables.len() - 1
     }
 
-    /// Two uses of a value that is worked out only by the first. Java goes from left to right.
-    fn twice(&mut self, value: Expr) -> [Expr; 2] {
-        if matches!(value.kind, ExprKind::Integer(..) | ExprKind::Meant(Meaning::Variable(_), _)) {
-            return [value.clone(), value];
-        }
-        let id = self.add_variable(format!("ids_kept{}", self.out.variables.len()), &value.ty, value.at);
-        self.temporaries.push(id);
-        let kept = build::variable(id, &value.ty, value.at);
-        [build::assign(":=", kept.clone(), value), kept]
-    }
-
-    /// The same for something that is assigned.
-    fn place_twice(&mut self, place: Expr) -> Located<[Expr; 2]> {
-        if !place.may_have_effect() {
-            return Ok([place.clone(), place]);
-        }
-        let mut seconds = Vec::new();
-        let first = place.map(|operand| {
-            let [first, second] = if operand.ty.is_array() {
-                self.place_twice(operand.clone())?
-            } else {
-                self.twice(operand.clone())
-            };
-            seconds.insert(0, second);
-            Ok(first)
-        })?;
-        let second = place.map(|operand| Ok(seconds.pop().unwrap_or_else(|| operand.clone())))?;
-        Ok([first, second].map(|kind| Expr { kind, ..place.clone() }))
-    }
-
-    /// Where Java's own `+=` would not do, it is spelled out.
-    fn update(&mut self, it: &Expr, update: Update) -> Located<Expr> {
-        let Update { target, operator, amount, is_postfix } = &update;
-        let own = self.value(target)?;
-        let amount = self.value(amount)?;
-        if target.ty.is_pointer() {
-            let [first, second] = self.place_twice(own)?;
-            let moved = build::assign(":=", first, pointers::moved(second, operator, amount));
-            return Ok(if *is_postfix {
-                pointers::moved(moved, update.inverse(), build::integer(1))
-            } else {
-                moved
-            });
-        }
-        match &it.kind {
-            ExprKind::Unary(written, _) => Ok(Expr { ty: it.ty.clone(), ..Expr::unary(written, own) }),
-            _ if unsigned::minds_sign(operator, &own.ty, &amount.ty) => {
-                let [first, second] = self.place_twice(own)?;
-                Ok(build::assign(
-                    ":=",
-                    first,
-                    unsigned::convert(unsigned::binary(operator, second, amount), &it.ty),
-                ))
-            }
-            _ => Ok(build::assign(&format!("{operator}="), own, unsigned::operand(amount, &it.ty))),
-        }
-    }
-
     fn binary(&mut self, it: &Expr, operator: &str, both: &[Expr; 2]) -> Located<Expr> {
         let left = self.value(&both[0])?;
         let right = self.value(&both[1])?;
         match operator {
             "," if left.ty == Type::Void => lacks("a comma after what gives no value", it.at),
-            "," => Ok(build::frame("then", vec![left, right], &self.ty(&it.ty)?)),
+            "," => Ok(Expr { ty: right.ty.clone(), ..Expr::binary(",", left, right) }),
             "&&" | "||" => Ok(build::compare(operator, left, right)),
             _ if left.ty.is_pointer() => pointers::binary(operator, left, right),
             _ => Ok(unsigned::binary(operator, left, right)),

@@ -2,13 +2,11 @@
 //!
 //! It goes by type: if one pointer to `double` may point past the start of its array, all have an offset.
 
-use super::lacks;
 use crate::check::Checked;
 use crate::library;
 use crate::lower::all_exprs;
 use crate::operators::Database;
 use crate::print::datatype;
-use crate::source::Located;
 use crate::tree::{Expr, ExprKind, Meaning};
 use crate::types::{CHAR, NUMBERS, Type};
 use std::collections::BTreeSet;
@@ -38,19 +36,13 @@ pub fn representation(ty: &Type) -> String {
     }
 }
 
-fn is_untyped(ty: &Type) -> bool {
-    *ty == Type::Void.pointer()
-}
-
 impl Survey {
-    pub fn of(checked: &Checked, database: &Database) -> Located<Survey> {
+    pub fn of(checked: &Checked, database: &Database) -> Survey {
         let mut survey = Survey::default();
-        let exprs = all_exprs(checked);
-        for it in &exprs {
+        for it in all_exprs(checked) {
             survey.note(it, database);
         }
-        refuse_bytes_of_objects(&exprs)?;
-        Ok(survey)
+        survey
     }
 
     pub fn has_offset(&self, ty: &Type) -> bool {
@@ -79,7 +71,7 @@ impl Survey {
             }
             ExprKind::Unary(..) => self.give_offset(&it.ty),
             ExprKind::Assign(operator, _) if operator != ":=" => self.give_offset(&it.ty),
-            ExprKind::Meant(Meaning::Converted, inner) if is_untyped(&inner[0].ty) => {
+            ExprKind::Meant(Meaning::Converted, inner) if inner[0].ty == Type::Void.pointer() => {
                 let is_new =
                     |name| library::find(&database.imports, name).is_some_and(|it| it.import.allocates);
                 if !matches!(&inner[0].kind, ExprKind::Meant(Meaning::Imported(name), _) if is_new(name)) {
@@ -106,28 +98,4 @@ impl Survey {
             self.give_offset(&CHAR.pointer());
         }
     }
-}
-
-/// Code that serves objects of any type takes them as `void *`, and goes over their bytes. An array of Java's
-/// has no bytes to go over.
-fn refuse_bytes_of_objects(exprs: &[&Expr]) -> Located<()> {
-    let is_bytes = |ty: &Type| ty.element().is_some_and(|it| it.is_character());
-    let hides_object = |it: &&Expr| match &it.kind {
-        ExprKind::Meant(Meaning::Converted, inner) => is_untyped(&it.ty) && !is_bytes(&inner[0].ty),
-        _ => false,
-    };
-    let own = exprs.iter().filter(|it| !matches!(it.kind, ExprKind::Meant(Meaning::Imported(_), _)));
-    if !own.flat_map(|it| it.children()).any(|it| hides_object(&it)) {
-        return Ok(());
-    }
-    for it in exprs {
-        if let ExprKind::Meant(Meaning::Converted, inner) = &it.kind
-            && is_bytes(&it.ty)
-            && is_untyped(&inner[0].ty)
-            && inner[0].root().is_some()
-        {
-            return lacks("a pointer to the bytes of what may be no characters", it.at);
-        }
-    }
-    Ok(())
 }
