@@ -46,7 +46,7 @@ fn conversions_names_and_threads_mean_the_same_in_every_language() {
     let sandbox = Sandbox::with(&["tests/schemes/portable.saa", "examples/schemes/queue.saa"]);
     let expected = "4 7 -56 true false 0.333333 -0.000000 2.500000 6000000000 naïve \"??/\"\n5 6 1.500000 2 3 \n\
         18.000000 2009\n2.000000 2001\n0.000000 4 -2\n0.750000 4 -2\nturn of 2 0\nturn of 1 1\nturn of 0 2\n84 6\ntrue false true\n5 calls\n\
-        1 423 509 648\n791 635\n259 551\n1.0 6\nstatus 3";
+        1 423 509 648\n791 635\n259 551\n197 58 859 964\n1.0 6\nstatus 3";
     assert_eq!(everywhere(&sandbox, "portable.saa", ""), expected);
     for program in ["./program", "java Main"] {
         sandbox.fails(&format!("{program} <<< x > /dev/null"), &["rows do not have the length"]);

@@ -24,9 +24,9 @@ pub struct Import {
     pub allocates: bool,
     /// What it does with the bytes that its pointers lead to.
     pub bytes: Option<Bytes>,
-    /// C's function may set `errno`, and Java's does not.
+    /// It is a function of one or two numbers, whose result tells what C would set `errno` to.
     #[serde(default)]
-    pub omits_errno: bool,
+    pub sets_errno: bool,
     #[serde(default)]
     pub needs: Vec<String>,
     /// A target that it leaves out gets the frame `import`.

@@ -1,5 +1,6 @@
 /* C's library, where Java's own would give something else. */
 #include <ctype.h>
+#include <errno.h>
 #include <float.h>
 #include <limits.h>
 #include <math.h>
@@ -8,7 +9,9 @@
 #include <string.h>
 
 #define COUNT(array) (int)(sizeof(array) / sizeof *(array))
+#define ERROR_OF(call) (errno = 0, result = call, errno)
 
+static double result;
 static const double reals[] = {0, -0.0, 0.5, -1, 1, 1.5, -2.5, 0.15, 2.675, 9.9999995, 0.49999999999999994, 1e-5, 8,
                                123456.5, 1e15, 1e23, DBL_MAX, 5e-324, INFINITY, -INFINITY, NAN, -NAN};
 
@@ -42,6 +45,8 @@ static void mathematics(void) {
         for (int j = 0; j < COUNT(all); j++) show(all[j]);
         show(whole);
         printf(" %d %d %d %d %ld", power, isinf(x), isfinite(x), !signbit(x), fabs(x) < 1e9 ? lround(x) : 0);
+        printf(" %d", ERROR_OF(log(x))), printf(" %d", ERROR_OF(expf(-f))), printf(" %d", ERROR_OF(pow(x, -21.5)));
+        printf(" %d", ERROR_OF(ldexp(x, -3))), printf(" %d", ERROR_OF(fmod(1, x)));
         for (int j = 2; j < COUNT(reals) - 1; j += j == 4 ? 14 : 1) {
             double y = reals[j];
             show(pow(x, y)), show(fmod(x, y)), show(fmin(x, y)), show(fmax(x, y)), show(fdim(x, y));
@@ -54,6 +59,7 @@ static void numerals(void) {
     const char *texts[] = {"42", "  -17x", "+0x1Fp-1", "017", "", "-", "1e3", ".5e", "99999999999999999999", "-inf", "0x"};
     for (int i = 0; i < COUNT(texts); i++) {
         char *end, *real_end;
+        printf("%s ", (errno = 0, strtol(texts[i], NULL, 10), strerror(errno)));
         long whole = strtol(texts[i], &end, 0);
         double real = strtod(texts[i], &real_end);
         printf("%d %ld %s %lu %g %s %g\n", atoi(texts[i]), whole, end, strtoul(texts[i], NULL, 16), real, real_end, atof(texts[i]));

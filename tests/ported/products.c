@@ -67,6 +67,12 @@ static Square squared(Square a) {
     return c;
 }
 
+static unsigned checksum(const void *data, size_t size) {
+    unsigned sum = 2166136261u;
+    for (const unsigned char *byte = data; size--; byte++) sum = (sum ^ *byte) * 16777619;
+    return sum;
+}
+
 int main(int argc, char **argv) {
     int n = argc > 1 ? (int)strtol(argv[1], NULL, 10) : 4;
     clock_t start = clock();
@@ -96,5 +102,6 @@ int main(int argc, char **argv) {
     Square fibonacci = {{{1, 1}, {1, 0}}};
     for (int i = 0; i < 6; i++) fibonacci = squared(fibonacci);
     printf("%ld %.9g %e %lld\n", sum, result.data[0], result.data[3], fibonacci.m[0][1]);
+    printf("%x %d\n", checksum(A[1], sizeof A[1] + 3), ((char *)&n)[0]);
     printf("%d\n", (double)(clock() - start) / CLOCKS_PER_SEC >= 0 && now.tv_nsec < 1000000000);
 }

@@ -33,7 +33,7 @@ fn check_refusals(target: &str, cases: &[(&str, &str, &str)]) {
     let sandbox = Sandbox::new();
     let scheme = |body: &str| {
         format!(
-            "IMPORT printf, scanf, memset, memcpy, log, sqrt, erf, __errno_location FROM \"stdio.h\";\n\
+            "IMPORT printf, scanf, memset, memcpy, log, erf FROM \"stdio.h\";\n\
              RECORD pair (a: int, b: long); UNION either (a: int, b: float);\n\
              \"main\" ==== DECLARE i: int[4]; DECLARE x: double; DECLARE p: pair; DECLARE any: POINTER TO void;\n\
              {body}"
@@ -58,13 +58,17 @@ fn what_java_cannot_do_is_refused() {
             (r#"scanf("%f", &x)"#, r#"scanf("%*f %lf", &x)"#, "`%f` does not fit"),
             ("x := *CAST(i AS POINTER TO float)", "x := *CAST(i AS POINTER TO unsigned)", "a conversion of"),
             (
+                "x := *CAST(&p AS POINTER TO char)",
                 "any := i; x := *CAST(any AS POINTER TO char)",
-                "any := i; x := *CAST(any AS POINTER TO int)",
-                "the bytes",
+                "may be records",
+            ),
+            (
+                "any := i; *CAST(any AS POINTER TO char) := 1",
+                "*CAST(any AS POINTER TO int) := 1",
+                "more than reading",
             ),
             ("memset(&p, 1, 16)", "memset(&p, 0, 16)", "`memset` of records"),
             ("memcpy(&p, i, 16)", "memcpy(&x, i, 8)", "`memcpy` of records"),
-            ("x := log(x)", "x := sqrt(x)", "the `errno` that `log` sets"),
             ("DECLARE u: either", "DECLARE u: pair", "UNION"),
             ("x := 1.0L", "x := 1UL", "long double"),
         ],

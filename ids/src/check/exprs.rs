@@ -1,5 +1,6 @@
-//! Expressions: their types, and the conversions between them.
+//! Expressions, and their types.
 
+use super::conversions::{convert, mismatch};
 use super::{Checker, lookup, nearest};
 use crate::operators::Target;
 use crate::print::datatype;
@@ -9,26 +10,6 @@ use crate::types::{BOOL, INT, LONG, SIZE, Type};
 
 /// How alike a name must be to be suggested.
 const ALIKE: f64 = 0.5;
-
-fn convert(expr: Expr, to: &Type) -> Expr {
-    if expr.ty.plain() == to.plain() || !to.is_number() || !expr.ty.is_number() {
-        return expr;
-    }
-    converted(expr, to)
-}
-
-fn converted(expr: Expr, to: &Type) -> Expr {
-    Expr { ty: to.plain().clone(), at: expr.at, kind: ExprKind::Meant(Meaning::Converted, vec![expr]) }
-}
-
-fn mismatch<T>(expr: &Expr, wanted: &str) -> Located<T> {
-    let found = if expr.ty.is_array() {
-        format!("an array of {}", datatype(expr.ty.shape().0))
-    } else {
-        datatype(&expr.ty)
-    };
-    expr.at.fail(format!("expected {wanted}, and this is {found}"))
-}
 
 fn arithmetic(expr: &Expr, is_whole: bool) -> Located<()> {
     if expr.ty.is_unknown() || expr.ty.is_number() && !(is_whole && expr.ty.is_real()) {
@@ -75,50 +56,6 @@ impl Checker<'_> {
         self.number(expr, true)
     }
 
-    pub(super) fn value_as(&mut self, expr: &Expr, to: &Type) -> Located<Expr> {
-        let checked = self.value(expr)?;
-        self.coerce(checked, to)
-    }
-
-    /// Converts a checked value, as an assignment would.
-    pub(super) fn coerce(&self, checked: Expr, to: &Type) -> Located<Expr> {
-        let (from, to) = (checked.ty.plain(), to.plain());
-        let fits = match to {
-            _ if from.is_unknown() || to.is_unknown() => true,
-            Type::Number(_) => from.is_number() || *to == BOOL && from.is_address(),
-            Type::Pointer(_) => from.is_address(),
-            Type::Array(..) => {
-                let [(own, lengths), (wanted, needed)] = [from.shape(), to.shape()];
-                let agree = |(a, b): (&Option<&Expr>, &Option<&Expr>)| {
-                    a.and_then(|it| self.fold(it))
-                        .zip(b.and_then(|it| self.fold(it)))
-                        .is_none_or(|(a, b)| a == b)
-                };
-                own.plain() == wanted.plain()
-                    && lengths.len() == needed.len()
-                    && lengths.iter().zip(&needed).skip(1).all(agree)
-            }
-            Type::Text if self.lowered.is_some() => from.is_address(),
-            _ => from == to,
-        };
-        if fits {
-            Ok(self.convert_any(checked, to))
-        } else if to.is_array() {
-            mismatch(&checked, &format!("an array of {} of the parameter's shape", datatype(to.shape().0)))
-        } else {
-            mismatch(&checked, &datatype(to))
-        }
-    }
-
-    /// C converts addresses by itself, and the other targets do not.
-    fn convert_any(&self, expr: Expr, to: &Type) -> Expr {
-        if self.lowered.is_some() && expr.ty.is_address() && !to.is_array() && expr.ty != *to {
-            converted(expr, to)
-        } else {
-            convert(expr, to)
-        }
-    }
-
     pub(super) fn mention(&mut self, id: usize, at: At) -> Expr {
         let variable = &mut self.out.variables[id];
         variable.mentions += 1;
@@ -127,6 +64,9 @@ impl Checker<'_> {
         if !variable.is_global && depth < self.captures.len() {
             for it in self.captures[depth..].iter_mut() {
                 it.insert(id);
+            }
+            if let Type::Pointer(row) = ty.plain() {
+                self.measure(row, 0, at);
             }
             self.measure(&ty, 1, at);
         }

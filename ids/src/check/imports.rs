@@ -1,7 +1,7 @@
 //! C's library, for the targets that cannot leave its types to a C compiler.
 
 use super::{Checker, Routine, Step, StepKind, Variable, formats};
-use crate::library::{self, ERRNO, Found};
+use crate::library::{self, Found};
 use crate::operators::Target;
 use crate::source::{At, Located};
 use crate::tree::*;
@@ -13,9 +13,6 @@ impl<'a> Checker<'a> {
         let Some((ty, found)) = found.and_then(|it| Some((it.ty()?, it))) else {
             return target.lacks(&format!("`{name}`"), at);
         };
-        if target == Target::Java && found.import.omits_errno && self.out.imported.contains(ERRNO) {
-            return target.lacks(&format!("the `errno` that `{name}` sets"), at);
-        }
         Ok((found, self.datatype(&ty, at, None)?))
     }
 

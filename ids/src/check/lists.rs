@@ -78,7 +78,9 @@ impl Checker<'_> {
 
     /// Checks an item of a list. Where its braces are left out, the path goes down to what it fits.
     fn placed(&mut self, item: &Expr, ty: &Type, path: &mut Vec<usize>, target: Target) -> Located<Expr> {
-        let mut wanted = self.part_at(ty, path).ok_or_else(|| item.at.fault("this list is too long"))?;
+        let mut wanted = self
+            .part_at(ty, path)
+            .ok_or_else(|| item.at.fault("this list is too long, or fills an array of no given length"))?;
         if matches!(item.kind, ExprKind::List(_)) {
             return self.regular(item, &wanted, target);
         }

@@ -2,6 +2,7 @@
 
 mod calls;
 mod checked;
+mod conversions;
 mod declarations;
 mod exprs;
 mod formats;

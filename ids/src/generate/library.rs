@@ -14,20 +14,37 @@ impl Generator<'_> {
         for it in &found.import.needs {
             self.need(it);
         }
-        // Java works a `float` function out as a `double` one, and rounds.
-        let is_rounded = found.real == "float" && self.target == Target::Java;
-        let name = if is_rounded { found.stem } else { name };
-        let has_errno = self.checked.imported.contains(ERRNO);
         let template = match found.import.code.of(self.target) {
             Some(template) => template,
             None => self.template("import", it.at)?,
         };
-        let call = self.fill(template, operands, it, context! { name, has_errno })?;
-        if is_rounded && it.ty.is_real() {
-            self.supported("rounded", context! { call }, it.at)
-        } else {
-            Ok(call)
+        if self.target != Target::Java {
+            return self.fill(template, operands, it, context! { name });
         }
+        // Java works a `float` function out as a `double` one, and rounds.
+        let name = found.stem;
+        let is_float = found.real == "float" && it.ty.is_real();
+        let rounded = |own: &mut Self, call| {
+            if is_float { own.supported("rounded", context! { call }, it.at) } else { Ok(call) }
+        };
+        if !found.import.sets_errno || !self.checked.imported.contains(ERRNO) {
+            let call = self.fill(template, operands, it, context! { name })?;
+            return rounded(self, call);
+        }
+        // The call goes into a lambda, so that its arguments are worked out once and can still be looked at.
+        let parameter = |(place, it): (usize, &Expr)| {
+            self.frame("errno_parameter", context! { place, kind => it.ty.kind() }, it.at)
+        };
+        let parameters = operands.iter().enumerate().map(parameter).collect::<Located<Vec<_>>>()?;
+        let call = self.render(
+            template,
+            context! { name, arguments => parameters.join(", "), operands => parameters },
+            it.at,
+        )?;
+        let call = rounded(self, call)?;
+        self.need("with_errno");
+        let call = self.fill(self.template("with_errno", it.at)?, operands, it, context! { name, call })?;
+        rounded(self, call)
     }
 
     /// A frame needs the support code of its own name, if there is any.

@@ -28,8 +28,7 @@ struct Lowerer<'a> {
 }
 
 pub fn lower(checked: &Checked, database: &Database) -> Located<Checked> {
-    bytes::refuse(checked, database)?;
-    let survey = Survey::of(checked, database);
+    let survey = Survey::of(checked, database)?;
     let mut pass = Lowerer { checked, database, survey, out: checked.clone(), temporaries: Vec::new() };
     for (number, record) in checked.records.iter().enumerate() {
         for (place, (name, ty, _)) in record.fields.iter().enumerate() {

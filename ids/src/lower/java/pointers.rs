@@ -1,6 +1,7 @@
 //! Pointers in Java. Afterwards `POINTER TO void` is the type of those with an offset, and any other pointer is
 //! just its array.
 
+use super::bytes::is_to_characters;
 use super::survey::representation;
 use super::{Lowerer, box_of, lacks};
 use crate::lower::{Pass, build};
@@ -71,15 +72,18 @@ impl Lowerer<'_> {
 
     /// `p[i]` becomes `((double[])p.array)[p.at + i]`, which can be assigned.
     pub(super) fn element(&mut self, [base, index]: &[Expr; 2]) -> Located<Expr> {
-        let array = self.ty(&base.ty.element().unwrap_or(Type::Void))?.pointer();
+        let element = self.ty(&base.ty.element().unwrap_or(Type::Void))?;
         let pointer = self.value(base)?;
+        if self.survey.may_view && element.is_character() {
+            return Ok(build::frame("viewed", vec![pointer, self.value(index)?], &element));
+        }
         let [first, second] = self.twice(pointer);
         let start = build::frame("offset", vec![second], &INT);
         let place = match index.kind {
             ExprKind::Integer(0, _) => start,
             _ => build::arithmetic("+", start, self.value(index)?),
         };
-        Ok(build::element(build::frame("array", vec![first], &array), place))
+        Ok(build::element(build::frame("array", vec![first], &element.pointer()), place))
     }
 
     pub(super) fn convert_address(&mut self, from: &Expr, to: &Type) -> Located<Expr> {
@@ -91,6 +95,9 @@ impl Lowerer<'_> {
             _ if *to == Type::Text => Ok(build::frame("text", vec![widened(value)], to)),
             _ if representation(&from.ty) == representation(to) => Ok(value),
             _ if is_data && *to == with_offset() => Ok(widened(value)),
+            _ if self.survey.may_view && is_to_characters(to) => {
+                Ok(build::frame("view", vec![widened(value)], &with_offset()))
+            }
             _ if is_data && from.ty == with_offset() => self.typed(value, to),
             _ => lacks(&format!("a conversion of {} to {}", datatype(&from.ty), datatype(to)), from.at),
         }

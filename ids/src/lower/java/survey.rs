@@ -2,17 +2,21 @@
 //!
 //! It goes by type: if one pointer to `double` may point past the start of its array, all have an offset.
 
+use super::bytes;
 use crate::check::Checked;
 use crate::library;
 use crate::lower::all_exprs;
 use crate::operators::Database;
 use crate::print::datatype;
+use crate::source::Located;
 use crate::tree::{Expr, ExprKind, Meaning};
 use crate::types::{CHAR, NUMBERS, Type};
 use std::collections::BTreeSet;
 
 #[derive(Default)]
 pub struct Survey {
+    /// Whether a pointer to characters may lead to the bytes of numbers.
+    pub may_view: bool,
     /// The [`representation`] of each type of pointer that has one.
     with_offset: BTreeSet<String>,
     variables: BTreeSet<usize>,
@@ -37,12 +41,15 @@ pub fn representation(ty: &Type) -> String {
 }
 
 impl Survey {
-    pub fn of(checked: &Checked, database: &Database) -> Survey {
-        let mut survey = Survey::default();
+    pub fn of(checked: &Checked, database: &Database) -> Located<Survey> {
+        let mut survey = Survey { may_view: bytes::may_view(checked, database)?, ..Survey::default() };
+        if survey.may_view {
+            survey.give_offset(&CHAR.pointer());
+        }
         for it in all_exprs(checked) {
             survey.note(it, database);
         }
-        survey
+        Ok(survey)
     }
 
     pub fn has_offset(&self, ty: &Type) -> bool {
