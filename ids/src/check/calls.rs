@@ -107,8 +107,8 @@ impl Checker<'_> {
             .rfold(call, |rest, store| Expr { ty: ty.clone(), ..Expr::binary(",", store, rest) }))
     }
 
-    /// A call checks the lengths of its arrays' rows, so an argument that gives one is worked out twice. If it has
-    /// an effect, a variable takes its place. Returns the assignments that must come before the call.
+    /// A call checks the lengths of its arrays' rows, so an argument that gives one is worked out twice. If
+    /// it has an effect, a variable takes its place. Returns the assignments that must come before the call.
     fn store_row_lengths(&mut self, routine: usize, arguments: &mut [Expr]) -> Vec<Expr> {
         let parameters = self.out.routines[routine].parameters.clone();
         let rows = parameters.iter().map(|id| &self.out.variables[*id].ty).filter(|it| it.is_array());

@@ -32,7 +32,8 @@ impl<'a> Checker<'a> {
         }
     }
 
-    /// A scheme that only calls an imported function, whose own code may be no function that a pointer can lead to.
+    /// A scheme that only calls an imported function, whose own code may be no function that a pointer can
+    /// lead to.
     fn wrapper(&mut self, name: &str, types: &[Type], result: &Type, at: At) -> usize {
         let spelled = format!("ids_call_{name}");
         if let Some(number) = self.out.routines.iter().position(|it| it.spelled == spelled) {

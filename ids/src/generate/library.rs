@@ -59,8 +59,8 @@ impl Generator<'_> {
         self.frame(name, values, at)
     }
 
-    /// A template takes all its `arguments` as a list, or each of its `operands` in parentheses if need be. Its
-    /// text needs none around it.
+    /// A template takes all its `arguments` as a list, or each of its `operands` in parentheses if need be.
+    /// Its text needs none around it.
     fn fill(&mut self, template: &str, operands: &[Expr], it: &Expr, more: Value) -> Located<String> {
         let least = if template.contains("operands") { POSTFIX } else { ASSIGNMENT };
         let operands = operands.iter().map(|it| self.expr(it, least)).collect::<Located<Vec<_>>>()?;

@@ -1,7 +1,8 @@
 //! Which PARALLELs give each thread a sequence of random numbers of its own.
 //!
 //! Threads that shared one would get their numbers in the order that they happen to run. But a scheme can fix
-//! that order, with a WAIT or by drawing in one branch only, and then its threads go on with the one sequence.
+//! that order, with a WAIT or by drawing in one branch only, and then its threads go on with the one
+//! sequence.
 
 use super::Generator;
 use crate::check::{Step, StepKind};

@@ -1,7 +1,7 @@
 //! Types, and the definitions of variables.
 //!
 //! C has its own arrays, on the heap if they are large. C++ has vectors of vectors, and Java arrays of
-//! arrays. A kernel's parameter is one flat array.
+//! arrays, unless lowering has flattened them. A kernel's parameter is one flat array.
 
 use super::Generator;
 use crate::operators::Target;

@@ -1,7 +1,7 @@
 //! C's arrays of arrays are one block, which a pointer may cross, and their rows may have any length. C++ and
-//! Java have no such types. So an array that a pointer may reach gets one dimension, a pointer to rows becomes a
-//! pointer to their elements, and subscripts are scaled: with `a: POINTER TO double[n]`, `a[i][j]` becomes
-//! `a[i * n + j]`. Any other array stays nested.
+//! Java have no such types. So an array that a pointer may reach gets one dimension, a pointer to rows
+//! becomes a pointer to their elements, and subscripts are scaled: with `a: POINTER TO double[n]`, `a[i][j]`
+//! becomes `a[i * n + j]`. Any other array stays nested.
 
 use super::build::{self, Update};
 use super::{Pass, all_exprs, globals_and_parameters};

@@ -81,7 +81,7 @@ trait Pass {
     }
 }
 
-/// Every expression of a program, each before its operands.
+/// Every expression of a program, and every operand in them.
 fn all_exprs(checked: &Checked) -> Vec<&Expr> {
     let steps = checked.routines.iter().flat_map(|it| &it.body).flat_map(Step::nested);
     let globals = checked.variables.iter().filter(|it| it.is_global).flat_map(|it| &it.value);

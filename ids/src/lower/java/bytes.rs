@@ -1,8 +1,8 @@
 //! An array of Java's has one type, and its records and pointers have no bytes.
 //!
-//! A checksum still reads numbers as characters. Such a view is a pointer with the numbers' array, whose offset
-//! counts bytes. What more a program does with bytes is refused here, where the types show it. What a `void *`
-//! hides is caught when the program runs.
+//! A checksum still reads numbers as characters. Such a view is a pointer with the numbers' array, whose
+//! offset counts bytes. What more a program does with bytes is refused here, where the types show it. What a
+//! `void *` hides is caught when the program runs.
 
 use super::lacks;
 use super::survey::representation;

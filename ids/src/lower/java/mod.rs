@@ -142,8 +142,8 @@ impl Pass for Lowerer<'_> {
 }
 
 impl Lowerer<'_> {
-    /// A value for a variable, a parameter or an element. What a scheme returns is copied here too, since it may
-    /// be a global.
+    /// A value for a variable, a parameter or an element. What a scheme returns is copied here too, since it
+    /// may be a global.
     fn stored(&mut self, it: &Expr) -> Located<Expr> {
         let value = self.value(it)?;
         let is_shared = self.checked.record(&it.ty).is_some() && !matches!(it.kind, ExprKind::List(_));

@@ -1,5 +1,5 @@
-//! Pointers in Java. Afterwards `POINTER TO void` is the type of those with an offset, and any other pointer is
-//! just its array.
+//! Pointers in Java. Afterwards `POINTER TO void` is the type of those with an offset, and any other pointer
+//! is just its array.
 
 use super::bytes::is_to_characters;
 use super::survey::representation;
