@@ -142,7 +142,9 @@ impl Generator<'_> {
             Meaning::Frame(name) => self.lowered(name, operands, it)?,
             Meaning::Function(number) if self.target == Target::Java => {
                 let routine = &self.checked.routines[*number];
-                let values = context! { name => routine.spelled, count => routine.parameters.len(), type => self.declarator(&it.ty, "", it.at)? };
+                let count = routine.parameters.len();
+                let interface = self.declarator(&it.ty, "", it.at)?;
+                let values = context! { name => routine.spelled, count, type => interface };
                 self.frame("function", values, it.at)?
             }
             Meaning::Function(number) => self.checked.routines[*number].spelled.clone(),

@@ -180,7 +180,9 @@ impl<'a> Generator<'a> {
         let pieces = Vec::from_iter(self.support.iter().map(|it| &self.database.support[*it]));
         let start = At::default();
         let prefix = if self.target == Target::Cuda { "static __device__ " } else { "static " };
-        let values = context! { prefix, has_threads => self.support.contains(&"threads"), has_random => self.support.contains(&"random") };
+        let has_threads = self.support.contains(&"threads");
+        let has_random = self.support.contains(&"random");
+        let values = context! { prefix, has_threads, has_random };
         let support = pieces
             .iter()
             .filter_map(|it| it.code.of(self.target))

@@ -27,7 +27,9 @@ impl Generator<'_> {
             _ => return Ok(self.zero(ty).to_owned()),
         };
         if self.target == Target::Cpp {
-            let values = context! { type => self.declarator(ty, "", at)?, length => self.expr(length, ASSIGNMENT)?, zero => self.fresh(row, at)? };
+            let length = self.expr(length, ASSIGNMENT)?;
+            let zero = self.fresh(row, at)?;
+            let values = context! { type => self.declarator(ty, "", at)?, length, zero };
             return self.frame("new_array", values, at);
         }
         let element = ty.shape().0;

@@ -41,7 +41,10 @@ impl Lowerer<'_> {
     pub(super) fn update(&mut self, it: &Expr, update: Update) -> Located<Expr> {
         let target = self.value(update.target)?;
         let amount = self.value(&update.amount)?;
-        let is_local = matches!(target.kind, ExprKind::Meant(Meaning::Variable(id), _) if !self.out.variables[id].is_global);
+        let is_local = match target.kind {
+            ExprKind::Meant(Meaning::Variable(id), _) => !self.out.variables[id].is_global,
+            _ => false,
+        };
         if is_local || amount.find(&Expr::is_call).is_none() {
             return self.updated(it, Update { target: &target, amount, ..update });
         }
