@@ -22,6 +22,25 @@ mod vendors {
     use super::*;
 
     test_each_path! { #[ignore = "needs scripts/test --devices"] for ["c"] in "tests/offload" as programs => check_with_vendors }
+
+    #[test]
+    #[ignore = "needs scripts/test --devices"]
+    fn intel_s_threads_take_no_signal_that_the_program_blocks() {
+        check_signals(on_intel);
+    }
+
+    #[test]
+    #[ignore = "needs scripts/test --devices"]
+    fn a_rank_of_open_mpi_gets_the_idle_cores_unless_a_binding_is_asked_for() {
+        let sandbox = Sandbox::new();
+        let program = "#include <stdlib.h>\nlong a[99];\nint main(void) {\n for (int i = 0; i < 99; i++) a[i] = i;
+            return system(\"env -u OMP_NUM_THREADS nproc\") + a[0];\n}\n";
+        sandbox.write("a.c", program);
+        sandbox.succeeds(&on_pocl("MPICC=mpicc.openmpi bfca offload a.c -p 4 --mpi"));
+        let cores = |command: &str| sandbox.succeeds(&on_pocl(command)).trim().parse::<u32>().unwrap();
+        let bound = "mpirun.openmpi -n 1 --bind-to hwthread ./a";
+        assert_eq!((cores("mpirun.openmpi -n 1 ./a"), cores(bound)), (cores("./a"), 1));
+    }
 }
 
 /// It has `case.xml` and `original`.
@@ -264,10 +283,14 @@ fn a_failed_rank_ends_the_job() {
 
 #[test]
 fn no_other_thread_takes_a_signal_that_the_program_blocks() {
+    check_signals(on_pocl);
+}
+
+fn check_signals(setting: fn(&str) -> String) {
     let sandbox = Sandbox::with(&["tests/support/sigwait.c"]);
-    sandbox.succeeds(&on_pocl("bfca offload sigwait.c -p 9 -O0"));
+    sandbox.succeeds(&setting("bfca offload sigwait.c -p 9 -O0"));
     for share in [0, 100] {
-        let done = sandbox.run(&on_pocl(&format!(
+        let done = sandbox.run(&setting(&format!(
             "OMP_NUM_THREADS=3 LOOPRIPPER_CPU_SHARE={share} timeout 60 ./sigwait; exit $?"
         )));
         assert_eq!((done.status, done.stdout.as_str()), (128 + 15, "77 1\n"), "{}", done.stderr);
