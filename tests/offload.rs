@@ -25,6 +25,17 @@ mod vendors {
 
     #[test]
     #[ignore = "needs scripts/test --devices"]
+    fn nvrtc_takes_c_that_is_not_cxx() {
+        let sandbox = Sandbox::with(&["tests/support/not_cxx.c"]);
+        let nests = "$(grep -n '^    for' not_cxx.c | sed 's/:.*//; s/^/-p /')";
+        compiles_with_nvrtc(
+            &sandbox,
+            &format!("xmlcetus not_cxx.c | looper | loopripper {nests} --target cuda --kernels"),
+        );
+    }
+
+    #[test]
+    #[ignore = "needs scripts/test --devices"]
     fn intel_s_threads_take_no_signal_that_the_program_blocks() {
         check_signals(on_intel);
     }
@@ -33,7 +44,8 @@ mod vendors {
     #[ignore = "needs scripts/test --devices"]
     fn a_rank_of_open_mpi_gets_the_idle_cores_unless_a_binding_is_asked_for() {
         let sandbox = Sandbox::new();
-        let program = "#include <stdlib.h>\nlong a[99];\nint main(void) {\n for (int i = 0; i < 99; i++) a[i] = i;
+        let program =
+            "#include <stdlib.h>\nlong a[99];\nint main(void) {\n for (int i = 0; i < 99; i++) a[i] = i;
             return system(\"env -u OMP_NUM_THREADS nproc\") + a[0];\n}\n";
         sandbox.write("a.c", program);
         sandbox.succeeds(&on_pocl("MPICC=mpicc.openmpi bfca offload a.c -p 4 --mpi"));
@@ -161,20 +173,20 @@ fn on_intel(command: &str) -> String {
     on_pocl(&format!("export OCL_ICD_VENDORS=$DEVICE_TOOLS/vendors; {command}"))
 }
 
-fn check_with_vendors([path]: [&Path; 1]) {
-    let case = Case::new(path);
+/// `kernels` is the command that prints them.
+fn compiles_with_nvrtc(sandbox: &Sandbox, kernels: &str) {
     let check = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/nvrtc_check.c");
-    case.sandbox
-        .succeeds(&format!("gcc '{check}' -o nvrtc -ldl && {} > k.cu", case.kernels("--target cuda")));
-    for (version, options) in [
-        (12, "-arch=sm_52 -Wno-deprecated-gpu-targets"),
-        (12, "-arch=sm_90 -DLR_ALONE"),
-        (13, "-arch=sm_120"),
-    ] {
+    sandbox.succeeds(&format!("gcc '{check}' -o nvrtc -ldl && {kernels} > k.cu"));
+    for (version, options) in [(12, "-arch=sm_52"), (12, "-arch=sm_90 -DLR_ALONE"), (13, "-arch=sm_120")] {
         let library = format!("$(find \"$DEVICE_TOOLS\" -name libnvrtc.so.{version})");
-        let size = case.sandbox.succeeds(&format!("./nvrtc {library} --fmad=false {options} < k.cu"));
+        let size = sandbox.succeeds(&format!("./nvrtc {library} --fmad=false -w {options} < k.cu"));
         assert!(size.trim().parse::<u32>().unwrap() > 1000);
     }
+}
+
+fn check_with_vendors([path]: [&Path; 1]) {
+    let case = Case::new(path);
+    compiles_with_nvrtc(&case.sandbox, &case.kernels("--target cuda"));
     for mpi in ["mpich", "openmpi"] {
         case.sandbox.succeeds(&on_intel(&format!("MPICC=mpicc.{mpi} {}", case.build("--mpi -O2"))));
         for setting in [on_pocl, on_intel] {

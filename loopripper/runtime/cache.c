@@ -54,3 +54,15 @@ static void cache_write(const char *path, const char *bytes, size_t size) {
     if (close(file) != 0 || !is_whole || rename(partial, path) != 0)
         unlink(partial);
 }
+
+/* Waits until no other process is building this entry, as ranks that start together would. PoCL can crash on its own
+ * cache then. Returns what to close afterwards, or -1. */
+static inline int cache_lock(const char *path) {
+    char name[PATH_MAX];
+    struct flock byte = {.l_type = F_WRLCK, .l_start = checksum(path, strlen(path)) % INT_MAX, .l_len = 1};
+    sprintf(name, "%.*s/lock", (int)(strrchr(path, '/') - path), path);
+    int file = open(name, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    if (file >= 0)
+        fcntl(file, F_SETLKW, &byte);
+    return file;
+}

@@ -124,7 +124,7 @@ static void *build(lane *own, const lr_kernel *kernel, int is_alone) {
     if (cl.clGetDeviceInfo(device->handle, DRIVER_VERSION, sizeof driver, driver, NULL))
         *driver = 0;
     const char *texts[] = {opencl_prelude, kernel->source, options, device->name, driver, setting(INTEL_VECTORIZER, "")};
-    int is_cached = cache_path(path, sizeof path, texts, 6), status = -1;
+    int is_cached = cache_path(path, sizeof path, texts, 6), lock = is_cached ? cache_lock(path) : -1, status = -1;
     size_t size;
     void *program = NULL;
     if (is_cached && (binary = cache_read(path, &size))) {
@@ -145,6 +145,8 @@ static void *build(lane *own, const lr_kernel *kernel, int is_alone) {
         }
     }
     void *built = status ? NULL : cl.clCreateKernel(program, kernel->name, &status);
+    if (lock >= 0)
+        close(lock);
     if (status)
         note_build(device, status, log_of(program, device));
     return status ? NULL : built;

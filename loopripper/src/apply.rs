@@ -110,9 +110,13 @@ fn replace_loop(stmt: &mut Stmt, edits: &mut Edits, renaming: &mut Renaming) {
             claim::replace(stmt, Strategy::Offloaded, &nest.note(), vec![id], build);
             claim::seal(stmt, nest.context);
         }
-        None if edits.lone_keepers.contains(&id) => {
-            claim::replace(stmt, Strategy::Offloaded, KEEPS, Vec::new(), build)
-        }
+        None if edits.lone_keepers.contains(&id) => claim::replace(
+            stmt,
+            Strategy::Offloaded,
+            &format!("{KEEPS}: run `bfca check` after edits"),
+            Vec::new(),
+            build,
+        ),
         None => stmt.replace_with(|original| build(original).kind),
     }
 }

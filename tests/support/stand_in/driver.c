@@ -174,7 +174,7 @@ int cuModuleGetFunction(function **made, const char *module, const char *name) {
         hash = hash * 1099511628211 + *at;
     sprintf(path, FOLDER "/%lx.so", hash);
     if (access(path, R_OK) != 0) {
-        sprintf(line, "set -e; new='%s'.$$; g++ -std=c++20 -w -fPIC -fno-exceptions -fsanitize=thread -ffp-contract=off -include '" FOLDER "/kernel.h' -x c++ -c - -o \"$new.o\";"
+        sprintf(line, "set -e; new='%s'.$$; g++ -std=c++20 -w -fpermissive -Wno-narrowing -fPIC -fno-exceptions -fsanitize=thread -ffp-contract=off -include '" FOLDER "/kernel.h' -x c++ -c - -o \"$new.o\";"
                 "ld -shared \"$new.o\" -o \"$new\"; rm \"$new.o\"; mv \"$new\" '%s'", path, path);
         FILE *compiler = popen(line, "w");
         fprintf(compiler, "%s\nSTAND_IN_ENTRY(%s)\n", module, name);
