@@ -67,7 +67,7 @@ pub fn build_runtime(
     let object = source.with_extension("o");
     let flags = flags
         .for_target()
-        .with(["-c", "-O2", "-std=gnu11", "-fPIC", "-fopenmp"])
+        .with(["-c", "-O1", "-std=gnu11", "-fPIC", "-fopenmp"])
         .with((devices.target == Target::Cuda).then_some("-DLR_CUDA"))
         .with(has_ranks.then_some("-DLR_MPI"))
         .with(devices.cpu_share.iter().map(|it| format!("-DLR_CPU_SHARE=\"{it}\"")));

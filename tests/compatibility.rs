@@ -85,3 +85,17 @@ fn the_contracts_command_lines_work() {
     let query = format!("count(//ForLoop[@{}])", attributes.replace(' ', " and @"));
     assert_eq!(inside(&sandbox, &format!("xmllint --xpath '{query}' prog.xml")).trim(), "4");
 }
+
+#[test]
+fn a_source_with_kernels_from_version_1_runs_with_today_s_runtime() {
+    let sandbox = Sandbox::with(&["tests/compatibility/v1/offloaded.c"]);
+    sandbox
+        .succeeds("loopripper --runtime rt && gcc -fopenmp -DLR_CUDA offloaded.c rt/loopripper.c -ldl -lm");
+    for share in [0, 40, 100] {
+        let done =
+            sandbox.run(&crate::sandbox::on_stand_in(&format!("LOOPRIPPER_CPU_SHARE={share} ./a.out")));
+        assert_eq!(done.stdout, "3407.217 -0\n", "{}", done.stderr);
+        assert_eq!(done.stderr.contains("device=Stand-in"), share < 100, "{}", done.stderr);
+    }
+    assert_has(&sandbox.succeeds("bfca check offloaded.c 2>&1"), &["2 cannot be proved in full"]);
+}

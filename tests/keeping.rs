@@ -120,3 +120,20 @@ fn a_callee_in_another_file_follows_that_file_s_macros() {
     sandbox.write("files/physics.c", &patched);
     sandbox.succeeds("bfca undo files.c files && diff -r files plain/files");
 }
+
+#[test]
+fn a_kernel_follows_a_fraction_that_is_defined_after_its_loop() {
+    let sandbox = Sandbox::new();
+    let program = "#include <stdio.h>\nstatic double a[9], weight(int);\nint main(void) {
+        for (int i = 0; i < 9; i++) a[i] = weight(i);\n printf(\"%g\", a[4]);\n}
+#ifndef G\n#define G 9.75\n#endif\nstatic double weight(int mass) { return mass * G; }\n";
+    sandbox.write("a.c", program);
+    sandbox.succeeds(
+        "xmlcetus a.c | looper | loopripper -p 4 --target cuda | sirius > b.c && loopripper --runtime rt",
+    );
+    sandbox.succeeds("gcc -fopenmp -c rt/loopripper.c");
+    for (flag, expected) in [("", "39"), ("-DG=1.5", "6")] {
+        let run = format!("gcc -fopenmp {flag} b.c loopripper.o && LOOPRIPPER_CPU_SHARE=100 ./a.out");
+        assert_eq!(sandbox.succeeds(&run), expected);
+    }
+}

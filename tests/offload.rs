@@ -25,6 +25,20 @@ mod vendors {
 
     #[test]
     #[ignore = "needs scripts/test --devices"]
+    fn the_runtime_gets_machine_code_or_ptx_from_the_real_nvrtc() {
+        let sandbox = Sandbox::with(&["tests/support/launches.c"]);
+        sandbox.succeeds("bfca offload launches.c -p 18 --target cuda -O0");
+        let real = "LOOPRIPPER_LIBRARY=$CUDA_HOME/libcuda.so.1 CUDA_HOME=$PWD STAND_IN_LOG=log \
+            LD_LIBRARY_PATH=$(find \"$DEVICE_TOOLS\" -name 'libnvrtc.so.1?' -printf %h:)";
+        for (device, driver, module) in [(70, 13000, "ELF"), (90, 12000, "ELF"), (990, 99000, ".target sm_1")]
+        {
+            let run = format!("{real} STAND_IN_ARCH={device} STAND_IN_DRIVER={driver} ./launches 9; cat log");
+            assert_has(&sandbox.succeeds(&on_stand_in(&run)), &[&format!("module {module}")]);
+        }
+    }
+
+    #[test]
+    #[ignore = "needs scripts/test --devices"]
     fn nvrtc_takes_c_that_is_not_cxx() {
         let sandbox = Sandbox::with(&["tests/support/not_cxx.c"]);
         let nests = "$(grep -n '^    for' not_cxx.c | sed 's/:.*//; s/^/-p /')";

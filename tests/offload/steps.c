@@ -6,15 +6,15 @@
 
 #define SIDE 70
 static double a[SIDE][SIDE], b[SIDE][SIDE];
-typedef struct { int n, m, steps; double *now, *next; } field;
+typedef struct { int n, m, steps; double *now, *next, heat; } field;
 
 static void relax(const field *it) {
     const int n = it->n, m = it->m;
     const double *now = it->now;
     double *next = it->next;
-    for (int i = 1; i < n - 1; i++) /* offload: now[ */
+    for (int i = 1; i < n - 1; i++) /* offload: bfca_values.bfca_it_heat */
         for (int j = 1; j < m - 1; j++)
-            next[i * SIDE + j] = (now[(i - 1) * SIDE + j] + now[(i + 1) * SIDE + j] + now[i * SIDE + j - 1]) / 3 + 1;
+            next[i * SIDE + j] = (now[(i - 1) * SIDE + j] + now[(i + 1) * SIDE + j] + now[i * SIDE + j - 1]) / 3 + it->heat;
 }
 
 static double change(const field *it) {
@@ -49,8 +49,8 @@ static double until_left(field *it) {
 /* Its array ends with it, while the caller's loop goes on. */
 static void through_scratch(field *it) {
     double scratch[SIDE * SIDE] = {0};
-    relax(&(field){it->n, it->m, 0, it->now, scratch});
-    relax(&(field){it->n, it->m, 0, scratch, it->now});
+    relax(&(field){it->n, it->m, 0, it->now, scratch, 1});
+    relax(&(field){it->n, it->m, 0, scratch, it->now, 2});
 }
 
 static void rows(int n, int m) {
@@ -88,7 +88,7 @@ static void gathers(int n) {
 }
 
 int main(int argc, char **argv) {
-    field it = {argc > 2 ? atoi(argv[1]) : 0, argc > 2 ? atoi(argv[2]) : 0, 0, (double *)a, (double *)b};
+    field it = {argc > 2 ? atoi(argv[1]) : 0, argc > 2 ? atoi(argv[2]) : 0, 0, (double *)a, (double *)b, 0.5};
     for (int at = 0; at < SIDE * SIDE; at++)
         it.now[at] = rand() % 1000 / 1001.0;
     rows(it.n, it.m);

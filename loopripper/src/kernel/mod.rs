@@ -9,13 +9,13 @@ use crate::header::Header;
 use crate::lower::{Capture, Lowering, Workspace};
 use crate::slice::Survey;
 use crate::variables::{self, Sum, Variables};
-use crate::{Options, code, launch, unsupported};
+use crate::{Options, code, keeping, launch, unsupported};
 use analysis::memory::Memory;
 use ctree::facts::{Plan, Verdict};
-use ctree::syntax::{any_expr, calls, declared_in, same};
+use ctree::syntax::{any_expr, assigned, calls, declared_in, same, walk_exprs};
 use ctree::{
     Expr, ExprKind, Fill, Hindrance, Length, LoopSite, Node, NodeMut, Place, Refusal, Stmt, SymbolId, Type,
-    Unit, build,
+    UnaryOp, Unit, build,
 };
 use rewrite::assumptions::{Assumptions, Configuration, Reliance, TypeReliance};
 use std::cell::OnceCell;
@@ -89,6 +89,7 @@ impl<'a, 'p> Kernel<'a, 'p> {
 
         let mut lowering =
             Lowering::new(around.memory, site, &around.workspaces[site.unit_index], &name, keeps_names);
+        lowering.passed_members = steady_members(around.memory, &site);
         let mut body = grid.body.clone();
         let mut own = declared_in(Node::Stmt(site.stmt));
         own.extend(&variables.privates);
@@ -192,6 +193,33 @@ fn plan_of<'p>(site: &LoopSite<'p>, options: &Options) -> Result<&'p Plan, Refus
     Ok(plan)
 }
 
+/// The floating members that the loop reads through a pointer, and cannot change. If those are passed as values, their
+/// struct stays on the host, where a time loop may swap its pointers.
+fn steady_members(memory: &Memory, site: &LoopSite) -> Vec<Expr> {
+    let LoopSite { unit, unit_index, stmt, .. } = *site;
+    let mut written = Vec::new();
+    let mut members = Vec::new();
+    walk_exprs(Node::Stmt(stmt), &mut |expr| {
+        written.extend(assigned(expr).map(|target| memory.region(unit_index, target)));
+        written
+            .extend(keeping::callee(memory, unit_index, Node::Expr(expr)).map(|it| memory.touched_by(it).1));
+        if matches!(expr.kind, ExprKind::Member { arrow: true, .. }) && unit.types.is_floating(expr.ty) {
+            members.push(expr);
+        }
+    });
+    let is_addressed = |member: &Expr| {
+        any_expr(
+            Node::Stmt(stmt),
+            |it| matches!(&it.kind, ExprKind::Unary(UnaryOp::AddressOf, of) if same(of, member)),
+        )
+    };
+    members.retain(|member| {
+        let region = memory.region(unit_index, member);
+        !is_addressed(member) && !written.iter().any(|it| memory.may_overlap(it, &region, |_| true))
+    });
+    members.into_iter().cloned().collect()
+}
+
 /// A device has no arrays of variable length.
 fn linearise(around: &Surroundings, unit: &mut Unit, body: &mut Stmt) -> Result<(), Refusal> {
     let is_variable = |expr: &Expr| match unit.types.resolve(expr.ty) {
@@ -239,7 +267,7 @@ fn lower(
     for sum in &variables.sums {
         lowering.sum(&sum.lvalue)?;
     }
-    lowering.whole_arrays = variables.histograms.iter().map(|it| it.root.clone()).collect();
+    lowering.passed_members.extend(variables.histograms.iter().map(|it| it.root.clone()));
     lowering.stmt(&mut body)?;
     for histogram in &variables.histograms {
         let mut arrays =

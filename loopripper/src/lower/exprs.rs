@@ -16,7 +16,7 @@ impl Lowering<'_, '_> {
             ExprKind::Name(id) => {
                 self.unit.symbols[*id].storage().is_some() && !self.frame.locals.contains_key(id)
             }
-            ExprKind::Member { base, .. } if self.whole_arrays.iter().any(|own| same(own, it)) => {
+            ExprKind::Member { base, .. } if self.passed_members.iter().any(|own| same(own, it)) => {
                 self.is_outside(base)
             }
             // What a pointer leads to may be written, unless it is a pointer itself.

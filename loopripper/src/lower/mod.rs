@@ -71,8 +71,8 @@ pub struct Lowering<'a, 'p> {
     pub is_inexact: bool,
     /// The lvalues that are reduced, with the variable for each.
     pub sums: Vec<(Expr, SymbolId)>,
-    /// What is passed as an array of its own, though it may lie in another.
-    pub whole_arrays: Vec<Expr>,
+    /// Members behind pointers that are passed by themselves, and not as a part of their struct.
+    pub passed_members: Vec<Expr>,
     /// The arrays that it only adds to.
     pub histograms: Vec<usize>,
     imports: imports::Imports,
@@ -127,7 +127,7 @@ impl<'a, 'p> Lowering<'a, 'p> {
             spaces: BTreeMap::new(),
             is_inexact: false,
             sums: Vec::new(),
-            whole_arrays: Vec::new(),
+            passed_members: Vec::new(),
             histograms: Vec::new(),
             imports: imports::Imports::default(),
             fractions: Vec::new(),

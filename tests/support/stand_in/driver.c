@@ -156,7 +156,12 @@ int cuStreamCreate(stream **made) {
 
 int cuModuleLoadData(char **module, const char *image) {
     int status = enter(), is_native, architecture, version, own = setting("STAND_IN_ARCH", 80), driver = setting("STAND_IN_DRIVER", 12040);
-    require(sscanf(image, "// %d %d %d", &is_native, &architecture, &version) == 3, "a module comes from the compiler");
+    /* What the real NVRTC has made cannot run here. */
+    if (sscanf(image, "// %d %d %d", &is_native, &architecture, &version) != 3) {
+        const char *target = strstr(image, ".target ");
+        LOG("module %.*s\n", target ? (int)strcspn(target, "\n") : 3, target ? target : image + 1);
+        return leave(NO_BINARY);
+    }
     if (architecture > own || (is_native && (architecture / 10 != own / 10 || version / 1000 > driver / 1000)))
         status = NO_BINARY;
     if (!is_native && version > driver)
