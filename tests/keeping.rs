@@ -90,6 +90,7 @@ fn a_patch_that_keeps_data_is_checked_rebuilt_and_undone() {
     assert!(bytes("") * 2 < bytes("-DDEBUG"));
 
     let patched = sandbox.read("a.c");
+    assert_has(&patched, &["lr_keep(0)"]);
     sandbox.write("a.c", &patched.replace("sum += t;", "sum += other[t];"));
     sandbox.succeeds("bfca check a.c");
     sandbox.write("a.c", &patched.replace("sum += t;", "sum += peek(a);"));
@@ -105,7 +106,7 @@ fn a_callee_in_another_file_follows_that_file_s_macros() {
     let without_driver = "export OCL_ICD_VENDORS=$PWD LOOPRIPPER_STATS=1";
     sandbox.succeeds("mkdir plain && cp -R files* show.h plain && loopripper --runtime rt && gcc -c -fopenmp rt/loopripper.c");
     sandbox
-        .succeeds(&format!("{without_driver}; bfca offload files.c files/physics.c -p files.c:20 --apply"));
+        .succeeds(&format!("{without_driver}; bfca offload files.c files/physics.c -p files.c:22 --apply"));
     for (flag, is_offloaded) in [("", true), ("-DGRAVITY=1.62", false), ("-DAXES=2", false)] {
         let done = sandbox.run(&format!(
             "{without_driver}; gcc {flag} plain/files.c plain/files/*.c -lm -o old && gcc -Wall -Werror {flag} files.c files/*.c \
@@ -117,6 +118,10 @@ fn a_callee_in_another_file_follows_that_file_s_macros() {
     let patched = sandbox.read("files/physics.c");
     sandbox.write("files/physics.c", &patched.replace("it.high - it.low", "it.high"));
     assert_ne!(sandbox.run("bfca check files.c files/physics.c -lm").status, 0);
+    sandbox.write("files/physics.c", &patched.replace("[ROW]", "[ROW + 1]"));
+    let rebuilt =
+        "gcc files.c files/*.c loopripper.o -fopenmp -lm -o new && gcc plain/files.c plain/files/*.c -lm";
+    sandbox.succeeds(&format!("{without_driver}; {rebuilt} && cmp <(./a.out 9 4) <(./new 9 4)"));
     sandbox.write("files/physics.c", &patched);
     sandbox.succeeds("bfca undo files.c files && diff -r files plain/files");
 }
@@ -135,5 +140,37 @@ fn a_kernel_follows_a_fraction_that_is_defined_after_its_loop() {
     for (flag, expected) in [("", "39"), ("-DG=1.5", "6")] {
         let run = format!("gcc -fopenmp {flag} b.c loopripper.o && LOOPRIPPER_CPU_SHARE=100 ./a.out");
         assert_eq!(sandbox.succeeds(&run), expected);
+    }
+}
+
+#[test]
+fn data_comes_back_for_uses_that_no_argument_shows() {
+    let sandbox = Sandbox::with(&["tests/support/pauses.c"]);
+    sandbox.write("input", "aaa\nbbb\nccc\n");
+    let expected = sandbox.succeeds("gcc pauses.c && ./a.out < input");
+    sandbox.succeeds(
+        "bfca offload pauses.c -p 9 -p 14 -p 19 -p 24 -p 28 --in 'from[sizes[0]]' --target cuda -O1",
+    );
+    let done = sandbox.run(&on_stand_in("LOOPRIPPER_CPU_SHARE=0 ./pauses < input"));
+    assert_eq!((done.stdout, stats(&done.stderr, "device").len()), (expected, 5), "{}", done.stderr);
+}
+
+#[test]
+fn kernels_are_right_in_a_build_that_fuses_or_has_another_char() {
+    let sandbox = Sandbox::new();
+    let program = "#include <stdio.h>\nstatic double a[99], b[99]; static char c[99] = {-3};
+        static void add(void) { for (int i = 0; i < 99; i++) a[i] += c[i]; }
+        static void scale(void) { for (int i = 0; i < 99; i++) b[i] += 2 * a[i]; }
+        int main(void) { for (int t = 0; t < 5; t++) add(), scale();\n printf(\"%g\", b[0]); }\n";
+    sandbox.write("a.c", program);
+    sandbox.succeeds(
+        "xmlcetus -O2 -fsigned-char a.c | looper | loopripper -p 3 -p 4 --target cuda | sirius > b.c",
+    );
+    sandbox.succeeds("loopripper --runtime rt && gcc -fopenmp -DLR_CUDA -c rt/loopripper.c");
+    for (flag, expected) in [("", "-90"), ("-march=native", "-90"), ("-funsigned-char", "7590")] {
+        let run = format!(
+            "gcc -O2 -fopenmp -fsigned-char {flag} b.c loopripper.o && LOOPRIPPER_CPU_SHARE=0 ./a.out"
+        );
+        assert_eq!(sandbox.succeeds(&on_stand_in(&run)), expected, "{flag}");
     }
 }

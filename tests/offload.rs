@@ -360,6 +360,8 @@ fn refusals_give_the_reason_and_extents_can_be_given() {
         ("_Bool odd = i & 1; a[i] = odd++;", "steps a `bool` inside an expression"),
         ("a[i] = fact(i % 5);", "is recursive"),
         ("(rows + 1)[i - 1][0] = i;", "a device cannot follow"),
+        ("switch (i) { case 2 ... 5: a[i] = 1; }", "a range of cases"),
+        ("void *at = a; *(double *)(at + 8 * i) = 1;", "computes with a `void *`"),
         ("h[(int)b[i]] |= i;", "and not by adding"),
         ("double x = a[i] * 3; a[i] = b[(int)x] + 4;", "--in 'b[COUNT]'"),
     ];

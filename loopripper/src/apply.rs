@@ -26,6 +26,8 @@ pub struct Edits {
     pub keepers: BTreeMap<LoopId, Keeper>,
     /// Those of the keepers that are part of no nest.
     pub lone_keepers: BTreeSet<LoopId>,
+    /// The kernels that have a keeper in another unit, which may be built with other flags.
+    pub kept_by_other_units: BTreeSet<LoopId>,
     /// By the unit and the text of a statement.
     pub pauses: HashMap<(usize, Span), Bracket>,
     /// What goes before a function, by its unit and symbol.

@@ -6,10 +6,11 @@ use crate::lower::Capture;
 use crate::{code, getters};
 use ctree::facts::Check;
 use ctree::syntax::{any_expr, named_in};
-use ctree::{Expr, ExprKind, Fill, Node, Program, Stmt, SymbolId, UnaryOp, Unit, build, print};
+use ctree::{Expr, ExprKind, Fill, LoopId, Node, Program, Stmt, SymbolId, UnaryOp, Unit, build, print};
 use rewrite::assumptions::{Assumptions, Versions};
 use rewrite::gate::Size;
 use rewrite::{Emitter, guard};
+use std::collections::BTreeSet;
 
 /// A launch, with what decides whether it is made.
 pub struct Guarded {
@@ -22,8 +23,9 @@ pub struct Guarded {
 
 /// What brings the data back to the host. A build that fuses, and so has none of the launches, must not have
 /// this call either: it would change which products the compiler moves, and so how they round.
-pub fn finish(kernels: &[Kernel]) -> Stmt {
-    code::stmt(if kernels.iter().all(Kernel::needs_unfused) { "finish_unless_fused" } else { "finish" }, &[])
+pub fn finish(kernels: &[Kernel], kept_by_other_units: &BTreeSet<LoopId>) -> Stmt {
+    let may_skip = |it: &Kernel| it.needs_unfused() && !kept_by_other_units.contains(&it.site.looped.id);
+    code::stmt(if kernels.iter().all(may_skip) { "finish_unless_fused" } else { "finish" }, &[])
 }
 
 impl Guarded {

@@ -83,38 +83,40 @@ fn choose(memory: &Memory, options: &Options) -> Result<(Outcome, Edits)> {
     outcome.kernels = kernels().map(|kernel| (kernel.site.place(), kernel.source.clone())).collect();
 
     let mut edits = Edits::default();
+    for (id, found) in &nests {
+        let stmts = Vec::from_iter(found.kernels.iter().map(|kernel| kernel.site.stmt));
+        let context = configuration.context(found.kernels[0].site.unit_index, &stmts, Copied::Layouts);
+        edits.nests.insert(*id, Nest { kernels: stmts.len(), keeps_data: false, context });
+    }
+    let launches = &Launches::new(memory, kernels());
+    let restrictions = &finder.restrictions;
+    keeping::Chooser { launches, forest: &forest, restrictions, configuration, options }.add(&mut edits);
+    let roots = nests.iter().filter_map(|(id, found)| Some((forest.site(*id)?, &found.kernels[..])));
+    add_launches(program, roots, options, &mut edits);
+    Ok((outcome, edits))
+}
+
+fn add_launches<'k, 'a: 'k, 'p: 'a>(
+    program: &Program,
+    nests: impl Iterator<Item = (LoopSite<'p>, &'k [Kernel<'a, 'p>])>,
+    options: &Options,
+    edits: &mut Edits,
+) {
     let mut launchers =
         Vec::from_iter(program.units.iter().map(|unit| Launcher::new(unit, options.least_work)));
-    for (id, found) in &nests {
-        let Some(site) = forest.site(*id) else { continue };
-        let stmts = Vec::from_iter(found.kernels.iter().map(|kernel| kernel.site.stmt));
-        let context = configuration.context(site.unit_index, &stmts, Copied::Layouts);
-        let finish = crate::launch::finish(&found.kernels);
-        edits.nests.insert(*id, Nest { kernels: found.kernels.len(), keeps_data: false, context });
-        for kernel in &found.kernels {
+    for (site, kernels) in nests {
+        let finish = crate::launch::finish(kernels, &edits.kept_by_other_units);
+        for kernel in kernels {
             let launch = launchers[site.unit_index].guarded(program, kernel, finish.clone());
             edits.launches.insert(kernel.site.looped.id, launch);
-            edits
-                .items
-                .entry((site.unit_index, site.function.symbol))
-                .or_default()
-                .push(kernel.item(&site.place()));
+            let items = edits.items.entry((site.unit_index, site.function.symbol)).or_default();
+            items.push(kernel.item(&site.place()));
             edits.getters.extend(getters::definitions(program, kernel));
         }
     }
-    for (unit_index, _) in edits.items.keys() {
-        edits.helpers.entry(*unit_index).or_insert_with(|| launchers[*unit_index].helpers());
+    for unit_index in BTreeSet::from_iter(edits.items.keys().map(|it| it.0)) {
+        edits.helpers.insert(unit_index, launchers[unit_index].helpers());
     }
-    let launches = &Launches::new(memory, kernels());
-    keeping::Chooser {
-        launches,
-        forest: &forest,
-        restrictions: &finder.restrictions,
-        configuration,
-        options,
-    }
-    .add(&mut edits);
-    Ok((outcome, edits))
 }
 
 /// The loops that `-p` names, or else the hot ones, each before those inside it.

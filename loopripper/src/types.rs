@@ -14,7 +14,7 @@ const RESERVED: &str = "kernel global local constant private generic half bool u
     constexpr constinit decltype dynamic_cast noexcept not_eq nullptr or_eq reinterpret_cast requires static_assert static_cast \
     thread_local typeid wchar_t xor_eq asm typeof";
 /// A device's compiler has hundreds of macros and functions that start so.
-const RESERVED_STARTS: &str = "get_ cl_ as_ convert_ vload vstore atomic_ image M_ CL_ CLK_ FLT_ DBL_ HALF_ FP_ HUGE_ POCL_ LLVM_ CLANG_";
+const RESERVED_STARTS: &str = "__ get_ cl_ as_ convert_ vload vstore atomic_ image M_ CL_ CLK_ FLT_ DBL_ HALF_ FP_ HUGE_ POCL_ LLVM_ CLANG_";
 const RESERVED_ENDS: &str = "_MAX _MIN _BIT MAXFLOAT INFINITY NAN NULL";
 
 /// What a name of the user's is in a kernel.
@@ -34,6 +34,7 @@ pub struct DeviceTypes {
     /// Each with its name and its fields' declarations, after those that it holds.
     pub records: Vec<(RecordId, String, Vec<String>)>,
     pub has_doubles: bool,
+    pub has_plain_chars: bool,
 }
 
 impl DeviceTypes {
@@ -50,6 +51,7 @@ impl DeviceTypes {
             return Err(refusal);
         }
         let plain = types.resolve(ty).clone();
+        self.has_plain_chars |= matches!(&plain, Type::Integer { name, .. } if name == "char");
         let name = match plain {
             Type::Array { element, length: length @ Length::Fixed(_) } => {
                 let element = self.value(types, element, space)?;

@@ -79,7 +79,7 @@ impl Folder<'_> {
         let stays = self.scope.depth > 0 && is_whole && has_new_code && is_small(stretch);
         for run in stretch.chunk_by(|one, other| one.kept.is_some() == other.kept.is_some()) {
             if run[0].kept.is_none() {
-                if stays {
+                if stays || is_pause(run) {
                     self.add_in_place(run)
                 } else {
                     self.add_new(run)
@@ -226,6 +226,12 @@ impl Folder<'_> {
 
 fn closes(lines: &[Edit]) -> bool {
     lines.iter().map(|it| it.new.braces()).sum::<i32>() < 0
+}
+
+/// Whoever edits a loop that keeps data on a device must see where that comes back.
+fn is_pause(run: &[Edit]) -> bool {
+    let names = |name: &str| run.iter().any(|it| it.new.tokens.iter().any(|token| token.is(name)));
+    run.len() <= 2 && names("lr_keep") && !names("bfca_kept")
 }
 
 fn is_small(stretch: &[Edit]) -> bool {

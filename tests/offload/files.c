@@ -8,6 +8,8 @@ static particle all[SIZE];
 static double energies[SIZE];
 /* The other file has its own. */
 static double scale = 3;
+struct pair { double high, low; };
+struct box { struct pair range; } unrelated;
 
 double squared(double x) { return x * x * scale; }
 

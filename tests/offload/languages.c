@@ -33,6 +33,16 @@ int main(int argc, char **argv) {
         seen++;
         --flags[i];
         to[i] = compl + typeid * wchar_t + seen;
+        double *own = &to[i];
+        switch (i - 1u) {
+        case -1:
+            *own += 2;
+        }
+        int i = 3, __device__ = 1;
+        for (int j = 0; j < 2; j++) {
+            int j = 5;
+            *own += i * j + __device__;
+        }
     }
     SHOW(to), SHOW(flags);
     return 0;

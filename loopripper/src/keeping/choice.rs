@@ -77,6 +77,10 @@ impl<'p> Chooser<'_, '_, '_, 'p> {
             .pauses
             .extend(keeper.brackets(pauses).into_iter().map(|(span, it)| ((site.unit_index, span), it)));
         edits.keepers.insert(id, keeper);
+        let kernels = self.launches.under(site.unit_index, site.stmt).into_iter();
+        edits
+            .kept_by_other_units
+            .extend(kernels.filter(|it| it.site.unit_index != site.unit_index).map(|it| it.site.looped.id));
         edits.helpers.entry(site.unit_index).or_default();
         let root = self.forest.outwards(id).find(|it| edits.nests.contains_key(it));
         match root.and_then(|it| edits.nests.get_mut(&it)) {

@@ -8,8 +8,11 @@ use crate::kernel::Kernel;
 use crate::lower::Capture;
 use analysis::Effect;
 use analysis::memory::{Memory, ObjectId, Region};
-use ctree::syntax::{self, assigned, is_unmodelled};
-use ctree::{Expr, ExprKind, LoopSite, Node, Stmt, StmtKind, Storage, SymbolId, Type, UnaryOp, Unit, build};
+use ctree::macros::identifiers;
+use ctree::syntax::{self, any_expr, assigned, is_unmodelled};
+use ctree::{
+    Declarator, Expr, ExprKind, LoopSite, Node, Stmt, StmtKind, Storage, SymbolId, Type, UnaryOp, Unit, build,
+};
 use std::cell::RefCell;
 use std::collections::BTreeSet;
 
@@ -125,10 +128,17 @@ impl<'h, 'k, 'a, 'p> Host<'h, 'k, 'a, 'p> {
         is_harmless && Node::Stmt(stmt).children().into_iter().all(|child| self.node(scope, child))
     }
 
-    /// Whether a block with these statements has a variable that the device may hold, or one with a cleanup function.
+    /// Whether a block with these statements has a variable or a literal that the device may hold, or a cleanup function.
     fn ends_a_life(&self, scope: Scope, stmts: &[Stmt]) -> bool {
+        let is_held_literal =
+            |it: &Expr| matches!(it.kind, ExprKind::CompoundLiteral { .. }) && !self.touch(scope, it, true);
         stmts.iter().any(|stmt| match &stmt.kind {
-            StmtKind::Declaration(it) => it.declarators.iter().any(|it| self.is_held_local(scope, it.symbol)),
+            StmtKind::Declaration(it)
+                if it.declarators.iter().any(|it| self.is_held_local(scope, it.symbol)) =>
+            {
+                true
+            }
+            StmtKind::Declaration(_) | StmtKind::Expr(_) => any_expr(Node::Stmt(stmt), is_held_literal),
             _ => false,
         })
     }
@@ -159,6 +169,7 @@ impl<'h, 'k, 'a, 'p> Host<'h, 'k, 'a, 'p> {
         let data = |array: &usize| regions_of(self.memory, kernel, &lowering.arrays[*array])[1].clone();
         let root = &kernel.grid.dimensions[0].header;
         self.launches.count_in(unit_index, stmt) == 1
+            && kernel.counts.iter().all(|it| self.is_plain_count(scope, it))
             && lowering.values.iter().chain(&lowering.arrays).all(passes)
             && kernel
                 .grid
@@ -174,6 +185,16 @@ impl<'h, 'k, 'a, 'p> Host<'h, 'k, 'a, 'p> {
                 .all(|(lvalue, _)| self.touch(scope, lvalue, true) && self.way_to(scope, lvalue))
             && !lowering.histograms.iter().any(|it| self.meets(&data(it), &self.held))
             && !kernel.inspected.iter().any(|it| self.meets(&data(it), &self.written))
+    }
+
+    /// Whether a count that the user has given names only numbers which no pointer can reach.
+    fn is_plain_count(&self, scope: Scope, count: &str) -> bool {
+        let words = self.memory.macros(scope.index).reach(identifiers(count.as_bytes()));
+        scope.unit.symbols.iter().filter(|(_, it)| words.contains(&it.name)).all(|(id, symbol)| {
+            scope.unit.types.is_integer(symbol.ty)
+                && (symbol.storage().is_none()
+                    || !self.memory.is_addressed(self.memory.object(scope.index, id)))
+        })
     }
 
     fn meets(&self, region: &Region, data: &BTreeSet<Region>) -> bool {
@@ -227,6 +248,9 @@ impl<'h, 'k, 'a, 'p> Host<'h, 'k, 'a, 'p> {
             | ExprKind::Unary(UnaryOp::Deref, _) => {
                 let is_address =
                     matches!(scope.unit.types.resolve(expr.ty), Type::Array { .. } | Type::Function { .. });
+                if is_address && is_in_temporary(expr) {
+                    return false;
+                }
                 return self.way_to(scope, expr) && (is_address || self.touch(scope, expr, false));
             }
             ExprKind::Unary(UnaryOp::AddressOf, lvalue) => return self.way_to(scope, lvalue),
@@ -254,14 +278,20 @@ impl<'h, 'k, 'a, 'p> Host<'h, 'k, 'a, 'p> {
             }
             Some(Effect::ReturnsTwice | Effect::FloatingEnvironment | Effect::Threads) => false,
         };
-        let is_held = |pointer: &Expr| {
-            scope.unit.types.is_pointer(pointer.ty)
-                && self.meets(&self.memory.pointees(scope.index, pointer), &self.held)
+        // `getline` and its like are given the address of a pointer.
+        let is_held = |argument: &Expr| {
+            let types = &scope.unit.types;
+            let behind =
+                |it: &Expr| Some(build::unary(UnaryOp::Deref, it.clone()).typed(types.pointee(it.ty)?));
+            let pointers = std::iter::successors(Some(argument.clone()), behind)
+                .take_while(|it| types.is_pointer(it.ty));
+            pointers.map(|it| self.memory.pointees(scope.index, &it)).any(|it| self.meets(&it, &self.held))
         };
         // What `alloca` gives ends with its caller.
         let gives_stack = known.manages_memory && known.effect.is_some() && is_held(call);
         allows_effect
             && !known.unknown_memory
+            && !known.resumes
             && known.calls.is_none()
             && known.arguments_list.is_none()
             && !gives_stack
@@ -285,14 +315,30 @@ impl<'h, 'k, 'a, 'p> Host<'h, 'k, 'a, 'p> {
             return true;
         }
         let scope = self.scope(definition.unit, true);
-        let keeps_away =
-            !definition.function.parameters.iter().any(|it| self.is_held_local(scope, it.symbol))
-                && self.stmt(scope, &definition.function.body);
+        let is_harmless = |parameter: &Declarator| {
+            !self.is_held_local(scope, parameter.symbol)
+                && parameter.written.lengths.iter().all(|it| self.value(scope, it))
+        };
+        let keeps_away = definition.function.parameters.iter().all(is_harmless)
+            && self.stmt(scope, &definition.function.body);
         if !keeps_away {
             self.harmless.replace(before);
             self.harmful.borrow_mut().insert(function);
         }
         keeps_away
+    }
+}
+
+/// Such as a struct that a call returns, which ends with the statement.
+fn is_in_temporary(lvalue: &Expr) -> bool {
+    match &lvalue.without_parens().kind {
+        ExprKind::Member { base, arrow: false, .. } => is_in_temporary(base),
+        ExprKind::Name(_)
+        | ExprKind::Member { .. }
+        | ExprKind::Index { .. }
+        | ExprKind::Unary(UnaryOp::Deref, _)
+        | ExprKind::CompoundLiteral { .. } => false,
+        _ => true,
     }
 }
 

@@ -115,7 +115,8 @@ impl Keeper {
     ) -> Keeper {
         // Code that another build switches on between the launches could look at the data.
         let assumptions = configuration.assumptions(&[site], &Reliance::default());
-        let needs_unfused = launches.under(site.unit_index, site.stmt).iter().all(|it| it.needs_unfused());
+        // In a build that fuses, the original of such a kernel may run without bringing the data back.
+        let needs_unfused = launches.under(site.unit_index, site.stmt).iter().any(|it| it.needs_unfused());
         Keeper { assumptions, call: if needs_unfused { "keep_unless_fused" } else { "keep" } }
     }
 

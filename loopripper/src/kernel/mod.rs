@@ -9,13 +9,13 @@ use crate::header::Header;
 use crate::lower::{Capture, Lowering, Workspace};
 use crate::slice::Survey;
 use crate::variables::{self, Sum, Variables};
-use crate::{Options, code, keeping, launch, unsupported};
+use crate::{Extent, Options, code, keeping, launch, unsupported};
 use analysis::memory::Memory;
 use ctree::facts::{Plan, Verdict};
 use ctree::syntax::{any_expr, assigned, calls, declared_in, same, walk_exprs};
 use ctree::{
     Expr, ExprKind, Fill, Hindrance, Length, LoopSite, Node, NodeMut, Place, Refusal, Stmt, SymbolId, Type,
-    UnaryOp, Unit, build,
+    UnaryOp, Unit, build, print,
 };
 use rewrite::assumptions::{Assumptions, Configuration, Reliance, TypeReliance};
 use std::cell::OnceCell;
@@ -38,6 +38,8 @@ pub struct Kernel<'a, 'p> {
     pub iterations: Vec<String>,
     /// The arrays that the host reads to find a footprint.
     pub inspected: BTreeSet<usize>,
+    /// The extents that the user has given for its arrays, as C.
+    pub counts: Vec<String>,
     /// Of the template `kernel`, but for those that depend on the nest.
     holes: Vec<(&'static str, Fill)>,
     flags: Vec<&'static str>,
@@ -127,6 +129,7 @@ impl<'a, 'p> Kernel<'a, 'p> {
         let text::Text { source, holes, flags, iterations, inspected } = writer.write(lowered, options)?;
         let mut constants = BTreeSet::from_iter(lowering.frozen.iter().filter_map(|it| it.to_test()));
         constants.extend(plan.constants.iter().chain(&grid.constants).cloned());
+        constants.extend(lowering.layouts());
         let reliance = Reliance {
             constants,
             fractions: lowering.fractions.clone(),
@@ -137,6 +140,14 @@ impl<'a, 'p> Kernel<'a, 'p> {
         };
         let assumptions = around.configuration.assumptions(&[site], &reliance);
         let launch = Vec::new();
+        let is_own = |extent: &&Extent| {
+            lowering
+                .arrays
+                .iter()
+                .any(|it| it.foreign.is_none() && print::expr(site.unit, &it.outside) == extent.array)
+        };
+        let counts =
+            options.inputs.iter().chain(&options.outputs).filter(is_own).map(|it| it.count.clone()).collect();
         let mut kernel = Kernel {
             name,
             site,
@@ -149,6 +160,7 @@ impl<'a, 'p> Kernel<'a, 'p> {
             assumptions,
             iterations,
             inspected,
+            counts,
             holes,
             flags,
         };
@@ -260,6 +272,7 @@ fn lower(
     mut body: Stmt,
 ) -> Result<Lowered, Refusal> {
     let lowered = dimensions.iter().map(|it| lower_dimension(lowering, it)).collect::<Result<Vec<_>, _>>()?;
+    lowering.rename_namesakes(&body, &dimensions.iter().map(|it| it.header.index).collect());
     let mut privates = Vec::new();
     for id in variables.privates.iter().filter(|id| dimensions.iter().all(|it| it.header.index != **id)) {
         privates.push(lowering.local(*id)?);

@@ -1,8 +1,10 @@
 //! Named constants in a kernel. A device compiles its text without the program's macros, so the launch passes
 //! their values, and the lengths of rows. Those that stay numbers are tested before the launch.
 
-use super::Lowering;
+use super::{Foreign, Lowering};
+use crate::code;
 use analysis::constants::{ConstantScope, NamedConstant};
+use ctree::facts::Constant;
 use ctree::syntax::{calls, walk_exprs};
 use ctree::{
     Expr, ExprKind, Length, LengthOwner, LengthSource, Node, NodeMut, Refusal, Stmt, StmtKind, SymbolId,
@@ -35,6 +37,45 @@ impl<'p> Lowering<'_, 'p> {
             }
             self.frozen.insert(constant);
         }
+    }
+
+    /// What its types take for granted, beyond the rows that the launch tests: the sign of `char`, and the sizes of what
+    /// other files pass.
+    pub fn layouts(&self) -> Vec<Constant> {
+        let units = &self.memory.program().units;
+        let in_unit = |index: usize, name: String, value: i128| Constant {
+            name,
+            value,
+            unit: (index != self.site.unit_index).then_some(index as u64),
+        };
+        let mut constants = Vec::new();
+        for index in self
+            .imports
+            .units()
+            .into_iter()
+            .chain([self.site.unit_index])
+            .filter(|_| self.types.has_plain_chars)
+        {
+            for (_, ty) in units[index].types.table().iter() {
+                if let Type::Integer { name, signed, .. } = ty
+                    && name == "char"
+                {
+                    constants.push(in_unit(index, "(char)-1".to_owned(), if *signed { -1 } else { 255 }));
+                }
+            }
+        }
+        for Foreign { unit: index, expr, .. } in self.arrays.iter().filter_map(|it| it.foreign.as_ref()) {
+            let unit = &units[*index];
+            let element = match unit.types.pointee(expr.ty) {
+                Some(ty) => build::unary(UnaryOp::Deref, expr.clone()).typed(ty),
+                None => expr.clone(),
+            };
+            if let Some(bytes) = unit.types.size_of(element.ty) {
+                let size = print::expr(unit, &code::expr("size", &[("lvalue", element.into())]));
+                constants.push(in_unit(*index, size, bytes.into()));
+            }
+        }
+        constants
     }
 
     /// The kernel's parameter for a named constant, if it gets one.

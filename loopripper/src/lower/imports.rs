@@ -9,10 +9,10 @@ use analysis::memory::{Definition, ObjectId};
 use ctree::macros::identifiers;
 use ctree::syntax::{same, walk_exprs};
 use ctree::{
-    Expr, ExprKind, Function, Node, NodeMut, Origin, Record, RecordId, Refusal, SizeOperand, StmtKind,
+    Expr, ExprKind, Field, Function, Node, NodeMut, Origin, Record, RecordId, Refusal, SizeOperand, StmtKind,
     Storage, Symbol, SymbolId, Type, TypeId, Unit, print,
 };
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 /// Something that a kernel is passed, as another unit names it.
 pub struct Foreign {
@@ -32,6 +32,10 @@ pub struct Imports {
 }
 
 impl Imports {
+    pub fn units(&self) -> BTreeSet<usize> {
+        self.symbols.keys().map(|it| it.0).collect()
+    }
+
     pub fn has(&self, symbol: SymbolId) -> bool {
         self.homes.contains_key(&symbol)
     }
@@ -231,15 +235,28 @@ impl Importer<'_> {
 }
 
 fn is_twin(left: &Record, left_unit: &Unit, right: &Record, right_unit: &Unit) -> bool {
-    let members = |record: &Record, unit: &Unit| {
-        Vec::from_iter(record.fields.iter().map(|it| {
-            let element = unit.types.resolve(unit.types.innermost_element(it.ty));
-            let number =
-                matches!(element, Type::Integer { .. } | Type::Float { .. }).then(|| element.clone());
-            (print::declaration(&unit.types, it.ty, &it.name), number, it.bit_offset, it.bit_width)
-        }))
+    let is_same_member = |(left, right): (&Field, &Field)| {
+        let spelled = |it: &Field, unit: &Unit| {
+            (print::declaration(&unit.types, it.ty, &it.name), unit.types.size_of(it.ty))
+        };
+        let [one, other] = [(left, left_unit), (right, right_unit)]
+            .map(|(it, unit)| unit.types.resolve(unit.types.innermost_element(it.ty)));
+        let has_same_elements = match (one, other) {
+            (Type::Record(one), Type::Record(other)) => is_twin(
+                &left_unit.types.records[*one],
+                left_unit,
+                &right_unit.types.records[*other],
+                right_unit,
+            ),
+            // A device never follows one.
+            (Type::Pointer { .. }, Type::Pointer { .. }) => true,
+            _ => one == other,
+        };
+        has_same_elements
+            && (left.bit_offset, left.bit_width) == (right.bit_offset, right.bit_width)
+            && spelled(left, left_unit) == spelled(right, right_unit)
     };
-    (&left.tag, &left.alias, left.is_union, left.bytes)
-        == (&right.tag, &right.alias, right.is_union, right.bytes)
-        && members(left, left_unit) == members(right, right_unit)
+    (&left.tag, &left.alias, left.is_union, left.bytes, left.fields.len())
+        == (&right.tag, &right.alias, right.is_union, right.bytes, right.fields.len())
+        && left.fields.iter().zip(&right.fields).all(is_same_member)
 }

@@ -19,8 +19,8 @@ use crate::types::{DeviceTypes, safe_name};
 use crate::unsupported;
 use analysis::memory::Memory;
 use ctree::{
-    Declarator, Expr, ExprKind, Linkage, LoopSite, Names, NodeMut, Origin, Refusal, Stmt, StmtKind, Storage,
-    Symbol, SymbolId, SymbolKind, TypeId, Unit, WrittenType, build, lex, print, syntax,
+    Declarator, Expr, ExprKind, Linkage, LoopSite, Names, Node, NodeMut, Origin, Refusal, Stmt, StmtKind,
+    Storage, Symbol, SymbolId, SymbolKind, TypeId, Unit, WrittenType, build, lex, print, syntax,
 };
 use rewrite::assumptions::Fraction;
 use std::collections::{BTreeMap, BTreeSet};
@@ -76,6 +76,8 @@ pub struct Lowering<'a, 'p> {
     /// The arrays that it only adds to.
     pub histograms: Vec<usize>,
     imports: imports::Imports,
+    /// The variables that need another name than the user's.
+    namesakes: BTreeSet<SymbolId>,
     /// Whether sizes are passed by their names.
     keeps_names: bool,
     /// The named constants that it has as numbers.
@@ -130,6 +132,7 @@ impl<'a, 'p> Lowering<'a, 'p> {
             passed_members: Vec::new(),
             histograms: Vec::new(),
             imports: imports::Imports::default(),
+            namesakes: BTreeSet::new(),
             fractions: Vec::new(),
             keeps_names,
             frozen: BTreeSet::new(),
@@ -201,6 +204,7 @@ impl<'a, 'p> Lowering<'a, 'p> {
         }
         // It must not hide a function of the device's, or a global that is passed on through here.
         let hides = self.imports.has(id)
+            || self.namesakes.contains(&id)
             || self.workspace.linked_as(self.site.unit, &own.name).iter().any(|&other| other != id);
         let name = if hides { self.names.fresh(&own.name) } else { safe_name(&own.name) };
         let ty = self.types.map(&mut self.unit.types, own.ty, false)?;
@@ -293,17 +297,15 @@ impl<'a, 'p> Lowering<'a, 'p> {
             | StmtKind::Opaque(_) => {
                 return Err(refusal("a device cannot run the statement"));
             }
+            StmtKind::Case { last: Some(_), .. } => return Err(refusal("it has a range of cases")),
+            StmtKind::Case { value, .. } => portable::spell_conversion(value),
             StmtKind::Expr(it) => self.step_bool_by_assignment(it),
-            StmtKind::Empty
-            | StmtKind::Block(_)
-            | StmtKind::If { .. }
-            | StmtKind::Loop(_)
-            | StmtKind::Switch { .. } => {}
-            StmtKind::Case { .. }
-            | StmtKind::Default(_)
-            | StmtKind::Break
-            | StmtKind::Continue
-            | StmtKind::Return(_) => {}
+            StmtKind::Loop(looped) => {
+                let declared = looped.initial.iter().flat_map(|it| syntax::declared_in(Node::Stmt(it)));
+                self.rename_namesakes(&looped.body, &declared.collect());
+            }
+            StmtKind::Empty | StmtKind::Block(_) | StmtKind::If { .. } | StmtKind::Switch { .. } => {}
+            StmtKind::Default(_) | StmtKind::Break | StmtKind::Continue | StmtKind::Return(_) => {}
         }
         self.children(NodeMut::Stmt(stmt))
     }

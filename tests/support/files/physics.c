@@ -9,7 +9,10 @@
 #define AXES 3
 #endif
 
+#define ROW 20
+
 struct pair { double low, high; };
+static const struct box { struct pair range; } boxes[2][ROW] = {{{{1, 2}}}, {{{4, 8}}}};
 static const double masses[] = {1, 2.5, 4, 8};
 static double scale;
 static struct { int count; double *heights; } ground;
@@ -32,5 +35,5 @@ double energy(const particle *it) {
 
 double potential(int at) {
     struct pair all = {ground.heights[at], ground.heights[ground.count - 1]};
-    return GRAVITY * width(all);
+    return GRAVITY * width(all) + boxes[at % 2][0].range.low;
 }
