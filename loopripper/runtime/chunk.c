@@ -212,6 +212,16 @@ static void mark_dirty(chunk *it) {
     }
 }
 
+/* A CPU device gets the kernel and its ending in one go. If this thread woke between them, the system would often put
+ * two of the device's threads on one core. */
+static int run_in_place(chunk *it) {
+    int status = start_kernel(it->own, it->built, it->job, &it->cut, it->handles);
+    it->has_started = !status;
+    if (!status)
+        mark_dirty(it), status = write_back(it->own);
+    return finish(it->own, status);
+}
+
 static int attempt(chunk *it) {
     lane *own = it->own;
     choose_group(it);
@@ -223,10 +233,11 @@ static int attempt(chunk *it) {
     if (!it->can_undo && it->job->kernel->flags & LR_TALLIES)
         return UNFIT;
     double start = now();
-    status = own->on->is_gpu ? run_slices(it) : run_grid(it);
+    int is_plain = own->on->shares_memory && !own->on->is_gpu && !it->job->kernel->sums_bytes && !(it->job->kernel->flags & LR_TALLIES) && !own->packed.bytes;
+    status = is_plain ? run_in_place(it) : own->on->is_gpu ? run_slices(it) : run_grid(it);
     own->last->computing += now() - start;
     status = status ? status : fetch_bins(it);
-    if (status)
+    if (status || is_plain)
         return status;
     mark_dirty(it);
     return it->job->is_kept ? 0 : write_back(own);
