@@ -52,8 +52,7 @@ static int save_updated(const chunk *it) {
     for (const use *piece = it->found->pieces; piece < it->found->pieces + it->found->piece_count; piece++)
         if (!piece->is_packed && is_updated(piece) && piece->modes & LR_MAYBE)
             return 0;
-    int is_too_much = bytes > MOST_SAVED_FOR_A_CPU && !(job->kernel->flags & LR_TALLIES);
-    if ((!it->own->on->is_gpu && (is_too_much || (job->is_split && job->entangled))) || !staging(it->own, bytes))
+    if ((is_exact(it->own, job) && (bytes > MOST_SAVED_FOR_A_CPU || (job->is_split && job->entangled))) || !staging(it->own, bytes))
         return 0;
     copy_updated(it, it->own->staging, 0);
     return 1;
@@ -233,7 +232,7 @@ static int attempt(chunk *it) {
     if (!it->can_undo && it->job->kernel->flags & LR_TALLIES)
         return UNFIT;
     double start = now();
-    int is_plain = own->on->shares_memory && !own->on->is_gpu && !it->job->kernel->sums_bytes && !(it->job->kernel->flags & LR_TALLIES) && !own->packed.bytes;
+    int is_plain = is_exact(own, it->job) && !it->job->kernel->sums_bytes && !own->packed.bytes;
     status = is_plain ? run_in_place(it) : own->on->is_gpu ? run_slices(it) : run_grid(it);
     own->last->computing += now() - start;
     status = status ? status : fetch_bins(it);

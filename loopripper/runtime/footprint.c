@@ -120,12 +120,14 @@ static void lay_out(lr_footprint *found, unsigned packed, int packs_doubtful) {
     found->all_bytes += found->packed_bytes, found->largest = MOST(found->largest, found->packed_bytes);
 }
 
+/* A device on the host's own cores writes only what the kernel does, so nothing need be packed for it. But a chunk with
+ * a histogram may have to be undone. */
+static int is_exact(const lane *own, const launch *job) { return own->on->shares_memory && !own->on->is_gpu && !(job->kernel->flags & LR_TALLIES); }
+
 /* Finds and lays out the footprint of a chunk, and says whether the lane has room for it. */
 static int fits(lr_footprint *found, const lane *own, const launch *job, long first, long end, size_t budget) {
-    /* A device on the host's own cores writes only what the kernel does. */
-    int is_exact = own->on->shares_memory && !own->on->is_gpu;
     inspect(found, job, first, end);
-    lay_out(found, own->on->kind == RANK ? ~0u : job->is_split && !is_exact ? job->entangled : 0, !is_exact);
+    lay_out(found, own->on->kind == RANK ? ~0u : job->is_split && !is_exact(own, job) ? job->entangled : 0, !is_exact(own, job));
     return !found->is_unusable && found->all_bytes <= budget && found->largest <= own->on->largest_buffer;
 }
 
