@@ -130,7 +130,8 @@ impl Case {
             let lines = done.stderr.lines().filter(|it| it.contains(" device="));
             let nests = BTreeSet::from_iter(lines.map(|it| it.split(' ').nth(1)));
             assert!(sizes != "67 41" || nests.len() == self.marks.len(), "{way}\n{}", done.stderr);
-            let on_devices = done.stderr.lines().filter(|it| it.contains(" device=") && !it.contains("=host"));
+            let on_devices =
+                done.stderr.lines().filter(|it| it.contains(" device=") && !it.contains("=host"));
             let is_shared = BTreeSet::from_iter(on_devices.map(|it| it.split(' ').nth(1))) == nests;
             assert!(is_shared || sizes != "67 41" || !way.contains("SHARE=30"), "{way}\n{}", done.stderr);
             let is_all_on_device = !done.stderr.contains("warning") && !done.stderr.contains("device=host");
