@@ -62,3 +62,10 @@ ensure_packages() {
     [[ ${wanted[*]} != *LLVM* ]] || choose_llvm
     install_missing "${wanted[@]//LLVM/$llvm}"
 }
+
+# Those of the full suite.
+ensure_test_packages() {
+    ensure_packages clang-LLVM libomp-LLVM-dev libclang-rt-LLVM-dev libxml2-utils csmith libcsmith-dev libstb-dev zlib1g-dev \
+        g++ default-jdk-headless tmux ocl-icd-opencl-dev pocl-opencl-icd oclgrind mpich libmpich-dev \
+        make cmake bear git pkg-config chromium python3-jsonschema groff-base neovim
+}

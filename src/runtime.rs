@@ -65,9 +65,11 @@ pub fn build_runtime(
 ) -> Result<PathBuf> {
     let source = loopripper::runtime::write(folder)?;
     let object = source.with_extension("o");
+    // Its time goes into copies and drivers, so more would only take longer to build.
+    let level = if flags.has("-O0") { "-O0" } else { "-O1" };
     let flags = flags
         .for_target()
-        .with(["-c", "-O1", "-std=gnu11", "-fPIC", "-fopenmp"])
+        .with(["-c", level, "-std=gnu11", "-fPIC", "-fopenmp"])
         .with((devices.target == Target::Cuda).then_some("-DLR_CUDA"))
         .with(has_ranks.then_some("-DLR_MPI"))
         .with(devices.cpu_share.iter().map(|it| format!("-DLR_CPU_SHARE=\"{it}\"")));

@@ -99,14 +99,17 @@ fn a_cuda_device_is_used_as_far_as_its_memory_and_its_compilers_go() {
 #[test]
 fn the_host_takes_over_wherever_a_gpu_is_lost() {
     let program = Program::new(on_stand_in, "--target cuda");
-    for setting in ["", "LOOPRIPPER_MEMORY=50000 LOOPRIPPER_CPU_SHARE=20"] {
-        let mut failures = 0;
-        while failures < 70
-            && program.run(&format!("{setting} STAND_IN_FAIL={}", failures + 1)).contains("(error 702)")
-        {
-            failures += 1;
-        }
-        assert!(failures > 25, "{failures}");
+    let expected = program.sandbox.succeeds("./original 2000");
+    for (setting, step) in
+        [("LOOPRIPPER_CPU_SHARE=0", 1), ("LOOPRIPPER_MEMORY=50000 LOOPRIPPER_CPU_SHARE=20", 5)]
+    {
+        let each = format!(
+            "for n in $(seq 1 {step} {}); do {setting} STAND_IN_FAIL=$n ./launches 2000; done",
+            30 * step
+        );
+        let done = program.sandbox.run(&on_stand_in(&each));
+        assert_eq!(done.stdout, expected.repeat(30), "{setting}\n{}", done.stderr);
+        assert!(done.stderr.matches("(error 702)").count() > 20, "{}", done.stderr);
     }
 }
 

@@ -123,7 +123,10 @@ impl Case {
 
     /// Each nest must have been launched, and on a device if the host has no share and the memory is enough.
     fn agrees(&self, setting: fn(&str) -> String, way: &str) {
-        for sizes in ["0 5", "1 1", "67 41"] {
+        // Each start of a driver takes time, so the full suite has the smallest sizes in one way only.
+        let skipped =
+            if way.ends_with("SHARE=0") || std::env::var_os("DEVICE_TOOLS").is_some() { 0 } else { 2 };
+        for sizes in ["0 5", "1 1", "67 41"].into_iter().skip(skipped) {
             let expected = self.sandbox.succeeds(&format!("./original {sizes}"));
             let done = self.sandbox.run(&setting(&format!("{way} ./offloaded {sizes}")));
             assert_eq!((done.status, &done.stdout), (0, &expected), "{way} {sizes}\n{}", done.stderr);

@@ -109,9 +109,16 @@ static int download(lane *own, const buffer *from, size_t offset, size_t bytes, 
 
 /* After a failed allocation a device gets smaller chunks. Others may free their memory, so later it is tried again. */
 static void reduce_memory(lane *own, size_t refused) {
+    executor *on = own->on;
     release_spares(own);
-    size_t left = free_memory(own);
-    own->on->memory = LEAST(LEAST(own->on->memory, refused) / 4 * 3, left), own->on->time_of_shortage = now();
+    pthread_mutex_lock(&bookkeeping);
+    /* This lane holds nothing now. What its second holds is there to be had, and will soon be free. */
+    size_t held = on->allocated, left = free_memory(own);
+    size_t less = held ? MOST(on->memory / 4 * 3, held) : LEAST(LEAST(on->memory, refused) / 4 * 3, left);
+    on->memory = LEAST(on->memory, less), on->time_of_shortage = now();
+    pthread_mutex_unlock(&bookkeeping);
+    if (held)
+        nanosleep(&(struct timespec){0, 1000000}, NULL);
 }
 
 static void restore_memory(lane *own) {

@@ -290,11 +290,13 @@ static outcome run_on_device(lane *own, launch *job, const lr_footprint *found, 
         recall(own), job->is_kept = 0;
     own->last = record_of(job, own);
     int status = attempt(&it);
+    for (int at = 0; at < job->kernel->arrays; at++)
+        return_buffer(own, &it.bins[at]);
     outcome result = status ? roll_back(&it, status) : DONE;
     if (!status)
         commit(&it, first, end);
     for (int at = 0; at < job->kernel->arrays; at++)
-        return_buffer(own, &it.bins[at]), free(it.windows[at]);
+        free(it.windows[at]);
     free(it.sums);
     return result;
 }

@@ -100,6 +100,7 @@ static void *work(void *argument) {
             count_work(job, own, count, start);
         }
     while (it->takes_more && take(it));
+    discard(it->own);
     forget(&found);
     return NULL;
 }
@@ -246,11 +247,9 @@ static void run_workers(pool *from) {
     for (worker *it = workers; it < workers_end; it++)
         if (!it->has_thread)
             work(it);
-    for (worker *it = workers; it < workers_end; it++) {
+    for (worker *it = workers; it < workers_end; it++)
         if (it->has_thread)
             pthread_join(it->thread, NULL);
-        discard(it->own);
-    }
 }
 
 static void run_launch(launch *job, long first, long end, int has_ranks) {

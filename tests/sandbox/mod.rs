@@ -64,6 +64,8 @@ impl Sandbox {
             .env("OMP_WAIT_POLICY", "passive")
             // The gate then goes by size alone.
             .env("OMP_DYNAMIC", "false")
+            // Otherwise PoCL builds a kernel again for each shape of group.
+            .env("POCL_WORK_GROUP_SPECIALIZATION", "0")
             .env_remove("CC")
             .env_remove("CFLAGS");
         let output = shell.stdin_null().stdout_capture().stderr_capture().unchecked().run().unwrap();
@@ -146,12 +148,12 @@ pub fn cuda_compiler() -> String {
     )
 }
 
-/// PoCL's own cache is shared by the tests, since a cold build takes about a second for each kernel. So does each
-/// shape of group, if it gets code of its own. The settings for Open MPI let it run as MPICH does.
+/// PoCL's own cache is shared by the tests, since a cold build takes about a second for each kernel.
+/// The settings for Open MPI let it run as MPICH does.
 pub fn on_pocl(command: &str) -> String {
     let cache = concat!(env!("CARGO_TARGET_TMPDIR"), "/kernels");
     format!(
-        "export POCL_CACHE_DIR='{cache}/pocl' XDG_CACHE_HOME='{cache}' LOOPRIPPER_STATS=1 POCL_WORK_GROUP_SPECIALIZATION=0 \
+        "export POCL_CACHE_DIR='{cache}/pocl' XDG_CACHE_HOME='{cache}' LOOPRIPPER_STATS=1 \
          OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_rmaps_base_oversubscribe=1; mkdir -p '{cache}'; {command}"
     )
 }
