@@ -25,6 +25,10 @@ const LEAST_SAMPLES: u32 = 20;
 /// On a busy machine, a run this short can end before we have had a core to look from.
 const SHORT_RUN: Duration = Duration::from_millis(100);
 const MOST_RUNS: u32 = 8;
+/// A loop with this many trips and no sample may have fallen into such a gap, which a few more runs will show.
+const LONG_LOOP: u64 = 10_000;
+const LONG_GAP: Duration = Duration::from_millis(1);
+const RUNS_FOR_UNSEEN_LOOPS: u32 = 4;
 
 /// Builds what [`profile`] would run.
 pub fn prepare(program: &Program, setup: &Setup) -> Result<()> {
@@ -44,11 +48,12 @@ pub fn profile(program: &mut Program, setup: &Setup) -> Result<(Duration, BTreeM
     let executable = setup.build(&with_probes, Layout::Counts(branches.rows()))?;
     let mut times = Times::new(outline.loops.len());
     let shared = loop {
-        let (Observed { shared, elapsed }, ()) = executable
+        let (Observed { shared, elapsed }, watched) = executable
             .run_watched(|shared, ended| sample(&outline, &functions, shared, ended, &mut times))?;
         times.runs += 1;
         times.elapsed += elapsed;
-        if !setup.restores_files || times.are_enough() {
+        times.longest_gap = times.longest_gap.max(elapsed.saturating_sub(watched));
+        if !setup.restores_files || times.are_enough(&shared) {
             break shared;
         }
     };
@@ -160,6 +165,7 @@ struct Times {
     runs: u32,
     elapsed: Duration,
     samples_in_loops: u32,
+    longest_gap: Duration,
     inclusive: Vec<Duration>,
     exclusive: Vec<Duration>,
     /// For the outermost loop of a function, by the nearest loop of its callers.
@@ -175,6 +181,7 @@ impl Times {
             runs: 0,
             elapsed: Duration::ZERO,
             samples_in_loops: 0,
+            longest_gap: Duration::ZERO,
             inclusive: vec![Duration::ZERO; loops],
             exclusive: vec![Duration::ZERO; loops],
             callers: vec![BTreeMap::new(); loops],
@@ -183,15 +190,26 @@ impl Times {
         }
     }
 
-    fn are_enough(&self) -> bool {
-        self.samples_in_loops >= LEAST_SAMPLES
+    fn are_enough(&self, shared: &Shared) -> bool {
+        let is_unseen = |([_, trips], time): ([u64; 2], &Duration)| trips >= LONG_LOOP && time.is_zero();
+        let may_have_missed = self.longest_gap > LONG_GAP
+            && self.runs < RUNS_FOR_UNSEEN_LOOPS
+            && shared.rows().zip(&self.inclusive).any(is_unseen);
+        self.samples_in_loops >= LEAST_SAMPLES && !may_have_missed
             || self.runs == MOST_RUNS
             || self.elapsed > SHORT_RUN * self.runs
     }
 }
 
-/// Each sample stands for the time since the one before, so a late sample loses nothing.
-fn sample(outline: &Outline, functions: &Functions, shared: &Shared, ended: &AtomicBool, times: &mut Times) {
+/// Each sample stands for the time since the one before, so a late sample loses nothing. Returns the time from its
+/// start to its last sample.
+fn sample(
+    outline: &Outline,
+    functions: &Functions,
+    shared: &Shared,
+    ended: &AtomicBool,
+    times: &mut Times,
+) -> Duration {
     let loops = outline.loops.len();
     // A loop that recursion has entered several times counts once in a sample.
     let mut counted_in = vec![0u64; loops];
@@ -205,6 +223,7 @@ fn sample(outline: &Outline, functions: &Functions, shared: &Shared, ended: &Ato
         let running = if shared.word(FINISHED) == 0 { running_loops(shared, loops) } else { Vec::new() };
         let weight = before.elapsed();
         before += weight;
+        times.longest_gap = times.longest_gap.max(weight);
         if shared.word(FINISHED) == 0
             && functions.sample(shared, weight, &mut times.of_functions)
             && running.is_empty()
@@ -229,6 +248,7 @@ fn sample(outline: &Outline, functions: &Functions, shared: &Shared, ended: &Ato
             }
         }
     }
+    before - started
 }
 
 /// Outermost first. The program could have overwritten anything, so marks are checked.
