@@ -53,7 +53,7 @@ pub fn profile(program: &mut Program, setup: &Setup) -> Result<(Duration, BTreeM
         times.runs += 1;
         times.elapsed += elapsed;
         times.longest_gap = times.longest_gap.max(elapsed.saturating_sub(watched));
-        if !setup.restores_files || times.are_enough(&shared) {
+        if !setup.restores_files || times.are_enough(shared.rows().map(|[_, trips]| trips)) {
             break shared;
         }
     };
@@ -190,11 +190,11 @@ impl Times {
         }
     }
 
-    fn are_enough(&self, shared: &Shared) -> bool {
-        let is_unseen = |([_, trips], time): ([u64; 2], &Duration)| trips >= LONG_LOOP && time.is_zero();
+    fn are_enough(&self, trips: impl Iterator<Item = u64>) -> bool {
+        let is_unseen = |(trips, time): (u64, &Duration)| trips >= LONG_LOOP && time.is_zero();
         let may_have_missed = self.longest_gap > LONG_GAP
             && self.runs < RUNS_FOR_UNSEEN_LOOPS
-            && shared.rows().zip(&self.inclusive).any(is_unseen);
+            && trips.zip(&self.inclusive).any(is_unseen);
         self.samples_in_loops >= LEAST_SAMPLES && !may_have_missed
             || self.runs == MOST_RUNS
             || self.elapsed > SHORT_RUN * self.runs
@@ -267,9 +267,22 @@ mod tests {
     fn only_a_short_run_with_few_samples_is_repeated() {
         let are_enough = |runs, milliseconds, samples_in_loops| {
             let elapsed = Duration::from_millis(milliseconds);
-            Times { runs, elapsed, samples_in_loops, ..Times::new(0) }.are_enough()
+            Times { runs, elapsed, samples_in_loops, ..Times::new(0) }.are_enough(std::iter::empty())
         };
         assert!(!are_enough(1, 7, 0) && !are_enough(7, 350, 19));
         assert!(are_enough(1, 7, 20) && are_enough(1, 500, 0) && are_enough(8, 56, 0));
+    }
+
+    #[test]
+    fn a_long_loop_that_may_lie_in_a_gap_gets_another_run() {
+        let is_enough = |trips, gap| {
+            let longest_gap = Duration::from_micros(gap);
+            Times { runs: 1, samples_in_loops: 99, longest_gap, ..Times::new(1) }
+                .are_enough([trips].into_iter())
+        };
+        assert_eq!(
+            [is_enough(20_000, 4000), is_enough(20_000, 200), is_enough(50, 4000)],
+            [false, true, true]
+        );
     }
 }
